@@ -1,0 +1,212 @@
+#!/usr/bin/env bash
+# Runs RabbitMQ, OpenSearch and Meilisearch on loopback, for the tests and the demo.
+# shellcheck source-path=SCRIPTDIR
+set -euo pipefail
+
+SCRIPTS=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+ALL_SERVERS=(rabbitmq opensearch meilisearch)
+START_SECONDS=180
+
+: "${RABBITMQ_PORT:=15673}" "${OPENSEARCH_PORT:=19200}" "${MEILISEARCH_PORT:=17700}"
+export RABBITMQ_PORT OPENSEARCH_PORT MEILISEARCH_PORT
+# Not in the checkout or HOME: under root OpenSearch runs as nobody, who may not get in there.
+: "${SERVERS_DIR:=/var/tmp/bulkhop-servers-$EUID}"
+
+usage() {
+    cat <<END
+usage: $0 ACTION [rabbitmq|opensearch|meilisearch ...]    (default: all three)
+       $0 rabbitmqctl ARGUMENT...
+       $0 with COMMAND...
+
+  install   fetch the servers; start does so when needed
+  start     start those not running, and wait until they answer
+  stop      shut down, keeping the data
+  restart   stop, then start
+  kill      kill -9, keeping the data
+  reset     stop, and delete the data
+  status    say which are running; exit 1 unless all are
+  env       print RABBITMQ_URL, OPENSEARCH_URL and MEILISEARCH_URL, for eval
+  with      start those not running, with empty data; run COMMAND with those variables set;
+            stop what was started
+
+Environment (other ports give an independent set of servers):
+  RABBITMQ_PORT=$RABBITMQ_PORT  OPENSEARCH_PORT=$OPENSEARCH_PORT  MEILISEARCH_PORT=$MEILISEARCH_PORT
+  RABBITMQ_DIST_PORT, RABBITMQ_EPMD_PORT   default: RABBITMQ_PORT + 10000, + 11000
+  OPENSEARCH_TRANSPORT_PORT                default: OPENSEARCH_PORT + 10000
+  SERVERS_DIR=$SERVERS_DIR   programs, data and logs
+END
+}
+
+say() { echo "servers: $*" >&2; }
+
+fail() {
+    say "$@"
+    exit 1
+}
+
+usage_error() {
+    say "$@"
+    usage >&2
+    exit 2
+}
+
+check_ports() {
+    local variable
+    for variable in "$@"; do
+        if ! [[ ${!variable} =~ ^[1-9][0-9]{0,4}$ ]] || ((${!variable} > 65535)); then
+            fail "$variable must be a port from 1 to 65535, not '${!variable}'"
+        fi
+    done
+}
+
+port_of() {
+    local variable=${1^^}_PORT
+    echo "${!variable}"
+}
+
+url_of() {
+    case $1 in
+    rabbitmq) echo "amqp://guest:guest@127.0.0.1:$RABBITMQ_PORT" ;;
+    *) echo "http://127.0.0.1:$(port_of "$1")" ;;
+    esac
+}
+
+require_free_ports() {
+    local variable
+    for variable in "$@"; do
+        if (: <>"/dev/tcp/127.0.0.1/${!variable}") 2>/dev/null; then
+            fail "port ${!variable} is taken by another program; set $variable to a free one"
+        fi
+    done
+}
+
+http_answers() { curl --silent --fail --noproxy '*' --max-time 5 --output /dev/null "$1"; }
+
+# An open port is not enough: Docker accepts connections before the broker does.
+amqp_answers() (
+    exec 3<>"/dev/tcp/127.0.0.1/$RABBITMQ_PORT" &&
+        printf 'AMQP\0\0\11\1' >&3 &&
+        read -r -n 1 -t 5 -u 3
+) 2>/dev/null
+
+answers() {
+    case $1 in
+    rabbitmq) amqp_answers ;;
+    opensearch) http_answers "$(url_of "$1")/_cluster/health?wait_for_status=yellow&timeout=1s" ;;
+    meilisearch) http_answers "$(url_of "$1")/health" ;;
+    esac
+}
+
+# A backend defines backend_install, backend_rabbitmqctl and, taking a server's name,
+# backend_launch, backend_is_running, backend_stop, backend_kill, backend_erase and backend_log.
+load_backend() {
+    source "$SCRIPTS/servers/conda.sh"
+    if conda_is_usable; then
+        claim_servers_dir
+    elif docker info >/dev/null 2>&1; then
+        source "$SCRIPTS/servers/docker.sh"
+    else
+        fail "the servers need either micromamba, mamba or conda on PATH, or a running Docker"
+    fi
+}
+
+abandon_start() {
+    backend_kill "$1"
+    backend_log "$1" | tail -n 30 >&2
+    fail "$1 $2; the end of its log is above"
+}
+
+await() {
+    local deadline=$((SECONDS + START_SECONDS))
+    until answers "$1"; do
+        backend_is_running "$1" || abandon_start "$1" "exited while starting"
+        ((SECONDS < deadline)) || abandon_start "$1" "did not answer in $START_SECONDS s"
+        sleep 0.2
+    done
+}
+
+each() {
+    local action=$1 server
+    shift
+    for server in "$@"; do
+        "$action" "$server"
+    done
+}
+
+start() {
+    backend_install
+    each backend_launch "$@"
+    each await "$@"
+}
+
+reset() {
+    each backend_kill "$@"
+    each backend_erase "$@"
+}
+
+status() {
+    local server state result=0
+    for server in "$@"; do
+        state=running
+        backend_is_running "$server" || state=stopped result=1
+        printf '%-12s %-8s %s\n' "$server" "$state" "$(url_of "$server")"
+    done
+    return "$result"
+}
+
+print_variable() { echo "export ${1^^}_URL=$(url_of "$1")"; }
+
+with() {
+    local server
+    STARTED=()
+    for server in "${ALL_SERVERS[@]}"; do
+        backend_is_running "$server" || STARTED+=("$server")
+        export "${server^^}_URL=$(url_of "$server")"
+    done
+    # A second Ctrl-C must not cut the clean-up short.
+    trap 'trap "" INT TERM HUP; each backend_stop "${STARTED[@]}"' EXIT
+    trap 'exit 129' HUP
+    trap 'exit 130' INT
+    trap 'exit 143' TERM
+    ((${#STARTED[@]} == 0)) || say "starting ${STARTED[*]}"
+    reset "${STARTED[@]}"
+    start "${ALL_SERVERS[@]}"
+    "$@"
+}
+
+check_server_name() {
+    [[ $1 =~ ^(rabbitmq|opensearch|meilisearch)$ ]] || usage_error "unknown server '$1'"
+}
+
+main() {
+    local action=${1-}
+    shift || usage_error "no action given"
+    case $action in
+    -h | --help) usage && return ;;
+    with | rabbitmqctl) (($# > 0)) || usage_error "$action needs a command" ;;
+    install | start | stop | restart | kill | reset | status | env)
+        (($# > 0)) || set -- "${ALL_SERVERS[@]}"
+        each check_server_name "$@"
+        ;;
+    *) usage_error "unknown action '$action'" ;;
+    esac
+    check_ports RABBITMQ_PORT OPENSEARCH_PORT MEILISEARCH_PORT
+    [[ $action == env ]] || load_backend
+
+    case $action in
+    install) backend_install ;;
+    start | reset | status | with) "$action" "$@" ;;
+    stop | kill) each "backend_$action" "$@" ;;
+    restart)
+        each backend_stop "$@"
+        start "$@"
+        ;;
+    env) each print_variable "$@" ;;
+    rabbitmqctl)
+        backend_is_running rabbitmq || fail "rabbitmq is not running on port $RABBITMQ_PORT"
+        backend_rabbitmqctl "$@"
+        ;;
+    esac
+}
+
+main "$@"

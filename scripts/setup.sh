@@ -1,0 +1,84 @@
+#!/usr/bin/env bash
+# Installs the Debian packages that building, testing or linting needs, if any is missing.
+set -euo pipefail
+
+# Each entry is PACKAGE:KIND:NAME. Looking for what a package provides, and not asking dpkg,
+# also works on systems without apt.
+BUILD=(
+    gcc:program:gcc
+    make:program:make
+    pkg-config:program:pkg-config
+    curl:program:curl
+    util-linux:program:flock
+    librabbitmq-dev:library:librabbitmq
+    libcurl4-openssl-dev:library:libcurl
+    libyajl-dev:library:yajl
+    libconfig-dev:library:libconfig
+    libevent-dev:library:libevent
+    zlib1g-dev:library:zlib
+    libssl-dev:library:openssl
+)
+TEST=(
+    pkg-config:program:pkg-config
+    openssl:program:openssl
+    libcmocka-dev:library:cmocka
+    python3-pika:module:pika
+    python3-requests:module:requests
+    python3-pytest:module:pytest
+    python3-pytest-xdist:module:xdist
+)
+LINT=(
+    clang-format:program:clang-format
+    clang-tidy:program:clang-tidy
+    flake8:program:flake8
+    shellcheck:program:shellcheck
+)
+
+usage() {
+    echo "usage: $0 build|test|lint ..." >&2
+    exit 2
+}
+
+is_present() {
+    local kind=$1 name=$2
+    case $kind in
+    program) command -v "$name" ;;
+    library) pkg-config --exists "$name" ;;
+    # apt installs modules for this Python, which may not be the one on PATH.
+    module) /usr/bin/python3 -c "import importlib.util as u; assert u.find_spec('$name')" ;;
+    esac >/dev/null 2>&1
+}
+
+missing_packages() {
+    local entry package kind name
+    for entry in "$@"; do
+        IFS=: read -r package kind name <<<"$entry"
+        is_present "$kind" "$name" || echo "$package"
+    done | sort -u
+}
+
+install_packages() {
+    local as_root=(env DEBIAN_FRONTEND=noninteractive)
+    ((EUID == 0)) || as_root=(sudo "${as_root[@]}")
+    if ! command -v apt-get >/dev/null || ! command -v "${as_root[0]}" >/dev/null; then
+        echo "Please install these Debian packages, or your system's equivalents: $*" >&2
+        exit 1
+    fi
+    echo "Installing $*" >&2
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" apt-get install -y -qq --no-install-recommends "$@"
+}
+
+(($# > 0)) || usage
+wanted=()
+for purpose in "$@"; do
+    case $purpose in
+    build) wanted+=("${BUILD[@]}") ;;
+    test) wanted+=("${TEST[@]}") ;;
+    lint) wanted+=("${LINT[@]}") ;;
+    *) usage ;;
+    esac
+done
+
+mapfile -t missing < <(missing_packages "${wanted[@]}")
+((${#missing[@]} == 0)) || install_packages "${missing[@]}"
