@@ -1,0 +1,71 @@
+#!/usr/bin/env bash
+# Publishes sample products to an exchange and indexes them into both engines.
+# Run it with `make demo`, which builds bulkhop and provides the servers.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+: "${RABBITMQ_URL:?run this with make demo}" "${OPENSEARCH_URL:?}" "${MEILISEARCH_URL:?}"
+BULKHOP=${BULKHOP:-build/bulkhop}
+PRODUCTS=3000
+EXCHANGE=demo.catalog
+INDEX=demo-products
+
+step() { printf '\n== %s\n' "$*"; }
+
+# Prints the command in a form that can be pasted, then runs it.
+show() {
+    local word line='$'
+    for word in "$@"; do
+        [[ $word =~ ^[[:alnum:]_./:@=-]+$ ]] || word="'$word'"
+        line+=" $word"
+    done
+    echo "$line"
+    "$@"
+}
+
+sample_products() {
+    local colours=(red green blue black white) materials=(oak steel wool glass copper linen cork)
+    local things=(chair lamp table shelf kettle rug vase stool clock mirror basket) id
+    for ((id = 1; id <= PRODUCTS; id++)); do
+        printf '{"id":%d,"name":"%s %s %s","price":%d.99}\n' "$id" \
+            "${colours[id % 5]}" "${materials[id % 7]}" "${things[id % 11]}" $((id * 37 % 200))
+        ((id != PRODUCTS / 2)) || echo '{"name":"a product without an id","price":1.99}'
+    done
+}
+
+# drain ENGINE URL [FLAG ...]
+drain() {
+    show "$BULKHOP" run --until-empty --broker "$RABBITMQ_URL" --queue "demo.$1" \
+        --engine "$1" --sink "$2" --index "$INDEX" "${@:3}"
+}
+
+request() {
+    show curl -fsS --noproxy 127.0.0.1 "$@"
+    echo
+}
+
+folder=$(mktemp -d)
+trap 'rm -rf "$folder"' EXIT
+sample_products >"$folder/products.jsonl"
+
+step "A first run declares the exchange, and binds one queue for each engine"
+binding=(--set "queue.exchange=$EXCHANGE" --set 'queue.bindings=product.*')
+drain opensearch "$OPENSEARCH_URL" "${binding[@]}"
+drain meilisearch "$MEILISEARCH_URL" "${binding[@]}"
+
+step "Publish $PRODUCTS products, and one more that has no id"
+show head -n 2 "$folder/products.jsonl"
+show "$BULKHOP" publish --broker "$RABBITMQ_URL" \
+    --exchange "$EXCHANGE" --routing-key product.updated "$folder/products.jsonl"
+
+step "Index them into OpenSearch, and search"
+drain opensearch "$OPENSEARCH_URL"
+request -X POST -o /dev/null "$OPENSEARCH_URL/$INDEX/_refresh"
+request "$OPENSEARCH_URL/$INDEX/_search?q=copper+kettle&size=1&filter_path=hits.hits._source"
+
+step "Index them into Meilisearch, and search (it forgives the typo)"
+drain meilisearch "$MEILISEARCH_URL"
+request "$MEILISEARCH_URL/indexes/$INDEX/search?q=copper+ketle&limit=1"
+
+step "The bad message cost only itself: it is parked, with the reason"
+show "$BULKHOP" dead list --broker "$RABBITMQ_URL" --queue demo.opensearch
