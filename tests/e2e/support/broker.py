@@ -1,0 +1,218 @@
+"""RabbitMQ through pika, a client that shares no code with bulkhop."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import pika
+from pika.adapters.blocking_connection import BlockingChannel
+
+from .servers import servers_script
+
+DEFAULT_MEMORY_WATERMARK = "0.6"
+
+
+@dataclass
+class Message:
+    """A body of bytes or str is sent as it is, and any other as JSON."""
+
+    body: Any
+    headers: dict[str, Any] = field(default_factory=dict)
+    properties: dict[str, Any] = field(default_factory=dict)  # named as in pika.BasicProperties
+    routing_key: str | None = None
+    redelivered: bool = False
+
+    def json(self) -> Any:
+        return json.loads(self.payload())
+
+    def payload(self) -> bytes:
+        if isinstance(self.body, bytes):
+            return self.body
+        return (self.body if isinstance(self.body, str) else json.dumps(self.body)).encode()
+
+
+class Broker:
+    """Each call has its own connection, so it survives restarts and may come from any thread."""
+
+    def __init__(self, url: str, unique_name: Callable[[], str]) -> None:
+        self.url = url
+        self._unique_name = unique_name
+        self._queues: set[str] = set()
+        self._exchanges: set[str] = set()
+
+    @contextmanager
+    def channel(self) -> Iterator[BlockingChannel]:
+        parameters = pika.URLParameters(self.url)
+        parameters.heartbeat = 0  # pika sends none while a test is busy elsewhere
+        parameters.blocked_connection_timeout = 60
+        connection = pika.BlockingConnection(parameters)
+        try:
+            yield connection.channel()
+        finally:
+            if connection.is_open:
+                connection.close()
+
+    def queue_name(self, name: str | None = None) -> str:
+        """A name, not declared. The queue and its `.dead` queue are deleted after the test."""
+        name = name or self._unique_name()
+        self._queues |= {name, f"{name}.dead"}
+        return name
+
+    def exchange_name(self) -> str:
+        """A name, not declared. The exchange is deleted after the test."""
+        name = self._unique_name()
+        self._exchanges.add(name)
+        return name
+
+    def declare_queue(
+        self, kind: str = "quorum", arguments: dict[str, Any] | None = None, name: str | None = None
+    ) -> str:
+        name = self.queue_name(name)
+        arguments = {"x-queue-type": kind, **(arguments or {})}
+        with self.channel() as channel:
+            channel.queue_declare(name, durable=True, arguments=arguments)
+        return name
+
+    def declare_exchange(self, kind: str = "topic") -> str:
+        name = self.exchange_name()
+        with self.channel() as channel:
+            channel.exchange_declare(name, kind, durable=True)
+        return name
+
+    def bind(self, queue: str, exchange: str, routing_key: str) -> None:
+        with self.channel() as channel:
+            channel.queue_bind(queue, exchange, routing_key)
+
+    def publish(
+        self,
+        routing_key: str,
+        messages: Iterable[Any],
+        exchange: str = "",
+        headers: dict[str, Any] | None = None,
+        **properties: Any,
+    ) -> None:
+        """Send bodies or Messages, persistent and in order; return once the broker has them all.
+
+        Without an exchange, the routing key is the queue. A Message's own fields win.
+        """
+        with self.channel() as channel:
+            publisher = _Publisher(channel)
+            for item in messages:
+                message = item if isinstance(item, Message) else Message(item)
+                merged = pika.BasicProperties(
+                    headers={**(headers or {}), **message.headers} or None,
+                    **{"delivery_mode": 2, **properties, **message.properties},
+                )
+                key = routing_key if message.routing_key is None else message.routing_key
+                publisher.send(exchange, key, message.payload(), merged)
+            publisher.await_confirms()
+
+    def exists(self, queue: str) -> bool:
+        return self._inspect(queue) is not None
+
+    def depth(self, queue: str) -> int:
+        """Ready messages only. A missing queue has none: `.dead` may not be declared yet."""
+        found = self._inspect(queue)
+        return found.message_count if found else 0
+
+    def consumers(self, queue: str) -> int:
+        """A quorum queue does not count its standbys; a classic queue does."""
+        found = self._inspect(queue)
+        return found.consumer_count if found else 0
+
+    def ready_and_unacked(self, queue: str) -> tuple[int, int]:
+        """Takes about a second, and lags a quorum queue by up to five: poll it."""
+        columns = ("name", "messages_ready", "messages_unacknowledged")
+        rows = json.loads(self.rabbitmqctl("list_queues", "--formatter=json", *columns))
+        (row,) = (row for row in rows if row["name"] == queue)
+        return row["messages_ready"] or 0, row["messages_unacknowledged"] or 0
+
+    def peek(self, queue: str) -> list[Message]:
+        """Read the ready messages and put them back, which counts as a delivery of each."""
+        return self._read(queue, remove=False)
+
+    def drain(self, queue: str) -> list[Message]:
+        return self._read(queue, remove=True)
+
+    def delete_queue(self, queue: str) -> None:
+        with self.channel() as channel:
+            channel.queue_delete(queue)
+
+    def rabbitmqctl(self, *arguments: str) -> str:
+        return servers_script("rabbitmqctl", *arguments)
+
+    @contextmanager
+    def memory_alarm(self) -> Iterator[None]:
+        """Blocks every publisher on the broker, so the test must be `exclusive`."""
+        self.rabbitmqctl("set_vm_memory_high_watermark", "0")
+        try:
+            yield
+        finally:
+            self.rabbitmqctl("set_vm_memory_high_watermark", DEFAULT_MEMORY_WATERMARK)
+
+    def clean_up(self) -> None:
+        with self.channel() as channel:
+            for queue in self._queues:
+                channel.queue_delete(queue)
+            for exchange in self._exchanges:
+                channel.exchange_delete(exchange)
+
+    def _inspect(self, queue: str) -> pika.spec.Queue.DeclareOk | None:
+        with self.channel() as channel:
+            try:
+                return channel.queue_declare(queue, passive=True).method
+            except pika.exceptions.ChannelClosedByBroker as error:
+                if error.reply_code != 404:
+                    raise
+                return None
+
+    def _read(self, queue: str, remove: bool) -> list[Message]:
+        messages = []
+        with self.channel() as channel:
+            while (delivery := channel.basic_get(queue, auto_ack=remove))[0]:
+                method, properties, body = delivery
+                given = {key: value for key, value in vars(properties).items() if value is not None}
+                headers = given.pop("headers", {})
+                messages.append(
+                    Message(body, headers, given, method.routing_key, method.redelivered)
+                )
+        return messages
+
+
+class _Publisher:
+    """Confirms in windows. BlockingChannel would wait for an fsync after every message."""
+
+    WINDOW = 2000
+
+    def __init__(self, channel: BlockingChannel) -> None:
+        self._blocking = channel
+        self._channel = channel._impl
+        self._sent = 0
+        self._unconfirmed: set[int] = set()
+        self._problems: list[str] = []
+        self._channel.confirm_delivery(self._on_confirm, callback=lambda frame: None)
+        self._channel.add_on_return_callback(lambda *_: self._problems.append("unroutable"))
+        self._channel.add_on_close_callback(lambda _, why: self._problems.append(repr(why)))
+
+    def send(self, exchange: str, key: str, body: bytes, properties: pika.BasicProperties) -> None:
+        self._channel.basic_publish(exchange, key, body, properties, mandatory=True)
+        self._sent += 1
+        self._unconfirmed.add(self._sent)
+        if len(self._unconfirmed) >= self.WINDOW:
+            self.await_confirms()
+
+    def await_confirms(self) -> None:
+        while self._unconfirmed and not self._problems:
+            self._blocking.connection.process_data_events(time_limit=0.005)
+        assert not self._problems, f"publishing failed: {self._problems[0]}"
+
+    def _on_confirm(self, frame: pika.frame.Method) -> None:
+        confirm = frame.method
+        if isinstance(confirm, pika.spec.Basic.Nack):
+            self._problems.append("rejected by the broker")
+        if confirm.multiple:
+            self._unconfirmed = {tag for tag in self._unconfirmed if tag > confirm.delivery_tag}
+        else:
+            self._unconfirmed.discard(confirm.delivery_tag)

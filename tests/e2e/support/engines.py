@@ -1,0 +1,154 @@
+"""OpenSearch and Meilisearch behind one interface."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import requests
+
+from .waiting import wait_until
+
+Document = dict[str, Any]
+PAGE_SIZE = 5000
+
+
+class Engine(ABC):
+    name: str
+
+    def __init__(self, url: str, unique_name: Callable[[], str]) -> None:
+        self.url = url
+        self._unique_name = unique_name
+        self._indexes: list[str] = []
+
+    def request(self, method: str, path: str, **options: Any) -> requests.Response:
+        """Any status is returned. The options are those of `requests`."""
+        with requests.Session() as session:
+            session.trust_env = False  # loopback needs no http_proxy
+            return session.request(method, self.url + path, **{"timeout": 60, **options})
+
+    def call(self, method: str, path: str, body: Any = None) -> Any:
+        """JSON in, JSON out; an error status fails the test."""
+        response = self.request(method, path, json=body)
+        assert response.ok, f"{method} {path}: {response.status_code} {response.text}"
+        return response.json()
+
+    def index_name(self) -> str:
+        """A name, not created. Every index that starts with it is deleted after the test."""
+        self._indexes.append(self._unique_name())
+        return self._indexes[-1]
+
+    def clean_up(self) -> None:
+        for prefix in self._indexes:
+            self._delete_indexes(prefix)
+
+    @abstractmethod
+    def create_index(self) -> str:
+        """Create an index that refuses a `bad_document`, and return its name."""
+
+    @abstractmethod
+    def bad_document(self, id: int | str, **fields: Any) -> Document:
+        """A document that bulkhop can map, and only the engine refuses."""
+
+    @abstractmethod
+    def documents(self, index: str) -> dict[str, Document]:
+        """All that is stored, by id as a string. A missing index is empty."""
+
+    @abstractmethod
+    def count(self, index: str) -> int:
+        """How many documents are stored. A missing index has none."""
+
+    @abstractmethod
+    def _delete_indexes(self, prefix: str) -> None:
+        pass
+
+
+class OpenSearch(Engine):
+    name = "opensearch"
+
+    def create_index(self) -> str:
+        index = self.index_name()
+        definition = {
+            "settings": {"number_of_shards": 1, "number_of_replicas": 0},
+            # Mapped dynamically, `id` would take the type of the first one and refuse others.
+            "mappings": {"properties": {"id": {"type": "keyword"}, "stock": {"type": "integer"}}},
+        }
+        self.call("PUT", f"/{index}", definition)
+        return index
+
+    def bad_document(self, id: int | str, **fields: Any) -> Document:
+        return {"id": id, **fields, "stock": "not a number"}
+
+    def documents(self, index: str) -> dict[str, Document]:
+        if not self._refresh(index):
+            return {}
+        found = {}
+        page = self.call("POST", f"/{index}/_search?scroll=1m", {"size": PAGE_SIZE, "sort": "_doc"})
+        while hits := page["hits"]["hits"]:
+            found.update({hit["_id"]: hit["_source"] for hit in hits})
+            page = self.call("POST", f"/_search/scroll/{page['_scroll_id']}?scroll=1m")
+        self.request("DELETE", f"/_search/scroll/{page['_scroll_id']}")
+        return found
+
+    def count(self, index: str) -> int:
+        return self.call("GET", f"/{index}/_count")["count"] if self._refresh(index) else 0
+
+    def _refresh(self, index: str) -> bool:
+        if self.request("HEAD", f"/{index}").status_code == 404:
+            return False
+        # An index that a write has only just created exists before it can be searched.
+        self.call("GET", f"/_cluster/health/{index}?wait_for_status=yellow")
+        self.call("POST", f"/{index}/_refresh")
+        return True
+
+    def _delete_indexes(self, prefix: str) -> None:
+        path = f"/{prefix}*?expand_wildcards=all"
+        if self.request("DELETE", path).status_code == 403:
+            self.call("PUT", f"/{prefix}*/_settings", {"index.blocks.read_only": False})
+            self.call("DELETE", path)
+
+
+class Meilisearch(Engine):
+    name = "meilisearch"
+
+    def create_index(self) -> str:
+        index = self.index_name()
+        self.task("POST", "/indexes", {"uid": index, "primaryKey": "id"})
+        self.task("PATCH", f"/indexes/{index}/settings", {"filterableAttributes": ["_geo"]})
+        return index
+
+    def bad_document(self, id: int | str, **fields: Any) -> Document:
+        return {"id": id, **fields, "_geo": {"lat": "not a number", "lng": 0}}
+
+    def documents(self, index: str) -> dict[str, Document]:
+        if not self._exists(index):
+            return {}
+        key = self.call("GET", f"/indexes/{index}")["primaryKey"]
+        found: list[Document] = []
+        while key and (page := self._page(index, len(found), PAGE_SIZE)["results"]):
+            found += page
+        return {str(document[key]): document for document in found}
+
+    def count(self, index: str) -> int:
+        return self._page(index, 0, 0)["total"] if self._exists(index) else 0
+
+    def task(self, method: str, path: str, body: Any = None) -> Document:
+        """Like `call`, then wait for the task, which must succeed."""
+        task = self.finished_task(self.call(method, path, body)["taskUid"])
+        assert task["status"] == "succeeded", task
+        return task
+
+    def finished_task(self, uid: int) -> Document:
+        path = f"/tasks?uids={uid}&statuses=succeeded,failed,canceled"
+        return wait_until(lambda: self.call("GET", path)["results"], 120, f"task {uid}")[0]
+
+    def _exists(self, index: str) -> bool:
+        return self.request("GET", f"/indexes/{index}").status_code != 404
+
+    def _page(self, index: str, offset: int, limit: int) -> Document:
+        return self.call("GET", f"/indexes/{index}/documents?offset={offset}&limit={limit}")
+
+    def _delete_indexes(self, prefix: str) -> None:
+        listed = {index["uid"] for index in self.call("GET", "/indexes?limit=1000")["results"]}
+        # The name itself is deleted even if unlisted: a task still enqueued may create it.
+        for index in {prefix} | {uid for uid in listed if uid.startswith(prefix)}:
+            self.call("DELETE", f"/indexes/{index}")

@@ -1,0 +1,52 @@
+"""The local servers, through scripts/servers.sh."""
+
+import functools
+import subprocess
+from pathlib import Path
+
+CHECKOUT = Path(__file__).resolve().parents[3]
+
+
+def servers_script(*arguments: str) -> str:
+    command = [CHECKOUT / "scripts/servers.sh", *arguments]
+    result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    assert result.returncode == 0, f"servers.sh {' '.join(arguments)} failed:\n{result.stderr}"
+    return result.stdout
+
+
+@functools.cache
+def server_url(server: str) -> str:
+    """Ask the script, not the environment: tests must use the servers that it kills and starts."""
+    return servers_script("env", server).strip().partition("=")[2]
+
+
+class Servers:
+    """Disturbs "rabbitmq", "opensearch" or "meilisearch". Data survives every action."""
+
+    def __init__(self) -> None:
+        self._disturbed: set[str] = set()
+
+    def kill(self, server: str) -> None:
+        if server == "rabbitmq":
+            # RabbitMQ 4.2 keeps a new quorum queue's name in a write cache. Killed before that is
+            # flushed, it loses the queue's confirmed messages, and the queue never answers again.
+            servers_script("rabbitmqctl", "eval", "[dets:sync(Table) || Table <- dets:all()].")
+        self._act("kill", server)
+
+    def stop(self, server: str) -> None:
+        self._act("stop", server)
+
+    def start(self, server: str) -> None:
+        self._act("start", server)
+
+    def restart(self, server: str) -> None:
+        self._act("restart", server)
+
+    def restore(self) -> None:
+        if self._disturbed:
+            servers_script("start", *self._disturbed)
+            self._disturbed.clear()
+
+    def _act(self, action: str, server: str) -> None:
+        self._disturbed.add(server)
+        servers_script(action, server)
