@@ -1,0 +1,87 @@
+# make          build build/bulkhop
+# make demo     index sample documents on local servers
+# make test     run every test, also under ASan and UBSan
+# make lint     check formatting and run the analysers
+# make soak     the long form of the fault tests
+
+BUILD ?= build
+PYTHON ?= /usr/bin/python3
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+
+LIBRARIES := librabbitmq libcurl yajl libconfig libevent_core zlib libssl libcrypto
+WARNINGS := -Wall -Wextra -Wpedantic -Werror -Wshadow -Wconversion -Wformat=2 -Wcast-qual \
+	-Wwrite-strings -Wstrict-prototypes -Wmissing-prototypes -Wundef -Wvla
+SANITIZERS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+
+CFLAGS ?= -O2 -g
+COMPILE_FLAGS = -std=c11 -D_XOPEN_SOURCE=700 -D_FILE_OFFSET_BITS=64 -pthread -I. -Iconsumer \
+	$(WARNINGS) $(shell pkg-config --silence-errors --cflags $(LIBRARIES)) $(CPPFLAGS)
+LINK_FLAGS = -pthread $(shell pkg-config --libs $(LIBRARIES)) $(LDFLAGS)
+
+SOURCES := $(wildcard common/*.c consumer/*.c consumer/*/*.c)
+TEST_SOURCES := $(wildcard tests/*/*.c)
+HEADERS := $(wildcard common/*.h consumer/*.h consumer/*/*.h tests/*/*.h)
+objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
+LIBRARY := $(BUILD)/libbulkhop.a
+
+.PHONY: all programs sanitized demo test soak lint format docs clean
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/bulkhop
+
+$(BUILD)/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	@echo "CC $<"
+	@$(CC) $(COMPILE_FLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+$(LIBRARY): $(call objects,$(filter-out consumer/main.c,$(SOURCES)))
+	@$(RM) $@
+	@$(AR) qcs $@ $^
+
+$(BUILD)/bulkhop: $(call objects,consumer/main.c) $(LIBRARY)
+	@echo "LD $@"
+	@$(CC) $(CFLAGS) $^ $(LINK_FLAGS) -o $@
+
+$(BUILD)/unit: $(call objects,$(wildcard tests/unit/*.c)) $(LIBRARY)
+	@$(CC) $(CFLAGS) $^ $(LINK_FLAGS) -lcmocka -o $@
+
+$(BUILD)/simulation: $(call objects,$(wildcard tests/simulation/*.c)) $(LIBRARY)
+	@$(CC) $(CFLAGS) $^ $(LINK_FLAGS) -o $@
+
+programs: $(BUILD)/bulkhop $(BUILD)/unit $(BUILD)/simulation
+
+sanitized:
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZERS)' programs
+
+demo:
+	@scripts/setup.sh build
+	@$(MAKE) --no-print-directory -j$(JOBS) all
+	@scripts/servers.sh with scripts/demo.sh
+
+test soak:
+	@scripts/setup.sh build test
+	@$(MAKE) --no-print-directory -j$(JOBS) programs sanitized
+	@PYTHON=$(PYTHON) scripts/servers.sh with scripts/test.sh $@ $(BUILD)
+
+lint:
+	@scripts/setup.sh build test lint
+	@$(MAKE) --no-print-directory -j$(JOBS) all $(addprefix tidy/,$(SOURCES) $(TEST_SOURCES))
+	@clang-format --dry-run --Werror $(SOURCES) $(TEST_SOURCES) $(HEADERS)
+	flake8 tests
+	shellcheck .ci/run scripts/*.sh scripts/*/*.sh
+	$(BUILD)/bulkhop settings | diff -u docs/settings.md - || { echo "run 'make docs'"; exit 1; }
+
+tidy/%.c:
+	@echo "TIDY $*.c"
+	@clang-tidy --quiet $*.c -- $(COMPILE_FLAGS) -fno-caret-diagnostics
+
+format:
+	@clang-format -i $(SOURCES) $(TEST_SOURCES) $(HEADERS)
+
+docs: $(BUILD)/bulkhop
+	$< settings > docs/settings.md
+
+clean:
+	$(RM) -r $(BUILD)
+
+-include $(patsubst %.c,$(BUILD)/%.d,$(SOURCES) $(TEST_SOURCES))

@@ -1,0 +1,42 @@
+#include "common/clock.h"
+
+#include <time.h>
+
+static int64_t read_clock(clockid_t clock)
+{
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return time.tv_sec * SECOND + time.tv_nsec / 1000;
+}
+
+int64_t clock_now(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+int64_t clock_wall(void)
+{
+    return read_clock(CLOCK_REALTIME);
+}
+
+void clock_sleep(int64_t duration)
+{
+    const struct timeval time = clock_timeval(duration);
+    nanosleep(&(struct timespec){.tv_sec = time.tv_sec, .tv_nsec = time.tv_usec * 1000}, NULL);
+}
+
+struct timeval clock_timeval(int64_t duration)
+{
+    duration = LARGER(duration, 0);
+    return (struct timeval){.tv_sec = duration / SECOND, .tv_usec = duration % SECOND};
+}
+
+void clock_append_iso8601(struct buffer *out, int64_t wall)
+{
+    const int64_t fraction = (wall % SECOND + SECOND) % SECOND;
+    const time_t seconds = (wall - fraction) / SECOND;
+    struct tm t;
+    gmtime_r(&seconds, &t);
+    buffer_format(out, "%04d-%02d-%02dT%02d:%02d:%02d.%03dZ", t.tm_year + 1900, t.tm_mon + 1,
+                  t.tm_mday, t.tm_hour, t.tm_min, t.tm_sec, (int)(fraction / MILLISECOND));
+}

@@ -1,0 +1,31 @@
+/* A JSON value as it was written, and what its strings say. */
+#ifndef COMMON_JSON_VALUE_H
+#define COMMON_JSON_VALUE_H
+
+#include "common/buffer.h"
+
+enum json_type {
+    JSON_ABSENT,
+    JSON_NULL,
+    JSON_BOOLEAN,
+    JSON_NUMBER,
+    JSON_STRING,
+    JSON_ARRAY,
+    JSON_OBJECT,
+};
+
+struct json_value {
+    enum json_type type;
+    struct text raw; /* As written: a string has its quotes and escapes. */
+};
+
+/* What a quoted string says. If it has escapes, the result replaces the contents of `scratch`. */
+struct text json_unquote(struct text quoted, struct buffer *scratch);
+/* A string unquoted; anything else as written. */
+struct text json_text(struct json_value value, struct buffer *scratch);
+/* Whether a quoted string or key says `expected`, however it is escaped. */
+bool json_says(struct text quoted, struct text expected);
+/* "a string", "an array" and so on. */
+const char *json_type_name(enum json_type type);
+
+#endif

@@ -1,0 +1,30 @@
+/* Hands lists of items from one thread to another. The receiver waits on a file descriptor. */
+#ifndef COMMON_MAILBOX_H
+#define COMMON_MAILBOX_H
+
+#include <pthread.h>
+
+#include "common/error.h"
+#include "common/list.h"
+
+struct mailbox {
+    pthread_mutex_t lock;
+    struct list items;
+    bool rung;
+    int pipe[2];
+};
+
+bool mailbox_open(struct mailbox *mailbox, struct error *error);
+/* Readable from a post until the next take. */
+int mailbox_fd(const struct mailbox *mailbox);
+/* Moves `items` in, with their ownership. */
+void mailbox_post(struct mailbox *mailbox, struct list *items);
+void mailbox_post_one(struct mailbox *mailbox, struct list *item);
+/* Wakes the receiver, with nothing to take. */
+void mailbox_ring(struct mailbox *mailbox);
+/* Moves all that was posted to the end of `items`. Never waits. */
+void mailbox_take(struct mailbox *mailbox, struct list *items);
+/* It must be empty. */
+void mailbox_close(struct mailbox *mailbox);
+
+#endif
