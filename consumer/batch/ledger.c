@@ -1,0 +1,243 @@
+/* Batches and their entries, from admission to ack. Every ack is decided here. */
+#include <assert.h>
+#include <stdlib.h>
+
+#include "batch/state.h"
+
+/* A quorum queue drops a message once it is returned more often than its limit. Two deliveries are
+ * kept in hand, for disconnects. */
+#define DELIVERIES_IN_HAND 2
+
+struct batch *ledger_oldest(const struct window *window)
+{
+    return list_is_empty(&window->batches) ? NULL
+                                           : CONTAINER_OF(window->batches.next, struct batch, link);
+}
+
+struct batch *ledger_open_batch(const struct window *window)
+{
+    if (list_is_empty(&window->batches))
+        return NULL;
+    struct batch *newest = CONTAINER_OF(window->batches.previous, struct batch, link);
+    return newest->closed ? NULL : newest;
+}
+
+static void close_batch(struct window *window, struct batch *batch)
+{
+    batch->closed = true;
+    window->blocked = false;
+}
+
+static struct batch *batch_with_room(struct window *window, size_t bytes)
+{
+    struct batch *batch = ledger_open_batch(window);
+    if (batch != NULL && (batch->report.messages == 0 ||
+                          batch->report.bytes + bytes <= (size_t)window->options.batch.max_bytes))
+        return batch;
+    if (batch != NULL)
+        close_batch(window, batch);
+    batch = memory_zeroed(1, sizeof(*batch));
+    batch->number = ++window->batch_count;
+    batch->due_at = NEVER;
+    list_init(&batch->entries);
+    list_append(&window->batches, &batch->link);
+    return batch;
+}
+
+static size_t entry_bytes(const struct entry *entry)
+{
+    return sizeof(*entry) + message_size(entry->message) + entry->plan->size +
+           entry->plan->count * (sizeof(struct write) + sizeof(struct document));
+}
+
+static void mark_done(struct entry *entry)
+{
+    entry->done = true;
+    entry->batch->unsettled--;
+}
+
+/* Decides what becomes of an entry that has nothing left to write. */
+static void conclude(struct window *window, struct entry *entry)
+{
+    const struct plan *fate = entry->refusal != NULL ? entry->refusal : entry->plan;
+    if (fate->reason != REASON_NONE) {
+        entry->parking = (struct parking){entry->message, fate->reason, fate->error};
+        list_append(&window->to_park, &entry->in_chores);
+    } else if (fate->count == 0) {
+        list_append(&window->to_ack, &entry->in_chores);
+    } else {
+        mark_done(entry);
+    }
+}
+
+static void join_batch(struct window *window, struct entry *entry, size_t bytes, int64_t now)
+{
+    const struct batch_settings *limits = &window->options.batch;
+    struct batch *batch = entry->batch;
+    for (size_t i = 0; i < entry->plan->count; i++) {
+        struct write *write = &entry->writes[i];
+        *write = (struct write){.operation = &entry->plan->operations[i], .entry = entry};
+        list_append(&window->unresolved, &write->in_window);
+        documents_add(&window->documents, write);
+    }
+    if (batch->report.messages++ == 0) {
+        batch->report.opened_at = now;
+        batch->due_at = now + limits->max_wait;
+    }
+    batch->report.bytes += bytes;
+    batch->operations += entry->plan->count;
+    batch->redelivered |= entry->message->redelivered;
+    if (batch->report.messages >= (size_t)limits->max_messages ||
+        batch->report.bytes >= (size_t)limits->max_bytes)
+        close_batch(window, batch);
+}
+
+void window_admit(struct window *window, struct message *message, struct plan *plan, int64_t now)
+{
+    assert(window->phase == PHASE_CONSUMING);
+    size_t bytes = 0;
+    for (size_t i = 0; i < plan->count; i++)
+        bytes += operation_bytes(&plan->operations[i]);
+
+    struct entry *entry = memory_alloc(sizeof(*entry) + plan->count * sizeof(struct write));
+    *entry = (struct entry){
+        .batch = batch_with_room(window, bytes),
+        .message = message,
+        .plan = plan,
+        .unresolved = plan->count,
+        .guarded = window->delivery_limit > 0 &&
+                   (uint64_t)message->delivery_count + DELIVERIES_IN_HAND >= window->delivery_limit,
+    };
+    list_init(&entry->in_chores);
+    list_append(&entry->batch->entries, &entry->in_batch);
+    entry->batch->unsettled++;
+    window->size++;
+    window->bytes += entry_bytes(entry);
+    window->guarded += entry->guarded;
+    if (entry->guarded)
+        requeue_cancel(window);
+
+    if (plan->count > 0)
+        join_batch(window, entry, bytes, now);
+    else
+        conclude(window, entry);
+}
+
+static void withdraw(struct window *window, struct write *write)
+{
+    if (window->accused == write)
+        window->accused = NULL;
+    list_remove(&write->in_window);
+    documents_remove(&window->documents, write);
+}
+
+void ledger_resolve(struct window *window, struct write *write)
+{
+    withdraw(window, write);
+    window->blocked = false;
+    if (--write->entry->unresolved == 0)
+        conclude(window, write->entry);
+}
+
+void ledger_refuse(struct entry *entry, enum reason reason, struct text error)
+{
+    if (entry->refusal == NULL)
+        entry->refusal = plan_park(reason, error);
+}
+
+void window_on_parked(struct window *window, struct parking *parking, bool confirmed, int64_t now)
+{
+    struct entry *entry = CONTAINER_OF(parking, struct entry, parking);
+    window->parking--;
+    if (!confirmed) {
+        list_append(&window->to_park, &entry->in_chores);
+        if (window->park_at <= now)
+            window->park_at = now + backoff_next(&window->park_backoff);
+        return;
+    }
+    backoff_reset(&window->park_backoff);
+    /* One that wrote nothing cannot be overwritten by a replay, so it need not wait its turn. And
+     * acked at once, it is not parked a second time if its batch is requeued. */
+    if (entry->plan->count <= 1)
+        list_append(&window->to_ack, &entry->in_chores);
+    else
+        mark_done(entry);
+}
+
+/* It must have been taken off its batch's list. Returns its tag. */
+static uint64_t free_entry(struct window *window, struct entry *entry)
+{
+    const uint64_t tag = entry->message->tag;
+    for (size_t i = 0; entry->unresolved > 0 && i < entry->plan->count; i++)
+        if (entry->writes[i].document != NULL)
+            withdraw(window, &entry->writes[i]);
+    list_remove(&entry->in_chores);
+    entry->batch->unsettled -= !entry->done;
+    window->size--;
+    window->bytes -= entry_bytes(entry);
+    window->guarded -= entry->guarded;
+    free(entry->refusal);
+    free(entry->plan);
+    free(entry->message);
+    free(entry);
+    return tag;
+}
+
+/* Returns the last one's tag. */
+static uint64_t free_entries(struct window *window, struct batch *batch)
+{
+    uint64_t tag = 0;
+    for (struct list *link; (link = list_take(&batch->entries)) != NULL;)
+        tag = free_entry(window, CONTAINER_OF(link, struct entry, in_batch));
+    return tag;
+}
+
+static bool next_chore(struct window *window, int64_t now, struct action *action)
+{
+    struct list *link = list_take(&window->to_ack);
+    if (link != NULL) {
+        struct entry *entry = CONTAINER_OF(link, struct entry, in_chores);
+        list_remove(&entry->in_batch);
+        *action = (struct action){ACTION_ACK_ONE, .tag = free_entry(window, entry)};
+        return true;
+    }
+    link = now >= window->park_at ? list_take(&window->to_park) : NULL;
+    if (link == NULL)
+        return false;
+    window->parking++;
+    *action = (struct action){ACTION_PARK,
+                              .parking = &CONTAINER_OF(link, struct entry, in_chores)->parking};
+    return true;
+}
+
+/* Only the oldest batch is ever acked, so the acks cover an unbroken prefix of the deliveries. */
+bool ledger_next(struct window *window, int64_t now, struct action *action)
+{
+    if (next_chore(window, now, action))
+        return true;
+    struct batch *batch = ledger_oldest(window);
+    if (batch == NULL || batch->unsettled > 0 || (!batch->closed && batch->report.messages == 0))
+        return false;
+    batch->closed = true;
+    if (!list_is_empty(&batch->entries)) {
+        *action = (struct action){ACTION_ACK, .tag = free_entries(window, batch)};
+        return true;
+    }
+    *action = (struct action){ACTION_REPORT, .batch = batch->report};
+    if (window->doomed == batch)
+        requeue_cancel(window);
+    backoff_reset(&window->requeue_backoff);
+    list_take(&window->batches);
+    free(batch);
+    return true;
+}
+
+void ledger_clear(struct window *window)
+{
+    for (struct list *link; (link = list_take(&window->batches)) != NULL;) {
+        struct batch *batch = CONTAINER_OF(link, struct batch, link);
+        free_entries(window, batch);
+        free(batch);
+    }
+    requeue_cancel(window);
+}

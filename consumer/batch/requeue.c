@@ -1,0 +1,126 @@
+/* Giving messages back to the broker: for a refusal, after a long outage, or to stop. */
+#include "batch/state.h"
+
+bool requeue_for_refusal(struct window *window, const struct write *write, struct text error)
+{
+    const enum requeue policy = window->options.failure.requeue;
+    struct batch *batch = write->entry->batch;
+    if (policy == REQUEUE_NEVER || (policy == REQUEUE_ONCE && batch->redelivered) ||
+        window->guarded > 0)
+        return false;
+    if (window->doomed == NULL || batch->number < window->doomed->number) {
+        window->doomed = batch;
+        window->doom_error.size = 0;
+        buffer_append(&window->doom_error, error);
+    }
+    return true;
+}
+
+/* The refused write is still in line, so it will be sent and judged again. */
+void requeue_cancel(struct window *window)
+{
+    window->doomed = NULL;
+    window->requeue_at = NEVER;
+    window->blocked = false;
+}
+
+bool requeue_gives_up(const struct window *window, int64_t now)
+{
+    return now >= window->stop_at ||
+           now - window->options.failure.retry_for >= window->pace.failing_since;
+}
+
+void requeue_forget_channel(struct window *window)
+{
+    ledger_clear(window);
+    window->phase = window->stop_at != NEVER ? PHASE_STOPPED : PHASE_WAITING;
+    window->gate = window->pace.failing_since != NEVER ? GATE_PROBE : GATE_OPEN;
+}
+
+static void park_unwritten(struct window *window, struct entry *entry)
+{
+    if (entry->unresolved == 0)
+        return;
+    ledger_refuse(entry, REASON_DELIVERY_LIMIT,
+                  TEXT("it could not be written, and a requeue would bring it to the queue's "
+                       "delivery limit"));
+    for (size_t i = 0; i < entry->plan->count; i++)
+        if (entry->writes[i].document != NULL)
+            ledger_resolve(window, &entry->writes[i]);
+}
+
+/* Settles guarded messages one by one. On an ordered queue, so as to leave no gap, that takes in
+ * any that precede them, and a stored one waits for all before it. */
+static void rescue_guarded(struct window *window)
+{
+    const bool ordered = window->options.ordered;
+    size_t left = window->guarded;
+    bool gap = false;
+    LIST_EACH (batch, &window->batches) {
+        LIST_EACH (link, &CONTAINER_OF(batch, struct batch, link)->entries) {
+            struct entry *entry = CONTAINER_OF(link, struct entry, in_batch);
+            if (left == 0)
+                return;
+            left -= entry->guarded;
+            if (!ordered && !entry->guarded)
+                continue;
+            park_unwritten(window, entry);
+            gap |= ordered && !entry->done;
+            if (entry->done && !gap)
+                list_append(&window->to_ack, &entry->in_chores);
+        }
+    }
+}
+
+static uint64_t newest_tag(const struct window *window)
+{
+    uint64_t tag = 0;
+    LIST_EACH (link, &window->batches) {
+        const struct list *entries = &CONTAINER_OF(link, struct batch, link)->entries;
+        if (!list_is_empty(entries))
+            tag = CONTAINER_OF(entries->previous, struct entry, in_batch)->message->tag;
+    }
+    return tag;
+}
+
+/* A nack lets newer messages overtake the returned ones. Closing the channel does not. */
+static void give_back(struct window *window, enum requeue_cause cause, struct action *action)
+{
+    const bool nack = cause == CAUSE_REFUSAL && !window->options.ordered;
+    *action = (struct action){
+        .kind = nack ? ACTION_NACK : ACTION_CLOSE,
+        .tag = newest_tag(window),
+        .requeue = {cause, window->size,
+                    cause == CAUSE_REFUSAL ? buffer_text(&window->doom_error) : TEXT("")},
+    };
+    if (nack)
+        ledger_clear(window);
+    else
+        requeue_forget_channel(window);
+}
+
+static bool pause_is_over(struct window *window, int64_t now)
+{
+    if (window->requeue_at == NEVER)
+        window->requeue_at = now + backoff_next(&window->requeue_backoff);
+    return now >= window->requeue_at;
+}
+
+/* The batches before a doomed one are finished and acked first. */
+bool requeue_next(struct window *window, int64_t now, struct action *action)
+{
+    const bool stopping = window->stop_at != NEVER;
+    const bool refused = window->doomed != NULL && window->doomed == ledger_oldest(window);
+    const bool gives_up = requeue_gives_up(window, now);
+    if (!(refused || gives_up || (stopping && window->size == 0)) || window->in_flight > 0 ||
+        window->parking > 0)
+        return false;
+    if (window->guarded > 0) {
+        rescue_guarded(window);
+        return ledger_next(window, now, action);
+    }
+    if (!stopping && !gives_up && !pause_is_over(window, now))
+        return false;
+    give_back(window, stopping ? CAUSE_STOP : gives_up ? CAUSE_OUTAGE : CAUSE_REFUSAL, action);
+    return true;
+}

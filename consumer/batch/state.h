@@ -1,0 +1,172 @@
+/* What the files of the batch core share. Nothing outside it includes this.
+ *
+ * A window holds batches, a batch holds entries (messages), and an entry holds writes (operations).
+ * Each write that is not yet resolved also stands in line at its document. Only the front of a line
+ * is ever sent, and only by one request at a time: that is what keeps order. */
+#ifndef BATCH_STATE_H
+#define BATCH_STATE_H
+
+#include "batch/window.h"
+#include "common/backoff.h"
+#include "common/clock.h"
+
+struct write {
+    struct list in_window; /* Among all unresolved writes, in queue order. */
+    struct list in_line;
+    const struct operation *operation;
+    struct entry *entry;
+    struct document *document; /* NULL once resolved. */
+    uint32_t strikes;          /* Times it failed alone just before a probe succeeded. */
+};
+
+struct document {
+    struct document *next; /* In its bucket. */
+    uint64_t hash;
+    struct list line;
+    bool busy;       /* A request in flight writes it. */
+    size_t replaced; /* How many writes the first one in that request stands in for. */
+    size_t split;    /* After an unclear failure: how many operations its next request may have. */
+};
+
+struct documents {
+    struct document **buckets;
+    size_t bucket_count, count;
+    size_t suspects; /* Those with a `split`. */
+};
+
+struct entry {
+    struct list in_batch;
+    struct list in_chores; /* Waiting to be parked, or to be acked alone. */
+    struct batch *batch;
+    struct message *message;
+    struct plan *plan;
+    struct plan *refusal; /* Why it is parked, if mapping it went well. */
+    struct parking parking;
+    size_t unresolved;
+    bool done;    /* It may be acked with its batch. */
+    bool guarded; /* Too near the delivery limit to be requeued. */
+    struct write writes[];
+};
+
+struct batch {
+    struct list link;
+    uint64_t number;
+    struct list entries;
+    size_t unsettled; /* Entries that are not done. */
+    size_t operations;
+    bool closed, started, redelivered;
+    int64_t due_at;
+    struct batch_report report;
+};
+
+/* A request, with what only the core needs. A document's writes lie side by side. */
+struct flight {
+    struct request request;
+    struct list link;
+    struct write **writes;
+    size_t capacity, bytes;
+};
+
+enum phase {
+    PHASE_WAITING, /* To subscribe, once `gate` is open and any pause is over. */
+    PHASE_SUBSCRIBING,
+    PHASE_CONSUMING,
+    PHASE_ORPHANED, /* The channel is gone, but requests or parkings are still in flight. */
+    PHASE_STOPPED,
+};
+
+enum gate {
+    GATE_GREETING,
+    GATE_PROBE,
+    GATE_OPEN,
+};
+
+/* How the engine has been doing. */
+struct pace {
+    struct backoff backoff;
+    int64_t resume_at;
+    int64_t failing_since; /* NEVER while writes succeed. */
+    size_t limit;          /* Operations a request; SIZE_MAX unless the engine asked for less. */
+    uint32_t complaints;   /* Such replies in a row. */
+};
+
+struct window {
+    struct window_options options;
+    enum phase phase;
+    enum gate gate;
+    int64_t stop_at; /* NEVER unless stopping. */
+
+    struct backoff reconnect_backoff;
+    int64_t subscribe_at, subscribed_at;
+    uint32_t delivery_limit;
+
+    struct list batches;
+    uint64_t batch_count;
+    struct list unresolved;
+    struct documents documents;
+    size_t size, bytes, guarded;
+
+    struct list flights;
+    size_t in_flight;
+    bool isolating; /* The request in flight must stay alone. */
+    bool blocked;   /* The last search found nothing to send, and nothing has changed since. */
+    struct pace pace;
+    struct write *accused; /* It failed alone, so a probe goes next. */
+    struct operation probe;
+    struct buffer probe_texts;
+
+    struct list to_park, to_ack;
+    size_t parking; /* In flight. */
+    struct backoff park_backoff;
+    int64_t park_at;
+
+    struct batch *doomed; /* To be requeued, with all behind it, for a refusal. */
+    struct buffer doom_error;
+    struct backoff requeue_backoff;
+    int64_t requeue_at; /* NEVER until its pause begins. */
+};
+
+/* documents.c: the line of writes at each document. */
+void documents_add(struct documents *documents, struct write *write);
+/* Frees the document with its last write. */
+void documents_remove(struct documents *documents, struct write *write);
+void documents_set_split(struct documents *documents, struct document *document, size_t split);
+void documents_free(struct documents *documents);
+
+/* ledger.c: batches and entries, from admission to ack. */
+struct batch *ledger_oldest(const struct window *window);
+struct batch *ledger_open_batch(const struct window *window);
+void ledger_resolve(struct window *window, struct write *write);
+/* The entry will be parked once its writes are resolved. Its first reason stands. */
+void ledger_refuse(struct entry *entry, enum reason reason, struct text error);
+bool ledger_next(struct window *window, int64_t now, struct action *action);
+/* Forgets every message. Nothing may be in flight. */
+void ledger_clear(struct window *window);
+
+/* schedule.c: what goes into the next request. */
+bool schedule_next(struct window *window, int64_t now, struct action *action);
+void schedule_check(struct window *window, enum request_kind kind, struct action *action);
+void schedule_release(struct window *window, struct flight *flight);
+
+/* requeue.c: giving messages back to the broker. */
+/* False if the refused write is to be parked instead. */
+bool requeue_for_refusal(struct window *window, const struct write *write, struct text error);
+bool requeue_gives_up(const struct window *window, int64_t now);
+bool requeue_next(struct window *window, int64_t now, struct action *action);
+void requeue_cancel(struct window *window);
+/* Forgets the channel's messages, and waits to subscribe again. Nothing may be in flight. */
+void requeue_forget_channel(struct window *window);
+
+static inline struct write *document_front(const struct document *document)
+{
+    return CONTAINER_OF(document->line.next, struct write, in_line);
+}
+
+/* NULL at the end of the line. */
+static inline struct write *write_behind(const struct write *write)
+{
+    struct list *next = write->in_line.next;
+    return next != &write->document->line ? CONTAINER_OF(next, struct write, in_line) : NULL;
+}
+
+#endif

@@ -1,0 +1,186 @@
+/* What the engine's verdicts mean for the writes, and for the pace of sending. */
+#include "batch/state.h"
+
+/* How often an operation must fail alone for no known reason, each time just before its index took
+ * a probe, before the next such failure counts as a refusal. */
+#define STRIKES_TO_REFUSE 4
+
+struct tally {
+    size_t unclear;
+    bool progress, complaint;
+    const struct operation *retried;
+};
+
+static bool is_unclear(enum verdict_kind kind)
+{
+    return kind == VERDICT_UNCLEAR || kind == VERDICT_TOO_LARGE;
+}
+
+static struct tally count_verdicts(const struct request *request, const struct verdict *verdicts)
+{
+    struct tally tally = {0};
+    for (size_t i = 0; i < request->count; i++) {
+        const enum verdict_kind kind = verdicts[i].kind;
+        tally.unclear += is_unclear(kind);
+        tally.complaint |= kind == VERDICT_THROTTLED || kind == VERDICT_TOO_LARGE;
+        if ((kind == VERDICT_RETRY || kind == VERDICT_THROTTLED) && tally.retried == NULL)
+            tally.retried = request->operations[i];
+    }
+    return tally;
+}
+
+static void aim_probe(struct window *window, const struct operation *like)
+{
+    struct buffer *texts = &window->probe_texts;
+    texts->size = 0;
+    buffer_append(texts, like->index);
+    buffer_append(texts, like->routing);
+    window->probe = operation_probe((struct text){texts->data, like->index.size},
+                                    text_after(buffer_text(texts), like->index.size));
+}
+
+static void pace_on_success(struct pace *pace)
+{
+    backoff_reset(&pace->backoff);
+    pace->failing_since = NEVER;
+}
+
+/* Requests that were in flight together count as one failure. */
+static void pace_on_failure(struct pace *pace, int64_t now)
+{
+    if (pace->resume_at <= now)
+        pace->resume_at = now + backoff_next(&pace->backoff);
+    pace->failing_since = SMALLER(pace->failing_since, now);
+}
+
+/* Halves the requests on repeated complaints, and lets them grow back by quarters. */
+static void pace_resize(struct pace *pace, const struct tally *tally, size_t sent)
+{
+    if (tally->complaint) {
+        if (++pace->complaints >= 2)
+            pace->limit = SMALLER(pace->limit, (sent + 1) / 2);
+    } else if (tally->progress) {
+        pace->complaints = 0;
+        pace->limit = pace->limit > UINT16_MAX ? SIZE_MAX : pace->limit + pace->limit / 4 + 1;
+    }
+}
+
+/* Resolves the writes that `winner` stood in for. They surround it at the front of its line. */
+static void resolve_replaced(struct window *window, struct write *winner, size_t count)
+{
+    for (struct write *write = document_front(winner->document), *next; count > 0; write = next) {
+        next = write_behind(write);
+        if (write == winner)
+            continue;
+        write->entry->batch->report.replaced++;
+        ledger_resolve(window, write);
+        count--;
+    }
+}
+
+/* False if the write stays in line. */
+static bool apply(struct window *window, struct write *write, struct verdict verdict,
+                  size_t replaced)
+{
+    struct batch_report *report = &write->entry->batch->report;
+    if (verdict.kind == VERDICT_STORED)
+        resolve_replaced(window, write, replaced);
+    if (verdict.kind == VERDICT_STORED || verdict.kind == VERDICT_DROPPED) {
+        report->stored++;
+    } else if (verdict.kind == VERDICT_REFUSED &&
+               !requeue_for_refusal(window, write, verdict.error)) {
+        report->refused++;
+        ledger_refuse(write->entry, REASON_REFUSED, verdict.error);
+    } else {
+        return false;
+    }
+    ledger_resolve(window, write);
+    return true;
+}
+
+/* Applies one document's verdicts in order, up to the first that leaves a write in line. All that
+ * follow it are sent again, even if they were stored, since they must come last. */
+static void apply_to_document(struct window *window, struct write *const *writes,
+                              const struct verdict *verdicts, size_t count, struct tally *tally)
+{
+    struct document *document = writes[0]->document;
+    size_t replaced = document->replaced;
+    const size_t split = document->split;
+    document->busy = false;
+    documents_set_split(&window->documents, document, 0);
+    for (size_t i = 0; i < count; i++, replaced = 0) {
+        const enum verdict_kind kind = verdicts[i].kind;
+        if (!apply(window, writes[i], verdicts[i], replaced)) {
+            documents_set_split(&window->documents, document,
+                                is_unclear(kind)          ? (tally->unclear + 1) / 2
+                                : kind == VERDICT_REFUSED ? 0
+                                                          : split);
+            return;
+        }
+        tally->progress = true;
+        if (replaced > 0 && kind != VERDICT_STORED)
+            return; /* What it replaced counts again. */
+    }
+}
+
+static void apply_to_documents(struct window *window, const struct flight *flight,
+                               const struct verdict *verdicts, struct tally *tally)
+{
+    for (size_t first = 0, end; first < flight->request.count; first = end) {
+        for (end = first + 1; end < flight->request.count; end++)
+            if (flight->writes[end]->document != flight->writes[first]->document)
+                break;
+        apply_to_document(window, flight->writes + first, verdicts + first, end - first, tally);
+    }
+}
+
+static void on_written(struct window *window, const struct flight *flight,
+                       const struct verdict *verdicts, int64_t now)
+{
+    struct verdict conviction;
+    if (flight->request.isolated && flight->request.count == 1 && is_unclear(verdicts[0].kind)) {
+        if (flight->writes[0]->strikes >= STRIKES_TO_REFUSE) {
+            conviction = (struct verdict){VERDICT_REFUSED, verdicts[0].error};
+            verdicts = &conviction;
+        } else {
+            window->accused = flight->writes[0];
+            aim_probe(window, window->accused->operation);
+        }
+    }
+    struct tally tally = count_verdicts(&flight->request, verdicts);
+    if (tally.retried != NULL)
+        aim_probe(window, tally.retried);
+    apply_to_documents(window, flight, verdicts, &tally);
+
+    pace_resize(&window->pace, &tally, flight->request.count);
+    if (tally.progress)
+        pace_on_success(&window->pace);
+    if (tally.retried != NULL)
+        pace_on_failure(&window->pace, now);
+}
+
+static void on_checked(struct window *window, enum verdict_kind verdict, int64_t now)
+{
+    const bool passed = verdict_passes_probe(verdict);
+    if (window->accused != NULL) {
+        window->accused->strikes = passed ? window->accused->strikes + 1 : 0;
+        window->accused = NULL;
+    }
+    if (!passed) {
+        pace_on_failure(&window->pace, now);
+    } else if (window->phase == PHASE_WAITING) {
+        pace_on_success(&window->pace);
+        window->gate = GATE_OPEN;
+    }
+}
+
+void window_on_reply(struct window *window, struct request *request, const struct verdict *verdicts,
+                     int64_t now)
+{
+    struct flight *flight = CONTAINER_OF(request, struct flight, request);
+    if (request->kind == REQUEST_WRITE)
+        on_written(window, flight, verdicts, now);
+    else
+        on_checked(window, verdicts[0].kind, now);
+    schedule_release(window, flight);
+}

@@ -1,0 +1,143 @@
+/* The life of a subscription: waiting for the engine, consuming, losing the channel, stopping. */
+#include <assert.h>
+#include <stdlib.h>
+
+#include "batch/state.h"
+
+#define FIRST_PAUSE (100 * MILLISECOND)
+
+struct window *window_create(const struct window_options *options)
+{
+    const struct backoff backoff = {FIRST_PAUSE, options->failure.max_backoff, options->seed, 0};
+    struct window *window = memory_alloc(sizeof(*window));
+    *window = (struct window){
+        .options = *options,
+        .phase = PHASE_WAITING,
+        .gate = GATE_GREETING,
+        .stop_at = NEVER,
+        .reconnect_backoff = backoff,
+        .pace = {.backoff = backoff, .failing_since = NEVER, .limit = SIZE_MAX},
+        .park_backoff = backoff,
+        .requeue_backoff = backoff,
+        .requeue_at = NEVER,
+    };
+    list_init(&window->batches);
+    list_init(&window->unresolved);
+    list_init(&window->flights);
+    list_init(&window->to_park);
+    list_init(&window->to_ack);
+    return window;
+}
+
+void window_destroy(struct window *window)
+{
+    for (struct list *link; (link = list_take(&window->flights)) != NULL;)
+        schedule_release(window, CONTAINER_OF(link, struct flight, link));
+    ledger_clear(window);
+    documents_free(&window->documents);
+    buffer_free(&window->probe_texts);
+    buffer_free(&window->doom_error);
+    free(window);
+}
+
+void window_on_subscribed(struct window *window, uint32_t delivery_limit, int64_t now)
+{
+    assert(window->phase == PHASE_SUBSCRIBING);
+    window->phase = PHASE_CONSUMING;
+    window->delivery_limit = delivery_limit;
+    window->subscribed_at = now;
+}
+
+void window_on_lost(struct window *window, int64_t now)
+{
+    assert(window->phase == PHASE_SUBSCRIBING || window->phase == PHASE_CONSUMING);
+    /* A subscription that is lost as soon as it is made must not be remade at full speed. */
+    if (window->phase == PHASE_CONSUMING && now - window->subscribed_at >= SECOND)
+        backoff_reset(&window->reconnect_backoff);
+    window->subscribe_at = now + backoff_next(&window->reconnect_backoff);
+    window->phase = PHASE_ORPHANED;
+}
+
+void window_flush(struct window *window)
+{
+    struct batch *batch = ledger_open_batch(window);
+    if (batch != NULL && batch->report.messages > 0)
+        batch->due_at = INT64_MIN;
+}
+
+void window_stop(struct window *window, int64_t deadline)
+{
+    window->stop_at = SMALLER(window->stop_at, deadline);
+}
+
+static bool next_while_waiting(struct window *window, int64_t now, struct action *action)
+{
+    if (window->stop_at != NEVER) {
+        window->phase = PHASE_STOPPED;
+        return false;
+    }
+    if (window->in_flight > 0 || now < window->pace.resume_at || now < window->subscribe_at)
+        return false;
+    if (window->gate != GATE_OPEN) {
+        schedule_check(window, window->gate == GATE_PROBE ? REQUEST_PROBE : REQUEST_GREETING,
+                       action);
+        return true;
+    }
+    window->phase = PHASE_SUBSCRIBING;
+    *action = (struct action){.kind = ACTION_SUBSCRIBE};
+    return true;
+}
+
+bool window_next(struct window *window, int64_t now, struct action *action)
+{
+    /* Redeliveries must not race the old channel's requests, so those end first. */
+    if (window->phase == PHASE_ORPHANED && window->in_flight == 0 && window->parking == 0)
+        requeue_forget_channel(window);
+
+    switch (window->phase) {
+    case PHASE_WAITING:
+        return next_while_waiting(window, now, action);
+    case PHASE_SUBSCRIBING:
+        return window->stop_at != NEVER && requeue_next(window, now, action);
+    case PHASE_CONSUMING:
+        return ledger_next(window, now, action) || requeue_next(window, now, action) ||
+               schedule_next(window, now, action);
+    default:
+        return false;
+    }
+}
+
+int64_t window_deadline(const struct window *window, int64_t now)
+{
+    const struct batch *open = ledger_open_batch(window);
+    const int64_t failing_since = window->pace.failing_since;
+    const int64_t times[] = {
+        open != NULL ? open->due_at : NEVER,
+        failing_since != NEVER ? failing_since + window->options.failure.retry_for : NEVER,
+        window->pace.resume_at,
+        window->subscribe_at,
+        window->park_at,
+        window->requeue_at,
+        window->stop_at,
+    };
+    int64_t soonest = NEVER;
+    for (size_t i = 0; i < COUNT_OF(times); i++)
+        if (times[i] > now && times[i] < soonest)
+            soonest = times[i];
+    return soonest;
+}
+
+bool window_has_room(const struct window *window)
+{
+    return window->bytes < (size_t)window->options.batch.max_memory;
+}
+
+size_t window_size(const struct window *window)
+{
+    return window->size;
+}
+
+bool window_is_stopped(const struct window *window)
+{
+    return window->phase == PHASE_STOPPED;
+}

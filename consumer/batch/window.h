@@ -1,0 +1,107 @@
+/* The window of one queue: every message between delivery and ack, and every decision about them.
+ * It does no I/O and reads no clock. Report each event, then call window_next until it has no more
+ * actions, and again at window_deadline. */
+#ifndef BATCH_WINDOW_H
+#define BATCH_WINDOW_H
+
+#include "model/message.h"
+#include "model/plan.h"
+#include "settings/settings.h"
+
+struct window_options {
+    struct batch_settings batch;
+    struct failure_settings failure;
+    bool ordered;
+    bool uniform_requests; /* A request can hold only one kind of operation, for one index. */
+    uint64_t seed;         /* For jitter. */
+};
+
+enum request_kind {
+    REQUEST_WRITE,
+    REQUEST_PROBE,    /* One harmless write, to learn whether an index takes writes. */
+    REQUEST_GREETING, /* No operations, yet one verdict: whether the engine answers. */
+};
+
+/* It belongs to the window, and stays good until its window_on_reply. */
+struct request {
+    enum request_kind kind;
+    bool isolated; /* Sent again to find a culprit, with nothing else in flight. */
+    size_t count;
+    const struct operation **operations;
+};
+
+/* It belongs to the window, and stays good and unchanged until its window_on_parked. */
+struct parking {
+    const struct message *message;
+    enum reason reason;
+    struct text error;
+};
+
+struct batch_report {
+    size_t messages, bytes;
+    size_t stored, replaced, refused; /* Operations. */
+    int64_t opened_at;
+};
+
+enum requeue_cause {
+    CAUSE_REFUSAL,
+    CAUSE_OUTAGE,
+    CAUSE_STOP,
+};
+
+struct requeue_report {
+    enum requeue_cause cause;
+    size_t messages;
+    struct text error; /* Of a refusal. Good until the next call. */
+};
+
+enum action_kind {
+    ACTION_SUBSCRIBE, /* Answer with window_on_subscribed or window_on_lost. */
+    ACTION_SEND,      /* `request`. Answer with window_on_reply. */
+    ACTION_PARK,      /* `parking`. Answer with window_on_parked. */
+    ACTION_ACK_ONE,   /* `tag` alone. */
+    ACTION_ACK,       /* All up to `tag`. */
+    ACTION_NACK,      /* Requeue all up to `tag`. `requeue` says why. */
+    ACTION_CLOSE,     /* Close the channel, and report nothing more of it. `requeue` says why. */
+    ACTION_REPORT,    /* `batch` is settled. */
+};
+
+struct action {
+    enum action_kind kind;
+    uint64_t tag;
+    struct request *request;
+    struct parking *parking;
+    struct batch_report batch;
+    struct requeue_report requeue;
+};
+
+struct window *window_create(const struct window_options *options);
+/* Nobody may still use a request or parking that it gave out. */
+void window_destroy(struct window *window);
+
+/* `delivery_limit` is 0 if the queue never drops a message. */
+void window_on_subscribed(struct window *window, uint32_t delivery_limit, int64_t now);
+/* The channel is gone, or could not be opened. */
+void window_on_lost(struct window *window, int64_t now);
+/* Takes both. Messages must come in the order of delivery, and only while subscribed. */
+void window_admit(struct window *window, struct message *message, struct plan *plan, int64_t now);
+/* One verdict for each operation, in their order. */
+void window_on_reply(struct window *window, struct request *request, const struct verdict *verdicts,
+                     int64_t now);
+void window_on_parked(struct window *window, struct parking *parking, bool confirmed, int64_t now);
+/* No more will come for now, so the open batch need not wait. */
+void window_flush(struct window *window);
+/* Write what is held, giving up at `deadline`, then close. */
+void window_stop(struct window *window, int64_t deadline);
+
+bool window_next(struct window *window, int64_t now, struct action *action);
+/* When window_next may have something without an event; or NEVER. */
+int64_t window_deadline(const struct window *window, int64_t now);
+
+/* Whether it holds less than batch.max_memory. */
+bool window_has_room(const struct window *window);
+/* How many messages it holds. */
+size_t window_size(const struct window *window);
+bool window_is_stopped(const struct window *window);
+
+#endif

@@ -1,0 +1,295 @@
+#include "broker/subscription.h"
+
+#include <stdlib.h>
+
+#include "broker/consumer.h"
+#include "broker/worker.h"
+
+/* A run is handed over at this size, or when the socket is empty. */
+#define RUN_BYTES ((size_t)256 << 10)
+/* Reading pauses while this much waits for the loop. */
+#define UNCLAIMED_BYTES ((size_t)2 << 20)
+
+enum order_kind {
+    ORDER_OPEN,
+    ORDER_ACK,
+    ORDER_ACK_ONE,
+    ORDER_REQUEUE,
+    ORDER_ASK_DEPTH,
+    ORDER_CLOSE,
+};
+
+enum news_kind {
+    NEWS_SUBSCRIBED,
+    NEWS_MESSAGES,
+    NEWS_DEPTH,
+    NEWS_LOST,
+};
+
+/* Each opening begins a new epoch. Orders and news of any other are dropped. */
+struct order {
+    struct list link;
+    enum order_kind kind;
+    uint64_t epoch, tag;
+};
+
+struct news {
+    struct list link;
+    enum news_kind kind;
+    uint64_t epoch;
+    size_t number; /* The delivery limit, the messages' bytes, or the depth. */
+    struct list messages;
+    char words[]; /* The URL, or the error. */
+};
+
+struct subscription {
+    struct worker worker;
+    atomic_size_t unclaimed;
+    atomic_bool held;
+
+    /* The loop's. */
+    struct subscription_listener listener;
+    uint64_t epoch;
+
+    /* The thread's. */
+    struct consumer consumer;
+    uint64_t channel_epoch;
+};
+
+static struct news *create_news(const struct subscription *subscription, enum news_kind kind,
+                                size_t number, const char *words)
+{
+    const size_t size = strlen(words) + 1;
+    struct news *news = memory_alloc(sizeof(*news) + size);
+    *news = (struct news){.kind = kind, .epoch = subscription->channel_epoch, .number = number};
+    list_init(&news->messages);
+    memcpy(news->words, words, size);
+    return news;
+}
+
+static void tell(struct subscription *subscription, enum news_kind kind, size_t number,
+                 const char *words)
+{
+    mailbox_post_one(&subscription->worker.news,
+                     &create_news(subscription, kind, number, words)->link);
+}
+
+static void fail(struct subscription *subscription, const struct error *error)
+{
+    if (subscription->consumer.consuming)
+        tell(subscription, NEWS_LOST, 0, error->text);
+    consumer_disconnect(&subscription->consumer);
+}
+
+static void open_channel(struct subscription *subscription, uint64_t epoch)
+{
+    struct consumer *consumer = &subscription->consumer;
+    struct error error;
+    subscription->channel_epoch = epoch;
+    if (consumer_subscribe(consumer, &error)) {
+        tell(subscription, NEWS_SUBSCRIBED, consumer->state.delivery_limit, consumer->link.shown);
+    } else {
+        consumer_disconnect(consumer);
+        tell(subscription, NEWS_LOST, 0, error.text);
+    }
+}
+
+static bool obey_on_channel(struct consumer *consumer, const struct order *order,
+                            struct error *error)
+{
+    switch (order->kind) {
+    case ORDER_ACK:
+    case ORDER_ACK_ONE:
+        return consumer_ack(consumer, order->tag, order->kind == ORDER_ACK, error);
+    case ORDER_REQUEUE:
+        return consumer_requeue(consumer, order->tag, error);
+    case ORDER_ASK_DEPTH:
+        return consumer_ask_depth(consumer, error);
+    default:
+        consumer_unsubscribe(consumer);
+        return true;
+    }
+}
+
+static void obey_orders(struct subscription *subscription)
+{
+    struct list orders;
+    list_init(&orders);
+    mailbox_take(&subscription->worker.orders, &orders);
+    for (struct list *link; (link = list_take(&orders)) != NULL;) {
+        struct order *order = CONTAINER_OF(link, struct order, link);
+        struct error error;
+        if (order->kind == ORDER_OPEN && !atomic_load(&subscription->worker.quitting))
+            open_channel(subscription, order->epoch);
+        else if (order->kind != ORDER_OPEN && subscription->consumer.consuming &&
+                 order->epoch == subscription->channel_epoch &&
+                 !obey_on_channel(&subscription->consumer, order, &error))
+            fail(subscription, &error);
+        free(order);
+    }
+}
+
+/* Returns whether there may be more to read at once. */
+static bool read_run(struct subscription *subscription)
+{
+    struct news *run = create_news(subscription, NEWS_MESSAGES, 0, "");
+    enum consumer_read outcome = CONSUMER_MESSAGE;
+    struct message *message;
+    uint32_t depth = 0;
+    struct error error;
+    while (run->number < RUN_BYTES &&
+           (outcome = consumer_read(&subscription->consumer, &message, &depth, &error)) ==
+               CONSUMER_MESSAGE) {
+        list_append(&run->messages, &message->link);
+        run->number += message_size(message);
+    }
+    atomic_fetch_add(&subscription->unclaimed, run->number);
+    if (run->number > 0)
+        mailbox_post_one(&subscription->worker.news, &run->link);
+    else
+        free(run);
+    if (outcome == CONSUMER_DEPTH)
+        tell(subscription, NEWS_DEPTH, depth, "");
+    if (outcome == CONSUMER_FAILED)
+        fail(subscription, &error);
+    return outcome != CONSUMER_NOTHING;
+}
+
+static void attend_to_broker(struct subscription *subscription)
+{
+    struct consumer *consumer = &subscription->consumer;
+    const bool reads = !atomic_load(&subscription->held) &&
+                       atomic_load(&subscription->unclaimed) < UNCLAIMED_BYTES;
+    struct error error;
+    if (consumer->link.amqp != NULL) {
+        if (reads && read_run(subscription))
+            return;
+        if (!reads && !consumer_send_heartbeat(consumer, &error))
+            fail(subscription, &error);
+    }
+    link_wait(&consumer->link, reads, mailbox_fd(&subscription->worker.orders));
+}
+
+static void run_thread(void *context)
+{
+    struct subscription *subscription = context;
+    for (;;) {
+        obey_orders(subscription);
+        if (atomic_load(&subscription->worker.quitting))
+            break;
+        attend_to_broker(subscription);
+    }
+    obey_orders(subscription); /* The last acks may have come just before the order to quit. */
+    consumer_disconnect(&subscription->consumer);
+}
+
+static void announce(struct subscription *subscription, struct news *news)
+{
+    const struct subscription_listener *listener = &subscription->listener;
+    switch (news->kind) {
+    case NEWS_SUBSCRIBED:
+        listener->on_subscribed(listener->context, (uint32_t)news->number, news->words);
+        break;
+    case NEWS_MESSAGES:
+        listener->on_messages(listener->context, &news->messages);
+        break;
+    case NEWS_DEPTH:
+        listener->on_depth(listener->context, (uint32_t)news->number);
+        break;
+    case NEWS_LOST:
+        subscription->epoch++;
+        listener->on_lost(listener->context, news->words);
+    }
+}
+
+static void on_news(void *context)
+{
+    struct subscription *subscription = context;
+    struct list all;
+    size_t claimed = 0;
+    list_init(&all);
+    mailbox_take(&subscription->worker.news, &all);
+    for (struct list *link; (link = list_take(&all)) != NULL;) {
+        struct news *news = CONTAINER_OF(link, struct news, link);
+        claimed += news->kind == NEWS_MESSAGES ? news->number : 0;
+        if (news->epoch == subscription->epoch)
+            announce(subscription, news);
+        message_free_all(&news->messages);
+        free(news);
+    }
+    if (atomic_fetch_sub(&subscription->unclaimed, claimed) >= UNCLAIMED_BYTES)
+        mailbox_ring(&subscription->worker.orders);
+}
+
+struct subscription *subscription_create(struct event_base *loop,
+                                         const struct broker_settings *broker,
+                                         const struct queue_settings *queue, const struct log *log,
+                                         const struct subscription_listener *listener)
+{
+    struct subscription *subscription = memory_alloc(sizeof(*subscription));
+    *subscription = (struct subscription){
+        .worker = {.run = run_thread, .on_news = on_news, .context = subscription},
+        .listener = *listener,
+        .consumer = {.queue = queue,
+                     .log = log,
+                     .link = {broker, "bulkhop consumer", .publishes = false}},
+    };
+    worker_start(&subscription->worker, loop);
+    return subscription;
+}
+
+static void give(struct subscription *subscription, enum order_kind kind, uint64_t tag)
+{
+    struct order *order = memory_alloc(sizeof(*order));
+    *order = (struct order){.kind = kind, .epoch = subscription->epoch, .tag = tag};
+    mailbox_post_one(&subscription->worker.orders, &order->link);
+}
+
+void subscription_open(struct subscription *subscription)
+{
+    subscription->epoch++;
+    give(subscription, ORDER_OPEN, 0);
+}
+
+void subscription_ack(struct subscription *subscription, uint64_t tag, bool multiple)
+{
+    give(subscription, multiple ? ORDER_ACK : ORDER_ACK_ONE, tag);
+}
+
+void subscription_requeue(struct subscription *subscription, uint64_t tag)
+{
+    give(subscription, ORDER_REQUEUE, tag);
+}
+
+void subscription_ask_depth(struct subscription *subscription)
+{
+    give(subscription, ORDER_ASK_DEPTH, 0);
+}
+
+void subscription_close(struct subscription *subscription)
+{
+    give(subscription, ORDER_CLOSE, 0);
+    subscription->epoch++;
+}
+
+void subscription_hold(struct subscription *subscription, bool held)
+{
+    if (atomic_exchange(&subscription->held, held) && !held)
+        mailbox_ring(&subscription->worker.orders);
+}
+
+void subscription_quit(struct subscription *subscription)
+{
+    subscription->epoch++;
+    worker_quit(&subscription->worker);
+}
+
+bool subscription_destroy(struct subscription *subscription, int64_t deadline)
+{
+    if (!worker_join(&subscription->worker, deadline))
+        return false;
+    on_news(subscription); /* All of it is stale, so this only frees it. */
+    worker_free(&subscription->worker);
+    free(subscription);
+    return true;
+}

@@ -1,0 +1,26 @@
+/* Looking at queues, and declaring what is missing. All of it uses the spare channel. */
+#ifndef BROKER_TOPOLOGY_H
+#define BROKER_TOPOLOGY_H
+
+#include "broker/link.h"
+
+struct queue_state {
+    bool exists;
+    uint32_t ready, consumers;
+    bool own;                /* It is as bulkhop would declare it. */
+    uint32_t delivery_limit; /* 0 if it never drops a message. */
+};
+
+/* Fills in `exists`, `ready` and `consumers`. */
+bool topology_look(struct link *link, const char *name, struct queue_state *state,
+                   struct error *error);
+bool topology_has_exchange(struct link *link, const char *name, bool *exists, struct error *error);
+
+/* These fill in all of `state`. With `declare`, they make what is missing, and fail if they cannot;
+ * without, they change nothing. broker.declare = false overrules it. */
+bool topology_queue(struct link *link, const struct queue_settings *queue, bool declare,
+                    struct queue_state *state, struct error *error);
+bool topology_dead_queue(struct link *link, const struct queue_settings *queue, bool declare,
+                         struct queue_state *state, struct error *error);
+
+#endif

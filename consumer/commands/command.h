@@ -1,0 +1,66 @@
+/* The command line: arguments in, exit status out. */
+#ifndef COMMANDS_COMMAND_H
+#define COMMANDS_COMMAND_H
+
+#include "settings/settings.h"
+
+#define BULKHOP_VERSION "0.1.0"
+
+enum exit_status {
+    EXIT_DONE = 0,
+    EXIT_FAILED = 1,
+    EXIT_USAGE = 2, /* Or wrong settings. */
+};
+
+struct option_spec {
+    const char *name;
+    const char *argument; /* NULL if it takes none. */
+    const char *help;
+    const char *setting; /* The one that it is short for, if any. */
+};
+
+struct given_option {
+    const struct option_spec *spec;
+    const char *value;
+};
+
+/* It owns `settings`, once loaded. Its strings are the program's arguments. */
+struct invocation {
+    const struct command *command;
+    struct given_option *options;
+    size_t option_count;
+    const char **operands;
+    size_t operand_count;
+    struct settings settings;
+    struct arena arena;
+};
+
+struct command {
+    const char *name;
+    const char *synopsis; /* What follows the name. */
+    const char *summary;
+    const char *details;
+    const struct option_spec *options; /* Up to one without a name. */
+    size_t max_operands;
+    /* Unless it returns EXIT_DONE, what it leaves in `error` is printed. */
+    enum exit_status (*run)(struct invocation *invocation, struct error *error);
+};
+
+extern const struct command run_command, check_command, publish_command, status_command,
+    dead_command, settings_command;
+
+/* `commands` ends with NULL. */
+enum exit_status command_dispatch(const struct command *const *commands, int argc, char **argv);
+
+/* The option's last value, "" if it takes none, or NULL if it was not given. */
+const char *invocation_option(const struct invocation *invocation, const char *name);
+/* Leaves `count` as it is if the option was not given. */
+bool invocation_count(const struct invocation *invocation, const char *name, size_t *count,
+                      struct error *error);
+/* `needs` is made of enum settings_need. */
+bool invocation_load(struct invocation *invocation, unsigned needs, struct error *error);
+
+/* Prints to standard output, and empties the buffer. */
+void command_print(struct buffer *out);
+
+#endif

@@ -1,0 +1,125 @@
+#include "commands/envelope.h"
+
+#include "broker/parked.h"
+#include "common/base64.h"
+#include "common/json_scan.h"
+#include "common/json_write.h"
+
+static void write_attributes(struct buffer *out, struct text name, const struct message *message,
+                             enum attribute_kind kind)
+{
+    struct text rest = message_attributes(message);
+    json_write_key(out, name);
+    buffer_append_byte(out, '{');
+    for (struct attribute attribute; attribute_next(&rest, &attribute);) {
+        if (attribute.kind != kind || text_starts_with(attribute.name, "bulkhop-") ||
+            text_is_among(attribute.name, "x-delivery-count x-acquired-count"))
+            continue;
+        json_write_key(out, attribute.name);
+        if (attribute.type == JSON_STRING)
+            json_write_string(out, attribute.value);
+        else
+            buffer_append(out, attribute.value);
+    }
+    buffer_append_byte(out, '}');
+}
+
+static void write_body(struct buffer *out, struct text body)
+{
+    if (text_utf8_prefix(body) == body.size) {
+        json_write_string_member(out, "body", body);
+        return;
+    }
+    json_write_key(out, TEXT("body_base64"));
+    buffer_append_byte(out, '"');
+    base64_encode(body, out);
+    buffer_append_byte(out, '"');
+}
+
+void envelope_write(struct buffer *out, const char *queue, const struct message *message)
+{
+    static const struct {
+        const char *member;
+        enum attribute_kind kind;
+        const char *name;
+    } members[] = {
+        {"reason", ATTRIBUTE_HEADER, PARKED_REASON},     {"error", ATTRIBUTE_HEADER, PARKED_ERROR},
+        {"time", ATTRIBUTE_HEADER, PARKED_TIME},         {"exchange", ATTRIBUTE_ROUTE, "exchange"},
+        {"routing_key", ATTRIBUTE_ROUTE, "routing_key"},
+    };
+    buffer_append_byte(out, '{');
+    json_write_string_member(out, "queue", text_of(queue));
+    for (size_t i = 0; i < COUNT_OF(members); i++)
+        json_write_string_member(
+            out, members[i].member,
+            message_attribute(message, members[i].kind, text_of(members[i].name)).value);
+    write_attributes(out, TEXT("properties"), message, ATTRIBUTE_PROPERTY);
+    write_attributes(out, TEXT("headers"), message, ATTRIBUTE_HEADER);
+    write_body(out, message_body(message));
+    buffer_append(out, TEXT("}\n"));
+}
+
+struct reading {
+    struct buffer *attributes;
+    struct json_value body, body_base64;
+    struct buffer name, value;
+    bool too_long;
+};
+
+static void read_attribute(struct reading *reading, enum attribute_kind kind, struct text key,
+                           struct json_value value)
+{
+    const struct attribute attribute = {kind, json_unquote(key, &reading->name), value.type,
+                                        json_text(value, &reading->value)};
+    if (attribute.name.size > UINT8_MAX ||
+        (kind != ATTRIBUTE_HEADER && attribute.value.size > UINT8_MAX))
+        reading->too_long = true;
+    else if (value.type != JSON_NULL)
+        attribute_append(reading->attributes, attribute);
+}
+
+static void visit(void *context, const struct json_step *path, size_t depth,
+                  struct json_value value)
+{
+    struct reading *reading = context;
+    if (depth == 0 || path[depth - 1].key.size == 0)
+        return;
+    const struct text key = path[0].key;
+    if (depth == 2 && json_says(key, TEXT("headers")))
+        read_attribute(reading, ATTRIBUTE_HEADER, path[1].key, value);
+    else if (depth == 2 && json_says(key, TEXT("properties")))
+        read_attribute(reading, ATTRIBUTE_PROPERTY, path[1].key, value);
+    else if (depth == 1 &&
+             (json_says(key, TEXT("exchange")) || json_says(key, TEXT("routing_key"))))
+        read_attribute(reading, ATTRIBUTE_ROUTE, key, value);
+    else if (depth == 1 && json_says(key, TEXT("body")))
+        reading->body = value;
+    else if (depth == 1 && json_says(key, TEXT("body_base64")))
+        reading->body_base64 = value;
+}
+
+static bool read_body(struct reading *reading, struct buffer *body, struct error *error)
+{
+    if (reading->body.type != JSON_ABSENT) {
+        buffer_append(body, json_text(reading->body, &reading->value));
+        return true;
+    }
+    if (reading->body_base64.type != JSON_STRING)
+        return FAIL(error, "an envelope needs a \"body\" or \"body_base64\"");
+    return base64_decode(json_text(reading->body_base64, &reading->value), body) ||
+           FAIL(error, "\"body_base64\" is not base64");
+}
+
+bool envelope_read(struct text json, struct buffer *attributes, struct buffer *body,
+                   struct error *error)
+{
+    struct reading reading = {.attributes = attributes};
+    json_scan(json, &(struct json_scan){visit, &reading, .depth = 2}, NULL);
+    const bool good =
+        read_body(&reading, body, error) &&
+        (!reading.too_long ||
+         FAIL(error, "a header's name, a property or the routing key is over 255 bytes"));
+    buffer_free(&reading.name);
+    buffer_free(&reading.value);
+    return good;
+}

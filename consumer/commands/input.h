@@ -1,0 +1,35 @@
+/* A file of JSON as messages, with the headers and routing key that the options give them. */
+#ifndef COMMANDS_INPUT_H
+#define COMMANDS_INPUT_H
+
+#include "commands/command.h"
+#include "common/json_reader.h"
+#include "mapping/template.h"
+
+// clang-format off
+#define INPUT_OPTIONS                                                                              \
+    {"header", "NAME=VALUE", "a header for every message; may be repeated", NULL},                 \
+    {"property", "NAME=VALUE", "an AMQP property, such as type; may be repeated", NULL},           \
+    {"routing-key", "TEMPLATE", "such as 'product.{/kind}'", NULL},                                \
+    {"envelope", NULL, "read the lines that 'dead list --json' prints", NULL},                     \
+    {"lines", NULL, "take each line as a body, unchecked, even an array", NULL}
+// clang-format on
+
+/* A zeroed one can be closed. */
+struct input {
+    struct json_reader *reader;
+    bool envelopes;
+    struct buffer given; /* Attributes from the options. */
+    bool has_key;
+    struct text_template key;
+    struct pointers pointers;
+};
+
+/* Reads the invocation's one operand, or standard input. `hooks` gives `on_idle` and `context`. */
+enum exit_status input_open(struct input *input, struct invocation *invocation,
+                            struct json_reader_options hooks, struct error *error);
+/* The caller owns the message. An error names the file and the line. */
+enum json_read input_next(struct input *input, struct message **message, struct error *error);
+void input_close(struct input *input);
+
+#endif

@@ -1,0 +1,161 @@
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "broker/parked.h"
+#include "broker/publisher.h"
+#include "broker/topology.h"
+#include "commands/input.h"
+
+struct publication {
+    const struct settings *settings;
+    const char *exchange; /* NULL: straight to the one queue. */
+    struct publisher publisher;
+    struct input input;
+    size_t confirmed;
+};
+
+static bool ensure_queue(struct publication *publication, const struct queue_settings *queue,
+                         struct error *error)
+{
+    struct link *link = &publication->publisher.link;
+    struct queue_state state;
+    if (!topology_look(link, queue->name, &state, error))
+        return false;
+    if (state.exists && publication->exchange == NULL)
+        return true;
+    if (!state.exists && link->settings->declare)
+        LOG(&publication->settings->log, LOG_INFO, "declaring", FIELD_STRING("queue", queue->name));
+    return topology_queue(link, queue, true, &state, error);
+}
+
+/* As `run` would, so that either may go first. */
+static bool ensure_destination(struct publication *publication, struct error *error)
+{
+    const struct settings *settings = publication->settings;
+    for (size_t i = 0; i < settings->queue_count; i++) {
+        const struct queue_settings *queue = &settings->queues[i];
+        if ((publication->exchange == NULL ||
+             text_is(text_of(queue->exchange), publication->exchange)) &&
+            !ensure_queue(publication, queue, error))
+            return false;
+    }
+    return true;
+}
+
+static bool confirm(void *context, struct error *error)
+{
+    struct publication *publication = context;
+    struct publisher *publisher = &publication->publisher;
+    const bool all = publisher_poll(publisher, error) && publisher_confirm(publisher, error);
+    for (size_t i = 0; i < publisher->outcomes.size; i++)
+        publication->confirmed += publisher_confirmed(publisher, i);
+    publisher_begin_group(publisher);
+    return all;
+}
+
+/* Sent straight to a queue, a message carries its route in headers, as a replayed one does. */
+static void keep_route(const struct message *message, struct buffer *attributes)
+{
+    static const char *const names[][2] = {{"exchange", PARKED_EXCHANGE},
+                                           {"routing_key", PARKED_ROUTING_KEY}};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const struct attribute route =
+            message_attribute(message, ATTRIBUTE_ROUTE, text_of(names[i][0]));
+        if (route.type != JSON_ABSENT)
+            attribute_append(attributes, (struct attribute){ATTRIBUTE_HEADER, text_of(names[i][1]),
+                                                            JSON_STRING, route.value});
+    }
+}
+
+static bool send_message(struct publication *publication, const struct message *message,
+                         struct error *error)
+{
+    const bool direct = publication->exchange == NULL;
+    const struct text key = message_attribute(message, ATTRIBUTE_ROUTE, TEXT("routing_key")).value;
+    if (key.size > UINT8_MAX)
+        return FAIL(error, "line %zu: the routing key is longer than 255 bytes",
+                    json_reader_line(publication->input.reader));
+    struct buffer attributes = {0};
+    buffer_append(&attributes, message_attributes(message));
+    if (direct)
+        keep_route(message, &attributes);
+    const struct outgoing outgoing = {
+        .exchange = direct ? "" : publication->exchange,
+        .routing_key = direct ? text_of(publication->settings->queues[0].name) : key,
+        .body = message_body(message),
+        .attributes = buffer_text(&attributes),
+    };
+    const bool sent = publisher_send(&publication->publisher, &outgoing, error);
+    buffer_free(&attributes);
+    return sent;
+}
+
+static bool send_all(struct publication *publication, struct error *error)
+{
+    struct message *message;
+    enum json_read outcome;
+    while ((outcome = input_next(&publication->input, &message, error)) == JSON_READ_VALUE) {
+        const bool sent = send_message(publication, message, error);
+        free(message);
+        if (!sent ||
+            (publisher_group_is_full(&publication->publisher) && !confirm(publication, error)))
+            return false;
+    }
+    return outcome == JSON_READ_END;
+}
+
+static bool publish(struct publication *publication, struct error *error)
+{
+    if (!publisher_open(&publication->publisher, error) || !ensure_destination(publication, error))
+        return false;
+    struct error later;
+    const bool sent = send_all(publication, error);
+    const bool confirmed = confirm(publication, sent ? error : &later);
+    printf("published %zu message%s\n", publication->confirmed,
+           publication->confirmed == 1 ? "" : "s");
+    return sent && confirmed;
+}
+
+static enum exit_status run(struct invocation *invocation, struct error *error)
+{
+    const struct settings *settings = &invocation->settings;
+    struct publication publication = {
+        .settings = settings,
+        .exchange = invocation_option(invocation, "exchange"),
+        .publisher = {.link = {&settings->broker, "bulkhop publish", .publishes = true},
+                      .log = &settings->log},
+    };
+    if (!invocation_load(invocation, NEED_BROKER, error))
+        return EXIT_USAGE;
+    if (publication.exchange == NULL ? settings->queue_count != 1
+                                     : strlen(publication.exchange) > UINT8_MAX) {
+        error_set(error, "say where to: give one --queue NAME, or --exchange NAME");
+        return EXIT_USAGE;
+    }
+    enum exit_status status = input_open(
+        &publication.input, invocation,
+        (struct json_reader_options){.on_idle = confirm, .context = &publication}, error);
+    if (status == EXIT_DONE && !publish(&publication, error))
+        status = EXIT_FAILED;
+    publisher_close(&publication.publisher);
+    input_close(&publication.input);
+    return status;
+}
+
+const struct command publish_command = {
+    .name = "publish",
+    .synopsis = "[FILE|-] (--queue NAME | --exchange NAME) [OPTIONS]",
+    .summary = "publish JSON lines, or a JSON array, as messages",
+    .details =
+        "Publishes each line of FILE, or each element of its array, as a persistent message, and\n"
+        "waits for the broker's confirms. Without FILE it reads standard input. It stops at the\n"
+        "first value that is not JSON, and says how many went before it.",
+    .options =
+        (const struct option_spec[]){
+            {"exchange", "NAME", "publish to this exchange, not straight to the queue", NULL},
+            INPUT_OPTIONS,
+            {0},
+        },
+    .max_operands = 1,
+    .run = run,
+};

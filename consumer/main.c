@@ -1,0 +1,24 @@
+#include <curl/curl.h>
+#include <signal.h>
+#include <stdio.h>
+
+#include "commands/command.h"
+
+int main(int argc, char **argv)
+{
+    static const struct command *const commands[] = {
+        &run_command,      &check_command, &publish_command, &status_command, &dead_command,
+        &settings_command, NULL,
+    };
+    /* Both are better met as a write that fails. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    curl_global_init(CURL_GLOBAL_DEFAULT);
+    enum exit_status status = command_dispatch(commands, argc, argv);
+    curl_global_cleanup();
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_DONE) {
+        fputs("bulkhop: cannot write to standard output\n", stderr);
+        status = EXIT_FAILED;
+    }
+    return (int)status;
+}

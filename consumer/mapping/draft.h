@@ -1,0 +1,45 @@
+/* A plan while it is being built. One draft serves message after message, keeping its memory. */
+#ifndef MAPPING_DRAFT_H
+#define MAPPING_DRAFT_H
+
+#include "common/buffer.h"
+#include "model/plan.h"
+
+/* Text that outlives the plan, or else a place in the draft's `texts`, which may yet move. */
+struct span {
+    const char *outside;
+    size_t at, size;
+};
+
+struct sketch {
+    enum operation_kind kind;
+    bool versioned;
+    int64_t version;
+    struct span index, id, routing, pipeline, document;
+};
+
+struct draft {
+    struct buffer texts;
+    struct buffer sketches;
+};
+
+static inline struct span span_outside(struct text text)
+{
+    return (struct span){.outside = text.data, .size = text.size};
+}
+
+/* What has been appended to `texts` since it had the size `start`. */
+static inline struct span draft_since(const struct draft *draft, size_t start)
+{
+    return (struct span){.at = start, .size = draft->texts.size - start};
+}
+
+/* Good until `texts` grows. */
+struct text draft_text(const struct draft *draft, struct span span);
+void draft_add(struct draft *draft, const struct sketch *sketch);
+/* The caller owns the plan. */
+struct plan *draft_to_plan(const struct draft *draft);
+void draft_reset(struct draft *draft);
+void draft_free(struct draft *draft);
+
+#endif

@@ -1,0 +1,17 @@
+/* Turns a message into the operations that it stands for, or the reason to park it. No I/O. */
+#ifndef MAPPING_MAPPER_H
+#define MAPPING_MAPPER_H
+
+#include "model/message.h"
+#include "model/plan.h"
+#include "settings/settings.h"
+
+/* Compiles a mapping. The settings must outlive it. NULL, with the setting's origin in the error,
+ * if the mapping cannot work. */
+struct mapper *mapper_create(const struct mapping_settings *mapping,
+                             const struct sink_settings *sink, struct error *error);
+/* The caller owns the plan. It points into `message` and `mapper`, which must outlive it. */
+struct plan *mapper_map(struct mapper *mapper, const struct message *message);
+void mapper_destroy(struct mapper *mapper);
+
+#endif

@@ -1,0 +1,33 @@
+/* The JSON pointers of a mapping, all looked up in one pass over a body. */
+#ifndef MAPPING_POINTERS_H
+#define MAPPING_POINTERS_H
+
+#include "common/arena.h"
+#include "common/json_scan.h"
+
+struct pointer_token {
+    struct text key;
+    size_t index; /* SIZE_MAX unless the key can also stand for an element of an array. */
+};
+
+struct pointer {
+    struct pointer *next;
+    struct text written;
+    struct pointer_token *tokens;
+    size_t depth;
+    struct json_value found; /* In the last body scanned. */
+};
+
+/* A zeroed set is empty. */
+struct pointers {
+    struct pointer *by_depth[JSON_MAX_DEPTH + 1];
+    size_t deepest;
+};
+
+/* The pointer lives in `arena`. NULL if it is malformed. The empty one is the whole body. */
+const struct pointer *pointers_add(struct pointers *pointers, struct text written,
+                                   struct arena *arena, struct error *error);
+/* Checks `json` strictly. If that fails, every pointer finds nothing. */
+bool pointers_scan(struct pointers *pointers, struct text json, struct json_fault *fault);
+
+#endif

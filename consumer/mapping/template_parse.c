@@ -1,0 +1,122 @@
+/* A template's source to its parts. */
+#include "mapping/template.h"
+
+struct parser {
+    struct text rest;
+    struct pointers *pointers;
+    struct arena *arena;
+    struct text_template *form;
+    struct error *error;
+};
+
+static bool skip(struct parser *parser, char byte)
+{
+    if (parser->rest.size == 0 || parser->rest.data[0] != byte)
+        return false;
+    parser->rest = text_after(parser->rest, 1);
+    return true;
+}
+
+static void skip_blanks(struct parser *parser)
+{
+    while (skip(parser, ' '))
+        continue;
+}
+
+static struct text take_until(struct parser *parser, struct text stops)
+{
+    size_t size = 0;
+    while (size < parser->rest.size && !text_has(stops, parser->rest.data[size]))
+        size++;
+    const struct text taken = {parser->rest.data, size};
+    parser->rest = text_after(parser->rest, size);
+    return taken;
+}
+
+static bool name_attribute(struct source *source, enum attribute_kind kind, struct text name)
+{
+    source->kind = SOURCE_ATTRIBUTE;
+    source->attribute = kind;
+    source->text = name;
+    return true;
+}
+
+static bool read_name(struct parser *parser, struct text name, struct source *source)
+{
+    struct text detail = name;
+    const struct text first = text_cut(&detail, '.');
+    int64_t word;
+    if (text_starts_with(name, "/")) {
+        parser->form->reads_json = true;
+        source->kind = SOURCE_POINTER;
+        source->pointer = pointers_add(parser->pointers, name, parser->arena, parser->error);
+        return source->pointer != NULL;
+    }
+    if (text_is(first, "header") && detail.size > 0)
+        return name_attribute(source, ATTRIBUTE_HEADER, detail);
+    if (text_is(name, "routing_key") || text_is(name, "exchange"))
+        return name_attribute(source, ATTRIBUTE_ROUTE, name);
+    if (text_is_among(name, MESSAGE_PROPERTIES))
+        return name_attribute(source, ATTRIBUTE_PROPERTY, name);
+    if (text_is(first, "routing_key") && text_to_integer(detail, &word) && word > 0) {
+        source->kind = SOURCE_ROUTING_WORD;
+        source->word = (size_t)word;
+        return true;
+    }
+    return FAIL(parser->error,
+                "a hole cannot hold \"%.*s\": write /field, header.NAME, routing_key, a property "
+                "such as message_id, or a 'literal'",
+                TEXT_ARGS(name));
+}
+
+static bool parse_source(struct parser *parser, struct source *source)
+{
+    skip_blanks(parser);
+    if (!skip(parser, '\'')) {
+        parser->form->is_constant = false;
+        return read_name(parser, text_trim(take_until(parser, TEXT("|{}"))), source);
+    }
+    source->text = take_until(parser, TEXT("'"));
+    if (!skip(parser, '\''))
+        return FAIL(parser->error, "a 'literal' is not closed");
+    skip_blanks(parser);
+    return true;
+}
+
+static bool parse_hole(struct parser *parser, struct source *source)
+{
+    while (parse_source(parser, source)) {
+        if (!skip(parser, '|'))
+            return skip(parser, '}') || FAIL(parser->error, "a hole is not closed with }");
+        source = source->fallback = arena_alloc(parser->arena, 1, sizeof(*source));
+    }
+    return false;
+}
+
+static bool parse_part(struct parser *parser, struct part *part)
+{
+    part->written = parser->rest;
+    part->source = arena_alloc(parser->arena, 1, sizeof(*part->source));
+    if (skip(parser, '}'))
+        return FAIL(parser->error, "a } closes no hole; write {'}'} for the character");
+    if (!skip(parser, '{'))
+        part->source->text = take_until(parser, TEXT("{}"));
+    else if (!parse_hole(parser, part->source))
+        return false;
+    part->written.size -= parser->rest.size;
+    return true;
+}
+
+bool template_compile(struct text written, struct pointers *pointers, struct arena *arena,
+                      struct text_template *form, struct error *error)
+{
+    const struct text own = {arena_string(arena, written), written.size};
+    struct parser parser = {own, pointers, arena, form, error};
+    *form = (struct text_template){.is_constant = true};
+    for (struct part **end = &form->parts; parser.rest.size > 0; end = &(*end)->next) {
+        *end = arena_alloc(arena, 1, sizeof(**end));
+        if (!parse_part(&parser, *end))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,80 @@
+/* A delivery from the broker. It is one block that holds no pointer into itself, so it can be
+ * written to a file and read back. Whoever holds it releases it with free(). */
+#ifndef MODEL_MESSAGE_H
+#define MODEL_MESSAGE_H
+
+#include "common/json_value.h"
+#include "common/list.h"
+
+#define MESSAGE_MAX_BYTES ((size_t)16 << 20)
+#define MESSAGE_PROPERTIES                                                                         \
+    "message_id correlation_id type app_id content_type content_encoding timestamp"
+
+enum attribute_kind {
+    ATTRIBUTE_ROUTE,    /* "exchange" and "routing_key", as first published. */
+    ATTRIBUTE_PROPERTY, /* One of MESSAGE_PROPERTIES. */
+    ATTRIBUTE_HEADER,
+};
+
+/* Something that a message says about itself, apart from its body. */
+struct attribute {
+    enum attribute_kind kind;
+    struct text name; /* At most 255 bytes. */
+    enum json_type type;
+    struct text value; /* A string's own bytes; any other type as JSON. */
+};
+
+struct message {
+    struct list link; /* For its holder's use. */
+    uint64_t tag;
+    uint32_t delivery_count; /* Earlier deliveries, where the queue counts them. */
+    bool redelivered;
+    size_t attributes_size, properties_size, body_size;
+    char data[];
+};
+
+/* Adds to the list that message_create takes. */
+void attribute_append(struct buffer *attributes, struct attribute attribute);
+/* Takes the first attribute off a list. False if it is empty. */
+bool attribute_next(struct text *attributes, struct attribute *attribute);
+/* Its type is JSON_ABSENT if there is none. */
+struct attribute attribute_find(struct text attributes, enum attribute_kind kind, struct text name);
+
+/* The caller then fills in the body. `properties` are kept, undecoded, for publishing it again. */
+struct message *message_create(struct text attributes, struct text properties, size_t body_size);
+void message_free_all(struct list *messages);
+
+static inline struct text message_attributes(const struct message *message)
+{
+    return (struct text){message->data, message->attributes_size};
+}
+
+static inline struct attribute message_attribute(const struct message *message,
+                                                 enum attribute_kind kind, struct text name)
+{
+    return attribute_find(message_attributes(message), kind, name);
+}
+
+static inline struct text message_properties(const struct message *message)
+{
+    return (struct text){message->data + message->attributes_size, message->properties_size};
+}
+
+static inline char *message_body_space(struct message *message)
+{
+    return message->data + message->attributes_size + message->properties_size;
+}
+
+static inline struct text message_body(const struct message *message)
+{
+    const struct text properties = message_properties(message);
+    return (struct text){properties.data + properties.size, message->body_size};
+}
+
+static inline size_t message_size(const struct message *message)
+{
+    return sizeof(*message) + message->attributes_size + message->properties_size +
+           message->body_size;
+}
+
+#endif

@@ -1,0 +1,67 @@
+/* One write to one document, and what the engine made of it. */
+#ifndef MODEL_OPERATION_H
+#define MODEL_OPERATION_H
+
+#include "common/text.h"
+
+enum operation_kind {
+    OPERATION_INDEX,
+    OPERATION_CREATE,
+    OPERATION_UPDATE,
+    OPERATION_DELETE,
+};
+
+/* Its texts belong to the plan that holds it, or to that plan's message. */
+struct operation {
+    enum operation_kind kind;
+    bool versioned;
+    int64_t version;
+    struct text index;
+    struct text id; /* Empty if the engine assigns it. */
+    struct text routing, pipeline;
+    struct text document; /* A valid JSON object. Empty for a delete. */
+};
+
+enum verdict_kind {
+    VERDICT_STORED,
+    VERDICT_DROPPED,   /* By an ingest pipeline: done with, but it replaced nothing. */
+    VERDICT_RETRY,     /* Not the operation's fault. */
+    VERDICT_THROTTLED, /* A retry that a smaller request might avoid. */
+    VERDICT_REFUSED,
+    VERDICT_UNCLEAR,   /* Perhaps its fault, perhaps a neighbour's or the engine's. */
+    VERDICT_TOO_LARGE, /* Unclear, and a smaller request might avoid it. */
+};
+
+struct verdict {
+    enum verdict_kind kind;
+    struct text error; /* The engine's words, unless it is stored. */
+};
+
+static inline const char *operation_name(enum operation_kind kind)
+{
+    static const char *const names[] = {"index", "create", "update", "delete"};
+    return names[kind];
+}
+
+/* About what it adds to a request. */
+static inline size_t operation_bytes(const struct operation *operation)
+{
+    const size_t framing = operation->versioned ? 96 : 64;
+    return framing + operation->index.size + operation->id.size + operation->routing.size +
+           operation->pipeline.size + operation->document.size;
+}
+
+/* A harmless write: the deletion of an id that no application would choose. */
+static inline struct operation operation_probe(struct text index, struct text routing)
+{
+    return (struct operation){OPERATION_DELETE, .index = index,
+                              .id = TEXT("bulkhop-probe-5c1e7a90d3b2"), .routing = routing};
+}
+
+/* A probe that is refused, say by a data stream, has still reached a working index. */
+static inline bool verdict_passes_probe(enum verdict_kind kind)
+{
+    return kind == VERDICT_STORED || kind == VERDICT_REFUSED;
+}
+
+#endif

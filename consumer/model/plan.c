@@ -1,0 +1,33 @@
+#include "model/plan.h"
+
+#include "common/memory.h"
+
+struct plan *plan_park(enum reason reason, struct text error)
+{
+    struct plan *plan = memory_alloc(sizeof(*plan) + error.size);
+    char *words = (char *)plan->operations;
+    *plan = (struct plan){
+        .size = sizeof(*plan) + error.size, .reason = reason, .error = {words, error.size}};
+    text_copy(words, error);
+    return plan;
+}
+
+const char *reason_name(enum reason reason)
+{
+    static const char *const names[] = {
+        [REASON_NONE] = "none",
+        [REASON_INVALID_JSON] = "invalid_json",
+        [REASON_TOO_LARGE] = "too_large",
+        [REASON_TOO_DEEP] = "too_deep",
+        [REASON_INVALID_DOCUMENT] = "invalid_document",
+        [REASON_INVALID_ID] = "invalid_id",
+        [REASON_INVALID_INDEX] = "invalid_index",
+        [REASON_INVALID_OP] = "invalid_op",
+        [REASON_INVALID_VERSION] = "invalid_version",
+        [REASON_MISSING_VALUE] = "missing_value",
+        [REASON_RULE] = "rule",
+        [REASON_REFUSED] = "refused",
+        [REASON_DELIVERY_LIMIT] = "delivery_limit",
+    };
+    return names[reason];
+}

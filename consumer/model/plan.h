@@ -1,0 +1,37 @@
+/* What is to be done with one message. It may point into that message, and is one block, which
+ * its holder releases with free(). */
+#ifndef MODEL_PLAN_H
+#define MODEL_PLAN_H
+
+#include "model/operation.h"
+
+/* The codes of the `bulkhop-reason` header. Users filter and alert on them: never rename one. */
+enum reason {
+    REASON_NONE,
+    REASON_INVALID_JSON,
+    REASON_TOO_LARGE,
+    REASON_TOO_DEEP,
+    REASON_INVALID_DOCUMENT,
+    REASON_INVALID_ID,
+    REASON_INVALID_INDEX,
+    REASON_INVALID_OP,
+    REASON_INVALID_VERSION,
+    REASON_MISSING_VALUE,
+    REASON_RULE,
+    REASON_REFUSED,
+    REASON_DELIVERY_LIMIT,
+};
+
+/* With a reason, the message is parked. Without one, and with no operations, it is skipped. */
+struct plan {
+    size_t size; /* Of the whole block. */
+    enum reason reason;
+    struct text error;
+    size_t count;
+    struct operation operations[];
+};
+
+struct plan *plan_park(enum reason reason, struct text error);
+const char *reason_name(enum reason reason);
+
+#endif

@@ -1,0 +1,25 @@
+/* Collects what the file, the environment and the flags assign. */
+#ifndef SETTINGS_GATHER_H
+#define SETTINGS_GATHER_H
+
+#include "settings/value.h"
+
+#define EVERY_QUEUE SIZE_MAX
+
+struct assignment {
+    const struct setting *setting;
+    struct value value;
+    size_t queue; /* A position in the file's `queues`, or EVERY_QUEUE. */
+};
+
+/* All of it lives in the arena. */
+struct assignments {
+    struct assignment *items; /* The weakest first. */
+    size_t count;
+    const struct value *queues; /* The file's list, or NULL. */
+};
+
+bool gather_assignments(const struct settings_sources *sources, struct arena *arena,
+                        struct assignments *assignments, struct error *error);
+
+#endif

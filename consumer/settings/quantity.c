@@ -1,0 +1,96 @@
+#include "settings/quantity.h"
+
+#include <ctype.h>
+
+#include "common/memory.h"
+
+/* Thousands of years, and still safe to add to a clock or to double. */
+#define LARGEST 1e17
+
+struct unit {
+    const char *names;
+    double factor;
+};
+
+static struct text take_while(struct text *rest, int (*belongs)(int))
+{
+    size_t size = 0;
+    while (size < rest->size && belongs((unsigned char)rest->data[size]))
+        size++;
+    const struct text taken = {rest->data, size};
+    *rest = text_after(*rest, size);
+    return taken;
+}
+
+static bool take_number(struct text *rest, double *number)
+{
+    const struct text whole = take_while(rest, isdigit);
+    struct text fraction = {0};
+    if (text_starts_with(*rest, ".")) {
+        *rest = text_after(*rest, 1);
+        fraction = take_while(rest, isdigit);
+    }
+    double digits = 0, scale = 1;
+    for (size_t at = 0; at < whole.size; at++)
+        digits = digits * 10 + (whole.data[at] - '0');
+    for (size_t at = 0; at < fraction.size; at++) {
+        digits = digits * 10 + (fraction.data[at] - '0');
+        scale *= 10;
+    }
+    *number = digits / scale;
+    return whole.size + fraction.size > 0;
+}
+
+static double find_factor(struct text name, const struct unit *units, size_t count)
+{
+    char lower[16] = "";
+    if (name.size >= sizeof(lower))
+        return 0;
+    text_copy(lower, name);
+    for (size_t i = 0; i < count; i++)
+        for (struct text names = text_of(units[i].names); names.size > 0;)
+            if (text_is_any_case(text_cut(&names, '|'), lower))
+                return units[i].factor;
+    return 0;
+}
+
+static bool parse_sum(struct text rest, const struct unit *units, size_t count, int64_t *result)
+{
+    double sum = 0;
+    for (rest = text_trim(rest); rest.size > 0; rest = text_trim(rest)) {
+        double number;
+        if (!take_number(&rest, &number))
+            return false;
+        rest = text_trim(rest);
+        const double factor = find_factor(take_while(&rest, isalpha), units, count);
+        if (factor == 0)
+            return false;
+        sum += number * factor;
+    }
+    if (!(sum > 0))
+        return false;
+    const int64_t nearest = (int64_t)(SMALLER(sum, LARGEST) + 0.5);
+    *result = LARGER(nearest, 1);
+    return true;
+}
+
+bool quantity_parse_duration(struct text text, int64_t *duration)
+{
+    static const struct unit units[] = {
+        {"ns", 1e-3},
+        {"us", 1},
+        {"ms", 1e3},
+        {"s|sec|second|seconds", 1e6},
+        {"m|min|minute|minutes", 60e6},
+        {"h|hour|hours", 3600e6},
+        {"d|day|days", 86400e6},
+    };
+    return parse_sum(text, units, COUNT_OF(units), duration);
+}
+
+bool quantity_parse_size(struct text text, int64_t *size)
+{
+    static const struct unit units[] = {
+        {"b", 1}, {"k|kb|ki|kib", 0x1p10}, {"m|mb|mi|mib", 0x1p20}, {"g|gb|gi|gib", 0x1p30}};
+    return text_to_integer(text_trim(text), size) || parse_sum(text, units, COUNT_OF(units), size);
+}

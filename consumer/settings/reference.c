@@ -1,0 +1,87 @@
+/* The reference page, from the table. */
+#include <inttypes.h>
+
+#include "settings/table.h"
+
+static const char introduction[] =
+    "# Settings\n"
+    "\n"
+    "`bulkhop settings` prints this page.\n"
+    "\n"
+    "A setting can come from three places. Each wins over those below it:\n"
+    "\n"
+    "| Source | Example |\n"
+    "|---|---|\n"
+    "| A flag | `--set batch.max_wait=5s` |\n"
+    "| The environment | `BULKHOP_BATCH_MAX_WAIT=5s` |\n"
+    "| The file given with `-c`, in libconfig syntax | `batch = { max_wait = \"5s\"; };` |\n"
+    "\n"
+    "In the file, `queues = ( { name = \"a\"; }, { name = \"b\"; } );` lists several queues. Each "
+    "entry\ntakes the `queue` settings, and may have its own `mapping`, `batch` and `failure` "
+    "groups.\n`--queue`, which may be repeated, picks from the list or names another queue.\n"
+    "\n"
+    "Strings in the file may hold `${VARIABLE}` or `${VARIABLE:-default}`; `$${` is a plain `${`. "
+    "An unset\nvariable is an error if the command uses that setting. `@include` is not "
+    "supported.\n"
+    "\n"
+    "| Type | In the file | In a flag or variable |\n"
+    "|---|---|---|\n"
+    "| duration | `\"200ms\"`, `\"1.5s\"`, `\"1h30m\"` | the same, without quotes |\n"
+    "| size | `\"512KB\"`, `\"5MB\"` (powers of 1024), or bytes | the same, without quotes |\n"
+    "| list | `[\"a\", \"b\"]`, or one string | `a,b`, or as in the file |\n"
+    "| group | `{ X-Team = \"search\"; }` | `--set sink.headers.X-Team=search`, or as in the file "
+    "|\n"
+    "| template | `\"{/id}\"`: see [Messages](messages.md) | the same, without quotes |\n"
+    "\n"
+    "The value of a secret setting never appears in any output.\n";
+
+static void write_type(struct buffer *out, const struct setting *setting)
+{
+    static const char *const names[] = {
+        [SETTING_STRING] = "string", [SETTING_TEMPLATE] = "template", [SETTING_STRINGS] = "list",
+        [SETTING_URLS] = "list",     [SETTING_PAIRS] = "group",       [SETTING_BOOLEAN] = "boolean",
+        [SETTING_SIZE] = "size",     [SETTING_DURATION] = "duration",
+    };
+    if (setting->type == SETTING_INTEGER) {
+        buffer_format(out, "%" PRId64 " to %" PRId64, setting->least, setting->most);
+    } else if (setting->type == SETTING_CHOICE) {
+        for (struct text rest = text_of(setting->choices); rest.size > 0;) {
+            const struct text choice = text_cut(&rest, '|');
+            buffer_format(out, "`%.*s`%s", TEXT_ARGS(choice), rest.size > 0 ? ", " : "");
+        }
+    } else {
+        buffer_format(out, "%s%s", names[setting->type], setting->secret ? ", secret" : "");
+    }
+}
+
+static void write_default(struct buffer *out, const struct setting *setting)
+{
+    if (setting->initial == NULL)
+        return;
+    buffer_append_byte(out, '`');
+    for (const char *at = setting->initial; *at != '\0'; at++)
+        buffer_format(out, "%s%c", *at == '|' ? "\\" : "", *at);
+    buffer_append_byte(out, '`');
+    if (setting->meilisearch_initial != NULL)
+        buffer_format(out, " (Meilisearch: `%s`)", setting->meilisearch_initial);
+}
+
+void settings_write_reference(struct buffer *out)
+{
+    struct text section = {0};
+    buffer_append(out, text_of(introduction));
+    for (const struct setting *at = setting_table; at < setting_table + setting_count; at++) {
+        struct text name = text_of(at->name);
+        const struct text group = text_cut(&name, '.');
+        if (!text_equal(group, section))
+            buffer_format(
+                out, "\n## %.*s\n\n| Setting | Type | Default | Meaning |\n|---|---|---|---|\n",
+                TEXT_ARGS(group));
+        section = group;
+        buffer_format(out, "| `%s` | ", at->name);
+        write_type(out, at);
+        buffer_append(out, TEXT(" | "));
+        write_default(out, at);
+        buffer_format(out, " | %s |\n", at->help);
+    }
+}

@@ -1,0 +1,209 @@
+/* Lays the assignments over the defaults, once for the process and once for each queue. */
+#include "settings/settings.h"
+
+#include "settings/gather.h"
+
+#define MAX_PREFETCH 65535
+
+struct loader {
+    struct settings *settings;
+    const struct settings_sources *sources;
+    struct assignments assignments;
+    struct error *error;
+};
+
+static bool applies(const struct assignment *assignment, size_t queue)
+{
+    return assignment->queue == EVERY_QUEUE || assignment->queue == queue;
+}
+
+/* The assignment that wins, or NULL. */
+static const struct assignment *strongest(const struct loader *loader, const char *name,
+                                          size_t queue)
+{
+    for (size_t i = loader->assignments.count; i-- > 0;) {
+        const struct assignment *assignment = &loader->assignments.items[i];
+        if (applies(assignment, queue) && strcmp(assignment->setting->name, name) == 0)
+            return assignment;
+    }
+    return NULL;
+}
+
+static bool is_needed(const struct loader *loader, const struct setting *setting)
+{
+    const unsigned needs = loader->sources->needs;
+    const struct text name = text_of(setting->name);
+    if (text_starts_with(name, "broker."))
+        return needs & NEED_BROKER;
+    if (text_starts_with(name, "mapping.") || text_is(name, "sink.engine") ||
+        text_is(name, "sink.indexes"))
+        return needs & NEED_INDEX;
+    return !text_starts_with(name, "sink.") || (needs & NEED_SINK);
+}
+
+static bool store(struct loader *loader, const struct setting *setting, const struct value *value,
+                  void *base)
+{
+    return value_store(setting, value, (char *)base + setting->offset, &loader->settings->arena,
+                       loader->error);
+}
+
+static bool assign(struct loader *loader, const struct assignment *assignment, size_t queue,
+                   void *base)
+{
+    const struct setting *setting = assignment->setting;
+    if (assignment->value.unset == NULL)
+        return store(loader, setting, &assignment->value, base);
+    return !is_needed(loader, setting) || strongest(loader, setting->name, queue) != assignment ||
+           FAIL(loader->error, "%s: %s: the variable ${%s} is not set", assignment->value.origin,
+                setting->name, assignment->value.unset);
+}
+
+/* Fills in either the process's settings or one queue's. */
+static bool fill(struct loader *loader, bool per_queue, size_t queue, void *base)
+{
+    const bool meilisearch = loader->settings->sink.engine == ENGINE_MEILISEARCH;
+    for (const struct setting *at = setting_table; at < setting_table + setting_count; at++) {
+        const struct value initial = {
+            .text = meilisearch && at->meilisearch_initial ? at->meilisearch_initial : at->initial,
+            .origin = "default"};
+        if (at->per_queue == per_queue && initial.text != NULL &&
+            !store(loader, at, &initial, base))
+            return false;
+    }
+    for (size_t i = 0; i < loader->assignments.count; i++) {
+        const struct assignment *assignment = &loader->assignments.items[i];
+        /* A name from outside the list picks a queue; it renames none. */
+        const bool renames =
+            queue != assignment->queue && strcmp(assignment->setting->name, "queue.name") == 0;
+        if (assignment->setting->per_queue == per_queue && applies(assignment, queue) && !renames &&
+            !assign(loader, assignment, queue, base))
+            return false;
+    }
+    return true;
+}
+
+static bool fill_queue(struct loader *loader, size_t position, struct queue_settings *queue)
+{
+    if (!fill(loader, true, position, queue))
+        return false;
+    if (queue->prefetch == 0)
+        queue->prefetch =
+            SMALLER(queue->batch.max_messages * (queue->batch.in_flight + 1), MAX_PREFETCH);
+    /* A requeue would index the batch's good messages again, under new ids. */
+    if (text_of(queue->mapping.id.text).size == 0 &&
+        strongest(loader, "failure.requeue", position) == NULL)
+        queue->failure.requeue = REQUEUE_NEVER;
+    return true;
+}
+
+static const struct queue_settings *find_queue(const struct queue_settings *queues, size_t count,
+                                               const char *name)
+{
+    for (size_t i = 0; i < count; i++)
+        if (text_is(text_of(queues[i].name), name))
+            return &queues[i];
+    return NULL;
+}
+
+static bool load_listed_queues(struct loader *loader)
+{
+    struct settings *settings = loader->settings;
+    const struct value *listed = loader->assignments.queues;
+    if (listed == NULL)
+        return true;
+    settings->queue_count = listed->count;
+    settings->queues =
+        arena_alloc(&settings->arena, settings->queue_count, sizeof(*settings->queues));
+    for (size_t i = 0; i < settings->queue_count; i++) {
+        struct queue_settings *queue = &settings->queues[i];
+        if (!fill_queue(loader, i, queue))
+            return false;
+        if (queue->name == NULL)
+            return FAIL(loader->error, "%s: this queue has no name", listed->items[i].origin);
+        if (find_queue(settings->queues, i, queue->name) != NULL)
+            return FAIL(loader->error, "%s: the queue %s is listed twice", listed->items[i].origin,
+                        queue->name);
+    }
+    return true;
+}
+
+/* Keeps only the queues that --queue names, each time it is given, or else queue.name. */
+static void pick_queues(struct loader *loader)
+{
+    struct settings *settings = loader->settings;
+    const struct settings_sources *sources = loader->sources;
+    struct queue_settings *picked =
+        arena_alloc(&settings->arena, sources->flag_count + 1, sizeof(*picked));
+    size_t count = 0;
+    for (size_t i = 0; i <= sources->flag_count; i++) {
+        const bool is_flag = i < sources->flag_count;
+        if (is_flag && !text_is(sources->flags[i].name, "queue.name"))
+            continue;
+        const char *name = is_flag ? sources->flags[i].value : settings->defaults.name;
+        if (name[0] == '\0' || find_queue(picked, count, name) != NULL)
+            continue;
+        const struct queue_settings *listed =
+            find_queue(settings->queues, settings->queue_count, name);
+        picked[count] = listed != NULL ? *listed : settings->defaults;
+        picked[count++].name = arena_string(&settings->arena, text_of(name));
+    }
+    settings->queues = picked;
+    settings->queue_count = count;
+}
+
+static bool finish_queue(struct loader *loader, struct queue_settings *queue)
+{
+    queue->dead_queue = queue->failure.dead_queue != NULL
+                            ? queue->failure.dead_queue
+                            : arena_format(&loader->settings->arena, "%s.dead", queue->name);
+    if (strcmp(queue->dead_queue, queue->name) == 0)
+        return FAIL(loader->error, "queue %s: failure.dead_queue must be another queue",
+                    queue->name);
+    if (queue->bindings.count > 0 && queue->exchange == NULL)
+        return FAIL(loader->error, "queue %s has bindings but no exchange", queue->name);
+    return true;
+}
+
+static bool require(struct loader *loader, unsigned need, bool present, const char *name,
+                    const char *flag)
+{
+    return present || !(loader->sources->needs & need) ||
+           FAIL(loader->error, "%s is not set: give %s, or a settings file with -c", name, flag);
+}
+
+static bool check_whole(struct loader *loader)
+{
+    const struct settings *settings = loader->settings;
+    const struct broker_settings *broker = &settings->broker;
+    bool has_indexes = settings->queue_count > 0 || settings->defaults.mapping.index.text != NULL;
+    for (size_t i = 0; i < settings->queue_count; i++) {
+        if (!finish_queue(loader, &settings->queues[i]))
+            return false;
+        has_indexes = has_indexes && settings->queues[i].mapping.index.text != NULL;
+    }
+    return require(loader, NEED_BROKER, broker->urls.count > 0 || broker->url_file != NULL,
+                   "broker.url", "--broker URL") &&
+           require(loader, NEED_QUEUE, settings->queue_count > 0, "queue.name", "--queue NAME") &&
+           require(loader, NEED_SINK, settings->sink.urls.count > 0, "sink.url", "--sink URL") &&
+           require(loader, NEED_INDEX, has_indexes, "mapping.index", "--index NAME");
+}
+
+bool settings_load(struct settings *settings, const struct settings_sources *sources,
+                   struct error *error)
+{
+    struct loader loader = {.settings = settings, .sources = sources, .error = error};
+    *settings = (struct settings){0};
+    if (!gather_assignments(sources, &settings->arena, &loader.assignments, error) ||
+        !fill(&loader, false, EVERY_QUEUE, settings) ||
+        !fill_queue(&loader, EVERY_QUEUE, &settings->defaults) || !load_listed_queues(&loader))
+        return false;
+    if (settings->defaults.name != NULL)
+        pick_queues(&loader);
+    return check_whole(&loader);
+}
+
+void settings_free(struct settings *settings)
+{
+    arena_free(&settings->arena);
+}

@@ -1,0 +1,150 @@
+/* The settings, once loaded. table.c says what each one means. A string that is not set is NULL.
+ * Durations are microseconds, and sizes bytes. */
+#ifndef SETTINGS_SETTINGS_H
+#define SETTINGS_SETTINGS_H
+
+#include "common/arena.h"
+#include "common/error.h"
+#include "common/http.h"
+#include "common/json_value.h"
+#include "common/log.h"
+
+struct strings {
+    const char **items;
+    size_t count;
+};
+
+struct pair {
+    const char *name;
+    const char *value;
+    enum json_type type; /* String, number or boolean. */
+};
+
+struct pairs {
+    struct pair *items;
+    size_t count;
+};
+
+/* A template's source, and where it was written, for the errors of whoever compiles it. */
+struct phrase {
+    const char *text;
+    const char *origin;
+};
+
+enum engine {
+    ENGINE_ELASTICSEARCH,
+    ENGINE_OPENSEARCH,
+    ENGINE_MEILISEARCH,
+};
+
+enum compression {
+    COMPRESSION_NONE,
+    COMPRESSION_GZIP,
+};
+
+enum queue_type {
+    QUEUE_QUORUM,
+    QUEUE_CLASSIC,
+};
+
+enum requeue {
+    REQUEUE_ONCE,
+    REQUEUE_ALWAYS,
+    REQUEUE_NEVER,
+};
+
+struct broker_settings {
+    struct strings urls;
+    const char *url_file;
+    const char *username, *password, *password_file;
+    int64_t heartbeat, timeout;
+    bool declare;
+    struct tls_files tls;
+};
+
+struct sink_settings {
+    enum engine engine;
+    struct strings urls;
+    struct strings indexes;
+    const char *primary_key;
+    const char *username, *password, *password_file;
+    const char *api_key, *api_key_file;
+    struct pairs headers;
+    enum compression compression;
+    int64_t timeout;
+    struct tls_files tls;
+};
+
+struct mapping_settings {
+    struct phrase index, id, op, version;
+};
+
+struct batch_settings {
+    int64_t max_messages, max_bytes, max_wait, in_flight, max_memory;
+};
+
+struct failure_settings {
+    enum requeue requeue;
+    int64_t retry_for, max_backoff;
+    const char *dead_queue, *dead_exchange;
+};
+
+struct queue_settings {
+    const char *name;
+    const char *exchange, *exchange_type;
+    struct strings bindings;
+    enum queue_type type;
+    struct pairs arguments;
+    bool ordered;
+    int64_t prefetch, delivery_limit;
+    struct mapping_settings mapping;
+    struct batch_settings batch;
+    struct failure_settings failure;
+
+    const char *dead_queue; /* failure.dead_queue, or the name that bulkhop gives its own. */
+};
+
+struct settings {
+    struct broker_settings broker;
+    struct sink_settings sink;
+    struct log log;
+    int64_t shutdown_timeout;
+    struct queue_settings defaults; /* What a queue has if it overrides nothing. */
+    struct queue_settings *queues;
+    size_t queue_count;
+    struct arena arena; /* Owns all of the above. */
+};
+
+/* What a command uses. Only that is required. */
+enum settings_need {
+    NEED_BROKER = 1,
+    NEED_SINK = 2,
+    NEED_QUEUE = 4,
+    NEED_INDEX = 8,
+    NEED_ALL = 15,
+};
+
+struct settings_flag {
+    const char *spelling; /* Such as "--index", for errors. */
+    struct text name;
+    const char *value;
+};
+
+struct settings_sources {
+    const char *file;               /* Optional. */
+    const char *const *environment; /* "NAME=value", up to a NULL. */
+    const struct settings_flag *flags;
+    size_t flag_count;
+    unsigned needs;
+};
+
+/* Nothing of `sources` is kept. Call settings_free whether or not this succeeds. */
+bool settings_load(struct settings *settings, const struct settings_sources *sources,
+                   struct error *error);
+void settings_free(struct settings *settings);
+
+const char *engine_name(enum engine engine);
+/* The reference page, in Markdown. */
+void settings_write_reference(struct buffer *out);
+
+#endif

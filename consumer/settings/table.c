@@ -1,0 +1,192 @@
+#include "settings/table.h"
+
+#include <ctype.h>
+
+#define GLOBAL(member) .offset = offsetof(struct settings, member)
+#define QUEUE(member) .offset = offsetof(struct queue_settings, member), .per_queue = true
+#define AMQP_NAME .most = 255
+#define MIB (INT64_C(1) << 20)
+
+// clang-format off
+const struct setting setting_table[] = {
+    {"broker.url", SETTING_URLS, GLOBAL(broker.urls), .secret = true, .choices = "amqp",
+     .help = "`amqp[s]://user:password@host:port/vhost`, or a list of them, tried in turn."},
+    {"broker.url_file", SETTING_STRING, GLOBAL(broker.url_file),
+     .help = "A file that holds one URL, used instead of `url`. Read on each connect."},
+    {"broker.username", SETTING_STRING, GLOBAL(broker.username),
+     .help = "Overrides the URL's. With neither, `guest`."},
+    {"broker.password", SETTING_STRING, GLOBAL(broker.password), .secret = true,
+     .help = "Overrides the URL's. With neither, `guest`."},
+    {"broker.password_file", SETTING_STRING, GLOBAL(broker.password_file),
+     .help = "A file that holds the password. Read on each connect."},
+    {"broker.heartbeat", SETTING_DURATION, GLOBAL(broker.heartbeat), .initial = "30s",
+     .help = "Rounded up to seconds. A link that is silent for two of these counts as lost."},
+    {"broker.timeout", SETTING_DURATION, GLOBAL(broker.timeout), .initial = "10s",
+     .help = "For connecting, and for each declaration or other call."},
+    {"broker.declare", SETTING_BOOLEAN, GLOBAL(broker.declare), .initial = "true",
+     .help = "Declare missing exchanges, queues and bindings."},
+    {"broker.tls.ca_file", SETTING_STRING, GLOBAL(broker.tls.ca_file),
+     .help = "CAs to trust for `amqps`, in PEM, instead of the system's."},
+    {"broker.tls.cert_file", SETTING_STRING, GLOBAL(broker.tls.cert_file),
+     .help = "A client certificate, in PEM."},
+    {"broker.tls.key_file", SETTING_STRING, GLOBAL(broker.tls.key_file),
+     .help = "Its key, unless `cert_file` holds that too."},
+
+    {"sink.engine", SETTING_CHOICE, GLOBAL(sink.engine), .initial = "elasticsearch",
+     .choices = "elasticsearch|opensearch|meilisearch", .help = "What `url` points at."},
+    {"sink.url", SETTING_URLS, GLOBAL(sink.urls), .secret = true, .choices = "http",
+     .help = "The engine, or a list of its nodes. One is used until it fails."},
+    {"sink.indexes", SETTING_STRINGS, GLOBAL(sink.indexes),
+     .help = "The indexes that a message may name; `*` matches anything. "
+             "Required if `mapping.index` has holes."},
+    {"sink.primary_key", SETTING_STRING, GLOBAL(sink.primary_key), .initial = "id",
+     .help = "Meilisearch: the field that takes the id, in an index that has no primary key yet."},
+    {"sink.username", SETTING_STRING, GLOBAL(sink.username),
+     .help = "For basic authentication. Overrides the URL's."},
+    {"sink.password", SETTING_STRING, GLOBAL(sink.password), .secret = true,
+     .help = "For basic authentication. Overrides the URL's."},
+    {"sink.password_file", SETTING_STRING, GLOBAL(sink.password_file),
+     .help = "A file that holds the password. Read again after a failed request."},
+    {"sink.api_key", SETTING_STRING, GLOBAL(sink.api_key), .secret = true,
+     .help = "Sent as `ApiKey` to Elasticsearch and OpenSearch, and as `Bearer` to Meilisearch."},
+    {"sink.api_key_file", SETTING_STRING, GLOBAL(sink.api_key_file),
+     .help = "A file that holds the key. Read again after a failed request."},
+    {"sink.headers", SETTING_PAIRS, GLOBAL(sink.headers), .secret = true,
+     .help = "More headers for every request."},
+    {"sink.compression", SETTING_CHOICE, GLOBAL(sink.compression), .initial = "none",
+     .choices = "none|gzip", .help = "Of request bodies."},
+    {"sink.timeout", SETTING_DURATION, GLOBAL(sink.timeout), .initial = "60s",
+     .help = "For one HTTP request. A Meilisearch task may take longer."},
+    {"sink.tls.ca_file", SETTING_STRING, GLOBAL(sink.tls.ca_file),
+     .help = "CAs to trust for `https`, in PEM, instead of the system's."},
+    {"sink.tls.cert_file", SETTING_STRING, GLOBAL(sink.tls.cert_file),
+     .help = "A client certificate, in PEM."},
+    {"sink.tls.key_file", SETTING_STRING, GLOBAL(sink.tls.key_file),
+     .help = "Its key, unless `cert_file` holds that too."},
+
+    {"queue.name", SETTING_STRING, QUEUE(name), .most = 250,
+     .help = "The queue to consume. Given outside `queues`, it picks that one alone."},
+    {"queue.exchange", SETTING_STRING, QUEUE(exchange), AMQP_NAME,
+     .help = "The exchange to bind the queue to."},
+    {"queue.exchange_type", SETTING_STRING, QUEUE(exchange_type), .initial = "topic", AMQP_NAME,
+     .help = "For an exchange that has to be declared."},
+    {"queue.bindings", SETTING_STRINGS, QUEUE(bindings), AMQP_NAME,
+     .help = "Binding keys. With an `exchange` and none of these, `#`."},
+    {"queue.type", SETTING_CHOICE, QUEUE(type), .initial = "quorum", .choices = "quorum|classic",
+     .help = "For a queue that has to be declared, and its dead-letter queue."},
+    {"queue.arguments", SETTING_PAIRS, QUEUE(arguments), AMQP_NAME,
+     .help = "More arguments for a queue that has to be declared."},
+    {"queue.ordered", SETTING_BOOLEAN, QUEUE(ordered), .initial = "true",
+     .help = "Keep queue order, with one active consumer. `false` lets replicas compete and "
+             "requeues by `basic.nack`; use it with `mapping.version`."},
+    {"queue.prefetch", SETTING_INTEGER, QUEUE(prefetch), .least = 1, .most = 65535,
+     .help = "Unacked messages held. By default `max_messages * (in_flight + 1)`."},
+    {"queue.delivery_limit", SETTING_INTEGER, QUEUE(delivery_limit), .initial = "20",
+     .most = INT32_MAX,
+     .help = "The limit of a quorum queue that bulkhop did not declare; 0 if it has none."},
+
+    {"mapping.index", SETTING_TEMPLATE, QUEUE(mapping.index), .help = "The index or alias."},
+    {"mapping.id", SETTING_TEMPLATE, QUEUE(mapping.id), .initial = "{/id}",
+     .help = "The document's id. `\"\"` lets Elasticsearch assign one."},
+    {"mapping.op", SETTING_TEMPLATE, QUEUE(mapping.op), .initial = "{header.op|'index'}",
+     .help = "`index`, `create`, `update`, `delete`, `skip` or `park`."},
+    {"mapping.version", SETTING_TEMPLATE, QUEUE(mapping.version),
+     .help = "A whole number; a write with a lower one than the document's is dropped. "
+             "For `index` and `delete`. Meilisearch ignores it."},
+
+    {"batch.max_messages", SETTING_INTEGER, QUEUE(batch.max_messages), .initial = "1000",
+     .meilisearch_initial = "20000", .least = 1, .most = 65535,
+     .help = "A batch closes at this many messages."},
+    {"batch.max_bytes", SETTING_SIZE, QUEUE(batch.max_bytes), .initial = "5MB",
+     .meilisearch_initial = "20MB", .least = 1, .most = 1024 * MIB,
+     .help = "A batch closes at this size. A larger message goes alone."},
+    {"batch.max_wait", SETTING_DURATION, QUEUE(batch.max_wait), .initial = "200ms",
+     .help = "A batch is sent this long after its oldest message arrived. "
+             "It keeps filling while no request can be sent."},
+    {"batch.in_flight", SETTING_INTEGER, QUEUE(batch.in_flight), .initial = "2", .least = 1,
+     .most = 256, .help = "Requests at a time, for each queue."},
+    {"batch.max_memory", SETTING_SIZE, QUEUE(batch.max_memory), .initial = "64MB", .least = 1,
+     .most = MIB * MIB,
+     .help = "Messages held in memory, for each queue. The rest wait in a temporary file."},
+
+    {"failure.requeue", SETTING_CHOICE, QUEUE(failure.requeue), .initial = "once",
+     .choices = "once|always|never",
+     .help = "What a refused item does to its batch. `never` is the default if `mapping.id` is "
+             "`\"\"`."},
+    {"failure.retry_for", SETTING_DURATION, QUEUE(failure.retry_for), .initial = "10m",
+     .help = "How long a failing batch is held before it is requeued. Keep it under the broker's "
+             "consumer timeout."},
+    {"failure.max_backoff", SETTING_DURATION, QUEUE(failure.max_backoff), .initial = "10s",
+     .help = "The longest pause between retries, requeues or reconnects."},
+    {"failure.dead_queue", SETTING_STRING, QUEUE(failure.dead_queue), AMQP_NAME,
+     .help = "A ready-made queue to park in, instead of `<queue>.dead`."},
+    {"failure.dead_exchange", SETTING_STRING, QUEUE(failure.dead_exchange), AMQP_NAME,
+     .help = "A ready-made exchange to park through. The routing key is the dead-letter queue's "
+             "name."},
+
+    {"shutdown.timeout", SETTING_DURATION, GLOBAL(shutdown_timeout), .initial = "25s",
+     .help = "How long `run` may go on writing what it holds after SIGTERM or SIGINT."},
+
+    {"log.level", SETTING_CHOICE, GLOBAL(log.level), .initial = "info",
+     .choices = "debug|info|warn|error", .help = "The least that is logged."},
+    {"log.format", SETTING_CHOICE, GLOBAL(log.format), .initial = "logfmt",
+     .choices = "logfmt|json", .help = "Of the lines on standard error."},
+};
+// clang-format on
+
+const size_t setting_count = COUNT_OF(setting_table);
+
+const struct setting *setting_find(struct text name)
+{
+    for (size_t i = 0; i < setting_count; i++)
+        if (text_is(name, setting_table[i].name))
+            return &setting_table[i];
+    return NULL;
+}
+
+bool setting_is_group(struct text name)
+{
+    for (size_t i = 0; i < setting_count; i++) {
+        const char *full = setting_table[i].name;
+        if (strncmp(full, name.data, name.size) == 0 && full[name.size] == '.')
+            return true;
+    }
+    return false;
+}
+
+static struct text last_word(struct text name)
+{
+    while (text_has(name, '.'))
+        text_cut(&name, '.');
+    return name;
+}
+
+const struct setting *setting_nearest(struct text name)
+{
+    const struct setting *nearest = setting_table;
+    size_t least = SIZE_MAX;
+    for (size_t i = 0; i < setting_count; i++) {
+        /* The last word weighs more, so that a setting put in the wrong group is found. */
+        const struct text full = text_of(setting_table[i].name);
+        const size_t distance =
+            text_distance(name, full) + 2 * text_distance(last_word(name), last_word(full));
+        if (distance < least) {
+            least = distance;
+            nearest = &setting_table[i];
+        }
+    }
+    return nearest;
+}
+
+void setting_append_variable(struct buffer *out, const struct setting *setting)
+{
+    buffer_append(out, TEXT("BULKHOP_"));
+    for (const char *at = setting->name; *at != '\0'; at++)
+        buffer_append_byte(out, (char)(*at == '.' ? '_' : toupper((unsigned char)*at)));
+}
+
+const char *engine_name(enum engine engine)
+{
+    static const char *const names[] = {"Elasticsearch", "OpenSearch", "Meilisearch"};
+    return names[engine];
+}

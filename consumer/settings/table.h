@@ -1,0 +1,45 @@
+/* The one declaration of each setting. Parsing, the environment, flags, redaction and the
+ * reference page all come from it. */
+#ifndef SETTINGS_TABLE_H
+#define SETTINGS_TABLE_H
+
+#include "settings/settings.h"
+
+enum setting_type {
+    SETTING_STRING,   /* const char * */
+    SETTING_TEMPLATE, /* struct phrase */
+    SETTING_STRINGS,  /* struct strings */
+    SETTING_URLS,     /* struct strings */
+    SETTING_PAIRS,    /* struct pairs */
+    SETTING_BOOLEAN,  /* bool */
+    SETTING_CHOICE,   /* an enum */
+    SETTING_INTEGER,  /* int64_t */
+    SETTING_SIZE,     /* int64_t */
+    SETTING_DURATION, /* int64_t */
+};
+
+struct setting {
+    const char *name;
+    enum setting_type type;
+    bool per_queue; /* `offset` is into struct queue_settings, not struct settings. */
+    bool secret;    /* Its value is never shown. */
+    size_t offset;
+    const char *initial;             /* The default, as it would be written in a flag. */
+    const char *meilisearch_initial; /* Where that engine wants another. */
+    int64_t least, most;             /* A number's range; `most` is also a string's length. */
+    const char *choices;             /* In the enum's order, or a URL's scheme. */
+    const char *help;
+};
+
+extern const struct setting setting_table[];
+extern const size_t setting_count;
+
+/* NULL if there is none. */
+const struct setting *setting_find(struct text name);
+/* Whether some settings' names begin with `name` and a dot. */
+bool setting_is_group(struct text name);
+const struct setting *setting_nearest(struct text name);
+/* Appends a name such as BULKHOP_BATCH_MAX_WAIT. */
+void setting_append_variable(struct buffer *out, const struct setting *setting);
+
+#endif

@@ -1,0 +1,117 @@
+#include "settings/tidy.h"
+
+#include <ctype.h>
+
+struct tidier {
+    struct text rest;
+    struct buffer *out;
+    size_t line;
+    size_t comma; /* One past where in `out` the last token is, if that is a comma. */
+};
+
+static void copy(struct tidier *tidier, size_t size)
+{
+    for (size_t at = 0; at < size; at++)
+        tidier->line += tidier->rest.data[at] == '\n';
+    buffer_append(tidier->out, (struct text){tidier->rest.data, size});
+    tidier->rest = text_after(tidier->rest, size);
+}
+
+static bool copy_block_comment(struct tidier *tidier, struct error *error)
+{
+    for (size_t at = 2; at < tidier->rest.size; at++) {
+        if (text_starts_with(text_after(tidier->rest, at), "*/")) {
+            copy(tidier, at + 2);
+            return true;
+        }
+    }
+    return FAIL(error, "this comment is never closed");
+}
+
+static bool copy_string(struct tidier *tidier, struct error *error)
+{
+    const struct text rest = tidier->rest;
+    for (size_t at = 1; at < rest.size && rest.data[at] != '\n'; at++) {
+        if (rest.data[at] == '"') {
+            copy(tidier, at + 1);
+            return true;
+        }
+        at += rest.data[at] == '\\';
+    }
+    return FAIL(error, "a string is not closed on this line");
+}
+
+static struct text next_word(struct text rest)
+{
+    size_t size = 1;
+    while (size < rest.size &&
+           (isalnum((unsigned char)rest.data[size]) || text_has(TEXT("_-.*+"), rest.data[size])))
+        size++;
+    return (struct text){rest.data, size};
+}
+
+/* Without the suffix L, an integer past 32 bits would wrap. */
+static bool copy_number(struct tidier *tidier, struct error *error)
+{
+    const struct text word = next_word(tidier->rest);
+    const char last = word.data[word.size - 1];
+    struct text digits = {word.data, word.size - (last == 'L')};
+    int64_t value;
+    const bool is_integer = text_to_integer(digits, &value);
+    if (!is_integer && (!isdigit((unsigned char)last) || !text_has(word, '.')))
+        return FAIL(error,
+                    "a value that is not a plain number needs quotes, like \"5s\" or \"5MB\"");
+    copy(tidier, word.size);
+    if (is_integer && last != 'L' && (value > INT32_MAX || value < INT32_MIN))
+        buffer_append_byte(tidier->out, 'L');
+    return true;
+}
+
+static bool copy_token(struct tidier *tidier, struct error *error)
+{
+    const struct text rest = tidier->rest;
+    const unsigned char first = (unsigned char)rest.data[0];
+    if (tidier->comma > 0 && (first == ']' || first == ')'))
+        tidier->out->data[tidier->comma - 1] = ' ';
+    tidier->comma = first == ',' ? tidier->out->size + 1 : 0;
+
+    if (first == '"')
+        return copy_string(tidier, error);
+    if (first == '\'')
+        return FAIL(error, "strings take double quotes");
+    if (first == '@')
+        return FAIL(error, "@include is not supported");
+    if (isdigit(first) || first == '-')
+        return copy_number(tidier, error);
+    const struct text word = isalpha(first) ? next_word(rest) : (struct text){rest.data, 1};
+    if (word.size > 1 && text_has(word, '.'))
+        return FAIL(error, "a name cannot hold a dot: write group = { name = value; }, and put "
+                           "quotes around a string");
+    copy(tidier, word.size);
+    return true;
+}
+
+static bool copy_next(struct tidier *tidier, struct error *error)
+{
+    struct text rest = tidier->rest;
+    if (text_starts_with(rest, "/*"))
+        return copy_block_comment(tidier, error);
+    if (text_starts_with(rest, "#") || text_starts_with(rest, "//"))
+        copy(tidier, text_cut(&rest, '\n').size);
+    else if (isspace((unsigned char)rest.data[0]))
+        copy(tidier, 1);
+    else
+        return copy_token(tidier, error);
+    return true;
+}
+
+bool tidy_source(struct text source, struct buffer *out, size_t *line, struct error *error)
+{
+    struct tidier tidier = {.rest = text_without_bom(source), .out = out, .line = 1};
+    bool good = !text_has(source, '\0') || FAIL(error, "it holds NUL bytes: save it as UTF-8");
+    while (good && tidier.rest.size > 0)
+        good = copy_next(&tidier, error);
+    buffer_append_byte(out, '\n'); /* A final comment needs one. */
+    *line = tidier.line;
+    return good;
+}
