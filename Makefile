@@ -2,10 +2,12 @@
 # make demo     index sample documents on local servers
 # make test     run every test, also under ASan and UBSan
 # make lint     check formatting and run the analysers
+# make fuzz     run each fuzzer for FUZZ_SECONDS
 # make soak     the long form of the fault tests
 
 BUILD ?= build
 PYTHON ?= /usr/bin/python3
+FUZZ_SECONDS ?= 300
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 LIBRARIES := librabbitmq libcurl yajl libconfig libevent_core zlib libssl libcrypto
@@ -24,8 +26,9 @@ HEADERS := $(wildcard common/*.h consumer/*.h consumer/*/*.h tests/*/*.h)
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 LIBRARY := $(BUILD)/libbulkhop.a
 
-.PHONY: all programs sanitized demo test soak lint format docs clean
+.PHONY: all programs sanitized demo test soak fuzz lint format docs clean
 .DELETE_ON_ERROR:
+.SECONDARY:
 
 all: $(BUILD)/bulkhop
 
@@ -34,7 +37,12 @@ $(BUILD)/%.o: %.c Makefile
 	@echo "CC $<"
 	@$(CC) $(COMPILE_FLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
-$(LIBRARY): $(call objects,$(filter-out consumer/main.c,$(SOURCES)))
+$(BUILD)/presets.o: scripts/embed-presets.sh config/presets $(wildcard config/presets/*.conf)
+	@mkdir -p $(@D)
+	@$< $(sort $(filter %.conf,$^)) > $(@:.o=.c)
+	@$(CC) $(COMPILE_FLAGS) $(CFLAGS) -c $(@:.o=.c) -o $@
+
+$(LIBRARY): $(call objects,$(filter-out consumer/main.c,$(SOURCES))) $(BUILD)/presets.o
 	@$(RM) $@
 	@$(AR) qcs $@ $^
 
@@ -47,6 +55,9 @@ $(BUILD)/unit: $(call objects,$(wildcard tests/unit/*.c)) $(LIBRARY)
 
 $(BUILD)/simulation: $(call objects,$(wildcard tests/simulation/*.c)) $(LIBRARY)
 	@$(CC) $(CFLAGS) $^ $(LINK_FLAGS) -o $@
+
+$(BUILD)/fuzz_%: $(BUILD)/tests/fuzz/%.o $(LIBRARY)
+	@$(CC) $(CFLAGS) -fsanitize=fuzzer $^ $(LINK_FLAGS) -o $@
 
 programs: $(BUILD)/bulkhop $(BUILD)/unit $(BUILD)/simulation
 
@@ -62,6 +73,17 @@ test soak:
 	@scripts/setup.sh build test
 	@$(MAKE) --no-print-directory -j$(JOBS) programs sanitized
 	@PYTHON=$(PYTHON) scripts/servers.sh with scripts/test.sh $@ $(BUILD)
+
+fuzz:
+	@scripts/setup.sh build fuzz
+	@$(MAKE) --no-print-directory -j$(JOBS) BUILD=$(BUILD)/fuzz CC=clang \
+		CFLAGS='$(SANITIZERS) -fsanitize=fuzzer-no-link' \
+		$(patsubst tests/fuzz/%.c,run-fuzzer/%,$(wildcard tests/fuzz/*.c))
+
+run-fuzzer/%: $(BUILD)/fuzz_%
+	@mkdir -p $(BUILD)/corpus/$*
+	$< -max_total_time=$(FUZZ_SECONDS) -timeout=20 -verbosity=0 -print_final_stats=1 \
+		-artifact_prefix=$(BUILD)/$*- $(BUILD)/corpus/$* tests/fuzz/seeds/$*
 
 lint:
 	@scripts/setup.sh build test lint

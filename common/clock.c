@@ -2,6 +2,8 @@
 
 #include <time.h>
 
+#include "common/instant.h"
+
 static int64_t read_clock(clockid_t clock)
 {
     struct timespec time;
@@ -33,10 +35,6 @@ struct timeval clock_timeval(int64_t duration)
 
 void clock_append_iso8601(struct buffer *out, int64_t wall)
 {
-    const int64_t fraction = (wall % SECOND + SECOND) % SECOND;
-    const time_t seconds = (wall - fraction) / SECOND;
-    struct tm t;
-    gmtime_r(&seconds, &t);
-    buffer_format(out, "%04d-%02d-%02dT%02d:%02d:%02d.%03dZ", t.tm_year + 1900, t.tm_mon + 1,
-                  t.tm_mday, t.tm_hour, t.tm_min, t.tm_sec, (int)(fraction / MILLISECOND));
+    instant_append_iso8601(
+        out, (struct instant){wall / SECOND, (int32_t)(wall % SECOND / MILLISECOND * 1000000)});
 }

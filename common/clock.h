@@ -19,7 +19,7 @@ void clock_sleep(int64_t duration);
 
 /* A negative duration counts as none. */
 struct timeval clock_timeval(int64_t duration);
-/* Like 2026-01-05T10:00:00.123Z. The year must lie in 0 to 9999. */
+/* Like 2026-01-05T10:00:00.123Z. */
 void clock_append_iso8601(struct buffer *out, int64_t wall);
 
 #endif

@@ -3,8 +3,19 @@
 #define COMMON_COMPRESS_H
 
 #include "common/buffer.h"
+#include "common/error.h"
 
 /* Appends `plain` to `out` as gzip, at the fastest level. */
 void compress_gzip(struct text plain, struct buffer *out);
+
+enum unpacked {
+    UNPACKED_WHOLE,
+    UNPACKED_TOO_LARGE,
+    UNPACKED_DAMAGED,
+};
+
+/* Appends what a gzip or zlib stream holds, and stops as soon as that passes `limit`. */
+enum unpacked compress_unpack(struct text packed, size_t limit, struct buffer *out,
+                              struct error *error);
 
 #endif

@@ -11,12 +11,28 @@ bool text_starts_with(struct text text, const char *prefix)
     return text.size >= size && text_is((struct text){text.data, size}, prefix);
 }
 
+/* Where `part` first begins in `text`, or SIZE_MAX. */
+static size_t find(struct text text, struct text part)
+{
+    if (part.size == 0)
+        return 0;
+    /* The rarest byte would be the best to look for. One from the middle avoids quotes. */
+    const size_t middle = part.size / 2;
+    for (size_t at = 0; at + part.size <= text.size; at++) {
+        const char *hit =
+            memchr(text.data + at + middle, part.data[middle], text.size - part.size - at + 1);
+        if (hit == NULL)
+            break;
+        at = (size_t)(hit - text.data) - middle;
+        if (memcmp(text.data + at, part.data, part.size) == 0)
+            return at;
+    }
+    return SIZE_MAX;
+}
+
 bool text_contains(struct text text, struct text part)
 {
-    for (size_t at = 0; at + part.size <= text.size; at++)
-        if (text_equal((struct text){text.data + at, part.size}, part))
-            return true;
-    return false;
+    return find(text, part) != SIZE_MAX;
 }
 
 bool text_is_any_case(struct text text, const char *string)
@@ -35,25 +51,21 @@ bool text_is_among(struct text text, const char *words)
 
 bool text_matches(struct text text, struct text pattern)
 {
-    size_t t = 0, p = 0;
-    size_t after_star = 0, star_took = 0; /* Where to try again, with the last star taking more. */
-    while (t < text.size) {
-        if (p < pattern.size && pattern.data[p] == '*') {
-            after_star = ++p;
-            star_took = t;
-        } else if (p < pattern.size && pattern.data[p] == text.data[t]) {
-            p++;
-            t++;
-        } else if (after_star > 0) {
-            p = after_star;
-            t = ++star_took;
-        } else {
+    if (!text_has(pattern, '*'))
+        return text_equal(text, pattern);
+    const struct text first = text_cut(&pattern, '*');
+    if (text.size < first.size || !text_equal((struct text){text.data, first.size}, first))
+        return false;
+    text = text_after(text, first.size);
+    while (text_has(pattern, '*')) {
+        const struct text piece = text_cut(&pattern, '*');
+        const size_t at = find(text, piece);
+        if (at == SIZE_MAX)
             return false;
-        }
+        text = text_after(text, at + piece.size);
     }
-    while (p < pattern.size && pattern.data[p] == '*')
-        p++;
-    return p == pattern.size;
+    return text.size >= pattern.size &&
+           text_equal(text_after(text, text.size - pattern.size), pattern);
 }
 
 static bool is_space(char byte)

@@ -38,18 +38,18 @@ static PRINTF_LIKE(3, 4) void report(struct checkup *checkup, enum finding findi
 
 static bool has_versions(const struct checkup *checkup, const struct queue_settings *queue)
 {
-    return text_of(queue->mapping.version.text).size > 0 &&
+    return text_of(queue->mapping.shape.version.text).size > 0 &&
            checkup->settings->sink.engine != ENGINE_MEILISEARCH;
 }
 
 static bool has_ids(const struct queue_settings *queue)
 {
-    return text_of(queue->mapping.id.text).size > 0;
+    return text_of(queue->mapping.shape.id.text).size > 0;
 }
 
 static bool has_holes(const struct queue_settings *queue)
 {
-    return text_has(text_of(queue->mapping.index.text), '{');
+    return text_has(text_of(queue->mapping.shape.index.text), '{');
 }
 
 static void warn_of_mapping(struct checkup *checkup, const struct queue_settings *queue)
@@ -72,7 +72,7 @@ static void warn_of_mapping(struct checkup *checkup, const struct queue_settings
                "it if "
                "messages can be that late",
                queue->name);
-    else if (text_of(queue->mapping.version.text).size > 0)
+    else if (text_of(queue->mapping.shape.version.text).size > 0)
         report(checkup, WARNING,
                "queue %s: Meilisearch has no versions, so mapping.version is "
                "ignored and queue order decides",
@@ -87,8 +87,8 @@ static void warn_of_mapping(struct checkup *checkup, const struct queue_settings
 static void warn_of_shared_index(struct checkup *checkup, const struct queue_settings *a,
                                  const struct queue_settings *b)
 {
-    const bool may_share =
-        has_holes(a) || has_holes(b) || strcmp(a->mapping.index.text, b->mapping.index.text) == 0;
+    const bool may_share = has_holes(a) || has_holes(b) ||
+                           strcmp(a->mapping.shape.index.text, b->mapping.shape.index.text) == 0;
     if (may_share && has_ids(a) && has_ids(b) &&
         !(has_versions(checkup, a) && has_versions(checkup, b)))
         report(checkup, WARNING,
@@ -259,9 +259,9 @@ static void check_indexes(struct checkup *checkup, struct inspector *inspector)
     const struct settings *settings = checkup->settings;
     bool any_holes = false;
     for (size_t i = 0; i < settings->queue_count; i++) {
-        const char *index = settings->queues[i].mapping.index.text;
+        const char *index = settings->queues[i].mapping.shape.index.text;
         size_t first = 0;
-        while (strcmp(settings->queues[first].mapping.index.text, index) != 0)
+        while (strcmp(settings->queues[first].mapping.shape.index.text, index) != 0)
             first++;
         any_holes |= has_holes(&settings->queues[i]);
         if (first == i && !has_holes(&settings->queues[i]))

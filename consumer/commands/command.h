@@ -46,8 +46,8 @@ struct command {
     enum exit_status (*run)(struct invocation *invocation, struct error *error);
 };
 
-extern const struct command run_command, check_command, publish_command, status_command,
-    dead_command, settings_command;
+extern const struct command run_command, check_command, preview_command, publish_command,
+    status_command, dead_command, settings_command;
 
 /* `commands` ends with NULL. */
 enum exit_status command_dispatch(const struct command *const *commands, int argc, char **argv);

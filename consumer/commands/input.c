@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "commands/envelope.h"
+#include "common/clock.h"
 
 /* Escapes can make a body six times as long. */
 #define ENVELOPE_MAX_BYTES (7 * MESSAGE_MAX_BYTES)
@@ -62,7 +63,8 @@ static struct message *create_message(struct text attributes, struct text body)
 /* Replaces the message by one that has the routing key. */
 static bool add_routing_key(struct input *input, struct message **message, struct error *error)
 {
-    struct subject subject = {.message = *message};
+    struct subject subject = {
+        .message = *message, .body = message_body(*message), .now = clock_wall()};
     struct buffer key = {0}, attributes = {0};
     if (input->key.reads_json)
         pointers_scan(&input->pointers, message_body(*message), NULL);
@@ -75,7 +77,7 @@ static bool add_routing_key(struct input *input, struct message **message, struc
         good ? create_message(buffer_text(&attributes), message_body(*message)) : NULL;
     free(*message);
     *message = keyed;
-    buffer_free(&subject.scratch);
+    subject_free(&subject);
     buffer_free(&key);
     buffer_free(&attributes);
     return good;

@@ -15,6 +15,11 @@ struct text draft_text(const struct draft *draft, struct span span)
     return place(draft->texts.data, span);
 }
 
+size_t draft_count(const struct draft *draft)
+{
+    return draft->sketches.size / sizeof(struct sketch);
+}
+
 void draft_add(struct draft *draft, const struct sketch *sketch)
 {
     buffer_append_item(&draft->sketches, sketch, sizeof(*sketch));
@@ -23,7 +28,7 @@ void draft_add(struct draft *draft, const struct sketch *sketch)
 struct plan *draft_to_plan(const struct draft *draft)
 {
     const struct sketch *sketches = (const void *)draft->sketches.data;
-    const size_t count = draft->sketches.size / sizeof(*sketches);
+    const size_t count = draft_count(draft);
     const size_t size = sizeof(struct plan) + count * sizeof(struct operation) + draft->texts.size;
     struct plan *plan = memory_alloc(size);
     *plan = (struct plan){.size = size, .count = count};
@@ -39,6 +44,8 @@ struct plan *draft_to_plan(const struct draft *draft)
             .routing = place(texts, sketches[i].routing),
             .pipeline = place(texts, sketches[i].pipeline),
             .document = place(texts, sketches[i].document),
+            .fetch_url = place(texts, sketches[i].fetch_url),
+            .fetch_shape = sketches[i].fetch_shape,
         };
     }
     return plan;

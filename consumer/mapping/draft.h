@@ -15,7 +15,8 @@ struct sketch {
     enum operation_kind kind;
     bool versioned;
     int64_t version;
-    struct span index, id, routing, pipeline, document;
+    struct span index, id, routing, pipeline, document, fetch_url;
+    const struct shape *fetch_shape;
 };
 
 struct draft {
@@ -36,6 +37,7 @@ static inline struct span draft_since(const struct draft *draft, size_t start)
 
 /* Good until `texts` grows. */
 struct text draft_text(const struct draft *draft, struct span span);
+size_t draft_count(const struct draft *draft);
 void draft_add(struct draft *draft, const struct sketch *sketch);
 /* The caller owns the plan. */
 struct plan *draft_to_plan(const struct draft *draft);

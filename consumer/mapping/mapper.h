@@ -10,8 +10,12 @@
  * if the mapping cannot work. */
 struct mapper *mapper_create(const struct mapping_settings *mapping,
                              const struct sink_settings *sink, struct error *error);
-/* The caller owns the plan. It points into `message` and `mapper`, which must outlive it. */
-struct plan *mapper_map(struct mapper *mapper, const struct message *message);
+/* The caller owns the plan. It points into `message` and `mapper`, which must outlive it. `now` is
+ * for the hole of that name, as clock_wall gives it. */
+struct plan *mapper_map(struct mapper *mapper, const struct message *message, int64_t now);
+/* Appends the document that `operation` is to write, given the body that was fetched for it. */
+bool mapper_finish_fetch(struct mapper *mapper, const struct operation *operation,
+                         struct text fetched, struct buffer *document, struct error *error);
 void mapper_destroy(struct mapper *mapper);
 
 #endif

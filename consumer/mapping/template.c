@@ -1,38 +1,55 @@
 /* Filling a template from a message. */
 #include "mapping/template.h"
 
-/* A string's own bytes; any other type as JSON. */
-struct found {
-    enum json_type type;
-    struct text text;
-};
+#include "common/clock.h"
+#include "common/url.h"
 
-static struct found routing_word(const struct message *message, size_t word)
+static struct filling routing_word(const struct message *message, size_t word)
 {
     struct text rest = message_attribute(message, ATTRIBUTE_ROUTE, TEXT("routing_key")).value;
     for (; word > 1 && rest.size > 0; word--)
         text_cut(&rest, '.');
     if (rest.size == 0)
-        return (struct found){0};
-    return (struct found){JSON_STRING, text_cut(&rest, '.')};
+        return (struct filling){0};
+    return (struct filling){JSON_STRING, text_cut(&rest, '.')};
 }
 
-static struct found look_up(const struct source *source, struct subject *subject)
+/* The result may lie in the first scratch buffer. */
+static struct filling look_up(const struct source *source, struct subject *subject)
 {
+    struct buffer *scratch = &subject->scratch[0];
+    struct attribute attribute;
     switch (source->kind) {
     case SOURCE_POINTER:
-        return (struct found){source->pointer->found.type,
-                              json_text(source->pointer->found, &subject->scratch)};
-    case SOURCE_ATTRIBUTE: {
-        const struct attribute attribute =
-            message_attribute(subject->message, source->attribute, source->text);
-        return (struct found){attribute.type, attribute.value};
-    }
+        return (struct filling){source->pointer->found.type,
+                                json_text(source->pointer->found, scratch)};
+    case SOURCE_ATTRIBUTE:
+        attribute = message_attribute(subject->message, source->attribute, source->text);
+        return (struct filling){attribute.type, attribute.value};
     case SOURCE_ROUTING_WORD:
         return routing_word(subject->message, source->word);
+    case SOURCE_BODY:
+        return (struct filling){JSON_STRING, text_trim(subject->body)};
+    case SOURCE_NOW:
+        scratch->size = 0;
+        clock_append_iso8601(scratch, subject->now);
+        return (struct filling){JSON_STRING, buffer_text(scratch)};
     default:
-        return (struct found){JSON_STRING, source->text};
+        return (struct filling){JSON_STRING, source->text};
     }
+}
+
+static bool apply_filters(const struct filter *filter, struct subject *subject,
+                          struct filling *filling, struct error *error)
+{
+    for (size_t turn = 1; filter != NULL; filter = filter->next, turn = !turn) {
+        struct buffer *out = &subject->scratch[turn];
+        out->size = 0;
+        if (!filter->kind->apply(filling->text, filter->argument, out, error))
+            return false;
+        *filling = (struct filling){JSON_STRING, buffer_text(out)};
+    }
+    return true;
 }
 
 static bool can_be_text(enum json_type type)
@@ -40,26 +57,75 @@ static bool can_be_text(enum json_type type)
     return type == JSON_STRING || type == JSON_NUMBER || type == JSON_BOOLEAN;
 }
 
-static bool render_part(const struct part *part, struct subject *subject, struct buffer *out,
-                        struct error *error)
+/* Null gives way to any fallback. Only a hole that `keeps_type` takes it as a last resort. */
+static bool fill_part(const struct part *part, bool keeps_type, struct subject *subject,
+                      struct filling *filling, struct error *error)
 {
+    struct error cause;
     enum json_type seen = JSON_ABSENT;
+    bool has_null = false;
     for (const struct source *source = part->source; source != NULL; source = source->fallback) {
-        const struct found found = look_up(source, subject);
-        if (can_be_text(found.type)) {
-            buffer_append(out, found.text);
-            return true;
-        }
-        seen = seen == JSON_ABSENT ? found.type : seen;
+        const bool as_it_is = keeps_type && source->filters == NULL;
+        *filling = look_up(source, subject);
+        if (can_be_text(filling->type) || (as_it_is && filling->type > JSON_NULL))
+            return apply_filters(source->filters, subject, filling, &cause) ||
+                   (error != NULL && FAIL(error, "%.*s: %s", TEXT_ARGS(part->written), cause.text));
+        has_null = has_null || (as_it_is && filling->type == JSON_NULL);
+        seen = seen == JSON_ABSENT ? filling->type : seen;
     }
-    return FAIL(error, "%.*s is %s", TEXT_ARGS(part->written), json_type_name(seen));
+    *filling = (struct filling){JSON_NULL, TEXT("null")};
+    return has_null || (error != NULL &&
+                        FAIL(error, "%.*s is %s", TEXT_ARGS(part->written), json_type_name(seen)));
 }
 
 bool template_render(const struct text_template *form, struct subject *subject, struct buffer *out,
                      struct error *error)
 {
-    for (const struct part *part = form->parts; part != NULL; part = part->next)
-        if (!render_part(part, subject, out, error))
+    for (const struct part *part = form->parts; part != NULL; part = part->next) {
+        struct filling filling;
+        if (!fill_part(part, false, subject, &filling, error))
             return false;
+        buffer_append(out, filling.text);
+    }
     return true;
+}
+
+bool template_render_url(const struct text_template *form, struct subject *subject,
+                         struct buffer *out, struct error *error)
+{
+    bool in_path = true;
+    for (const struct part *part = form->parts; part != NULL; part = part->next) {
+        struct filling filling;
+        if (!fill_part(part, false, subject, &filling, error))
+            return false;
+        if (!part->is_hole) {
+            in_path = in_path && !text_has(filling.text, '?');
+            buffer_append(out, filling.text);
+            continue;
+        }
+        /* No escape keeps these from naming another path. */
+        if (in_path && (filling.text.size == 0 || text_is_among(filling.text, ". ..")))
+            return error != NULL && FAIL(error, "%.*s is \"%.*s\", which cannot be part of a path",
+                                         TEXT_ARGS(part->written), TEXT_ARGS(filling.text));
+        url_append_escaped(out, filling.text);
+    }
+    return true;
+}
+
+bool template_evaluate(const struct text_template *form, struct subject *subject,
+                       struct filling *filling, struct error *error)
+{
+    if (form->parts != NULL && form->parts->next == NULL)
+        return fill_part(form->parts, true, subject, filling, error);
+    subject->joined.size = 0;
+    const bool good = template_render(form, subject, &subject->joined, error);
+    *filling = (struct filling){JSON_STRING, buffer_text(&subject->joined)};
+    return good;
+}
+
+void subject_free(struct subject *subject)
+{
+    buffer_free(&subject->scratch[0]);
+    buffer_free(&subject->scratch[1]);
+    buffer_free(&subject->joined);
 }

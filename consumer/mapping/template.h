@@ -2,6 +2,7 @@
 #ifndef MAPPING_TEMPLATE_H
 #define MAPPING_TEMPLATE_H
 
+#include "mapping/filter.h"
 #include "mapping/pointers.h"
 #include "model/message.h"
 
@@ -10,6 +11,8 @@ enum source_kind {
     SOURCE_POINTER,
     SOURCE_ATTRIBUTE,
     SOURCE_ROUTING_WORD,
+    SOURCE_BODY,
+    SOURCE_NOW,
 };
 
 /* One place to look for a hole's value. */
@@ -20,32 +23,54 @@ struct source {
     enum attribute_kind attribute;
     const struct pointer *pointer;
     size_t word; /* From 1. */
+    struct filter *filters;
 };
 
 /* A hole; or plain text, as a literal. */
 struct part {
     struct part *next;
     struct text written;
+    bool is_hole;
     struct source *source;
 };
 
 struct text_template {
     struct part *parts; /* NULL if it is empty. */
+    struct text written;
     bool reads_json;
     bool is_constant;
 };
 
-/* What templates are filled from. Its pointers must have been looked up with pointers_scan. */
+/* What templates are filled from. Their pointers must have been looked up with pointers_scan. */
 struct subject {
     const struct message *message;
-    struct buffer scratch; /* Released by the subject's owner. */
+    struct text body; /* Unpacked; or the element or document in it that is being mapped. */
+    int64_t now;      /* As clock_wall gives it. */
+    struct buffer scratch[2], joined;
+};
+
+/* A string's own bytes; any other type as JSON. Good until the subject is next used. */
+struct filling {
+    enum json_type type;
+    struct text text;
 };
 
 /* The result lives in `arena`, and its pointers are added to `pointers`. */
 bool template_compile(struct text written, struct pointers *pointers, struct arena *arena,
                       struct text_template *form, struct error *error);
-/* Appends the filled template. Fails, naming the hole, if one has no value that can be text. */
+
+/* Each of these fails, naming the hole, if one has no value. `error` may be NULL. */
+
+/* Appends the filled template. Null, an object or an array counts as no value. */
 bool template_render(const struct text_template *form, struct subject *subject, struct buffer *out,
                      struct error *error);
+/* The same, with each hole's value escaped, so that it stays one piece of a URL. */
+bool template_render_url(const struct text_template *form, struct subject *subject,
+                         struct buffer *out, struct error *error);
+/* A lone hole keeps its JSON type. Any other template is a string. */
+bool template_evaluate(const struct text_template *form, struct subject *subject,
+                       struct filling *filling, struct error *error);
+
+void subject_free(struct subject *subject);
 
 #endif

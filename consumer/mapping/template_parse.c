@@ -52,6 +52,10 @@ static bool read_name(struct parser *parser, struct text name, struct source *so
         source->pointer = pointers_add(parser->pointers, name, parser->arena, parser->error);
         return source->pointer != NULL;
     }
+    if (text_is_among(name, "body now")) {
+        source->kind = text_is(name, "body") ? SOURCE_BODY : SOURCE_NOW;
+        return true;
+    }
     if (text_is(first, "header") && detail.size > 0)
         return name_attribute(source, ATTRIBUTE_HEADER, detail);
     if (text_is(name, "routing_key") || text_is(name, "exchange"))
@@ -65,32 +69,93 @@ static bool read_name(struct parser *parser, struct text name, struct source *so
     }
     return FAIL(parser->error,
                 "a hole cannot hold \"%.*s\": write /field, header.NAME, routing_key, a property "
-                "such as message_id, or a 'literal'",
+                "such as message_id, body, now or a 'literal'",
                 TEXT_ARGS(name));
+}
+
+/* A header's name may hold a colon, as in cloudEvents:subject, unless a filter's name follows. */
+static bool colon_is_in_name(const struct parser *parser, struct text name)
+{
+    struct parser ahead = *parser;
+    if (!text_starts_with(name, "header.") || !skip(&ahead, ':'))
+        return false;
+    const struct text word = text_trim(take_until(&ahead, TEXT(":|({}")));
+    return text_distance(word, text_of(filter_nearest(word)->name)) > 1;
+}
+
+/* A backslash makes the next character part of the name. */
+static struct text take_name(struct parser *parser)
+{
+    struct buffer name = {0};
+    for (;;) {
+        buffer_append(&name, take_until(parser, TEXT(":|{}\\")));
+        const bool escaped = parser->rest.size > 1 && skip(parser, '\\');
+        if (!escaped && !colon_is_in_name(parser, buffer_text(&name)))
+            break;
+        buffer_append_byte(&name, parser->rest.data[0]);
+        parser->rest = text_after(parser->rest, 1);
+    }
+    const struct text trimmed = text_trim(buffer_text(&name));
+    const struct text kept = {arena_string(parser->arena, trimmed), trimmed.size};
+    buffer_free(&name);
+    return kept;
+}
+
+static bool parse_filter(struct parser *parser, struct filter *filter)
+{
+    const struct text name = text_trim(take_until(parser, TEXT(":|({}")));
+    filter->kind = filter_nearest(name);
+    if (!text_is(name, filter->kind->name))
+        return FAIL(
+            parser->error,
+            "there is no filter \"%.*s\"; the nearest is %s (in a name, write a colon as \\:)",
+            TEXT_ARGS(name), filter->kind->name);
+    if (!filter->kind->takes_argument)
+        return true;
+    if (skip(parser, '('))
+        filter->argument = arena_string(parser->arena, take_until(parser, TEXT(")")));
+    if (text_of(filter->argument).size == 0 || !skip(parser, ')'))
+        return FAIL(parser->error, "date needs a format, as in date(%%Y.%%m.%%d)");
+    skip_blanks(parser);
+    return true;
 }
 
 static bool parse_source(struct parser *parser, struct source *source)
 {
     skip_blanks(parser);
-    if (!skip(parser, '\'')) {
+    if (skip(parser, '\'')) {
+        source->text = take_until(parser, TEXT("'"));
+        if (!skip(parser, '\''))
+            return FAIL(parser->error, "a 'literal' is not closed");
+        skip_blanks(parser);
+    } else {
         parser->form->is_constant = false;
-        return read_name(parser, text_trim(take_until(parser, TEXT("|{}"))), source);
+        if (!read_name(parser, take_name(parser), source))
+            return false;
     }
-    source->text = take_until(parser, TEXT("'"));
-    if (!skip(parser, '\''))
-        return FAIL(parser->error, "a 'literal' is not closed");
-    skip_blanks(parser);
+    for (struct filter **end = &source->filters; skip(parser, ':'); end = &(*end)->next) {
+        *end = arena_alloc(parser->arena, 1, sizeof(**end));
+        if (!parse_filter(parser, *end))
+            return false;
+    }
     return true;
 }
 
-static bool parse_hole(struct parser *parser, struct source *source)
+/* The last source's filters also serve those before it that have none. */
+static bool parse_hole(struct parser *parser, struct source *first)
 {
-    while (parse_source(parser, source)) {
+    struct source *last = first;
+    for (;;) {
+        if (!parse_source(parser, last))
+            return false;
         if (!skip(parser, '|'))
-            return skip(parser, '}') || FAIL(parser->error, "a hole is not closed with }");
-        source = source->fallback = arena_alloc(parser->arena, 1, sizeof(*source));
+            break;
+        last = last->fallback = arena_alloc(parser->arena, 1, sizeof(*last));
     }
-    return false;
+    for (struct source *source = first; source != last; source = source->fallback)
+        if (source->filters == NULL)
+            source->filters = last->filters;
+    return skip(parser, '}') || FAIL(parser->error, "a hole is not closed with }");
 }
 
 static bool parse_part(struct parser *parser, struct part *part)
@@ -99,7 +164,8 @@ static bool parse_part(struct parser *parser, struct part *part)
     part->source = arena_alloc(parser->arena, 1, sizeof(*part->source));
     if (skip(parser, '}'))
         return FAIL(parser->error, "a } closes no hole; write {'}'} for the character");
-    if (!skip(parser, '{'))
+    part->is_hole = skip(parser, '{');
+    if (!part->is_hole)
         part->source->text = take_until(parser, TEXT("{}"));
     else if (!parse_hole(parser, part->source))
         return false;
@@ -112,7 +178,7 @@ bool template_compile(struct text written, struct pointers *pointers, struct are
 {
     const struct text own = {arena_string(arena, written), written.size};
     struct parser parser = {own, pointers, arena, form, error};
-    *form = (struct text_template){.is_constant = true};
+    *form = (struct text_template){.written = own, .is_constant = true};
     for (struct part **end = &form->parts; parser.rest.size > 0; end = &(*end)->next) {
         *end = arena_alloc(arena, 1, sizeof(**end));
         if (!parse_part(&parser, *end))

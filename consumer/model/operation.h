@@ -20,6 +20,11 @@ struct operation {
     struct text id; /* Empty if the engine assigns it. */
     struct text routing, pipeline;
     struct text document; /* A valid JSON object. Empty for a delete. */
+
+    /* If the document has yet to be fetched: from where, and how the mapper is to finish it. Until
+     * then `document` holds only the fields that mapping.set adds. */
+    struct text fetch_url;
+    const struct shape *fetch_shape;
 };
 
 enum verdict_kind {

@@ -26,6 +26,8 @@ const char *reason_name(enum reason reason)
         [REASON_INVALID_VERSION] = "invalid_version",
         [REASON_MISSING_VALUE] = "missing_value",
         [REASON_RULE] = "rule",
+        [REASON_FETCH] = "fetch",
+        [REASON_INVALID_ENCODING] = "invalid_encoding",
         [REASON_REFUSED] = "refused",
         [REASON_DELIVERY_LIMIT] = "delivery_limit",
     };

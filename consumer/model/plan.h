@@ -9,6 +9,7 @@
 enum reason {
     REASON_NONE,
     REASON_INVALID_JSON,
+    REASON_INVALID_ENCODING,
     REASON_TOO_LARGE,
     REASON_TOO_DEEP,
     REASON_INVALID_DOCUMENT,
@@ -18,6 +19,7 @@ enum reason {
     REASON_INVALID_VERSION,
     REASON_MISSING_VALUE,
     REASON_RULE,
+    REASON_FETCH,
     REASON_REFUSED,
     REASON_DELIVERY_LIMIT,
 };
@@ -26,7 +28,7 @@ enum reason {
 struct plan {
     size_t size; /* Of the whole block. */
     enum reason reason;
-    struct text error;
+    struct text error; /* Why it is parked or skipped. */
     size_t count;
     struct operation operations[];
 };

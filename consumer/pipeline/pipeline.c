@@ -60,7 +60,8 @@ static void lose_channel(struct pipeline *pipeline, const char *error, int64_t n
 
 static void admit(struct pipeline *pipeline, struct message *message, int64_t now)
 {
-    window_admit(pipeline->window, message, mapper_map(pipeline->mapper, message), now);
+    window_admit(pipeline->window, message, mapper_map(pipeline->mapper, message, clock_wall()),
+                 now);
 }
 
 static void admit_backlog(struct pipeline *pipeline, int64_t now)

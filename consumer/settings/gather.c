@@ -1,6 +1,7 @@
 #include "settings/gather.h"
 
 #include "common/file.h"
+#include "settings/presets.h"
 
 struct gatherer {
     struct arena *arena;
@@ -156,6 +157,17 @@ static bool gather_flag(struct gatherer *gatherer, const struct settings_flag *f
            refuse_name(gatherer, flag->spelling, flag->name);
 }
 
+static void hand_over(struct gatherer *gatherer, struct assignments *assignments)
+{
+    *assignments = (struct assignments){
+        .items = arena_alloc(gatherer->arena, gatherer->found.size, 1),
+        .count = gatherer->found.size / sizeof(struct assignment),
+        .queues = gatherer->queues,
+    };
+    text_copy((char *)assignments->items, buffer_text(&gatherer->found));
+    buffer_free(&gatherer->found);
+}
+
 bool gather_assignments(const struct settings_sources *sources, struct arena *arena,
                         struct assignments *assignments, struct error *error)
 {
@@ -167,12 +179,33 @@ bool gather_assignments(const struct settings_sources *sources, struct arena *ar
     for (size_t i = 0; good && i < sources->flag_count; i++)
         good = gather_flag(&gatherer, &sources->flags[i]);
 
-    *assignments = (struct assignments){
-        .items = arena_alloc(arena, gatherer.found.size, 1),
-        .count = gatherer.found.size / sizeof(struct assignment),
-        .queues = gatherer.queues,
-    };
-    text_copy((char *)assignments->items, buffer_text(&gatherer.found));
-    buffer_free(&gatherer.found);
+    hand_over(&gatherer, assignments);
+    return good;
+}
+
+static bool refuse_preset(const struct value *choice, struct error *error)
+{
+    error_set(error, "%s: mapping.preset: there is no preset %s; there are", choice->origin,
+              choice->text);
+    for (const struct preset *preset = preset_table; preset->name != NULL; preset++)
+        error_set(error, "%s %s", error->text, preset->name);
+    return false;
+}
+
+bool gather_preset(const struct value *choice, struct arena *arena, struct assignments *assignments,
+                   struct error *error)
+{
+    struct gatherer gatherer = {.arena = arena, .error = error};
+    const struct preset *preset = preset_table;
+    struct value root;
+    while (preset->name != NULL && !text_is_any_case(text_of(choice->text), preset->name))
+        preset++;
+    if (preset->name == NULL)
+        return refuse_preset(choice, error);
+    const bool good =
+        value_parse_file(&(struct value_context){.arena = arena}, text_of(preset->source),
+                         arena_format(arena, "preset %s", preset->name), &root, error) &&
+        gather_root(&gatherer, &root);
+    hand_over(&gatherer, assignments);
     return good;
 }

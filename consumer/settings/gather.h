@@ -22,4 +22,8 @@ struct assignments {
 bool gather_assignments(const struct settings_sources *sources, struct arena *arena,
                         struct assignments *assignments, struct error *error);
 
+/* What the preset that `choice` names assigns. */
+bool gather_preset(const struct value *choice, struct arena *arena, struct assignments *assignments,
+                   struct error *error);
+
 #endif

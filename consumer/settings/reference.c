@@ -38,9 +38,18 @@ static const char introduction[] =
 static void write_type(struct buffer *out, const struct setting *setting)
 {
     static const char *const names[] = {
-        [SETTING_STRING] = "string", [SETTING_TEMPLATE] = "template", [SETTING_STRINGS] = "list",
-        [SETTING_URLS] = "list",     [SETTING_PAIRS] = "group",       [SETTING_BOOLEAN] = "boolean",
-        [SETTING_SIZE] = "size",     [SETTING_DURATION] = "duration",
+        [SETTING_STRING] = "string",
+        [SETTING_TEMPLATE] = "template",
+        [SETTING_STRINGS] = "list",
+        [SETTING_URLS] = "list",
+        [SETTING_VALUES] = "list",
+        [SETTING_STATUSES] = "list",
+        [SETTING_FIELDS] = "list of groups",
+        [SETTING_RULES] = "list of groups",
+        [SETTING_PAIRS] = "group",
+        [SETTING_BOOLEAN] = "boolean",
+        [SETTING_SIZE] = "size",
+        [SETTING_DURATION] = "duration",
     };
     if (setting->type == SETTING_INTEGER) {
         buffer_format(out, "%" PRId64 " to %" PRId64, setting->least, setting->most);

@@ -33,6 +33,8 @@ static bool is_needed(const struct loader *loader, const struct setting *setting
 {
     const unsigned needs = loader->sources->needs;
     const struct text name = text_of(setting->name);
+    if (text_starts_with(name, "mapping.fetch_"))
+        return needs & NEED_SINK;
     if (text_starts_with(name, "broker."))
         return needs & NEED_BROKER;
     if (text_starts_with(name, "mapping.") || text_is(name, "sink.engine") ||
@@ -59,8 +61,8 @@ static bool assign(struct loader *loader, const struct assignment *assignment, s
                 setting->name, assignment->value.unset);
 }
 
-/* Fills in either the process's settings or one queue's. */
-static bool fill(struct loader *loader, bool per_queue, size_t queue, void *base)
+/* These two fill in either the process's settings or one queue's. */
+static bool fill_defaults(struct loader *loader, bool per_queue, void *base)
 {
     const bool meilisearch = loader->settings->sink.engine == ENGINE_MEILISEARCH;
     for (const struct setting *at = setting_table; at < setting_table + setting_count; at++) {
@@ -71,6 +73,11 @@ static bool fill(struct loader *loader, bool per_queue, size_t queue, void *base
             !store(loader, at, &initial, base))
             return false;
     }
+    return true;
+}
+
+static bool fill_assigned(struct loader *loader, bool per_queue, size_t queue, void *base)
+{
     for (size_t i = 0; i < loader->assignments.count; i++) {
         const struct assignment *assignment = &loader->assignments.items[i];
         /* A name from outside the list picks a queue; it renames none. */
@@ -83,15 +90,48 @@ static bool fill(struct loader *loader, bool per_queue, size_t queue, void *base
     return true;
 }
 
+static bool fill_preset(struct loader *loader, size_t position, struct queue_settings *queue)
+{
+    const struct assignment *choice = strongest(loader, "mapping.preset", position);
+    struct assignments preset;
+    if (choice == NULL || choice->value.unset != NULL || text_of(choice->value.text).size == 0)
+        return true;
+    if (!gather_preset(&choice->value, &loader->settings->arena, &preset, loader->error))
+        return false;
+    for (size_t i = 0; i < preset.count; i++)
+        if (!store(loader, preset.items[i].setting, &preset.items[i].value, queue))
+            return false;
+    /* Under other ids, the preset's previous id would name some unrelated document. */
+    if (strongest(loader, "mapping.id", position) != NULL)
+        queue->mapping.shape.previous_id = (struct phrase){0};
+    return true;
+}
+
+/* Adding one rule to a preset must not take away its deletes. */
+static void append_rules(struct loader *loader, struct rules *rules, struct rules preset)
+{
+    if (rules->items == preset.items || rules->count == 0)
+        return;
+    struct rule_settings *all =
+        arena_alloc(&loader->settings->arena, rules->count + preset.count, sizeof(*all));
+    for (size_t i = 0; i < rules->count + preset.count; i++)
+        all[i] = i < rules->count ? rules->items[i] : preset.items[i - rules->count];
+    *rules = (struct rules){all, rules->count + preset.count};
+}
+
 static bool fill_queue(struct loader *loader, size_t position, struct queue_settings *queue)
 {
-    if (!fill(loader, true, position, queue))
+    if (!fill_defaults(loader, true, queue) || !fill_preset(loader, position, queue))
         return false;
+    const struct rules preset_rules = queue->mapping.rules;
+    if (!fill_assigned(loader, true, position, queue))
+        return false;
+    append_rules(loader, &queue->mapping.rules, preset_rules);
     if (queue->prefetch == 0)
         queue->prefetch =
             SMALLER(queue->batch.max_messages * (queue->batch.in_flight + 1), MAX_PREFETCH);
     /* A requeue would index the batch's good messages again, under new ids. */
-    if (text_of(queue->mapping.id.text).size == 0 &&
+    if (text_of(queue->mapping.shape.id.text).size == 0 &&
         strongest(loader, "failure.requeue", position) == NULL)
         queue->failure.requeue = REQUEUE_NEVER;
     return true;
@@ -172,15 +212,23 @@ static bool require(struct loader *loader, unsigned need, bool present, const ch
            FAIL(loader->error, "%s is not set: give %s, or a settings file with -c", name, flag);
 }
 
+static bool names_index(const struct mapping_settings *mapping)
+{
+    bool named = mapping->shape.index.text != NULL || mapping->format == FORMAT_BULK;
+    for (size_t i = 0; i < mapping->rules.count; i++)
+        named = named || mapping->rules.items[i].shape.index.text != NULL;
+    return named;
+}
+
 static bool check_whole(struct loader *loader)
 {
     const struct settings *settings = loader->settings;
     const struct broker_settings *broker = &settings->broker;
-    bool has_indexes = settings->queue_count > 0 || settings->defaults.mapping.index.text != NULL;
+    bool has_indexes = settings->queue_count > 0 || names_index(&settings->defaults.mapping);
     for (size_t i = 0; i < settings->queue_count; i++) {
         if (!finish_queue(loader, &settings->queues[i]))
             return false;
-        has_indexes = has_indexes && settings->queues[i].mapping.index.text != NULL;
+        has_indexes = has_indexes && names_index(&settings->queues[i].mapping);
     }
     return require(loader, NEED_BROKER, broker->urls.count > 0 || broker->url_file != NULL,
                    "broker.url", "--broker URL") &&
@@ -195,7 +243,8 @@ bool settings_load(struct settings *settings, const struct settings_sources *sou
     struct loader loader = {.settings = settings, .sources = sources, .error = error};
     *settings = (struct settings){0};
     if (!gather_assignments(sources, &settings->arena, &loader.assignments, error) ||
-        !fill(&loader, false, EVERY_QUEUE, settings) ||
+        !fill_defaults(&loader, false, settings) ||
+        !fill_assigned(&loader, false, EVERY_QUEUE, settings) ||
         !fill_queue(&loader, EVERY_QUEUE, &settings->defaults) || !load_listed_queues(&loader))
         return false;
     if (settings->defaults.name != NULL)
@@ -206,4 +255,12 @@ bool settings_load(struct settings *settings, const struct settings_sources *sou
 void settings_free(struct settings *settings)
 {
     arena_free(&settings->arena);
+}
+
+bool strings_match(const struct strings *patterns, struct text text)
+{
+    for (size_t i = 0; i < patterns->count; i++)
+        if (text_matches(text, text_of(patterns->items[i])))
+            return true;
+    return false;
 }

@@ -47,6 +47,12 @@ enum queue_type {
     QUEUE_CLASSIC,
 };
 
+enum format {
+    FORMAT_JSON,
+    FORMAT_ARRAY,
+    FORMAT_BULK,
+};
+
 enum requeue {
     REQUEUE_ONCE,
     REQUEUE_ALWAYS,
@@ -75,8 +81,48 @@ struct sink_settings {
     struct tls_files tls;
 };
 
+struct field_setting {
+    const char *name;
+    struct phrase value;
+    bool is_json; /* A number or boolean, not a template. */
+};
+
+struct field_settings {
+    struct field_setting *items;
+    size_t count;
+};
+
+/* What a rule can override. A phrase or list that is not set has a NULL text or items. */
+struct shape_settings {
+    struct phrase index, id, previous_id, op, version, routing, pipeline, document, fetch;
+    struct strings keep, drop, drop_values;
+    struct field_settings set;
+};
+
+struct rule_settings {
+    struct phrase when;
+    struct strings is, is_not;
+    struct shape_settings shape;
+};
+
+struct rules {
+    struct rule_settings *items;
+    size_t count;
+};
+
+struct fetch_settings {
+    struct pairs headers;
+    struct strings delete_on;
+    int64_t concurrency, timeout, max_bytes;
+    struct tls_files tls;
+};
+
 struct mapping_settings {
-    struct phrase index, id, op, version;
+    const char *preset;
+    enum format format;
+    struct shape_settings shape;
+    struct rules rules;
+    struct fetch_settings fetch;
 };
 
 struct batch_settings {
@@ -143,6 +189,8 @@ bool settings_load(struct settings *settings, const struct settings_sources *sou
                    struct error *error);
 void settings_free(struct settings *settings);
 
+/* Whether `text` fits any of the patterns, in which only `*` is special. */
+bool strings_match(const struct strings *patterns, struct text text);
 const char *engine_name(enum engine engine);
 /* The reference page, in Markdown. */
 void settings_write_reference(struct buffer *out);

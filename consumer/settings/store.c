@@ -110,18 +110,27 @@ static bool check_url(const struct store *store, const struct value *value, cons
     return FAIL_IN(store->error, "%s: %s", value->origin, store->setting->name);
 }
 
+static bool store_item(const struct store *store, struct value item, const char **field)
+{
+    const enum setting_type type = store->setting->type;
+    int64_t status;
+    if (type == SETTING_STATUSES &&
+        (!text_to_integer(text_of(item.text), &status) || status < 200 || status > 599))
+        return expected(store, &item, "HTTP statuses, like [404, 410]");
+    if ((type == SETTING_VALUES || type == SETTING_STATUSES) && is_scalar(&item))
+        item.type = JSON_STRING;
+    return store_string(store, &item, field) &&
+           (type != SETTING_URLS || check_url(store, &item, *field));
+}
+
 static bool store_strings(const struct store *store, const struct value *value,
                           struct strings *field)
 {
     const struct value list = as_list(store, value);
     *field = (struct strings){arena_alloc(store->arena, list.count, sizeof(char *)), list.count};
-    for (size_t i = 0; i < list.count; i++) {
-        struct value item = list.items[i];
-        item.origin = value->origin;
-        if (!store_string(store, &item, &field->items[i]) ||
-            (store->setting->type == SETTING_URLS && !check_url(store, value, field->items[i])))
+    for (size_t i = 0; i < list.count; i++)
+        if (!store_item(store, list.items[i], &field->items[i]))
             return false;
-    }
     return true;
 }
 
@@ -228,8 +237,7 @@ static bool store_number(const struct store *store, const struct value *value, i
 
 static bool is_inline(const struct setting *setting, const struct value *value)
 {
-    const bool structured = setting->type == SETTING_STRINGS || setting->type == SETTING_URLS ||
-                            setting->type == SETTING_PAIRS;
+    const bool structured = setting->type >= SETTING_STRINGS && setting->type <= SETTING_PAIRS;
     return structured && value->type == JSON_ABSENT && text_has(TEXT("[({"), value->text[0]);
 }
 
@@ -250,7 +258,12 @@ bool value_store(const struct setting *setting, const struct value *value, void 
         return store_string(&store, &given, &((struct phrase *)field)->text);
     case SETTING_STRINGS:
     case SETTING_URLS:
+    case SETTING_VALUES:
+    case SETTING_STATUSES:
         return store_strings(&store, &given, field);
+    case SETTING_FIELDS:
+    case SETTING_RULES:
+        return value_store_records(setting, &given, field, arena, error);
     case SETTING_PAIRS:
         return store_pairs(&store, &given, field);
     case SETTING_BOOLEAN:

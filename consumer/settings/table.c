@@ -4,6 +4,7 @@
 
 #define GLOBAL(member) .offset = offsetof(struct settings, member)
 #define QUEUE(member) .offset = offsetof(struct queue_settings, member), .per_queue = true
+#define SHAPE(member) QUEUE(mapping.shape.member), .in_rules = true
 #define AMQP_NAME .most = 255
 #define MIB (INT64_C(1) << 20)
 
@@ -85,14 +86,53 @@ const struct setting setting_table[] = {
      .most = INT32_MAX,
      .help = "The limit of a quorum queue that bulkhop did not declare; 0 if it has none."},
 
-    {"mapping.index", SETTING_TEMPLATE, QUEUE(mapping.index), .help = "The index or alias."},
-    {"mapping.id", SETTING_TEMPLATE, QUEUE(mapping.id), .initial = "{/id}",
+    {"mapping.preset", SETTING_STRING, QUEUE(mapping.preset),
+     .help = "A shipped mapping, which the other settings override: `debezium`, `envelope`, "
+             "`govuk`, `logs`, `maxwell` or `river`."},
+    {"mapping.format", SETTING_CHOICE, QUEUE(mapping.format), .initial = "json",
+     .choices = "json|array|bulk",
+     .help = "`array`: each element is a message. `bulk`: the body is `_bulk` lines."},
+    {"mapping.index", SETTING_TEMPLATE, SHAPE(index), .help = "The index or alias."},
+    {"mapping.id", SETTING_TEMPLATE, SHAPE(id), .initial = "{/id}",
      .help = "The document's id. `\"\"` lets Elasticsearch assign one."},
-    {"mapping.op", SETTING_TEMPLATE, QUEUE(mapping.op), .initial = "{header.op|'index'}",
+    {"mapping.previous_id", SETTING_TEMPLATE, SHAPE(previous_id),
+     .help = "If it has a value other than the id, that document is deleted first."},
+    {"mapping.op", SETTING_TEMPLATE, SHAPE(op), .initial = "{header.op|'index'}",
      .help = "`index`, `create`, `update`, `delete`, `skip` or `park`."},
-    {"mapping.version", SETTING_TEMPLATE, QUEUE(mapping.version),
+    {"mapping.version", SETTING_TEMPLATE, SHAPE(version),
      .help = "A whole number; a write with a lower one than the document's is dropped. "
              "For `index` and `delete`. Meilisearch ignores it."},
+    {"mapping.routing", SETTING_TEMPLATE, SHAPE(routing),
+     .help = "The shard routing value. Meilisearch ignores it."},
+    {"mapping.pipeline", SETTING_TEMPLATE, SHAPE(pipeline),
+     .help = "The ingest pipeline. Meilisearch ignores it."},
+    {"mapping.document", SETTING_TEMPLATE, SHAPE(document), .initial = "{body}",
+     .help = "One hole that names an object, such as `{/after}`."},
+    {"mapping.keep", SETTING_STRINGS, SHAPE(keep),
+     .help = "If set, only these top-level fields stay; `*` matches anything."},
+    {"mapping.drop", SETTING_STRINGS, SHAPE(drop),
+     .help = "Top-level fields to remove; `*` matches anything."},
+    {"mapping.drop_values", SETTING_VALUES, SHAPE(drop_values),
+     .help = "Top-level fields with one of these values are removed."},
+    {"mapping.set", SETTING_FIELDS, SHAPE(set),
+     .help = "Top-level fields to add or replace: `({ field = \"a\"; value = \"{/b}\"; })`."},
+    {"mapping.rules", SETTING_RULES, QUEUE(mapping.rules),
+     .help = "`({ when = \"{/op}\"; is = [\"d\"]; op = \"delete\"; })`. The first match overrides "
+             "the mapping. They go before a preset's rules; an empty list removes those."},
+    {"mapping.fetch", SETTING_TEMPLATE, SHAPE(fetch),
+     .help = "A URL to get the document from. Only its path and query may have holes."},
+    {"mapping.fetch_headers", SETTING_PAIRS, QUEUE(mapping.fetch.headers), .secret = true,
+     .help = "Headers for those requests."},
+    {"mapping.fetch_delete_on", SETTING_STATUSES, QUEUE(mapping.fetch.delete_on), .initial = "410",
+     .help = "Statuses that delete the document."},
+    {"mapping.fetch_concurrency", SETTING_INTEGER, QUEUE(mapping.fetch.concurrency), .initial = "8",
+     .least = 1, .most = 256, .help = "Fetches at a time, for each queue."},
+    {"mapping.fetch_timeout", SETTING_DURATION, QUEUE(mapping.fetch.timeout), .initial = "10s",
+     .help = "For one fetch."},
+    {"mapping.fetch_max_bytes", SETTING_SIZE, QUEUE(mapping.fetch.max_bytes), .initial = "16MB",
+     .least = 1, .most = 1024 * MIB, .help = "A larger reply parks the message."},
+    {"mapping.fetch_ca_file", SETTING_STRING, QUEUE(mapping.fetch.tls.ca_file),
+     .help = "CAs to trust for fetches, in PEM, instead of the system's."},
 
     {"batch.max_messages", SETTING_INTEGER, QUEUE(batch.max_messages), .initial = "1000",
      .meilisearch_initial = "20000", .least = 1, .most = 65535,

@@ -8,8 +8,12 @@
 enum setting_type {
     SETTING_STRING,   /* const char * */
     SETTING_TEMPLATE, /* struct phrase */
-    SETTING_STRINGS,  /* struct strings */
+    SETTING_STRINGS,  /* struct strings. From here to SETTING_PAIRS, all are lists or groups. */
     SETTING_URLS,     /* struct strings */
+    SETTING_VALUES,   /* struct strings, of numbers and booleans too */
+    SETTING_STATUSES, /* struct strings, each an HTTP status */
+    SETTING_FIELDS,   /* struct field_settings */
+    SETTING_RULES,    /* struct rules */
     SETTING_PAIRS,    /* struct pairs */
     SETTING_BOOLEAN,  /* bool */
     SETTING_CHOICE,   /* an enum */
@@ -23,6 +27,7 @@ struct setting {
     enum setting_type type;
     bool per_queue; /* `offset` is into struct queue_settings, not struct settings. */
     bool secret;    /* Its value is never shown. */
+    bool in_rules;  /* A rule may override it. */
     size_t offset;
     const char *initial;             /* The default, as it would be written in a flag. */
     const char *meilisearch_initial; /* Where that engine wants another. */

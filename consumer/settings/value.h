@@ -30,4 +30,8 @@ bool value_parse_inline(struct arena *arena, struct value *value, struct error *
 bool value_store(const struct setting *setting, const struct value *value, void *field,
                  struct arena *arena, struct error *error);
 
+/* The part of that for SETTING_FIELDS and SETTING_RULES. */
+bool value_store_records(const struct setting *setting, const struct value *value, void *field,
+                         struct arena *arena, struct error *error);
+
 #endif

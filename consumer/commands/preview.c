@@ -1,0 +1,120 @@
+#include <stdlib.h>
+
+#include "commands/input.h"
+#include "common/clock.h"
+#include "common/json_write.h"
+#include "common/url.h"
+#include "mapping/mapper.h"
+
+static void begin_line(struct buffer *out, size_t line, const char *op)
+{
+    buffer_append_byte(out, '{');
+    json_write_integer_member(out, "line", (int64_t)line);
+    json_write_string_member(out, "op", text_of(op));
+}
+
+static void write_if_any(struct buffer *out, const char *name, struct text value)
+{
+    if (value.size > 0)
+        json_write_string_member(out, name, value);
+}
+
+/* Without any credentials that the URL holds. */
+static void write_fetch(struct buffer *out, struct text written)
+{
+    struct arena arena = {0};
+    struct url url;
+    struct error error;
+    if (url_parse(arena_string(&arena, written), "http", &arena, &url, &error))
+        json_write_string_member(
+            out, "fetch",
+            text_of(url.query == NULL ? url.shown
+                                      : arena_format(&arena, "%s?%s", url.shown, url.query)));
+    arena_free(&arena);
+}
+
+static void write_operation(struct buffer *out, size_t line, const struct operation *operation)
+{
+    begin_line(out, line, operation_name(operation->kind));
+    json_write_string_member(out, "index", operation->index);
+    write_if_any(out, "id", operation->id);
+    if (operation->versioned)
+        json_write_integer_member(out, "version", operation->version);
+    write_if_any(out, "routing", operation->routing);
+    write_if_any(out, "pipeline", operation->pipeline);
+    if (operation->fetch_url.size > 0)
+        write_fetch(out, operation->fetch_url);
+    if (operation->document.size > 0) {
+        json_write_key(out, operation->fetch_url.size > 0 ? TEXT("set") : TEXT("document"));
+        json_write_one_line(out, operation->document);
+    }
+    buffer_append(out, TEXT("}\n"));
+}
+
+static void print_plan(size_t line, const struct plan *plan)
+{
+    struct buffer out = {0};
+    for (size_t i = 0; i < plan->count; i++)
+        write_operation(&out, line, &plan->operations[i]);
+    if (plan->count == 0) {
+        begin_line(&out, line, plan->reason != REASON_NONE ? "park" : "skip");
+        if (plan->reason != REASON_NONE)
+            json_write_string_member(&out, "reason", text_of(reason_name(plan->reason)));
+        json_write_string_member(&out, "why", plan->error);
+        buffer_append(&out, TEXT("}\n"));
+    }
+    command_print(&out);
+}
+
+static enum exit_status preview(struct mapper *mapper, struct input *input, struct error *error)
+{
+    struct message *message;
+    enum json_read outcome;
+    while ((outcome = input_next(input, &message, error)) == JSON_READ_VALUE) {
+        struct plan *plan = mapper_map(mapper, message, clock_wall());
+        print_plan(json_reader_line(input->reader), plan);
+        free(plan);
+        free(message);
+    }
+    return outcome == JSON_READ_END ? EXIT_DONE : EXIT_FAILED;
+}
+
+static enum exit_status run(struct invocation *invocation, struct error *error)
+{
+    const struct settings *settings = &invocation->settings;
+    if (!invocation_load(invocation, NEED_INDEX, error))
+        return EXIT_USAGE;
+    const struct queue_settings *queue =
+        settings->queue_count > 0 ? settings->queues : &settings->defaults;
+    if (settings->queue_count > 1)
+        LOG(&settings->log, LOG_INFO,
+            "using the first queue's mapping; choose another with --queue",
+            FIELD_STRING("queue", queue->name));
+    struct mapper *mapper = mapper_create(&queue->mapping, &settings->sink, error);
+    if (mapper == NULL)
+        return EXIT_USAGE;
+    struct input input = {0};
+    enum exit_status status =
+        input_open(&input, invocation, (struct json_reader_options){0}, error);
+    if (status == EXIT_DONE)
+        status = preview(mapper, &input, error);
+    input_close(&input);
+    mapper_destroy(mapper);
+    return status;
+}
+
+const struct command preview_command = {
+    .name = "preview",
+    .synopsis = "[FILE|-] [OPTIONS]",
+    .summary = "print the operations that sample messages would become",
+    .details =
+        "Reads messages as 'publish' does, and prints a line of JSON for each operation that they\n"
+        "would become, or why one would be parked or skipped. It needs no server.",
+    .options =
+        (const struct option_spec[]){
+            INPUT_OPTIONS,
+            {0},
+        },
+    .max_operands = 1,
+    .run = run,
+};

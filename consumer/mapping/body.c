@@ -1,0 +1,69 @@
+/* From a message's bytes to JSON. */
+#include "common/compress.h"
+#include "mapping/work.h"
+
+static bool mentions(struct text encoding, const char *name)
+{
+    while (encoding.size > 0) {
+        struct text listed = text_cut(&encoding, ',');
+        while (listed.size > 0)
+            if (text_is_any_case(text_trim(text_cut(&listed, ':')), name))
+                return true;
+    }
+    return false;
+}
+
+static const char *first_mentioned(struct text encoding, const char *const *names)
+{
+    while (*names != NULL && !mentions(encoding, *names))
+        names++;
+    return *names;
+}
+
+/* Publishers also put charsets in content_encoding, alone or as in "gzip, UTF-8" and "gzip:UTF-8".
+ * Celery names its compression in a header instead. */
+bool body_unpack(struct mapper *mapper, const struct message *message, struct text *body)
+{
+    static const char *const known[] = {"gzip", "x-gzip", "deflate", "zlib", NULL};
+    static const char *const unknown[] = {"zip", "br",  "zstd",   "bzip2", "lzma",
+                                          "xz",  "lz4", "snappy", NULL};
+    const struct text encoding =
+        message_attribute(message, ATTRIBUTE_PROPERTY, TEXT("content_encoding")).value;
+    const struct text header =
+        message_attribute(message, ATTRIBUTE_HEADER, TEXT("compression")).value;
+    *body = message_body(message);
+    mapper->body_is_borrowed = true;
+    if (body->size > MESSAGE_MAX_BYTES)
+        return PARK(mapper, REASON_TOO_LARGE, "the body is larger than 16 MiB");
+    if (body->size == 0 || encoding.size + header.size == 0)
+        return true;
+    if (first_mentioned(encoding, unknown) != NULL)
+        return PARK(mapper, REASON_INVALID_ENCODING,
+                    "the body is packed with %s; only gzip and zlib are unpacked",
+                    first_mentioned(encoding, unknown));
+    if (first_mentioned(encoding, known) == NULL && !text_is(header, "application/x-gzip"))
+        return true;
+
+    const enum unpacked outcome =
+        compress_unpack(*body, MESSAGE_MAX_BYTES, &mapper->unpacked, &mapper->error);
+    *body = buffer_text(&mapper->unpacked);
+    mapper->body_is_borrowed = false;
+    if (outcome == UNPACKED_TOO_LARGE)
+        return PARK(mapper, REASON_TOO_LARGE, "the body unpacks to more than 16 MiB");
+    return outcome == UNPACKED_WHOLE ||
+           PARK_IN(mapper, REASON_INVALID_ENCODING, "the body cannot be unpacked");
+}
+
+void body_scan(struct mapper *mapper, struct text json)
+{
+    mapper->subject.body = json;
+    mapper->is_json = pointers_scan(&mapper->mapping.pointers, json, &mapper->fault);
+}
+
+bool body_refuse(struct mapper *mapper)
+{
+    json_fault_describe(&mapper->fault, mapper->subject.body, mapper->first_line, &mapper->error);
+    if (mapper->fault.kind == JSON_TOO_DEEP)
+        return PARK_IN(mapper, REASON_TOO_DEEP, "the body is too deep");
+    return PARK_IN(mapper, REASON_INVALID_JSON, "the body is not valid JSON");
+}

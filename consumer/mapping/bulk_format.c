@@ -1,0 +1,144 @@
+/* A body made of _bulk lines. It is taken apart, never passed on, so that it gets the same checks
+ * and the same order as any other. */
+#include "mapping/names.h"
+#include "mapping/work.h"
+
+struct lines {
+    struct text rest;
+    size_t number;
+};
+
+struct action_reading {
+    struct action_line action;
+    struct json_value name, metadata;
+    size_t names;
+    struct text unsupported; /* A key. */
+    struct buffer scratch;
+};
+
+/* Skips blank lines. Returns no text at the end. */
+static struct text next_line(struct lines *lines)
+{
+    struct text line = TEXT("");
+    for (; line.size == 0 && lines->rest.size > 0; lines->number++)
+        line = text_trim(text_cut(&lines->rest, '\n'));
+    return line;
+}
+
+static struct json_value *place_of(struct action_line *action, struct text key)
+{
+    return text_is(key, "_index")                   ? &action->index
+           : text_is(key, "_id")                    ? &action->id
+           : text_is_among(key, "version _version") ? &action->version
+           : text_is_among(key, "routing _routing") ? &action->routing
+           : text_is(key, "pipeline")               ? &action->pipeline
+                                                    : NULL;
+}
+
+static void visit_action(void *context, const struct json_step *path, size_t depth,
+                         struct json_value value)
+{
+    struct action_reading *reading = context;
+    if (depth == 1) {
+        reading->names++;
+        reading->name =
+            (struct json_value){path[0].key.size > 0 ? JSON_STRING : JSON_ABSENT, path[0].key};
+        reading->metadata = value;
+    }
+    if (depth != 2 || path[1].key.size == 0 || value.type == JSON_NULL)
+        return;
+    const struct text key = json_unquote(path[1].key, &reading->scratch);
+    struct json_value *place = place_of(&reading->action, key);
+    if (place != NULL && (value.type == JSON_STRING || value.type == JSON_NUMBER))
+        *place = value;
+    else if (!text_is_among(
+                 key, "_type version_type _version_type retry_on_conflict _retry_on_conflict"))
+        reading->unsupported = path[1].key;
+}
+
+static bool scan_line(struct mapper *mapper, struct text line, const struct json_scan *scan)
+{
+    mapper->subject.body = line;
+    return json_scan(line, scan, &mapper->fault) || body_refuse(mapper);
+}
+
+static bool read_action(struct mapper *mapper, struct text line, struct action_line *action)
+{
+    struct action_reading reading = {0};
+    const bool is_json =
+        scan_line(mapper, line, &(struct json_scan){visit_action, &reading, 2, true});
+    const bool is_action =
+        is_json && reading.names == 1 && reading.metadata.type == JSON_OBJECT &&
+        names_read_op(json_text(reading.name, &reading.scratch), &reading.action.kind) == OP_WRITE;
+    buffer_free(&reading.scratch);
+    *action = reading.action;
+    if (!is_json)
+        return false;
+    if (!is_action)
+        return PARK(mapper, REASON_INVALID_OP,
+                    "line %zu: expected an index, create, update or delete action",
+                    mapper->first_line);
+    return reading.unsupported.size == 0 ||
+           PARK(mapper, REASON_INVALID_OP, "line %zu: the action's %.*s is not supported",
+                mapper->first_line, TEXT_ARGS(reading.unsupported));
+}
+
+struct update_reading {
+    struct text doc, unsupported;
+};
+
+static void visit_update(void *context, const struct json_step *path, size_t depth,
+                         struct json_value value)
+{
+    struct update_reading *reading = context;
+    if (depth != 1)
+        return;
+    if (json_says(path[0].key, TEXT("doc")))
+        reading->doc = value.raw;
+    else if (!json_says(path[0].key, TEXT("doc_as_upsert")) &&
+             !json_says(path[0].key, TEXT("detect_noop")))
+        reading->unsupported = value.raw;
+}
+
+static bool unwrap_update(struct mapper *mapper, struct text *line)
+{
+    struct update_reading reading = {0};
+    if (!scan_line(mapper, *line, &(struct json_scan){visit_update, &reading, 1, true}))
+        return false;
+    *line = reading.doc;
+    return (reading.doc.size > 0 && reading.unsupported.size == 0) ||
+           PARK(mapper, REASON_INVALID_DOCUMENT,
+                "line %zu: an update needs a doc, and takes no script or upsert",
+                mapper->first_line);
+}
+
+static bool add_action(struct mapper *mapper, struct text line, struct lines *lines)
+{
+    struct action_line action;
+    const size_t number = mapper->first_line = lines->number;
+    if (!read_action(mapper, line, &action))
+        return false;
+    struct text document = TEXT("");
+    if (action.kind != OPERATION_DELETE) {
+        document = next_line(lines);
+        mapper->first_line = lines->number;
+        if (document.size == 0)
+            return PARK(mapper, REASON_INVALID_DOCUMENT, "line %zu: no document follows the action",
+                        number);
+    }
+    if (action.kind == OPERATION_UPDATE && !unwrap_update(mapper, &document))
+        return false;
+    body_scan(mapper, document);
+    if (!mapper->is_json && document.size > 0)
+        return body_refuse(mapper);
+    return operations_add(mapper, &action) || FAIL_IN(&mapper->error, "line %zu", number);
+}
+
+bool bulk_format_add(struct mapper *mapper, struct text body)
+{
+    struct lines lines = {body, 0};
+    for (struct text line; (line = next_line(&lines)).size > 0;)
+        if (!add_action(mapper, line, &lines))
+            return false;
+    return true;
+}

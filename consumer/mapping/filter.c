@@ -1,0 +1,70 @@
+#include "mapping/filter.h"
+
+#include <ctype.h>
+#include <openssl/sha.h>
+
+#include "common/base64.h"
+#include "common/instant.h"
+
+static bool apply_lower(struct text in, const char *argument, struct buffer *out,
+                        struct error *error)
+{
+    (void)argument, (void)error;
+    for (size_t at = 0; at < in.size; at++)
+        buffer_append_byte(out, (char)tolower((unsigned char)in.data[at]));
+    return true;
+}
+
+/* Without padding, so that Meilisearch takes it as an id. */
+static bool apply_base64url(struct text in, const char *argument, struct buffer *out,
+                            struct error *error)
+{
+    (void)argument, (void)error;
+    const size_t start = out->size;
+    base64_encode(in, out);
+    while (out->size > start && out->data[out->size - 1] == '=')
+        out->size--;
+    for (char *at = out->data + start; at < out->data + out->size; at++)
+        *at = (char)(*at == '+' ? '-' : *at == '/' ? '_' : *at);
+    return true;
+}
+
+static bool apply_sha256(struct text in, const char *argument, struct buffer *out,
+                         struct error *error)
+{
+    static const char hex[] = "0123456789abcdef";
+    unsigned char digest[SHA256_DIGEST_LENGTH];
+    (void)argument, (void)error;
+    memory_require(SHA256((const unsigned char *)in.data, in.size, digest));
+    for (size_t i = 0; i < sizeof(digest); i++) {
+        buffer_append_byte(out, hex[digest[i] >> 4]);
+        buffer_append_byte(out, hex[digest[i] & 15]);
+    }
+    return true;
+}
+
+static bool apply_time(struct text in, const char *format, struct buffer *out, struct error *error)
+{
+    struct instant instant;
+    if (!instant_parse(in, &instant))
+        return FAIL(error, "\"%.*s\" is neither ISO 8601 nor epoch time", TEXT_ARGS(in));
+    if (format != NULL)
+        instant_append_formatted(out, instant, format);
+    else
+        instant_append_iso8601(out, instant);
+    return true;
+}
+
+const struct filter_kind *filter_nearest(struct text name)
+{
+    static const struct filter_kind kinds[] = {
+        {"lower", false, apply_lower},   {"base64url", false, apply_base64url},
+        {"sha256", false, apply_sha256}, {"iso8601", false, apply_time},
+        {"date", true, apply_time},
+    };
+    const struct filter_kind *nearest = kinds;
+    for (const struct filter_kind *kind = kinds + 1; kind < kinds + COUNT_OF(kinds); kind++)
+        if (text_distance(name, text_of(kind->name)) < text_distance(name, text_of(nearest->name)))
+            nearest = kind;
+    return nearest;
+}

@@ -1,0 +1,61 @@
+/* What the files of the mapper share. A function here that returns false has said why the message
+ * is to be parked. */
+#ifndef MAPPING_WORK_H
+#define MAPPING_WORK_H
+
+#include "mapping/draft.h"
+#include "mapping/mapper.h"
+#include "mapping/shape.h"
+
+struct mapper {
+    struct mapping mapping;
+
+    /* Of the message being mapped. */
+    struct subject subject;
+    struct buffer unpacked;
+    bool body_is_borrowed; /* From the message, so that a plan may point into it. */
+    bool is_json;
+    struct json_fault fault;
+    size_t first_line; /* Of the subject's body, in the message. */
+    struct draft draft;
+    const struct rule *rule; /* The one that matched, or NULL. */
+    enum reason reason;
+    struct error error;
+};
+
+/* What a _bulk action line says. It wins over the mapping; a value may be absent. */
+struct action_line {
+    enum operation_kind kind;
+    struct json_value index, id, version, routing, pipeline;
+};
+
+#define PARK(mapper, why, ...) ((mapper)->reason = (why), FAIL(&(mapper)->error, __VA_ARGS__))
+#define PARK_IN(mapper, why, ...) ((mapper)->reason = (why), FAIL_IN(&(mapper)->error, __VA_ARGS__))
+
+/* body.c: from a message's bytes to JSON. */
+bool body_unpack(struct mapper *mapper, const struct message *message, struct text *body);
+/* Makes `json` the subject's body, and looks up every pointer in it. */
+void body_scan(struct mapper *mapper, struct text json);
+/* Parks the message for `fault`. */
+bool body_refuse(struct mapper *mapper);
+
+/* rules.c: sets `rule`. */
+bool rules_choose(struct mapper *mapper);
+void rules_explain(struct mapper *mapper, const char *op);
+
+/* operations.c: adds what the scanned body stands for to the draft. `action` may be NULL. */
+bool operations_add(struct mapper *mapper, const struct action_line *action);
+/* Parks the message for a hole without a value, which `error` names. */
+bool operations_refuse_hole(struct mapper *mapper, const struct text_template *form,
+                            const char *what, enum reason reason);
+
+/* document.c: both leave their result in the draft. */
+/* The fields of mapping.set, as an object; nothing if there are none. */
+bool document_additions(struct mapper *mapper, const struct shape *shape, struct span *additions);
+bool document_build(struct mapper *mapper, const struct shape *shape, struct span additions,
+                    struct span *document);
+
+/* bulk_format.c */
+bool bulk_format_add(struct mapper *mapper, struct text body);
+
+#endif

@@ -1,0 +1,112 @@
+/* The two settings that are lists of groups: mapping.set and mapping.rules. */
+#include "settings/value.h"
+
+struct record {
+    const struct setting *setting;
+    const struct value *group;
+    struct arena *arena;
+    struct error *error;
+};
+
+static bool refuse(const struct record *record, const struct value *at, const char *words)
+{
+    return FAIL(record->error, "%s: %s: %s", at->origin, record->setting->name, words);
+}
+
+static bool store_member(const struct record *record, const struct value *member,
+                         enum setting_type type, void *field)
+{
+    const struct setting setting = {
+        .name = arena_format(record->arena, "%s: %s", record->setting->name, member->name),
+        .type = type};
+    return value_store(&setting, member, field, record->arena, record->error);
+}
+
+static bool store_field(const struct record *record, struct field_setting *field)
+{
+    for (size_t i = 0; i < record->group->count; i++) {
+        struct value member = record->group->items[i];
+        const bool is_name = strcmp(member.name, "field") == 0;
+        if (!is_name && strcmp(member.name, "value") != 0)
+            return refuse(
+                record, &member,
+                arena_format(record->arena, "expected field or value, not %s", member.name));
+        if (!is_name && (member.type == JSON_NUMBER || member.type == JSON_BOOLEAN)) {
+            field->is_json = true;
+            member.type = JSON_STRING;
+        }
+        if (!store_member(record, &member, is_name ? SETTING_STRING : SETTING_TEMPLATE,
+                          is_name ? (void *)&field->name : (void *)&field->value))
+            return false;
+    }
+    return (field->name != NULL && field->value.text != NULL) ||
+           refuse(record, record->group, "each needs a field and a value");
+}
+
+static const char *nearest_rule_key(struct text name)
+{
+    const char *nearest = "when";
+    const char *const own[] = {"is", "is_not"};
+    for (size_t i = 0; i < COUNT_OF(own) + setting_count; i++) {
+        const struct setting *setting = i < setting_count ? &setting_table[i] : NULL;
+        if (setting != NULL && !setting->in_rules)
+            continue;
+        const char *key = setting != NULL ? strchr(setting->name, '.') + 1 : own[i - setting_count];
+        if (text_distance(name, text_of(key)) < text_distance(name, text_of(nearest)))
+            nearest = key;
+    }
+    return nearest;
+}
+
+static bool store_rule_member(const struct record *record, const struct value *member,
+                              struct rule_settings *rule)
+{
+    const struct text name = text_of(member->name);
+    if (text_is(name, "when"))
+        return store_member(record, member, SETTING_TEMPLATE, &rule->when);
+    if (text_is_among(name, "is is_not"))
+        return store_member(record, member, SETTING_VALUES,
+                            text_is(name, "is") ? &rule->is : &rule->is_not);
+    const struct setting *setting =
+        setting_find(text_of(arena_format(record->arena, "mapping.%s", member->name)));
+    if (setting == NULL || !setting->in_rules)
+        return refuse(record, member,
+                      arena_format(record->arena, "a rule has no %s; the nearest is %s",
+                                   member->name, nearest_rule_key(name)));
+    const size_t offset = setting->offset - offsetof(struct queue_settings, mapping.shape);
+    return value_store(setting, member, (char *)&rule->shape + offset, record->arena,
+                       record->error);
+}
+
+static bool store_rule(const struct record *record, struct rule_settings *rule)
+{
+    for (size_t i = 0; i < record->group->count; i++)
+        if (!store_rule_member(record, &record->group->items[i], rule))
+            return false;
+    return rule->when.text != NULL || refuse(record, record->group, "each needs a when");
+}
+
+bool value_store_records(const struct setting *setting, const struct value *value, void *field,
+                         struct arena *arena, struct error *error)
+{
+    const bool are_rules = setting->type == SETTING_RULES;
+    const struct value *groups = value->type == JSON_ARRAY ? value->items : value;
+    const size_t count = value->type == JSON_ARRAY ? value->count : 1;
+    struct rules *rules = field;
+    struct field_settings *fields = field;
+    if (are_rules)
+        *rules = (struct rules){arena_alloc(arena, count, sizeof(*rules->items)), count};
+    else
+        *fields = (struct field_settings){arena_alloc(arena, count, sizeof(*fields->items)), count};
+
+    for (size_t i = 0; i < count; i++) {
+        const struct record record = {setting, &groups[i], arena, error};
+        if (groups[i].type != JSON_OBJECT)
+            return refuse(&record, &groups[i],
+                          "expected a list of groups, like ( { ... }, { ... } )");
+        if (are_rules ? !store_rule(&record, &rules->items[i])
+                      : !store_field(&record, &fields->items[i]))
+            return false;
+    }
+    return true;
+}
