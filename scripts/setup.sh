@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the Debian packages that building, testing or linting needs, if any is missing.
+# Installs the Debian packages that a purpose needs, if any is missing.
 set -euo pipefail
 
 # Each entry is PACKAGE:KIND:NAME. Looking for what a package provides, and not asking dpkg,
@@ -26,6 +26,9 @@ TEST=(
     python3-requests:module:requests
     python3-pytest:module:pytest
     python3-pytest-xdist:module:xdist
+    nodejs:program:node
+    npm:program:npm
+    ruby-bunny:gem:bunny
 )
 LINT=(
     clang-format:program:clang-format
@@ -33,9 +36,13 @@ LINT=(
     flake8:program:flake8
     shellcheck:program:shellcheck
 )
+FUZZ=(
+    clang:program:clang
+    libclang-rt-dev:runtime:fuzzer
+)
 
 usage() {
-    echo "usage: $0 build|test|lint ..." >&2
+    echo "usage: $0 build|test|lint|fuzz ..." >&2
     exit 2
 }
 
@@ -46,6 +53,8 @@ is_present() {
     library) pkg-config --exists "$name" ;;
     # apt installs modules for this Python, which may not be the one on PATH.
     module) /usr/bin/python3 -c "import importlib.util as u; assert u.find_spec('$name')" ;;
+    gem) ruby -r"$name" -e '' ;;
+    runtime) compgen -G "$(clang --print-runtime-dir)/libclang_rt.$name*" ;;
     esac >/dev/null 2>&1
 }
 
@@ -76,6 +85,7 @@ for purpose in "$@"; do
     build) wanted+=("${BUILD[@]}") ;;
     test) wanted+=("${TEST[@]}") ;;
     lint) wanted+=("${LINT[@]}") ;;
+    fuzz) wanted+=("${FUZZ[@]}") ;;
     *) usage ;;
     esac
 done

@@ -20,13 +20,18 @@ if [[ $kind == soak ]]; then
     exit
 fi
 
+# Debian has no package of the Node client that docs/publishers.md uses.
+[[ -d $build/node_modules/amqplib ]] ||
+    npm install --silent --no-save --ignore-scripts --prefix "$build" amqplib@0.10.9
+NODE_PATH=$(realpath "$build/node_modules")
+export NODE_PATH
+
 for programs in "$build" "$build/sanitized"; do
     "$programs/unit"
     "$programs/simulation" 10000
 done
 # Most tests spend their time waiting, so more of them run at once than there are cores.
-for programs in "$build" "$build/sanitized"; do
-    e2e "$programs" "not exclusive and not soak" -n 6
-done
+e2e "$build" "not exclusive and not soak" -n 6
+e2e "$build/sanitized" "not exclusive and not soak and not plain" -n 6
 # These restart whole servers, which is slow, so they run once.
 e2e "$build/sanitized" "exclusive and not soak"

@@ -1,0 +1,248 @@
+"""The presets, and the recipes and snippets of docs/publishers.md, on messages in wire form."""
+
+import gzip
+import json
+import os
+import re
+import subprocess
+import sys
+import zlib
+
+import pytest
+
+from support.broker import Message
+from support.draining import Drain, reasons
+from support.servers import CHECKOUT
+
+PAGE = (CHECKOUT / "docs/publishers.md").read_text()
+
+
+def code_under(heading):
+    return re.search(rf"^### {heading}\n.*?^```\w+\n(.*?)^```", PAGE, re.M | re.S)[1]
+
+
+@pytest.fixture
+def drain(bulkhop, broker):
+    return Drain(bulkhop, broker)
+
+
+def test_govuk(drain, engine):
+    def page(path, kind, version, **more):
+        return {"base_path": path, "document_type": kind, "payload_version": version, **more}
+
+    index = engine.index_name()
+    on_meilisearch = engine.name == "meilisearch"
+    parked = drain(
+        engine,
+        [
+            page("/bees", "guide", 501, title="Keep bees"),
+            page("/old", "guide", 502),
+            Message({"hostname": "a"}, properties={"content_type": "application/x-heartbeat"}),
+            page("/old", "redirect", 503),
+            page(None, "role", 504, content_id="c1"),
+            page("/bees", "guide", 500, title="Stale"),
+        ],
+        "--index", index, mapping__preset="govuk",
+        mapping__id="{/base_path|/content_id:base64url}" if on_meilisearch else None,
+    )
+    titles = {id: document["title"] for id, document in engine.documents(index).items()}
+    assert titles == ({"L2JlZXM": "Stale"} if on_meilisearch else {"/bees": "Keep bees"})
+    assert parked == []
+
+
+def test_debezium(drain, engine):
+    table = engine.index_name()
+
+    def change(op, before=None, after=None):
+        return {"before": before, "after": after, "source": {"table": table}, "op": op}
+
+    toasted = {"id": 7, "name": "jug", "text": "__debezium_unavailable_value"}
+    parked = drain(
+        engine,
+        [
+            change("r", after={"id": 7, "name": "kettle", "text": "long"}),
+            {"schema": {"type": "struct"}, "payload": change("c", after={"id": 8, "name": "pot"})},
+            change("u", after=toasted),
+            {"schema": {"type": "struct"}, "payload": change("d", before={"id": 8, "name": None})},
+            b"default",
+            {"ts_ms": 1760000000000},
+            change("t"),
+        ],
+        mapping__preset="debezium", sink__indexes=table,
+    )
+    assert engine.documents(table) == {"7": {"id": 7, "name": "jug", "text": "long"}}
+    assert [message.json()["op"] for message in parked] == ["t"]
+
+
+def test_maxwell(drain, engine):
+    table = engine.index_name()
+
+    def row(kind, data, **more):
+        return {"database": "shop", "table": table, "type": kind, "data": data, **more}
+
+    parked = drain(
+        engine,
+        [
+            row("bootstrap-start", {}),
+            row("bootstrap-insert", {"id": 1, "name": "pot"}),
+            row("insert", {"id": 2, "name": "pan"}),
+            row("update", {"id": 3, "name": "pot"}, old={"id": 1}),
+            row("delete", {"id": 2, "name": "pan"}),
+        ],
+        mapping__preset="maxwell", sink__indexes=table,
+    )
+    assert engine.documents(table) == {"3": {"id": 3, "name": "pot"}}
+    assert parked == []
+
+
+def test_envelope(drain, engine):
+    first, second = engine.index_name(), engine.index_name()
+    stray = engine.index_name()
+    parked = drain(
+        engine,
+        [
+            {"op": "index", "index": index, "id": id, "doc": {"id": id}}
+            for index in (first, second) for id in ("a", "b")
+        ] + [
+            {"op": "delete", "index": "*", "id": "a"},
+            {"op": "index", "index": stray, "id": "a", "doc": {}},
+        ],
+        mapping__preset="envelope", sink__indexes=[first, second],
+    )
+    assert engine.documents(first) == engine.documents(second) == {"b": {"id": "b"}}
+    assert engine.documents(stray) == {}
+    assert reasons(parked) == ["invalid_index"]
+
+
+def test_river(drain, engine):
+    index = engine.index_name()
+
+    def action(op, id):
+        return json.dumps({op: {"_index": index, "_type": "item", "_id": id}})
+
+    parked = drain(
+        engine,
+        [
+            f'{action("index", "7")}\n{{"id":"7","a":1}}\n{action("create", "8")}\n{{"id":"8"}}\n',
+            f'{action("update", "7")}\r\n{{"doc":{{"b":2}}}}\r\n{action("delete", "8")}',
+        ],
+        mapping__preset="river", sink__indexes=index,
+    )
+    assert engine.documents(index) == {"7": {"id": "7", "a": 1, "b": 2}}
+    assert parked == []
+
+
+def test_logs_into_a_data_stream(drain, opensearch, cleanup, unique_name):
+    stream = unique_name()
+    template = {"index_patterns": [stream], "data_stream": {}}
+    opensearch.call("PUT", f"/_index_template/{stream}", template)
+    cleanup.data.callback(opensearch.request, "DELETE", f"/_index_template/{stream}")
+    cleanup.data.callback(opensearch.request, "DELETE", f"/_data_stream/{stream}")
+    logstash = {"@timestamp": "2026-01-05T23:59:59.900Z", "@version": "1", "message": "pump on"}
+    serilog = '{"@t":"2026-01-05T23:59:59.9000000Z","@mt":"pump {N} on","N":2}\n'
+    winston = {"timestamp": 1767657599900, "level": "info", "message": "pump on"}
+
+    events = [logstash, logstash, serilog, winston]
+    assert drain(opensearch, events, "--index", stream, mapping__preset="logs") == []
+
+    times = [event["@timestamp"] for event in opensearch.documents(stream).values()]
+    assert times == ["2026-01-05T23:59:59.900Z"] * 4
+
+
+KETTLE = {"id": 7, "name": "kettle"}
+
+
+def cloud_event(kind, subject, data=None):
+    body = {"specversion": "1.0", "id": "e1", "type": kind, "subject": subject, "data": data}
+    return Message(body, properties={"content_type": "Application/CloudEvents+json; charset=utf-8"})
+
+
+def binary_event(prefix, kind, subject, body):
+    return Message(body, headers={f"{prefix}type": kind, f"{prefix}subject": subject})
+
+
+def mass_transit(kind, **message):
+    body = {"messageType": ["urn:message:Shop:IItemEvent", f"urn:message:Shop:{kind}"]}
+    return json.dumps({**body, "message": message}, indent=2).replace("\n", "\r\n")
+
+
+def spring(headers, body, encoding):
+    return Message(body, headers, {"content_encoding": encoding})
+
+
+def celery(task, args, kwargs, **headers):
+    body = json.dumps([args, kwargs, {"callbacks": None}]).encode()
+    body = zlib.compress(body) if headers else body
+    return Message(body, {"task": task, "id": "t1", **headers}, {"content_encoding": "utf-8"})
+
+
+# Each saves 7 and 8, and then removes 8.
+RECIPES = {
+    "CloudEvents": [
+        cloud_event("shop.item.saved", "7", KETTLE),
+        binary_event("cloudEvents:", "shop.item.saved", 8, {"id": 8}),
+        binary_event("cloudEvents_", "shop.item.saved", "9", {"id": 9}),
+        binary_event("", "shop.item.saved", "10", {"id": 10}),
+        binary_event("ce-", "shop.item.removed", "8", b""),
+        binary_event("", "shop.item.removed", "9", b""),
+        cloud_event("shop.item.removed", "10"),
+    ],
+    "MassTransit": [
+        mass_transit("ItemSaved", itemId=7, revision=3, name="kettle"),
+        mass_transit("ItemSaved", itemId=8, revision=3),
+        mass_transit("OrderPlaced"),
+        mass_transit("ItemRemoved", itemId=8, revision=4),
+    ],
+    "Symfony Messenger": [
+        Message({**KETTLE, "revision": 3}, {"type": r"App\Message\ItemSaved"}),
+        Message({"id": 8, "revision": 3}, {"type": r"App\Message\ItemSaved"}),
+        Message({"id": 9}, {"type": r"App\Message\SendMail"}),
+        Message({"id": 8, "revision": 4}, {"type": r"App\Message\ItemRemoved"}),
+    ],
+    "Spring AMQP": [
+        spring(
+            {"__TypeId__": "java.util.ArrayList", "__ContentTypeId__": "shop.ItemSaved"},
+            gzip.compress(json.dumps([{**KETTLE, "version": 3}, {"id": 8, "version": 3}]).encode()),
+            "gzip, UTF-8",
+        ),
+        spring({"__TypeId__": "shop.ItemRemoved"}, {"id": 8, "version": 4}, "UTF-8"),
+    ],
+    "Celery": [
+        celery("search.save", [7], {"doc": KETTLE}, compression="application/x-gzip"),
+        celery("search.save", [8], {"doc": {"id": 8}}),
+        celery("search.remove", [], {"pk": 8}),
+    ],
+}
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_recipe(drain, opensearch, tmp_path, recipe):
+    (tmp_path / "recipe.conf").write_text(code_under(recipe))
+    index = opensearch.index_name()
+
+    parked = drain(opensearch, RECIPES[recipe], "-c", tmp_path / "recipe.conf", "--index", index)
+
+    documents = opensearch.documents(index)
+    assert {id: document.get("name") for id, document in documents.items()} == {"7": "kettle"}
+    assert parked == []
+
+
+@pytest.mark.parametrize(
+    "language, interpreter", [("Python", sys.executable), ("Node", "node"), ("Ruby", "ruby")]
+)
+def test_snippet(bulkhop, broker, opensearch, language, interpreter):
+    exchange, queue = broker.declare_exchange(), broker.declare_queue("classic")
+    broker.bind(queue, exchange, "product.*")
+    broker.publish(queue, [{"id": 8}])
+    index = opensearch.index_name()
+
+    subprocess.run(
+        [interpreter, "-"], input=code_under(language).replace('"catalog"', f'"{exchange}"'),
+        env={"NODE_PATH": str(CHECKOUT / "build/node_modules"), **os.environ,
+             "RABBITMQ_URL": broker.url},
+        text=True, check=True, timeout=60,
+    )
+    bulkhop.run("run", "--until-empty", "--broker", broker.url, "--queue", queue,
+                "--sink", opensearch.url, "--index", index)
+
+    assert opensearch.documents(index) == {"7": KETTLE}

@@ -1,0 +1,69 @@
+/* Any body is parked with a reason, or becomes _bulk lines that are each valid JSON. */
+#include "mapping/mapper.h"
+#include "common/json_scan.h"
+#include "fuzz.h"
+#include "sink/bulk.h"
+
+static const char *const variants[][2] = {
+    {"mapping.drop", "a*"},         {"mapping.format", "array"},   {"mapping.preset", "river"},
+    {"mapping.preset", "debezium"}, {"mapping.preset", "maxwell"}, {"mapping.preset", "govuk"},
+    {"mapping.preset", "envelope"}, {"mapping.preset", "logs"},
+};
+
+/* Loading settings for every input would take most of the time. */
+static struct mapper *mapper_of(size_t variant)
+{
+    static struct settings settings[COUNT_OF(variants)];
+    static struct mapper *mappers[COUNT_OF(variants)];
+    const struct settings_flag flags[] = {
+        {"--set", text_of(variants[variant][0]), variants[variant][1]},
+        {"--set", TEXT("sink.indexes"), "a,b,i*"},
+        {"--set", TEXT("mapping.index"), "{/index|'i'}"},
+    };
+    const struct settings_sources sources = {NULL, (const char *[]){NULL}, flags, COUNT_OF(flags),
+                                             0};
+    struct error error;
+    if (mappers[variant] == NULL && settings_load(&settings[variant], &sources, &error))
+        mappers[variant] =
+            mapper_create(&settings[variant].defaults.mapping, &settings[variant].sink, &error);
+    REQUIRE(mappers[variant] != NULL);
+    return mappers[variant];
+}
+
+static void check_operation(const struct operation *operation)
+{
+    struct buffer request = {0};
+    size_t lines = 0;
+    bulk_encode(&(struct sink_job){&operation, .count = 1}, &request);
+    for (struct text rest = buffer_text(&request); rest.size > 0; lines++) {
+        struct json_fault fault;
+        REQUIRE(json_scan(text_cut(&rest, '\n'), &(struct json_scan){.strict = true}, &fault) ||
+                fault.kind == JSON_TOO_DEEP);
+    }
+    REQUIRE(lines == (operation->kind == OPERATION_DELETE ? 1 : 2));
+    REQUIRE(json_member(operation->document, "_id").type == JSON_ABSENT);
+    REQUIRE(operation->id.size <= 512);
+    REQUIRE(text_is_among(operation->index, "a b") || text_starts_with(operation->index, "i"));
+    buffer_free(&request);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct text input = {(const char *)data, size};
+    const uint8_t choice = fuzz_choice(&input);
+    struct buffer attributes = {0};
+    if (choice & 0x80)
+        attribute_append(&attributes,
+                         (struct attribute){ATTRIBUTE_PROPERTY, TEXT("content_encoding"),
+                                            JSON_STRING, TEXT("gzip")});
+    struct message *message = message_create(buffer_text(&attributes), TEXT(""), input.size);
+    text_copy(message_body_space(message), input);
+    struct plan *plan = mapper_map(mapper_of(choice % COUNT_OF(variants)), message, 0);
+    REQUIRE(plan->reason == REASON_NONE || (plan->count == 0 && plan->error.size > 0));
+    for (size_t i = 0; i < plan->count; i++)
+        check_operation(&plan->operations[i]);
+    free(plan);
+    free(message);
+    buffer_free(&attributes);
+    return 0;
+}

@@ -1,0 +1,29 @@
+/* Any reply from Meilisearch can be read, and only a task that succeeded says "stored". */
+#include "common/json_scan.h"
+#include "fuzz.h"
+#include "sink/tasks.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct text input = {(const char *)data, size};
+    const struct operation operation = {OPERATION_INDEX, .id = TEXT("1")};
+    const struct sink_job job = {(const struct operation *[]){&operation}, 1,
+                                 .alone = fuzz_choice(&input) & 1};
+    const struct http_reply reply = fuzz_reply(&input);
+    struct arena arena = {0};
+    struct verdict verdict;
+    struct task task;
+    if (!tasks_read_receipt(&job, &reply, &task, &verdict, &arena)) {
+        REQUIRE(verdict.kind != VERDICT_STORED);
+        fuzz_touch(verdict.error);
+    }
+    task = (struct task){7, TEXT("t")};
+    if (tasks_read_poll(&job, &task, &reply, &verdict, &arena) == TASK_ENDED) {
+        fuzz_touch(verdict.error);
+        REQUIRE(verdict.kind != VERDICT_STORED ||
+                (reply.status == 200 &&
+                 json_says(json_member(reply.body, "status").raw, TEXT("succeeded"))));
+    }
+    arena_free(&arena);
+    return 0;
+}
