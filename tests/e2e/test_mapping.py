@@ -145,7 +145,7 @@ def test_a_message_is_acked_only_when_all_its_operations_are_stored(
     assert len(link.methods("basic.ack")) == 1
 
 
-# plain
+@pytest.mark.plain
 def test_a_body_that_unpacks_to_a_gibibyte_takes_little_memory(bulkhop, broker, opensearch):
     queue = broker.declare_queue("classic")
     broker.publish(queue, [gzip.compress(b" " * 2**24) * 64], content_encoding="gzip")
