@@ -45,13 +45,17 @@ static void free_transfer(struct transfer *transfer)
 static void finish(struct http *http, CURL *easy, CURLcode result)
 {
     void *private_data = NULL;
+    char *target = NULL;
     long status = 0;
     curl_easy_getinfo(easy, CURLINFO_PRIVATE, &private_data);
     curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &status);
+    curl_easy_getinfo(easy, CURLINFO_REDIRECT_URL, &target);
+    char *location = target != NULL ? memory_string(target) : NULL;
     struct transfer *transfer = private_data;
     detach(http, transfer);
 
-    struct http_reply reply = {.too_large = transfer->too_large, .body = TEXT("")};
+    struct http_reply reply = {
+        .too_large = transfer->too_large, .location = location, .body = TEXT("")};
     if (result == CURLE_OK) {
         reply.status = (int)status;
         reply.body = buffer_text(&transfer->reply);
@@ -60,6 +64,7 @@ static void finish(struct http *http, CURL *easy, CURLcode result)
                   : transfer->error[0] ? transfer->error
                                        : curl_easy_strerror(result);
     transfer->done(transfer->context, &reply);
+    free(location);
     free_transfer(transfer);
 }
 

@@ -8,9 +8,10 @@
 #include "common/tls.h"
 
 struct http_reply {
-    int status;        /* 0 if no whole reply came. */
-    const char *error; /* Why not. */
-    bool too_large;    /* The reply passed `reply_limit`. */
+    int status;           /* 0 if no whole reply came. */
+    const char *error;    /* Why not. */
+    bool too_large;       /* The reply passed `reply_limit`. */
+    const char *location; /* Where a redirect points, in full; or NULL. */
     struct text body;
 };
 

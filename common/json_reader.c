@@ -132,6 +132,19 @@ static bool keep_string(struct json_reader *reader)
     return false;
 }
 
+static bool forgives(const struct json_reader *reader)
+{
+    return reader->options.forgiving && reader->place == AMONG_VALUES;
+}
+
+/* At a line break in an unfinished value: whether the next line cannot belong to it. */
+static bool breaks_off(struct json_reader *reader)
+{
+    const struct text so_far = text_trim(buffer_text(&reader->value));
+    return !text_has(TEXT("[{,:"), so_far.data[so_far.size - 1]) && !is_space(peek(reader)) &&
+           !text_has(TEXT("]},:"), (char)peek(reader));
+}
+
 /* Finds the end of a value by its brackets alone. Checking it comes afterwards. */
 static void keep_value(struct json_reader *reader)
 {
@@ -147,6 +160,8 @@ static void keep_value(struct json_reader *reader)
         if (depth == 0 && reader->value.size > 0 && (closes || byte == ',' || is_space(byte)))
             return;
         keep(reader);
+        if (byte == '\n' && forgives(reader) && breaks_off(reader))
+            return;
         depth += byte == '{' || byte == '[';
         if (closes && depth-- <= 1)
             return;
@@ -155,9 +170,30 @@ static void keep_value(struct json_reader *reader)
 
 static void keep_line(struct json_reader *reader)
 {
-    while (has_room(reader) && peek(reader) != '\n')
-        keep(reader);
-    reader->value.size = text_trim(buffer_text(&reader->value)).size;
+    const struct buffer *value = &reader->value;
+    if (value->size == 0 || value->data[value->size - 1] != '\n')
+        while (has_room(reader) && peek(reader) != '\n')
+            keep(reader);
+    reader->value.size = text_trim(buffer_text(value)).size;
+}
+
+static bool check_value(struct json_reader *reader, struct error *error)
+{
+    const struct text value = buffer_text(&reader->value);
+    struct json_fault fault;
+    if (json_scan(value, &(struct json_scan){.strict = true}, &fault))
+        return true;
+    if (forgives(reader)) {
+        keep_line(reader);
+        return true;
+    }
+    /* Only a fault well before the limit, such as a lost brace, is the real cause. */
+    if (value.size > reader->options.limit && fault.offset + 4 >= value.size)
+        return true;
+    json_fault_describe(&fault, value, reader->value_line, error);
+    if (fault.offset == value.size)
+        error_set(error, "line %zu: the value that begins here never ends", reader->value_line);
+    return false;
 }
 
 static bool read_value(struct json_reader *reader, struct error *error)
@@ -168,21 +204,10 @@ static bool read_value(struct json_reader *reader, struct error *error)
         keep_line(reader);
     else
         keep_value(reader);
-
-    const struct text value = buffer_text(&reader->value);
-    const bool too_large = value.size > reader->options.limit;
-    struct json_fault fault;
-    /* A fault well before the limit, such as a lost brace, is the real cause. */
-    if (!reader->options.lines && !json_scan(value, &(struct json_scan){.strict = true}, &fault) &&
-        (!too_large || fault.offset + 4 < value.size)) {
-        json_fault_describe(&fault, value, reader->value_line, error);
-        return fault.offset == value.size
-                   ? FAIL(error, "line %zu: the value that begins here never ends",
-                          reader->value_line)
-                   : false;
-    }
-    return !too_large || FAIL(error, "line %zu: the value is larger than the limit of %zu bytes",
-                              reader->value_line, reader->options.limit);
+    return (reader->options.lines || check_value(reader, error)) &&
+           (reader->value.size <= reader->options.limit ||
+            FAIL(error, "line %zu: the value is larger than the limit of %zu bytes",
+                 reader->value_line, reader->options.limit));
 }
 
 /* Steps over an array's own punctuation. */

@@ -16,6 +16,7 @@ struct json_reader_options {
     const char *path; /* "-" is standard input. */
     size_t limit;     /* Of one value, in bytes. */
     bool lines;       /* Each line that is not blank is a value, unchecked. */
+    bool forgiving;   /* Outside an array, pass on a value that is not JSON. */
     /* Optional. Called while a pipe has nothing to read, twice a second; false gives up. */
     bool (*on_idle)(void *context, struct error *error);
     void *context;
@@ -24,7 +25,8 @@ struct json_reader_options {
 /* NULL on failure. */
 struct json_reader *json_reader_open(const struct json_reader_options *options,
                                      struct error *error);
-/* `value` is valid JSON, and good until the next call. An error names the file and the line. */
+/* `value` is valid JSON, unless the options say otherwise, and good until the next call. An error
+ * names the file and the line. */
 enum json_read json_reader_next(struct json_reader *reader, struct text *value,
                                 struct error *error);
 /* The line on which the last value began. */

@@ -74,3 +74,14 @@ void url_append_escaped(struct buffer *out, struct text text)
     buffer_append(out, text_of(escaped));
     curl_free(escaped);
 }
+
+static uint16_t http_port(const struct url *url)
+{
+    return url->port != 0 ? url->port : strcmp(url->scheme, "https") == 0 ? 443 : 80;
+}
+
+bool url_same_server(const struct url *a, const struct url *b)
+{
+    return strcmp(a->scheme, b->scheme) == 0 && text_is_any_case(text_of(a->host), b->host) &&
+           http_port(a) == http_port(b);
+}

@@ -23,4 +23,7 @@ bool url_parse(const char *written, const char *scheme, struct arena *arena, str
 /* Appends `text` so that it is one path segment or query value, whatever it holds. */
 void url_append_escaped(struct buffer *out, struct text text);
 
+/* Whether scheme, host and port agree. */
+bool url_same_server(const struct url *a, const struct url *b);
+
 #endif

@@ -89,6 +89,13 @@ static void add(struct flight *flight, struct write *write, const struct operati
     flight->bytes += operation_bytes(operation);
 }
 
+/* A fetch may end late, or as a delete, so it neither follows nor is followed. */
+static bool may_follow(const struct operation *operation, const struct operation *first)
+{
+    return operation->kind == OPERATION_UPDATE && operation->fetch_url.size == 0 &&
+           first->fetch_url.size == 0;
+}
+
 static void add_document(const struct draft *draft, struct write *front)
 {
     const struct group group = coalesce(draft, front);
@@ -98,8 +105,8 @@ static void add_document(const struct draft *draft, struct write *front)
     front->document->busy = true;
     front->document->replaced = group.replaced;
     for (struct write *write = write_behind(group.last);
-         group.open && in_reach(draft, write) && write->operation->kind == OPERATION_UPDATE &&
-         fits(draft, write->operation);
+         group.open && in_reach(draft, write) &&
+         may_follow(write->operation, group.winner->operation) && fits(draft, write->operation);
          write = write_behind(write))
         add(draft->flight, write, write->operation);
 }

@@ -17,6 +17,7 @@ struct write {
     struct entry *entry;
     struct document *document; /* NULL once resolved. */
     uint32_t strikes;          /* Times it failed alone just before a probe succeeded. */
+    uint32_t fetch_failures;
 };
 
 struct document {

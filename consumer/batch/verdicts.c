@@ -4,6 +4,8 @@
 /* How often an operation must fail alone for no known reason, each time just before its index took
  * a probe, before the next such failure counts as a refusal. */
 #define STRIKES_TO_REFUSE 4
+/* How often running its URL must fail while another works, before it is parked. */
+#define FETCH_FAILURES_TO_PARK 6
 
 struct tally {
     size_t unclear;
@@ -11,19 +13,14 @@ struct tally {
     const struct operation *retried;
 };
 
-static bool is_unclear(enum verdict_kind kind)
-{
-    return kind == VERDICT_UNCLEAR || kind == VERDICT_TOO_LARGE;
-}
-
 static struct tally count_verdicts(const struct request *request, const struct verdict *verdicts)
 {
     struct tally tally = {0};
     for (size_t i = 0; i < request->count; i++) {
         const enum verdict_kind kind = verdicts[i].kind;
-        tally.unclear += is_unclear(kind);
+        tally.unclear += verdict_is_unclear(kind);
         tally.complaint |= kind == VERDICT_THROTTLED || kind == VERDICT_TOO_LARGE;
-        if ((kind == VERDICT_RETRY || kind == VERDICT_THROTTLED) && tally.retried == NULL)
+        if (verdict_is_retry(kind) && tally.retried == NULL)
             tally.retried = request->operations[i];
     }
     return tally;
@@ -83,6 +80,7 @@ static bool apply(struct window *window, struct write *write, struct verdict ver
                   size_t replaced)
 {
     struct batch_report *report = &write->entry->batch->report;
+    write->fetch_failures = verdict.kind == VERDICT_UNFETCHED ? write->fetch_failures + 1 : 0;
     if (verdict.kind == VERDICT_STORED)
         resolve_replaced(window, write, replaced);
     if (verdict.kind == VERDICT_STORED || verdict.kind == VERDICT_DROPPED) {
@@ -91,6 +89,10 @@ static bool apply(struct window *window, struct write *write, struct verdict ver
                !requeue_for_refusal(window, write, verdict.error)) {
         report->refused++;
         ledger_refuse(write->entry, REASON_REFUSED, verdict.error);
+    } else if (verdict.kind == VERDICT_UNFETCHABLE ||
+               write->fetch_failures >= FETCH_FAILURES_TO_PARK) {
+        report->refused++;
+        ledger_refuse(write->entry, REASON_FETCH, verdict.error);
     } else {
         return false;
     }
@@ -112,7 +114,7 @@ static void apply_to_document(struct window *window, struct write *const *writes
         const enum verdict_kind kind = verdicts[i].kind;
         if (!apply(window, writes[i], verdicts[i], replaced)) {
             documents_set_split(&window->documents, document,
-                                is_unclear(kind)          ? (tally->unclear + 1) / 2
+                                verdict_is_unclear(kind)  ? (tally->unclear + 1) / 2
                                 : kind == VERDICT_REFUSED ? 0
                                                           : split);
             return;
@@ -138,7 +140,8 @@ static void on_written(struct window *window, const struct flight *flight,
                        const struct verdict *verdicts, int64_t now)
 {
     struct verdict conviction;
-    if (flight->request.isolated && flight->request.count == 1 && is_unclear(verdicts[0].kind)) {
+    if (flight->request.isolated && flight->request.count == 1 &&
+        verdict_is_unclear(verdicts[0].kind)) {
         if (flight->writes[0]->strikes >= STRIKES_TO_REFUSE) {
             conviction = (struct verdict){VERDICT_REFUSED, verdicts[0].error};
             verdicts = &conviction;

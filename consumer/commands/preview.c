@@ -95,7 +95,7 @@ static enum exit_status run(struct invocation *invocation, struct error *error)
         return EXIT_USAGE;
     struct input input = {0};
     enum exit_status status =
-        input_open(&input, invocation, (struct json_reader_options){0}, error);
+        input_open(&input, invocation, (struct json_reader_options){.forgiving = true}, error);
     if (status == EXIT_DONE)
         status = preview(mapper, &input, error);
     input_close(&input);

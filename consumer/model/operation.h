@@ -33,8 +33,10 @@ enum verdict_kind {
     VERDICT_RETRY,     /* Not the operation's fault. */
     VERDICT_THROTTLED, /* A retry that a smaller request might avoid. */
     VERDICT_REFUSED,
-    VERDICT_UNCLEAR,   /* Perhaps its fault, perhaps a neighbour's or the engine's. */
-    VERDICT_TOO_LARGE, /* Unclear, and a smaller request might avoid it. */
+    VERDICT_UNCLEAR,     /* Perhaps its fault, perhaps a neighbour's or the engine's. */
+    VERDICT_TOO_LARGE,   /* Unclear, and a smaller request might avoid it. */
+    VERDICT_UNFETCHED,   /* A retry: its document could not be fetched, though another could. */
+    VERDICT_UNFETCHABLE, /* Its document never can be. */
 };
 
 struct verdict {
@@ -54,6 +56,16 @@ static inline size_t operation_bytes(const struct operation *operation)
     const size_t framing = operation->versioned ? 96 : 64;
     return framing + operation->index.size + operation->id.size + operation->routing.size +
            operation->pipeline.size + operation->document.size;
+}
+
+static inline bool verdict_is_retry(enum verdict_kind kind)
+{
+    return kind == VERDICT_RETRY || kind == VERDICT_THROTTLED || kind == VERDICT_UNFETCHED;
+}
+
+static inline bool verdict_is_unclear(enum verdict_kind kind)
+{
+    return kind == VERDICT_UNCLEAR || kind == VERDICT_TOO_LARGE;
 }
 
 /* A harmless write: the deletion of an id that no application would choose. */

@@ -23,12 +23,12 @@ void journal_requeue(const struct log *log, const struct requeue_report *report,
 }
 
 static void journal_kinds(const struct log *log, const struct request *request,
-                          const struct verdict *verdicts, const enum verdict_kind kinds[2],
+                          const struct verdict *verdicts, bool (*is_of_kind)(enum verdict_kind),
                           enum log_level level, const char *message)
 {
     size_t count = 0, first = 0;
     for (size_t i = request->count; i-- > 0;) {
-        if (verdicts[i].kind == kinds[0] || verdicts[i].kind == kinds[1]) {
+        if (is_of_kind(verdicts[i].kind)) {
             count++;
             first = i;
         }
@@ -42,12 +42,11 @@ static void journal_kinds(const struct log *log, const struct request *request,
 void journal_reply(const struct log *log, const struct request *request,
                    const struct verdict *verdicts)
 {
-    static const enum verdict_kind retries[] = {VERDICT_RETRY, VERDICT_THROTTLED};
-    static const enum verdict_kind doubts[] = {VERDICT_UNCLEAR, VERDICT_TOO_LARGE};
+
     if (request->kind == REQUEST_WRITE) {
-        journal_kinds(log, request, verdicts, retries, LOG_WARN, "write failed; retrying");
-        journal_kinds(log, request, verdicts, doubts, request->isolated ? LOG_DEBUG : LOG_WARN,
-                      "write failed; splitting");
+        journal_kinds(log, request, verdicts, verdict_is_retry, LOG_WARN, "write failed; retrying");
+        journal_kinds(log, request, verdicts, verdict_is_unclear,
+                      request->isolated ? LOG_DEBUG : LOG_WARN, "write failed; splitting");
     } else if (!verdict_passes_probe(verdicts[0].kind)) {
         LOG(log, LOG_WARN, "waiting for the engine", FIELD_TEXT("error", verdicts[0].error));
     }

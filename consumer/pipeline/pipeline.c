@@ -9,6 +9,7 @@
 #include "mapping/mapper.h"
 #include "pipeline/backlog.h"
 #include "pipeline/drain.h"
+#include "pipeline/fetcher.h"
 #include "pipeline/journal.h"
 #include "sink/sink.h"
 
@@ -22,6 +23,7 @@ struct pipeline {
     struct backlog backlog;
     struct mapper *mapper;
     struct window *window;
+    struct fetcher *fetcher;
     struct sink *sink;
     struct parker *parker;
     struct drain drain;
@@ -154,7 +156,7 @@ static void send_request(struct pipeline *pipeline, struct request *request)
         .context = pipeline,
         .token = request,
     };
-    sink_start(pipeline->sink, &job);
+    fetcher_start(pipeline->fetcher, &job);
 }
 
 static void give_back(struct pipeline *pipeline, const struct action *action, int64_t now)
@@ -274,6 +276,7 @@ struct pipeline *pipeline_create(struct event_base *loop, const struct pipeline_
         subscription_create(loop, &settings->broker, options->queue, &pipeline->log, &listener);
     pipeline->parker =
         parker_create(loop, &settings->broker, options->queue, &pipeline->log, on_parked, pipeline);
+    pipeline->fetcher = fetcher_create(loop, options->queue, pipeline->mapper, pipeline->sink);
     pipeline->window = create_window(pipeline);
     backlog_init(&pipeline->backlog, &pipeline->log);
     pipeline->timer = memory_require(evtimer_new(loop, on_timer, pipeline));
@@ -305,6 +308,7 @@ bool pipeline_destroy(struct pipeline *pipeline, int64_t deadline)
     if (!subscription_destroy(pipeline->subscription, deadline) ||
         !parker_destroy(pipeline->parker, deadline))
         return false;
+    fetcher_destroy(pipeline->fetcher);
     sink_destroy(pipeline->sink);
     window_destroy(pipeline->window);
     backlog_clear(&pipeline->backlog);

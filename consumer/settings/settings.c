@@ -264,3 +264,9 @@ bool strings_match(const struct strings *patterns, struct text text)
             return true;
     return false;
 }
+
+void pairs_append_headers(const struct pairs *pairs, struct buffer *out)
+{
+    for (size_t i = 0; i < pairs->count; i++)
+        buffer_format(out, "%s: %s\n", pairs->items[i].name, pairs->items[i].value);
+}

@@ -191,6 +191,8 @@ void settings_free(struct settings *settings);
 
 /* Whether `text` fits any of the patterns, in which only `*` is special. */
 bool strings_match(const struct strings *patterns, struct text text);
+/* "Name: value", a line each. */
+void pairs_append_headers(const struct pairs *pairs, struct buffer *out);
 const char *engine_name(enum engine engine);
 /* The reference page, in Markdown. */
 void settings_write_reference(struct buffer *out);

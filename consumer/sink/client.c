@@ -99,9 +99,7 @@ static void write_headers(struct client *client, const struct client_request *re
         buffer_format(out, "Authorization: %s %s\n",
                       settings->engine == ENGINE_MEILISEARCH ? "Bearer" : "ApiKey",
                       buffer_string(&client->api_key));
-    for (size_t i = 0; i < settings->headers.count; i++)
-        buffer_format(out, "%s: %s\n", settings->headers.items[i].name,
-                      settings->headers.items[i].value);
+    pairs_append_headers(&settings->headers, out);
 }
 
 static void compress_body(struct buffer *body)

@@ -1,0 +1,62 @@
+"""`preview` needs no server."""
+
+import json
+
+import pytest
+
+DOCUMENTS = [{"id": 1, "tags": [{"a": 1}]}, {"id": "caf\u00e9", "n": 1.5}]
+
+
+def preview(bulkhop, *arguments, **options):
+    process = bulkhop.run("preview", "--index", "things", *arguments, **options)
+    return [json.loads(line) for line in process.stdout.splitlines()]
+
+
+@pytest.mark.parametrize("text", [
+    "".join(json.dumps(document) + "\n" for document in DOCUMENTS),
+    "\ufeff" + "\r\n\r\n".join(json.dumps(document, ensure_ascii=False) for document in DOCUMENTS),
+    "\n".join(json.dumps(document, indent=2) for document in DOCUMENTS),
+    "\n".join(json.dumps(document, indent=0) for document in DOCUMENTS),
+    json.dumps(DOCUMENTS, indent="\t").replace("\n", "\r\n"),
+], ids=["lines", "windows", "indented", "unindented", "array"])
+def test_files_as_people_save_them(bulkhop, tmp_path, text):
+    (tmp_path / "messages").write_bytes(text.encode())
+    printed = preview(bulkhop, tmp_path / "messages")
+    assert [(line["op"], line["index"], line["id"], line["document"]) for line in printed] == [
+        ("index", "things", str(document["id"]), document) for document in DOCUMENTS
+    ]
+
+
+def test_it_says_why_a_message_is_parked_or_skipped_and_goes_on(bulkhop):
+    lines = ['{"id":1,"a":1', "not json", '{"name":"x"}', '{"id":"open', '{"id":2,"ping":1}',
+             '{"id":3}']
+    rules = '({ when = "{/ping}"; is = ["1"]; op = "skip"; })'
+    printed = preview(bulkhop, stdin="\n".join(lines), settings={"mapping.rules": rules})
+    assert [(line["line"], line["op"], line.get("reason")) for line in printed] == [
+        (1, "park", "invalid_json"), (2, "park", "invalid_json"), (3, "park", "invalid_id"),
+        (4, "park", "invalid_json"), (5, "skip", None), (6, "index", None),
+    ]
+    assert "{/id}" in printed[2]["why"]
+
+
+def test_a_broken_array_names_the_line(bulkhop):
+    process = bulkhop.run("preview", "--index", "a", stdin='[\n{"id":1},\n{"id":}\n]', expect=1)
+    assert "line 3" in process.stderr
+
+
+def test_options_supply_the_rest_of_a_message(bulkhop):
+    (line,) = preview(bulkhop, "--header", "op=delete", "--routing-key", "shop.{/sku}",
+                      stdin='{"sku":"k1"}', settings={"mapping.id": "{routing_key.2}"})
+    assert line == {"line": 1, "op": "delete", "index": "things", "id": "k1"}
+
+
+def test_envelopes_are_read(bulkhop):
+    envelope = {"headers": {"op": "update"}, "body": '{"id": 7}'}
+    (line,) = preview(bulkhop, "--envelope", stdin=json.dumps(envelope))
+    assert (line["op"], line["id"], line["document"]) == ("update", "7", {"id": 7})
+
+
+def test_a_fetch_is_shown_without_its_credentials(bulkhop):
+    (line,) = preview(bulkhop, stdin='{"id":"a b"}',
+                      settings={"mapping.fetch": "https://me:secret@shop.invalid/things/{/id}"})
+    assert line["fetch"] == "https://shop.invalid/things/a%20b"
