@@ -23,6 +23,7 @@ from support.engines import Engine, Meilisearch, OpenSearch
 from support.http_proxy import HttpProxy
 from support.runner import Runner
 from support.servers import CHECKOUT, Servers, server_url
+from support.trial import Trial
 
 STDERR_SHOWN = 8000
 RUNNER = pytest.StashKey[Runner]()
@@ -92,6 +93,12 @@ def bulkhop(request: pytest.FixtureRequest, cleanup: Cleanup, tmp_path: Path) ->
     runner = request.node.stash[RUNNER] = Runner(binary, tmp_path)
     cleanup.processes.callback(runner.clean_up)
     return runner
+
+
+@pytest.fixture
+def route_to(bulkhop: Runner, broker: Broker) -> Callable[..., Trial]:
+    """route_to(engine, kind="classic", arguments=None)"""
+    return lambda *arguments, **options: Trial(bulkhop, broker, *arguments, **options)
 
 
 @pytest.fixture

@@ -51,6 +51,7 @@ class _MethodReader:
 
 @dataclass
 class _Link:
+    number: int
     client: socket.socket
     broker: socket.socket
     to_client: bool = True
@@ -73,15 +74,18 @@ class AmqpProxy(Listener):
         """What clients have sent, in order: all of it, or the methods of those names."""
         return [method for method in self._methods if not names or method.name in names]
 
-    def silence(self, to_client: bool = True, to_broker: bool = True) -> None:
-        """On the open connections, discard all that travels that way, a close included.
+    def silence(
+        self, to_client: bool = True, to_broker: bool = True, connection: int | None = None
+    ) -> None:
+        """On the open connections, or one, discard all that travels that way, a close included.
 
         So when the client gives up, the broker still holds its unacked messages, until `cut`
         or its own heartbeat time-out. New connections work.
         """
         for link in list(self._links):
-            link.to_client &= not to_client
-            link.to_broker &= not to_broker
+            if connection in (None, link.number):
+                link.to_client &= not to_client
+                link.to_broker &= not to_broker
 
     def cut(self) -> None:
         """Close every connection, silenced or not, on both sides."""
@@ -94,7 +98,7 @@ class AmqpProxy(Listener):
     def _serve_client(self, client: socket.socket, number: int) -> None:
         with socket.create_connection((self._upstream.hostname, self._upstream.port)) as broker:
             broker.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            link = _Link(client, broker)
+            link = _Link(number, client, broker)
             self._links.append(link)
             with suppress(OSError):
                 self._relay(link, _MethodReader(number))

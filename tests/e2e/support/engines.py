@@ -1,7 +1,8 @@
 """OpenSearch and Meilisearch behind one interface."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import requests
@@ -91,6 +92,18 @@ class OpenSearch(Engine):
 
     def count(self, index: str) -> int:
         return self.call("GET", f"/{index}/_count")["count"] if self._refresh(index) else 0
+
+    @contextmanager
+    def blocked(self, index: str, block: str) -> Iterator[None]:
+        """`block` is "write", "read_only_allow_delete" (as on a full disk) or "closed"."""
+        if block == "closed":
+            self.call("POST", f"/{index}/_close")
+            yield
+            self.call("POST", f"/{index}/_open")
+        else:
+            self.call("PUT", f"/{index}/_settings", {f"index.blocks.{block}": True})
+            yield
+            self.call("PUT", f"/{index}/_settings", {f"index.blocks.{block}": None})
 
     def _refresh(self, index: str) -> bool:
         if self.request("HEAD", f"/{index}").status_code == 404:

@@ -45,6 +45,10 @@ class BulkOperation:
     def id(self) -> str | None:
         return self.meta.get("_id")
 
+    def lines(self) -> bytes:
+        action = json.dumps({self.action: self.meta}).encode() + b"\n"
+        return action if self.source is None else action + self.source + b"\n"
+
 
 def parse_bulk(body: bytes) -> list[BulkOperation]:
     assert body.endswith(b"\n"), "a _bulk body must end with a newline"
@@ -101,6 +105,7 @@ class Reply:
 
 
 DROP = Reply(0)
+THROTTLED = {"status": 429, "error": {"type": "rejected_execution_exception", "reason": "busy"}}
 Hook = Callable[[Request], Reply | None]
 
 
@@ -136,6 +141,24 @@ class HttpProxy(Listener):
                 return Reply(response.status, response.read(), {"Content-Type": kind})
         except (OSError, http.client.HTTPException):
             return DROP
+
+    def forward_except(self, request: Request, fails: Callable[[BulkOperation], Any]) -> Reply:
+        """Forward part of a _bulk. `fails` returns an item's status and error, or None to send."""
+        operations = request.operations()
+        failures = [fails(operation) for operation in operations]
+        body = b"".join(op.lines() for op, failure in zip(operations, failures) if not failure)
+        headers = Message()
+        headers["Content-Type"] = "application/x-ndjson"
+        reply = Reply(200, {"items": []})
+        if body:
+            reply = self.forward(replace(request, headers=headers, raw_body=body))
+        if reply.status != 200:
+            return reply
+        answered = iter(reply.json()["items"])
+        return Reply(200, {"errors": True, "items": [
+            {operation.action: {"_id": operation.id, **failure}} if failure else next(answered)
+            for operation, failure in zip(operations, failures)
+        ]})
 
     def stall(self) -> None:
         """For hooks: block until `release`, and never again after it."""
