@@ -6,9 +6,12 @@
 #include "broker/link.h"
 
 bool rights_may_consume(struct link *link, const char *queue, struct error *error);
-/* For a queue that does not exist. */
-bool rights_may_declare(struct link *link, const char *queue, struct error *error);
-/* Through the default exchange, as parking and replaying do. */
-bool rights_may_publish(struct link *link, struct error *error);
+/* These two are for a name that does not exist. */
+bool rights_may_declare_queue(struct link *link, const char *queue, struct error *error);
+bool rights_may_declare_exchange(struct link *link, const char *exchange, struct error *error);
+bool rights_may_bind(struct link *link, const char *queue, const char *exchange, const char *key,
+                     struct error *error);
+bool rights_may_publish(struct link *link, const char *exchange, const char *key,
+                        struct error *error);
 
 #endif

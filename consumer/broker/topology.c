@@ -138,16 +138,23 @@ static bool bind_queue(struct link *link, const struct queue_settings *queue, co
            FAIL_IN(error, "cannot bind %s to %s", queue->name, queue->exchange);
 }
 
+/* Someone else's queue has the bindings that they chose, and is not widened unasked. */
+struct strings topology_binding_keys(const struct queue_settings *queue, bool own)
+{
+    static const char *everything[] = {"#"};
+    return queue->bindings.count == 0 && own ? (struct strings){everything, 1} : queue->bindings;
+}
+
 static bool ensure_bindings(struct link *link, const struct queue_settings *queue, bool own,
                             struct error *error)
 {
+    const struct strings keys = topology_binding_keys(queue, own);
     if (!ensure_exchange(link, queue, error))
         return false;
-    for (size_t i = 0; i < queue->bindings.count; i++)
-        if (!bind_queue(link, queue, queue->bindings.items[i], error))
+    for (size_t i = 0; i < keys.count; i++)
+        if (!bind_queue(link, queue, keys.items[i], error))
             return false;
-    /* Someone else's queue has the bindings that they chose, and is not widened unasked. */
-    return queue->bindings.count > 0 || !own || bind_queue(link, queue, "#", error);
+    return true;
 }
 
 bool topology_queue(struct link *link, const struct queue_settings *queue, bool declare,

@@ -15,6 +15,8 @@ struct queue_state {
 bool topology_look(struct link *link, const char *name, struct queue_state *state,
                    struct error *error);
 bool topology_has_exchange(struct link *link, const char *name, bool *exists, struct error *error);
+/* The keys with which the queue is to be bound to its exchange. */
+struct strings topology_binding_keys(const struct queue_settings *queue, bool own);
 
 /* These fill in all of `state`. With `declare`, they make what is missing, and fail if they cannot;
  * without, they change nothing. broker.declare = false overrules it. */

@@ -60,9 +60,9 @@ class Broker:
         self._queues |= {name, f"{name}.dead"}
         return name
 
-    def exchange_name(self) -> str:
+    def exchange_name(self, name: str | None = None) -> str:
         """A name, not declared. The exchange is deleted after the test."""
-        name = self._unique_name()
+        name = name or self._unique_name()
         self._exchanges.add(name)
         return name
 
