@@ -4,6 +4,7 @@
 #include "broker/parked.h"
 #include "commands/command.h"
 #include "commands/envelope.h"
+#include "model/plan.h"
 
 #define BODY_PREVIEW 200
 
@@ -71,6 +72,20 @@ static bool ask_to_purge(const struct dead_walk *walk, struct error *error)
            FAIL(error, "nothing was purged; answer y, or give --yes");
 }
 
+/* A misspelt one would look like an empty queue. */
+static bool check_reason(const char *given, struct error *error)
+{
+    if (given == NULL)
+        return true;
+    error_set(error, "--reason: expected one of");
+    for (enum reason reason = REASON_NONE + 1; reason < REASON_COUNT; reason++) {
+        if (strcmp(given, reason_name(reason)) == 0)
+            return true;
+        error_set(error, "%s %s", error->text, reason_name(reason));
+    }
+    return false;
+}
+
 static bool read_walk(struct invocation *invocation, struct dead_walk *walk, struct error *error)
 {
     const struct text verb =
@@ -91,7 +106,8 @@ static bool read_walk(struct invocation *invocation, struct dead_walk *walk, str
         return FAIL(error, "expected 'dead list', 'dead replay' or 'dead purge'");
     else if (json)
         return FAIL(error, "--json is for 'dead list'");
-    return invocation_count(invocation, "limit", &walk->limit, error) &&
+    return check_reason(walk->reason, error) &&
+           invocation_count(invocation, "limit", &walk->limit, error) &&
            invocation_load(invocation, NEED_BROKER | NEED_QUEUE, error);
 }
 

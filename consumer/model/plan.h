@@ -22,6 +22,7 @@ enum reason {
     REASON_FETCH,
     REASON_REFUSED,
     REASON_DELIVERY_LIMIT,
+    REASON_COUNT,
 };
 
 /* With a reason, the message is parked. Without one, and with no operations, it is skipped. */
