@@ -45,8 +45,6 @@ def routed(broker, exchange, keys):
 def test_missing_queues_are_declared(route, broker, settings, live, dead):
     route.drain(**settings)
     assert_declared_with(broker, route.queue, live)
-    route.publish(["not json"])
-    route.drain(**settings)
     assert_declared_with(broker, route.dead, dead)
 
 
