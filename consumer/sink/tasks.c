@@ -74,15 +74,23 @@ bool tasks_read_receipt(const struct sink_job *job, const struct http_reply *rep
     return text_to_integer(json_member(reply->body, "taskUid").raw, &task->uid);
 }
 
-/* The document that an error is about, from words like: with the id: `"7"`. */
+/* No id holds a quote or a backslash. */
+static struct text without_quoting(struct text text)
+{
+    while (text.size > 0 && text_has(TEXT("\"\\"), text.data[0]))
+        text = text_after(text, 1);
+    while (text.size > 0 && text_has(TEXT("\"\\"), text.data[text.size - 1]))
+        text.size--;
+    return text;
+}
+
+/* The document that an error is about, from words like: with the id: `"7"`. An id that was sent as
+ * a string can be quoted twice. */
 static struct text named_id(struct text reason)
 {
-    while (reason.size > 0) {
-        if (!text_matches(text_cut(&reason, '`'), TEXT("*with*id: ")))
-            continue;
-        const struct text id = text_cut(&reason, '`');
-        return id.size >= 2 && id.data[0] == '"' ? (struct text){id.data + 1, id.size - 2} : id;
-    }
+    while (reason.size > 0)
+        if (text_matches(text_cut(&reason, '`'), TEXT("*with*id: ")))
+            return without_quoting(text_cut(&reason, '`'));
     return TEXT("");
 }
 

@@ -48,6 +48,15 @@ def test_a_failed_request_is_split_down_to_the_culprit(route_to, engine, http_pr
     assert route.documents() == by_id(numbered(8))
 
 
+@pytest.mark.parametrize("id", [7, "seven"])
+def test_a_failed_task_is_traced_to_its_document(route_to, meilisearch, id):
+    """The error names it, and quotes a string differently from a number."""
+    route = route_to(meilisearch)
+    route.publish([{"id": 0}, meilisearch.bad_document(id), {"id": 1}])
+    assert ids(route.run(failure__requeue="never")) == [id]
+    assert route.documents() == by_id(numbered(2))
+
+
 def test_requests_that_are_only_too_large_park_nothing(route_to, engine, http_proxy):
     route = route_to(engine)
     proxy = http_proxy(engine, lambda request: Reply(413) if len(request.body) > 3000 else None)
