@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "common/base64.h"
 #include "common/compress.h"
 #include "common/file.h"
 #include "common/list.h"
@@ -65,6 +66,40 @@ struct client *client_create(struct event_base *loop, const struct sink_settings
     return NULL;
 }
 
+static const char *username_for(const struct client *client, const struct url *node)
+{
+    return client->settings->username != NULL ? client->settings->username : node->user;
+}
+
+static const char *password_for(struct client *client, const struct url *node)
+{
+    return client->password.size > 0 ? buffer_string(&client->password) : node->password;
+}
+
+static bool repeats(struct text body, struct text secret)
+{
+    return secret.size > 0 && text_contains(body, secret);
+}
+
+/* A gateway that refuses credentials may quote them. */
+static bool repeats_a_secret(struct client *client, const struct url *node, struct text body)
+{
+    const struct pairs *headers = &client->settings->headers;
+    const struct text password = text_of(password_for(client, node));
+    struct buffer pair = {0}, basic = {0};
+    buffer_append(&pair, text_of(username_for(client, node)));
+    buffer_append_byte(&pair, ':');
+    buffer_append(&pair, password);
+    base64_encode(buffer_text(&pair), &basic);
+    bool found = repeats(body, password) || repeats(body, buffer_text(&basic)) ||
+                 repeats(body, buffer_text(&client->api_key));
+    for (size_t i = 0; i < headers->count; i++)
+        found |= repeats(body, text_of(headers->items[i].value));
+    buffer_free(&pair);
+    buffer_free(&basic);
+    return found;
+}
+
 static void on_reply(void *context, const struct http_reply *reply)
 {
     struct exchange exchange = *(struct exchange *)context;
@@ -73,13 +108,17 @@ static void on_reply(void *context, const struct http_reply *reply)
     free(context);
 
     const int status = reply->status;
+    const bool denied = status == 401 || status == 403;
+    struct http_reply told = *reply;
+    if (denied && repeats_a_secret(client, &client->nodes[exchange.node], reply->body))
+        told.body = TEXT("");
+
     struct error error;
-    if (status == 0 || status == 401 || status == 403)
+    if (status == 0 || denied)
         read_secrets(client, &error);
     if ((status == 0 || (status >= 502 && status <= 504)) && exchange.node == client->node)
         client->node = (client->node + 1) % client->settings->urls.count;
 
-    struct http_reply told = *reply;
     if (status == 0) {
         error_set(&error, "%s: %s", client->nodes[exchange.node].shown, reply->error);
         told.error = error.text;
@@ -128,8 +167,8 @@ void client_send(struct client *client, const struct client_request *request)
         .method = request->method,
         .url = buffer_string(&url),
         .headers = buffer_text(&headers),
-        .username = settings->username != NULL ? settings->username : node->user,
-        .password = client->password.size > 0 ? buffer_string(&client->password) : node->password,
+        .username = username_for(client, node),
+        .password = password_for(client, node),
         .tls = &settings->tls,
         .body = request->body,
         .timeout = settings->timeout,
