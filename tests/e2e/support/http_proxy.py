@@ -118,7 +118,7 @@ class HttpProxy(Listener):
         self._upstream = urlsplit(upstream).netloc
         self._released = threading.Event()
         self._lock = threading.Lock()
-        self._unanswered = 0
+        self.unanswered = 0
         self._closed = False
         super().__init__(self._serve_client, tls)
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
@@ -174,15 +174,15 @@ class HttpProxy(Listener):
 
     def answer(self, request: Request) -> Reply:
         with self._lock:
-            self._unanswered += 1
-            request.concurrency = self._unanswered
+            self.unanswered += 1
+            request.concurrency = self.unanswered
             self.requests.append(request)
         try:
             hook = self.hook
             return (hook and hook(request)) or self.forward(request)
         finally:
             with self._lock:
-                self._unanswered -= 1
+                self.unanswered -= 1
 
     def _serve_client(self, connection: socket.socket, number: int) -> None:
         _Handler(connection, self, number)
