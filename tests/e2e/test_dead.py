@@ -120,16 +120,18 @@ def test_a_shared_dead_queue_serves_each_queue_its_own(dead, broker, queue):
 
 
 def test_a_killed_replay_loses_nothing(bulkhop, broker, queue, amqp_proxy):
-    name, link = park(broker, queue, 3000), amqp_proxy()
+    name, link = broker.declare_queue("classic", name=f"{queue}.dead"), amqp_proxy()
+    # The first is so large that it is confirmed and acked by itself, long before the last.
+    broker.publish(name, [{"id": 0, "text": "x" * (8 << 20)}, *numbered(799, 1)])
     process = bulkhop.start("dead", "replay", "--broker", link.url, "--queue", queue)
     wait_until(lambda: link.methods("basic.ack"))
     process.kill()
     assert process.stdout == ""
-    wait_until(lambda: broker.depth(queue) + broker.depth(name) >= 3000)
+    wait_until(lambda: broker.depth(queue) + broker.depth(name) >= 800)
     bulkhop.run("dead", "replay", "--broker", broker.url, "--queue", queue)
     with broker.channel() as channel:  # far quicker than broker.drain
         deliveries = islice(channel.consume(queue, auto_ack=True), broker.depth(queue))
-        assert {json.loads(body)["id"] for _, _, body in deliveries} == set(range(3000))
+        assert {json.loads(body)["id"] for _, _, body in deliveries} == set(range(800))
 
 
 def test_what_the_queue_refuses_stays_parked(bulkhop, broker):
