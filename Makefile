@@ -2,12 +2,14 @@
 # make demo     index sample documents on local servers
 # make test     run every test, also under ASan and UBSan
 # make lint     check formatting and run the analysers
+# make bench    compare with other consumers; BENCH='null distant' picks some
 # make fuzz     run each fuzzer for FUZZ_SECONDS
 # make soak     the long form of the fault tests
 
 BUILD ?= build
 PYTHON ?= /usr/bin/python3
 FUZZ_SECONDS ?= 300
+GO := GO111MODULE=off GOPATH=/usr/share/gocode go
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 LIBRARIES := librabbitmq libcurl yajl libconfig libevent_core zlib libssl libcrypto
@@ -26,7 +28,7 @@ HEADERS := $(wildcard common/*.h consumer/*.h consumer/*/*.h tests/*/*.h)
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 LIBRARY := $(BUILD)/libbulkhop.a
 
-.PHONY: all programs sanitized demo test soak fuzz lint format docs clean
+.PHONY: all programs sanitized demo test soak fuzz bench lint format docs clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -59,6 +61,13 @@ $(BUILD)/simulation: $(call objects,$(wildcard tests/simulation/*.c)) $(LIBRARY)
 $(BUILD)/fuzz_%: $(BUILD)/tests/fuzz/%.o $(LIBRARY)
 	@$(CC) $(CFLAGS) -fsanitize=fuzzer $^ $(LINK_FLAGS) -o $@
 
+$(BUILD)/bench/%: $(BUILD)/tests/bench/%.o $(LIBRARY)
+	@mkdir -p $(@D)
+	@$(CC) $(CFLAGS) $^ -Wl,--as-needed $(LINK_FLAGS) -levent_extra -o $@
+
+$(BUILD)/bench/baseline: tests/bench/baseline.go
+	$(GO) build -o $@ $<
+
 programs: $(BUILD)/bulkhop $(BUILD)/unit $(BUILD)/simulation
 
 sanitized:
@@ -74,6 +83,13 @@ test soak:
 	@$(MAKE) --no-print-directory -j$(JOBS) programs sanitized
 	@PYTHON=$(PYTHON) scripts/servers.sh with scripts/test.sh $@ $(BUILD)
 
+bench:
+	@scripts/setup.sh build test bench
+	@scripts/node-modules.sh $(BUILD)
+	@$(MAKE) --no-print-directory -j$(JOBS) all $(addprefix $(BUILD)/bench/,bare null_sink baseline)
+	@OPENSEARCH_JAVA_OPTS= NODE_PATH=$(abspath $(BUILD))/node_modules PYTHONPATH=tests/e2e \
+		scripts/servers.sh with $(PYTHON) tests/bench/bench.py --build $(BUILD) $(BENCH)
+
 fuzz:
 	@scripts/setup.sh build fuzz
 	@$(MAKE) --no-print-directory -j$(JOBS) BUILD=$(BUILD)/fuzz CC=clang \
@@ -86,10 +102,13 @@ run-fuzzer/%: $(BUILD)/fuzz_%
 		-artifact_prefix=$(BUILD)/$*- $(BUILD)/corpus/$* tests/fuzz/seeds/$*
 
 lint:
-	@scripts/setup.sh build test lint
+	@scripts/setup.sh build test bench lint
 	@$(MAKE) --no-print-directory -j$(JOBS) all $(addprefix tidy/,$(SOURCES) $(TEST_SOURCES))
 	@clang-format --dry-run --Werror $(SOURCES) $(TEST_SOURCES) $(HEADERS)
 	flake8 tests
+	! gofmt -d tests/bench | grep .
+	$(GO) vet tests/bench/baseline.go
+	NODE_PATH=/usr/share/nodejs eslint tests/bench
 	shellcheck .ci/run scripts/*.sh scripts/*/*.sh
 	$(BUILD)/bulkhop settings | diff -u docs/settings.md - || { echo "run 'make docs'"; exit 1; }
 

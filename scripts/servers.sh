@@ -25,6 +25,7 @@ usage: $0 ACTION [rabbitmq|opensearch|meilisearch ...]    (default: all three)
   kill      kill -9, keeping the data
   reset     stop, and delete the data
   status    say which are running; exit 1 unless all are
+  pid       print the process ids
   env       print RABBITMQ_URL, OPENSEARCH_URL and MEILISEARCH_URL, for eval
   with      start those not running, with empty data; run COMMAND with those variables set;
             stop what was started
@@ -99,7 +100,8 @@ answers() {
 }
 
 # A backend defines backend_install, backend_rabbitmqctl and, taking a server's name,
-# backend_launch, backend_is_running, backend_stop, backend_kill, backend_erase and backend_log.
+# backend_launch, backend_is_running, backend_stop, backend_kill, backend_erase, backend_pid
+# and backend_log.
 load_backend() {
     source "$SCRIPTS/servers/conda.sh"
     if conda_is_usable; then
@@ -185,7 +187,7 @@ main() {
     case $action in
     -h | --help) usage && return ;;
     with | rabbitmqctl) (($# > 0)) || usage_error "$action needs a command" ;;
-    install | start | stop | restart | kill | reset | status | env)
+    install | start | stop | restart | kill | reset | status | pid | env)
         (($# > 0)) || set -- "${ALL_SERVERS[@]}"
         each check_server_name "$@"
         ;;
@@ -197,7 +199,7 @@ main() {
     case $action in
     install) backend_install ;;
     start | reset | status | with) "$action" "$@" ;;
-    stop | kill) each "backend_$action" "$@" ;;
+    stop | kill | pid) each "backend_$action" "$@" ;;
     restart)
         each backend_stop "$@"
         start "$@"

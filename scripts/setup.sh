@@ -33,8 +33,14 @@ TEST=(
 LINT=(
     clang-format:program:clang-format
     clang-tidy:program:clang-tidy
+    eslint:program:eslint
     flake8:program:flake8
     shellcheck:program:shellcheck
+)
+BENCH=(
+    golang-go:program:go
+    golang-github-rabbitmq-amqp091-go-dev:file:/usr/share/gocode/src/github.com/rabbitmq/amqp091-go
+    time:file:/usr/bin/time
 )
 FUZZ=(
     clang:program:clang
@@ -42,7 +48,7 @@ FUZZ=(
 )
 
 usage() {
-    echo "usage: $0 build|test|lint|fuzz ..." >&2
+    echo "usage: $0 build|test|lint|bench|fuzz ..." >&2
     exit 2
 }
 
@@ -50,6 +56,7 @@ is_present() {
     local kind=$1 name=$2
     case $kind in
     program) command -v "$name" ;;
+    file) [[ -e $name ]] ;;
     library) pkg-config --exists "$name" ;;
     # apt installs modules for this Python, which may not be the one on PATH.
     module) /usr/bin/python3 -c "import importlib.util as u; assert u.find_spec('$name')" ;;
@@ -85,6 +92,7 @@ for purpose in "$@"; do
     build) wanted+=("${BUILD[@]}") ;;
     test) wanted+=("${TEST[@]}") ;;
     lint) wanted+=("${LINT[@]}") ;;
+    bench) wanted+=("${BENCH[@]}") ;;
     fuzz) wanted+=("${FUZZ[@]}") ;;
     *) usage ;;
     esac

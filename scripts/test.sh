@@ -20,9 +20,7 @@ if [[ $kind == soak ]]; then
     exit
 fi
 
-# Debian has no package of the Node client that docs/publishers.md uses.
-[[ -d $build/node_modules/amqplib ]] ||
-    npm install --silent --no-save --ignore-scripts --prefix "$build" amqplib@0.10.9
+scripts/node-modules.sh "$build"
 NODE_PATH=$(realpath "$build/node_modules")
 export NODE_PATH
 

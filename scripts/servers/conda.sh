@@ -69,3 +69,4 @@ backend_kill() { locked "$(state_of "$1")" end_server "$1" KILL; }
 backend_erase() { locked "$(state_of "$1")" rm -rf "$(state_of "$1")"; }
 backend_log() { cat "$(state_of "$1")/server.log"; }
 backend_rabbitmqctl() { run_rabbitmqctl "$(state_of rabbitmq)" "$@"; }
+backend_pid() { cut -d ' ' -f 1 "$(state_of "$1")/server.pid"; }

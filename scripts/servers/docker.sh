@@ -20,3 +20,4 @@ backend_kill() { ! backend_is_running "$1" || compose "$1" kill "$1"; }
 backend_erase() { compose "$1" down --volumes; }
 backend_log() { compose "$1" logs --no-log-prefix "$1"; }
 backend_rabbitmqctl() { compose rabbitmq exec -T rabbitmq rabbitmqctl "$@"; }
+backend_pid() { docker inspect --format '{{.State.Pid}}' "$(compose "$1" ps --quiet "$1")"; }

@@ -1,0 +1,223 @@
+"""Runs the benchmarks, all or those named, and prints their medians and ratios as Markdown."""
+
+import argparse
+import json
+import random
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import chart
+from documents import as_debezium, with_one_in_100_bad, write_documents
+from rig import Load, Result, Rig
+from support.http_proxy import HttpProxy, Reply, Request
+from support.waiting import wait_until
+
+COLUMNS = {
+    "rate": ("messages/s", "{:,.0f}"),
+    "cpu": ("CPU a message", "{:,.1f} \u00b5s"),
+    "memory": ("peak memory", "{:.1f} MiB"),
+    "engine_cpu": ("engine CPU a document", "{:,.0f} \u00b5s"),
+    "engine_bytes": ("bytes written a document", "{:,.0f}"),
+}
+BASELINES = ("Go", "Node")
+
+
+def table(title: str, results: dict[str, Result], columns: str = "rate cpu memory") -> None:
+    names = columns.split()
+    print(f"\n### {title}\n\n| | " + " | ".join(COLUMNS[name][0] for name in names) + " |")
+    print("|---|" + "--:|" * len(names))
+    for label, result in results.items():
+        cells = (COLUMNS[name][1].format(getattr(result, name)) for name in names)
+        print(f"| {label} | " + " | ".join(cells) + " |")
+    print(flush=True)
+
+
+def target(what: str, value: float, least: float | None = None, most: float | None = None) -> None:
+    met = value >= least if least is not None else value <= most
+    goal = f"at least {least}" if least is not None else f"at most {most}"
+    print(f"- {what}: {value:.2f} (target: {goal}; {'met' if met else 'missed'})", flush=True)
+
+
+def load(rig: Rig, count: int, name: str = "plain", **options: Any) -> Load:
+    return Load(write_documents(rig.scratch / name, range(count), **options), count, count)
+
+
+def race(rig: Rig, messages: Load, sink: Any, *consumers: str) -> dict[str, Result]:
+    return rig.compare({name: partial(rig.run, name, messages, sink) for name in consumers})
+
+
+def null(rig: Rig) -> None:
+    with rig.null_sink() as sink:
+        results = race(rig, load(rig, 200_000), sink, "bulkhop", "bare", *BASELINES)
+    ours = results["bulkhop"]
+    table("Null sink, 200,000 messages", results)
+    target("Rate against the bare loop", ours.rate / results["bare"].rate, least=0.9)
+    best = min(results[name].cpu for name in BASELINES)
+    target("CPU against the better baseline", ours.cpu / best, most=0.333)
+    target("Memory against Go", ours.memory / results["Go"].memory, most=1)
+    (rig.build / "bench/performance.svg").write_text(chart.draw(results))
+
+
+def opensearch(rig: Rig) -> None:
+    messages = load(rig, 100_000)
+    rig.run("Go", messages, rig.opensearch)  # lets the JVM compile
+    results = race(rig, messages, rig.opensearch, "bulkhop", *BASELINES)
+    table("OpenSearch, 100,000 messages", results, "rate cpu memory engine_cpu")
+    best = max(results[name].rate for name in BASELINES)
+    target("Rate against the better baseline", results["bulkhop"].rate / best, least=1.1)
+
+
+def import_as_one_task(rig: Rig, messages: Load) -> Result:
+    engine = rig.meilisearch
+    index = engine.create_index()
+    began = time.monotonic()
+    receipt = engine.request("POST", f"/indexes/{index}/documents", data=messages.path.read_bytes(),
+                             headers={"Content-Type": "application/x-ndjson"})
+    engine.finished_task(receipt.json()["taskUid"])
+    seconds = time.monotonic() - began
+    assert engine.count(index) == messages.count
+    rig.clean_up()
+    return Result(messages.count / seconds)
+
+
+def meilisearch(rig: Rig) -> None:
+    messages = load(rig, 20_000)
+    results = rig.compare({"bulkhop": partial(rig.run, "bulkhop", messages, rig.meilisearch),
+                           "the file as one task": partial(import_as_one_task, rig, messages)})
+    table("Meilisearch, 20,000 messages", results, "rate")
+    ours, direct = results.values()
+    target("Rate against one task", ours.rate / direct.rate, least=0.8)
+
+
+def distant(rig: Rig) -> None:
+    ids = random.Random(1).choices(range(20_000), k=20_000)
+    messages = Load(write_documents(rig.scratch / "plain", ids), len(ids), len(set(ids)))
+    with rig.null_sink(delay_ms=100) as sink:
+        results = rig.compare({
+            f"{count} in flight": partial(rig.run, "bulkhop", messages, sink,
+                                          {"batch.max_messages": 250, "batch.in_flight": count})
+            for count in (1, 4)
+        })
+    table("100 ms a request, 20,000 writes to random ids, 250 a batch", results, "rate")
+    one, four = results.values()
+    target("Four in flight against one", four.rate / one.rate, least=2)
+
+
+def cpu_seconds(pid: int) -> float:
+    tasks = Path(f"/proc/{pid}/task").glob("*/schedstat")
+    return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
+
+
+def trickle(rig: Rig) -> None:
+    """Stored means that the engine's reply has reached a proxy in front of it."""
+    delays: list[float] = []
+
+    def note_delays(request: Request) -> Reply:
+        reply, now = proxy.forward(request), time.monotonic()
+        if request.is_write:
+            delays.extend(now - json.loads(op.source)["sent"] for op in request.operations())
+        return reply
+
+    proxy = HttpProxy(rig.opensearch.url, note_delays)
+    queue, index = rig.broker.declare_queue("classic"), rig.opensearch.create_index()
+    command = rig.command("bulkhop", queue, 0, rig.opensearch, index) + ["--sink", proxy.url]
+    lines = load(rig, 200 + 1000 * rig.rounds).path.read_text().splitlines()
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        with rig.broker.channel() as channel:
+            began = time.monotonic()
+            for number, line in enumerate(lines):
+                time.sleep(max(0, began + number / 100 - time.monotonic()))
+                channel.basic_publish("", queue, f'{{"sent":{time.monotonic()},{line[1:]}')
+        wait_until(lambda: len(delays) == len(lines), 60, "every message")
+        before = cpu_seconds(process.pid)
+        time.sleep(10)
+        idle = (cpu_seconds(process.pid) - before) / 10
+        process.terminate()
+    proxy.close()
+    rig.clean_up()
+    steady = sorted(delays[200:])  # the first two seconds add the fields to the mapping
+    print("\n### 100 messages a second into OpenSearch, then idle\n")
+    target("p99 from publish to stored, in ms", steady[len(steady) * 99 // 100] * 1e3, most=300)
+    target("Idle, in % of a core", idle * 100, most=0.5)
+
+
+def scale(rig: Rig) -> None:
+    changes = load(rig, 1_000_000, "changes", wrap=as_debezium)
+    small, large = load(rig, 200_000, "small"), load(rig, 2_000_000)
+    with rig.null_sink() as sink:
+        run = partial(rig.run, "bulkhop", sink=sink)
+        results = rig.compare({
+            "200,000": partial(run, small),
+            "2,000,000": partial(run, large),
+            "1,000,000 through `debezium`": partial(run, changes,
+                                                    settings={"mapping.preset": "debezium"}),
+        })
+    table("Larger backlogs, null sink", results)
+    few, many, mapped = results.values()
+    target("CPU at ten times the backlog", many.cpu / few.cpu, most=1.1)
+    target("Memory at ten times the backlog", many.memory / few.memory, most=1.1)
+    sizes = [each.path.stat().st_size / each.count for each in (changes, large)]
+    target("CPU a byte with rules", (mapped.cpu / sizes[0]) / (many.cpu / sizes[1]), most=2)
+
+
+def variety(rig: Rig) -> None:
+    quorum = load(rig, 50_000)
+    quorum.queue_type = "quorum"
+    loads = {"quorum queue": quorum, "200 bytes": load(rig, 100_000, "small", size=200),
+             "20 kB": load(rig, 10_000, "large", size=20_000)}
+    with rig.null_sink() as sink:
+        results = rig.compare({
+            f"{label}: {name}": partial(rig.run, name, loads[label], sink)
+            for label in loads for name in ("bulkhop", "Go")
+        })
+    table("Other queues and sizes, null sink", results)
+
+
+def bad(rig: Rig) -> None:
+    good, mixed = load(rig, 20_000), load(rig, 20_000, "mixed", wrap=with_one_in_100_bad)
+    mixed.documents, mixed.parked = 19_800, 200
+    run = partial(rig.run, "bulkhop", sink=rig.opensearch)
+    table("1% refused by OpenSearch, 20,000 messages", rig.compare({
+        "none refused": partial(run, good),
+        **{f'`"{policy}"`': partial(run, mixed, settings={"failure.requeue": policy})
+           for policy in ("never", "once")},
+    }))
+
+
+def batching(rig: Rig) -> None:
+    runs = {}
+    for label, engine, singles in (("OpenSearch", rig.opensearch, 1000),
+                                   ("Meilisearch", rig.meilisearch, 100)):
+        run = partial(rig.run, "bulkhop", sink=engine)
+        runs[f"{label}, {singles:,} singly"] = partial(
+            run, load(rig, singles, label), settings={"batch.max_messages": 1})
+        runs[f"{label}, 5,000 in batches"] = partial(run, load(rig, 5000))
+    table("What batching saves the engine", rig.compare(runs), "rate engine_cpu engine_bytes")
+
+
+BENCHMARKS: dict[str, Callable[[Rig], None]] = {
+    each.__name__: each
+    for each in (null, opensearch, meilisearch, distant, trickle, bad, batching, variety, scale)
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, required=True)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("names", nargs="*", help=", ".join(BENCHMARKS))
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(BENCHMARKS):
+        parser.error(f"no such benchmark: {', '.join(unknown)}")
+    for name in arguments.names or BENCHMARKS:
+        with tempfile.TemporaryDirectory(dir=arguments.build) as scratch:
+            BENCHMARKS[name](Rig(arguments.build.absolute(), Path(scratch), arguments.rounds))
+
+
+if __name__ == "__main__":
+    main()

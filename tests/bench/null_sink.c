@@ -1,0 +1,105 @@
+/* null_sink DELAY_MS: a _bulk endpoint for index operations with numeric ids, which stores nothing.
+ * It prints its port. GET /seen says how many distinct ids have come since it was last asked. */
+#include <event2/buffer.h>
+#include <event2/event.h>
+#include <event2/http.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/clock.h"
+
+#define MAX_ID ((size_t)1 << 24)
+
+struct null_sink {
+    struct event_base *loop;
+    int64_t delay;
+    struct buffer reply;
+    uint8_t *seen; /* For each id. */
+    size_t distinct;
+};
+
+static struct text find_id(struct text action)
+{
+    while (action.size > 0 && !text_is(text_cut(&action, '"'), "_id"))
+        continue;
+    text_cut(&action, '"');
+    return text_cut(&action, '"');
+}
+
+/* Like the engine, it leaves out what filter_path does not ask for. */
+static void judge(struct null_sink *sink, struct text body, struct text uri)
+{
+    const bool wants_ids = text_contains(uri, TEXT("_id")),
+               wants_results = text_contains(uri, TEXT("result"));
+    sink->reply.size = 0;
+    buffer_append(&sink->reply, TEXT("{\"errors\":false,\"items\":["));
+    while (body.size > 0) {
+        const struct text id = find_id(text_cut(&body, '\n'));
+        int64_t number;
+        text_cut(&body, '\n');
+        if (text_to_integer(id, &number) && (uint64_t)number < MAX_ID && !sink->seen[number]) {
+            sink->seen[number] = 1;
+            sink->distinct++;
+        }
+        buffer_append(&sink->reply, TEXT("{\"index\":{"));
+        if (wants_ids) {
+            buffer_append(&sink->reply, TEXT("\"_id\":\""));
+            buffer_append(&sink->reply, id);
+            buffer_append(&sink->reply, TEXT("\","));
+        }
+        if (wants_results)
+            buffer_append(&sink->reply, TEXT("\"result\":\"created\","));
+        buffer_append(&sink->reply,
+                      body.size > 0 ? TEXT("\"status\":201}},") : TEXT("\"status\":201}}"));
+    }
+    buffer_append(&sink->reply, TEXT("]}"));
+}
+
+static void send_reply(evutil_socket_t fd, short what, void *request)
+{
+    (void)fd, (void)what;
+    evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type",
+                      "application/json");
+    evhttp_send_reply(request, HTTP_OK, "OK", NULL);
+}
+
+static void on_request(struct evhttp_request *request, void *context)
+{
+    struct null_sink *sink = context;
+    struct evbuffer *in = evhttp_request_get_input_buffer(request);
+    struct evbuffer *out = evhttp_request_get_output_buffer(request);
+    const struct text uri = text_of(evhttp_request_get_uri(request));
+    struct timeval delay = {0};
+    if (text_is(uri, "/seen")) {
+        evbuffer_add_printf(out, "%zu", sink->distinct);
+        memset(sink->seen, 0, MAX_ID);
+        sink->distinct = 0;
+    } else if (evbuffer_get_length(in) > 0) {
+        judge(sink, (struct text){(const char *)evbuffer_pullup(in, -1), evbuffer_get_length(in)},
+              uri);
+        evbuffer_add(out, sink->reply.data, sink->reply.size);
+        delay = clock_timeval(sink->delay);
+    } else {
+        evbuffer_add_printf(out, "{}");
+    }
+    event_base_once(sink->loop, -1, EV_TIMEOUT, send_reply, request, &delay);
+}
+
+int main(int argc, char **argv)
+{
+    struct null_sink sink = {event_base_new(),
+                             argc > 1 ? strtoll(argv[1], NULL, 10) * MILLISECOND : 0,
+                             .seen = memory_zeroed(MAX_ID, 1)};
+    struct evhttp *http = evhttp_new(sink.loop);
+    const int fd = evhttp_bound_socket_get_fd(
+        memory_require(evhttp_bind_socket_with_handle(http, "127.0.0.1", 0)));
+    struct sockaddr_in address;
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)});
+    printf("%d\n", ntohs(address.sin_port));
+    fflush(stdout);
+    evhttp_set_gencb(http, on_request, &sink);
+    return event_base_dispatch(sink.loop);
+}

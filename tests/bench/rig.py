@@ -1,0 +1,152 @@
+"""Fills a queue, runs one consumer to its end, and checks that every message arrived."""
+
+import os
+import statistics
+import subprocess
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+from urllib.request import ProxyHandler, build_opener
+
+from support.broker import Broker
+from support.engines import Engine, Meilisearch, OpenSearch
+from support.runner import set_flags
+from support.servers import CHECKOUT, server_url, servers_script
+
+SETTLE_SECONDS = 1
+
+
+@dataclass
+class Result:
+    rate: float  # messages a second, from start to exit
+    cpu: float = 0  # microseconds a message
+    memory: float = 0  # peak, in MiB
+    engine_cpu: float = 0  # microseconds a message
+    engine_bytes: float = 0  # written a message
+
+
+@dataclass
+class Load:
+    path: Path
+    count: int
+    documents: int  # that should arrive
+    parked: int = 0
+    queue_type: str = "classic"
+
+
+def median(results: list[Result]) -> Result:
+    return Result(*(statistics.median(getattr(r, f.name) for r in results) for f in fields(Result)))
+
+
+class NullSink:
+    name = "opensearch"
+
+    def __init__(self, url: str) -> None:
+        self.url = url
+
+    def seen(self) -> int:
+        return int(build_opener(ProxyHandler({})).open(self.url + "/seen").read())
+
+
+def engine_usage(engine: Engine) -> tuple[float, int]:
+    """CPU seconds, and bytes written to storage."""
+    process = Path("/proc", servers_script("pid", engine.name).strip())
+    ticks = sum(map(int, (process / "stat").read_text().rpartition(") ")[2].split()[11:13]))
+    written = (process / "io").read_text().partition("\nwrite_bytes:")[2].split()[0]
+    return ticks / os.sysconf("SC_CLK_TCK"), int(written)
+
+
+class Rig:
+    def __init__(self, build: Path, scratch: Path, rounds: int) -> None:
+        self.build, self.scratch, self.rounds = build, scratch, rounds
+        self.broker = Broker(server_url("rabbitmq"), self._name)
+        self.opensearch = OpenSearch(server_url("opensearch"), self._name)
+        self.meilisearch = Meilisearch(server_url("meilisearch"), self._name)
+
+    @staticmethod
+    def _name() -> str:
+        return f"bench-{uuid.uuid4().hex[:8]}"
+
+    def compare(self, runs: dict[str, Callable[[], Result]]) -> dict[str, Result]:
+        """Interleaved, and each round begins with another, so that drift favours none."""
+        names = list(runs)
+        results: dict[str, list[Result]] = {name: [] for name in names}
+        for turn in range(self.rounds):
+            for name in names[turn % len(names):] + names[:turn % len(names)]:
+                results[name].append(runs[name]())
+        return {name: median(results[name]) for name in names}
+
+    @contextmanager
+    def null_sink(self, delay_ms: int = 0) -> Iterator[NullSink]:
+        command = [self.build / "bench/null_sink", str(delay_ms)]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+            try:
+                yield NullSink(f"http://127.0.0.1:{int(process.stdout.readline())}")
+            finally:
+                process.kill()
+
+    def command(
+        self, consumer: str, queue: str, count: int, sink: Engine | NullSink, index: str
+    ) -> list[Any]:
+        arguments = [self.broker.url, queue, str(count), sink.url, index]
+        return {
+            "bare": [self.build / "bench/bare", *arguments[:3]],
+            "Go": [self.build / "bench/baseline", *arguments],
+            "Node": ["node", CHECKOUT / "tests/bench/baseline.js", *arguments],
+            "bulkhop": [self.build / "bulkhop", "run", "--broker", self.broker.url,
+                        "--queue", queue, "--engine", sink.name, "--sink", sink.url,
+                        "--index", index],
+        }[consumer]
+
+    def fill(self, load: Load) -> str:
+        # As bulkhop would declare it, a quorum queue does not drop what is often requeued.
+        limit = {"x-delivery-limit": 10**9} if load.queue_type == "quorum" else {}
+        queue = self.broker.declare_queue(load.queue_type, limit)
+        subprocess.run([self.build / "bulkhop", "publish", "--broker", self.broker.url,
+                        "--queue", queue, load.path], check=True, stdout=subprocess.DEVNULL)
+        os.sync()
+        time.sleep(SETTLE_SECONDS)
+        return queue
+
+    def measure(self, command: list[Any], count: int) -> Result:
+        """GNU time reads the memory: a child of this process would start with all of ours."""
+        peak, log = self.scratch / "peak", self.scratch / "log"
+        with log.open("w") as errors:
+            began = time.monotonic()
+            process = subprocess.Popen(["time", "-f", "%M", "-o", peak, *command], stderr=errors)
+            _, status, usage = os.wait4(process.pid, 0)
+            seconds = time.monotonic() - began
+        process.returncode = status
+        assert status == 0, log.read_text()[-2000:]
+        cpu = (usage.ru_utime + usage.ru_stime) * 1e6 / count
+        return Result(count / seconds, cpu, int(peak.read_text()) / 1024)
+
+    def run(
+        self, consumer: str, load: Load, sink: Engine | NullSink, settings: dict[str, Any] = {}
+    ) -> Result:
+        real = isinstance(sink, Engine)
+        index = sink.create_index() if real else "bench"
+        queue = self.fill(load)
+        command = self.command(consumer, queue, load.count, sink, index)
+        if consumer == "bulkhop":
+            command += ["--until-empty", *set_flags(settings)]
+        before = engine_usage(sink) if real else None
+        result = self.measure(command, load.count)
+        if real:
+            after = engine_usage(sink)
+            result.engine_cpu = (after[0] - before[0]) * 1e6 / load.count
+            result.engine_bytes = (after[1] - before[1]) / load.count
+
+        arrived = sink.count(index) if real else sink.seen()
+        assert arrived == (0 if consumer == "bare" else load.documents), f"{consumer}: {arrived}"
+        assert (self.broker.depth(queue), self.broker.depth(f"{queue}.dead")) == (0, load.parked)
+        self.clean_up()
+        return result
+
+    def clean_up(self) -> None:
+        for server in (self.broker, self.opensearch, self.meilisearch):
+            server.clean_up()
