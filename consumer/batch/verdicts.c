@@ -9,7 +9,7 @@
 
 struct tally {
     size_t unclear;
-    bool progress, complaint;
+    bool progress, complaint, outage;
     const struct operation *retried;
 };
 
@@ -20,6 +20,8 @@ static struct tally count_verdicts(const struct request *request, const struct v
         const enum verdict_kind kind = verdicts[i].kind;
         tally.unclear += verdict_is_unclear(kind);
         tally.complaint |= kind == VERDICT_THROTTLED || kind == VERDICT_TOO_LARGE;
+        /* One bad URL is no outage: a requeue would forget its failures, and never park it. */
+        tally.outage |= verdict_is_retry(kind) && kind != VERDICT_UNFETCHED;
         if (verdict_is_retry(kind) && tally.retried == NULL)
             tally.retried = request->operations[i];
     }
@@ -43,10 +45,15 @@ static void pace_on_success(struct pace *pace)
 }
 
 /* Requests that were in flight together count as one failure. */
-static void pace_on_failure(struct pace *pace, int64_t now)
+static void pace_pause(struct pace *pace, int64_t now)
 {
     if (pace->resume_at <= now)
         pace->resume_at = now + backoff_next(&pace->backoff);
+}
+
+static void pace_on_failure(struct pace *pace, int64_t now)
+{
+    pace_pause(pace, now);
     pace->failing_since = SMALLER(pace->failing_since, now);
 }
 
@@ -158,8 +165,10 @@ static void on_written(struct window *window, const struct flight *flight,
     pace_resize(&window->pace, &tally, flight->request.count);
     if (tally.progress)
         pace_on_success(&window->pace);
-    if (tally.retried != NULL)
+    if (tally.outage)
         pace_on_failure(&window->pace, now);
+    else if (tally.retried != NULL)
+        pace_pause(&window->pace, now);
 }
 
 static void on_checked(struct window *window, enum verdict_kind verdict, int64_t now)
