@@ -1,0 +1,62 @@
+/* Turns the model's messages into the window's, and finds them again. */
+#include <stdlib.h>
+
+#include "world.h"
+
+static const char names[] = "abcdefgh";
+_Static_assert(sizeof(names) > MAX_IDS, "every id has a name");
+
+struct message *letter_message(const struct world *world, const struct delivery *delivery)
+{
+    struct message *message = message_create(TEXT(""), TEXT(""), 1);
+    *message_body_space(message) = (char)letter_number(world, delivery->letter);
+    message->tag = delivery->tag;
+    message->redelivered = delivery->returns > 0;
+    message->delivery_count = delivery->returns;
+    return message;
+}
+
+static struct operation operation_for(const struct world *world, const struct change *change)
+{
+    const bool named = change->document != NO_DOCUMENT;
+    return (struct operation){
+        .kind = change->kind,
+        .versioned = world->scenario.versioned,
+        .version = change->version,
+        .index = {&names[named ? change->document % INDEXES : 0], 1},
+        .id = named ? (struct text){&names[change->document / INDEXES], 1} : TEXT(""),
+        .routing = TEXT(""),
+        .pipeline = change->piped ? TEXT("pipeline") : TEXT(""),
+        .document = {change->body, change->body_size},
+        .fetch_url = change_is_fetched(change) ? TEXT("url") : TEXT(""),
+    };
+}
+
+struct plan *letter_plan(const struct world *world, const struct letter *letter)
+{
+    if (letter->unmappable)
+        return plan_park(REASON_INVALID_JSON, TEXT("not JSON"));
+    const size_t size = sizeof(struct plan) + letter->count * sizeof(struct operation);
+    struct plan *plan = memory_alloc(size);
+    *plan = (struct plan){.size = size, .count = letter->count};
+    for (size_t i = 0; i < letter->count; i++)
+        plan->operations[i] = operation_for(world, &letter->changes[i]);
+    return plan;
+}
+
+struct letter *letter_of(struct world *world, const struct message *message)
+{
+    return &world->letters[(unsigned char)message_body(message).data[0]];
+}
+
+/* Even a delete's empty document points at its change's body. */
+struct change *change_of(struct world *world, const struct operation *operation)
+{
+    const long number = strtol(operation->document.data, NULL, 10);
+    return &world->letters[number / MAX_CHANGES].changes[number % MAX_CHANGES];
+}
+
+int index_of(const struct operation *operation)
+{
+    return operation->index.data[0] - names[0];
+}

@@ -1,0 +1,164 @@
+/* The promises of docs/delivery.md, checked against what the models saw. */
+#include "world.h"
+
+static bool share_document(struct world *world, const struct request *a, const struct request *b)
+{
+    for (size_t i = 0; i < a->count; i++) {
+        const int document = change_of(world, a->operations[i])->document;
+        for (size_t j = 0; document != NO_DOCUMENT && j < b->count; j++)
+            if (change_of(world, b->operations[j])->document == document)
+                return true;
+    }
+    return false;
+}
+
+static void check_contents(struct world *world, const struct request *request)
+{
+    const struct window_options *options = &world->scenario.options;
+    size_t bytes = 0;
+    world_require(world, request->count > 0, "a request is empty");
+    for (size_t i = 0; i < request->count; i++) {
+        const struct operation *first = request->operations[0], *other = request->operations[i];
+        bytes += operation_bytes(other);
+        world_require(world,
+                      !options->uniform_requests ||
+                          (other->kind == first->kind && text_equal(other->index, first->index)),
+                      "a request is not uniform");
+    }
+    world_require(world, request->count == 1 || bytes <= (size_t)options->batch.max_bytes,
+                  "a request exceeds max_bytes");
+}
+
+void check_request(struct world *world, const struct request *request)
+{
+    const struct process *process = &world->process;
+    world_require(world, process->in_flight < (size_t)world->scenario.options.batch.in_flight,
+                  "too many requests are in flight");
+    if (request->kind != REQUEST_WRITE)
+        return;
+    check_contents(world, request);
+    for (size_t i = 0; i < process->in_flight; i++) {
+        const struct request *other = process->requests[i];
+        world_require(world, !request->isolated && !other->isolated,
+                      "an isolated request has company");
+        world_require(world, other->kind != REQUEST_WRITE || !share_document(world, request, other),
+                      "two requests in flight share a document");
+    }
+}
+
+static bool replaces(const struct world *world, const struct change *winner,
+                     const struct change *loser)
+{
+    if (!winner->taken || winner->flaw == FLAW_DROPPED || !change_is_whole(winner) ||
+        winner->document != loser->document || loser->document == NO_DOCUMENT)
+        return false;
+    if (winner->version != loser->version)
+        return winner->version > loser->version;
+    return winner->number > loser->number || !world->scenario.options.ordered;
+}
+
+static bool is_replaced(const struct world *world, const struct change *change)
+{
+    for (size_t i = 0; i < world->letter_count; i++)
+        for (size_t j = 0; j < world->letters[i].count; j++)
+            if (replaces(world, &world->letters[i].changes[j], change))
+                return true;
+    return false;
+}
+
+void check_ack(struct world *world, const struct letter *letter)
+{
+    if (letter->parked)
+        return;
+    const int number = letter_number(world, letter);
+    world_require(world, !letter->unmappable, "message %d is acked before it is parked", number);
+    for (size_t i = 0; i < letter->count; i++)
+        world_require(world, letter->changes[i].taken || is_replaced(world, &letter->changes[i]),
+                      "message %d is acked, but not stored, replaced or parked", number);
+}
+
+static bool is_near_limit(const struct world *world, const struct letter *letter)
+{
+    const uint32_t limit = world->scenario.delivery_limit;
+    return limit > 0 && letter->returns + 2 >= limit;
+}
+
+static bool any_near_limit(const struct world *world)
+{
+    for (size_t i = 0; i < world->letter_count; i++)
+        if (is_near_limit(world, &world->letters[i]))
+            return true;
+    return false;
+}
+
+void check_parking(struct world *world, const struct parking *parking)
+{
+    const struct letter *letter = letter_of(world, parking->message);
+    const bool may_refuse =
+        world->scenario.options.failure.requeue != REQUEUE_ALWAYS || any_near_limit(world);
+    bool deserved = letter->unmappable;
+    for (size_t i = 0; i < letter->count; i++)
+        deserved |= parking->reason == REASON_FETCH
+                        ? change_is_fetched(&letter->changes[i])
+                        : may_refuse && change_is_bad(&letter->changes[i]);
+    world_require(world,
+                  parking->reason == REASON_DELIVERY_LIMIT ? any_near_limit(world) : deserved,
+                  "message %d is parked as %s without cause", letter_number(world, letter),
+                  reason_name(parking->reason));
+}
+
+void check_requeue(struct world *world, const struct action *action)
+{
+    const struct window_options *options = &world->scenario.options;
+    world_require(world, action->kind != ACTION_NACK || !options->ordered,
+                  "a nack reorders an ordered queue");
+    world_require(
+        world, action->requeue.cause != CAUSE_REFUSAL || options->failure.requeue != REQUEUE_NEVER,
+        "a refusal is requeued against the policy");
+    world_require(world, world->process.in_flight == 0 || !world->process.subscribed,
+                  "messages are requeued with a request in flight");
+    for (size_t i = 0; i < world->letter_count; i++) {
+        const struct letter *letter = &world->letters[i];
+        world_require(world,
+                      letter->place != PLACE_UNACKED || !is_near_limit(world, letter) ||
+                          letter->tag > world->process.admitted_tag,
+                      "message %zu is requeued near the delivery limit", i);
+    }
+}
+
+/* Writes the messages one at a time. A document is in doubt from a doubtful change until the next
+ * that surely replaces it. */
+static void write_in_turn(const struct world *world, struct record *records, bool *in_doubt)
+{
+    const struct scenario *scenario = &world->scenario;
+    for (size_t i = 0; i < world->letter_count; i++) {
+        const struct letter *letter = &world->letters[i];
+        for (size_t j = 0; j < letter->count; j++) {
+            const struct change *change = &letter->changes[j];
+            if (change->document == NO_DOCUMENT || change->flaw == FLAW_DROPPED ||
+                (change_is_bad(change) && scenario->mended_at == NEVER))
+                continue;
+            engine_write(&records[change->document], change, scenario->versioned);
+            if (letter->doubtful)
+                in_doubt[change->document] = true;
+            else if (change_is_whole(change) && !scenario->versioned)
+                in_doubt[change->document] = false;
+        }
+    }
+}
+
+void check_index(struct world *world)
+{
+    if (!world->scenario.options.ordered && !world->scenario.versioned)
+        return;
+    struct record expected[DOCUMENTS] = {0};
+    bool in_doubt[DOCUMENTS] = {0};
+    write_in_turn(world, expected, in_doubt);
+    for (int i = 0; i < DOCUMENTS; i++) {
+        const struct record *record = &world->records[i];
+        const bool same = record->exists == expected[i].exists &&
+                          memcmp(record->fields, expected[i].fields, sizeof(record->fields)) == 0;
+        world_require(world, same || in_doubt[i],
+                      "document %d is not what writing one at a time would leave", i);
+    }
+}
