@@ -1,12 +1,15 @@
 # make          build build/bulkhop
+# make install  install it under PREFIX, staged in DESTDIR; `make deb` packs it instead
 # make demo     index sample documents on local servers
 # make test     run every test, also under ASan and UBSan
+# make test-deploy  check the image, the packages, the manifests and the monitoring
 # make lint     check formatting and run the analysers
 # make bench    compare with other consumers; BENCH='null distant' picks some
 # make fuzz     run each fuzzer for FUZZ_SECONDS
 # make soak     the long form of the fault tests
 
 BUILD ?= build
+PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 FUZZ_SECONDS ?= 300
 GO := GO111MODULE=off GOPATH=/usr/share/gocode go
@@ -29,6 +32,7 @@ objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 LIBRARY := $(BUILD)/libbulkhop.a
 
 .PHONY: all programs sanitized demo test soak fuzz bench lint format docs clean
+.PHONY: install deb test-deploy
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -73,6 +77,30 @@ programs: $(BUILD)/bulkhop $(BUILD)/unit $(BUILD)/simulation
 sanitized:
 	@$(MAKE) --no-print-directory BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZERS)' programs
 
+$(BUILD)/bulkhop.1: scripts/man-page.sh $(BUILD)/bulkhop
+	@$^ > $@
+
+install: TO = $(DESTDIR)$(PREFIX)
+install: $(BUILD)/bulkhop $(BUILD)/bulkhop.1
+	install -D $(BUILD)/bulkhop "$(TO)/bin/bulkhop"
+	install -D -m 644 $(BUILD)/bulkhop.1 "$(TO)/share/man/man1/bulkhop.1"
+	install -D -m 644 config/package/completion.bash "$(TO)/share/bash-completion/completions/bulkhop"
+	sed 's|@BINDIR@|$(PREFIX)/bin|' config/package/bulkhop.service | \
+		install -D -m 644 /dev/stdin "$(TO)/lib/systemd/system/bulkhop.service"
+	install -D -m 644 -t "$(TO)/share/doc/bulkhop" README.md LICENSE
+	install -D -m 644 -t "$(TO)/share/doc/bulkhop/docs" docs/*.md
+	install -D -m 644 -t "$(TO)/share/doc/bulkhop/config" config/*.conf
+
+deb:
+	@scripts/setup.sh build package
+	@$(MAKE) --no-print-directory -j$(JOBS) all
+	@scripts/deb.sh $(BUILD)
+
+test-deploy:
+	@scripts/setup.sh build test package deploy
+	@$(MAKE) --no-print-directory -j$(JOBS) all
+	@PYTHON=$(PYTHON) scripts/servers.sh with scripts/test-deploy.sh $(BUILD)
+
 demo:
 	@scripts/setup.sh build
 	@$(MAKE) --no-print-directory -j$(JOBS) all
@@ -109,7 +137,8 @@ lint:
 	! gofmt -d tests/bench | grep .
 	$(GO) vet tests/bench/baseline.go
 	NODE_PATH=/usr/share/nodejs eslint tests/bench
-	shellcheck .ci/run scripts/*.sh scripts/*/*.sh
+	shellcheck .ci/run scripts/*.sh scripts/*/*.sh config/package/*.bash config/package/p*
+	yamllint --strict config docker tests
 	$(BUILD)/bulkhop settings | diff -u docs/settings.md - || { echo "run 'make docs'"; exit 1; }
 
 tidy/%.c:

@@ -1,5 +1,26 @@
-# The local servers, for machines without conda. scripts/servers.sh drives this file.
+# To try bulkhop out:  docker compose -f docker/compose.yaml up --build bulkhop
+# On machines without conda, scripts/servers.sh also runs the three servers from this file.
+name: bulkhop
+
 services:
+  bulkhop:
+    profiles: [bulkhop] # so that it is built and started only when named
+    build:
+      context: ..
+      dockerfile: docker/Dockerfile
+    command: [run, -c, /etc/bulkhop/bulkhop.conf]
+    depends_on: [rabbitmq, opensearch] # it waits for them by itself
+    ports: ["127.0.0.1:${ADMIN_PORT:-9464}:9464"]
+    environment:
+      RABBITMQ_URL: amqp://guest:guest@rabbitmq:5672
+      OPENSEARCH_URL: http://opensearch:9200
+      BULKHOP_ADMIN_LISTEN: 0.0.0.0:9464
+    volumes: ["../config/minimal.conf:/etc/bulkhop/bulkhop.conf:ro"]
+    read_only: true
+    tmpfs: [/tmp]
+    cap_drop: [ALL]
+    stop_grace_period: 40s # longer than shutdown.timeout
+
   rabbitmq:
     image: rabbitmq:4.2.5
     hostname: rabbitmq # the data is kept under the host's name

@@ -36,6 +36,17 @@ LINT=(
     eslint:program:eslint
     flake8:program:flake8
     shellcheck:program:shellcheck
+    yamllint:program:yamllint
+)
+PACKAGE=(
+    dpkg-dev:program:dpkg-shlibdeps
+)
+DEPLOY=(
+    buildah:program:buildah
+    mmdebstrap:program:mmdebstrap
+    groff-base:program:groff
+    systemd:program:systemd-analyze
+    python3-yaml:module:yaml
 )
 BENCH=(
     golang-go:program:go
@@ -48,7 +59,7 @@ FUZZ=(
 )
 
 usage() {
-    echo "usage: $0 build|test|lint|bench|fuzz ..." >&2
+    echo "usage: $0 build|test|lint|bench|package|deploy|fuzz ..." >&2
     exit 2
 }
 
@@ -93,6 +104,8 @@ for purpose in "$@"; do
     test) wanted+=("${TEST[@]}") ;;
     lint) wanted+=("${LINT[@]}") ;;
     bench) wanted+=("${BENCH[@]}") ;;
+    package) wanted+=("${PACKAGE[@]}") ;;
+    deploy) wanted+=("${DEPLOY[@]}") ;;
     fuzz) wanted+=("${FUZZ[@]}") ;;
     *) usage ;;
     esac
