@@ -56,6 +56,8 @@ struct text complaint_describe(const struct complaint *complaint, struct arena *
     if (words.size > 0 && complaint->reason.size > 0)
         buffer_append(&words, TEXT(": "));
     buffer_append(&words, complaint->reason);
+    if (words.size == 0)
+        buffer_append(&words, TEXT("the engine gave no reason"));
     const struct text text = {arena_string(arena, buffer_text(&words)), words.size};
     buffer_free(&words);
     return text;
