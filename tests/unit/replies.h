@@ -1,0 +1,30 @@
+/* For the tests of the engines' formats. JSON in them has ' for ", to spare the backslashes. */
+#ifndef TESTS_REPLIES_H
+#define TESTS_REPLIES_H
+
+#include "sink/sink.h"
+#include "unit.h"
+
+static inline struct text quoted(const char *json, struct arena *arena)
+{
+    char *copy = arena_string(arena, text_of(json));
+    for (char *at = copy; (at = strchr(at, '\'')) != NULL;)
+        *at = '"';
+    return text_of(copy);
+}
+
+/* Status 0 stands for no reply at all. */
+static inline struct http_reply reply_of(int status, const char *body, struct arena *arena)
+{
+    return (struct http_reply){status, "connection refused", .body = quoted(body, arena)};
+}
+
+static inline void assert_verdict(struct verdict verdict, enum verdict_kind kind, const char *reply)
+{
+    if (verdict.kind != kind)
+        fail_msg("expected verdict %d, got %d, for <%s>", (int)kind, (int)verdict.kind, reply);
+    if (kind != VERDICT_STORED && kind != VERDICT_DROPPED && verdict.error.size == 0)
+        fail_msg("the verdict gives no reason, for <%s>", reply);
+}
+
+#endif

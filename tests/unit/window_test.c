@@ -1,0 +1,358 @@
+/* The batch core, one rule a story. tests/simulation covers how the rules combine. */
+#include "batch/window.h"
+#include "common/clock.h"
+#include "unit.h"
+
+#define MAX_WAIT (200 * MILLISECOND)
+#define PAUSE SECOND /* No backoff is longer. */
+#define RETRY_FOR (60 * SECOND)
+
+struct story {
+    struct window *window;
+    int64_t now;
+    uint64_t tag;
+    uint32_t returns; /* Of the messages to come. */
+    struct request *requests[16];
+    size_t request_count;
+    struct parking *parking;
+    struct buffer said;
+};
+
+static void describe(struct story *story, const struct action *action)
+{
+    struct buffer *said = &story->said;
+    if (action->kind == ACTION_SEND) {
+        static const char *const names[] = {"send", "probe", "greet"};
+        const struct request *request = story->requests[story->request_count++] = action->request;
+        buffer_format(said, "%s", names[request->kind]);
+        for (size_t i = 0; request->kind == REQUEST_WRITE && i < request->count; i++)
+            buffer_format(said, " %.*s", TEXT_ARGS(request->operations[i]->document));
+    } else if (action->kind == ACTION_PARK) {
+        story->parking = action->parking;
+        buffer_format(said, "park %d as %s", (int)action->parking->message->tag,
+                      reason_name(action->parking->reason));
+    } else if (action->kind == ACTION_SUBSCRIBE || action->kind == ACTION_CLOSE) {
+        buffer_format(said, action->kind == ACTION_CLOSE ? "close" : "subscribe");
+    } else {
+        static const char *const names[] = {
+            [ACTION_ACK_ONE] = "ack only", [ACTION_ACK] = "ack", [ACTION_NACK] = "nack"};
+        buffer_format(said, "%s %d", names[action->kind], (int)action->tag);
+    }
+}
+
+/* All that the window does now, in words. */
+static const char *actions(struct story *story)
+{
+    story->said.size = 0;
+    for (struct action action; window_next(story->window, story->now, &action);) {
+        if (action.kind == ACTION_REPORT)
+            continue;
+        if (story->said.size > 0)
+            buffer_append(&story->said, TEXT(", "));
+        describe(story, &action);
+    }
+    return buffer_string(&story->said);
+}
+
+#define expect(story, words) assert_string_equal(actions(story), words)
+#define expect_after(story, time, words) ((story)->now += (time), expect(story, words))
+
+/* Answers the request in flight at that place, with a letter for each verdict: stored, to be tried
+ * again, refused, unclear, or failed to fetch. */
+static void reply(struct story *story, size_t place, const char *letters)
+{
+    static const enum verdict_kind kinds[] = {['s'] = VERDICT_STORED,
+                                              ['t'] = VERDICT_RETRY,
+                                              ['r'] = VERDICT_REFUSED,
+                                              ['u'] = VERDICT_UNCLEAR,
+                                              ['f'] = VERDICT_UNFETCHED};
+    struct verdict verdicts[8];
+    assert_true(place < story->request_count);
+    struct request *request = story->requests[place];
+    assert_int_equal(strlen(letters), LARGER(request->count, 1));
+    for (size_t i = 0; letters[i] != '\0'; i++)
+        verdicts[i] = (struct verdict){kinds[(unsigned char)letters[i]], TEXT("words")};
+    for (story->request_count--; place < story->request_count; place++)
+        story->requests[place] = story->requests[place + 1];
+    window_on_reply(story->window, request, verdicts, story->now);
+}
+
+static void admit(struct story *story, struct plan *plan)
+{
+    struct message *message = message_create(TEXT(""), TEXT(""), 0);
+    message->tag = ++story->tag;
+    message->redelivered = story->returns > 0;
+    message->delivery_count = story->returns;
+    window_admit(story->window, message, plan, story->now);
+}
+
+/* A word a message. "a1" indexes the document a, "a+1" updates it, and "a@1" has version 1. */
+static void deliver(struct story *story, const char *words)
+{
+    for (struct text rest = text_of(words); rest.size > 0;) {
+        const struct text word = text_cut(&rest, ' ');
+        const size_t size = sizeof(struct plan) + sizeof(struct operation);
+        struct plan *plan = memory_alloc(size);
+        *plan = (struct plan){.size = size, .count = 1};
+        plan->operations[0] = (struct operation){
+            text_has(word, '+') ? OPERATION_UPDATE : OPERATION_INDEX,
+            .versioned = text_has(word, '@'),
+            .version = word.data[word.size - 1] - '0',
+            .index = TEXT("index"),
+            .id = {word.data, 1},
+            .document = word,
+        };
+        admit(story, plan);
+    }
+}
+
+static struct window_options options_for(int64_t max_messages, enum requeue requeue)
+{
+    return (struct window_options){
+        .batch = {max_messages, .max_bytes = 1 << 20, .max_wait = MAX_WAIT, .in_flight = 2,
+                  .max_memory = 1 << 20},
+        .failure = {requeue, .retry_for = RETRY_FOR, .max_backoff = PAUSE},
+        .ordered = true,
+    };
+}
+
+static struct story begin(struct window_options options, uint32_t delivery_limit)
+{
+    struct story story = {.window = window_create(&options)};
+    expect(&story, "greet");
+    reply(&story, 0, "s");
+    expect(&story, "subscribe");
+    window_on_subscribed(story.window, delivery_limit, story.now);
+    return story;
+}
+
+static void confirm_parking(struct story *story, bool confirmed)
+{
+    window_on_parked(story->window, story->parking, confirmed, story->now);
+}
+
+static void end(struct story *story)
+{
+    window_destroy(story->window);
+    buffer_free(&story->said);
+}
+
+TEST(a_batch_closes_when_full_or_due)
+{
+    struct story story = begin(options_for(2, REQUEUE_ONCE), 0);
+    deliver(&story, "a1 b1 c1");
+    expect(&story, "send a1 b1");
+    assert_int_equal(window_deadline(story.window, story.now), MAX_WAIT);
+    expect_after(&story, MAX_WAIT - 1, "");
+    expect_after(&story, 1, "send c1");
+    end(&story);
+}
+
+TEST(batches_are_acked_in_order)
+{
+    struct story story = begin(options_for(2, REQUEUE_ONCE), 0);
+    deliver(&story, "a1 b1 c1 d1");
+    expect(&story, "send a1 b1, send c1 d1");
+    reply(&story, 1, "ss");
+    expect(&story, "");
+    reply(&story, 0, "ss");
+    expect(&story, "ack 2, ack 4");
+    end(&story);
+}
+
+TEST(the_last_write_or_the_highest_version_wins)
+{
+    struct story story = begin(options_for(6, REQUEUE_ONCE), 0);
+    deliver(&story, "a1 a2 b@7 b@3 cx@5 cy@5");
+    expect(&story, "send a2 b@7 cy@5");
+    reply(&story, 0, "sss");
+    expect(&story, "ack 6");
+    end(&story);
+}
+
+TEST(a_busy_document_holds_back_only_its_own_writes)
+{
+    struct story story = begin(options_for(2, REQUEUE_ONCE), 0);
+    deliver(&story, "a1 b1 a2 c1");
+    expect(&story, "send a1 b1, send c1");
+    reply(&story, 0, "ss");
+    expect(&story, "ack 2, send a2");
+    end(&story);
+}
+
+TEST(a_retry_resends_the_later_writes_of_its_document)
+{
+    struct story story = begin(options_for(3, REQUEUE_ONCE), 0);
+    deliver(&story, "a1 a+2 b1");
+    expect(&story, "send a1 a+2 b1");
+    reply(&story, 0, "tss");
+    expect(&story, "");
+    expect_after(&story, PAUSE, "send a1 a+2");
+    end(&story);
+}
+
+TEST(what_a_refused_winner_replaced_counts_again)
+{
+    struct story story = begin(options_for(2, REQUEUE_NEVER), 0);
+    deliver(&story, "a1 a2");
+    expect(&story, "send a2");
+    reply(&story, 0, "r");
+    expect(&story, "park 2 as refused, send a1");
+    end(&story);
+}
+
+TEST(a_refusal_is_requeued_once_and_then_parked)
+{
+    struct story story = begin(options_for(2, REQUEUE_ONCE), 0);
+    deliver(&story, "a1 b1");
+    expect(&story, "send a1 b1");
+    reply(&story, 0, "rs");
+    expect(&story, "");
+    expect_after(&story, PAUSE, "close, subscribe");
+    window_on_subscribed(story.window, 0, story.now);
+    story.returns = 1;
+    deliver(&story, "a1 b1");
+    expect(&story, "send a1 b1");
+    reply(&story, 0, "rs");
+    expect(&story, "park 3 as refused");
+    confirm_parking(&story, true);
+    expect(&story, "ack only 3, ack 4");
+    end(&story);
+}
+
+TEST(an_unordered_queue_is_nacked_after_the_earlier_batches)
+{
+    struct window_options options = options_for(1, REQUEUE_ALWAYS);
+    options.ordered = false;
+    struct story story = begin(options, 0);
+    story.returns = 5;
+    deliver(&story, "a1 b1 c1");
+    expect(&story, "send a1, send b1");
+    reply(&story, 1, "r");
+    expect_after(&story, PAUSE, "");
+    reply(&story, 0, "s");
+    expect(&story, "ack 1");
+    expect_after(&story, PAUSE, "nack 3");
+    end(&story);
+}
+
+TEST(a_message_near_the_delivery_limit_is_never_requeued)
+{
+    struct story story = begin(options_for(1, REQUEUE_ALWAYS), 20);
+    story.returns = 18;
+    deliver(&story, "a1 b1");
+    expect(&story, "send a1, send b1");
+    reply(&story, 0, "r");
+    reply(&story, 0, "t");
+    expect(&story, "park 1 as refused");
+    confirm_parking(&story, true);
+    expect_after(&story, RETRY_FOR, "ack only 1, park 2 as delivery_limit");
+    end(&story);
+}
+
+TEST(an_unclear_request_is_halved_until_the_culprit_is_alone)
+{
+    struct story story = begin(options_for(4, REQUEUE_NEVER), 0);
+    deliver(&story, "a1 b1 c1 d1");
+    expect(&story, "send a1 b1 c1 d1");
+    reply(&story, 0, "uuuu");
+    expect(&story, "send a1 b1");
+    reply(&story, 0, "ss");
+    expect(&story, "send c1 d1");
+    reply(&story, 0, "uu");
+    for (int failures = 1; failures < 5; failures++) {
+        expect(&story, "send c1");
+        reply(&story, 0, "u");
+        expect(&story, "probe");
+        reply(&story, 0, "s");
+    }
+    expect(&story, "send c1");
+    reply(&story, 0, "u");
+    expect(&story, "park 3 as refused, send d1");
+    end(&story);
+}
+
+TEST(a_long_outage_requeues_and_waits_for_a_probe)
+{
+    struct story story = begin(options_for(1, REQUEUE_NEVER), 0);
+    deliver(&story, "a1");
+    expect(&story, "send a1");
+    reply(&story, 0, "t");
+    expect_after(&story, RETRY_FOR, "close, probe");
+    reply(&story, 0, "t");
+    expect(&story, "");
+    expect_after(&story, PAUSE, "probe");
+    reply(&story, 0, "s");
+    expect(&story, "subscribe");
+    end(&story);
+}
+
+TEST(one_failing_url_is_parked_however_long_that_takes)
+{
+    struct story story = begin(options_for(1, REQUEUE_ALWAYS), 0);
+    deliver(&story, "a1");
+    for (int failures = 0; failures < 6; failures++) {
+        expect(&story, failures == 0 ? "send a1" : "");
+        expect_after(&story, RETRY_FOR, failures == 0 ? "" : "send a1");
+        reply(&story, 0, "f");
+    }
+    expect(&story, "park 1 as fetch");
+    end(&story);
+}
+
+TEST(a_failed_parking_holds_back_acks_but_not_writes)
+{
+    struct story story = begin(options_for(1, REQUEUE_ONCE), 0);
+    admit(&story, plan_park(REASON_INVALID_JSON, TEXT("words")));
+    deliver(&story, "a1");
+    expect(&story, "park 1 as invalid_json, send a1");
+    confirm_parking(&story, false);
+    reply(&story, 0, "s");
+    expect(&story, "");
+    expect_after(&story, PAUSE, "park 1 as invalid_json");
+    confirm_parking(&story, true);
+    expect(&story, "ack only 1, ack 2");
+    end(&story);
+}
+
+TEST(a_lost_channel_awaits_its_requests_and_acks_nothing)
+{
+    struct story story = begin(options_for(1, REQUEUE_ONCE), 0);
+    deliver(&story, "a1");
+    expect(&story, "send a1");
+    window_on_lost(story.window, story.now);
+    expect_after(&story, PAUSE, "");
+    reply(&story, 0, "s");
+    expect(&story, "subscribe");
+    assert_int_equal(window_size(story.window), 0);
+    end(&story);
+}
+
+TEST(stopping_writes_the_open_batch_first)
+{
+    struct story story = begin(options_for(5, REQUEUE_ONCE), 0);
+    deliver(&story, "a1");
+    window_stop(story.window, 10 * SECOND);
+    expect(&story, "send a1");
+    assert_false(window_is_stopped(story.window));
+    reply(&story, 0, "s");
+    expect(&story, "ack 1, close");
+    assert_true(window_is_stopped(story.window));
+    end(&story);
+}
+
+UNIT_SUITE(cmocka_unit_test(a_batch_closes_when_full_or_due),
+           cmocka_unit_test(batches_are_acked_in_order),
+           cmocka_unit_test(the_last_write_or_the_highest_version_wins),
+           cmocka_unit_test(a_busy_document_holds_back_only_its_own_writes),
+           cmocka_unit_test(a_retry_resends_the_later_writes_of_its_document),
+           cmocka_unit_test(what_a_refused_winner_replaced_counts_again),
+           cmocka_unit_test(a_refusal_is_requeued_once_and_then_parked),
+           cmocka_unit_test(an_unordered_queue_is_nacked_after_the_earlier_batches),
+           cmocka_unit_test(a_message_near_the_delivery_limit_is_never_requeued),
+           cmocka_unit_test(an_unclear_request_is_halved_until_the_culprit_is_alone),
+           cmocka_unit_test(a_long_outage_requeues_and_waits_for_a_probe),
+           cmocka_unit_test(one_failing_url_is_parked_however_long_that_takes),
+           cmocka_unit_test(a_failed_parking_holds_back_acks_but_not_writes),
+           cmocka_unit_test(a_lost_channel_awaits_its_requests_and_acks_nothing),
+           cmocka_unit_test(stopping_writes_the_open_batch_first));
