@@ -166,21 +166,20 @@ def test_three_broker_restarts_leave_one_consumer(route_to, opensearch, broker, 
 
 
 @pytest.mark.exclusive
-def test_a_memory_alarm_delays_parking_and_loses_nothing(
-    route_to, opensearch, broker, stalled, amqp_proxy
-):
+def test_a_memory_alarm_delays_parking_and_loses_nothing(route_to, opensearch, broker, stalled):
     """The bad message is larger than the socket's buffers, so the alarm strikes mid-send."""
-    route, link = route_to(opensearch), amqp_proxy()
-    bad = opensearch.bad_document("bad", padding=[0] * 4_000_000)
+    route = route_to(opensearch)
+    bad = {**opensearch.bad_document("bad"), "padding": "x" * 12_000_000}
     route.publish([bad, *numbered(3)])
-    process = route.start_draining(sink__url=stalled.url, broker__url=link.url,
-                                   broker__heartbeat="1s", failure__requeue="never")
+    process = route.start_draining(sink__url=stalled.url, broker__heartbeat="1s",
+                                   failure__requeue="never")
     wait_until(lambda: stalled.writes)
     with broker.memory_alarm():
         stalled.release()
         route.await_documents(numbered(3))
-        wait_until(lambda: link.methods("basic.publish"))
-        time.sleep(3)  # Longer than two heartbeats.
-        assert link.methods("basic.ack") == []
+        wait_until(lambda: "blocked" in broker.rabbitmqctl("list_connections", "state"))
+        time.sleep(2)  # With the next call, longer than two heartbeats.
+        assert broker.ready_and_unacked(route.queue) == (0, 4)
     assert [message.json() for message in route.finish(process)] == [bad]
     assert len(process.logs("subscribed")) == 1
+    assert not process.logs("cannot park")
