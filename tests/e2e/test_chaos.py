@@ -148,7 +148,10 @@ class Chaos:
 
     def _let_through_to_fail(self, error):
         def failures():
-            return sum(error in line["error"] for line in self.process.logs("write failed; retry"))
+            """After a requeue, it is the harmless write that fails."""
+            logs = self.process.logs
+            lines = logs("write failed; retrying") + logs("waiting for the engine")
+            return sum(error in line["error"] for line in lines)
 
         before = failures()
         self._let_through()
