@@ -136,7 +136,7 @@ lint:
 	flake8 tests
 	! gofmt -d tests/bench | grep .
 	$(GO) vet tests/bench/baseline.go
-	NODE_PATH=/usr/share/nodejs eslint tests/bench
+	NODE_PATH=/usr/share/nodejs eslint --format unix tests/bench
 	shellcheck .ci/run scripts/*.sh scripts/*/*.sh config/package/*.bash config/package/p*
 	yamllint --strict config docker tests
 	$(BUILD)/bulkhop settings | diff -u docs/settings.md - || { echo "run 'make docs'"; exit 1; }

@@ -77,3 +77,22 @@ void json_write_one_line(struct buffer *out, struct text json)
     blank_out(start, end, '\n');
     blank_out(start, end, '\r');
 }
+
+void json_write_raw_member(struct buffer *out, const char *name, struct text json)
+{
+    json_write_key(out, text_of(name));
+    buffer_append(out, json);
+}
+
+void json_write_boolean_member(struct buffer *out, const char *name, bool value)
+{
+    json_write_raw_member(out, name, value ? TEXT("true") : TEXT("false"));
+}
+
+void json_write_count_member(struct buffer *out, const char *name, int64_t count)
+{
+    if (count >= 0)
+        json_write_integer_member(out, name, count);
+    else
+        json_write_raw_member(out, name, TEXT("null"));
+}

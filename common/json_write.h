@@ -12,6 +12,10 @@ void json_write_separator(struct buffer *out);
 void json_write_key(struct buffer *out, struct text name);
 void json_write_string_member(struct buffer *out, const char *name, struct text value);
 void json_write_integer_member(struct buffer *out, const char *name, int64_t value);
+void json_write_boolean_member(struct buffer *out, const char *name, bool value);
+/* A negative count is unknown, and written as null. */
+void json_write_count_member(struct buffer *out, const char *name, int64_t count);
+void json_write_raw_member(struct buffer *out, const char *name, struct text json);
 /* Valid JSON, on one line. Line breaks in it can only be white space, so they become blanks. */
 void json_write_one_line(struct buffer *out, struct text json);
 

@@ -1,7 +1,10 @@
 #include "common/mailbox.h"
 
 #include <assert.h>
+#include <poll.h>
 #include <unistd.h>
+
+#include "common/clock.h"
 
 bool mailbox_open(struct mailbox *mailbox, struct error *error)
 {
@@ -41,6 +44,12 @@ void mailbox_ring(struct mailbox *mailbox)
     struct list none;
     list_init(&none);
     mailbox_post(mailbox, &none);
+}
+
+void mailbox_wait(const struct mailbox *mailbox, int64_t duration)
+{
+    poll(&(struct pollfd){.fd = mailbox->pipe[0], .events = POLLIN}, 1,
+         (int)((LARGER(duration, 0) + MILLISECOND - 1) / MILLISECOND));
 }
 
 void mailbox_take(struct mailbox *mailbox, struct list *items)

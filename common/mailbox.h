@@ -3,6 +3,7 @@
 #define COMMON_MAILBOX_H
 
 #include <pthread.h>
+#include <stdint.h>
 
 #include "common/error.h"
 #include "common/list.h"
@@ -22,6 +23,8 @@ void mailbox_post(struct mailbox *mailbox, struct list *items);
 void mailbox_post_one(struct mailbox *mailbox, struct list *item);
 /* Wakes the receiver, with nothing to take. */
 void mailbox_ring(struct mailbox *mailbox);
+/* Waits for a post, for at most `duration`. */
+void mailbox_wait(const struct mailbox *mailbox, int64_t duration);
 /* Moves all that was posted to the end of `items`. Never waits. */
 void mailbox_take(struct mailbox *mailbox, struct list *items);
 /* It must be empty. */

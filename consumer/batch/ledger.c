@@ -22,6 +22,16 @@ struct batch *ledger_open_batch(const struct window *window)
     return newest->closed ? NULL : newest;
 }
 
+int64_t window_oldest_at(const struct window *window)
+{
+    LIST_EACH (link, &window->batches) {
+        const struct list *entries = &CONTAINER_OF(link, struct batch, link)->entries;
+        if (!list_is_empty(entries))
+            return CONTAINER_OF(entries->next, struct entry, in_batch)->admitted_at;
+    }
+    return NEVER;
+}
+
 static void close_batch(struct window *window, struct batch *batch)
 {
     batch->closed = true;
@@ -104,6 +114,7 @@ void window_admit(struct window *window, struct message *message, struct plan *p
         .batch = batch_with_room(window, bytes),
         .message = message,
         .plan = plan,
+        .admitted_at = now,
         .unresolved = plan->count,
         .guarded = window->delivery_limit > 0 &&
                    (uint64_t)message->delivery_count + DELIVERIES_IN_HAND >= window->delivery_limit,
@@ -141,8 +152,10 @@ void ledger_resolve(struct window *window, struct write *write)
 
 void ledger_refuse(struct entry *entry, enum reason reason, struct text error)
 {
-    if (entry->refusal == NULL)
-        entry->refusal = plan_park(reason, error);
+    if (entry->refusal != NULL)
+        return;
+    entry->refusal = plan_park(reason, error);
+    entry->batch->report.parked++;
 }
 
 void window_on_parked(struct window *window, struct parking *parking, bool confirmed, int64_t now)

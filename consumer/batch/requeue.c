@@ -1,6 +1,11 @@
 /* Giving messages back to the broker: for a refusal, after a long outage, or to stop. */
 #include "batch/state.h"
 
+const char *requeue_cause_name(enum requeue_cause cause)
+{
+    return cause == CAUSE_REFUSAL ? "refusal" : cause == CAUSE_OUTAGE ? "outage" : "stop";
+}
+
 bool requeue_for_refusal(struct window *window, const struct write *write, struct text error)
 {
     const enum requeue policy = window->options.failure.requeue;

@@ -144,6 +144,15 @@ static bool is_due(const struct window *window, const struct batch *batch, int64
            (now >= batch->due_at || window->stop_at != NEVER);
 }
 
+static void start_batch(struct window *window, struct batch *batch, int64_t now)
+{
+    const int64_t rate = window->options.max_rate;
+    batch->closed = batch->started = true;
+    if (rate > 0)
+        window->rate_allows_at =
+            LARGER(window->rate_allows_at, now) + (int64_t)batch->report.messages * SECOND / rate;
+}
+
 /* Fills the request from the batches begun so far and one more. Goes on to further ones only while
  * all their documents are busy. The open batch is closed last, so that it grows while it waits. */
 static void fill_from_batches(struct window *window, struct draft *draft, int64_t now)
@@ -163,7 +172,7 @@ static void fill_from_batches(struct window *window, struct draft *draft, int64_
         const size_t count = draft->flight->request.count;
         if (count > 0 && draft->flight->writes[count - 1]->entry->batch != batch && is_full(draft))
             return; /* Older writes filled it. */
-        batch->closed = batch->started = true;
+        start_batch(window, batch, now);
         if (count > 0)
             return;
     }
@@ -183,8 +192,9 @@ static uint64_t closed_horizon(const struct window *window)
     return horizon;
 }
 
-static void launch(struct window *window, struct flight *flight, struct action *action)
+static void launch(struct window *window, struct flight *flight, int64_t now, struct action *action)
 {
+    flight->request.sent_at = now;
     list_append(&window->flights, &flight->link);
     window->in_flight++;
     window->isolating = flight->request.isolated;
@@ -198,13 +208,14 @@ static void free_flight(struct flight *flight)
     free(flight);
 }
 
-void schedule_check(struct window *window, enum request_kind kind, struct action *action)
+void schedule_check(struct window *window, enum request_kind kind, int64_t now,
+                    struct action *action)
 {
     struct flight *flight = memory_zeroed(1, sizeof(*flight));
     flight->request = (struct request){.kind = kind, .isolated = true};
     if (kind == REQUEST_PROBE)
         add(flight, NULL, &window->probe);
-    launch(window, flight, action);
+    launch(window, flight, now, action);
 }
 
 static bool schedule_write(struct window *window, int64_t now, struct action *action)
@@ -228,7 +239,7 @@ static bool schedule_write(struct window *window, int64_t now, struct action *ac
         free_flight(draft.flight);
         return false;
     }
-    launch(window, draft.flight, action);
+    launch(window, draft.flight, now, action);
     return true;
 }
 
@@ -237,8 +248,10 @@ bool schedule_next(struct window *window, int64_t now, struct action *action)
     if (window->in_flight >= (size_t)window->options.batch.in_flight || window->isolating ||
         now < window->pace.resume_at || requeue_gives_up(window, now))
         return false;
+    if (window->stop_at == NEVER && (window->yielding || now < window->rate_allows_at))
+        return false;
     if (window->accused != NULL) {
-        schedule_check(window, REQUEST_PROBE, action);
+        schedule_check(window, REQUEST_PROBE, now, action);
         return true;
     }
     return (!window->blocked || is_due(window, ledger_open_batch(window), now)) &&

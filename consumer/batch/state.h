@@ -43,6 +43,7 @@ struct entry {
     struct plan *plan;
     struct plan *refusal; /* Why it is parked, if mapping it went well. */
     struct parking parking;
+    int64_t admitted_at;
     size_t unresolved;
     bool done;    /* It may be acked with its batch. */
     bool guarded; /* Too near the delivery limit to be requeued. */
@@ -112,6 +113,8 @@ struct window {
     bool isolating; /* The request in flight must stay alone. */
     bool blocked;   /* The last search found nothing to send, and nothing has changed since. */
     struct pace pace;
+    bool yielding;
+    int64_t rate_allows_at;
     struct write *accused; /* It failed alone, so a probe goes next. */
     struct operation probe;
     struct buffer probe_texts;
@@ -146,7 +149,8 @@ void ledger_clear(struct window *window);
 
 /* schedule.c: what goes into the next request. */
 bool schedule_next(struct window *window, int64_t now, struct action *action);
-void schedule_check(struct window *window, enum request_kind kind, struct action *action);
+void schedule_check(struct window *window, enum request_kind kind, int64_t now,
+                    struct action *action);
 void schedule_release(struct window *window, struct flight *flight);
 
 /* requeue.c: giving messages back to the broker. */

@@ -65,6 +65,13 @@ void window_flush(struct window *window)
         batch->due_at = INT64_MIN;
 }
 
+bool window_yield(struct window *window, bool yielding)
+{
+    const bool changes = window->yielding != yielding;
+    window->yielding = yielding;
+    return changes;
+}
+
 void window_stop(struct window *window, int64_t deadline)
 {
     window->stop_at = SMALLER(window->stop_at, deadline);
@@ -79,7 +86,7 @@ static bool next_while_waiting(struct window *window, int64_t now, struct action
     if (window->in_flight > 0 || now < window->pace.resume_at || now < window->subscribe_at)
         return false;
     if (window->gate != GATE_OPEN) {
-        schedule_check(window, window->gate == GATE_PROBE ? REQUEST_PROBE : REQUEST_GREETING,
+        schedule_check(window, window->gate == GATE_PROBE ? REQUEST_PROBE : REQUEST_GREETING, now,
                        action);
         return true;
     }
@@ -115,6 +122,7 @@ int64_t window_deadline(const struct window *window, int64_t now)
         open != NULL ? open->due_at : NEVER,
         failing_since != NEVER ? failing_since + window->options.failure.retry_for : NEVER,
         window->pace.resume_at,
+        window->rate_allows_at,
         window->subscribe_at,
         window->park_at,
         window->requeue_at,
@@ -135,6 +143,16 @@ bool window_has_room(const struct window *window)
 size_t window_size(const struct window *window)
 {
     return window->size;
+}
+
+bool window_is_writing(const struct window *window)
+{
+    return window->phase == PHASE_CONSUMING && window->in_flight > 0;
+}
+
+bool window_is_failing(const struct window *window)
+{
+    return window->pace.failing_since != NEVER;
 }
 
 bool window_is_stopped(const struct window *window)

@@ -13,6 +13,7 @@ struct window_options {
     struct failure_settings failure;
     bool ordered;
     bool uniform_requests; /* A request can hold only one kind of operation, for one index. */
+    int64_t max_rate;      /* Messages a second; 0 for any. */
     uint64_t seed;         /* For jitter. */
 };
 
@@ -28,6 +29,7 @@ struct request {
     bool isolated; /* Sent again to find a culprit, with nothing else in flight. */
     size_t count;
     const struct operation **operations;
+    int64_t sent_at;
 };
 
 /* It belongs to the window, and stays good and unchanged until its window_on_parked. */
@@ -39,6 +41,7 @@ struct parking {
 
 struct batch_report {
     size_t messages, bytes;
+    size_t parked;                    /* Of those messages. */
     size_t stored, replaced, refused; /* Operations. */
     int64_t opened_at;
 };
@@ -47,7 +50,10 @@ enum requeue_cause {
     CAUSE_REFUSAL,
     CAUSE_OUTAGE,
     CAUSE_STOP,
+    CAUSE_COUNT,
 };
+
+const char *requeue_cause_name(enum requeue_cause cause);
 
 struct requeue_report {
     enum requeue_cause cause;
@@ -91,6 +97,8 @@ void window_on_reply(struct window *window, struct request *request, const struc
 void window_on_parked(struct window *window, struct parking *parking, bool confirmed, int64_t now);
 /* No more will come for now, so the open batch need not wait. */
 void window_flush(struct window *window);
+/* While it yields, it begins no request, unless it is stopping. Returns whether that changed. */
+bool window_yield(struct window *window, bool yielding);
 /* Write what is held, giving up at `deadline`, then close. */
 void window_stop(struct window *window, int64_t deadline);
 
@@ -102,6 +110,11 @@ int64_t window_deadline(const struct window *window, int64_t now);
 bool window_has_room(const struct window *window);
 /* How many messages it holds. */
 size_t window_size(const struct window *window);
+/* When the oldest of them was admitted; or NEVER. */
+int64_t window_oldest_at(const struct window *window);
+bool window_is_writing(const struct window *window);
+/* Whether the engine has failed since it last took a write. */
+bool window_is_failing(const struct window *window);
 bool window_is_stopped(const struct window *window);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "broker/fields.h"
 #include "common/clock.h"
 
 /* A quorum queue takes messages back a moment after their channel has closed. Unless it has a
@@ -10,15 +11,14 @@
 
 static bool needs_care_for_order(const struct consumer *consumer)
 {
-    return consumer->queue->ordered && !consumer->state.own;
+    return consumer->queue->ordered && consumer->queue->use == USE_DECLARED && !consumer->state.own;
 }
 
-static bool connect_and_declare(struct consumer *consumer, struct error *error)
+static bool declare(struct consumer *consumer, struct error *error)
 {
     const uint32_t others = consumer->state.consumers;
     struct queue_state state, dead;
-    if (!link_connect(&consumer->link, error) ||
-        !topology_queue(&consumer->link, consumer->queue, true, &state, error))
+    if (!topology_queue(&consumer->link, consumer->queue, true, &state, error))
         return false;
     if (!state.own && state.consumers > others && clock_now() < consumer->ghost_until)
         return FAIL(error, "waiting for the broker to notice that the last connection is gone");
@@ -30,10 +30,46 @@ static bool connect_and_declare(struct consumer *consumer, struct error *error)
     return true;
 }
 
+static bool connect_to_queue(struct consumer *consumer, struct error *error)
+{
+    const struct queue_settings *queue = consumer->queue;
+    if (!link_connect(&consumer->link, error))
+        return false;
+    if (queue->use == USE_DECLARED)
+        return declare(consumer, error);
+    consumer->state.delivery_limit = (uint32_t)queue->delivery_limit;
+    return queue->use != USE_AS_LOCK || topology_lock(&consumer->link, queue->name, error);
+}
+
+static amqp_field_value_t stream_position(const struct consumer *consumer)
+{
+    const struct stream_start *start = consumer->queue->stream_start;
+    if (consumer->resume_offset > 0 || start->kind == STREAM_AT_OFFSET)
+        return (amqp_field_value_t){
+            AMQP_FIELD_KIND_I64,
+            {.i64 = consumer->resume_offset > 0 ? consumer->resume_offset : start->value}};
+    if (start->kind == STREAM_AT_TIME)
+        return (amqp_field_value_t){AMQP_FIELD_KIND_TIMESTAMP, {.u64 = (uint64_t)start->value}};
+    return fields_value(JSON_STRING, TEXT("next"));
+}
+
+static void consume(struct consumer *consumer)
+{
+    const struct queue_settings *queue = consumer->queue;
+    amqp_table_entry_t argument = {amqp_cstring_bytes("x-priority"),
+                                   {AMQP_FIELD_KIND_I64, {.i64 = queue->priority}}};
+    if (queue->stream_start != NULL)
+        argument = (amqp_table_entry_t){amqp_cstring_bytes(STREAM_OFFSET_HEADER),
+                                        stream_position(consumer)};
+    amqp_basic_consume(
+        consumer->link.amqp, CHANNEL_MAIN, amqp_cstring_bytes(queue->name), amqp_empty_bytes, 0, 0,
+        0, (amqp_table_t){queue->priority != 0 || queue->stream_start != NULL, &argument});
+}
+
 bool consumer_subscribe(struct consumer *consumer, struct error *error)
 {
     struct link *link = &consumer->link;
-    if (link->amqp == NULL && !connect_and_declare(consumer, error))
+    if (link->amqp == NULL && !connect_to_queue(consumer, error))
         return false;
     if (needs_care_for_order(consumer))
         clock_sleep(consumer->quiet_until - clock_now());
@@ -42,8 +78,7 @@ bool consumer_subscribe(struct consumer *consumer, struct error *error)
     amqp_basic_qos(link->amqp, CHANNEL_MAIN, 0, (uint16_t)consumer->queue->prefetch, 0);
     if (!link_call_succeeded(link, CHANNEL_MAIN, error))
         return false;
-    amqp_basic_consume(link->amqp, CHANNEL_MAIN, amqp_cstring_bytes(consumer->queue->name),
-                       amqp_empty_bytes, 0, 0, 0, amqp_empty_table);
+    consume(consumer);
     consumer->consuming = link_call_succeeded(link, CHANNEL_MAIN, error);
     return consumer->consuming;
 }
@@ -77,6 +112,8 @@ enum consumer_read consumer_read(struct consumer *consumer, struct message **mes
             if (found != CONSUMER_NOTHING)
                 return found;
         } else if ((*message = assembler_add(&consumer->assembler, &frame)) != NULL) {
+            if (consumer->queue->stream_start != NULL && (*message)->tag == 1)
+                consumer->first_offset = message_stream_offset(*message);
             return CONSUMER_MESSAGE;
         }
     }
@@ -87,6 +124,9 @@ bool consumer_ack(struct consumer *consumer, uint64_t tag, bool multiple, struct
 {
     struct link *link = &consumer->link;
     assert(tag != 0); /* That would ack everything. */
+    /* A stream keeps no position. Its offsets can have gaps, so this errs towards repeating. */
+    if (multiple && consumer->queue->stream_start != NULL)
+        consumer->resume_offset = consumer->first_offset + (int64_t)tag;
     return link_check_status(link, amqp_basic_ack(link->amqp, CHANNEL_MAIN, tag, multiple), error);
 }
 

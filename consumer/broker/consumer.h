@@ -15,6 +15,7 @@ struct consumer {
     bool consuming;
     int64_t quiet_until; /* The broker may still be taking back the last channel's messages. */
     int64_t ghost_until; /* It may still believe in a connection that died. */
+    int64_t first_offset, resume_offset; /* In a stream: this channel's, and the next one's. */
 };
 
 enum consumer_read {

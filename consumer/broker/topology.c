@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "broker/fields.h"
+#include "broker/shards.h"
 
 /* A negative limit would mean none, but then a nack sends messages to the back of the queue. */
 #define UNREACHABLE_LIMIT "1000000000"
@@ -13,6 +14,7 @@ struct design {
     enum queue_type type;
     bool single_consumer;
     struct pairs extra;
+    bool usual_limit; /* Only for recognising the queues of others. */
 };
 
 static const struct pair *find_pair(struct pairs pairs, const char *name)
@@ -34,7 +36,8 @@ static bool declare_queue(struct link *link, const struct design *design, struct
     const bool quorum = design->type == QUEUE_QUORUM;
     const struct pair usual[] = {
         {"x-queue-type", quorum ? "quorum" : "classic", JSON_STRING},
-        {"x-delivery-limit", quorum ? UNREACHABLE_LIMIT : NULL, JSON_NUMBER},
+        {"x-delivery-limit", quorum && !design->usual_limit ? UNREACHABLE_LIMIT : NULL,
+         JSON_NUMBER},
         {"x-single-active-consumer", design->single_consumer ? "true" : NULL, JSON_BOOLEAN},
     };
     if (!link_use_channel(link, CHANNEL_SPARE, error))
@@ -114,28 +117,28 @@ bool topology_has_exchange(struct link *link, const char *name, bool *exists, st
     return *exists || link->refusal == AMQP_NOT_FOUND;
 }
 
-static bool ensure_exchange(struct link *link, const struct queue_settings *queue,
-                            struct error *error)
+bool topology_ensure_exchange(struct link *link, const char *name, const char *type,
+                              amqp_table_t arguments, struct error *error)
 {
     bool exists;
-    if (!topology_has_exchange(link, queue->exchange, &exists, error) ||
+    if (!topology_has_exchange(link, name, &exists, error) ||
         !link_use_channel(link, CHANNEL_SPARE, error))
         return false;
     if (exists)
         return true;
-    amqp_exchange_declare(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(queue->exchange),
-                          amqp_cstring_bytes(queue->exchange_type), 0, 1, 0, 0, amqp_empty_table);
+    amqp_exchange_declare(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(name),
+                          amqp_cstring_bytes(type), 0, 1, 0, 0, arguments);
     return link_call_succeeded(link, CHANNEL_SPARE, error) ||
-           FAIL_IN(error, "cannot declare the exchange %s", queue->exchange);
+           FAIL_IN(error, "cannot declare the exchange %s", name);
 }
 
-static bool bind_queue(struct link *link, const struct queue_settings *queue, const char *key,
-                       struct error *error)
+bool topology_bind(struct link *link, const char *queue, const char *exchange, const char *key,
+                   struct error *error)
 {
-    amqp_queue_bind(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(queue->name),
-                    amqp_cstring_bytes(queue->exchange), amqp_cstring_bytes(key), amqp_empty_table);
+    amqp_queue_bind(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(queue),
+                    amqp_cstring_bytes(exchange), amqp_cstring_bytes(key), amqp_empty_table);
     return link_call_succeeded(link, CHANNEL_SPARE, error) ||
-           FAIL_IN(error, "cannot bind %s to %s", queue->name, queue->exchange);
+           FAIL_IN(error, "cannot bind %s to %s", queue, exchange);
 }
 
 /* Someone else's queue has the bindings that they chose, and is not widened unasked. */
@@ -149,26 +152,74 @@ static bool ensure_bindings(struct link *link, const struct queue_settings *queu
                             struct error *error)
 {
     const struct strings keys = topology_binding_keys(queue, own);
-    if (!ensure_exchange(link, queue, error))
+    if (!topology_ensure_exchange(link, queue->exchange, queue->exchange_type, amqp_empty_table,
+                                  error))
         return false;
     for (size_t i = 0; i < keys.count; i++)
-        if (!bind_queue(link, queue, keys.items[i], error))
+        if (!topology_bind(link, queue->name, queue->exchange, keys.items[i], error))
             return false;
     return true;
+}
+
+static struct design design_of(const struct queue_settings *queue)
+{
+    return (struct design){queue->name, queue->type, queue->ordered, queue->arguments, false};
+}
+
+bool topology_declare(struct link *link, const struct queue_settings *queue, struct error *error)
+{
+    const struct design design = design_of(queue);
+    return declare_queue(link, &design, error) ||
+           FAIL_IN(error, "cannot declare the queue %s", queue->name);
 }
 
 bool topology_queue(struct link *link, const struct queue_settings *queue, bool declare,
                     struct queue_state *state, struct error *error)
 {
-    const struct design design = {queue->name, queue->type, queue->ordered, queue->arguments};
+    const struct design design = design_of(queue);
     if (!topology_look(link, queue->name, state, error))
         return false;
     state->delivery_limit = (uint32_t)queue->delivery_limit;
     if (!link->settings->declare)
         return state->exists || !declare ||
                FAIL(error, "the queue %s does not exist, and broker.declare is false", queue->name);
-    return settle_queue(link, &design, declare, state, error) &&
-           (!declare || queue->exchange == NULL || ensure_bindings(link, queue, state->own, error));
+    if ((!state->exists && !shards_check(link, queue, error)) ||
+        !settle_queue(link, &design, declare, state, error))
+        return false;
+    if (!declare || queue->exchange == NULL)
+        return true;
+    return queue->shards > 1 ? shards_declare(link, queue, error)
+                             : ensure_bindings(link, queue, state->own, error);
+}
+
+bool topology_hands_over(struct link *link, const struct queue_settings *queue, bool *hands_over,
+                         struct error *error)
+{
+    struct design design = {queue->name, QUEUE_QUORUM, true, queue->arguments, false};
+    *hands_over = declare_queue(link, &design, error);
+    design.usual_limit = true;
+    *hands_over = *hands_over || (link->amqp != NULL && declare_queue(link, &design, error));
+    return link->amqp != NULL;
+}
+
+bool topology_lock(struct link *link, const char *name, struct error *error)
+{
+    amqp_table_entry_t type = {amqp_cstring_bytes("x-queue-type"),
+                               fields_value(JSON_STRING, TEXT("classic"))};
+    if (!link_use_channel(link, CHANNEL_SPARE, error))
+        return false;
+    amqp_queue_declare(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(name), 0, 0, 1, 0,
+                       (amqp_table_t){1, &type});
+    return link_call_succeeded(link, CHANNEL_SPARE, error);
+}
+
+bool topology_delete(struct link *link, const char *name, struct error *error)
+{
+    if (!link_use_channel(link, CHANNEL_SPARE, error))
+        return false;
+    amqp_queue_delete(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(name), 0, 0);
+    return link_call_succeeded(link, CHANNEL_SPARE, error) ||
+           FAIL_IN(error, "cannot delete the queue %s", name);
 }
 
 bool topology_dead_queue(struct link *link, const struct queue_settings *queue, bool declare,

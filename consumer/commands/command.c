@@ -3,6 +3,7 @@
 #include <getopt.h>
 
 #include "commands/help.h"
+#include "model/version.h"
 
 #define MAX_OPTIONS 32
 #define FIRST_OPTION 256 /* What getopt_long returns for the first long option. */

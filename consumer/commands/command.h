@@ -4,8 +4,6 @@
 
 #include "settings/settings.h"
 
-#define BULKHOP_VERSION "0.1.0"
-
 enum exit_status {
     EXIT_DONE = 0,
     EXIT_FAILED = 1,

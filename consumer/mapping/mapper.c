@@ -60,6 +60,8 @@ static void begin(struct mapper *mapper)
 struct plan *mapper_map(struct mapper *mapper, const struct message *message, int64_t now)
 {
     struct text body;
+    if (message_attribute(message, ATTRIBUTE_HEADER, TEXT(MARKER_HEADER)).type != JSON_ABSENT)
+        return plan_park(REASON_NONE, TEXT("it is a marker"));
     mapper->subject.message = message;
     mapper->subject.now = now;
     begin(mapper);

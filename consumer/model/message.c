@@ -61,3 +61,11 @@ void message_free_all(struct list *messages)
     for (struct list *link; (link = list_take(messages)) != NULL;)
         free(CONTAINER_OF(link, struct message, link));
 }
+
+int64_t message_stream_offset(const struct message *message)
+{
+    const struct attribute found =
+        message_attribute(message, ATTRIBUTE_HEADER, TEXT(STREAM_OFFSET_HEADER));
+    int64_t offset;
+    return text_to_integer(found.value, &offset) ? offset : -1;
+}

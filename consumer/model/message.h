@@ -10,6 +10,10 @@
 #define MESSAGE_PROPERTIES                                                                         \
     "message_id correlation_id type app_id content_type content_encoding timestamp"
 
+/* A message with this header only marks a place in its queue, and is skipped. */
+#define MARKER_HEADER "bulkhop-marker"
+#define STREAM_OFFSET_HEADER "x-stream-offset"
+
 enum attribute_kind {
     ATTRIBUTE_ROUTE,    /* "exchange" and "routing_key", as first published. */
     ATTRIBUTE_PROPERTY, /* One of MESSAGE_PROPERTIES. */
@@ -43,6 +47,8 @@ struct attribute attribute_find(struct text attributes, enum attribute_kind kind
 /* The caller then fills in the body. `properties` are kept, undecoded, for publishing it again. */
 struct message *message_create(struct text attributes, struct text properties, size_t body_size);
 void message_free_all(struct list *messages);
+/* -1 unless it comes from a stream. */
+int64_t message_stream_offset(const struct message *message);
 
 static inline struct text message_attributes(const struct message *message)
 {

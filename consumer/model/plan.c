@@ -12,6 +12,18 @@ struct plan *plan_park(enum reason reason, struct text error)
     return plan;
 }
 
+void plan_redirect(struct plan *plan, struct text from, struct text to)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < plan->count; i++) {
+        if (text_equal(plan->operations[i].index, from)) {
+            plan->operations[kept] = plan->operations[i];
+            plan->operations[kept++].index = to;
+        }
+    }
+    plan->count = kept;
+}
+
 const char *reason_name(enum reason reason)
 {
     static const char *const names[] = {

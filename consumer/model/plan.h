@@ -23,6 +23,7 @@ enum reason {
     REASON_REFUSED,
     REASON_DELIVERY_LIMIT,
     REASON_COUNT,
+    REASON_COUNT,
 };
 
 /* With a reason, the message is parked. Without one, and with no operations, it is skipped. */
@@ -35,6 +36,9 @@ struct plan {
 };
 
 struct plan *plan_park(enum reason reason, struct text error);
+/* Keeps only the operations on the index `from`, and gives them the index `to`, which it borrows.
+ */
+void plan_redirect(struct plan *plan, struct text from, struct text to);
 const char *reason_name(enum reason reason);
 
 #endif

@@ -1,23 +1,54 @@
-/* One queue into the engine: joins broker, mapping, batch core and sink on the event loop. */
+/* One source of messages into the engine: joins broker, mapping, batch core and sink on the event
+ * loop. */
 #ifndef PIPELINE_PIPELINE_H
 #define PIPELINE_PIPELINE_H
 
-#include "settings/settings.h"
+#include "pipeline/journal.h"
 
+enum parking_rule {
+    PARK_ALL,
+    PARK_UNWRITTEN, /* What cannot be mapped is skipped: another consumer parks its own copy. */
+    PARK_IN_PLACE,  /* The source keeps its messages, so they are only logged and counted. */
+};
+
+/* All that it points to must outlive the pipeline. */
 struct pipeline_options {
-    const struct settings *settings; /* Both must outlive the pipeline. */
+    const struct settings *settings;
     const struct queue_settings *queue;
     bool until_empty;
-    void (*on_stopped)(void *context); /* Called once, from the loop. */
+    bool fed; /* Messages come from pipeline_feed, and the broker is not used. */
+    enum parking_rule parking;
+    const char *only_index, *into_index; /* Optional: write one index's operations to another. */
+    const char *marker;                  /* Optional: take nothing from this marker on. */
+    void (*on_change)(void *context);    /* Optional: called from the loop after each event. */
     void *context;
+};
+
+struct pipeline_view {
+    const struct queue_settings *queue;
+    const struct journal *journal;
+    size_t held;
+    int64_t oldest_at;    /* When the oldest message that it holds arrived; or NEVER. */
+    int64_t delivered_at; /* The last delivery, or else the subscription. */
+    bool started;         /* It has subscribed at least once. */
+    bool subscribed, writing, engine_failing, stopped;
+    bool at_end; /* All is settled, up to the marker, the end offset, or the last of a feed. */
+    bool hungry; /* It has room for pipeline_feed. */
 };
 
 /* It starts with the loop. NULL if the settings cannot work. */
 struct pipeline *pipeline_create(struct event_base *loop, const struct pipeline_options *options,
                                  struct error *error);
+struct pipeline_view pipeline_look(const struct pipeline *pipeline);
+/* Takes the messages off the list. `last` says that no more will come. */
+void pipeline_feed(struct pipeline *pipeline, struct list *messages, bool last);
+/* Takes nothing from this offset of a stream on. */
+void pipeline_end_at(struct pipeline *pipeline, int64_t offset);
+/* While it yields, it begins no request. */
+void pipeline_yield(struct pipeline *pipeline, bool yielding);
 /* Takes no more messages, writes those it holds until `deadline`, and returns the rest. */
 void pipeline_stop(struct pipeline *pipeline, int64_t deadline);
-/* Begins to disconnect, whatever is in flight. The loop must not run again. */
+/* Begins to disconnect, whatever is in flight. The loop must not run until it is destroyed. */
 void pipeline_quit(struct pipeline *pipeline);
 /* After quitting. False if a thread is still stuck at `deadline`; then the process should exit. */
 bool pipeline_destroy(struct pipeline *pipeline, int64_t deadline);

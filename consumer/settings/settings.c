@@ -2,8 +2,10 @@
 #include "settings/settings.h"
 
 #include "settings/gather.h"
+#include "settings/shards.h"
 
 #define MAX_PREFETCH 65535
+#define BACKGROUND_MESSAGES 1000
 
 struct loader {
     struct settings *settings;
@@ -119,6 +121,20 @@ static void append_rules(struct loader *loader, struct rules *rules, struct rule
     *rules = (struct rules){all, rules->count + preset.count};
 }
 
+static void fit_batches(const struct loader *loader, size_t position, struct queue_settings *queue)
+{
+    struct batch_settings *batch = &queue->batch;
+    /* A live write may have to wait for whatever the engine has already been given. */
+    if (queue->lane == LANE_BACKGROUND && strongest(loader, "batch.in_flight", position) == NULL)
+        batch->in_flight = 1;
+    if (queue->lane == LANE_BACKGROUND && strongest(loader, "batch.max_messages", position) == NULL)
+        batch->max_messages = BACKGROUND_MESSAGES;
+    if (queue->max_rate > 0)
+        batch->max_messages = SMALLER(batch->max_messages, queue->max_rate);
+    if (queue->prefetch == 0)
+        queue->prefetch = SMALLER(batch->max_messages * (batch->in_flight + 1), MAX_PREFETCH);
+}
+
 static bool fill_queue(struct loader *loader, size_t position, struct queue_settings *queue)
 {
     if (!fill_defaults(loader, true, queue) || !fill_preset(loader, position, queue))
@@ -127,9 +143,7 @@ static bool fill_queue(struct loader *loader, size_t position, struct queue_sett
     if (!fill_assigned(loader, true, position, queue))
         return false;
     append_rules(loader, &queue->mapping.rules, preset_rules);
-    if (queue->prefetch == 0)
-        queue->prefetch =
-            SMALLER(queue->batch.max_messages * (queue->batch.in_flight + 1), MAX_PREFETCH);
+    fit_batches(loader, position, queue);
     /* A requeue would index the batch's good messages again, under new ids. */
     if (text_of(queue->mapping.shape.id.text).size == 0 &&
         strongest(loader, "failure.requeue", position) == NULL)
@@ -249,7 +263,7 @@ bool settings_load(struct settings *settings, const struct settings_sources *sou
         return false;
     if (settings->defaults.name != NULL)
         pick_queues(&loader);
-    return check_whole(&loader);
+    return shards_expand(settings, error) && check_whole(&loader);
 }
 
 void settings_free(struct settings *settings)

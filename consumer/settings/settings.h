@@ -47,6 +47,18 @@ enum queue_type {
     QUEUE_CLASSIC,
 };
 
+enum lane {
+    LANE_LIVE,
+    LANE_BACKGROUND,
+};
+
+/* How a consumer comes by its queue. */
+enum queue_use {
+    USE_DECLARED, /* It declares what is missing. */
+    USE_AS_FOUND, /* It declares nothing, and takes `delivery_limit` on trust. */
+    USE_AS_LOCK,  /* The queue lasts as long as the connection, which alone may have it. */
+};
+
 enum format {
     FORMAT_JSON,
     FORMAT_ARRAY,
@@ -135,6 +147,15 @@ struct failure_settings {
     const char *dead_queue, *dead_exchange;
 };
 
+struct stream_start {
+    enum {
+        STREAM_AT_OFFSET,
+        STREAM_AT_TIME,
+        STREAM_AT_END
+    } kind;
+    int64_t value; /* An offset, or seconds since 1970. */
+};
+
 struct queue_settings {
     const char *name;
     const char *exchange, *exchange_type;
@@ -143,16 +164,33 @@ struct queue_settings {
     struct pairs arguments;
     bool ordered;
     int64_t prefetch, delivery_limit;
+    enum lane lane;
+    int64_t max_rate;
+    int64_t shards;
+    const char *shard_by, *replica;
     struct mapping_settings mapping;
     struct batch_settings batch;
     struct failure_settings failure;
 
+    /* These follow from the rest, or are set by whoever makes up a queue. */
+    const char *group; /* The name as it was written, which a shard's own name extends. */
+    const struct queue_settings *first_shard; /* The others follow it. NULL without shards. */
+    int64_t priority;                         /* The consumer's. */
+    enum queue_use use;
+    const struct stream_start *stream_start; /* NULL unless it is a stream. */
     const char *dead_queue; /* failure.dead_queue, or the name that bulkhop gives its own. */
+};
+
+struct admin_settings {
+    const char *listen;
+    int64_t interval;
 };
 
 struct settings {
     struct broker_settings broker;
     struct sink_settings sink;
+    struct admin_settings admin;
+    const char *records_index;
     struct log log;
     int64_t shutdown_timeout;
     struct queue_settings defaults; /* What a queue has if it overrides nothing. */

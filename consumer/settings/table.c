@@ -85,6 +85,18 @@ const struct setting setting_table[] = {
     {"queue.delivery_limit", SETTING_INTEGER, QUEUE(delivery_limit), .initial = "20",
      .most = INT32_MAX,
      .help = "The limit of a quorum queue that bulkhop did not declare; 0 if it has none."},
+    {"queue.lane", SETTING_CHOICE, QUEUE(lane), .initial = "live", .choices = "live|background",
+     .help = "`background` writes only while no live queue does, by default with one request of "
+             "1,000 messages at a time."},
+    {"queue.max_rate", SETTING_INTEGER, QUEUE(max_rate), .initial = "0", .most = INT32_MAX,
+     .help = "Messages a second, for each consumer; 0 for no limit."},
+    {"queue.shards", SETTING_INTEGER, QUEUE(shards), .initial = "1", .least = 1, .most = 64,
+     .help = "Spreads messages over this many ordered queues. Needs `exchange`."},
+    {"queue.shard_by", SETTING_STRING, QUEUE(shard_by), .initial = "routing_key", AMQP_NAME,
+     .help = "`routing_key`, `message_id` or `header.NAME`: what all messages about one document "
+             "have in common."},
+    {"queue.replica", SETTING_STRING, QUEUE(replica),
+     .help = "`I/M`: prefer every Mth shard, from shard I. I may be a name that ends in `-I`."},
 
     {"mapping.preset", SETTING_STRING, QUEUE(mapping.preset),
      .help = "A shipped mapping, which the other settings override: `debezium`, `envelope`, "
@@ -163,6 +175,14 @@ const struct setting setting_table[] = {
     {"failure.dead_exchange", SETTING_STRING, QUEUE(failure.dead_exchange), AMQP_NAME,
      .help = "A ready-made exchange to park through. The routing key is the dead-letter queue's "
              "name."},
+
+    {"admin.listen", SETTING_STRING, GLOBAL(admin.listen),
+     .help = "`HOST:PORT` for health, metrics and status. Off unless set."},
+    {"admin.interval", SETTING_DURATION, GLOBAL(admin.interval), .initial = "5s",
+     .help = "How often the servers are asked for queue depths and the task backlog."},
+
+    {"reindex.records", SETTING_STRING, GLOBAL(records_index), .initial = "bulkhop-runs",
+     .most = 255, .help = "The index that holds the state of rebuilds."},
 
     {"shutdown.timeout", SETTING_DURATION, GLOBAL(shutdown_timeout), .initial = "25s",
      .help = "How long `run` may go on writing what it holds after SIGTERM or SIGINT."},

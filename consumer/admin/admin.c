@@ -1,0 +1,73 @@
+#include "admin/admin.h"
+
+#include <stdlib.h>
+
+#include "admin/snapshot.h"
+#include "admin/surveyor.h"
+#include "common/clock.h"
+#include "common/http_server.h"
+
+#define CLOSING_TIME (200 * MILLISECOND)
+
+struct admin {
+    const struct service *service;
+    struct http_server *server;
+    struct surveyor *surveyor;
+    struct pipeline_view views[];
+};
+
+static struct snapshot take_snapshot(struct admin *admin)
+{
+    const struct service *service = admin->service;
+    for (size_t i = 0; i < service->count; i++)
+        admin->views[i] = pipeline_look(service->pipelines[i]);
+    return (struct snapshot){admin->views, service->count, surveyor_latest(admin->surveyor),
+                             service->signalled_at != 0, clock_now()};
+}
+
+static void answer_request(void *context, struct text path, struct http_answer *answer)
+{
+    const struct snapshot snapshot = take_snapshot(context);
+    answer->status = 200;
+    if (text_is(path, "/metrics")) {
+        answer->content_type = "text/plain; version=0.0.4; charset=utf-8";
+        metrics_write(&snapshot, &answer->body);
+    } else if (text_is(path, "/status")) {
+        answer->content_type = "application/json";
+        health_write_status(&snapshot, &answer->body);
+    } else if (!text_is_among(path, "/healthz /readyz")) {
+        answer->status = 404;
+        buffer_append(&answer->body, TEXT("try /healthz, /readyz, /metrics or /status\n"));
+    } else if (text_is(path, "/healthz") || health_is_ready(&snapshot, &answer->body)) {
+        buffer_append(&answer->body, TEXT("ok\n"));
+    } else {
+        answer->status = 503;
+    }
+}
+
+struct admin *admin_create(const struct service *service, struct error *error)
+{
+    const struct settings *settings = service->settings;
+    struct admin *admin = memory_alloc(sizeof(*admin) + service->count * sizeof(admin->views[0]));
+    admin->service = service;
+    admin->server =
+        http_server_create(service->loop, settings->admin.listen, answer_request, admin, error);
+    if (admin->server == NULL) {
+        error_prefix(error, "admin.listen");
+        free(admin);
+        return NULL;
+    }
+    admin->surveyor = surveyor_create(service->loop, settings);
+    LOG(&settings->log, LOG_INFO, "listening",
+        FIELD_NUMBER("port", http_server_port(admin->server)));
+    return admin;
+}
+
+bool admin_destroy(struct admin *admin)
+{
+    http_server_destroy(admin->server);
+    if (!surveyor_destroy(admin->surveyor, clock_now() + CLOSING_TIME))
+        return false;
+    free(admin);
+    return true;
+}

@@ -1,0 +1,175 @@
+/* /metrics. Users alert on these names: never rename one. A label's value is a queue's name from
+ * the settings, or a word from a fixed list. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "admin/snapshot.h"
+#include "common/clock.h"
+#include "model/version.h"
+
+/* One family of one queue. */
+struct writer {
+    struct buffer *out;
+    const struct snapshot *snapshot;
+    const struct pipeline_view *view;
+    const struct queue_survey *survey; /* NULL if it is unknown. */
+    const char *name;
+};
+
+static void append_label_value(struct buffer *out, const char *value)
+{
+    for (; *value != '\0'; value++) {
+        if (*value == '\\' || *value == '"' || *value == '\n')
+            buffer_append_byte(out, '\\');
+        buffer_append_byte(out, (char)(*value == '\n' ? 'n' : *value));
+    }
+}
+
+/* `label` is optional. */
+static void sample(const struct writer *writer, const char *suffix, const char *label,
+                   const char *word, double value)
+{
+    buffer_format(writer->out, "bulkhop_%s%s{queue=\"", writer->name, suffix);
+    append_label_value(writer->out, writer->view->queue->name);
+    if (label != NULL)
+        buffer_format(writer->out, "\",%s=\"%s", label, word);
+    buffer_format(writer->out, "\"} %.15g\n", value);
+}
+
+static void plain(const struct writer *writer, double value)
+{
+    sample(writer, "", NULL, NULL, value);
+}
+
+static void spread(const struct writer *writer, const struct histogram *histogram, int64_t unit,
+                   double divisor)
+{
+    uint64_t so_far = 0;
+    for (size_t i = 0; i < HISTOGRAM_BUCKETS; i++) {
+        char bound[32];
+        snprintf(bound, sizeof(bound), "%g", (double)histogram_bound(i, unit) / divisor);
+        so_far += histogram->buckets[i];
+        sample(writer, "_bucket", "le", bound, (double)so_far);
+    }
+    sample(writer, "_bucket", "le", "+Inf", (double)histogram->count);
+    sample(writer, "_sum", NULL, NULL, (double)histogram->sum / divisor);
+    sample(writer, "_count", NULL, NULL, (double)histogram->count);
+}
+
+enum family {
+    MESSAGES,
+    PARKED,
+    RETRIES,
+    REQUEUES,
+    RECONNECTS,
+    BATCH_MESSAGES,
+    REQUEST_SECONDS,
+    TIME_TO_STORED,
+    UNACKED,
+    OLDEST_UNACKED,
+    QUEUE_DEPTH,
+    DEAD_QUEUE_DEPTH,
+    BROKER_UP,
+    ENGINE_UP,
+};
+
+static const struct {
+    const char *name, *type, *help;
+} families[] = {
+    [MESSAGES] = {"messages_total", "counter", "Messages, by outcome."},
+    [PARKED] = {"parked_total", "counter", "Parked messages, by reason."},
+    [RETRIES] = {"retries_total", "counter", "Operations that failed, to be sent again."},
+    [REQUEUES] = {"requeues_total", "counter", "Times that messages were given back, by cause."},
+    [RECONNECTS] = {"reconnects_total", "counter", "Subscriptions that were lost, or failed."},
+    [BATCH_MESSAGES] = {"batch_messages", "histogram", "Messages in a settled batch."},
+    [REQUEST_SECONDS] = {"request_seconds", "histogram", "From sending a write to its verdict."},
+    [TIME_TO_STORED] = {"time_to_stored_seconds", "histogram",
+                        "From the arrival of a batch's oldest message to its ack."},
+    [UNACKED] = {"unacked_messages", "gauge", "Messages that this process holds."},
+    [OLDEST_UNACKED] = {"oldest_unacked_seconds", "gauge", "How long it has held the oldest."},
+    [QUEUE_DEPTH] = {"queue_depth", "gauge", "Ready messages in the queue."},
+    [DEAD_QUEUE_DEPTH] = {"dead_queue_depth", "gauge", "Messages in its dead-letter queue."},
+    [BROKER_UP] = {"broker_up", "gauge", "0 while consuming or parking fails."},
+    [ENGINE_UP] = {"engine_up", "gauge", "0 while writes fail, or the engine does not answer."},
+};
+
+static void write_counts(const struct writer *writer, enum family family)
+{
+    const struct journal *journal = writer->view->journal;
+    if (family == MESSAGES) {
+        sample(writer, "", "outcome", "stored", (double)journal->stored);
+        sample(writer, "", "outcome", "skipped", (double)journal->skipped);
+        sample(writer, "", "outcome", "parked", (double)journal_count_parked(journal));
+        sample(writer, "", "outcome", "requeued", (double)journal->requeued);
+    } else if (family == PARKED) {
+        for (enum reason reason = REASON_NONE + 1; reason < REASON_COUNT; reason++)
+            sample(writer, "", "reason", reason_name(reason), (double)journal->parked[reason]);
+    } else if (family == REQUEUES) {
+        for (enum requeue_cause cause = 0; cause < CAUSE_COUNT; cause++)
+            sample(writer, "", "cause", requeue_cause_name(cause),
+                   (double)journal->requeues[cause]);
+    } else {
+        plain(writer, (double)(family == RETRIES ? journal->retries : journal->reconnects));
+    }
+}
+
+static void write_family(const struct writer *writer, enum family family)
+{
+    const struct pipeline_view *view = writer->view;
+    switch (family) {
+    case BATCH_MESSAGES:
+        spread(writer, &view->journal->batch_messages, 1, 1);
+        break;
+    case REQUEST_SECONDS:
+        spread(writer, &view->journal->request_time, MILLISECOND, SECOND);
+        break;
+    case TIME_TO_STORED:
+        spread(writer, &view->journal->time_to_stored, MILLISECOND, SECOND);
+        break;
+    case UNACKED:
+        plain(writer, (double)view->held);
+        break;
+    case OLDEST_UNACKED:
+        plain(writer, (double)snapshot_oldest_age(writer->snapshot, view) / SECOND);
+        break;
+    case QUEUE_DEPTH:
+    case DEAD_QUEUE_DEPTH:
+        if (writer->survey != NULL)
+            plain(writer,
+                  family == QUEUE_DEPTH ? writer->survey->live.ready : writer->survey->dead.ready);
+        break;
+    case BROKER_UP:
+        plain(writer, health_broker_fault(view) == NULL);
+        break;
+    case ENGINE_UP:
+        plain(writer, health_engine_fault(writer->snapshot, view) == NULL);
+        break;
+    default:
+        write_counts(writer, family);
+    }
+}
+
+static void describe(struct buffer *out, const char *name, const char *type, const char *help)
+{
+    buffer_format(out, "# HELP bulkhop_%s %s\n# TYPE bulkhop_%s %s\n", name, help, name, type);
+}
+
+void metrics_write(const struct snapshot *snapshot, struct buffer *out)
+{
+    const struct survey *survey = snapshot->survey;
+    for (enum family family = 0; family < COUNT_OF(families); family++) {
+        describe(out, families[family].name, families[family].type, families[family].help);
+        for (size_t i = 0; i < snapshot->count; i++) {
+            const struct writer writer = {
+                out, snapshot, &snapshot->views[i],
+                survey != NULL && survey->broker_answers ? &survey->queues[i] : NULL,
+                families[family].name};
+            write_family(&writer, family);
+        }
+    }
+    describe(out, "engine_task_backlog", "gauge", "Meilisearch's unfinished tasks.");
+    if (survey != NULL && survey->task_backlog >= 0)
+        buffer_format(out, "bulkhop_engine_task_backlog %" PRId64 "\n", survey->task_backlog);
+    describe(out, "build_info", "gauge", "Always 1.");
+    buffer_append(out, TEXT("bulkhop_build_info{version=\"" BULKHOP_VERSION "\"} 1\n"));
+}

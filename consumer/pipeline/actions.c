@@ -1,0 +1,120 @@
+/* Does what the window asks, and brings it the answers. */
+#include "pipeline/parts.h"
+
+static void on_reply(void *context, void *request, const struct verdict *verdicts)
+{
+    struct pipeline *pipeline = context;
+    const int64_t now = clock_now();
+    journal_reply(&pipeline->journal, request, verdicts, now);
+    window_on_reply(pipeline->window, request, verdicts, now);
+    actions_advance(pipeline);
+}
+
+void actions_on_parked(void *context, void *parking, const char *error)
+{
+    struct pipeline *pipeline = context;
+    const int64_t now = clock_now();
+    journal_parking(&pipeline->journal, parking, error, now);
+    window_on_parked(pipeline->window, parking, error == NULL, now);
+    actions_advance(pipeline);
+}
+
+static void send_request(struct pipeline *pipeline, struct request *request)
+{
+    const struct sink_job job = {
+        .operations = request->operations,
+        .count = request->count,
+        .alone = request->isolated && request->count == 1,
+        .probe = request->kind == REQUEST_PROBE,
+        .done = on_reply,
+        .context = pipeline,
+        .token = request,
+    };
+    fetcher_start(pipeline->fetcher, &job);
+}
+
+static void park(struct pipeline *pipeline, struct parking *parking, int64_t now)
+{
+    if (pipeline->options.parking != PARK_IN_PLACE) {
+        parker_park(pipeline->parker, parking->message, reason_name(parking->reason),
+                    parking->error, parking);
+        return;
+    }
+    journal_left(&pipeline->journal, parking, now);
+    window_on_parked(pipeline->window, parking, true, now);
+}
+
+static void give_back(struct pipeline *pipeline, const struct action *action, int64_t now)
+{
+    const bool closes = action->kind == ACTION_CLOSE;
+    journal_requeue(&pipeline->journal, &action->requeue, closes ? pipeline->backlog.count : 0,
+                    now);
+    drain_on_return(&pipeline->drain, now + RETURN_TIME);
+    if (closes) {
+        subscription_close(pipeline->subscription);
+        intake_forget_channel(pipeline);
+    } else {
+        subscription_requeue(pipeline->subscription, action->tag);
+    }
+}
+
+static void tell_broker(struct pipeline *pipeline, const struct action *action, int64_t now)
+{
+    if (action->kind == ACTION_SUBSCRIBE)
+        subscription_open(pipeline->subscription);
+    else if (action->kind == ACTION_ACK || action->kind == ACTION_ACK_ONE)
+        subscription_ack(pipeline->subscription, action->tag, action->kind == ACTION_ACK);
+    else
+        give_back(pipeline, action, now);
+}
+
+static void perform(struct pipeline *pipeline, const struct action *action, int64_t now)
+{
+    if (action->kind == ACTION_SEND)
+        send_request(pipeline, action->request);
+    else if (action->kind == ACTION_PARK)
+        park(pipeline, action->parking, now);
+    else if (action->kind == ACTION_REPORT)
+        journal_batch(&pipeline->journal, &action->batch, now);
+    else if (!pipeline->options.fed)
+        tell_broker(pipeline, action, now);
+    else if (action->kind == ACTION_SUBSCRIBE)
+        intake_begin(pipeline, 0, now);
+}
+
+/* Returns when to look again. */
+static int64_t watch_drain(struct pipeline *pipeline, int64_t now)
+{
+    const bool idle = pipeline_held(pipeline) == 0;
+    if (!pipeline->options.until_empty || pipeline->stopping)
+        return NEVER;
+    if (drain_should_ask(&pipeline->drain, idle, now))
+        subscription_ask_depth(pipeline->subscription);
+    if (!drain_is_done(&pipeline->drain, idle))
+        return drain_deadline(&pipeline->drain, idle);
+    LOG(&pipeline->journal.log, LOG_INFO, "queue drained");
+    pipeline_stop(pipeline, now);
+    return now;
+}
+
+void actions_advance(struct pipeline *pipeline)
+{
+    const int64_t now = clock_now();
+    struct action action;
+    for (intake_from_backlog(pipeline, now); window_next(pipeline->window, now, &action);
+         intake_from_backlog(pipeline, now))
+        perform(pipeline, &action, now);
+    if (!pipeline->options.fed)
+        subscription_hold(pipeline->subscription, backlog_overflows(&pipeline->backlog));
+
+    const int64_t drain_at = watch_drain(pipeline, now);
+    const int64_t window_at = window_deadline(pipeline->window, now);
+    const int64_t log_at = repeats_flush(&pipeline->journal.repeats, &pipeline->journal.log, now);
+    const int64_t wake_at = SMALLER(drain_at, SMALLER(window_at, log_at));
+    const struct timeval delay = clock_timeval(wake_at - now);
+    if (wake_at != NEVER)
+        evtimer_add(pipeline->timer, &delay);
+
+    if (pipeline->options.on_change != NULL)
+        pipeline->options.on_change(pipeline->options.context);
+}

@@ -1,0 +1,49 @@
+/* What the files of the pipeline share. Nothing outside it includes this. */
+#ifndef PIPELINE_PARTS_H
+#define PIPELINE_PARTS_H
+
+#include "broker/parker.h"
+#include "broker/subscription.h"
+#include "common/clock.h"
+#include "pipeline/backlog.h"
+#include "pipeline/drain.h"
+#include "pipeline/fetcher.h"
+#include "pipeline/pipeline.h"
+
+/* By then the broker has returned messages to their queue, if it knows that they are unwanted. */
+#define RETURN_TIME (2 * SECOND)
+
+struct pipeline {
+    struct pipeline_options options;
+    struct journal journal;
+    struct subscription *subscription; /* NULL if it is fed. */
+    struct backlog backlog;
+    struct mapper *mapper;
+    struct window *window;
+    struct fetcher *fetcher;
+    struct sink *sink;
+    struct parker *parker;
+    struct drain drain;
+    struct event *timer, *nudge;
+    int64_t delivered_at;
+    int64_t end_offset; /* INT64_MAX unless it is given. */
+    bool sealed;        /* The marker or the end has come on this channel. */
+    bool stopping;
+};
+
+/* intake.c: from the broker into the window. */
+struct subscription_listener intake_listener(struct pipeline *pipeline);
+void intake_begin(struct pipeline *pipeline, uint32_t delivery_limit, int64_t now);
+void intake_from_backlog(struct pipeline *pipeline, int64_t now);
+void intake_forget_channel(struct pipeline *pipeline);
+
+/* actions.c: doing what the window asks. Every event ends here. */
+void actions_advance(struct pipeline *pipeline);
+void actions_on_parked(void *pipeline, void *parking, const char *error);
+
+static inline size_t pipeline_held(const struct pipeline *pipeline)
+{
+    return window_size(pipeline->window) + pipeline->backlog.count;
+}
+
+#endif
