@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/json_scan.h"
@@ -26,6 +27,7 @@ struct json_reader {
     struct buffer value;
     bool ended, broken;
     struct error cause; /* If broken. */
+    int64_t file_size, bytes_read;
     size_t at, size;
     char chunk[64 * 1024];
 };
@@ -41,6 +43,9 @@ struct json_reader *json_reader_open(const struct json_reader_options *options, 
     reader->options = *options;
     reader->fd = fd;
     reader->line = 1;
+    struct stat status;
+    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+        reader->file_size = status.st_size;
     return reader;
 }
 
@@ -65,6 +70,7 @@ static void refill(struct json_reader *reader)
     }
     reader->broken = size < 0;
     reader->ended = size <= 0;
+    reader->bytes_read += (int64_t)reader->size;
     reader->at = 0;
     reader->size = size > 0 ? (size_t)size : 0;
 }
@@ -252,6 +258,12 @@ enum json_read json_reader_next(struct json_reader *reader, struct text *value, 
 size_t json_reader_line(const struct json_reader *reader)
 {
     return reader->value_line;
+}
+
+int64_t json_reader_estimate(const struct json_reader *reader, int64_t count)
+{
+    const int64_t used = reader->bytes_read + (int64_t)reader->at;
+    return used > 0 ? (int64_t)((double)count * (double)reader->file_size / (double)used) : 0;
 }
 
 const char *json_reader_name(const struct json_reader *reader)

@@ -31,6 +31,8 @@ enum json_read json_reader_next(struct json_reader *reader, struct text *value,
                                 struct error *error);
 /* The line on which the last value began. */
 size_t json_reader_line(const struct json_reader *reader);
+/* How many values a regular file holds, judging by the `count` read so far; otherwise 0. */
+int64_t json_reader_estimate(const struct json_reader *reader, int64_t count);
 const char *json_reader_name(const struct json_reader *reader);
 void json_reader_close(struct json_reader *reader);
 

@@ -1,5 +1,7 @@
 #include "admin/survey.h"
 
+#include "sink/inspector.h"
+
 static bool look_at_queues(const struct settings *settings, struct link *link,
                            struct survey *survey)
 {

@@ -3,7 +3,7 @@
 #define ADMIN_SURVEY_H
 
 #include "broker/topology.h"
-#include "sink/inspector.h"
+#include "common/list.h"
 
 struct queue_survey {
     struct queue_state live, dead;

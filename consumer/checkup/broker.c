@@ -4,7 +4,7 @@
 #include "broker/rights.h"
 #include "broker/topology.h"
 #include "checkup/checkup.h"
-#include "checkup/writes.h"
+#include "settings/writes.h"
 
 typedef bool may_declare_fn(struct link *link, const char *name, struct error *error);
 

@@ -1,6 +1,6 @@
 /* Whether the engine answers, and takes writes on each index that is named in full. */
 #include "checkup/checkup.h"
-#include "checkup/writes.h"
+#include "settings/writes.h"
 #include "sink/inspector.h"
 
 struct tour {

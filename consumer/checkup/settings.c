@@ -1,8 +1,8 @@
 /* Where the settings alone show that a promise ends. */
 #include "checkup/checkup.h"
-#include "checkup/writes.h"
 #include "common/clock.h"
 #include "mapping/mapper.h"
+#include "settings/writes.h"
 
 /* RabbitMQ closes a channel that holds a message for longer, unless told otherwise. */
 #define CONSUMER_TIMEOUT (30 * 60 * SECOND)

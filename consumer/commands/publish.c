@@ -3,14 +3,18 @@
 
 #include "broker/parked.h"
 #include "broker/publisher.h"
+#include "broker/throttle.h"
 #include "broker/topology.h"
 #include "commands/input.h"
+#include "common/progress.h"
 
 struct publication {
     const struct settings *settings;
     const char *exchange; /* NULL: straight to the one queue. */
     struct publisher publisher;
     struct input input;
+    struct throttle throttle; /* It knows the queues that the messages go to. */
+    struct progress progress;
     size_t confirmed;
 };
 
@@ -31,14 +35,10 @@ static bool ensure_queue(struct publication *publication, const struct queue_set
 /* As `run` would, so that either may go first. */
 static bool ensure_destination(struct publication *publication, struct error *error)
 {
-    const struct settings *settings = publication->settings;
-    for (size_t i = 0; i < settings->queue_count; i++) {
-        const struct queue_settings *queue = &settings->queues[i];
-        if ((publication->exchange == NULL ||
-             text_is(text_of(queue->exchange), publication->exchange)) &&
-            !ensure_queue(publication, queue, error))
+    const struct throttle *throttle = &publication->throttle;
+    for (size_t i = 0; i < throttle->queue_count; i++)
+        if (!ensure_queue(publication, throttle->queues[i], error))
             return false;
-    }
     return true;
 }
 
@@ -90,15 +90,31 @@ static bool send_message(struct publication *publication, const struct message *
     return sent;
 }
 
+static bool await_turn(struct publication *publication, int64_t sent, struct error *error)
+{
+    struct throttle *throttle = &publication->throttle;
+    for (bool may_send = false; !may_send;) {
+        progress_show(&publication->progress, sent,
+                      json_reader_estimate(publication->input.reader, sent + 1));
+        if ((publisher_group_is_full(&publication->publisher) || throttle_will_look(throttle)) &&
+            !confirm(publication, error))
+            return false;
+        if (!throttle_await(throttle, &publication->publisher, &may_send, error))
+            return false;
+    }
+    return true;
+}
+
 static bool send_all(struct publication *publication, struct error *error)
 {
     struct message *message;
     enum json_read outcome;
-    while ((outcome = input_next(&publication->input, &message, error)) == JSON_READ_VALUE) {
-        const bool sent = send_message(publication, message, error);
+    for (int64_t sent = 0;
+         (outcome = input_next(&publication->input, &message, error)) == JSON_READ_VALUE; sent++) {
+        const bool good =
+            await_turn(publication, sent, error) && send_message(publication, message, error);
         free(message);
-        if (!sent ||
-            (publisher_group_is_full(&publication->publisher) && !confirm(publication, error)))
+        if (!good)
             return false;
     }
     return outcome == JSON_READ_END;
@@ -109,11 +125,34 @@ static bool publish(struct publication *publication, struct error *error)
     if (!publisher_open(&publication->publisher, error) || !ensure_destination(publication, error))
         return false;
     struct error later;
+    progress_begin(&publication->progress, &publication->settings->log, "publishing");
     const bool sent = send_all(publication, error);
+    progress_end(&publication->progress);
     const bool confirmed = confirm(publication, sent ? error : &later);
     printf("published %zu message%s\n", publication->confirmed,
            publication->confirmed == 1 ? "" : "s");
     return sent && confirmed;
+}
+
+static bool read_destination(struct publication *publication, struct invocation *invocation,
+                             struct error *error)
+{
+    const struct settings *settings = publication->settings;
+    const char *exchange = publication->exchange;
+    struct throttle *throttle = &publication->throttle;
+    if (exchange == NULL ? settings->queue_count != 1 : strlen(exchange) > UINT8_MAX)
+        return FAIL(error,
+                    "say where to: give one --queue NAME that has no shards, or --exchange NAME");
+
+    /* A lone queue that names no exchange has been bound by someone else. */
+    throttle->queues =
+        arena_alloc(&invocation->arena, settings->queue_count, sizeof(struct queue_settings *));
+    for (size_t i = 0; i < settings->queue_count; i++)
+        if (exchange == NULL || text_is(text_of(settings->queues[i].exchange), exchange) ||
+            (throttle->max_depth > 0 && settings->queue_count == 1))
+            throttle->queues[throttle->queue_count++] = &settings->queues[i];
+    return throttle->max_depth == 0 || throttle->queue_count > 0 ||
+           FAIL(error, "--max-depth needs a queue to watch: give --queue NAME");
 }
 
 static enum exit_status run(struct invocation *invocation, struct error *error)
@@ -125,13 +164,11 @@ static enum exit_status run(struct invocation *invocation, struct error *error)
         .publisher = {.link = {&settings->broker, "bulkhop publish", .publishes = true},
                       .log = &settings->log},
     };
-    if (!invocation_load(invocation, NEED_BROKER, error))
+    if (!invocation_count(invocation, "rate", &publication.throttle.rate, error) ||
+        !invocation_count(invocation, "max-depth", &publication.throttle.max_depth, error) ||
+        !invocation_load(invocation, NEED_BROKER, error) ||
+        !read_destination(&publication, invocation, error))
         return EXIT_USAGE;
-    if (publication.exchange == NULL ? settings->queue_count != 1
-                                     : strlen(publication.exchange) > UINT8_MAX) {
-        error_set(error, "say where to: give one --queue NAME, or --exchange NAME");
-        return EXIT_USAGE;
-    }
     enum exit_status status = input_open(
         &publication.input, invocation,
         (struct json_reader_options){.on_idle = confirm, .context = &publication}, error);
@@ -153,6 +190,8 @@ const struct command publish_command = {
     .options =
         (const struct option_spec[]){
             {"exchange", "NAME", "publish to this exchange, not straight to the queue", NULL},
+            {"rate", "N", "at most this many messages a second", NULL},
+            {"max-depth", "N", "pause while the queue holds more than this many", NULL},
             INPUT_OPTIONS,
             {0},
         },

@@ -1,85 +1,52 @@
 #include <inttypes.h>
+#include <stdlib.h>
 
-#include "broker/topology.h"
+#include "admin/survey.h"
 #include "commands/command.h"
 #include "common/json_write.h"
-#include "sink/inspector.h"
 
-struct row {
-    const struct queue_settings *queue;
-    struct queue_state live, dead;
-};
-
-struct report {
-    struct row *rows;
-    size_t count;
-    bool has_engine, engine_answers;
-    int64_t backlog;
-};
-
-static bool look_at_queues(const struct settings *settings, struct report *report,
-                           struct error *error)
-{
-    struct link link = {&settings->broker, "bulkhop status", .publishes = false};
-    bool good = link_connect(&link, error);
-    for (; good && report->count < settings->queue_count; report->count++) {
-        struct row *row = &report->rows[report->count];
-        row->queue = &settings->queues[report->count];
-        good = topology_look(&link, row->queue->name, &row->live, error) &&
-               topology_look(&link, row->queue->dead_queue, &row->dead, error);
-    }
-    link_close(&link);
-    return good;
-}
-
-static void look_at_engine(const struct settings *settings, struct report *report,
-                           struct error *error)
-{
-    struct inspector *inspector = inspector_create(&settings->sink, error);
-    report->engine_answers =
-        inspector != NULL && inspector_backlog(inspector, &report->backlog, error);
-    if (inspector != NULL)
-        inspector_destroy(inspector);
-}
-
-static void write_json(const struct report *report, struct buffer *out)
+static void write_json(const struct settings *settings, const struct survey *survey,
+                       struct buffer *out)
 {
     buffer_append(out, TEXT("{\"queues\":["));
-    for (const struct row *row = report->rows; row < report->rows + report->count; row++) {
+    for (size_t i = 0; i < settings->queue_count; i++) {
+        const struct queue_survey *queue = &survey->queues[i];
         json_write_separator(out);
         buffer_append_byte(out, '{');
-        json_write_string_member(out, "name", text_of(row->queue->name));
-        buffer_format(out, ",\"exists\":%s", row->live.exists ? "true" : "false");
-        json_write_integer_member(out, "depth", row->live.ready);
-        json_write_integer_member(out, "consumers", row->live.consumers);
-        json_write_integer_member(out, "parked", row->dead.ready);
+        json_write_string_member(out, "name", text_of(settings->queues[i].name));
+        json_write_boolean_member(out, "exists", queue->live.exists);
+        json_write_integer_member(out, "depth", queue->live.ready);
+        json_write_integer_member(out, "consumers", queue->live.consumers);
+        json_write_integer_member(out, "parked", queue->dead.ready);
         buffer_append_byte(out, '}');
     }
-    buffer_append(out, TEXT("],\"engine\":"));
-    if (!report->has_engine)
-        buffer_append(out, TEXT("null"));
-    else if (report->backlog < 0)
-        buffer_format(out, "{\"answers\":%s,\"task_backlog\":null}",
-                      report->engine_answers ? "true" : "false");
-    else
-        buffer_format(out, "{\"answers\":true,\"task_backlog\":%" PRId64 "}", report->backlog);
+    buffer_append_byte(out, ']');
+    json_write_raw_member(out, "engine", settings->sink.urls.count > 0 ? TEXT("{") : TEXT("null"));
+    if (settings->sink.urls.count > 0) {
+        json_write_boolean_member(out, "answers", survey->engine_answers);
+        json_write_count_member(out, "task_backlog", survey->task_backlog);
+        buffer_append_byte(out, '}');
+    }
     buffer_append(out, TEXT("}\n"));
 }
 
-static void write_table(const struct report *report, enum engine engine, struct buffer *out)
+static void write_table(const struct settings *settings, const struct survey *survey,
+                        struct buffer *out)
 {
     int width = (int)strlen("QUEUE");
-    for (size_t i = 0; i < report->count; i++)
-        width = LARGER(width, (int)strlen(report->rows[i].queue->name));
+    for (size_t i = 0; i < settings->queue_count; i++)
+        width = LARGER(width, (int)strlen(settings->queues[i].name));
     buffer_format(out, "%-*s %10s %10s %10s\n", width, "QUEUE", "DEPTH", "CONSUMERS", "PARKED");
-    for (const struct row *row = report->rows; row < report->rows + report->count; row++)
+    for (size_t i = 0; i < settings->queue_count; i++) {
+        const struct queue_survey *queue = &survey->queues[i];
         buffer_format(out, "%-*s %10" PRIu32 " %10" PRIu32 " %10" PRIu32 "%s\n", width,
-                      row->queue->name, row->live.ready, row->live.consumers, row->dead.ready,
-                      row->live.exists ? "" : "  (does not exist)");
-    if (report->backlog >= 0)
-        buffer_format(out, "\n%s has %" PRId64 " unfinished tasks\n", engine_name(engine),
-                      report->backlog);
-    else if (report->engine_answers)
+                      settings->queues[i].name, queue->live.ready, queue->live.consumers,
+                      queue->dead.ready, queue->live.exists ? "" : "  (does not exist)");
+    }
+    if (survey->task_backlog >= 0)
+        buffer_format(out, "\n%s has %" PRId64 " unfinished tasks\n",
+                      engine_name(settings->sink.engine), survey->task_backlog);
+    else if (survey->engine_answers)
         buffer_append(out, TEXT("\nThe engine answers\n"));
 }
 
@@ -88,23 +55,22 @@ static enum exit_status run(struct invocation *invocation, struct error *error)
     const struct settings *settings = &invocation->settings;
     if (!invocation_load(invocation, NEED_BROKER | NEED_QUEUE, error))
         return EXIT_USAGE;
-    struct report report = {
-        .rows = arena_alloc(&invocation->arena, settings->queue_count, sizeof(struct row)),
-        .has_engine = settings->sink.urls.count > 0,
-        .backlog = -1,
-    };
-    if (!look_at_queues(settings, &report, error))
-        return EXIT_FAILED;
-    if (report.has_engine)
-        look_at_engine(settings, &report, error);
+    struct link link = {&settings->broker, "bulkhop status", .publishes = false};
+    struct survey *survey = survey_take(settings, &link);
+    link_close(&link);
 
     struct buffer out = {0};
-    if (invocation_option(invocation, "json") != NULL)
-        write_json(&report, &out);
-    else
-        write_table(&report, settings->sink.engine, &out);
+    if (survey->broker_answers && invocation_option(invocation, "json") != NULL)
+        write_json(settings, survey, &out);
+    else if (survey->broker_answers)
+        write_table(settings, survey, &out);
     command_print(&out);
-    return report.has_engine && !report.engine_answers ? EXIT_FAILED : EXIT_DONE;
+
+    const bool good =
+        survey->broker_answers && (survey->engine_answers || settings->sink.urls.count == 0);
+    *error = survey->broker_answers ? survey->engine_fault : survey->broker_fault;
+    free(survey);
+    return good ? EXIT_DONE : EXIT_FAILED;
 }
 
 const struct command status_command = {

@@ -23,7 +23,6 @@ enum reason {
     REASON_REFUSED,
     REASON_DELIVERY_LIMIT,
     REASON_COUNT,
-    REASON_COUNT,
 };
 
 /* With a reason, the message is parked. Without one, and with no operations, it is skipped. */

@@ -206,7 +206,8 @@ bool inspector_backlog(struct inspector *inspector, int64_t *tasks, struct error
     const char *description;
     *tasks = -1;
     if (!is_meilisearch(inspector))
-        return inspector_identify(inspector, &description, error);
+        return inspector_identify(inspector, &description, error) ||
+               inspector->reply.status == 404; /* A proxy may pass on only the indexes' paths. */
     return (ask(inspector, "/tasks?statuses=enqueued,processing&limit=1", NULL) == 200 &&
             text_to_integer(json_member(inspector->reply.body, "total").raw, tasks)) ||
            complain(inspector, "cannot count the tasks", error);

@@ -1,4 +1,4 @@
-#include "checkup/writes.h"
+#include "settings/writes.h"
 
 /* The index of each rule, then of the mapping, then of a _bulk action. NULL where there is none. */
 static const char *index_at(const struct mapping_settings *mapping, size_t position)
@@ -28,6 +28,18 @@ static bool covers(struct target wide, struct target narrow)
     if (wide.is_prefix)
         narrow.name.size = SMALLER(narrow.name.size, wide.name.size);
     return text_equal(wide.name, narrow.name);
+}
+
+bool writes_may_reach(const struct queue_settings *queue, const struct sink_settings *sink,
+                      const char *index)
+{
+    const struct target wanted = {text_of(index), .is_prefix = false};
+    struct target target;
+    for (size_t i = 0; writes_next_target(queue, &i, &target);)
+        if (covers(target, wanted) &&
+            (!target.is_prefix || strings_match(&sink->indexes, wanted.name)))
+            return true;
+    return false;
 }
 
 bool writes_may_share_index(const struct queue_settings *a, const struct queue_settings *b)
