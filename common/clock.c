@@ -24,7 +24,8 @@ int64_t clock_wall(void)
 void clock_sleep(int64_t duration)
 {
     const struct timeval time = clock_timeval(duration);
-    nanosleep(&(struct timespec){.tv_sec = time.tv_sec, .tv_nsec = time.tv_usec * 1000}, NULL);
+    if (duration > 0)
+        nanosleep(&(struct timespec){.tv_sec = time.tv_sec, .tv_nsec = time.tv_usec * 1000}, NULL);
 }
 
 struct timeval clock_timeval(int64_t duration)

@@ -191,6 +191,11 @@ const char *client_url(const struct client *client)
     return client->nodes[client->node].shown;
 }
 
+size_t client_count_nodes(const struct client *client)
+{
+    return client->settings->urls.count;
+}
+
 void client_destroy(struct client *client)
 {
     http_destroy(client->http);

@@ -20,6 +20,8 @@ void client_send(struct client *client, const struct client_request *request);
 void client_get(struct client *client, const char *path, http_done_fn *done, void *context);
 /* Of the node in use, without credentials. */
 const char *client_url(const struct client *client);
+size_t client_count_nodes(const struct client *client);
+
 /* Abandons the requests in flight. */
 void client_destroy(struct client *client);
 

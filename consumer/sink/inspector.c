@@ -5,6 +5,7 @@
 #include "common/json_scan.h"
 #include "common/url.h"
 #include "sink/backend.h"
+#include "sink/dialogue.h"
 #include "sink/judge.h"
 
 struct inspector {
@@ -12,7 +13,7 @@ struct inspector {
     struct sink *sink;
     struct log log;
     struct arena arena;
-    struct http_reply reply; /* The last one. */
+    struct dialogue dialogue;
     struct verdict verdict;
 };
 
@@ -21,16 +22,20 @@ struct inspector *inspector_create(const struct sink_settings *settings, struct 
     struct inspector *inspector = memory_zeroed(1, sizeof(*inspector));
     inspector->loop = memory_require(event_base_new());
     inspector->sink = sink_create(inspector->loop, settings, &inspector->log, error);
-    if (inspector->sink != NULL)
-        return inspector;
-    inspector_destroy(inspector);
-    return NULL;
+    if (inspector->sink == NULL) {
+        inspector_destroy(inspector);
+        return NULL;
+    }
+    inspector->dialogue =
+        (struct dialogue){inspector->loop, inspector->sink->client, .patience = 0};
+    return inspector;
 }
 
 void inspector_destroy(struct inspector *inspector)
 {
     if (inspector->sink != NULL)
         sink_destroy(inspector->sink);
+    dialogue_free(&inspector->dialogue);
     event_base_free(inspector->loop);
     arena_free(&inspector->arena);
     free(inspector);
@@ -41,35 +46,16 @@ static bool is_meilisearch(const struct inspector *inspector)
     return inspector->sink->settings->engine == ENGINE_MEILISEARCH;
 }
 
-static void keep_reply(void *context, const struct http_reply *reply)
-{
-    struct inspector *inspector = context;
-    inspector->reply = *reply;
-    inspector->reply.error = arena_string(&inspector->arena, text_of(reply->error));
-    inspector->reply.body.data = arena_string(&inspector->arena, reply->body);
-    event_base_loopbreak(inspector->loop);
-}
-
 /* Tries each node. With a `body`, it is a POST. Returns the status. */
 static int ask(struct inspector *inspector, const char *path, const char *body)
 {
-    for (size_t tries = inspector->sink->settings->urls.count; tries > 0; tries--) {
-        struct buffer bytes = {0};
-        if (body != NULL)
-            buffer_append(&bytes, text_of(body));
-        client_send(inspector->sink->client,
-                    &(struct client_request){body ? "POST" : "GET", path, "application/json",
-                                             body ? &bytes : NULL, keep_reply, inspector});
-        event_base_dispatch(inspector->loop);
-        if (inspector->reply.status != 0)
-            break;
-    }
-    return inspector->reply.status;
+    return dialogue_insist(&inspector->dialogue, body ? "POST" : "GET", path, text_of(body));
 }
 
 static bool complain(struct inspector *inspector, const char *advice, struct error *error)
 {
-    const struct complaint complaint = complaint_read(&inspector->reply, &inspector->arena);
+    const struct complaint complaint =
+        complaint_read(&inspector->dialogue.reply, &inspector->arena);
     if (complaint.status == 0)
         advice = "is the engine running, and are the host, port and scheme of sink.url, and "
                  "sink.tls, right?";
@@ -86,7 +72,7 @@ static struct text member(struct inspector *inspector, struct text object, const
 /* Empty unless Elasticsearch or OpenSearch answered. */
 static struct text root_version(struct inspector *inspector, enum engine *engine)
 {
-    const struct text version = json_member(inspector->reply.body, "version").raw;
+    const struct text version = json_member(inspector->dialogue.reply.body, "version").raw;
     *engine = text_is(member(inspector, version, "distribution"), "opensearch")
                   ? ENGINE_OPENSEARCH
                   : ENGINE_ELASTICSEARCH;
@@ -96,7 +82,7 @@ static struct text root_version(struct inspector *inspector, enum engine *engine
 static bool answers_as_meilisearch(struct inspector *inspector)
 {
     return ask(inspector, "/health", NULL) == 200 &&
-           text_is(member(inspector, inspector->reply.body, "status"), "available");
+           text_is(member(inspector, inspector->dialogue.reply.body, "status"), "available");
 }
 
 static bool identify_meilisearch(struct inspector *inspector, const char **name,
@@ -107,7 +93,7 @@ static bool identify_meilisearch(struct inspector *inspector, const char **name,
     if (answers_as_meilisearch(inspector))
         return ask(inspector, meilisearch_backend.greeting_path, NULL) == 200 ||
                complain(inspector, "sink.api_key must be right, and allow tasks.get", error);
-    if (inspector->reply.status != 0 && ask(inspector, "/", NULL) == 200 &&
+    if (inspector->dialogue.reply.status != 0 && ask(inspector, "/", NULL) == 200 &&
         root_version(inspector, &engine).size > 0)
         return FAIL(error, "this is %s, not Meilisearch; correct sink.engine or sink.url",
                     engine_name(engine));
@@ -120,7 +106,9 @@ static bool identify_elasticsearch(struct inspector *inspector, const char **nam
     enum engine engine;
     const int status = ask(inspector, "/", NULL);
     const struct text version = root_version(inspector, &engine);
-    const struct http_reply root = inspector->reply;
+    if (version.size == 0)
+        complain(inspector, "this does not look like Elasticsearch or OpenSearch; check sink.url",
+                 error);
     *name = version.size > 0
                 ? arena_format(&inspector->arena, "%s %s", engine_name(engine), version.data)
                 : "an engine that does not show its version";
@@ -129,10 +117,7 @@ static bool identify_elasticsearch(struct inspector *inspector, const char **nam
     if (status != 0 && answers_as_meilisearch(inspector))
         return FAIL(error,
                     "this is Meilisearch; set sink.engine to meilisearch, or correct sink.url");
-    inspector->reply = root;
-    return status == 403 ||
-           complain(inspector,
-                    "this does not look like Elasticsearch or OpenSearch; check sink.url", error);
+    return status == 403;
 }
 
 bool inspector_identify(struct inspector *inspector, const char **description, struct error *error)
@@ -142,7 +127,7 @@ bool inspector_identify(struct inspector *inspector, const char **description, s
                                                 : identify_elasticsearch(inspector, &name, error);
     const char *url = client_url(inspector->sink->client);
     *description = arena_format(&inspector->arena, "%s at %s", name, url);
-    return good || (inspector->reply.status != 0 && FAIL_IN(error, "%s", url));
+    return good || (inspector->dialogue.reply.status != 0 && FAIL_IN(error, "%s", url));
 }
 
 /* A payload that is not JSON is refused after the key is checked, and makes no task. */
@@ -151,7 +136,7 @@ static bool try_meilisearch_index(struct inspector *inspector, const char *index
 {
     struct arena *arena = &inspector->arena;
     const int status = ask(inspector, arena_format(arena, "/indexes/%s", index), NULL);
-    const struct text key = member(inspector, inspector->reply.body, "primaryKey");
+    const struct text key = member(inspector, inspector->dialogue.reply.body, "primaryKey");
     *facts =
         (struct index_facts){.exists = status != 404, .primary_key = key.size ? key.data : NULL};
     if (ask(inspector, arena_format(arena, "/indexes/%s/documents", index), "?") != 400)
@@ -178,8 +163,8 @@ static bool try_elasticsearch_index(struct inspector *inspector, const char *ind
     url_append_escaped(&path, text_of(index));
     buffer_append(&path, TEXT("/_settings/index.translog.durability?flat_settings=true"));
     *facts = (struct index_facts){.exists = ask(inspector, buffer_string(&path), NULL) != 404};
-    facts->async_translog = text_contains(inspector->reply.body, TEXT(":\"async\"")) ||
-                            text_contains(inspector->reply.body, TEXT(":\"ASYNC\""));
+    facts->async_translog = text_contains(inspector->dialogue.reply.body, TEXT(":\"async\"")) ||
+                            text_contains(inspector->dialogue.reply.body, TEXT(":\"ASYNC\""));
     buffer_free(&path);
 
     const struct operation probe = operation_probe(text_of(index), TEXT(""));
@@ -207,8 +192,8 @@ bool inspector_backlog(struct inspector *inspector, int64_t *tasks, struct error
     *tasks = -1;
     if (!is_meilisearch(inspector))
         return inspector_identify(inspector, &description, error) ||
-               inspector->reply.status == 404; /* A proxy may pass on only the indexes' paths. */
+               ask(inspector, "/", NULL) == 404; /* A proxy may pass on only the indexes' paths. */
     return (ask(inspector, "/tasks?statuses=enqueued,processing&limit=1", NULL) == 200 &&
-            text_to_integer(json_member(inspector->reply.body, "total").raw, tasks)) ||
+            text_to_integer(json_member(inspector->dialogue.reply.body, "total").raw, tasks)) ||
            complain(inspector, "cannot count the tasks", error);
 }
