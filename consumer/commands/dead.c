@@ -4,6 +4,7 @@
 #include "broker/parked.h"
 #include "commands/command.h"
 #include "commands/envelope.h"
+#include "common/terminal.h"
 #include "model/plan.h"
 
 #define BODY_PREVIEW 200
@@ -15,27 +16,11 @@ static void print_json(void *walk, const struct message *message)
     command_print(&out);
 }
 
-/* Messages are shown without their control characters, which a terminal would obey. */
-static void append_plain(struct buffer *out, struct text text)
-{
-    for (size_t good = 0; text.size > 0; text = text_after(text, 1), good--) {
-        good = good > 0 ? good : text_utf8_prefix(text);
-        const uint8_t byte = (uint8_t)text.data[0];
-        const bool is_c1 = byte == 0xC2 && good > 1 && (uint8_t)text.data[1] < 0xA0;
-        if (good == 0 || is_c1) {
-            buffer_format(out, "\\x%02X", byte);
-            good = 1;
-        } else {
-            buffer_append_byte(out, (char)(byte < ' ' || byte == 0x7F ? ' ' : byte));
-        }
-    }
-}
-
 static void append_attribute(struct buffer *out, const char *label, const struct message *message,
                              enum attribute_kind kind, const char *name)
 {
     buffer_append(out, text_of(label));
-    append_plain(out, message_attribute(message, kind, text_of(name)).value);
+    terminal_append_plain(out, message_attribute(message, kind, text_of(name)).value);
 }
 
 static void print_text(void *walk, const struct message *message)
@@ -49,7 +34,7 @@ static void print_text(void *walk, const struct message *message)
     append_attribute(&out, "\n  error: ", message, ATTRIBUTE_HEADER, PARKED_ERROR);
     append_attribute(&out, "\n  key:   ", message, ATTRIBUTE_ROUTE, "routing_key");
     buffer_append(&out, TEXT("\n  body:  "));
-    append_plain(&out, body);
+    terminal_append_plain(&out, body);
     buffer_append(&out, body.size < message->body_size ? TEXT("...\n") : TEXT("\n"));
     command_print(&out);
 }
