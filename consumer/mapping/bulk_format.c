@@ -25,14 +25,22 @@ static struct text next_line(struct lines *lines)
     return line;
 }
 
-static struct json_value *place_of(struct action_line *action, struct text key)
+/* False if the key is none that an operation has. */
+static bool set_member(struct action_line *action, struct text key, struct json_value value)
 {
-    return text_is(key, "_index")                   ? &action->index
-           : text_is(key, "_id")                    ? &action->id
-           : text_is_among(key, "version _version") ? &action->version
-           : text_is_among(key, "routing _routing") ? &action->routing
-           : text_is(key, "pipeline")               ? &action->pipeline
-                                                    : NULL;
+    if (text_is(key, "_index"))
+        action->index = value;
+    else if (text_is(key, "_id"))
+        action->id = value;
+    else if (text_is_among(key, "version _version"))
+        action->version = value;
+    else if (text_is_among(key, "routing _routing"))
+        action->routing = value;
+    else if (text_is(key, "pipeline"))
+        action->pipeline = value;
+    else
+        return false;
+    return true;
 }
 
 static void visit_action(void *context, const struct json_step *path, size_t depth,
@@ -48,11 +56,11 @@ static void visit_action(void *context, const struct json_step *path, size_t dep
     if (depth != 2 || path[1].key.size == 0 || value.type == JSON_NULL)
         return;
     const struct text key = json_unquote(path[1].key, &reading->scratch);
-    struct json_value *place = place_of(&reading->action, key);
-    if (place != NULL && (value.type == JSON_STRING || value.type == JSON_NUMBER))
-        *place = value;
-    else if (!text_is_among(
-                 key, "_type version_type _version_type retry_on_conflict _retry_on_conflict"))
+    if ((value.type == JSON_STRING || value.type == JSON_NUMBER) &&
+        set_member(&reading->action, key, value))
+        return;
+    if (!text_is_among(key,
+                       "_type version_type _version_type retry_on_conflict _retry_on_conflict"))
         reading->unsupported = path[1].key;
 }
 

@@ -33,6 +33,7 @@ static bool render(struct build *build, struct json_value given, const struct te
     struct mapper *mapper = build->mapper;
     struct buffer *texts = &mapper->draft.texts;
     const size_t start = texts->size;
+    *span = (struct span){0};
     if (given.type != JSON_ABSENT)
         buffer_append(texts, json_text(given, &mapper->subject.scratch[0]));
     else if (!template_render(form, &mapper->subject, texts, &mapper->error))

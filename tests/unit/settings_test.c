@@ -75,8 +75,8 @@ TEST(a_file_as_people_write_it_reads_like_a_clean_one)
     static const char *const spellings[] = {
         "sink = {indexes = [\"a\", \"b\"]}; batch = {max_memory = 5000000000L};\n",
         "\xEF\xBB\xBFsink = {indexes = [\"a\", \"b\"]};\r\nbatch = {max_memory = 5000000000};\r\n",
-        "sink : {indexes = [\"a\", \"b\", /* more */\n]}\nbatch = {max_memory = \"5000000000\"} # "
-        "it's \"5",
+        ("sink : {indexes = [\"a\", \"b\", /* more */\n]}\n"
+         "batch = {max_memory = \"5000000000\"} # it's \"5"),
         "// don't\nsink = {indexes = (\"a\", \"b\",)}, batch = {max_memory = 5000000000}",
     };
     for (size_t i = 0; i < COUNT_OF(spellings); i++) {
