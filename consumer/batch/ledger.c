@@ -152,10 +152,11 @@ void ledger_resolve(struct window *window, struct write *write)
 
 void ledger_refuse(struct entry *entry, enum reason reason, struct text error)
 {
-    if (entry->refusal != NULL)
+    if (entry->refusal != NULL && reason != REASON_DELIVERY_LIMIT)
         return;
+    entry->batch->report.parked += entry->refusal == NULL;
+    free(entry->refusal);
     entry->refusal = plan_park(reason, error);
-    entry->batch->report.parked++;
 }
 
 void window_on_parked(struct window *window, struct parking *parking, bool confirmed, int64_t now)

@@ -29,10 +29,12 @@ void requeue_cancel(struct window *window)
     window->blocked = false;
 }
 
+/* A requeue forgets what its batch has stored, so it would never get through in small requests. */
 bool requeue_gives_up(const struct window *window, int64_t now)
 {
     return now >= window->stop_at ||
-           now - window->options.failure.retry_for >= window->pace.failing_since;
+           (!window->pace.shrinking &&
+            now - window->options.failure.retry_for >= window->pace.failing_since);
 }
 
 void requeue_forget_channel(struct window *window)

@@ -90,6 +90,7 @@ struct pace {
     int64_t failing_since; /* NEVER while writes succeed. */
     size_t limit;          /* Operations a request; SIZE_MAX unless the engine asked for less. */
     uint32_t complaints;   /* Such replies in a row. */
+    bool shrinking;        /* The last reply was one, and a smaller request has yet to be tried. */
 };
 
 struct window {
@@ -141,7 +142,8 @@ void documents_free(struct documents *documents);
 struct batch *ledger_oldest(const struct window *window);
 struct batch *ledger_open_batch(const struct window *window);
 void ledger_resolve(struct window *window, struct write *write);
-/* The entry will be parked once its writes are resolved. Its first reason stands. */
+/* The entry will be parked once its writes are resolved. Its first reason stands, except that
+ * the delivery limit must show: it means that good operations are unwritten. */
 void ledger_refuse(struct entry *entry, enum reason reason, struct text error);
 bool ledger_next(struct window *window, int64_t now, struct action *action);
 /* Forgets every message. Nothing may be in flight. */

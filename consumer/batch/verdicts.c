@@ -60,6 +60,7 @@ static void pace_on_failure(struct pace *pace, int64_t now)
 /* Halves the requests on repeated complaints, and lets them grow back by quarters. */
 static void pace_resize(struct pace *pace, const struct tally *tally, size_t sent)
 {
+    pace->shrinking = tally->complaint && sent > 1;
     if (tally->complaint) {
         if (++pace->complaints >= 2)
             pace->limit = SMALLER(pace->limit, (sent + 1) / 2);

@@ -51,6 +51,17 @@ def test_repeated_429s_shrink_the_requests_which_then_grow_back(route_to, opense
     assert max(sizes[5:]) == 40
 
 
+def test_requests_shrink_however_short_retry_for_is(route_to, opensearch, http_proxy):
+    proxy = http_proxy(opensearch, lambda request: Reply(429)
+                       if request.is_write and len(request.operations()) > 5 else None)
+    route = route_to(opensearch)
+    route.publish(numbered(40))
+    process = route.start_draining(sink__url=proxy.url, failure__retry_for="1ms")
+    assert route.finish(process) == []
+    assert route.documents() == by_id(numbered(40))
+    assert process.logs("batch requeued") == []
+
+
 def test_a_long_outage_requeues_once_and_waits_for_a_harmless_write(route_to, engine, http_proxy):
     route, proxy = route_to(engine), http_proxy(engine, unavailable)
     documents = [{"id": number % 4, "number": number} for number in range(30)]

@@ -58,14 +58,12 @@ static const char *actions(struct story *story)
 #define expect_after(story, time, words) ((story)->now += (time), expect(story, words))
 
 /* Answers the request in flight at that place, with a letter for each verdict: stored, to be tried
- * again, refused, unclear, or failed to fetch. */
+ * again, refused, unclear, failed to fetch, or turned away by a busy engine. */
 static void reply(struct story *story, size_t place, const char *letters)
 {
-    static const enum verdict_kind kinds[] = {['s'] = VERDICT_STORED,
-                                              ['t'] = VERDICT_RETRY,
-                                              ['r'] = VERDICT_REFUSED,
-                                              ['u'] = VERDICT_UNCLEAR,
-                                              ['f'] = VERDICT_UNFETCHED};
+    static const enum verdict_kind kinds[] = {
+        ['s'] = VERDICT_STORED,  ['t'] = VERDICT_RETRY,     ['r'] = VERDICT_REFUSED,
+        ['u'] = VERDICT_UNCLEAR, ['f'] = VERDICT_UNFETCHED, ['b'] = VERDICT_THROTTLED};
     struct verdict verdicts[8];
     assert_true(place < story->request_count);
     struct request *request = story->requests[place];
@@ -86,22 +84,29 @@ static void admit(struct story *story, struct plan *plan)
     window_admit(story->window, message, plan, story->now);
 }
 
-/* A word a message. "a1" indexes the document a, "a+1" updates it, and "a@1" has version 1. */
+/* "a1" indexes the document a, "a+1" updates it, and "a@1" has version 1. */
+static struct operation operation_of(struct text word)
+{
+    return (struct operation){
+        text_has(word, '+') ? OPERATION_UPDATE : OPERATION_INDEX,
+        .versioned = text_has(word, '@'),
+        .version = word.data[word.size - 1] - '0',
+        .index = TEXT("index"),
+        .id = {word.data, 1},
+        .document = word,
+    };
+}
+
+/* A word a message. Commas join the operations of one. */
 static void deliver(struct story *story, const char *words)
 {
     for (struct text rest = text_of(words); rest.size > 0;) {
-        const struct text word = text_cut(&rest, ' ');
-        const size_t size = sizeof(struct plan) + sizeof(struct operation);
+        struct text word = text_cut(&rest, ' ');
+        const size_t size = sizeof(struct plan) + word.size * sizeof(struct operation);
         struct plan *plan = memory_alloc(size);
-        *plan = (struct plan){.size = size, .count = 1};
-        plan->operations[0] = (struct operation){
-            text_has(word, '+') ? OPERATION_UPDATE : OPERATION_INDEX,
-            .versioned = text_has(word, '@'),
-            .version = word.data[word.size - 1] - '0',
-            .index = TEXT("index"),
-            .id = {word.data, 1},
-            .document = word,
-        };
+        *plan = (struct plan){.size = size};
+        while (word.size > 0)
+            plan->operations[plan->count++] = operation_of(text_cut(&word, ','));
         admit(story, plan);
     }
 }
@@ -250,6 +255,17 @@ TEST(a_message_near_the_delivery_limit_is_never_requeued)
     end(&story);
 }
 
+TEST(a_refusal_does_not_hide_that_other_operations_are_unwritten)
+{
+    struct story story = begin(options_for(1, REQUEUE_NEVER), 20);
+    story.returns = 18;
+    deliver(&story, "a1,b1");
+    expect(&story, "send a1 b1");
+    reply(&story, 0, "rt");
+    expect_after(&story, RETRY_FOR, "park 1 as delivery_limit");
+    end(&story);
+}
+
 TEST(an_unclear_request_is_halved_until_the_culprit_is_alone)
 {
     struct story story = begin(options_for(4, REQUEUE_NEVER), 0);
@@ -284,6 +300,24 @@ TEST(a_long_outage_requeues_and_waits_for_a_probe)
     expect_after(&story, PAUSE, "probe");
     reply(&story, 0, "s");
     expect(&story, "subscribe");
+    end(&story);
+}
+
+TEST(a_throttled_batch_is_not_requeued_before_its_smallest_request_fails)
+{
+    struct story story = begin(options_for(4, REQUEUE_NEVER), 0);
+    deliver(&story, "a1 b1 c1 d1");
+    expect(&story, "send a1 b1 c1 d1");
+    reply(&story, 0, "bbbb");
+    expect_after(&story, RETRY_FOR, "send a1 b1 c1 d1");
+    reply(&story, 0, "bbbb");
+    expect_after(&story, PAUSE, "send a1 b1, send c1 d1");
+    reply(&story, 0, "bb");
+    reply(&story, 0, "bb");
+    expect_after(&story, PAUSE, "send a1, send b1");
+    reply(&story, 0, "b");
+    reply(&story, 0, "b");
+    expect(&story, "close");
     end(&story);
 }
 
@@ -350,8 +384,10 @@ UNIT_SUITE(cmocka_unit_test(a_batch_closes_when_full_or_due),
            cmocka_unit_test(a_refusal_is_requeued_once_and_then_parked),
            cmocka_unit_test(an_unordered_queue_is_nacked_after_the_earlier_batches),
            cmocka_unit_test(a_message_near_the_delivery_limit_is_never_requeued),
+           cmocka_unit_test(a_refusal_does_not_hide_that_other_operations_are_unwritten),
            cmocka_unit_test(an_unclear_request_is_halved_until_the_culprit_is_alone),
            cmocka_unit_test(a_long_outage_requeues_and_waits_for_a_probe),
+           cmocka_unit_test(a_throttled_batch_is_not_requeued_before_its_smallest_request_fails),
            cmocka_unit_test(one_failing_url_is_parked_however_long_that_takes),
            cmocka_unit_test(a_failed_parking_holds_back_acks_but_not_writes),
            cmocka_unit_test(a_lost_channel_awaits_its_requests_and_acks_nothing),
