@@ -59,6 +59,7 @@ static void check_bindings(struct checkup *checkup, struct link *link,
 static void warn_of_foreign_queue(struct checkup *checkup, const struct queue_settings *queue,
                                   const struct queue_state *state)
 {
+    const enum engine engine = checkup->settings->sink.engine;
     if (state->delivery_limit > 0)
         checkup_report(checkup, FINDING_WARNING,
                        "queue %s: as a quorum queue it would drop a message at its delivery limit, "
@@ -66,12 +67,13 @@ static void warn_of_foreign_queue(struct checkup *checkup, const struct queue_se
                        "the broker and in queue.delivery_limit, or set that to 0 if it has none",
                        queue->name, state->delivery_limit);
     if (!state->own && queue->ordered && writes_have_ids(queue) &&
-        !writes_have_versions(queue, checkup->settings->sink.engine))
+        !writes_have_versions(queue, engine))
         checkup_report(checkup, FINDING_WARNING,
                        "queue %s was not declared by bulkhop, and has %" PRIu32 " consumers: "
                        "unless it is single-active-consumer, competing consumers reorder writes; "
-                       "run one replica, or set mapping.version",
-                       queue->name, state->consumers);
+                       "run one replica%s",
+                       queue->name, state->consumers,
+                       engine == ENGINE_MEILISEARCH ? "" : ", or set mapping.version");
 }
 
 static void check_live_queue(struct checkup *checkup, struct link *link,

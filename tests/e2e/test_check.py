@@ -166,6 +166,12 @@ def test_warnings_about_someone_elses_queue(route, broker):
     assert "overwrite" not in process.stdout
 
 
+def test_versions_are_not_suggested_for_meilisearch(route_to, meilisearch):
+    process = route_to(meilisearch).command("check")
+    assert "competing consumers" in process.stdout
+    assert "mapping.version" not in process.stdout
+
+
 @pytest.mark.parametrize("flags, expected", [
     ("", []),
     ("--set mapping.id=", ["indexed twice"]),
