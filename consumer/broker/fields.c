@@ -2,7 +2,10 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
 
+#include "common/json_scan.h"
 #include "common/json_write.h"
 
 #define MAX_NESTING 16
@@ -37,6 +40,13 @@ static bool write_real(struct buffer *out, int digits, double value)
     return isfinite(value);
 }
 
+static int digits_to_read_back(double value)
+{
+    char text[32];
+    snprintf(text, sizeof(text), "%.15g", value);
+    return strtod(text, NULL) == value ? 15 : 17;
+}
+
 static bool write_number(struct buffer *out, const amqp_field_value_t *field)
 {
     switch (field->kind) {
@@ -63,7 +73,7 @@ static bool write_number(struct buffer *out, const amqp_field_value_t *field)
     case AMQP_FIELD_KIND_F32:
         return write_real(out, 7, field->value.f32);
     case AMQP_FIELD_KIND_F64:
-        return write_real(out, 16, field->value.f64);
+        return write_real(out, digits_to_read_back(field->value.f64), field->value.f64);
     default:
         return false;
     }
@@ -160,4 +170,73 @@ amqp_field_value_t fields_value(enum json_type type, struct text value)
     if (type == JSON_BOOLEAN)
         return (amqp_field_value_t){AMQP_FIELD_KIND_BOOLEAN, {.boolean = text_is(value, "true")}};
     return (amqp_field_value_t){AMQP_FIELD_KIND_UTF8, {.bytes = bytes_of_text(value)}};
+}
+
+static void *pool_alloc(amqp_pool_t *pool, size_t size)
+{
+    return memory_require(amqp_pool_alloc(pool, size + 1));
+}
+
+static struct text pool_text(amqp_pool_t *pool, struct json_value value)
+{
+    struct buffer scratch = {0};
+    const struct text text = json_text(value, &scratch);
+    char *copy = pool_alloc(pool, text.size);
+    *text_copy(copy, text) = '\0';
+    buffer_free(&scratch);
+    return (struct text){copy, text.size};
+}
+
+struct members {
+    amqp_pool_t *pool;
+    struct buffer items; /* A table's entries, or an array's values. */
+    int count;
+    bool unfit;
+};
+
+static void add_member(void *context, const struct json_step *path, size_t depth,
+                       struct json_value value)
+{
+    struct members *members = context;
+    if (depth != 1)
+        return;
+    amqp_table_entry_t entry = {
+        .value = fields_rich_value(value.type, pool_text(members->pool, value), members->pool)};
+    members->count++;
+    if (path[0].key.size == 0) {
+        buffer_append_item(&members->items, &entry.value, sizeof(entry.value));
+        return;
+    }
+    entry.key =
+        bytes_of_text(pool_text(members->pool, (struct json_value){JSON_STRING, path[0].key}));
+    members->unfit |= entry.key.len > UINT8_MAX;
+    buffer_append_item(&members->items, &entry, sizeof(entry));
+}
+
+static amqp_field_value_t container_value(enum json_type type, struct text json, amqp_pool_t *pool)
+{
+    struct members members = {.pool = pool};
+    json_scan(json, &(struct json_scan){add_member, &members, .depth = 1}, NULL);
+    void *items = pool_alloc(pool, members.items.size);
+    text_copy(items, buffer_text(&members.items));
+    buffer_free(&members.items);
+    if (members.unfit)
+        return fields_value(JSON_STRING, json);
+    if (type == JSON_ARRAY)
+        return (amqp_field_value_t){AMQP_FIELD_KIND_ARRAY, {.array = {members.count, items}}};
+    return (amqp_field_value_t){AMQP_FIELD_KIND_TABLE, {.table = {members.count, items}}};
+}
+
+amqp_field_value_t fields_rich_value(enum json_type type, struct text value, amqp_pool_t *pool)
+{
+    if (type == JSON_NULL)
+        return (amqp_field_value_t){.kind = AMQP_FIELD_KIND_VOID};
+    if (type == JSON_ARRAY || type == JSON_OBJECT)
+        return container_value(type, value, pool);
+    if (type != JSON_NUMBER ||
+        !(text_has(value, '.') || text_has(value, 'e') || text_has(value, 'E')))
+        return fields_value(type, value);
+    const double real = strtod(pool_text(pool, (struct json_value){type, value}).data, NULL);
+    return isfinite(real) ? (amqp_field_value_t){AMQP_FIELD_KIND_F64, {.f64 = real}}
+                          : fields_value(type, value);
 }

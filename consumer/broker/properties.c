@@ -8,6 +8,8 @@
 #define NEVER_COPIED "CC BCC x-delivery-count x-acquired-count"
 /* For the frame's own bytes, and the headers that a queue adds on delivery. */
 #define FRAME_SLACK 256
+/* From JSON to AMQP: "1," in an array takes nine bytes. */
+#define MOST_GROWTH 5
 
 static size_t count_attributes(struct text attributes)
 {
@@ -27,15 +29,17 @@ static void copy_headers(const struct outgoing *outgoing, amqp_table_t from, amq
     }
 }
 
-static void set_attributes(struct text attributes, amqp_basic_properties_t *properties)
+static void set_attributes(struct text attributes, amqp_pool_t *pool,
+                           amqp_basic_properties_t *properties)
 {
     amqp_table_t *headers = &properties->headers;
     for (struct attribute attribute; attribute_next(&attributes, &attribute);) {
         if (attribute.kind == ATTRIBUTE_PROPERTY)
             fields_set_property(properties, attribute);
         else if (attribute.kind == ATTRIBUTE_HEADER && !text_is_among(attribute.name, NEVER_COPIED))
-            headers->entries[headers->num_entries++] = (amqp_table_entry_t){
-                bytes_of_text(attribute.name), fields_value(attribute.type, attribute.value)};
+            headers->entries[headers->num_entries++] =
+                (amqp_table_entry_t){bytes_of_text(attribute.name),
+                                     fields_rich_value(attribute.type, attribute.value, pool)};
     }
 }
 
@@ -87,7 +91,7 @@ bool properties_build(const struct outgoing *outgoing, size_t frame_max, amqp_po
         (amqp_table_t){0, memory_require(amqp_pool_alloc(pool, most * sizeof(amqp_table_entry_t)))};
     copy_headers(outgoing, own, &properties->headers);
     const int copied = properties->headers.num_entries;
-    set_attributes(outgoing->attributes, properties);
+    set_attributes(outgoing->attributes, pool, properties);
 
     /* The copy would expire, or the broker would refuse another user's name. */
     properties->_flags &= ~(amqp_flags_t)(AMQP_BASIC_EXPIRATION_FLAG | AMQP_BASIC_USER_ID_FLAG |
@@ -97,6 +101,6 @@ bool properties_build(const struct outgoing *outgoing, size_t frame_max, amqp_po
     properties->delivery_mode = AMQP_DELIVERY_PERSISTENT;
 
     const size_t room = frame_max - FRAME_SLACK;
-    return outgoing->properties.size + 2 * outgoing->attributes.size < room / 2 ||
+    return outgoing->properties.size + MOST_GROWTH * outgoing->attributes.size < room / 2 ||
            fit(properties, copied, room, error);
 }

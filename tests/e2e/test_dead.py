@@ -165,9 +165,19 @@ def test_purge_asks_first(dead, broker, queue):
     assert (broker.depth(name), broker.depth(queue)) == (0, 0)
 
 
+def test_numbers_in_headers_keep_their_value(dead, bulkhop, broker, queue):
+    name = broker.declare_queue("classic", name=f"{queue}.dead")
+    headers = {"share": 0.1, "sum": 0.1 + 0.2, "list": [-2.5e-9], "huge": 10 ** 30}
+    bulkhop.run("publish", "--envelope", "--broker", broker.url, "--queue", name,
+                stdin=json.dumps({"headers": headers, "body": ""}))
+    parked = json.loads(dead("list", "--json").stdout)
+    assert parked["headers"] == {**headers, "huge": str(10 ** 30)}
+
+
 def test_a_list_can_be_published_again(dead, bulkhop, broker, queue):
     name = broker.declare_queue("classic", name=f"{queue}.dead")
-    headers = {"n": 5, "yes": True, "text": "caf\u00e9"}
+    headers = {"n": 5, "yes": True, "text": "caf\u00e9", "list": [1, "a", None, []],
+               "table": {"k\"": {"on": False}, "empty": {}}}
     broker.publish(name, [Message(b"\xff", headers, {"type": "t", "timestamp": 1700000000})])
     lines = dead("list", "--json").stdout
     bulkhop.run("publish", "--envelope", "--broker", broker.url, "--queue", queue, stdin=lines)
