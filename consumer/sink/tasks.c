@@ -24,17 +24,49 @@ static bool is_other_key(const void *primary_key, struct text key, struct json_v
     return !json_says(key, text_of(primary_key));
 }
 
+/* Dots in a primary key also lead into objects, and a document must not have the key twice. */
+static struct json_value nested_key(struct text document, const char *primary_key)
+{
+    struct json_value value = {0};
+    if (strchr(primary_key, '.') == NULL)
+        return value;
+    struct buffer name = {0};
+    value.raw = document;
+    for (struct text rest = text_of(primary_key); rest.size > 0; name.size = 0) {
+        buffer_append(&name, text_cut(&rest, '.'));
+        value = json_member(value.raw, buffer_string(&name));
+    }
+    buffer_free(&name);
+    return value;
+}
+
+static void write_with_id(const struct operation *operation, const char *primary_key,
+                          struct json_value nested, struct buffer *out)
+{
+    const struct text document = operation->document;
+    if (nested.type != JSON_ABSENT) {
+        const size_t at = (size_t)(nested.raw.data - document.data);
+        buffer_append(out, (struct text){document.data, at});
+        json_write_string(out, operation->id);
+        buffer_append(out, text_after(document, at + nested.raw.size));
+        return;
+    }
+    buffer_append_byte(out, '{');
+    json_write_string_member(out, primary_key, operation->id);
+    json_copy_members(out, document, is_other_key, primary_key);
+    buffer_append_byte(out, '}');
+}
+
 void tasks_encode_document(const struct operation *operation, const char *primary_key,
                            struct buffer *body)
 {
-    if (is_id(json_member(operation->document, primary_key), operation->id)) {
+    const struct json_value nested = nested_key(operation->document, primary_key);
+    if (is_id(nested.type != JSON_ABSENT ? nested : json_member(operation->document, primary_key),
+              operation->id)) {
         json_write_one_line(body, operation->document);
     } else {
         struct buffer edited = {0};
-        buffer_append_byte(&edited, '{');
-        json_write_string_member(&edited, primary_key, operation->id);
-        json_copy_members(&edited, operation->document, is_other_key, primary_key);
-        buffer_append_byte(&edited, '}');
+        write_with_id(operation, primary_key, nested, &edited);
         json_write_one_line(body, buffer_text(&edited));
         buffer_free(&edited);
     }

@@ -217,6 +217,15 @@ def test_meilisearch_is_not_left_to_guess_the_primary_key(bulkhop, broker, meili
     assert meilisearch.documents(index) == {"1": {"shop_id": 7, "id": 1}}
 
 
+def test_a_nested_primary_key_is_not_given_twice(bulkhop, broker, meilisearch):
+    route, index = Route(bulkhop, broker, meilisearch), meilisearch.index_name()
+    route.publish([{"meta": {"id": 1}}, {"sku": 2}, {"meta": {"id": None, "a": 1}, "sku": 3}])
+    route.drain(mapping__index=index, mapping__id="{/meta/id|/sku}", sink__primary_key="meta.id")
+    stored = meilisearch.call("GET", f"/indexes/{index}/documents")["results"]
+    assert stored == [{"meta": {"id": 1}}, {"meta.id": "2", "sku": 2},
+                      {"meta": {"id": "3", "a": 1}, "sku": 3}]
+
+
 def test_a_kill_in_mid_batch_loses_nothing(bulkhop, broker, engine, http_proxy):
     def stall_the_third(request):
         if request.is_write and len(proxy.writes) >= 3:
