@@ -142,12 +142,27 @@ void instant_append_iso8601(struct buffer *out, struct instant instant)
                   t.tm_mday, t.tm_hour, t.tm_min, t.tm_sec, decimals, fraction);
 }
 
+/* strftime's own %s would read the time as local. */
+static void fill_in_seconds(struct buffer *out, const char *format, int64_t seconds)
+{
+    for (size_t size; *format != '\0'; format += size) {
+        size = format[0] == '%' && format[1] != '\0' ? 2 : 1;
+        if (size == 2 && format[1] == 's')
+            buffer_append_integer(out, seconds);
+        else
+            buffer_append(out, (struct text){format, size});
+    }
+}
+
 void instant_append_formatted(struct buffer *out, struct instant instant, const char *format)
 {
     const struct tm parts = break_down(instant);
-    const size_t room = 16 * strlen(format) + 64;
+    struct buffer rest = {0};
+    fill_in_seconds(&rest, format, instant.seconds);
+    const size_t room = 16 * rest.size + 64;
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wformat-nonliteral"
-    out->size += strftime(buffer_reserve(out, room), room, format, &parts);
+    out->size += strftime(buffer_reserve(out, room), room, buffer_string(&rest), &parts);
 #pragma GCC diagnostic pop
+    buffer_free(&rest);
 }

@@ -178,7 +178,7 @@ static void keep_line(struct json_reader *reader)
 {
     const struct buffer *value = &reader->value;
     if (value->size == 0 || value->data[value->size - 1] != '\n')
-        while (has_room(reader) && peek(reader) != '\n')
+        while (has_room(reader) && (reader->options.whole || peek(reader) != '\n'))
             keep(reader);
     reader->value.size = text_trim(buffer_text(value)).size;
 }

@@ -16,6 +16,7 @@ struct json_reader_options {
     const char *path; /* "-" is standard input. */
     size_t limit;     /* Of one value, in bytes. */
     bool lines;       /* Each line that is not blank is a value, unchecked. */
+    bool whole;       /* With `lines`: all of them together are one. */
     bool forgiving;   /* Outside an array, pass on a value that is not JSON. */
     /* Optional. Called while a pipe has nothing to read, twice a second; false gives up. */
     bool (*on_idle)(void *context, struct error *error);

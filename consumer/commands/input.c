@@ -41,7 +41,9 @@ enum exit_status input_open(struct input *input, struct invocation *invocation,
     input->envelopes = invocation_option(invocation, "envelope") != NULL;
     hooks.path = invocation->operand_count > 0 ? invocation->operands[0] : "-";
     hooks.limit = input->envelopes ? ENVELOPE_MAX_BYTES : MESSAGE_MAX_BYTES;
-    hooks.lines = !input->envelopes && invocation_option(invocation, "lines") != NULL;
+    hooks.whole = !input->envelopes && invocation_option(invocation, "whole") != NULL;
+    hooks.lines =
+        hooks.whole || (!input->envelopes && invocation_option(invocation, "lines") != NULL);
     hooks.forgiving &= !input->envelopes;
     input->reader = json_reader_open(&hooks, error);
     return input->reader != NULL ? EXIT_DONE : EXIT_FAILED;

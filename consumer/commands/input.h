@@ -12,7 +12,8 @@
     {"property", "NAME=VALUE", "an AMQP property, such as type; may be repeated", NULL},           \
     {"routing-key", "TEMPLATE", "such as 'product.{/kind}'", NULL},                                \
     {"envelope", NULL, "read the lines that 'dead list --json' prints", NULL},                     \
-    {"lines", NULL, "take each line as a body, unchecked, even an array", NULL}
+    {"lines", NULL, "take each line as a body, unchecked, even an array", NULL},                     \
+    {"whole", NULL, "take all the input as one body, unchecked, such as _bulk lines", NULL}
 // clang-format on
 
 /* A zeroed one can be closed. */

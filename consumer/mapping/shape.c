@@ -17,6 +17,20 @@ static bool compile(const struct compiler *compiler, struct phrase phrase,
            FAIL_IN(compiler->error, "%s", phrase.origin);
 }
 
+/* A field's name without its braces would, as an id, put every message in one document. */
+static bool compile_varying(const struct compiler *compiler, struct phrase phrase,
+                            struct text_template *form)
+{
+    if (!compile(compiler, phrase, form))
+        return false;
+    if (form->parts == NULL || form->parts->is_hole || form->parts->next != NULL)
+        return true;
+    return FAIL(compiler->error,
+                "%s: \"%s\" is the same for every message; write {/%s} for a field, or {'%s'} if "
+                "that is meant",
+                phrase.origin, phrase.text, phrase.text + (phrase.text[0] == '/'), phrase.text);
+}
+
 /* What a template without holes comes to. */
 static struct text constant(const struct compiler *compiler, const struct text_template *form)
 {
@@ -143,10 +157,10 @@ static bool compile_shape(const struct compiler *compiler, const struct shape_se
     *shape = (struct shape){
         .keep = settings->keep, .drop = settings->drop, .drop_values = settings->drop_values};
     return compile(compiler, settings->index, &shape->index) &&
-           compile(compiler, settings->id, &shape->id) &&
-           compile(compiler, settings->previous_id, &shape->previous_id) &&
+           compile_varying(compiler, settings->id, &shape->id) &&
+           compile_varying(compiler, settings->previous_id, &shape->previous_id) &&
            compile(compiler, settings->op, &shape->op) &&
-           compile(compiler, settings->version, &shape->version) &&
+           compile_varying(compiler, settings->version, &shape->version) &&
            compile(compiler, settings->routing, &shape->routing) &&
            compile(compiler, settings->pipeline, &shape->pipeline) &&
            compile(compiler, settings->fetch, &shape->fetch) &&
@@ -186,7 +200,7 @@ bool mapping_compile(struct mapping *mapping, const struct mapping_settings *set
         struct rule *rule = &mapping->rules[mapping->rule_count];
         rule->settings = &settings->rules.items[mapping->rule_count];
         const struct shape_settings shape = overlay(&settings->shape, &rule->settings->shape);
-        if (!compile(&compiler, rule->settings->when, &rule->when) ||
+        if (!compile_varying(&compiler, rule->settings->when, &rule->when) ||
             !compile_shape(&compiler, &shape, &rule->shape))
             return false;
     }

@@ -50,6 +50,20 @@ def test_options_supply_the_rest_of_a_message(bulkhop):
     assert line == {"line": 1, "op": "delete", "index": "things", "id": "k1"}
 
 
+def test_bulk_lines_are_one_message(bulkhop):
+    text = '\ufeff{"index":{"_id":"1"}}\r\n{"a":1}\r\n\r\n{"delete":{"_id":"2"}}\r\n'
+    printed = preview(bulkhop, "--whole", stdin=text, settings={"mapping.preset": "river"})
+    assert [(line["line"], line["op"], line["id"]) for line in printed] == [
+        (1, "index", "1"), (1, "delete", "2")
+    ]
+
+
+def test_dates_do_not_depend_on_the_time_zone(bulkhop):
+    (line,) = preview(bulkhop, stdin='{"t":"2026-01-01T10:00:00Z"}', env={"TZ": "JST-9"},
+                      settings={"mapping.id": "{/t:date(%s %H %%s)}"})
+    assert line["id"] == "1767261600 10 %s"
+
+
 def test_envelopes_are_read(bulkhop):
     envelope = {"headers": {"op": "update"}, "body": '{"id": 7}'}
     (line,) = preview(bulkhop, "--envelope", stdin=json.dumps(envelope))

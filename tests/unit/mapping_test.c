@@ -142,23 +142,30 @@ TEST(holes_have_sources_fallbacks_and_filters)
 
 TEST(a_mapping_that_cannot_work_is_refused_at_once)
 {
-    CHECK("", {"id = `{/id`", "", NULL, "wrong settings: *:1: mapping.id: a hole is not closed*"},
-          {"id = `{id}`", "", NULL, "wrong settings: *cannot hold `id`*"},
-          {"id = `a}`", "", NULL, "wrong settings: *closes no hole*"},
-          {"id = `{/id:lowr}`", "", NULL, "wrong settings: *the nearest is lower*"},
-          {"id = `{header.a:lowr}`", "", NULL, "wrong settings: *the nearest is lower*"},
-          {"id = `{/t:date}`", "", NULL, "wrong settings: *date needs a format*"},
-          {"id = `{/a~2}`", "", NULL, "wrong settings: *~ must be followed*"},
-          {"op = `remove`", "", NULL, "wrong settings: *mapping.op: expected index*"},
-          {"index = `Big`", "", NULL, "wrong settings: *lower case"},
-          {"index = `{/t}`", "", NULL, "wrong settings: *sink.indexes must list*"},
-          {"id = ``; version = `{/v}`", "", NULL, "wrong settings: *a version needs an id"},
-          {"document = `x{/a}`", "", NULL, "wrong settings: *expected one hole*"},
-          {"set = ({field = `_id`; value = 1})", "", NULL, "wrong settings: *cannot hold _id*"},
-          {"fetch = `{/url}`", "", NULL, "wrong settings: *cannot choose the host*"},
-          {"fetch = `http://{/h}/a`", "", NULL, "wrong settings: *cannot choose the host*"},
-          {"fetch = `http://h{/p}`", "", NULL, "wrong settings: *cannot choose the host*"},
-          {"fetch = `file:///{/p}`", "", NULL, "wrong settings: *must begin with http*"});
+    CHECK(
+        "", {"id = `{/id`", "", NULL, "wrong settings: *:1: mapping.id: a hole is not closed*"},
+        {"id = `{id}`", "", NULL, "wrong settings: *cannot hold `id`*"},
+        {"id = `sku`", "", NULL,
+         "wrong settings: *mapping.id: `sku` is the same for every*{/sku}*"},
+        {"previous_id = `/old/id`", "", NULL, "wrong settings: *write {/old/id} for*"},
+        {"version = `rev`", "", NULL, "wrong settings: *mapping.version: `rev` is the same*"},
+        {"rules = ({when = `/op`; op = `skip`})", "", NULL, "wrong settings: *`/op` is the same*"},
+        {"id = `{'sku'}`", "{}", NULL, "index i/sku {}"},
+        {"id = `a}`", "", NULL, "wrong settings: *closes no hole*"},
+        {"id = `{/id:lowr}`", "", NULL, "wrong settings: *the nearest is lower*"},
+        {"id = `{header.a:lowr}`", "", NULL, "wrong settings: *the nearest is lower*"},
+        {"id = `{/t:date}`", "", NULL, "wrong settings: *date needs a format*"},
+        {"id = `{/a~2}`", "", NULL, "wrong settings: *~ must be followed*"},
+        {"op = `remove`", "", NULL, "wrong settings: *mapping.op: expected index*"},
+        {"index = `Big`", "", NULL, "wrong settings: *lower case"},
+        {"index = `{/t}`", "", NULL, "wrong settings: *sink.indexes must list*"},
+        {"id = ``; version = `{/v}`", "", NULL, "wrong settings: *a version needs an id"},
+        {"document = `x{/a}`", "", NULL, "wrong settings: *expected one hole*"},
+        {"set = ({field = `_id`; value = 1})", "", NULL, "wrong settings: *cannot hold _id*"},
+        {"fetch = `{/url}`", "", NULL, "wrong settings: *cannot choose the host*"},
+        {"fetch = `http://{/h}/a`", "", NULL, "wrong settings: *cannot choose the host*"},
+        {"fetch = `http://h{/p}`", "", NULL, "wrong settings: *cannot choose the host*"},
+        {"fetch = `file:///{/p}`", "", NULL, "wrong settings: *must begin with http*"});
 }
 
 TEST(edits_touch_top_level_fields_only)
