@@ -158,6 +158,9 @@ static struct verdict judge_whole(const struct sink_job *job, const struct http_
                                   struct arena *arena)
 {
     const struct complaint complaint = complaint_read(reply, arena);
+    /* Errors quote the values that they refuse, so one document can be the cause. */
+    if (reply->too_large)
+        return (struct verdict){VERDICT_UNCLEAR, complaint_describe(&complaint, arena)};
     const bool blames = reply->status == 400 && (complaint_is(&complaint, SPREADING_FAULTS) ||
                                                  complaint_is(&complaint, DOCUMENT_FAULTS));
     return (struct verdict){is_cluster_fault(&complaint) ? VERDICT_RETRY

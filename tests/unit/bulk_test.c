@@ -224,6 +224,18 @@ TEST(whole_requests_that_fail)
     check_whole(0, "", VERDICT_RETRY, VERDICT_RETRY);
 }
 
+TEST(a_reply_that_is_too_large_is_traced_to_its_document)
+{
+    struct arena arena = {0};
+    struct verdict verdicts[3];
+    const struct http_reply reply = {.error = "too large", .too_large = true, .body = TEXT("")};
+    for (int alone = 0; alone <= 1; alone++) {
+        judge((struct sink_job){.alone = alone}, (struct operation){0}, reply, verdicts, &arena);
+        assert_verdict(verdicts[0], VERDICT_UNCLEAR, reply.error);
+    }
+    arena_free(&arena);
+}
+
 TEST(a_reply_that_does_not_match_stores_and_refuses_nothing)
 {
     static const char *const bodies[] = {
@@ -293,6 +305,7 @@ UNIT_SUITE(cmocka_unit_test(each_kind_of_operation_is_encoded),
            cmocka_unit_test(items_whose_meaning_depends_on_the_operation),
            cmocka_unit_test(a_probe_passes_without_the_right_to_delete_but_not_without_an_index),
            cmocka_unit_test(whole_requests_that_fail),
+           cmocka_unit_test(a_reply_that_is_too_large_is_traced_to_its_document),
            cmocka_unit_test(a_reply_that_does_not_match_stores_and_refuses_nothing),
            cmocka_unit_test(ids_are_compared_decoded_and_not_for_a_lone_item),
            cmocka_unit_test(a_dropped_item_beside_a_failed_one_may_have_traded_places),
