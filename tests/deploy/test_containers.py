@@ -52,7 +52,7 @@ def buildah(tmp_path_factory):
 @pytest.fixture(scope="module")
 def image(buildah):
     buildah("build", "--pull-never", f"--build-arg=BASE={BASE}", "--tag=localhost/bulkhop",
-            "--file", CHECKOUT / "docker/Dockerfile", CHECKOUT)
+            "--jobs=2", "--file", CHECKOUT / "docker/Dockerfile", CHECKOUT)
     return "localhost/bulkhop"
 
 

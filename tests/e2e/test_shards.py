@@ -85,6 +85,30 @@ def test_another_number_of_shards_is_refused(route, broker, before, after):
     assert not broker.exists(route.queue + (f".0-of-{after}" if after > 1 else ""))
 
 
+def test_the_steps_in_the_manual_change_the_number_of_shards(route, broker):
+    old = {"queue__exchange": route.exchange, "queue__shards": 2}
+    new = {**old, "queue__shards": 3, "queue__name": broker.queue_name()}
+    broker.exchange_name(f"{new['queue__name']}.shards")
+    for shard in range(3):
+        broker.queue_name(f"{new['queue__name']}.{shard}-of-3")
+    expected = {}
+
+    def publish(step, count):
+        documents = {id: {"id": id, "step": step} for id in map(str, range(count))}
+        expected.update(documents)
+        broker.publish("", [Message(document, routing_key=id) for id, document in documents.items()],
+                       route.exchange)
+
+    route.drain(**old)
+    publish("only in the old shards", 60)
+    route.command("publish", "/dev/null", "--exchange", route.exchange, **new)
+    publish("in both", 40)
+    route.drain(**old)
+    publish("while no replica runs", 20)
+    route.drain(**new)
+    assert route.documents() == expected
+
+
 @pytest.mark.parametrize("settings, cause", [
     ({"queue__exchange": ""}, "need an exchange"),
     ({"queue__shard_by": "id"}, "shard_by must be"),

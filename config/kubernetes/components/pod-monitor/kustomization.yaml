@@ -1,0 +1,4 @@
+# Needs the Prometheus Operator.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources: [pod-monitor.yaml]

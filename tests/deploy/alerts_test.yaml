@@ -1,0 +1,93 @@
+# For `promtool test rules`. There is a sample each minute, and each queue is named for its story.
+rule_files: [../../config/monitoring/alerts.yaml]
+tests:
+  - name: stalled
+    interval: 1m
+    input_series:
+      - {series: 'bulkhop_oldest_unacked_seconds{queue="old", pod="a"}', values: 0+60x20}
+      - {series: 'bulkhop_oldest_unacked_seconds{queue="old", pod="standby"}', values: 0x20}
+      - {series: 'bulkhop_unacked_messages{queue="looping"}', values: 9x20}
+      - {series: 'bulkhop_queue_depth{queue="looping"}', values: 0x20}
+      - {series: 'bulkhop_messages_total{queue="looping", outcome="requeued"}', values: 0+9x20}
+      - {series: 'bulkhop_queue_depth{queue="unread"}', values: 9x20}
+      - {series: 'bulkhop_messages_total{queue="unread", outcome="stored"}', values: 7x20}
+      - {series: 'bulkhop_queue_depth{queue="idle"}', values: 0x20}
+      - {series: 'bulkhop_unacked_messages{queue="idle"}', values: 0x20}
+      - {series: 'bulkhop_queue_depth{queue="busy", pod="a"}', values: 9x20}
+      - {series: 'bulkhop_queue_depth{queue="busy", pod="standby"}', values: 9x20}
+      - {series: 'bulkhop_oldest_unacked_seconds{queue="busy", pod="a"}', values: 2x20}
+      - {series: 'bulkhop_messages_total{queue="busy", pod="a", outcome="stored"}', values: 0+9x20}
+    alert_rule_test:
+      - {alertname: BulkhopStalled, eval_time: 4m}
+      - alertname: BulkhopStalled
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: critical, queue: old}
+            exp_annotations: {summary: Messages wait in old and are not being indexed.}
+          - exp_labels: {severity: critical, queue: looping}
+            exp_annotations: {summary: Messages wait in looping and are not being indexed.}
+          - exp_labels: {severity: critical, queue: unread}
+            exp_annotations: {summary: Messages wait in unread and are not being indexed.}
+
+  - name: servers
+    interval: 1m
+    input_series:
+      - {series: 'bulkhop_engine_up{queue="down", pod="a"}', values: 0x10}
+      - {series: 'bulkhop_engine_up{queue="down", pod="standby"}', values: 1x10}
+      - {series: 'bulkhop_engine_up{queue="blip"}', values: 1x3 0x6}
+      - {series: 'bulkhop_broker_up{queue="cut", pod="a"}', values: 0x10}
+      - {series: 'bulkhop_broker_up{queue="cut", pod="b"}', values: 1x10}
+      - {series: 'bulkhop_broker_up{queue="blip"}', values: 1x3 0x6}
+    alert_rule_test:
+      - alertname: BulkhopEngineFailing
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, queue: down}
+            exp_annotations: {summary: The engine does not take the writes of down.}
+      - alertname: BulkhopBrokerFailing
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, queue: cut}
+            exp_annotations: {summary: A replica cannot consume cut.}
+
+  - name: absent
+    interval: 1m
+    input_series:
+      - {series: 'bulkhop_build_info{version="1"}', values: 1x10 stale}
+    alert_rule_test:
+      - {alertname: BulkhopAbsent, eval_time: 14m}
+      - alertname: BulkhopAbsent
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: Prometheus hears from no bulkhop.}
+
+  - name: parking
+    interval: 1m
+    input_series:
+      - {series: 'bulkhop_messages_total{queue="once", outcome="parked"}', values: 0x4 1x30}
+      - {series: 'bulkhop_messages_total{queue="restarted", outcome="parked"}', values: 5x4 0x30}
+      - {series: 'bulkhop_messages_total{queue="fine", outcome="stored"}', values: 0+9x30}
+    alert_rule_test:
+      - alertname: BulkhopParking
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, queue: once}
+            exp_annotations: {summary: Messages from once were parked.}
+      - {alertname: BulkhopParking, eval_time: 25m}
+
+  - name: backlog
+    interval: 1m
+    input_series:
+      - {series: 'bulkhop_queue_depth{queue="growing", pod="a"}', values: 20000+900x20}
+      - {series: 'bulkhop_queue_depth{queue="growing", pod="b"}', values: 20000+900x20}
+      - {series: 'bulkhop_queue_depth{queue="draining"}', values: 90000-900x20}
+      - {series: 'bulkhop_queue_depth{queue="small", pod="a"}', values: 6000+9x20}
+      - {series: 'bulkhop_queue_depth{queue="small", pod="b"}', values: 6000+9x20}
+    alert_rule_test:
+      - {alertname: BulkhopBacklogGrowing, eval_time: 10m}
+      - alertname: BulkhopBacklogGrowing
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {severity: warning, queue: growing}
+            exp_annotations: {summary: The backlog of growing keeps growing.}
