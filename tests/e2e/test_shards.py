@@ -96,8 +96,8 @@ def test_the_steps_in_the_manual_change_the_number_of_shards(route, broker):
     def publish(step, count):
         documents = {id: {"id": id, "step": step} for id in map(str, range(count))}
         expected.update(documents)
-        broker.publish("", [Message(document, routing_key=id) for id, document in documents.items()],
-                       route.exchange)
+        messages = [Message(document, routing_key=id) for id, document in documents.items()]
+        broker.publish("", messages, route.exchange)
 
     route.drain(**old)
     publish("only in the old shards", 60)
