@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -49,19 +48,11 @@ struct json_reader *json_reader_open(const struct json_reader_options *options, 
     return reader;
 }
 
-static bool await_input(struct json_reader *reader)
-{
-    struct pollfd input = {.fd = reader->fd, .events = POLLIN};
-    while (reader->options.on_idle != NULL && poll(&input, 1, 500) == 0)
-        if (!reader->options.on_idle(reader->options.context, &reader->cause))
-            return false;
-    return true;
-}
-
 static void refill(struct json_reader *reader)
 {
     ssize_t size = -1;
-    if (await_input(reader)) {
+    if (reader->options.await == NULL ||
+        reader->options.await(reader->options.context, reader->fd, &reader->cause)) {
         do
             size = read(reader->fd, reader->chunk, sizeof(reader->chunk));
         while (size < 0 && errno == EINTR);

@@ -18,8 +18,8 @@ struct json_reader_options {
     bool lines;       /* Each line that is not blank is a value, unchecked. */
     bool whole;       /* With `lines`: all of them together are one. */
     bool forgiving;   /* Outside an array, pass on a value that is not JSON. */
-    /* Optional. Called while a pipe has nothing to read, twice a second; false gives up. */
-    bool (*on_idle)(void *context, struct error *error);
+    /* Optional. Called before each read, to wait until `fd` is readable; false gives up. */
+    bool (*await)(void *context, int fd, struct error *error);
     void *context;
 };
 

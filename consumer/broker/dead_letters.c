@@ -5,6 +5,7 @@
 #include "broker/assembler.h"
 #include "broker/parked.h"
 #include "broker/publisher.h"
+#include "broker/rebuilding.h"
 #include "broker/topology.h"
 
 /* Looking at a message counts as a delivery. This near a limit, it is replaced by a fresh copy. */
@@ -146,10 +147,11 @@ bool dead_letters_walk(const struct dead_walk *walk, size_t *count, struct error
         .publisher = {.link = {broker, "bulkhop dead", .publishes = true},
                       .log = &walk->settings->log},
     };
-    const bool good = link_connect(&walker.link, error) &&
-                      topology_dead_queue(&walker.link, walk->queue, false, &walker.state, error) &&
-                      link_use_channel(&walker.link, CHANNEL_MAIN, error) &&
-                      walk_messages(&walker, error);
+    const bool good =
+        link_connect(&walker.link, error) &&
+        (walk->fate != DEAD_REPLAY || rebuilding_forbid(&walker.link, walk->queue->group, error)) &&
+        topology_dead_queue(&walker.link, walk->queue, false, &walker.state, error) &&
+        link_use_channel(&walker.link, CHANNEL_MAIN, error) && walk_messages(&walker, error);
     publisher_close(&walker.publisher);
     link_close(&walker.link);
     assembler_clear(&walker.assembler);

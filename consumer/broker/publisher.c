@@ -1,6 +1,7 @@
 #include "broker/publisher.h"
 
 #include "broker/properties.h"
+#include "common/clock.h"
 
 #define GROUP_MESSAGES 2000
 #define GROUP_BYTES ((size_t)8 << 20)
@@ -85,6 +86,15 @@ bool publisher_poll(struct publisher *publisher, struct error *error)
     return outcome == LINK_NOTHING;
 }
 
+static bool await_broker(struct publisher *publisher, struct error *error)
+{
+    if (publisher->deadline != 0 && clock_now() >= publisher->deadline)
+        return FAIL(error, publisher->link.blocked ? "the broker has an alarm"
+                                                   : "the broker does not confirm it");
+    link_wait(&publisher->link, true, -1);
+    return true;
+}
+
 /* Reading first matters: rabbitmq-c can hang in a send once a heartbeat is overdue, and one into an
  * alarm blocks without a word. */
 static bool await_turn(struct publisher *publisher, struct error *error)
@@ -92,7 +102,8 @@ static bool await_turn(struct publisher *publisher, struct error *error)
     while (publisher_poll(publisher, error)) {
         if (!publisher->link.blocked)
             return true;
-        link_wait(&publisher->link, true, -1);
+        if (!await_broker(publisher, error))
+            break;
     }
     return false;
 }
@@ -136,8 +147,8 @@ bool publisher_confirm(struct publisher *publisher, struct error *error)
     while (publisher->unanswered > 0) {
         if (!publisher_poll(publisher, error))
             return false;
-        if (publisher->unanswered > 0)
-            link_wait(&publisher->link, true, -1);
+        if (publisher->unanswered > 0 && !await_broker(publisher, error))
+            return false;
     }
     if (publisher->returned > 0)
         return FAIL(error, "the broker returned %zu: %s", publisher->returned,

@@ -19,6 +19,8 @@ struct outgoing {
 struct publisher {
     struct link link;
     const struct log *log;
+    int64_t deadline; /* Optional: when to stop waiting for the broker. */
+
     uint64_t before_group; /* How many this channel had sent. */
     struct buffer outcomes;
     size_t unanswered, bytes;

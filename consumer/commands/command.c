@@ -5,7 +5,7 @@
 #include "commands/help.h"
 #include "model/version.h"
 
-#define MAX_OPTIONS 32
+#define MAX_OPTIONS 40
 #define FIRST_OPTION 256 /* What getopt_long returns for the first long option. */
 #define OPERAND 1
 
@@ -85,6 +85,7 @@ static bool parse(struct invocation *invocation, int argc, char **argv, struct e
         if (invocation->command == NULL && invocation->operand_count > 0)
             return true;
     }
+    invocation->trailing_count = (size_t)(argc - optind);
     while (optind < argc)
         invocation->operands[invocation->operand_count++] = argv[optind++];
     return true;
@@ -180,6 +181,12 @@ bool invocation_count(const struct invocation *invocation, const char *name, siz
 
 bool invocation_load(struct invocation *invocation, unsigned needs, struct error *error)
 {
+    return invocation_load_without(invocation, "", needs, error);
+}
+
+bool invocation_load_without(struct invocation *invocation, const char *left_out, unsigned needs,
+                             struct error *error)
+{
     struct settings_flag *flags =
         arena_alloc(&invocation->arena, invocation->option_count, sizeof(*flags));
     struct settings_sources sources = {invocation_option(invocation, "config"),
@@ -193,7 +200,7 @@ bool invocation_load(struct invocation *invocation, unsigned needs, struct error
             return FAIL(error, "--set: expected KEY=VALUE");
         if (strcmp(spelling, "--set") == 0)
             name = text_cut(&value, '=');
-        else if (name.size == 0)
+        else if (name.size == 0 || strcmp(option->spec->name, left_out) == 0)
             continue;
         flags[sources.flag_count++] = (struct settings_flag){spelling, text_trim(name), value.data};
     }

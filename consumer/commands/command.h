@@ -29,6 +29,7 @@ struct invocation {
     size_t option_count;
     const char **operands;
     size_t operand_count;
+    size_t trailing_count; /* How many of those came after "--". They end with NULL. */
     struct settings settings;
     struct arena arena;
 };
@@ -45,7 +46,7 @@ struct command {
 };
 
 extern const struct command run_command, check_command, preview_command, publish_command,
-    status_command, dead_command, diff_command, settings_command;
+    status_command, dead_command, reindex_command, diff_command, settings_command;
 
 /* `commands` ends with NULL. */
 enum exit_status command_dispatch(const struct command *const *commands, int argc, char **argv);
@@ -57,6 +58,10 @@ bool invocation_count(const struct invocation *invocation, const char *name, siz
                       struct error *error);
 /* `needs` is made of enum settings_need. */
 bool invocation_load(struct invocation *invocation, unsigned needs, struct error *error);
+
+/* The same, as if that option had not been given. */
+bool invocation_load_without(struct invocation *invocation, const char *left_out, unsigned needs,
+                             struct error *error);
 
 /* Prints to standard output, and empties the buffer. */
 void command_print(struct buffer *out);

@@ -26,27 +26,38 @@ static bool add_given(struct input *input, const struct given_option *option, st
     return true;
 }
 
-enum exit_status input_open(struct input *input, struct invocation *invocation,
-                            struct json_reader_options hooks, struct error *error)
+bool input_prepare(struct input *input, struct invocation *invocation, struct error *error)
 {
     const char *key = invocation_option(invocation, "routing-key");
     for (size_t i = invocation->option_count; i-- > 0;)
         if (!add_given(input, &invocation->options[i], error))
-            return EXIT_USAGE;
+            return false;
     input->has_key = key != NULL;
-    if (!template_compile(text_of(key), &input->pointers, &invocation->arena, &input->key, error)) {
-        error_prefix(error, "--routing-key");
-        return EXIT_USAGE;
-    }
     input->envelopes = invocation_option(invocation, "envelope") != NULL;
-    hooks.path = invocation->operand_count > 0 ? invocation->operands[0] : "-";
-    hooks.limit = input->envelopes ? ENVELOPE_MAX_BYTES : MESSAGE_MAX_BYTES;
-    hooks.whole = !input->envelopes && invocation_option(invocation, "whole") != NULL;
-    hooks.lines =
-        hooks.whole || (!input->envelopes && invocation_option(invocation, "lines") != NULL);
-    hooks.forgiving &= !input->envelopes;
-    input->reader = json_reader_open(&hooks, error);
-    return input->reader != NULL ? EXIT_DONE : EXIT_FAILED;
+    input->whole = !input->envelopes && invocation_option(invocation, "whole") != NULL;
+    input->lines = !input->envelopes && invocation_option(invocation, "lines") != NULL;
+    return template_compile(text_of(key), &input->pointers, &invocation->arena, &input->key,
+                            error) ||
+           FAIL_IN(error, "--routing-key");
+}
+
+bool input_start(struct input *input, struct json_reader_options options, struct error *error)
+{
+    options.limit = input->envelopes ? ENVELOPE_MAX_BYTES : MESSAGE_MAX_BYTES;
+    options.whole = input->whole;
+    options.lines = input->whole || input->lines;
+    options.forgiving &= !input->envelopes;
+    input->reader = json_reader_open(&options, error);
+    return input->reader != NULL;
+}
+
+enum exit_status input_open(struct input *input, struct invocation *invocation,
+                            struct json_reader_options options, struct error *error)
+{
+    options.path = invocation->operand_count > 0 ? invocation->operands[0] : "-";
+    if (!input_prepare(input, invocation, error))
+        return EXIT_USAGE;
+    return input_start(input, options, error) ? EXIT_DONE : EXIT_FAILED;
 }
 
 /* Of attributes with one name, the first stands. */

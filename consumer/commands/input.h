@@ -19,16 +19,21 @@
 /* A zeroed one can be closed. */
 struct input {
     struct json_reader *reader;
-    bool envelopes;
+    bool envelopes, lines, whole;
     struct buffer given; /* Attributes from the options. */
     bool has_key;
     struct text_template key;
     struct pointers pointers;
 };
 
-/* Reads the invocation's one operand, or standard input. `hooks` gives `on_idle` and `context`. */
+bool input_prepare(struct input *input, struct invocation *invocation, struct error *error);
+
+/* The `limit`, `lines` and `whole` of `options` are filled in here. */
+bool input_start(struct input *input, struct json_reader_options options, struct error *error);
+
+/* Both of those, for the invocation's one operand, or standard input. */
 enum exit_status input_open(struct input *input, struct invocation *invocation,
-                            struct json_reader_options hooks, struct error *error);
+                            struct json_reader_options options, struct error *error);
 /* The caller owns the message. An error names the file and the line. */
 enum json_read input_next(struct input *input, struct message **message, struct error *error);
 void input_close(struct input *input);

@@ -1,3 +1,4 @@
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -51,6 +52,15 @@ static bool confirm(void *context, struct error *error)
         publication->confirmed += publisher_confirmed(publisher, i);
     publisher_begin_group(publisher);
     return all;
+}
+
+/* While a pipe is silent, what has been sent is confirmed, which also keeps up the heartbeats. */
+static bool await_input(void *publication, int fd, struct error *error)
+{
+    while (poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 500) == 0)
+        if (!confirm(publication, error))
+            return false;
+    return true;
 }
 
 /* Sent straight to a queue, a message carries its route in headers, as a replayed one does. */
@@ -171,7 +181,7 @@ static enum exit_status run(struct invocation *invocation, struct error *error)
         return EXIT_USAGE;
     enum exit_status status = input_open(
         &publication.input, invocation,
-        (struct json_reader_options){.on_idle = confirm, .context = &publication}, error);
+        (struct json_reader_options){.await = await_input, .context = &publication}, error);
     if (status == EXIT_DONE && !publish(&publication, error))
         status = EXIT_FAILED;
     publisher_close(&publication.publisher);

@@ -138,3 +138,8 @@ uint64_t journal_count_parked(const struct journal *journal)
         count += journal->parked[i];
     return count;
 }
+
+uint64_t journal_count_settled(const struct journal *journal)
+{
+    return journal->stored + journal->skipped + journal_count_parked(journal);
+}

@@ -37,5 +37,7 @@ void journal_parking(struct journal *journal, const struct parking *parking, con
 void journal_left(struct journal *journal, const struct parking *parking, int64_t now);
 
 uint64_t journal_count_parked(const struct journal *journal);
+/* Stored, skipped or parked. */
+uint64_t journal_count_settled(const struct journal *journal);
 
 #endif

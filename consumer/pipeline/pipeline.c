@@ -54,6 +54,8 @@ struct pipeline *pipeline_create(struct event_base *loop, const struct pipeline_
     pipeline->options = *options;
     pipeline->end_offset = INT64_MAX;
     *log = settings->log;
+    if (options->quiet && log->level == LOG_INFO)
+        log->level = LOG_WARN;
     log->context = FIELD_STRING(options->fed ? "file" : "queue", options->queue->name);
 
     pipeline->mapper = mapper_create(&options->queue->mapping, &settings->sink, error);
@@ -105,6 +107,13 @@ struct pipeline_view pipeline_look(const struct pipeline *pipeline)
 void pipeline_end_at(struct pipeline *pipeline, int64_t offset)
 {
     pipeline->end_offset = offset;
+}
+
+void pipeline_drain(struct pipeline *pipeline)
+{
+    if (!pipeline->options.until_empty)
+        advance_soon(pipeline);
+    pipeline->options.until_empty = true;
 }
 
 void pipeline_yield(struct pipeline *pipeline, bool yielding)

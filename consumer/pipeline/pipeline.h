@@ -16,7 +16,8 @@ struct pipeline_options {
     const struct settings *settings;
     const struct queue_settings *queue;
     bool until_empty;
-    bool fed; /* Messages come from pipeline_feed, and the broker is not used. */
+    bool fed;   /* Messages come from pipeline_feed, and the broker is not used. */
+    bool quiet; /* It logs only trouble, unless the level is debug. */
     enum parking_rule parking;
     const char *only_index, *into_index; /* Optional: write one index's operations to another. */
     const char *marker;                  /* Optional: take nothing from this marker on. */
@@ -44,6 +45,9 @@ struct pipeline_view pipeline_look(const struct pipeline *pipeline);
 void pipeline_feed(struct pipeline *pipeline, struct list *messages, bool last);
 /* Takes nothing from this offset of a stream on. */
 void pipeline_end_at(struct pipeline *pipeline, int64_t offset);
+/* From now on, as with `until_empty`. */
+void pipeline_drain(struct pipeline *pipeline);
+
 /* While it yields, it begins no request. */
 void pipeline_yield(struct pipeline *pipeline, bool yielding);
 /* Takes no more messages, writes those it holds until `deadline`, and returns the rest. */

@@ -1,6 +1,7 @@
 /* Lays the assignments over the defaults, once for the process and once for each queue. */
 #include "settings/settings.h"
 
+#include "common/json_write.h"
 #include "settings/gather.h"
 #include "settings/shards.h"
 
@@ -36,11 +37,12 @@ static bool is_needed(const struct loader *loader, const struct setting *setting
     const unsigned needs = loader->sources->needs;
     const struct text name = text_of(setting->name);
     if (text_starts_with(name, "mapping.fetch_"))
-        return needs & NEED_SINK;
+        return (needs & NEED_SINK) && (needs & NEED_INDEX);
+    if (text_is(name, "sink.engine"))
+        return needs & (NEED_SINK | NEED_INDEX);
     if (text_starts_with(name, "broker."))
         return needs & NEED_BROKER;
-    if (text_starts_with(name, "mapping.") || text_is(name, "sink.engine") ||
-        text_is(name, "sink.indexes"))
+    if (text_starts_with(name, "mapping.") || text_is(name, "sink.indexes"))
         return needs & NEED_INDEX;
     return !text_starts_with(name, "sink.") || (needs & NEED_SINK);
 }
@@ -277,6 +279,16 @@ bool strings_match(const struct strings *patterns, struct text text)
         if (text_matches(text, text_of(patterns->items[i])))
             return true;
     return false;
+}
+
+void strings_write_member(struct buffer *out, const char *name, const struct strings *strings)
+{
+    json_write_raw_member(out, name, TEXT("["));
+    for (size_t i = 0; i < strings->count; i++) {
+        json_write_separator(out);
+        json_write_string(out, text_of(strings->items[i]));
+    }
+    buffer_append_byte(out, ']');
 }
 
 void pairs_append_headers(const struct pairs *pairs, struct buffer *out)

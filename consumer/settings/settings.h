@@ -229,6 +229,9 @@ void settings_free(struct settings *settings);
 
 /* Whether `text` fits any of the patterns, in which only `*` is special. */
 bool strings_match(const struct strings *patterns, struct text text);
+/* As an array in a JSON object. */
+void strings_write_member(struct buffer *out, const char *name, const struct strings *strings);
+
 /* "Name: value", a line each. */
 void pairs_append_headers(const struct pairs *pairs, struct buffer *out);
 const char *engine_name(enum engine engine);

@@ -21,6 +21,7 @@ from support.broker import Broker
 from support.certificates import Certificates
 from support.engines import Engine, Meilisearch, OpenSearch
 from support.http_proxy import HttpProxy
+from support.rebuilding import Shop
 from support.runner import Runner
 from support.servers import CHECKOUT, Servers, server_url
 from support.trial import Trial
@@ -99,6 +100,18 @@ def bulkhop(request: pytest.FixtureRequest, cleanup: Cleanup, tmp_path: Path) ->
 def route_to(bulkhop: Runner, broker: Broker) -> Callable[..., Trial]:
     """route_to(engine, kind="classic", arguments=None)"""
     return lambda *arguments, **options: Trial(bulkhop, broker, *arguments, **options)
+
+
+@pytest.fixture
+def open_shop(
+    cleanup: Cleanup, bulkhop: Runner, broker: Broker, tmp_path: Path
+) -> Callable[..., Shop]:
+    """open_shop(engine, size=200, kind=None, versions=False, concrete=False)"""
+    def make(engine: Engine, *arguments: Any, **options: Any) -> Shop:
+        shop = Shop(bulkhop, broker, engine, tmp_path, *arguments, **options)
+        cleanup.data.callback(shop.clean_up)
+        return shop
+    return make
 
 
 @pytest.fixture

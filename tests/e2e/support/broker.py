@@ -112,6 +112,14 @@ class Broker:
     def exists(self, queue: str) -> bool:
         return self._inspect(queue) is not None
 
+    def exchange_exists(self, exchange: str) -> bool:
+        with self.channel() as channel:
+            try:
+                return bool(channel.exchange_declare(exchange, passive=True))
+            except pika.exceptions.ChannelClosedByBroker as error:
+                assert error.reply_code == 404
+                return False
+
     def depth(self, queue: str) -> int:
         """Ready messages only. A missing queue has none: `.dead` may not be declared yet."""
         found = self._inspect(queue)

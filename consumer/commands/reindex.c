@@ -1,0 +1,125 @@
+#include <string.h>
+
+#include "commands/command.h"
+#include "commands/input.h"
+#include "commands/reindex_options.h"
+#include "reindex/report.h"
+
+#define BEGIN_OPTIONS "definition no-live async-translog replace-index "
+#define LOAD_OPTIONS "from total idle header property routing-key envelope lines whole "
+#define FINISH_OPTIONS "replace-index max-parked max-shrink keep hold-timeout "
+
+static const struct verb {
+    const char *name;
+    bool (*step)(struct rebuild *rebuild, struct error *error);
+    const char *options;
+} verbs[] = {
+    {"run", rebuild_run, BEGIN_OPTIONS LOAD_OPTIONS FINISH_OPTIONS},
+    {"begin", rebuild_begin, BEGIN_OPTIONS},
+    {"load", rebuild_load, LOAD_OPTIONS},
+    {"finish", rebuild_finish, FINISH_OPTIONS},
+    {"status", rebuild_read, ""},
+    {"abort", rebuild_abort, ""},
+    {"rollback", rebuild_rollback, "to"},
+};
+
+static const struct verb *find_verb(const struct invocation *invocation, struct error *error)
+{
+    for (size_t i = 0; invocation->operand_count > 0 && i < COUNT_OF(verbs); i++)
+        if (strcmp(invocation->operands[0], verbs[i].name) == 0)
+            return &verbs[i];
+    error_set(error,
+              "expected run, begin, load, finish, status, abort or rollback after 'reindex'");
+    return NULL;
+}
+
+/* An option that did nothing would look as if it had been obeyed. */
+static bool check_usage(const struct invocation *invocation, const struct verb *verb,
+                        struct error *error)
+{
+    const bool loads = text_is_among(TEXT("from"), verb->options);
+    for (const struct option_spec *spec = reindex_command.options; spec->name != NULL; spec++)
+        if (invocation_option(invocation, spec->name) != NULL && strcmp(spec->name, "json") != 0 &&
+            !text_is_among(text_of(spec->name), verb->options))
+            return FAIL(error, "--%s is not for 'reindex %s'", spec->name, verb->name);
+    if (loads && invocation_option(invocation, "from") == NULL)
+        return FAIL(error, "say where from: --from FILE, -, queue:NAME or stream:NAME");
+    return invocation->operand_count == 1 + (loads ? invocation->trailing_count : 0) ||
+           FAIL(error, "too many arguments%s", loads ? "; a COMMAND goes after --" : "");
+}
+
+static struct json_reader *open_feed(void *input, struct json_reader_options options,
+                                     struct error *error)
+{
+    return input_start(input, options, error) ? ((struct input *)input)->reader : NULL;
+}
+
+static enum json_read read_feed(void *input, struct message **message, struct error *error)
+{
+    return input_next(input, message, error);
+}
+
+static enum exit_status perform(const struct invocation *invocation, const struct verb *verb,
+                                const struct rebuild_options *options, struct error *error)
+{
+    struct rebuild rebuild;
+    struct buffer out = {0};
+    const enum exit_status status = !rebuild_open(&rebuild, &invocation->settings, options, error)
+                                        ? EXIT_USAGE
+                                    : verb->step(&rebuild, error) ? EXIT_DONE
+                                                                  : EXIT_FAILED;
+    if (status == EXIT_DONE)
+        report_write(&rebuild.record, invocation_option(invocation, "json") != NULL, &out);
+    command_print(&out);
+    rebuild_close(&rebuild);
+    return status;
+}
+
+static enum exit_status run(struct invocation *invocation, struct error *error)
+{
+    const struct verb *verb = find_verb(invocation, error);
+    struct input input = {0};
+    struct rebuild_options options = {.source.feed = {open_feed, read_feed, &input}};
+    enum exit_status status = EXIT_USAGE;
+    if (verb != NULL && check_usage(invocation, verb, error) &&
+        input_prepare(&input, invocation, error) &&
+        reindex_options_read(invocation, verb->name, &options, error))
+        status = perform(invocation, verb, &options, error);
+    input_close(&input);
+    return status;
+}
+
+const struct command reindex_command = {
+    .name = "reindex",
+    .synopsis = "run|begin|load|finish|status|abort|rollback [OPTIONS] [-- COMMAND]",
+    .summary = "rebuild an index beside the live one, and swap them",
+    .details =
+        "begin makes a new index, and has the broker copy every live change. load writes the\n"
+        "republished documents to it, after starting COMMAND. finish applies the changes, checks "
+        "the\n"
+        "result, and swaps it in. run does all three. Any of them can be killed and run again.\n"
+        "abort gives a rebuild up, and rollback brings the old index back.\n"
+        "Give it the settings that 'bulkhop run' has, and --index if they name several.",
+    .options =
+        (const struct option_spec[]){
+            {"definition", "FILE", "begin: the new index's settings and mappings, as JSON", NULL},
+            {"no-live", NULL, "begin: nothing writes to the index meanwhile", NULL},
+            {"async-translog", NULL, "begin: load faster; a shard's restart fails the run", NULL},
+            {"from", "SOURCE", "load: FILE, -, queue:NAME or stream:NAME[@OFFSET|@TIME]", NULL},
+            {"total", "N", "load: how many messages to expect", NULL},
+            {"idle", "DURATION", "load: a queue or stream has ended after this silence (5s)", NULL},
+            INPUT_OPTIONS,
+            {"replace-index", NULL, "finish: delete a concrete index, to make its name an alias",
+             NULL},
+            {"max-parked", "N", "finish: swap despite this many parked messages (0)", NULL},
+            {"max-shrink", "PERCENT", "finish: swap despite this many fewer documents (10)", NULL},
+            {"hold-timeout", "DURATION", "finish: hold the live consumers at most this long (30s)",
+             NULL},
+            {"keep", "N", "finish: keep this many old indexes (2)", NULL},
+            {"to", "INDEX", "rollback: this old index, not the latest", NULL},
+            {"json", NULL, "print the run's state as one JSON object", NULL},
+            {0},
+        },
+    .max_operands = SIZE_MAX,
+    .run = run,
+};

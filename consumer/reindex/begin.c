@@ -1,0 +1,93 @@
+/* `begin`: the new index, and the copying of live changes. */
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/instant.h"
+#include "common/random.h"
+#include "mapping/names.h"
+#include "reindex/hold.h"
+#include "reindex/live.h"
+
+static const char *make_id(struct rebuild *rebuild, int64_t now)
+{
+    uint64_t random = (uint64_t)now ^ ((uint64_t)getpid() << 40);
+    struct buffer time = {0};
+    instant_append_formatted(&time, (struct instant){now / SECOND, 0}, "%Y%m%d-%H%M%S");
+    const char *id = arena_format(&rebuild->arena, "%s-%04" PRIx64, buffer_string(&time),
+                                  random_below(&random, 0x10000));
+    buffer_free(&time);
+    return id;
+}
+
+/* Only the list of old indexes outlasts a run. */
+static bool draft_record(struct rebuild *rebuild, struct error *error)
+{
+    struct record *record = &rebuild->record;
+    const struct strings kept = record->kept;
+    record_read(TEXT(""), &rebuild->arena, record, error);
+    record->kept = kept;
+    record->index = rebuild->options->index;
+    record->began_at = clock_wall();
+    record->id = make_id(rebuild, record->began_at);
+    record->new_index = arena_format(&rebuild->arena, "%s-%s", record->index, record->id);
+    return names_check_index(rebuild->settings->sink.engine, text_of(record->new_index), error);
+}
+
+static bool check_swap(struct rebuild *rebuild, const struct index_look *old, struct error *error)
+{
+    enum hold_kind kind;
+    if (!hold_choose(rebuild, &kind, error))
+        return false;
+    if (checks_allow_replacing(rebuild, old, error))
+        return true;
+    if (!rebuild->record.whole)
+        LOG(&rebuild->log, LOG_WARN, "'finish' will need --replace-index",
+            FIELD_STRING("because", error->text));
+    return !rebuild->record.whole;
+}
+
+static bool make_index(struct rebuild *rebuild, const struct index_look *old, struct error *error)
+{
+    struct catalog *catalog = &rebuild->catalog;
+    const struct tuning_calls *tuning = catalog->calls->tuning;
+    const bool async = rebuild->options->async_translog;
+    struct record *record = &rebuild->record;
+    if (!catalog->calls->create(catalog, record->new_index, old, rebuild->options->definition,
+                                error))
+        return FAIL_IN(error, "cannot create %s", record->new_index);
+    return tuning == NULL ||
+           (tuning->tune(catalog, record->new_index, async, &record->usual_settings, error) &&
+            (!async || tuning->read_uptime(catalog, record->new_index, &record->uptime, error)));
+}
+
+/* An attempt that died may have tuned its index without recording how it was, so none is reused. */
+static bool clear_attempt(struct rebuild *rebuild, struct error *error)
+{
+    return live_stop_copying(rebuild, false, error) &&
+           rebuild->catalog.calls->drop(&rebuild->catalog, rebuild->record.new_index, error);
+}
+
+bool begin_run(struct rebuild *rebuild, bool whole, struct error *error)
+{
+    struct record *record = &rebuild->record;
+    struct index_look old;
+    if (run_state_is_open(record->state) && record->state != RUN_BEGINNING)
+        return rebuild_refuse(rebuild, error);
+    if ((record->state == RUN_BEGINNING && !clear_attempt(rebuild, error)) ||
+        !draft_record(rebuild, error))
+        return false;
+    record->whole = whole;
+    record->definition = rebuild_digest(rebuild, rebuild->options->definition);
+    if ((!rebuild->options->no_live && !live_find(rebuild, &record->live, error)) ||
+        !rebuild_look(rebuild, record->index, &old, error) || !check_swap(rebuild, &old, error))
+        return false;
+    return (rebuild_save(rebuild, RUN_BEGINNING, error) && make_index(rebuild, &old, error) &&
+            live_copy(rebuild, error) && rebuild_save(rebuild, RUN_LOADING, error)) ||
+           rebuild_fail(rebuild, error);
+}
+
+bool rebuild_begin(struct rebuild *rebuild, struct error *error)
+{
+    return rebuild_lock(rebuild, error) && begin_run(rebuild, false, error);
+}

@@ -1,0 +1,114 @@
+/* Reasons to keep the new index from going live. Each message says what to do. */
+#include <inttypes.h>
+
+#include "reindex/live.h"
+#include "reindex/tally.h"
+
+bool checks_allow_replacing(const struct rebuild *rebuild, const struct index_look *old,
+                            struct error *error)
+{
+    return !old->is_concrete || rebuild->options->replace_index ||
+           FAIL(error,
+                "%s is an index, not an alias, so the swap has to delete it, and cannot be rolled "
+                "back; give --replace-index to allow that",
+                old->name);
+}
+
+/* A worker cannot see what another holds, so the broker has the last word. */
+static bool check_drained(struct rebuild *rebuild, const char *queue, struct error *error)
+{
+    struct queue_state state;
+    if (!rebuild_look_at_queue(rebuild, queue, &state, error))
+        return false;
+    if (state.consumers > 0)
+        return FAIL(error, "a load is still reading the queue %s; run 'finish' once it has ended",
+                    queue);
+    return state.ready == 0 ||
+           FAIL(error, "the queue %s still holds %" PRIu32 " messages; run 'load' again", queue,
+                state.ready);
+}
+
+bool checks_pass_loads(struct rebuild *rebuild, struct error *error)
+{
+    const struct record *record = &rebuild->record;
+    const struct tally tally = tally_loads(record);
+    if (tally.unfinished != NULL)
+        return FAIL(
+            error, "the load from %s has not finished; wait for it, or run it again. " ABORT_ADVICE,
+            tally.unfinished->source);
+    for (size_t i = 0; i < record->load_count; i++)
+        if (record->loads[i].queue[0] != '\0' && record->loads[i].began_at >= record->loads_since &&
+            !check_drained(rebuild, record->loads[i].queue, error))
+            return false;
+    return true;
+}
+
+/* Dead-letter queues are counted afresh: a killed worker has not recorded all that it parked, and
+ * someone may have replayed them since. `where` is the last queue that has any. */
+static bool count_dead(struct rebuild *rebuild, int64_t *count, const char **where,
+                       struct error *error)
+{
+    const struct record *record = &rebuild->record;
+    for (size_t i = 0; i < record->load_count; i++) {
+        const int64_t before = tally_dead_before(record, i);
+        struct queue_state dead = {0};
+        if (record->loads[i].queue[0] != '\0' && before >= 0 &&
+            !rebuild_look_at_queue(rebuild, record->loads[i].dead_queue, &dead, error))
+            return false;
+        if (before >= 0 && dead.ready > before) {
+            *count += dead.ready - before;
+            *where = record->loads[i].queue;
+        }
+    }
+    return true;
+}
+
+bool checks_pass_parked(struct rebuild *rebuild, struct error *error)
+{
+    struct record *record = &rebuild->record;
+    int64_t parked = tally_loads(record).left_in_place, waiting;
+    const char *where = NULL;
+    if (!count_dead(rebuild, &parked, &where, error) ||
+        !live_count(rebuild, &waiting, &record->parked_live, error))
+        return false;
+    parked += record->parked_live;
+    if (parked <= rebuild->options->max_parked)
+        return true;
+
+    if (record->parked_live > 0)
+        where =
+            live_catchup_name(rebuild, record->live.count == 1 ? record->live.items[0] : "QUEUE");
+    const char *mend = record->state != RUN_CHECKING ? ""
+                       : where == NULL               ? "mend them and load again, or "
+                                                     : "mend and replay them and load again, or ";
+    return FAIL(
+        error,
+        "%" PRId64 " parked, more than --max-parked allows, so nothing was swapped (see %s); "
+        "%sgo on without them with 'bulkhop reindex finish --max-parked %" PRId64
+        "'. " ABORT_ADVICE,
+        parked,
+        where == NULL ? "the load's log"
+                      : arena_format(&rebuild->arena, "'bulkhop dead list --queue %s'", where),
+        mend, parked);
+}
+
+bool checks_pass_size(struct rebuild *rebuild, int64_t to_come, struct error *error)
+{
+    struct catalog *catalog = &rebuild->catalog;
+    struct index_look old;
+    int64_t old_count = 0, new_count;
+    if (!rebuild_look(rebuild, rebuild->record.index, &old, error) ||
+        (old.exists && !catalog->calls->count(catalog, old.name, &old_count, error)) ||
+        !catalog->calls->count(catalog, rebuild->record.new_index, &new_count, error))
+        return false;
+    return !tally_has_shrunk(old_count, new_count + to_come, rebuild->options->max_shrink) ||
+           FAIL(error,
+                "the new index has %" PRId64 " documents and %s has %" PRId64
+                ": it has shrunk by more than "
+                "--max-shrink allows, so nothing was swapped; %sif that is right, run 'bulkhop "
+                "reindex finish "
+                "--max-shrink %" PRId64 "'. " ABORT_ADVICE,
+                new_count, old.name, old_count,
+                rebuild->record.state == RUN_CHECKING ? "load the rest, or " : "",
+                ((old_count - new_count) * 100 + old_count - 1) / old_count);
+}

@@ -1,0 +1,104 @@
+#include "reindex/hold.h"
+
+#include <stdlib.h>
+
+#include "reindex/live.h"
+
+/* Above that of any replica. */
+#define HOLD_PRIORITY 1000
+
+bool hold_choose(struct rebuild *rebuild, enum hold_kind *kind, struct error *error)
+{
+    const struct settings *settings = rebuild->settings;
+    *kind = rebuild->record.live.count > 0 ? HOLD_BY_PRIORITY : HOLD_NOTHING;
+    for (size_t i = 0; i < settings->queue_count; i++) {
+        const struct queue_settings *queue = &settings->queues[i];
+        struct queue_state state;
+        bool hands_over = false;
+        if (!live_includes(rebuild, queue))
+            continue;
+        if (!rebuild_look_at_queue(rebuild, queue->name, &state, error) ||
+            (state.exists &&
+             !topology_hands_over(&rebuild->publisher.link, queue, &hands_over, error)))
+            return false;
+        if (hands_over)
+            continue;
+        *kind = HOLD_BY_BLOCK;
+        return rebuild->catalog.calls->tuning != NULL ||
+               FAIL(error,
+                    "the consumers of %s cannot be held for the swap: Meilisearch has no write "
+                    "block, so it must be a quorum queue with a single active consumer, and any "
+                    "other arguments that it has must be in queue.arguments",
+                    queue->name);
+    }
+    return true;
+}
+
+bool hold_is_intact(const struct hold *hold, struct error *error)
+{
+    for (size_t i = 0; i < hold->count; i++)
+        if (hold->taps[i].lost)
+            return FAIL(error, "the hold on %s broke: %s", hold->taps[i].queue.name,
+                        hold->taps[i].fault.text);
+    return true;
+}
+
+/* A delivery proves that the queue is ours, and the marker makes sure that there is one. The
+ * prefetch is the consumer's own: a smaller one after a larger would reorder what comes back. */
+static bool claim_queues(struct rebuild *rebuild, struct hold *hold, int64_t deadline,
+                         struct error *error)
+{
+    const struct settings *settings = rebuild->settings;
+    hold->taps = memory_zeroed(settings->queue_count, sizeof(*hold->taps));
+    for (size_t i = 0; i < settings->queue_count; i++) {
+        struct queue_settings queue = settings->queues[i];
+        queue.priority = HOLD_PRIORITY;
+        queue.use = USE_AS_FOUND;
+        if (live_includes(rebuild, &queue) &&
+            (!tap_open(&hold->taps[hold->count++], rebuild->loop, settings, &queue, error) ||
+             live_mark(rebuild, queue.name, deadline, error) == NULL))
+            return false;
+    }
+    return true;
+}
+
+static bool await_queues(struct rebuild *rebuild, const struct hold *hold, int64_t deadline,
+                         struct error *error)
+{
+    for (const struct tap *tap = hold->taps; tap < hold->taps + hold->count; tap++) {
+        while (!tap->delivered) {
+            if (clock_now() >= deadline)
+                return FAIL(error, "the consumer of %s did not finish its batch in time",
+                            tap->queue.name);
+            if (!rebuild_turn(rebuild, SECOND / 10, error) || !hold_is_intact(hold, error))
+                return false;
+        }
+    }
+    return true;
+}
+
+bool hold_take(struct rebuild *rebuild, struct hold *hold, int64_t deadline, struct error *error)
+{
+    struct catalog *catalog = &rebuild->catalog;
+    if (hold->kind == HOLD_BY_PRIORITY)
+        return claim_queues(rebuild, hold, deadline, error) &&
+               await_queues(rebuild, hold, deadline, error);
+    return rebuild->record.blocked[0] == '\0' ||
+           catalog->calls->tuning->block(catalog, rebuild->record.blocked, true, error);
+}
+
+bool hold_release(struct rebuild *rebuild, struct hold *hold, struct error *error)
+{
+    struct catalog *catalog = &rebuild->catalog;
+    while (hold->count > 0)
+        tap_close(&hold->taps[--hold->count]);
+    free(hold->taps);
+    hold->taps = NULL;
+    if (rebuild->record.blocked[0] == '\0')
+        return true;
+    if (!catalog->calls->tuning->block(catalog, rebuild->record.blocked, false, error))
+        return FAIL_IN(error, "%s still has its write block; run this again, or 'abort'",
+                       rebuild->record.blocked);
+    rebuild->record.blocked = "";
+    return true;
+}

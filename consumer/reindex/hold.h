@@ -1,0 +1,33 @@
+/* Keeping the live consumers from writing while the indexes are swapped. */
+#ifndef REINDEX_HOLD_H
+#define REINDEX_HOLD_H
+
+#include "reindex/steps.h"
+
+enum hold_kind {
+    HOLD_NOTHING,     /* Nothing is live. */
+    HOLD_BY_PRIORITY, /* We take each queue over. It ends with our connection. */
+    HOLD_BY_BLOCK,    /* A write block on the old index. It lasts until it is lifted. */
+};
+
+/* Zero all but `kind`. */
+struct hold {
+    enum hold_kind kind;
+    struct tap *taps;
+    size_t count;
+};
+
+/* For the queues of `record.live`. It fails if there is no way. */
+bool hold_choose(struct rebuild *rebuild, enum hold_kind *kind, struct error *error);
+
+/* Once it succeeds, all that the live consumers took is stored. A block goes on `record.blocked`.
+ * Call hold_release either way. */
+bool hold_take(struct rebuild *rebuild, struct hold *hold, int64_t deadline, struct error *error);
+
+/* Whether the live consumers have been held without a break. */
+bool hold_is_intact(const struct hold *hold, struct error *error);
+
+/* It also lifts a block that an earlier process left. The caller then saves the record. */
+bool hold_release(struct rebuild *rebuild, struct hold *hold, struct error *error);
+
+#endif

@@ -1,0 +1,239 @@
+#include "reindex/live.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "broker/rebuilding.h"
+#include "common/progress.h"
+#include "settings/writes.h"
+
+/* Leaves room for ".catchup.", a run's id and ".dead". */
+#define MAX_LIVE_NAME 220
+
+static bool is_first_of_group(const struct queue_settings *queue)
+{
+    return queue->first_shard == NULL || queue->first_shard == queue;
+}
+
+/* This declares the queue as `run` would, so that the two get the same messages. */
+static bool find_keys(struct rebuild *rebuild, const struct queue_settings *queue,
+                      struct strings *keys, struct error *error)
+{
+    struct queue_state state = {0};
+    if (queue->exchange != NULL &&
+        (!rebuild_connect(rebuild, error) ||
+         !topology_queue(&rebuild->publisher.link, queue, true, &state, error)))
+        return false;
+    *keys = topology_binding_keys(queue, state.own || queue->shards > 1);
+    return keys->count > 0 ||
+           FAIL(error,
+                "the changes that reach the queue %s during the rebuild would be lost, as AMQP "
+                "cannot "
+                "list its bindings; set queue.exchange and queue.bindings, or give --no-live if "
+                "nothing is live",
+                queue->group);
+}
+
+bool live_find(struct rebuild *rebuild, struct strings *names, struct error *error)
+{
+    const struct settings *settings = rebuild->settings;
+    *names =
+        (struct strings){arena_alloc(&rebuild->arena, settings->queue_count, sizeof(char *)), 0};
+    if (!settings->broker.declare)
+        return FAIL(error, "a rebuild has to declare catch-up queues, but broker.declare is false");
+    for (size_t i = 0; i < settings->queue_count; i++) {
+        const struct queue_settings *queue = &settings->queues[i];
+        struct strings keys;
+        /* Such a background queue is fed by hand, with copies of what the rebuild reads anyway. */
+        if (!is_first_of_group(queue) ||
+            (queue->lane == LANE_BACKGROUND && queue->exchange == NULL) ||
+            !writes_may_reach(queue, &settings->sink, rebuild->options->index))
+            continue;
+        if (strlen(queue->group) > MAX_LIVE_NAME)
+            return FAIL(error, "the name of a live queue may have at most %d bytes", MAX_LIVE_NAME);
+        if (!find_keys(rebuild, queue, &keys, error))
+            return false;
+        names->items[names->count++] = queue->group;
+    }
+    return names->count > 0 ||
+           FAIL(
+               error,
+               "the settings name no live queue for %s, so changes during the rebuild would be "
+               "lost; give the queues and bindings that 'run' has, or --no-live if nothing is live",
+               rebuild->options->index);
+}
+
+bool live_includes(const struct rebuild *rebuild, const struct queue_settings *queue)
+{
+    for (size_t i = 0; i < rebuild->record.live.count; i++)
+        if (strcmp(rebuild->record.live.items[i], queue->group) == 0)
+            return true;
+    return false;
+}
+
+const char *live_catchup_name(struct rebuild *rebuild, const char *name)
+{
+    return arena_format(&rebuild->arena, "%s.catchup.%s", name, rebuild->record.id);
+}
+
+static const struct queue_settings *find_settings(const struct rebuild *rebuild, const char *name,
+                                                  struct error *error)
+{
+    for (size_t i = 0; i < rebuild->settings->queue_count; i++)
+        if (strcmp(rebuild->settings->queues[i].group, name) == 0)
+            return &rebuild->settings->queues[i];
+    error_set(error, "the settings lack the live queue %s; give those that 'begin' had", name);
+    return NULL;
+}
+
+static bool copy_queue(struct rebuild *rebuild, const struct queue_settings *live,
+                       struct error *error)
+{
+    struct link *link = &rebuild->publisher.link;
+    const struct queue_settings copy =
+        rebuild_make_queue(rebuild, live, live_catchup_name(rebuild, live->group));
+    struct strings keys;
+    if (!find_keys(rebuild, live, &keys, error) || !topology_declare(link, &copy, error) ||
+        !rebuilding_announce(link, live->group, copy.name, error))
+        return false;
+    for (size_t i = 0; i < keys.count; i++)
+        if (!topology_bind(link, copy.name, live->exchange, keys.items[i], error))
+            return false;
+    return true;
+}
+
+bool live_copy(struct rebuild *rebuild, struct error *error)
+{
+    for (size_t i = 0; i < rebuild->record.live.count; i++) {
+        const struct queue_settings *live =
+            find_settings(rebuild, rebuild->record.live.items[i], error);
+        if (live == NULL || !copy_queue(rebuild, live, error))
+            return false;
+    }
+    return true;
+}
+
+static bool look_at_copy(struct rebuild *rebuild, const char *name, struct queue_state *state,
+                         struct error *error)
+{
+    return rebuild_look_at_queue(rebuild, name, state, error) &&
+           (state->exists ||
+            FAIL(error, "the catch-up queue %s is gone, with the changes in it; " ABORT_ADVICE,
+                 name));
+}
+
+bool live_count(struct rebuild *rebuild, int64_t *waiting, int64_t *parked, struct error *error)
+{
+    *waiting = *parked = 0;
+    for (size_t i = 0; i < rebuild->record.live.count; i++) {
+        const char *name = live_catchup_name(rebuild, rebuild->record.live.items[i]);
+        struct queue_state copy, dead;
+        if (!look_at_copy(rebuild, name, &copy, error) ||
+            !rebuild_look_at_queue(rebuild, arena_format(&rebuild->arena, "%s.dead", name), &dead,
+                                   error))
+            return false;
+        *waiting += copy.ready;
+        *parked += dead.ready;
+    }
+    return true;
+}
+
+const char *live_mark(struct rebuild *rebuild, const char *queue, int64_t deadline,
+                      struct error *error)
+{
+    struct publisher *publisher = &rebuild->publisher;
+    const char *marker =
+        arena_format(&rebuild->arena, "%s/%" PRId64, rebuild->record.id, clock_wall());
+    if (!rebuild_connect(rebuild, error))
+        return NULL;
+    struct buffer header = {0};
+    attribute_append(&header, (struct attribute){ATTRIBUTE_HEADER, TEXT(MARKER_HEADER), JSON_STRING,
+                                                 text_of(marker)});
+    publisher->deadline = SMALLER(deadline, clock_now() + rebuild->settings->broker.timeout);
+    publisher_begin_group(publisher);
+    const bool good = publisher_send(publisher,
+                                     &(struct outgoing){"", text_of(queue), TEXT("{}"),
+                                                        .attributes = buffer_text(&header)},
+                                     error) &&
+                      publisher_confirm(publisher, error);
+    buffer_free(&header);
+    if (good)
+        return marker;
+    link_drop(&publisher->link); /* An alarm would block its farewell too. */
+    publisher_close(publisher);
+    error_prefix(error, "cannot publish a marker to %s", queue);
+    return NULL;
+}
+
+static bool await_marker(struct rebuild *rebuild, const struct pipeline *pipeline, int64_t depth,
+                         int64_t deadline, struct error *error)
+{
+    struct progress progress;
+    bool good = true;
+    progress_begin(&progress, &rebuild->log, "catching up");
+    for (struct pipeline_view view; good && !(view = pipeline_look(pipeline)).at_end;) {
+        progress_show(&progress, (int64_t)journal_count_settled(view.journal), depth);
+        good = (clock_now() < deadline || FAIL(error, "the last changes took too long to write")) &&
+               rebuild_turn(rebuild, SECOND / 10, error);
+    }
+    progress_end(&progress);
+    return good;
+}
+
+static bool catch_up_with(struct rebuild *rebuild, const struct queue_settings *live,
+                          const char *into, int64_t deadline, struct error *error)
+{
+    const struct queue_settings copy =
+        rebuild_make_queue(rebuild, live, live_catchup_name(rebuild, live->group));
+    struct pipeline_options options = {.queue = &copy, .parking = PARK_UNWRITTEN};
+    struct queue_state state;
+    struct pipeline *pipeline;
+    if (!look_at_copy(rebuild, copy.name, &state, error) ||
+        (options.marker = live_mark(rebuild, copy.name, deadline, error)) == NULL ||
+        (pipeline = rebuild_start_pipeline(rebuild, options, into, error)) == NULL)
+        return false;
+    const bool good = await_marker(rebuild, pipeline, state.ready, deadline, error);
+    rebuild_end_pipeline(rebuild, pipeline);
+    return good;
+}
+
+/* The background lane goes first, so that its copies do not overwrite live changes. */
+bool live_catch_up(struct rebuild *rebuild, const char *into, int64_t deadline, struct error *error)
+{
+    static const enum lane lanes[] = {LANE_BACKGROUND, LANE_LIVE};
+    const struct strings *names = &rebuild->record.live;
+    for (size_t lane = 0; lane < COUNT_OF(lanes); lane++) {
+        for (size_t i = 0; i < names->count; i++) {
+            const struct queue_settings *live = find_settings(rebuild, names->items[i], error);
+            if (live == NULL ||
+                (live->lane == lanes[lane] && !catch_up_with(rebuild, live, into, deadline, error)))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool delete_copy(struct rebuild *rebuild, const char *live, bool keep_parked,
+                        struct error *error)
+{
+    struct link *link = &rebuild->publisher.link;
+    const char *name = live_catchup_name(rebuild, live);
+    const char *dead_name = arena_format(&rebuild->arena, "%s.dead", name);
+    struct queue_state dead;
+    if (!rebuild_look_at_queue(rebuild, dead_name, &dead, error) ||
+        !topology_delete(link, name, error) || !rebuilding_withdraw(link, live, error))
+        return false;
+    if (!keep_parked || dead.ready == 0)
+        return topology_delete(link, dead_name, error);
+    LOG(&rebuild->log, LOG_WARN, "the changes that the new index refused are kept",
+        FIELD_STRING("queue", dead_name), FIELD_NUMBER("messages", dead.ready));
+    return true;
+}
+
+bool live_stop_copying(struct rebuild *rebuild, bool keep_parked, struct error *error)
+{
+    for (size_t i = 0; i < rebuild->record.live.count; i++)
+        if (!delete_copy(rebuild, rebuild->record.live.items[i], keep_parked, error))
+            return false;
+    return true;
+}

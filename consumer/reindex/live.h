@@ -1,0 +1,33 @@
+/* The queues that `run` feeds the index from, and the catch-up queue that copies each. */
+#ifndef REINDEX_LIVE_H
+#define REINDEX_LIVE_H
+
+#include "reindex/steps.h"
+
+/* The names of those that can be copied. It fails if there are none, or if one cannot be. */
+bool live_find(struct rebuild *rebuild, struct strings *names, struct error *error);
+
+/* The rest is about the queues of `record.live`. */
+
+/* From now on, the broker copies every change. */
+bool live_copy(struct rebuild *rebuild, struct error *error);
+
+/* How many changes wait, and how many the new index has refused. */
+bool live_count(struct rebuild *rebuild, int64_t *waiting, int64_t *parked, struct error *error);
+
+/* Writes to `into` every change that was published before this call. */
+bool live_catch_up(struct rebuild *rebuild, const char *into, int64_t deadline,
+                   struct error *error);
+
+bool live_stop_copying(struct rebuild *rebuild, bool keep_parked, struct error *error);
+
+/* Whether it is one of them, or a shard of one. */
+bool live_includes(const struct rebuild *rebuild, const struct queue_settings *queue);
+
+const char *live_catchup_name(struct rebuild *rebuild, const char *name);
+
+/* Publishes a marker, which consumers skip, to the end of a queue. NULL on failure. */
+const char *live_mark(struct rebuild *rebuild, const char *queue, int64_t deadline,
+                      struct error *error);
+
+#endif

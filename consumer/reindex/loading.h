@@ -1,0 +1,43 @@
+/* What the kinds of load share. */
+#ifndef REINDEX_LOADING_H
+#define REINDEX_LOADING_H
+
+#include "common/child.h"
+#include "common/progress.h"
+#include "reindex/steps.h"
+
+#define REPORT_INTERVAL SECOND
+
+struct load {
+    struct rebuild *rebuild;
+    const struct load_source *source;
+    struct queue_settings queue; /* Made up, even for a file. */
+    struct pipeline *pipeline;
+    struct child command;
+
+    const char *key;
+    struct load_record entry;
+    int64_t by_others; /* Processed from the same queue. */
+    int64_t report_at;
+    struct progress progress;
+};
+
+/* load.c */
+bool load_start_command(struct load *load, struct error *error);
+bool load_await_command(struct load *load, struct error *error);
+bool load_start_pipeline(struct load *load, struct pipeline_options options, struct error *error);
+/* Handles events for at most `duration`, and keeps the record. False if the load must stop. */
+bool load_turn(struct load *load, int64_t duration, struct error *error);
+
+/* load_file.c, for standard input too. */
+bool load_file(struct load *load, struct error *error);
+
+/* load_broker.c */
+bool load_check_queue(struct rebuild *rebuild, struct error *error);
+bool load_check_stream(struct rebuild *rebuild, struct error *error);
+/* Fills in the entry, before it is first recorded. */
+bool load_describe_queue(struct load *load, struct error *error);
+bool load_queue(struct load *load, struct error *error);
+bool load_stream(struct load *load, struct error *error);
+
+#endif

@@ -1,0 +1,204 @@
+#include "reindex/record.h"
+
+#include <inttypes.h>
+#include <stddef.h>
+
+#include "common/json_scan.h"
+#include "common/json_write.h"
+
+#define LOAD_PREFIX "load_"
+
+struct member {
+    const char *name;
+    enum json_type type; /* Of a string, an int64_t, a bool or a struct strings. */
+    size_t offset;
+};
+
+#define OF_RUN(member, type)                                                                       \
+    {                                                                                              \
+#member, type, offsetof(struct record, member)                                             \
+    }
+#define OF_LOAD(member, type)                                                                      \
+    {                                                                                              \
+#member, type, offsetof(struct load_record, member)                                        \
+    }
+
+static const struct member run_members[] = {
+    OF_RUN(index, JSON_STRING),
+    OF_RUN(id, JSON_STRING),
+    OF_RUN(new_index, JSON_STRING),
+    OF_RUN(whole, JSON_BOOLEAN),
+    OF_RUN(definition, JSON_STRING),
+    OF_RUN(usual_settings, JSON_STRING),
+    OF_RUN(uptime, JSON_STRING),
+    OF_RUN(live, JSON_ARRAY),
+    OF_RUN(blocked, JSON_STRING),
+    OF_RUN(target, JSON_STRING),
+    OF_RUN(target_identity, JSON_STRING),
+    OF_RUN(retired, JSON_STRING),
+    OF_RUN(kept, JSON_ARRAY),
+    OF_RUN(error, JSON_STRING),
+    OF_RUN(parked_live, JSON_NUMBER),
+    OF_RUN(began_at, JSON_NUMBER),
+    OF_RUN(loads_since, JSON_NUMBER),
+    OF_RUN(ended_at, JSON_NUMBER),
+    {0},
+};
+
+static const struct member load_members[] = {
+    OF_LOAD(source, JSON_STRING),
+    OF_LOAD(command, JSON_STRING),
+    OF_LOAD(queue, JSON_STRING),
+    OF_LOAD(dead_queue, JSON_STRING),
+    OF_LOAD(dead_before, JSON_NUMBER),
+    OF_LOAD(made_queue, JSON_BOOLEAN),
+    OF_LOAD(processed, JSON_NUMBER),
+    OF_LOAD(parked, JSON_NUMBER),
+    OF_LOAD(total, JSON_NUMBER),
+    OF_LOAD(began_at, JSON_NUMBER),
+    OF_LOAD(updated_at, JSON_NUMBER),
+    OF_LOAD(done, JSON_BOOLEAN),
+    {0},
+};
+
+const char *run_state_name(enum run_state state)
+{
+    static const char *const names[RUN_STATE_COUNT] = {
+        "none",        "beginning", "loading",  "checking", "catching_up",  "swapping",
+        "cleaning_up", "finished",  "aborting", "aborted",  "rolling_back", "rolled_back",
+    };
+    return names[state];
+}
+
+static void write_members(const struct member *member, const void *base, struct buffer *out)
+{
+    for (; member->name != NULL; member++) {
+        const void *at = (const char *)base + member->offset;
+        if (member->type == JSON_STRING)
+            json_write_string_member(out, member->name, text_of(*(const char *const *)at));
+        else if (member->type == JSON_NUMBER)
+            json_write_integer_member(out, member->name, *(const int64_t *)at);
+        else if (member->type == JSON_BOOLEAN)
+            json_write_boolean_member(out, member->name, *(const bool *)at);
+        else
+            strings_write_member(out, member->name, at);
+    }
+}
+
+void record_write(const struct record *record, struct buffer *out)
+{
+    buffer_append_byte(out, '{');
+    json_write_integer_member(out, "format", RECORD_FORMAT);
+    json_write_string_member(out, "state", text_of(run_state_name(record->state)));
+    write_members(run_members, record, out);
+    buffer_append_byte(out, '}');
+}
+
+/* It goes in as a string, since Meilisearch counts every nested key against a limit. */
+void record_write_load(const struct record *record, const char *key, const struct load_record *load,
+                       struct buffer *out)
+{
+    struct buffer inner = {0};
+    buffer_append_byte(&inner, '{');
+    json_write_string_member(&inner, "run", text_of(record->id));
+    write_members(load_members, load, &inner);
+    buffer_append_byte(&inner, '}');
+
+    buffer_append_byte(out, '{');
+    json_write_string_member(out, "index", text_of(record->index));
+    buffer_format(out, ",\"" LOAD_PREFIX "%s\":", key);
+    json_write_string(out, buffer_text(&inner));
+    buffer_append_byte(out, '}');
+    buffer_free(&inner);
+}
+
+struct reading {
+    struct arena *arena;
+    const char *run_id;
+    struct buffer items;
+};
+
+static const char *read_string(struct json_value value, struct arena *arena)
+{
+    struct buffer scratch = {0};
+    const char *string =
+        value.type == JSON_STRING ? arena_string(arena, json_text(value, &scratch)) : "";
+    buffer_free(&scratch);
+    return string;
+}
+
+/* Moves the items that `visit` finds among the children of `json` into the arena. */
+static void *read_items(struct text json, json_visit_fn *visit, struct reading reading, size_t size,
+                        size_t *count)
+{
+    json_scan(json, &(struct json_scan){visit, &reading, .depth = 1}, NULL);
+    *count = reading.items.size / size;
+    char *items = arena_alloc(reading.arena, *count, size);
+    text_copy(items, buffer_text(&reading.items));
+    buffer_free(&reading.items);
+    return items;
+}
+
+static void visit_string(void *context, const struct json_step *path, size_t depth,
+                         struct json_value value)
+{
+    struct reading *reading = context;
+    const char *string = read_string(value, reading->arena);
+    (void)path;
+    if (depth == 1)
+        buffer_append_item(&reading->items, &string, sizeof(string));
+}
+
+static void read_members(const struct member *member, struct text json, struct arena *arena,
+                         void *base)
+{
+    for (; member->name != NULL; member++) {
+        const struct json_value value = json_member(json, member->name);
+        void *at = (char *)base + member->offset;
+        struct strings *strings = at;
+        if (member->type == JSON_STRING)
+            *(const char **)at = read_string(value, arena);
+        else if (member->type == JSON_BOOLEAN)
+            *(bool *)at = text_is(value.raw, "true");
+        else if (member->type == JSON_ARRAY)
+            strings->items = read_items(value.raw, visit_string, (struct reading){.arena = arena},
+                                        sizeof(char *), &strings->count);
+        else if (!text_to_integer(value.raw, at))
+            *(int64_t *)at = 0;
+    }
+}
+
+static void visit_load(void *context, const struct json_step *path, size_t depth,
+                       struct json_value value)
+{
+    struct reading *reading = context;
+    if (depth != 1 || !text_starts_with(path[0].key, "\"" LOAD_PREFIX))
+        return;
+    const struct text json = text_of(read_string(value, reading->arena));
+    struct load_record load;
+    read_members(load_members, json, reading->arena, &load);
+    /* A load can outlive its run by a moment, and write into the next one's record. */
+    if (text_is(text_of(read_string(json_member(json, "run"), reading->arena)), reading->run_id))
+        buffer_append_item(&reading->items, &load, sizeof(load));
+}
+
+bool record_read(struct text json, struct arena *arena, struct record *record, struct error *error)
+{
+    *record = (struct record){RUN_NONE};
+    read_members(run_members, json, arena, record);
+    if (json.size == 0)
+        return true;
+
+    int64_t format;
+    if (!text_to_integer(json_member(json, "format").raw, &format))
+        return FAIL(error, "it is not bulkhop's; set reindex.records to another index");
+    if (format != RECORD_FORMAT)
+        return FAIL(error, "it has format %" PRId64 ", which needs a newer bulkhop", format);
+    const char *state = read_string(json_member(json, "state"), arena);
+    while (!text_is(text_of(state), run_state_name(record->state)))
+        if (++record->state == RUN_STATE_COUNT)
+            return FAIL(error, "it has the unknown state \"%s\"", state);
+    record->loads = read_items(json, visit_load, (struct reading){arena, .run_id = record->id},
+                               sizeof(*record->loads), &record->load_count);
+    return true;
+}

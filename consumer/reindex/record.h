@@ -1,0 +1,77 @@
+/* The state of an index's latest rebuild, as the engine stores it. No I/O.
+ *
+ * Users have stored records: a change to them needs a new RECORD_FORMAT, and a way to read the old.
+ */
+#ifndef REINDEX_RECORD_H
+#define REINDEX_RECORD_H
+
+#include "settings/settings.h"
+
+#define RECORD_FORMAT 1
+
+/* Each is recorded before its work is done. */
+enum run_state {
+    RUN_NONE,
+    RUN_BEGINNING,
+    RUN_LOADING,
+    RUN_CHECKING,
+    RUN_CATCHING_UP, /* From here on, a load could overwrite a newer change. */
+    RUN_SWAPPING,
+    RUN_CLEANING_UP,
+    RUN_FINISHED,
+    RUN_ABORTING,
+    RUN_ABORTED,
+    RUN_ROLLING_BACK,
+    RUN_ROLLED_BACK,
+    RUN_STATE_COUNT,
+};
+
+/* One `load`, which alone writes this part of the record. */
+struct load_record {
+    const char *source, *command;   /* The second is a digest, as COMMAND may hold a secret. */
+    const char *queue, *dead_queue; /* Of a queue source. */
+    int64_t dead_before;            /* What that dead-letter queue held at first. */
+    bool made_queue;
+    int64_t processed, parked, total;
+    int64_t began_at, updated_at;
+    bool done;
+};
+
+/* No string is NULL: what is not set is "". Times are those of clock_wall, and 0 until then. */
+struct record {
+    enum run_state state;
+    const char *index, *id, *new_index;
+    bool whole;                                     /* `reindex run` began it, and may resume it. */
+    const char *definition;                         /* A digest. */
+    const char *usual_settings, *uptime;            /* See struct tuning_calls. */
+    struct strings live;                            /* The queues that are copied. */
+    const char *blocked;                            /* The index that may have our write block. */
+    const char *target, *target_identity, *retired; /* Of the swap. */
+    struct strings kept;                            /* Old indexes, the oldest first. */
+    const char *error;                              /* What last stopped it. */
+    int64_t parked_live;                            /* Live changes that the new index refused. */
+    int64_t began_at, loads_since, ended_at;
+
+    struct load_record *loads;
+    size_t load_count;
+};
+
+/* Empty `json` gives RUN_NONE. All of the result lives in `arena`. */
+bool record_read(struct text json, struct arena *arena, struct record *record, struct error *error);
+
+/* All but the loads. */
+void record_write(const struct record *record, struct buffer *out);
+
+/* What is to be merged into the record for one load, under a `key` of its own. */
+void record_write_load(const struct record *record, const char *key, const struct load_record *load,
+                       struct buffer *out);
+
+const char *run_state_name(enum run_state state);
+
+static inline bool run_state_is_open(enum run_state state)
+{
+    return state != RUN_NONE && state != RUN_FINISHED && state != RUN_ABORTED &&
+           state != RUN_ROLLED_BACK;
+}
+
+#endif

@@ -1,0 +1,76 @@
+/* `run`: begin, load and finish, or whatever an earlier `run` left of them. */
+#include <string.h>
+
+#include "common/loop.h"
+#include "reindex/loading.h"
+#include "reindex/tally.h"
+
+/* With no broker there is no lock, but a load that is alive keeps recording its progress. */
+static bool check_abandoned(struct rebuild *rebuild, struct error *error)
+{
+    const struct load_record *load = tally_loads(&rebuild->record).unfinished;
+    const int64_t silence = 3 * REPORT_INTERVAL;
+    if (rebuild_has_broker(rebuild) || load == NULL || rebuild->record.error[0] != '\0')
+        return true;
+    loop_pause(rebuild->loop, SMALLER(load->updated_at + silence - clock_wall(), silence));
+    if (!rebuild_read(rebuild, error))
+        return false;
+    const struct load_record *later = tally_loads(&rebuild->record).unfinished;
+    return (later != NULL && later->updated_at == load->updated_at) ||
+           FAIL(error, "another process is already rebuilding %s; let it end, or stop it",
+                rebuild->record.index);
+}
+
+static bool resume(struct rebuild *rebuild, struct error *error)
+{
+    struct record *record = &rebuild->record;
+    struct index_look old;
+    if (!record->whole || record->state > RUN_FINISHED)
+        return rebuild_refuse(rebuild, error);
+    LOG(&rebuild->log, LOG_INFO, "resuming", FIELD_STRING("run", record->id),
+        FIELD_STRING("state", run_state_name(record->state)));
+    if (record->state > RUN_CHECKING)
+        return true;
+    if (strcmp(record->definition, rebuild_digest(rebuild, rebuild->options->definition)) != 0)
+        return FAIL(error, "the rebuild %s began with another --definition; " ABORT_ADVICE,
+                    record->id);
+    if (!check_abandoned(rebuild, error) || !rebuild_look(rebuild, record->index, &old, error) ||
+        !checks_allow_replacing(rebuild, &old, error) || !load_check_source(rebuild, error))
+        return false;
+    record->loads_since = clock_wall();
+    return rebuild_save(rebuild, RUN_LOADING, error);
+}
+
+static bool warn_of_age(struct rebuild *rebuild, struct error *error)
+{
+    const struct rebuild_options *options = rebuild->options;
+    struct queue_state state = {0};
+    if (options->no_live)
+        return true;
+    if (options->source.kind == FROM_QUEUE &&
+        !rebuild_look_at_queue(rebuild, options->source.name, &state, error))
+        return false;
+    if (state.ready > 0 || (options->source.kind == FROM_FILE && options->command == NULL))
+        LOG(&rebuild->log, LOG_WARN,
+            "the source is older than this rebuild, so the changes in between will be missing; "
+            "export after 'begin', or in a COMMAND",
+            FIELD_STRING("source", options->source.written));
+    return true;
+}
+
+static bool start(struct rebuild *rebuild, struct error *error)
+{
+    if (run_state_is_open(rebuild->record.state) && rebuild->record.state != RUN_BEGINNING)
+        return resume(rebuild, error);
+    return load_check_source(rebuild, error) && begin_run(rebuild, true, error) &&
+           warn_of_age(rebuild, error);
+}
+
+bool rebuild_run(struct rebuild *rebuild, struct error *error)
+{
+    if (!rebuild_lock(rebuild, error) || !start(rebuild, error))
+        return false;
+    if (rebuild->record.state == RUN_LOADING && !rebuild_load(rebuild, error))
+        return rebuild_fail(rebuild, error);
+    return rebuild_finish(rebuild, error);
+}

@@ -1,0 +1,41 @@
+/* Where a load's documents come from. */
+#ifndef REINDEX_SOURCE_H
+#define REINDEX_SOURCE_H
+
+#include "common/json_reader.h"
+#include "model/message.h"
+#include "settings/settings.h"
+
+enum load_kind {
+    FROM_FILE,
+    FROM_STDIN,
+    FROM_QUEUE,
+    FROM_STREAM,
+};
+
+/* Whoever knows the command line turns a file's values into messages. */
+struct feed {
+    /* The reader stays the feed's. NULL on failure. */
+    struct json_reader *(*open)(void *context, struct json_reader_options options, struct error *);
+    /* The caller owns the message. */
+    enum json_read (*next)(void *context, struct message **, struct error *);
+    void *context;
+};
+
+struct load_source {
+    enum load_kind kind;
+    const char *written, *name;
+    struct stream_start start;
+    struct feed feed;
+};
+
+/* FILE, -, queue:NAME or stream:NAME[@OFFSET|@TIME]. It borrows `written`, and leaves `feed`. */
+bool source_parse(const char *written, struct arena *arena, struct load_source *source,
+                  struct error *error);
+
+static inline bool source_needs_broker(const struct load_source *source)
+{
+    return source->kind == FROM_QUEUE || source->kind == FROM_STREAM;
+}
+
+#endif

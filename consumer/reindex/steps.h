@@ -1,0 +1,70 @@
+/* What the steps of a rebuild share. Nothing outside reindex/ includes this. */
+#ifndef REINDEX_STEPS_H
+#define REINDEX_STEPS_H
+
+#include "broker/topology.h"
+#include "common/clock.h"
+#include "pipeline/pipeline.h"
+#include "reindex/rebuild.h"
+
+#define ABORT_ADVICE "'bulkhop reindex abort' gives the rebuild up"
+
+/* rebuild.c */
+
+/* Becomes the one process that may change the run, and reads its record. */
+bool rebuild_lock(struct rebuild *rebuild, struct error *error);
+bool rebuild_save(struct rebuild *rebuild, enum run_state state, struct error *error);
+/* Tries to record `error` for `status`. Always false. */
+bool rebuild_fail(struct rebuild *rebuild, const struct error *error);
+/* Says that the step cannot follow the present state. Always false. */
+bool rebuild_refuse(const struct rebuild *rebuild, struct error *error);
+/* Handles events, for at most `duration`. False after SIGTERM or SIGINT. */
+bool rebuild_turn(struct rebuild *rebuild, int64_t duration, struct error *error);
+bool rebuild_has_broker(const struct rebuild *rebuild);
+/* Opens `publisher` unless it is open. */
+bool rebuild_connect(struct rebuild *rebuild, struct error *error);
+bool rebuild_look_at_queue(struct rebuild *rebuild, const char *name, struct queue_state *state,
+                           struct error *error);
+bool rebuild_look(struct rebuild *rebuild, const char *name, struct index_look *look,
+                  struct error *error);
+/* A pipeline that writes the index's operations to `into`, and logs only trouble. */
+struct pipeline *rebuild_start_pipeline(struct rebuild *rebuild, struct pipeline_options options,
+                                        const char *into, struct error *error);
+void rebuild_end_pipeline(struct rebuild *rebuild, struct pipeline *pipeline);
+/* A queue like `model`, under another name, that is used as it is found and settled item by item.
+ */
+struct queue_settings rebuild_make_queue(struct rebuild *rebuild,
+                                         const struct queue_settings *model, const char *name);
+const char *rebuild_digest(struct rebuild *rebuild, struct text text);
+
+/* begin.c. It needs the lock. */
+bool begin_run(struct rebuild *rebuild, bool whole, struct error *error);
+
+/* load.c: what can be known to be wrong with the source before any work is done. */
+bool load_check_source(struct rebuild *rebuild, struct error *error);
+
+/* checks.c: reasons not to swap. */
+bool checks_allow_replacing(const struct rebuild *rebuild, const struct index_look *old,
+                            struct error *error);
+bool checks_pass_loads(struct rebuild *rebuild, struct error *error);
+bool checks_pass_parked(struct rebuild *rebuild, struct error *error);
+/* `to_come` changes are still to be applied to the new index. */
+bool checks_pass_size(struct rebuild *rebuild, int64_t to_come, struct error *error);
+
+/* swap.c */
+
+/* Records which index is to go live, and where that leaves `old`. */
+bool swap_intend(struct rebuild *rebuild, const struct index_look *old, const char *target,
+                 enum run_state state, struct error *error);
+/* Whether the intended swap has happened. */
+bool swap_look(struct rebuild *rebuild, bool *swapped, struct error *error);
+bool swap_now(struct rebuild *rebuild, const struct index_look *old, struct error *error);
+/* From RUN_CATCHING_UP to RUN_CLEANING_UP, with the live consumers held. */
+bool swap_under_hold(struct rebuild *rebuild, struct error *error);
+/* Takes a run that died in RUN_SWAPPING forward or back, and lifts its hold. */
+bool swap_recover(struct rebuild *rebuild, struct error *error);
+
+/* finish.c: `record.kept` without `name`, and with `record.retired` at its end. */
+void finish_note_retired(struct rebuild *rebuild, const char *name);
+
+#endif

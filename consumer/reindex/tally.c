@@ -1,0 +1,81 @@
+#include "reindex/tally.h"
+
+#include <string.h>
+
+/* A queue or standard input gives other messages each time; a file or a COMMAND, the same. */
+static bool repeats_itself(const struct load_record *load)
+{
+    return load->command[0] != '\0' || (load->queue[0] == '\0' && strcmp(load->source, "-") != 0);
+}
+
+/* One that failed may be tried again with a mended COMMAND. */
+static bool redoes(const struct load_record *later, const struct load_record *load)
+{
+    if (later->began_at <= load->updated_at || strcmp(later->source, load->source) != 0)
+        return false;
+    if (load->done)
+        return repeats_itself(load) && strcmp(later->command, load->command) == 0;
+    return load->queue[0] == '\0' || (load->command[0] != '\0' && later->command[0] != '\0');
+}
+
+static bool is_superseded(const struct record *record, const struct load_record *load)
+{
+    for (size_t i = 0; i < record->load_count; i++)
+        if (&record->loads[i] != load && redoes(&record->loads[i], load))
+            return true;
+    return load->began_at < record->loads_since;
+}
+
+/* A worker that dies leaves its messages in the queue, for any other to finish. */
+static bool is_covered(const struct record *record, const struct load_record *load)
+{
+    if (load->queue[0] == '\0' || load->command[0] != '\0')
+        return false;
+    for (size_t i = 0; i < record->load_count; i++)
+        if (record->loads[i].done && strcmp(record->loads[i].queue, load->queue) == 0)
+            return true;
+    return false;
+}
+
+struct tally tally_loads(const struct record *record)
+{
+    struct tally tally = {0};
+    int64_t first = INT64_MAX, last = 0, shared_total = 0;
+    for (const struct load_record *load = record->loads; load < record->loads + record->load_count;
+         load++) {
+        const bool from_queue = load->queue[0] != '\0';
+        if (is_superseded(record, load))
+            continue;
+        tally.loads++;
+        tally.processed += load->processed;
+        tally.parked += load->parked;
+        tally.left_in_place += from_queue ? 0 : load->parked;
+        tally.total += from_queue ? 0 : load->total;
+        shared_total = LARGER(shared_total, from_queue ? load->total : 0);
+        first = SMALLER(first, load->began_at);
+        last = LARGER(last, load->updated_at);
+        if (!load->done && !is_covered(record, load))
+            tally.unfinished = load;
+    }
+    tally.total += shared_total;
+    tally.elapsed = tally.loads > 0 ? last - first : 0;
+    return tally;
+}
+
+int64_t tally_dead_before(const struct record *record, size_t load)
+{
+    int64_t before = INT64_MAX;
+    for (size_t i = 0; i < record->load_count; i++) {
+        if (strcmp(record->loads[i].dead_queue, record->loads[load].dead_queue) != 0)
+            continue;
+        if (i < load)
+            return -1;
+        before = SMALLER(before, record->loads[i].dead_before);
+    }
+    return before;
+}
+
+bool tally_has_shrunk(int64_t old_count, int64_t new_count, int64_t max_percent)
+{
+    return (old_count - new_count) * 100 > old_count * max_percent;
+}

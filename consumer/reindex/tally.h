@@ -1,0 +1,24 @@
+/* What a run's loads add up to, and whether its index may go live. No I/O. */
+#ifndef REINDEX_TALLY_H
+#define REINDEX_TALLY_H
+
+#include "reindex/record.h"
+
+struct tally {
+    size_t loads;
+    int64_t processed, parked;
+    int64_t left_in_place; /* Those of `parked` that no dead-letter queue holds. */
+    int64_t total;         /* 0 if it is unknown. */
+    int64_t elapsed;
+    const struct load_record *unfinished; /* One that still has to be done; or NULL. */
+};
+
+/* A load does not count once another has done the same work again. */
+struct tally tally_loads(const struct record *record);
+
+/* What the load's dead-letter queue held before the run; -1 if an earlier entry stands for it. */
+int64_t tally_dead_before(const struct record *record, size_t load);
+
+bool tally_has_shrunk(int64_t old_count, int64_t new_count, int64_t max_percent);
+
+#endif

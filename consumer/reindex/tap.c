@@ -1,0 +1,61 @@
+#include "reindex/tap.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/clock.h"
+#include "common/loop.h"
+
+static void on_subscribed(void *tap, uint32_t delivery_limit, const char *url)
+{
+    (void)delivery_limit, (void)url;
+    ((struct tap *)tap)->subscribed = true;
+}
+
+static void on_messages(void *context, struct list *messages)
+{
+    struct tap *tap = context;
+    if (!tap->delivered)
+        tap->first_offset =
+            message_stream_offset(CONTAINER_OF(messages->next, struct message, link));
+    tap->delivered = true;
+    message_free_all(messages);
+}
+
+static void on_lost(void *context, const char *error)
+{
+    struct tap *tap = context;
+    tap->subscribed = false;
+    tap->lost = true;
+    error_set(&tap->fault, "%s", error);
+}
+
+bool tap_open(struct tap *tap, struct event_base *loop, const struct settings *settings,
+              const struct queue_settings *queue, struct error *error)
+{
+    const struct subscription_listener listener = {on_subscribed, on_messages, NULL, on_lost, tap};
+    *tap = (struct tap){*queue, .first_offset = -1};
+    tap->subscription =
+        subscription_create(loop, &settings->broker, &tap->queue, &settings->log, &listener);
+    subscription_open(tap->subscription);
+    while (!tap->subscribed && !tap->lost)
+        loop_turn(loop, SECOND);
+    return tap->subscribed || FAIL(error, "%s", tap->fault.text);
+}
+
+void tap_close(struct tap *tap)
+{
+    if (tap->subscription == NULL)
+        return;
+    subscription_quit(tap->subscription);
+    if (!subscription_destroy(tap->subscription, clock_now() + CLOSING_TIME))
+        tap_exit_stuck();
+    tap->subscription = NULL;
+    tap->subscribed = false;
+}
+
+void tap_exit_stuck(void)
+{
+    fputs("bulkhop: the broker does not answer; run this again once it does\n", stderr);
+    _Exit(EXIT_FAILURE);
+}

@@ -1,0 +1,93 @@
+/* `abort` before the swap, and `rollback` after it. */
+#include <string.h>
+
+#include "reindex/live.h"
+
+/* What a source queue still holds would be stale by the next run. */
+static bool delete_made_queues(struct rebuild *rebuild, struct error *error)
+{
+    struct link *link = &rebuild->publisher.link;
+    for (size_t i = 0; i < rebuild->record.load_count; i++) {
+        const struct load_record *load = &rebuild->record.loads[i];
+        if (load->made_queue &&
+            (!rebuild_connect(rebuild, error) || !topology_delete(link, load->queue, error) ||
+             (load->dead_before == 0 && !topology_delete(link, load->dead_queue, error))))
+            return false;
+    }
+    return true;
+}
+
+bool rebuild_abort(struct rebuild *rebuild, struct error *error)
+{
+    const struct record *record = &rebuild->record;
+    if (!rebuild_lock(rebuild, error) || !swap_recover(rebuild, error))
+        return false;
+    if (record->state == RUN_CLEANING_UP)
+        return rebuild_finish(rebuild, error) &&
+               FAIL(error,
+                    "too late to abort: the new index was already live, so the rebuild has been "
+                    "finished; 'bulkhop reindex rollback' undoes it");
+    if (record->state == RUN_ROLLING_BACK)
+        return rebuild_refuse(rebuild, error);
+    if (!run_state_is_open(record->state)) {
+        LOG(&rebuild->log, LOG_INFO, "no rebuild is under way");
+        return true;
+    }
+    return rebuild_save(rebuild, RUN_ABORTING, error) && live_stop_copying(rebuild, false, error) &&
+           delete_made_queues(rebuild, error) &&
+           rebuild->catalog.calls->drop(&rebuild->catalog, record->new_index, error) &&
+           rebuild_save(rebuild, RUN_ABORTED, error);
+}
+
+static const char *choose_kept(const struct rebuild *rebuild, struct error *error)
+{
+    const struct strings *kept = &rebuild->record.kept;
+    const char *wanted = rebuild->options->to;
+    error_set(error,
+              kept->count == 0 ? "no old index of %s is kept" : "--to: the old indexes of %s are",
+              rebuild->record.index);
+    for (size_t i = kept->count; i-- > 0;) {
+        if (wanted == NULL || strcmp(wanted, kept->items[i]) == 0)
+            return kept->items[i];
+        error_set(error, "%s %s", error->text, kept->items[i]);
+    }
+    return NULL;
+}
+
+static bool swap_back(struct rebuild *rebuild, const char *target, struct error *error)
+{
+    struct index_look live;
+    if (target == NULL || !rebuild_look(rebuild, rebuild->record.index, &live, error))
+        return false;
+    if (live.is_concrete)
+        return FAIL(error, "%s is no longer an alias", live.name);
+    return swap_intend(rebuild, &live, target, RUN_ROLLING_BACK, error) &&
+           swap_now(rebuild, &live, error);
+}
+
+bool rebuild_rollback(struct rebuild *rebuild, struct error *error)
+{
+    const struct record *record = &rebuild->record;
+    bool swapped = false;
+    if (!rebuild_lock(rebuild, error))
+        return false;
+    /* Running it twice must not roll forward again. */
+    if (record->state == RUN_ROLLED_BACK && rebuild->options->to == NULL) {
+        LOG(&rebuild->log, LOG_INFO, "already rolled back; --to names another old index");
+        return true;
+    }
+    const bool resumes = record->state == RUN_ROLLING_BACK;
+    if (run_state_is_open(record->state) && !resumes)
+        return rebuild_refuse(rebuild, error);
+    if ((resumes && !swap_look(rebuild, &swapped, error)) ||
+        (!swapped &&
+         !swap_back(rebuild,
+                    resumes && rebuild->options->to == NULL ? record->target
+                                                            : choose_kept(rebuild, error),
+                    error)))
+        return false;
+    finish_note_retired(rebuild, record->target);
+    LOG(&rebuild->log, LOG_WARN,
+        "the index that is live again lacks the writes since it was swapped out; republish them");
+    return rebuild_save(rebuild, RUN_ROLLED_BACK, error);
+}

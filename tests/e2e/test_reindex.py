@@ -1,0 +1,261 @@
+"""Rebuilding an index while it is written to and searched."""
+
+import json
+import signal
+import threading
+
+import pytest
+from support.http_proxy import DROP
+from support.rebuilding import repeating
+from support.waiting import wait_until
+
+WAYS = [("opensearch", None), ("opensearch", "classic"), ("meilisearch", None)]
+WAY_NAMES = ["priority", "block", "meilisearch"]
+
+
+@pytest.mark.parametrize("versions", [False, True], ids=["plain", "versions"])
+@pytest.mark.parametrize("engine, kind", WAYS, ids=WAY_NAMES, indirect=["engine"])
+def test_a_stale_export_ends_exactly_right(open_shop, engine, kind, versions):
+    shop = open_shop(engine, 10_000, kind, versions)
+    shop.store([{"id": "drifted"}])
+    shop.go_live()
+    with shop.busy():
+        shop.reindex("begin")
+        export = shop.export()
+        shop.change(500)
+        shop.reindex("load", "--from", export)
+        shop.reindex("finish")
+    shop.await_rows()
+    shop.assert_tidy()
+
+
+def saves(state):
+    return lambda request: f'"state":"{state}"'.encode() in request.body
+
+
+def is_swap(request):
+    return request.path == "/swap-indexes" or (request.path == "/_aliases")
+
+
+def is_load(request):
+    return request.is_write and b'"stock"' in request.body
+
+
+def after(first, then):
+    """Matches `then`, once `first` has gone by."""
+    seen = []
+
+    def matches(request):
+        if not seen and first(request):
+            seen.append(request)
+            return False
+        return bool(seen) and then(request)
+
+    return matches
+
+
+def kill_points():
+    """Each is a request, and whether the engine applies it."""
+    yield saves("beginning"), True
+    yield saves("loading"), False
+    yield is_load, True
+    yield saves("checking"), True
+    yield after(saves("catching_up"), is_load), True
+    yield saves("swapping"), True
+    yield is_swap, False
+    yield is_swap, True
+    yield saves("finished"), False
+
+
+def kill_at(shop, proxy, matches, applied, *arguments):
+    reached, killed = threading.Event(), threading.Event()
+
+    def hook(request):
+        if reached.is_set() or not matches(request):
+            return None
+        if applied:
+            proxy.forward(request)
+        reached.set()
+        killed.wait()
+        return DROP
+
+    proxy.hook = hook
+    process = shop.start(*arguments, sink__url=proxy.url)
+    try:
+        wait_until(lambda: reached.is_set() or process.status is not None, 90, "the request")
+        assert process.status is None
+        process.kill()
+    finally:
+        killed.set()
+
+
+@pytest.mark.parametrize("engine, kind", WAYS, ids=WAY_NAMES, indirect=["engine"])
+def test_a_run_survives_a_kill_in_every_step(open_shop, engine, kind, http_proxy):
+    shop, proxy = open_shop(engine, 2000, kind), http_proxy(engine)
+    shop.store([{"id": "drifted"}])
+    shop.go_live()
+    fresh = shop.folder / "export.jsonl"
+    # COMMAND asks for an export, as an application would make one: after `begin`.
+    command = [
+        "--",
+        "sh",
+        "-c",
+        'touch "$0.wanted"; while [ -e "$0.wanted" ]; do sleep 0.02; done',
+        fresh,
+    ]
+
+    def export_on_demand():
+        if (wanted := fresh.with_suffix(".jsonl.wanted")).exists():
+            shop.export()
+            shop.change(50)
+            wanted.unlink()
+
+    with shop.busy(), repeating(export_on_demand):
+        for matches, applied in kill_points():
+            kill_at(shop, proxy, matches, applied, "run", "--from", fresh, *command)
+        run = shop.status()["id"]
+        done = json.loads(shop.reindex("run", "--json", "--from", fresh, *command).stdout)
+    assert (done["id"], done["state"]) == (run, "finished")
+    shop.await_rows()
+    shop.assert_tidy()
+
+
+def loaded(shop):
+    shop.go_live()
+    shop.reindex("begin")
+    shop.reindex("load", "--from", shop.export())
+    return shop
+
+
+def test_a_swap_that_lands_after_the_kill_loses_nothing(open_shop, engine, http_proxy):
+    shop, proxy, late = loaded(open_shop(engine)), http_proxy(engine), []
+    kill_at(
+        shop, proxy, lambda request: is_swap(request) and not late.append(request), False, "finish"
+    )
+    shop.change(50)
+    shop.await_rows()  # The hold died with its process, so these went to the old index.
+    assert proxy.forward(late[0]).status in (200, 202)
+    shop.reindex("finish")
+    assert shop.documents() == shop.rows
+    shop.assert_tidy()
+
+
+def test_a_swap_whose_reply_is_lost_is_not_repeated(open_shop, engine, http_proxy):
+    shop, proxy = open_shop(engine), http_proxy(engine)
+    shop.store([{"id": "drifted"}])
+    proxy.hook = lambda request: proxy.forward(request).cut() if is_swap(request) else None
+    loaded(shop).reindex("finish", sink__url=proxy.url)
+    assert shop.documents() == shop.rows
+    assert sum(map(is_swap, proxy.requests)) == 1
+
+
+@pytest.mark.parametrize("engine, kind", WAYS, ids=WAY_NAMES, indirect=["engine"])
+def test_abort_lifts_the_hold_of_a_killed_run(open_shop, engine, kind, http_proxy):
+    shop = loaded(open_shop(engine, kind=kind))
+    kill_at(shop, http_proxy(engine), is_swap, False, "finish")
+    shop.change()
+    assert shop.status()["state"] == "swapping"
+    shop.reindex("abort")
+    shop.await_rows()
+    shop.assert_tidy()
+    assert shop.indexes() == set() and shop.status()["state"] == "aborted"
+
+
+def test_abort_after_the_swap_finishes_instead(open_shop, engine, http_proxy):
+    shop = loaded(open_shop(engine))
+    kill_at(shop, http_proxy(engine), is_swap, True, "finish")
+    assert "too late to abort" in shop.reindex("abort", expect=1).stderr
+    assert shop.status()["state"] == "finished"
+    shop.await_rows()
+
+
+def test_a_hold_that_times_out_is_released_without_a_swap(open_shop, engine, http_proxy):
+    shop, proxy = open_shop(engine), http_proxy(engine)
+    proxy.hook = lambda request: proxy.stall() if is_load(request) else None
+    shop.store([{"id": "drifted"}])
+    shop.bulkhop.start("run", settings={**shop.settings, "sink.url": proxy.url}).wait_for_log(
+        "subscribed"
+    )
+    shop.reindex("begin")
+    shop.reindex("load", "--from", shop.export())
+    shop.change()
+    wait_until(lambda: proxy.unanswered, 30, "the live consumer's write")
+    assert (
+        "longer --hold-timeout" in shop.reindex("finish", "--hold-timeout", "1s", expect=1).stderr
+    )
+    assert "drifted" in shop.documents() and shop.status()["state"] == "catching_up"
+    assert "go on with 'finish'" in shop.reindex("load", "--from", shop.export(), expect=1).stderr
+
+    proxy.release()
+    shop.reindex("finish")
+    shop.await_rows()
+
+
+def test_sigterm_lifts_a_write_block(open_shop, opensearch, http_proxy):
+    shop, proxy = loaded(open_shop(opensearch, kind="classic")), http_proxy(opensearch)
+    proxy.hook = lambda request: proxy.stall() if "_block" in request.path else None
+    process = shop.start("finish", sink__url=proxy.url)
+    wait_until(lambda: any("_block" in request.path for request in proxy.requests), 30, "the block")
+    process.signal(signal.SIGTERM)
+    proxy.release()
+    assert process.wait() == 1 and "stopped by a signal" in process.stderr
+    shop.await_rows()
+
+
+def test_a_rebuild_copies_and_holds_every_shard(open_shop, engine, broker):
+    shop = open_shop(engine, 1000)
+    shop.settings["queue.shards"] = 2
+    for shard in range(2):
+        broker.queue_name(f"{shop.queue}.{shard}-of-2")
+    broker.exchange_name(f"{shop.queue}.shards")
+    shop.bulkhop.run("run", "--until-empty", settings=shop.settings)
+    shop.store([{"id": "drifted"}])
+    shop.go_live()
+    with shop.busy():
+        shop.reindex("begin")
+        shop.reindex("load", "--from", shop.export())
+        shop.reindex("finish")
+    shop.await_rows()
+
+
+def test_rollback_and_further_rebuilds(open_shop, engine):
+    shop = open_shop(engine)
+    shop.go_live()
+
+    def rebuild(generation, *options):
+        shop.reindex("run", "--from", shop.export({"id": generation}), *options)
+
+    def generation():
+        (name,) = shop.documents().keys() - shop.rows.keys()
+        return name
+
+    for name in ("first", "second", "third", "fourth"):
+        rebuild(name)
+    older, newer = shop.status()["kept"]
+    assert [
+        name in engine.documents(index) for name, index in [("second", older), ("third", newer)]
+    ] == [True, True]
+    shop.assert_tidy()
+
+    assert "lacks the writes since" in shop.reindex("rollback").stderr
+    assert generation() == "third"
+    assert "already rolled back" in shop.reindex("rollback").stderr
+    assert generation() == "third"
+    assert older in shop.reindex("rollback", "--to", "other", expect=1).stderr
+    shop.reindex("rollback", "--to", older)
+    assert generation() == "second"
+
+    rebuild("fifth", "--keep", "0")
+    assert generation() == "fifth"
+    shop.assert_tidy()
+    assert "no old index" in shop.reindex("rollback", expect=1).stderr
+
+
+@pytest.mark.parametrize("applied", [False, True])
+def test_a_killed_rollback_swaps_once(open_shop, engine, http_proxy, applied):
+    shop = open_shop(engine)
+    for name in ("first", "second"):
+        shop.reindex("run", "--no-live", "--from", shop.export({"id": name}))
+    kill_at(shop, http_proxy(engine), is_swap, applied, "rollback")
+    shop.reindex("rollback")
+    assert shop.documents().keys() - shop.rows.keys() == {"first"}
