@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <spawn.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,10 +12,8 @@ extern char **environ;
 /* Ignored signals would be inherited. */
 static int spawn(pid_t *pid, const char *const *words, const posix_spawn_file_actions_t *actions)
 {
-    const union {
-        const char *const *given;
-        char *const *taken;
-    } arguments = {words};
+    char *const *arguments; /* It changes none of them, but has no const. */
+    memcpy(&arguments, &words, sizeof(arguments));
     posix_spawnattr_t attributes;
     sigset_t ignored;
     sigemptyset(&ignored);
@@ -23,13 +22,14 @@ static int spawn(pid_t *pid, const char *const *words, const posix_spawn_file_ac
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigdefault(&attributes, &ignored);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
-    const int fault = posix_spawnp(pid, words[0], actions, &attributes, arguments.taken, environ);
+    const int fault = posix_spawnp(pid, words[0], actions, &attributes, arguments, environ);
     posix_spawnattr_destroy(&attributes);
     return fault;
 }
 
 bool child_start(struct child *child, const char *const *words, bool piped, struct error *error)
 {
+
     int ends[2] = {-1, STDERR_FILENO};
     if (piped && pipe(ends) != 0)
         return FAIL_SYSTEM(error, "cannot make a pipe");

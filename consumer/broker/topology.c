@@ -141,6 +141,17 @@ bool topology_bind(struct link *link, const char *queue, const char *exchange, c
            FAIL_IN(error, "cannot bind %s to %s", queue, exchange);
 }
 
+bool topology_unbind(struct link *link, const char *queue, const char *exchange, const char *key,
+                     struct error *error)
+{
+    if (!link_use_channel(link, CHANNEL_SPARE, error))
+        return false;
+    amqp_queue_unbind(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(queue),
+                      amqp_cstring_bytes(exchange), amqp_cstring_bytes(key), amqp_empty_table);
+    return link_call_succeeded(link, CHANNEL_SPARE, error) ||
+           FAIL_IN(error, "cannot unbind %s from %s", queue, exchange);
+}
+
 /* Someone else's queue has the bindings that they chose, and is not widened unasked. */
 struct strings topology_binding_keys(const struct queue_settings *queue, bool own)
 {

@@ -24,6 +24,8 @@ bool topology_ensure_exchange(struct link *link, const char *name, const char *t
                               amqp_table_t arguments, struct error *error);
 bool topology_bind(struct link *link, const char *queue, const char *exchange, const char *key,
                    struct error *error);
+bool topology_unbind(struct link *link, const char *queue, const char *exchange, const char *key,
+                     struct error *error);
 /* A missing queue is no failure. */
 bool topology_delete(struct link *link, const char *name, struct error *error);
 /* Declares a queue that only this connection may have, and that ends with it. */

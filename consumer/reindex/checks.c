@@ -101,7 +101,8 @@ bool checks_pass_size(struct rebuild *rebuild, int64_t to_come, struct error *er
         (old.exists && !catalog->calls->count(catalog, old.name, &old_count, error)) ||
         !catalog->calls->count(catalog, rebuild->record.new_index, &new_count, error))
         return false;
-    return !tally_has_shrunk(old_count, new_count + to_come, rebuild->options->max_shrink) ||
+    return old_count <= 0 ||
+           !tally_has_shrunk(old_count, new_count + to_come, rebuild->options->max_shrink) ||
            FAIL(error,
                 "the new index has %" PRId64 " documents and %s has %" PRId64
                 ": it has shrunk by more than "

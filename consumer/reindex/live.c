@@ -4,11 +4,14 @@
 #include <string.h>
 
 #include "broker/rebuilding.h"
+#include "common/loop.h"
 #include "common/progress.h"
 #include "settings/writes.h"
 
 /* Leaves room for ".catchup.", a run's id and ".dead". */
 #define MAX_LIVE_NAME 220
+/* By then a message that was routed by an old binding has reached its queue. */
+#define ROUTING_TIME (100 * MILLISECOND)
 
 static bool is_first_of_group(const struct queue_settings *queue)
 {
@@ -213,6 +216,24 @@ bool live_catch_up(struct rebuild *rebuild, const char *into, int64_t deadline, 
     return true;
 }
 
+/* Deleting a queue makes the broker nack what is on its way there, to the application's own
+ * publishers. So the flow stops first, and a confirmed marker shows that the rest has arrived. This
+ * is a courtesy, and may fail. */
+static void quieten(struct rebuild *rebuild, const char *live_name, const char *copy)
+{
+    struct error error;
+    struct queue_state state;
+    const struct queue_settings *live = find_settings(rebuild, live_name, &error);
+    if (live == NULL || live->exchange == NULL || !look_at_copy(rebuild, copy, &state, &error))
+        return;
+    const struct strings keys = topology_binding_keys(live, true);
+    for (size_t i = 0; i < keys.count; i++)
+        if (!topology_unbind(&rebuild->publisher.link, copy, live->exchange, keys.items[i], &error))
+            return;
+    loop_pause(rebuild->loop, ROUTING_TIME);
+    live_mark(rebuild, copy, NEVER, &error);
+}
+
 static bool delete_copy(struct rebuild *rebuild, const char *live, bool keep_parked,
                         struct error *error)
 {
@@ -220,6 +241,7 @@ static bool delete_copy(struct rebuild *rebuild, const char *live, bool keep_par
     const char *name = live_catchup_name(rebuild, live);
     const char *dead_name = arena_format(&rebuild->arena, "%s.dead", name);
     struct queue_state dead;
+    quieten(rebuild, live, name);
     if (!rebuild_look_at_queue(rebuild, dead_name, &dead, error) ||
         !topology_delete(link, name, error) || !rebuilding_withdraw(link, live, error))
         return false;

@@ -184,7 +184,7 @@ static void visit_load(void *context, const struct json_step *path, size_t depth
 
 bool record_read(struct text json, struct arena *arena, struct record *record, struct error *error)
 {
-    *record = (struct record){RUN_NONE};
+    *record = (struct record){.state = RUN_NONE};
     read_members(run_members, json, arena, record);
     if (json.size == 0)
         return true;

@@ -229,3 +229,15 @@ def test_the_pods_become_ready_index_and_stop(shop, broker, opensearch, variant)
     broker.publish("product.updated", messages, shop.exchange)
     wait_until(lambda: opensearch.count(shop.name) == 300, what="the documents")
     assert [process.stop() for process in processes] == [0] * len(processes)
+
+
+def test_the_job_rebuilds_the_index_under_the_deployment(shop, broker, opensearch):
+    opensearch.call("PUT", f"/{shop.name}-first",
+                    {"aliases": {shop.name: {}}, "settings": {"number_of_replicas": 0}})
+    history = broker.declare_queue("stream", name=f"{shop.name}.history")
+    broker.publish(history, numbered(300))
+    shop.deploy("deployment")
+    _, job = shop.start(render("reindex-job"))
+    assert job.wait(120) == 0
+    assert opensearch.count(shop.name) == 300
+    assert opensearch.count(f"{shop.name}-first") == 0

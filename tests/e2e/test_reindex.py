@@ -3,6 +3,7 @@
 import json
 import signal
 import threading
+import time
 
 import pytest
 from support.http_proxy import DROP
@@ -259,3 +260,17 @@ def test_a_killed_rollback_swaps_once(open_shop, engine, http_proxy, applied):
     kill_at(shop, http_proxy(engine), is_swap, applied, "rollback")
     shop.reindex("rollback")
     assert shop.documents().keys() - shop.rows.keys() == {"first"}
+
+
+def test_publishers_are_not_nacked_when_the_copying_stops(open_shop, opensearch, broker):
+    shop = open_shop(opensearch, kind="classic")
+    broker.bind(shop.queue, shop.exchange, "product.*")
+    flood = ["publish", "-", "--exchange", shop.exchange, "--routing-key", "product.new"]
+    publisher = shop.bulkhop.start(
+        *flood, "--broker", broker.url, "--rate", "4000", stdin="{}\n" * 1_000_000
+    )
+    for _ in range(3):
+        shop.reindex("begin")
+        shop.reindex("abort")
+    time.sleep(1)  # It asks for its confirms every 2,000 messages.
+    assert publisher.status is None and broker.depth(shop.queue) > 0

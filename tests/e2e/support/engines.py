@@ -59,6 +59,10 @@ class Engine(ABC):
         """How many documents are stored. A missing index has none."""
 
     @abstractmethod
+    def list_indexes(self) -> list[str]:
+        """Those of other tests too."""
+
+    @abstractmethod
     def _delete_indexes(self, prefix: str) -> None:
         pass
 
@@ -92,6 +96,9 @@ class OpenSearch(Engine):
 
     def count(self, index: str) -> int:
         return self.call("GET", f"/{index}/_count")["count"] if self._refresh(index) else 0
+
+    def list_indexes(self) -> list[str]:
+        return list(self.call("GET", "/_alias"))
 
     @contextmanager
     def blocked(self, index: str, block: str) -> Iterator[None]:
@@ -144,6 +151,11 @@ class Meilisearch(Engine):
     def count(self, index: str) -> int:
         return self._page(index, 0, 0)["total"] if self._exists(index) else 0
 
+    def list_indexes(self) -> list[str]:
+        # The listing fails if another test's index is deleted meanwhile.
+        listing = wait_until(lambda: self.request("GET", "/indexes?limit=1000"), 10, "a listing")
+        return [index["uid"] for index in listing.json()["results"]]
+
     def task(self, method: str, path: str, body: Any = None) -> Document:
         """Like `call`, then wait for the task, which must succeed."""
         task = self.finished_task(self.call(method, path, body)["taskUid"])
@@ -161,7 +173,7 @@ class Meilisearch(Engine):
         return self.call("GET", f"/indexes/{index}/documents?offset={offset}&limit={limit}")
 
     def _delete_indexes(self, prefix: str) -> None:
-        listed = {index["uid"] for index in self.call("GET", "/indexes?limit=1000")["results"]}
+        listed = self.list_indexes()
         # The name itself is deleted even if unlisted: a task still enqueued may create it.
         for index in {prefix} | {uid for uid in listed if uid.startswith(prefix)}:
             self.call("DELETE", f"/indexes/{index}")

@@ -5,7 +5,7 @@ import random
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -132,7 +132,7 @@ class Shop:
                 else:
                     self.rows[str(id)] = row
                     messages.append(Message(row, routing_key=f"product.{id}"))
-        self.broker.publish("", messages, self.exchange)
+            self.broker.publish("", messages, self.exchange)
 
     def search(self) -> None:
         """Fails on an error, or on an index that is half built."""
@@ -158,19 +158,18 @@ class Shop:
         last = self.rows["last"] = {"id": "last", "rev": self._revision}
         self.broker.publish("product.changed", [last], self.exchange)
         wait_until(lambda: self.documents().get("last") == last, 60, "live indexing")
-        wait_until(lambda: self.documents() == self.rows, 10, "the index to equal the database")
+        with suppress(AssertionError):  # Other shards may lag.
+            wait_until(lambda: self.documents() == self.rows, 10)
+        found = self.documents()
+        pairs = [(found.get(id), self.rows.get(id)) for id in found.keys() | self.rows.keys()]
+        assert not (wrong := [pair for pair in pairs if pair[0] != pair[1]]), wrong[:10]
 
     def documents(self) -> dict[str, Document]:
         return self.engine.documents(self.index)
 
     def indexes(self) -> set[str]:
         """Those that rebuilds have made."""
-        if self.engine.name == "meilisearch":
-            names = [
-                index["uid"] for index in self.engine.call("GET", "/indexes?limit=1000")["results"]
-            ]
-        else:
-            names = list(self.engine.call("GET", f"/{self.index}*"))
+        names = self.engine.list_indexes()
         return {name for name in names if name.startswith(f"{self.index}-")}
 
     def catchup(self) -> str:
