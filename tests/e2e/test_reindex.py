@@ -3,7 +3,6 @@
 import json
 import signal
 import threading
-import time
 
 import pytest
 from support.http_proxy import DROP
@@ -264,13 +263,11 @@ def test_a_killed_rollback_swaps_once(open_shop, engine, http_proxy, applied):
 
 def test_publishers_are_not_nacked_when_the_copying_stops(open_shop, opensearch, broker):
     shop = open_shop(opensearch, kind="classic")
-    broker.bind(shop.queue, shop.exchange, "product.*")
-    flood = ["publish", "-", "--exchange", shop.exchange, "--routing-key", "product.new"]
-    publisher = shop.bulkhop.start(
-        *flood, "--broker", broker.url, "--rate", "4000", stdin="{}\n" * 1_000_000
-    )
-    for _ in range(3):
+    route = ["--broker", broker.url, "--exchange", shop.exchange, "--routing-key", "product.new"]
+    for _ in range(2):
         shop.reindex("begin")
+        copy = shop.catchup()
+        publisher = shop.bulkhop.start("publish", *route, stdin="{}\n" * 30_000)
+        wait_until(lambda: broker.depth(copy) > 0, 30, "the first copy")
         shop.reindex("abort")
-    time.sleep(1)  # It asks for its confirms every 2,000 messages.
-    assert publisher.status is None and broker.depth(shop.queue) > 0
+        assert publisher.wait() == 0
