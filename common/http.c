@@ -7,6 +7,8 @@
 #include "common/list.h"
 
 #define CONNECT_TIMEOUT_MS 10000L
+/* Each send costs a turn of the loop. */
+#define UPLOAD_BYTES (256L << 10)
 
 struct http {
     struct event_base *loop;
@@ -189,6 +191,8 @@ static void set_body(struct transfer *transfer, struct buffer *body)
     const struct text bytes = buffer_text(&transfer->body);
     curl_easy_setopt(transfer->easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)bytes.size);
     curl_easy_setopt(transfer->easy, CURLOPT_POSTFIELDS, bytes.data);
+    if (bytes.size > UPLOAD_BYTES)
+        curl_easy_setopt(transfer->easy, CURLOPT_UPLOAD_BUFFERSIZE, UPLOAD_BYTES);
     curl_easy_setopt(transfer->easy, CURLOPT_HEADERFUNCTION, on_reply_header);
     curl_easy_setopt(transfer->easy, CURLOPT_HEADERDATA, transfer);
 }

@@ -115,6 +115,18 @@ static inline bool has_room(struct json_reader *reader)
     return reader->value.size <= reader->options.limit && peek(reader) != END_OF_INPUT;
 }
 
+/* Takes at once all of the chunk that comes before the next quote, backslash or line break. */
+static void keep_plain_run(struct json_reader *reader)
+{
+    struct text run = {reader->chunk + reader->at, reader->size - reader->at};
+    for (const char *special = "\"\\\n"; *special != '\0'; special++) {
+        const char *found = memchr(run.data, *special, run.size);
+        run.size = found != NULL ? (size_t)(found - run.data) : run.size;
+    }
+    buffer_append(&reader->value, run);
+    reader->at += run.size;
+}
+
 /* Stops at a line break, which no valid string holds, so that a lost quote is found early. */
 static bool keep_string(struct json_reader *reader)
 {
@@ -125,6 +137,8 @@ static bool keep_string(struct json_reader *reader)
         if (byte == '\n' || (byte == '"' && !escaped))
             return byte == '"';
         escaped = byte == '\\' && !escaped;
+        if (!escaped)
+            keep_plain_run(reader);
     }
     return false;
 }
@@ -178,6 +192,9 @@ static bool check_value(struct json_reader *reader, struct error *error)
 {
     const struct text value = buffer_text(&reader->value);
     struct json_fault fault;
+    /* A whole line is passed on either way. The next byte is not waited for. */
+    if (forgives(reader) && reader->at < reader->size && reader->chunk[reader->at] == '\n')
+        return true;
     if (json_scan(value, &(struct json_scan){.strict = true}, &fault))
         return true;
     if (forgives(reader)) {

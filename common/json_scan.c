@@ -3,6 +3,8 @@
 #include <yajl/yajl_parse.h>
 
 #include "common/json_keys.h"
+#include "common/json_prose.h"
+#include "common/scratch.h"
 
 struct container {
     size_t start;
@@ -13,6 +15,8 @@ struct scanner {
     const struct json_scan *scan;
     struct text json;
     yajl_handle yajl;
+    size_t piece;       /* Where the bytes that yajl is reading begin. */
+    struct text spared; /* The last string that it saw only the quotes of. */
     size_t token_start, token_end;
     bool finishing;
     size_t depth;
@@ -44,8 +48,9 @@ static inline int locate_token(struct scanner *scanner)
             return refuse(scanner, at, "a control character between values");
     scanner->token_start = at;
     /* Only a number at the very end is reported late, and then without its place. */
-    scanner->token_end =
-        scanner->finishing ? scanner->json.size : yajl_get_bytes_consumed(scanner->yajl);
+    scanner->token_end = scanner->finishing
+                             ? scanner->json.size
+                             : scanner->piece + yajl_get_bytes_consumed(scanner->yajl);
     return 1;
 }
 
@@ -119,7 +124,7 @@ static inline int locate_string(struct scanner *scanner, size_t decoded_size)
     if (!locate_token(scanner))
         return 0;
     const bool has_escapes = scanner->token_end - scanner->token_start != decoded_size + 2;
-    return !has_escapes || !scanner->scan->strict || check_surrogates(scanner);
+    return !has_escapes || decoded_size == 0 || !scanner->scan->strict || check_surrogates(scanner);
 }
 
 static int on_string(void *context, const unsigned char *decoded, size_t size)
@@ -137,7 +142,10 @@ static int on_key(void *context, const unsigned char *decoded, size_t size)
     const struct text key = token_text(scanner, scanner->token_start);
     scanner->path[scanner->depth - 1].key = key;
     if (scanner->scan->strict)
-        json_keys_push(&scanner->keys, key, (struct text){(const char *)decoded, size});
+        json_keys_push(&scanner->keys, key,
+                       scanner->spared.data == key.data + 1
+                           ? scanner->spared
+                           : (struct text){(const char *)decoded, size});
     return 1;
 }
 
@@ -179,7 +187,7 @@ static int on_close_object(void *context)
 
 static void explain_syntax_error(struct scanner *scanner)
 {
-    const size_t consumed = yajl_get_bytes_consumed(scanner->yajl);
+    const size_t consumed = scanner->piece + yajl_get_bytes_consumed(scanner->yajl);
     unsigned char *words = yajl_get_error(scanner->yajl, 0, NULL, 0);
     struct text cause = text_of((const char *)words);
     text_cut(&cause, ':'); /* Drops "lexical error" or "parse error". */
@@ -191,13 +199,36 @@ static void explain_syntax_error(struct scanner *scanner)
     yajl_free_error(scanner->yajl, words);
 }
 
+static yajl_status feed_piece(struct scanner *scanner, size_t from, size_t to)
+{
+    scanner->piece = from;
+    return yajl_parse(scanner->yajl, (const unsigned char *)scanner->json.data + from, to - from);
+}
+
+/* A quote that ends no token has opened a string. */
+static yajl_status feed(struct scanner *scanner)
+{
+    size_t fed = 0;
+    for (struct text prose; (prose = json_prose_find(scanner->json, fed)).size > 0;) {
+        const size_t start = (size_t)(prose.data - scanner->json.data);
+        const yajl_status status = feed_piece(scanner, fed, start);
+        if (status != yajl_status_ok)
+            return status;
+        const bool is_string = scanner->token_end != start;
+        if (is_string)
+            scanner->spared = prose;
+        fed = is_string ? start + prose.size : start;
+    }
+    return feed_piece(scanner, fed, scanner->json.size);
+}
+
 static bool parse(struct scanner *scanner)
 {
     const struct text json = scanner->json;
     if (text_trim(json).size == 0)
         return refuse(scanner, json.size, "it is empty");
 
-    yajl_status status = yajl_parse(scanner->yajl, (const unsigned char *)json.data, json.size);
+    yajl_status status = feed(scanner);
     if (status == yajl_status_error)
         explain_syntax_error(scanner);
     if (status != yajl_status_ok)
@@ -244,9 +275,13 @@ bool json_scan(struct text json, const struct json_scan *scan, struct json_fault
     scanner.json = json;
     scanner.token_end = scanner.depth = 0;
     scanner.finishing = false;
+    scanner.spared = (struct text){0};
     scanner.fault.kind = JSON_MALFORMED;
     json_keys_init(&scanner.keys);
-    scanner.yajl = memory_require(yajl_alloc(&callbacks, NULL, &scanner));
+    struct scratch scratch;
+    scratch.used = 0;
+    yajl_alloc_funcs allocator = {scratch_alloc, scratch_resize, scratch_free, &scratch};
+    scanner.yajl = memory_require(yajl_alloc(&callbacks, &allocator, &scanner));
     /* Its own check lets overlong forms and surrogates through. */
     yajl_config(scanner.yajl, yajl_dont_validate_strings, 1);
 

@@ -27,15 +27,10 @@ struct text json_text(struct json_value value, struct buffer *scratch)
     return value.type == JSON_STRING ? json_unquote(value.raw, scratch) : value.raw;
 }
 
-bool json_says(struct text quoted, struct text expected)
+bool json_says_slowly(struct text quoted, struct text expected)
 {
-    /* Escapes only make a string longer. */
-    if (quoted.size < expected.size + 2 || quoted.data[0] != '"')
-        return false;
-    if (expected.size > 0 && quoted.data[1] != expected.data[0] && quoted.data[1] != '\\')
-        return false;
     struct buffer scratch = {0};
-    const bool same = text_equal(json_unquote(quoted, &scratch), expected);
+    const bool same = quoted.data[0] == '"' && text_equal(json_unquote(quoted, &scratch), expected);
     buffer_free(&scratch);
     return same;
 }

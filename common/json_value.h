@@ -23,8 +23,16 @@ struct json_value {
 struct text json_unquote(struct text quoted, struct buffer *scratch);
 /* A string unquoted; anything else as written. */
 struct text json_text(struct json_value value, struct buffer *scratch);
-/* Whether a quoted string or key says `expected`, however it is escaped. */
-bool json_says(struct text quoted, struct text expected);
+bool json_says_slowly(struct text quoted, struct text expected);
+
+/* Whether a quoted string or key says `expected`, however it is escaped. Most do not, and show it
+ * by their first byte, or by being too short: escapes only make a string longer. */
+static inline bool json_says(struct text quoted, struct text expected)
+{
+    return quoted.size >= expected.size + 2 &&
+           (expected.size == 0 || quoted.data[1] == expected.data[0] || quoted.data[1] == '\\') &&
+           json_says_slowly(quoted, expected);
+}
 /* "a string", "an array" and so on. */
 const char *json_type_name(enum json_type type);
 

@@ -5,6 +5,8 @@
 
 #include "common/memory.h"
 
+#define ASCII_BLOCK 64
+
 bool text_starts_with(struct text text, const char *prefix)
 {
     const size_t size = strlen(prefix);
@@ -127,11 +129,16 @@ static size_t utf8_length(const uint8_t *at, size_t left)
     return length;
 }
 
-static bool is_ascii_16(const uint8_t *at)
+/* A fixed length, and no early exit, let the compiler use vector instructions. */
+static bool is_ascii_block(const uint8_t *at)
 {
-    uint64_t words[2];
-    memcpy(words, at, sizeof(words));
-    return ((words[0] | words[1]) & UINT64_C(0x8080808080808080)) == 0;
+    uint64_t all = 0;
+    for (size_t i = 0; i < ASCII_BLOCK; i += sizeof(all)) {
+        uint64_t word;
+        memcpy(&word, at + i, sizeof(word));
+        all |= word;
+    }
+    return (all & UINT64_C(0x8080808080808080)) == 0;
 }
 
 size_t text_utf8_prefix(struct text text)
@@ -139,13 +146,12 @@ size_t text_utf8_prefix(struct text text)
     const uint8_t *bytes = (const uint8_t *)text.data;
     size_t at = 0;
     while (at < text.size) {
-        const size_t left = text.size - at;
-        const size_t step = left >= 16 && is_ascii_16(bytes + at) ? 16
-                            : bytes[at] < 0x80                    ? 1
-                                                                  : utf8_length(bytes + at, left);
-        if (step == 0)
-            break;
-        at += step;
+        const size_t end = SMALLER(at + ASCII_BLOCK, text.size);
+        if (end >= ASCII_BLOCK && is_ascii_block(bytes + end - ASCII_BLOCK))
+            at = end;
+        for (size_t step; at < end; at += step)
+            if ((step = bytes[at] < 0x80 ? 1 : utf8_length(bytes + at, text.size - at)) == 0)
+                return at;
     }
     return at;
 }

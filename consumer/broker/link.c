@@ -86,12 +86,17 @@ bool link_use_channel(struct link *link, enum channel channel, struct error *err
 
 enum link_read link_read(struct link *link, amqp_frame_t *frame, struct error *error)
 {
-    amqp_maybe_release_buffers(link->amqp);
+    if (!link->mid_message)
+        amqp_maybe_release_buffers(link->amqp);
     const int status = amqp_simple_wait_frame_noblock(link->amqp, frame, &(struct timeval){0});
     if (status == AMQP_STATUS_TIMEOUT)
         return LINK_NOTHING;
     if (!link_check_status(link, status, error))
         return LINK_FAILED;
+    link->mid_message =
+        (frame->frame_type == AMQP_FRAME_HEADER && frame->payload.properties.body_size > 0) ||
+        (frame->frame_type == AMQP_FRAME_METHOD &&
+         frame->payload.method.id == AMQP_BASIC_DELIVER_METHOD);
     if (frame->frame_type != AMQP_FRAME_METHOD)
         return LINK_FRAME;
 

@@ -30,6 +30,7 @@ struct link {
     char shown[300];              /* That URL, without credentials. */
     bool channel_is_open[3];
     bool blocked;     /* By a memory or disk alarm. */
+    bool mid_message; /* Its frames are released together, which is cheaper. */
     uint16_t refusal; /* The broker's reply code for the last failure, or 0. */
     int tls_fault;    /* Why OpenSSL refused the broker's certificate. */
 };

@@ -4,11 +4,15 @@
 
 #include "broker/consumer.h"
 #include "broker/worker.h"
+#include "common/clock.h"
 
 /* A run is handed over at this size, or when the socket is empty. */
 #define RUN_BYTES ((size_t)256 << 10)
 /* Reading pauses while this much waits for the loop. */
 #define UNCLAIMED_BYTES ((size_t)2 << 20)
+/* The broker sends a message or two at a time, and waking for each would cost more than all the
+ * rest of their handling. So after a run the thread naps, while the next gathers in the socket. */
+#define NAP (4 * MILLISECOND)
 
 enum order_kind {
     ORDER_OPEN,
@@ -129,8 +133,13 @@ static void obey_orders(struct subscription *subscription)
     }
 }
 
-/* Returns whether there may be more to read at once. */
-static bool read_run(struct subscription *subscription)
+enum pause {
+    PAUSE_NONE,
+    PAUSE_NAP,
+    PAUSE_UNTIL_READABLE,
+};
+
+static enum pause read_run(struct subscription *subscription)
 {
     struct news *run = create_news(subscription, NEWS_MESSAGES, 0, "");
     enum consumer_read outcome = CONSUMER_MESSAGE;
@@ -143,8 +152,9 @@ static bool read_run(struct subscription *subscription)
         list_append(&run->messages, &message->link);
         run->number += message_size(message);
     }
-    atomic_fetch_add(&subscription->unclaimed, run->number);
-    if (run->number > 0)
+    const size_t bytes = run->number;
+    atomic_fetch_add(&subscription->unclaimed, bytes);
+    if (bytes > 0)
         mailbox_post_one(&subscription->worker.news, &run->link);
     else
         free(run);
@@ -152,22 +162,26 @@ static bool read_run(struct subscription *subscription)
         tell(subscription, NEWS_DEPTH, depth, "");
     if (outcome == CONSUMER_FAILED)
         fail(subscription, &error);
-    return outcome != CONSUMER_NOTHING;
+    return outcome != CONSUMER_NOTHING ? PAUSE_NONE : bytes > 0 ? PAUSE_NAP : PAUSE_UNTIL_READABLE;
 }
 
 static void attend_to_broker(struct subscription *subscription)
 {
     struct consumer *consumer = &subscription->consumer;
+    const struct mailbox *orders = &subscription->worker.orders;
     const bool reads = !atomic_load(&subscription->held) &&
                        atomic_load(&subscription->unclaimed) < UNCLAIMED_BYTES;
+    enum pause pause = PAUSE_UNTIL_READABLE;
     struct error error;
-    if (consumer->link.amqp != NULL) {
-        if (reads && read_run(subscription))
-            return;
-        if (!reads && !consumer_send_heartbeat(consumer, &error))
-            fail(subscription, &error);
-    }
-    link_wait(&consumer->link, reads, mailbox_fd(&subscription->worker.orders));
+    if (consumer->link.amqp != NULL && reads)
+        pause = read_run(subscription);
+    else if (consumer->link.amqp != NULL && !consumer_send_heartbeat(consumer, &error))
+        fail(subscription, &error);
+
+    if (pause == PAUSE_NAP)
+        mailbox_wait(orders, SMALLER(NAP, consumer->queue->batch.max_wait / 16));
+    else if (pause == PAUSE_UNTIL_READABLE)
+        link_wait(&consumer->link, reads, mailbox_fd(orders));
 }
 
 static void run_thread(void *context)

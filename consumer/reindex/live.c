@@ -216,9 +216,9 @@ bool live_catch_up(struct rebuild *rebuild, const char *into, int64_t deadline, 
     return true;
 }
 
-/* Deleting a queue makes the broker nack what is on its way there, to the application's own
- * publishers. So the flow stops first, and a confirmed marker shows that the rest has arrived. This
- * is a courtesy, and may fail. */
+/* The broker can nack a message that meets a quorum queue as it is deleted, to the application's
+ * own publisher. So the flow stops first, and a confirmed marker shows that the rest has arrived.
+ * This is a courtesy, and may fail. */
 static void quieten(struct rebuild *rebuild, const char *live_name, const char *copy)
 {
     struct error error;

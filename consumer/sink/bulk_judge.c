@@ -142,6 +142,34 @@ static void doubt_noops(const struct reading *reading)
                 (struct verdict){VERDICT_UNCLEAR, TEXT("the reply's items may be out of order")};
 }
 
+static inline bool take(struct text *rest, struct text expected)
+{
+    if (rest->size < expected.size || memcmp(rest->data, expected.data, expected.size) != 0)
+        return false;
+    *rest = text_after(*rest, expected.size);
+    return true;
+}
+
+static bool take_stored_item(struct text *rest, const struct operation *operation)
+{
+    return take(rest, TEXT("{\"")) && take(rest, text_of(operation_name(operation->kind))) &&
+           take(rest, TEXT("\":{\"_id\":\"")) && operation->id.size > 0 &&
+           take(rest, operation->id) && !text_has(operation->id, '"') &&
+           take(rest, TEXT("\",\"result\":\"")) &&
+           (take(rest, TEXT("created\",\"status\":201}}")) ||
+            take(rest, TEXT("updated\",\"status\":200}}")) ||
+            take(rest, TEXT("deleted\",\"status\":200}}")));
+}
+
+/* Nearly every reply is, byte for byte, the one that could be foretold, and need not be parsed. */
+static bool is_plain_success(const struct sink_job *job, struct text rest)
+{
+    bool good = !text_has(rest, '\\') && take(&rest, TEXT("{\"errors\":false,\"items\":["));
+    for (size_t i = 0; good && i < job->count; i++)
+        good = (i == 0 || take(&rest, TEXT(","))) && take_stored_item(&rest, job->operations[i]);
+    return good && text_is(rest, "]}");
+}
+
 /* NULL if the reply is sound. */
 static const char *read_items(struct reading *reading, struct text body)
 {
@@ -177,6 +205,8 @@ void bulk_judge(const struct sink_job *job, const struct http_reply *reply,
     const char *fault;
     if (reply->status / 100 != 2)
         all = judge_whole(job, reply, arena);
+    else if (is_plain_success(job, reply->body))
+        all = (struct verdict){VERDICT_STORED, TEXT("")};
     else if ((fault = read_items(&reading, reply->body)) != NULL)
         all = judge_nonsense(job, fault);
     else if (reading.mismatch)

@@ -13,38 +13,13 @@ from typing import Any
 
 import chart
 from documents import as_debezium, with_one_in_100_bad, write_documents
-from rig import Load, Result, Rig
+from report import table, target
+from republishing import lanes, reindex
+from rig import Load, Result, Rig, load
 from support.http_proxy import HttpProxy, Reply, Request
 from support.waiting import wait_until
 
-COLUMNS = {
-    "rate": ("messages/s", "{:,.0f}"),
-    "cpu": ("CPU a message", "{:,.1f} \u00b5s"),
-    "memory": ("peak memory", "{:.1f} MiB"),
-    "engine_cpu": ("engine CPU a document", "{:,.0f} \u00b5s"),
-    "engine_bytes": ("bytes written a document", "{:,.0f}"),
-}
 BASELINES = ("Go", "Node")
-
-
-def table(title: str, results: dict[str, Result], columns: str = "rate cpu memory") -> None:
-    names = columns.split()
-    print(f"\n### {title}\n\n| | " + " | ".join(COLUMNS[name][0] for name in names) + " |")
-    print("|---|" + "--:|" * len(names))
-    for label, result in results.items():
-        cells = (COLUMNS[name][1].format(getattr(result, name)) for name in names)
-        print(f"| {label} | " + " | ".join(cells) + " |")
-    print(flush=True)
-
-
-def target(what: str, value: float, least: float | None = None, most: float | None = None) -> None:
-    met = value >= least if least is not None else value <= most
-    goal = f"at least {least}" if least is not None else f"at most {most}"
-    print(f"- {what}: {value:.2f} (target: {goal}; {'met' if met else 'missed'})", flush=True)
-
-
-def load(rig: Rig, count: int, name: str = "plain", **options: Any) -> Load:
-    return Load(write_documents(rig.scratch / name, range(count), **options), count, count)
 
 
 def race(rig: Rig, messages: Load, sink: Any, *consumers: str) -> dict[str, Result]:
@@ -202,7 +177,8 @@ def batching(rig: Rig) -> None:
 
 BENCHMARKS: dict[str, Callable[[Rig], None]] = {
     each.__name__: each
-    for each in (null, opensearch, meilisearch, distant, trickle, bad, batching, variety, scale)
+    for each in (null, opensearch, meilisearch, distant, trickle, bad, batching, variety, scale,
+                 lanes, reindex)
 }
 
 

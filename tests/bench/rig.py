@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 from urllib.request import ProxyHandler, build_opener
 
+from documents import write_documents
 from support.broker import Broker
 from support.engines import Engine, Meilisearch, OpenSearch
 from support.runner import set_flags
@@ -107,7 +108,8 @@ class Rig:
         limit = {"x-delivery-limit": 10**9} if load.queue_type == "quorum" else {}
         queue = self.broker.declare_queue(load.queue_type, limit)
         subprocess.run([self.build / "bulkhop", "publish", "--broker", self.broker.url,
-                        "--queue", queue, load.path], check=True, stdout=subprocess.DEVNULL)
+                        "--queue", queue, "--set", "log.level=warn", load.path],
+                       check=True, stdout=subprocess.DEVNULL)
         os.sync()
         time.sleep(SETTLE_SECONDS)
         return queue
@@ -117,7 +119,8 @@ class Rig:
         peak, log = self.scratch / "peak", self.scratch / "log"
         with log.open("w") as errors:
             began = time.monotonic()
-            process = subprocess.Popen(["time", "-f", "%M", "-o", peak, *command], stderr=errors)
+            process = subprocess.Popen(["time", "-f", "%M", "-o", peak, *command],
+                                       stdout=errors, stderr=errors)
             _, status, usage = os.wait4(process.pid, 0)
             seconds = time.monotonic() - began
         process.returncode = status
@@ -150,3 +153,7 @@ class Rig:
     def clean_up(self) -> None:
         for server in (self.broker, self.opensearch, self.meilisearch):
             server.clean_up()
+
+
+def load(rig: Rig, count: int, name: str = "plain", **options: Any) -> Load:
+    return Load(write_documents(rig.scratch / name, range(count), **options), count, count)

@@ -261,13 +261,11 @@ def test_a_killed_rollback_swaps_once(open_shop, engine, http_proxy, applied):
     assert shop.documents().keys() - shop.rows.keys() == {"first"}
 
 
-def test_publishers_are_not_nacked_when_the_copying_stops(open_shop, opensearch, broker):
-    shop = open_shop(opensearch, kind="classic")
-    route = ["--broker", broker.url, "--exchange", shop.exchange, "--routing-key", "product.new"]
-    for _ in range(2):
-        shop.reindex("begin")
-        copy = shop.catchup()
-        publisher = shop.bulkhop.start("publish", *route, stdin="{}\n" * 30_000)
-        wait_until(lambda: broker.depth(copy) > 0, 30, "the first copy")
-        shop.reindex("abort")
-        assert publisher.wait() == 0
+def test_the_flow_stops_before_a_catchup_queue_is_deleted(open_shop, opensearch, amqp_proxy):
+    """Otherwise the application's publishers could get a nack."""
+    shop, proxy = open_shop(opensearch), amqp_proxy()
+    shop.reindex("begin")
+    shop.reindex("abort", broker__url=proxy.url)
+    said = proxy.methods("queue.unbind", "basic.publish", "queue.delete")
+    assert [method.name for method in said[:3]] == ["queue.unbind", "basic.publish", "queue.delete"]
+    assert said[0].fields["routing_key"] == "product.*"

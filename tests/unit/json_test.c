@@ -111,7 +111,52 @@ TEST(any_bytes_can_be_written_as_a_string)
     buffer_free(&out);
 }
 
+/* Each @ becomes `length` digits. */
+static struct text stretch(struct text pattern, size_t length, struct buffer *out)
+{
+    out->size = 0;
+    for (size_t at = 0; at < pattern.size; at++)
+        for (size_t i = 0; i < (pattern.data[at] == '@' ? length : 1); i++)
+            buffer_append_byte(out, (char)(pattern.data[at] == '@' ? '7' : pattern.data[at]));
+    return buffer_text(out);
+}
+
+/* Long strings are not shown to yajl. A fault lies where the second text of its case ends. */
+TEST(the_length_of_a_string_changes_nothing)
+{
+    static const char *const cases[][2] = {
+        {"{\"@\":\"@\",\"@x\":[\"@\",@,\"@\"],\"z\":\"@\\\"@\"}", NULL},
+        {"[\"@\\\\\",\"@\xC3\xA9@\"]", NULL},
+        {"{\"@a\":1,\"@\\u0061\":2}", "{\"@a\":1,"},
+        {"{\"@\":\"@\",\"@\":2}", "{\"@\":\"@\","},
+        {"[\"@\",\"@\\ud800@\"]", "[\"@\",\"@"},
+        {"[\"@\",\"@\xFF@\"]", "[\"@\",\"@"},
+        {"[\"a\",@x@,\"b\"]", "[\"a\",@"},
+        {"[\"@\",]", "[\"@\","},
+        {"[\"@\",\"@", "[\"@\",\"@"},
+        {"[\"@\t@\"]", ""},
+        {"[\"@\\x@\"]", ""},
+        {"{} \"@\"", ""},
+    };
+    struct buffer json = {0}, before = {0};
+    struct json_fault fault;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        for (size_t length = 1; length < 200; length++) {
+            const bool valid =
+                json_scan(stretch(text_of(cases[i][0]), length, &json), &strict, &fault);
+            if (valid != (cases[i][1] == NULL))
+                fail_msg("%s, at length %zu", cases[i][0], length);
+            if (text_of(cases[i][1]).size > 0)
+                assert_int_equal(fault.offset, stretch(text_of(cases[i][1]), length, &before).size);
+        }
+    }
+    assert_int_equal(json_member(stretch(text_of(cases[0][0]), 150, &json), "z").raw.size, 304);
+    buffer_free(&json);
+    buffer_free(&before);
+}
+
 UNIT_SUITE(cmocka_unit_test(valid_json_is_accepted),
+           cmocka_unit_test(the_length_of_a_string_changes_nothing),
            cmocka_unit_test(a_fault_has_its_place_and_cause_even_where_yajl_sees_none),
            cmocka_unit_test(nesting_ends_at_100),
            cmocka_unit_test(a_repeat_is_found_among_many_keys),

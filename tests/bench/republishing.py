@@ -1,0 +1,100 @@
+"""The background lane, and rebuilding an index from a file."""
+
+import json
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+from functools import partial
+from itertools import islice
+
+from report import table, target
+from rig import Load, Result, Rig, load
+from support.waiting import wait_until
+
+LIVE_RATE = 50
+BULK_SIZE, IN_FLIGHT = 1000, 2
+
+
+def stored_times(log: str, queue: str) -> list[float]:
+    """A queue's batches are settled in order, and each logs a line as it is acked."""
+    lines = [json.loads(line) for line in log.split("\n")[:-1]]
+    return [
+        datetime.fromisoformat(line["time"]).timestamp()
+        for line in lines if line["msg"] == "batch stored" and line["queue"] == queue
+        for _ in range(line["messages"])
+    ]
+
+
+def lanes(rig: Rig) -> None:
+    backlog, index = load(rig, 500_000), rig.opensearch.create_index()
+    live, bulk = rig.broker.declare_queue("classic"), rig.fill(backlog)
+    conf, log, sent = rig.scratch / "conf", rig.scratch / "log", []
+    conf.write_text(f'queues = ({{ name = "{live}"; }},'
+                    f'{{ name = "{bulk}"; lane = "background"; }});')
+    command = [rig.build / "bulkhop", "run", "-c", conf, "--broker", rig.broker.url,
+               "--sink", rig.opensearch.url, "--index", index, "--set", "log.format=json"]
+    with log.open("w") as errors, subprocess.Popen(command, stderr=errors) as process:
+        with rig.broker.channel() as channel, backlog.path.open() as documents:
+            began = time.time()
+            while len(sent) % LIVE_RATE or rig.broker.depth(bulk) > 0:
+                time.sleep(max(0, began + len(sent) / LIVE_RATE - time.time()))
+                sent.append(time.time())
+                channel.basic_publish("", live, next(documents).replace(":", ":-1", 1))
+        wait_until(lambda: rig.opensearch.count(index) == backlog.count + len(sent), 120)
+        process.terminate()
+    stored = stored_times(log.read_text(), live)
+    delays = sorted(end - start for start, end in zip(sent, stored, strict=True))
+    rate = backlog.count / (stored_times(log.read_text(), bulk)[-1] - began)
+    rig.clean_up()
+    print(f"\n### {LIVE_RATE} live messages a second, while 500,000 drain at {rate:,.0f}/s\n")
+    target("p99 from publish to stored, in ms", delays[len(delays) * 99 // 100] * 1e3, most=1000)
+
+
+def post_bodies(rig: Rig, messages: Load) -> Result:
+    """Like a rebuild, it ends with an index that is flushed and can be searched."""
+    engine, index = rig.opensearch, rig.opensearch.create_index()
+    engine.call("PUT", f"/{index}/_settings", {"refresh_interval": -1})
+    with messages.path.open("rb") as source:
+        pairs = (b'{"index":{"_id":"%d"}}\n%s' % pair for pair in enumerate(source))
+        bodies = list(iter(lambda: b"".join(islice(pairs, BULK_SIZE)), b""))
+
+    def post(body: bytes) -> bool:
+        return engine.request("POST", f"/{index}/_bulk?filter_path=errors", data=body,
+                              headers={"Content-Type": "application/x-ndjson"}).json()["errors"]
+
+    began = time.monotonic()
+    with ThreadPoolExecutor(IN_FLIGHT) as pool:
+        assert not any(pool.map(post, bodies))
+    engine.call("POST", f"/{index}/_flush")
+    assert engine.count(index) == messages.count
+    seconds = time.monotonic() - began
+    rig.clean_up()
+    return Result(messages.count / seconds)
+
+
+def rebuild(rig: Rig, messages: Load) -> Result:
+    engine, index = rig.opensearch, rig.opensearch.create_index()
+    result = rig.measure([
+        rig.build / "bulkhop", "reindex", "run", "--from", messages.path, "--no-live",
+        "--replace-index", "--sink", engine.url, "--index", index,
+        "--set", f"reindex.records={engine.index_name()}",
+    ], messages.count)
+    assert engine.count(index) == messages.count
+    rig.clean_up()
+    return result
+
+
+def reindex(rig: Rig) -> None:
+    small, large = load(rig, 125_000, "small"), load(rig, 1_000_000)
+    post_bodies(rig, small)  # lets the JVM compile
+    results = rig.compare({
+        "`reindex run`, 125,000": partial(rebuild, rig, small),
+        "`reindex run`, 1,000,000": partial(rebuild, rig, large),
+        "ready-made `_bulk` bodies, 1,000,000": partial(post_bodies, rig, large),
+    })
+    table("Rebuilding from a file into OpenSearch", results)
+    few, many, direct = results.values()
+    target("Rate against ready-made bodies", many.rate / direct.rate, least=0.9)
+    target("Memory at eight times the documents", many.memory / few.memory, most=1.1)
+    print(f"- 125,000 documents took {small.count / few.rate:.1f} s", flush=True)
