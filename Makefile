@@ -115,8 +115,8 @@ bench:
 	@scripts/setup.sh build test bench
 	@scripts/node-modules.sh $(BUILD)
 	@$(MAKE) --no-print-directory -j$(JOBS) all $(addprefix $(BUILD)/bench/,bare null_sink baseline)
-	@OPENSEARCH_JAVA_OPTS= NODE_PATH=$(abspath $(BUILD))/node_modules PYTHONPATH=tests/e2e \
-		scripts/servers.sh with $(PYTHON) tests/bench/bench.py --build $(BUILD) $(BENCH)
+	@OPENSEARCH_JAVA_OPTS='-Xms4g -Xmx4g' NODE_PATH=$(abspath $(BUILD))/node_modules \
+		PYTHONPATH=tests/e2e scripts/servers.sh with $(PYTHON) tests/bench/bench.py --build $(BUILD) $(BENCH)
 
 fuzz:
 	@scripts/setup.sh build fuzz

@@ -34,7 +34,7 @@ Environment (other ports give an independent set of servers):
   RABBITMQ_PORT=$RABBITMQ_PORT  OPENSEARCH_PORT=$OPENSEARCH_PORT  MEILISEARCH_PORT=$MEILISEARCH_PORT
   RABBITMQ_DIST_PORT, RABBITMQ_EPMD_PORT   default: RABBITMQ_PORT + 10000, + 11000
   OPENSEARCH_TRANSPORT_PORT                default: OPENSEARCH_PORT + 10000
-  OPENSEARCH_JAVA_OPTS                     default: a quick start; set it empty for benchmarks
+  OPENSEARCH_JAVA_OPTS                     default: a quick start, which is slow to run
   SERVERS_DIR=$SERVERS_DIR   programs, data and logs
 END
 }

@@ -150,9 +150,9 @@ const struct setting setting_table[] = {
      .meilisearch_initial = "20000", .least = 1, .most = 65535,
      .help = "A batch closes at this many messages."},
     {"batch.max_bytes", SETTING_SIZE, QUEUE(batch.max_bytes), .initial = "5MB",
-     .meilisearch_initial = "20MB", .least = 1, .most = 1024 * MIB,
+     .meilisearch_initial = "24MB", .least = 1, .most = 1024 * MIB,
      .help = "A batch closes at this size. A larger message goes alone."},
-    {"batch.max_wait", SETTING_DURATION, QUEUE(batch.max_wait), .initial = "200ms",
+    {"batch.max_wait", SETTING_DURATION, QUEUE(batch.max_wait), .initial = "200ms", .meilisearch_initial = "1s",
      .help = "A batch is sent this long after its oldest message arrived. "
              "It keeps filling while no request can be sent."},
     {"batch.in_flight", SETTING_INTEGER, QUEUE(batch.in_flight), .initial = "2", .least = 1,
