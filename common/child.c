@@ -29,7 +29,6 @@ static int spawn(pid_t *pid, const char *const *words, const posix_spawn_file_ac
 
 bool child_start(struct child *child, const char *const *words, bool piped, struct error *error)
 {
-
     int ends[2] = {-1, STDERR_FILENO};
     if (piped && pipe(ends) != 0)
         return FAIL_SYSTEM(error, "cannot make a pipe");

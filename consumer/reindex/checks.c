@@ -1,5 +1,6 @@
 /* Reasons to keep the new index from going live. Each message says what to do. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "reindex/live.h"
 #include "reindex/tally.h"
@@ -12,6 +13,16 @@ bool checks_allow_replacing(const struct rebuild *rebuild, const struct index_lo
                 "%s is an index, not an alias, so the swap has to delete it, and cannot be rolled "
                 "back; give --replace-index to allow that",
                 old->name);
+}
+
+bool checks_not_yet_live(const struct rebuild *rebuild, const struct index_look *live,
+                         struct error *error)
+{
+    return strcmp(live->identity, rebuild->record.new_index) != 0 ||
+           FAIL(error,
+                "%s already stands for %s, which is unfinished; move the alias back to the old "
+                "index, and run this again",
+                live->name, live->identity);
 }
 
 /* A worker cannot see what another holds, so the broker has the last word. */
@@ -105,10 +116,9 @@ bool checks_pass_size(struct rebuild *rebuild, int64_t to_come, struct error *er
            !tally_has_shrunk(old_count, new_count + to_come, rebuild->options->max_shrink) ||
            FAIL(error,
                 "the new index has %" PRId64 " documents and %s has %" PRId64
-                ": it has shrunk by more than "
-                "--max-shrink allows, so nothing was swapped; %sif that is right, run 'bulkhop "
-                "reindex finish "
-                "--max-shrink %" PRId64 "'. " ABORT_ADVICE,
+                ": it has shrunk by more than --max-shrink allows, so nothing was swapped; %sif "
+                "that is right, run 'bulkhop reindex finish --max-shrink %" PRId64
+                "'. " ABORT_ADVICE,
                 new_count, old.name, old_count,
                 rebuild->record.state == RUN_CHECKING ? "load the rest, or " : "",
                 ((old_count - new_count) * 100 + old_count - 1) / old_count);

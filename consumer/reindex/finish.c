@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "common/loop.h"
+#include "reindex/catchup.h"
 #include "reindex/live.h"
 
 /* Catching up is repeated until a round is this short, as the next one is under the hold. */
@@ -17,6 +18,7 @@ static bool close_loading(struct rebuild *rebuild, struct error *error)
     struct error cause;
     int64_t waiting, parked;
     if (!rebuild_look(rebuild, rebuild->record.index, &old, error) ||
+        !checks_not_yet_live(rebuild, &old, error) ||
         !checks_allow_replacing(rebuild, &old, error) ||
         !rebuild_save(rebuild, RUN_CHECKING, error) || !rebuild_read(rebuild, error))
         return false;
@@ -31,7 +33,7 @@ static bool catch_up(struct rebuild *rebuild, struct error *error)
 {
     for (int round = 0; round < MAX_ROUNDS; round++) {
         const int64_t began = clock_now();
-        if (!live_catch_up(rebuild, rebuild->record.new_index, NEVER, error))
+        if (!catchup_apply(rebuild, rebuild->record.new_index, NEVER, error))
             return false;
         if (clock_now() - began < SHORT_ROUND)
             break;
@@ -122,8 +124,6 @@ static bool advance(struct rebuild *rebuild, struct error *error)
         return catch_up(rebuild, error) && make_durable(rebuild, error) &&
                checks_pass_parked(rebuild, error) && checks_pass_size(rebuild, 0, error) &&
                catch_up(rebuild, error) && swap_under_hold(rebuild, error);
-    case RUN_SWAPPING:
-        return swap_recover(rebuild, error);
     default:
         return live_stop_copying(rebuild, true, error) && drop_oldest(rebuild, error) &&
                rebuild_save(rebuild, RUN_FINISHED, error);
@@ -136,6 +136,8 @@ bool rebuild_finish(struct rebuild *rebuild, struct error *error)
         return false;
     if (rebuild->record.state < RUN_LOADING || rebuild->record.state > RUN_FINISHED)
         return rebuild_refuse(rebuild, error);
+    if (!swap_recover(rebuild, error))
+        return rebuild_fail(rebuild, error);
     while (rebuild->record.state != RUN_FINISHED)
         if (!advance(rebuild, error))
             return rebuild_fail(rebuild, error);

@@ -5,7 +5,6 @@
 
 #include "broker/rebuilding.h"
 #include "common/loop.h"
-#include "common/progress.h"
 #include "settings/writes.h"
 
 /* Leaves room for ".catchup.", a run's id and ".dead". */
@@ -31,8 +30,8 @@ static bool find_keys(struct rebuild *rebuild, const struct queue_settings *queu
     return keys->count > 0 ||
            FAIL(error,
                 "the changes that reach the queue %s during the rebuild would be lost, as AMQP "
-                "cannot "
-                "list its bindings; set queue.exchange and queue.bindings, or give --no-live if "
+                "cannot list its bindings; set queue.exchange and queue.bindings, or give "
+                "--no-live if "
                 "nothing is live",
                 queue->group);
 }
@@ -79,8 +78,8 @@ const char *live_catchup_name(struct rebuild *rebuild, const char *name)
     return arena_format(&rebuild->arena, "%s.catchup.%s", name, rebuild->record.id);
 }
 
-static const struct queue_settings *find_settings(const struct rebuild *rebuild, const char *name,
-                                                  struct error *error)
+const struct queue_settings *live_settings(const struct rebuild *rebuild, const char *name,
+                                           struct error *error)
 {
     for (size_t i = 0; i < rebuild->settings->queue_count; i++)
         if (strcmp(rebuild->settings->queues[i].group, name) == 0)
@@ -109,20 +108,31 @@ bool live_copy(struct rebuild *rebuild, struct error *error)
 {
     for (size_t i = 0; i < rebuild->record.live.count; i++) {
         const struct queue_settings *live =
-            find_settings(rebuild, rebuild->record.live.items[i], error);
+            live_settings(rebuild, rebuild->record.live.items[i], error);
         if (live == NULL || !copy_queue(rebuild, live, error))
             return false;
     }
     return true;
 }
 
-static bool look_at_copy(struct rebuild *rebuild, const char *name, struct queue_state *state,
-                         struct error *error)
+bool live_look_at_copy(struct rebuild *rebuild, const char *name, struct queue_state *state,
+                       struct error *error)
 {
     return rebuild_look_at_queue(rebuild, name, state, error) &&
            (state->exists ||
             FAIL(error, "the catch-up queue %s is gone, with the changes in it; " ABORT_ADVICE,
                  name));
+}
+
+bool live_has_copies(struct rebuild *rebuild, bool *all, struct error *error)
+{
+    struct queue_state copy = {.exists = true};
+    for (size_t i = 0; copy.exists && i < rebuild->record.live.count; i++)
+        if (!rebuild_look_at_queue(
+                rebuild, live_catchup_name(rebuild, rebuild->record.live.items[i]), &copy, error))
+            return false;
+    *all = copy.exists;
+    return true;
 }
 
 bool live_count(struct rebuild *rebuild, int64_t *waiting, int64_t *parked, struct error *error)
@@ -131,7 +141,7 @@ bool live_count(struct rebuild *rebuild, int64_t *waiting, int64_t *parked, stru
     for (size_t i = 0; i < rebuild->record.live.count; i++) {
         const char *name = live_catchup_name(rebuild, rebuild->record.live.items[i]);
         struct queue_state copy, dead;
-        if (!look_at_copy(rebuild, name, &copy, error) ||
+        if (!live_look_at_copy(rebuild, name, &copy, error) ||
             !rebuild_look_at_queue(rebuild, arena_format(&rebuild->arena, "%s.dead", name), &dead,
                                    error))
             return false;
@@ -168,54 +178,6 @@ const char *live_mark(struct rebuild *rebuild, const char *queue, int64_t deadli
     return NULL;
 }
 
-static bool await_marker(struct rebuild *rebuild, const struct pipeline *pipeline, int64_t depth,
-                         int64_t deadline, struct error *error)
-{
-    struct progress progress;
-    bool good = true;
-    progress_begin(&progress, &rebuild->log, "catching up");
-    for (struct pipeline_view view; good && !(view = pipeline_look(pipeline)).at_end;) {
-        progress_show(&progress, (int64_t)journal_count_settled(view.journal), depth);
-        good = (clock_now() < deadline || FAIL(error, "the last changes took too long to write")) &&
-               rebuild_turn(rebuild, SECOND / 10, error);
-    }
-    progress_end(&progress);
-    return good;
-}
-
-static bool catch_up_with(struct rebuild *rebuild, const struct queue_settings *live,
-                          const char *into, int64_t deadline, struct error *error)
-{
-    const struct queue_settings copy =
-        rebuild_make_queue(rebuild, live, live_catchup_name(rebuild, live->group));
-    struct pipeline_options options = {.queue = &copy, .parking = PARK_UNWRITTEN};
-    struct queue_state state;
-    struct pipeline *pipeline;
-    if (!look_at_copy(rebuild, copy.name, &state, error) ||
-        (options.marker = live_mark(rebuild, copy.name, deadline, error)) == NULL ||
-        (pipeline = rebuild_start_pipeline(rebuild, options, into, error)) == NULL)
-        return false;
-    const bool good = await_marker(rebuild, pipeline, state.ready, deadline, error);
-    rebuild_end_pipeline(rebuild, pipeline);
-    return good;
-}
-
-/* The background lane goes first, so that its copies do not overwrite live changes. */
-bool live_catch_up(struct rebuild *rebuild, const char *into, int64_t deadline, struct error *error)
-{
-    static const enum lane lanes[] = {LANE_BACKGROUND, LANE_LIVE};
-    const struct strings *names = &rebuild->record.live;
-    for (size_t lane = 0; lane < COUNT_OF(lanes); lane++) {
-        for (size_t i = 0; i < names->count; i++) {
-            const struct queue_settings *live = find_settings(rebuild, names->items[i], error);
-            if (live == NULL ||
-                (live->lane == lanes[lane] && !catch_up_with(rebuild, live, into, deadline, error)))
-                return false;
-        }
-    }
-    return true;
-}
-
 /* The broker can nack a message that meets a quorum queue as it is deleted, to the application's
  * own publisher. So the flow stops first, and a confirmed marker shows that the rest has arrived.
  * This is a courtesy, and may fail. */
@@ -223,8 +185,8 @@ static void quieten(struct rebuild *rebuild, const char *live_name, const char *
 {
     struct error error;
     struct queue_state state;
-    const struct queue_settings *live = find_settings(rebuild, live_name, &error);
-    if (live == NULL || live->exchange == NULL || !look_at_copy(rebuild, copy, &state, &error))
+    const struct queue_settings *live = live_settings(rebuild, live_name, &error);
+    if (live == NULL || live->exchange == NULL || !live_look_at_copy(rebuild, copy, &state, &error))
         return;
     const struct strings keys = topology_binding_keys(live, true);
     for (size_t i = 0; i < keys.count; i++)

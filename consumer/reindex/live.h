@@ -12,17 +12,24 @@ bool live_find(struct rebuild *rebuild, struct strings *names, struct error *err
 /* From now on, the broker copies every change. */
 bool live_copy(struct rebuild *rebuild, struct error *error);
 
+/* Whether every catch-up queue is still there. */
+bool live_has_copies(struct rebuild *rebuild, bool *all, struct error *error);
+
+/* It fails if that catch-up queue is gone. */
+bool live_look_at_copy(struct rebuild *rebuild, const char *name, struct queue_state *state,
+                       struct error *error);
+
 /* How many changes wait, and how many the new index has refused. */
 bool live_count(struct rebuild *rebuild, int64_t *waiting, int64_t *parked, struct error *error);
-
-/* Writes to `into` every change that was published before this call. */
-bool live_catch_up(struct rebuild *rebuild, const char *into, int64_t deadline,
-                   struct error *error);
 
 bool live_stop_copying(struct rebuild *rebuild, bool keep_parked, struct error *error);
 
 /* Whether it is one of them, or a shard of one. */
 bool live_includes(const struct rebuild *rebuild, const struct queue_settings *queue);
+
+/* NULL if the settings lack it. */
+const struct queue_settings *live_settings(const struct rebuild *rebuild, const char *name,
+                                           struct error *error);
 
 const char *live_catchup_name(struct rebuild *rebuild, const char *name);
 

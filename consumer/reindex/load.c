@@ -79,7 +79,7 @@ static bool report(struct load *load, struct error *error)
                         FAIL(error, "the rebuild has been %s",
                              record.state >= RUN_ABORTING ? "aborted" : "taken past loading");
     if (known && load->source->kind == FROM_QUEUE)
-        load->by_others = LARGER(tally_loads(&record).processed - recorded, 0);
+        load->by_others = LARGER(tally_from_queue(&record, load->entry.queue) - recorded, 0);
     arena_free(&arena);
     load->report_at = clock_now() + REPORT_INTERVAL;
     return wanted;
@@ -173,7 +173,7 @@ static bool give_up(struct load *load, struct error *error)
         return FAIL(error,
                     "%s; nothing was swapped. Run this again once that is mended; " ABORT_ADVICE,
                     error->text);
-    rebuild->catalog.calls->drop(&rebuild->catalog, ours.new_index, &ignored);
+    undo_drop_new_index(rebuild, &ignored);
     return FAIL(error, "the rebuild has been aborted");
 }
 

@@ -58,11 +58,16 @@ static bool declare_queue(struct load *load, struct error *error)
     return true;
 }
 
-static bool is_idle(const struct load *load)
+/* Silence counts only once COMMAND has ended, which may just have queued the republishing, and
+ * only while nothing is held, since the broker sends no more until that is acked. */
+static bool is_idle(struct load *load)
 {
     const struct pipeline_view view = pipeline_look(load->pipeline);
-    return view.subscribed && view.held == 0 &&
-           clock_now() - view.delivered_at >= load->rebuild->options->idle;
+    const int64_t now = clock_now();
+    const bool busy = load->busy_at == 0 || !view.subscribed || view.held > 0;
+    if (busy)
+        load->busy_at = now;
+    return !busy && now - LARGER(load->busy_at, view.delivered_at) >= load->rebuild->options->idle;
 }
 
 /* Redeliveries count towards the total too, so reaching it only begins the draining. */

@@ -13,7 +13,7 @@ static void on_signal(evutil_socket_t number, short what, void *context)
 {
     struct rebuild *rebuild = context;
     (void)number, (void)what;
-    rebuild->interrupted = true;
+    rebuild->interrupted = rebuild->catalog.stopping = true;
     rebuild->catalog.dialogue.patience = 0;
     for (size_t i = 0; i < COUNT_OF(rebuild->signals); i++)
         event_del(rebuild->signals[i]); /* So a second one kills. */
@@ -151,7 +151,7 @@ bool rebuild_refuse(const struct rebuild *rebuild, struct error *error)
         [RUN_SWAPPING] = "go on with 'finish', or 'abort'",
         [RUN_CLEANING_UP] = "go on with 'finish'",
         [RUN_ABORTING] = "run 'abort' again",
-        [RUN_ROLLING_BACK] = "run 'rollback' again",
+        [RUN_ROLLING_BACK] = "run 'rollback' again, or 'abort'",
     };
     const struct record *record = &rebuild->record;
     if (!run_state_is_open(record->state))

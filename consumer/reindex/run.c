@@ -29,6 +29,11 @@ static bool resume(struct rebuild *rebuild, struct error *error)
         return rebuild_refuse(rebuild, error);
     LOG(&rebuild->log, LOG_INFO, "resuming", FIELD_STRING("run", record->id),
         FIELD_STRING("state", run_state_name(record->state)));
+    if (record->state < RUN_SWAPPING && record->live.count == 0 && !rebuild->options->no_live)
+        return FAIL(error,
+                    "the rebuild %s began with --no-live, so no live change has been copied; give "
+                    "that again, or 'abort' and start afresh",
+                    record->id);
     if (record->state > RUN_CHECKING)
         return true;
     if (strcmp(record->definition, rebuild_digest(rebuild, rebuild->options->definition)) != 0)

@@ -46,6 +46,9 @@ bool load_check_source(struct rebuild *rebuild, struct error *error);
 /* checks.c: reasons not to swap. */
 bool checks_allow_replacing(const struct rebuild *rebuild, const struct index_look *old,
                             struct error *error);
+/* Someone may have pointed the alias at the new index by hand. */
+bool checks_not_yet_live(const struct rebuild *rebuild, const struct index_look *live,
+                         struct error *error);
 bool checks_pass_loads(struct rebuild *rebuild, struct error *error);
 bool checks_pass_parked(struct rebuild *rebuild, struct error *error);
 /* `to_come` changes are still to be applied to the new index. */
@@ -58,11 +61,17 @@ bool swap_intend(struct rebuild *rebuild, const struct index_look *old, const ch
                  enum run_state state, struct error *error);
 /* Whether the intended swap has happened. */
 bool swap_look(struct rebuild *rebuild, bool *swapped, struct error *error);
-bool swap_now(struct rebuild *rebuild, const struct index_look *old, struct error *error);
+/* After a failure, `refused` says whether the swap will surely never happen. */
+bool swap_now(struct rebuild *rebuild, const struct index_look *old, bool *refused,
+              struct error *error);
 /* From RUN_CATCHING_UP to RUN_CLEANING_UP, with the live consumers held. */
 bool swap_under_hold(struct rebuild *rebuild, struct error *error);
-/* Takes a run that died in RUN_SWAPPING forward or back, and lifts its hold. */
+/* Takes a run that died in RUN_SWAPPING forward or back, and lifts its hold. One that was taken
+ * back goes forward after all if its swap has landed since. */
 bool swap_recover(struct rebuild *rebuild, struct error *error);
+
+/* undo.c. It never drops the live index. */
+bool undo_drop_new_index(struct rebuild *rebuild, struct error *error);
 
 /* finish.c: `record.kept` without `name`, and with `record.retired` at its end. */
 void finish_note_retired(struct rebuild *rebuild, const char *name);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "common/loop.h"
+#include "reindex/catchup.h"
 #include "reindex/hold.h"
 #include "reindex/live.h"
 
@@ -35,14 +36,19 @@ bool swap_look(struct rebuild *rebuild, bool *swapped, struct error *error)
     return true;
 }
 
-bool swap_now(struct rebuild *rebuild, const struct index_look *old, struct error *error)
+bool swap_now(struct rebuild *rebuild, const struct index_look *old, bool *refused,
+              struct error *error)
 {
     struct error cause;
     bool swapped;
+    *refused = false;
     if (rebuild->catalog.calls->swap(&rebuild->catalog, old, rebuild->record.target, &cause))
         error_set(&cause, "the engine accepted it, but nothing changed");
-    return swap_look(rebuild, &swapped, error) &&
-           (swapped || FAIL(error, "the swap failed: %s; run this again", cause.text));
+    const int status = rebuild->catalog.dialogue.reply.status;
+    if (!swap_look(rebuild, &swapped, error))
+        return false;
+    *refused = !swapped && status / 100 == 4 && status != 408;
+    return swapped || FAIL(error, "the swap failed: %s; run this again, or 'abort'", cause.text);
 }
 
 /* Counting refreshes, so the first search of the new index sees the last changes. */
@@ -52,12 +58,12 @@ static bool get_ready(struct rebuild *rebuild, struct hold *hold, struct error *
     const int64_t deadline = clock_now() + rebuild->options->hold_timeout;
     int64_t count;
     if (!hold_take(rebuild, hold, deadline, error) ||
-        !live_catch_up(rebuild, new_index, deadline, error))
+        !catchup_apply(rebuild, new_index, deadline, error))
         return FAIL(error, "%s; nothing was swapped. Run 'finish' again%s", error->text,
                     clock_now() >= deadline ? ", perhaps with a longer --hold-timeout" : "");
     return checks_pass_parked(rebuild, error) &&
            rebuild->catalog.calls->count(&rebuild->catalog, new_index, &count, error) &&
-           hold_is_intact(hold, error);
+           rebuild_turn(rebuild, 0, error) && hold_is_intact(hold, error);
 }
 
 static bool withdraw(struct rebuild *rebuild, struct hold *hold, struct error *error)
@@ -87,23 +93,35 @@ static bool let_go(struct rebuild *rebuild, struct hold *hold, struct error *err
     return false;
 }
 
+static bool hold_and_swap(struct rebuild *rebuild, struct hold *hold, const struct index_look *old,
+                          struct error *error)
+{
+    struct error cause;
+    bool refused = true; /* Or not even asked for. */
+    if (get_ready(rebuild, hold, &cause) && swap_now(rebuild, old, &refused, &cause) &&
+        hold_is_intact(hold, &cause))
+        return conclude(rebuild, hold, error);
+    *error = cause;
+    if (!refused)
+        return let_go(rebuild, hold, error);
+    return withdraw(rebuild, hold, error) && FAIL(error, "%s", cause.text);
+}
+
 bool swap_under_hold(struct rebuild *rebuild, struct error *error)
 {
+    struct record *record = &rebuild->record;
     struct hold hold = {0};
     struct index_look old;
-    struct error cause;
     if (!hold_choose(rebuild, &hold.kind, error) ||
-        !rebuild_look(rebuild, rebuild->record.index, &old, error) ||
-        !checks_allow_replacing(rebuild, &old, error))
+        !rebuild_look(rebuild, record->index, &old, error))
         return false;
-    rebuild->record.blocked = hold.kind == HOLD_BY_BLOCK && !old.is_blocked ? old.identity : "";
-    if (!swap_intend(rebuild, &old, rebuild->record.new_index, RUN_SWAPPING, error))
+    if (old.exists && strcmp(old.identity, record->target_identity) == 0)
+        return swap_recover(rebuild, error);
+    if (!checks_not_yet_live(rebuild, &old, error) || !checks_allow_replacing(rebuild, &old, error))
         return false;
-    if (!get_ready(rebuild, &hold, &cause))
-        return withdraw(rebuild, &hold, error) && FAIL(error, "%s", cause.text);
-    if (!swap_now(rebuild, &old, error) || !hold_is_intact(&hold, error))
-        return let_go(rebuild, &hold, error);
-    return conclude(rebuild, &hold, error);
+    record->blocked = hold.kind == HOLD_BY_BLOCK && !old.is_blocked ? old.identity : "";
+    return swap_intend(rebuild, &old, record->new_index, RUN_SWAPPING, error) &&
+           hold_and_swap(rebuild, &hold, &old, error);
 }
 
 /* A hold by priority ends with its process, perhaps before the swap took effect, and then some
@@ -111,24 +129,33 @@ bool swap_under_hold(struct rebuild *rebuild, struct error *error)
  * has no deadline, because stopping halfway would leave documents at older values. */
 static bool repair(struct rebuild *rebuild, struct hold *hold, struct error *error)
 {
+    bool copied;
+    if (!hold_choose(rebuild, &hold->kind, error) || !live_has_copies(rebuild, &copied, error))
+        return false;
+    if (hold->kind == HOLD_BY_BLOCK || !copied) {
+        LOG(&rebuild->log, LOG_WARN,
+            "the new index is live, but may lack changes from just before the swap; republish "
+            "them");
+        return true;
+    }
     return hold_take(rebuild, hold, clock_now() + rebuild->options->hold_timeout, error) &&
-           live_catch_up(rebuild, rebuild->record.index, NEVER, error) &&
+           catchup_apply(rebuild, rebuild->record.index, NEVER, error) &&
            hold_is_intact(hold, error);
 }
 
 bool swap_recover(struct rebuild *rebuild, struct error *error)
 {
+    const struct record *record = &rebuild->record;
+    const bool withdrawn = record->state == RUN_CATCHING_UP && record->target_identity[0] != '\0';
     struct hold hold = {0};
     bool swapped;
-    if (rebuild->record.state != RUN_SWAPPING)
+    if (record->state != RUN_SWAPPING && !withdrawn)
         return true;
     if (!swap_look(rebuild, &swapped, error))
         return false;
     if (!swapped)
-        return withdraw(rebuild, &hold, error);
-    if (rebuild->record.blocked[0] == '\0' &&
-        (!hold_choose(rebuild, &hold.kind, error) ||
-         (hold.kind == HOLD_BY_PRIORITY && !repair(rebuild, &hold, error))))
+        return withdrawn || withdraw(rebuild, &hold, error);
+    if (record->blocked[0] == '\0' && !repair(rebuild, &hold, error))
         return let_go(rebuild, &hold, error);
     return conclude(rebuild, &hold, error);
 }

@@ -62,6 +62,15 @@ struct tally tally_loads(const struct record *record)
     return tally;
 }
 
+int64_t tally_from_queue(const struct record *record, const char *queue)
+{
+    int64_t processed = 0;
+    for (size_t i = 0; i < record->load_count; i++)
+        if (strcmp(record->loads[i].queue, queue) == 0 && !is_superseded(record, &record->loads[i]))
+            processed += record->loads[i].processed;
+    return processed;
+}
+
 int64_t tally_dead_before(const struct record *record, size_t load)
 {
     int64_t before = INT64_MAX;

@@ -17,6 +17,39 @@ static bool delete_made_queues(struct rebuild *rebuild, struct error *error)
     return true;
 }
 
+static bool conclude_rollback(struct rebuild *rebuild, struct error *error)
+{
+    finish_note_retired(rebuild, rebuild->record.target);
+    LOG(&rebuild->log, LOG_WARN,
+        "the index that is live again lacks the writes since it was swapped out; republish them");
+    return rebuild_save(rebuild, RUN_ROLLED_BACK, error);
+}
+
+/* Otherwise one that the engine keeps refusing would bar every later rebuild. */
+static bool abort_rollback(struct rebuild *rebuild, struct error *error)
+{
+    bool swapped;
+    if (!swap_look(rebuild, &swapped, error))
+        return false;
+    if (!swapped)
+        return rebuild_save(rebuild, RUN_ABORTED, error);
+    return conclude_rollback(rebuild, error) &&
+           FAIL(error, "too late to abort: the old index was already live again");
+}
+
+static bool may_drop(struct rebuild *rebuild, struct error *error)
+{
+    struct index_look live;
+    return rebuild_look(rebuild, rebuild->record.index, &live, error) &&
+           checks_not_yet_live(rebuild, &live, error);
+}
+
+bool undo_drop_new_index(struct rebuild *rebuild, struct error *error)
+{
+    return may_drop(rebuild, error) &&
+           rebuild->catalog.calls->drop(&rebuild->catalog, rebuild->record.new_index, error);
+}
+
 bool rebuild_abort(struct rebuild *rebuild, struct error *error)
 {
     const struct record *record = &rebuild->record;
@@ -28,15 +61,14 @@ bool rebuild_abort(struct rebuild *rebuild, struct error *error)
                     "too late to abort: the new index was already live, so the rebuild has been "
                     "finished; 'bulkhop reindex rollback' undoes it");
     if (record->state == RUN_ROLLING_BACK)
-        return rebuild_refuse(rebuild, error);
+        return abort_rollback(rebuild, error);
     if (!run_state_is_open(record->state)) {
         LOG(&rebuild->log, LOG_INFO, "no rebuild is under way");
         return true;
     }
-    return rebuild_save(rebuild, RUN_ABORTING, error) && live_stop_copying(rebuild, false, error) &&
-           delete_made_queues(rebuild, error) &&
-           rebuild->catalog.calls->drop(&rebuild->catalog, record->new_index, error) &&
-           rebuild_save(rebuild, RUN_ABORTED, error);
+    return may_drop(rebuild, error) && rebuild_save(rebuild, RUN_ABORTING, error) &&
+           live_stop_copying(rebuild, false, error) && delete_made_queues(rebuild, error) &&
+           undo_drop_new_index(rebuild, error) && rebuild_save(rebuild, RUN_ABORTED, error);
 }
 
 static const char *choose_kept(const struct rebuild *rebuild, struct error *error)
@@ -57,12 +89,13 @@ static const char *choose_kept(const struct rebuild *rebuild, struct error *erro
 static bool swap_back(struct rebuild *rebuild, const char *target, struct error *error)
 {
     struct index_look live;
+    bool refused;
     if (target == NULL || !rebuild_look(rebuild, rebuild->record.index, &live, error))
         return false;
     if (live.is_concrete)
         return FAIL(error, "%s is no longer an alias", live.name);
     return swap_intend(rebuild, &live, target, RUN_ROLLING_BACK, error) &&
-           swap_now(rebuild, &live, error);
+           swap_now(rebuild, &live, &refused, error);
 }
 
 bool rebuild_rollback(struct rebuild *rebuild, struct error *error)
@@ -86,8 +119,5 @@ bool rebuild_rollback(struct rebuild *rebuild, struct error *error)
                                                             : choose_kept(rebuild, error),
                     error)))
         return false;
-    finish_note_retired(rebuild, record->target);
-    LOG(&rebuild->log, LOG_WARN,
-        "the index that is live again lacks the writes since it was swapped out; republish them");
-    return rebuild_save(rebuild, RUN_ROLLED_BACK, error);
+    return conclude_rollback(rebuild, error);
 }

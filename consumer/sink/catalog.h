@@ -19,6 +19,7 @@ struct catalog {
     const struct catalog_calls *calls;
     const struct settings *settings;
     struct dialogue dialogue;
+    bool stopping; /* Tasks are then awaited only briefly. */
     struct buffer path;
     struct arena arena;
 };

@@ -9,6 +9,7 @@
 
 #define SHORTEST_POLL (5 * MILLISECOND)
 #define LONGEST_POLL (250 * MILLISECOND)
+#define STOPPING_PATIENCE SECOND
 
 static bool judge_task(const struct catalog *catalog, const char *harmless, struct error *error)
 {
@@ -24,17 +25,26 @@ static bool judge_task(const struct catalog *catalog, const char *harmless, stru
     return good;
 }
 
+static bool pause_for_task(struct catalog *catalog, int64_t waited, struct error *error)
+{
+    if (catalog->stopping && waited >= STOPPING_PATIENCE)
+        return FAIL(error, "stopped by a signal while the engine was busy; run this again");
+    loop_pause(catalog->dialogue.loop, LARGER(SHORTEST_POLL, SMALLER(waited / 8, LONGEST_POLL)));
+    return true;
+}
+
 /* Awaits the task that the last reply names. It may fail with the `harmless` code. */
 static bool await_task(struct catalog *catalog, const char *harmless, struct error *error)
 {
     struct buffer path = {0};
     buffer_format(&path, "/tasks/%.*s", TEXT_ARGS(catalog_member(catalog, "taskUid").raw));
+    const int64_t began = clock_now();
     bool seen;
-    for (const int64_t began = clock_now();
-         (seen = catalog_ask(catalog, "GET", buffer_string(&path), TEXT(""), error)) &&
-         text_is_among(catalog_member(catalog, "status").raw, "\"enqueued\" \"processing\"");)
-        loop_pause(catalog->dialogue.loop,
-                   LARGER(SHORTEST_POLL, SMALLER((clock_now() - began) / 8, LONGEST_POLL)));
+    do
+        seen = catalog_ask(catalog, "GET", buffer_string(&path), TEXT(""), error);
+    while (seen &&
+           text_is_among(catalog_member(catalog, "status").raw, "\"enqueued\" \"processing\"") &&
+           (seen = pause_for_task(catalog, clock_now() - began, error)));
     buffer_free(&path);
     return seen && judge_task(catalog, harmless, error);
 }

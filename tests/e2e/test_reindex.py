@@ -3,9 +3,10 @@
 import json
 import signal
 import threading
+import time
 
 import pytest
-from support.http_proxy import DROP
+from support.http_proxy import DROP, Reply
 from support.rebuilding import repeating
 from support.waiting import wait_until
 
@@ -138,6 +139,101 @@ def test_a_swap_that_lands_after_the_kill_loses_nothing(open_shop, engine, http_
     shop.reindex("finish")
     assert shop.documents() == shop.rows
     shop.assert_tidy()
+
+
+@pytest.mark.parametrize("verb", ["finish", "abort"])
+def test_a_swap_that_lands_after_it_was_given_up_is_noticed(open_shop, engine, http_proxy, verb):
+    shop, proxy, late = open_shop(engine), http_proxy(engine), []
+    shop.store([{"id": "drifted"}])
+    loaded(shop)
+    kill_at(
+        shop, proxy, lambda request: is_swap(request) and not late.append(request), False, "finish"
+    )
+    kill_at(shop, proxy, saves("catching_up"), True, "finish")
+    shop.change(50)
+    assert proxy.forward(late[0]).status in (200, 202)
+    shop.reindex(verb, expect=int(verb == "abort"))
+    shop.await_rows()
+    (old,) = shop.status()["kept"]
+    assert "drifted" in engine.documents(old)
+
+
+def refuse_swap(request):
+    return Reply(403, {"error": {"type": "security_exception"}}) if is_swap(request) else None
+
+
+def test_a_refused_swap_leaves_no_write_block(open_shop, opensearch, http_proxy):
+    shop, proxy = loaded(open_shop(opensearch, kind="classic")), http_proxy(opensearch, refuse_swap)
+    assert "security_exception" in shop.reindex("finish", sink__url=proxy.url, expect=1).stderr
+    assert shop.status()["state"] == "catching_up"
+    shop.await_rows()
+
+
+def test_a_rollback_that_cannot_succeed_can_be_aborted(open_shop, engine, http_proxy):
+    shop, proxy = open_shop(engine), http_proxy(engine, refuse_swap)
+    shop.reindex("run", "--no-live", "--from", shop.export({"id": "new"}))
+    shop.reindex("rollback", sink__url=proxy.url, expect=1)
+    shop.reindex("abort")
+    assert "new" in shop.documents()
+    shop.reindex("rollback")
+    assert shop.documents() == shop.rows
+
+
+def test_a_run_whose_copies_are_lost_after_the_swap_still_ends(open_shop, opensearch, http_proxy):
+    shop = loaded(open_shop(opensearch))
+    kill_at(shop, http_proxy(opensearch), is_swap, True, "finish")
+    shop.broker.delete_queue(shop.catchup())
+    assert shop.reindex("finish").logs("may lack", level="warn")
+    shop.assert_tidy()
+
+
+@pytest.mark.parametrize("engine, kind", WAYS, ids=WAY_NAMES, indirect=["engine"])
+def test_changes_just_before_the_hold_and_under_it_are_kept(open_shop, engine, kind, http_proxy):
+    shop, proxy, once = loaded(open_shop(engine, kind=kind)), http_proxy(engine), [True]
+
+    def hook(request):
+        if saves("swapping")(request) and once and once.pop():
+            shop.change()
+            wait_until(lambda: shop.documents() == shop.rows, 30, "the live consumer")
+        elif is_swap(request):
+            shop.change()
+            time.sleep(0.7)  # A consumer that is not held writes them to the old index.
+
+    proxy.hook = hook
+    shop.reindex("finish", sink__url=proxy.url)
+    shop.await_rows()
+
+
+def test_a_change_that_is_parked_under_the_hold_stops_the_swap(open_shop, opensearch, http_proxy):
+    shop, proxy = loaded(open_shop(opensearch)), http_proxy(opensearch)
+
+    def hook(request):
+        if saves("swapping")(request):
+            shop.broker.publish("product.x", [opensearch.bad_document("bad")], shop.exchange)
+
+    proxy.hook = hook
+    shop.broker.queue_name(f"{shop.catchup()}.dead")
+    assert "1 parked" in shop.reindex("finish", sink__url=proxy.url, expect=1).stderr
+    shop.await_rows()
+
+
+def test_sigterm_ends_the_wait_for_a_busy_meilisearch(open_shop, meilisearch, http_proxy):
+    shop, proxy = open_shop(meilisearch), http_proxy(meilisearch)
+    proxy.hook = lambda r: Reply(200, {"status": "enqueued"}) if "/tasks/" in r.path else None
+    process = shop.start("begin", "--no-live", sink__url=proxy.url)
+    wait_until(lambda: any("/tasks/" in r.path for r in proxy.requests), 30, "a look at the task")
+    assert process.stop(10) == 1 and "stopped by a signal" in process.stderr
+
+
+def test_sigterm_before_the_swap_prevents_it(open_shop, meilisearch, http_proxy):
+    shop, proxy = open_shop(meilisearch), http_proxy(meilisearch)
+    proxy.hook = lambda request: proxy.stall() if saves("checking")(request) else None
+    export = shop.export({"id": "new"})
+    process = shop.start("run", "--no-live", "--from", export, sink__url=proxy.url)
+    wait_until(lambda: any(map(saves("checking"), proxy.requests)), 30, "the checks")
+    process.signal(signal.SIGTERM)
+    proxy.release()
+    assert process.wait() == 1 and shop.documents() == shop.rows
 
 
 def test_a_swap_whose_reply_is_lost_is_not_repeated(open_shop, engine, http_proxy):

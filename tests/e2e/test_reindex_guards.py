@@ -127,6 +127,37 @@ def test_begin_refuses_what_would_lose_changes(open_shop, engine):
     assert shop.status()["state"] == "none" and shop.indexes() == set()
 
 
+def test_a_run_that_copies_nothing_is_not_resumed_as_one_that_does(open_shop, opensearch):
+    shop = open_shop(opensearch)
+    shop.reindex("run", "--no-live", "--from", "-", "--", "false", expect=1)
+    assert "began with --no-live" in shop.reindex("run", "--from", shop.export(), expect=1).stderr
+    shop.reindex("run", "--no-live", "--from", shop.export())
+
+
+def test_abort_spares_a_new_index_that_was_made_live_by_hand(open_shop, opensearch):
+    shop = open_shop(opensearch)
+    shop.reindex("begin")
+    shop.reindex("load", "--from", shop.export())
+    (old,) = opensearch.call("GET", f"/_alias/{shop.index}")
+    actions = [
+        {"remove": {"index": old, "alias": shop.index}},
+        {"add": {"index": shop.status()["new_index"], "alias": shop.index}},
+    ]
+    opensearch.call("POST", "/_aliases", {"actions": actions})
+    for verb in ("abort", "finish"):
+        assert "move the alias back" in shop.reindex(verb, expect=1).stderr
+    assert shop.documents() == shop.rows
+
+
+def test_live_changes_do_not_hide_a_shrunken_index(open_shop, opensearch, broker):
+    shop = open_shop(opensearch)
+    shop.reindex("begin")
+    shop.reindex("load", "--from", "-", stdin='{"id": 0}')
+    broker.publish("product.changed", [shop.rows["0"]] * 200, shop.exchange)
+    assert "has 1 documents" in shop.reindex("finish", expect=1).stderr
+    assert_not_swapped(shop)
+
+
 def test_a_lost_catchup_queue_stops_the_run(open_shop, opensearch, broker):
     shop = open_shop(opensearch)
     shop.reindex("begin")

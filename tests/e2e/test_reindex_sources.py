@@ -96,6 +96,45 @@ def test_a_command_feeds_a_queue(open_shop, engine, broker):
     assert shop.documents() == {**shop.rows, "new": {"id": "new"}}
 
 
+def test_silence_counts_from_the_end_of_a_command(open_shop, opensearch, broker):
+    """It may only have queued the jobs that republish."""
+    shop, queue = open_shop(opensearch), broker.declare_queue("classic")
+    command = ("--", "sh", "-c", "sleep 2; echo queued")
+    process = shop.start("run", "--from", f"queue:{queue}", "--idle", "2s", *command)
+    wait_until(lambda: "queued" in process.stderr, 30, "the command")
+    time.sleep(0.8)
+    broker.publish(queue, shop.rows.values())
+    assert process.wait() == 0
+
+
+def test_other_sources_do_not_count_towards_a_total(open_shop, opensearch, broker):
+    shop, queue = open_shop(opensearch), broker.declare_queue("classic")
+    shop.reindex("begin")
+    shop.reindex("load", "--from", shop.export())
+    load = shop.start("load", "--from", f"queue:{queue}", "--total", "1", "--idle", "1h")
+    time.sleep(2.5)
+    assert load.status is None
+    broker.publish(queue, [{"id": "new"}])
+    assert load.wait() == 0
+
+
+def test_a_slow_engine_does_not_end_a_stream(open_shop, opensearch, broker, http_proxy):
+    shop, stream = open_shop(opensearch), broker.declare_queue("stream")
+    proxy, slow = http_proxy(opensearch), [True]
+    for row in list(shop.rows.values())[:30]:
+        broker.publish(stream, [row])
+
+    def hook(request):
+        if request.is_write and slow and slow.pop():
+            time.sleep(1.5)
+
+    proxy.hook = hook
+    shop.reindex("begin", "--no-live")
+    options = {"sink__url": proxy.url, "queue__prefetch": 10}
+    load = shop.reindex("load", "--from", f"stream:{stream}", "--idle", "1s", **options)
+    assert load.logs("loaded", processed=30)
+
+
 def test_two_workers_share_a_queue_and_one_is_killed(open_shop, engine, broker, http_proxy):
     shop, queue, proxy = (
         open_shop(engine, 3000),

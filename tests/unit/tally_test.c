@@ -1,0 +1,126 @@
+#include "reindex/tally.h"
+#include "unit.h"
+
+#include <string.h>
+
+#define RECORD(...)                                                                                \
+    (struct record)                                                                                \
+    {                                                                                              \
+        .loads = (struct load_record[]){__VA_ARGS__},                                              \
+        .load_count = COUNT_OF(((struct load_record[]){__VA_ARGS__}))                              \
+    }
+
+enum {
+    FAILED,
+    DONE
+};
+
+/* It takes 10 ticks for 100 messages, and parks one. */
+static struct load_record load(const char *source, const char *command, int64_t began_at, bool done)
+{
+    const char *queue = strncmp(source, "queue:", 6) == 0 ? source + 6 : "";
+    return (struct load_record){source,
+                                command,
+                                queue,
+                                queue,
+                                .processed = 100,
+                                .parked = 1,
+                                .total = 200,
+                                .began_at = began_at,
+                                .updated_at = began_at + 10,
+                                .done = done};
+}
+
+static void expect(struct record record, size_t loads, bool finished)
+{
+    const struct tally tally = tally_loads(&record);
+    assert_int_equal(tally.loads, loads);
+    assert_int_equal(tally.processed, 100 * loads);
+    assert_int_equal(tally.unfinished == NULL, finished);
+}
+
+TEST(files_add_up_and_workers_share_a_total)
+{
+    const struct tally tally =
+        tally_loads(&RECORD(load("a", "", 0, DONE), load("b", "", 5, DONE),
+                            load("queue:q", "", 20, DONE), load("queue:q", "", 21, DONE)));
+    assert_int_equal(tally.total, 600);
+    assert_int_equal(tally.parked, 4);
+    assert_int_equal(tally.left_in_place, 2);
+    assert_int_equal(tally.elapsed, 31);
+    assert_int_equal(tally_loads(&(struct record){0}).elapsed, 0);
+}
+
+TEST(the_same_work_done_again_counts_once)
+{
+    expect(RECORD(load("a", "", 0, DONE), load("a", "", 20, DONE)), 1, true);
+    expect(RECORD(load("a", "", 20, FAILED), load("a", "", 0, DONE)), 1, false);
+    expect(RECORD(load("-", "x", 0, DONE), load("-", "x", 20, DONE)), 1, true);
+}
+
+TEST(other_work_counts_too)
+{
+    expect(RECORD(load("-", "", 0, DONE), load("-", "", 20, DONE)), 2, true);
+    expect(RECORD(load("-", "x", 0, DONE), load("-", "y", 20, DONE)), 2, true);
+    expect(RECORD(load("queue:q", "", 0, DONE), load("queue:q", "", 20, DONE)), 2, true);
+}
+
+TEST(only_a_later_load_of_its_source_mends_a_failed_one)
+{
+    expect(RECORD(load("-", "x", 0, FAILED), load("-", "y", 20, DONE)), 1, true);
+    expect(RECORD(load("a", "", 0, FAILED), load("b", "", 20, DONE)), 2, false);
+    expect(RECORD(load("a", "", 0, FAILED), load("a", "", 5, DONE)), 2, false);
+}
+
+TEST(a_worker_stands_in_for_another_but_not_for_its_command)
+{
+    expect(RECORD(load("queue:q", "", 0, FAILED), load("queue:q", "", 5, DONE)), 2, true);
+    expect(RECORD(load("queue:q", "", 0, FAILED), load("queue:r", "", 5, DONE)), 2, false);
+    expect(RECORD(load("queue:q", "x", 0, FAILED), load("queue:q", "", 20, DONE)), 2, false);
+    expect(RECORD(load("queue:q", "x", 0, FAILED), load("queue:q", "x", 20, DONE)), 1, true);
+}
+
+TEST(a_resumed_run_forgets_earlier_loads)
+{
+    struct record record = RECORD(load("a", "", 0, FAILED), load("b", "", 20, DONE));
+    record.loads_since = 20;
+    expect(record, 1, true);
+}
+
+TEST(a_queue_counts_only_its_own_workers)
+{
+    const struct record record = RECORD(
+        load("a", "", 0, DONE), load("queue:r", "", 0, DONE), load("queue:q", "x", 0, FAILED),
+        load("queue:q", "x", 20, FAILED), load("queue:q", "", 21, DONE));
+    assert_int_equal(tally_from_queue(&record, "q"), 200);
+}
+
+TEST(a_dead_letter_queue_is_counted_once_from_its_lowest_depth)
+{
+    struct record record = RECORD(load("queue:q", "", 5, DONE), load("queue:q", "", 0, DONE),
+                                  load("queue:r", "", 0, DONE));
+    record.loads[0].dead_before = 7;
+    record.loads[1].dead_before = 3;
+    assert_int_equal(tally_dead_before(&record, 0), 3);
+    assert_true(tally_dead_before(&record, 1) < 0);
+    assert_int_equal(tally_dead_before(&record, 2), 0);
+}
+
+TEST(shrinking_by_exactly_the_limit_is_allowed)
+{
+    assert_false(tally_has_shrunk(1000, 900, 10));
+    assert_true(tally_has_shrunk(1000, 899, 10));
+    assert_true(tally_has_shrunk(1000, 999, 0));
+    assert_false(tally_has_shrunk(1000, 2000, 0));
+    assert_false(tally_has_shrunk(1000, 0, 100));
+}
+
+UNIT_SUITE(cmocka_unit_test(files_add_up_and_workers_share_a_total),
+           cmocka_unit_test(the_same_work_done_again_counts_once),
+           cmocka_unit_test(other_work_counts_too),
+           cmocka_unit_test(only_a_later_load_of_its_source_mends_a_failed_one),
+           cmocka_unit_test(a_worker_stands_in_for_another_but_not_for_its_command),
+           cmocka_unit_test(a_resumed_run_forgets_earlier_loads),
+           cmocka_unit_test(a_queue_counts_only_its_own_workers),
+           cmocka_unit_test(a_dead_letter_queue_is_counted_once_from_its_lowest_depth),
+           cmocka_unit_test(shrinking_by_exactly_the_limit_is_allowed));
