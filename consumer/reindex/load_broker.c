@@ -3,6 +3,8 @@
 
 #include "reindex/loading.h"
 
+#define PROMPT_ANSWER SECOND
+
 static bool has_workers(const struct record *record, const char *queue)
 {
     for (size_t i = 0; i < record->load_count; i++)
@@ -97,12 +99,37 @@ bool load_check_stream(struct rebuild *rebuild, struct error *error)
            (state.exists || FAIL(error, "the stream %s does not exist", name));
 }
 
-static bool follow_stream(struct load *load, const struct tap *end, struct error *error)
+static bool watch_end(struct load *load, struct tap *end, struct error *error)
 {
-    while (!pipeline_look(load->pipeline).at_end && !is_idle(load)) {
+    static const struct stream_start at_end = {STREAM_AT_END, 0};
+    struct queue_settings watcher = load->queue;
+    watcher.prefetch = 1;
+    watcher.stream_start = &at_end;
+    tap_close(end);
+    return tap_open(end, load->rebuild->loop, load->rebuild->settings, &watcher, error);
+}
+
+/* A broker that hangs is silent too, so silence counts only if it then answers promptly. */
+static bool confirm_silence(struct load *load, bool *ended, struct error *error)
+{
+    const int64_t asked_at = clock_now();
+    if (!load_check_stream(load->rebuild, error))
+        return false;
+    *ended = clock_now() - asked_at < PROMPT_ANSWER;
+    load->busy_at = clock_now();
+    return true;
+}
+
+static bool follow_stream(struct load *load, struct tap *end, struct error *error)
+{
+    for (bool ended = false; !ended && !pipeline_look(load->pipeline).at_end;) {
+        struct error ignored; /* The pipeline reports a broker that is away. */
         if (end->delivered)
             pipeline_end_at(load->pipeline, end->first_offset);
-        if (!load_turn(load, SECOND / 20, error))
+        else if (end->lost && pipeline_look(load->pipeline).subscribed)
+            watch_end(load, end, &ignored);
+        if (!load_turn(load, SECOND / 20, error) ||
+            (is_idle(load) && !confirm_silence(load, &ended, error)))
             return false;
     }
     return true;
@@ -111,18 +138,13 @@ static bool follow_stream(struct load *load, const struct tap *end, struct error
 /* A stream does not say how long it is. It ends where the next new message lands, or in silence. */
 bool load_stream(struct load *load, struct error *error)
 {
-    static const struct stream_start at_end = {STREAM_AT_END, 0};
-    struct rebuild *rebuild = load->rebuild;
-    struct queue_settings watcher = load->queue;
     struct tap end = {0};
-    watcher.prefetch = 1;
-    watcher.stream_start = &at_end;
     load->queue.stream_start = &load->source->start;
     const bool good =
         load_start_command(load, error) && load_await_command(load, error) &&
-        load_check_stream(rebuild, error) &&
-        (tap_open(&end, rebuild->loop, rebuild->settings, &watcher, error) ||
-         FAIL_IN(error, "cannot read %s as a stream", watcher.name)) &&
+        load_check_stream(load->rebuild, error) &&
+        (watch_end(load, &end, error) ||
+         FAIL_IN(error, "cannot read %s as a stream", load->queue.name)) &&
         load_start_pipeline(load, (struct pipeline_options){.parking = PARK_IN_PLACE}, error) &&
         follow_stream(load, &end, error);
     tap_close(&end);

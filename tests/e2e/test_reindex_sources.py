@@ -135,6 +135,41 @@ def test_a_slow_engine_does_not_end_a_stream(open_shop, opensearch, broker, http
     assert load.logs("loaded", processed=30)
 
 
+def start_stalled_stream(shop, proxy, link, idle):
+    """A load with 10 of its 30 messages in a stalled write."""
+    stream = shop.broker.declare_queue("stream")
+    for row in list(shop.rows.values())[:30]:
+        shop.broker.publish(stream, [row])
+    proxy.hook = lambda request: proxy.stall() if request.is_write else None
+    shop.reindex("begin", "--no-live")
+    options = {"sink__url": proxy.url, "broker__url": link.url, "queue__prefetch": 10}
+    load = shop.start(
+        "load", "--from", f"stream:{stream}", "--idle", idle, broker__timeout="2s", **options
+    )
+    wait_until(lambda: proxy.writes, 30, "the first write")
+    return stream, load
+
+
+def test_a_silent_broker_does_not_end_a_stream(open_shop, opensearch, http_proxy, amqp_proxy):
+    shop, proxy, link = open_shop(opensearch), http_proxy(opensearch), amqp_proxy()
+    _, load = start_stalled_stream(shop, proxy, link, "1s")
+    link.silence()
+    proxy.release()
+    assert load.wait() == 1 and "Run this again" in load.stderr
+
+
+def test_a_busy_stream_still_ends_after_a_reconnection(
+    open_shop, opensearch, broker, http_proxy, amqp_proxy
+):
+    shop, proxy, link = open_shop(opensearch), http_proxy(opensearch), amqp_proxy()
+    stream, load = start_stalled_stream(shop, proxy, link, "1h")
+    link.cut()
+    proxy.release()
+    with repeating(lambda: broker.publish(stream, [{"id": "new"}])):
+        assert load.wait(15) == 0
+    assert opensearch.count(shop.status()["new_index"]) >= 30
+
+
 def test_two_workers_share_a_queue_and_one_is_killed(open_shop, engine, broker, http_proxy):
     shop, queue, proxy = (
         open_shop(engine, 3000),
