@@ -150,11 +150,19 @@ static inline bool take(struct text *rest, struct text expected)
     return true;
 }
 
+/* Only an id that needs no escapes is the same in the reply. */
+static bool take_id(struct text *rest, struct text id)
+{
+    for (size_t at = 0; at < id.size; at++)
+        if ((uint8_t)id.data[at] < ' ' || id.data[at] == '"' || id.data[at] == '\\')
+            return false;
+    return id.size > 0 && take(rest, id);
+}
+
 static bool take_stored_item(struct text *rest, const struct operation *operation)
 {
     return take(rest, TEXT("{\"")) && take(rest, text_of(operation_name(operation->kind))) &&
-           take(rest, TEXT("\":{\"_id\":\"")) && operation->id.size > 0 &&
-           take(rest, operation->id) && !text_has(operation->id, '"') &&
+           take(rest, TEXT("\":{\"_id\":\"")) && take_id(rest, operation->id) &&
            take(rest, TEXT("\",\"result\":\"")) &&
            (take(rest, TEXT("created\",\"status\":201}}")) ||
             take(rest, TEXT("updated\",\"status\":200}}")) ||
@@ -164,7 +172,7 @@ static bool take_stored_item(struct text *rest, const struct operation *operatio
 /* Nearly every reply is, byte for byte, the one that could be foretold, and need not be parsed. */
 static bool is_plain_success(const struct sink_job *job, struct text rest)
 {
-    bool good = !text_has(rest, '\\') && take(&rest, TEXT("{\"errors\":false,\"items\":["));
+    bool good = take(&rest, TEXT("{\"errors\":false,\"items\":["));
     for (size_t i = 0; good && i < job->count; i++)
         good = (i == 0 || take(&rest, TEXT(","))) && take_stored_item(&rest, job->operations[i]);
     return good && text_is(rest, "]}");

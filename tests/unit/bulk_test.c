@@ -269,6 +269,56 @@ TEST(ids_are_compared_decoded_and_not_for_a_lone_item)
     check_whole(200, ITEMS(GOOD("set by a pipeline")), VERDICT_UNCLEAR, VERDICT_STORED);
 }
 
+/* Space after a reply changes nothing, except that it has to be parsed. */
+static void check_against_the_parser(const struct sink_job *job, struct buffer *body)
+{
+    struct arena arena = {0};
+    struct verdict quick[2], parsed[2];
+    bulk_judge(job, &(struct http_reply){200, .body = buffer_text(body)}, quick, &arena);
+    buffer_append_byte(body, ' ');
+    bulk_judge(job, &(struct http_reply){200, .body = buffer_text(body)}, parsed, &arena);
+    for (size_t i = 0; i < job->count; i++)
+        assert_verdict(quick[i], parsed[i].kind, buffer_string(body));
+    body->size--;
+    arena_free(&arena);
+}
+
+#define FORETOLD(op, id, result, status)                                                           \
+    "{\"" op "\":{\"_id\":\"" id "\",\"result\":\"" result "\",\"status\":" #status "}}"
+
+static void foretell(const struct operation *operation, struct buffer *body)
+{
+    body->size = 0;
+    buffer_format(body, "{\"errors\":false,\"items\":[" FORETOLD("%s", "%s", "created", 201),
+                  operation_name(operation->kind), operation->id.data);
+    buffer_append(body, TEXT("," FORETOLD("delete", "z", "deleted", 200) "]}"));
+}
+
+TEST(a_reply_that_is_not_parsed_is_judged_as_if_it_were)
+{
+    static const char *const ids[] = {"a", "", "a\"", "a\\", "\\u0061", "a\n", "\xC3\xA9", "\xFF"};
+    struct operation first = {0};
+    const struct operation second = {OPERATION_DELETE, .id = TEXT("z")};
+    const struct sink_job job = {(const struct operation *[]){&first, &second}, .count = 2};
+    struct buffer body = {0};
+    for (size_t i = 0; i < COUNT_OF(ids); i++) {
+        first.id = text_of(ids[i]);
+        foretell(&first, &body);
+        check_against_the_parser(&job, &body);
+        for (size_t at = 0, size = body.size; at < size; at++) {
+            for (const char *byte = "\"\\,]}4x"; *byte != '\0'; byte++) {
+                foretell(&first, &body);
+                body.data[at] = *byte;
+                check_against_the_parser(&job, &body);
+            }
+            foretell(&first, &body);
+            body.size = at;
+            check_against_the_parser(&job, &body);
+        }
+    }
+    buffer_free(&body);
+}
+
 TEST(a_dropped_item_beside_a_failed_one_may_have_traded_places)
 {
     struct arena arena = {0};
@@ -308,5 +358,6 @@ UNIT_SUITE(cmocka_unit_test(each_kind_of_operation_is_encoded),
            cmocka_unit_test(a_reply_that_is_too_large_is_traced_to_its_document),
            cmocka_unit_test(a_reply_that_does_not_match_stores_and_refuses_nothing),
            cmocka_unit_test(ids_are_compared_decoded_and_not_for_a_lone_item),
+           cmocka_unit_test(a_reply_that_is_not_parsed_is_judged_as_if_it_were),
            cmocka_unit_test(a_dropped_item_beside_a_failed_one_may_have_traded_places),
            cmocka_unit_test(an_error_has_the_engines_words_and_never_a_proxys_page));
