@@ -15,12 +15,12 @@ static void warn_of_ids(struct checkup *checkup, const struct queue_settings *qu
         checkup_report(checkup, FINDING_WARNING,
                        "queue %s: where the engine assigns ids, a redelivered message is indexed "
                        "twice; set mapping.id if duplicates matter",
-                       queue->name);
+                       queue->group);
     if (!queue->ordered && writes_have_ids(queue) && !writes_have_versions(queue, engine))
         checkup_report(checkup, FINDING_WARNING,
                        "queue %s: with ordered = false and no versions, competing consumers and "
                        "requeues can put an old write over a newer one; set %sordered = true",
-                       queue->name, engine == ENGINE_MEILISEARCH ? "" : "mapping.version, or ");
+                       queue->group, engine == ENGINE_MEILISEARCH ? "" : "mapping.version, or ");
 }
 
 static void warn_of_versions(struct checkup *checkup, const struct queue_settings *queue)
@@ -30,12 +30,12 @@ static void warn_of_versions(struct checkup *checkup, const struct queue_setting
                        "queue %s: the engine forgets a delete's version after index.gc_deletes "
                        "(60 s), and then an older write brings the document back; raise it if "
                        "messages can be that late",
-                       queue->name);
+                       queue->group);
     else if (text_of(queue->mapping.shape.version.text).size > 0)
         checkup_report(checkup, FINDING_WARNING,
                        "queue %s: Meilisearch has no versions, so mapping.version is ignored and "
                        "queue order decides",
-                       queue->name);
+                       queue->group);
 }
 
 static void warn_of_shared_index(struct checkup *checkup, const struct queue_settings *a,
@@ -47,8 +47,14 @@ static void warn_of_shared_index(struct checkup *checkup, const struct queue_set
         checkup_report(checkup, FINDING_WARNING,
                        "queues %s and %s can write to the same index without versions, so the "
                        "order between them is chance; %skeep their ids apart",
-                       a->name, b->name,
+                       a->group, b->group,
                        engine == ENGINE_MEILISEARCH ? "" : "set mapping.version on both, or ");
+}
+
+/* A queue's shards have the same settings, and no document in common: the first speaks for all. */
+static bool is_further_shard(const struct queue_settings *queue)
+{
+    return queue->shards > 1 && queue != queue->first_shard;
 }
 
 static void warn_of_queue(struct checkup *checkup, const struct queue_settings *queue)
@@ -59,9 +65,10 @@ static void warn_of_queue(struct checkup *checkup, const struct queue_settings *
         checkup_report(checkup, FINDING_WARNING,
                        "queue %s: failure.retry_for reaches the broker's usual consumer timeout "
                        "of 30 minutes; lower the one or raise the other",
-                       queue->name);
+                       queue->group);
     for (const struct queue_settings *other = checkup->settings->queues; other < queue; other++)
-        warn_of_shared_index(checkup, other, queue);
+        if (!is_further_shard(other))
+            warn_of_shared_index(checkup, other, queue);
 }
 
 bool checkup_settings(struct checkup *checkup, struct error *error)
@@ -75,7 +82,8 @@ bool checkup_settings(struct checkup *checkup, struct error *error)
     }
     checkup_report(checkup, FINDING_FINE, "settings");
     for (size_t i = 0; i < settings->queue_count; i++)
-        warn_of_queue(checkup, &settings->queues[i]);
+        if (!is_further_shard(&settings->queues[i]))
+            warn_of_queue(checkup, &settings->queues[i]);
     if (settings->sink.timeout < SHORT_SINK_TIMEOUT)
         checkup_report(checkup, FINDING_WARNING,
                        "sink.timeout is short: the engine may apply a request after bulkhop gave "

@@ -181,6 +181,9 @@ def test_versions_are_not_suggested_for_meilisearch(route_to, meilisearch):
     ("--set failure.retry_for=30m", ["consumer timeout"]),
     ("--set sink.timeout=2s", ["sink.timeout is short"]),
     ("--queue b", ["queues a and b can write to the same index"]),
+    ("--set queue.exchange=x --set queue.shards=3", []),
+    ("--set queue.exchange=x --set queue.shards=3 --queue b", ["queues a and b can write"]),
+    ("--set queue.exchange=x --set queue.shards=3 --set mapping.id=", ["queue a: where the"]),
 ])
 def test_warnings_about_settings(bulkhop, broker, opensearch, flags, expected):
     process = bulkhop.run("check", "--offline", "--broker", broker.url, "--sink", opensearch.url,
