@@ -191,11 +191,12 @@ bool topology_queue(struct link *link, const struct queue_settings *queue, bool 
     if (!topology_look(link, queue->name, state, error))
         return false;
     state->delivery_limit = (uint32_t)queue->delivery_limit;
+    if (!state->exists && !shards_check(link, queue, error))
+        return false;
     if (!link->settings->declare)
         return state->exists || !declare ||
                FAIL(error, "the queue %s does not exist, and broker.declare is false", queue->name);
-    if ((!state->exists && !shards_check(link, queue, error)) ||
-        !settle_queue(link, &design, declare, state, error))
+    if (!settle_queue(link, &design, declare, state, error))
         return false;
     if (!declare || queue->exchange == NULL)
         return true;

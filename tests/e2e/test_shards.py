@@ -75,10 +75,12 @@ def test_one_document_keeps_to_one_shard(route, broker, by):
     assert first and second and len(first) + len(second) == 40
 
 
-@pytest.mark.parametrize("before, after", [(2, 3), (3, 2), (1, 2), (2, 1)])
-def test_another_number_of_shards_is_refused(route, broker, before, after):
+@pytest.mark.parametrize("before, after, declare", [
+    (2, 3, True), (3, 2, True), (1, 2, True), (2, 1, True), (2, 3, False), (1, 2, False),
+])
+def test_another_number_of_shards_is_refused(route, broker, before, after, declare):
     route.drain(queue__exchange=route.exchange, queue__shards=before)
-    changed = {"queue__exchange": route.exchange, "queue__shards": after}
+    changed = {"queue__exchange": route.exchange, "queue__shards": after, "broker__declare": declare}
 
     assert "drain" in route.start(**changed).wait_for_log("cannot subscribe")["error"]
     assert "drain" in route.command("check", expect=1, **changed).stdout
