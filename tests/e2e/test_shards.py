@@ -80,7 +80,8 @@ def test_one_document_keeps_to_one_shard(route, broker, by):
 ])
 def test_another_number_of_shards_is_refused(route, broker, before, after, declare):
     route.drain(queue__exchange=route.exchange, queue__shards=before)
-    changed = {"queue__exchange": route.exchange, "queue__shards": after, "broker__declare": declare}
+    changed = {"queue__exchange": route.exchange, "queue__shards": after,
+               "broker__declare": declare}
 
     assert "drain" in route.start(**changed).wait_for_log("cannot subscribe")["error"]
     assert "drain" in route.command("check", expect=1, **changed).stdout

@@ -137,12 +137,17 @@ class Broker:
         (row,) = (row for row in rows if row["name"] == queue)
         return row["messages_ready"] or 0, row["messages_unacknowledged"] or 0
 
-    def peek(self, queue: str) -> list[Message]:
-        """Read the ready messages and put them back, which counts as a delivery of each."""
-        return self._read(queue, remove=False)
-
     def drain(self, queue: str) -> list[Message]:
-        return self._read(queue, remove=True)
+        messages = []
+        with self.channel() as channel:
+            while (delivery := channel.basic_get(queue, auto_ack=True))[0]:
+                method, properties, body = delivery
+                given = {key: value for key, value in vars(properties).items() if value is not None}
+                headers = given.pop("headers", {})
+                messages.append(
+                    Message(body, headers, given, method.routing_key, method.redelivered)
+                )
+        return messages
 
     def delete_queue(self, queue: str) -> None:
         with self.channel() as channel:
@@ -175,18 +180,6 @@ class Broker:
                 if error.reply_code != 404:
                     raise
                 return None
-
-    def _read(self, queue: str, remove: bool) -> list[Message]:
-        messages = []
-        with self.channel() as channel:
-            while (delivery := channel.basic_get(queue, auto_ack=remove))[0]:
-                method, properties, body = delivery
-                given = {key: value for key, value in vars(properties).items() if value is not None}
-                headers = given.pop("headers", {})
-                messages.append(
-                    Message(body, headers, given, method.routing_key, method.redelivered)
-                )
-        return messages
 
 
 class _Publisher:
