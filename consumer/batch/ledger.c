@@ -32,6 +32,21 @@ int64_t window_oldest_at(const struct window *window)
     return NEVER;
 }
 
+uint64_t ledger_oldest_refusal(const struct window *window)
+{
+    LIST_EACH (batch, &window->batches) {
+        const struct batch *at = CONTAINER_OF(batch, struct batch, link);
+        if (at->report.parked == 0)
+            continue;
+        LIST_EACH (link, &at->entries) {
+            const struct entry *entry = CONTAINER_OF(link, struct entry, in_batch);
+            if (entry->refusal != NULL && !entry->done)
+                return entry->message->tag;
+        }
+    }
+    return UINT64_MAX;
+}
+
 static void close_batch(struct window *window, struct batch *batch)
 {
     batch->closed = true;
@@ -170,6 +185,7 @@ void window_on_parked(struct window *window, struct parking *parking, bool confi
         return;
     }
     backoff_reset(&window->park_backoff);
+    window->blocked = false;
     /* One that wrote nothing cannot be overwritten by a replay, so it need not wait its turn. And
      * acked at once, it is not parked a second time if its batch is requeued. */
     if (entry->plan->count <= 1)

@@ -7,6 +7,7 @@
 struct draft {
     struct flight *flight;
     uint64_t horizon; /* The newest batch that it may draw on. */
+    uint64_t refusal; /* See ledger_oldest_refusal. */
     size_t limit, max_bytes;
     size_t split; /* Only documents with this `split` may join. */
     bool uniform;
@@ -96,10 +97,18 @@ static bool may_follow(const struct operation *operation, const struct operation
            first->fetch_url.size == 0;
 }
 
+/* Until a refused message is parked it may come again, and then be stored. Other writes are put in
+ * order by being sent again after it, but a create cannot be undone that way. */
+static bool must_wait(const struct draft *draft, const struct write *write)
+{
+    return write->operation->kind == OPERATION_CREATE && write->operation->id.size > 0 &&
+           write->entry->message->tag > draft->refusal;
+}
+
 static void add_document(const struct draft *draft, struct write *front)
 {
     const struct group group = coalesce(draft, front);
-    if (!fits(draft, group.winner->operation))
+    if (must_wait(draft, group.winner) || !fits(draft, group.winner->operation))
         return;
     add(draft->flight, group.winner, group.winner->operation);
     front->document->busy = true;
@@ -132,7 +141,7 @@ static size_t oldest_split(const struct window *window, const struct draft *draf
         const struct write *write = CONTAINER_OF(link, struct write, in_window);
         if (!in_reach(draft, write))
             break;
-        if (write->document->split > 0)
+        if (write->document->split > 0 && !must_wait(draft, document_front(write->document)))
             return write->document->split;
     }
     return 0;
@@ -223,6 +232,7 @@ static bool schedule_write(struct window *window, int64_t now, struct action *ac
     struct draft draft = {
         .flight = memory_zeroed(1, sizeof(struct flight)),
         .horizon = closed_horizon(window),
+        .refusal = ledger_oldest_refusal(window),
         .max_bytes = (size_t)window->options.batch.max_bytes,
         .uniform = window->options.uniform_requests,
     };

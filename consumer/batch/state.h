@@ -141,6 +141,8 @@ void documents_free(struct documents *documents);
 /* ledger.c: batches and entries, from admission to ack. */
 struct batch *ledger_oldest(const struct window *window);
 struct batch *ledger_open_batch(const struct window *window);
+/* The tag of the oldest message that is refused and not yet parked; or UINT64_MAX. */
+uint64_t ledger_oldest_refusal(const struct window *window);
 void ledger_resolve(struct window *window, struct write *write);
 /* The entry will be parked once its writes are resolved. Its first reason stands, except that
  * the delivery limit must show: it means that good operations are unwritten. */

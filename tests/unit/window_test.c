@@ -84,11 +84,13 @@ static void admit(struct story *story, struct plan *plan)
     window_admit(story->window, message, plan, story->now);
 }
 
-/* "a1" indexes the document a, "a+1" updates it, and "a@1" has version 1. */
+/* "a1" indexes the document a, "a+1" updates it, "a!1" creates it, and "a@1" has version 1. */
 static struct operation operation_of(struct text word)
 {
     return (struct operation){
-        text_has(word, '+') ? OPERATION_UPDATE : OPERATION_INDEX,
+        text_has(word, '+')   ? OPERATION_UPDATE
+        : text_has(word, '!') ? OPERATION_CREATE
+                              : OPERATION_INDEX,
         .versioned = text_has(word, '@'),
         .version = word.data[word.size - 1] - '0',
         .index = TEXT("index"),
@@ -375,7 +377,22 @@ TEST(stopping_writes_the_open_batch_first)
     end(&story);
 }
 
-UNIT_SUITE(cmocka_unit_test(a_batch_closes_when_full_or_due),
+/* After a crash, a1 would come again. If it were stored then, it would lie over the create, not
+ * under it. */
+TEST(a_create_waits_until_a_refused_write_before_it_is_parked)
+{
+    struct story story = begin(options_for(3, REQUEUE_NEVER), 0);
+    deliver(&story, "a+1 a!2 b1");
+    expect(&story, "send a+1 b1");
+    reply(&story, 0, "rs");
+    expect(&story, "park 1 as refused");
+    confirm_parking(&story, true);
+    expect(&story, "ack only 1, send a!2");
+    end(&story);
+}
+
+UNIT_SUITE(cmocka_unit_test(a_create_waits_until_a_refused_write_before_it_is_parked),
+           cmocka_unit_test(a_batch_closes_when_full_or_due),
            cmocka_unit_test(batches_are_acked_in_order),
            cmocka_unit_test(the_last_write_or_the_highest_version_wins),
            cmocka_unit_test(a_busy_document_holds_back_only_its_own_writes),
