@@ -13,6 +13,7 @@
 /* The broker sends a message or two at a time, and waking for each would cost more than all the
  * rest of their handling. So after a run the thread naps, while the next gathers in the socket. */
 #define NAP (4 * MILLISECOND)
+#define NAP_PER_MESSAGE 2
 
 enum order_kind {
     ORDER_OPEN,
@@ -165,6 +166,13 @@ static enum pause read_run(struct subscription *subscription)
     return outcome != CONSUMER_NOTHING ? PAUSE_NONE : bytes > 0 ? PAUSE_NAP : PAUSE_UNTIL_READABLE;
 }
 
+/* It must be too short to delay a batch, or to let a small prefetch run out. */
+static int64_t nap_time(const struct queue_settings *queue)
+{
+    const int64_t time = SMALLER(queue->batch.max_wait / 16, queue->prefetch * NAP_PER_MESSAGE);
+    return SMALLER(time, NAP) / MILLISECOND * MILLISECOND;
+}
+
 static void attend_to_broker(struct subscription *subscription)
 {
     struct consumer *consumer = &subscription->consumer;
@@ -178,9 +186,9 @@ static void attend_to_broker(struct subscription *subscription)
     else if (consumer->link.amqp != NULL && !consumer_send_heartbeat(consumer, &error))
         fail(subscription, &error);
 
-    if (pause == PAUSE_NAP)
-        mailbox_wait(orders, SMALLER(NAP, consumer->queue->batch.max_wait / 16));
-    else if (pause == PAUSE_UNTIL_READABLE)
+    if (pause == PAUSE_NAP && nap_time(consumer->queue) > 0)
+        mailbox_wait(orders, nap_time(consumer->queue));
+    else if (pause != PAUSE_NONE)
         link_wait(&consumer->link, reads, mailbox_fd(orders));
 }
 

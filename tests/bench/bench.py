@@ -23,7 +23,8 @@ BASELINES = ("Go", "Node")
 
 
 def race(rig: Rig, messages: Load, sink: Any, *consumers: str) -> dict[str, Result]:
-    return rig.compare({name: partial(rig.run, name, messages, sink) for name in consumers})
+    runs = {name: partial(rig.run, name, messages, sink) for name in consumers}
+    return rig.compare(runs, noisy=sink is rig.opensearch)
 
 
 def null(rig: Rig) -> None:

@@ -72,11 +72,13 @@ class Rig:
     def _name() -> str:
         return f"bench-{uuid.uuid4().hex[:8]}"
 
-    def compare(self, runs: dict[str, Callable[[], Result]]) -> dict[str, Result]:
+    def compare(
+        self, runs: dict[str, Callable[[], Result]], noisy: bool = False
+    ) -> dict[str, Result]:
         """Interleaved, and each round begins with another, so that drift favours none."""
         names = list(runs)
         results: dict[str, list[Result]] = {name: [] for name in names}
-        for turn in range(self.rounds):
+        for turn in range(self.rounds * 2 if noisy else self.rounds):
             for name in names[turn % len(names):] + names[:turn % len(names)]:
                 results[name].append(runs[name]())
         return {name: median(results[name]) for name in names}
