@@ -86,16 +86,11 @@ static bool skip(struct json_reader *reader, int byte)
     return true;
 }
 
-static bool is_space(int byte)
-{
-    return byte == ' ' || byte == '\t' || byte == '\r' || byte == '\n';
-}
-
 /* Byte-order marks count as space, since joined files have one each. */
 static bool skip_space(struct json_reader *reader, struct error *error)
 {
     for (;;) {
-        if (is_space(peek(reader)))
+        if (text_is_space(peek(reader)))
             advance(reader);
         else if (!skip(reader, 0xEF))
             return true;
@@ -152,7 +147,7 @@ static bool forgives(const struct json_reader *reader)
 static bool breaks_off(struct json_reader *reader)
 {
     const struct text so_far = text_trim(buffer_text(&reader->value));
-    return !text_has(TEXT("[{,:"), so_far.data[so_far.size - 1]) && !is_space(peek(reader)) &&
+    return !text_has(TEXT("[{,:"), so_far.data[so_far.size - 1]) && !text_is_space(peek(reader)) &&
            !text_has(TEXT("]},:"), (char)peek(reader));
 }
 
@@ -168,7 +163,7 @@ static void keep_value(struct json_reader *reader)
             continue;
         }
         const bool closes = byte == '}' || byte == ']';
-        if (depth == 0 && reader->value.size > 0 && (closes || byte == ',' || is_space(byte)))
+        if (depth == 0 && reader->value.size > 0 && (closes || byte == ',' || text_is_space(byte)))
             return;
         keep(reader);
         if (byte == '\n' && forgives(reader) && breaks_off(reader))

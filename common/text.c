@@ -70,16 +70,11 @@ bool text_matches(struct text text, struct text pattern)
            text_equal(text_after(text, text.size - pattern.size), pattern);
 }
 
-static bool is_space(char byte)
-{
-    return byte == ' ' || byte == '\t' || byte == '\r' || byte == '\n';
-}
-
 struct text text_trim(struct text text)
 {
-    while (text.size > 0 && is_space(text.data[0]))
+    while (text.size > 0 && text_is_space(text.data[0]))
         text = text_after(text, 1);
-    while (text.size > 0 && is_space(text.data[text.size - 1]))
+    while (text.size > 0 && text_is_space(text.data[text.size - 1]))
         text.size--;
     return text;
 }

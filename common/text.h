@@ -66,6 +66,11 @@ bool text_is_among(struct text text, const char *words);
 /* Whether `text` fits `pattern`, in which only `*` is special. */
 bool text_matches(struct text text, struct text pattern);
 
+static inline bool text_is_space(int byte)
+{
+    return byte == ' ' || byte == '\t' || byte == '\r' || byte == '\n';
+}
+
 struct text text_trim(struct text text);
 struct text text_without_bom(struct text text);
 /* Returns what precedes the first `separator`, or all, and leaves what follows it in `rest`. */

@@ -83,8 +83,8 @@ void tasks_encode_ids(const struct sink_job *job, struct buffer *body)
     buffer_append_byte(body, ']');
 }
 
-struct verdict tasks_judge_failure(const struct sink_job *job, const struct http_reply *reply,
-                                   struct arena *arena)
+static struct verdict judge_failure(const struct sink_job *job, const struct http_reply *reply,
+                                    struct arena *arena)
 {
     const struct complaint complaint = complaint_read(reply, arena);
     return (struct verdict){complaint_is(&complaint, SERVER_FAULTS) ? VERDICT_RETRY
@@ -98,7 +98,7 @@ bool tasks_read_receipt(const struct sink_job *job, const struct http_reply *rep
                         struct task *task, struct verdict *verdict, struct arena *arena)
 {
     if (reply->status / 100 != 2) {
-        *verdict = tasks_judge_failure(job, reply, arena);
+        *verdict = judge_failure(job, reply, arena);
         return false;
     }
     *verdict = judge_nonsense(job, "the reply to a write names no task");

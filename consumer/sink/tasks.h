@@ -21,8 +21,6 @@ void tasks_encode_document(const struct operation *operation, const char *primar
 void tasks_encode_ids(const struct sink_job *job, struct buffer *body);
 
 /* In these, one verdict stands for the whole job, and texts live in `arena`. */
-struct verdict tasks_judge_failure(const struct sink_job *job, const struct http_reply *reply,
-                                   struct arena *arena);
 /* True, with the task, if the write was enqueued. */
 bool tasks_read_receipt(const struct sink_job *job, const struct http_reply *reply,
                         struct task *task, struct verdict *verdict, struct arena *arena);
