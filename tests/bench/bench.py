@@ -123,18 +123,20 @@ def trickle(rig: Rig) -> None:
 
 
 def scale(rig: Rig) -> None:
+    """The slow sink keeps the prefetch window full, which a fast one does only by chance."""
     changes = load(rig, 1_000_000, "changes", wrap=as_debezium)
     small, large = load(rig, 200_000, "small"), load(rig, 2_000_000)
-    with rig.null_sink() as sink:
+    with rig.null_sink() as sink, rig.null_sink(delay_ms=100) as slow:
         run = partial(rig.run, "bulkhop", sink=sink)
         results = rig.compare({
             "200,000": partial(run, small),
+            "200,000, 100 ms a request": partial(run, small, sink=slow),
             "2,000,000": partial(run, large),
             "1,000,000 through `debezium`": partial(run, changes,
                                                     settings={"mapping.preset": "debezium"}),
         })
     table("Larger backlogs, null sink", results)
-    few, many, mapped = results.values()
+    few, _, many, mapped = results.values()
     target("CPU at ten times the backlog", many.cpu / few.cpu, most=1.1)
     target("Memory at ten times the backlog", many.memory / few.memory, most=1.1)
     sizes = [each.path.stat().st_size / each.count for each in (changes, large)]

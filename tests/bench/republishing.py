@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
@@ -59,13 +60,19 @@ def post_bodies(rig: Rig, messages: Load) -> Result:
         pairs = (b'{"index":{"_id":"%d"}}\n%s' % pair for pair in enumerate(source))
         bodies = list(iter(lambda: b"".join(islice(pairs, BULK_SIZE)), b""))
 
-    def post(body: bytes) -> bool:
-        return engine.request("POST", f"/{index}/_bulk?filter_path=errors", data=body,
-                              headers={"Content-Type": "application/x-ndjson"}).json()["errors"]
+    def post(body: bytes) -> None:
+        reply = engine.request("POST", f"/{index}/_bulk?filter_path=errors", data=body,
+                               headers={"Content-Type": "application/x-ndjson"})
+        if reply.status_code == 429:  # the heap is full until its next collection
+            print(f"resending after: {reply.text[:200]}", file=sys.stderr)
+            time.sleep(0.1)
+            post(body)
+        else:
+            assert reply.json() == {"errors": False}, reply.text
 
     began = time.monotonic()
     with ThreadPoolExecutor(IN_FLIGHT) as pool:
-        assert not any(pool.map(post, bodies))
+        list(pool.map(post, bodies))
     engine.call("POST", f"/{index}/_flush")
     assert engine.count(index) == messages.count
     seconds = time.monotonic() - began
