@@ -88,7 +88,7 @@ install: $(BUILD)/bulkhop $(BUILD)/bulkhop.1
 	sed 's|@BINDIR@|$(PREFIX)/bin|' config/package/bulkhop.service | \
 		install -D -m 644 /dev/stdin "$(TO)/lib/systemd/system/bulkhop.service"
 	install -D -m 644 -t "$(TO)/share/doc/bulkhop" README.md LICENSE
-	install -D -m 644 -t "$(TO)/share/doc/bulkhop/docs" docs/*.md
+	install -D -m 644 -t "$(TO)/share/doc/bulkhop/docs" docs/*
 	install -D -m 644 -t "$(TO)/share/doc/bulkhop/config" config/*.conf
 
 deb:
