@@ -60,19 +60,21 @@ def post_bodies(rig: Rig, messages: Load) -> Result:
         pairs = (b'{"index":{"_id":"%d"}}\n%s' % pair for pair in enumerate(source))
         bodies = list(iter(lambda: b"".join(islice(pairs, BULK_SIZE)), b""))
 
-    def post(body: bytes) -> None:
+    def post(body: bytes) -> bool:
         reply = engine.request("POST", f"/{index}/_bulk?filter_path=errors", data=body,
                                headers={"Content-Type": "application/x-ndjson"})
-        if reply.status_code == 429:  # the heap is full until its next collection
+        if reply.status_code == 429:
             print(f"resending after: {reply.text[:200]}", file=sys.stderr)
-            time.sleep(0.1)
-            post(body)
-        else:
-            assert reply.json() == {"errors": False}, reply.text
+            return False
+        assert reply.json() == {"errors": False}, reply.text
+        return True
+
+    def store(body: bytes) -> None:
+        wait_until(partial(post, body), 60, "the engine to take a body")
 
     began = time.monotonic()
     with ThreadPoolExecutor(IN_FLIGHT) as pool:
-        list(pool.map(post, bodies))
+        list(pool.map(store, bodies))
     engine.call("POST", f"/{index}/_flush")
     assert engine.count(index) == messages.count
     seconds = time.monotonic() - began
