@@ -1,0 +1,366 @@
+"""Records what a released binary produces, for tests/e2e/test_compatibility.py.
+
+    PYTHONPATH=tests/e2e /usr/bin/python3 tests/compat/record.py CHECKOUT
+
+CHECKOUT is the release's source, built, and the local servers must be running. The first run
+starts tests/compat/VERSION from the folder of the release before, and stops at any setting, preset
+or flag that nothing there uses. Add those to the inputs, and run it again:
+
+    settings.json    a `value` for each setting
+    commands/        the `line` of each step, with any `env` and `stdin`
+    settings/, samples/    the files that those lines name
+
+All else is written here. Never record over the folder of an earlier release.
+"""
+
+import json
+import re
+import shutil
+import sys
+import tempfile
+import threading
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, chdir, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from subprocess import check_output
+from typing import Any
+
+from stage import Json, Stage, flag_text, libconfig
+from support.broker import Broker, Message
+from support.engines import Meilisearch, OpenSearch
+from support.http_proxy import DROP, HttpProxy, Reply, Request
+from support.runner import Runner
+from support.servers import server_url
+from support.waiting import wait_until
+
+ENGINES = {"opensearch": OpenSearch, "meilisearch": Meilisearch}
+SHOP = "-c settings/shop.conf"
+NONSENSE = "({"
+
+# The flags that each layout is declared with, and what its messages are spread by.
+LAYOUTS = {
+    "default": ("", "routing_key"),
+    "classic": ("--set queue.type=classic", "routing_key"),
+    "unordered": ("--set queue.ordered=false", "routing_key"),
+    "arguments": ("--set 'queue.arguments={ x-max-length = 5000; x-delivery-limit = 50; }'",
+                  "routing_key"),
+    "12-shards": ("--set queue.shards=12 --set queue.type=classic", "routing_key"),
+    "shards-by-header": ("--set queue.shards=2 --set queue.shard_by=header.sku", "header.sku"),
+    "shards-by-message-id": ("--set queue.shards=3 --set queue.shard_by=message_id "
+                             "--set queue.type=classic", "message_id"),
+}
+
+GOOD = {"id": 1, "rev": 1, "site": "eu"}
+UNINDEXABLE = [
+    Message({**GOOD, "stock": "caf\u00e9"},
+            {"tries": 2, "urgent": True, "tags": ["a", 1, None], "trace": {"span": "\u00e9"}},
+            {"content_type": "application/json", "content_encoding": "utf-8", "priority": 3,
+             "correlation_id": "c1", "reply_to": "answers", "timestamp": 1700000000,
+             "type": "product", "app_id": "shop"}),
+    Message(b"\xff\x00 not text"),
+    Message("not packed", properties={"content_encoding": "gzip"}),
+    Message('{"a":' + "[" * 101 + "]" * 101 + "}"),
+    Message(GOOD, {"kind": "nested"}),
+    Message({"rev": 1, "site": "eu"}),
+    Message(GOOD, {"kind": "elsewhere"}),
+    Message(GOOD, {"op": "frobnicate"}),
+    Message({**GOOD, "rev": "new"}),
+    Message({"id": 1, "rev": 1}),
+    Message(GOOD, {"op": "park"}),
+    Message(GOOD, {"kind": "fetched"}),
+]
+
+LOAD = "load --from samples/export.jsonl"
+WHOLE = "run --definition samples/{engine}.json --from - -- cat samples/export.jsonl"
+ANEW = "run --no-live --from samples/export.jsonl"
+FROM_QUEUE = "load --from queue:<name>.source --idle 100ms"
+CLASSIC = "--set queue.type=classic"
+
+
+@dataclass
+class Run:
+    """How a rebuild comes to be left in a state, and how it goes on. Lines follow `reindex`."""
+
+    lines: list[str]
+    then: list[str]
+    # The last of `lines` is killed just "before STATE" is recorded, or just "after STATE".
+    killed: str = ""
+    engines: tuple[str, ...] = tuple(ENGINES)
+    flags: str = ""
+
+
+# Each name starts with the state. `none` has no record: commands/ has its output.
+RUNS = {
+    "beginning": Run(["begin"], ["abort"], "before loading"),
+    "loading": Run([WHOLE], [WHOLE], "before checking"),
+    "loading-refused": Run(["begin", "load --from samples/flawed.jsonl --total 9", "finish"],
+                           ["finish", "abort"], engines=("opensearch",), flags=CLASSIC),
+    "checking": Run(["begin", LOAD, "finish"], ["finish"], "after checking"),
+    "catching_up": Run(["begin", LOAD, "finish"], ["finish"], "after catching_up"),
+    "catching_up-async": Run(["begin --async-translog", LOAD, "finish"], ["finish", "abort"],
+                             "after catching_up", ("opensearch",), CLASSIC),
+    "swapping": Run(["begin", LOAD, "finish"], ["finish"], "before cleaning_up"),
+    "swapping-blocked": Run(["begin", LOAD, "finish"], ["abort"], "before the swap",
+                            ("opensearch",), CLASSIC),
+    "cleaning_up": Run(["begin", LOAD, "finish"], ["finish --keep 0"], "after cleaning_up"),
+    "finished": Run(["begin", LOAD, "finish"], ["rollback"]),
+    "aborting": Run(["begin", FROM_QUEUE, "abort"], ["abort"], "after aborting"),
+    "aborted": Run(["begin", LOAD, "abort"], [ANEW]),
+    "rolling_back": Run(["begin", LOAD, "finish", "rollback"], ["rollback"], "before rolled_back"),
+    "rolled_back": Run(["begin", LOAD, "finish", "rollback"], [ANEW]),
+}
+
+
+def pretty(value: Any, indent: int = 0, taken: int = 0) -> str:
+    """JSON in which whatever fits on one line has one."""
+    flat = json.dumps(value)
+    if taken + len(flat) < 100 or not isinstance(value, (dict, list)):
+        return flat
+    if isinstance(value, list) and not any(isinstance(item, (dict, list)) for item in value):
+        return flat
+    pad = " " * (indent + 1)
+    if isinstance(value, list):
+        items, ends = [(pad, item) for item in value], "[]"
+    else:
+        items, ends = [(f"{pad}{json.dumps(key)}: ", item) for key, item in value.items()], "{}"
+    lines = ",\n".join(start + pretty(item, indent + 1, len(start)) for start, item in items)
+    return f"{ends[0]}\n{lines}\n{' ' * indent}{ends[1]}"
+
+
+def save(path: str | Path, value: Any) -> None:
+    print(path)
+    Path(path).parent.mkdir(exist_ok=True)
+    Path(path).write_text(pretty(value) + "\n")
+
+
+def load(path: str | Path) -> Any:
+    return json.loads(Path(path).read_text())
+
+
+def succeed(stage: Stage, line: str) -> Json:
+    result = stage.run(line)
+    assert result["status"] == 0, f"{line}\n{stage.bulkhop.processes[-1].stderr}"
+    return result
+
+
+def kill_at(stage: Stage, line: str, moment: str) -> None:
+    when, _, state = moment.partition(" ")
+    reached = threading.Event()
+
+    def hook(request: Request) -> Reply | None:
+        is_swap = state == "the swap" and request.path in ("/_aliases", "/swap-indexes")
+        if not is_swap and f'"state":"{state}"'.encode() not in request.body:
+            return None
+        if when == "after":
+            reply = proxy.forward(request)
+            if isinstance(stage.engine, Meilisearch):
+                stage.engine.finished_task(reply.json()["taskUid"])
+        reached.set()
+        proxy.stall()
+        return DROP
+
+    with closing(HttpProxy(stage.engine.url, hook)) as proxy:
+        process = stage.start(line, {"SINK": proxy.url})
+        assert reached.wait(60), f"{line} never got to {moment}\n{process.stderr}"
+        process.kill()
+
+
+def leave_run(stage: Stage, run: Run, lines: list[str]) -> Json:
+    """Takes a real rebuild as far as `run` says, and returns what is then on the servers."""
+    stale = {"documents": {"1": {"id": 1, "stock": 0}, "9": {"id": 9, "stock": 0}}}
+    if isinstance(stage.engine, Meilisearch):
+        stage.write_index(stage.name, {
+            **stale, "primaryKey": "id", "settings": {"filterableAttributes": ["stock"]}})
+    else:
+        stage.write_index(f"{stage.name}-v1", {
+            **stale, "aliases": {stage.name: {}},
+            "settings": {"index.number_of_replicas": "0", "index.refresh_interval": "7s"}})
+    for number, line in enumerate(lines, 1):
+        if number == len(lines) and run.killed:
+            kill_at(stage, line, run.killed)
+        else:
+            stage.run(line)
+        if number == 1 and stage.broker.exchange_exists(f"{stage.name}.in"):
+            changes = [{"id": 4, "stock": 40}, Message({"id": 2}, {"op": "delete"})]
+            stage.broker.publish("product.changed", changes, f"{stage.name}.in")
+
+    declarations, queues = [], []
+    for each in filter(stage.exists, stage.declarations()):
+        if each["method"] == "queue.declare":
+            if each["queue"] in queues:  # only a question, which the broker answered by refusing
+                continue
+            queues.append(each["queue"])
+        declarations.append(each)
+    wait_until(lambda: not any(stage.broker.consumers(stage.fill(queue)) for queue in queues))
+    left = {
+        "records": stage.mask(stage.read_index(stage.records)),
+        "indexes": stage.indexes(),
+        "declarations": declarations,
+        "messages": {queue: messages for queue in queues if (messages := stage.take(queue))},
+    }
+    if isinstance(stage.engine, Meilisearch):
+        left["created_at"] = {name: stage.created_at(stage.fill(name)) for name in left["indexes"]}
+    return left
+
+
+class Recorder:
+    def __init__(self, checkout: Path) -> None:
+        self.checkout = checkout
+        self.binary = checkout / "build/bulkhop"
+
+    def says(self, *arguments: str) -> str:
+        return check_output([self.binary, *arguments], text=True)
+
+    @contextmanager
+    def stage(self, engine_name: str = "opensearch") -> Iterator[Stage]:
+        def unique_name() -> str:
+            return f"compat-{uuid.uuid4().hex[:10]}"
+
+        with ExitStack() as stack:
+            runner = Runner(self.binary, Path(stack.enter_context(tempfile.TemporaryDirectory())))
+            broker = Broker(server_url("rabbitmq"), unique_name)
+            engine = ENGINES[engine_name](server_url(engine_name), unique_name)
+            stage = Stage(runner, broker, engine)
+            for clean_up in (broker.clean_up, engine.clean_up, stage.close, runner.clean_up):
+                stack.callback(clean_up)
+            yield stage
+
+    def settings(self) -> None:
+        config = self.checkout / "config"
+        for shipped in (*config.glob("*.conf"), *config.glob("kubernetes/**/*.conf")):
+            prefix = "shipped" if shipped.parent == config else "kubernetes"
+            shutil.copyfile(shipped, f"settings/{prefix}-{shipped.name}")
+
+        given, recorded = load("settings.json"), {}
+        groups: Json = {}
+        with self.stage() as stage:
+            for name in re.findall(r"^\| `([a-z_.]+)` \|", self.says("settings"), re.MULTILINE):
+                assert name in given, f"settings.json needs a value for {name}"
+                variable = "BULKHOP_" + name.upper().replace(".", "_")
+                recorded[name] = {"value": given[name]["value"], "variable": variable}
+                # A variable that is no longer read would pass for one that is accepted.
+                if stage.run(f"check --offline {SHOP}", {variable: NONSENSE})["status"] == 2:
+                    recorded[name]["refused"] = NONSENSE
+                *path, last = name.split(".")
+                group = groups
+                for word in path:
+                    group = group.setdefault(word, {})
+                group[last] = given[name]["value"]
+            Path("settings/every-setting.conf").write_text("".join(
+                f"{name} = {{\n"
+                + "".join(f"  {key} = {libconfig(value)};\n" for key, value in group.items())
+                + "};\n" for name, group in groups.items()))
+            succeed(stage, "check --offline -c settings/every-setting.conf")
+            variables = {each["variable"]: flag_text(each["value"]) for each in recorded.values()}
+            assert stage.run("check --offline", variables)["status"] == 0
+        save("settings.json", recorded)
+
+    def commands(self) -> None:
+        sessions = {path: load(path) for path in sorted(Path("commands").glob("*.json"))}
+        self.check_coverage([step["line"] for each in sessions.values() for step in each["steps"]])
+        for path, session in sessions.items():
+            with self.stage(session["engine"]) as stage:
+                steps = [stage.step(step) for step in session["steps"]]
+                save(path, {"engine": session["engine"], "steps": steps, "end": stage.outcome({})})
+
+    def check_coverage(self, lines: list[str]) -> None:
+        def flags(usage: str) -> set[str]:
+            return set(re.findall(r"^ +(?:-\w, )?(--[a-z-]+)", usage, re.MULTILINE))
+
+        usage = self.says("--help")
+        unused = flags(usage) - {word for line in lines for word in line.split()}
+        for command in re.findall(r"^  ([a-z]+)  ", usage, re.MULTILINE):
+            used = {word for line in lines if line.startswith(command) for word in line.split()}
+            wanted = {command} | flags(self.says(command, "--help")) - flags(usage)
+            unused |= {f"{command} {word}" for word in wanted - used}
+        for preset in self.checkout.glob("config/presets/*.conf"):
+            if not any(f"--queue {preset.stem} " in line for line in lines):
+                unused.add(f"the preset {preset.stem}")
+        assert not unused, f"no line in commands/ uses {sorted(unused)}"
+
+    def admin(self) -> None:
+        for engine in ENGINES:
+            with self.stage(engine) as stage:
+                save(f"admin/{engine}.json", {"engine": engine, "seen": stage.watch()})
+
+    def queues(self) -> None:
+        for name, (flags, by) in LAYOUTS.items():
+            with self.stage() as stage:
+                succeed(stage, f"run --until-empty {SHOP} {flags}")
+                declarations = stage.declarations()
+                queues = [each["queue"] for each in declarations if each["method"] == "queue.bind"]
+                stage.publish_keys([f"product.{n}" for n in range(5 * len(queues))], by)
+                save(f"queues/{name}.json", {
+                    "flags": f"{SHOP} {flags}".strip(), "declarations": declarations, "by": by,
+                    "keys": {queue: stage.take_keys(queue) for queue in queues},
+                })
+
+    def parked(self) -> None:
+        flags = "-c settings/parking.conf"
+        with self.stage() as stage:
+            stage.write_index(stage.name, {"settings": {}, "documents": {}, "mappings": {
+                "properties": {"stock": {"type": "integer"}}}})
+            index = stage.indexes()["<name>"]
+            succeed(stage, f"run --until-empty {flags}")
+            for number, message in enumerate(UNINDEXABLE):
+                stage.broker.publish("product.changed", [message], f"{stage.name}.in",
+                                     message_id=f"m{number:02}")
+            succeed(stage, f"run --until-empty {flags}")
+            parked = stage.take("<name>.dead")
+            stage.put("<name>.dead", parked)
+            succeed(stage, f"dead replay {flags}")
+            stage.put("<name>.dead", parked)
+            listed = succeed(stage, f"dead list --json {flags}")["output"]
+            save("parked.json", {
+                "flags": flags, "index": index, "declarations": stage.declarations(),
+                "parked": parked, "listed": listed, "replayed": stage.take("<name>"),
+            })
+
+    def runs(self) -> None:
+        states = re.findall(r"^    RUN_([A-Z_]+),",
+                            (self.checkout / "consumer/reindex/record.h").read_text(), re.MULTILINE)
+        missing = {state.lower() for state in states} - {"none", "state_count"} - RUNS.keys()
+        assert not missing, f"RUNS lacks {sorted(missing)}"
+        for name, run in RUNS.items():
+            for engine in run.engines:
+                self.run(name, run, engine)
+
+    def run(self, name: str, run: Run, engine: str) -> None:
+        def in_full(line: str, form: str = "") -> str:
+            verb, _, rest = line.format(engine=engine).partition(" ")
+            return " ".join(filter(None, ("reindex", verb, form, SHOP, run.flags, rest)))
+
+        with self.stage(engine) as stage:
+            left = leave_run(stage, run, [in_full(line) for line in run.lines])
+        assert left["records"]["documents"]["<name>"]["state"] == name.partition("-")[0], left
+        with self.stage(engine) as stage:
+            stage.restore(left)
+            steps = [stage.step({"line": in_full(line, "--json")})
+                     for line in ("status", *run.then)]
+            assert steps[-1]["status"] == 0, stage.bulkhop.processes[-1].stderr
+            save(f"runs/{engine}-{name}.json",
+                 {"engine": engine, "left": left, "steps": steps, "end": stage.outcome(left)})
+
+
+def main() -> None:
+    if len(sys.argv) != 2 or sys.argv[1].startswith("-"):
+        sys.exit(__doc__)
+    recorder = Recorder(Path(sys.argv[1]).resolve())
+    here = Path(__file__).resolve().parent
+    folder = here / recorder.says("--version").split()[-1]
+    if not folder.exists():
+        latest = max(here.glob("[0-9]*"), key=lambda path: list(map(int, path.name.split("."))))
+        shutil.copytree(latest, folder)
+    with chdir(folder):
+        recorder.settings()
+        recorder.commands()
+        recorder.admin()
+        recorder.queues()
+        recorder.parked()
+        recorder.runs()
+
+
+if __name__ == "__main__":
+    main()
