@@ -72,20 +72,23 @@ UNINDEXABLE = [
     Message(GOOD, {"kind": "fetched"}),
 ]
 
-LOAD = "load --from samples/export.jsonl"
-WHOLE = "run --definition samples/{engine}.json --from - -- cat samples/export.jsonl"
-ANEW = "run --no-live --from samples/export.jsonl"
-FROM_QUEUE = "load --from queue:<name>.source --idle 100ms"
+BEGIN, FINISH, ABORT, ROLLBACK = (f"reindex {verb}" for verb in
+                                  ("begin", "finish", "abort", "rollback"))
+LOAD = "reindex load --from samples/export.jsonl"
+WHOLE = "reindex run --definition samples/{engine}.json --from - -- cat samples/export.jsonl"
+ANEW = "reindex run --no-live --from samples/export.jsonl"
+FROM_QUEUE = "reindex load --from queue:<name>.source --idle 100ms"
 CLASSIC = "--set queue.type=classic"
+OPENSEARCH = ("opensearch",)
 
 
 @dataclass
 class Run:
-    """How a rebuild comes to be left in a state, and how it goes on. Lines follow `reindex`."""
+    """The command lines that leave a rebuild in a state, and those that `then` carry it on."""
 
     lines: list[str]
     then: list[str]
-    # The last of `lines` is killed just "before STATE" is recorded, or just "after STATE".
+    # The last of `lines` is killed "before STATE" is recorded, "after STATE" or "before the swap".
     killed: str = ""
     engines: tuple[str, ...] = tuple(ENGINES)
     flags: str = ""
@@ -93,23 +96,29 @@ class Run:
 
 # Each name starts with the state. `none` has no record: commands/ has its output.
 RUNS = {
-    "beginning": Run(["begin"], ["abort"], "before loading"),
+    "beginning": Run([BEGIN], [ABORT], "before loading"),
     "loading": Run([WHOLE], [WHOLE], "before checking"),
-    "loading-refused": Run(["begin", "load --from samples/flawed.jsonl --total 9", "finish"],
-                           ["finish", "abort"], engines=("opensearch",), flags=CLASSIC),
-    "checking": Run(["begin", LOAD, "finish"], ["finish"], "after checking"),
-    "catching_up": Run(["begin", LOAD, "finish"], ["finish"], "after catching_up"),
-    "catching_up-async": Run(["begin --async-translog", LOAD, "finish"], ["finish", "abort"],
-                             "after catching_up", ("opensearch",), CLASSIC),
-    "swapping": Run(["begin", LOAD, "finish"], ["finish"], "before cleaning_up"),
-    "swapping-blocked": Run(["begin", LOAD, "finish"], ["abort"], "before the swap",
-                            ("opensearch",), CLASSIC),
-    "cleaning_up": Run(["begin", LOAD, "finish"], ["finish --keep 0"], "after cleaning_up"),
-    "finished": Run(["begin", LOAD, "finish"], ["rollback"]),
-    "aborting": Run(["begin", FROM_QUEUE, "abort"], ["abort"], "after aborting"),
-    "aborted": Run(["begin", LOAD, "abort"], [ANEW]),
-    "rolling_back": Run(["begin", LOAD, "finish", "rollback"], ["rollback"], "before rolled_back"),
-    "rolled_back": Run(["begin", LOAD, "finish", "rollback"], [ANEW]),
+    "loading-parked": Run([BEGIN, "reindex load --from samples/flawed.jsonl", FINISH],
+                          [FINISH, ABORT], engines=OPENSEARCH, flags=CLASSIC),
+    "checking": Run([BEGIN, LOAD, FINISH], [FINISH], "after checking"),
+    "catching_up": Run([BEGIN, LOAD, FINISH], [FINISH], "after catching_up"),
+    # A restored index has other shards, just as if they had restarted.
+    "catching_up-async": Run([f"{BEGIN} --async-translog", LOAD, FINISH], [FINISH, ABORT],
+                             "after catching_up", OPENSEARCH, CLASSIC),
+    "catching_up-parked": Run(
+        [BEGIN, "publish samples/refused.jsonl --exchange <name>.in --routing-key product.new",
+         "publish samples/flawed.jsonl --queue <name>.source", FROM_QUEUE,
+         f"{FINISH} --max-parked 1"],
+        [f"{FINISH} --max-parked 1", f"{FINISH} --max-parked 2"], engines=OPENSEARCH),
+    "swapping": Run([BEGIN, LOAD, FINISH], [FINISH], "before cleaning_up"),
+    "swapping-blocked": Run([BEGIN, LOAD, FINISH], [ABORT], "before the swap", OPENSEARCH, CLASSIC),
+    "cleaning_up": Run([BEGIN, LOAD, FINISH], [f"{FINISH} --keep 0"], "after cleaning_up"),
+    # The live queue still holds the marker of the hold, which must not be parked.
+    "finished": Run([BEGIN, LOAD, FINISH], ["run --until-empty", "status", ROLLBACK]),
+    "aborting": Run([BEGIN, FROM_QUEUE, ABORT], [ABORT], "after aborting"),
+    "aborted": Run([BEGIN, LOAD, ABORT], [ANEW]),
+    "rolling_back": Run([BEGIN, LOAD, FINISH, ROLLBACK], [ROLLBACK], "before rolled_back"),
+    "rolled_back": Run([BEGIN, LOAD, FINISH, ROLLBACK], [ANEW]),
 }
 
 
@@ -328,17 +337,18 @@ class Recorder:
                 self.run(name, run, engine)
 
     def run(self, name: str, run: Run, engine: str) -> None:
-        def in_full(line: str, form: str = "") -> str:
-            verb, _, rest = line.format(engine=engine).partition(" ")
-            return " ".join(filter(None, ("reindex", verb, form, SHOP, run.flags, rest)))
+        def in_full(line: str, as_json: bool = False) -> str:
+            own, dashes, command = line.format(engine=engine).partition(" -- ")
+            form = "--json" if as_json and line.startswith(("reindex", "status")) else ""
+            return " ".join(filter(None, (own, form, SHOP, run.flags))) + dashes + command
 
         with self.stage(engine) as stage:
             left = leave_run(stage, run, [in_full(line) for line in run.lines])
         assert left["records"]["documents"]["<name>"]["state"] == name.partition("-")[0], left
         with self.stage(engine) as stage:
             stage.restore(left)
-            steps = [stage.step({"line": in_full(line, "--json")})
-                     for line in ("status", *run.then)]
+            steps = [stage.step({"line": in_full(line, as_json=True)})
+                     for line in ("reindex status", *run.then)]
             assert steps[-1]["status"] == 0, stage.bulkhop.processes[-1].stderr
             save(f"runs/{engine}-{name}.json",
                  {"engine": engine, "left": left, "steps": steps, "end": stage.outcome(left)})
