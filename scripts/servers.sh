@@ -9,13 +9,15 @@ START_SECONDS=180
 
 : "${RABBITMQ_PORT:=15673}" "${OPENSEARCH_PORT:=19200}" "${MEILISEARCH_PORT:=17700}"
 export RABBITMQ_PORT OPENSEARCH_PORT MEILISEARCH_PORT
+: "${RABBITMQ_NODES:=1}" "${OPENSEARCH_NODES:=1}" "${RABBITMQ_VERSION:=4.2.5}"
 # Not in the checkout or HOME: under root OpenSearch runs as nobody, who may not get in there.
 : "${SERVERS_DIR:=/var/tmp/bulkhop-servers-$EUID}"
 
 usage() {
     cat <<END
 usage: $0 ACTION [rabbitmq|opensearch|meilisearch ...]    (default: all three)
-       $0 rabbitmqctl ARGUMENT...
+       $0 ACTION rabbitmq.2 ...                            (one node of a cluster)
+       $0 rabbitmqctl [rabbitmq.2] ARGUMENT...
        $0 with COMMAND...
 
   install   fetch the servers; start does so when needed
@@ -26,12 +28,15 @@ usage: $0 ACTION [rabbitmq|opensearch|meilisearch ...]    (default: all three)
   reset     stop, and delete the data
   status    say which are running; exit 1 unless all are
   pid       print the process ids
-  env       print RABBITMQ_URL, OPENSEARCH_URL and MEILISEARCH_URL, for eval
+  env       print RABBITMQ_URL, OPENSEARCH_URL and MEILISEARCH_URL, for eval;
+            for further nodes, RABBITMQ_2_URL and so on
   with      start those not running, with empty data; run COMMAND with those variables set;
             stop what was started
 
 Environment (other ports give an independent set of servers):
   RABBITMQ_PORT=$RABBITMQ_PORT  OPENSEARCH_PORT=$OPENSEARCH_PORT  MEILISEARCH_PORT=$MEILISEARCH_PORT
+  RABBITMQ_NODES=$RABBITMQ_NODES  OPENSEARCH_NODES=$OPENSEARCH_NODES     3 gives a cluster, on consecutive ports
+  RABBITMQ_VERSION=$RABBITMQ_VERSION                   or another that conda-forge has, such as 3.13.7
   RABBITMQ_DIST_PORT, RABBITMQ_EPMD_PORT   default: RABBITMQ_PORT + 10000, + 11000
   OPENSEARCH_TRANSPORT_PORT                default: OPENSEARCH_PORT + 10000
   OPENSEARCH_JAVA_OPTS                     default: a quick start, which is slow to run
@@ -61,23 +66,36 @@ check_ports() {
     done
 }
 
+# A node is named like rabbitmq.2. A server that is no cluster has only the node SERVER.1.
+nodes_of() {
+    local name variable
+    for name in "$@"; do
+        variable=${name^^}_NODES
+        if [[ $name == *.* ]]; then echo "$name"; else seq -f "$name.%g" "${!variable:-1}"; fi
+    done
+}
+
+# port_of NODE [VARIABLE]: the first node has the variable's port, and the others count up from it.
 port_of() {
-    local variable=${1^^}_PORT
-    echo "${!variable}"
+    local server=${1%.*}
+    local variable=${2:-${server^^}_PORT}
+    echo $((${!variable} + ${1#*.} - 1))
 }
 
 url_of() {
     case $1 in
-    rabbitmq) echo "amqp://guest:guest@127.0.0.1:$RABBITMQ_PORT" ;;
+    rabbitmq.*) echo "amqp://guest:guest@127.0.0.1:$(port_of "$1")" ;;
     *) echo "http://127.0.0.1:$(port_of "$1")" ;;
     esac
 }
 
+# require_free_ports NODE VARIABLE...
 require_free_ports() {
-    local variable
-    for variable in "$@"; do
-        if (: <>"/dev/tcp/127.0.0.1/${!variable}") 2>/dev/null; then
-            fail "port ${!variable} is taken by another program; set $variable to a free one"
+    local variable port
+    for variable in "${@:2}"; do
+        port=$(port_of "$1" "$variable")
+        if (: <>"/dev/tcp/127.0.0.1/$port") 2>/dev/null; then
+            fail "port $port is taken by another program; set $variable to a free one"
         fi
     done
 }
@@ -86,22 +104,22 @@ http_answers() { curl --silent --fail --noproxy '*' --max-time 5 --output /dev/n
 
 # An open port is not enough: Docker accepts connections before the broker does.
 amqp_answers() (
-    exec 3<>"/dev/tcp/127.0.0.1/$RABBITMQ_PORT" &&
+    exec 3<>"/dev/tcp/127.0.0.1/$(port_of "$1")" &&
         printf 'AMQP\0\0\11\1' >&3 &&
         read -r -n 1 -t 5 -u 3
 ) 2>/dev/null
 
 answers() {
-    case $1 in
-    rabbitmq) amqp_answers ;;
+    case ${1%.*} in
+    rabbitmq) amqp_answers "$1" ;;
     opensearch) http_answers "$(url_of "$1")/_cluster/health?wait_for_status=yellow&timeout=1s" ;;
     meilisearch) http_answers "$(url_of "$1")/health" ;;
     esac
 }
 
-# A backend defines backend_install, backend_rabbitmqctl and, taking a server's name,
-# backend_launch, backend_is_running, backend_stop, backend_kill, backend_erase, backend_pid
-# and backend_log.
+# A backend defines these, each taking a node's name: backend_install, backend_launch,
+# backend_is_running, backend_stop, backend_kill, backend_erase, backend_pid, backend_log and
+# backend_rabbitmqctl.
 load_backend() {
     source "$SCRIPTS/servers/conda.sh"
     if conda_is_usable; then
@@ -137,7 +155,7 @@ each() {
 }
 
 start() {
-    backend_install
+    each backend_install "$@"
     each backend_launch "$@"
     each await "$@"
 }
@@ -152,19 +170,26 @@ status() {
     for server in "$@"; do
         state=running
         backend_is_running "$server" || state=stopped result=1
-        printf '%-12s %-8s %s\n' "$server" "$state" "$(url_of "$server")"
+        printf '%-14s %-8s %s\n' "$server" "$state" "$(url_of "$server")"
     done
     return "$result"
 }
 
-print_variable() { echo "export ${1^^}_URL=$(url_of "$1")"; }
+url_variable() {
+    local name=${1%.1}
+    name=${name/./_}
+    echo "${name^^}_URL=$(url_of "$1")"
+}
+
+print_variable() { echo "export $(url_variable "$1")"; }
 
 with() {
-    local server
+    local node nodes
+    mapfile -t nodes < <(nodes_of "${ALL_SERVERS[@]}")
     STARTED=()
-    for server in "${ALL_SERVERS[@]}"; do
-        backend_is_running "$server" || STARTED+=("$server")
-        export "${server^^}_URL=$(url_of "$server")"
+    for node in "${nodes[@]}"; do
+        backend_is_running "$node" || STARTED+=("$node")
+        export "$(url_variable "$node")"
     done
     # A second Ctrl-C must not cut the clean-up short.
     trap 'trap "" INT TERM HUP; each backend_stop "${STARTED[@]}"' EXIT
@@ -173,23 +198,38 @@ with() {
     trap 'exit 143' TERM
     ((${#STARTED[@]} == 0)) || say "starting ${STARTED[*]}"
     reset "${STARTED[@]}"
-    start "${ALL_SERVERS[@]}"
+    start "${nodes[@]}"
     "$@"
 }
 
 check_server_name() {
-    [[ $1 =~ ^(rabbitmq|opensearch|meilisearch)$ ]] || usage_error "unknown server '$1'"
+    [[ $1 =~ ^(rabbitmq|opensearch|meilisearch)(\.[1-9])?$ ]] || usage_error "unknown server '$1'"
+    nodes_of "${1%.*}" | grep -Fx "$(nodes_of "$1")" >/dev/null || usage_error "there is no node $1"
+}
+
+rabbitmqctl() {
+    local node=rabbitmq.1
+    if [[ $1 == rabbitmq.* ]]; then
+        node=$1
+        shift
+    fi
+    check_server_name "$node"
+    backend_is_running "$node" || fail "rabbitmq is not running on port $(port_of "$node")"
+    backend_rabbitmqctl "$node" "$@"
 }
 
 main() {
-    local action=${1-}
+    local action=${1-} nodes
     shift || usage_error "no action given"
+    [[ $RABBITMQ_NODES$OPENSEARCH_NODES =~ ^[1-9][1-9]$ ]] || fail "a server has 1 to 9 nodes"
     case $action in
     -h | --help) usage && return ;;
     with | rabbitmqctl) (($# > 0)) || usage_error "$action needs a command" ;;
     install | start | stop | restart | kill | reset | status | pid | env)
         (($# > 0)) || set -- "${ALL_SERVERS[@]}"
         each check_server_name "$@"
+        mapfile -t nodes < <(nodes_of "$@")
+        set -- "${nodes[@]}"
         ;;
     *) usage_error "unknown action '$action'" ;;
     esac
@@ -197,18 +237,13 @@ main() {
     [[ $action == env ]] || load_backend
 
     case $action in
-    install) backend_install ;;
-    start | reset | status | with) "$action" "$@" ;;
-    stop | kill | pid) each "backend_$action" "$@" ;;
+    start | reset | status | with | rabbitmqctl) "$action" "$@" ;;
+    install | stop | kill | pid) each "backend_$action" "$@" ;;
     restart)
         each backend_stop "$@"
         start "$@"
         ;;
     env) each print_variable "$@" ;;
-    rabbitmqctl)
-        backend_is_running rabbitmq || fail "rabbitmq is not running on port $RABBITMQ_PORT"
-        backend_rabbitmqctl "$@"
-        ;;
     esac
 }
 

@@ -1,20 +1,25 @@
 # shellcheck shell=bash source-path=SCRIPTDIR/..
 # The backend of servers.sh that runs conda-forge's builds as plain processes.
-# One installation serves every instance; each has its state in $SERVERS_DIR/SERVER-PORT.
+# One installation of a version serves every node; each has its state in $SERVERS_DIR/SERVER-PORT.
 
 source "$SCRIPTS/servers/process.sh"
 source "$SCRIPTS/servers/launch.sh"
 
-PACKAGES=(rabbitmq-server=4.2.5 opensearch=3.5.0 meilisearch=1.5.1)
+declare -gA PACKAGES=(
+    [rabbitmq]=rabbitmq-server=$RABBITMQ_VERSION
+    [opensearch]=opensearch=3.5.0
+    [meilisearch]=meilisearch=1.5.1
+)
 [[ $SERVERS_DIR == /* ]] || SERVERS_DIR=$PWD/$SERVERS_DIR
-# Named after the versions, so that changing one installs afresh.
-PREFIX=$SERVERS_DIR/env$(printf -- '-%s' "${PACKAGES[@]#*=}")
+
+# Named after the version, so that changing it installs afresh.
+prefix_of() { echo "$SERVERS_DIR/env-${PACKAGES[${1%.*}]/=/-}"; }
 
 find_installer() { command -v micromamba || command -v mamba || command -v conda; }
 
-is_installed() { [[ -e $PREFIX/.complete ]]; }
+is_installed() { [[ -e $(prefix_of "$1")/.complete ]]; }
 
-conda_is_usable() { is_installed || find_installer >/dev/null; }
+conda_is_usable() { is_installed rabbitmq.1 || find_installer >/dev/null; }
 
 # Programs are run from this folder, and anyone could have made one of its name in /var/tmp.
 claim_servers_dir() {
@@ -24,7 +29,7 @@ claim_servers_dir() {
     fi
 }
 
-state_of() { echo "$SERVERS_DIR/$1-$(port_of "$1")"; }
+state_of() { echo "$SERVERS_DIR/${1%.*}-$(port_of "$1")"; }
 
 # locked PATH COMMAND...
 locked() (
@@ -35,38 +40,45 @@ locked() (
 )
 
 install_if_missing() {
-    ! is_installed || return 0
-    say "installing ${PACKAGES[*]} from conda-forge into $PREFIX"
-    rm -rf "$PREFIX"
-    "$(find_installer)" create --yes --quiet --prefix "$PREFIX" \
-        --override-channels -c conda-forge "${PACKAGES[@]}" >&2
+    local package=${PACKAGES[${1%.*}]} prefix
+    prefix=$(prefix_of "$1")
+    ! is_installed "$1" || return 0
+    say "installing $package from conda-forge into $prefix"
+    rm -rf "$prefix"
+    "$(find_installer)" create --yes --quiet --prefix "$prefix" \
+        --override-channels -c conda-forge "$package" >&2
     # OpenSearch wants these, and cannot make them when it runs as nobody.
-    mkdir -p "$PREFIX"/libexec/opensearch/{logs,plugins,extensions}
-    touch "$PREFIX/.complete"
+    [[ $1 != opensearch.* ]] || mkdir -p "$prefix"/libexec/opensearch/{logs,plugins,extensions}
+    touch "$prefix/.complete"
 }
 
 launch_if_stopped() {
-    local server=$1 state
-    state=$(state_of "$server")
-    ! backend_is_running "$server" || return 0
-    end_server "$server" KILL # a crashed broker leaves its epmd
+    local node=$1 state
+    state=$(state_of "$node")
+    ! backend_is_running "$node" || return 0
     mkdir -p "$state"
     cd "$state" || exit
     : >server.log
-    "launch_$server" "$state"
+    PREFIX=$(prefix_of "$node") "launch_${node%.*}" "$node" "$state"
 }
 
+# The nodes of a broker share one epmd, which ends with the last of them.
 end_server() {
+    local node
     process_end "$(state_of "$1")/server.pid" "$2"
-    process_end "$(state_of "$1")/epmd.pid" KILL
+    [[ $1 == rabbitmq.* ]] || return 0
+    for node in $(nodes_of rabbitmq); do
+        ! backend_is_running "$node" || return 0
+    done
+    process_end "$(epmd_pid_file)" KILL
 }
 
-backend_install() { locked "$PREFIX" install_if_missing; }
+backend_install() { locked "$(prefix_of "$1")" install_if_missing "$1"; }
 backend_launch() { locked "$(state_of "$1")" launch_if_stopped "$1"; }
 backend_is_running() { process_is_running "$(state_of "$1")/server.pid"; }
 backend_stop() { locked "$(state_of "$1")" end_server "$1" TERM; }
 backend_kill() { locked "$(state_of "$1")" end_server "$1" KILL; }
 backend_erase() { locked "$(state_of "$1")" rm -rf "$(state_of "$1")"; }
 backend_log() { cat "$(state_of "$1")/server.log"; }
-backend_rabbitmqctl() { run_rabbitmqctl "$(state_of rabbitmq)" "$@"; }
+backend_rabbitmqctl() { PREFIX=$(prefix_of "$1") run_rabbitmqctl "$1" "$(state_of "$1")" "${@:2}"; }
 backend_pid() { cut -d ' ' -f 1 "$(state_of "$1")/server.pid"; }

@@ -1,23 +1,27 @@
 # shellcheck shell=bash
 # The backend of servers.sh that runs docker/compose.yaml.
 
-# compose SERVER ARGUMENT...: one project per server and port, so instances are independent.
+[[ $RABBITMQ_NODES$OPENSEARCH_NODES$RABBITMQ_VERSION == 114.2.5 ]] ||
+    fail "clusters and other versions need micromamba, mamba or conda"
+
+# compose NODE ARGUMENT...: one project per server and port, so instances are independent.
 compose() {
     docker compose --file "$SCRIPTS/../docker/compose.yaml" \
-        --project-name "bulkhop-$1-$(port_of "$1")" "${@:2}"
+        --project-name "bulkhop-${1%.*}-$(port_of "$1")" "${@:2}"
 }
 
 backend_launch() {
+    local server=${1%.*}
     ! backend_is_running "$1" || return 0
-    require_free_ports "${1^^}_PORT"
-    compose "$1" up --detach "$1"
+    require_free_ports "$1" "${server^^}_PORT"
+    compose "$1" up --detach "$server"
 }
 
-backend_install() { compose rabbitmq pull --policy missing; }
-backend_is_running() { [[ -n $(compose "$1" ps --quiet --status running "$1") ]]; }
-backend_stop() { compose "$1" stop "$1"; }
-backend_kill() { ! backend_is_running "$1" || compose "$1" kill "$1"; }
+backend_install() { compose "$1" pull --policy missing "${1%.*}"; }
+backend_is_running() { [[ -n $(compose "$1" ps --quiet --status running "${1%.*}") ]]; }
+backend_stop() { compose "$1" stop "${1%.*}"; }
+backend_kill() { ! backend_is_running "$1" || compose "$1" kill "${1%.*}"; }
 backend_erase() { compose "$1" down --volumes; }
-backend_log() { compose "$1" logs --no-log-prefix "$1"; }
-backend_rabbitmqctl() { compose rabbitmq exec -T rabbitmq rabbitmqctl "$@"; }
-backend_pid() { docker inspect --format '{{.State.Pid}}' "$(compose "$1" ps --quiet "$1")"; }
+backend_log() { compose "$1" logs --no-log-prefix "${1%.*}"; }
+backend_rabbitmqctl() { compose "$1" exec -T rabbitmq rabbitmqctl "${@:2}"; }
+backend_pid() { docker inspect --format '{{.State.Pid}}' "$(compose "$1" ps --quiet "${1%.*}")"; }

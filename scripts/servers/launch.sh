@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # How each server is configured and launched from the conda environment in $PREFIX.
-# Each launch_SERVER takes the server's state folder, and is called in it.
+# Each launch_SERVER takes a node and its state folder, and is called in that.
 
 : "${RABBITMQ_DIST_PORT:=$((RABBITMQ_PORT + 10000))}"
 : "${RABBITMQ_EPMD_PORT:=$((RABBITMQ_PORT + 11000))}"
@@ -16,39 +16,60 @@ spawn_server() {
     process_spawn server.pid server.log env -i "PATH=$PREFIX/bin:$PATH" LANG=C.UTF-8 "$@"
 }
 
+erlang_name() { echo "bulkhop-$(port_of "$1")@localhost"; }
+
+epmd_pid_file() { echo "$SERVERS_DIR/epmd-$RABBITMQ_EPMD_PORT.pid"; }
+
 # Sets NODE to the variables by which the broker and rabbitmqctl find each other.
 describe_node() {
     NODE=(
-        "HOME=$1"
-        "RABBITMQ_NODENAME=bulkhop-$RABBITMQ_PORT@localhost"
+        "HOME=$2"
+        "RABBITMQ_NODENAME=$(erlang_name "$1")"
         "ERL_EPMD_ADDRESS=127.0.0.1"
         "ERL_EPMD_PORT=$RABBITMQ_EPMD_PORT"
     )
 }
 
+# Nodes trust each other by a shared cookie.
+join_rabbitmq_cluster() {
+    local node cookie=$SERVERS_DIR/cookie-$RABBITMQ_PORT
+    [[ -s $cookie ]] || (umask 077 && head -c 24 /dev/urandom | base32 | tr -d '=\n' >"$cookie")
+    install -m 400 "$cookie" .erlang.cookie
+    echo "cluster_formation.peer_discovery_backend = classic_config"
+    for node in $(nodes_of rabbitmq); do
+        echo "cluster_formation.classic_config.nodes.${node#*.} = $(erlang_name "$node")"
+    done
+}
+
 configure_rabbitmq() {
     echo '[rabbitmq_consistent_hash_exchange].' >enabled_plugins
     cat >rabbitmq.conf <<END
-listeners.tcp.default = 127.0.0.1:$RABBITMQ_PORT
+listeners.tcp.default = 127.0.0.1:$(port_of "$1")
 log.console = true
 log.console.use_colors = off
 log.file = false
 END
+    ((RABBITMQ_NODES == 1)) || join_rabbitmq_cluster >>rabbitmq.conf
 }
 
 launch_rabbitmq() {
-    local state=$1
+    local node=$1 state=$2
     check_ports RABBITMQ_DIST_PORT RABBITMQ_EPMD_PORT
-    require_free_ports RABBITMQ_PORT RABBITMQ_DIST_PORT RABBITMQ_EPMD_PORT
-    configure_rabbitmq
-    describe_node "$state"
+    require_free_ports "$node" RABBITMQ_PORT RABBITMQ_DIST_PORT
+    configure_rabbitmq "$node"
+    describe_node "$node" "$state"
     # Left to Erlang, epmd would become a daemon of unknown id and outlive the broker.
-    process_spawn epmd.pid server.log env -i "${NODE[@]}" "PATH=$PATH" "$PREFIX/bin/epmd"
+    if ! process_is_running "$(epmd_pid_file)"; then
+        require_free_ports rabbitmq.1 RABBITMQ_EPMD_PORT
+        process_spawn "$(epmd_pid_file)" server.log \
+            env -i "${NODE[@]}" "PATH=$PATH" "$PREFIX/bin/epmd"
+    fi
     # RABBITMQ_ALLOW_INPUT makes the script exec Erlang, so the recorded id is the broker's.
+    # Channels look for consumer timeouts at each tick, which by default is a minute.
     spawn_server "${NODE[@]}" \
         RABBITMQ_ALLOW_INPUT=1 \
-        "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=-noinput $ERLANG_FLAGS" \
-        "RABBITMQ_DIST_PORT=$RABBITMQ_DIST_PORT" \
+        "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=-noinput $ERLANG_FLAGS -rabbit channel_tick_interval 500" \
+        "RABBITMQ_DIST_PORT=$(port_of "$node" RABBITMQ_DIST_PORT)" \
         "RABBITMQ_CONFIG_FILE=$state/rabbitmq.conf" \
         "RABBITMQ_ENABLED_PLUGINS_FILE=$state/enabled_plugins" \
         "RABBITMQ_MNESIA_BASE=$state/data" \
@@ -57,24 +78,40 @@ launch_rabbitmq() {
 }
 
 run_rabbitmqctl() {
-    describe_node "$1"
+    describe_node "$1" "$2"
     env -i "PATH=$PREFIX/bin:$PATH" LANG=C.UTF-8 "${NODE[@]}" \
-        "RABBITMQ_CTL_ERL_ARGS=$ERLANG_FLAGS" "$PREFIX/lib/rabbitmq/sbin/rabbitmqctl" "${@:2}"
+        "RABBITMQ_CTL_ERL_ARGS=$ERLANG_FLAGS" "$PREFIX/lib/rabbitmq/sbin/rabbitmqctl" "${@:3}"
+}
+
+describe_opensearch_cluster() {
+    local node hosts=()
+    if ((OPENSEARCH_NODES == 1)); then
+        echo "discovery.type: single-node"
+        return
+    fi
+    for node in $(nodes_of opensearch); do
+        hosts+=("127.0.0.1:$(port_of "$node" OPENSEARCH_TRANSPORT_PORT)")
+    done
+    local IFS=,
+    echo "discovery.seed_hosts: [${hosts[*]}]"
+    echo "cluster.initial_cluster_manager_nodes: [$(nodes_of opensearch | paste -sd ,)]"
 }
 
 configure_opensearch() {
-    local state=$1 defaults=$PREFIX/libexec/opensearch/config
+    local node=$1 state=$2 defaults=$PREFIX/libexec/opensearch/config
     rm -rf config
     mkdir -p config data logs tmp
     cp "$defaults/log4j2.properties" config/
     # Dropped: what writes into the installation, and G1, whose threads crowd a small machine.
     grep -Ev 'gc\.log|ErrorFile|HeapDump|G1' "$defaults/jvm.options" >config/jvm.options
     printf '%s\n' -XX:+UseSerialGC -XX:-AlwaysPreTouch >>config/jvm.options
+    ((OPENSEARCH_NODES == 1)) || printf '%s\n' -Xms512m -Xmx512m >>config/jvm.options
     cat >config/opensearch.yml <<END
-discovery.type: single-node
+$(describe_opensearch_cluster)
+node.name: $node
 network.host: 127.0.0.1
-http.port: $OPENSEARCH_PORT
-transport.port: $OPENSEARCH_TRANSPORT_PORT
+http.port: $(port_of "$node")
+transport.port: $(port_of "$node" OPENSEARCH_TRANSPORT_PORT)
 path.data: "$state/data"
 path.logs: "$state/logs"
 cluster.routing.allocation.disk.threshold_enabled: false
@@ -82,10 +119,10 @@ END
 }
 
 launch_opensearch() {
-    local state=$1 as_user=()
+    local node=$1 state=$2 as_user=()
     check_ports OPENSEARCH_TRANSPORT_PORT
-    require_free_ports OPENSEARCH_PORT OPENSEARCH_TRANSPORT_PORT
-    configure_opensearch "$state"
+    require_free_ports "$node" OPENSEARCH_PORT OPENSEARCH_TRANSPORT_PORT
+    configure_opensearch "$node" "$state"
     if ((EUID == 0)); then # OpenSearch refuses to run as root
         as_user=(setpriv --reuid=65534 --regid=65534 --clear-groups)
         "${as_user[@]}" test -r "$state/config/opensearch.yml" ||
@@ -101,7 +138,7 @@ launch_opensearch() {
 }
 
 launch_meilisearch() {
-    require_free_ports MEILISEARCH_PORT
+    require_free_ports "$1" MEILISEARCH_PORT
     spawn_server "$PREFIX/bin/meilisearch" --no-analytics --log-level WARN \
-        --http-addr "127.0.0.1:$MEILISEARCH_PORT" --db-path "$1/data"
+        --http-addr "127.0.0.1:$MEILISEARCH_PORT" --db-path "$2/data"
 }
