@@ -12,6 +12,9 @@ BUILD ?= build
 PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 FUZZ_SECONDS ?= 300
+# Other major versions format and warn differently.
+CLANG_FORMAT ?= clang-format-19
+CLANG_TIDY ?= clang-tidy-19
 GO := GO111MODULE=off GOPATH=/usr/share/gocode go
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
@@ -132,7 +135,7 @@ run-fuzzer/%: $(BUILD)/fuzz_%
 lint:
 	@scripts/setup.sh build test bench lint
 	@$(MAKE) --no-print-directory -j$(JOBS) all $(addprefix tidy/,$(SOURCES) $(TEST_SOURCES))
-	@clang-format --dry-run --Werror $(SOURCES) $(TEST_SOURCES) $(HEADERS)
+	@$(CLANG_FORMAT) --dry-run --Werror $(SOURCES) $(TEST_SOURCES) $(HEADERS)
 	flake8 tests
 	! gofmt -d tests/bench | grep .
 	$(GO) vet tests/bench/baseline.go
@@ -143,10 +146,10 @@ lint:
 
 tidy/%.c:
 	@echo "TIDY $*.c"
-	@clang-tidy --quiet $*.c -- $(COMPILE_FLAGS) -fno-caret-diagnostics
+	@$(CLANG_TIDY) --quiet $*.c -- $(COMPILE_FLAGS) -fno-caret-diagnostics
 
 format:
-	@clang-format -i $(SOURCES) $(TEST_SOURCES) $(HEADERS)
+	@$(CLANG_FORMAT) -i $(SOURCES) $(TEST_SOURCES) $(HEADERS)
 
 docs: $(BUILD)/bulkhop
 	$< settings > docs/settings.md

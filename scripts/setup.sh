@@ -31,8 +31,8 @@ TEST=(
     ruby-bunny:gem:bunny
 )
 LINT=(
-    clang-format:program:clang-format
-    clang-tidy:program:clang-tidy
+    clang-format-19:program:clang-format-19
+    clang-tidy-19:program:clang-tidy-19
     eslint:program:eslint
     flake8:program:flake8
     shellcheck:program:shellcheck

@@ -16,9 +16,7 @@ static const struct string_property {
     size_t offset;
 } string_properties[] = {
 #define PROPERTY(name, NAME)                                                                       \
-    {                                                                                              \
-#name, AMQP_BASIC_##NAME##_FLAG, offsetof(amqp_basic_properties_t, name)                   \
-    }
+    {#name, AMQP_BASIC_##NAME##_FLAG, offsetof(amqp_basic_properties_t, name)}
     PROPERTY(content_type, CONTENT_TYPE),
     PROPERTY(content_encoding, CONTENT_ENCODING),
     PROPERTY(message_id, MESSAGE_ID),

@@ -14,14 +14,8 @@ struct member {
     size_t offset;
 };
 
-#define OF_RUN(member, type)                                                                       \
-    {                                                                                              \
-#member, type, offsetof(struct record, member)                                             \
-    }
-#define OF_LOAD(member, type)                                                                      \
-    {                                                                                              \
-#member, type, offsetof(struct load_record, member)                                        \
-    }
+#define OF_RUN(member, type) {#member, type, offsetof(struct record, member)}
+#define OF_LOAD(member, type) {#member, type, offsetof(struct load_record, member)}
 
 static const struct member run_members[] = {
     OF_RUN(index, JSON_STRING),
