@@ -100,6 +100,13 @@ RUNS = {
     "loading": Run([WHOLE], [WHOLE], "before checking"),
     "loading-parked": Run([BEGIN, "reindex load --from samples/flawed.jsonl", FINISH],
                           [FINISH, ABORT], engines=OPENSEARCH, flags=CLASSIC),
+    # Which loads count, and which parked messages, depends on all that is recorded of each.
+    "loading-again": Run(
+        ["reindex run --from samples/refused.jsonl -- false",
+         "reindex run --from samples/flawed.jsonl", LOAD,
+         *["reindex load --from - -- cat samples/export.jsonl"] * 2,
+         "publish samples/refused.jsonl --queue <name>.source.dead", FROM_QUEUE],
+        [f"{FINISH} --max-parked 1"], engines=OPENSEARCH),
     "checking": Run([BEGIN, LOAD, FINISH], [FINISH], "after checking"),
     "catching_up": Run([BEGIN, LOAD, FINISH], [FINISH], "after catching_up"),
     # A restored index has other shards, just as if they had restarted.
