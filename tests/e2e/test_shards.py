@@ -24,6 +24,7 @@ def shards_written(process, since=0):
     return {int(line["queue"].rpartition(".")[2][0]) for line in process.logs("stored")[since:]}
 
 
+@pytest.mark.rabbitmq4
 def test_three_replicas_share_six_shards_and_survive_a_kill(route, broker):
     rng, expected = random.Random(1), {}
 

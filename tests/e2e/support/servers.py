@@ -15,23 +15,34 @@ def servers_script(*arguments: str) -> str:
 
 
 @functools.cache
-def server_url(server: str) -> str:
+def node_urls(server: str) -> list[str]:
     """Ask the script, not the environment: tests must use the servers that it kills and starts."""
-    return servers_script("env", server).strip().partition("=")[2]
+    return [line.partition("=")[2] for line in servers_script("env", server).splitlines()]
+
+
+def server_url(server: str) -> str:
+    """Of a cluster, the first node's."""
+    return node_urls(server)[0]
 
 
 class Servers:
-    """Disturbs "rabbitmq", "opensearch" or "meilisearch". Data survives every action."""
+    """Disturbs "rabbitmq", "opensearch", "meilisearch", or a node such as "rabbitmq.2".
+
+    Data survives every action.
+    """
 
     def __init__(self) -> None:
         self._disturbed: set[str] = set()
 
-    def kill(self, server: str) -> None:
-        if server == "rabbitmq":
-            # RabbitMQ 4.2 keeps a new quorum queue's name in a write cache. Killed before that is
-            # flushed, it loses the queue's confirmed messages, and the queue never answers again.
-            servers_script("rabbitmqctl", "eval", "[dets:sync(Table) || Table <- dets:all()].")
-        self._act("kill", server)
+    def kill(self, *servers: str) -> None:
+        # RabbitMQ 4.2 keeps a new quorum queue's name in a write cache. Killed before that is
+        # flushed, it loses the queue's confirmed messages, and the queue never answers again.
+        flush = "[dets:sync(Table) || Table <- dets:all()]."
+        for server in servers:
+            if server.startswith("rabbitmq"):
+                node = server if "." in server else "rabbitmq.1"
+                servers_script("rabbitmqctl", node, "eval", flush)
+        self._act("kill", *servers)
 
     def stop(self, server: str) -> None:
         self._act("stop", server)
@@ -47,6 +58,6 @@ class Servers:
             servers_script("start", *self._disturbed)
             self._disturbed.clear()
 
-    def _act(self, action: str, server: str) -> None:
-        self._disturbed.add(server)
-        servers_script(action, server)
+    def _act(self, action: str, *servers: str) -> None:
+        self._disturbed.update(servers)
+        servers_script(action, *servers)
