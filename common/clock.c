@@ -11,9 +11,14 @@ static int64_t read_clock(clockid_t clock)
     return time.tv_sec * SECOND + time.tv_nsec / 1000;
 }
 
+/* On Linux the monotonic clock stands still while the machine is suspended. */
 int64_t clock_now(void)
 {
+#ifdef CLOCK_BOOTTIME
+    return read_clock(CLOCK_BOOTTIME);
+#else
     return read_clock(CLOCK_MONOTONIC);
+#endif
 }
 
 int64_t clock_wall(void)

@@ -22,6 +22,8 @@ struct transfer {
     CURL *easy;
     struct curl_slist *headers;
     struct buffer body, reply;
+    size_t sent; /* Of the body. */
+    struct http_guard guard;
     size_t reply_limit;
     bool too_large;
     http_done_fn *done;
@@ -56,8 +58,10 @@ static void finish(struct http *http, CURL *easy, CURLcode result)
     struct transfer *transfer = private_data;
     detach(http, transfer);
 
-    struct http_reply reply = {
-        .too_large = transfer->too_large, .location = location, .body = TEXT("")};
+    struct http_reply reply = {.too_large = transfer->too_large,
+                               .location = location,
+                               .body = TEXT(""),
+                               .withheld = result == CURLE_ABORTED_BY_CALLBACK};
     if (result == CURLE_OK) {
         reply.status = (int)status;
         reply.body = buffer_text(&transfer->reply);
@@ -184,13 +188,38 @@ static void set_security(CURL *easy, const struct http_request *request)
     curl_easy_setopt(easy, CURLOPT_SSLKEY, request->tls->key_file);
 }
 
+static size_t give_body(char *to, size_t size, size_t count, void *context)
+{
+    struct transfer *transfer = context;
+    struct text rest = text_after(buffer_text(&transfer->body), transfer->sent);
+    if (transfer->guard.allows != NULL && !transfer->guard.allows(transfer->guard.context))
+        return CURL_READFUNC_ABORT;
+    rest.size = SMALLER(rest.size, size * count);
+    text_copy(to, rest);
+    transfer->sent += rest.size;
+    return rest.size;
+}
+
+/* libcurl starts again if a kept-alive connection turns out to be closed. */
+static int rewind_body(void *transfer, curl_off_t offset, int origin)
+{
+    if (origin != SEEK_SET)
+        return CURL_SEEKFUNC_CANTSEEK;
+    ((struct transfer *)transfer)->sent = (size_t)offset;
+    return CURL_SEEKFUNC_OK;
+}
+
 static void set_body(struct transfer *transfer, struct buffer *body)
 {
     transfer->body = *body;
     *body = (struct buffer){0};
     const struct text bytes = buffer_text(&transfer->body);
     curl_easy_setopt(transfer->easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)bytes.size);
-    curl_easy_setopt(transfer->easy, CURLOPT_POSTFIELDS, bytes.data);
+    curl_easy_setopt(transfer->easy, CURLOPT_POST, 1L);
+    curl_easy_setopt(transfer->easy, CURLOPT_READFUNCTION, give_body);
+    curl_easy_setopt(transfer->easy, CURLOPT_READDATA, transfer);
+    curl_easy_setopt(transfer->easy, CURLOPT_SEEKFUNCTION, rewind_body);
+    curl_easy_setopt(transfer->easy, CURLOPT_SEEKDATA, transfer);
     if (bytes.size > UPLOAD_BYTES)
         curl_easy_setopt(transfer->easy, CURLOPT_UPLOAD_BUFFERSIZE, UPLOAD_BYTES);
     curl_easy_setopt(transfer->easy, CURLOPT_HEADERFUNCTION, on_reply_header);
@@ -203,6 +232,7 @@ void http_send(struct http *http, const struct http_request *request)
     CURL *easy = transfer->easy = memory_require(curl_easy_init());
     transfer->headers = list_headers(request->headers);
     transfer->reply_limit = request->reply_limit;
+    transfer->guard = request->guard;
     transfer->done = request->done;
     transfer->context = request->context;
 

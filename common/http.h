@@ -13,6 +13,13 @@ struct http_reply {
     bool too_large;       /* The reply passed `reply_limit`. */
     const char *location; /* Where a redirect points, in full; or NULL. */
     struct text body;
+    bool withheld; /* The request's guard kept its body from going out whole. */
+};
+
+/* Asked before each piece of a request's body is sent. */
+struct http_guard {
+    bool (*allows)(void *context);
+    void *context;
 };
 
 /* The reply is good only during the call. It may start further requests. */
@@ -25,7 +32,8 @@ struct http_request {
     struct text headers;             /* "Name: value", a line each. */
     const char *username, *password; /* Basic authentication, if there is a username. */
     const struct tls_files *tls;
-    struct buffer *body; /* Optional. Its contents are taken, and it is left empty. */
+    struct buffer *body;     /* Optional. Its contents are taken, and it is left empty. */
+    struct http_guard guard; /* Optional. Its context must last until `done`. */
     int64_t timeout;
     size_t reply_limit;
     http_done_fn *done;

@@ -12,10 +12,11 @@ struct mailbox {
     pthread_mutex_t lock;
     struct list items;
     bool rung;
-    int pipe[2];
+    int post_fd, take_fd;
 };
 
-bool mailbox_open(struct mailbox *mailbox, struct error *error);
+/* One for each direction. They share their two descriptors. */
+bool mailbox_open_pair(struct mailbox *a, struct mailbox *b, struct error *error);
 /* Readable from a post until the next take. */
 int mailbox_fd(const struct mailbox *mailbox);
 /* Moves `items` in, with their ownership. */
@@ -27,7 +28,7 @@ void mailbox_ring(struct mailbox *mailbox);
 void mailbox_wait(const struct mailbox *mailbox, int64_t duration);
 /* Moves all that was posted to the end of `items`. Never waits. */
 void mailbox_take(struct mailbox *mailbox, struct list *items);
-/* It must be empty. */
-void mailbox_close(struct mailbox *mailbox);
+/* Both must be empty. */
+void mailbox_close_pair(struct mailbox *a, struct mailbox *b);
 
 #endif

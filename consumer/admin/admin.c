@@ -22,7 +22,7 @@ static struct snapshot take_snapshot(struct admin *admin)
     for (size_t i = 0; i < service->count; i++)
         admin->views[i] = pipeline_look(service->pipelines[i]);
     return (struct snapshot){admin->views, service->count, surveyor_latest(admin->surveyor),
-                             service->signalled_at != 0, clock_now()};
+                             service->stopping_since != 0, clock_now()};
 }
 
 static void answer_request(void *context, struct text path, struct http_answer *answer)

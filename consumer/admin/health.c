@@ -60,9 +60,9 @@ static void write_queue(const struct snapshot *snapshot, size_t position, struct
     json_write_string_member(out, "name", text_of(view->queue->name));
     json_write_boolean_member(out, "subscribed", view->subscribed);
     json_write_count_member(out, "depth",
-                            known ? (int64_t)survey->queues[position].live.ready : -1);
+                            known ? survey_depth(&survey->queues[position].live) : -1);
     json_write_count_member(out, "dead_depth",
-                            known ? (int64_t)survey->queues[position].dead.ready : -1);
+                            known ? survey_depth(&survey->queues[position].dead) : -1);
     json_write_integer_member(out, "unacked", (int64_t)view->held);
     json_write_integer_member(out, "oldest_unacked_ms",
                               snapshot_oldest_age(snapshot, view) / MILLISECOND);

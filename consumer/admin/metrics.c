@@ -113,6 +113,12 @@ static void write_counts(const struct writer *writer, enum family family)
     }
 }
 
+static void write_depth(const struct writer *writer, const struct queue_state *state)
+{
+    if (state->counted)
+        plain(writer, state->ready);
+}
+
 static void write_family(const struct writer *writer, enum family family)
 {
     const struct pipeline_view *view = writer->view;
@@ -135,8 +141,8 @@ static void write_family(const struct writer *writer, enum family family)
     case QUEUE_DEPTH:
     case DEAD_QUEUE_DEPTH:
         if (writer->survey != NULL)
-            plain(writer,
-                  family == QUEUE_DEPTH ? writer->survey->live.ready : writer->survey->dead.ready);
+            write_depth(writer,
+                        family == QUEUE_DEPTH ? &writer->survey->live : &writer->survey->dead);
         break;
     case BROKER_UP:
         plain(writer, health_broker_fault(view) == NULL);

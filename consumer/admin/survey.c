@@ -1,16 +1,36 @@
 #include "admin/survey.h"
 
+#include "broker/count.h"
 #include "sink/inspector.h"
 
-static bool look_at_queues(const struct settings *settings, struct link *link,
+/* After one leader has kept it waiting, it waits for no other. */
+static bool look_at_queue(struct link *link, const char *name, bool thorough, struct survey *survey,
+                          struct queue_state *state)
+{
+    struct error *error = &survey->broker_fault, cause;
+    if (link->amqp == NULL && !link_connect(link, error))
+        return false;
+    if (!thorough || survey->count_fault.text[0] != '\0')
+        return topology_look(link, name, state, error);
+    if (!count_queue(link, name, state, &cause)) {
+        survey->count_fault = cause;
+        *state = (struct queue_state){.exists = true};
+    }
+    return true;
+}
+
+/* An empty dead-letter queue has no consumer either, so its live queue's leader vouches for it. */
+static bool look_at_queues(const struct settings *settings, struct link *link, bool thorough,
                            struct survey *survey)
 {
-    struct error *error = &survey->broker_fault;
-    bool good = link->amqp != NULL || link_connect(link, error);
-    for (size_t i = 0; good && i < settings->queue_count; i++)
-        good = topology_look(link, settings->queues[i].name, &survey->queues[i].live, error) &&
-               topology_look(link, settings->queues[i].dead_queue, &survey->queues[i].dead, error);
-    return good;
+    for (size_t i = 0; i < settings->queue_count; i++) {
+        struct queue_state *live = &survey->queues[i].live, *dead = &survey->queues[i].dead;
+        if (!look_at_queue(link, settings->queues[i].name, thorough, survey, live) ||
+            !look_at_queue(link, settings->queues[i].dead_queue, thorough, survey, dead))
+            return false;
+        dead->counted |= !thorough && live->counted && dead->prompt;
+    }
+    return true;
 }
 
 static bool look_at_engine(const struct settings *settings, struct survey *survey)
@@ -23,12 +43,12 @@ static bool look_at_engine(const struct settings *settings, struct survey *surve
     return answers;
 }
 
-struct survey *survey_take(const struct settings *settings, struct link *link)
+struct survey *survey_take(const struct settings *settings, struct link *link, bool thorough)
 {
     struct survey *survey =
         memory_zeroed(1, sizeof(*survey) + settings->queue_count * sizeof(survey->queues[0]));
     survey->task_backlog = -1;
-    survey->broker_answers = look_at_queues(settings, link, survey);
+    survey->broker_answers = look_at_queues(settings, link, thorough, survey);
     survey->engine_answers = settings->sink.urls.count > 0 && look_at_engine(settings, survey);
     return survey;
 }

@@ -14,11 +14,19 @@ struct survey {
     struct list link; /* For its holder's use. */
     bool broker_answers, engine_answers;
     struct error broker_fault, engine_fault;
-    int64_t task_backlog; /* -1 if there is no such thing, or it is unknown. */
+    struct error count_fault; /* Why a thorough one lacks a count that it may see; or empty. */
+    int64_t task_backlog;     /* -1 if there is no such thing, or it is unknown. */
     struct queue_survey queues[];
 };
 
-/* Connects `link` if need be, and leaves it open. The engine is asked only if one is set. */
-struct survey *survey_take(const struct settings *settings, struct link *link);
+/* Connects `link` if need be, and leaves it open. The engine is asked only if one is set. Only a
+ * `thorough` survey waits for the leader of a queue that shows neither message nor consumer. */
+struct survey *survey_take(const struct settings *settings, struct link *link, bool thorough);
+
+/* -1 if it is unknown. */
+static inline int64_t survey_depth(const struct queue_state *state)
+{
+    return state->counted ? (int64_t)state->ready : -1;
+}
 
 #endif

@@ -20,7 +20,7 @@ static void run_thread(void *context)
     struct link link = {&surveyor->settings.broker, "bulkhop admin", .publishes = false};
     for (int64_t due_at = 0; !atomic_load(&worker->quitting);) {
         if (clock_now() >= due_at) {
-            mailbox_post_one(&worker->news, &survey_take(&surveyor->settings, &link)->link);
+            mailbox_post_one(&worker->news, &survey_take(&surveyor->settings, &link, false)->link);
             due_at = clock_now() + surveyor->settings.admin.interval;
         }
         amqp_frame_t frame;

@@ -42,7 +42,7 @@ static struct document *find_or_create(struct documents *documents, const struct
 {
     if (documents->count >= documents->bucket_count)
         grow(documents);
-    const uint64_t hash = text_hash(key->id, text_hash(key->index, 0));
+    const uint64_t hash = document_hash(key);
     for (struct document *at = *bucket_of(documents, hash); at != NULL; at = at->next) {
         if (at->hash != hash)
             continue;

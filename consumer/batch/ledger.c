@@ -1,12 +1,7 @@
 /* Batches and their entries, from admission to ack. Every ack is decided here. */
-#include <assert.h>
 #include <stdlib.h>
 
 #include "batch/state.h"
-
-/* A quorum queue drops a message once it is returned more often than its limit. Two deliveries are
- * kept in hand, for disconnects. */
-#define DELIVERIES_IN_HAND 2
 
 struct batch *ledger_oldest(const struct window *window)
 {
@@ -22,17 +17,22 @@ struct batch *ledger_open_batch(const struct window *window)
     return newest->closed ? NULL : newest;
 }
 
-int64_t window_oldest_at(const struct window *window)
+const struct entry *ledger_oldest_entry(const struct window *window)
 {
-    LIST_EACH (link, &window->batches) {
-        const struct list *entries = &CONTAINER_OF(link, struct batch, link)->entries;
-        if (!list_is_empty(entries))
-            return CONTAINER_OF(entries->next, struct entry, in_batch)->admitted_at;
-    }
-    return NEVER;
+    const struct list *entries = &window->redeliveries.entries;
+    for (struct list *link = window->batches.next;
+         list_is_empty(entries) && link != &window->batches; link = link->next)
+        entries = &CONTAINER_OF(link, struct batch, link)->entries;
+    return list_is_empty(entries) ? NULL : CONTAINER_OF(entries->next, struct entry, in_batch);
 }
 
-uint64_t ledger_oldest_refusal(const struct window *window)
+int64_t window_oldest_at(const struct window *window)
+{
+    const struct entry *oldest = ledger_oldest_entry(window);
+    return oldest != NULL ? oldest->admitted_at : NEVER;
+}
+
+void ledger_find_refusals(const struct window *window, struct footprint *refusals)
 {
     LIST_EACH (batch, &window->batches) {
         const struct batch *at = CONTAINER_OF(batch, struct batch, link);
@@ -41,10 +41,9 @@ uint64_t ledger_oldest_refusal(const struct window *window)
         LIST_EACH (link, &at->entries) {
             const struct entry *entry = CONTAINER_OF(link, struct entry, in_batch);
             if (entry->refusal != NULL && !entry->done)
-                return entry->message->tag;
+                footprint_add(refusals, entry);
         }
     }
-    return UINT64_MAX;
 }
 
 static void close_batch(struct window *window, struct batch *batch)
@@ -75,8 +74,9 @@ static size_t entry_bytes(const struct entry *entry)
            entry->plan->count * (sizeof(struct write) + sizeof(struct document));
 }
 
-static void mark_done(struct entry *entry)
+static void mark_done(struct window *window, struct entry *entry)
 {
+    window->may_pass = true;
     entry->done = true;
     entry->batch->unsettled--;
 }
@@ -91,11 +91,11 @@ static void conclude(struct window *window, struct entry *entry)
     } else if (fate->count == 0) {
         list_append(&window->to_ack, &entry->in_chores);
     } else {
-        mark_done(entry);
+        mark_done(window, entry);
     }
 }
 
-static void join_batch(struct window *window, struct entry *entry, size_t bytes, int64_t now)
+static void join_batch(struct window *window, struct entry *entry, size_t bytes)
 {
     const struct batch_settings *limits = &window->options.batch;
     struct batch *batch = entry->batch;
@@ -106,45 +106,49 @@ static void join_batch(struct window *window, struct entry *entry, size_t bytes,
         documents_add(&window->documents, write);
     }
     if (batch->report.messages++ == 0) {
-        batch->report.opened_at = now;
-        batch->due_at = now + limits->max_wait;
+        batch->report.opened_at = entry->admitted_at;
+        batch->due_at = entry->admitted_at + limits->max_wait;
     }
     batch->report.bytes += bytes;
     batch->operations += entry->plan->count;
     batch->redelivered |= entry->message->redelivered;
-    if (batch->report.messages >= (size_t)limits->max_messages ||
+    if (batch->report.messages >= window->batch_limit ||
         batch->report.bytes >= (size_t)limits->max_bytes)
         close_batch(window, batch);
 }
 
-void window_admit(struct window *window, struct message *message, struct plan *plan, int64_t now)
+struct entry *ledger_create_entry(struct window *window, struct message *message, struct plan *plan,
+                                  int64_t now)
 {
-    assert(window->phase == PHASE_CONSUMING);
-    size_t bytes = 0;
-    for (size_t i = 0; i < plan->count; i++)
-        bytes += operation_bytes(&plan->operations[i]);
-
     struct entry *entry = memory_alloc(sizeof(*entry) + plan->count * sizeof(struct write));
     *entry = (struct entry){
-        .batch = batch_with_room(window, bytes),
         .message = message,
         .plan = plan,
         .admitted_at = now,
         .unresolved = plan->count,
-        .guarded = window->delivery_limit > 0 &&
-                   (uint64_t)message->delivery_count + DELIVERIES_IN_HAND >= window->delivery_limit,
+        .guarded = window_guards(window, message),
     };
     list_init(&entry->in_chores);
-    list_append(&entry->batch->entries, &entry->in_batch);
-    entry->batch->unsettled++;
     window->size++;
     window->bytes += entry_bytes(entry);
+    return entry;
+}
+
+void ledger_enter(struct window *window, struct entry *entry)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < entry->plan->count; i++)
+        bytes += operation_bytes(&entry->plan->operations[i]);
+    entry->number = ++window->entry_count;
+    entry->batch = batch_with_room(window, bytes);
+    list_append(&entry->batch->entries, &entry->in_batch);
+    entry->batch->unsettled++;
     window->guarded += entry->guarded;
     if (entry->guarded)
         requeue_cancel(window);
 
-    if (plan->count > 0)
-        join_batch(window, entry, bytes, now);
+    if (entry->plan->count > 0)
+        join_batch(window, entry, bytes);
     else
         conclude(window, entry);
 }
@@ -185,13 +189,14 @@ void window_on_parked(struct window *window, struct parking *parking, bool confi
         return;
     }
     backoff_reset(&window->park_backoff);
+    passing_on_parked(window, now);
     window->blocked = false;
     /* One that wrote nothing cannot be overwritten by a replay, so it need not wait its turn. And
      * acked at once, it is not parked a second time if its batch is requeued. */
     if (entry->plan->count <= 1)
         list_append(&window->to_ack, &entry->in_chores);
     else
-        mark_done(entry);
+        mark_done(window, entry);
 }
 
 /* It must have been taken off its batch's list. Returns its tag. */
@@ -203,6 +208,7 @@ static uint64_t free_entry(struct window *window, struct entry *entry)
             withdraw(window, &entry->writes[i]);
     list_remove(&entry->in_chores);
     entry->batch->unsettled -= !entry->done;
+    window->may_pass = true;
     window->size--;
     window->bytes -= entry_bytes(entry);
     window->guarded -= entry->guarded;
@@ -222,52 +228,87 @@ static uint64_t free_entries(struct window *window, struct batch *batch)
     return tag;
 }
 
+/* A parking that is stuck must not keep the window from giving its messages back. */
+static bool may_park(const struct window *window, int64_t now)
+{
+    return now >= window->park_at &&
+           !(window->stuck && window->guarded == 0 && requeue_gives_up(window, now));
+}
+
 static bool next_chore(struct window *window, int64_t now, struct action *action)
 {
     struct list *link = list_take(&window->to_ack);
     if (link != NULL) {
         struct entry *entry = CONTAINER_OF(link, struct entry, in_chores);
         list_remove(&entry->in_batch);
-        *action = (struct action){ACTION_ACK_ONE, .tag = free_entry(window, entry)};
+        *action = (struct action){ACTION_ACK_ONE, .tag = free_entry(window, entry), .count = 1};
         return true;
     }
-    link = now >= window->park_at ? list_take(&window->to_park) : NULL;
+    link = may_park(window, now) ? list_take(&window->to_park) : NULL;
     if (link == NULL)
         return false;
     window->parking++;
+    passing_on_parking(window, now);
     *action = (struct action){ACTION_PARK,
                               .parking = &CONTAINER_OF(link, struct entry, in_chores)->parking};
     return true;
 }
 
-/* Only the oldest batch is ever acked, so the acks cover an unbroken prefix of the deliveries. */
-bool ledger_next(struct window *window, int64_t now, struct action *action)
+/* Only the oldest batch is acked whole, so one ack covers an unbroken prefix of the deliveries. */
+static bool next_ack(struct window *window, int64_t now, struct action *action)
 {
-    if (next_chore(window, now, action))
-        return true;
     struct batch *batch = ledger_oldest(window);
     if (batch == NULL || batch->unsettled > 0 || (!batch->closed && batch->report.messages == 0))
         return false;
     batch->closed = true;
-    if (!list_is_empty(&batch->entries)) {
-        *action = (struct action){ACTION_ACK, .tag = free_entries(window, batch)};
+    if (list_is_empty(&batch->entries))
+        return false;
+    if (batch->sorted) {
+        LIST_EACH (link, &batch->entries)
+            list_append(&window->to_ack, &CONTAINER_OF(link, struct entry, in_batch)->in_chores);
+        return next_chore(window, now, action);
+    }
+    const size_t before = window->size;
+    *action = (struct action){ACTION_ACK, .tag = free_entries(window, batch)};
+    action->count = before - window->size;
+    return true;
+}
+
+static bool next_report(struct window *window, int64_t now, struct action *action)
+{
+    LIST_EACH (link, &window->batches) {
+        struct batch *batch = CONTAINER_OF(link, struct batch, link);
+        if (!batch->closed || !list_is_empty(&batch->entries))
+            continue;
+        *action = (struct action){ACTION_REPORT, .batch = batch->report};
+        if (window->doomed == batch)
+            requeue_cancel(window);
+        if (batch == ledger_oldest(window))
+            backoff_reset(&window->requeue_backoff);
+        timeout_on_batch(window, batch, now);
+        list_remove(link);
+        free(batch);
         return true;
     }
-    *action = (struct action){ACTION_REPORT, .batch = batch->report};
-    if (window->doomed == batch)
-        requeue_cancel(window);
-    backoff_reset(&window->requeue_backoff);
-    list_take(&window->batches);
-    free(batch);
-    return true;
+    return false;
+}
+
+bool ledger_next(struct window *window, int64_t now, struct action *action)
+{
+    passing_find_acks(window, now);
+    return next_chore(window, now, action) || next_ack(window, now, action) ||
+           next_report(window, now, action);
 }
 
 void ledger_clear(struct window *window)
 {
+    admission_sort(window);
     for (struct list *link; (link = list_take(&window->batches)) != NULL;) {
         struct batch *batch = CONTAINER_OF(link, struct batch, link);
         free_entries(window, batch);
         free(batch);
     }
+    window->stuck_at = NEVER;
+    window->stuck = false;
     requeue_cancel(window);
 }

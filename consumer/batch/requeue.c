@@ -1,17 +1,19 @@
-/* Giving messages back to the broker: for a refusal, after a long outage, or to stop. */
+/* Giving messages back to the broker: for a refusal, after a long outage, before its consumer
+ * timeout, or to stop. */
 #include "batch/state.h"
 
 const char *requeue_cause_name(enum requeue_cause cause)
 {
-    return cause == CAUSE_REFUSAL ? "refusal" : cause == CAUSE_OUTAGE ? "outage" : "stop";
+    static const char *const names[CAUSE_COUNT] = {"refusal", "outage", "stop", "timeout"};
+    return names[cause];
 }
 
 bool requeue_for_refusal(struct window *window, const struct write *write, struct text error)
 {
     const enum requeue policy = window->options.failure.requeue;
     struct batch *batch = write->entry->batch;
-    if (policy == REQUEUE_NEVER || (policy == REQUEUE_ONCE && batch->redelivered) ||
-        window->guarded > 0)
+    if (policy == REQUEUE_NEVER || window->guarded > 0 ||
+        (policy == REQUEUE_ONCE && (batch->redelivered || window->stuck)))
         return false;
     if (window->doomed == NULL || batch->number < window->doomed->number) {
         window->doomed = batch;
@@ -30,11 +32,22 @@ void requeue_cancel(struct window *window)
 }
 
 /* A requeue forgets what its batch has stored, so it would never get through in small requests. */
+static bool has_failed_for_long(const struct window *window, int64_t now)
+{
+    return !window->pace.shrinking &&
+           now - window->options.failure.retry_for >= window->pace.failing_since;
+}
+
 bool requeue_gives_up(const struct window *window, int64_t now)
 {
-    return now >= window->stop_at ||
-           (!window->pace.shrinking &&
-            now - window->options.failure.retry_for >= window->pace.failing_since);
+    return now >= window->stop_at || has_failed_for_long(window, now) ||
+           now >= timeout_deadline(window);
+}
+
+bool window_awaits_parking(const struct window *window, int64_t now)
+{
+    return window->parking > 0 &&
+           (window->phase == PHASE_ORPHANED || requeue_gives_up(window, now));
 }
 
 void requeue_forget_channel(struct window *window)
@@ -97,9 +110,11 @@ static void give_back(struct window *window, enum requeue_cause cause, struct ac
     *action = (struct action){
         .kind = nack ? ACTION_NACK : ACTION_CLOSE,
         .tag = newest_tag(window),
+        .count = window->size,
         .requeue = {cause, window->size,
                     cause == CAUSE_REFUSAL ? buffer_text(&window->doom_error) : TEXT("")},
     };
+    window->ending = ENDING_CLEAN;
     if (nack)
         ledger_clear(window);
     else
@@ -128,6 +143,11 @@ bool requeue_next(struct window *window, int64_t now, struct action *action)
     }
     if (!stopping && !gives_up && !pause_is_over(window, now))
         return false;
-    give_back(window, stopping ? CAUSE_STOP : gives_up ? CAUSE_OUTAGE : CAUSE_REFUSAL, action);
+    give_back(window,
+              stopping                           ? CAUSE_STOP
+              : !gives_up                        ? CAUSE_REFUSAL
+              : has_failed_for_long(window, now) ? CAUSE_OUTAGE
+                                                 : CAUSE_TIMEOUT,
+              action);
     return true;
 }

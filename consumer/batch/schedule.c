@@ -7,7 +7,7 @@
 struct draft {
     struct flight *flight;
     uint64_t horizon; /* The newest batch that it may draw on. */
-    uint64_t refusal; /* See ledger_oldest_refusal. */
+    struct footprint refusals;
     size_t limit, max_bytes;
     size_t split; /* Only documents with this `split` may join. */
     bool uniform;
@@ -101,8 +101,8 @@ static bool may_follow(const struct operation *operation, const struct operation
  * order by being sent again after it, but a create cannot be undone that way. */
 static bool must_wait(const struct draft *draft, const struct write *write)
 {
-    return write->operation->kind == OPERATION_CREATE && write->operation->id.size > 0 &&
-           write->entry->message->tag > draft->refusal;
+    return write->operation->kind == OPERATION_CREATE &&
+           footprint_precedes(&draft->refusals, write);
 }
 
 static void add_document(const struct draft *draft, struct write *front)
@@ -166,14 +166,13 @@ static void start_batch(struct window *window, struct batch *batch, int64_t now)
  * all their documents are busy. The open batch is closed last, so that it grows while it waits. */
 static void fill_from_batches(struct window *window, struct draft *draft, int64_t now)
 {
-    const size_t max_messages = (size_t)window->options.batch.max_messages;
     bool searched = false;
     LIST_EACH (link, &window->batches) {
         struct batch *batch = CONTAINER_OF(link, struct batch, link);
         if (batch == window->doomed || !(batch->closed || is_due(window, batch, now)))
             break;
         draft->horizon = batch->number;
-        draft->limit = SMALLER(window->pace.limit, LARGER(max_messages, batch->operations));
+        draft->limit = SMALLER(window->pace.limit, LARGER(window->batch_limit, batch->operations));
         if (batch->started)
             continue;
         fill(window, draft);
@@ -232,10 +231,10 @@ static bool schedule_write(struct window *window, int64_t now, struct action *ac
     struct draft draft = {
         .flight = memory_zeroed(1, sizeof(struct flight)),
         .horizon = closed_horizon(window),
-        .refusal = ledger_oldest_refusal(window),
         .max_bytes = (size_t)window->options.batch.max_bytes,
         .uniform = window->options.uniform_requests,
     };
+    ledger_find_refusals(window, &draft.refusals);
     draft.split = oldest_split(window, &draft);
     if (draft.split == 0) {
         fill_from_batches(window, &draft, now);
@@ -244,6 +243,7 @@ static bool schedule_write(struct window *window, int64_t now, struct action *ac
         draft.flight->request.isolated = true;
         fill(window, &draft);
     }
+    footprint_free(&draft.refusals);
     window->blocked = draft.flight->request.count == 0;
     if (window->blocked) {
         free_flight(draft.flight);
@@ -256,7 +256,8 @@ static bool schedule_write(struct window *window, int64_t now, struct action *ac
 bool schedule_next(struct window *window, int64_t now, struct action *action)
 {
     if (window->in_flight >= (size_t)window->options.batch.in_flight || window->isolating ||
-        now < window->pace.resume_at || requeue_gives_up(window, now))
+        now < window->pace.resume_at || !window_has_lease(window, now) ||
+        requeue_gives_up(window, now))
         return false;
     if (window->stop_at == NEVER && (window->yielding || now < window->rate_allows_at))
         return false;

@@ -36,13 +36,14 @@ struct documents {
 };
 
 struct entry {
-    struct list in_batch;
+    struct list in_batch;  /* Or among the redeliveries that wait to be sorted. */
     struct list in_chores; /* Waiting to be parked, or to be acked alone. */
     struct batch *batch;
     struct message *message;
     struct plan *plan;
     struct plan *refusal; /* Why it is parked, if mapping it went well. */
     struct parking parking;
+    uint64_t number; /* Its place in queue order. */
     int64_t admitted_at;
     size_t unresolved;
     bool done;    /* It may be acked with its batch. */
@@ -57,6 +58,7 @@ struct batch {
     size_t unsettled; /* Entries that are not done. */
     size_t operations;
     bool closed, started, redelivered;
+    bool sorted; /* Its tags are out of order, so no one ack can cover it. */
     int64_t due_at;
     struct batch_report report;
 };
@@ -93,6 +95,34 @@ struct pace {
     bool shrinking;        /* The last reply was one, and a smaller request has yet to be tried. */
 };
 
+struct lease {
+    int64_t until, ask_at;
+    bool asking;
+};
+
+/* The returned messages with which a quorum queue begins. */
+struct redeliveries {
+    struct list entries; /* Not in a batch yet. */
+    int64_t sort_at;     /* NEVER while there are none. */
+    uint32_t last_returns;
+    int64_t busy_at; /* When the window last held anything. */
+    bool disordered, reported;
+};
+
+/* How the last channel ended. */
+enum ending {
+    ENDING_CLEAN,
+    ENDING_LOST, /* With messages unacked. */
+    ENDING_TIMED_OUT,
+};
+
+/* The documents that some entries write, each with the number of the first that does. A zeroed one
+ * is empty. */
+struct footprint {
+    struct touch *slots;
+    size_t capacity, count;
+};
+
 struct window {
     struct window_options options;
     enum phase phase;
@@ -102,9 +132,15 @@ struct window {
     struct backoff reconnect_backoff;
     int64_t subscribe_at, subscribed_at;
     uint32_t delivery_limit;
+    struct lease lease;
+    struct redeliveries redeliveries;
+    enum ending ending;
+    bool has_progressed;     /* This channel has settled a batch. */
+    int64_t timed_out_after; /* How long the last channel to time out had held a message. */
 
     struct list batches;
-    uint64_t batch_count;
+    uint64_t batch_count, entry_count;
+    size_t batch_limit; /* batch.max_messages, or less after a consumer timeout. */
     struct list unresolved;
     struct documents documents;
     size_t size, bytes, guarded;
@@ -124,6 +160,9 @@ struct window {
     size_t parking; /* In flight. */
     struct backoff park_backoff;
     int64_t park_at;
+    int64_t stuck_at; /* When parking counts as stuck, unless one is confirmed; or NEVER. */
+    bool stuck;
+    bool may_pass; /* Something was settled since the last search for acks past it. */
 
     struct batch *doomed; /* To be requeued, with all behind it, for a refusal. */
     struct buffer doom_error;
@@ -138,11 +177,45 @@ void documents_remove(struct documents *documents, struct write *write);
 void documents_set_split(struct documents *documents, struct document *document, size_t split);
 void documents_free(struct documents *documents);
 
+/* admission.c: from a delivery to its place in a batch. */
+/* Lets the redeliveries that have gathered into batches, in their first order. */
+void admission_sort(struct window *window);
+bool admission_next(struct window *window, int64_t now, struct action *action);
+
+/* footprint.c: which documents some entries write. It may see an overlap where there is none. */
+void footprint_add(struct footprint *footprint, const struct entry *entry);
+/* Whether an entry of the footprint before the write's own has the same document. */
+bool footprint_precedes(const struct footprint *footprint, const struct write *write);
+void footprint_free(struct footprint *footprint);
+
+/* lease.c: when to call the queue's leader. */
+bool lease_next(struct window *window, int64_t now, struct action *action);
+int64_t lease_deadline(const struct window *window);
+
+/* timeout.c: staying within the broker's consumer timeout. */
+/* The longest that a message may wait for its request to begin; or NEVER. */
+int64_t timeout_allowance(const struct window_options *options);
+/* When to stop sending, and give everything back; or NEVER. */
+int64_t timeout_deadline(const struct window *window);
+void timeout_on_batch(struct window *window, const struct batch *batch, int64_t now);
+
+/* passing.c: acking past a message that cannot be parked. */
+void passing_on_parking(struct window *window, int64_t now);
+void passing_on_parked(struct window *window, int64_t now);
+/* Puts the entries that may be acked out of turn on `to_ack`. */
+void passing_find_acks(struct window *window, int64_t now);
+
 /* ledger.c: batches and entries, from admission to ack. */
+/* Takes both, and counts them as held. The entry is in no batch yet. */
+struct entry *ledger_create_entry(struct window *window, struct message *message, struct plan *plan,
+                                  int64_t now);
+void ledger_enter(struct window *window, struct entry *entry);
+/* NULL if it holds none. */
+const struct entry *ledger_oldest_entry(const struct window *window);
 struct batch *ledger_oldest(const struct window *window);
 struct batch *ledger_open_batch(const struct window *window);
-/* The tag of the oldest message that is refused and not yet parked; or UINT64_MAX. */
-uint64_t ledger_oldest_refusal(const struct window *window);
+/* Adds the messages that are refused and not yet parked. */
+void ledger_find_refusals(const struct window *window, struct footprint *refusals);
 void ledger_resolve(struct window *window, struct write *write);
 /* The entry will be parked once its writes are resolved. Its first reason stands, except that
  * the delivery limit must show: it means that good operations are unwritten. */
@@ -165,6 +238,11 @@ bool requeue_next(struct window *window, int64_t now, struct action *action);
 void requeue_cancel(struct window *window);
 /* Forgets the channel's messages, and waits to subscribe again. Nothing may be in flight. */
 void requeue_forget_channel(struct window *window);
+
+static inline uint64_t document_hash(const struct operation *operation)
+{
+    return text_hash(operation->id, text_hash(operation->index, 0));
+}
 
 static inline struct write *document_front(const struct document *document)
 {

@@ -88,6 +88,8 @@ static bool apply(struct window *window, struct write *write, struct verdict ver
                   size_t replaced)
 {
     struct batch_report *report = &write->entry->batch->report;
+    if (verdict.kind == VERDICT_UNSENT)
+        return false;
     write->fetch_failures = verdict.kind == VERDICT_UNFETCHED ? write->fetch_failures + 1 : 0;
     if (verdict.kind == VERDICT_STORED)
         resolve_replaced(window, write, replaced);

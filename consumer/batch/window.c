@@ -20,7 +20,13 @@ struct window *window_create(const struct window_options *options)
         .park_backoff = backoff,
         .requeue_backoff = backoff,
         .requeue_at = NEVER,
+        .redeliveries.sort_at = NEVER,
+        .batch_limit = (size_t)options->batch.max_messages,
+        .stuck_at = NEVER,
     };
+    window->options.batch.max_wait =
+        SMALLER(options->batch.max_wait, timeout_allowance(options) / 4);
+    list_init(&window->redeliveries.entries);
     list_init(&window->batches);
     list_init(&window->unresolved);
     list_init(&window->flights);
@@ -46,6 +52,10 @@ void window_on_subscribed(struct window *window, uint32_t delivery_limit, int64_
     window->phase = PHASE_CONSUMING;
     window->delivery_limit = delivery_limit;
     window->subscribed_at = now;
+    window->lease = (struct lease){0};
+    window->has_progressed = false;
+    window->redeliveries.last_returns = 0;
+    window->redeliveries.disordered = window->redeliveries.reported = false;
 }
 
 void window_on_lost(struct window *window, int64_t now)
@@ -55,11 +65,20 @@ void window_on_lost(struct window *window, int64_t now)
     if (window->phase == PHASE_CONSUMING && now - window->subscribed_at >= SECOND)
         backoff_reset(&window->reconnect_backoff);
     window->subscribe_at = now + backoff_next(&window->reconnect_backoff);
+    if (window->size > 0)
+        window->ending = ENDING_LOST;
+    window->phase = PHASE_ORPHANED;
+}
+
+void window_on_closed(struct window *window)
+{
+    assert(window->phase == PHASE_CONSUMING && window->size == 0);
     window->phase = PHASE_ORPHANED;
 }
 
 void window_flush(struct window *window)
 {
+    admission_sort(window);
     struct batch *batch = ledger_open_batch(window);
     if (batch != NULL && batch->report.messages > 0)
         batch->due_at = INT64_MIN;
@@ -107,7 +126,8 @@ bool window_next(struct window *window, int64_t now, struct action *action)
     case PHASE_SUBSCRIBING:
         return window->stop_at != NEVER && requeue_next(window, now, action);
     case PHASE_CONSUMING:
-        return ledger_next(window, now, action) || requeue_next(window, now, action) ||
+        return admission_next(window, now, action) || ledger_next(window, now, action) ||
+               requeue_next(window, now, action) || lease_next(window, now, action) ||
                schedule_next(window, now, action);
     default:
         return false;
@@ -127,6 +147,10 @@ int64_t window_deadline(const struct window *window, int64_t now)
         window->park_at,
         window->requeue_at,
         window->stop_at,
+        window->stuck_at,
+        window->redeliveries.sort_at,
+        timeout_deadline(window),
+        lease_deadline(window),
     };
     int64_t soonest = NEVER;
     for (size_t i = 0; i < COUNT_OF(times); i++)

@@ -15,6 +15,10 @@ struct window_options {
     bool uniform_requests; /* A request can hold only one kind of operation, for one index. */
     int64_t max_rate;      /* Messages a second; 0 for any. */
     uint64_t seed;         /* For jitter. */
+    size_t prefetch;
+    bool leased;              /* Its messages can pass to another consumer: see lease.c. */
+    int64_t consumer_timeout; /* How long the broker lets a message stay unacked; 0 for ever. */
+    int64_t request_timeout;
 };
 
 enum request_kind {
@@ -50,6 +54,7 @@ enum requeue_cause {
     CAUSE_REFUSAL,
     CAUSE_OUTAGE,
     CAUSE_STOP,
+    CAUSE_TIMEOUT,
     CAUSE_COUNT,
 };
 
@@ -65,16 +70,19 @@ enum action_kind {
     ACTION_SUBSCRIBE, /* Answer with window_on_subscribed or window_on_lost. */
     ACTION_SEND,      /* `request`. Answer with window_on_reply. */
     ACTION_PARK,      /* `parking`. Answer with window_on_parked. */
+    ACTION_ASK,       /* Call the queue's leader. Answer with window_on_answer. */
     ACTION_ACK_ONE,   /* `tag` alone. */
     ACTION_ACK,       /* All up to `tag`. */
     ACTION_NACK,      /* Requeue all up to `tag`. `requeue` says why. */
     ACTION_CLOSE,     /* Close the channel, and report nothing more of it. `requeue` says why. */
     ACTION_REPORT,    /* `batch` is settled. */
+    ACTION_DISORDER,  /* An older message has come after newer ones, too late to be put first. */
 };
 
 struct action {
     enum action_kind kind;
     uint64_t tag;
+    size_t count; /* How many messages an ack or a nack settles. */
     struct request *request;
     struct parking *parking;
     struct batch_report batch;
@@ -89,6 +97,12 @@ void window_destroy(struct window *window);
 void window_on_subscribed(struct window *window, uint32_t delivery_limit, int64_t now);
 /* The channel is gone, or could not be opened. */
 void window_on_lost(struct window *window, int64_t now);
+/* The same, when the broker took it away for its consumer timeout. */
+void window_on_timed_out(struct window *window, int64_t now);
+/* The caller has closed the channel, while the window was empty. */
+void window_on_closed(struct window *window);
+/* Of a call that was begun at `asked_at`, on this channel. */
+void window_on_answer(struct window *window, int64_t asked_at, bool from_leader);
 /* Takes both. Messages must come in the order of delivery, and only while subscribed. */
 void window_admit(struct window *window, struct message *message, struct plan *plan, int64_t now);
 /* One verdict for each operation, in their order. */
@@ -106,6 +120,12 @@ bool window_next(struct window *window, int64_t now, struct action *action);
 /* When window_next may have something without an event; or NEVER. */
 int64_t window_deadline(const struct window *window, int64_t now);
 
+/* Whether a write may go on its way now. One that may not gets VERDICT_UNSENT. */
+bool window_has_lease(const struct window *window, int64_t now);
+/* Whether it would give its messages back, were it not for parkings in flight. */
+bool window_awaits_parking(const struct window *window, int64_t now);
+/* Whether the message has been delivered too often to be given back. */
+bool window_guards(const struct window *window, const struct message *message);
 /* Whether it holds less than batch.max_memory. */
 bool window_has_room(const struct window *window);
 /* How many messages it holds. */

@@ -17,6 +17,7 @@ struct attempt {
     struct url url;
     const char *host;
     struct buffer written_url, password;
+    bool wants_certificate; /* The login failed, and one by certificate might not. */
 };
 
 static int note_tls_fault(int good, X509_STORE_CTX *store)
@@ -90,13 +91,39 @@ static amqp_table_entry_t capability(const char *name)
                                 {AMQP_FIELD_KIND_BOOLEAN, {.boolean = 1}}};
 }
 
-static bool explain_login(const struct link *link, struct error *error)
+static bool explain_login(struct attempt *attempt, amqp_rpc_reply_t reply, bool has_password,
+                          struct error *error)
 {
+    const struct link *link = attempt->link;
+    const bool unoffered = reply.library_error == AMQP_STATUS_BROKER_UNSUPPORTED_SASL_METHOD;
+    const bool refused = link->refusal == AMQP_ACCESS_REFUSED;
+    attempt->wants_certificate =
+        !link->by_certificate && (unoffered || (refused && !has_password)) &&
+        link->settings->tls.cert_file != NULL && strcmp(attempt->url.scheme, "amqps") == 0;
+    if (unoffered)
+        return FAIL(error, link->by_certificate
+                               ? "the broker takes no login by certificate (SASL EXTERNAL); set a "
+                                 "user name and password"
+                               : "the broker takes no password (SASL PLAIN); for a login by "
+                                 "certificate (EXTERNAL), use amqps and set broker.tls.cert_file");
     return FAIL(error, "%s; %s", error->text,
-                link->refusal == AMQP_ACCESS_REFUSED ? "check the user name and password"
+                refused && link->by_certificate
+                    ? "check that the broker has a user of the certificate's name"
+                : refused ? "check the user name and password"
                 : link->refusal == AMQP_NOT_ALLOWED
                     ? "check the vhost, which is the URL's path, and the user's rights in it"
                     : "is this the broker's AMQP port, and is the scheme (amqp or amqps) right?");
+}
+
+static struct text server_property(const struct link *link, const char *name)
+{
+    const amqp_table_t *properties = amqp_get_server_properties(link->amqp);
+    for (int i = 0; i < properties->num_entries; i++) {
+        const amqp_table_entry_t *entry = &properties->entries[i];
+        if (text_is(text_of_bytes(entry->key), name) && entry->value.kind == AMQP_FIELD_KIND_UTF8)
+            return text_of_bytes(entry->value.value.bytes);
+    }
+    return TEXT("");
 }
 
 static bool log_in(struct attempt *attempt, struct error *error)
@@ -119,10 +146,16 @@ static bool log_in(struct attempt *attempt, struct error *error)
     const int64_t heartbeat = (link->settings->heartbeat + SECOND - 1) / SECOND;
     const amqp_rpc_reply_t reply = amqp_login_with_properties(
         link->amqp, vhost, 0, AMQP_DEFAULT_FRAME_SIZE, (int)SMALLER(heartbeat, UINT16_MAX),
-        &(amqp_table_t){(int)COUNT_OF(properties), properties}, AMQP_SASL_METHOD_PLAIN,
-        user ? user : "guest", password ? password : "guest");
+        &(amqp_table_t){(int)COUNT_OF(properties), properties},
+        link->by_certificate ? AMQP_SASL_METHOD_EXTERNAL : AMQP_SASL_METHOD_PLAIN,
+        link->by_certificate ? ""
+        : user               ? user
+                             : "guest",
+        password ? password : "guest");
     if (!link_check_reply(link, CHANNEL_MAIN, reply, error))
-        return explain_login(link, error);
+        return explain_login(attempt, reply, password != NULL, error);
+    link->product =
+        product_identify(server_property(link, "product"), server_property(link, "version"));
     return link->publishes ||
            link_check_status(link,
                              amqp_tune_connection(link->amqp, amqp_get_channel_max(link->amqp),
@@ -150,34 +183,54 @@ static bool prepare(struct attempt *attempt, struct error *error)
     return true;
 }
 
+static bool try_login(struct attempt *attempt, struct error *error)
+{
+    struct link *link = attempt->link;
+    link->amqp = memory_require(amqp_new_connection());
+    if (open_socket(attempt, error) && log_in(attempt, error))
+        return true;
+    link_drop(link);
+    return FAIL_IN(error, "%s", link->shown);
+}
+
+/* rabbitmq-c must be told how to log in before the broker has said what it offers. */
 static bool try_url(struct link *link, struct error *error)
 {
     struct attempt attempt = {.link = link};
     link->tls_fault = X509_V_OK;
     link->refusal = 0;
-    bool good = prepare(&attempt, error);
-    if (good) {
-        link->amqp = memory_require(amqp_new_connection());
-        good = (open_socket(&attempt, error) && log_in(&attempt, error)) ||
-               FAIL_IN(error, "%s", link->shown);
+    bool good = prepare(&attempt, error) && try_login(&attempt, error);
+    if (attempt.wants_certificate) {
+        link->by_certificate = true;
+        good = try_login(&attempt, error);
     }
-    if (!good)
-        link_drop(link);
+    link->by_certificate &= good;
     buffer_free(&attempt.written_url);
     buffer_free(&attempt.password);
     arena_free(&attempt.arena);
     return good;
 }
 
+static size_t count_urls(const struct link *link)
+{
+    return link->settings->url_file != NULL ? 1 : link->settings->urls.count;
+}
+
+void link_pass_over(struct link *link)
+{
+    link->url = (link->url + 1) % count_urls(link);
+}
+
 bool link_connect(struct link *link, struct error *error)
 {
-    const size_t count = link->settings->url_file != NULL ? 1 : link->settings->urls.count;
+    const size_t first = link->url, count = count_urls(link);
     struct error cause;
     for (size_t tried = 0; tried < count; tried++) {
+        link->url = (first + tried) % count;
         if (try_url(link, &cause))
             return true;
         error_set(error, "%s%s%s", tried > 0 ? error->text : "", tried > 0 ? " " : "", cause.text);
-        link->url = (link->url + 1) % count;
     }
+    link->url = first;
     return false;
 }

@@ -2,14 +2,17 @@
 
 #include <stdlib.h>
 
-#include "broker/assembler.h"
+#include "broker/browser.h"
+#include "broker/count.h"
 #include "broker/parked.h"
 #include "broker/publisher.h"
 #include "broker/rebuilding.h"
-#include "broker/topology.h"
+#include "common/clock.h"
 
 /* Looking at a message counts as a delivery. This near a limit, it is replaced by a fresh copy. */
 #define LOOKS_IN_HAND 5
+/* Where the queue cannot be counted, this silence is its end. */
+#define QUIET_TIME (300 * MILLISECOND)
 
 struct copied {
     uint64_t tag;
@@ -18,39 +21,14 @@ struct copied {
 
 struct walker {
     const struct dead_walk *walk;
-    struct link link;
-    struct assembler assembler;
+    struct browser browser;
     struct queue_state state;
     struct publisher publisher;
     struct buffer copies; /* A struct copied for each in the publisher's group. */
     bool refreshing;
-    size_t chosen, finished;
+    bool among_returned; /* The last message had been looked at before. */
+    size_t seen, chosen, finished;
 };
-
-/* Leaves `message` NULL if the queue is empty. */
-static bool get_message(struct walker *walker, struct message **message, struct error *error)
-{
-    struct link *link = &walker->link;
-    const amqp_rpc_reply_t reply = amqp_basic_get(
-        link->amqp, CHANNEL_MAIN, amqp_cstring_bytes(walker->walk->queue->dead_queue), 0);
-    if (!link_check_reply(link, CHANNEL_MAIN, reply, error))
-        return false;
-    if (reply.reply.id != AMQP_BASIC_GET_OK_METHOD)
-        return true;
-    const amqp_basic_get_ok_t *got = reply.reply.decoded;
-    assembler_begin(&walker->assembler, got->delivery_tag, got->redelivered, got->exchange,
-                    got->routing_key);
-    for (amqp_frame_t frame; *message == NULL; *message = assembler_add(&walker->assembler, &frame))
-        if (!link_await(link, &frame, error))
-            return false;
-    return true;
-}
-
-static bool ack(struct walker *walker, uint64_t tag, struct error *error)
-{
-    return link_check_status(&walker->link, amqp_basic_ack(walker->link.amqp, CHANNEL_MAIN, tag, 0),
-                             error);
-}
 
 /* An original is acked only once its copy is confirmed. */
 static bool settle_copies(struct walker *walker, struct error *error)
@@ -62,8 +40,7 @@ static bool settle_copies(struct walker *walker, struct error *error)
     for (size_t i = 0; i < count; i++) {
         if (!publisher_confirmed(&walker->publisher, i))
             continue;
-        if (!ack(walker, copies[i].tag, error))
-            return false;
+        browser_ack(&walker->browser, copies[i].tag);
         walker->finished += copies[i].chosen;
     }
     publisher_begin_group(&walker->publisher);
@@ -105,56 +82,103 @@ static bool handle(struct walker *walker, const struct message *message, struct 
 {
     const struct dead_walk *walk = walker->walk;
     const bool chosen = is_chosen(walker, message);
+    if (walker->seen++ == 0) /* The oldest has been looked at most. */
+        walker->refreshing =
+            walker->state.delivery_limit > 0 && message->delivery_count > 0 &&
+            (uint64_t)message->delivery_count + LOOKS_IN_HAND >= walker->state.delivery_limit;
+    walker->among_returned = message->redelivered;
     walker->chosen += chosen;
     if (chosen && walk->visit != NULL)
         walk->visit(walk->context, message);
     if (chosen && walk->fate == DEAD_REPLAY)
         return copy(walker, message, true, error);
     walker->finished += chosen;
-    if (chosen && walk->fate == DEAD_PURGE)
-        return ack(walker, message->tag, error);
+    if (chosen && walk->fate == DEAD_PURGE) {
+        browser_ack(&walker->browser, message->tag);
+        return true;
+    }
     return !walker->refreshing || copy(walker, message, false, error);
+}
+
+static bool walk_round(struct walker *walker, size_t count, struct error *error)
+{
+    struct browser *browser = &walker->browser;
+    bool good = browser_begin_round(browser, count, error);
+    for (size_t i = 0; good && i < count; i++) {
+        struct message *message;
+        good = browser_next(browser, browser->link.settings->timeout, &message, error) &&
+               (message != NULL ||
+                FAIL(error,
+                     "%s has stopped delivering: its leader is out of reach, or something "
+                     "else has taken messages; run this again",
+                     browser->queue)) &&
+               handle(walker, message, error);
+        free(message);
+    }
+    return good && settle_copies(walker, error) && browser_end_round(browser, error);
 }
 
 /* It stops at the count that it began with, since a replayed message may be parked again. Past the
  * limit, it still reads all that an earlier walk returned: a quorum queue would reorder them. */
 static bool walk_messages(struct walker *walker, struct error *error)
 {
-    bool good = true, more = true;
-    for (uint32_t seen = 0; good && more && seen < walker->state.ready; seen++) {
-        struct message *message = NULL;
-        if (!get_message(walker, &message, error))
+    const size_t total = walker->state.ready, limit = walker->walk->limit;
+    while (walker->seen < total &&
+           (walker->chosen < limit || walker->among_returned || walker->refreshing)) {
+        const size_t most = walker->seen == 0 ? SMALLER(limit, BROWSER_ROUND) : BROWSER_ROUND;
+        if (!walk_round(walker, SMALLER(most, total - walker->seen), error))
             return false;
-        if (message == NULL)
-            break;
-        if (seen == 0) /* The oldest has been looked at most. */
-            walker->refreshing =
-                walker->state.delivery_limit > 0 && message->delivery_count > 0 &&
-                (uint64_t)message->delivery_count + LOOKS_IN_HAND >= walker->state.delivery_limit;
-        good = handle(walker, message, error);
-        more = walker->chosen < walker->walk->limit || message->redelivered || walker->refreshing;
+    }
+    return true;
+}
+
+static bool count_by_reading(struct browser *browser, uint32_t *count, struct error *error)
+{
+    for (bool more = true; more; *count += more) {
+        struct message *message;
+        if ((*count % BROWSER_ROUND == 0 && !browser_begin_round(browser, BROWSER_ROUND, error)) ||
+            !browser_next(browser, QUIET_TIME, &message, error))
+            return false;
+        more = message != NULL;
         free(message);
     }
-    return good && settle_copies(walker, error);
+    const bool good = browser_finish(browser, error);
+    clock_sleep(QUIET_TIME); /* For the broker to take them back. */
+    return good;
+}
+
+static bool count_parked(struct walker *walker, struct error *error)
+{
+    struct browser *browser = &walker->browser;
+    struct queue_state counts;
+    if (!topology_dead_queue(&browser->link, walker->walk->queue, false, &walker->state, error) ||
+        !count_queue(&browser->link, browser->queue, &counts, error))
+        return false;
+    walker->state.ready = counts.ready;
+    return !counts.hidden || count_by_reading(browser, &walker->state.ready, error);
 }
 
 bool dead_letters_walk(const struct dead_walk *walk, size_t *count, struct error *error)
 {
-    const struct broker_settings *broker = &walk->settings->broker;
+    const struct settings *settings = walk->settings;
     struct walker walker = {
         .walk = walk,
-        .link = {broker, "bulkhop dead", .publishes = false},
-        .publisher = {.link = {broker, "bulkhop dead", .publishes = true},
-                      .log = &walk->settings->log},
+        .browser = {{&settings->broker, "bulkhop dead", .publishes = false},
+                    walk->queue->dead_queue},
+        .publisher = {.link = {&settings->broker, "bulkhop dead", .publishes = true},
+                      .log = &settings->log},
     };
-    const bool good =
-        link_connect(&walker.link, error) &&
-        (walk->fate != DEAD_REPLAY || rebuilding_forbid(&walker.link, walk->queue->group, error)) &&
-        topology_dead_queue(&walker.link, walk->queue, false, &walker.state, error) &&
-        link_use_channel(&walker.link, CHANNEL_MAIN, error) && walk_messages(&walker, error);
+    struct link *link = &walker.browser.link;
+    struct error cause;
+    bool good = link_connect(link, error) &&
+                (walk->fate != DEAD_REPLAY ||
+                 rebuilding_forbid(link, walk->queue->group, &settings->log, error)) &&
+                count_parked(&walker, error) && walk_messages(&walker, error);
+    if (!browser_finish(&walker.browser, &cause))
+        good = FAIL(error, "%s; some of these may still be in %s", good ? cause.text : error->text,
+                    walk->queue->dead_queue);
     publisher_close(&walker.publisher);
-    link_close(&walker.link);
-    assembler_clear(&walker.assembler);
+    browser_close(&walker.browser);
     buffer_free(&walker.copies);
     *count = walker.finished;
     return good;

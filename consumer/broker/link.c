@@ -6,6 +6,13 @@
 
 /* Under half of the shortest heartbeat. */
 #define WAIT_MS 400
+/* RabbitMQ's nodes give a silent one up after 75 s at most, by default. */
+#define NODE_TIMEOUT (80 * SECOND)
+
+int64_t link_ghost_time(const struct broker_settings *settings)
+{
+    return LARGER(3 * settings->heartbeat, NODE_TIMEOUT);
+}
 
 void link_drop(struct link *link)
 {
@@ -22,6 +29,8 @@ bool link_check_status(struct link *link, int status, struct error *error)
         return true;
     link->refusal = 0;
     link_drop(link);
+    if (status == AMQP_STATUS_TIMEOUT || status == AMQP_STATUS_HEARTBEAT_TIMEOUT)
+        link_pass_over(link);
     return FAIL(error, "%s",
                 status == AMQP_STATUS_TIMEOUT             ? "the broker did not answer in time"
                 : status == AMQP_STATUS_HEARTBEAT_TIMEOUT ? "the broker has missed two heartbeats"
@@ -35,6 +44,7 @@ static bool accept_close(struct link *link, amqp_channel_t channel, amqp_method_
     if (method.id == AMQP_CHANNEL_CLOSE_METHOD && channel < COUNT_OF(link->channel_is_open)) {
         const amqp_channel_close_t *close = method.decoded;
         link->refusal = close->reply_code;
+        link->unprompted = close->class_id == 0;
         link->channel_is_open[channel] = false;
         error_set(error, "%.*s", (int)close->reply_text.len, text_of_bytes(close->reply_text).data);
         amqp_send_method(link->amqp, channel, AMQP_CHANNEL_CLOSE_OK_METHOD,
@@ -108,6 +118,12 @@ enum link_read link_read(struct link *link, amqp_frame_t *frame, struct error *e
         return LINK_FRAME;
     accept_close(link, frame->channel, method, error);
     return LINK_FAILED;
+}
+
+bool link_send_heartbeat(struct link *link, struct error *error)
+{
+    const amqp_frame_t heartbeat = {.frame_type = AMQP_FRAME_HEARTBEAT};
+    return link_check_status(link, amqp_send_frame(link->amqp, &heartbeat), error);
 }
 
 void link_wait(const struct link *link, bool listen, int other_fd)

@@ -12,6 +12,7 @@
 #include <amqp_tcp_socket.h>
 #endif
 
+#include "broker/product.h"
 #include "settings/settings.h"
 
 enum channel {
@@ -28,10 +29,13 @@ struct link {
     amqp_connection_state_t amqp; /* NULL while not connected. */
     size_t url;                   /* Which one is in use, or is tried first. */
     char shown[300];              /* That URL, without credentials. */
+    struct product product;
+    bool by_certificate; /* It logs in with SASL EXTERNAL. */
     bool channel_is_open[3];
     bool blocked;     /* By a memory or disk alarm. */
     bool mid_message; /* Its frames are released together, which is cheaper. */
     uint16_t refusal; /* The broker's reply code for the last failure, or 0. */
+    bool unprompted;  /* No call of ours caused that refusal. */
     int tls_fault;    /* Why OpenSSL refused the broker's certificate. */
 };
 
@@ -43,6 +47,10 @@ enum link_read {
 
 /* Tries each URL once. */
 bool link_connect(struct link *link, struct error *error);
+/* After a broker has fallen silent: the next link_connect begins with the next URL. */
+void link_pass_over(struct link *link);
+/* How long the broker may take to notice that a connection, or its node, is gone. */
+int64_t link_ghost_time(const struct broker_settings *settings);
 /* Opens the channel unless it is open. */
 bool link_use_channel(struct link *link, enum channel channel, struct error *error);
 /* Whether the rabbitmq-c call just made on `channel` succeeded. */
@@ -54,6 +62,8 @@ bool link_check_status(struct link *link, int status, struct error *error);
 
 /* Never waits. The frame is good until the next read. Reading also keeps up the heartbeats. */
 enum link_read link_read(struct link *link, amqp_frame_t *frame, struct error *error);
+/* Stands in for reading, while nothing may be read. */
+bool link_send_heartbeat(struct link *link, struct error *error);
 /* Waits a short while for `other_fd` (or -1), and for the broker if `listen` is set. */
 void link_wait(const struct link *link, bool listen, int other_fd);
 /* Waits for a frame, for at most broker.timeout. */

@@ -24,6 +24,7 @@ struct parker {
     const struct queue_settings *queue;
     parker_done_fn *done;
     void *context;
+    atomic_bool patient;
     struct publisher publisher; /* The thread's. */
 };
 
@@ -93,6 +94,7 @@ static void park_all(struct parker *parker, struct list *jobs)
     struct publisher *publisher = &parker->publisher;
     struct error error;
     publisher_begin_group(publisher);
+    publisher->deadline = clock_now() + publisher->link.settings->timeout;
     bool good = prepare(parker, &error);
     LIST_EACH (link, jobs)
         good = good && send_job(parker, CONTAINER_OF(link, struct job, link), &error);
@@ -159,7 +161,10 @@ struct parker *parker_create(struct event_base *loop, const struct broker_settin
         .queue = queue,
         .done = done,
         .context = context,
-        .publisher = {.link = {broker, "bulkhop parker", .publishes = true}, .log = log},
+        .patient = true,
+        .publisher = {.link = {broker, "bulkhop parker", .publishes = true},
+                      .log = log,
+                      .patient = &parker->patient},
     };
     worker_start(&parker->worker, loop);
     return parker;
@@ -171,6 +176,11 @@ void parker_park(struct parker *parker, const struct message *message, const cha
     struct job *job = memory_alloc(sizeof(*job));
     *job = (struct job){.message = message, .reason = reason, .error = error, .token = token};
     mailbox_post_one(&parker->worker.orders, &job->link);
+}
+
+void parker_hurry(struct parker *parker, bool hurries)
+{
+    atomic_store(&parker->patient, !hurries);
 }
 
 void parker_quit(struct parker *parker)

@@ -16,6 +16,8 @@ struct parker *parker_create(struct event_base *loop, const struct broker_settin
 /* `message` and `error` must stay good until `done`, or until the parker is destroyed. */
 void parker_park(struct parker *parker, const struct message *message, const char *reason,
                  struct text error, void *token);
+/* It waits out any alarm, unless it hurries: then a parking fails after broker.timeout. */
+void parker_hurry(struct parker *parker, bool hurries);
 /* Begins to disconnect. `done` is not called again. */
 void parker_quit(struct parker *parker);
 /* After quitting. False, with nothing freed, if its thread is still stuck at `deadline`. */

@@ -100,6 +100,11 @@ bool properties_build(const struct outgoing *outgoing, size_t frame_max, amqp_po
     properties->_flags |= properties->headers.num_entries > 0 ? AMQP_BASIC_HEADERS_FLAG : 0;
     properties->delivery_mode = AMQP_DELIVERY_PERSISTENT;
 
+    if (outgoing->priority != NULL) {
+        properties->_flags |= AMQP_BASIC_PRIORITY_FLAG;
+        properties->priority = *outgoing->priority;
+    }
+
     const size_t room = frame_max - FRAME_SLACK;
     return outgoing->properties.size + MOST_GROWTH * outgoing->attributes.size < room / 2 ||
            fit(properties, copied, room, error);

@@ -88,7 +88,8 @@ bool publisher_poll(struct publisher *publisher, struct error *error)
 
 static bool await_broker(struct publisher *publisher, struct error *error)
 {
-    if (publisher->deadline != 0 && clock_now() >= publisher->deadline)
+    const bool patient = publisher->patient != NULL && atomic_load(publisher->patient);
+    if (!patient && publisher->deadline != 0 && clock_now() >= publisher->deadline)
         return FAIL(error, publisher->link.blocked ? "the broker has an alarm"
                                                    : "the broker does not confirm it");
     link_wait(&publisher->link, true, -1);

@@ -2,6 +2,8 @@
 #ifndef BROKER_PUBLISHER_H
 #define BROKER_PUBLISHER_H
 
+#include <stdatomic.h>
+
 #include "broker/link.h"
 
 /* Every message goes out persistent and mandatory. */
@@ -11,15 +13,17 @@ struct outgoing {
     struct text body;
     /* Optional: a delivery's own, less what would harm a copy (expiration, user_id, CC). */
     struct text properties;
-    const char *without;    /* Optional: headers of those to leave out, separated by blanks. */
-    struct text attributes; /* Headers and properties to set. */
+    const char *without;     /* Optional: headers of those to leave out, separated by blanks. */
+    struct text attributes;  /* Headers and properties to set. */
+    const uint8_t *priority; /* Optional. */
 };
 
 /* Fill in `log` and the link's settings, with `publishes`, and zero the rest. */
 struct publisher {
     struct link link;
     const struct log *log;
-    int64_t deadline; /* Optional: when to stop waiting for the broker. */
+    int64_t deadline;           /* Optional: when to stop waiting for the broker. */
+    const atomic_bool *patient; /* Optional: while another thread sets it, there is no deadline. */
 
     uint64_t before_group; /* How many this channel had sent. */
     struct buffer outcomes;

@@ -35,13 +35,17 @@ bool rebuilding_withdraw(struct link *link, const char *queue, struct error *err
 }
 
 /* A user whose rights do not reach the exchange cannot tell, and is let through. */
-bool rebuilding_forbid(struct link *link, const char *queue, struct error *error)
+bool rebuilding_forbid(struct link *link, const char *queue, const struct log *log,
+                       struct error *error)
 {
     const struct sign sign = name_sign(queue);
-    bool exists;
-    if (!topology_has_exchange(link, sign.name, &exists, error))
-        return link->refusal == AMQP_ACCESS_REFUSED;
-    return !exists ||
+    enum presence presence;
+    if (!topology_find_exchange(link, sign.name, &presence, error))
+        return false;
+    if (presence == PRESENCE_HIDDEN)
+        LOG(log, LOG_WARN, "cannot tell whether a rebuild, which would miss these, is under way",
+            FIELD_STRING("error", error->text));
+    return presence != PRESENCE_FOUND ||
            FAIL(error,
                 "an index that %s feeds is being rebuilt, and the new one would miss these "
                 "messages; wait until that has finished, or abort it",

@@ -13,6 +13,7 @@ bool rebuilding_announce(struct link *link, const char *queue, const char *copy,
 bool rebuilding_withdraw(struct link *link, const char *queue, struct error *error);
 
 /* Fails during a rebuild, which would miss a message sent straight to the queue. */
-bool rebuilding_forbid(struct link *link, const char *queue, struct error *error);
+bool rebuilding_forbid(struct link *link, const char *queue, const struct log *log,
+                       struct error *error);
 
 #endif

@@ -19,6 +19,8 @@ static bool was_allowed(struct link *link, struct error *error)
 bool rights_may_consume(struct link *link, const char *queue, struct error *error)
 {
     amqp_table_entry_t argument = absurd("x-priority");
+    if (!link->product.checks_arguments)
+        return true;
     if (!link_use_channel(link, CHANNEL_SPARE, error))
         return false;
     amqp_basic_consume(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(queue), amqp_empty_bytes, 0, 0,
@@ -29,6 +31,8 @@ bool rights_may_consume(struct link *link, const char *queue, struct error *erro
 bool rights_may_declare_queue(struct link *link, const char *queue, struct error *error)
 {
     amqp_table_entry_t argument = absurd("x-max-length");
+    if (!link->product.checks_arguments)
+        return true;
     if (!link_use_channel(link, CHANNEL_SPARE, error))
         return false;
     amqp_queue_declare(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(queue), 0, 1, 0, 0,
@@ -40,6 +44,8 @@ bool rights_may_declare_exchange(struct link *link, const char *exchange, struct
 {
     amqp_table_entry_t argument = {amqp_cstring_bytes("alternate-exchange"),
                                    {AMQP_FIELD_KIND_BOOLEAN, {.boolean = 1}}};
+    if (!link->product.checks_arguments)
+        return true;
     if (!link_use_channel(link, CHANNEL_SPARE, error))
         return false;
     amqp_exchange_declare(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(exchange),
@@ -52,6 +58,8 @@ bool rights_may_bind(struct link *link, const char *queue, const char *exchange,
                      struct error *error)
 {
     amqp_table_entry_t argument = absurd("bulkhop-no-such-binding");
+    if (!link->product.checks_arguments)
+        return true;
     if (!link_use_channel(link, CHANNEL_SPARE, error))
         return false;
     amqp_queue_unbind(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(queue),

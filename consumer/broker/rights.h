@@ -1,5 +1,6 @@
 /* Finding out what the broker allows, without changing anything. Each fails with the broker's own
- * words if the right is missing. */
+ * words if the right is missing. On a broker that might obey the absurd calls by which they find
+ * out, all but the last just succeed. */
 #ifndef BROKER_RIGHTS_H
 #define BROKER_RIGHTS_H
 

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "broker/consumer.h"
 #include "broker/worker.h"
 #include "common/clock.h"
 
@@ -20,14 +19,16 @@ enum order_kind {
     ORDER_ACK,
     ORDER_ACK_ONE,
     ORDER_REQUEUE,
-    ORDER_ASK_DEPTH,
+    ORDER_CALL,
     ORDER_CLOSE,
+    ORDER_COUNT,
 };
 
 enum news_kind {
     NEWS_SUBSCRIBED,
     NEWS_MESSAGES,
-    NEWS_DEPTH,
+    NEWS_ANSWER,
+    NEWS_COUNTED,
     NEWS_LOST,
 };
 
@@ -36,13 +37,21 @@ struct order {
     struct list link;
     enum order_kind kind;
     uint64_t epoch, tag;
+    size_t count;
+    int64_t given_at;
 };
 
 struct news {
     struct list link;
     enum news_kind kind;
     uint64_t epoch;
-    size_t number; /* The delivery limit, the messages' bytes, or the depth. */
+    union {
+        uint32_t delivery_limit;
+        size_t bytes; /* Of the messages. */
+        struct leader_answer answer;
+        struct queue_state state;
+        enum consumer_fault fault;
+    };
     struct list messages;
     char words[]; /* The URL, or the error. */
 };
@@ -50,7 +59,6 @@ struct news {
 struct subscription {
     struct worker worker;
     atomic_size_t unclaimed;
-    atomic_bool held;
 
     /* The loop's. */
     struct subscription_listener listener;
@@ -59,30 +67,36 @@ struct subscription {
     /* The thread's. */
     struct consumer consumer;
     uint64_t channel_epoch;
+    int64_t call_wanted_at; /* Of the last order for a call that has yet to be made; or 0. */
 };
 
-static struct news *create_news(const struct subscription *subscription, enum news_kind kind,
-                                size_t number, const char *words)
+static struct news *create_news(const struct subscription *subscription, struct news model,
+                                const char *words)
 {
     const size_t size = strlen(words) + 1;
     struct news *news = memory_alloc(sizeof(*news) + size);
-    *news = (struct news){.kind = kind, .epoch = subscription->channel_epoch, .number = number};
+    *news = model;
+    news->epoch = subscription->channel_epoch;
     list_init(&news->messages);
     memcpy(news->words, words, size);
     return news;
 }
 
-static void tell(struct subscription *subscription, enum news_kind kind, size_t number,
-                 const char *words)
+static void tell(struct subscription *subscription, struct news model, const char *words)
 {
-    mailbox_post_one(&subscription->worker.news,
-                     &create_news(subscription, kind, number, words)->link);
+    mailbox_post_one(&subscription->worker.news, &create_news(subscription, model, words)->link);
+}
+
+static void tell_lost(struct subscription *subscription, const struct error *error)
+{
+    tell(subscription, (struct news){.kind = NEWS_LOST, .fault = subscription->consumer.fault},
+         error->text);
 }
 
 static void fail(struct subscription *subscription, const struct error *error)
 {
     if (subscription->consumer.consuming)
-        tell(subscription, NEWS_LOST, 0, error->text);
+        tell_lost(subscription, error);
     consumer_disconnect(&subscription->consumer);
 }
 
@@ -91,27 +105,58 @@ static void open_channel(struct subscription *subscription, uint64_t epoch)
     struct consumer *consumer = &subscription->consumer;
     struct error error;
     subscription->channel_epoch = epoch;
+    subscription->call_wanted_at = 0;
     if (consumer_subscribe(consumer, &error)) {
-        tell(subscription, NEWS_SUBSCRIBED, consumer->state.delivery_limit, consumer->link.shown);
+        tell(subscription,
+             (struct news){.kind = NEWS_SUBSCRIBED,
+                           .delivery_limit = consumer->state.delivery_limit},
+             consumer->link.shown);
     } else {
         consumer_disconnect(consumer);
-        tell(subscription, NEWS_LOST, 0, error.text);
+        tell_lost(subscription, &error);
     }
 }
 
-static bool obey_on_channel(struct consumer *consumer, const struct order *order,
+static void close_channel(struct consumer *consumer)
+{
+    struct error error;
+    if (!consumer_await_acks(consumer, &error))
+        LOG(consumer->log, LOG_WARN, "the last acks may be lost; their messages would come again",
+            FIELD_STRING("error", error.text));
+    consumer_unsubscribe(consumer);
+}
+
+static void close_and_count(struct subscription *subscription)
+{
+    struct consumer *consumer = &subscription->consumer;
+    struct queue_state state;
+    struct error error;
+    if (consumer_close_and_count(consumer, &state, &error)) {
+        tell(subscription, (struct news){.kind = NEWS_COUNTED, .state = state}, "");
+    } else {
+        consumer_disconnect(consumer);
+        tell_lost(subscription, &error);
+    }
+}
+
+static bool obey_on_channel(struct subscription *subscription, const struct order *order,
                             struct error *error)
 {
+    struct consumer *consumer = &subscription->consumer;
     switch (order->kind) {
     case ORDER_ACK:
     case ORDER_ACK_ONE:
-        return consumer_ack(consumer, order->tag, order->kind == ORDER_ACK, error);
+        return consumer_ack(consumer, order->tag, order->kind == ORDER_ACK, order->count, error);
     case ORDER_REQUEUE:
-        return consumer_requeue(consumer, order->tag, error);
-    case ORDER_ASK_DEPTH:
-        return consumer_ask_depth(consumer, error);
+        return consumer_requeue(consumer, order->tag, order->count, error);
+    case ORDER_CALL:
+        subscription->call_wanted_at = order->given_at;
+        return true;
+    case ORDER_COUNT:
+        close_and_count(subscription);
+        return true;
     default:
-        consumer_unsubscribe(consumer);
+        close_channel(consumer);
         return true;
     }
 }
@@ -128,7 +173,7 @@ static void obey_orders(struct subscription *subscription)
             open_channel(subscription, order->epoch);
         else if (order->kind != ORDER_OPEN && subscription->consumer.consuming &&
                  order->epoch == subscription->channel_epoch &&
-                 !obey_on_channel(&subscription->consumer, order, &error))
+                 !obey_on_channel(subscription, order, &error))
             fail(subscription, &error);
         free(order);
     }
@@ -142,25 +187,26 @@ enum pause {
 
 static enum pause read_run(struct subscription *subscription)
 {
-    struct news *run = create_news(subscription, NEWS_MESSAGES, 0, "");
+    struct news *run =
+        create_news(subscription, (struct news){.kind = NEWS_MESSAGES, .bytes = 0}, "");
     enum consumer_read outcome = CONSUMER_MESSAGE;
     struct message *message;
-    uint32_t depth = 0;
+    struct leader_answer answer = {0};
     struct error error;
-    while (run->number < RUN_BYTES &&
-           (outcome = consumer_read(&subscription->consumer, &message, &depth, &error)) ==
+    while (run->bytes < RUN_BYTES &&
+           (outcome = consumer_read(&subscription->consumer, &message, &answer, &error)) ==
                CONSUMER_MESSAGE) {
         list_append(&run->messages, &message->link);
-        run->number += message_size(message);
+        run->bytes += message_size(message);
     }
-    const size_t bytes = run->number;
+    const size_t bytes = run->bytes;
     atomic_fetch_add(&subscription->unclaimed, bytes);
     if (bytes > 0)
         mailbox_post_one(&subscription->worker.news, &run->link);
     else
         free(run);
-    if (outcome == CONSUMER_DEPTH)
-        tell(subscription, NEWS_DEPTH, depth, "");
+    if (outcome == CONSUMER_ANSWER)
+        tell(subscription, (struct news){.kind = NEWS_ANSWER, .answer = answer}, "");
     if (outcome == CONSUMER_FAILED)
         fail(subscription, &error);
     return outcome != CONSUMER_NOTHING ? PAUSE_NONE : bytes > 0 ? PAUSE_NAP : PAUSE_UNTIL_READABLE;
@@ -173,17 +219,28 @@ static int64_t nap_time(const struct queue_settings *queue)
     return SMALLER(time, NAP) / MILLISECOND * MILLISECOND;
 }
 
+static void call_if_wanted(struct subscription *subscription)
+{
+    struct consumer *consumer = &subscription->consumer;
+    struct error error;
+    if (subscription->call_wanted_at == 0 || !consumer->consuming || consumer->calling)
+        return;
+    if (!consumer_call_leader(consumer, subscription->call_wanted_at, &error))
+        fail(subscription, &error);
+    subscription->call_wanted_at = 0;
+}
+
 static void attend_to_broker(struct subscription *subscription)
 {
     struct consumer *consumer = &subscription->consumer;
     const struct mailbox *orders = &subscription->worker.orders;
-    const bool reads = !atomic_load(&subscription->held) &&
-                       atomic_load(&subscription->unclaimed) < UNCLAIMED_BYTES;
+    const bool reads = atomic_load(&subscription->unclaimed) < UNCLAIMED_BYTES;
     enum pause pause = PAUSE_UNTIL_READABLE;
     struct error error;
+    call_if_wanted(subscription);
     if (consumer->link.amqp != NULL && reads)
         pause = read_run(subscription);
-    else if (consumer->link.amqp != NULL && !consumer_send_heartbeat(consumer, &error))
+    else if (consumer->link.amqp != NULL && !link_send_heartbeat(&consumer->link, &error))
         fail(subscription, &error);
 
     if (pause == PAUSE_NAP && nap_time(consumer->queue) > 0)
@@ -202,6 +259,7 @@ static void run_thread(void *context)
         attend_to_broker(subscription);
     }
     obey_orders(subscription); /* The last acks may have come just before the order to quit. */
+    close_channel(&subscription->consumer);
     consumer_disconnect(&subscription->consumer);
 }
 
@@ -210,17 +268,21 @@ static void announce(struct subscription *subscription, struct news *news)
     const struct subscription_listener *listener = &subscription->listener;
     switch (news->kind) {
     case NEWS_SUBSCRIBED:
-        listener->on_subscribed(listener->context, (uint32_t)news->number, news->words);
+        listener->on_subscribed(listener->context, news->delivery_limit, news->words);
         break;
     case NEWS_MESSAGES:
         listener->on_messages(listener->context, &news->messages);
         break;
-    case NEWS_DEPTH:
-        listener->on_depth(listener->context, (uint32_t)news->number);
+    case NEWS_ANSWER:
+        listener->on_answer(listener->context, &news->answer);
+        break;
+    case NEWS_COUNTED:
+        subscription->epoch++;
+        listener->on_counted(listener->context, &news->state);
         break;
     case NEWS_LOST:
         subscription->epoch++;
-        listener->on_lost(listener->context, news->words);
+        listener->on_lost(listener->context, news->fault, news->words);
     }
 }
 
@@ -233,7 +295,7 @@ static void on_news(void *context)
     mailbox_take(&subscription->worker.news, &all);
     for (struct list *link; (link = list_take(&all)) != NULL;) {
         struct news *news = CONTAINER_OF(link, struct news, link);
-        claimed += news->kind == NEWS_MESSAGES ? news->number : 0;
+        claimed += news->kind == NEWS_MESSAGES ? news->bytes : 0;
         if (news->epoch == subscription->epoch)
             announce(subscription, news);
         message_free_all(&news->messages);
@@ -260,44 +322,45 @@ struct subscription *subscription_create(struct event_base *loop,
     return subscription;
 }
 
-static void give(struct subscription *subscription, enum order_kind kind, uint64_t tag)
+static void give(struct subscription *subscription, struct order model)
 {
     struct order *order = memory_alloc(sizeof(*order));
-    *order = (struct order){.kind = kind, .epoch = subscription->epoch, .tag = tag};
+    *order = model;
+    order->epoch = subscription->epoch;
     mailbox_post_one(&subscription->worker.orders, &order->link);
 }
 
 void subscription_open(struct subscription *subscription)
 {
     subscription->epoch++;
-    give(subscription, ORDER_OPEN, 0);
+    give(subscription, (struct order){.kind = ORDER_OPEN});
 }
 
-void subscription_ack(struct subscription *subscription, uint64_t tag, bool multiple)
+void subscription_ack(struct subscription *subscription, uint64_t tag, bool multiple, size_t count)
 {
-    give(subscription, multiple ? ORDER_ACK : ORDER_ACK_ONE, tag);
+    give(subscription,
+         (struct order){.kind = multiple ? ORDER_ACK : ORDER_ACK_ONE, .tag = tag, .count = count});
 }
 
-void subscription_requeue(struct subscription *subscription, uint64_t tag)
+void subscription_requeue(struct subscription *subscription, uint64_t tag, size_t count)
 {
-    give(subscription, ORDER_REQUEUE, tag);
+    give(subscription, (struct order){.kind = ORDER_REQUEUE, .tag = tag, .count = count});
 }
 
-void subscription_ask_depth(struct subscription *subscription)
+void subscription_call_leader(struct subscription *subscription, int64_t now)
 {
-    give(subscription, ORDER_ASK_DEPTH, 0);
+    give(subscription, (struct order){.kind = ORDER_CALL, .given_at = now});
 }
 
 void subscription_close(struct subscription *subscription)
 {
-    give(subscription, ORDER_CLOSE, 0);
+    give(subscription, (struct order){.kind = ORDER_CLOSE});
     subscription->epoch++;
 }
 
-void subscription_hold(struct subscription *subscription, bool held)
+void subscription_close_and_count(struct subscription *subscription)
 {
-    if (atomic_exchange(&subscription->held, held) && !held)
-        mailbox_ring(&subscription->worker.orders);
+    give(subscription, (struct order){.kind = ORDER_COUNT});
 }
 
 void subscription_quit(struct subscription *subscription)

@@ -3,16 +3,16 @@
 #ifndef BROKER_SUBSCRIPTION_H
 #define BROKER_SUBSCRIPTION_H
 
-#include "model/message.h"
-#include "settings/settings.h"
+#include "broker/consumer.h"
 
 /* Called from the loop. Each may give orders. */
 struct subscription_listener {
     void (*on_subscribed)(void *context, uint32_t delivery_limit, const char *url);
     /* Takes the messages off the list, and owns them. */
     void (*on_messages)(void *context, struct list *messages);
-    void (*on_depth)(void *context, uint32_t ready);
-    void (*on_lost)(void *context, const char *error);
+    void (*on_answer)(void *context, const struct leader_answer *answer);
+    void (*on_counted)(void *context, const struct queue_state *state);
+    void (*on_lost)(void *context, enum consumer_fault fault, const char *error);
     void *context;
 };
 
@@ -22,13 +22,16 @@ struct subscription *subscription_create(struct event_base *loop,
                                          const struct queue_settings *queue, const struct log *log,
                                          const struct subscription_listener *listener);
 void subscription_open(struct subscription *subscription);
-void subscription_ack(struct subscription *subscription, uint64_t tag, bool multiple);
-void subscription_requeue(struct subscription *subscription, uint64_t tag);
-void subscription_ask_depth(struct subscription *subscription);
-/* Returns every unacked message to the queue. */
+/* `count` is how many messages they settle. */
+void subscription_ack(struct subscription *subscription, uint64_t tag, bool multiple, size_t count);
+void subscription_requeue(struct subscription *subscription, uint64_t tag, size_t count);
+/* Leads to an on_answer with this `now` or a later one. */
+void subscription_call_leader(struct subscription *subscription, int64_t now);
+/* Once the acks are applied, returns every unacked message to the queue. */
 void subscription_close(struct subscription *subscription);
-/* While held, it reads nothing. The broker puts up with that for 30 s. */
-void subscription_hold(struct subscription *subscription, bool held);
+/* The same, but on_counted then says what the queue holds; or on_lost, why that is unknown. Until
+ * then the channel may still be heard of, but takes no orders. */
+void subscription_close_and_count(struct subscription *subscription);
 
 /* Begins to disconnect, after the orders already given. */
 void subscription_quit(struct subscription *subscription);

@@ -1,6 +1,6 @@
 #include "broker/throttle.h"
 
-#include "broker/topology.h"
+#include "broker/count.h"
 #include "common/clock.h"
 
 #define PAUSE (100 * MILLISECOND)
@@ -17,8 +17,10 @@ static bool look(struct throttle *throttle, struct link *link, struct error *err
     size_t depth = 0;
     for (size_t i = 0; i < throttle->queue_count; i++) {
         struct queue_state state;
-        if (!topology_look(link, throttle->queues[i]->name, &state, error))
+        if (!count_queue(link, throttle->queues[i]->name, &state, error))
             return false;
+        if (state.hidden)
+            return FAIL_IN(error, "--max-depth needs the right to look at the queue");
         depth += state.ready;
     }
     if (depth <= throttle->max_depth)

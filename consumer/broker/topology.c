@@ -4,9 +4,12 @@
 
 #include "broker/fields.h"
 #include "broker/shards.h"
+#include "common/clock.h"
 
 /* A negative limit would mean none, but then a nack sends messages to the back of the queue. */
 #define UNREACHABLE_LIMIT "1000000000"
+/* The broker waits 250 ms for the counts of a quorum queue's leader. */
+#define PROMPT_ANSWER (200 * MILLISECOND)
 
 /* A queue as bulkhop declares it. Users have such queues: a change here makes them foreign. */
 struct design {
@@ -55,32 +58,87 @@ static bool declare_queue(struct link *link, const struct design *design, struct
     return link_call_succeeded(link, CHANNEL_SPARE, error);
 }
 
+/* RabbitMQ also says NOT_FOUND of a classic queue whose node is down. Only its words differ. */
+static bool is_out_of_reach(const struct error *error)
+{
+    static const char *const signs[] = {" is down or inaccessible", " is stopped by supervisor",
+                                        " has crashed and ", " - failed to perform operation "};
+    for (size_t i = 0; i < COUNT_OF(signs); i++)
+        if (strstr(error->text, signs[i]) != NULL)
+            return true;
+    return false;
+}
+
 bool topology_look(struct link *link, const char *name, struct queue_state *state,
                    struct error *error)
 {
-    *state = (struct queue_state){0};
+    *state = (struct queue_state){.exists = true};
     if (!link_use_channel(link, CHANNEL_SPARE, error))
         return false;
+    const int64_t asked_at = clock_now();
     const amqp_queue_declare_ok_t *answer = amqp_queue_declare(
         link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(name), 1, 0, 0, 0, amqp_empty_table);
-    if (!link_call_succeeded(link, CHANNEL_SPARE, error))
-        return link->refusal == AMQP_NOT_FOUND;
-    *state = (struct queue_state){true, answer->message_count, answer->consumer_count, false, 0};
+    if (link_call_succeeded(link, CHANNEL_SPARE, error)) {
+        state->ready = answer->message_count;
+        state->consumers = answer->consumer_count;
+        state->counted = state->ready > 0 || state->consumers > 0;
+        state->prompt = clock_now() - asked_at < PROMPT_ANSWER;
+        return true;
+    }
+    state->hidden = link->refusal == AMQP_ACCESS_REFUSED;
+    if (link->refusal != AMQP_NOT_FOUND)
+        return state->hidden;
+    state->exists = is_out_of_reach(error);
+    state->counted = !state->exists;
     return true;
 }
 
-/* AMQP cannot read a queue's arguments, but declaring it again fails unless they are the same. */
-static bool recognise(struct link *link, struct design design, struct queue_state *state,
-                      struct error *error)
+static enum queue_kind kind_of(const struct design *design)
 {
-    state->own = declare_queue(link, &design, error);
-    if (state->own || link->refusal != AMQP_PRECONDITION_FAILED)
-        return link->amqp != NULL;
-    /* It may date from before queue.ordered was changed. Then only its limit is known. */
+    const struct pair *type = find_pair(design->extra, "x-queue-type");
+    const struct pair *single = find_pair(design->extra, "x-single-active-consumer");
+    if (type != NULL && strcmp(type->value, "stream") == 0)
+        return KIND_STREAM;
+    if (type != NULL ? strcmp(type->value, "quorum") != 0 : design->type != QUEUE_QUORUM)
+        return KIND_CLASSIC;
+    return (single != NULL ? strcmp(single->value, "true") == 0 : design->single_consumer)
+               ? KIND_SINGLE_ACTIVE_QUORUM
+               : KIND_SHARED_QUORUM;
+}
+
+/* AMQP cannot read a queue's arguments, but declaring it again fails unless they are the same. */
+static bool matches(struct link *link, const struct design *design, struct queue_state *state)
+{
+    struct error error;
+    if (!declare_queue(link, design, &error))
+        return false;
+    state->kind = kind_of(design);
+    return true;
+}
+
+static bool differs(const struct link *link)
+{
+    return link->refusal == AMQP_PRECONDITION_FAILED;
+}
+
+static void recognise(struct link *link, struct design design, struct queue_state *state)
+{
+    state->own = matches(link, &design, state);
+    if (state->own || !differs(link))
+        return;
+    /* It may date from before queue.ordered was changed. */
     design.single_consumer = !design.single_consumer;
-    if (find_pair(design.extra, "x-delivery-limit") == NULL && declare_queue(link, &design, error))
-        state->delivery_limit = 0;
-    return link->amqp != NULL;
+    if (matches(link, &design, state)) {
+        if (find_pair(design.extra, "x-delivery-limit") == NULL)
+            state->delivery_limit = 0;
+        return;
+    }
+    /* Or it may be someone else's, whatever queue.type says. */
+    struct design single = {design.name, QUEUE_QUORUM, true, design.extra, .usual_limit = true};
+    if (differs(link) && !matches(link, &single, state) && design.type != QUEUE_QUORUM) {
+        single.usual_limit = false;
+        matches(link, &single, state);
+    }
 }
 
 static uint32_t declared_limit(const struct design *design)
@@ -95,36 +153,42 @@ static uint32_t declared_limit(const struct design *design)
 static bool settle_queue(struct link *link, const struct design *design, bool declare,
                          struct queue_state *state, struct error *error)
 {
-    if (state->exists && !recognise(link, *design, state, error))
-        return false;
+    if (state->exists && !state->hidden)
+        recognise(link, *design, state);
+    if (link->amqp == NULL)
+        return FAIL(error, "the connection to the broker is lost");
     if (!state->exists && declare) {
         if (!declare_queue(link, design, error))
             return FAIL_IN(error, "cannot declare the queue %s", design->name);
         state->exists = state->own = true;
+        state->kind = kind_of(design);
     }
     if (state->own)
         state->delivery_limit = declared_limit(design);
     return true;
 }
 
-bool topology_has_exchange(struct link *link, const char *name, bool *exists, struct error *error)
+bool topology_find_exchange(struct link *link, const char *name, enum presence *presence,
+                            struct error *error)
 {
     if (!link_use_channel(link, CHANNEL_SPARE, error))
         return false;
     amqp_exchange_declare(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(name),
                           amqp_cstring_bytes("topic"), 1, 0, 0, 0, amqp_empty_table);
-    *exists = link_call_succeeded(link, CHANNEL_SPARE, error);
-    return *exists || link->refusal == AMQP_NOT_FOUND;
+    *presence = link_call_succeeded(link, CHANNEL_SPARE, error) ? PRESENCE_FOUND
+                : link->refusal == AMQP_ACCESS_REFUSED          ? PRESENCE_HIDDEN
+                                                                : PRESENCE_MISSING;
+    return *presence != PRESENCE_MISSING || link->refusal == AMQP_NOT_FOUND;
 }
 
 bool topology_ensure_exchange(struct link *link, const char *name, const char *type,
                               amqp_table_t arguments, struct error *error)
 {
-    bool exists;
-    if (!topology_has_exchange(link, name, &exists, error) ||
+    enum presence presence;
+    if (!topology_find_exchange(link, name, &presence, error) ||
         !link_use_channel(link, CHANNEL_SPARE, error))
         return false;
-    if (exists)
+    if (presence != PRESENCE_MISSING)
         return true;
     amqp_exchange_declare(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(name),
                           amqp_cstring_bytes(type), 0, 1, 0, 0, arguments);
@@ -135,6 +199,8 @@ bool topology_ensure_exchange(struct link *link, const char *name, const char *t
 bool topology_bind(struct link *link, const char *queue, const char *exchange, const char *key,
                    struct error *error)
 {
+    if (!link_use_channel(link, CHANNEL_SPARE, error))
+        return false;
     amqp_queue_bind(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(queue),
                     amqp_cstring_bytes(exchange), amqp_cstring_bytes(key), amqp_empty_table);
     return link_call_succeeded(link, CHANNEL_SPARE, error) ||
@@ -204,25 +270,37 @@ bool topology_queue(struct link *link, const struct queue_settings *queue, bool 
                              : ensure_bindings(link, queue, state->own, error);
 }
 
-bool topology_hands_over(struct link *link, const struct queue_settings *queue, bool *hands_over,
-                         struct error *error)
+/* Only a stream takes an offset. A consumer at its end takes nothing from anyone. */
+static bool takes_offset(struct link *link, const char *name, struct error *error)
 {
-    struct design design = {queue->name, QUEUE_QUORUM, true, queue->arguments, false};
-    *hands_over = declare_queue(link, &design, error);
-    design.usual_limit = true;
-    *hands_over = *hands_over || (link->amqp != NULL && declare_queue(link, &design, error));
-    return link->amqp != NULL;
-}
-
-bool topology_lock(struct link *link, const char *name, struct error *error)
-{
-    amqp_table_entry_t type = {amqp_cstring_bytes("x-queue-type"),
-                               fields_value(JSON_STRING, TEXT("classic"))};
+    amqp_table_entry_t offset = {amqp_cstring_bytes(STREAM_OFFSET_HEADER),
+                                 fields_value(JSON_STRING, TEXT("next"))};
     if (!link_use_channel(link, CHANNEL_SPARE, error))
         return false;
-    amqp_queue_declare(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(name), 0, 0, 1, 0,
-                       (amqp_table_t){1, &type});
-    return link_call_succeeded(link, CHANNEL_SPARE, error);
+    amqp_basic_qos(link->amqp, CHANNEL_SPARE, 0, 1, 0);
+    if (!link_call_succeeded(link, CHANNEL_SPARE, error))
+        return false;
+    amqp_basic_consume(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(name), amqp_empty_bytes, 0, 0,
+                       0, (amqp_table_t){1, &offset});
+    if (!link_call_succeeded(link, CHANNEL_SPARE, error))
+        return false;
+    link_close_channel(link, CHANNEL_SPARE);
+    return true;
+}
+
+bool topology_refuse_stream(struct link *link, const char *name, struct queue_state *state,
+                            struct error *error)
+{
+    if (state->exists && state->kind == KIND_UNKNOWN && link->product.checks_arguments &&
+        takes_offset(link, name, error))
+        state->kind = KIND_STREAM;
+    if (state->kind != KIND_STREAM)
+        return link->amqp != NULL;
+    return FAIL(error,
+                "%s is a stream, which keeps no place for its consumer, so messages would be "
+                "skipped; bind a quorum or classic queue beside it, and load what it holds with "
+                "'bulkhop reindex run --from stream:%s'",
+                name, name);
 }
 
 bool topology_delete(struct link *link, const char *name, struct error *error)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "common/clock.h"
+#include "common/descriptors.h"
 
 /* rabbitmq-c decodes nested headers by recursion, to any depth that the broker accepts. */
 #define STACK_SIZE ((size_t)64 << 20)
@@ -23,17 +24,23 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
     worker->on_news(worker->context);
 }
 
+static _Noreturn void exit_for_limit(const char *cause, const char *advice)
+{
+    fprintf(stderr, "bulkhop: %s; %s\n", cause, advice);
+    _Exit(EXIT_FAILURE);
+}
+
 void worker_start(struct worker *worker, struct event_base *loop)
 {
-    struct error error = {"cannot start a thread"};
+    struct error error;
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    if (!mailbox_open(&worker->orders, &error) || !mailbox_open(&worker->news, &error) ||
-        pthread_create(&worker->thread, &attributes, run_thread, worker) != 0) {
-        fprintf(stderr, "bulkhop: %s\n", error.text);
-        abort();
-    }
+    if (!mailbox_open_pair(&worker->orders, &worker->news, &error))
+        exit_for_limit(error.text, DESCRIPTORS_ADVICE);
+    if (pthread_create(&worker->thread, &attributes, run_thread, worker) != 0)
+        exit_for_limit("cannot start a thread",
+                       "raise the limit on processes (ulimit -u) or on address space (ulimit -v)");
     pthread_attr_destroy(&attributes);
     worker->event = memory_require(
         event_new(loop, mailbox_fd(&worker->news), EV_READ | EV_PERSIST, on_readable, worker));
@@ -61,6 +68,5 @@ bool worker_join(struct worker *worker, int64_t deadline)
 void worker_free(struct worker *worker)
 {
     event_free(worker->event);
-    mailbox_close(&worker->orders);
-    mailbox_close(&worker->news);
+    mailbox_close_pair(&worker->orders, &worker->news);
 }

@@ -19,7 +19,8 @@ struct worker {
     struct event *event;
 };
 
-/* Fill in `run`, `on_news` and `context` first. Aborts if the system has no thread to give. */
+/* Fill in `run`, `on_news` and `context` first. It ends the process if the system has no thread or
+ * descriptor to give. */
 void worker_start(struct worker *worker, struct event_base *loop);
 /* After this, `on_news` is not called again. */
 void worker_quit(struct worker *worker);

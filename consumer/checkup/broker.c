@@ -1,8 +1,8 @@
 /* Whether the broker answers, and lets `run` consume, declare, bind and park. */
 #include <inttypes.h>
 
+#include "broker/count.h"
 #include "broker/rights.h"
-#include "broker/topology.h"
 #include "checkup/checkup.h"
 #include "settings/writes.h"
 
@@ -27,14 +27,24 @@ static void check_missing(struct checkup *checkup, struct link *link, const char
                        kind, name, error.text);
 }
 
+static void report_hidden(struct checkup *checkup, const char *kind, const char *name)
+{
+    checkup_report(checkup, FINDING_WARNING,
+                   "%s %s is unknown: the user may not look at it, so it is taken to exist; the "
+                   "configure right on it would show it",
+                   kind, name);
+}
+
 static void check_exchange(struct checkup *checkup, struct link *link, const char *name,
                            may_declare_fn *may_declare)
 {
     struct error error;
-    bool exists;
-    if (!topology_has_exchange(link, name, &exists, &error))
+    enum presence presence;
+    if (!topology_find_exchange(link, name, &presence, &error))
         checkup_report(checkup, FINDING_PROBLEM, "exchange %s: %s", name, error.text);
-    else if (exists)
+    else if (presence == PRESENCE_HIDDEN)
+        report_hidden(checkup, "exchange", name);
+    else if (presence == PRESENCE_FOUND)
         checkup_report(checkup, FINDING_FINE, "exchange %s", name);
     else
         check_missing(checkup, link, "exchange", name, may_declare);
@@ -66,8 +76,8 @@ static void warn_of_foreign_queue(struct checkup *checkup, const struct queue_se
                        "taken to be %" PRIu32 ", which a crash loop can reach; raise the limit on "
                        "the broker and in queue.delivery_limit, or set that to 0 if it has none",
                        queue->name, state->delivery_limit);
-    if (!state->own && queue->ordered && writes_have_ids(queue) &&
-        !writes_have_versions(queue, engine))
+    if (!state->own && state->kind != KIND_SINGLE_ACTIVE_QUORUM && queue->ordered &&
+        writes_have_ids(queue) && !writes_have_versions(queue, engine))
         checkup_report(checkup, FINDING_WARNING,
                        "queue %s was not declared by bulkhop, and has %" PRIu32 " consumers: "
                        "unless it is single-active-consumer, competing consumers reorder writes; "
@@ -76,18 +86,33 @@ static void warn_of_foreign_queue(struct checkup *checkup, const struct queue_se
                        engine == ENGINE_MEILISEARCH ? "" : ", or set mapping.version");
 }
 
+static void report_depth(struct checkup *checkup, struct link *link, const char *name)
+{
+    struct queue_state state;
+    struct error error;
+    if (!count_queue(link, name, &state, &error))
+        checkup_report(checkup, FINDING_PROBLEM, "%s", error.text);
+    else if (state.hidden)
+        report_hidden(checkup, "queue", name);
+    else
+        checkup_report(checkup, FINDING_FINE, "queue %s holds %" PRIu32 " messages", name,
+                       state.ready);
+}
+
 static void check_live_queue(struct checkup *checkup, struct link *link,
                              const struct queue_settings *queue)
 {
     struct queue_state state;
     struct error error;
     if (!topology_queue(link, queue, false, &state, &error) ||
+        !topology_refuse_stream(link, queue->name, &state, &error) ||
         !rights_may_consume(link, queue->name, &error)) {
         checkup_report(checkup, FINDING_PROBLEM, "queue %s: %s%s", queue->name, error.text,
                        link->refusal == AMQP_ACCESS_REFUSED ? "; grant the read right on it" : "");
+    } else if (state.hidden && link->refusal == AMQP_NOT_FOUND) {
+        check_missing(checkup, link, "queue", queue->name, NULL);
     } else if (state.exists) {
-        checkup_report(checkup, FINDING_FINE, "queue %s holds %" PRIu32 " messages", queue->name,
-                       state.ready);
+        report_depth(checkup, link, queue->name);
         warn_of_foreign_queue(checkup, queue, &state);
     } else {
         check_missing(checkup, link, "queue", queue->name, rights_may_declare_queue);
@@ -118,8 +143,10 @@ static void check_dead_queue(struct checkup *checkup, struct link *link,
     const struct failure_settings *failure = &queue->failure;
     struct queue_state state;
     struct error error;
-    if (!topology_look(link, queue->dead_queue, &state, &error))
-        checkup_report(checkup, FINDING_PROBLEM, "queue %s: %s", queue->dead_queue, error.text);
+    if (!count_queue(link, queue->dead_queue, &state, &error))
+        checkup_report(checkup, FINDING_PROBLEM, "%s", error.text);
+    else if (state.hidden)
+        report_hidden(checkup, "queue", queue->dead_queue);
     else if (!state.exists && (failure->dead_exchange == NULL || failure->dead_queue != NULL))
         check_missing(checkup, link, "queue", queue->dead_queue,
                       failure->dead_queue == NULL ? rights_may_declare_queue : NULL);
@@ -132,6 +159,41 @@ static void check_dead_queue(struct checkup *checkup, struct link *link,
                            : ". Without versions, replaying one can overwrite a newer document");
 }
 
+static void check_product(struct checkup *checkup, const struct link *link)
+{
+    const struct product *product = &link->product;
+    checkup_report(checkup, FINDING_FINE, "broker at %s is %s", link->shown, product->shown);
+    if (!product->hands_over)
+        checkup_report(checkup, FINDING_WARNING, "%s cannot hand over a queue by priority, so %s",
+                       product->shown,
+                       checkup->settings->sink.engine == ENGINE_MEILISEARCH
+                           ? "an index with a live queue cannot be rebuilt"
+                           : "a rebuild holds the consumers with a write block on the old index");
+    if (!product->checks_arguments)
+        checkup_report(checkup, FINDING_WARNING,
+                       "%s has no harmless way to try a right, or to tell a stream from a queue, "
+                       "so neither is checked",
+                       product->shown);
+}
+
+static void warn_of_shards(struct checkup *checkup, const struct product *product,
+                           const struct queue_settings *queue)
+{
+    if (queue != queue->first_shard)
+        return;
+    if (queue->replica != NULL && (!product->hands_over || queue->type != QUEUE_QUORUM))
+        checkup_report(checkup, FINDING_WARNING,
+                       "queue %s: shard preference (queue.replica) has no effect %s %s; order "
+                       "holds, but one replica may get every shard",
+                       queue->group, product->hands_over ? "with" : "on",
+                       product->hands_over ? "classic queues" : product->shown);
+    if (queue->shards > 10 && product->rebuilds_rings)
+        checkup_report(checkup, FINDING_WARNING,
+                       "queue %s: if bulkhop 0.1.0 declared these shards, the first full restart "
+                       "of %s may move keys between them; drain them before it",
+                       queue->group, product->shown);
+}
+
 void checkup_broker(struct checkup *checkup)
 {
     const struct settings *settings = checkup->settings;
@@ -141,8 +203,9 @@ void checkup_broker(struct checkup *checkup)
         checkup_report(checkup, FINDING_PROBLEM, "broker: %s", error.text);
         return;
     }
-    checkup_report(checkup, FINDING_FINE, "broker at %s", link.shown);
+    check_product(checkup, &link);
     for (size_t i = 0; i < settings->queue_count && link.amqp != NULL; i++) {
+        warn_of_shards(checkup, &link.product, &settings->queues[i]);
         check_live_queue(checkup, &link, &settings->queues[i]);
         check_parking(checkup, &link, &settings->queues[i]);
         check_dead_queue(checkup, &link, &settings->queues[i]);

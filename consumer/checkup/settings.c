@@ -4,8 +4,6 @@
 #include "mapping/mapper.h"
 #include "settings/writes.h"
 
-/* RabbitMQ closes a channel that holds a message for longer, unless told otherwise. */
-#define CONSUMER_TIMEOUT (30 * 60 * SECOND)
 #define SHORT_SINK_TIMEOUT (10 * SECOND)
 
 static void warn_of_ids(struct checkup *checkup, const struct queue_settings *queue)
@@ -61,11 +59,12 @@ static void warn_of_queue(struct checkup *checkup, const struct queue_settings *
 {
     warn_of_ids(checkup, queue);
     warn_of_versions(checkup, queue);
-    if (queue->failure.retry_for >= CONSUMER_TIMEOUT)
-        checkup_report(checkup, FINDING_WARNING,
-                       "queue %s: failure.retry_for reaches the broker's usual consumer timeout "
-                       "of 30 minutes; lower the one or raise the other",
-                       queue->group);
+    if (checkup->settings->sink.timeout > queue->consumer_timeout / 2)
+        checkup_report(
+            checkup, FINDING_WARNING,
+            "queue %s: sink.timeout is over half of queue.consumer_timeout, so the broker "
+            "can take messages back while they are being written; lower the one or raise the other",
+            queue->group);
     for (const struct queue_settings *other = checkup->settings->queues; other < queue; other++)
         if (!is_further_shard(other))
             warn_of_shared_index(checkup, other, queue);

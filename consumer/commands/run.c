@@ -15,15 +15,18 @@ static enum exit_status run(struct invocation *invocation, struct error *error)
         service_create(&service, settings, invocation_option(invocation, "until-empty") != NULL,
                        error) &&
         (settings->admin.listen == NULL || (admin = admin_create(&service, error)) != NULL);
-    if (good)
-        service_run(&service);
+    const enum exit_status status = !good                          ? EXIT_USAGE
+                                    : service_run(&service, error) ? EXIT_DONE
+                                                                   : EXIT_FAILED;
     const bool admin_ended = admin == NULL || admin_destroy(admin);
-    service_destroy(&service);
-    if (good)
+    const bool service_ended = service_destroy(&service);
+    if (good && service_ended)
         LOG(&settings->log, LOG_INFO, "stopped");
-    if (!admin_ended)
-        _Exit(EXIT_SUCCESS);
-    return good ? EXIT_DONE : EXIT_USAGE;
+    if (admin_ended && service_ended)
+        return status;
+    if (status != EXIT_DONE)
+        LOG(&settings->log, LOG_ERROR, "failed", FIELD_STRING("error", error->text));
+    _Exit((int)status);
 }
 
 const struct command run_command = {

@@ -5,6 +5,11 @@
 #include "commands/command.h"
 #include "common/json_write.h"
 
+static int64_t count_consumers(const struct queue_state *state)
+{
+    return state->counted ? (int64_t)state->consumers : -1;
+}
+
 static void write_json(const struct settings *settings, const struct survey *survey,
                        struct buffer *out)
 {
@@ -14,10 +19,13 @@ static void write_json(const struct settings *settings, const struct survey *sur
         json_write_separator(out);
         buffer_append_byte(out, '{');
         json_write_string_member(out, "name", text_of(settings->queues[i].name));
-        json_write_boolean_member(out, "exists", queue->live.exists);
-        json_write_integer_member(out, "depth", queue->live.ready);
-        json_write_integer_member(out, "consumers", queue->live.consumers);
-        json_write_integer_member(out, "parked", queue->dead.ready);
+        json_write_raw_member(out, "exists",
+                              text_of(queue->live.hidden   ? "null"
+                                      : queue->live.exists ? "true"
+                                                           : "false"));
+        json_write_count_member(out, "depth", survey_depth(&queue->live));
+        json_write_count_member(out, "consumers", count_consumers(&queue->live));
+        json_write_count_member(out, "parked", survey_depth(&queue->dead));
         buffer_append_byte(out, '}');
     }
     buffer_append_byte(out, ']');
@@ -30,6 +38,14 @@ static void write_json(const struct settings *settings, const struct survey *sur
     buffer_append(out, TEXT("}\n"));
 }
 
+static void write_cell(int64_t count, struct buffer *out)
+{
+    if (count >= 0)
+        buffer_format(out, " %10" PRId64, count);
+    else
+        buffer_format(out, " %10s", "unknown");
+}
+
 static void write_table(const struct settings *settings, const struct survey *survey,
                         struct buffer *out)
 {
@@ -39,9 +55,11 @@ static void write_table(const struct settings *settings, const struct survey *su
     buffer_format(out, "%-*s %10s %10s %10s\n", width, "QUEUE", "DEPTH", "CONSUMERS", "PARKED");
     for (size_t i = 0; i < settings->queue_count; i++) {
         const struct queue_survey *queue = &survey->queues[i];
-        buffer_format(out, "%-*s %10" PRIu32 " %10" PRIu32 " %10" PRIu32 "%s\n", width,
-                      settings->queues[i].name, queue->live.ready, queue->live.consumers,
-                      queue->dead.ready, queue->live.exists ? "" : "  (does not exist)");
+        buffer_format(out, "%-*s", width, settings->queues[i].name);
+        write_cell(survey_depth(&queue->live), out);
+        write_cell(count_consumers(&queue->live), out);
+        write_cell(survey_depth(&queue->dead), out);
+        buffer_append(out, queue->live.exists ? TEXT("\n") : TEXT("  (does not exist)\n"));
     }
     if (survey->task_backlog >= 0)
         buffer_format(out, "\n%s has %" PRId64 " unfinished tasks\n",
@@ -56,7 +74,7 @@ static enum exit_status run(struct invocation *invocation, struct error *error)
     if (!invocation_load(invocation, NEED_BROKER | NEED_QUEUE, error))
         return EXIT_USAGE;
     struct link link = {&settings->broker, "bulkhop status", .publishes = false};
-    struct survey *survey = survey_take(settings, &link);
+    struct survey *survey = survey_take(settings, &link, true);
     link_close(&link);
 
     struct buffer out = {0};
@@ -66,9 +84,12 @@ static enum exit_status run(struct invocation *invocation, struct error *error)
         write_table(settings, survey, &out);
     command_print(&out);
 
-    const bool good =
-        survey->broker_answers && (survey->engine_answers || settings->sink.urls.count == 0);
-    *error = survey->broker_answers ? survey->engine_fault : survey->broker_fault;
+    const bool counted = survey->count_fault.text[0] == '\0';
+    const bool good = survey->broker_answers && counted &&
+                      (survey->engine_answers || settings->sink.urls.count == 0);
+    *error = !survey->broker_answers ? survey->broker_fault
+             : !counted              ? survey->count_fault
+                                     : survey->engine_fault;
     free(survey);
     return good ? EXIT_DONE : EXIT_FAILED;
 }

@@ -31,7 +31,9 @@ struct attribute {
 struct message {
     struct list link; /* For its holder's use. */
     uint64_t tag;
-    uint32_t delivery_count; /* Earlier deliveries, where the queue counts them. */
+    uint32_t delivery_count; /* Earlier deliveries that count toward the queue's limit. */
+    uint32_t returns;        /* All earlier deliveries, where the queue counts them. */
+    int64_t received_at;
     bool redelivered;
     size_t attributes_size, properties_size, body_size;
     char data[];

@@ -37,6 +37,7 @@ enum verdict_kind {
     VERDICT_TOO_LARGE,   /* Unclear, and a smaller request might avoid it. */
     VERDICT_UNFETCHED,   /* A retry: its document could not be fetched, though another could. */
     VERDICT_UNFETCHABLE, /* Its document never can be. */
+    VERDICT_UNSENT,      /* The lease ran out before the whole request had gone. */
 };
 
 struct verdict {

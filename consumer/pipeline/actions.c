@@ -19,6 +19,11 @@ void actions_on_parked(void *context, void *parking, const char *error)
     actions_advance(pipeline);
 }
 
+static bool has_lease(void *window)
+{
+    return window_has_lease(window, clock_now());
+}
+
 static void send_request(struct pipeline *pipeline, struct request *request)
 {
     const struct sink_job job = {
@@ -29,6 +34,7 @@ static void send_request(struct pipeline *pipeline, struct request *request)
         .done = on_reply,
         .context = pipeline,
         .token = request,
+        .guard = {request->kind == REQUEST_WRITE ? has_lease : NULL, pipeline->window},
     };
     fetcher_start(pipeline->fetcher, &job);
 }
@@ -49,12 +55,12 @@ static void give_back(struct pipeline *pipeline, const struct action *action, in
     const bool closes = action->kind == ACTION_CLOSE;
     journal_requeue(&pipeline->journal, &action->requeue, closes ? pipeline->backlog.count : 0,
                     now);
-    drain_on_return(&pipeline->drain, now + RETURN_TIME);
     if (closes) {
         subscription_close(pipeline->subscription);
         intake_forget_channel(pipeline);
     } else {
-        subscription_requeue(pipeline->subscription, action->tag);
+        subscription_requeue(pipeline->subscription, action->tag, action->count);
+        drain_on_return(&pipeline->drain, now);
     }
 }
 
@@ -63,7 +69,10 @@ static void tell_broker(struct pipeline *pipeline, const struct action *action, 
     if (action->kind == ACTION_SUBSCRIBE)
         subscription_open(pipeline->subscription);
     else if (action->kind == ACTION_ACK || action->kind == ACTION_ACK_ONE)
-        subscription_ack(pipeline->subscription, action->tag, action->kind == ACTION_ACK);
+        subscription_ack(pipeline->subscription, action->tag, action->kind == ACTION_ACK,
+                         action->count);
+    else if (action->kind == ACTION_ASK)
+        subscription_call_leader(pipeline->subscription, now);
     else
         give_back(pipeline, action, now);
 }
@@ -76,6 +85,8 @@ static void perform(struct pipeline *pipeline, const struct action *action, int6
         park(pipeline, action->parking, now);
     else if (action->kind == ACTION_REPORT)
         journal_batch(&pipeline->journal, &action->batch, now);
+    else if (action->kind == ACTION_DISORDER)
+        journal_disorder(&pipeline->journal, now);
     else if (!pipeline->options.fed)
         tell_broker(pipeline, action, now);
     else if (action->kind == ACTION_SUBSCRIBE)
@@ -88,24 +99,28 @@ static int64_t watch_drain(struct pipeline *pipeline, int64_t now)
     const bool idle = pipeline_held(pipeline) == 0;
     if (!pipeline->options.until_empty || pipeline->stopping)
         return NEVER;
-    if (drain_should_ask(&pipeline->drain, idle, now))
-        subscription_ask_depth(pipeline->subscription);
-    if (!drain_is_done(&pipeline->drain, idle))
-        return drain_deadline(&pipeline->drain, idle);
-    LOG(&pipeline->journal.log, LOG_INFO, "queue drained");
-    pipeline_stop(pipeline, now);
-    return now;
+    const enum drain_step step = drain_next(&pipeline->drain, idle, now);
+    if (step == DRAIN_ASK)
+        subscription_call_leader(pipeline->subscription, now);
+    if (step == DRAIN_COUNT)
+        subscription_close_and_count(pipeline->subscription);
+    return drain_deadline(&pipeline->drain, idle);
+}
+
+static bool next_action(struct pipeline *pipeline, int64_t now, struct action *action)
+{
+    intake_from_backlog(pipeline, now);
+    return window_next(pipeline->window, now, action) ||
+           (intake_recover(pipeline) && window_next(pipeline->window, now, action));
 }
 
 void actions_advance(struct pipeline *pipeline)
 {
     const int64_t now = clock_now();
-    struct action action;
-    for (intake_from_backlog(pipeline, now); window_next(pipeline->window, now, &action);
-         intake_from_backlog(pipeline, now))
+    for (struct action action; next_action(pipeline, now, &action);)
         perform(pipeline, &action, now);
     if (!pipeline->options.fed)
-        subscription_hold(pipeline->subscription, backlog_overflows(&pipeline->backlog));
+        parker_hurry(pipeline->parker, window_awaits_parking(pipeline->window, now));
 
     const int64_t drain_at = watch_drain(pipeline, now);
     const int64_t window_at = window_deadline(pipeline->window, now);

@@ -20,19 +20,22 @@ static bool spill(struct backlog *backlog, const struct message *message)
         return true;
     if (clock_now() >= backlog->warn_at) {
         backlog->warn_at = clock_now() + WARNING_INTERVAL;
-        LOG(backlog->log, LOG_WARN, "no room for more messages; pausing deliveries",
+        LOG(backlog->log, LOG_WARN, "no room for more messages; the rest go back to the queue",
             FIELD_STRING("error", error.text));
     }
     return false;
 }
 
-void backlog_push(struct backlog *backlog, struct message *message)
+bool backlog_push(struct backlog *backlog, struct message *message, bool vital)
 {
-    backlog->count++;
-    if (!backlog_overflows(backlog) && spill(backlog, message))
+    if (list_is_empty(&backlog->overflow) && spill(backlog, message))
         free(message);
-    else
+    else if (vital)
         list_append(&backlog->overflow, &message->link);
+    else
+        return false;
+    backlog->count++;
+    return true;
 }
 
 struct message *backlog_pop(struct backlog *backlog, struct error *error)
@@ -41,11 +44,6 @@ struct message *backlog_pop(struct backlog *backlog, struct error *error)
     if (backlog->spool.count > 0)
         return spool_pop(&backlog->spool, error);
     return CONTAINER_OF(list_take(&backlog->overflow), struct message, link);
-}
-
-bool backlog_overflows(const struct backlog *backlog)
-{
-    return !list_is_empty(&backlog->overflow);
 }
 
 void backlog_clear(struct backlog *backlog)

@@ -1,5 +1,4 @@
-/* Deliveries that the window has no room for yet, in order. They wait in a temporary file, or in
- * memory while that cannot be written. */
+/* Deliveries that the window has no room for yet, in order. They wait in a temporary file. */
 #ifndef PIPELINE_BACKLOG_H
 #define PIPELINE_BACKLOG_H
 
@@ -16,12 +15,11 @@ struct backlog {
 };
 
 void backlog_init(struct backlog *backlog, const struct log *log);
-/* Takes the message. */
-void backlog_push(struct backlog *backlog, struct message *message);
+/* Takes the message, unless the file cannot be written. One that is `vital` then waits in memory.
+ */
+bool backlog_push(struct backlog *backlog, struct message *message, bool vital);
 /* The oldest, which the caller owns; NULL if the file cannot be read. There must be one. */
 struct message *backlog_pop(struct backlog *backlog, struct error *error);
-/* While it does, the caller should stop taking deliveries. */
-bool backlog_overflows(const struct backlog *backlog);
 void backlog_clear(struct backlog *backlog);
 
 #endif

@@ -4,71 +4,81 @@
 
 #define QUIET_TIME (10 * MILLISECOND)
 #define RECOUNT_TIME (100 * MILLISECOND)
+#define DOUBTING_TIME SECOND
 
-static void start_over(struct drain *drain, int64_t ask_at)
+void drain_on_return(struct drain *drain, int64_t now)
 {
-    drain->stale = true;
     drain->zeros = 0;
-    drain->ask_at = ask_at;
+    drain->changed_at = now;
+    drain->ask_at = now + QUIET_TIME;
 }
 
 void drain_on_subscribed(struct drain *drain, int64_t now)
 {
     drain->subscribed = true;
-    start_over(drain, now + QUIET_TIME);
+    drain_on_return(drain, now);
 }
 
 void drain_on_unsubscribed(struct drain *drain)
 {
-    drain->subscribed = drain->asking = false;
-    start_over(drain, 0);
+    *drain = (struct drain){.count_at = drain->count_at, .doubt_until = drain->doubt_until};
 }
 
-void drain_on_delivery(struct drain *drain, int64_t now)
+void drain_on_lost(struct drain *drain, int64_t doubt_until)
 {
-    drain->doubt_until = 0;
-    start_over(drain, now + QUIET_TIME);
+    if (drain->subscribed)
+        drain->doubt_until = doubt_until;
 }
 
-void drain_on_return(struct drain *drain, int64_t doubt_until)
+void drain_on_delivery(struct drain *drain, bool redelivered, int64_t now)
 {
-    drain->doubt_until = doubt_until;
-    start_over(drain, 0);
+    if (redelivered)
+        drain->doubt_until = 0;
+    drain->is_active = true;
+    drain_on_return(drain, now);
 }
 
-void drain_on_depth(struct drain *drain, uint32_t ready, int64_t now)
+void drain_on_answer(struct drain *drain, int64_t asked_at, bool empty, int64_t now)
 {
     drain->asking = false;
-    if (drain->stale)
+    if (asked_at <= drain->changed_at)
         return;
-    drain->zeros = ready == 0 ? drain->zeros + 1 : 0;
-    drain->ask_at = now + (ready > 0 ? RECOUNT_TIME : drain_is_dry(drain) ? 0 : QUIET_TIME);
+    drain->zeros = empty ? drain->zeros + 1 : 0;
+    drain->ask_at = now + (empty ? QUIET_TIME : RECOUNT_TIME);
+}
+
+/* Where the user may not count, only the active consumer knows that it was given all. */
+enum drain_result drain_on_counted(struct drain *drain, const struct queue_state *state,
+                                   int64_t now)
+{
+    if (state->ready > 0)
+        return DRAIN_NOT_YET;
+    if ((state->consumers > 0 || state->hidden) && now < drain->doubt_until) {
+        drain->count_at = now + DOUBTING_TIME;
+        return DRAIN_NOT_YET;
+    }
+    return state->counted || drain->is_active ? DRAIN_DONE : DRAIN_UNKNOWABLE;
 }
 
 int64_t drain_deadline(const struct drain *drain, bool idle)
 {
-    if (!drain->subscribed || drain->asking ||
-        (drain_is_dry(drain) && (!idle || drain->asked_idle)))
+    if (!drain->subscribed || drain->counting)
         return NEVER;
-    return LARGER(drain->ask_at, drain->doubt_until);
+    if (drain_is_dry(drain))
+        return idle ? drain->count_at : NEVER;
+    return drain->asking ? NEVER : drain->ask_at;
 }
 
-bool drain_should_ask(struct drain *drain, bool idle, int64_t now)
+enum drain_step drain_next(struct drain *drain, bool idle, int64_t now)
 {
     if (now < drain_deadline(drain, idle))
-        return false;
-    drain->asking = true;
-    drain->stale = false;
-    drain->asked_idle = idle;
-    return true;
+        return DRAIN_WAIT;
+    drain->counting = drain_is_dry(drain);
+    drain->asking = !drain->counting;
+    return drain->counting ? DRAIN_COUNT : DRAIN_ASK;
 }
 
 bool drain_is_dry(const struct drain *drain)
 {
     return drain->zeros >= 2;
-}
-
-bool drain_is_done(const struct drain *drain, bool idle)
-{
-    return idle && drain_is_dry(drain) && drain->asked_idle && !drain->asking;
 }

@@ -8,7 +8,7 @@ struct fetcher {
     const struct queue_settings *queue;
     struct mapper *mapper;
     struct sink *sink;
-    struct http *http;
+    struct http *http; /* It takes descriptors, so it is made when first needed. */
     struct event *wake;
     struct list errands;
     size_t downloading;
@@ -96,12 +96,15 @@ static void on_downloaded(void *context, enum download_outcome outcome, struct t
 static bool begin_download(struct errand *errand, struct download *download, struct text url,
                            struct error *error)
 {
-    download->http = errand->fetcher->http;
-    download->settings = &errand->fetcher->queue->mapping.fetch;
+    struct fetcher *fetcher = errand->fetcher;
+    if (fetcher->http == NULL)
+        fetcher->http = http_create(event_get_base(fetcher->wake));
+    download->http = fetcher->http;
+    download->settings = &fetcher->queue->mapping.fetch;
     if (!download_start(download, url, &errand->arena, error))
         return false;
     errand->downloading++;
-    errand->fetcher->downloading++;
+    fetcher->downloading++;
     return true;
 }
 
@@ -154,7 +157,8 @@ static bool write_round(struct errand *errand)
         errand->round[errand->round_size++] = &item->operation;
     }
     const struct sink_job job = {errand->round,      errand->round_size, errand->job.alone,
-                                 .done = on_written, errand->fetcher,    errand};
+                                 .done = on_written, errand->fetcher,    errand,
+                                 errand->job.guard};
     if (job.count > 0)
         sink_start(errand->fetcher->sink, &job);
     return job.count > 0;
@@ -249,7 +253,7 @@ struct fetcher *fetcher_create(struct event_base *loop, const struct queue_setti
                                struct mapper *mapper, struct sink *sink)
 {
     struct fetcher *fetcher = memory_alloc(sizeof(*fetcher));
-    *fetcher = (struct fetcher){queue, mapper, sink, http_create(loop),
+    *fetcher = (struct fetcher){queue, mapper, sink,
                                 .wake = memory_require(evtimer_new(loop, on_wake, fetcher))};
     list_init(&fetcher->errands);
     return fetcher;
@@ -257,7 +261,8 @@ struct fetcher *fetcher_create(struct event_base *loop, const struct queue_setti
 
 void fetcher_destroy(struct fetcher *fetcher)
 {
-    http_destroy(fetcher->http);
+    if (fetcher->http != NULL)
+        http_destroy(fetcher->http);
     for (struct list *link; (link = list_take(&fetcher->errands)) != NULL;)
         free_errand(CONTAINER_OF(link, struct errand, link));
     event_free(fetcher->wake);

@@ -7,19 +7,36 @@ void intake_forget_channel(struct pipeline *pipeline)
 {
     backlog_clear(&pipeline->backlog);
     drain_on_unsubscribed(&pipeline->drain);
-    pipeline->sealed = false;
+    pipeline->sealed = pipeline->overflowed = false;
+}
+
+static void forget_empty_channel(struct pipeline *pipeline)
+{
+    intake_forget_channel(pipeline);
+    window_on_closed(pipeline->window);
+}
+
+bool intake_recover(struct pipeline *pipeline)
+{
+    if (!pipeline->overflowed || pipeline_held(pipeline) > 0)
+        return false;
+    subscription_close(pipeline->subscription);
+    forget_empty_channel(pipeline);
+    return true;
 }
 
 static void lose_channel(struct pipeline *pipeline, const char *error, int64_t now)
 {
-    /* The broker may not notice a dead link before its heartbeats run out. */
-    const int64_t unnoticed =
-        pipeline_held(pipeline) > 0 ? 3 * pipeline->options.settings->broker.heartbeat : 0;
     journal_lost(&pipeline->journal, pipeline->drain.subscribed, error, now);
-    if (pipeline->drain.subscribed)
-        drain_on_return(&pipeline->drain, now + RETURN_TIME + unnoticed);
+    drain_on_lost(&pipeline->drain, now + link_ghost_time(&pipeline->options.settings->broker));
     intake_forget_channel(pipeline);
     window_on_lost(pipeline->window, now);
+}
+
+static bool is_unreadable(enum reason reason)
+{
+    return reason == REASON_INVALID_JSON || reason == REASON_INVALID_ENCODING ||
+           reason == REASON_TOO_DEEP;
 }
 
 static void admit(struct pipeline *pipeline, struct message *message, int64_t now, int64_t wall)
@@ -28,7 +45,7 @@ static void admit(struct pipeline *pipeline, struct message *message, int64_t no
     struct plan *plan = mapper_map(pipeline->mapper, message, wall);
     if (options->only_index != NULL)
         plan_redirect(plan, text_of(options->only_index), text_of(options->into_index));
-    if (options->parking == PARK_UNWRITTEN)
+    if (options->parking == PARK_READABLE && is_unreadable(plan->reason))
         plan->reason = REASON_NONE;
     pipeline->journal.skipped += plan->count == 0 && plan->reason == REASON_NONE;
     window_admit(pipeline->window, message, plan, now);
@@ -46,7 +63,8 @@ void intake_from_backlog(struct pipeline *pipeline, int64_t now)
             lose_channel(pipeline, error.text, now);
         }
     }
-    if (pipeline->backlog.count > 0 || pipeline->sealed || drain_is_dry(&pipeline->drain))
+    if (pipeline->backlog.count > 0 || pipeline->sealed || pipeline->overflowed ||
+        drain_is_dry(&pipeline->drain))
         window_flush(pipeline->window);
 }
 
@@ -65,13 +83,44 @@ static void on_subscribed(void *context, uint32_t delivery_limit, const char *ur
     actions_advance(pipeline);
 }
 
-static bool is_end(const struct pipeline *pipeline, const struct message *message)
+/* The first marker may come again, on another channel. */
+static bool is_last_marker(struct pipeline *pipeline, const struct message *message)
+{
+    const struct text found =
+        message_attribute(message, ATTRIBUTE_HEADER, TEXT(MARKER_HEADER)).value;
+    for (size_t i = 0; i < COUNT_OF(pipeline->options.markers); i++) {
+        const char *marker = pipeline->options.markers[i];
+        if (!text_is(found, marker))
+            continue;
+        if (pipeline->first_marker == NULL)
+            pipeline->first_marker = marker;
+        return pipeline->first_marker != marker;
+    }
+    return false;
+}
+
+static bool is_end(struct pipeline *pipeline, const struct message *message)
 {
     if (pipeline->end_offset != INT64_MAX)
         return message_stream_offset(message) >= pipeline->end_offset;
-    return pipeline->options.marker != NULL &&
-           text_is(message_attribute(message, ATTRIBUTE_HEADER, TEXT(MARKER_HEADER)).value,
-                   pipeline->options.marker);
+    return pipeline->options.markers[0] != NULL && is_last_marker(pipeline, message);
+}
+
+/* Reading goes on when there is no room, since the leader's answers lie behind the deliveries. */
+static void take(struct pipeline *pipeline, struct message *message, int64_t now, int64_t wall)
+{
+    message->received_at = now;
+    if (pipeline->options.queue->stream_start != NULL)
+        pipeline->last_offset = message_stream_offset(message);
+    /* A feed cannot deliver again, so it does without the backlog and its risks. */
+    if (pipeline->options.fed ||
+        (pipeline->backlog.count == 0 && window_has_room(pipeline->window))) {
+        admit(pipeline, message, now, wall);
+    } else if (!backlog_push(&pipeline->backlog, message,
+                             window_guards(pipeline->window, message))) {
+        pipeline->overflowed = true;
+        free(message);
+    }
 }
 
 /* What is not taken stays unacked, and goes back when the channel closes. */
@@ -79,41 +128,69 @@ static void on_messages(void *context, struct list *messages)
 {
     struct pipeline *pipeline = context;
     const int64_t now = clock_now(), wall = clock_wall();
+    bool redelivered = false;
     LIST_EACH (link, messages) {
         struct message *message = CONTAINER_OF(link, struct message, link);
-        pipeline->sealed |= is_end(pipeline, message);
-        if (pipeline->stopping || pipeline->sealed)
+        if (pipeline->stopping || pipeline->overflowed || pipeline->drain.counting ||
+            (pipeline->sealed |= is_end(pipeline, message)))
             break;
         list_remove(link);
-
-        /* A feed cannot deliver again, so it does without the backlog and its risks. */
-        if (pipeline->options.fed ||
-            (pipeline->backlog.count == 0 && window_has_room(pipeline->window)))
-            admit(pipeline, message, now, wall);
-        else
-            backlog_push(&pipeline->backlog, message);
+        redelivered |= message->redelivered;
+        take(pipeline, message, now, wall);
     }
     pipeline->delivered_at = now;
-    drain_on_delivery(&pipeline->drain, now);
+    drain_on_delivery(&pipeline->drain, redelivered, now);
     actions_advance(pipeline);
 }
 
-static void on_depth(void *context, uint32_t ready)
+static void on_answer(void *context, const struct leader_answer *answer)
 {
     struct pipeline *pipeline = context;
-    drain_on_depth(&pipeline->drain, ready, clock_now());
+    window_on_answer(pipeline->window, answer->asked_at, answer->heard);
+    drain_on_answer(&pipeline->drain, answer->asked_at, answer->empty, clock_now());
     actions_advance(pipeline);
 }
 
-static void on_lost(void *context, const char *error)
+static void on_counted(void *context, const struct queue_state *state)
 {
-    lose_channel(context, error, clock_now());
-    actions_advance(context);
+    struct pipeline *pipeline = context;
+    const int64_t now = clock_now();
+    const enum drain_result result = drain_on_counted(&pipeline->drain, state, now);
+    if (result == DRAIN_DONE)
+        LOG(&pipeline->journal.log, LOG_INFO, "queue drained");
+    if (result == DRAIN_UNKNOWABLE)
+        error_set(&pipeline->failure,
+                  "cannot tell whether the queue %s is empty: the user may not look at it, and got "
+                  "no message; grant the configure right on it",
+                  pipeline->options.queue->name);
+    if (result != DRAIN_NOT_YET)
+        pipeline_stop(pipeline, now);
+    forget_empty_channel(pipeline);
+    actions_advance(pipeline);
+}
+
+static void on_lost(void *context, enum consumer_fault fault, const char *error)
+{
+    struct pipeline *pipeline = context;
+    const int64_t now = clock_now();
+    if (fault == FAULT_TIMED_OUT) {
+        journal_timed_out(&pipeline->journal, error, now);
+        intake_forget_channel(pipeline);
+        window_on_timed_out(pipeline->window, now);
+    } else if (fault == FAULT_FINAL) {
+        error_set(&pipeline->failure, "%s", error);
+        pipeline_stop(pipeline, now);
+        window_on_lost(pipeline->window, now);
+    } else {
+        lose_channel(pipeline, error, now);
+    }
+    actions_advance(pipeline);
 }
 
 struct subscription_listener intake_listener(struct pipeline *pipeline)
 {
-    return (struct subscription_listener){on_subscribed, on_messages, on_depth, on_lost, pipeline};
+    return (struct subscription_listener){on_subscribed, on_messages, on_answer,
+                                          on_counted,    on_lost,     pipeline};
 }
 
 void pipeline_feed(struct pipeline *pipeline, struct list *messages, bool last)

@@ -32,6 +32,22 @@ void journal_lost(struct journal *journal, bool was_subscribed, const char *erro
              FIELD_STRING("error", error));
 }
 
+void journal_timed_out(struct journal *journal, const char *error, int64_t now)
+{
+    journal_lost(journal, true, error, now);
+    COMPLAIN(journal, now, LOG_ERROR,
+             "the broker took unacked messages back, as at its consumer timeout",
+             FIELD_STRING("advice", "raise that timeout above the time that a write takes, and set "
+                                    "queue.consumer_timeout to the same"));
+}
+
+void journal_disorder(struct journal *journal, int64_t now)
+{
+    COMPLAIN(journal, now, LOG_ERROR, "returned messages came out of order",
+             FIELD_STRING("cause", "a consumer had a smaller prefetch than the one before it"),
+             FIELD_STRING("advice", "older writes may have replaced newer ones; republish"));
+}
+
 void journal_batch(struct journal *journal, const struct batch_report *report, int64_t now)
 {
     if (report->messages == 0)

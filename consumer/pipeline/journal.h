@@ -24,6 +24,8 @@ struct journal {
 
 void journal_subscribed(struct journal *journal, const char *url, int64_t prefetch);
 void journal_lost(struct journal *journal, bool was_subscribed, const char *error, int64_t now);
+void journal_timed_out(struct journal *journal, const char *error, int64_t now);
+void journal_disorder(struct journal *journal, int64_t now);
 void journal_batch(struct journal *journal, const struct batch_report *report, int64_t now);
 /* `behind` messages that were not yet in the window go back too. */
 void journal_requeue(struct journal *journal, const struct requeue_report *report, size_t behind,

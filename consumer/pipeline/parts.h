@@ -10,9 +10,6 @@
 #include "pipeline/fetcher.h"
 #include "pipeline/pipeline.h"
 
-/* By then the broker has returned messages to their queue, if it knows that they are unwanted. */
-#define RETURN_TIME (2 * SECOND)
-
 struct pipeline {
     struct pipeline_options options;
     struct journal journal;
@@ -25,10 +22,13 @@ struct pipeline {
     struct parker *parker;
     struct drain drain;
     struct event *timer, *nudge;
-    int64_t delivered_at;
-    int64_t end_offset; /* INT64_MAX unless it is given. */
-    bool sealed;        /* The marker or the end has come on this channel. */
+    int64_t delivered_at, last_offset;
+    int64_t end_offset;       /* INT64_MAX unless it is given. */
+    bool sealed;              /* The marker or the end has come on this channel. */
+    bool overflowed;          /* There was no room for a delivery, so this channel takes no more. */
+    const char *first_marker; /* Of the two, the one that has come; or NULL. */
     bool stopping;
+    struct error failure; /* Empty unless it has stopped itself for that. */
 };
 
 /* intake.c: from the broker into the window. */
@@ -36,6 +36,9 @@ struct subscription_listener intake_listener(struct pipeline *pipeline);
 void intake_begin(struct pipeline *pipeline, uint32_t delivery_limit, int64_t now);
 void intake_from_backlog(struct pipeline *pipeline, int64_t now);
 void intake_forget_channel(struct pipeline *pipeline);
+/* Once all that there was room for is settled, closes the channel, so that the rest come again.
+ * Returns whether it did. */
+bool intake_recover(struct pipeline *pipeline);
 
 /* actions.c: doing what the window asks. Every event ends here. */
 void actions_advance(struct pipeline *pipeline);

@@ -25,6 +25,10 @@ static struct window *create_window(const struct pipeline *pipeline)
         .uniform_requests = sink_needs_uniform_jobs(pipeline->sink),
         .max_rate = queue->max_rate,
         .seed = text_hash(text_of(queue->name), (uint64_t)clock_wall()),
+        .prefetch = (size_t)queue->prefetch,
+        .leased = !pipeline->options.fed && queue->stream_start == NULL,
+        .consumer_timeout = pipeline->options.fed ? 0 : queue->consumer_timeout,
+        .request_timeout = pipeline->options.settings->sink.timeout,
     };
     /* A batch larger than the prefetch would always wait out its timer. */
     options.batch.max_messages = SMALLER(options.batch.max_messages, queue->prefetch);
@@ -53,6 +57,7 @@ struct pipeline *pipeline_create(struct event_base *loop, const struct pipeline_
     struct log *log = &pipeline->journal.log;
     pipeline->options = *options;
     pipeline->end_offset = INT64_MAX;
+    pipeline->last_offset = -1;
     *log = settings->log;
     if (options->quiet && log->level == LOG_INFO)
         log->level = LOG_WARN;
@@ -92,6 +97,7 @@ struct pipeline_view pipeline_look(const struct pipeline *pipeline)
         .held = held,
         .oldest_at = window_oldest_at(window),
         .delivered_at = pipeline->delivered_at,
+        .last_offset = pipeline->last_offset,
         .started = pipeline->delivered_at != 0,
         .subscribed = pipeline->drain.subscribed,
         .writing = window_is_writing(window),
@@ -100,7 +106,7 @@ struct pipeline_view pipeline_look(const struct pipeline *pipeline)
         .at_end = pipeline->sealed && held == 0,
         .hungry = pipeline->drain.subscribed && window_has_room(window) &&
                   held < (size_t)pipeline->options.queue->prefetch,
-
+        .failure = pipeline->failure.text[0] != '\0' ? pipeline->failure.text : NULL,
     };
 }
 

@@ -7,8 +7,8 @@
 
 enum parking_rule {
     PARK_ALL,
-    PARK_UNWRITTEN, /* What cannot be mapped is skipped: another consumer parks its own copy. */
-    PARK_IN_PLACE,  /* The source keeps its messages, so they are only logged and counted. */
+    PARK_READABLE, /* A body that no mapping could read is skipped: another consumer parks it. */
+    PARK_IN_PLACE, /* The source keeps its messages, so they are only logged and counted. */
 };
 
 /* All that it points to must outlive the pipeline. */
@@ -20,7 +20,7 @@ struct pipeline_options {
     bool quiet; /* It logs only trouble, unless the level is debug. */
     enum parking_rule parking;
     const char *only_index, *into_index; /* Optional: write one index's operations to another. */
-    const char *marker;                  /* Optional: take nothing from this marker on. */
+    const char *markers[2];              /* Optional: take nothing once both have come. */
     void (*on_change)(void *context);    /* Optional: called from the loop after each event. */
     void *context;
 };
@@ -31,10 +31,12 @@ struct pipeline_view {
     size_t held;
     int64_t oldest_at;    /* When the oldest message that it holds arrived; or NEVER. */
     int64_t delivered_at; /* The last delivery, or else the subscription. */
+    int64_t last_offset;  /* Of the last delivery from a stream; or -1. */
     bool started;         /* It has subscribed at least once. */
     bool subscribed, writing, engine_failing, stopped;
-    bool at_end; /* All is settled, up to the marker, the end offset, or the last of a feed. */
+    bool at_end; /* All is settled, up to the markers, the end offset, or the last of a feed. */
     bool hungry; /* It has room for pipeline_feed. */
+    const char *failure; /* Why it has stopped itself with its work undone; or NULL. */
 };
 
 /* It starts with the loop. NULL if the settings cannot work. */

@@ -11,16 +11,17 @@ struct service {
     struct pipeline **pipelines;
     size_t count;
     struct event *signals[2];
-    int64_t signalled_at; /* 0 until then. */
+    int64_t stopping_since; /* 0 until then. */
+    bool signalled;
 };
 
 /* False if the settings cannot work. Call service_destroy either way. */
 bool service_create(struct service *service, const struct settings *settings, bool until_empty,
                     struct error *error);
 /* Runs until SIGTERM or SIGINT, or with `until_empty` until every queue is drained. A second signal
- * ends the process. */
-void service_run(struct service *service);
-/* It ends the process itself if a thread is stuck. */
-void service_destroy(struct service *service);
+ * ends the process. False if a queue cannot be consumed at all, which stops the others too. */
+bool service_run(struct service *service, struct error *error);
+/* False if a thread is stuck: then the process should exit at once. */
+bool service_destroy(struct service *service);
 
 #endif

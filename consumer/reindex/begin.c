@@ -89,5 +89,5 @@ bool begin_run(struct rebuild *rebuild, bool whole, struct error *error)
 
 bool rebuild_begin(struct rebuild *rebuild, struct error *error)
 {
-    return rebuild_lock(rebuild, error) && begin_run(rebuild, false, error);
+    return owner_take_over(rebuild, error) && begin_run(rebuild, false, error);
 }

@@ -29,7 +29,7 @@ bool checks_not_yet_live(const struct rebuild *rebuild, const struct index_look 
 static bool check_drained(struct rebuild *rebuild, const char *queue, struct error *error)
 {
     struct queue_state state;
-    if (!rebuild_look_at_queue(rebuild, queue, &state, error))
+    if (!rebuild_count_queue(rebuild, queue, &state, error))
         return false;
     if (state.consumers > 0)
         return FAIL(error, "a load is still reading the queue %s; run 'finish' once it has ended",
@@ -37,6 +37,24 @@ static bool check_drained(struct rebuild *rebuild, const char *queue, struct err
     return state.ready == 0 ||
            FAIL(error, "the queue %s still holds %" PRIu32 " messages; run 'load' again", queue,
                 state.ready);
+}
+
+/* A worker that was killed has not recorded its last second, which the new index still shows. */
+bool checks_reach_total(struct rebuild *rebuild, const char *queue, struct error *error)
+{
+    const struct queue_tally tally = tally_queue(&rebuild->record, queue);
+    struct catalog *catalog = &rebuild->catalog;
+    int64_t stored = 0;
+    if (tally.processed >= tally.total)
+        return true;
+    if (tally.interrupted &&
+        !catalog->calls->count(catalog, rebuild->record.new_index, &stored, error))
+        return false;
+    return stored >= tally.total ||
+           FAIL(error,
+                "the queue %s gave %" PRId64 " messages, short of --total %" PRId64
+                "; load again with the rest, or with the right --total",
+                queue, tally.processed, tally.total);
 }
 
 bool checks_pass_loads(struct rebuild *rebuild, struct error *error)
@@ -49,7 +67,8 @@ bool checks_pass_loads(struct rebuild *rebuild, struct error *error)
             tally.unfinished->source);
     for (size_t i = 0; i < record->load_count; i++)
         if (record->loads[i].queue[0] != '\0' && record->loads[i].began_at >= record->loads_since &&
-            !check_drained(rebuild, record->loads[i].queue, error))
+            (!check_drained(rebuild, record->loads[i].queue, error) ||
+             !checks_reach_total(rebuild, record->loads[i].queue, error)))
             return false;
     return true;
 }
@@ -64,8 +83,10 @@ static bool count_dead(struct rebuild *rebuild, int64_t *count, const char **whe
         const int64_t before = tally_dead_before(record, i);
         struct queue_state dead = {0};
         if (record->loads[i].queue[0] != '\0' && before >= 0 &&
-            !rebuild_look_at_queue(rebuild, record->loads[i].dead_queue, &dead, error))
+            !rebuild_count_queue(rebuild, record->loads[i].dead_queue, &dead, error))
             return false;
+        if (dead.hidden)
+            *count += tally_queue(record, record->loads[i].queue).parked;
         if (before >= 0 && dead.ready > before) {
             *count += dead.ready - before;
             *where = record->loads[i].queue;

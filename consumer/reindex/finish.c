@@ -132,7 +132,7 @@ static bool advance(struct rebuild *rebuild, struct error *error)
 
 bool rebuild_finish(struct rebuild *rebuild, struct error *error)
 {
-    if (!rebuild_lock(rebuild, error))
+    if (!owner_take_over(rebuild, error))
         return false;
     if (rebuild->record.state < RUN_LOADING || rebuild->record.state > RUN_FINISHED)
         return rebuild_refuse(rebuild, error);

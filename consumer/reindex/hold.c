@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "common/descriptors.h"
 #include "reindex/live.h"
 
 /* Above that of any replica. */
@@ -14,18 +15,24 @@ bool hold_choose(struct rebuild *rebuild, enum hold_kind *kind, struct error *er
     for (size_t i = 0; i < settings->queue_count; i++) {
         const struct queue_settings *queue = &settings->queues[i];
         struct queue_state state;
-        bool hands_over = false;
+        struct link *link = &rebuild->publisher.link;
         if (!live_includes(rebuild, queue))
             continue;
-        if (!rebuild_look_at_queue(rebuild, queue->name, &state, error) ||
-            (state.exists &&
-             !topology_hands_over(&rebuild->publisher.link, queue, &hands_over, error)))
+        if (!rebuild_connect(rebuild, error) || !topology_queue(link, queue, false, &state, error))
             return false;
-        if (hands_over)
+        if (state.kind == KIND_SINGLE_ACTIVE_QUORUM && link->product.hands_over)
             continue;
         *kind = HOLD_BY_BLOCK;
-        return rebuild->catalog.calls->tuning != NULL ||
-               FAIL(error,
+        if (rebuild->catalog.calls->tuning != NULL)
+            return true;
+        if (!link->product.hands_over)
+            return FAIL(
+                error,
+                "the consumers of %s cannot be held for the swap: Meilisearch has no write "
+                "block, and %s cannot hand over a queue by priority. That takes RabbitMQ 4; "
+                "or stop whatever publishes, drain the queue, and give --no-live",
+                queue->name, link->product.shown);
+        return FAIL(error,
                     "the consumers of %s cannot be held for the swap: Meilisearch has no write "
                     "block, so it must be a quorum queue with a single active consumer, and any "
                     "other arguments that it has must be in queue.arguments",
@@ -34,7 +41,7 @@ bool hold_choose(struct rebuild *rebuild, enum hold_kind *kind, struct error *er
     return true;
 }
 
-bool hold_is_intact(const struct hold *hold, struct error *error)
+static bool check_taps(const struct hold *hold, struct error *error)
 {
     for (size_t i = 0; i < hold->count; i++)
         if (hold->taps[i].lost)
@@ -43,20 +50,29 @@ bool hold_is_intact(const struct hold *hold, struct error *error)
     return true;
 }
 
+bool hold_is_intact(struct rebuild *rebuild, struct hold *hold, struct error *error)
+{
+    for (size_t i = 0; i < hold->count && tap_confirm(&hold->taps[i], rebuild->loop); i++)
+        continue;
+    return check_taps(hold, error);
+}
+
 /* A delivery proves that the queue is ours, and the marker makes sure that there is one. The
  * prefetch is the consumer's own: a smaller one after a larger would reorder what comes back. */
 static bool claim_queues(struct rebuild *rebuild, struct hold *hold, int64_t deadline,
                          struct error *error)
 {
     const struct settings *settings = rebuild->settings;
+    descriptors_reserve(64 + 3 * settings->queue_count);
     hold->taps = memory_zeroed(settings->queue_count, sizeof(*hold->taps));
     for (size_t i = 0; i < settings->queue_count; i++) {
         struct queue_settings queue = settings->queues[i];
         queue.priority = HOLD_PRIORITY;
         queue.use = USE_AS_FOUND;
+        queue.kind = KIND_SINGLE_ACTIVE_QUORUM;
         if (live_includes(rebuild, &queue) &&
             (!tap_open(&hold->taps[hold->count++], rebuild->loop, settings, &queue, error) ||
-             live_mark(rebuild, queue.name, deadline, error) == NULL))
+             live_mark(rebuild, queue.name, 0, deadline, error) == NULL))
             return false;
     }
     return true;
@@ -70,7 +86,7 @@ static bool await_queues(struct rebuild *rebuild, const struct hold *hold, int64
             if (clock_now() >= deadline)
                 return FAIL(error, "the consumer of %s did not finish its batch in time",
                             tap->queue.name);
-            if (!rebuild_turn(rebuild, SECOND / 10, error) || !hold_is_intact(hold, error))
+            if (!rebuild_turn(rebuild, SECOND / 10, error) || !check_taps(hold, error))
                 return false;
         }
     }

@@ -24,8 +24,8 @@ bool hold_choose(struct rebuild *rebuild, enum hold_kind *kind, struct error *er
  * Call hold_release either way. */
 bool hold_take(struct rebuild *rebuild, struct hold *hold, int64_t deadline, struct error *error);
 
-/* Whether the live consumers have been held without a break. */
-bool hold_is_intact(const struct hold *hold, struct error *error);
+/* Whether the live consumers have been held without a break, by the word of each queue's leader. */
+bool hold_is_intact(struct rebuild *rebuild, struct hold *hold, struct error *error);
 
 /* It also lifts a block that an earlier process left. The caller then saves the record. */
 bool hold_release(struct rebuild *rebuild, struct hold *hold, struct error *error);

@@ -142,8 +142,9 @@ bool live_count(struct rebuild *rebuild, int64_t *waiting, int64_t *parked, stru
         const char *name = live_catchup_name(rebuild, rebuild->record.live.items[i]);
         struct queue_state copy, dead;
         if (!live_look_at_copy(rebuild, name, &copy, error) ||
-            !rebuild_look_at_queue(rebuild, arena_format(&rebuild->arena, "%s.dead", name), &dead,
-                                   error))
+            (!copy.counted && !rebuild_count_queue(rebuild, name, &copy, error)) ||
+            !rebuild_count_queue(rebuild, arena_format(&rebuild->arena, "%s.dead", name), &dead,
+                                 error))
             return false;
         *waiting += copy.ready;
         *parked += dead.ready;
@@ -151,12 +152,11 @@ bool live_count(struct rebuild *rebuild, int64_t *waiting, int64_t *parked, stru
     return true;
 }
 
-const char *live_mark(struct rebuild *rebuild, const char *queue, int64_t deadline,
-                      struct error *error)
+const char *live_mark(struct rebuild *rebuild, const char *queue, uint8_t priority,
+                      int64_t deadline, struct error *error)
 {
     struct publisher *publisher = &rebuild->publisher;
-    const char *marker =
-        arena_format(&rebuild->arena, "%s/%" PRId64, rebuild->record.id, clock_wall());
+    const char *marker = arena_format(&rebuild->arena, "%s/%" PRId64, rebuild->name, clock_wall());
     if (!rebuild_connect(rebuild, error))
         return NULL;
     struct buffer header = {0};
@@ -166,7 +166,8 @@ const char *live_mark(struct rebuild *rebuild, const char *queue, int64_t deadli
     publisher_begin_group(publisher);
     const bool good = publisher_send(publisher,
                                      &(struct outgoing){"", text_of(queue), TEXT("{}"),
-                                                        .attributes = buffer_text(&header)},
+                                                        .attributes = buffer_text(&header),
+                                                        .priority = &priority},
                                      error) &&
                       publisher_confirm(publisher, error);
     buffer_free(&header);
@@ -193,7 +194,7 @@ static void quieten(struct rebuild *rebuild, const char *live_name, const char *
         if (!topology_unbind(&rebuild->publisher.link, copy, live->exchange, keys.items[i], &error))
             return;
     loop_pause(rebuild->loop, ROUTING_TIME);
-    live_mark(rebuild, copy, NEVER, &error);
+    live_mark(rebuild, copy, 0, NEVER, &error);
 }
 
 static bool delete_copy(struct rebuild *rebuild, const char *live, bool keep_parked,
@@ -202,12 +203,13 @@ static bool delete_copy(struct rebuild *rebuild, const char *live, bool keep_par
     struct link *link = &rebuild->publisher.link;
     const char *name = live_catchup_name(rebuild, live);
     const char *dead_name = arena_format(&rebuild->arena, "%s.dead", name);
-    struct queue_state dead;
+    struct queue_state dead = {0};
     quieten(rebuild, live, name);
-    if (!rebuild_look_at_queue(rebuild, dead_name, &dead, error) ||
+    if (!rebuild_connect(rebuild, error) ||
+        (keep_parked && !rebuild_count_queue(rebuild, dead_name, &dead, error)) ||
         !topology_delete(link, name, error) || !rebuilding_withdraw(link, live, error))
         return false;
-    if (!keep_parked || dead.ready == 0)
+    if (dead.ready == 0 && dead.consumers == 0)
         return topology_delete(link, dead_name, error);
     LOG(&rebuild->log, LOG_WARN, "the changes that the new index refused are kept",
         FIELD_STRING("queue", dead_name), FIELD_NUMBER("messages", dead.ready));

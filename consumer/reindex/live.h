@@ -33,8 +33,9 @@ const struct queue_settings *live_settings(const struct rebuild *rebuild, const 
 
 const char *live_catchup_name(struct rebuild *rebuild, const char *name);
 
-/* Publishes a marker, which consumers skip, to the end of a queue. NULL on failure. */
-const char *live_mark(struct rebuild *rebuild, const char *queue, int64_t deadline,
-                      struct error *error);
+/* Publishes a marker, which consumers skip, behind the queue's messages of that priority. NULL on
+ * failure. */
+const char *live_mark(struct rebuild *rebuild, const char *queue, uint8_t priority,
+                      int64_t deadline, struct error *error);
 
 #endif

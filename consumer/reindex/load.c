@@ -47,9 +47,9 @@ static bool write_entry(struct load *load, struct error *error)
     const struct record *record = &load->rebuild->record;
     struct buffer json = {0};
     load->entry.updated_at = clock_wall();
-    record_write_load(record, load->key, &load->entry, &json);
-    const bool good =
-        catalog->calls->write_record(catalog, record->index, buffer_text(&json), true, error);
+    record_write_load(record, load->rebuild->name, &load->entry, &json);
+    const bool good = catalog->calls->write_record(
+        catalog, record->index, &(struct record_change){buffer_text(&json), .merge = true}, error);
     buffer_free(&json);
     return good || FAIL_IN(error, "cannot record the load");
 }
@@ -68,18 +68,16 @@ static bool report(struct load *load, struct error *error)
     const int64_t patience = catalog->dialogue.patience, recorded = load->entry.processed;
     struct arena arena = {0};
     struct record record;
-    struct text json;
+    struct record_revision revision;
     catalog->dialogue.patience = 0;
-    const bool known =
-        write_entry(load, error) &&
-        catalog->calls->read_record(catalog, load->rebuild->record.index, &json, error) &&
-        record_read(json, &arena, &record, error);
+    const bool known = write_entry(load, error) &&
+                       rebuild_fetch_record(load->rebuild, &arena, &record, &revision, error);
     catalog->dialogue.patience = load->rebuild->interrupted ? 0 : patience;
     const bool wanted = !known || is_wanted(load, &record) ||
                         FAIL(error, "the rebuild has been %s",
                              record.state >= RUN_ABORTING ? "aborted" : "taken past loading");
     if (known && load->source->kind == FROM_QUEUE)
-        load->by_others = LARGER(tally_from_queue(&record, load->entry.queue) - recorded, 0);
+        load->by_others = LARGER(tally_queue(&record, load->entry.queue).processed - recorded, 0);
     arena_free(&arena);
     load->report_at = clock_now() + REPORT_INTERVAL;
     return wanted;
@@ -131,8 +129,6 @@ static void describe(struct load *load)
                              .command = rebuild_digest(rebuild, buffer_text(&words)),
                              .total = rebuild->options->total,
                              .began_at = LARGER(clock_wall(), rebuild->record.loads_since)};
-    load->key =
-        arena_format(&rebuild->arena, "%" PRIx64 "_%x", (uint64_t)clock_wall(), (unsigned)getpid());
     load->queue = rebuild_make_queue(rebuild, choose_model(rebuild), load->source->name);
     load->queue.max_rate = rebuild->settings->defaults.max_rate;
     buffer_free(&words);
@@ -142,6 +138,15 @@ static bool check_state(struct rebuild *rebuild, struct error *error)
 {
     return rebuild_read(rebuild, error) &&
            (rebuild->record.state == RUN_LOADING || rebuild_refuse(rebuild, error));
+}
+
+/* A queue's workers share their total, so it is checked once all have recorded their part. */
+static bool check_total(const struct load *load, struct error *error)
+{
+    const int64_t total = load->rebuild->options->total;
+    return load->source->kind == FROM_QUEUE || load->entry.processed >= total ||
+           FAIL(error, "the source gave %" PRId64 " messages, short of --total %" PRId64,
+                load->entry.processed, total);
 }
 
 static bool work(struct load *load, struct error *error)
@@ -157,7 +162,7 @@ static bool work(struct load *load, struct error *error)
     count(load);
     if (load->pipeline != NULL)
         rebuild_end_pipeline(load->rebuild, load->pipeline);
-    return good;
+    return good && check_total(load, error);
 }
 
 /* Our writes may have made the index again, after `abort` had dropped it. */
@@ -195,5 +200,9 @@ bool rebuild_load(struct rebuild *rebuild, struct error *error)
         FIELD_NUMBER("processed", load.entry.processed), FIELD_NUMBER("parked", load.entry.parked));
     if (!write_entry(&load, error) || !rebuild_read(rebuild, error))
         return false;
-    return rebuild->record.state < RUN_ABORTING || give_up(&load, error);
+    if (rebuild->record.state >= RUN_ABORTING)
+        return give_up(&load, error);
+    return load.source->kind != FROM_QUEUE || rebuild->options->total == 0 ||
+           tally_queue(&rebuild->record, load.entry.queue).interrupted ||
+           checks_reach_total(rebuild, load.entry.queue, error);
 }

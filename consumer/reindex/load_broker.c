@@ -3,7 +3,8 @@
 
 #include "reindex/loading.h"
 
-#define PROMPT_ANSWER SECOND
+/* A stream's leader counts its messages every 5 s. */
+#define COUNTING_TIME (8 * SECOND)
 
 static bool has_workers(const struct record *record, const char *queue)
 {
@@ -22,7 +23,9 @@ bool load_check_queue(struct rebuild *rebuild, struct error *error)
     for (size_t i = 0; i < rebuild->settings->queue_count; i++)
         is_live |= strcmp(rebuild->settings->queues[i].name, name) == 0 ||
                    strcmp(rebuild->settings->queues[i].group, name) == 0;
-    if (!rebuild_look_at_queue(rebuild, name, &state, error) || !rebuild_read(rebuild, error))
+    if (!rebuild_look_at_queue(rebuild, name, &state, error) ||
+        !topology_refuse_stream(&rebuild->publisher.link, name, &state, error) ||
+        !rebuild_read(rebuild, error))
         return false;
     if (is_live || (state.consumers > 0 && !has_workers(&rebuild->record, name)))
         return FAIL(error,
@@ -37,7 +40,7 @@ bool load_describe_queue(struct load *load, struct error *error)
 {
     struct queue_state state, dead;
     if (!rebuild_look_at_queue(load->rebuild, load->queue.name, &state, error) ||
-        !rebuild_look_at_queue(load->rebuild, load->queue.dead_queue, &dead, error))
+        !rebuild_count_queue(load->rebuild, load->queue.dead_queue, &dead, error))
         return false;
     load->entry.queue = load->queue.name;
     load->entry.dead_queue = load->queue.dead_queue;
@@ -57,6 +60,7 @@ static bool declare_queue(struct load *load, struct error *error)
         !topology_queue(&load->rebuild->publisher.link, &shared, true, &state, error))
         return false;
     load->queue.delivery_limit = state.delivery_limit;
+    load->queue.kind = state.kind;
     return true;
 }
 
@@ -88,7 +92,8 @@ bool load_queue(struct load *load, struct error *error)
         if (!load_turn(load, SECOND / 20, error))
             return false;
     }
-    return true;
+    const char *failure = pipeline_look(load->pipeline).failure;
+    return failure == NULL || FAIL(error, "%s", failure);
 }
 
 bool load_check_stream(struct rebuild *rebuild, struct error *error)
@@ -109,15 +114,29 @@ static bool watch_end(struct load *load, struct tap *end, struct error *error)
     return tap_open(end, load->rebuild->loop, load->rebuild->settings, &watcher, error);
 }
 
-/* A broker that hangs is silent too, so silence counts only if it then answers promptly. */
-static bool confirm_silence(struct load *load, bool *ended, struct error *error)
+/* A broker that hangs is silent too, and so is a replica that has lost its stream's leader or lags
+ * behind it. Only the leader counts any messages. Its count comes seconds late, and takes in other
+ * consumers' bookmarks, so a count above the last offset is believed only for a while. */
+static bool confirm_silence(struct load *load, struct tap *end, bool *ended, struct error *error)
 {
-    const int64_t asked_at = clock_now();
-    if (!load_check_stream(load->rebuild, error))
-        return false;
-    *ended = clock_now() - asked_at < PROMPT_ANSWER;
-    load->busy_at = clock_now();
-    return true;
+    const struct pipeline_view view = pipeline_look(load->pipeline);
+    const int64_t patience = LARGER(load->rebuild->settings->broker.timeout, COUNTING_TIME);
+    struct queue_state state;
+    if (!watch_end(load, end, error) ||
+        !rebuild_look_at_queue(load->rebuild, load->queue.name, &state, error))
+        return FAIL_IN(error, "cannot tell whether the stream %s has ended", load->queue.name);
+    const bool unheard =
+        !state.hidden && (!state.prompt || (view.last_offset >= 0 && state.ready == 0));
+    const bool behind = view.last_offset >= 0 && state.ready > view.last_offset + 1;
+    const int64_t now = load->busy_at = clock_now();
+    if (load->doubted_since < view.delivered_at)
+        load->doubted_since = now;
+    const bool waited = now - load->doubted_since >= patience;
+    *ended = !unheard && (!behind || waited) &&
+             pipeline_look(load->pipeline).delivered_at == view.delivered_at;
+    return !unheard || !waited ||
+           FAIL(error, "cannot tell whether the stream %s has ended: its leader does not answer",
+                load->queue.name);
 }
 
 static bool follow_stream(struct load *load, struct tap *end, struct error *error)
@@ -129,7 +148,7 @@ static bool follow_stream(struct load *load, struct tap *end, struct error *erro
         else if (end->lost && pipeline_look(load->pipeline).subscribed)
             watch_end(load, end, &ignored);
         if (!load_turn(load, SECOND / 20, error) ||
-            (is_idle(load) && !confirm_silence(load, &ended, error)))
+            (is_idle(load) && !confirm_silence(load, end, &ended, error)))
             return false;
     }
     return true;

@@ -15,11 +15,11 @@ struct load {
     struct pipeline *pipeline;
     struct child command;
 
-    const char *key;
     struct load_record entry;
     int64_t by_others; /* Processed from the same queue. */
     int64_t report_at;
-    int64_t busy_at; /* When silence last said nothing about the source. */
+    int64_t busy_at;       /* When silence last said nothing about the source. */
+    int64_t doubted_since; /* When a stream's present silence was first looked into. */
     struct progress progress;
 };
 

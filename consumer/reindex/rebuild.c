@@ -1,12 +1,12 @@
-/* The process's side of a rebuild: its loop, its connections, its lock and its record. */
+/* The process's side of a rebuild: its loop, its connections and its record. */
 #include <inttypes.h>
 #include <signal.h>
+#include <unistd.h>
 
+#include "broker/count.h"
 #include "common/loop.h"
 #include "reindex/steps.h"
 
-/* The broker needs a moment to notice that the last owner was killed. */
-#define LOCK_PATIENCE (2 * SECOND)
 #define STOPPING_TIME (3 * SECOND)
 
 static void on_signal(evutil_socket_t number, short what, void *context)
@@ -19,12 +19,19 @@ static void on_signal(evutil_socket_t number, short what, void *context)
         event_del(rebuild->signals[i]); /* So a second one kills. */
 }
 
-static void on_heartbeat(evutil_socket_t fd, short what, void *publisher)
+static void poll_publisher(struct publisher *publisher)
 {
     struct error error;
-    (void)fd, (void)what;
-    if (((struct publisher *)publisher)->link.amqp != NULL && !publisher_poll(publisher, &error))
+    if (publisher->link.amqp != NULL && !publisher_poll(publisher, &error))
         publisher_close(publisher);
+}
+
+static void on_heartbeat(evutil_socket_t fd, short what, void *context)
+{
+    struct rebuild *rebuild = context;
+    (void)fd, (void)what;
+    poll_publisher(&rebuild->publisher);
+    lock_keep(rebuild);
 }
 
 bool rebuild_open(struct rebuild *rebuild, const struct settings *settings,
@@ -32,6 +39,8 @@ bool rebuild_open(struct rebuild *rebuild, const struct settings *settings,
 {
     *rebuild = (struct rebuild){settings, options, settings->log, .loop = loop_create()};
     rebuild->log.context = FIELD_STRING("index", options->index);
+    rebuild->name =
+        arena_format(&rebuild->arena, "%" PRIx64 "_%x", (uint64_t)clock_wall(), (unsigned)getpid());
     rebuild->publisher = (struct publisher){
         .link = {&settings->broker, "bulkhop reindex", .publishes = true}, .log = &rebuild->log};
     for (size_t i = 0; i < COUNT_OF(rebuild->signals); i++) {
@@ -41,15 +50,15 @@ bool rebuild_open(struct rebuild *rebuild, const struct settings *settings,
     }
     const struct timeval interval = clock_timeval(SECOND / 2);
     rebuild->heartbeat =
-        memory_require(event_new(rebuild->loop, -1, EV_PERSIST, on_heartbeat, &rebuild->publisher));
+        memory_require(event_new(rebuild->loop, -1, EV_PERSIST, on_heartbeat, rebuild));
     event_add(rebuild->heartbeat, &interval);
     return catalog_open(&rebuild->catalog, rebuild->loop, settings, error);
 }
 
 void rebuild_close(struct rebuild *rebuild)
 {
+    lock_release(rebuild);
     publisher_close(&rebuild->publisher);
-    tap_close(&rebuild->lock);
     catalog_close(&rebuild->catalog);
     for (size_t i = 0; i < COUNT_OF(rebuild->signals); i++)
         event_free(rebuild->signals[i]);
@@ -58,15 +67,24 @@ void rebuild_close(struct rebuild *rebuild)
     arena_free(&rebuild->arena);
 }
 
+bool rebuild_fetch_record(struct rebuild *rebuild, struct arena *arena, struct record *record,
+                          struct record_revision *revision, struct error *error)
+{
+    struct catalog *catalog = &rebuild->catalog;
+    struct text json;
+    return (catalog->calls->read_record(catalog, rebuild->options->index, &json, revision, error) &&
+            record_read(json, arena, record, error)) ||
+           FAIL_IN(error, "cannot read the record of %s in %s", rebuild->options->index,
+                   rebuild->settings->records_index);
+}
+
 /* A wrong URL fails at once, but an engine that has answered is waited for. */
 bool rebuild_read(struct rebuild *rebuild, struct error *error)
 {
     struct catalog *catalog = &rebuild->catalog;
-    struct text json;
-    if (!catalog->calls->read_record(catalog, rebuild->options->index, &json, error) ||
-        !record_read(json, &rebuild->arena, &rebuild->record, error))
-        return FAIL_IN(error, "cannot read the record of %s in %s", rebuild->options->index,
-                       rebuild->settings->records_index);
+    struct record_revision revision;
+    if (!rebuild_fetch_record(rebuild, &rebuild->arena, &rebuild->record, &revision, error))
+        return false;
     rebuild->record.index = rebuild->options->index;
     catalog->dialogue.patience = rebuild->interrupted ? 0 : rebuild->settings->sink.timeout;
     return true;
@@ -77,45 +95,6 @@ bool rebuild_has_broker(const struct rebuild *rebuild)
     return rebuild->settings->broker.urls.count > 0 || rebuild->settings->broker.url_file != NULL;
 }
 
-static bool take_lock(struct rebuild *rebuild, struct error *error)
-{
-    const struct queue_settings queue = {
-        arena_format(&rebuild->arena, "bulkhop.reindex.%.200s", rebuild->options->index),
-        .prefetch = 1, .use = USE_AS_LOCK};
-    for (const int64_t deadline = clock_now() + LOCK_PATIENCE;;) {
-        tap_close(&rebuild->lock);
-        if (tap_open(&rebuild->lock, rebuild->loop, rebuild->settings, &queue, error))
-            return true;
-        if (!text_contains(text_of(error->text), TEXT("RESOURCE_LOCKED")))
-            return false;
-        if (clock_now() >= deadline)
-            return FAIL(error, "another process is already rebuilding %s; let it end, or stop it",
-                        rebuild->options->index);
-        loop_pause(rebuild->loop, LOCK_PATIENCE / 10);
-    }
-}
-
-bool rebuild_lock(struct rebuild *rebuild, struct error *error)
-{
-    return (!rebuild_has_broker(rebuild) || rebuild->lock.subscribed ||
-            take_lock(rebuild, error)) &&
-           rebuild_read(rebuild, error);
-}
-
-static bool write_record(struct rebuild *rebuild, bool merge, struct error *error)
-{
-    if (rebuild->lock.lost)
-        return FAIL(error, "the lock was lost (%s); run this again", rebuild->lock.fault.text);
-    struct catalog *catalog = &rebuild->catalog;
-    struct buffer json = {0};
-    record_write(&rebuild->record, &json);
-    const bool good = catalog->calls->write_record(catalog, rebuild->record.index,
-                                                   buffer_text(&json), merge, error);
-    buffer_free(&json);
-    return good ||
-           FAIL_IN(error, "cannot write the record in %s", rebuild->settings->records_index);
-}
-
 bool rebuild_save(struct rebuild *rebuild, enum run_state state, struct error *error)
 {
     struct record *record = &rebuild->record;
@@ -123,7 +102,7 @@ bool rebuild_save(struct rebuild *rebuild, enum run_state state, struct error *e
     record->state = state;
     record->error = "";
     record->ended_at = run_state_is_open(state) ? 0 : clock_wall();
-    if (!write_record(rebuild, state != RUN_BEGINNING, error))
+    if (!owner_write_record(rebuild, state != RUN_BEGINNING, error))
         return false;
     if (changes)
         LOG(&rebuild->log, LOG_INFO, "rebuild", FIELD_STRING("run", record->id),
@@ -137,7 +116,7 @@ bool rebuild_fail(struct rebuild *rebuild, const struct error *error)
     rebuild->record.error = arena_string(&rebuild->arena, text_of(error->text));
     rebuild->catalog.dialogue.patience = 0;
     if (run_state_is_open(rebuild->record.state))
-        write_record(rebuild, true, &ignored);
+        owner_write_record(rebuild, true, &ignored);
     return false;
 }
 
@@ -171,7 +150,7 @@ bool rebuild_connect(struct rebuild *rebuild, struct error *error)
 {
     if (!rebuild_has_broker(rebuild))
         return FAIL(error, "this rebuild has queues, but broker.url is not set");
-    on_heartbeat(-1, 0, &rebuild->publisher);
+    poll_publisher(&rebuild->publisher);
     return publisher_open(&rebuild->publisher, error);
 }
 
@@ -180,6 +159,13 @@ bool rebuild_look_at_queue(struct rebuild *rebuild, const char *name, struct que
 {
     return rebuild_connect(rebuild, error) &&
            topology_look(&rebuild->publisher.link, name, state, error);
+}
+
+bool rebuild_count_queue(struct rebuild *rebuild, const char *name, struct queue_state *state,
+                         struct error *error)
+{
+    return rebuild_connect(rebuild, error) &&
+           count_queue(&rebuild->publisher.link, name, state, error);
 }
 
 bool rebuild_look(struct rebuild *rebuild, const char *name, struct index_look *look,
@@ -220,6 +206,7 @@ struct queue_settings rebuild_make_queue(struct rebuild *rebuild,
         .type = model->type,
         .ordered = true,
         .prefetch = model->prefetch,
+        .consumer_timeout = model->consumer_timeout,
         .shards = 1,
         .mapping = model->mapping,
         .batch = model->batch,

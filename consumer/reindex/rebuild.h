@@ -37,6 +37,8 @@ struct rebuild {
     struct record record; /* As last read or saved. */
     struct publisher publisher;
     struct tap lock;
+    const char *name;  /* This process's, as an owner. */
+    const char *owner; /* The one that the record must have for us to write it; or NULL. */
     struct event *signals[2], *heartbeat;
     bool interrupted;
     struct arena arena;

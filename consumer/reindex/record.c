@@ -21,6 +21,7 @@ static const struct member run_members[] = {
     OF_RUN(index, JSON_STRING),
     OF_RUN(id, JSON_STRING),
     OF_RUN(new_index, JSON_STRING),
+    OF_RUN(owner, JSON_STRING),
     OF_RUN(whole, JSON_BOOLEAN),
     OF_RUN(definition, JSON_STRING),
     OF_RUN(usual_settings, JSON_STRING),
@@ -85,6 +86,14 @@ void record_write(const struct record *record, struct buffer *out)
     json_write_integer_member(out, "format", RECORD_FORMAT);
     json_write_string_member(out, "state", text_of(run_state_name(record->state)));
     write_members(run_members, record, out);
+    buffer_append_byte(out, '}');
+}
+
+void record_write_owner(const struct record *record, const char *owner, struct buffer *out)
+{
+    buffer_append_byte(out, '{');
+    json_write_string_member(out, "index", text_of(record->index));
+    json_write_string_member(out, "owner", text_of(owner));
     buffer_append_byte(out, '}');
 }
 

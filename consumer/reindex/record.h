@@ -1,6 +1,7 @@
 /* The state of an index's latest rebuild, as the engine stores it. No I/O.
  *
- * Users have stored records: a change to them needs a new RECORD_FORMAT, and a way to read the old.
+ * Users have stored records. A member may be added if a record means the same without it; any other
+ * change needs a new RECORD_FORMAT, and a way to read the old.
  */
 #ifndef REINDEX_RECORD_H
 #define REINDEX_RECORD_H
@@ -41,8 +42,9 @@ struct load_record {
 struct record {
     enum run_state state;
     const char *index, *id, *new_index;
-    bool whole;                                     /* `reindex run` began it, and may resume it. */
-    const char *definition;                         /* A digest. */
+    const char *owner;      /* The process that last took it over, which alone may change it. */
+    bool whole;             /* `reindex run` began it, and may resume it. */
+    const char *definition; /* A digest. */
     const char *usual_settings, *uptime;            /* See struct tuning_calls. */
     struct strings live;                            /* The queues that are copied. */
     const char *blocked;                            /* The index that may have our write block. */
@@ -61,6 +63,9 @@ bool record_read(struct text json, struct arena *arena, struct record *record, s
 
 /* All but the loads. */
 void record_write(const struct record *record, struct buffer *out);
+
+/* What is to be merged into the record to take it over. */
+void record_write_owner(const struct record *record, const char *owner, struct buffer *out);
 
 /* What is to be merged into the record for one load, under a `key` of its own. */
 void record_write_load(const struct record *record, const char *key, const struct load_record *load,

@@ -73,7 +73,7 @@ static bool start(struct rebuild *rebuild, struct error *error)
 
 bool rebuild_run(struct rebuild *rebuild, struct error *error)
 {
-    if (!rebuild_lock(rebuild, error) || !start(rebuild, error))
+    if (!owner_take_over(rebuild, error) || !start(rebuild, error))
         return false;
     if (rebuild->record.state == RUN_LOADING && !rebuild_load(rebuild, error))
         return rebuild_fail(rebuild, error);

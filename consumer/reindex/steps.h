@@ -11,8 +11,9 @@
 
 /* rebuild.c */
 
-/* Becomes the one process that may change the run, and reads its record. */
-bool rebuild_lock(struct rebuild *rebuild, struct error *error);
+/* Into `arena`, and without touching the rebuild's own copy. */
+bool rebuild_fetch_record(struct rebuild *rebuild, struct arena *arena, struct record *record,
+                          struct record_revision *revision, struct error *error);
 bool rebuild_save(struct rebuild *rebuild, enum run_state state, struct error *error);
 /* Tries to record `error` for `status`. Always false. */
 bool rebuild_fail(struct rebuild *rebuild, const struct error *error);
@@ -23,8 +24,12 @@ bool rebuild_turn(struct rebuild *rebuild, int64_t duration, struct error *error
 bool rebuild_has_broker(const struct rebuild *rebuild);
 /* Opens `publisher` unless it is open. */
 bool rebuild_connect(struct rebuild *rebuild, struct error *error);
+/* Its counts may be wrongly 0. Those of rebuild_count_queue are true, unless the queue is hidden.
+ */
 bool rebuild_look_at_queue(struct rebuild *rebuild, const char *name, struct queue_state *state,
                            struct error *error);
+bool rebuild_count_queue(struct rebuild *rebuild, const char *name, struct queue_state *state,
+                         struct error *error);
 bool rebuild_look(struct rebuild *rebuild, const char *name, struct index_look *look,
                   struct error *error);
 /* A pipeline that writes the index's operations to `into`, and logs only trouble. */
@@ -36,6 +41,23 @@ void rebuild_end_pipeline(struct rebuild *rebuild, struct pipeline *pipeline);
 struct queue_settings rebuild_make_queue(struct rebuild *rebuild,
                                          const struct queue_settings *model, const char *name);
 const char *rebuild_digest(struct rebuild *rebuild, struct text text);
+
+/* owner.c: one process at a time may change a run. */
+
+/* Becomes that process, and reads the record. */
+bool owner_take_over(struct rebuild *rebuild, struct error *error);
+/* Whether it still is. */
+bool owner_confirm(struct rebuild *rebuild, struct error *error);
+/* Writes the record, if it still is. With `merge`, the loads' part stays as it is. */
+bool owner_write_record(struct rebuild *rebuild, bool merge, struct error *error);
+
+/* lock.c: the broker's part in that. */
+bool lock_take(struct rebuild *rebuild, struct error *error);
+/* Takes it again if it was lost. */
+bool lock_confirm(struct rebuild *rebuild, struct error *error);
+/* Due every few seconds. Never waits. */
+void lock_keep(struct rebuild *rebuild);
+void lock_release(struct rebuild *rebuild);
 
 /* begin.c. It needs the lock. */
 bool begin_run(struct rebuild *rebuild, bool whole, struct error *error);
@@ -49,6 +71,8 @@ bool checks_allow_replacing(const struct rebuild *rebuild, const struct index_lo
 /* Someone may have pointed the alias at the new index by hand. */
 bool checks_not_yet_live(const struct rebuild *rebuild, const struct index_look *live,
                          struct error *error);
+/* Whether the loads from a queue have had as many messages as --total promised. */
+bool checks_reach_total(struct rebuild *rebuild, const char *queue, struct error *error);
 bool checks_pass_loads(struct rebuild *rebuild, struct error *error);
 bool checks_pass_parked(struct rebuild *rebuild, struct error *error);
 /* `to_come` changes are still to be applied to the new index. */

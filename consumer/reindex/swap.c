@@ -63,7 +63,8 @@ static bool get_ready(struct rebuild *rebuild, struct hold *hold, struct error *
                     clock_now() >= deadline ? ", perhaps with a longer --hold-timeout" : "");
     return checks_pass_parked(rebuild, error) &&
            rebuild->catalog.calls->count(&rebuild->catalog, new_index, &count, error) &&
-           rebuild_turn(rebuild, 0, error) && hold_is_intact(hold, error);
+           rebuild_turn(rebuild, 0, error) && owner_confirm(rebuild, error) &&
+           hold_is_intact(rebuild, hold, error);
 }
 
 static bool withdraw(struct rebuild *rebuild, struct hold *hold, struct error *error)
@@ -99,7 +100,7 @@ static bool hold_and_swap(struct rebuild *rebuild, struct hold *hold, const stru
     struct error cause;
     bool refused = true; /* Or not even asked for. */
     if (get_ready(rebuild, hold, &cause) && swap_now(rebuild, old, &refused, &cause) &&
-        hold_is_intact(hold, &cause))
+        hold_is_intact(rebuild, hold, &cause))
         return conclude(rebuild, hold, error);
     *error = cause;
     if (!refused)
@@ -140,7 +141,7 @@ static bool repair(struct rebuild *rebuild, struct hold *hold, struct error *err
     }
     return hold_take(rebuild, hold, clock_now() + rebuild->options->hold_timeout, error) &&
            catchup_apply(rebuild, rebuild->record.index, NEVER, error) &&
-           hold_is_intact(hold, error);
+           hold_is_intact(rebuild, hold, error);
 }
 
 bool swap_recover(struct rebuild *rebuild, struct error *error)

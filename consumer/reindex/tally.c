@@ -62,13 +62,24 @@ struct tally tally_loads(const struct record *record)
     return tally;
 }
 
-int64_t tally_from_queue(const struct record *record, const char *queue)
+struct queue_tally tally_queue(const struct record *record, const char *queue)
 {
-    int64_t processed = 0;
-    for (size_t i = 0; i < record->load_count; i++)
-        if (strcmp(record->loads[i].queue, queue) == 0 && !is_superseded(record, &record->loads[i]))
-            processed += record->loads[i].processed;
-    return processed;
+    struct queue_tally tally = {0};
+    int64_t total_at = 0;
+    for (const struct load_record *load = record->loads; load < record->loads + record->load_count;
+         load++) {
+        if (strcmp(load->queue, queue) != 0 ||
+            (repeats_itself(load) && is_superseded(record, load)))
+            continue;
+        tally.processed += load->processed;
+        tally.parked += load->parked;
+        tally.interrupted |= !load->done;
+        if (load->total > 0 && load->began_at >= total_at) {
+            tally.total = load->total;
+            total_at = load->began_at;
+        }
+    }
+    return tally;
 }
 
 int64_t tally_dead_before(const struct record *record, size_t load)

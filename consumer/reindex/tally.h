@@ -16,8 +16,15 @@ struct tally {
 /* A load does not count once another has done the same work again. */
 struct tally tally_loads(const struct record *record);
 
-/* How many messages all workers have processed from one queue. */
-int64_t tally_from_queue(const struct record *record, const char *queue);
+/* What all the workers on one queue add up to. */
+struct queue_tally {
+    int64_t processed, parked;
+    int64_t total;    /* The latest that was given; or 0. */
+    bool interrupted; /* One of them is not done. */
+};
+
+/* What a queue has given stays given, until a COMMAND republishes it. */
+struct queue_tally tally_queue(const struct record *record, const char *queue);
 
 /* What the load's dead-letter queue held before the run; -1 if an earlier entry stands for it. */
 int64_t tally_dead_before(const struct record *record, size_t load);

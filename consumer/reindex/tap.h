@@ -12,13 +12,21 @@ struct tap {
     bool lost; /* For good: it does not reconnect. */
     struct error fault;
     bool delivered;
-    int64_t first_offset; /* Of that delivery, in a stream; or -1. */
+    uint64_t tag; /* Of the first delivery, which it holds. */
+    int64_t delivered_at;
+    bool asking, heard;   /* The leader, by tap_confirm. */
+    int64_t first_offset; /* Of that, in a stream; or -1. */
 };
 
 /* Turns the loop until it has subscribed. It must not move until tap_close, which is due either
  * way. */
 bool tap_open(struct tap *tap, struct event_base *loop, const struct settings *settings,
               const struct queue_settings *queue, struct error *error);
+
+/* Turns the loop until the queue's leader has answered a call. False once the tap is lost. */
+bool tap_confirm(struct tap *tap, struct event_base *loop);
+/* With a prefetch of 1: nacks the delivery, and awaits the next. */
+void tap_return(struct tap *tap);
 
 /* What it was given goes back to the queue, in order. */
 void tap_close(struct tap *tap);

@@ -9,9 +9,11 @@ static bool delete_made_queues(struct rebuild *rebuild, struct error *error)
     struct link *link = &rebuild->publisher.link;
     for (size_t i = 0; i < rebuild->record.load_count; i++) {
         const struct load_record *load = &rebuild->record.loads[i];
-        if (load->made_queue &&
-            (!rebuild_connect(rebuild, error) || !topology_delete(link, load->queue, error) ||
-             (load->dead_before == 0 && !topology_delete(link, load->dead_queue, error))))
+        struct queue_state dead;
+        if (load->made_queue && (!rebuild_look_at_queue(rebuild, load->dead_queue, &dead, error) ||
+                                 !topology_delete(link, load->queue, error) ||
+                                 (load->dead_before == 0 && !dead.hidden &&
+                                  !topology_delete(link, load->dead_queue, error))))
             return false;
     }
     return true;
@@ -53,7 +55,7 @@ bool undo_drop_new_index(struct rebuild *rebuild, struct error *error)
 bool rebuild_abort(struct rebuild *rebuild, struct error *error)
 {
     const struct record *record = &rebuild->record;
-    if (!rebuild_lock(rebuild, error) || !swap_recover(rebuild, error))
+    if (!owner_take_over(rebuild, error) || !swap_recover(rebuild, error))
         return false;
     if (record->state == RUN_CLEANING_UP)
         return rebuild_finish(rebuild, error) &&
@@ -102,7 +104,7 @@ bool rebuild_rollback(struct rebuild *rebuild, struct error *error)
 {
     const struct record *record = &rebuild->record;
     bool swapped = false;
-    if (!rebuild_lock(rebuild, error))
+    if (!owner_take_over(rebuild, error))
         return false;
     /* Running it twice must not roll forward again. */
     if (record->state == RUN_ROLLED_BACK && rebuild->options->to == NULL) {

@@ -47,6 +47,15 @@ enum queue_type {
     QUEUE_CLASSIC,
 };
 
+/* What is known of a queue that exists. */
+enum queue_kind {
+    KIND_UNKNOWN,
+    KIND_CLASSIC,
+    KIND_SHARED_QUORUM,
+    KIND_SINGLE_ACTIVE_QUORUM,
+    KIND_STREAM,
+};
+
 enum lane {
     LANE_LIVE,
     LANE_BACKGROUND,
@@ -56,7 +65,6 @@ enum lane {
 enum queue_use {
     USE_DECLARED, /* It declares what is missing. */
     USE_AS_FOUND, /* It declares nothing, and takes `delivery_limit` on trust. */
-    USE_AS_LOCK,  /* The queue lasts as long as the connection, which alone may have it. */
 };
 
 enum format {
@@ -163,7 +171,7 @@ struct queue_settings {
     enum queue_type type;
     struct pairs arguments;
     bool ordered;
-    int64_t prefetch, delivery_limit;
+    int64_t prefetch, delivery_limit, consumer_timeout;
     enum lane lane;
     int64_t max_rate;
     int64_t shards;
@@ -177,6 +185,7 @@ struct queue_settings {
     const struct queue_settings *first_shard; /* The others follow it. NULL without shards. */
     int64_t priority;                         /* The consumer's. */
     enum queue_use use;
+    enum queue_kind kind;                    /* Taken on trust with USE_AS_FOUND. */
     const struct stream_start *stream_start; /* NULL unless it is a stream. */
     const char *dead_queue; /* failure.dead_queue, or the name that bulkhop gives its own. */
 };

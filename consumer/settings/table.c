@@ -85,6 +85,9 @@ const struct setting setting_table[] = {
     {"queue.delivery_limit", SETTING_INTEGER, QUEUE(delivery_limit), .initial = "20",
      .most = INT32_MAX,
      .help = "The limit of a quorum queue that bulkhop did not declare; 0 if it has none."},
+    {"queue.consumer_timeout", SETTING_DURATION, QUEUE(consumer_timeout), .initial = "30m",
+     .help = "How long the broker lets a message stay unacked. bulkhop returns its messages before "
+             "that."},
     {"queue.lane", SETTING_CHOICE, QUEUE(lane), .initial = "live", .choices = "live|background",
      .help = "`background` writes only while no live queue does, by default with one request of "
              "1,000 messages at a time."},
@@ -166,8 +169,7 @@ const struct setting setting_table[] = {
      .help = "What a refused item does to its batch. `never` is the default if `mapping.id` is "
              "`\"\"`."},
     {"failure.retry_for", SETTING_DURATION, QUEUE(failure.retry_for), .initial = "10m",
-     .help = "How long a failing batch is held before it is requeued. Keep it under the broker's "
-             "consumer timeout."},
+     .help = "How long a failing batch is held before it is requeued."},
     {"failure.max_backoff", SETTING_DURATION, QUEUE(failure.max_backoff), .initial = "10s",
      .help = "The longest pause between retries, requeues or reconnects."},
     {"failure.dead_queue", SETTING_STRING, QUEUE(failure.dead_queue), AMQP_NAME,

@@ -14,6 +14,7 @@ struct call {
     struct verdict *verdicts;
     struct arena arena; /* Lives as long as the call. */
     struct event *timer;
+    http_done_fn *on_written;
     void *state; /* The backend's. */
 };
 
@@ -42,6 +43,9 @@ struct sink {
 extern const struct backend elasticsearch_backend;
 extern const struct backend meilisearch_backend;
 
+/* Sends the request that changes the index. `done` gets the call and the reply, unless the job's
+ * guard stops it: that finishes the call. */
+void call_write(struct call *call, struct client_request request);
 /* Reports `verdicts`, and frees the call. */
 void call_finish(struct call *call);
 /* The same, with one verdict for all. */

@@ -15,6 +15,19 @@ struct index_look {
     struct text description; /* The engine's own. */
 };
 
+/* Which write of a record was read, on an engine that can tell. */
+struct record_revision {
+    bool exists;
+    int64_t sequence, term;
+};
+
+struct record_change {
+    struct text json;
+    bool merge;                         /* The members that `json` lacks stay as they are. */
+    const struct record_revision *over; /* Optional: write only over this, if the engine can. */
+    bool outdated;                      /* Set when it fails for that. */
+};
+
 struct catalog {
     const struct catalog_calls *calls;
     const struct settings *settings;
@@ -56,10 +69,9 @@ struct catalog_calls {
     /* A missing index is no failure. */
     bool (*drop)(struct catalog *, const char *name, struct error *);
     /* `json` is empty if there is none, and good until the next call. */
-    bool (*read_record)(struct catalog *, const char *id, struct text *json, struct error *);
-    /* With `merge`, the members that `json` lacks stay as they are. */
-    bool (*write_record)(struct catalog *, const char *id, struct text json, bool merge,
-                         struct error *);
+    bool (*read_record)(struct catalog *, const char *id, struct text *json,
+                        struct record_revision *, struct error *);
+    bool (*write_record)(struct catalog *, const char *id, struct record_change *, struct error *);
     const struct tuning_calls *tuning; /* Or NULL. */
 };
 

@@ -1,4 +1,5 @@
 /* Elasticsearch and OpenSearch: the name that people use is an alias, and a swap moves it. */
+#include <inttypes.h>
 #include <string.h>
 
 #include "common/json_scan.h"
@@ -136,32 +137,51 @@ static const char *record_path(struct catalog *catalog, const char *verb, const 
 }
 
 static bool read_record(struct catalog *catalog, const char *id, struct text *json,
-                        struct error *error)
+                        struct record_revision *revision, struct error *error)
 {
     *json = TEXT("");
+    *revision = (struct record_revision){0};
     if (!catalog_ask(catalog, "GET", record_path(catalog, "/_doc/", id, ""), TEXT(""), error))
         return catalog_was_refused(catalog, MISSING) ||
                text_is(catalog_member(catalog, "found").raw, "false");
     *json = catalog_member(catalog, "_source").raw;
+    revision->exists = true;
+    text_to_integer(catalog_member(catalog, "_seq_no").raw, &revision->sequence);
+    text_to_integer(catalog_member(catalog, "_primary_term").raw, &revision->term);
     return json->size > 0 ||
            FAIL(error, "%s does not keep _source", catalog->settings->records_index);
 }
 
-static bool write_record(struct catalog *catalog, const char *id, struct text json, bool merge,
+static void write_condition(const struct record_change *change, struct buffer *query)
+{
+    const struct record_revision *over = change->over;
+    if (over != NULL && over->exists)
+        buffer_format(query, "?if_seq_no=%" PRId64 "&if_primary_term=%" PRId64, over->sequence,
+                      over->term);
+    else
+        buffer_append(query,
+                      change->merge ? TEXT("?retry_on_conflict=100") : TEXT("?op_type=create"));
+}
+
+static bool write_record(struct catalog *catalog, const char *id, struct record_change *change,
                          struct error *error)
 {
-    if (!merge)
-        return put_index(catalog, catalog->settings->records_index, TEXT(RECORDS_DEFINITION),
-                         error) &&
-               catalog_ask(catalog, "PUT", record_path(catalog, "/_doc/", id, ""), json, error);
-    struct buffer body = {0};
-    buffer_append_byte(&body, '{');
-    json_write_raw_member(&body, "doc", json);
-    buffer_append_byte(&body, '}');
-    const bool good = catalog_ask(catalog, "POST",
-                                  record_path(catalog, "/_update/", id, "?retry_on_conflict=100"),
-                                  buffer_text(&body), error);
-    buffer_free(&body);
+    const bool merge = change->merge;
+    if (!merge &&
+        !put_index(catalog, catalog->settings->records_index, TEXT(RECORDS_DEFINITION), error))
+        return false;
+    struct buffer query = {0}, update = {0};
+    write_condition(change, &query);
+    buffer_append_byte(&update, '{');
+    json_write_raw_member(&update, "doc", change->json);
+    buffer_append_byte(&update, '}');
+    const bool good =
+        catalog_ask(catalog, merge ? "POST" : "PUT",
+                    record_path(catalog, merge ? "/_update/" : "/_doc/", id, buffer_string(&query)),
+                    merge ? buffer_text(&update) : change->json, error);
+    change->outdated = !good && catalog_was_refused(catalog, "version_conflict_engine_exception");
+    buffer_free(&query);
+    buffer_free(&update);
     return good;
 }
 

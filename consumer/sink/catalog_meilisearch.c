@@ -161,7 +161,7 @@ static bool drop(struct catalog *catalog, const char *name, struct error *error)
 }
 
 static bool read_record(struct catalog *catalog, const char *id, struct text *json,
-                        struct error *error)
+                        struct record_revision *revision, struct error *error)
 {
     struct buffer rest = {0};
     buffer_format(&rest, "/documents/%s", id); /* An index's name needs no escaping. */
@@ -169,19 +169,20 @@ static bool read_record(struct catalog *catalog, const char *id, struct text *js
         catalog_path(catalog, "/indexes/", catalog->settings->records_index, buffer_string(&rest));
     const bool found = catalog_ask(catalog, "GET", path, TEXT(""), error);
     buffer_free(&rest);
+    *revision = (struct record_revision){.exists = found};
     *json = found ? catalog->dialogue.reply.body : TEXT("");
     return found || catalog_was_refused(catalog, "index_not_found document_not_found");
 }
 
-/* The id is the record's member "index". */
-static bool write_record(struct catalog *catalog, const char *id, struct text json, bool merge,
+/* The id is the record's member "index". No write here can have a condition. */
+static bool write_record(struct catalog *catalog, const char *id, struct record_change *change,
                          struct error *error)
 {
     (void)id;
-    return run_task(catalog, merge ? "PUT" : "POST",
+    return run_task(catalog, change->merge ? "PUT" : "POST",
                     catalog_path(catalog, "/indexes/", catalog->settings->records_index,
                                  "/documents?primaryKey=index"),
-                    json, "", error);
+                    change->json, "", error);
 }
 
 const struct catalog_calls meilisearch_catalog = {

@@ -116,7 +116,8 @@ static void on_reply(void *context, const struct http_reply *reply)
     struct error error;
     if (status == 0 || denied)
         read_secrets(client, &error);
-    if ((status == 0 || (status >= 502 && status <= 504)) && exchange.node == client->node)
+    if ((status == 0 || (status >= 502 && status <= 504)) && !reply->withheld &&
+        exchange.node == client->node)
         client->node = (client->node + 1) % client->settings->urls.count;
 
     if (status == 0) {
@@ -171,6 +172,7 @@ void client_send(struct client *client, const struct client_request *request)
         .password = password_for(client, node),
         .tls = &settings->tls,
         .body = request->body,
+        .guard = request->guard,
         .timeout = settings->timeout,
         .reply_limit = REPLY_LIMIT,
         .done = on_reply,

@@ -11,6 +11,7 @@ struct client_request {
     struct buffer *body; /* Optional. Its contents are taken, and it is left empty. */
     http_done_fn *done;
     void *context;
+    struct http_guard guard;
 };
 
 /* `settings` must outlive it. NULL if a secret's file cannot be read. */

@@ -22,9 +22,9 @@ int dialogue_ask(struct dialogue *dialogue, const char *method, const char *path
     if (json.size > 0)
         buffer_append(&body, json);
     dialogue->awaited = true;
-    client_send(dialogue->client,
-                &(struct client_request){method, path, "application/json",
-                                         json.size > 0 ? &body : NULL, keep_reply, dialogue});
+    client_send(dialogue->client, &(struct client_request){method, path, "application/json",
+                                                           json.size > 0 ? &body : NULL, keep_reply,
+                                                           .context = dialogue});
     while (dialogue->awaited)
         loop_turn(dialogue->loop, SECOND);
     return dialogue->reply.status;

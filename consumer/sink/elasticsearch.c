@@ -60,9 +60,8 @@ static void write_bulk(struct call *call)
 {
     struct buffer body = {0};
     bulk_encode(&call->job, &body);
-    client_send(
-        call->sink->client,
-        &(struct client_request){"POST", BULK_PATH, "application/x-ndjson", &body, on_reply, call});
+    call_write(call, (struct client_request){"POST", BULK_PATH, "application/x-ndjson", &body,
+                                             .done = on_reply});
 }
 
 const struct backend elasticsearch_backend = {

@@ -112,9 +112,8 @@ static void enqueue_deletes(struct call *call)
 {
     struct buffer body = {0};
     tasks_encode_ids(&call->job, &body);
-    client_send(call->sink->client,
-                &(struct client_request){"POST", index_path(call, "/documents/delete-batch"),
-                                         "application/json", &body, on_enqueued, call});
+    call_write(call, (struct client_request){"POST", index_path(call, "/documents/delete-batch"),
+                                             "application/json", &body, .done = on_enqueued});
 }
 
 static void enqueue_documents(struct call *call)
@@ -127,9 +126,8 @@ static void enqueue_documents(struct call *call)
     buffer_append(&path, text_of(index_path(call, "/documents?primaryKey=")));
     url_append_escaped(&path, text_of(progress->primary_key));
     const char *method = first_operation(call)->kind == OPERATION_UPDATE ? "PUT" : "POST";
-    client_send(call->sink->client,
-                &(struct client_request){method, buffer_string(&path), "application/x-ndjson",
-                                         &body, on_enqueued, call});
+    call_write(call, (struct client_request){method, buffer_string(&path), "application/x-ndjson",
+                                             &body, .done = on_enqueued});
     buffer_free(&path);
 }
 

@@ -50,6 +50,24 @@ void call_finish_as(struct call *call, struct verdict verdict)
     call_finish(call);
 }
 
+static void on_written(void *context, const struct http_reply *reply)
+{
+    struct call *call = context;
+    if (reply->withheld)
+        call_finish_as(call, (struct verdict){VERDICT_UNSENT, TEXT("the lease ran out")});
+    else
+        call->on_written(call, reply);
+}
+
+void call_write(struct call *call, struct client_request request)
+{
+    call->on_written = request.done;
+    request.done = on_written;
+    request.context = call;
+    request.guard = call->job.guard;
+    client_send(call->sink->client, &request);
+}
+
 static void on_greeted(void *context, const struct http_reply *reply)
 {
     struct call *call = context;

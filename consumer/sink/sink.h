@@ -16,6 +16,7 @@ struct sink_job {
     bool probe;
     sink_done_fn *done;
     void *context, *token;
+    struct http_guard guard; /* Optional. A write that it stops gets VERDICT_UNSENT. */
 };
 
 /* `settings` and `log` must outlive it. NULL if a setting cannot be used. */

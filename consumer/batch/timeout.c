@@ -1,0 +1,40 @@
+/* The broker takes back every message once one has been unacked for its consumer timeout, even with
+ * requests in flight. So the window returns them first, and learns when it was too late. */
+#include "batch/state.h"
+
+/* With 30m and requests of up to 60s, the last may begin after 26m. */
+int64_t timeout_allowance(const struct window_options *options)
+{
+    const int64_t timeout = options->consumer_timeout;
+    return timeout > 0 ? timeout - SMALLER(timeout / 2, options->request_timeout + timeout / 10)
+                       : NEVER;
+}
+
+int64_t timeout_deadline(const struct window *window)
+{
+    const struct entry *oldest = ledger_oldest_entry(window);
+    const int64_t allowance = timeout_allowance(&window->options);
+    return oldest != NULL && allowance != NEVER ? oldest->message->received_at + allowance : NEVER;
+}
+
+/* If a working engine did not finish one batch in time, a smaller one may fit. */
+void window_on_timed_out(struct window *window, int64_t now)
+{
+    const struct entry *oldest = ledger_oldest_entry(window);
+    window_on_lost(window, now);
+    window->ending = ENDING_TIMED_OUT;
+    if (oldest == NULL || window->has_progressed || window_is_failing(window))
+        return;
+    window->timed_out_after = now - oldest->message->received_at;
+    window->batch_limit = (SMALLER(window->batch_limit, window->size) + 1) / 2;
+}
+
+void timeout_on_batch(struct window *window, const struct batch *batch, int64_t now)
+{
+    if (batch->report.messages == 0)
+        return;
+    window->has_progressed = true;
+    if (now - batch->report.opened_at < window->timed_out_after / 8)
+        window->batch_limit =
+            SMALLER(2 * window->batch_limit, (size_t)window->options.batch.max_messages);
+}
