@@ -128,6 +128,7 @@ def loaded(shop):
     return shop
 
 
+@pytest.mark.rabbitmq4
 def test_a_swap_that_lands_after_the_kill_loses_nothing(open_shop, engine, http_proxy):
     shop, proxy, late = loaded(open_shop(engine)), http_proxy(engine), []
     kill_at(
@@ -142,6 +143,7 @@ def test_a_swap_that_lands_after_the_kill_loses_nothing(open_shop, engine, http_
 
 
 @pytest.mark.parametrize("verb", ["finish", "abort"])
+@pytest.mark.rabbitmq4
 def test_a_swap_that_lands_after_it_was_given_up_is_noticed(open_shop, engine, http_proxy, verb):
     shop, proxy, late = open_shop(engine), http_proxy(engine), []
     shop.store([{"id": "drifted"}])
@@ -179,6 +181,7 @@ def test_a_rollback_that_cannot_succeed_can_be_aborted(open_shop, engine, http_p
     assert shop.documents() == shop.rows
 
 
+@pytest.mark.rabbitmq4
 def test_a_run_whose_copies_are_lost_after_the_swap_still_ends(open_shop, opensearch, http_proxy):
     shop = loaded(open_shop(opensearch))
     kill_at(shop, http_proxy(opensearch), is_swap, True, "finish")
@@ -265,6 +268,7 @@ def test_abort_after_the_swap_finishes_instead(open_shop, engine, http_proxy):
     shop.await_rows()
 
 
+@pytest.mark.rabbitmq4
 def test_a_hold_that_times_out_is_released_without_a_swap(open_shop, engine, http_proxy):
     shop, proxy = open_shop(engine), http_proxy(engine)
     proxy.hook = lambda request: proxy.stall() if is_load(request) else None
