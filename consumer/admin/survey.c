@@ -7,15 +7,15 @@
 static bool look_at_queue(struct link *link, const char *name, bool thorough, struct survey *survey,
                           struct queue_state *state)
 {
-    struct error *error = &survey->broker_fault, cause;
-    if (link->amqp == NULL && !link_connect(link, error))
+    const bool first_fault = survey->count_fault.text[0] == '\0';
+    struct error error;
+    if (link->amqp == NULL && !link_connect(link, &survey->broker_fault))
         return false;
-    if (!thorough || survey->count_fault.text[0] != '\0')
-        return topology_look(link, name, state, error);
-    if (!count_queue(link, name, state, &cause)) {
-        survey->count_fault = cause;
-        *state = (struct queue_state){.exists = true};
-    }
+    if ((thorough && first_fault ? count_queue : topology_look)(link, name, state, &error))
+        return true;
+    if (first_fault)
+        survey->count_fault = error;
+    *state = (struct queue_state){.exists = true};
     return true;
 }
 

@@ -14,7 +14,7 @@ struct survey {
     struct list link; /* For its holder's use. */
     bool broker_answers, engine_answers;
     struct error broker_fault, engine_fault;
-    struct error count_fault; /* Why a thorough one lacks a count that it may see; or empty. */
+    struct error count_fault; /* Why it lacks a count that it may see; or empty. */
     int64_t task_backlog;     /* -1 if there is no such thing, or it is unknown. */
     struct queue_survey queues[];
 };

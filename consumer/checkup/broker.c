@@ -187,10 +187,11 @@ static void warn_of_shards(struct checkup *checkup, const struct product *produc
                        "holds, but one replica may get every shard",
                        queue->group, product->hands_over ? "with" : "on",
                        product->hands_over ? "classic queues" : product->shown);
-    if (queue->shards > 10 && product->rebuilds_rings)
+    if (product->rebuilds_rings)
         checkup_report(checkup, FINDING_WARNING,
-                       "queue %s: if bulkhop 0.1.0 declared these shards, the first full restart "
-                       "of %s may move keys between them; drain them before it",
+                       "queue %s: unless it uses Khepri, %s rebuilds the hash ring at a full "
+                       "restart, which can move keys between the shards; drain them before one, "
+                       "or set default_worker_pool_size = 1 on the broker",
                        queue->group, product->shown);
 }
 

@@ -106,7 +106,7 @@ const struct command reindex_command = {
             {"no-live", NULL, "begin: nothing writes to the index meanwhile", NULL},
             {"async-translog", NULL, "begin: load faster; a shard's restart fails the run", NULL},
             {"from", "SOURCE", "load: FILE, -, queue:NAME or stream:NAME[@OFFSET|@TIME]", NULL},
-            {"total", "N", "load: how many messages to expect", NULL},
+            {"total", "N", "load: fail unless at least this many messages come", NULL},
             {"idle", "DURATION", "load: a queue or stream has ended after this silence (5s)", NULL},
             INPUT_OPTIONS,
             {"replace-index", NULL, "finish: delete a concrete index, to make its name an alias",

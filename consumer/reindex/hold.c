@@ -112,7 +112,9 @@ bool hold_release(struct rebuild *rebuild, struct hold *hold, struct error *erro
     hold->taps = NULL;
     if (rebuild->record.blocked[0] == '\0')
         return true;
-    if (!catalog->calls->tuning->block(catalog, rebuild->record.blocked, false, error))
+    /* The block may by now be a successor's. */
+    if (!owner_is_named(rebuild, error) ||
+        !catalog->calls->tuning->block(catalog, rebuild->record.blocked, false, error))
         return FAIL_IN(error, "%s still has its write block; run this again, or 'abort'",
                        rebuild->record.blocked);
     rebuild->record.blocked = "";

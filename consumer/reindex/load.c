@@ -118,6 +118,18 @@ bool load_start_pipeline(struct load *load, struct pipeline_options options, str
     return load->pipeline != NULL;
 }
 
+/* Silence counts only once COMMAND has ended, which may just have queued the republishing, and
+ * only while nothing is held, since the broker sends no more until that is acked. */
+bool load_is_idle(struct load *load)
+{
+    const struct pipeline_view view = pipeline_look(load->pipeline);
+    const int64_t now = clock_now();
+    const bool busy = load->busy_at == 0 || !view.subscribed || view.held > 0;
+    if (busy)
+        load->busy_at = now;
+    return !busy && now - LARGER(load->busy_at, view.delivered_at) >= load->rebuild->options->idle;
+}
+
 static void describe(struct load *load)
 {
     struct rebuild *rebuild = load->rebuild;

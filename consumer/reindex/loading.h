@@ -18,8 +18,7 @@ struct load {
     struct load_record entry;
     int64_t by_others; /* Processed from the same queue. */
     int64_t report_at;
-    int64_t busy_at;       /* When silence last said nothing about the source. */
-    int64_t doubted_since; /* When a stream's present silence was first looked into. */
+    int64_t busy_at; /* When silence last said nothing about the source. */
     struct progress progress;
 };
 
@@ -27,18 +26,22 @@ struct load {
 bool load_start_command(struct load *load, struct error *error);
 bool load_await_command(struct load *load, struct error *error);
 bool load_start_pipeline(struct load *load, struct pipeline_options options, struct error *error);
+/* Whether a queue or a stream has been silent for --idle. */
+bool load_is_idle(struct load *load);
 /* Handles events for at most `duration`, and keeps the record. False if the load must stop. */
 bool load_turn(struct load *load, int64_t duration, struct error *error);
 
 /* load_file.c, for standard input too. */
 bool load_file(struct load *load, struct error *error);
 
-/* load_broker.c */
+/* load_queue.c */
 bool load_check_queue(struct rebuild *rebuild, struct error *error);
-bool load_check_stream(struct rebuild *rebuild, struct error *error);
 /* Fills in the entry, before it is first recorded. */
 bool load_describe_queue(struct load *load, struct error *error);
 bool load_queue(struct load *load, struct error *error);
+
+/* load_stream.c */
+bool load_check_stream(struct rebuild *rebuild, struct error *error);
 bool load_stream(struct load *load, struct error *error);
 
 #endif

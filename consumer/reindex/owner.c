@@ -47,6 +47,12 @@ static bool check_owner(struct rebuild *rebuild, struct record_revision *revisio
     return good;
 }
 
+bool owner_is_named(struct rebuild *rebuild, struct error *error)
+{
+    struct record_revision revision;
+    return check_owner(rebuild, &revision, error);
+}
+
 /* The lock comes first: whoever has had it in between has left their name. */
 static bool confirm(struct rebuild *rebuild, struct record_revision *revision, struct error *error)
 {

@@ -48,6 +48,8 @@ const char *rebuild_digest(struct rebuild *rebuild, struct text text);
 bool owner_take_over(struct rebuild *rebuild, struct error *error);
 /* Whether it still is. */
 bool owner_confirm(struct rebuild *rebuild, struct error *error);
+/* The same by the record alone, which needs no broker. */
+bool owner_is_named(struct rebuild *rebuild, struct error *error);
 /* Writes the record, if it still is. With `merge`, the loads' part stays as it is. */
 bool owner_write_record(struct rebuild *rebuild, bool merge, struct error *error);
 
