@@ -54,6 +54,16 @@ def test_listing_never_drops_or_reorders(dead, broker, queue, kind, arguments, r
     assert ids(broker.drain(name)) == [0, 1, 2, 3, 4, 5]
 
 
+@pytest.mark.parametrize("count", [12, 10_500])
+def test_many_keep_their_order_in_a_quorum_queue(dead, broker, queue, count):
+    name = park(broker, queue, count, "quorum", {"x-delivery-limit": 1_000_000_000})
+    assert listed(dead) == list(range(count))
+    assert listed(dead, "--limit", "11") == list(range(11))
+    dead("purge", "--yes", "--reason", "invalid_id", "--limit", "4")
+    assert listed(dead) == [id for id in range(count) if id not in (1, 3, 5, 7)]
+    assert broker.depth(name) == count - 4
+
+
 def test_what_a_list_shows(bulkhop, broker, opensearch):
     route = Route(bulkhop, broker, opensearch)
     binary = b"\xff\x1b[2J" + b"x" * 300

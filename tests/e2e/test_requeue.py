@@ -48,10 +48,12 @@ def test_once_requeues_the_batch_and_then_parks(
     assert "stock" in requeue["error"]
     assert_only_the_conflict_is_parked(route)
 
-    first = link.methods("basic.consume")[0]
+    consumers = [method for method in link.methods("basic.consume")
+                 if not method.fields["arguments"]]  # the others only ask the broker something
+    first = consumers[0]
     said = [method for method in link.methods()
             if (method.connection, method.channel) == (first.connection, first.channel)
-            and method.name != "queue.declare"]  # how --until-empty reads the depth
+            and method.name != "queue.declare"]  # a call to the leader
     after = said[said.index(first) + 1:]
     if ordered:
         assert [method.name for method in after[:4]] == [
@@ -61,7 +63,7 @@ def test_once_requeues_the_batch_and_then_parks(
     else:
         assert link.methods("basic.nack") == after[:1]
         assert after[0].fields == {"delivery_tag": 100, "multiple": True, "requeue": True}
-        assert link.methods("basic.consume") == [first]
+        assert consumers == [first]
 
 
 def test_once_on_meilisearch(bulkhop, broker, meilisearch):
