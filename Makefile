@@ -2,6 +2,7 @@
 # make install  install it under PREFIX, staged in DESTDIR; `make deb` packs it instead
 # make demo     index sample documents on local servers
 # make test     run every test, also under ASan and UBSan
+# make test-matrix  test on clusters, on RabbitMQ 3.13 and under TSan; MATRIX=cluster picks a part
 # make test-deploy  check the image, the packages, the manifests and the monitoring
 # make lint     check formatting and run the analysers
 # make bench    compare with other consumers; BENCH='null distant' picks some
@@ -12,6 +13,8 @@ BUILD ?= build
 PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 FUZZ_SECONDS ?= 300
+FUZZ_LIMIT = -max_total_time=$(FUZZ_SECONDS)
+MATRIX ?= seeds marked threads rabbitmq3 opensearch cluster
 # Other major versions format and warn differently.
 CLANG_FORMAT ?= clang-format-19
 CLANG_TIDY ?= clang-tidy-19
@@ -35,7 +38,7 @@ objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 LIBRARY := $(BUILD)/libbulkhop.a
 
 .PHONY: all programs sanitized demo test soak fuzz bench lint format docs clean
-.PHONY: install deb test-deploy
+.PHONY: install deb test-deploy test-matrix thread-sanitized
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -80,6 +83,9 @@ programs: $(BUILD)/bulkhop $(BUILD)/unit $(BUILD)/simulation
 sanitized:
 	@$(MAKE) --no-print-directory BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZERS)' programs
 
+thread-sanitized:
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/threads CFLAGS='-O1 -g -fsanitize=thread' all
+
 $(BUILD)/bulkhop.1: scripts/man-page.sh $(BUILD)/bulkhop
 	@$^ > $@
 
@@ -103,6 +109,13 @@ test-deploy:
 	@scripts/setup.sh build test package deploy
 	@$(MAKE) --no-print-directory -j$(JOBS) all
 	@PYTHON=$(PYTHON) scripts/servers.sh with scripts/test-deploy.sh $(BUILD)
+
+test-matrix:
+	@scripts/setup.sh build test
+	@$(MAKE) --no-print-directory -j$(JOBS) all $(if $(filter marked,$(MATRIX)),sanitized) \
+		$(if $(filter threads,$(MATRIX)),thread-sanitized)
+	@$(if $(filter seeds,$(MATRIX)),$(MAKE) --no-print-directory fuzz FUZZ_LIMIT=-runs=0)
+	@PYTHON=$(PYTHON) scripts/servers.sh with scripts/test-matrix.sh $(BUILD) $(filter-out seeds,$(MATRIX))
 
 demo:
 	@scripts/setup.sh build
@@ -129,7 +142,7 @@ fuzz:
 
 run-fuzzer/%: $(BUILD)/fuzz_%
 	@mkdir -p $(BUILD)/corpus/$*
-	$< -max_total_time=$(FUZZ_SECONDS) -timeout=20 -verbosity=0 -print_final_stats=1 \
+	$< $(FUZZ_LIMIT) -timeout=20 -verbosity=0 -print_final_stats=1 \
 		-artifact_prefix=$(BUILD)/$*- $(BUILD)/corpus/$* tests/fuzz/seeds/$*
 
 lint:

@@ -38,6 +38,7 @@ Environment (other ports give an independent set of servers):
   RABBITMQ_NODES=$RABBITMQ_NODES  OPENSEARCH_NODES=$OPENSEARCH_NODES     3 gives a cluster, on consecutive ports
   RABBITMQ_VERSION=$RABBITMQ_VERSION                   or another that conda-forge has, such as 3.13.7
   RABBITMQ_DIST_PORT, RABBITMQ_EPMD_PORT   default: RABBITMQ_PORT + 10000, + 11000
+  RABBITMQ_ERL_ARGS                        more arguments for Erlang, such as -rabbit NAME VALUE
   OPENSEARCH_TRANSPORT_PORT                default: OPENSEARCH_PORT + 10000
   OPENSEARCH_JAVA_OPTS                     default: a quick start, which is slow to run
   SERVERS_DIR=$SERVERS_DIR   programs, data and logs

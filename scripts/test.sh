@@ -17,6 +17,7 @@ e2e() {
 if [[ $kind == soak ]]; then
     "$build/simulation" 1000000
     e2e "$build" soak
+    scripts/test-matrix.sh "$build" soak
     exit
 fi
 
@@ -28,8 +29,9 @@ for programs in "$build" "$build/sanitized"; do
     "$programs/unit"
     "$programs/simulation" 10000
 done
+elsewhere="(soak or matrix)"
 # Most tests spend their time waiting, so more of them run at once than there are cores.
-e2e "$build" "not exclusive and not soak" -n 6
-e2e "$build/sanitized" "not exclusive and not soak and not plain" -n 6
+e2e "$build" "not exclusive and not $elsewhere" -n 6
+e2e "$build/sanitized" "not exclusive and not $elsewhere and not plain" -n 6
 # These restart whole servers, which is slow, so they run once.
-e2e "$build/sanitized" "exclusive and not soak"
+e2e "$build/sanitized" "exclusive and not $elsewhere"

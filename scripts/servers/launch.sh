@@ -64,11 +64,12 @@ launch_rabbitmq() {
         process_spawn "$(epmd_pid_file)" server.log \
             env -i "${NODE[@]}" "PATH=$PATH" "$PREFIX/bin/epmd"
     fi
-    # RABBITMQ_ALLOW_INPUT makes the script exec Erlang, so the recorded id is the broker's.
     # Channels look for consumer timeouts at each tick, which by default is a minute.
+    local arguments="-noinput $ERLANG_FLAGS -rabbit channel_tick_interval 500 ${RABBITMQ_ERL_ARGS-}"
+    # RABBITMQ_ALLOW_INPUT makes the script exec Erlang, so the recorded id is the broker's.
     spawn_server "${NODE[@]}" \
         RABBITMQ_ALLOW_INPUT=1 \
-        "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=-noinput $ERLANG_FLAGS -rabbit channel_tick_interval 500" \
+        "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=$arguments" \
         "RABBITMQ_DIST_PORT=$(port_of "$node" RABBITMQ_DIST_PORT)" \
         "RABBITMQ_CONFIG_FILE=$state/rabbitmq.conf" \
         "RABBITMQ_ENABLED_PLUGINS_FILE=$state/enabled_plugins" \
