@@ -24,7 +24,7 @@ from support.http_proxy import HttpProxy
 from support.rebuilding import Shop
 from support.runner import Runner
 from support.servers import CHECKOUT, Servers, server_url
-from support.trial import Trial
+from support.trial import QUEUES, Trial
 
 STDERR_SHOWN = 8000
 RUNNER = pytest.StashKey[Runner]()
@@ -103,6 +103,22 @@ def route_to(bulkhop: Runner, broker: Broker) -> Callable[..., Trial]:
 
 
 @pytest.fixture
+def route_through(route_to: Callable[..., Trial]) -> Callable[..., Trial]:
+    """route_through(engine, queue, more=None), with a key of QUEUES and more arguments for it."""
+
+    def make(engine: Engine, queue: str, more: dict[str, int] | None = None) -> Trial:
+        kind, arguments = QUEUES[queue]
+        route = route_to(engine, kind, {**arguments, **(more or {})})
+        if queue.startswith("own"):
+            route.settings["queue.type"] = kind
+            pairs = "".join(f"{name} = {value}; " for name, value in (more or {}).items())
+            route.settings["queue.arguments"] = f"{{ {pairs}}}" if pairs else None
+        return route
+
+    return make
+
+
+@pytest.fixture
 def open_shop(
     cleanup: Cleanup, bulkhop: Runner, broker: Broker, tmp_path: Path
 ) -> Callable[..., Shop]:
@@ -126,7 +142,7 @@ def http_proxy(cleanup: Cleanup) -> Callable[..., HttpProxy]:
 
 @pytest.fixture
 def amqp_proxy(cleanup: Cleanup, broker: Broker) -> Callable[..., AmqpProxy]:
-    """amqp_proxy(tls=None)"""
+    """amqp_proxy(tls=None, dialect=None)"""
 
     def make(**options: Any) -> AmqpProxy:
         return cleanup.proxies.enter_context(closing(AmqpProxy(broker.url, **options)))
@@ -145,6 +161,10 @@ def servers(request: pytest.FixtureRequest, cleanup: Cleanup) -> Servers:
     servers = Servers()
     cleanup.servers.callback(servers.restore)
     return servers
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "matrix: for `make test-matrix`")
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:

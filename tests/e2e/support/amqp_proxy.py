@@ -12,11 +12,13 @@ from urllib.parse import urlsplit
 
 import pika.frame
 
-from .listener import Listener
+from .dialects import Dialect
+from .listener import Listener, shut_down
 
 PROTOCOL_HEADER_SIZE = 8
 FRAME_HEADER = struct.Struct(">BHI")  # type, channel, payload size
 READ_SIZE = 1 << 18  # more than a TLS record, so TLS holds nothing back from select()
+TICK = 0.05
 
 
 @dataclass
@@ -27,26 +29,32 @@ class Method:
     channel: int
 
 
-class _MethodReader:
-    """Finds the method frames in a client's bytes, however those are split."""
+class _Splitter:
+    """Cuts one direction's bytes into whole frames, however they arrive."""
 
-    def __init__(self, connection: int) -> None:
-        self._connection = connection
+    def __init__(self, preamble: int = 0) -> None:
         self._buffer = bytearray()
-        self._start = PROTOCOL_HEADER_SIZE
+        self._preamble = preamble
 
-    def feed(self, data: bytes) -> Iterator[Method]:
+    def feed(self, data: bytes) -> Iterator[tuple[int | None, int, bytes]]:
+        """Each frame's type, channel and bytes. The protocol header has no type."""
         self._buffer += data
-        while len(self._buffer) >= self._start + FRAME_HEADER.size:
-            kind, channel, size = FRAME_HEADER.unpack_from(self._buffer, self._start)
-            end = self._start + FRAME_HEADER.size + size + 1
+        while len(self._buffer) >= (self._preamble or FRAME_HEADER.size):
+            kind, channel, size = FRAME_HEADER.unpack_from(self._buffer)
+            end = self._preamble or FRAME_HEADER.size + size + 1
             if len(self._buffer) < end:
                 return
-            if kind == pika.spec.FRAME_METHOD:
-                method = pika.frame.decode_frame(bytes(self._buffer[self._start:end]))[1].method
-                yield Method(method.NAME.lower(), vars(method), self._connection, channel)
+            yield None if self._preamble else kind, channel, bytes(self._buffer[:end])
             del self._buffer[:end]
-            self._start = 0
+            self._preamble = 0
+
+
+def _decode(frame: bytes) -> Any:
+    return pika.frame.decode_frame(frame)[1]
+
+
+def _encode(channel: int, method: pika.amqp_object.Method) -> bytes:
+    return pika.frame.Method(channel, method).marshal()
 
 
 @dataclass
@@ -56,10 +64,16 @@ class _Link:
     broker: socket.socket
     to_client: bool = True
     to_broker: bool = True
+    in_content: bool = False  # between the frames of a delivery, if its body takes only one
 
 
 class AmqpProxy(Listener):
-    def __init__(self, upstream: str, tls: ssl.SSLContext | None = None) -> None:
+    """Without a dialect, bytes pass as they come. With one, whole frames do."""
+
+    def __init__(
+        self, upstream: str, tls: ssl.SSLContext | None = None, dialect: Dialect | None = None
+    ) -> None:
+        self._dialect = dialect
         self._upstream = urlsplit(upstream)
         self._methods: list[Method] = []
         self._links: list[_Link] = []
@@ -87,6 +101,12 @@ class AmqpProxy(Listener):
                 link.to_client &= not to_client
                 link.to_broker &= not to_broker
 
+    def strand(self) -> None:
+        """The broker sees every connection close, while its client hears nothing more."""
+        self.silence()
+        for link in list(self._links):
+            shut_down(link.broker)
+
     def cut(self) -> None:
         """Close every connection, silenced or not, on both sides."""
         for link in list(self._links):
@@ -101,22 +121,51 @@ class AmqpProxy(Listener):
             link = _Link(number, client, broker)
             self._links.append(link)
             with suppress(OSError):
-                self._relay(link, _MethodReader(number))
+                self._relay(link)
             self._links.remove(link)
+            if self._dialect:
+                self._dialect.on_disconnect(number)
             self._hold_silenced(link)
 
-    def _relay(self, link: _Link, reader: _MethodReader) -> None:
+    def _relay(self, link: _Link) -> None:
+        said, heard = _Splitter(PROTOCOL_HEADER_SIZE), _Splitter()
+        tick = TICK if self._dialect else None
         while True:
-            for source in select.select([link.client, link.broker], [], [])[0]:
+            for source in select.select([link.client, link.broker], [], [], tick)[0]:
                 data = source.recv(READ_SIZE)
                 if not data:
                     return
                 if source is link.client:
-                    self._methods.extend(reader.feed(data))
+                    frames = [self._from_client(link, *frame) for frame in said.feed(data)]
                     if link.to_broker:
-                        link.broker.sendall(data)
+                        link.broker.sendall(b"".join(frames) if self._dialect else data)
                 elif link.to_client:
+                    if self._dialect:
+                        data = b"".join(self._from_broker(link, *each) for each in heard.feed(data))
                     link.client.sendall(data)
+            if self._dialect and link.to_client and not link.in_content:
+                for channel, method in self._dialect.interjections(link.number):
+                    link.client.sendall(_encode(channel, method))
+
+    def _from_client(self, link: _Link, kind: int | None, channel: int, frame: bytes) -> bytes:
+        place = (link.number, channel)
+        if kind == pika.spec.FRAME_METHOD:
+            method = _decode(frame).method
+            self._methods.append(Method(method.NAME.lower(), dict(vars(method)), *place))
+            if self._dialect and (changed := self._dialect.from_client(method, place)):
+                return _encode(channel, changed)
+        elif kind == pika.spec.FRAME_HEADER and self._dialect:
+            self._dialect.on_properties(_decode(frame).properties, place)
+        return frame
+
+    def _from_broker(self, link: _Link, kind: int | None, channel: int, frame: bytes) -> bytes:
+        link.in_content = kind == pika.spec.FRAME_HEADER
+        if kind == pika.spec.FRAME_METHOD and self._dialect:
+            method = _decode(frame).method
+            link.in_content = pika.spec.has_content(method.INDEX)
+            if changed := self._dialect.from_broker(method, (link.number, channel)):
+                return _encode(channel, changed)
+        return frame
 
     def _hold_silenced(self, link: _Link) -> None:
         """A duplicate of its descriptor keeps a side from seeing the close."""

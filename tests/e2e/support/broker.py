@@ -1,14 +1,19 @@
 """RabbitMQ through pika, a client that shares no code with bulkhop."""
 
 import json
+import socket
+import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import urlsplit
 
 import pika
 from pika.adapters.blocking_connection import BlockingChannel
 
+from .certificates import Certificates
+from .rights import Rights
 from .servers import servers_script
 
 DEFAULT_MEMORY_WATERMARK = "0.6"
@@ -41,6 +46,7 @@ class Broker:
         self._unique_name = unique_name
         self._queues: set[str] = set()
         self._exchanges: set[str] = set()
+        self._users: set[str] = set()
 
     @contextmanager
     def channel(self) -> Iterator[BlockingChannel]:
@@ -156,6 +162,56 @@ class Broker:
     def rabbitmqctl(self, *arguments: str) -> str:
         return servers_script("rabbitmqctl", *arguments)
 
+    def add_user(self, rights: Rights, name: str | None = None) -> str:
+        """Its password is "password". It is deleted after the test."""
+        name = name or f"tester-{uuid.uuid4().hex}"
+        self._users.add(name)
+        patterns = ", ".join(
+            f'<<"{Rights.pattern(names)}">>'
+            for names in (rights.configure, rights.write, rights.read)
+        )
+        # One call, since each takes a second.
+        self.rabbitmqctl("eval", f"""
+            Users = rabbit_auth_backend_internal,
+            ok = Users:add_user(<<"{name}">>, <<"password">>, <<"tests">>),
+            ok = Users:set_permissions(<<"{name}">>, <<"/">>, {patterns}, <<"tests">>).""")
+        return name
+
+    @contextmanager
+    def certificates_only(self, certificates: Certificates) -> Iterator[str]:
+        """Offers only SASL EXTERNAL, and yields the URL of a TLS port.
+
+        Nobody can log in by password meanwhile, so the test must be `exclusive`.
+        """
+        host = urlsplit(self.url).hostname
+        with socket.create_server((host, 0)) as probe:
+            port = probe.getsockname()[1]
+        address = f'{{"{host}", {port}}}'
+        self.rabbitmqctl("eval", f"""
+            {{ok, Plugins}} = application:get_env(rabbit, plugins_dir),
+            [Code] = filelib:wildcard(Plugins ++ "/rabbitmq_auth_mechanism_ssl-*/ebin"),
+            true = code:add_patha(Code),
+            {{ok, _}} = application:ensure_all_started(ssl),
+            Tls = [{{cacertfile, "{certificates.ca.cert}"}},
+                   {{certfile, "{certificates.server.cert}"}},
+                   {{keyfile, "{certificates.server.key}"}},
+                   {{verify, verify_peer}}, {{fail_if_no_peer_cert, false}}],
+            ok = rabbit_networking:start_ssl_listener({address}, Tls, 1),
+            ok = rabbit_registry:register(
+                auth_mechanism, <<"EXTERNAL">>, rabbit_auth_mechanism_ssl),
+            persistent_term:put(usual_settings, application:get_all_env(rabbit)),
+            ok = application:set_env(rabbit, ssl_options, Tls),
+            ok = application:set_env(rabbit, auth_mechanisms, ['EXTERNAL']).""")
+        try:
+            yield f"amqps://localhost:{port}"
+        finally:
+            self.rabbitmqctl("eval", f"""
+                Usual = persistent_term:get(usual_settings),
+                [ok = application:set_env(rabbit, Key, proplists:get_value(Key, Usual))
+                 || Key <- [ssl_options, auth_mechanisms]],
+                ok = rabbit_registry:unregister(auth_mechanism, <<"EXTERNAL">>),
+                ok = rabbit_networking:stop_tcp_listener({address}).""")
+
     @contextmanager
     def memory_alarm(self) -> Iterator[None]:
         """Blocks every publisher on the broker, so the test must be `exclusive`."""
@@ -171,6 +227,8 @@ class Broker:
                 channel.queue_delete(queue)
             for exchange in self._exchanges:
                 channel.exchange_delete(exchange)
+        for user in self._users:
+            self.rabbitmqctl("delete_user", user)
 
     def _inspect(self, queue: str) -> pika.spec.Queue.DeclareOk | None:
         with self.channel() as channel:

@@ -118,7 +118,7 @@ class Shop:
         path.write_text("".join(json.dumps(row) + "\n" for row in rows))
         return path
 
-    def change(self, count: int = 10) -> None:
+    def change(self, count: int = 10, **properties: Any) -> None:
         """Creates, updates and deletes, committed and then published."""
         messages = []
         with self._lock:
@@ -132,7 +132,7 @@ class Shop:
                 else:
                     self.rows[str(id)] = row
                     messages.append(Message(row, routing_key=f"product.{id}"))
-            self.broker.publish("", messages, self.exchange)
+            self.broker.publish("", messages, self.exchange, **properties)
 
     def search(self) -> None:
         """Fails on an error, or on an index that is half built."""
@@ -175,6 +175,9 @@ class Shop:
     def catchup(self) -> str:
         return self.broker.queue_name(f"{self.queue}.catchup.{self.status()['id']}")
 
+    def lock(self) -> str:
+        return self.broker.queue_name(f"bulkhop.reindex.{self.index}")
+
     def assert_tidy(self) -> None:
         status = self.status()
         assert not self.broker.exists(self.catchup())
@@ -188,5 +191,6 @@ class Shop:
     def clean_up(self) -> None:
         """A test may end with a rebuild under way."""
         self.broker.exchange_name(f"{self.queue}.rebuilding")
+        self.lock()
         if record := self.engine.documents(self.records).get(self.index):
             self.broker.queue_name(f"{self.queue}.catchup.{record['id']}")

@@ -32,6 +32,7 @@ class Route:
         self.queue = broker.declare_queue(kind) if kind else broker.queue_name()
         self.dead = f"{self.queue}.dead"
         self.index = engine.create_index()
+        self.settings: dict[str, Any] = {}  # for every command
 
     def publish(self, messages: Iterable[Any], **options: Any) -> None:
         self.broker.publish(self.queue, messages, **options)
@@ -62,5 +63,6 @@ class Route:
             "sink.engine": self.engine.name,
             "sink.url": self.engine.url,
             "mapping.index": self.index,
+            **self.settings,
             **{name.replace("__", "."): value for name, value in given.items()},
         }

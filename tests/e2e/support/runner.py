@@ -5,6 +5,8 @@ import os
 import re
 import signal
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -84,6 +86,14 @@ class Process:
     def signal(self, number: int) -> None:
         self._popen.send_signal(number)
 
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        self.signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.signal(signal.SIGCONT)
+
     def wait(self, timeout: float = 60) -> int:
         return self._popen.wait(timeout)
 
@@ -130,11 +140,18 @@ class Runner:
         settings: dict[str, Any] | None = None,
         env: dict[str, str] | None = None,
         stdin: str | bytes = b"",
+        open_files: tuple[int, int] | None = None,
     ) -> Process:
-        """Start in the background. `settings` become --set flags; `env` adds variables."""
+        """Start in the background. `settings` become --set flags; `env` adds variables.
+
+        `open_files` is the soft and the hard limit.
+        """
         words = [str(self.binary), *map(str, arguments)]
         flags_end = words.index("--") if "--" in words else len(words)
         words[flags_end:flags_end] = set_flags(settings or {})
+        if open_files:
+            limit = 'ulimit -Sn {} && ulimit -Hn {} && exec "$@"'.format(*open_files)
+            words = ["sh", "-c", limit, "sh", *words]
         data = stdin.encode() if isinstance(stdin, str) else stdin
         folder = self._folder / f"bulkhop-{len(self.processes)}"
         self.processes.append(Process(words, {**_neutral_env(), **(env or {})}, data, folder))

@@ -9,6 +9,24 @@ from .route import Route
 from .runner import Process, Runner
 from .waiting import wait_until
 
+SINGLE_ACTIVE = {"x-single-active-consumer": True}
+# Types and arguments. bulkhop takes a queue for its own if it is as it would have declared it.
+QUEUES: dict[str, tuple[str, dict[str, Any]]] = {
+    "own-quorum": ("quorum", {**SINGLE_ACTIVE, "x-delivery-limit": 1_000_000_000}),
+    "own-classic": ("classic", SINGLE_ACTIVE),
+    "foreign-quorum": ("quorum", {}),
+    "foreign-single-quorum": ("quorum", SINGLE_ACTIVE),
+    "foreign-single-classic": ("classic", {**SINGLE_ACTIVE, "x-max-length": 1_000_000}),
+}
+
+
+def rewrites(count: int, ids: int, start: int = 0) -> list[Document]:
+    """Each id is written many times, so any change of order shows.
+
+    The fields are those of `create_index`: a new one waits for the engine to change its mapping.
+    """
+    return [{"id": number % ids, "stock": number} for number in range(start, start + count)]
+
 
 def by_id(documents: Iterable[Document]) -> dict[str, Document]:
     """What an index holds once these are written in order."""
@@ -56,6 +74,16 @@ class Trial(Route):
     def stop(self, process: Process) -> list[Message]:
         process.stop()
         return self.finish(process)
+
+    def refuse_parking(self) -> None:
+        """The dead-letter queue is full, and nacks what it is sent."""
+        self.broker.delete_queue(self.dead)
+        full = {"x-max-length": 5, "x-overflow": "reject-publish"}
+        self.broker.publish(self.broker.declare_queue("classic", full, self.dead), [b"full"] * 5)
+
+    def allow_parking(self) -> None:
+        with self.broker.channel() as channel:
+            channel.queue_purge(self.dead)
 
     def await_documents(self, documents: Iterable[Document]) -> None:
         wanted = by_id(documents)

@@ -1,0 +1,69 @@
+"""A quorum queue forgets the acks that it has not yet applied when their channel closes."""
+
+import pytest
+
+from support.route import ids, numbered
+from support.trial import by_id
+from support.waiting import wait_until
+
+pytestmark = pytest.mark.matrix
+
+UNREADABLE = [f"not json {number:03}".encode() for number in range(300)]
+
+
+@pytest.mark.parametrize("limit", [None, 200])
+@pytest.mark.parametrize("verb", ["replay", "purge"])
+def test_dead_leaves_none_behind(bulkhop, broker, verb, limit):
+    queue = broker.declare_queue("classic")
+    dead = broker.declare_queue("quorum", {"x-delivery-limit": 1_000_000_000}, f"{queue}.dead")
+    flags, taken = (["--limit", limit], limit) if limit else ([], 250)
+    for _ in range(3):  # It is a race.
+        broker.publish(dead, numbered(250), headers={"bulkhop-queue": queue})
+        process = bulkhop.run("dead", verb, "--broker", broker.url, "--queue", queue, *flags,
+                              stdin="y\n")
+        assert str(taken) in process.stdout
+        assert ids(broker.drain(dead)) == list(range(taken, 250))
+        assert ids(broker.drain(queue)) == list(range(taken if verb == "replay" else 0))
+
+
+@pytest.fixture(params=["own-quorum", "foreign-quorum"])
+def route(request, route_through, opensearch):
+    route = route_through(opensearch, request.param)
+    route.settings["queue.prefetch"] = 400
+    return route
+
+
+@pytest.fixture(params=[0, 1000], ids=["alone", "backlog"])
+def backlog(request):
+    return numbered(request.param)
+
+
+def bodies(parked):
+    return sorted(message.body for message in parked)
+
+
+def test_until_empty_leaves_nothing_that_it_has_parked(route, backlog):
+    route.publish([*backlog, *UNREADABLE])
+    assert bodies(route.run()) == UNREADABLE
+    assert route.run() == []
+    assert route.documents() == by_id(backlog)
+
+
+def test_sigterm_parks_nothing_twice(route, backlog):
+    process = route.start()
+    process.wait_for_log("subscribed")
+    with process.frozen():
+        route.publish([*UNREADABLE, *backlog])
+    wait_until(lambda: process.logs("message parked"))
+    assert process.stop() == 0
+    assert bodies(route.run()) == UNREADABLE
+    assert route.documents() == by_id(backlog)
+
+
+def test_a_requeue_parks_nothing_twice(route, backlog):
+    route.publish([*UNREADABLE, route.engine.bad_document("bad"), *backlog])
+    process = route.start_draining(batch__max_messages=10)
+    *unreadable, refused = bodies(route.finish(process))
+    assert process.logs("batch requeued", cause="refusal")
+    assert unreadable == UNREADABLE and b"bad" in refused
+    assert route.documents() == by_id(backlog)

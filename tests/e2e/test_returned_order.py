@@ -1,0 +1,81 @@
+"""A quorum queue puts what is returned behind what was returned before it."""
+
+import pytest
+
+from support.http_proxy import Reply
+from support.trial import by_id, rewrites
+from support.waiting import wait_until
+
+pytestmark = pytest.mark.matrix
+
+WRITES = rewrites(3000, 100)
+
+
+@pytest.fixture(params=["own-quorum", "foreign-quorum"])
+def route(request, route_through, opensearch):
+    route = route_through(opensearch, request.param)
+    route.settings["batch.max_messages"] = 100
+    return route
+
+
+@pytest.fixture
+def down(opensearch, http_proxy):
+    return http_proxy(opensearch, lambda request: Reply(503) if request.is_write else None)
+
+
+def take_and_die(route, down, prefetch):
+    process = route.start(sink__url=down.url, queue__prefetch=prefetch)
+    route.await_depth(len(WRITES) - prefetch)
+    process.kill()
+    route.await_depth(len(WRITES))
+
+
+def drain(route, prefetch):
+    process = route.start_draining(queue__prefetch=prefetch)
+    assert route.finish(process) == []
+    return process
+
+
+@pytest.fixture
+def shuffled(route, down):
+    """The first 300 messages are now the last."""
+    route.publish(WRITES)
+    take_and_die(route, down, 3000)
+    take_and_die(route, down, 300)
+    return route
+
+
+def test_a_window_that_covers_all_returned_messages_puts_them_in_order(shuffled):
+    process = drain(shuffled, 3000)
+    assert shuffled.documents() == by_id(WRITES)
+    assert not process.logs("out of order")
+
+
+def test_a_smaller_window_says_that_order_is_lost(shuffled):
+    assert drain(shuffled, 300).logs("out of order", level="error")
+
+
+def test_restarts_and_requeues_are_in_order(route, down):
+    route.publish([*WRITES[:450], route.engine.bad_document("bad"), *WRITES[450:-1]])
+    take_and_die(route, down, 300)
+    take_and_die(route, down, 600)
+    route.publish([route.engine.bad_document("worse"), WRITES[-1]])
+    process = route.start_draining(queue__prefetch=600)
+    assert len(route.finish(process)) == 2
+    assert process.logs("batch requeued") and not process.logs("out of order")
+    assert route.documents() == by_id(WRITES)
+
+
+@pytest.mark.parametrize("route", ["own-quorum"], indirect=True)
+def test_a_handover_is_in_order(route, down):
+    route.publish(WRITES)
+    active = route.start(sink__url=down.url, failure__retry_for="200ms", shutdown__timeout="1s")
+    wait_until(lambda: active.logs("batch requeued", cause="outage"))
+    second = route.start(sink__url=down.url, shutdown__timeout="1s")
+    route.await_depth(2700)
+    standby = route.start()
+    standby.wait_for_log("subscribed")
+    second.stop()
+    route.await_documents(WRITES)
+    assert route.stop(standby) == []
+    assert not [process for process in (active, second, standby) if process.logs("out of order")]
