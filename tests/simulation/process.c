@@ -76,6 +76,8 @@ static void perform(struct world *world, const struct action *action)
         check_requeue(world, action);
         forget_channel(world);
         break;
+    case ACTION_ASK:
+    case ACTION_DISORDER:
     case ACTION_REPORT:
         break;
     }

@@ -2,19 +2,22 @@
 #include "pipeline/drain.h"
 #include "unit.h"
 
-/* Waits for the next question, and returns when it came. */
-static int64_t ask(struct drain *drain, bool idle)
+#define STATE(...) (&(struct queue_state){__VA_ARGS__})
+
+/* Waits for the next step, and returns when it came. */
+static int64_t await(struct drain *drain, bool idle, enum drain_step step)
 {
     const int64_t at = drain_deadline(drain, idle);
     assert_true(at != NEVER);
-    assert_false(drain_should_ask(drain, idle, at - 1));
-    assert_true(drain_should_ask(drain, idle, at));
+    assert_int_equal(drain_next(drain, idle, at - 1), DRAIN_WAIT);
+    assert_int_equal(drain_next(drain, idle, at), step);
     return at;
 }
 
-static void count(struct drain *drain, bool idle, uint32_t ready)
+static void answer(struct drain *drain, bool empty)
 {
-    drain_on_depth(drain, ready, ask(drain, idle));
+    const int64_t at = await(drain, false, DRAIN_ASK);
+    drain_on_answer(drain, at, empty, at);
 }
 
 static struct drain subscribed(void)
@@ -24,81 +27,118 @@ static struct drain subscribed(void)
     return drain;
 }
 
+static struct drain dry(void)
+{
+    struct drain drain = subscribed();
+    answer(&drain, true);
+    answer(&drain, true);
+    return drain;
+}
+
 TEST(it_asks_only_while_subscribed_and_one_question_at_a_time)
 {
     struct drain drain = {0};
-    assert_false(drain_should_ask(&drain, true, SECOND));
+    assert_int_equal(drain_next(&drain, true, SECOND), DRAIN_WAIT);
     drain_on_subscribed(&drain, SECOND);
-    const int64_t at = ask(&drain, true);
-    assert_false(drain_should_ask(&drain, true, at + SECOND));
+    const int64_t at = await(&drain, true, DRAIN_ASK);
+    assert_int_equal(drain_next(&drain, true, at + SECOND), DRAIN_WAIT);
 }
 
 TEST(it_takes_two_zeros_running)
 {
     struct drain drain = subscribed();
-    count(&drain, true, 0);
-    count(&drain, true, 3);
-    count(&drain, true, 0);
+    answer(&drain, true);
+    answer(&drain, false);
+    answer(&drain, true);
     assert_false(drain_is_dry(&drain));
-    count(&drain, true, 0);
-    assert_true(drain_is_done(&drain, true));
-    assert_true(drain_deadline(&drain, true) == NEVER);
+    answer(&drain, true);
+    assert_true(drain_is_dry(&drain));
 }
 
 TEST(a_delivery_voids_the_earlier_answers_and_the_open_question)
 {
     struct drain drain = subscribed();
-    count(&drain, true, 0);
-    const int64_t at = ask(&drain, true);
-    drain_on_delivery(&drain, at);
-    drain_on_depth(&drain, 0, at);
-    count(&drain, true, 0);
+    answer(&drain, true);
+    const int64_t at = await(&drain, true, DRAIN_ASK);
+    drain_on_delivery(&drain, false, at);
+    drain_on_answer(&drain, at, true, at);
+    answer(&drain, true);
     assert_false(drain_is_dry(&drain));
-    count(&drain, true, 0);
+    answer(&drain, true);
     assert_true(drain_is_dry(&drain));
 }
 
-TEST(a_dry_queue_is_counted_again_once_nothing_is_held)
+TEST(a_nack_voids_the_earlier_answers)
 {
-    struct drain drain = subscribed();
-    count(&drain, false, 0);
-    count(&drain, false, 0);
-    assert_true(drain_is_dry(&drain));
+    struct drain drain = dry();
+    drain_on_return(&drain, 2 * SECOND);
+    assert_false(drain_is_dry(&drain));
+    assert_true(await(&drain, true, DRAIN_ASK) > 2 * SECOND);
+}
+
+TEST(a_dry_queue_is_counted_once_when_nothing_is_held)
+{
+    struct drain drain = dry();
     assert_true(drain_deadline(&drain, false) == NEVER);
-    assert_false(drain_is_done(&drain, true));
-    const int64_t at = ask(&drain, true);
-    assert_false(drain_is_done(&drain, true));
-    drain_on_depth(&drain, 0, at);
-    assert_true(drain_is_done(&drain, true));
-    assert_false(drain_is_done(&drain, false));
+    await(&drain, true, DRAIN_COUNT);
+    assert_true(drain_deadline(&drain, true) == NEVER);
+    assert_int_equal(drain_on_counted(&drain, STATE(.counted = true, .ready = 1), 2 * SECOND),
+                     DRAIN_NOT_YET);
+    assert_int_equal(drain_on_counted(&drain, STATE(.counted = true), 2 * SECOND), DRAIN_DONE);
 }
 
-TEST(returned_messages_are_awaited_until_they_come)
+TEST(another_consumer_may_be_the_lost_channel_until_the_doubt_ends)
 {
+    const struct queue_state shared = {.counted = true, .consumers = 1};
     struct drain drain = subscribed();
-    count(&drain, true, 0);
-    count(&drain, true, 0);
-    drain_on_return(&drain, 60 * SECOND);
-    assert_false(drain_is_dry(&drain));
-    assert_int_equal(drain_deadline(&drain, true), 60 * SECOND);
-    drain_on_delivery(&drain, 2 * SECOND);
-    assert_true(drain_deadline(&drain, true) < 3 * SECOND);
+    drain_on_lost(&drain, 60 * SECOND);
+    drain_on_unsubscribed(&drain);
+    assert_int_equal(drain_on_counted(&drain, STATE(.counted = true), 2 * SECOND), DRAIN_DONE);
+    assert_int_equal(drain_on_counted(&drain, &shared, 60 * SECOND), DRAIN_DONE);
+    assert_int_equal(drain_on_counted(&drain, &shared, 2 * SECOND), DRAIN_NOT_YET);
+
+    drain_on_unsubscribed(&drain);
+    drain_on_subscribed(&drain, 2 * SECOND);
+    answer(&drain, true);
+    answer(&drain, true);
+    assert_int_equal(await(&drain, true, DRAIN_COUNT), 3 * SECOND);
 }
 
-TEST(a_new_channel_keeps_the_doubt_and_forgets_the_question)
+TEST(only_a_redelivery_ends_the_doubt_early)
+{
+    const struct queue_state shared = {.counted = true, .consumers = 1};
+    struct drain drain = subscribed();
+    drain_on_lost(&drain, 60 * SECOND);
+    drain_on_delivery(&drain, false, 2 * SECOND);
+    assert_int_equal(drain_on_counted(&drain, &shared, 3 * SECOND), DRAIN_NOT_YET);
+    drain_on_delivery(&drain, true, 3 * SECOND);
+    assert_int_equal(drain_on_counted(&drain, &shared, 4 * SECOND), DRAIN_DONE);
+}
+
+TEST(without_a_count_only_the_active_consumer_can_tell)
+{
+    struct drain drain = dry();
+    assert_int_equal(drain_on_counted(&drain, STATE(.hidden = true), SECOND), DRAIN_UNKNOWABLE);
+    drain_on_delivery(&drain, false, SECOND);
+    assert_int_equal(drain_on_counted(&drain, STATE(.hidden = true), SECOND), DRAIN_DONE);
+}
+
+TEST(a_new_channel_forgets_the_question)
 {
     struct drain drain = subscribed();
-    ask(&drain, true);
-    drain_on_return(&drain, 60 * SECOND);
+    await(&drain, true, DRAIN_ASK);
     drain_on_unsubscribed(&drain);
     assert_true(drain_deadline(&drain, true) == NEVER);
     drain_on_subscribed(&drain, 2 * SECOND);
-    assert_int_equal(ask(&drain, true), 60 * SECOND);
+    await(&drain, true, DRAIN_ASK);
 }
 
 UNIT_SUITE(cmocka_unit_test(it_asks_only_while_subscribed_and_one_question_at_a_time),
            cmocka_unit_test(it_takes_two_zeros_running),
            cmocka_unit_test(a_delivery_voids_the_earlier_answers_and_the_open_question),
-           cmocka_unit_test(a_dry_queue_is_counted_again_once_nothing_is_held),
-           cmocka_unit_test(returned_messages_are_awaited_until_they_come),
-           cmocka_unit_test(a_new_channel_keeps_the_doubt_and_forgets_the_question));
+           cmocka_unit_test(a_nack_voids_the_earlier_answers),
+           cmocka_unit_test(a_dry_queue_is_counted_once_when_nothing_is_held),
+           cmocka_unit_test(another_consumer_may_be_the_lost_channel_until_the_doubt_ends),
+           cmocka_unit_test(only_a_redelivery_ends_the_doubt_early),
+           cmocka_unit_test(without_a_count_only_the_active_consumer_can_tell),
+           cmocka_unit_test(a_new_channel_forgets_the_question));

@@ -92,7 +92,20 @@ TEST(a_queue_counts_only_its_own_workers)
     const struct record record = RECORD(
         load("a", "", 0, DONE), load("queue:r", "", 0, DONE), load("queue:q", "x", 0, FAILED),
         load("queue:q", "x", 20, FAILED), load("queue:q", "", 21, DONE));
-    assert_int_equal(tally_from_queue(&record, "q"), 200);
+    const struct queue_tally tally = tally_queue(&record, "q");
+    assert_int_equal(tally.processed, 200);
+    assert_int_equal(tally.parked, 2);
+    assert_true(tally.interrupted);
+    assert_false(tally_queue(&record, "r").interrupted);
+}
+
+TEST(a_queue_has_the_latest_total_that_was_given)
+{
+    struct record record = RECORD(load("queue:q", "", 20, DONE), load("queue:q", "", 0, DONE),
+                                  load("queue:q", "", 40, DONE));
+    record.loads[0].total = 150;
+    record.loads[2].total = 0;
+    assert_int_equal(tally_queue(&record, "q").total, 150);
 }
 
 TEST(a_dead_letter_queue_is_counted_once_from_its_lowest_depth)
@@ -122,5 +135,6 @@ UNIT_SUITE(cmocka_unit_test(files_add_up_and_workers_share_a_total),
            cmocka_unit_test(a_worker_stands_in_for_another_but_not_for_its_command),
            cmocka_unit_test(a_resumed_run_forgets_earlier_loads),
            cmocka_unit_test(a_queue_counts_only_its_own_workers),
+           cmocka_unit_test(a_queue_has_the_latest_total_that_was_given),
            cmocka_unit_test(a_dead_letter_queue_is_counted_once_from_its_lowest_depth),
            cmocka_unit_test(shrinking_by_exactly_the_limit_is_allowed));

@@ -345,7 +345,7 @@ TEST(a_failed_parking_holds_back_acks_but_not_writes)
     confirm_parking(&story, false);
     reply(&story, 0, "s");
     expect(&story, "");
-    expect_after(&story, PAUSE, "park 1 as invalid_json");
+    expect_after(&story, PAUSE / 2, "park 1 as invalid_json");
     confirm_parking(&story, true);
     expect(&story, "ack only 1, ack 2");
     end(&story);
