@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.http_proxy import MAPPING_CONFLICT
 from support.route import ids, numbered
 from support.trial import by_id
 from support.waiting import wait_until
@@ -60,10 +61,24 @@ def test_sigterm_parks_nothing_twice(route, backlog):
     assert route.documents() == by_id(backlog)
 
 
-def test_a_requeue_parks_nothing_twice(route, backlog):
-    route.publish([*UNREADABLE, route.engine.bad_document("bad"), *backlog])
-    process = route.start_draining(batch__max_messages=10)
-    *unreadable, refused = bodies(route.finish(process))
+def test_a_requeue_parks_nothing_twice(route, backlog, http_proxy):
+    """The requeue waits for the dead-letter queue, so the channel closes right behind the acks."""
+    def refuse_once(operation):
+        if operation.id == "late" and not refused:
+            refused.append(operation)
+            return MAPPING_CONFLICT
+
+    def hook(request):
+        return proxy.forward_except(request, refuse_once) if request.is_write else None
+
+    proxy, refused = http_proxy(route.engine, hook), []
+    route.broker.delete_queue(route.dead)
+    route.publish([*UNREADABLE, {"id": "late"}, *backlog])
+    process = route.start_draining(sink__url=proxy.url, batch__max_messages=10,
+                                   batch__max_wait="50ms",
+                                   failure__requeue="always", failure__dead_queue=route.dead)
+    wait_until(lambda: refused and not proxy.unanswered, what="the refusal")
+    route.broker.declare_queue("classic", name=route.dead)
+    assert bodies(route.finish(process)) == UNREADABLE
     assert process.logs("batch requeued", cause="refusal")
-    assert unreadable == UNREADABLE and b"bad" in refused
-    assert route.documents() == by_id(backlog)
+    assert route.documents() == by_id([{"id": "late"}, *backlog])

@@ -4,6 +4,7 @@ import pytest
 
 from support.broker import Message
 from support.dialects import Dialect
+from support.http_proxy import MAPPING_CONFLICT
 from support.route import numbered
 from support.trial import by_id
 from support.waiting import wait_until
@@ -11,7 +12,6 @@ from support.waiting import wait_until
 pytestmark = pytest.mark.matrix
 
 SMALL_WINDOW = {"batch__max_messages": 10}
-MAPPING_CONFLICT = {"status": 400, "error": {"type": "mapper_parsing_exception", "reason": "no"}}
 
 
 def backlog(engine, first, op):

@@ -106,6 +106,7 @@ class Reply:
 
 DROP = Reply(0)
 THROTTLED = {"status": 429, "error": {"type": "rejected_execution_exception", "reason": "busy"}}
+MAPPING_CONFLICT = {"status": 400, "error": {"type": "mapper_parsing_exception", "reason": "no"}}
 Hook = Callable[[Request], Reply | None]
 
 
