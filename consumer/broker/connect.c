@@ -148,10 +148,7 @@ static bool log_in(struct attempt *attempt, struct error *error)
         link->amqp, vhost, 0, AMQP_DEFAULT_FRAME_SIZE, (int)SMALLER(heartbeat, UINT16_MAX),
         &(amqp_table_t){(int)COUNT_OF(properties), properties},
         link->by_certificate ? AMQP_SASL_METHOD_EXTERNAL : AMQP_SASL_METHOD_PLAIN,
-        link->by_certificate ? ""
-        : user               ? user
-                             : "guest",
-        password ? password : "guest");
+        user ? user : "guest", password ? password : "guest");
     if (!link_check_reply(link, CHANNEL_MAIN, reply, error))
         return explain_login(attempt, reply, password != NULL, error);
     link->product =

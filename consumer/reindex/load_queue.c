@@ -61,19 +61,24 @@ static bool declare_queue(struct load *load, struct error *error)
     return true;
 }
 
-/* Redeliveries count towards the total too, so reaching it only begins the draining. */
+/* A message whose ack was lost is counted twice, so after a reconnect only silence ends the load.
+ */
+static bool has_total(const struct load *load)
+{
+    const struct pipeline_view view = pipeline_look(load->pipeline);
+    const int64_t total = load->rebuild->options->total;
+    return total > 0 && view.journal->reconnects == 0 &&
+           load->entry.processed + load->by_others + (int64_t)view.held >= total;
+}
+
 bool load_queue(struct load *load, struct error *error)
 {
-    const int64_t total = load->rebuild->options->total;
     if (!declare_queue(load, error) ||
         !load_start_pipeline(load, (struct pipeline_options){0}, error) ||
         !load_start_command(load, error) || !load_await_command(load, error))
         return false;
     while (!pipeline_look(load->pipeline).stopped) {
-        if (load_is_idle(load) ||
-            (total > 0 && load->entry.processed + load->by_others +
-                                  (int64_t)pipeline_look(load->pipeline).held >=
-                              total))
+        if (load_is_idle(load) || has_total(load))
             pipeline_drain(load->pipeline);
         if (!load_turn(load, SECOND / 20, error))
             return false;
