@@ -34,9 +34,21 @@ static bool is_too_late_to_write(const struct window *window, const struct messa
            is_within(window, message, window->ending == ENDING_TIMED_OUT);
 }
 
-static bool needs_order(const struct plan *plan)
+/* It keeps its plan: until it is parked, another process may yet write it, so later messages for
+ * its documents must not be acked past it. */
+static void refuse_untried(struct entry *entry)
 {
-    for (size_t i = 0; i < plan->count; i++)
+    entry->untried = true;
+    entry->unresolved = 0;
+    entry->refusal = plan_park(REASON_DELIVERY_LIMIT,
+                               TEXT("the broker took it back before it was acked, until it came to "
+                                    "the queue's delivery limit"));
+}
+
+static bool needs_order(const struct entry *entry)
+{
+    const struct plan *plan = entry->plan;
+    for (size_t i = 0; !entry->untried && i < plan->count; i++)
         if (plan->operations[i].id.size > 0 && !plan->operations[i].versioned)
             return true;
     return false;
@@ -46,7 +58,7 @@ static void enter(struct window *window, struct entry *entry)
 {
     struct redeliveries *redeliveries = &window->redeliveries;
     const uint32_t returns = entry->message->returns;
-    if (window->options.ordered && (returns == 0 || needs_order(entry->plan))) {
+    if (window->options.ordered && (returns == 0 || needs_order(entry))) {
         redeliveries->disordered |=
             redeliveries->last_returns > 0 && returns > redeliveries->last_returns;
         redeliveries->last_returns = returns;
@@ -100,23 +112,30 @@ static bool gathers(struct window *window, const struct message *message, int64_
 void window_admit(struct window *window, struct message *message, struct plan *plan, int64_t now)
 {
     assert(window->phase == PHASE_CONSUMING);
-    if (plan->count > 0 && is_too_late_to_write(window, message)) {
-        free(plan);
-        plan = plan_park(REASON_DELIVERY_LIMIT,
-                         TEXT("the broker took it back before it was acked, until it came to the "
-                              "queue's delivery limit"));
-    }
-    if (!gathers(window, message, now)) {
+    const bool waits = gathers(window, message, now);
+    if (!waits)
         admission_sort(window);
-        enter(window, ledger_create_entry(window, message, plan, now));
+    struct entry *entry = ledger_create_entry(window, message, plan, now);
+    if (plan->count > 0 && is_too_late_to_write(window, message))
+        refuse_untried(entry);
+    if (!waits) {
+        enter(window, entry);
         return;
     }
-    list_append(&window->redeliveries.entries,
-                &ledger_create_entry(window, message, plan, now)->in_batch);
+    list_append(&window->redeliveries.entries, &entry->in_batch);
     window->redeliveries.sort_at =
         now + SMALLER(GATHERING_TIME, timeout_allowance(&window->options) / 8);
     if (window->size >= window->options.prefetch || !window_has_room(window))
         admission_sort(window);
+}
+
+/* A stop cuts the gathering short, and older messages may be among those that never come. So the
+ * gathered ones go back unwritten, unless the delivery limit forbids that. */
+static void stop_gathering(struct window *window, int64_t now)
+{
+    admission_sort(window);
+    if (window->guarded == 0)
+        window_stop(window, now);
 }
 
 bool admission_next(struct window *window, int64_t now, struct action *action)
@@ -124,8 +143,10 @@ bool admission_next(struct window *window, int64_t now, struct action *action)
     struct redeliveries *redeliveries = &window->redeliveries;
     if (window->size > 0)
         redeliveries->busy_at = now;
-    if (now >= redeliveries->sort_at || window->stop_at != NEVER || requeue_gives_up(window, now))
+    if (now >= redeliveries->sort_at || requeue_gives_up(window, now))
         admission_sort(window);
+    else if (window->stop_at != NEVER && !list_is_empty(&redeliveries->entries))
+        stop_gathering(window, now);
     if (!redeliveries->disordered || redeliveries->reported)
         return false;
     redeliveries->reported = true;

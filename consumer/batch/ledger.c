@@ -36,7 +36,7 @@ void ledger_find_refusals(const struct window *window, struct footprint *refusal
 {
     LIST_EACH (batch, &window->batches) {
         const struct batch *at = CONTAINER_OF(batch, struct batch, link);
-        if (at->report.parked == 0)
+        if (!at->has_refusals)
             continue;
         LIST_EACH (link, &at->entries) {
             const struct entry *entry = CONTAINER_OF(link, struct entry, in_batch);
@@ -137,17 +137,18 @@ struct entry *ledger_create_entry(struct window *window, struct message *message
 void ledger_enter(struct window *window, struct entry *entry)
 {
     size_t bytes = 0;
-    for (size_t i = 0; i < entry->plan->count; i++)
+    for (size_t i = 0; i < entry->unresolved; i++)
         bytes += operation_bytes(&entry->plan->operations[i]);
     entry->number = ++window->entry_count;
     entry->batch = batch_with_room(window, bytes);
     list_append(&entry->batch->entries, &entry->in_batch);
     entry->batch->unsettled++;
+    entry->batch->has_refusals |= entry->untried;
     window->guarded += entry->guarded;
     if (entry->guarded)
         requeue_cancel(window);
 
-    if (entry->plan->count > 0)
+    if (entry->unresolved > 0)
         join_batch(window, entry, bytes);
     else
         conclude(window, entry);
@@ -174,6 +175,7 @@ void ledger_refuse(struct entry *entry, enum reason reason, struct text error)
     if (entry->refusal != NULL && reason != REASON_DELIVERY_LIMIT)
         return;
     entry->batch->report.parked += entry->refusal == NULL;
+    entry->batch->has_refusals = true;
     free(entry->refusal);
     entry->refusal = plan_park(reason, error);
 }
@@ -193,7 +195,7 @@ void window_on_parked(struct window *window, struct parking *parking, bool confi
     window->blocked = false;
     /* One that wrote nothing cannot be overwritten by a replay, so it need not wait its turn. And
      * acked at once, it is not parked a second time if its batch is requeued. */
-    if (entry->plan->count <= 1)
+    if (entry->plan->count <= 1 || entry->untried)
         list_append(&window->to_ack, &entry->in_chores);
     else
         mark_done(window, entry);

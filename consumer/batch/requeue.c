@@ -143,11 +143,12 @@ bool requeue_next(struct window *window, int64_t now, struct action *action)
     }
     if (!stopping && !gives_up && !pause_is_over(window, now))
         return false;
-    give_back(window,
-              stopping                           ? CAUSE_STOP
-              : !gives_up                        ? CAUSE_REFUSAL
-              : has_failed_for_long(window, now) ? CAUSE_OUTAGE
-                                                 : CAUSE_TIMEOUT,
-              action);
+    const enum requeue_cause cause = stopping                           ? CAUSE_STOP
+                                     : !gives_up                        ? CAUSE_REFUSAL
+                                     : has_failed_for_long(window, now) ? CAUSE_OUTAGE
+                                                                        : CAUSE_TIMEOUT;
+    if (cause == CAUSE_TIMEOUT)
+        timeout_on_overrun(window, now);
+    give_back(window, cause, action);
     return true;
 }

@@ -48,6 +48,7 @@ struct entry {
     size_t unresolved;
     bool done;    /* It may be acked with its batch. */
     bool guarded; /* Too near the delivery limit to be requeued. */
+    bool untried; /* Refused on admission. It has no writes, but its plan still names documents. */
     struct write writes[];
 };
 
@@ -57,7 +58,7 @@ struct batch {
     struct list entries;
     size_t unsettled; /* Entries that are not done. */
     size_t operations;
-    bool closed, started, redelivered;
+    bool closed, started, redelivered, has_refusals;
     bool sorted; /* Its tags are out of order, so no one ack can cover it. */
     int64_t due_at;
     struct batch_report report;
@@ -197,6 +198,8 @@ int64_t lease_deadline(const struct window *window);
 int64_t timeout_allowance(const struct window_options *options);
 /* When to stop sending, and give everything back; or NEVER. */
 int64_t timeout_deadline(const struct window *window);
+/* The window's messages are going back for lack of time. */
+void timeout_on_overrun(struct window *window, int64_t now);
 void timeout_on_batch(struct window *window, const struct batch *batch, int64_t now);
 
 /* passing.c: acking past a message that cannot be parked. */

@@ -17,16 +17,25 @@ int64_t timeout_deadline(const struct window *window)
     return oldest != NULL && allowance != NEVER ? oldest->message->received_at + allowance : NEVER;
 }
 
-/* If a working engine did not finish one batch in time, a smaller one may fit. */
-void window_on_timed_out(struct window *window, int64_t now)
+/* If a working engine did not finish one batch in time, a smaller one may fit. Otherwise the same
+ * batch would be begun and given back for ever. An engine that failed only of late was working. */
+void timeout_on_overrun(struct window *window, int64_t now)
 {
     const struct entry *oldest = ledger_oldest_entry(window);
+    if (oldest == NULL || window->has_progressed)
+        return;
+    const int64_t held_for = now - oldest->message->received_at;
+    if (window->pace.failing_since < now - held_for / 2)
+        return;
+    window->timed_out_after = held_for;
+    window->batch_limit = (SMALLER(window->batch_limit, window->size) + 1) / 2;
+}
+
+void window_on_timed_out(struct window *window, int64_t now)
+{
     window_on_lost(window, now);
     window->ending = ENDING_TIMED_OUT;
-    if (oldest == NULL || window->has_progressed || window_is_failing(window))
-        return;
-    window->timed_out_after = now - oldest->message->received_at;
-    window->batch_limit = (SMALLER(window->batch_limit, window->size) + 1) / 2;
+    timeout_on_overrun(window, now);
 }
 
 void timeout_on_batch(struct window *window, const struct batch *batch, int64_t now)

@@ -1,148 +1,5 @@
 /* The batch core, one rule a story. tests/simulation covers how the rules combine. */
-#include "batch/window.h"
-#include "common/clock.h"
-#include "unit.h"
-
-#define MAX_WAIT (200 * MILLISECOND)
-#define PAUSE SECOND /* No backoff is longer. */
-#define RETRY_FOR (60 * SECOND)
-
-struct story {
-    struct window *window;
-    int64_t now;
-    uint64_t tag;
-    uint32_t returns; /* Of the messages to come. */
-    struct request *requests[16];
-    size_t request_count;
-    struct parking *parking;
-    struct buffer said;
-};
-
-static void describe(struct story *story, const struct action *action)
-{
-    struct buffer *said = &story->said;
-    if (action->kind == ACTION_SEND) {
-        static const char *const names[] = {"send", "probe", "greet"};
-        const struct request *request = story->requests[story->request_count++] = action->request;
-        buffer_format(said, "%s", names[request->kind]);
-        for (size_t i = 0; request->kind == REQUEST_WRITE && i < request->count; i++)
-            buffer_format(said, " %.*s", TEXT_ARGS(request->operations[i]->document));
-    } else if (action->kind == ACTION_PARK) {
-        story->parking = action->parking;
-        buffer_format(said, "park %d as %s", (int)action->parking->message->tag,
-                      reason_name(action->parking->reason));
-    } else if (action->kind == ACTION_SUBSCRIBE || action->kind == ACTION_CLOSE) {
-        buffer_format(said, action->kind == ACTION_CLOSE ? "close" : "subscribe");
-    } else {
-        static const char *const names[] = {
-            [ACTION_ACK_ONE] = "ack only", [ACTION_ACK] = "ack", [ACTION_NACK] = "nack"};
-        buffer_format(said, "%s %d", names[action->kind], (int)action->tag);
-    }
-}
-
-/* All that the window does now, in words. */
-static const char *actions(struct story *story)
-{
-    story->said.size = 0;
-    for (struct action action; window_next(story->window, story->now, &action);) {
-        if (action.kind == ACTION_REPORT)
-            continue;
-        if (story->said.size > 0)
-            buffer_append(&story->said, TEXT(", "));
-        describe(story, &action);
-    }
-    return buffer_string(&story->said);
-}
-
-#define expect(story, words) assert_string_equal(actions(story), words)
-#define expect_after(story, time, words) ((story)->now += (time), expect(story, words))
-
-/* Answers the request in flight at that place, with a letter for each verdict: stored, to be tried
- * again, refused, unclear, failed to fetch, or turned away by a busy engine. */
-static void reply(struct story *story, size_t place, const char *letters)
-{
-    static const enum verdict_kind kinds[] = {
-        ['s'] = VERDICT_STORED,  ['t'] = VERDICT_RETRY,     ['r'] = VERDICT_REFUSED,
-        ['u'] = VERDICT_UNCLEAR, ['f'] = VERDICT_UNFETCHED, ['b'] = VERDICT_THROTTLED};
-    struct verdict verdicts[8];
-    assert_true(place < story->request_count);
-    struct request *request = story->requests[place];
-    assert_int_equal(strlen(letters), LARGER(request->count, 1));
-    for (size_t i = 0; letters[i] != '\0'; i++)
-        verdicts[i] = (struct verdict){kinds[(unsigned char)letters[i]], TEXT("words")};
-    for (story->request_count--; place < story->request_count; place++)
-        story->requests[place] = story->requests[place + 1];
-    window_on_reply(story->window, request, verdicts, story->now);
-}
-
-static void admit(struct story *story, struct plan *plan)
-{
-    struct message *message = message_create(TEXT(""), TEXT(""), 0);
-    message->tag = ++story->tag;
-    message->redelivered = story->returns > 0;
-    message->delivery_count = story->returns;
-    window_admit(story->window, message, plan, story->now);
-}
-
-/* "a1" indexes the document a, "a+1" updates it, "a!1" creates it, and "a@1" has version 1. */
-static struct operation operation_of(struct text word)
-{
-    return (struct operation){
-        text_has(word, '+')   ? OPERATION_UPDATE
-        : text_has(word, '!') ? OPERATION_CREATE
-                              : OPERATION_INDEX,
-        .versioned = text_has(word, '@'),
-        .version = word.data[word.size - 1] - '0',
-        .index = TEXT("index"),
-        .id = {word.data, 1},
-        .document = word,
-    };
-}
-
-/* A word a message. Commas join the operations of one. */
-static void deliver(struct story *story, const char *words)
-{
-    for (struct text rest = text_of(words); rest.size > 0;) {
-        struct text word = text_cut(&rest, ' ');
-        const size_t size = sizeof(struct plan) + word.size * sizeof(struct operation);
-        struct plan *plan = memory_alloc(size);
-        *plan = (struct plan){.size = size};
-        while (word.size > 0)
-            plan->operations[plan->count++] = operation_of(text_cut(&word, ','));
-        admit(story, plan);
-    }
-}
-
-static struct window_options options_for(int64_t max_messages, enum requeue requeue)
-{
-    return (struct window_options){
-        .batch = {max_messages, .max_bytes = 1 << 20, .max_wait = MAX_WAIT, .in_flight = 2,
-                  .max_memory = 1 << 20},
-        .failure = {requeue, .retry_for = RETRY_FOR, .max_backoff = PAUSE},
-        .ordered = true,
-    };
-}
-
-static struct story begin(struct window_options options, uint32_t delivery_limit)
-{
-    struct story story = {.window = window_create(&options)};
-    expect(&story, "greet");
-    reply(&story, 0, "s");
-    expect(&story, "subscribe");
-    window_on_subscribed(story.window, delivery_limit, story.now);
-    return story;
-}
-
-static void confirm_parking(struct story *story, bool confirmed)
-{
-    window_on_parked(story->window, story->parking, confirmed, story->now);
-}
-
-static void end(struct story *story)
-{
-    window_destroy(story->window);
-    buffer_free(&story->said);
-}
+#include "story.h"
 
 TEST(a_batch_closes_when_full_or_due)
 {
@@ -219,11 +76,12 @@ TEST(a_refusal_is_requeued_once_and_then_parked)
     window_on_subscribed(story.window, 0, story.now);
     story.returns = 1;
     deliver(&story, "a1 b1");
-    expect(&story, "send a1 b1");
+    expect_after(&story, GATHERING, "send a1 b1");
     reply(&story, 0, "rs");
     expect(&story, "park 3 as refused");
     confirm_parking(&story, true);
     expect(&story, "ack only 3, ack 4");
+    assert_int_equal(story.last.count, 1);
     end(&story);
 }
 
@@ -240,6 +98,7 @@ TEST(an_unordered_queue_is_nacked_after_the_earlier_batches)
     reply(&story, 0, "s");
     expect(&story, "ack 1");
     expect_after(&story, PAUSE, "nack 3");
+    assert_int_equal(story.last.count, 2);
     end(&story);
 }
 
@@ -248,7 +107,7 @@ TEST(a_message_near_the_delivery_limit_is_never_requeued)
     struct story story = begin(options_for(1, REQUEUE_ALWAYS), 20);
     story.returns = 18;
     deliver(&story, "a1 b1");
-    expect(&story, "send a1, send b1");
+    expect_after(&story, GATHERING, "send a1, send b1");
     reply(&story, 0, "r");
     reply(&story, 0, "t");
     expect(&story, "park 1 as refused");
@@ -262,7 +121,7 @@ TEST(a_refusal_does_not_hide_that_other_operations_are_unwritten)
     struct story story = begin(options_for(1, REQUEUE_NEVER), 20);
     story.returns = 18;
     deliver(&story, "a1,b1");
-    expect(&story, "send a1 b1");
+    expect_after(&story, GATHERING, "send a1 b1");
     reply(&story, 0, "rt");
     expect_after(&story, RETRY_FOR, "park 1 as delivery_limit");
     end(&story);
@@ -336,7 +195,7 @@ TEST(one_failing_url_is_parked_however_long_that_takes)
     end(&story);
 }
 
-TEST(a_failed_parking_holds_back_acks_but_not_writes)
+TEST(a_parking_that_fails_briefly_holds_back_acks_but_not_writes)
 {
     struct story story = begin(options_for(1, REQUEUE_ONCE), 0);
     admit(&story, plan_park(REASON_INVALID_JSON, TEXT("words")));
@@ -406,6 +265,6 @@ UNIT_SUITE(cmocka_unit_test(a_create_waits_until_a_refused_write_before_it_is_pa
            cmocka_unit_test(a_long_outage_requeues_and_waits_for_a_probe),
            cmocka_unit_test(a_throttled_batch_is_not_requeued_before_its_smallest_request_fails),
            cmocka_unit_test(one_failing_url_is_parked_however_long_that_takes),
-           cmocka_unit_test(a_failed_parking_holds_back_acks_but_not_writes),
+           cmocka_unit_test(a_parking_that_fails_briefly_holds_back_acks_but_not_writes),
            cmocka_unit_test(a_lost_channel_awaits_its_requests_and_acks_nothing),
            cmocka_unit_test(stopping_writes_the_open_batch_first));
