@@ -1,92 +1,208 @@
-/* A model of one quorum queue with one consumer. */
+/* A model of one queue with a single active consumer. */
 #include "world.h"
 
-void broker_open(struct world *world)
+/* Added to the rank of a message that waits behind all the returned ones. */
+#define FRESH (1 << 24)
+
+size_t broker_count(const struct world *world, enum place place)
 {
-    world->broker.open = true;
-    world->broker.first_tag = world->broker.last_tag + 1;
+    size_t count = 0;
+    for (size_t i = 0; i < world->letter_count; i++)
+        count += world->letters[i].place == place;
+    return count;
 }
 
+void broker_publish(struct world *world, struct letter *letter)
+{
+    letter->place = PLACE_READY;
+    letter->rank = FRESH + ++world->broker.last_rank;
+}
+
+static struct letter *first_ready(struct world *world)
+{
+    struct letter *first = NULL;
+    for (struct letter *at = world->letters; at < world->letters + world->letter_count; at++)
+        if (at->place == PLACE_READY && (first == NULL || at->rank < first->rank))
+            first = at;
+    return first;
+}
+
+static struct letter *first_unacked(struct world *world)
+{
+    struct letter *first = NULL;
+    for (struct letter *at = world->letters; at < world->letters + world->letter_count; at++)
+        if (at->place == PLACE_UNACKED && (first == NULL || at->tag < first->tag))
+            first = at;
+    return first;
+}
+
+static void activate(struct world *world, struct process *process)
+{
+    size_t returned = 0;
+    for (size_t i = 0; i < world->letter_count; i++)
+        returned += world->letters[i].place == PLACE_READY && world->letters[i].returns > 0;
+    process->channel.cramped |= returned > process->prefetch;
+    world->broker.active = process;
+    /* Order is most at risk while the returned messages are coming. */
+    if (returned > 0 && world->scenario.changes_prefetch && world->now < world->scenario.calm_at &&
+        world_chance(world, 50))
+        world_schedule(world, world_delay(world),
+                       world_chance(world, 50) ? EVENT_STOP : EVENT_CRASH, NULL, NULL);
+}
+
+void broker_dispatch(struct world *world)
+{
+    struct broker *broker = &world->broker;
+    for (size_t i = 0; broker->active == NULL && !broker->withholds && i < PROCESSES; i++)
+        if (world->processes[i].channel.connected)
+            activate(world, &world->processes[i]);
+    if (broker->active == NULL)
+        return;
+    struct letter *letter;
+    for (size_t unacked = broker_count(world, PLACE_UNACKED);
+         unacked < broker->active->prefetch && (letter = first_ready(world)) != NULL; unacked++) {
+        letter->place = PLACE_UNACKED;
+        letter->tag = ++broker->last_tag;
+        letter->delivered_at = world->now;
+        channel_expect(world, broker->active, letter);
+        if (world->scenario.consumer_timeout > 0 && !world_expects(world, EVENT_EXPIRE, NULL))
+            world_schedule(world, world->scenario.consumer_timeout, EVENT_EXPIRE, NULL, NULL);
+    }
+}
+
+/* A quorum queue puts it behind those returned before, and ahead of the fresh ones. */
 static void put_back(struct world *world, struct letter *letter)
 {
     const uint32_t limit = world->scenario.delivery_limit;
     letter->place = PLACE_READY;
+    if (!world->scenario.classic)
+        letter->rank = ++world->broker.last_rank;
     if (++letter->returns <= limit || limit == 0)
         return;
-    /* Enough crashes and disconnects do this, whatever the consumer does. */
+    /* returns.c has checked that the window could not help it. */
     world_trace(world, "the broker drops message %d", letter_number(world, letter));
     letter->place = PLACE_GONE;
     letter->doubtful = true;
 }
 
-/* Closing a channel returns its messages in order. */
-void broker_close(struct world *world)
+/* A nack may also send its messages to the back of the queue. */
+static void apply(struct world *world, struct settlement settlement)
 {
-    world->broker.open = false;
-    for (size_t i = 0; i < world->letter_count; i++)
-        if (world->letters[i].place == PLACE_UNACKED)
-            put_back(world, &world->letters[i]);
-}
-
-struct letter *broker_peek(struct world *world)
-{
-    struct letter *first = NULL;
-    size_t unacked = 0;
-    for (size_t i = 0; i < world->letter_count; i++) {
-        struct letter *letter = &world->letters[i];
-        unacked += letter->place == PLACE_UNACKED;
-        if (letter->place == PLACE_READY && (first == NULL || letter->rank < first->rank))
-            first = letter;
-    }
-    return world->broker.open && unacked < world->scenario.prefetch ? first : NULL;
-}
-
-struct letter *broker_deliver(struct world *world)
-{
-    struct letter *letter = broker_peek(world);
-    if (letter != NULL) {
-        letter->place = PLACE_UNACKED;
-        letter->tag = ++world->broker.last_tag;
-    }
-    return letter;
-}
-
-/* A nack may send its messages to the back of the queue. */
-static void nack(struct world *world, struct letter *letter)
-{
-    put_back(world, letter);
-    if (world_chance(world, 50))
-        letter->rank = ++world->broker.last_rank;
-}
-
-void broker_settle(struct world *world, const struct action *action)
-{
-    const int tag = (int)action->tag;
-    world_require(world, world->process.subscribed && action->tag >= world->broker.first_tag,
-                  "tag %d is settled after its channel is gone", tag);
-    if (!world->broker.open)
-        return; /* The consumer has yet to notice. */
-    bool found = false;
-    for (size_t i = 0; i < world->letter_count; i++) {
-        struct letter *letter = &world->letters[i];
-        if (letter->place != PLACE_UNACKED || letter->tag > action->tag ||
-            (action->kind == ACTION_ACK_ONE && letter->tag != action->tag))
+    for (struct letter *at = world->letters; at < world->letters + world->letter_count; at++) {
+        if (at->place != PLACE_UNACKED || at->tag > settlement.tag ||
+            (settlement.kind == ACTION_ACK_ONE && at->tag != settlement.tag))
             continue;
-        found |= letter->tag == action->tag;
-        if (action->kind == ACTION_NACK) {
-            nack(world, letter);
-        } else {
-            check_ack(world, letter);
-            letter->place = PLACE_GONE;
-        }
+        at->place = PLACE_GONE;
+        if (settlement.kind != ACTION_NACK)
+            continue;
+        put_back(world, at);
+        if (world_chance(world, 50))
+            at->rank = FRESH + ++world->broker.last_rank;
     }
-    world_require(world, found, "tag %d is settled twice, or was never delivered", tag);
 }
 
-bool broker_is_drained(const struct world *world)
+void broker_apply(struct world *world, bool all)
 {
-    for (size_t i = 0; i < world->letter_count; i++)
-        if (world->letters[i].place != PLACE_GONE)
-            return false;
+    struct broker *broker = &world->broker;
+    const int64_t overdue = world->now - world->scenario.slowest;
+    size_t done = 0;
+    while (done < broker->settlement_count &&
+           (all || broker->settlements[done].sent_at <= overdue || world_chance(world, 60)))
+        apply(world, broker->settlements[done++]);
+    broker->settlement_count -= done;
+    memmove(broker->settlements, broker->settlements + done,
+            broker->settlement_count * sizeof(*broker->settlements));
+    if (broker->settlement_count > 0 && !world_expects(world, EVENT_APPLY, NULL))
+        world_schedule(world, world->scenario.slowest / 4, EVENT_APPLY, NULL, NULL);
+}
+
+void broker_settle(struct world *world, const struct process *process, const struct action *action)
+{
+    struct broker *broker = &world->broker;
+    if (broker->active != process)
+        return; /* The consumer has yet to notice. */
+    broker->settlements[broker->settlement_count++] =
+        (struct settlement){action->kind, action->tag, world->now};
+    if (!world->scenario.late_acks)
+        broker_apply(world, true);
+    else if (!world_expects(world, EVENT_APPLY, NULL))
+        world_schedule(world, world->scenario.slowest / 4, EVENT_APPLY, NULL, NULL);
+}
+
+/* A request that has gone out lands before any of the successor's: otherwise the promises end. A
+ * lone process must see to that itself. */
+void broker_release(struct world *world)
+{
+    for (size_t i = 0; world->scenario.standby && i < PROCESSES; i++)
+        jobs_land(world, &world->processes[i], 100);
+    world->broker.withholds = false;
+    for (struct letter *letter; (letter = first_unacked(world)) != NULL;)
+        put_back(world, letter);
+}
+
+/* The acks that are still on their way are lost. Returns whether it was the active one. */
+static bool disconnect(struct world *world, struct process *process)
+{
+    process->channel.connected = false;
+    if (world->broker.active != process)
+        return false;
+    world->broker.active = NULL;
+    world->broker.settlement_count = 0;
     return true;
+}
+
+void broker_close(struct world *world, struct process *process)
+{
+    if (disconnect(world, process))
+        broker_release(world);
+}
+
+/* A standby gets the messages no sooner than a lease after the last call that was answered. */
+void broker_sever(struct world *world, struct process *process, enum loss loss, int64_t delay)
+{
+    if (!process->channel.connected)
+        return;
+    process->channel.loss = loss;
+    world_schedule(world, delay, EVENT_LOST, process, NULL);
+    if (!disconnect(world, process))
+        return;
+    const int64_t wait =
+        world->scenario.standby ? world->broker.answered_at + LEASE - world->now : 0;
+    world->broker.withholds = true;
+    world_schedule(world, LARGER(wait, 0), EVENT_RELEASE, NULL, NULL);
+}
+
+void broker_expire(struct world *world)
+{
+    const struct letter *oldest = first_unacked(world);
+    struct process *process = world->broker.active;
+    if (oldest == NULL || process == NULL)
+        return;
+    const int64_t left = oldest->delivered_at + world->scenario.consumer_timeout - world->now;
+    if (left > 0) {
+        world_schedule(world, left, EVENT_EXPIRE, NULL, NULL);
+        return;
+    }
+    check_timeout(world, process);
+    broker_sever(world, process, LOSS_TIMEOUT, world_delay(world));
+}
+
+/* A call that goes unanswered makes the process drop its link. */
+void broker_answer(struct world *world, struct process *process)
+{
+    struct channel *channel = &process->channel;
+    const bool faulty = world->scenario.bad_calls && world->now < world->scenario.calm_at;
+    if (faulty && world_chance(world, 5))
+        broker_sever(world, process, LOSS_CUT, 2 * SECOND);
+    if (!channel->connected && (!faulty || world_chance(world, 50)))
+        return;
+    channel->heard = channel->connected && !(faulty && world_chance(world, 25));
+    if (channel->heard) {
+        world->broker.answered_at = world->now;
+        channel->leased_until = channel->asked_at + LEASE;
+    }
+    world_schedule(world,
+                   faulty && world_chance(world, 25) ? world_roll(world, 2000) * MILLISECOND
+                                                     : world_delay(world) / 2,
+                   EVENT_ANSWER, process, NULL);
 }

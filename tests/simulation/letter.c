@@ -6,13 +6,15 @@
 static const char names[] = "abcdefgh";
 _Static_assert(sizeof(names) > MAX_IDS, "every id has a name");
 
-struct message *letter_message(const struct world *world, const struct delivery *delivery)
+struct message *letter_message(const struct world *world, int number,
+                               const struct delivery *delivery)
 {
     struct message *message = message_create(TEXT(""), TEXT(""), 1);
-    *message_body_space(message) = (char)letter_number(world, delivery->letter);
+    *message_body_space(message) = (char)number;
     message->tag = delivery->tag;
+    message->received_at = delivery->received_at;
     message->redelivered = delivery->returns > 0;
-    message->delivery_count = delivery->returns;
+    message->returns = message->delivery_count = world->scenario.classic ? 0 : delivery->returns;
     return message;
 }
 
@@ -54,6 +56,11 @@ struct change *change_of(struct world *world, const struct operation *operation)
 {
     const long number = strtol(operation->document.data, NULL, 10);
     return &world->letters[number / MAX_CHANGES].changes[number % MAX_CHANGES];
+}
+
+int number_of(struct world *world, const struct operation *operation)
+{
+    return change_of(world, operation)->number / MAX_CHANGES;
 }
 
 int index_of(const struct operation *operation)

@@ -8,29 +8,54 @@
 #define MAX_EVENTS 50000
 #define FAILURES_SHOWN 10
 
+static void trace(const struct world *world, struct event event)
+{
+    static const char *const names[EVENT_KINDS] = {
+        "publish", "apply",  "expire", "release", "alarm",  "call",  "cut",
+        "silence", "freeze", "crash",  "start",   "stop",   "lost",  "subscribed",
+        "deliver", "answer", "depart", "reply",   "parked", "timer",
+    };
+    if (event.process == NULL)
+        world_trace(world, "%s", names[event.kind]);
+    else
+        world_trace(world, "%c: %s", 'A' + (int)(event.process - world->processes),
+                    names[event.kind]);
+}
+
 static void handle(struct world *world, struct event event)
 {
-    static const char *const names[] = {
-        [EVENT_PUBLISH] = "publish", [EVENT_START] = "start",
-        [EVENT_CRASH] = "crash",     [EVENT_STOP] = "stop",
-        [EVENT_CUT] = "cut",         [EVENT_LOST] = "lost",
-        [EVENT_DELIVER] = "deliver", [EVENT_SUBSCRIBED] = "subscribed",
-        [EVENT_REPLY] = "reply",     [EVENT_PARKED] = "parked",
-        [EVENT_TIMER] = "timer",
-    };
-    world_trace(world, "%s", names[event.kind]);
-    if (event.kind == EVENT_PUBLISH) {
-        struct letter *letter = event.subject;
-        letter->place = PLACE_READY;
-        letter->rank = ++world->broker.last_rank;
-    } else if (event.kind != EVENT_CUT) {
+    if (event.kind >= EVENT_CUT && event.process == NULL)
+        event.process = world->broker.active != NULL ? world->broker.active : world->processes;
+    trace(world, event);
+    switch (event.kind) {
+    case EVENT_PUBLISH:
+        broker_publish(world, event.subject);
+        break;
+    case EVENT_APPLY:
+        broker_apply(world, false);
+        break;
+    case EVENT_EXPIRE:
+        broker_expire(world);
+        break;
+    case EVENT_RELEASE:
+        broker_release(world);
+        break;
+    case EVENT_ALARM:
+        alarm_update(world);
+        break;
+    case EVENT_CALL:
+        broker_answer(world, event.process);
+        break;
+    case EVENT_CUT:
+        broker_sever(world, event.process, LOSS_CUT, world_delay(world));
+        break;
+    case EVENT_SILENCE:
+        broker_sever(world, event.process, LOSS_CUT, world_roll(world, 6000) * MILLISECOND);
+        break;
+    default:
         process_handle(world, event);
-    } else if (world->broker.open) {
-        broker_close(world);
-        world_schedule(world, world_delay(world), EVENT_LOST, NULL);
     }
-    if (!world_expects(world, EVENT_DELIVER) && broker_peek(world) != NULL)
-        world_schedule(world, world_delay(world) / 4, EVENT_DELIVER, NULL);
+    broker_dispatch(world);
 }
 
 /* Goes on until nothing more can happen. */
@@ -40,13 +65,16 @@ static void run(struct world *world)
     struct event event;
     for (int count = 0; world->failure[0] == '\0' && world_next(world, &event); count++) {
         handle(world, event);
-        world_require(world, count < MAX_EVENTS, "it never comes to rest");
+        world_require(world, count < MAX_EVENTS, "it never comes to rest%s",
+                      world->broker.alarm != ALARM_NONE ? " under the alarm" : "");
     }
-    world_require(world, broker_is_drained(world), "it stalls before the queue is drained");
-    world_require(world, world->process.window != NULL && !world->process.stopping,
-                  "it never stops");
+    world_require(world, broker_count(world, PLACE_GONE) == world->letter_count,
+                  "it stalls before the queue is drained");
+    for (size_t i = 0; i < PROCESSES; i++) {
+        world_require(world, !world->processes[i].stopping, "it never stops");
+        process_end(world, &world->processes[i]);
+    }
     check_index(world);
-    process_end(world);
 }
 
 int main(int argc, char **argv)

@@ -1,217 +1,203 @@
 /* Drives the window as pipeline.c does, against the models. */
 #include "world.h"
 
-#define MAX_OPERATIONS (MAX_LETTERS * MAX_CHANGES)
 #define MAX_ACTIONS 1000 /* After one event. */
 
-/* Nothing more of the channel reaches the window. */
-static void forget_channel(struct world *world)
+/* The acks are awaited, and make room for deliveries that go back unseen. */
+static void close_channel(struct world *world, struct process *process)
 {
-    struct event event;
-    broker_close(world);
-    world->process.subscribed = false;
-    world->process.backlog_count = 0;
-    world_cancel(world, EVENT_SUBSCRIBED, &event);
-    world_cancel(world, EVENT_LOST, &event);
-}
-
-static void admit_backlog(struct world *world)
-{
-    struct process *process = &world->process;
-    size_t taken = 0;
-    for (; taken < process->backlog_count && window_has_room(process->window); taken++) {
-        const struct delivery *delivery = &process->backlog[taken];
-        struct message *message = letter_message(world, delivery);
-        process->admitted_tag = delivery->tag;
-        window_admit(process->window, message, letter_plan(world, delivery->letter), world->now);
+    if (world->broker.active == process) {
+        broker_apply(world, true);
+        broker_dispatch(world);
     }
-    process->backlog_count -= taken;
-    memmove(process->backlog, process->backlog + taken,
-            process->backlog_count * sizeof(*process->backlog));
-    if (process->backlog_count > 0)
-        window_flush(process->window);
+    channel_forget(world, process);
 }
 
-static void send_request(struct world *world, struct request *request)
-{
-    struct process *process = &world->process;
-    check_request(world, request);
-    if (process->in_flight < MAX_IN_FLIGHT)
-        process->requests[process->in_flight++] = request;
-    for (size_t i = 0; request->kind == REQUEST_WRITE && i < request->count; i++)
-        world_trace(world, "    change %d", change_of(world, request->operations[i])->number);
-    world_schedule(world, world_delay(world), EVENT_REPLY, request);
-}
-
-static void perform(struct world *world, const struct action *action)
+static void trace(const struct world *world, const struct action *action)
 {
     static const char *const names[] = {
         [ACTION_SUBSCRIBE] = "subscribe", [ACTION_SEND] = "send",     [ACTION_PARK] = "park",
         [ACTION_ACK_ONE] = "ack one",     [ACTION_ACK] = "ack",       [ACTION_NACK] = "nack",
-        [ACTION_CLOSE] = "close",         [ACTION_REPORT] = "report",
+        [ACTION_CLOSE] = "close",         [ACTION_REPORT] = "report", [ACTION_ASK] = "ask",
+        [ACTION_DISORDER] = "disorder",
     };
-    world_trace(world, action->tag > 0 ? "  %s, tag %d" : "  %s", names[action->kind],
-                (int)action->tag);
+    if (action->kind == ACTION_CLOSE)
+        world_trace(world, "  close for %s", requeue_cause_name(action->requeue.cause));
+    else
+        world_trace(world, action->tag > 0 ? "  %s, tag %d" : "  %s", names[action->kind],
+                    (int)action->tag);
+}
+
+static void perform(struct world *world, struct process *process, const struct action *action)
+{
+    trace(world, action);
     switch (action->kind) {
     case ACTION_SUBSCRIBE:
         world_schedule(world, world_delay(world),
-                       world_fault(world) ? EVENT_LOST : EVENT_SUBSCRIBED, NULL);
+                       world_fault(world) ? EVENT_LOST : EVENT_SUBSCRIBED, process, NULL);
         break;
     case ACTION_SEND:
-        send_request(world, action->request);
+        job_start(world, process, action->request);
         break;
     case ACTION_PARK:
-        check_parking(world, action->parking);
-        world_schedule(world, world_delay(world), EVENT_PARKED, action->parking);
+        parking_start(world, process, action->parking);
+        break;
+    case ACTION_ASK:
+        channel_call(world, process);
         break;
     case ACTION_ACK_ONE:
     case ACTION_ACK:
-        broker_settle(world, action);
+        channel_settle(world, process, action);
         break;
     case ACTION_NACK:
-        check_requeue(world, action);
-        broker_settle(world, action);
+        check_requeue(world, process, action);
+        channel_settle(world, process, action);
+        process->last_loss = LOSS_NONE;
         break;
     case ACTION_CLOSE:
-        check_requeue(world, action);
-        forget_channel(world);
+        check_requeue(world, process, action);
+        close_channel(world, process);
+        process->last_loss = LOSS_NONE;
         break;
-    case ACTION_ASK:
     case ACTION_DISORDER:
+        check_disorder(world, &process->channel);
+        process->channel.reported = true;
+        break;
     case ACTION_REPORT:
         break;
     }
 }
 
-static void restart(struct world *world)
+static void start(struct world *world, struct process *process)
 {
-    process_end(world);
-    world_schedule(world, world_delay(world), EVENT_START, NULL);
+    struct window_options options = world->scenario.options;
+    if (world->scenario.changes_prefetch)
+        options.prefetch = 1 + (size_t)world_roll(world, world_chance(world, 50) ? 6 : MAX_LETTERS);
+    options.batch.max_messages = SMALLER(options.batch.max_messages, (int64_t)options.prefetch);
+    world_trace(world, "  prefetch %zu", options.prefetch);
+    process->prefetch = options.prefetch;
+    process->window = window_create(&options);
+}
+
+static void restart(struct world *world, struct process *process)
+{
+    process_end(world, process);
+    world_schedule(world, world_delay(world), EVENT_START, process, NULL);
 }
 
 /* The window is woken only when it asks to be, so a deadline that it forgets stalls the run. */
-static void advance(struct world *world)
+static void advance(struct world *world, struct process *process)
 {
-    struct window *window = world->process.window;
+    struct window *window = process->window;
     struct action action;
     int count = 0;
-    for (admit_backlog(world);
+    for (channel_admit(world, process);
          world->failure[0] == '\0' && window_next(window, world->now, &action);
-         admit_backlog(world)) {
-        perform(world, &action);
+         channel_admit(world, process)) {
+        perform(world, process, &action);
         world_require(world, ++count < MAX_ACTIONS, "the window never runs out of actions");
     }
-    struct event event;
+    if (window_awaits_parking(window, world->now))
+        parking_hurry(world, process);
     const int64_t deadline = window_deadline(window, world->now);
-    world_cancel(world, EVENT_TIMER, &event);
+    world_cancel(world, EVENT_TIMER, process);
     if (deadline != NEVER)
-        world_schedule(world, deadline - world->now, EVENT_TIMER, NULL);
+        world_schedule(world, deadline - world->now, EVENT_TIMER, process, NULL);
     if (window_is_stopped(window))
-        restart(world);
+        restart(world, process);
 }
 
-static void on_deliver(struct world *world)
+static void on_lost(struct world *world, struct process *process)
 {
-    struct process *process = &world->process;
-    struct letter *letter;
-    for (int run = 1 + world_roll(world, 12); run > 0 && (letter = broker_deliver(world)); run--) {
-        world_trace(world, "  message %d, tag %d, returned %u times", letter_number(world, letter),
-                    (int)letter->tag, letter->returns);
-        if (!process->stopping)
-            process->backlog[process->backlog_count++] =
-                (struct delivery){letter, letter->tag, letter->returns};
-    }
+    const enum loss loss = process->channel.loss;
+    if (loss == LOSS_TIMEOUT || window_size(process->window) > 0)
+        process->last_loss = loss;
+    channel_forget(world, process);
+    if (loss == LOSS_TIMEOUT)
+        window_on_timed_out(process->window, world->now);
+    else
+        window_on_lost(process->window, world->now);
 }
 
-static void on_reply(struct world *world, struct request *request)
+static void tell_window(struct world *world, struct process *process, struct event event)
 {
-    struct process *process = &world->process;
-    struct verdict verdicts[MAX_OPERATIONS];
-    for (size_t i = 0; i < process->in_flight; i++)
-        if (process->requests[i] == request)
-            process->requests[i] = process->requests[--process->in_flight];
-    engine_answer(world, request, verdicts);
-    window_on_reply(process->window, request, verdicts, world->now);
-}
-
-/* The delivery limit can cut short a message that already has another reason. And where the cause
- * gets mended, a parked message that is redelivered may yet be written. */
-static bool leaves_doubt(const struct scenario *scenario, const struct letter *letter,
-                         enum reason reason)
-{
-    return reason == REASON_DELIVERY_LIMIT || (scenario->delivery_limit > 0 && letter->count > 1) ||
-           scenario->mended_at != NEVER;
-}
-
-static void on_parked(struct world *world, struct parking *parking)
-{
-    struct letter *letter = letter_of(world, parking->message);
-    const bool confirmed = !world_fault(world);
-    world_trace(world, "  message %d, %s: %s", letter_number(world, letter),
-                reason_name(parking->reason), confirmed ? "confirmed" : "failed");
-    letter->parked |= confirmed;
-    letter->doubtful |= confirmed && leaves_doubt(&world->scenario, letter, parking->reason);
-    window_on_parked(world->process.window, parking, confirmed, world->now);
-}
-
-static void tell_window(struct world *world, struct event event)
-{
-    struct process *process = &world->process;
+    struct channel *channel = &process->channel;
     switch (event.kind) {
     case EVENT_STOP:
         process->stopping = true;
+        channel->cramped |= any_near_limit(world); /* It may have to write what it has. */
         window_stop(process->window, world->now + 3 * world_delay(world));
         break;
     case EVENT_LOST:
-        forget_channel(world);
-        window_on_lost(process->window, world->now);
+        on_lost(world, process);
         break;
     case EVENT_SUBSCRIBED:
-        broker_open(world);
-        process->subscribed = true;
+        channel->subscribed = channel->connected = true;
         window_on_subscribed(process->window, world->scenario.delivery_limit, world->now);
         break;
     case EVENT_DELIVER:
-        on_deliver(world);
+        channel_receive(world, process);
+        break;
+    case EVENT_ANSWER:
+        channel->calling = false;
+        window_on_answer(process->window, channel->asked_at, channel->heard);
+        break;
+    case EVENT_DEPART:
+        job_depart(world, process, event.subject);
         break;
     case EVENT_REPLY:
-        on_reply(world, event.subject);
+        job_finish(world, process, event.subject);
         break;
     case EVENT_PARKED:
-        on_parked(world, event.subject);
+        parking_finish(world, process, event.subject);
         break;
     default:
         break;
     }
 }
 
+/* The broker may miss its heartbeats meanwhile. */
+static void freeze(struct world *world, struct process *process)
+{
+    const int milliseconds = 1 + world_roll(world, 5000);
+    process->frozen_until = LARGER(process->frozen_until, world->now + milliseconds * MILLISECOND);
+    process->channel.hindered = process->channel.cramped = true;
+    if (world_chance(world, 70))
+        world_schedule(world, world_roll(world, milliseconds) * MILLISECOND, EVENT_CUT, process,
+                       NULL);
+}
+
 void process_handle(struct world *world, struct event event)
 {
+    struct process *process = event.process;
     if (event.kind == EVENT_START)
-        world->process.window = window_create(&world->scenario.options);
-    if (world->process.window == NULL)
+        start(world, process);
+    if (process->window == NULL)
         return;
     if (event.kind == EVENT_CRASH) {
-        restart(world);
-        return;
+        restart(world, process);
+    } else if (event.kind == EVENT_FREEZE) {
+        freeze(world, process);
+    } else if (world->now < process->frozen_until) { /* It wakes to them in any order. */
+        world_schedule(world, process->frozen_until - world->now + world_roll(world, 1000),
+                       event.kind, process, event.subject);
+    } else {
+        tell_window(world, process, event);
+        advance(world, process);
     }
-    tell_window(world, event);
-    advance(world);
 }
 
 /* The engine may still apply what was in flight, but not after the next start: that is where the
  * promises end. */
-void process_end(struct world *world)
+void process_end(struct world *world, struct process *process)
 {
-    struct event event;
-    struct verdict verdicts[MAX_OPERATIONS];
-    forget_channel(world);
-    while (world_cancel(world, EVENT_REPLY, &event))
-        if (world_chance(world, 50))
-            engine_answer(world, event.subject, verdicts);
-    while (world_cancel(world, EVENT_PARKED, &event) || world_cancel(world, EVENT_TIMER, &event))
-        continue;
-    if (world->process.window != NULL)
-        window_destroy(world->process.window);
-    world->process = (struct process){0};
+    jobs_land(world, process, 50);
+    for (size_t i = 0; i < MAX_IN_FLIGHT; i++)
+        process->jobs[i].request = NULL;
+    channel_forget(world, process);
+    for (int kind = EVENT_STOP; kind < EVENT_KINDS; kind++)
+        world_cancel(world, (enum event_kind)kind, process);
+    if (process->window != NULL)
+        window_destroy(process->window);
+    memset(process, 0, sizeof(*process));
 }

@@ -29,16 +29,19 @@ static void check_contents(struct world *world, const struct request *request)
                   "a request exceeds max_bytes");
 }
 
-void check_request(struct world *world, const struct request *request)
+void check_request(struct world *world, const struct process *process,
+                   const struct request *request)
 {
-    const struct process *process = &world->process;
     world_require(world, process->in_flight < (size_t)world->scenario.options.batch.in_flight,
                   "too many requests are in flight");
     if (request->kind != REQUEST_WRITE)
         return;
     check_contents(world, request);
-    for (size_t i = 0; i < process->in_flight; i++) {
-        const struct request *other = process->requests[i];
+    check_lease(world, process);
+    for (size_t i = 0; i < MAX_IN_FLIGHT; i++) {
+        const struct request *other = process->jobs[i].request;
+        if (other == NULL)
+            continue;
         world_require(world, !request->isolated && !other->isolated,
                       "an isolated request has company");
         world_require(world, other->kind != REQUEST_WRITE || !share_document(world, request, other),
@@ -46,49 +49,43 @@ void check_request(struct world *world, const struct request *request)
     }
 }
 
-static bool replaces(const struct world *world, const struct change *winner,
-                     const struct change *loser)
+void check_lease(struct world *world, const struct process *process)
+{
+    world_require(world,
+                  !world->scenario.options.leased || world->now < process->channel.leased_until,
+                  "a write goes out without a lease");
+}
+
+static bool replaces(const struct change *winner, const struct change *loser, bool in_order)
 {
     if (!winner->taken || winner->flaw == FLAW_DROPPED || !change_is_whole(winner) ||
         winner->document != loser->document || loser->document == NO_DOCUMENT)
         return false;
     if (winner->version != loser->version)
         return winner->version > loser->version;
-    return winner->number > loser->number || !world->scenario.options.ordered;
+    return winner->number > loser->number || !in_order;
 }
 
-static bool is_replaced(const struct world *world, const struct change *change)
+static bool is_replaced(const struct world *world, const struct change *change, bool in_order)
 {
     for (size_t i = 0; i < world->letter_count; i++)
         for (size_t j = 0; j < world->letters[i].count; j++)
-            if (replaces(world, &world->letters[i].changes[j], change))
+            if (replaces(&world->letters[i].changes[j], change, in_order))
                 return true;
     return false;
 }
 
-void check_ack(struct world *world, const struct letter *letter)
+void check_ack(struct world *world, const struct channel *channel, const struct letter *letter)
 {
     if (letter->parked)
         return;
     const int number = letter_number(world, letter);
+    const bool in_order = world->scenario.options.ordered && !channel->reported;
     world_require(world, !letter->unmappable, "message %d is acked before it is parked", number);
     for (size_t i = 0; i < letter->count; i++)
-        world_require(world, letter->changes[i].taken || is_replaced(world, &letter->changes[i]),
+        world_require(world,
+                      letter->changes[i].taken || is_replaced(world, &letter->changes[i], in_order),
                       "message %d is acked, but not stored, replaced or parked", number);
-}
-
-static bool is_near_limit(const struct world *world, const struct letter *letter)
-{
-    const uint32_t limit = world->scenario.delivery_limit;
-    return limit > 0 && letter->returns + 2 >= limit;
-}
-
-static bool any_near_limit(const struct world *world)
-{
-    for (size_t i = 0; i < world->letter_count; i++)
-        if (is_near_limit(world, &world->letters[i]))
-            return true;
-    return false;
 }
 
 void check_parking(struct world *world, const struct parking *parking)
@@ -105,25 +102,6 @@ void check_parking(struct world *world, const struct parking *parking)
                   parking->reason == REASON_DELIVERY_LIMIT ? any_near_limit(world) : deserved,
                   "message %d is parked as %s without cause", letter_number(world, letter),
                   reason_name(parking->reason));
-}
-
-void check_requeue(struct world *world, const struct action *action)
-{
-    const struct window_options *options = &world->scenario.options;
-    world_require(world, action->kind != ACTION_NACK || !options->ordered,
-                  "a nack reorders an ordered queue");
-    world_require(
-        world, action->requeue.cause != CAUSE_REFUSAL || options->failure.requeue != REQUEUE_NEVER,
-        "a refusal is requeued against the policy");
-    world_require(world, world->process.in_flight == 0 || !world->process.subscribed,
-                  "messages are requeued with a request in flight");
-    for (size_t i = 0; i < world->letter_count; i++) {
-        const struct letter *letter = &world->letters[i];
-        world_require(world,
-                      letter->place != PLACE_UNACKED || !is_near_limit(world, letter) ||
-                          letter->tag > world->process.admitted_tag,
-                      "message %zu is requeued near the delivery limit", i);
-    }
 }
 
 /* Writes the messages one at a time. A document is in doubt from a doubtful change until the next
@@ -158,7 +136,7 @@ void check_index(struct world *world)
         const struct record *record = &world->records[i];
         const bool same = record->exists == expected[i].exists &&
                           memcmp(record->fields, expected[i].fields, sizeof(record->fields)) == 0;
-        world_require(world, same || in_doubt[i],
+        world_require(world, same || in_doubt[i] || (world->disordered & BIT(i)) != 0,
                       "document %d is not what writing one at a time would leave", i);
     }
 }

@@ -33,38 +33,92 @@ static void invent_options(struct world *world, struct window_options *options)
     options->seed = world->random;
 }
 
+/* The window keeps a tenth of the timeout in hand for the broker's delays. */
+static void invent_timeout(struct world *world)
+{
+    struct scenario *scenario = &world->scenario;
+    struct window_options *options = &scenario->options;
+    const int64_t timeout =
+        (scenario->alarm != ALARM_NONE ? 4 : 2) * SECOND + milliseconds_below(world, 1000);
+    const int64_t told[] = {timeout, timeout, 0, 3 * timeout};
+    scenario->consumer_timeout = timeout;
+    scenario->slowest = SMALLER(scenario->slowest, timeout / 60);
+    scenario->toil = world_chance(world, 60) ? timeout / (2 + world_roll(world, 6)) : 0;
+    scenario->toil_until = NEVER;
+    options->consumer_timeout = told[world_roll(world, COUNT_OF(told))];
+    if (options->consumer_timeout > 0)
+        options->request_timeout = options->consumer_timeout / 10 * (1 + world_roll(world, 4));
+    options->failure.max_backoff = SMALLER(options->failure.max_backoff, timeout / 60);
+    if (world_chance(world, 60))
+        options->failure.retry_for = 10 * timeout;
+    if (world_chance(world, 10))
+        options->batch.max_wait = options->consumer_timeout + 1;
+    if (options->consumer_timeout > timeout)
+        options->batch.max_wait = SMALLER(options->batch.max_wait, timeout / 10);
+}
+
+static void invent_broker(struct world *world)
+{
+    struct scenario *scenario = &world->scenario;
+    struct window_options *options = &scenario->options;
+    scenario->classic = world_chance(world, 15);
+    scenario->delivery_limit = scenario->classic ? 0 : (uint32_t)sometimes(world, 30, 7);
+    scenario->standby = world_chance(world, 25);
+    scenario->changes_prefetch = world_chance(world, 25);
+    scenario->late_acks = world_chance(world, 40);
+    scenario->alarm = (enum alarm)sometimes(world, 20, ALARM_FAILS);
+    options->leased = scenario->standby || world_chance(world, 50);
+    scenario->bad_calls = options->leased && world_chance(world, 40);
+    scenario->slow_fetches = options->leased && world_chance(world, 40);
+    options->request_timeout = 60 * SECOND;
+    if (world_chance(world, 25))
+        invent_timeout(world);
+}
+
+static void trace_settings(const struct world *world)
+{
+    const struct scenario *scenario = &world->scenario;
+    const struct window_options *options = &scenario->options;
+    world_trace(world, "%s, %s, requeue %d, batch %d, in flight %d, memory %d",
+                options->ordered ? "ordered" : "unordered",
+                scenario->versioned ? "versions" : "no versions", (int)options->failure.requeue,
+                (int)options->batch.max_messages, (int)options->batch.in_flight,
+                (int)options->batch.max_memory);
+    world_trace(world, "%s, delivery limit %u, alarm %d, consumer timeout %d ms, set as %d ms",
+                scenario->classic ? "classic" : "quorum", scenario->delivery_limit,
+                (int)scenario->alarm, (int)(scenario->consumer_timeout / MILLISECOND),
+                (int)(options->consumer_timeout / MILLISECOND));
+}
+
 static void invent_settings(struct world *world)
 {
     struct scenario *scenario = &world->scenario;
-    const struct window_options *options = &scenario->options;
-    invent_options(world, &scenario->options);
+    struct window_options *options = &scenario->options;
+    invent_options(world, options);
     scenario->versioned = world_chance(world, options->ordered ? 30 : 80);
     scenario->ids = 1 + world_roll(world, MAX_IDS);
     const int64_t batches = world_chance(world, 80) ? options->batch.in_flight + 1 : 1;
-    scenario->prefetch = (size_t)(options->batch.max_messages * batches);
+    options->prefetch = (size_t)(options->batch.max_messages * batches);
     scenario->request_limit = world_chance(world, 10) ? 1 + (size_t)world_roll(world, 4) : SIZE_MAX;
     /* Shrinking the requests takes a few pauses, and a requeue in between would undo it. */
     if (scenario->request_limit != SIZE_MAX)
-        scenario->options.failure.retry_for += 8 * options->failure.max_backoff;
-    scenario->delivery_limit = (uint32_t)sometimes(world, 25, 7);
+        options->failure.retry_for += 8 * options->failure.max_backoff;
     scenario->fault_percent = sometimes(world, 70, 35);
     scenario->slowest = milliseconds_below(world, 300);
     scenario->calm_at = SECOND + milliseconds_below(world, 5000);
     scenario->mended_at =
         options->failure.requeue == REQUEUE_ALWAYS ? milliseconds_below(world, 5000) : NEVER;
-    world_trace(world,
-                "%s, %s, requeue %d, batch %d, in flight %d, prefetch %zu, delivery limit %u",
-                options->ordered ? "ordered" : "unordered",
-                scenario->versioned ? "versions" : "no versions", (int)options->failure.requeue,
-                (int)options->batch.max_messages, (int)options->batch.in_flight, scenario->prefetch,
-                scenario->delivery_limit);
+    invent_broker(world);
+    trace_settings(world);
 }
 
 static int64_t invent_version(struct world *world, int number)
 {
     const int64_t version = number / 8 + world_roll(world, 4);
     /* Only the order of the queue can break a tie. */
-    return world->scenario.options.ordered ? version : 1000 * version + number;
+    return world->scenario.options.ordered && !world->scenario.changes_prefetch
+               ? version
+               : 1000 * version + number;
 }
 
 static void invent_change(struct world *world, const struct mix *mix, struct change *change)
@@ -95,6 +149,18 @@ static void invent_change(struct world *world, const struct mix *mix, struct cha
                 change->document, (int)change->version, (int)change->flaw);
 }
 
+static void note_change(struct world *world, struct letter *letter, const struct change *change)
+{
+    /* Finding a culprit takes many requests, and no batch is so small that slow ones would fit. */
+    if (change_is_bad(change))
+        world->scenario.toil_until = world->scenario.calm_at;
+    if (change->document == NO_DOCUMENT)
+        return;
+    letter->documents |= BIT(change->document);
+    if (change->kind == OPERATION_CREATE)
+        world->created |= BIT(change->document);
+}
+
 static void invent_letters(struct world *world)
 {
     struct mix mix;
@@ -116,27 +182,40 @@ static void invent_letters(struct world *world)
         for (size_t j = 0; j < letter->count; j++) {
             letter->changes[j].number = (int)(i * MAX_CHANGES + j);
             invent_change(world, &mix, &letter->changes[j]);
+            note_change(world, letter, &letter->changes[j]);
         }
         at += 1 + milliseconds_below(world, spread);
-        world_schedule(world, at, EVENT_PUBLISH, letter);
+        world_schedule(world, at, EVENT_PUBLISH, NULL, letter);
     }
+}
+
+static void scatter(struct world *world, enum event_kind kind, int percent, int span)
+{
+    for (int i = sometimes(world, percent, 5); i > 0; i--)
+        world_schedule(world, milliseconds_below(world, span), kind, NULL, NULL);
 }
 
 static void invent_mishaps(struct world *world)
 {
     static const enum verdict_kind verdicts[] = {VERDICT_RETRY, VERDICT_THROTTLED, VERDICT_UNCLEAR};
-    static const enum event_kind mishaps[] = {EVENT_CUT, EVENT_CRASH, EVENT_STOP};
-    const int span = 100 + world_roll(world, 3000);
+    const struct scenario *scenario = &world->scenario;
+    const int span = 100 + world_roll(world, scenario->consumer_timeout > 0 ? 10000 : 3000);
     for (int i = sometimes(world, 40, OUTAGES); i-- > 0;) {
         struct outage *outage = &world->scenario.outages[i];
         outage->from = milliseconds_below(world, span);
-        outage->until = outage->from + milliseconds_below(world, 4000);
+        outage->until = outage->from + milliseconds_below(world, 4000) +
+                        world_roll(world, 4) * scenario->consumer_timeout;
         outage->index = world_roll(world, INDEXES + 1);
         outage->verdict = verdicts[world_roll(world, COUNT_OF(verdicts))];
     }
-    for (size_t kind = 0; kind < COUNT_OF(mishaps); kind++)
-        for (int i = sometimes(world, 40, 5); i > 0; i--)
-            world_schedule(world, milliseconds_below(world, span), mishaps[kind], NULL);
+    const int restarts = scenario->changes_prefetch ? 75 : 35;
+    scatter(world, EVENT_CUT, 35, span);
+    scatter(world, EVENT_CRASH, restarts, span);
+    scatter(world, EVENT_STOP, restarts, span);
+    scatter(world, EVENT_SILENCE, scenario->standby ? 50 : 5, span);
+    scatter(world, EVENT_FREEZE, scenario->standby ? 50 : 5, span);
+    if (scenario->alarm != ALARM_NONE)
+        world_schedule(world, milliseconds_below(world, span / 4), EVENT_ALARM, NULL, NULL);
 }
 
 void scenario_invent(struct world *world)
@@ -144,5 +223,7 @@ void scenario_invent(struct world *world)
     invent_settings(world);
     invent_letters(world);
     invent_mishaps(world);
-    world_schedule(world, 0, EVENT_START, NULL);
+    world_schedule(world, 0, EVENT_START, &world->processes[0], NULL);
+    if (world->scenario.standby)
+        world_schedule(world, world_delay(world), EVENT_START, &world->processes[1], NULL);
 }

@@ -29,11 +29,13 @@ int64_t world_delay(struct world *world)
     return world_roll(world, (int)longest + 1);
 }
 
-void world_schedule(struct world *world, int64_t delay, enum event_kind kind, void *subject)
+void world_schedule(struct world *world, int64_t delay, enum event_kind kind,
+                    struct process *process, void *subject)
 {
     if (world->agenda_count == COUNT_OF(world->agenda))
         abort();
-    world->agenda[world->agenda_count++] = (struct event){world->now + delay, kind, subject};
+    world->agenda[world->agenda_count++] =
+        (struct event){world->now + delay, kind, process, subject};
 }
 
 static struct event take(struct world *world, size_t at)
@@ -43,26 +45,19 @@ static struct event take(struct world *world, size_t at)
     return event;
 }
 
-static size_t find(const struct world *world, enum event_kind kind)
+void world_cancel(struct world *world, enum event_kind kind, const struct process *process)
 {
-    size_t at = 0;
-    while (at < world->agenda_count && world->agenda[at].kind != kind)
-        at++;
-    return at;
+    for (size_t at = world->agenda_count; at-- > 0;)
+        if (world->agenda[at].kind == kind && world->agenda[at].process == process)
+            take(world, at);
 }
 
-bool world_cancel(struct world *world, enum event_kind kind, struct event *event)
+bool world_expects(const struct world *world, enum event_kind kind, const struct process *process)
 {
-    const size_t at = find(world, kind);
-    if (at == world->agenda_count)
-        return false;
-    *event = take(world, at);
-    return true;
-}
-
-bool world_expects(const struct world *world, enum event_kind kind)
-{
-    return find(world, kind) < world->agenda_count;
+    for (size_t at = world->agenda_count; at-- > 0;)
+        if (world->agenda[at].kind == kind && world->agenda[at].process == process)
+            return true;
+    return false;
 }
 
 bool world_next(struct world *world, struct event *event)

@@ -15,6 +15,14 @@
 #define NO_DOCUMENT (-1) /* The engine assigns the id. */
 #define FIELDS 3
 #define OUTAGES 2
+#define MAX_OPERATIONS (MAX_LETTERS * MAX_CHANGES)
+#define PROCESSES 2
+#define LEASE SECOND
+#define PATIENCE SECOND /* The window's, with a parking. */
+
+/* A set of letters, or of documents, is a bit for each. */
+#define BIT(number) ((uint64_t)1 << (number))
+_Static_assert(MAX_LETTERS <= 64 && DOCUMENTS <= 64, "a set fits in a word");
 
 /* What the engine has against a change. */
 enum flaw {
@@ -53,10 +61,12 @@ enum place {
 struct letter {
     struct change changes[MAX_CHANGES];
     size_t count;
+    uint64_t documents;
     bool unmappable;
     enum place place;
     int rank;     /* The lowest ready one is delivered next. */
     uint64_t tag; /* Of its latest delivery. */
+    int64_t delivered_at;
     uint32_t returns;
     bool parked;
     bool doubtful; /* It left the queue in a way that may leave it written or not. */
@@ -74,59 +84,151 @@ struct outage {
     enum verdict_kind verdict;
 };
 
+enum alarm {
+    ALARM_NONE,
+    ALARM_BLOCKS, /* A parking gets no answer. */
+    ALARM_FAILS,  /* It fails at once. */
+};
+
 struct scenario {
     struct window_options options;
     bool versioned;
     int ids;
-    size_t prefetch, request_limit;
+    size_t request_limit;
     uint32_t delivery_limit;
     int fault_percent;
     int64_t slowest;   /* The longest delay of a reply. */
     int64_t calm_at;   /* Nothing fails by chance from then on. */
     int64_t mended_at; /* The engine takes bad changes from then on; or NEVER. */
     struct outage outages[OUTAGES];
+
+    bool classic;          /* The queue counts no deliveries, and returns keep their places. */
+    bool standby;          /* There is a second process. */
+    bool changes_prefetch; /* At each start. */
+    bool late_acks, bad_calls, slow_fetches;
+    int64_t consumer_timeout; /* The broker's, whatever the window is told; or 0. */
+    int64_t toil;             /* What each operation adds to the time of a large request, */
+    int64_t toil_until;       /* and until when. */
+    enum alarm alarm;
+};
+
+/* An ack or nack on its way to the queue. */
+struct settlement {
+    enum action_kind kind;
+    uint64_t tag;
+    int64_t sent_at;
+};
+
+enum loss {
+    LOSS_NONE,
+    LOSS_CUT,
+    LOSS_TIMEOUT,
 };
 
 struct broker {
-    bool open;
-    uint64_t first_tag, last_tag; /* Of this channel. Unlike AMQP's, tags are never used again. */
+    struct process *active;
+    bool withholds;    /* The messages of a consumer that it no longer hears. */
+    uint64_t last_tag; /* Unlike AMQP's, tags are never used again. */
     int last_rank;
+    int64_t answered_at;
+    struct settlement settlements[MAX_LETTERS];
+    size_t settlement_count;
+    enum alarm alarm;
 };
 
+enum stage {
+    STAGE_NONE,
+    STAGE_COMING, /* On the wire, or in the backlog. */
+    STAGE_HELD,
+    STAGE_ACKED,
+};
+
+/* What became of a letter on one channel. */
 struct delivery {
-    const struct letter *letter;
+    enum stage stage;
     uint64_t tag;
     uint32_t returns;
+    int64_t sent_at, received_at, admitted_at;
+    uint64_t overtaken; /* The older letters that it left behind in the queue. */
+    bool written;
+    enum reason parked_as;
+};
+
+/* A subscription, as its process sees it. */
+struct channel {
+    bool subscribed;
+    bool connected; /* As the broker sees it. */
+    enum loss loss; /* Which the process has yet to hear of. */
+    struct delivery deliveries[MAX_LETTERS];
+    int coming[MAX_LETTERS]; /* In order. The first `arrived` are the backlog. */
+    size_t coming_count, arrived;
+
+    bool calling, heard;
+    int64_t asked_at, leased_until;
+
+    bool cramped;       /* Its window had no chance to gather all the returned messages. */
+    bool inverted;      /* It was given an older message after a newer one. */
+    bool reported;      /* With ACTION_DISORDER. */
+    bool hindered;      /* By a freeze, or a parking that failed by chance. */
+    int64_t blocked_at; /* When an alarm first held up a parking; or 0. */
+};
+
+struct job {
+    struct request *request; /* NULL in a free place. */
+    int64_t due_at;
+    bool is_out, has_landed;
+    struct verdict verdicts[MAX_OPERATIONS];
+};
+
+struct blocked_parking {
+    struct parking *parking;
+    int64_t fails_at; /* If the parker hurries. */
 };
 
 /* The part of bulkhop that drives the window. */
 struct process {
     struct window *window; /* NULL while it is down. */
-    bool subscribed, stopping;
-    struct delivery backlog[MAX_LETTERS];
-    size_t backlog_count;
-    uint64_t admitted_tag;
-    const struct request *requests[MAX_IN_FLIGHT];
+    size_t prefetch;
+    bool stopping;
+    int64_t frozen_until;
+    enum loss last_loss; /* What the window has been told of the last time that it held messages. */
+    struct channel channel;
+    struct job jobs[MAX_IN_FLIGHT];
     size_t in_flight;
+    struct blocked_parking blocked[MAX_LETTERS];
+    size_t blocked_count;
 };
 
 enum event_kind {
+    /* At the broker. */
     EVENT_PUBLISH,
-    EVENT_START,
+    EVENT_APPLY,   /* Acks and nacks. */
+    EVENT_EXPIRE,  /* The consumer timeout may have passed. */
+    EVENT_RELEASE, /* It gives up the consumer that it no longer hears. */
+    EVENT_ALARM,   /* One begins, or may end. */
+    EVENT_CALL,
+    /* What befalls a process. Unless they name one, they strike the active one. */
+    EVENT_CUT,     /* The broker drops the channel. The process learns of it with EVENT_LOST. */
+    EVENT_SILENCE, /* The same, but much later. */
+    EVENT_FREEZE,
     EVENT_CRASH,
-    EVENT_STOP,
-    EVENT_CUT, /* The broker drops the channel. The process learns of it with EVENT_LOST. */
+    EVENT_START,
+    EVENT_STOP, /* From here on, they wait while it is frozen. */
     EVENT_LOST,
     EVENT_SUBSCRIBED,
     EVENT_DELIVER,
+    EVENT_ANSWER,
+    EVENT_DEPART, /* A request has done its fetching. */
     EVENT_REPLY,
     EVENT_PARKED,
     EVENT_TIMER,
+    EVENT_KINDS,
 };
 
 struct event {
     int64_t at;
     enum event_kind kind;
+    struct process *process;
     void *subject;
 };
 
@@ -135,7 +237,7 @@ struct world {
     int64_t now;
     bool tracing;
     char failure[200]; /* The first broken promise. */
-    struct event agenda[3 * MAX_LETTERS];
+    struct event agenda[5 * MAX_LETTERS];
     size_t agenda_count;
 
     struct scenario scenario;
@@ -143,7 +245,9 @@ struct world {
     size_t letter_count;
     struct broker broker;
     struct record records[DOCUMENTS];
-    struct process process;
+    uint64_t created;    /* The documents that have a create among their changes. */
+    uint64_t disordered; /* Those for which the promises have ended. */
+    struct process processes[PROCESSES];
 };
 
 /* world.c: chance, time and reporting. */
@@ -152,10 +256,11 @@ bool world_chance(struct world *world, int percent);
 /* Whether something fails by chance now. */
 bool world_fault(struct world *world);
 int64_t world_delay(struct world *world);
-void world_schedule(struct world *world, int64_t delay, enum event_kind kind, void *subject);
-/* Takes any one such event off the agenda. False if there is none. */
-bool world_cancel(struct world *world, enum event_kind kind, struct event *event);
-bool world_expects(const struct world *world, enum event_kind kind);
+void world_schedule(struct world *world, int64_t delay, enum event_kind kind,
+                    struct process *process, void *subject);
+/* Takes all such events off the agenda. */
+void world_cancel(struct world *world, enum event_kind kind, const struct process *process);
+bool world_expects(const struct world *world, enum event_kind kind, const struct process *process);
 /* Moves time on to the next event. False if there is none. */
 bool world_next(struct world *world, struct event *event);
 void world_trace(const struct world *world, const char *format, ...) PRINTF_LIKE(2, 3);
@@ -165,35 +270,81 @@ void world_require(struct world *world, bool holds, const char *format, ...) PRI
 void scenario_invent(struct world *world);
 
 /* letter.c: between the model's messages and the window's. */
-struct message *letter_message(const struct world *world, const struct delivery *delivery);
+struct message *letter_message(const struct world *world, int number,
+                               const struct delivery *delivery);
 struct plan *letter_plan(const struct world *world, const struct letter *letter);
 struct letter *letter_of(struct world *world, const struct message *message);
 struct change *change_of(struct world *world, const struct operation *operation);
+/* The letter that it is from. */
+int number_of(struct world *world, const struct operation *operation);
 int index_of(const struct operation *operation);
 
-/* broker.c: one queue, with one consumer. */
-void broker_open(struct world *world);
-void broker_close(struct world *world);
-/* NULL if the queue has nothing for the consumer now. */
-struct letter *broker_peek(struct world *world);
-struct letter *broker_deliver(struct world *world);
-void broker_settle(struct world *world, const struct action *action);
-bool broker_is_drained(const struct world *world);
+/* broker.c: one queue, with a single active consumer. */
+void broker_publish(struct world *world, struct letter *letter);
+/* Sends the active consumer all that it has room for, after choosing one if need be. */
+void broker_dispatch(struct world *world);
+void broker_settle(struct world *world, const struct process *process, const struct action *action);
+/* Applies some of the acks and nacks that are on their way, or all. */
+void broker_apply(struct world *world, bool all);
+/* The process has closed its channel, or died. */
+void broker_close(struct world *world, struct process *process);
+/* The broker hears no more from the channel, and the process learns of that after `delay`. */
+void broker_sever(struct world *world, struct process *process, enum loss loss, int64_t delay);
+void broker_release(struct world *world);
+void broker_expire(struct world *world);
+void broker_answer(struct world *world, struct process *process);
+size_t broker_count(const struct world *world, enum place place);
 
 /* engine.c: the search engine. */
 void engine_write(struct record *record, const struct change *change, bool versioned);
 void engine_answer(struct world *world, const struct request *request, struct verdict *verdicts);
 
+/* channel.c: a process's deliveries, from the wire to their ack. */
+void channel_expect(struct world *world, struct process *process, const struct letter *letter);
+void channel_receive(struct world *world, struct process *process);
+void channel_admit(struct world *world, struct process *process);
+void channel_settle(struct world *world, struct process *process, const struct action *action);
+void channel_call(struct world *world, struct process *process);
+/* Nothing more of it reaches the window. */
+void channel_forget(struct world *world, struct process *process);
+
+/* jobs.c: a process's requests, from ACTION_SEND to the reply. */
+void job_start(struct world *world, struct process *process, struct request *request);
+void job_depart(struct world *world, struct process *process, struct job *job);
+void job_finish(struct world *world, struct process *process, struct job *job);
+/* The engine applies each that has gone out, with that chance. */
+void jobs_land(struct world *world, struct process *process, int percent);
+
+/* parker.c: a process's parkings, and the alarm that holds them up. */
+void parking_start(struct world *world, struct process *process, struct parking *parking);
+void parking_finish(struct world *world, struct process *process, struct parking *parking);
+void parking_hurry(struct world *world, struct process *process);
+void alarm_update(struct world *world);
+
 /* process.c: drives the window as the pipeline does. */
 void process_handle(struct world *world, struct event event);
-void process_end(struct world *world);
+void process_end(struct world *world, struct process *process);
 
-/* promises.c: what must hold. */
-void check_request(struct world *world, const struct request *request);
-void check_ack(struct world *world, const struct letter *letter);
+/* promises.c: what must hold of requests, acks, parkings and the index. */
+void check_request(struct world *world, const struct process *process,
+                   const struct request *request);
+void check_lease(struct world *world, const struct process *process);
+void check_ack(struct world *world, const struct channel *channel, const struct letter *letter);
 void check_parking(struct world *world, const struct parking *parking);
-void check_requeue(struct world *world, const struct action *action);
 void check_index(struct world *world);
+
+/* returns.c: what must hold when messages go back to the queue. */
+bool any_near_limit(const struct world *world);
+void check_requeue(struct world *world, const struct process *process, const struct action *action);
+void check_last_try(struct world *world, const struct process *process, int number);
+void check_timeout(struct world *world, const struct process *process);
+
+/* order.c: what must hold of the order of messages, and where that ends. */
+/* Of a letter that has just been acked. */
+void check_passing(struct world *world, const struct channel *channel, int number);
+void check_disorder(struct world *world, const struct channel *channel);
+/* At the end of a channel, adds to `disordered`. */
+void excuse_disorder(struct world *world, const struct channel *channel);
 
 static inline int letter_number(const struct world *world, const struct letter *letter)
 {

@@ -1,0 +1,117 @@
+/* A process's deliveries, from the wire to their ack. */
+#include "world.h"
+
+static void await_more(struct world *world, struct process *process)
+{
+    if (!world_expects(world, EVENT_DELIVER, process))
+        world_schedule(world, world_delay(world) / 4, EVENT_DELIVER, process, NULL);
+}
+
+void channel_expect(struct world *world, struct process *process, const struct letter *letter)
+{
+    struct channel *channel = &process->channel;
+    const int number = letter_number(world, letter);
+    struct delivery *delivery = &channel->deliveries[number];
+    *delivery =
+        (struct delivery){STAGE_COMING, letter->tag, letter->returns, .sent_at = world->now};
+    for (int i = 0; i < number; i++)
+        if (world->letters[i].place == PLACE_READY)
+            delivery->overtaken |= BIT(i);
+    channel->coming[channel->coming_count++] = number;
+    await_more(world, process);
+}
+
+void channel_receive(struct world *world, struct process *process)
+{
+    struct channel *channel = &process->channel;
+    if (process->stopping)
+        return;
+    for (int run = 1 + world_roll(world, 12); channel->arrived < channel->coming_count; run--) {
+        const int number = channel->coming[channel->arrived];
+        struct delivery *delivery = &channel->deliveries[number];
+        if (run <= 0 && world->now - delivery->sent_at < world->scenario.slowest) {
+            await_more(world, process);
+            return;
+        }
+        world_trace(world, "  message %d, tag %d, returned %u times", number, (int)delivery->tag,
+                    delivery->returns);
+        delivery->received_at = world->now;
+        channel->arrived++;
+    }
+}
+
+static void admit(struct world *world, struct process *process, int number)
+{
+    struct channel *channel = &process->channel;
+    struct delivery *delivery = &channel->deliveries[number];
+    for (size_t i = (size_t)number + 1; i < world->letter_count; i++)
+        channel->inverted |= channel->deliveries[i].stage >= STAGE_HELD;
+    delivery->stage = STAGE_HELD;
+    delivery->admitted_at = world->now;
+    window_admit(process->window, letter_message(world, number, delivery),
+                 letter_plan(world, &world->letters[number]), world->now);
+}
+
+void channel_admit(struct world *world, struct process *process)
+{
+    struct channel *channel = &process->channel;
+    size_t taken = 0;
+    while (taken < channel->arrived && window_has_room(process->window))
+        admit(world, process, channel->coming[taken++]);
+    channel->arrived -= taken;
+    channel->coming_count -= taken;
+    memmove(channel->coming, channel->coming + taken,
+            channel->coming_count * sizeof(*channel->coming));
+    channel->cramped |= channel->coming_count > 0 && !window_has_room(process->window) &&
+                        channel->deliveries[channel->coming[0]].returns > 0;
+    if (channel->arrived > 0)
+        window_flush(process->window);
+}
+
+void channel_settle(struct world *world, struct process *process, const struct action *action)
+{
+    struct channel *channel = &process->channel;
+    int settled[MAX_LETTERS];
+    size_t count = 0;
+    bool found = false;
+    for (int i = 0; i < (int)world->letter_count; i++) {
+        struct delivery *delivery = &channel->deliveries[i];
+        if (delivery->stage != STAGE_HELD || delivery->tag > action->tag ||
+            (action->kind == ACTION_ACK_ONE && delivery->tag != action->tag))
+            continue;
+        found |= delivery->tag == action->tag;
+        delivery->stage = action->kind == ACTION_NACK ? STAGE_NONE : STAGE_ACKED;
+        settled[count++] = i;
+    }
+    world_require(world, found, "tag %d is settled twice, or is not of this channel",
+                  (int)action->tag);
+    world_require(world, count == action->count, "%zu messages are settled, but %zu counted", count,
+                  action->count);
+    for (size_t i = 0; action->kind != ACTION_NACK && i < count; i++) {
+        check_ack(world, channel, &world->letters[settled[i]]);
+        check_passing(world, channel, settled[i]);
+    }
+    if (found)
+        broker_settle(world, process, action);
+}
+
+void channel_call(struct world *world, struct process *process)
+{
+    struct channel *channel = &process->channel;
+    world_require(world, channel->subscribed && !channel->calling,
+                  "the leader is called twice at once, or without a channel");
+    channel->calling = true;
+    channel->asked_at = world->now;
+    world_schedule(world, world_delay(world) / 2, EVENT_CALL, process, NULL);
+}
+
+void channel_forget(struct world *world, struct process *process)
+{
+    static const enum event_kind kinds[] = {EVENT_SUBSCRIBED, EVENT_LOST, EVENT_DELIVER, EVENT_CALL,
+                                            EVENT_ANSWER};
+    broker_close(world, process);
+    excuse_disorder(world, &process->channel);
+    process->channel = (struct channel){0};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        world_cancel(world, kinds[i], process);
+}

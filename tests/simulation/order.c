@@ -1,0 +1,52 @@
+/* What must hold of the order of messages, and where that ends. */
+#include "world.h"
+
+/* A cramped window may know only the order of delivery. */
+static bool comes_before(const struct channel *channel, int older, int newer)
+{
+    return !channel->cramped || channel->deliveries[older].tag < channel->deliveries[newer].tag;
+}
+
+/* A crash would replay an earlier message over this one, unless this one wrote nothing. */
+void check_passing(struct world *world, const struct channel *channel, int number)
+{
+    const struct letter *letter = &world->letters[number];
+    const struct delivery *delivery = &channel->deliveries[number];
+    const bool wrote_nothing =
+        delivery->parked_as != REASON_NONE && (letter->count == 1 || !delivery->written);
+    if (!world->scenario.options.ordered || wrote_nothing)
+        return;
+    for (int i = 0; i < number; i++)
+        world_require(world,
+                      channel->deliveries[i].stage != STAGE_HELD ||
+                          (world->letters[i].documents & letter->documents) == 0 ||
+                          !comes_before(channel, i, number),
+                      "message %d is acked past message %d, which shares a document", number, i);
+}
+
+void check_disorder(struct world *world, const struct channel *channel)
+{
+    world_require(world, channel->inverted, "disorder is reported, but all came in order");
+    world_require(world, channel->cramped, "disorder is reported, but all could be sorted");
+}
+
+/* What a cramped window has acked ahead of an older message stays wrong, and so does what it has
+ * merely written if a create is involved. It must report that, unless the channel ends before the
+ * older one is through: the next window has nothing to compare that one with. */
+void excuse_disorder(struct world *world, const struct channel *channel)
+{
+    for (size_t i = 0; channel->cramped && !world->scenario.versioned && i < world->letter_count;
+         i++) {
+        const struct delivery *newer = &channel->deliveries[i];
+        const uint64_t lasting = newer->stage == STAGE_ACKED ? UINT64_MAX
+                                 : newer->written            ? world->created
+                                                             : 0;
+        for (size_t j = 0; newer->overtaken != 0 && j < i; j++) {
+            const struct delivery *older = &channel->deliveries[j];
+            const bool is_through = older->stage == STAGE_ACKED || older->written;
+            if ((newer->overtaken & BIT(j)) != 0 && (channel->reported || !is_through))
+                world->disordered |=
+                    world->letters[i].documents & world->letters[j].documents & lasting;
+        }
+    }
+}

@@ -1,0 +1,117 @@
+/* A process's parkings, and an alarm that holds them up until the rest of the queue is drained. */
+#include "world.h"
+
+#define ALARM_POLL (500 * MILLISECOND)
+
+static void note_alarm(const struct world *world, struct channel *channel)
+{
+    if (world->broker.alarm != ALARM_NONE && channel->blocked_at == 0)
+        channel->blocked_at = world->now + 1;
+}
+
+void parking_start(struct world *world, struct process *process, struct parking *parking)
+{
+    check_parking(world, parking);
+    note_alarm(world, &process->channel);
+    if (world->broker.alarm == ALARM_BLOCKS)
+        process->blocked[process->blocked_count++] =
+            (struct blocked_parking){parking, world->now + world->scenario.slowest};
+    else
+        world_schedule(world, world_delay(world), EVENT_PARKED, process, parking);
+}
+
+void parking_hurry(struct world *world, struct process *process)
+{
+    for (size_t i = 0; i < process->blocked_count; i++)
+        world_schedule(world, LARGER(process->blocked[i].fails_at - world->now, 0), EVENT_PARKED,
+                       process, process->blocked[i].parking);
+    process->blocked_count = 0;
+}
+
+/* The delivery limit can cut short a message that already has another reason. And where the cause
+ * gets mended, a parked message that is redelivered may yet be written. */
+static bool leaves_doubt(const struct scenario *scenario, const struct letter *letter,
+                         enum reason reason)
+{
+    return reason == REASON_DELIVERY_LIMIT || (scenario->delivery_limit > 0 && letter->count > 1) ||
+           scenario->mended_at != NEVER;
+}
+
+void parking_finish(struct world *world, struct process *process, struct parking *parking)
+{
+    struct letter *letter = letter_of(world, parking->message);
+    const int number = letter_number(world, letter);
+    const bool mishap = world_fault(world),
+               confirmed = !mishap && world->broker.alarm == ALARM_NONE;
+    world_trace(world, "  message %d, %s: %s", number, reason_name(parking->reason),
+                confirmed ? "confirmed" : "failed");
+    note_alarm(world, &process->channel);
+    process->channel.hindered |= mishap;
+    if (confirmed) {
+        letter->parked = true;
+        letter->doubtful |= leaves_doubt(&world->scenario, letter, parking->reason);
+        process->channel.deliveries[number].parked_as = parking->reason;
+    }
+    window_on_parked(process->window, parking, confirmed, world->now);
+}
+
+static bool is_bad(const struct letter *letter)
+{
+    for (size_t i = 0; i < letter->count; i++)
+        if (change_is_bad(&letter->changes[i]))
+            return true;
+    return false;
+}
+
+static bool waits_for_another(const struct world *world, const struct letter *letter)
+{
+    for (const struct letter *at = world->letters; at < world->letters + world->letter_count; at++)
+        if (at->place == PLACE_UNACKED && (at->documents & letter->documents) != 0 &&
+            (at->tag < letter->tag || (world->scenario.options.ordered && at < letter)))
+            return true;
+    return false;
+}
+
+static bool may_remain(const struct world *world, const struct process *process, int number)
+{
+    const struct letter *letter = &world->letters[number];
+    if (letter->place == PLACE_READY)
+        return broker_count(world, PLACE_UNACKED) == process->prefetch;
+    if (letter->place != PLACE_UNACKED)
+        return letter->place == PLACE_GONE;
+    if (process->channel.deliveries[number].stage == STAGE_COMING)
+        return !window_has_room(process->window);
+    return letter->unmappable || is_bad(letter) || waits_for_another(world, letter);
+}
+
+/* The queue waits by design for a refusal under `always`, and for a message that can be neither
+ * parked nor given back. */
+static bool is_drained(const struct world *world)
+{
+    const struct process *process = world->broker.active;
+    bool drained = process != NULL;
+    for (size_t i = 0; i < PROCESSES; i++)
+        drained &= !world->processes[i].stopping;
+    for (int i = 0; i < (int)world->letter_count; i++) {
+        const struct letter *letter = &world->letters[i];
+        if (letter->place == PLACE_UNACKED && world->now >= world->scenario.mended_at &&
+            is_bad(letter))
+            return true;
+        drained = drained && may_remain(world, process, i);
+    }
+    return drained || (any_near_limit(world) && world->now >= world->scenario.calm_at);
+}
+
+void alarm_update(struct world *world)
+{
+    struct broker *broker = &world->broker;
+    if (broker->alarm == ALARM_NONE || !is_drained(world)) {
+        broker->alarm = world->scenario.alarm;
+        world_schedule(world, ALARM_POLL, EVENT_ALARM, NULL, NULL);
+        return;
+    }
+    world_trace(world, "  it is over");
+    broker->alarm = ALARM_NONE;
+    for (size_t i = 0; i < PROCESSES; i++)
+        parking_hurry(world, &world->processes[i]);
+}
