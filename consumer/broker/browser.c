@@ -2,8 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-
-#include "common/clock.h"
+#include <stdlib.h>
 
 struct consumer_tag {
     char text[24];
@@ -17,7 +16,7 @@ static struct consumer_tag name_consumer(const struct browser *browser)
 }
 
 /* Each has a lower priority than the last, so that they fill up in turn. */
-bool browser_begin_round(struct browser *browser, size_t count, struct error *error)
+static bool subscribe(struct browser *browser, size_t count, struct error *error)
 {
     struct link *link = &browser->link;
     amqp_table_entry_t priority = {amqp_cstring_bytes("x-priority"),
@@ -33,6 +32,13 @@ bool browser_begin_round(struct browser *browser, size_t count, struct error *er
     return link_call_succeeded(link, CHANNEL_MAIN, error);
 }
 
+bool browser_begin_round(struct browser *browser, size_t count, struct error *error)
+{
+    browser->awaited = count;
+    browser->in_round = subscribe(browser, count, error);
+    return browser->in_round;
+}
+
 static struct message *add_frame(struct browser *browser, const amqp_frame_t *frame)
 {
     if (frame->frame_type != AMQP_FRAME_METHOD)
@@ -44,25 +50,18 @@ static struct message *add_frame(struct browser *browser, const amqp_frame_t *fr
     return NULL;
 }
 
-bool browser_next(struct browser *browser, int64_t patience, struct message **message,
-                  struct error *error)
+struct message *browser_next(struct browser *browser, struct error *error)
 {
-    *message = NULL;
-    for (int64_t heard_at = clock_now(); *message == NULL;) {
-        amqp_frame_t frame;
-        const enum link_read outcome = link_read(&browser->link, &frame, error);
-        if (outcome == LINK_FAILED)
-            return false;
-        if (outcome == LINK_FRAME) {
-            *message = add_frame(browser, &frame);
-            heard_at = clock_now();
-        } else if (clock_now() - heard_at < patience) {
-            link_wait(&browser->link, true, -1);
-        } else {
-            break;
+    struct message *message = NULL;
+    for (amqp_frame_t frame; message == NULL; message = add_frame(browser, &frame)) {
+        if (!link_await(&browser->link, &frame, error)) {
+            error_prefix(error, "%s has stopped delivering, or something else took messages",
+                         browser->queue);
+            return NULL;
         }
     }
-    return true;
+    browser->awaited--;
+    return message;
 }
 
 /* Sent at once, it would make room for a message out of turn. */
@@ -87,6 +86,10 @@ static bool send_acks(struct browser *browser, struct error *error)
 bool browser_end_round(struct browser *browser, struct error *error)
 {
     const struct consumer_tag tag = name_consumer(browser);
+    browser->in_round = false;
+    for (struct message *message; browser->awaited > 0; free(message))
+        if ((message = browser_next(browser, error)) == NULL)
+            return false;
     amqp_basic_cancel(browser->link.amqp, CHANNEL_MAIN, amqp_cstring_bytes(tag.text));
     return link_call_succeeded(&browser->link, CHANNEL_MAIN, error) && send_acks(browser, error);
 }
@@ -98,9 +101,9 @@ bool browser_finish(struct browser *browser, struct error *error)
     if (!browser->link.channel_is_open[CHANNEL_MAIN])
         return (!browser->has_acked && browser->acks.size == 0) ||
                FAIL(error, "the channel is lost");
-    bool good = send_acks(browser, error);
+    bool good = !browser->in_round || browser_end_round(browser, error);
     for (int calls = 0; good && browser->has_acked && calls < 3; calls++)
-        good = browser_begin_round(browser, 1, error);
+        good = subscribe(browser, 1, error);
     link_close_channel(&browser->link, CHANNEL_MAIN);
     browser->has_acked = false;
     return good;

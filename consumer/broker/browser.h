@@ -13,6 +13,8 @@ struct browser {
     const char *queue;
     struct assembler assembler;
     uint32_t consumers; /* Made so far. */
+    bool in_round;
+    size_t awaited;     /* Of its messages. */
     struct buffer acks; /* Tags that wait for the end of the round. */
     bool has_acked;
 };
@@ -21,11 +23,10 @@ struct browser {
 
 /* For at most BROWSER_ROUND messages. */
 bool browser_begin_round(struct browser *browser, size_t count, struct error *error);
-/* The caller owns the message. It is left NULL after a silence of `patience`. */
-bool browser_next(struct browser *browser, int64_t patience, struct message **message,
-                  struct error *error);
+/* The round's next message, which the caller owns. NULL on failure, or after broker.timeout. */
+struct message *browser_next(struct browser *browser, struct error *error);
 void browser_ack(struct browser *browser, uint64_t tag);
-/* Once the round's messages have all come. */
+/* Skips what is left of the round, and sends its acks. */
 bool browser_end_round(struct browser *browser, struct error *error);
 /* Waits until the broker has applied the acks, and gives the rest back. It can then begin again. */
 bool browser_finish(struct browser *browser, struct error *error);

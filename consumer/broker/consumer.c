@@ -11,6 +11,7 @@
  * single active consumer, a new channel could get newer messages first. */
 #define RETURN_TIME (100 * MILLISECOND)
 #define LONGEST_RETURN SECOND
+#define SETTLING_TIME (500 * MILLISECOND)
 #define POLL (20 * MILLISECOND)
 
 static bool needs_care_for_order(const struct consumer *consumer)
@@ -131,13 +132,20 @@ static enum consumer_read read_method(struct consumer *consumer, amqp_method_t m
     if (method.id == AMQP_BASIC_DELIVER_METHOD)
         return begin_message(consumer, method.decoded, error);
     if (method.id == AMQP_BASIC_CANCEL_METHOD) {
-        /* From RabbitMQ 4.3 on, this is how a consumer timeout comes. */
-        consumer->fault = consumer->unsettled > 0 ? FAULT_TIMED_OUT : FAULT_PASSING;
+        if (consumer->link.product.cancels_at_timeout && consumer->unsettled > 0)
+            consumer->fault = FAULT_TIMED_OUT;
         error_set(error, "the broker cancelled the consumer; the queue may have been deleted");
         return CONSUMER_FAILED;
     }
     if (!consumer->calling || !leader_read_answer(&consumer->call, method, answer))
         return CONSUMER_NOTHING;
+    if (consumer->spare_follows && answer->heard) {
+        consumer->spare_follows = false;
+        consumer->call = (struct leader_call){clock_now(), .spare = true, .counts = true};
+        return leader_call(&consumer->link, consumer->queue, &consumer->call, error)
+                   ? CONSUMER_NOTHING
+                   : CONSUMER_FAILED;
+    }
     consumer->calling = false;
     if (answer->heard)
         consumer->silent_since = 0;
@@ -200,12 +208,16 @@ bool consumer_requeue(struct consumer *consumer, uint64_t tag, size_t count, str
     return link_check_status(link, amqp_basic_nack(link->amqp, CHANNEL_MAIN, tag, 1, 1), error);
 }
 
+/* A spare consumer sent to a leader that hangs blocks the channel for a minute, long after another
+ * is elected, and the queue waits for that channel. A count gives up at once, so it goes first. */
 static bool call(struct consumer *consumer, int64_t asked_at, bool spare, struct error *error)
 {
+    const bool counts = !consumer->state.hidden;
     assert(!consumer->calling);
     if (consumer->silent_since == 0 || asked_at - consumer->call.asked_at > SECOND)
         consumer->silent_since = clock_now();
-    consumer->call = (struct leader_call){asked_at, spare, !consumer->state.hidden};
+    consumer->call = (struct leader_call){asked_at, .counts = counts};
+    consumer->spare_follows = spare;
     consumer->calling = true;
     return leader_call(&consumer->link, consumer->queue, &consumer->call, error);
 }
@@ -233,9 +245,9 @@ static bool await_answer(struct consumer *consumer, struct leader_answer *answer
 /* The channel holds acks back while many are under way, and sends them once those are applied. So
  * it takes two committed calls: the first frees them, and the second follows them.
  *
- * Where a spare consumer could take messages, it is used only once ours has room and gets none. If
- * ours is full instead, that is proof too: only an ack that is applied makes room for a delivery.
- */
+ * Where a spare consumer could take messages, it is used only on an empty queue. With a backlog, a
+ * full window is proof too, since only an ack that is applied makes room for a delivery. Failing
+ * both, time has to do: a lost ack repeats a message, but one taken out of turn would reorder. */
 static bool await_leader(struct consumer *consumer, struct error *error)
 {
     struct leader_answer answer = {0};
@@ -244,17 +256,17 @@ static bool await_leader(struct consumer *consumer, struct error *error)
     if (!await_answer(consumer, &answer, error))
         return false;
     bool spare = consumer->state.kind == KIND_SINGLE_ACTIVE_QUORUM;
-    int64_t delivered_at = clock_now();
+    int64_t settled_at = clock_now() + SETTLING_TIME;
     for (int committed = 0;
          committed < 2 && consumer->unsettled < (size_t)consumer->queue->prefetch;
          committed += answer.committed) {
-        const size_t before = consumer->unsettled;
         if (!call(consumer, clock_now(), spare, error) || !await_answer(consumer, &answer, error))
             return false;
-        if (consumer->unsettled > before)
-            delivered_at = clock_now();
-        spare |= answer.heard && ((answer.empty && consumer->call.counts) ||
-                                  answer.asked_at - delivered_at >= RETURN_TIME);
+        spare |= answer.empty && consumer->call.counts;
+        if (!answer.heard)
+            settled_at = clock_now() + SETTLING_TIME;
+        if (!spare && answer.asked_at >= settled_at)
+            break;
         clock_sleep(spare ? 0 : POLL);
     }
     return true;
@@ -293,8 +305,10 @@ bool consumer_close_and_count(struct consumer *consumer, struct queue_state *sta
     if (state->ready > 0 || (state->consumers == 0 && !state->hidden))
         return true;
     clock_sleep(RETURN_TIME);
-    return state->hidden ? count_by_getting(link, name, state, error)
-                         : count_queue(link, name, state, error);
+    const bool good = state->hidden ? count_by_getting(link, name, state, error)
+                                    : count_queue(link, name, state, error);
+    link_close_channel(link, CHANNEL_SPARE);
+    return good;
 }
 
 void consumer_disconnect(struct consumer *consumer)

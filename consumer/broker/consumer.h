@@ -26,6 +26,7 @@ struct consumer {
 
     struct leader_call call;
     bool calling;
+    bool spare_follows;   /* If this call shows that the leader is there. */
     int64_t silent_since; /* Since when a call has waited for the leader in vain; or 0. */
 
     uint32_t others;                     /* The queue's consumers before we subscribed. */

@@ -9,8 +9,8 @@
 bool count_queue(struct link *link, const char *name, struct queue_state *state,
                  struct error *error);
 
-/* For a hidden queue: asks for a message, which goes back. It sets `counted` and `ready`, unless
- * the queue has a single active consumer. */
+/* For a hidden queue: asks for a message, which goes back once the spare channel is closed. It sets
+ * `counted` and `ready`, unless the queue has a single active consumer. */
 bool count_by_getting(struct link *link, const char *name, struct queue_state *state,
                       struct error *error);
 

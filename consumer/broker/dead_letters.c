@@ -11,8 +11,8 @@
 
 /* Looking at a message counts as a delivery. This near a limit, it is replaced by a fresh copy. */
 #define LOOKS_IN_HAND 5
-/* Where the queue cannot be counted, this silence is its end. */
-#define QUIET_TIME (300 * MILLISECOND)
+/* For the broker to take messages back. */
+#define RETURN_TIME (100 * MILLISECOND)
 
 struct copied {
     uint64_t tag;
@@ -105,14 +105,8 @@ static bool walk_round(struct walker *walker, size_t count, struct error *error)
     struct browser *browser = &walker->browser;
     bool good = browser_begin_round(browser, count, error);
     for (size_t i = 0; good && i < count; i++) {
-        struct message *message;
-        good = browser_next(browser, browser->link.settings->timeout, &message, error) &&
-               (message != NULL ||
-                FAIL(error,
-                     "%s has stopped delivering: its leader is out of reach, or something "
-                     "else has taken messages; run this again",
-                     browser->queue)) &&
-               handle(walker, message, error);
+        struct message *message = browser_next(browser, error);
+        good = message != NULL && handle(walker, message, error);
         free(message);
     }
     return good && settle_copies(walker, error) && browser_end_round(browser, error);
@@ -132,18 +126,21 @@ static bool walk_messages(struct walker *walker, struct error *error)
     return true;
 }
 
-static bool count_by_reading(struct browser *browser, uint32_t *count, struct error *error)
+/* The message that the count took would go back behind those that an earlier walk returned. So the
+ * rest are taken too, and follow it. */
+static bool count_hidden(struct browser *browser, struct queue_state *counts, struct error *error)
 {
-    for (bool more = true; more; *count += more) {
-        struct message *message;
-        if ((*count % BROWSER_ROUND == 0 && !browser_begin_round(browser, BROWSER_ROUND, error)) ||
-            !browser_next(browser, QUIET_TIME, &message, error))
+    struct link *link = &browser->link;
+    if (!count_by_getting(link, browser->queue, counts, error) || !counts->counted)
+        return FAIL_IN(error, "cannot tell what the queue %s holds", browser->queue);
+    for (size_t taken = 1; taken < counts->ready; taken += BROWSER_ROUND)
+        if (!browser_begin_round(browser, SMALLER(counts->ready - taken, BROWSER_ROUND), error) ||
+            !browser_end_round(browser, error))
             return false;
-        more = message != NULL;
-        free(message);
-    }
+    link_close_channel(link, CHANNEL_SPARE);
+    clock_sleep(RETURN_TIME);
     const bool good = browser_finish(browser, error);
-    clock_sleep(QUIET_TIME); /* For the broker to take them back. */
+    clock_sleep(RETURN_TIME);
     return good;
 }
 
@@ -152,10 +149,11 @@ static bool count_parked(struct walker *walker, struct error *error)
     struct browser *browser = &walker->browser;
     struct queue_state counts;
     if (!topology_dead_queue(&browser->link, walker->walk->queue, false, &walker->state, error) ||
-        !count_queue(&browser->link, browser->queue, &counts, error))
+        !count_queue(&browser->link, browser->queue, &counts, error) ||
+        (counts.hidden && !count_hidden(browser, &counts, error)))
         return false;
     walker->state.ready = counts.ready;
-    return !counts.hidden || count_by_reading(browser, &walker->state.ready, error);
+    return true;
 }
 
 bool dead_letters_walk(const struct dead_walk *walk, size_t *count, struct error *error)

@@ -24,9 +24,8 @@ struct leader_answer {
     bool empty;     /* No message is ready, as far as the answer shows. */
 };
 
-/* Subscribes a spare consumer, and cancels it. The channel's next answer comes after both. */
-bool leader_send_spare(struct link *link, enum channel channel, const char *queue,
-                       struct error *error);
+/* A consumer's argument, which ranks it below any real one. */
+amqp_table_entry_t leader_spare_priority(void);
 
 /* On the main channel, one at a time. */
 bool leader_call(struct link *link, const struct queue_settings *queue,

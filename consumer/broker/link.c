@@ -20,6 +20,7 @@ void link_drop(struct link *link)
         amqp_destroy_connection(link->amqp);
     link->amqp = NULL;
     link->blocked = false;
+    link->round_trip = 0;
     memset(link->channel_is_open, 0, sizeof(link->channel_is_open));
 }
 
@@ -89,7 +90,10 @@ bool link_use_channel(struct link *link, enum channel channel, struct error *err
     }
     if (link->channel_is_open[channel])
         return true;
+    const int64_t began = clock_now();
     amqp_channel_open(link->amqp, (amqp_channel_t)channel);
+    const int64_t took = clock_now() - began;
+    link->round_trip = link->round_trip > 0 ? SMALLER(link->round_trip, took) : took;
     link->channel_is_open[channel] = true;
     return link_call_succeeded(link, channel, error);
 }

@@ -32,11 +32,12 @@ struct link {
     struct product product;
     bool by_certificate; /* It logs in with SASL EXTERNAL. */
     bool channel_is_open[3];
-    bool blocked;     /* By a memory or disk alarm. */
-    bool mid_message; /* Its frames are released together, which is cheaper. */
-    uint16_t refusal; /* The broker's reply code for the last failure, or 0. */
-    bool unprompted;  /* No call of ours caused that refusal. */
-    int tls_fault;    /* Why OpenSSL refused the broker's certificate. */
+    int64_t round_trip; /* The shortest that opening a channel has taken; or 0. */
+    bool blocked;       /* By a memory or disk alarm. */
+    bool mid_message;   /* Its frames are released together, which is cheaper. */
+    uint16_t refusal;   /* The broker's reply code for the last failure, or 0. */
+    bool unprompted;    /* No call of ours caused that refusal. */
+    int tls_fault;      /* Why OpenSSL refused the broker's certificate. */
 };
 
 enum link_read {

@@ -21,6 +21,8 @@ struct product product_identify(struct text name, struct text version)
     struct product product = {
         .hands_over = rabbitmq >= VERSION(4, 0),
         .checks_arguments = rabbitmq >= VERSION(3, 9),
+        .cancels_at_timeout = rabbitmq >= VERSION(4, 3),
+        .may_forbid_quorum = rabbitmq > 0 && rabbitmq < VERSION(3, 13),
         .hashes_by_x_hash_on = text_is(name, "LavinMQ"),
         .rebuilds_rings = rabbitmq > 0 && rabbitmq < VERSION(4, 2),
     };

@@ -5,12 +5,13 @@
 #include "common/text.h"
 
 struct product {
-    char shown[64];  /* Such as "RabbitMQ 4.2.5". */
-    bool hands_over; /* A single active consumer yields to one of higher priority. */
-    bool
-        checks_arguments; /* It refuses a call whose argument is absurd, or does not fit a queue. */
+    char shown[64];           /* Such as "RabbitMQ 4.2.5". */
+    bool hands_over;          /* A single active consumer yields to one of higher priority. */
+    bool checks_arguments;    /* It refuses an argument that is absurd, or unfit for a queue. */
+    bool cancels_at_timeout;  /* A consumer timeout comes as basic.cancel. */
+    bool may_forbid_quorum;   /* Some hosts raise an alarm if a quorum queue is declared. */
     bool hashes_by_x_hash_on; /* Its consistent-hash exchange has only that argument. */
-    bool rebuilds_rings;      /* After a restart, it may order a hash ring by the queues' names. */
+    bool rebuilds_rings;      /* A restart may reorder a consistent-hash exchange. */
 };
 
 /* From the broker's own name and version. Of an unknown one, nothing is assumed. */

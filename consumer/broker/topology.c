@@ -82,7 +82,7 @@ bool topology_look(struct link *link, const char *name, struct queue_state *stat
         state->ready = answer->message_count;
         state->consumers = answer->consumer_count;
         state->counted = state->ready > 0 || state->consumers > 0;
-        state->prompt = clock_now() - asked_at < PROMPT_ANSWER;
+        state->prompt = clock_now() - asked_at < link->round_trip + PROMPT_ANSWER;
         return true;
     }
     state->hidden = link->refusal == AMQP_ACCESS_REFUSED;

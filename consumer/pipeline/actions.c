@@ -119,6 +119,8 @@ void actions_advance(struct pipeline *pipeline)
     const int64_t now = clock_now();
     for (struct action action; next_action(pipeline, now, &action);)
         perform(pipeline, &action, now);
+    if (pipeline_held(pipeline) == 0)
+        pipeline->settled_offset = pipeline->last_offset;
     if (!pipeline->options.fed)
         parker_hurry(pipeline->parker, window_awaits_parking(pipeline->window, now));
 

@@ -34,7 +34,6 @@ void drain_on_delivery(struct drain *drain, bool redelivered, int64_t now)
 {
     if (redelivered)
         drain->doubt_until = 0;
-    drain->is_active = true;
     drain_on_return(drain, now);
 }
 
@@ -47,7 +46,6 @@ void drain_on_answer(struct drain *drain, int64_t asked_at, bool empty, int64_t 
     drain->ask_at = now + (empty ? QUIET_TIME : RECOUNT_TIME);
 }
 
-/* Where the user may not count, only the active consumer knows that it was given all. */
 enum drain_result drain_on_counted(struct drain *drain, const struct queue_state *state,
                                    int64_t now)
 {
@@ -57,7 +55,7 @@ enum drain_result drain_on_counted(struct drain *drain, const struct queue_state
         drain->count_at = now + DOUBTING_TIME;
         return DRAIN_NOT_YET;
     }
-    return state->counted || drain->is_active ? DRAIN_DONE : DRAIN_UNKNOWABLE;
+    return state->counted ? DRAIN_DONE : DRAIN_UNKNOWABLE;
 }
 
 int64_t drain_deadline(const struct drain *drain, bool idle)

@@ -12,7 +12,6 @@
 /* A zeroed one is ready. */
 struct drain {
     bool subscribed, asking, counting;
-    bool is_active; /* This channel has had a delivery, so it is no standby. */
     uint32_t zeros;
     int64_t changed_at, ask_at;
     int64_t count_at;    /* Not before. */

@@ -8,6 +8,7 @@ void intake_forget_channel(struct pipeline *pipeline)
     backlog_clear(&pipeline->backlog);
     drain_on_unsubscribed(&pipeline->drain);
     pipeline->sealed = pipeline->overflowed = false;
+    pipeline->last_offset = pipeline->settled_offset;
 }
 
 static void forget_empty_channel(struct pipeline *pipeline)
@@ -146,8 +147,11 @@ static void on_messages(void *context, struct list *messages)
 static void on_answer(void *context, const struct leader_answer *answer)
 {
     struct pipeline *pipeline = context;
+    const int64_t now = clock_now();
     window_on_answer(pipeline->window, answer->asked_at, answer->heard);
-    drain_on_answer(&pipeline->drain, answer->asked_at, answer->empty, clock_now());
+    drain_on_answer(&pipeline->drain, answer->asked_at, answer->empty, now);
+    journal_lease(&pipeline->journal, window_has_lease(pipeline->window, now),
+                  now - answer->asked_at, now);
     actions_advance(pipeline);
 }
 
@@ -160,8 +164,8 @@ static void on_counted(void *context, const struct queue_state *state)
         LOG(&pipeline->journal.log, LOG_INFO, "queue drained");
     if (result == DRAIN_UNKNOWABLE)
         error_set(&pipeline->failure,
-                  "cannot tell whether the queue %s is empty: the user may not look at it, and got "
-                  "no message; grant the configure right on it",
+                  "cannot tell whether the queue %s is empty: it has a single active consumer, and "
+                  "the user may not look at it; grant the configure right on it",
                   pipeline->options.queue->name);
     if (result != DRAIN_NOT_YET)
         pipeline_stop(pipeline, now);

@@ -32,6 +32,19 @@ void journal_lost(struct journal *journal, bool was_subscribed, const char *erro
              FIELD_STRING("error", error));
 }
 
+/* One or two are late behind a run of large deliveries, or after a pause. */
+void journal_lease(struct journal *journal, bool held, int64_t delay, int64_t now)
+{
+    journal->late_answers = held ? 0 : journal->late_answers + (delay >= SECOND);
+    if (held)
+        journal->broker_fault.text[0] = '\0';
+    if (journal->late_answers < 3)
+        return;
+    error_set(&journal->broker_fault, "the queue's leader takes over a second to answer");
+    COMPLAIN(journal, now, LOG_WARN, "waiting for the lease; the queue's leader answers too slowly",
+             FIELD_NUMBER("ms", delay / MILLISECOND));
+}
+
 void journal_timed_out(struct journal *journal, const char *error, int64_t now)
 {
     journal_lost(journal, true, error, now);
@@ -102,6 +115,9 @@ static void journal_write(struct journal *journal, const struct request *request
                  FIELD_TEXT("index", request->operations[first]->index),
                  FIELD_TEXT("error", verdicts[first].error));
     }
+    if (verdicts[0].kind == VERDICT_UNSENT)
+        COMPLAIN(journal, now, LOG_INFO, "write withheld; the lease ran out",
+                 FIELD_NUMBER("operations", request->count));
     if ((count = find_verdicts(request, verdicts, verdict_is_unclear, &first)) > 0)
         COMPLAIN(journal, now, request->isolated ? LOG_DEBUG : LOG_WARN, "write failed; splitting",
                  FIELD_NUMBER("operations", count),

@@ -18,12 +18,16 @@ struct journal {
     struct histogram batch_messages;
     struct histogram request_time, time_to_stored; /* In buckets of milliseconds. */
 
+    uint32_t late_answers; /* Of the queue's leader, in a row. */
+
     /* The last of each; the broker's two are empty while all is well. */
     struct error engine_fault, broker_fault, parking_fault;
 };
 
 void journal_subscribed(struct journal *journal, const char *url, int64_t prefetch);
 void journal_lost(struct journal *journal, bool was_subscribed, const char *error, int64_t now);
+/* After each answer of the queue's leader, which took `delay`. */
+void journal_lease(struct journal *journal, bool held, int64_t delay, int64_t now);
 void journal_timed_out(struct journal *journal, const char *error, int64_t now);
 void journal_disorder(struct journal *journal, int64_t now);
 void journal_batch(struct journal *journal, const struct batch_report *report, int64_t now);

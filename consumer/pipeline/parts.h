@@ -22,7 +22,9 @@ struct pipeline {
     struct parker *parker;
     struct drain drain;
     struct event *timer, *nudge;
-    int64_t delivered_at, last_offset;
+    int64_t delivered_at;
+    int64_t last_offset,
+        settled_offset;       /* In a stream: the last taken, and that when all was settled. */
     int64_t end_offset;       /* INT64_MAX unless it is given. */
     bool sealed;              /* The marker or the end has come on this channel. */
     bool overflowed;          /* There was no room for a delivery, so this channel takes no more. */

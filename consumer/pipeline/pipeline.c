@@ -57,7 +57,7 @@ struct pipeline *pipeline_create(struct event_base *loop, const struct pipeline_
     struct log *log = &pipeline->journal.log;
     pipeline->options = *options;
     pipeline->end_offset = INT64_MAX;
-    pipeline->last_offset = -1;
+    pipeline->last_offset = pipeline->settled_offset = -1;
     *log = settings->log;
     if (options->quiet && log->level == LOG_INFO)
         log->level = LOG_WARN;

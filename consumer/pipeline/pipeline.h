@@ -31,7 +31,7 @@ struct pipeline_view {
     size_t held;
     int64_t oldest_at;    /* When the oldest message that it holds arrived; or NEVER. */
     int64_t delivered_at; /* The last delivery, or else the subscription. */
-    int64_t last_offset;  /* Of the last delivery from a stream; or -1. */
+    int64_t last_offset;  /* Of the last message of a stream that is held or settled; or -1. */
     bool started;         /* It has subscribed at least once. */
     bool subscribed, writing, engine_failing, stopped;
     bool at_end; /* All is settled, up to the markers, the end offset, or the last of a feed. */

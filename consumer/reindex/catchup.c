@@ -13,7 +13,7 @@ static bool await_marker(struct rebuild *rebuild, const struct pipeline *pipelin
         progress_show(&progress, (int64_t)journal_count_settled(view.journal), depth);
         good = (clock_now() < deadline || FAIL(error, "the last changes took too long to write")) &&
                rebuild_turn(rebuild, SECOND / 10, error) &&
-               (!rebuild->lock.lost || owner_confirm(rebuild, error));
+               (!lock_is_lost(rebuild) || owner_confirm(rebuild, error));
     }
     progress_end(&progress);
     return good;

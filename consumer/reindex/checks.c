@@ -50,7 +50,8 @@ bool checks_reach_total(struct rebuild *rebuild, const char *queue, struct error
     if (tally.interrupted &&
         !catalog->calls->count(catalog, rebuild->record.new_index, &stored, error))
         return false;
-    return stored >= tally.total ||
+    const int64_t from_others = tally_loads(&rebuild->record).processed - tally.current;
+    return (tally.interrupted && stored - from_others >= tally.total) ||
            FAIL(error,
                 "the queue %s gave %" PRId64 " messages, short of --total %" PRId64
                 "; load again with the rest, or with the right --total",

@@ -61,6 +61,25 @@ static bool is_wanted(const struct load *load, const struct record *record)
            (record->state == RUN_LOADING || record->state == RUN_CHECKING);
 }
 
+/* For `reindex run`, which owns the run while it loads. */
+static bool is_still_ours(const struct rebuild *rebuild, const struct record *record,
+                          struct error *error)
+{
+    return rebuild->owner == NULL || strcmp(record->owner, rebuild->name) == 0 ||
+           FAIL(error, "another process has taken the rebuild of %s over", record->index);
+}
+
+/* The load itself needs no lock, so it goes on while the broker is away. */
+static void keep_lock(struct load *load)
+{
+    struct error ignored;
+    if (!lock_is_lost(load->rebuild) || clock_now() < load->relock_at)
+        return;
+    const int64_t began = clock_now();
+    lock_take(load->rebuild, &ignored);
+    load->relock_at = clock_now() + REPORT_INTERVAL + 4 * (clock_now() - began);
+}
+
 /* An engine that is away is the pipeline's to wait for. */
 static bool report(struct load *load, struct error *error)
 {
@@ -73,9 +92,11 @@ static bool report(struct load *load, struct error *error)
     const bool known = write_entry(load, error) &&
                        rebuild_fetch_record(load->rebuild, &arena, &record, &revision, error);
     catalog->dialogue.patience = load->rebuild->interrupted ? 0 : patience;
-    const bool wanted = !known || is_wanted(load, &record) ||
-                        FAIL(error, "the rebuild has been %s",
-                             record.state >= RUN_ABORTING ? "aborted" : "taken past loading");
+    const bool wanted =
+        !known || ((is_wanted(load, &record) ||
+                    FAIL(error, "the rebuild has been %s",
+                         record.state >= RUN_ABORTING ? "aborted" : "taken past loading")) &&
+                   is_still_ours(load->rebuild, &record, error));
     if (known && load->source->kind == FROM_QUEUE)
         load->by_others = LARGER(tally_queue(&record, load->entry.queue).processed - recorded, 0);
     arena_free(&arena);
@@ -89,6 +110,7 @@ bool load_turn(struct load *load, int64_t duration, struct error *error)
         return false;
     if (!child_poll(&load->command, error))
         return FAIL_IN(error, "COMMAND failed");
+    keep_lock(load);
     count(load);
     progress_show(&load->progress, load->entry.processed + load->by_others, load->entry.total);
     return clock_now() < load->report_at || report(load, error);
@@ -184,12 +206,16 @@ static bool give_up(struct load *load, struct error *error)
     const struct record ours = rebuild->record;
     struct error ignored;
     rebuild->catalog.dialogue.patience = 0;
-    if (!write_entry(load, &ignored) || !rebuild_read(rebuild, &ignored) ||
-        strcmp(ours.id, rebuild->record.id) != 0 ||
-        (rebuild->record.state != RUN_ABORTING && rebuild->record.state != RUN_ABORTED))
+    const bool known = write_entry(load, &ignored) && rebuild_read(rebuild, &ignored);
+    const bool same_run = strcmp(ours.id, rebuild->record.id) == 0;
+    const enum run_state state = rebuild->record.state;
+    if (!known ||
+        (same_run && state <= RUN_CHECKING && is_still_ours(rebuild, &rebuild->record, &ignored)))
         return FAIL(error,
                     "%s; nothing was swapped. Run this again once that is mended; " ABORT_ADVICE,
                     error->text);
+    if (!same_run || (state != RUN_ABORTING && state != RUN_ABORTED))
+        return false;
     undo_drop_new_index(rebuild, &ignored);
     return FAIL(error, "the rebuild has been aborted");
 }

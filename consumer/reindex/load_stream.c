@@ -10,6 +10,7 @@ struct following {
     struct load *load;
     struct tap end;
     int64_t count_at;      /* From then on, the count covers all that preceded the load. */
+    int64_t end_offset;    /* NEVER until it is fixed. */
     int64_t doubted_since; /* When the present silence was first looked into. */
     bool ended;
 };
@@ -45,7 +46,9 @@ static bool confirm_silence(struct following *following, struct error *error)
         !rebuild_look_at_queue(load->rebuild, load->queue.name, &state, error))
         return false;
     const bool any = view.last_offset >= 0;
-    const bool heard = state.hidden || (state.prompt && (state.ready > 0 || !any));
+    const bool heard =
+        state.hidden ||
+        (state.prompt && (state.ready > 0 || (!any && clock_now() >= following->count_at)));
     const bool behind = any ? state.ready > view.last_offset + 1
                             : start->kind == STREAM_AT_OFFSET && state.ready > start->value;
     load->busy_at = clock_now();
@@ -64,21 +67,28 @@ static void fix_end(struct following *following)
     struct load *load = following->load;
     struct queue_state state;
     struct error ignored;
-    if (clock_now() < following->count_at)
+    if (following->end_offset != NEVER || clock_now() < following->count_at)
         return;
     following->count_at = clock_now() + SECOND;
     if (!rebuild_look_at_queue(load->rebuild, load->queue.name, &state, &ignored) ||
         !(state.counted || state.hidden))
         return;
-    pipeline_end_at(load->pipeline, LARGER(following->end.first_offset, (int64_t)state.ready));
-    following->count_at = NEVER;
+    following->end_offset = LARGER(following->end.first_offset, (int64_t)state.ready);
+    pipeline_end_at(load->pipeline, following->end_offset);
+}
+
+static bool has_ended(const struct following *following)
+{
+    const struct pipeline_view view = pipeline_look(following->load->pipeline);
+    return following->ended || view.at_end ||
+           (view.subscribed && view.held == 0 && view.last_offset + 1 >= following->end_offset);
 }
 
 static bool follow(struct following *following, struct error *error)
 {
     struct load *load = following->load;
     following->count_at = clock_now() + COUNTING_TIME;
-    while (!following->ended && !pipeline_look(load->pipeline).at_end) {
+    while (!has_ended(following)) {
         struct error ignored; /* The pipeline reports a broker that is away. */
         if (following->end.delivered)
             fix_end(following);
@@ -94,7 +104,7 @@ static bool follow(struct following *following, struct error *error)
 
 bool load_stream(struct load *load, struct error *error)
 {
-    struct following following = {.load = load};
+    struct following following = {.load = load, .end_offset = NEVER};
     load->queue.stream_start = &load->source->start;
     const bool good =
         load_start_command(load, error) && load_await_command(load, error) &&

@@ -17,7 +17,7 @@ struct load {
 
     struct load_record entry;
     int64_t by_others; /* Processed from the same queue. */
-    int64_t report_at;
+    int64_t report_at, relock_at;
     int64_t busy_at; /* When silence last said nothing about the source. */
     struct progress progress;
 };

@@ -18,13 +18,18 @@ enum attempt {
 /* 0.1.0 locks with an exclusive queue of this name, so the two keep each other out. */
 static struct queue_settings describe(struct rebuild *rebuild)
 {
+    const struct settings *settings = rebuild->settings;
+    const struct queue_settings *model =
+        settings->queue_count > 0 ? settings->queues : &settings->defaults;
+    const bool classic =
+        model->type == QUEUE_CLASSIC && rebuild->publisher.link.product.may_forbid_quorum;
     return (struct queue_settings){
         arena_format(&rebuild->arena, "bulkhop.reindex.%.200s", rebuild->options->index),
-        .type = QUEUE_QUORUM,
+        .type = classic ? QUEUE_CLASSIC : QUEUE_QUORUM,
         .ordered = true,
         .prefetch = 1,
         .use = USE_AS_FOUND,
-        .kind = KIND_SINGLE_ACTIVE_QUORUM,
+        .kind = classic ? KIND_CLASSIC : KIND_SINGLE_ACTIVE_QUORUM,
     };
 }
 
@@ -37,31 +42,46 @@ static bool await_token(struct rebuild *rebuild, int64_t duration)
     return lock->delivered && !lock->lost;
 }
 
-/* If no token comes, the queue is new, or another has it. A second token does no harm. The queue
- * may also vanish at any step, as its last owner leaves. */
-static enum attempt attempt(struct rebuild *rebuild, const struct queue_settings *queue,
-                            struct error *error)
+/* A second token does no harm. An alarm keeps any out, just when `abort` or `rollback` may be
+ * needed: then it is enough to have found no consumer, and the record settles a tie. */
+static enum attempt get_token(struct rebuild *rebuild, const struct queue_state *before,
+                              struct error *error)
+{
+    if ((before->ready > 0 || before->consumers > 0) && await_token(rebuild, TOKEN_TIME))
+        return ATTEMPT_WON;
+    const bool marked =
+        live_mark(rebuild, rebuild->lock.queue.name, 0, clock_now() + PATIENCE, error) != NULL;
+    if (await_token(rebuild, marked ? PATIENCE : 0))
+        return ATTEMPT_WON;
+    if (marked || before->consumers > 0)
+        return ATTEMPT_LOST;
+    rebuild->lock_lacks_token = tap_confirm(&rebuild->lock, rebuild->loop);
+    return rebuild->lock_lacks_token ? ATTEMPT_WON : ATTEMPT_FAILED;
+}
+
+/* The queue may vanish at any step, as its last owner leaves. */
+static enum attempt attempt(struct rebuild *rebuild, struct error *error)
 {
     struct link *link = &rebuild->publisher.link;
+    struct queue_state before;
     tap_close(&rebuild->lock);
+    rebuild->lock_lacks_token = false;
     if (!rebuild_connect(rebuild, error))
         return ATTEMPT_FAILED;
-    if (!topology_declare(link, queue, error))
+    const struct queue_settings queue = describe(rebuild);
+    if (!topology_declare(link, &queue, error) && link->refusal != AMQP_PRECONDITION_FAILED)
         return link->refusal == AMQP_RESOURCE_LOCKED ? ATTEMPT_LOST : ATTEMPT_FAILED;
-    if (!tap_open(&rebuild->lock, rebuild->loop, rebuild->settings, queue, error))
-        return ATTEMPT_FAILED;
-    if (await_token(rebuild, TOKEN_TIME))
-        return ATTEMPT_WON;
-    const bool marked = live_mark(rebuild, queue->name, 0, NEVER, error) != NULL;
-    return await_token(rebuild, PATIENCE) ? ATTEMPT_WON : marked ? ATTEMPT_LOST : ATTEMPT_FAILED;
+    return topology_look(link, queue.name, &before, error) &&
+                   tap_open(&rebuild->lock, rebuild->loop, rebuild->settings, &queue, error)
+               ? get_token(rebuild, &before, error)
+               : ATTEMPT_FAILED;
 }
 
 bool lock_take(struct rebuild *rebuild, struct error *error)
 {
-    const struct queue_settings queue = describe(rebuild);
     const int64_t deadline = clock_now() + PATIENCE;
     enum attempt outcome;
-    while ((outcome = attempt(rebuild, &queue, error)) != ATTEMPT_WON && clock_now() < deadline &&
+    while ((outcome = attempt(rebuild, error)) != ATTEMPT_WON && clock_now() < deadline &&
            rebuild->publisher.link.amqp != NULL)
         loop_pause(rebuild->loop, PATIENCE / 10);
     if (outcome == ATTEMPT_WON)
@@ -77,6 +97,8 @@ bool lock_take(struct rebuild *rebuild, struct error *error)
 static bool is_held(struct rebuild *rebuild)
 {
     const int64_t timeout = rebuild->settings->broker.timeout;
+    if (rebuild->lock.subscribed && rebuild->lock_lacks_token)
+        return tap_confirm(&rebuild->lock, rebuild->loop);
     if (!rebuild->lock.subscribed || !await_token(rebuild, timeout))
         return false;
     tap_return(&rebuild->lock);
@@ -88,6 +110,11 @@ bool lock_confirm(struct rebuild *rebuild, struct error *error)
     return is_held(rebuild) || lock_take(rebuild, error) || FAIL_IN(error, "the lock was lost");
 }
 
+bool lock_is_lost(const struct rebuild *rebuild)
+{
+    return rebuild->owner != NULL && rebuild_has_broker(rebuild) && !rebuild->lock.subscribed;
+}
+
 void lock_keep(struct rebuild *rebuild)
 {
     struct tap *lock = &rebuild->lock;
@@ -95,12 +122,10 @@ void lock_keep(struct rebuild *rebuild)
         tap_return(lock);
 }
 
-/* While a run is open its queue stays, so that `abort` need not publish a token into an alarm. */
 void lock_release(struct rebuild *rebuild)
 {
     struct error ignored;
-    if (!run_state_is_open(rebuild->record.state) && is_held(rebuild) &&
-        rebuild_connect(rebuild, &ignored))
+    if (is_held(rebuild) && rebuild_connect(rebuild, &ignored))
         topology_delete(&rebuild->publisher.link, rebuild->lock.queue.name, &ignored);
     tap_close(&rebuild->lock);
 }

@@ -37,6 +37,7 @@ struct rebuild {
     struct record record; /* As last read or saved. */
     struct publisher publisher;
     struct tap lock;
+    bool lock_lacks_token;
     const char *name;  /* This process's, as an owner. */
     const char *owner; /* The one that the record must have for us to write it; or NULL. */
     struct event *signals[2], *heartbeat;

@@ -57,6 +57,8 @@ bool owner_write_record(struct rebuild *rebuild, bool merge, struct error *error
 bool lock_take(struct rebuild *rebuild, struct error *error);
 /* Takes it again if it was lost. */
 bool lock_confirm(struct rebuild *rebuild, struct error *error);
+/* Whether it was taken, and is known to be lost. */
+bool lock_is_lost(const struct rebuild *rebuild);
 /* Due every few seconds. Never waits. */
 void lock_keep(struct rebuild *rebuild);
 void lock_release(struct rebuild *rebuild);

@@ -72,6 +72,7 @@ struct queue_tally tally_queue(const struct record *record, const char *queue)
             (repeats_itself(load) && is_superseded(record, load)))
             continue;
         tally.processed += load->processed;
+        tally.current += is_superseded(record, load) ? 0 : load->processed;
         tally.parked += load->parked;
         tally.interrupted |= !load->done;
         if (load->total > 0 && load->began_at >= total_at) {

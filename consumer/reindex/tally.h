@@ -19,6 +19,7 @@ struct tally tally_loads(const struct record *record);
 /* What all the workers on one queue add up to. */
 struct queue_tally {
     int64_t processed, parked;
+    int64_t current;  /* The part of `processed` that tally_loads counts too. */
     int64_t total;    /* The latest that was given; or 0. */
     bool interrupted; /* One of them is not done. */
 };
