@@ -163,10 +163,6 @@ def servers(request: pytest.FixtureRequest, cleanup: Cleanup) -> Servers:
     return servers
 
 
-def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "matrix: for `make test-matrix`")
-
-
 def pytest_runtest_setup(item: pytest.Item) -> None:
     if item.get_closest_marker("exclusive") and "PYTEST_XDIST_WORKER" in os.environ:
         pytest.fail('an exclusive test cannot run under -n: add -m "not exclusive"', pytrace=False)

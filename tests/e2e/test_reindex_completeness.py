@@ -64,3 +64,16 @@ def test_a_load_that_ends_short_of_its_total_is_not_swapped_in(open_shop, opense
     assert all(word in complaint for word in ("201", "202", "--total"))
     shop.reindex("finish", expect=1)
     assert shop.documents() == shop.rows
+
+
+def test_other_sources_do_not_make_up_for_a_killed_worker(open_shop, opensearch, broker):
+    shop, source = open_shop(opensearch), broker.declare_queue("classic")
+    load = ["load", "--from", f"queue:{source}", "--total", "100"]
+    shop.reindex("begin")
+    shop.reindex("load", "--from", shop.export())
+    worker = shop.start(*load, "--idle", "1m")
+    wait_until(lambda: broker.consumers(source))
+    worker.kill()
+    broker.publish(source, [{"id": f"extra-{number}"} for number in range(10)])
+    shop.reindex(*load, "--idle", "200ms")
+    assert "short of --total 100" in shop.reindex("finish", expect=1).stderr

@@ -9,18 +9,28 @@ from support.waiting import wait_until
 pytestmark = pytest.mark.matrix
 
 
-@pytest.mark.parametrize("end", ["finish", "abort"])
-def test_the_lock_is_a_quorum_queue_that_lasts_as_long_as_the_run(
-    open_shop, opensearch, broker, end
-):
+def test_the_lock_is_a_quorum_queue_that_lasts_as_long_as_its_holder(open_shop, opensearch, broker):
     shop = open_shop(opensearch)
-    shop.reindex("begin")
+    owner = shop.start("run", "--from", "-", "--", "sleep", "60")
+    owner.wait_for_log("rebuild", state="loading")
     queues = json.loads(broker.rabbitmqctl("list_queues", "--formatter=json", "name", "type"))
     assert {"name": shop.lock(), "type": "quorum"} in queues
-    shop.reindex("load", "--from", shop.export())
-    assert broker.exists(shop.lock())
-    shop.reindex(end)
+    assert owner.stop() == 1
     assert not broker.exists(shop.lock())
+
+
+def test_a_lock_lost_during_a_load_is_taken_again(open_shop, opensearch, broker, amqp_proxy):
+    shop, link, gate = open_shop(opensearch), amqp_proxy(), broker.declare_queue("classic")
+    owner = shop.start("run", "--from", f"queue:{gate}", "--total", "200", "--idle", "1m",
+                       broker__url=link.url)
+    owner.wait_for_log("rebuild", state="loading")
+    wait_until(lambda: broker.consumers(gate))
+    before = link.accepted
+    link.cut()
+    wait_until(lambda: [method for method in link.methods("basic.consume")
+                        if method.connection >= before and method.fields["queue"] == shop.lock()])
+    assert "another process" in shop.reindex("abort", expect=1).stderr
+    assert owner.status is None
 
 
 def test_a_command_that_opens_no_run_leaves_no_lock(open_shop, opensearch, broker):
@@ -87,3 +97,12 @@ def test_abort_works_under_a_memory_alarm(open_shop, opensearch, broker):
         shop.reindex("abort", broker__timeout="2s")
     assert shop.status()["state"] == "aborted" and not broker.exists(shop.lock())
     shop.assert_tidy()
+
+
+@pytest.mark.exclusive
+def test_rollback_works_under_a_memory_alarm(open_shop, opensearch, broker):
+    shop = open_shop(opensearch)
+    shop.reindex("run", "--from", shop.export({"id": "new"}))
+    with broker.memory_alarm():
+        shop.reindex("rollback")
+    assert shop.documents() == shop.rows and not broker.exists(shop.lock())

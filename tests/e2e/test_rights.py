@@ -96,7 +96,8 @@ def test_until_empty_on_a_queue_that_may_not_be_looked_at(restricted, kind, can_
     process = route.command("run", "--until-empty", expect=0 if can_tell else 1)
     assert ("queue drained" if can_tell else "cannot tell") in process.stderr
     route.publish(numbered(200))
-    route.drain(batch__max_messages=10)
+    route.command("run", "--until-empty", batch__max_messages=10, expect=0 if can_tell else 1)
+    assert route.broker.depth(route.queue) == 0
     assert route.documents() == by_id(numbered(200))
 
 

@@ -73,6 +73,20 @@ class Dialect:
         return [place for place in list(self.held) if place[0] == connection]
 
 
+class Distant(Dialect):
+    """The broker's answers of these kinds come late."""
+
+    def __init__(self, seconds: float, *kinds: type[Method]) -> None:
+        super().__init__()
+        self.seconds = seconds
+        self._kinds = kinds
+
+    def from_broker(self, method: Method, place: Place) -> Method | None:
+        if isinstance(method, self._kinds):
+            time.sleep(self.seconds)
+        return super().from_broker(method, place)
+
+
 class CancelOnTimeout(Dialect):
     """RabbitMQ 4.3 cancels a consumer that is late with an ack, and leaves its channel open."""
 

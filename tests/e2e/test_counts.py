@@ -1,0 +1,71 @@
+"""Counts and leases where the leader's answer is slow, refused or not to be had."""
+
+import json
+
+import pytest
+from pika.spec import Basic, Channel, Queue
+
+from support.broker import Message
+from support.dialects import Distant, GuardedLooks
+from support.rights import Rights
+from support.route import ids, numbered
+
+pytestmark = pytest.mark.matrix
+
+
+def test_a_distant_broker_can_still_count_an_empty_queue(route_to, opensearch, amqp_proxy):
+    route = route_to(opensearch, "quorum")
+    link = amqp_proxy(dialect=Distant(0.25, Channel.OpenOk, Queue.DeclareOk))
+    (queue,) = json.loads(route.command("status", "--json", broker__url=link.url).stdout)["queues"]
+    assert (queue["depth"], queue["parked"]) == (0, 0)
+
+
+def test_a_leader_too_slow_for_the_lease_is_reported(route_to, opensearch, amqp_proxy):
+    route, dialect = route_to(opensearch), Distant(0, Queue.DeclareOk)
+    process = route.start(broker__url=amqp_proxy(dialect=dialect).url)
+    process.wait_for_log("subscribed")
+    dialect.seconds = 1.1
+    route.publish(numbered(1))
+    process.wait_for_log("waiting for the lease", level="warn")
+    assert route.count() == 0
+    dialect.seconds = 0
+    route.await_documents(numbered(1))
+
+
+def test_counting_cancels_no_consumer(route_to, opensearch, amqp_proxy):
+    """A cancel would let a standby pass a message that had come just then."""
+    route, link = route_to(opensearch, "quorum", {"x-single-active-consumer": True}), amqp_proxy()
+    (queue,) = json.loads(route.command("status", "--json", broker__url=link.url).stdout)["queues"]
+    assert (queue["depth"], queue["consumers"]) == (0, 0)
+    assert link.methods("basic.consume") and not link.methods("basic.cancel")
+
+
+def test_a_stream_can_be_the_dead_queue(route_to, opensearch, broker):
+    route, stream = route_to(opensearch), broker.declare_queue("stream")
+    for command in ("status", "check"):
+        assert route.queue in route.command(command, failure__dead_queue=stream).stdout
+
+
+def test_a_dead_queue_that_may_not_be_looked_at_is_read_whole_and_in_order(
+    route_to, opensearch, broker, amqp_proxy
+):
+    class Stalling(GuardedLooks):
+        stall = Distant(1, Basic.Deliver)
+
+        def from_broker(self, method, place):
+            if getattr(method, "delivery_tag", 0) == 2:
+                self.stall.from_broker(method, place)
+            return super().from_broker(method, place)
+
+    route, dead = route_to(opensearch), broker.declare_queue("quorum")
+    broker.publish(dead, [Message(body, {"bulkhop-reason": "refused"}) for body in numbered(40)])
+    rights = Rights(read=[dead], write=["amq.default"])
+    settings = {
+        "broker__url": amqp_proxy(dialect=Stalling("4.2.6", rights)).url,
+        "broker__username": broker.add_user(rights),
+        "broker__password": "password",
+        "failure__dead_queue": dead,
+    }
+    assert route.command("dead", "list", "--json", **settings).stdout.count("\n") == 40
+    assert route.command("dead", "replay", **settings).stdout == "replayed 40 messages\n"
+    assert ids(broker.drain(route.queue)) == list(range(40))
