@@ -1,7 +1,7 @@
 # make          build build/bulkhop
 # make install  install it under PREFIX, staged in DESTDIR; `make deb` packs it instead
 # make demo     index sample documents on local servers
-# make test     run every test, also under ASan and UBSan
+# make test     run the tests on single servers, also under ASan and UBSan
 # make test-matrix  test on clusters, on RabbitMQ 3.13 and under TSan; MATRIX=cluster picks a part
 # make test-deploy  check the image, the packages, the manifests and the monitoring
 # make lint     check formatting and run the analysers
@@ -75,6 +75,11 @@ $(BUILD)/bench/%: $(BUILD)/tests/bench/%.o $(LIBRARY)
 	@mkdir -p $(@D)
 	@$(CC) $(CFLAGS) $^ -Wl,--as-needed $(LINK_FLAGS) -levent_extra -o $@
 
+# Linked first, its functions keep the library's lease.o out.
+$(BUILD)/bench/unleased: $(call objects,consumer/main.c tests/bench/unleased.c) $(LIBRARY)
+	@mkdir -p $(@D)
+	@$(CC) $(CFLAGS) $^ $(LINK_FLAGS) -o $@
+
 $(BUILD)/bench/baseline: tests/bench/baseline.go
 	$(GO) build -o $@ $<
 
@@ -130,7 +135,8 @@ test soak:
 bench:
 	@scripts/setup.sh build test bench
 	@scripts/node-modules.sh $(BUILD)
-	@$(MAKE) --no-print-directory -j$(JOBS) all $(addprefix $(BUILD)/bench/,bare null_sink baseline)
+	@$(MAKE) --no-print-directory -j$(JOBS) all \
+		$(addprefix $(BUILD)/bench/,bare null_sink baseline unleased)
 	@OPENSEARCH_JAVA_OPTS='-Xms4g -Xmx4g' NODE_PATH=$(abspath $(BUILD))/node_modules \
 		PYTHONPATH=tests/e2e scripts/servers.sh with $(PYTHON) tests/bench/bench.py --build $(BUILD) $(BENCH)
 

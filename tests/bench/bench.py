@@ -24,7 +24,7 @@ BASELINES = ("Go", "Node")
 
 def race(rig: Rig, messages: Load, sink: Any, *consumers: str) -> dict[str, Result]:
     runs = {name: partial(rig.run, name, messages, sink) for name in consumers}
-    return rig.compare(runs, noisy=sink is rig.opensearch)
+    return rig.compare(runs, repeats=2 if sink is rig.opensearch else 1)
 
 
 def null(rig: Rig) -> None:
@@ -37,6 +37,19 @@ def null(rig: Rig) -> None:
     target("CPU against the better baseline", ours.cpu / best, most=0.333)
     target("Memory against Go", ours.memory / results["Go"].memory, most=1)
     (rig.build / "bench/performance.svg").write_text(chart.draw(results))
+
+
+def lease(rig: Rig) -> None:
+    """On bulkhop's own kind of queue, where each renewal is committed by the broker."""
+    messages = load(rig, 200_000)
+    messages.queue_type, messages.single_active = "quorum", True
+    with rig.null_sink() as sink:
+        results = rig.compare({"bulkhop": partial(rig.run, "bulkhop", messages, sink),
+                               "without the lease": partial(rig.run, "unleased", messages, sink)},
+                              repeats=5)
+    table("The lease, null sink, 200,000 messages on a quorum queue", results, "rate cpu")
+    leased, unleased = results.values()
+    target("Rate with the lease against without", leased.rate / unleased.rate, least=0.97)
 
 
 def opensearch(rig: Rig) -> None:
@@ -180,8 +193,8 @@ def batching(rig: Rig) -> None:
 
 BENCHMARKS: dict[str, Callable[[Rig], None]] = {
     each.__name__: each
-    for each in (null, opensearch, meilisearch, distant, trickle, bad, batching, variety, scale,
-                 lanes, reindex)
+    for each in (null, lease, opensearch, meilisearch, distant, trickle, bad, batching, variety,
+                 scale, lanes, reindex)
 }
 
 

@@ -37,6 +37,7 @@ class Load:
     documents: int  # that should arrive
     parked: int = 0
     queue_type: str = "classic"
+    single_active: bool = False
 
 
 def median(results: list[Result]) -> Result:
@@ -73,12 +74,12 @@ class Rig:
         return f"bench-{uuid.uuid4().hex[:8]}"
 
     def compare(
-        self, runs: dict[str, Callable[[], Result]], noisy: bool = False
+        self, runs: dict[str, Callable[[], Result]], repeats: int = 1
     ) -> dict[str, Result]:
         """Interleaved, and each round begins with another, so that drift favours none."""
         names = list(runs)
         results: dict[str, list[Result]] = {name: [] for name in names}
-        for turn in range(self.rounds * 2 if noisy else self.rounds):
+        for turn in range(self.rounds * repeats):
             for name in names[turn % len(names):] + names[:turn % len(names)]:
                 results[name].append(runs[name]())
         return {name: median(results[name]) for name in names}
@@ -96,19 +97,21 @@ class Rig:
         self, consumer: str, queue: str, count: int, sink: Engine | NullSink, index: str
     ) -> list[Any]:
         arguments = [self.broker.url, queue, str(count), sink.url, index]
+        run = ["run", "--broker", self.broker.url, "--queue", queue, "--engine", sink.name,
+               "--sink", sink.url, "--index", index]
         return {
             "bare": [self.build / "bench/bare", *arguments[:3]],
             "Go": [self.build / "bench/baseline", *arguments],
             "Node": ["node", CHECKOUT / "tests/bench/baseline.js", *arguments],
-            "bulkhop": [self.build / "bulkhop", "run", "--broker", self.broker.url,
-                        "--queue", queue, "--engine", sink.name, "--sink", sink.url,
-                        "--index", index],
+            "bulkhop": [self.build / "bulkhop", *run],
+            "unleased": [self.build / "bench/unleased", *run],
         }[consumer]
 
     def fill(self, load: Load) -> str:
         # As bulkhop would declare it, a quorum queue does not drop what is often requeued.
         limit = {"x-delivery-limit": 10**9} if load.queue_type == "quorum" else {}
-        queue = self.broker.declare_queue(load.queue_type, limit)
+        single = {"x-single-active-consumer": True} if load.single_active else {}
+        queue = self.broker.declare_queue(load.queue_type, {**limit, **single})
         subprocess.run([self.build / "bulkhop", "publish", "--broker", self.broker.url,
                         "--queue", queue, "--set", "log.level=warn", load.path],
                        check=True, stdout=subprocess.DEVNULL)
@@ -137,7 +140,7 @@ class Rig:
         index = sink.create_index() if real else "bench"
         queue = self.fill(load)
         command = self.command(consumer, queue, load.count, sink, index)
-        if consumer == "bulkhop":
+        if consumer in ("bulkhop", "unleased"):
             command += ["--until-empty", *set_flags(settings)]
         before = engine_usage(sink) if real else None
         result = self.measure(command, load.count)
