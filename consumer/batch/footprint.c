@@ -5,7 +5,8 @@
 
 struct touch {
     uint64_t hash;
-    uint64_t entry; /* Its number; 0 in a free slot. */
+    uint64_t entry;   /* Its number; 0 in a free slot. */
+    uint64_t creator; /* The first entry with a create; or 0. */
 };
 
 static struct touch *find_slot(const struct footprint *footprint, uint64_t hash)
@@ -36,17 +37,30 @@ void footprint_add(struct footprint *footprint, const struct entry *entry)
         const uint64_t hash = document_hash(&entry->plan->operations[i]);
         struct touch *slot = find_slot(footprint, hash);
         if (slot->entry == 0) {
-            *slot = (struct touch){hash, entry->number};
+            *slot = (struct touch){hash, entry->number, 0};
             footprint->count++;
         }
+        if (slot->creator == 0 && entry->plan->operations[i].kind == OPERATION_CREATE)
+            slot->creator = entry->number;
     }
+}
+
+static struct touch touch_at(const struct footprint *footprint, const struct write *write)
+{
+    if (footprint->count == 0 || write->operation->id.size == 0)
+        return (struct touch){0};
+    return *find_slot(footprint, document_hash(write->operation));
 }
 
 bool footprint_precedes(const struct footprint *footprint, const struct write *write)
 {
-    if (footprint->count == 0 || write->operation->id.size == 0)
-        return false;
-    const uint64_t first = find_slot(footprint, document_hash(write->operation))->entry;
+    const uint64_t first = touch_at(footprint, write).entry;
+    return first != 0 && first < write->entry->number;
+}
+
+bool footprint_creates_before(const struct footprint *footprint, const struct write *write)
+{
+    const uint64_t first = touch_at(footprint, write).creator;
     return first != 0 && first < write->entry->number;
 }
 

@@ -98,11 +98,13 @@ static bool may_follow(const struct operation *operation, const struct operation
 }
 
 /* Until a refused message is parked it may come again, and then be stored. Other writes are put in
- * order by being sent again after it, but a create cannot be undone that way. */
+ * order by being sent again after it, but a create cannot be undone that way. Nor can an update
+ * that makes the document: the create before it would then find one, and do nothing. */
 static bool must_wait(const struct draft *draft, const struct write *write)
 {
-    return write->operation->kind == OPERATION_CREATE &&
-           footprint_precedes(&draft->refusals, write);
+    const enum operation_kind kind = write->operation->kind;
+    return (kind == OPERATION_CREATE && footprint_precedes(&draft->refusals, write)) ||
+           (kind == OPERATION_UPDATE && footprint_creates_before(&draft->refusals, write));
 }
 
 static void add_document(const struct draft *draft, struct write *front)
@@ -115,7 +117,8 @@ static void add_document(const struct draft *draft, struct write *front)
     front->document->replaced = group.replaced;
     for (struct write *write = write_behind(group.last);
          group.open && in_reach(draft, write) &&
-         may_follow(write->operation, group.winner->operation) && fits(draft, write->operation);
+         may_follow(write->operation, group.winner->operation) && !must_wait(draft, write) &&
+         fits(draft, write->operation);
          write = write_behind(write))
         add(draft->flight, write, write->operation);
 }

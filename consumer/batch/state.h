@@ -187,6 +187,8 @@ bool admission_next(struct window *window, int64_t now, struct action *action);
 void footprint_add(struct footprint *footprint, const struct entry *entry);
 /* Whether an entry of the footprint before the write's own has the same document. */
 bool footprint_precedes(const struct footprint *footprint, const struct write *write);
+/* Whether such an entry has a create for it. */
+bool footprint_creates_before(const struct footprint *footprint, const struct write *write);
 void footprint_free(struct footprint *footprint);
 
 /* lease.c: when to call the queue's leader. */

@@ -5,9 +5,12 @@
 static int64_t working_time(struct world *world, const struct request *request)
 {
     const struct scenario *scenario = &world->scenario;
-    const bool toils = request->count > MAX_CHANGES && world->now < scenario->toil_until;
-    return world_delay(world) +
-           (toils ? (int64_t)(request->count - MAX_CHANGES) * scenario->toil : 0);
+    const bool toils =
+        scenario->toil > 0 && request->count > MAX_CHANGES && world->now < scenario->toil_until;
+    if (toils)
+        return (int64_t)(request->count - MAX_CHANGES) * scenario->toil +
+               world_roll(world, (int)scenario->toil / 4);
+    return world_delay(world);
 }
 
 static int64_t fetching_time(struct world *world, const struct request *request)

@@ -32,7 +32,8 @@ void check_disorder(struct world *world, const struct channel *channel)
 
 /* What a cramped window has acked ahead of an older message stays wrong, and so does what it has
  * merely written if a create is involved. It must report that, unless the channel ends before the
- * older one is through: the next window has nothing to compare that one with. */
+ * older one is through: the next window has nothing to compare that one with. Nor has a window
+ * that stood empty through a freeze. */
 void excuse_disorder(struct world *world, const struct channel *channel)
 {
     for (size_t i = 0; channel->cramped && !world->scenario.versioned && i < world->letter_count;
@@ -44,7 +45,8 @@ void excuse_disorder(struct world *world, const struct channel *channel)
         for (size_t j = 0; newer->overtaken != 0 && j < i; j++) {
             const struct delivery *older = &channel->deliveries[j];
             const bool is_through = older->stage == STAGE_ACKED || older->written;
-            if ((newer->overtaken & BIT(j)) != 0 && (channel->reported || !is_through))
+            if ((newer->overtaken & BIT(j)) != 0 &&
+                (channel->reported || channel->frozen || !is_through))
                 world->disordered |=
                     world->letters[i].documents & world->letters[j].documents & lasting;
         }

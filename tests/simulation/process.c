@@ -161,7 +161,7 @@ static void freeze(struct world *world, struct process *process)
 {
     const int milliseconds = 1 + world_roll(world, 5000);
     process->frozen_until = LARGER(process->frozen_until, world->now + milliseconds * MILLISECOND);
-    process->channel.hindered = process->channel.cramped = true;
+    process->channel.frozen = process->channel.cramped = true;
     if (world_chance(world, 70))
         world_schedule(world, world_roll(world, milliseconds) * MILLISECOND, EVENT_CUT, process,
                        NULL);

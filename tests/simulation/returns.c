@@ -63,7 +63,7 @@ void check_timeout(struct world *world, const struct process *process)
 {
     const struct scenario *scenario = &world->scenario;
     const struct channel *channel = &process->channel;
-    if (channel->hindered)
+    if (channel->frozen || channel->hindered)
         return;
     world_require(world,
                   scenario->options.consumer_timeout != scenario->consumer_timeout ||

@@ -169,7 +169,8 @@ struct channel {
     bool cramped;       /* Its window had no chance to gather all the returned messages. */
     bool inverted;      /* It was given an older message after a newer one. */
     bool reported;      /* With ACTION_DISORDER. */
-    bool hindered;      /* By a freeze, or a parking that failed by chance. */
+    bool frozen;        /* At some time. */
+    bool hindered;      /* By a parking that failed by chance. */
     int64_t blocked_at; /* When an alarm first held up a parking; or 0. */
 };
 

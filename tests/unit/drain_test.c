@@ -115,12 +115,12 @@ TEST(only_a_redelivery_ends_the_doubt_early)
     assert_int_equal(drain_on_counted(&drain, &shared, 4 * SECOND), DRAIN_DONE);
 }
 
-TEST(without_a_count_only_the_active_consumer_can_tell)
+TEST(without_a_count_it_cannot_tell)
 {
     struct drain drain = dry();
     assert_int_equal(drain_on_counted(&drain, STATE(.hidden = true), SECOND), DRAIN_UNKNOWABLE);
-    drain_on_delivery(&drain, false, SECOND);
-    assert_int_equal(drain_on_counted(&drain, STATE(.hidden = true), SECOND), DRAIN_DONE);
+    assert_int_equal(drain_on_counted(&drain, STATE(.hidden = true, .counted = true), SECOND),
+                     DRAIN_DONE);
 }
 
 TEST(a_new_channel_forgets_the_question)
@@ -140,5 +140,5 @@ UNIT_SUITE(cmocka_unit_test(it_asks_only_while_subscribed_and_one_question_at_a_
            cmocka_unit_test(a_dry_queue_is_counted_once_when_nothing_is_held),
            cmocka_unit_test(another_consumer_may_be_the_lost_channel_until_the_doubt_ends),
            cmocka_unit_test(only_a_redelivery_ends_the_doubt_early),
-           cmocka_unit_test(without_a_count_only_the_active_consumer_can_tell),
+           cmocka_unit_test(without_a_count_it_cannot_tell),
            cmocka_unit_test(a_new_channel_forgets_the_question));

@@ -250,7 +250,21 @@ TEST(a_create_waits_until_a_refused_write_before_it_is_parked)
     end(&story);
 }
 
-UNIT_SUITE(cmocka_unit_test(a_create_waits_until_a_refused_write_before_it_is_parked),
+/* If a!1 came again and were good by then, it would find the document, and be acked unwritten. */
+TEST(an_update_waits_until_a_refused_create_before_it_is_parked)
+{
+    struct story story = begin(options_for(3, REQUEUE_NEVER), 0);
+    deliver(&story, "a!1 a+2 b1");
+    expect(&story, "send a!1 b1");
+    reply(&story, 0, "rs");
+    expect(&story, "park 1 as refused");
+    confirm_parking(&story, true);
+    expect(&story, "ack only 1, send a+2");
+    end(&story);
+}
+
+UNIT_SUITE(cmocka_unit_test(an_update_waits_until_a_refused_create_before_it_is_parked),
+           cmocka_unit_test(a_create_waits_until_a_refused_write_before_it_is_parked),
            cmocka_unit_test(a_batch_closes_when_full_or_due),
            cmocka_unit_test(batches_are_acked_in_order),
            cmocka_unit_test(the_last_write_or_the_highest_version_wins),
