@@ -8,7 +8,8 @@ static bool read_token(struct text written, struct arena *arena, struct pointer_
     for (size_t at = 0; at < written.size; at++) {
         char byte = written.data[at];
         if (byte == '~') {
-            if (++at == written.size || !text_has(TEXT("01"), written.data[at]))
+            at++;
+            if (at == written.size || !text_has(TEXT("01"), written.data[at]))
                 return false;
             byte = written.data[at] == '1' ? '/' : '~';
         }

@@ -81,8 +81,10 @@ class Traffic:
     def __init__(self, stage: "Stage") -> None:
         self._stage = stage
         self._ending = threading.Event()
+        self._is_flowing = threading.Event()
         self._thread = threading.Thread(target=self._publish_all, daemon=True)
         self._thread.start()
+        assert self._is_flowing.wait(PATIENCE), "the first live change was never confirmed"
 
     def end(self) -> None:
         self._ending.set()
@@ -96,6 +98,7 @@ class Traffic:
             self._stage.expect(chunk)
             while not any(self._publish(node, chunk) for node in (BYSTANDER, LEADER)):
                 time.sleep(0.2)
+            self._is_flowing.set()
 
     def _publish(self, node: int, chunk: list[Document]) -> bool:
         with suppress(pika.exceptions.AMQPError, AssertionError, OSError):
