@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 kind=$1
-build=$2
+build=$(realpath "$2")
 python=${PYTHON:-/usr/bin/python3}
 
 # e2e BUILD MARKERS [PYTEST OPTION ...]
@@ -22,8 +22,7 @@ if [[ $kind == soak ]]; then
 fi
 
 scripts/node-modules.sh "$build"
-NODE_PATH=$(realpath "$build/node_modules")
-export NODE_PATH
+export NODE_PATH=$build/node_modules
 
 for programs in "$build" "$build/sanitized"; do
     "$programs/unit"

@@ -162,7 +162,7 @@ bool dead_letters_walk(const struct dead_walk *walk, size_t *count, struct error
     struct walker walker = {
         .walk = walk,
         .browser = {{&settings->broker, "bulkhop dead", .publishes = false},
-                    walk->queue->dead_queue},
+                    .queue = walk->queue->dead_queue},
         .publisher = {.link = {&settings->broker, "bulkhop dead", .publishes = true},
                       .log = &settings->log},
     };

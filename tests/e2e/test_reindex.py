@@ -366,6 +366,6 @@ def test_the_flow_stops_before_a_catchup_queue_is_deleted(open_shop, opensearch,
     shop, proxy = open_shop(opensearch), amqp_proxy()
     shop.reindex("begin")
     shop.reindex("abort", broker__url=proxy.url)
-    said = proxy.methods("queue.unbind", "basic.publish", "queue.delete")
+    said = proxy.methods("queue.unbind", "basic.publish", "queue.delete")[1:]  # after the lock's
     assert [method.name for method in said[:3]] == ["queue.unbind", "basic.publish", "queue.delete"]
     assert said[0].fields["routing_key"] == "product.*"
