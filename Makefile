@@ -31,9 +31,9 @@ COMPILE_FLAGS = -std=c11 -D_XOPEN_SOURCE=700 -D_FILE_OFFSET_BITS=64 -pthread -I.
 	$(WARNINGS) $(shell pkg-config --silence-errors --cflags $(LIBRARIES)) $(CPPFLAGS)
 LINK_FLAGS = -pthread $(shell pkg-config --libs $(LIBRARIES)) $(LDFLAGS)
 
-SOURCES := $(wildcard common/*.c consumer/*.c consumer/*/*.c)
+SOURCES := $(sort $(shell find common consumer -name '*.c'))
 TEST_SOURCES := $(wildcard tests/*/*.c)
-HEADERS := $(wildcard common/*.h consumer/*.h consumer/*/*.h tests/*/*.h)
+HEADERS := $(sort $(shell find common consumer tests -name '*.h'))
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 LIBRARY := $(BUILD)/libbulkhop.a
 

@@ -4,8 +4,8 @@
 
 #include "admin/snapshot.h"
 #include "admin/surveyor.h"
-#include "common/clock.h"
-#include "common/http_server.h"
+#include "common/net/http_server.h"
+#include "common/os/clock.h"
 
 #define CLOSING_TIME (200 * MILLISECOND)
 

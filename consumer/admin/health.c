@@ -1,7 +1,7 @@
 /* /readyz and /status. */
 #include "admin/snapshot.h"
-#include "common/clock.h"
-#include "common/json_write.h"
+#include "common/json/write.h"
+#include "common/os/clock.h"
 #include "model/version.h"
 
 const char *health_broker_fault(const struct pipeline_view *view)

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "admin/snapshot.h"
-#include "common/clock.h"
+#include "common/os/clock.h"
 #include "model/version.h"
 
 /* One family of one queue. */

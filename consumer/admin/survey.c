@@ -1,7 +1,7 @@
 #include "admin/survey.h"
 
-#include "broker/count.h"
-#include "sink/inspector.h"
+#include "broker/topology/count.h"
+#include "engine/inspector.h"
 
 /* After one leader has kept it waiting, it waits for no other. */
 static bool look_at_queue(struct link *link, const char *name, bool thorough, struct survey *survey,

@@ -2,8 +2,8 @@
 #ifndef ADMIN_SURVEY_H
 #define ADMIN_SURVEY_H
 
-#include "broker/topology.h"
-#include "common/list.h"
+#include "broker/topology/topology.h"
+#include "common/base/list.h"
 
 struct queue_survey {
     struct queue_state live, dead;

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "broker/worker.h"
-#include "common/clock.h"
+#include "broker/amqp/worker.h"
+#include "common/os/clock.h"
 
 #define ENGINE_TIMEOUT (10 * SECOND)
 

@@ -7,8 +7,8 @@
 #define BATCH_STATE_H
 
 #include "batch/window.h"
-#include "common/backoff.h"
-#include "common/clock.h"
+#include "common/base/backoff.h"
+#include "common/os/clock.h"
 
 struct write {
     struct list in_window; /* Among all unresolved writes, in queue order. */

@@ -1,4 +1,4 @@
-#include "checkup/checkup.h"
+#include "check/check.h"
 #include "commands/command.h"
 
 static enum exit_status run(struct invocation *invocation, struct error *error)

@@ -1,10 +1,10 @@
 #include <stdio.h>
 
-#include "broker/dead_letters.h"
-#include "broker/parked.h"
+#include "broker/consume/dead_letters.h"
+#include "broker/publish/parked.h"
 #include "commands/command.h"
 #include "commands/envelope.h"
-#include "common/terminal.h"
+#include "common/os/terminal.h"
 #include "model/plan.h"
 
 #define BODY_PREVIEW 200

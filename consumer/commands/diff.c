@@ -1,13 +1,13 @@
 #include <inttypes.h>
 
 #include "commands/command.h"
-#include "common/clock.h"
-#include "common/json_write.h"
-#include "common/loop.h"
-#include "common/terminal.h"
-#include "diff/comparison.h"
-#include "diff/fields.h"
-#include "sink/scan.h"
+#include "common/json/write.h"
+#include "common/os/clock.h"
+#include "common/os/loop.h"
+#include "common/os/terminal.h"
+#include "engine/scan.h"
+#include "verify/comparison.h"
+#include "verify/fields.h"
 
 #define DEFAULT_EXAMPLES 10
 #define MAX_EXAMPLES 10000

@@ -1,9 +1,9 @@
 #include "commands/envelope.h"
 
-#include "broker/parked.h"
-#include "common/base64.h"
-#include "common/json_scan.h"
-#include "common/json_write.h"
+#include "broker/publish/parked.h"
+#include "common/base/base64.h"
+#include "common/json/scan.h"
+#include "common/json/write.h"
 
 static void write_attributes(struct buffer *out, struct text name, const struct message *message,
                              enum attribute_kind kind)

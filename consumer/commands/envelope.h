@@ -2,7 +2,7 @@
 #ifndef COMMANDS_ENVELOPE_H
 #define COMMANDS_ENVELOPE_H
 
-#include "common/error.h"
+#include "common/base/error.h"
 #include "model/message.h"
 
 void envelope_write(struct buffer *out, const char *queue, const struct message *message);

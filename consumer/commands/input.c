@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "commands/envelope.h"
-#include "common/clock.h"
+#include "common/os/clock.h"
 
 /* Escapes can make a body six times as long. */
 #define ENVELOPE_MAX_BYTES (7 * MESSAGE_MAX_BYTES)

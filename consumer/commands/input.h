@@ -3,7 +3,7 @@
 #define COMMANDS_INPUT_H
 
 #include "commands/command.h"
-#include "common/json_reader.h"
+#include "common/json/reader.h"
 #include "mapping/template.h"
 
 // clang-format off

@@ -1,9 +1,9 @@
 #include <stdlib.h>
 
 #include "commands/input.h"
-#include "common/clock.h"
-#include "common/json_write.h"
-#include "common/url.h"
+#include "common/json/write.h"
+#include "common/net/url.h"
+#include "common/os/clock.h"
 #include "mapping/mapper.h"
 
 static void begin_line(struct buffer *out, size_t line, const char *op)

@@ -2,12 +2,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "broker/parked.h"
-#include "broker/publisher.h"
-#include "broker/throttle.h"
-#include "broker/topology.h"
+#include "broker/publish/parked.h"
+#include "broker/publish/publisher.h"
+#include "broker/publish/throttle.h"
+#include "broker/topology/topology.h"
 #include "commands/input.h"
-#include "common/progress.h"
+#include "common/os/progress.h"
 
 struct publication {
     const struct settings *settings;

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "common/clock.h"
-#include "common/json_scan.h"
+#include "common/json/scan.h"
+#include "common/os/clock.h"
 #include "mapping/mapper.h"
 #include "mapping/names.h"
 #include "settings/quantity.h"

@@ -3,7 +3,7 @@
 
 #include "admin/survey.h"
 #include "commands/command.h"
-#include "common/json_write.h"
+#include "common/json/write.h"
 
 static int64_t count_consumers(const struct queue_state *state)
 {

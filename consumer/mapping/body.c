@@ -1,5 +1,5 @@
 /* From a message's bytes to JSON. */
-#include "common/compress.h"
+#include "common/base/compress.h"
 #include "mapping/work.h"
 
 static bool mentions(struct text encoding, const char *name)

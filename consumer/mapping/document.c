@@ -1,6 +1,6 @@
 /* The document of an operation. Unless it is edited, it is the published bytes themselves. */
-#include "common/json_edit.h"
-#include "common/json_write.h"
+#include "common/json/edit.h"
+#include "common/json/write.h"
 #include "mapping/work.h"
 
 bool document_additions(struct mapper *mapper, const struct shape *shape, struct span *additions)

@@ -2,7 +2,7 @@
 #ifndef MAPPING_DRAFT_H
 #define MAPPING_DRAFT_H
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 #include "model/plan.h"
 
 /* Text that outlives the plan, or else a place in the draft's `texts`, which may yet move. */

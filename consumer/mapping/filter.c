@@ -3,8 +3,8 @@
 #include <ctype.h>
 #include <openssl/sha.h>
 
-#include "common/base64.h"
-#include "common/instant.h"
+#include "common/base/base64.h"
+#include "common/base/instant.h"
 
 static bool apply_lower(struct text in, const char *argument, struct buffer *out,
                         struct error *error)

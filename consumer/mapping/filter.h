@@ -2,8 +2,8 @@
 #ifndef MAPPING_FILTER_H
 #define MAPPING_FILTER_H
 
-#include "common/buffer.h"
-#include "common/error.h"
+#include "common/base/buffer.h"
+#include "common/base/error.h"
 
 struct filter {
     struct filter *next;

@@ -2,8 +2,8 @@
 #ifndef MAPPING_POINTERS_H
 #define MAPPING_POINTERS_H
 
-#include "common/arena.h"
-#include "common/json_scan.h"
+#include "common/base/arena.h"
+#include "common/json/scan.h"
 
 struct pointer_token {
     struct text key;

@@ -1,6 +1,6 @@
 #include "mapping/shape.h"
 
-#include "common/url.h"
+#include "common/net/url.h"
 #include "mapping/names.h"
 
 struct compiler {

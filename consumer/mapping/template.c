@@ -1,8 +1,8 @@
 /* Filling a template from a message. */
 #include "mapping/template.h"
 
-#include "common/clock.h"
-#include "common/url.h"
+#include "common/net/url.h"
+#include "common/os/clock.h"
 
 static struct filling routing_word(const struct message *message, size_t word)
 {

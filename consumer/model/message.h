@@ -3,8 +3,8 @@
 #ifndef MODEL_MESSAGE_H
 #define MODEL_MESSAGE_H
 
-#include "common/json_value.h"
-#include "common/list.h"
+#include "common/base/list.h"
+#include "common/json/value.h"
 
 #define MESSAGE_MAX_BYTES ((size_t)16 << 20)
 #define MESSAGE_PROPERTIES                                                                         \

@@ -2,7 +2,7 @@
 #ifndef MODEL_OPERATION_H
 #define MODEL_OPERATION_H
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 enum operation_kind {
     OPERATION_INDEX,

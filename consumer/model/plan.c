@@ -1,6 +1,6 @@
 #include "model/plan.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 struct plan *plan_park(enum reason reason, struct text error)
 {

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "common/clock.h"
+#include "common/os/clock.h"
 
 #define WARNING_INTERVAL (10 * SECOND)
 

@@ -2,8 +2,8 @@
 #ifndef PIPELINE_BACKLOG_H
 #define PIPELINE_BACKLOG_H
 
-#include "common/log.h"
-#include "common/spool.h"
+#include "common/os/log.h"
+#include "common/os/spool.h"
 #include "model/message.h"
 
 struct backlog {

@@ -7,7 +7,7 @@
 #ifndef PIPELINE_DRAIN_H
 #define PIPELINE_DRAIN_H
 
-#include "broker/topology.h"
+#include "broker/topology/topology.h"
 
 /* A zeroed one is ready. */
 struct drain {

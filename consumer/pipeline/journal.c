@@ -1,6 +1,6 @@
 #include "pipeline/journal.h"
 
-#include "common/clock.h"
+#include "common/os/clock.h"
 
 /* Like LOG, for what can come in floods. */
 #define COMPLAIN(journal, now, level, ...)                                                         \

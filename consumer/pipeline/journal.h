@@ -3,8 +3,8 @@
 #define PIPELINE_JOURNAL_H
 
 #include "batch/window.h"
-#include "common/histogram.h"
-#include "common/repeats.h"
+#include "common/base/histogram.h"
+#include "common/os/repeats.h"
 
 /* Zero all but the log. */
 struct journal {

@@ -2,12 +2,12 @@
 #ifndef PIPELINE_PARTS_H
 #define PIPELINE_PARTS_H
 
-#include "broker/parker.h"
-#include "broker/subscription.h"
-#include "common/clock.h"
+#include "broker/consume/subscription.h"
+#include "broker/publish/parker.h"
+#include "common/os/clock.h"
+#include "fetch/fetcher.h"
 #include "pipeline/backlog.h"
 #include "pipeline/drain.h"
-#include "pipeline/fetcher.h"
 #include "pipeline/pipeline.h"
 
 struct pipeline {

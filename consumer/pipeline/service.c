@@ -3,9 +3,9 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "common/clock.h"
-#include "common/descriptors.h"
-#include "common/loop.h"
+#include "common/os/clock.h"
+#include "common/os/descriptors.h"
+#include "common/os/loop.h"
 
 /* How shutdown.timeout is spent, in percent: writing, then awaiting what is in flight, then
  * closing the connections. */

@@ -3,8 +3,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/instant.h"
-#include "common/random.h"
+#include "common/base/instant.h"
+#include "common/base/random.h"
 #include "mapping/names.h"
 #include "reindex/hold.h"
 #include "reindex/live.h"

@@ -1,6 +1,6 @@
 #include "reindex/catchup.h"
 
-#include "common/progress.h"
+#include "common/os/progress.h"
 #include "reindex/live.h"
 
 static bool await_marker(struct rebuild *rebuild, const struct pipeline *pipeline, int64_t depth,

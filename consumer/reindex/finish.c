@@ -1,7 +1,7 @@
 /* `finish`: check, catch up, swap, clean up. */
 #include <string.h>
 
-#include "common/loop.h"
+#include "common/os/loop.h"
 #include "reindex/catchup.h"
 #include "reindex/live.h"
 

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "common/descriptors.h"
+#include "common/os/descriptors.h"
 #include "reindex/live.h"
 
 /* Above that of any replica. */

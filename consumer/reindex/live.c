@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "broker/rebuilding.h"
-#include "common/loop.h"
+#include "broker/topology/rebuilding.h"
+#include "common/os/loop.h"
 #include "settings/writes.h"
 
 /* Leaves room for ".catchup.", a run's id and ".dead". */

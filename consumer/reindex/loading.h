@@ -2,8 +2,8 @@
 #ifndef REINDEX_LOADING_H
 #define REINDEX_LOADING_H
 
-#include "common/child.h"
-#include "common/progress.h"
+#include "common/os/child.h"
+#include "common/os/progress.h"
 #include "reindex/steps.h"
 
 #define REPORT_INTERVAL SECOND

@@ -1,6 +1,6 @@
 /* The lock on a rebuild is a quorum queue with a single active consumer, and a token in it. Whoever
  * has been delivered the token has the lock. It ends with that connection, or with its node. */
-#include "common/loop.h"
+#include "common/os/loop.h"
 #include "reindex/live.h"
 
 /* The broker needs a moment to notice that the last owner was killed. */

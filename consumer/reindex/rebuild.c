@@ -3,8 +3,8 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "broker/count.h"
-#include "common/loop.h"
+#include "broker/topology/count.h"
+#include "common/os/loop.h"
 #include "reindex/steps.h"
 
 #define STOPPING_TIME (3 * SECOND)

@@ -5,11 +5,11 @@
 #ifndef REINDEX_REBUILD_H
 #define REINDEX_REBUILD_H
 
-#include "broker/publisher.h"
+#include "broker/publish/publisher.h"
+#include "engine/catalog.h"
 #include "reindex/record.h"
 #include "reindex/source.h"
 #include "reindex/tap.h"
-#include "sink/catalog.h"
 
 struct rebuild_options {
     const char *index;

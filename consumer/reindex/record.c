@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <stddef.h>
 
-#include "common/json_scan.h"
-#include "common/json_write.h"
+#include "common/json/scan.h"
+#include "common/json/write.h"
 
 #define LOAD_PREFIX "load_"
 

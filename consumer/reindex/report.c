@@ -1,8 +1,8 @@
 #include "reindex/report.h"
 
-#include "common/clock.h"
-#include "common/json_write.h"
-#include "common/progress.h"
+#include "common/json/write.h"
+#include "common/os/clock.h"
+#include "common/os/progress.h"
 #include "reindex/tally.h"
 
 struct report {

@@ -1,7 +1,7 @@
 /* `run`: begin, load and finish, or whatever an earlier `run` left of them. */
 #include <string.h>
 
-#include "common/loop.h"
+#include "common/os/loop.h"
 #include "reindex/loading.h"
 #include "reindex/tally.h"
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "common/instant.h"
+#include "common/base/instant.h"
 
 /* Leaves room for the name of its dead-letter queue. */
 #define MAX_NAME 250

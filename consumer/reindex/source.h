@@ -2,7 +2,7 @@
 #ifndef REINDEX_SOURCE_H
 #define REINDEX_SOURCE_H
 
-#include "common/json_reader.h"
+#include "common/json/reader.h"
 #include "model/message.h"
 #include "settings/settings.h"
 

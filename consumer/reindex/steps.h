@@ -2,8 +2,8 @@
 #ifndef REINDEX_STEPS_H
 #define REINDEX_STEPS_H
 
-#include "broker/topology.h"
-#include "common/clock.h"
+#include "broker/topology/topology.h"
+#include "common/os/clock.h"
 #include "pipeline/pipeline.h"
 #include "reindex/rebuild.h"
 

@@ -1,7 +1,7 @@
 /* The moment when the new index goes live, and what to do after dying in it. */
 #include <string.h>
 
-#include "common/loop.h"
+#include "common/os/loop.h"
 #include "reindex/catchup.h"
 #include "reindex/hold.h"
 #include "reindex/live.h"

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/clock.h"
-#include "common/loop.h"
+#include "common/os/clock.h"
+#include "common/os/loop.h"
 
 static void on_subscribed(void *tap, uint32_t delivery_limit, const char *url)
 {

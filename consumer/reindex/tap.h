@@ -3,7 +3,7 @@
 #ifndef REINDEX_TAP_H
 #define REINDEX_TAP_H
 
-#include "broker/subscription.h"
+#include "broker/consume/subscription.h"
 
 struct tap {
     struct queue_settings queue;

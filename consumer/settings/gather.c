@@ -1,6 +1,6 @@
 #include "settings/gather.h"
 
-#include "common/file.h"
+#include "common/os/file.h"
 #include "settings/presets.h"
 
 struct gatherer {

@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 /* Thousands of years, and still safe to add to a clock or to double. */
 #define LARGEST 1e17

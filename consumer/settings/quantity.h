@@ -2,7 +2,7 @@
 #ifndef SETTINGS_QUANTITY_H
 #define SETTINGS_QUANTITY_H
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 /* "200ms", "1.5s", "1h30m" and the like, in microseconds, and at least one. */
 bool quantity_parse_duration(struct text text, int64_t *duration);

@@ -1,7 +1,7 @@
 /* Lays the assignments over the defaults, once for the process and once for each queue. */
 #include "settings/settings.h"
 
-#include "common/json_write.h"
+#include "common/json/write.h"
 #include "settings/gather.h"
 #include "settings/shards.h"
 

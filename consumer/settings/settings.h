@@ -3,11 +3,11 @@
 #ifndef SETTINGS_SETTINGS_H
 #define SETTINGS_SETTINGS_H
 
-#include "common/arena.h"
-#include "common/error.h"
-#include "common/http.h"
-#include "common/json_value.h"
-#include "common/log.h"
+#include "common/base/arena.h"
+#include "common/base/error.h"
+#include "common/json/value.h"
+#include "common/net/http.h"
+#include "common/os/log.h"
 
 struct strings {
     const char **items;

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "common/url.h"
+#include "common/net/url.h"
 #include "settings/quantity.h"
 
 struct store {

@@ -3,8 +3,8 @@
 #ifndef SETTINGS_TIDY_H
 #define SETTINGS_TIDY_H
 
-#include "common/buffer.h"
-#include "common/error.h"
+#include "common/base/buffer.h"
+#include "common/base/error.h"
 
 /* Appends the same settings on the same lines to `out`. On failure, `line` says where. */
 bool tidy_source(struct text source, struct buffer *out, size_t *line, struct error *error);

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "broker/link.h"
+#include "broker/amqp/link.h"
 
 #define BATCH 1000
 #define PREFETCH (3 * BATCH)

@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/clock.h"
+#include "common/os/clock.h"
 
 #define MAX_ID ((size_t)1 << 24)
 

@@ -1,7 +1,7 @@
 /* Any reply to _bulk gives a verdict on each operation, and only a sound one says "stored". */
-#include "common/json_scan.h"
+#include "common/json/scan.h"
+#include "engine/elasticsearch/bulk.h"
 #include "fuzz.h"
-#include "sink/bulk.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

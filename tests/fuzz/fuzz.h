@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "sink/sink.h"
+#include "engine/sink.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,8 +1,8 @@
 /* Any body is parked with a reason, or becomes _bulk lines that are each valid JSON. */
 #include "mapping/mapper.h"
-#include "common/json_scan.h"
+#include "common/json/scan.h"
+#include "engine/elasticsearch/bulk.h"
 #include "fuzz.h"
-#include "sink/bulk.h"
 
 static const char *const variants[][2] = {
     {"mapping.drop", "a*"},         {"mapping.format", "array"},   {"mapping.preset", "river"},

@@ -1,7 +1,7 @@
 /* Any reply from Meilisearch can be read, and only a task that succeeded says "stored". */
-#include "common/json_scan.h"
+#include "common/json/scan.h"
+#include "engine/meilisearch/tasks.h"
 #include "fuzz.h"
-#include "sink/tasks.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/random.h"
+#include "common/base/random.h"
 
 int world_roll(struct world *world, int bound)
 {

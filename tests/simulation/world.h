@@ -4,7 +4,7 @@
 #define TESTS_WORLD_H
 
 #include "batch/window.h"
-#include "common/clock.h"
+#include "common/os/clock.h"
 
 #define MAX_LETTERS 60
 #define MAX_CHANGES 3 /* In a letter. */

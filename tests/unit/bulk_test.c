@@ -1,6 +1,6 @@
 /* The _bulk format. Replies are in OpenSearch's form, unless marked with Elasticsearch versions. */
+#include "engine/elasticsearch/bulk.h"
 #include "replies.h"
-#include "sink/bulk.h"
 
 #define ERROR(type, reason) "'error':{'type':'" type "','reason':'" reason "'}"
 #define FAILED(status, type, reason) "'status':" #status "," ERROR(type, reason)

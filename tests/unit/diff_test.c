@@ -1,7 +1,7 @@
-#include "common/json_scan.h"
-#include "diff/comparison.h"
-#include "diff/fields.h"
+#include "common/json/scan.h"
 #include "unit.h"
+#include "verify/comparison.h"
+#include "verify/fields.h"
 
 static bool are_same(const char *a, const char *b)
 {

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "common/clock.h"
+#include "common/os/clock.h"
 #include "unit.h"
 
 static void hide_path(struct error *error, const char *path)

@@ -1,5 +1,5 @@
-#include "common/json_scan.h"
-#include "common/json_write.h"
+#include "common/json/scan.h"
+#include "common/json/write.h"
 #include "unit.h"
 
 static const struct json_scan strict = {.strict = true};

@@ -1,4 +1,4 @@
-#include "common/compress.h"
+#include "common/base/compress.h"
 #include "fixture.h"
 #include "unit.h"
 

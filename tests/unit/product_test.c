@@ -1,4 +1,4 @@
-#include "broker/product.h"
+#include "broker/amqp/product.h"
 #include "unit.h"
 
 static struct product identify(const char *name, const char *version)

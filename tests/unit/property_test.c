@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <yajl/yajl_tree.h>
 
-#include "common/compress.h"
-#include "common/random.h"
+#include "common/base/compress.h"
+#include "common/base/random.h"
+#include "engine/elasticsearch/bulk.h"
+#include "engine/meilisearch/tasks.h"
 #include "fixture.h"
-#include "sink/bulk.h"
-#include "sink/tasks.h"
 #include "unit.h"
 
 #define SEEDS 5000

@@ -2,7 +2,7 @@
 #ifndef TESTS_REPLIES_H
 #define TESTS_REPLIES_H
 
-#include "sink/sink.h"
+#include "engine/sink.h"
 #include "unit.h"
 
 static inline struct text quoted(const char *json, struct arena *arena)

@@ -1,4 +1,4 @@
-#include "common/clock.h"
+#include "common/os/clock.h"
 #include "fixture.h"
 #include "settings/presets.h"
 #include "settings/quantity.h"

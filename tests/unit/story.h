@@ -3,7 +3,7 @@
 #define TESTS_STORY_H
 
 #include "batch/window.h"
-#include "common/clock.h"
+#include "common/os/clock.h"
 #include "unit.h"
 
 #define MAX_WAIT (200 * MILLISECOND)

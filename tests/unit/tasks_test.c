@@ -1,6 +1,6 @@
 /* Meilisearch's payloads, and its replies about tasks. */
+#include "engine/meilisearch/tasks.h"
 #include "replies.h"
-#include "sink/tasks.h"
 
 #define TASK(status, error) "{'uid':7,'enqueuedAt':'noon','status':'" status "','error':" error "}"
 #define ERROR(code, message) "{'message':'" message "','code':'" code "','type':'invalid_request'}"

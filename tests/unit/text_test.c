@@ -1,6 +1,6 @@
-#include "common/backoff.h"
-#include "common/base64.h"
-#include "common/instant.h"
+#include "common/base/backoff.h"
+#include "common/base/base64.h"
+#include "common/base/instant.h"
 #include "unit.h"
 
 TEST(only_a_star_is_special_in_a_pattern)

@@ -9,8 +9,8 @@
 
 #include <cmocka.h>
 
-#include "common/memory.h"
-#include "common/text.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
 
 struct suite {
     const char *name;

@@ -1,0 +1,46 @@
+#include "common/base/arena.h"
+
+#include <stdlib.h>
+
+#include "common/base/buffer.h"
+
+struct arena_block {
+    struct arena_block *next;
+    max_align_t data[];
+};
+
+void *arena_alloc(struct arena *arena, size_t count, size_t size)
+{
+    struct arena_block *block = memory_zeroed(1, sizeof(*block) + count * size);
+    block->next = arena->blocks;
+    arena->blocks = block;
+    return block->data;
+}
+
+char *arena_string(struct arena *arena, struct text text)
+{
+    char *copy = arena_alloc(arena, text.size + 1, 1);
+    text_copy(copy, text);
+    return copy;
+}
+
+char *arena_format(struct arena *arena, const char *format, ...)
+{
+    struct buffer formatted = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vformat(&formatted, format, arguments);
+    va_end(arguments);
+    char *copy = arena_string(arena, buffer_text(&formatted));
+    buffer_free(&formatted);
+    return copy;
+}
+
+void arena_free(struct arena *arena)
+{
+    while (arena->blocks != NULL) {
+        struct arena_block *next = arena->blocks->next;
+        free(arena->blocks);
+        arena->blocks = next;
+    }
+}

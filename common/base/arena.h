@@ -1,0 +1,19 @@
+/* Allocations that live and die together. A zeroed arena is empty. */
+#ifndef COMMON_BASE_ARENA_H
+#define COMMON_BASE_ARENA_H
+
+#include "common/base/memory.h"
+#include "common/base/text.h"
+
+struct arena {
+    struct arena_block *blocks;
+};
+
+/* Zeroed memory, owned by the arena. */
+RETURNS_NONNULL void *arena_alloc(struct arena *arena, size_t count, size_t size);
+/* A NUL-terminated copy, owned by the arena. */
+RETURNS_NONNULL char *arena_string(struct arena *arena, struct text text);
+RETURNS_NONNULL char *arena_format(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 3);
+void arena_free(struct arena *arena);
+
+#endif

@@ -1,0 +1,168 @@
+#include "common/base/instant.h"
+
+#include <time.h>
+
+#define BILLION 1000000000
+#define DAY 86400
+#define EARLIEST INT64_C(-62167219200) /* 0000-01-01 */
+#define LATEST INT64_C(253402300799)   /* 9999-12-31 */
+
+static bool is_digit_at(struct text text, size_t at)
+{
+    return at < text.size && text.data[at] >= '0' && text.data[at] <= '9';
+}
+
+static bool skip_any(struct text *rest, const char *bytes)
+{
+    if (rest->size == 0 || !text_has(text_of(bytes), rest->data[0]))
+        return false;
+    *rest = text_after(*rest, 1);
+    return true;
+}
+
+static bool take_digits(struct text *rest, size_t count, int64_t most, int64_t *value)
+{
+    if (rest->size < count || !is_digit_at(*rest, 0) ||
+        !text_to_integer((struct text){rest->data, count}, value))
+        return false;
+    *rest = text_after(*rest, count);
+    return *value <= most;
+}
+
+/* In billionths. */
+static int32_t take_fraction(struct text *rest)
+{
+    int32_t fraction = 0;
+    if (!is_digit_at(*rest, 1) || !skip_any(rest, ".,"))
+        return 0;
+    for (int32_t weight = BILLION / 10; is_digit_at(*rest, 0); weight /= 10) {
+        fraction += (rest->data[0] - '0') * weight;
+        *rest = text_after(*rest, 1);
+    }
+    return fraction;
+}
+
+/* Counting years from March puts the leap day last. 400 more keeps the divisions positive. */
+static int64_t days_since_1970(int64_t year, int64_t month, int64_t day)
+{
+    const int64_t years = year + 400 - (month <= 2), months = (month + 9) % 12;
+    return years * 365 + years / 4 - years / 100 + years / 400 + (153 * months + 2) / 5 + day -
+           865566;
+}
+
+static bool take_date(struct text *rest, int64_t *seconds)
+{
+    int64_t year, month, day;
+    if (!take_digits(rest, 4, 9999, &year) || !skip_any(rest, "-") ||
+        !take_digits(rest, 2, 12, &month) || !skip_any(rest, "-") ||
+        !take_digits(rest, 2, 31, &day) || month == 0 || day == 0)
+        return false;
+    const int64_t days = days_since_1970(year, month, day);
+    *seconds = days * DAY;
+    return days < days_since_1970(year + month / 12, month % 12 + 1, 1);
+}
+
+static bool take_zone(struct text *rest, int64_t *seconds)
+{
+    int64_t hours, minutes = 0;
+    skip_any(rest, " ");
+    if (rest->size == 0 || skip_any(rest, "Zz"))
+        return true;
+    const int64_t sign = rest->data[0] == '-' ? -1 : 1;
+    if (!skip_any(rest, "+-") || !take_digits(rest, 2, 23, &hours) ||
+        ((skip_any(rest, ":") || rest->size > 0) && !take_digits(rest, 2, 59, &minutes)))
+        return false;
+    *seconds -= sign * (hours * 3600 + minutes * 60);
+    return true;
+}
+
+static bool parse_iso8601(struct text rest, struct instant *instant)
+{
+    int64_t hours, minutes, seconds = 0;
+    if (!take_date(&rest, &instant->seconds))
+        return false;
+    if (rest.size == 0)
+        return true;
+    if (!skip_any(&rest, "Tt ") || !take_digits(&rest, 2, 23, &hours) || !skip_any(&rest, ":") ||
+        !take_digits(&rest, 2, 59, &minutes))
+        return false;
+    if (skip_any(&rest, ":")) {
+        if (!take_digits(&rest, 2, 60, &seconds))
+            return false;
+        instant->nanoseconds = take_fraction(&rest);
+    }
+    instant->seconds += hours * 3600 + minutes * 60 + seconds;
+    return take_zone(&rest, &instant->seconds) && rest.size == 0;
+}
+
+static bool parse_epoch(struct text rest, struct instant *instant)
+{
+    const bool negative = skip_any(&rest, "-");
+    size_t digits = 0;
+    int64_t whole, per_second = 1;
+    while (is_digit_at(rest, digits))
+        digits++;
+    if (!take_digits(&rest, digits, INT64_MAX, &whole))
+        return false;
+    while (per_second < BILLION && whole / per_second >= INT64_C(100000000000))
+        per_second *= 1000;
+    const int64_t part =
+        whole % per_second * (BILLION / per_second) + take_fraction(&rest) / per_second;
+    *instant = (struct instant){whole / per_second, (int32_t)part};
+    if (negative)
+        *instant =
+            (struct instant){-instant->seconds - (part > 0), (int32_t)((BILLION - part) % BILLION)};
+    return rest.size == 0;
+}
+
+bool instant_parse(struct text text, struct instant *instant)
+{
+    *instant = (struct instant){0};
+    text = text_trim(text);
+    const bool is_date = text.size > 4 && text.data[4] == '-';
+    return (is_date ? parse_iso8601(text, instant) : parse_epoch(text, instant)) &&
+           instant->seconds >= EARLIEST && instant->seconds <= LATEST;
+}
+
+static struct tm break_down(struct instant instant)
+{
+    const time_t seconds = instant.seconds;
+    struct tm parts = {0};
+    gmtime_r(&seconds, &parts);
+    return parts;
+}
+
+void instant_append_iso8601(struct buffer *out, struct instant instant)
+{
+    const struct tm t = break_down(instant);
+    int decimals = 9, fraction = instant.nanoseconds;
+    for (; decimals > 3 && fraction % 1000 == 0; decimals -= 3)
+        fraction /= 1000;
+    buffer_format(out, "%04d-%02d-%02dT%02d:%02d:%02d.%0*dZ", t.tm_year + 1900, t.tm_mon + 1,
+                  t.tm_mday, t.tm_hour, t.tm_min, t.tm_sec, decimals, fraction);
+}
+
+/* strftime's own %s would read the time as local. */
+static void fill_in_seconds(struct buffer *out, const char *format, int64_t seconds)
+{
+    for (size_t size; *format != '\0'; format += size) {
+        size = format[0] == '%' && format[1] != '\0' ? 2 : 1;
+        if (size == 2 && format[1] == 's')
+            buffer_append_integer(out, seconds);
+        else
+            buffer_append(out, (struct text){format, size});
+    }
+}
+
+void instant_append_formatted(struct buffer *out, struct instant instant, const char *format)
+{
+    const struct tm parts = break_down(instant);
+    struct buffer rest = {0};
+    fill_in_seconds(&rest, format, instant.seconds);
+    const size_t room = 16 * rest.size + 64;
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wformat-nonliteral"
+    out->size += strftime(buffer_reserve(out, room), room, buffer_string(&rest), &parts);
+#pragma GCC diagnostic pop
+    buffer_free(&rest);
+}

@@ -1,0 +1,180 @@
+#include "common/base/text.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+#include "common/base/memory.h"
+
+#define ASCII_BLOCK 64
+
+bool text_starts_with(struct text text, const char *prefix)
+{
+    const size_t size = strlen(prefix);
+    return text.size >= size && text_is((struct text){text.data, size}, prefix);
+}
+
+/* Where `part` first begins in `text`, or SIZE_MAX. */
+static size_t find(struct text text, struct text part)
+{
+    if (part.size == 0)
+        return 0;
+    /* The rarest byte would be the best to look for. One from the middle avoids quotes. */
+    const size_t middle = part.size / 2;
+    for (size_t at = 0; at + part.size <= text.size; at++) {
+        const char *hit =
+            memchr(text.data + at + middle, part.data[middle], text.size - part.size - at + 1);
+        if (hit == NULL)
+            break;
+        at = (size_t)(hit - text.data) - middle;
+        if (memcmp(text.data + at, part.data, part.size) == 0)
+            return at;
+    }
+    return SIZE_MAX;
+}
+
+bool text_contains(struct text text, struct text part)
+{
+    return find(text, part) != SIZE_MAX;
+}
+
+bool text_is_any_case(struct text text, const char *string)
+{
+    return text.size == strlen(string) &&
+           (text.size == 0 || strncasecmp(text.data, string, text.size) == 0);
+}
+
+bool text_is_among(struct text text, const char *words)
+{
+    for (struct text rest = text_of(words); rest.size > 0;)
+        if (text_equal(text_cut(&rest, ' '), text))
+            return true;
+    return false;
+}
+
+bool text_matches(struct text text, struct text pattern)
+{
+    if (!text_has(pattern, '*'))
+        return text_equal(text, pattern);
+    const struct text first = text_cut(&pattern, '*');
+    if (text.size < first.size || !text_equal((struct text){text.data, first.size}, first))
+        return false;
+    text = text_after(text, first.size);
+    while (text_has(pattern, '*')) {
+        const struct text piece = text_cut(&pattern, '*');
+        const size_t at = find(text, piece);
+        if (at == SIZE_MAX)
+            return false;
+        text = text_after(text, at + piece.size);
+    }
+    return text.size >= pattern.size &&
+           text_equal(text_after(text, text.size - pattern.size), pattern);
+}
+
+struct text text_trim(struct text text)
+{
+    while (text.size > 0 && text_is_space(text.data[0]))
+        text = text_after(text, 1);
+    while (text.size > 0 && text_is_space(text.data[text.size - 1]))
+        text.size--;
+    return text;
+}
+
+struct text text_without_bom(struct text text)
+{
+    return text_starts_with(text, "\xEF\xBB\xBF") ? text_after(text, 3) : text;
+}
+
+struct text text_cut(struct text *rest, char separator)
+{
+    if (rest->size == 0)
+        return *rest;
+    const char *found = memchr(rest->data, separator, rest->size);
+    const struct text head = {rest->data, found ? (size_t)(found - rest->data) : rest->size};
+    *rest = text_after(*rest, found ? head.size + 1 : head.size);
+    return head;
+}
+
+bool text_to_integer(struct text text, int64_t *value)
+{
+    const bool negative = text.size > 0 && text.data[0] == '-';
+    int64_t sum = 0;
+    for (size_t at = negative; at < text.size; at++) {
+        const int digit = text.data[at] - '0';
+        if (digit < 0 || digit > 9 || __builtin_mul_overflow(sum, 10, &sum) ||
+            __builtin_add_overflow(sum, negative ? -digit : digit, &sum))
+            return false;
+    }
+    *value = sum;
+    return text.size > (size_t)negative;
+}
+
+/* The length of the multi-byte character at `at`, or 0. The second byte's range shuts out overlong
+ * forms, surrogates and what lies past U+10FFFF. */
+static size_t utf8_length(const uint8_t *at, size_t left)
+{
+    const uint8_t lead = at[0];
+    const size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
+    const uint8_t low = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
+    const uint8_t high = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
+    if (lead < 0xC2 || lead > 0xF4 || left < length || at[1] < low || at[1] > high)
+        return 0;
+    for (size_t i = 2; i < length; i++)
+        if ((at[i] & 0xC0) != 0x80)
+            return 0;
+    return length;
+}
+
+/* A fixed length, and no early exit, let the compiler use vector instructions. */
+static bool is_ascii_block(const uint8_t *at)
+{
+    uint64_t all = 0;
+    for (size_t i = 0; i < ASCII_BLOCK; i += sizeof(all)) {
+        uint64_t word;
+        memcpy(&word, at + i, sizeof(word));
+        all |= word;
+    }
+    return (all & UINT64_C(0x8080808080808080)) == 0;
+}
+
+size_t text_utf8_prefix(struct text text)
+{
+    const uint8_t *bytes = (const uint8_t *)text.data;
+    size_t at = 0;
+    while (at < text.size) {
+        const size_t end = SMALLER(at + ASCII_BLOCK, text.size);
+        if (end >= ASCII_BLOCK && is_ascii_block(bytes + end - ASCII_BLOCK))
+            at = end;
+        for (size_t step; at < end; at += step)
+            if ((step = bytes[at] < 0x80 ? 1 : utf8_length(bytes + at, text.size - at)) == 0)
+                return at;
+    }
+    return at;
+}
+
+/* FNV-1a, with the high half folded in because callers keep the low bits. */
+uint64_t text_hash(struct text text, uint64_t seed)
+{
+    uint64_t hash = seed ^ UINT64_C(0xCBF29CE484222325);
+    for (size_t at = 0; at < text.size; at++)
+        hash = (hash ^ (uint8_t)text.data[at]) * UINT64_C(0x100000001B3);
+    return hash ^ (hash >> 32);
+}
+
+size_t text_distance(struct text a, struct text b)
+{
+    size_t *row = memory_zeroed(b.size + 1, sizeof(*row));
+    for (size_t j = 0; j <= b.size; j++)
+        row[j] = j;
+    for (size_t i = 0; i < a.size; i++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 0; j < b.size; j++) {
+            const size_t by_change = diagonal + (a.data[i] != b.data[j]);
+            const size_t by_gap = SMALLER(row[j], row[j + 1]) + 1;
+            diagonal = row[j + 1];
+            row[j + 1] = SMALLER(by_change, by_gap);
+        }
+    }
+    const size_t distance = row[b.size];
+    free(row);
+    return distance;
+}

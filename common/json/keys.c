@@ -1,0 +1,79 @@
+#include "common/json/keys.h"
+
+#include <stdlib.h>
+
+#include "common/json/value.h"
+
+void json_keys_init(struct json_keys *keys)
+{
+    keys->keys = keys->few;
+    keys->count = 0;
+    keys->capacity = COUNT_OF(keys->few);
+}
+
+void json_keys_push(struct json_keys *keys, struct text quoted, struct text decoded)
+{
+    if (keys->count == keys->capacity) {
+        struct json_key *more = memory_alloc(2 * keys->capacity * sizeof(*more));
+        memcpy(more, keys->keys, keys->count * sizeof(*more));
+        json_keys_free(keys);
+        keys->keys = more;
+        keys->capacity *= 2;
+    }
+    keys->keys[keys->count++] =
+        (struct json_key){quoted.data, (uint32_t)quoted.size, (uint32_t)text_hash(decoded, 0)};
+}
+
+static struct text key_text(const struct json_key *key)
+{
+    return (struct text){key->quoted, key->size};
+}
+
+static bool same_key(const struct json_key *a, const struct json_key *b)
+{
+    if (a->hash != b->hash)
+        return false;
+    struct buffer scratch = {0};
+    const bool same = json_says(key_text(a), json_unquote(key_text(b), &scratch));
+    buffer_free(&scratch);
+    return same;
+}
+
+/* `slots` is an empty hash table of positions plus one, whose size is `mask` + 1. */
+static struct text find_repeat(const struct json_key *keys, size_t count, uint32_t *slots,
+                               size_t mask)
+{
+    for (size_t i = 0; i < count; i++) {
+        size_t slot = keys[i].hash & mask;
+        for (; slots[slot] != 0; slot = (slot + 1) & mask)
+            if (same_key(&keys[slots[slot] - 1], &keys[i]))
+                return key_text(&keys[i]);
+        slots[slot] = (uint32_t)i + 1;
+    }
+    return (struct text){0};
+}
+
+struct text json_keys_pop(struct json_keys *keys, size_t first)
+{
+    const size_t count = keys->count - first;
+    keys->count = first;
+    if (count < 2)
+        return (struct text){0};
+
+    size_t size = 8;
+    while (size < 2 * count)
+        size *= 2;
+    uint32_t few[256];
+    uint32_t *slots = size <= COUNT_OF(few) ? few : memory_alloc(size * sizeof(*slots));
+    memset(slots, 0, size * sizeof(*slots));
+    const struct text repeated = find_repeat(keys->keys + first, count, slots, size - 1);
+    if (slots != few)
+        free(slots);
+    return repeated;
+}
+
+void json_keys_free(struct json_keys *keys)
+{
+    if (keys->keys != keys->few)
+        free(keys->keys);
+}

@@ -1,0 +1,325 @@
+#include "common/json/scan.h"
+
+#include <yajl/yajl_parse.h>
+
+#include "common/base/scratch.h"
+#include "common/json/keys.h"
+#include "common/json/prose.h"
+
+struct container {
+    size_t start;
+    size_t first_key; /* In `keys`. */
+};
+
+struct scanner {
+    const struct json_scan *scan;
+    struct text json;
+    yajl_handle yajl;
+    size_t piece;       /* Where the bytes that yajl is reading begin. */
+    struct text spared; /* The last string that it saw only the quotes of. */
+    size_t token_start, token_end;
+    bool finishing;
+    size_t depth;
+    struct json_step path[JSON_MAX_DEPTH];
+    struct container open[JSON_MAX_DEPTH];
+    struct json_keys keys;
+    struct json_fault fault;
+};
+
+static int refuse(struct scanner *scanner, size_t offset, const char *cause)
+{
+    scanner->fault.offset = offset;
+    error_set(&scanner->fault.cause, "%s", cause);
+    return 0;
+}
+
+static struct text token_text(const struct scanner *scanner, size_t start)
+{
+    return (struct text){scanner->json.data + start, scanner->token_end - start};
+}
+
+/* yajl tells only where a token ends. It starts after the separators that follow the last one. */
+static inline int locate_token(struct scanner *scanner)
+{
+    const char *json = scanner->json.data;
+    size_t at = scanner->token_end;
+    for (; (uint8_t)json[at] <= ' ' || json[at] == ',' || json[at] == ':'; at++)
+        if (json[at] == '\v' || json[at] == '\f')
+            return refuse(scanner, at, "a control character between values");
+    scanner->token_start = at;
+    /* Only a number at the very end is reported late, and then without its place. */
+    scanner->token_end = scanner->finishing
+                             ? scanner->json.size
+                             : scanner->piece + yajl_get_bytes_consumed(scanner->yajl);
+    return 1;
+}
+
+static inline int end_value(struct scanner *scanner, enum json_type type, size_t start)
+{
+    const struct json_scan *scan = scanner->scan;
+    if (scan->visit != NULL && scanner->depth <= scan->depth)
+        scan->visit(scan->context, scanner->path, scanner->depth,
+                    (struct json_value){type, token_text(scanner, start)});
+    if (scanner->depth > 0)
+        scanner->path[scanner->depth - 1].index++;
+    return 1;
+}
+
+static int on_scalar(struct scanner *scanner, enum json_type type)
+{
+    return locate_token(scanner) && end_value(scanner, type, scanner->token_start);
+}
+
+static int on_null(void *scanner)
+{
+    return on_scalar(scanner, JSON_NULL);
+}
+
+static int on_boolean(void *scanner, int value)
+{
+    (void)value;
+    return on_scalar(scanner, JSON_BOOLEAN);
+}
+
+static int on_number(void *scanner, const char *digits, size_t size)
+{
+    (void)digits, (void)size;
+    return on_scalar(scanner, JSON_NUMBER);
+}
+
+enum surrogate {
+    NO_SURROGATE,
+    HIGH_SURROGATE,
+    LOW_SURROGATE,
+};
+
+/* `at` lies in a string that yajl accepted, so a \u has its four digits. */
+static enum surrogate surrogate_at(const char *at)
+{
+    if (at[0] != '\\' || at[1] != 'u' || (at[2] != 'd' && at[2] != 'D') || at[3] < '8')
+        return NO_SURROGATE;
+    return strchr("89abAB", at[3]) != NULL ? HIGH_SURROGATE : LOW_SURROGATE;
+}
+
+/* yajl decodes half a pair to something else, so that distinct strings would become equal. */
+static int check_surrogates(struct scanner *scanner)
+{
+    const char *at = scanner->json.data + scanner->token_start;
+    const char *end = scanner->json.data + scanner->token_end;
+    while ((at = memchr(at, '\\', (size_t)(end - at))) != NULL) {
+        const enum surrogate first = surrogate_at(at);
+        if (first == NO_SURROGATE)
+            at += 2;
+        else if (first == HIGH_SURROGATE && surrogate_at(at + 6) == LOW_SURROGATE)
+            at += 12;
+        else
+            return refuse(scanner, (size_t)(at - scanner->json.data),
+                          "a \\u escape is half of a surrogate pair");
+    }
+    return 1;
+}
+
+static inline int locate_string(struct scanner *scanner, size_t decoded_size)
+{
+    if (!locate_token(scanner))
+        return 0;
+    const bool has_escapes = scanner->token_end - scanner->token_start != decoded_size + 2;
+    return !has_escapes || decoded_size == 0 || !scanner->scan->strict || check_surrogates(scanner);
+}
+
+static int on_string(void *context, const unsigned char *decoded, size_t size)
+{
+    struct scanner *scanner = context;
+    (void)decoded;
+    return locate_string(scanner, size) && end_value(scanner, JSON_STRING, scanner->token_start);
+}
+
+static int on_key(void *context, const unsigned char *decoded, size_t size)
+{
+    struct scanner *scanner = context;
+    if (!locate_string(scanner, size))
+        return 0;
+    const struct text key = token_text(scanner, scanner->token_start);
+    scanner->path[scanner->depth - 1].key = key;
+    if (scanner->scan->strict)
+        json_keys_push(&scanner->keys, key,
+                       scanner->spared.data == key.data + 1
+                           ? scanner->spared
+                           : (struct text){(const char *)decoded, size});
+    return 1;
+}
+
+static int on_open(void *context)
+{
+    struct scanner *scanner = context;
+    if (!locate_token(scanner))
+        return 0;
+    if (scanner->depth == JSON_MAX_DEPTH) {
+        scanner->fault.kind = JSON_TOO_DEEP;
+        return refuse(scanner, scanner->token_start, "more than 100 levels of nesting");
+    }
+    scanner->open[scanner->depth] = (struct container){scanner->token_start, scanner->keys.count};
+    scanner->path[scanner->depth++] = (struct json_step){0};
+    return 1;
+}
+
+static int on_close(struct scanner *scanner, enum json_type type)
+{
+    return locate_token(scanner) && end_value(scanner, type, scanner->open[--scanner->depth].start);
+}
+
+static int on_close_array(void *scanner)
+{
+    return on_close(scanner, JSON_ARRAY);
+}
+
+static int on_close_object(void *context)
+{
+    struct scanner *scanner = context;
+    const struct text repeated =
+        json_keys_pop(&scanner->keys, scanner->open[scanner->depth - 1].first_key);
+    if (repeated.size == 0)
+        return on_close(scanner, JSON_OBJECT);
+    struct error cause;
+    error_set(&cause, "the key %.*s is repeated", TEXT_ARGS(repeated));
+    return refuse(scanner, (size_t)(repeated.data - scanner->json.data), cause.text);
+}
+
+static void explain_syntax_error(struct scanner *scanner)
+{
+    const size_t consumed = scanner->piece + yajl_get_bytes_consumed(scanner->yajl);
+    unsigned char *words = yajl_get_error(scanner->yajl, 0, NULL, 0);
+    struct text cause = text_of((const char *)words);
+    text_cut(&cause, ':'); /* Drops "lexical error" or "parse error". */
+    cause = text_trim(cause);
+    if (cause.size > 0 && cause.data[cause.size - 1] == '.')
+        cause.size--;
+    error_set(&scanner->fault.cause, "%.*s", TEXT_ARGS(cause));
+    scanner->fault.offset = consumed - (consumed > 0);
+    yajl_free_error(scanner->yajl, words);
+}
+
+static yajl_status feed_piece(struct scanner *scanner, size_t from, size_t to)
+{
+    scanner->piece = from;
+    return yajl_parse(scanner->yajl, (const unsigned char *)scanner->json.data + from, to - from);
+}
+
+/* A quote that ends no token has opened a string. */
+static yajl_status feed(struct scanner *scanner)
+{
+    size_t fed = 0;
+    for (struct text prose; (prose = json_prose_find(scanner->json, fed)).size > 0;) {
+        const size_t start = (size_t)(prose.data - scanner->json.data);
+        const yajl_status status = feed_piece(scanner, fed, start);
+        if (status != yajl_status_ok)
+            return status;
+        const bool is_string = scanner->token_end != start;
+        if (is_string)
+            scanner->spared = prose;
+        fed = is_string ? start + prose.size : start;
+    }
+    return feed_piece(scanner, fed, scanner->json.size);
+}
+
+static bool parse(struct scanner *scanner)
+{
+    const struct text json = scanner->json;
+    if (text_trim(json).size == 0)
+        return refuse(scanner, json.size, "it is empty");
+
+    yajl_status status = feed(scanner);
+    if (status == yajl_status_error)
+        explain_syntax_error(scanner);
+    if (status != yajl_status_ok)
+        return false;
+
+    scanner->finishing = true;
+    status = yajl_complete_parse(scanner->yajl);
+    if (status == yajl_status_error)
+        return refuse(scanner, json.size, "it ends too early");
+    /* yajl overlooks an unfinished string after the value. */
+    const struct text rest = text_trim(text_after(json, scanner->token_end));
+    if (status == yajl_status_ok && rest.size > 0)
+        return refuse(scanner, (size_t)(rest.data - json.data), "trailing garbage");
+    return status == yajl_status_ok;
+}
+
+static bool check_utf8(struct scanner *scanner)
+{
+    const size_t good = text_utf8_prefix(scanner->json);
+    if (good == scanner->json.size)
+        return true;
+    scanner->fault.kind = JSON_NOT_UTF8;
+    scanner->fault.offset = good;
+    error_set(&scanner->fault.cause, "the byte %02X is not valid UTF-8",
+              (uint8_t)scanner->json.data[good]);
+    return false;
+}
+
+bool json_scan(struct text json, const struct json_scan *scan, struct json_fault *fault)
+{
+    static const yajl_callbacks callbacks = {
+        .yajl_null = on_null,
+        .yajl_boolean = on_boolean,
+        .yajl_number = on_number,
+        .yajl_string = on_string,
+        .yajl_start_map = on_open,
+        .yajl_map_key = on_key,
+        .yajl_end_map = on_close_object,
+        .yajl_start_array = on_open,
+        .yajl_end_array = on_close_array,
+    };
+    struct scanner scanner; /* Not zeroed: its stacks are large, and filled as they are used. */
+    scanner.scan = scan;
+    scanner.json = json;
+    scanner.token_end = scanner.depth = 0;
+    scanner.finishing = false;
+    scanner.spared = (struct text){0};
+    scanner.fault.kind = JSON_MALFORMED;
+    json_keys_init(&scanner.keys);
+    struct scratch scratch;
+    scratch.used = 0;
+    yajl_alloc_funcs allocator = {scratch_alloc, scratch_resize, scratch_free, &scratch};
+    scanner.yajl = memory_require(yajl_alloc(&callbacks, &allocator, &scanner));
+    /* Its own check lets overlong forms and surrogates through. */
+    yajl_config(scanner.yajl, yajl_dont_validate_strings, 1);
+
+    const bool valid = (!scan->strict || check_utf8(&scanner)) && parse(&scanner);
+    if (!valid && fault != NULL)
+        *fault = scanner.fault;
+    yajl_free(scanner.yajl);
+    json_keys_free(&scanner.keys);
+    return valid;
+}
+
+void json_fault_describe(const struct json_fault *fault, struct text json, size_t first_line,
+                         struct error *error)
+{
+    size_t line = first_line, column = 1;
+    for (size_t at = 0; at < fault->offset; at++) {
+        line += json.data[at] == '\n';
+        column = json.data[at] == '\n' ? 1 : column + 1;
+    }
+    error_set(error, "line %zu, column %zu: %s", line, column, fault->cause.text);
+}
+
+struct lookup {
+    struct text name;
+    struct json_value found;
+};
+
+static void keep_if_named(void *context, const struct json_step *path, size_t depth,
+                          struct json_value value)
+{
+    struct lookup *lookup = context;
+    if (depth == 1 && json_says(path[0].key, lookup->name))
+        lookup->found = value;
+}
+
+struct json_value json_member(struct text object, const char *name)
+{
+    struct lookup lookup = {.name = text_of(name)};
+    const struct json_scan scan = {.visit = keep_if_named, .context = &lookup, .depth = 1};
+    return json_scan(object, &scan, NULL) ? lookup.found : (struct json_value){0};
+}

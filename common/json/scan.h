@@ -1,0 +1,49 @@
+/* One pass over JSON with yajl, which tells where each value lies. No tree is built, and no
+ * number is converted. Every text that comes out points into the text that went in. */
+#ifndef COMMON_JSON_SCAN_H
+#define COMMON_JSON_SCAN_H
+
+#include "common/base/error.h"
+#include "common/json/value.h"
+
+#define JSON_MAX_DEPTH 100
+
+/* One step from a container to its child. */
+struct json_step {
+    struct text key; /* As written, with quotes. Empty for an element of an array. */
+    size_t index;    /* Among its siblings. */
+};
+
+/* Called as each value ends, so children come before their parent. `path` has `depth` steps. */
+typedef void json_visit_fn(void *context, const struct json_step *path, size_t depth,
+                           struct json_value value);
+
+struct json_scan {
+    json_visit_fn *visit; /* Optional. */
+    void *context;
+    size_t depth; /* Deeper values are checked, but not visited. The root's depth is 0. */
+    bool strict;  /* Also refuse bad UTF-8, half a surrogate pair and a repeated key. */
+};
+
+enum json_fault_kind {
+    JSON_MALFORMED,
+    JSON_NOT_UTF8,
+    JSON_TOO_DEEP,
+};
+
+struct json_fault {
+    enum json_fault_kind kind;
+    size_t offset;
+    struct error cause;
+};
+
+/* What was visited means nothing if this fails. `fault` may be NULL. */
+bool json_scan(struct text json, const struct json_scan *scan, struct json_fault *fault);
+/* "line 3, column 7: cause", for a text that begins on `first_line`. */
+void json_fault_describe(const struct json_fault *fault, struct text json, size_t first_line,
+                         struct error *error);
+
+/* A member of an object, or an absent value. It scans all of `object`: not for hot paths. */
+struct json_value json_member(struct text object, const char *name);
+
+#endif

@@ -1,0 +1,98 @@
+#include "common/json/write.h"
+
+static void write_escape(struct buffer *out, uint8_t byte)
+{
+    static const char plain[] = "\"\\\n\r\t", escaped[] = "\"\\nrt";
+    const char *found = memchr(plain, byte, sizeof(plain) - 1);
+    if (found != NULL)
+        buffer_format(out, "\\%c", escaped[found - plain]);
+    else
+        buffer_format(out, "\\u%04x", byte);
+}
+
+static void write_utf8(struct buffer *out, struct text text)
+{
+    size_t written = 0;
+    for (size_t at = 0; at < text.size; at++) {
+        const uint8_t byte = (uint8_t)text.data[at];
+        if (byte >= ' ' && byte != '"' && byte != '\\' && byte != 0x7F)
+            continue;
+        buffer_append(out, (struct text){text.data + written, at - written});
+        write_escape(out, byte);
+        written = at + 1;
+    }
+    buffer_append(out, text_after(text, written));
+}
+
+void json_write_string(struct buffer *out, struct text text)
+{
+    buffer_append_byte(out, '"');
+    while (text.size > 0) {
+        const size_t good = text_utf8_prefix(text);
+        write_utf8(out, (struct text){text.data, good});
+        if (good == text.size)
+            break;
+        buffer_append(out, TEXT("\\ufffd"));
+        text = text_after(text, good + 1);
+    }
+    buffer_append_byte(out, '"');
+}
+
+void json_write_separator(struct buffer *out)
+{
+    if (out->size > 0 && out->data[out->size - 1] != '{' && out->data[out->size - 1] != '[')
+        buffer_append_byte(out, ',');
+}
+
+void json_write_key(struct buffer *out, struct text name)
+{
+    json_write_separator(out);
+    json_write_string(out, name);
+    buffer_append_byte(out, ':');
+}
+
+void json_write_string_member(struct buffer *out, const char *name, struct text value)
+{
+    json_write_key(out, text_of(name));
+    json_write_string(out, value);
+}
+
+void json_write_integer_member(struct buffer *out, const char *name, int64_t value)
+{
+    json_write_key(out, text_of(name));
+    buffer_append_integer(out, value);
+}
+
+static void blank_out(char *at, const char *end, char byte)
+{
+    while ((at = memchr(at, byte, (size_t)(end - at))) != NULL)
+        *at++ = ' ';
+}
+
+void json_write_one_line(struct buffer *out, struct text json)
+{
+    char *start = buffer_reserve(out, json.size);
+    const char *end = text_copy(start, json);
+    out->size += json.size;
+    blank_out(start, end, '\n');
+    blank_out(start, end, '\r');
+}
+
+void json_write_raw_member(struct buffer *out, const char *name, struct text json)
+{
+    json_write_key(out, text_of(name));
+    buffer_append(out, json);
+}
+
+void json_write_boolean_member(struct buffer *out, const char *name, bool value)
+{
+    json_write_raw_member(out, name, value ? TEXT("true") : TEXT("false"));
+}
+
+void json_write_count_member(struct buffer *out, const char *name, int64_t count)
+{
+    if (count >= 0)
+        json_write_integer_member(out, name, count);
+    else
+        json_write_raw_member(out, name, TEXT("null"));
+}

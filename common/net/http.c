@@ -1,0 +1,272 @@
+#include "common/net/http.h"
+
+#include <curl/curl.h>
+#include <stdlib.h>
+
+#include "common/base/list.h"
+#include "common/os/clock.h"
+
+#define CONNECT_TIMEOUT_MS 10000L
+/* Each send costs a turn of the loop. */
+#define UPLOAD_BYTES (256L << 10)
+
+struct http {
+    struct event_base *loop;
+    CURLM *multi;
+    struct event *timer;
+    struct list transfers;
+};
+
+struct transfer {
+    struct list link;
+    CURL *easy;
+    struct curl_slist *headers;
+    struct buffer body, reply;
+    size_t sent; /* Of the body. */
+    struct http_guard guard;
+    size_t reply_limit;
+    bool too_large;
+    http_done_fn *done;
+    void *context;
+    char error[CURL_ERROR_SIZE];
+};
+
+static void detach(struct http *http, struct transfer *transfer)
+{
+    list_remove(&transfer->link);
+    curl_multi_remove_handle(http->multi, transfer->easy);
+    curl_easy_cleanup(transfer->easy);
+    curl_slist_free_all(transfer->headers);
+    buffer_free(&transfer->body);
+}
+
+static void free_transfer(struct transfer *transfer)
+{
+    buffer_free(&transfer->reply);
+    free(transfer);
+}
+
+static void finish(struct http *http, CURL *easy, CURLcode result)
+{
+    void *private_data = NULL;
+    char *target = NULL;
+    long status = 0;
+    curl_easy_getinfo(easy, CURLINFO_PRIVATE, &private_data);
+    curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &status);
+    curl_easy_getinfo(easy, CURLINFO_REDIRECT_URL, &target);
+    char *location = target != NULL ? memory_string(target) : NULL;
+    struct transfer *transfer = private_data;
+    detach(http, transfer);
+
+    struct http_reply reply = {.too_large = transfer->too_large,
+                               .location = location,
+                               .body = TEXT(""),
+                               .withheld = result == CURLE_ABORTED_BY_CALLBACK};
+    if (result == CURLE_OK) {
+        reply.status = (int)status;
+        reply.body = buffer_text(&transfer->reply);
+    }
+    reply.error = transfer->too_large  ? "the reply is too large"
+                  : transfer->error[0] ? transfer->error
+                                       : curl_easy_strerror(result);
+    transfer->done(transfer->context, &reply);
+    free(location);
+    free_transfer(transfer);
+}
+
+static void drive(struct http *http, curl_socket_t socket, int events)
+{
+    int count;
+    curl_multi_socket_action(http->multi, socket, events, &count);
+    for (CURLMsg *news; (news = curl_multi_info_read(http->multi, &count)) != NULL;)
+        if (news->msg == CURLMSG_DONE)
+            finish(http, news->easy_handle, news->data.result);
+}
+
+static void on_socket_ready(evutil_socket_t socket, short what, void *http)
+{
+    drive(http, socket,
+          (what & EV_READ ? CURL_CSELECT_IN : 0) | (what & EV_WRITE ? CURL_CSELECT_OUT : 0));
+}
+
+static void on_timer(evutil_socket_t socket, short what, void *http)
+{
+    (void)socket, (void)what;
+    drive(http, CURL_SOCKET_TIMEOUT, 0);
+}
+
+static int watch_socket(CURL *easy, curl_socket_t socket, int what, void *context, void *watcher)
+{
+    struct http *http = context;
+    (void)easy;
+    if (watcher != NULL)
+        event_free(watcher);
+    if (what == CURL_POLL_REMOVE)
+        return 0;
+    const int events = (what & CURL_POLL_IN ? EV_READ : 0) | (what & CURL_POLL_OUT ? EV_WRITE : 0);
+    watcher = memory_require(
+        event_new(http->loop, socket, (short)(events | EV_PERSIST), on_socket_ready, http));
+    event_add(watcher, NULL);
+    curl_multi_assign(http->multi, socket, watcher);
+    return 0;
+}
+
+static int set_timer(CURLM *multi, long milliseconds, void *context)
+{
+    struct http *http = context;
+    (void)multi;
+    const struct timeval delay = clock_timeval(milliseconds * MILLISECOND);
+    return milliseconds < 0 ? evtimer_del(http->timer) : evtimer_add(http->timer, &delay);
+}
+
+struct http *http_create(struct event_base *loop)
+{
+    struct http *http = memory_zeroed(1, sizeof(*http));
+    http->loop = loop;
+    http->multi = memory_require(curl_multi_init());
+    http->timer = memory_require(evtimer_new(loop, on_timer, http));
+    list_init(&http->transfers);
+    curl_multi_setopt(http->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
+    curl_multi_setopt(http->multi, CURLMOPT_SOCKETDATA, http);
+    curl_multi_setopt(http->multi, CURLMOPT_TIMERFUNCTION, set_timer);
+    curl_multi_setopt(http->multi, CURLMOPT_TIMERDATA, http);
+    /* By default the pool shrinks with the number of transfers, and closes idle connections. */
+    curl_multi_setopt(http->multi, CURLMOPT_MAXCONNECTS, 256L);
+    return http;
+}
+
+static size_t on_reply_bytes(char *bytes, size_t size, size_t count, void *context)
+{
+    struct transfer *transfer = context;
+    transfer->too_large = transfer->reply.size + size * count > transfer->reply_limit;
+    if (transfer->too_large)
+        return 0;
+    buffer_append(&transfer->reply, (struct text){bytes, size * count});
+    return size * count;
+}
+
+/* A server that refuses a request before reading its body may never answer on that connection
+ * again, without saying so. */
+static size_t on_reply_header(char *line, size_t size, size_t count, void *context)
+{
+    struct transfer *transfer = context;
+    long status = 0;
+    (void)line;
+    curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &status);
+    if (status >= 300)
+        curl_easy_setopt(transfer->easy, CURLOPT_FORBID_REUSE, 1L);
+    return size * count;
+}
+
+static struct curl_slist *list_headers(struct text lines)
+{
+    /* "Expect: 100-continue" would cost every large request a round trip. */
+    struct curl_slist *list = memory_require(curl_slist_append(NULL, "Expect:"));
+    struct buffer line = {0};
+    while (lines.size > 0) {
+        line.size = 0;
+        buffer_append(&line, text_cut(&lines, '\n'));
+        list = memory_require(curl_slist_append(list, buffer_string(&line)));
+    }
+    buffer_free(&line);
+    return list;
+}
+
+static void set_security(CURL *easy, const struct http_request *request)
+{
+    if (request->username != NULL) {
+        curl_easy_setopt(easy, CURLOPT_USERNAME, request->username);
+        curl_easy_setopt(easy, CURLOPT_PASSWORD, request->password ? request->password : "");
+    }
+    if (request->tls == NULL)
+        return;
+    if (request->tls->ca_file != NULL) {
+        curl_easy_setopt(easy, CURLOPT_CAINFO, request->tls->ca_file);
+        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+    }
+    curl_easy_setopt(easy, CURLOPT_SSLCERT, request->tls->cert_file);
+    curl_easy_setopt(easy, CURLOPT_SSLKEY, request->tls->key_file);
+}
+
+static size_t give_body(char *to, size_t size, size_t count, void *context)
+{
+    struct transfer *transfer = context;
+    struct text rest = text_after(buffer_text(&transfer->body), transfer->sent);
+    if (transfer->guard.allows != NULL && !transfer->guard.allows(transfer->guard.context))
+        return CURL_READFUNC_ABORT;
+    rest.size = SMALLER(rest.size, size * count);
+    text_copy(to, rest);
+    transfer->sent += rest.size;
+    return rest.size;
+}
+
+/* libcurl starts again if a kept-alive connection turns out to be closed. */
+static int rewind_body(void *transfer, curl_off_t offset, int origin)
+{
+    if (origin != SEEK_SET)
+        return CURL_SEEKFUNC_CANTSEEK;
+    ((struct transfer *)transfer)->sent = (size_t)offset;
+    return CURL_SEEKFUNC_OK;
+}
+
+static void set_body(struct transfer *transfer, struct buffer *body)
+{
+    transfer->body = *body;
+    *body = (struct buffer){0};
+    const struct text bytes = buffer_text(&transfer->body);
+    curl_easy_setopt(transfer->easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)bytes.size);
+    curl_easy_setopt(transfer->easy, CURLOPT_POST, 1L);
+    curl_easy_setopt(transfer->easy, CURLOPT_READFUNCTION, give_body);
+    curl_easy_setopt(transfer->easy, CURLOPT_READDATA, transfer);
+    curl_easy_setopt(transfer->easy, CURLOPT_SEEKFUNCTION, rewind_body);
+    curl_easy_setopt(transfer->easy, CURLOPT_SEEKDATA, transfer);
+    if (bytes.size > UPLOAD_BYTES)
+        curl_easy_setopt(transfer->easy, CURLOPT_UPLOAD_BUFFERSIZE, UPLOAD_BYTES);
+    curl_easy_setopt(transfer->easy, CURLOPT_HEADERFUNCTION, on_reply_header);
+    curl_easy_setopt(transfer->easy, CURLOPT_HEADERDATA, transfer);
+}
+
+void http_send(struct http *http, const struct http_request *request)
+{
+    struct transfer *transfer = memory_zeroed(1, sizeof(*transfer));
+    CURL *easy = transfer->easy = memory_require(curl_easy_init());
+    transfer->headers = list_headers(request->headers);
+    transfer->reply_limit = request->reply_limit;
+    transfer->guard = request->guard;
+    transfer->done = request->done;
+    transfer->context = request->context;
+
+    curl_easy_setopt(easy, CURLOPT_PRIVATE, transfer);
+    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, transfer->error);
+    curl_easy_setopt(easy, CURLOPT_URL, request->url);
+    curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request->method);
+    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, transfer->headers);
+    curl_easy_setopt(easy, CURLOPT_USERAGENT, "bulkhop");
+    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
+    curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS);
+    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS,
+                     (long)((request->timeout + MILLISECOND - 1) / MILLISECOND));
+    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_reply_bytes);
+    curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
+    set_security(easy, request);
+    if (request->body != NULL)
+        set_body(transfer, request->body);
+
+    list_append(&http->transfers, &transfer->link);
+    if (curl_multi_add_handle(http->multi, easy) != CURLM_OK)
+        memory_exhausted();
+}
+
+void http_destroy(struct http *http)
+{
+    for (struct list *link; (link = list_take(&http->transfers)) != NULL;) {
+        struct transfer *transfer = CONTAINER_OF(link, struct transfer, link);
+        detach(http, transfer);
+        free_transfer(transfer);
+    }
+    curl_multi_cleanup(http->multi);
+    event_free(http->timer);
+    free(http);
+}

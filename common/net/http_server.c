@@ -1,0 +1,165 @@
+#include "common/net/http_server.h"
+
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <event2/listener.h>
+#include <netdb.h>
+#include <stdlib.h>
+
+#include "common/base/list.h"
+
+#define MAX_VISITORS 64
+#define MAX_REQUEST 16384
+#define PATIENCE_SECONDS 10
+
+struct http_server {
+    struct evconnlistener *listener;
+    http_answer_fn *answer;
+    void *context;
+    struct list visitors;
+    size_t count;
+};
+
+struct visitor {
+    struct list link;
+    struct http_server *server;
+    struct bufferevent *socket;
+};
+
+static void dismiss(struct list *link)
+{
+    struct visitor *visitor = CONTAINER_OF(link, struct visitor, link);
+    list_remove(link);
+    visitor->server->count--;
+    /* libevent would close it only later, after accepting all who wait. */
+    const evutil_socket_t fd = bufferevent_getfd(visitor->socket);
+    bufferevent_disable(visitor->socket, EV_READ | EV_WRITE);
+    bufferevent_free(visitor->socket);
+    evutil_closesocket(fd);
+    free(visitor);
+}
+
+static void on_trouble(struct bufferevent *socket, short what, void *link)
+{
+    (void)socket, (void)what;
+    dismiss(link);
+}
+
+static void on_sent(struct bufferevent *socket, void *link)
+{
+    (void)socket;
+    dismiss(link);
+}
+
+static const char *status_words(int status)
+{
+    return status == 200   ? "OK"
+           : status == 400 ? "Bad Request"
+           : status == 404 ? "Not Found"
+                           : "Service Unavailable";
+}
+
+static void respond(struct visitor *visitor, struct text request)
+{
+    const struct text method = text_cut(&request, ' ');
+    struct text target = text_cut(&request, ' ');
+    struct http_answer answer = {400, "text/plain; charset=utf-8", {0}};
+    if (text_is_among(method, "GET HEAD"))
+        visitor->server->answer(visitor->server->context, text_cut(&target, '?'), &answer);
+
+    struct evbuffer *out = bufferevent_get_output(visitor->socket);
+    evbuffer_add_printf(out,
+                        "HTTP/1.1 %d %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\n"
+                        "Connection: close\r\n\r\n",
+                        answer.status, status_words(answer.status), answer.content_type,
+                        answer.body.size);
+    if (!text_is(method, "HEAD"))
+        evbuffer_add(out, buffer_text(&answer.body).data, answer.body.size);
+    buffer_free(&answer.body);
+    bufferevent_disable(visitor->socket, EV_READ);
+    bufferevent_setcb(visitor->socket, NULL, on_sent, on_trouble, &visitor->link);
+}
+
+static void on_bytes(struct bufferevent *socket, void *link)
+{
+    struct evbuffer *in = bufferevent_get_input(socket);
+    const struct text request = {(const char *)evbuffer_pullup(in, -1), evbuffer_get_length(in)};
+    if (text_contains(request, TEXT("\n\r\n")) || text_contains(request, TEXT("\n\n")))
+        respond(CONTAINER_OF(link, struct visitor, link), request);
+    else if (request.size > MAX_REQUEST)
+        dismiss(link);
+}
+
+/* The oldest makes way, so that idle connections cannot keep a probe out. */
+static void on_visitor(struct evconnlistener *listener, evutil_socket_t fd,
+                       struct sockaddr *address, int size, void *context)
+{
+    struct http_server *server = context;
+    const struct timeval patience = {.tv_sec = PATIENCE_SECONDS};
+    (void)address, (void)size;
+    if (server->count++ == MAX_VISITORS)
+        dismiss(list_take(&server->visitors));
+    struct visitor *visitor = memory_alloc(sizeof(*visitor));
+    visitor->server = server;
+    visitor->socket =
+        memory_require(bufferevent_socket_new(evconnlistener_get_base(listener), fd, 0));
+    list_append(&server->visitors, &visitor->link);
+    bufferevent_setcb(visitor->socket, on_bytes, NULL, on_trouble, &visitor->link);
+    bufferevent_set_timeouts(visitor->socket, &patience, &patience);
+    bufferevent_enable(visitor->socket, EV_READ);
+}
+
+static bool resolve(const char *address, struct addrinfo **found, struct error *error)
+{
+    const char *colon = strrchr(address, ':');
+    int64_t port;
+    if (colon == NULL || !text_to_integer(text_of(colon + 1), &port) || port < 0 ||
+        port > UINT16_MAX)
+        return FAIL(error, "expected HOST:PORT, not \"%s\"", address);
+    const bool bracketed = address[0] == '[' && colon[-1] == ']';
+    struct buffer host = {0};
+    buffer_append(
+        &host, (struct text){address + bracketed, (size_t)(colon - address) - (bracketed ? 2 : 0)});
+    const struct addrinfo hints = {.ai_flags = AI_PASSIVE, .ai_socktype = SOCK_STREAM};
+    const int fault =
+        getaddrinfo(host.size > 0 ? buffer_string(&host) : NULL, colon + 1, &hints, found);
+    buffer_free(&host);
+    return fault == 0 || FAIL(error, "%s: %s", address, gai_strerror(fault));
+}
+
+struct http_server *http_server_create(struct event_base *loop, const char *address,
+                                       http_answer_fn *answer, void *context, struct error *error)
+{
+    struct addrinfo *found;
+    if (!resolve(address, &found, error))
+        return NULL;
+    struct http_server *server = memory_alloc(sizeof(*server));
+    *server = (struct http_server){.answer = answer, .context = context};
+    list_init(&server->visitors);
+    server->listener =
+        evconnlistener_new_bind(loop, on_visitor, server, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_REUSEABLE,
+                                -1, found->ai_addr, (int)found->ai_addrlen);
+    if (server->listener == NULL) {
+        error_set_system(error, "cannot listen on %s", address);
+        free(server);
+        server = NULL;
+    }
+    freeaddrinfo(found);
+    return server;
+}
+
+uint16_t http_server_port(const struct http_server *server)
+{
+    struct sockaddr_in6 address = {0}; /* Its port lies where that of IPv4 does. */
+    getsockname(evconnlistener_get_fd(server->listener), (struct sockaddr *)&address,
+                &(socklen_t){sizeof(address)});
+    return ntohs(address.sin6_port);
+}
+
+void http_server_destroy(struct http_server *server)
+{
+    for (struct list *link; (link = list_take(&server->visitors)) != NULL;)
+        dismiss(link);
+    evconnlistener_free(server->listener);
+    free(server);
+}

@@ -1,0 +1,29 @@
+/* URLs, taken apart by libcurl. No error repeats the URL, which may hold a password. */
+#ifndef COMMON_NET_URL_H
+#define COMMON_NET_URL_H
+
+#include "common/base/arena.h"
+#include "common/base/buffer.h"
+#include "common/base/error.h"
+
+struct url {
+    const char *scheme;          /* In lower case. */
+    const char *user, *password; /* Decoded; NULL if absent. */
+    const char *host;            /* An IPv6 address keeps its brackets. */
+    uint16_t port;               /* 0 if absent. */
+    const char *path;            /* As written; at least "/". */
+    const char *decoded_path;
+    const char *query; /* NULL if absent. */
+    const char *shown; /* Without credentials, query or final slash: safe to print. */
+};
+
+/* The scheme must be `scheme`, with or without a final "s". The parts live in `arena`. */
+bool url_parse(const char *written, const char *scheme, struct arena *arena, struct url *url,
+               struct error *error);
+/* Appends `text` so that it is one path segment or query value, whatever it holds. */
+void url_append_escaped(struct buffer *out, struct text text);
+
+/* Whether scheme, host and port agree. */
+bool url_same_server(const struct url *a, const struct url *b);
+
+#endif

@@ -1,0 +1,15 @@
+/* The event loop, also for code that is written as a sequence of steps. */
+#ifndef COMMON_OS_LOOP_H
+#define COMMON_OS_LOOP_H
+
+#include <event2/event.h>
+#include <stdint.h>
+
+/* The caller releases it with event_base_free. */
+struct event_base *loop_create(void);
+/* Handles events until there has been at least one, or `duration` is over. */
+void loop_turn(struct event_base *loop, int64_t duration);
+/* Handles events for all of `duration`. */
+void loop_pause(struct event_base *loop, int64_t duration);
+
+#endif

@@ -1,0 +1,240 @@
+#include "broker/amqp/fields.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/json/scan.h"
+#include "common/json/write.h"
+
+#define MAX_NESTING 16
+
+static const struct string_property {
+    const char *name;
+    amqp_flags_t flag;
+    size_t offset;
+} string_properties[] = {
+#define PROPERTY(name, NAME)                                                                       \
+    {#name, AMQP_BASIC_##NAME##_FLAG, offsetof(amqp_basic_properties_t, name)}
+    PROPERTY(content_type, CONTENT_TYPE),
+    PROPERTY(content_encoding, CONTENT_ENCODING),
+    PROPERTY(message_id, MESSAGE_ID),
+    PROPERTY(correlation_id, CORRELATION_ID),
+    PROPERTY(type, TYPE),
+    PROPERTY(app_id, APP_ID),
+#undef PROPERTY
+};
+
+static bool is_string(const amqp_field_value_t *field)
+{
+    return field->kind == AMQP_FIELD_KIND_UTF8 || field->kind == AMQP_FIELD_KIND_BYTES;
+}
+
+static bool write_real(struct buffer *out, int digits, double value)
+{
+    if (isfinite(value))
+        buffer_format(out, "%.*g", digits, value);
+    return isfinite(value);
+}
+
+static int digits_to_read_back(double value)
+{
+    char text[32];
+    snprintf(text, sizeof(text), "%.15g", value);
+    return strtod(text, NULL) == value ? 15 : 17;
+}
+
+static bool write_number(struct buffer *out, const amqp_field_value_t *field)
+{
+    switch (field->kind) {
+#define INTEGER(KIND, member)                                                                      \
+    case AMQP_FIELD_KIND_##KIND:                                                                   \
+        buffer_append_integer(out, (int64_t)field->value.member);                                  \
+        return true
+        INTEGER(I8, i8);
+        INTEGER(U8, u8);
+        INTEGER(I16, i16);
+        INTEGER(U16, u16);
+        INTEGER(I32, i32);
+        INTEGER(U32, u32);
+        INTEGER(I64, i64);
+#undef INTEGER
+    case AMQP_FIELD_KIND_U64:
+    case AMQP_FIELD_KIND_TIMESTAMP:
+        buffer_format(out, "%" PRIu64, field->value.u64);
+        return true;
+    case AMQP_FIELD_KIND_DECIMAL:
+        buffer_format(out, "%" PRId32 "e-%d", (int32_t)field->value.decimal.value,
+                      field->value.decimal.decimals);
+        return true;
+    case AMQP_FIELD_KIND_F32:
+        return write_real(out, 7, field->value.f32);
+    case AMQP_FIELD_KIND_F64:
+        return write_real(out, digits_to_read_back(field->value.f64), field->value.f64);
+    default:
+        return false;
+    }
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_NESTING.
+static enum json_type write_json(struct buffer *out, const amqp_field_value_t *field, int depth)
+{
+    if (is_string(field)) {
+        json_write_string(out, text_of_bytes(field->value.bytes));
+        return JSON_STRING;
+    }
+    if (field->kind == AMQP_FIELD_KIND_BOOLEAN) {
+        buffer_append(out, field->value.boolean ? TEXT("true") : TEXT("false"));
+        return JSON_BOOLEAN;
+    }
+    if (field->kind == AMQP_FIELD_KIND_ARRAY && depth < MAX_NESTING) {
+        buffer_append_byte(out, '[');
+        for (int i = 0; i < field->value.array.num_entries; i++) {
+            json_write_separator(out);
+            write_json(out, &field->value.array.entries[i], depth + 1);
+        }
+        buffer_append_byte(out, ']');
+        return JSON_ARRAY;
+    }
+    if (field->kind == AMQP_FIELD_KIND_TABLE && depth < MAX_NESTING) {
+        buffer_append_byte(out, '{');
+        for (int i = 0; i < field->value.table.num_entries; i++) {
+            json_write_key(out, text_of_bytes(field->value.table.entries[i].key));
+            write_json(out, &field->value.table.entries[i].value, depth + 1);
+        }
+        buffer_append_byte(out, '}');
+        return JSON_OBJECT;
+    }
+    if (write_number(out, field))
+        return JSON_NUMBER;
+    buffer_append(out, TEXT("null"));
+    return JSON_NULL;
+}
+
+static void append_field(struct buffer *attributes, enum attribute_kind kind, struct text name,
+                         const amqp_field_value_t *field)
+{
+    struct buffer json = {0};
+    const enum json_type type = is_string(field) ? JSON_STRING : write_json(&json, field, 0);
+    const struct text value =
+        is_string(field) ? text_of_bytes(field->value.bytes) : buffer_text(&json);
+    attribute_append(attributes, (struct attribute){kind, name, type, value});
+    buffer_free(&json);
+}
+
+void fields_to_attributes(const amqp_basic_properties_t *properties, struct buffer *attributes)
+{
+    for (size_t i = 0; i < COUNT_OF(string_properties); i++) {
+        const struct string_property *known = &string_properties[i];
+        const amqp_bytes_t *value = (const void *)((const char *)properties + known->offset);
+        if (properties->_flags & known->flag)
+            attribute_append(attributes,
+                             (struct attribute){ATTRIBUTE_PROPERTY, text_of(known->name),
+                                                JSON_STRING, text_of_bytes(*value)});
+    }
+    if (properties->_flags & AMQP_BASIC_TIMESTAMP_FLAG)
+        append_field(attributes, ATTRIBUTE_PROPERTY, TEXT("timestamp"),
+                     &(amqp_field_value_t){AMQP_FIELD_KIND_U64, {.u64 = properties->timestamp}});
+    if (properties->_flags & AMQP_BASIC_HEADERS_FLAG)
+        for (int i = 0; i < properties->headers.num_entries; i++)
+            append_field(attributes, ATTRIBUTE_HEADER,
+                         text_of_bytes(properties->headers.entries[i].key),
+                         &properties->headers.entries[i].value);
+}
+
+void fields_set_property(amqp_basic_properties_t *properties, struct attribute attribute)
+{
+    int64_t timestamp;
+    if (text_is(attribute.name, "timestamp") && text_to_integer(attribute.value, &timestamp)) {
+        properties->_flags |= AMQP_BASIC_TIMESTAMP_FLAG;
+        properties->timestamp = (uint64_t)timestamp;
+    }
+    for (size_t i = 0; i < COUNT_OF(string_properties); i++) {
+        const struct string_property *known = &string_properties[i];
+        if (!text_is(attribute.name, known->name))
+            continue;
+        properties->_flags |= known->flag;
+        *(amqp_bytes_t *)(void *)((char *)properties + known->offset) =
+            bytes_of_text(attribute.value);
+    }
+}
+
+amqp_field_value_t fields_value(enum json_type type, struct text value)
+{
+    int64_t number;
+    if (type == JSON_NUMBER && text_to_integer(value, &number))
+        return (amqp_field_value_t){AMQP_FIELD_KIND_I64, {.i64 = number}};
+    if (type == JSON_BOOLEAN)
+        return (amqp_field_value_t){AMQP_FIELD_KIND_BOOLEAN, {.boolean = text_is(value, "true")}};
+    return (amqp_field_value_t){AMQP_FIELD_KIND_UTF8, {.bytes = bytes_of_text(value)}};
+}
+
+static void *pool_alloc(amqp_pool_t *pool, size_t size)
+{
+    return memory_require(amqp_pool_alloc(pool, size + 1));
+}
+
+static struct text pool_text(amqp_pool_t *pool, struct json_value value)
+{
+    struct buffer scratch = {0};
+    const struct text text = json_text(value, &scratch);
+    char *copy = pool_alloc(pool, text.size);
+    *text_copy(copy, text) = '\0';
+    buffer_free(&scratch);
+    return (struct text){copy, text.size};
+}
+
+struct members {
+    amqp_pool_t *pool;
+    struct buffer items; /* A table's entries, or an array's values. */
+    int count;
+    bool unfit;
+};
+
+static void add_member(void *context, const struct json_step *path, size_t depth,
+                       struct json_value value)
+{
+    struct members *members = context;
+    if (depth != 1)
+        return;
+    amqp_table_entry_t entry = {
+        .value = fields_rich_value(value.type, pool_text(members->pool, value), members->pool)};
+    members->count++;
+    if (path[0].key.size == 0) {
+        buffer_append_item(&members->items, &entry.value, sizeof(entry.value));
+        return;
+    }
+    entry.key =
+        bytes_of_text(pool_text(members->pool, (struct json_value){JSON_STRING, path[0].key}));
+    members->unfit |= entry.key.len > UINT8_MAX;
+    buffer_append_item(&members->items, &entry, sizeof(entry));
+}
+
+static amqp_field_value_t container_value(enum json_type type, struct text json, amqp_pool_t *pool)
+{
+    struct members members = {.pool = pool};
+    json_scan(json, &(struct json_scan){add_member, &members, .depth = 1}, NULL);
+    void *items = pool_alloc(pool, members.items.size);
+    text_copy(items, buffer_text(&members.items));
+    buffer_free(&members.items);
+    if (members.unfit)
+        return fields_value(JSON_STRING, json);
+    if (type == JSON_ARRAY)
+        return (amqp_field_value_t){AMQP_FIELD_KIND_ARRAY, {.array = {members.count, items}}};
+    return (amqp_field_value_t){AMQP_FIELD_KIND_TABLE, {.table = {members.count, items}}};
+}
+
+amqp_field_value_t fields_rich_value(enum json_type type, struct text value, amqp_pool_t *pool)
+{
+    if (type == JSON_NULL)
+        return (amqp_field_value_t){.kind = AMQP_FIELD_KIND_VOID};
+    if (type == JSON_ARRAY || type == JSON_OBJECT)
+        return container_value(type, value, pool);
+    if (type != JSON_NUMBER ||
+        !(text_has(value, '.') || text_has(value, 'e') || text_has(value, 'E')))
+        return fields_value(type, value);
+    const double real = strtod(pool_text(pool, (struct json_value){type, value}).data, NULL);
+    return isfinite(real) ? (amqp_field_value_t){AMQP_FIELD_KIND_F64, {.f64 = real}}
+                          : fields_value(type, value);
+}

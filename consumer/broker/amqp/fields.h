@@ -1,0 +1,18 @@
+/* AMQP's typed field values, to and from attributes. */
+#ifndef BROKER_AMQP_FIELDS_H
+#define BROKER_AMQP_FIELDS_H
+
+#include "broker/amqp/link.h"
+#include "model/message.h"
+
+/* Appends the properties that templates can name, and all headers. */
+void fields_to_attributes(const amqp_basic_properties_t *properties, struct buffer *attributes);
+/* Sets one of those properties; any other name is ignored. `properties` then borrows its value. */
+void fields_set_property(amqp_basic_properties_t *properties, struct attribute attribute);
+/* An integer or a boolean keeps its type. Anything else is a string, which borrows `value`. */
+amqp_field_value_t fields_value(enum json_type type, struct text value);
+/* The same, but null, fractions, arrays and objects keep their types too, in `pool`. What AMQP
+ * cannot hold, such as a huge integer or a table with a very long key, stays a string. */
+amqp_field_value_t fields_rich_value(enum json_type type, struct text value, amqp_pool_t *pool);
+
+#endif

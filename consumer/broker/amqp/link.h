@@ -1,0 +1,94 @@
+/* One connection to the broker. rabbitmq-c blocks, so a link belongs to one thread. */
+#ifndef BROKER_AMQP_LINK_H
+#define BROKER_AMQP_LINK_H
+
+#if __has_include(<rabbitmq-c/amqp.h>)
+#include <rabbitmq-c/amqp.h>
+#include <rabbitmq-c/ssl_socket.h>
+#include <rabbitmq-c/tcp_socket.h>
+#else
+#include <amqp.h>
+#include <amqp_ssl_socket.h>
+#include <amqp_tcp_socket.h>
+#endif
+
+#include "broker/amqp/product.h"
+#include "settings/settings.h"
+
+enum channel {
+    CHANNEL_MAIN = 1,
+    CHANNEL_SPARE = 2, /* For calls that the broker may answer by closing the channel. */
+};
+
+/* Fill in the first three members, and zero the rest. */
+struct link {
+    const struct broker_settings *settings;
+    const char *name; /* Shown by the broker's management tools. */
+    bool publishes;
+
+    amqp_connection_state_t amqp; /* NULL while not connected. */
+    size_t url;                   /* Which one is in use, or is tried first. */
+    char shown[300];              /* That URL, without credentials. */
+    struct product product;
+    bool by_certificate; /* It logs in with SASL EXTERNAL. */
+    bool channel_is_open[3];
+    int64_t round_trip; /* The shortest that opening a channel has taken; or 0. */
+    bool blocked;       /* By a memory or disk alarm. */
+    bool mid_message;   /* Its frames are released together, which is cheaper. */
+    uint16_t refusal;   /* The broker's reply code for the last failure, or 0. */
+    bool unprompted;    /* No call of ours caused that refusal. */
+    int tls_fault;      /* Why OpenSSL refused the broker's certificate. */
+};
+
+enum link_read {
+    LINK_FRAME,
+    LINK_NOTHING,
+    LINK_FAILED,
+};
+
+/* Tries each URL once. */
+bool link_connect(struct link *link, struct error *error);
+/* After a broker has fallen silent: the next link_connect begins with the next URL. */
+void link_pass_over(struct link *link);
+/* How long the broker may take to notice that a connection, or its node, is gone. */
+int64_t link_ghost_time(const struct broker_settings *settings);
+/* Opens the channel unless it is open. */
+bool link_use_channel(struct link *link, enum channel channel, struct error *error);
+/* Whether the rabbitmq-c call just made on `channel` succeeded. */
+bool link_call_succeeded(struct link *link, enum channel channel, struct error *error);
+/* The same for a call that returns its reply, or a status. A broken link is dropped. */
+bool link_check_reply(struct link *link, enum channel channel, amqp_rpc_reply_t reply,
+                      struct error *error);
+bool link_check_status(struct link *link, int status, struct error *error);
+
+/* Never waits. The frame is good until the next read. Reading also keeps up the heartbeats. */
+enum link_read link_read(struct link *link, amqp_frame_t *frame, struct error *error);
+/* Stands in for reading, while nothing may be read. */
+bool link_send_heartbeat(struct link *link, struct error *error);
+/* Waits a short while for `other_fd` (or -1), and for the broker if `listen` is set. */
+void link_wait(const struct link *link, bool listen, int other_fd);
+/* Waits for a frame, for at most broker.timeout. */
+bool link_await(struct link *link, amqp_frame_t *frame, struct error *error);
+
+/* Returns the channel's unacked messages, in order. If that fails, the link is dropped. */
+void link_close_channel(struct link *link, enum channel channel);
+void link_close(struct link *link);
+/* Ends the connection without a word. */
+void link_drop(struct link *link);
+
+static inline struct text text_of_bytes(amqp_bytes_t bytes)
+{
+    return bytes.len > 0 ? (struct text){bytes.bytes, bytes.len} : TEXT("");
+}
+
+/* rabbitmq-c does not write to what it sends, but has no const. */
+static inline amqp_bytes_t bytes_of_text(struct text text)
+{
+    const union {
+        const char *given;
+        void *taken;
+    } data = {text.data};
+    return (amqp_bytes_t){text.size, data.taken};
+}
+
+#endif

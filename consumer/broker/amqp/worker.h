@@ -1,0 +1,33 @@
+/* A thread that owns a link, and the two mailboxes between it and the event loop. */
+#ifndef BROKER_AMQP_WORKER_H
+#define BROKER_AMQP_WORKER_H
+
+#include <event2/event.h>
+#include <stdatomic.h>
+
+#include "common/os/mailbox.h"
+
+struct worker {
+    struct mailbox orders, news;
+    atomic_bool quitting, ended;
+
+    void (*run)(void *context);     /* On the thread. Returns once `quitting` is set. */
+    void (*on_news)(void *context); /* On the loop, when `news` has something. */
+    void *context;
+
+    pthread_t thread;
+    struct event *event;
+};
+
+/* Fill in `run`, `on_news` and `context` first. It ends the process if the system has no thread or
+ * descriptor to give. */
+void worker_start(struct worker *worker, struct event_base *loop);
+/* After this, `on_news` is not called again. */
+void worker_quit(struct worker *worker);
+/* False if the thread is still stuck in a call at `deadline`. Then nothing that it uses may be
+ * freed, and the process should exit. */
+bool worker_join(struct worker *worker, int64_t deadline);
+/* Once joined, and with both mailboxes emptied. */
+void worker_free(struct worker *worker);
+
+#endif

@@ -1,0 +1,95 @@
+#include "broker/consume/assembler.h"
+
+#include <stdlib.h>
+
+#include "broker/amqp/fields.h"
+#include "broker/publish/parked.h"
+
+void assembler_begin(struct assembler *assembler, uint64_t tag, bool redelivered,
+                     amqp_bytes_t exchange, amqp_bytes_t routing_key)
+{
+    assembler->tag = tag;
+    assembler->redelivered = redelivered;
+    assembler->exchange.size = assembler->routing_key.size = 0;
+    buffer_append(&assembler->exchange, text_of_bytes(exchange));
+    buffer_append(&assembler->routing_key, text_of_bytes(routing_key));
+}
+
+static void prefer_header(const struct buffer *attributes, struct text header, struct buffer *route)
+{
+    const struct attribute found =
+        attribute_find(buffer_text(attributes), ATTRIBUTE_HEADER, header);
+    if (found.type != JSON_STRING || found.value.size > UINT8_MAX)
+        return;
+    route->size = 0;
+    buffer_append(route, found.value);
+}
+
+static void append_route(struct buffer *attributes, struct text name, const struct buffer *value)
+{
+    attribute_append(attributes,
+                     (struct attribute){ATTRIBUTE_ROUTE, name, JSON_STRING, buffer_text(value)});
+}
+
+/* On a first delivery the header can only be the publisher's, and means nothing. */
+static uint32_t read_count(const struct message *message, struct text header)
+{
+    int64_t count = 0;
+    if (message->redelivered)
+        text_to_integer(message_attribute(message, ATTRIBUTE_HEADER, header).value, &count);
+    return count < 0 ? 0 : (uint32_t)SMALLER(count, UINT32_MAX);
+}
+
+static void add_header(struct assembler *assembler, const amqp_frame_t *frame)
+{
+    const amqp_basic_properties_t *properties = frame->payload.properties.decoded;
+    struct buffer *attributes = &assembler->attributes;
+    attributes->size = 0;
+    fields_to_attributes(properties, attributes);
+    if (properties->_flags & AMQP_BASIC_HEADERS_FLAG) {
+        prefer_header(attributes, TEXT(PARKED_EXCHANGE), &assembler->exchange);
+        prefer_header(attributes, TEXT(PARKED_ROUTING_KEY), &assembler->routing_key);
+    }
+    append_route(attributes, TEXT("exchange"), &assembler->exchange);
+    append_route(attributes, TEXT("routing_key"), &assembler->routing_key);
+
+    free(assembler->message);
+    struct message *message = assembler->message =
+        message_create(buffer_text(attributes), text_of_bytes(frame->payload.properties.raw),
+                       frame->payload.properties.body_size);
+    message->tag = assembler->tag;
+    message->redelivered = assembler->redelivered;
+    message->delivery_count = read_count(message, TEXT("x-delivery-count"));
+    /* RabbitMQ 4.3 counts some returns only here. */
+    const uint32_t acquired = read_count(message, TEXT("x-acquired-count"));
+    message->returns = LARGER(message->delivery_count, acquired);
+    assembler->filled = 0;
+}
+
+struct message *assembler_add(struct assembler *assembler, const amqp_frame_t *frame)
+{
+    if (frame->frame_type == AMQP_FRAME_HEADER)
+        add_header(assembler, frame);
+    struct message *message = assembler->message;
+    if (message == NULL)
+        return NULL;
+    if (frame->frame_type == AMQP_FRAME_BODY) {
+        struct text fragment = text_of_bytes(frame->payload.body_fragment);
+        fragment.size = SMALLER(fragment.size, message->body_size - assembler->filled);
+        text_copy(message_body_space(message) + assembler->filled, fragment);
+        assembler->filled += fragment.size;
+    }
+    if (assembler->filled < message->body_size)
+        return NULL;
+    assembler->message = NULL;
+    return message;
+}
+
+void assembler_clear(struct assembler *assembler)
+{
+    buffer_free(&assembler->exchange);
+    buffer_free(&assembler->routing_key);
+    buffer_free(&assembler->attributes);
+    free(assembler->message);
+    *assembler = (struct assembler){0};
+}

@@ -1,0 +1,25 @@
+/* Builds messages from frames as they come. rabbitmq-c's own calls for this block in mid-body. */
+#ifndef BROKER_CONSUME_ASSEMBLER_H
+#define BROKER_CONSUME_ASSEMBLER_H
+
+#include "broker/amqp/link.h"
+#include "model/message.h"
+
+/* A zeroed one is ready. */
+struct assembler {
+    uint64_t tag;
+    bool redelivered;
+    struct buffer exchange, routing_key, attributes;
+    struct message *message;
+    size_t filled;
+};
+
+/* From a basic.deliver or basic.get-ok. */
+void assembler_begin(struct assembler *assembler, uint64_t tag, bool redelivered,
+                     amqp_bytes_t exchange, amqp_bytes_t routing_key);
+/* Takes a header or body frame. Returns the message, which the caller owns, once it is whole. */
+struct message *assembler_add(struct assembler *assembler, const amqp_frame_t *frame);
+/* Drops any unfinished message. It can be used again. */
+void assembler_clear(struct assembler *assembler);
+
+#endif

@@ -1,0 +1,117 @@
+#include "broker/consume/browser.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct consumer_tag {
+    char text[24];
+};
+
+static struct consumer_tag name_consumer(const struct browser *browser)
+{
+    struct consumer_tag tag;
+    snprintf(tag.text, sizeof(tag.text), "bulkhop-%08" PRIu32, browser->consumers);
+    return tag;
+}
+
+/* Each has a lower priority than the last, so that they fill up in turn. */
+static bool subscribe(struct browser *browser, size_t count, struct error *error)
+{
+    struct link *link = &browser->link;
+    amqp_table_entry_t priority = {amqp_cstring_bytes("x-priority"),
+                                   {AMQP_FIELD_KIND_I32, {.i32 = -(int32_t)++browser->consumers}}};
+    const struct consumer_tag tag = name_consumer(browser);
+    if (!link_use_channel(link, CHANNEL_MAIN, error))
+        return false;
+    amqp_basic_qos(link->amqp, CHANNEL_MAIN, 0, (uint16_t)count, 0);
+    if (!link_call_succeeded(link, CHANNEL_MAIN, error))
+        return false;
+    amqp_basic_consume(link->amqp, CHANNEL_MAIN, amqp_cstring_bytes(browser->queue),
+                       amqp_cstring_bytes(tag.text), 0, 0, 0, (amqp_table_t){1, &priority});
+    return link_call_succeeded(link, CHANNEL_MAIN, error);
+}
+
+bool browser_begin_round(struct browser *browser, size_t count, struct error *error)
+{
+    browser->awaited = count;
+    browser->in_round = subscribe(browser, count, error);
+    return browser->in_round;
+}
+
+static struct message *add_frame(struct browser *browser, const amqp_frame_t *frame)
+{
+    if (frame->frame_type != AMQP_FRAME_METHOD)
+        return assembler_add(&browser->assembler, frame);
+    const amqp_basic_deliver_t *deliver = frame->payload.method.decoded;
+    if (frame->payload.method.id == AMQP_BASIC_DELIVER_METHOD)
+        assembler_begin(&browser->assembler, deliver->delivery_tag, deliver->redelivered,
+                        deliver->exchange, deliver->routing_key);
+    return NULL;
+}
+
+struct message *browser_next(struct browser *browser, struct error *error)
+{
+    struct message *message = NULL;
+    for (amqp_frame_t frame; message == NULL; message = add_frame(browser, &frame)) {
+        if (!link_await(&browser->link, &frame, error)) {
+            error_prefix(error, "%s has stopped delivering, or something else took messages",
+                         browser->queue);
+            return NULL;
+        }
+    }
+    browser->awaited--;
+    return message;
+}
+
+/* Sent at once, it would make room for a message out of turn. */
+void browser_ack(struct browser *browser, uint64_t tag)
+{
+    buffer_append_item(&browser->acks, &tag, sizeof(tag));
+}
+
+static bool send_acks(struct browser *browser, struct error *error)
+{
+    struct link *link = &browser->link;
+    const uint64_t *tags = (const void *)browser->acks.data;
+    const size_t count = browser->acks.size / sizeof(*tags);
+    browser->acks.size = 0;
+    browser->has_acked |= count > 0;
+    for (size_t i = 0; i < count; i++)
+        if (!link_check_status(link, amqp_basic_ack(link->amqp, CHANNEL_MAIN, tags[i], 0), error))
+            return false;
+    return true;
+}
+
+bool browser_end_round(struct browser *browser, struct error *error)
+{
+    const struct consumer_tag tag = name_consumer(browser);
+    browser->in_round = false;
+    for (struct message *message; browser->awaited > 0; free(message))
+        if ((message = browser_next(browser, error)) == NULL)
+            return false;
+    amqp_basic_cancel(browser->link.amqp, CHANNEL_MAIN, amqp_cstring_bytes(tag.text));
+    return link_call_succeeded(&browser->link, CHANNEL_MAIN, error) && send_acks(browser, error);
+}
+
+/* A close loses the acks that the channel still holds back. Subscribing waits for the leader: by
+ * the second time they have been sent, and the third follows them. */
+bool browser_finish(struct browser *browser, struct error *error)
+{
+    if (!browser->link.channel_is_open[CHANNEL_MAIN])
+        return (!browser->has_acked && browser->acks.size == 0) ||
+               FAIL(error, "the channel is lost");
+    bool good = !browser->in_round || browser_end_round(browser, error);
+    for (int calls = 0; good && browser->has_acked && calls < 3; calls++)
+        good = subscribe(browser, 1, error);
+    link_close_channel(&browser->link, CHANNEL_MAIN);
+    browser->has_acked = false;
+    return good;
+}
+
+void browser_close(struct browser *browser)
+{
+    link_close(&browser->link);
+    assembler_clear(&browser->assembler);
+    buffer_free(&browser->acks);
+}

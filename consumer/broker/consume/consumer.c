@@ -1,0 +1,318 @@
+#include "broker/consume/consumer.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "broker/amqp/fields.h"
+#include "broker/topology/count.h"
+#include "common/os/clock.h"
+
+/* A quorum queue takes messages back a moment after their channel has closed. Unless it has a
+ * single active consumer, a new channel could get newer messages first. */
+#define RETURN_TIME (100 * MILLISECOND)
+#define LONGEST_RETURN SECOND
+#define SETTLING_TIME (500 * MILLISECOND)
+#define POLL (20 * MILLISECOND)
+
+static bool needs_care_for_order(const struct consumer *consumer)
+{
+    return consumer->queue->ordered && consumer->queue->use == USE_DECLARED &&
+           !consumer->state.own && consumer->state.kind != KIND_SINGLE_ACTIVE_QUORUM;
+}
+
+static bool declare(struct consumer *consumer, struct error *error)
+{
+    struct link *link = &consumer->link;
+    struct queue_state dead;
+    if (!topology_queue(link, consumer->queue, true, &consumer->state, error) ||
+        !topology_refuse_stream(link, consumer->queue->name, &consumer->state, error)) {
+        consumer->fault = consumer->state.kind == KIND_STREAM ? FAULT_FINAL : FAULT_PASSING;
+        return false;
+    }
+    if (!topology_dead_queue(link, consumer->queue, true, &dead, error))
+        LOG(consumer->log, LOG_WARN, "nothing can be parked yet",
+            FIELD_STRING("error", error->text));
+    return true;
+}
+
+static bool connect_to_queue(struct consumer *consumer, struct error *error)
+{
+    const struct queue_settings *queue = consumer->queue;
+    if (!link_connect(&consumer->link, error))
+        return false;
+    if (queue->use == USE_DECLARED)
+        return declare(consumer, error);
+    if (!topology_look(&consumer->link, queue->name, &consumer->state, error))
+        return false;
+    consumer->state.delivery_limit = (uint32_t)queue->delivery_limit;
+    consumer->state.kind = queue->kind;
+    return true;
+}
+
+/* Our last channel's messages are back once the queue has no more consumers than it had before. */
+static bool await_return(struct consumer *consumer, struct error *error)
+{
+    const int64_t patience = clock_now() + 2 * LONGEST_RETURN;
+    struct queue_state state = consumer->state;
+    if (state.hidden && consumer->ghost_until != 0)
+        clock_sleep(RETURN_TIME);
+    while (!state.hidden && clock_now() < consumer->ghost_until) {
+        if (clock_now() > patience)
+            return FAIL(error, "waiting for the broker to notice that the last connection is gone");
+        if (!count_queue(&consumer->link, consumer->queue->name, &state, error))
+            return false;
+        if (state.consumers <= consumer->others)
+            break;
+        clock_sleep(POLL);
+    }
+    consumer->others = state.consumers;
+    return true;
+}
+
+static amqp_field_value_t stream_position(const struct consumer *consumer)
+{
+    const struct stream_start *start = consumer->queue->stream_start;
+    if (consumer->resume_offset > 0 || start->kind == STREAM_AT_OFFSET)
+        return (amqp_field_value_t){
+            AMQP_FIELD_KIND_I64,
+            {.i64 = consumer->resume_offset > 0 ? consumer->resume_offset : start->value}};
+    if (start->kind == STREAM_AT_TIME)
+        return (amqp_field_value_t){AMQP_FIELD_KIND_TIMESTAMP, {.u64 = (uint64_t)start->value}};
+    return fields_value(JSON_STRING, TEXT("next"));
+}
+
+static void consume(struct consumer *consumer)
+{
+    const struct queue_settings *queue = consumer->queue;
+    amqp_table_entry_t argument = {amqp_cstring_bytes("x-priority"),
+                                   {AMQP_FIELD_KIND_I64, {.i64 = queue->priority}}};
+    if (queue->stream_start != NULL)
+        argument = (amqp_table_entry_t){amqp_cstring_bytes(STREAM_OFFSET_HEADER),
+                                        stream_position(consumer)};
+    amqp_basic_consume(
+        consumer->link.amqp, CHANNEL_MAIN, amqp_cstring_bytes(queue->name), amqp_empty_bytes, 0, 0,
+        0, (amqp_table_t){queue->priority != 0 || queue->stream_start != NULL, &argument});
+}
+
+bool consumer_subscribe(struct consumer *consumer, struct error *error)
+{
+    struct link *link = &consumer->link;
+    consumer->fault = FAULT_PASSING;
+    if ((link->amqp == NULL && !connect_to_queue(consumer, error)) ||
+        (needs_care_for_order(consumer) && !await_return(consumer, error)))
+        return false;
+    link_close_channel(link, CHANNEL_SPARE);
+    if (!link_use_channel(link, CHANNEL_MAIN, error))
+        return false;
+    amqp_basic_qos(link->amqp, CHANNEL_MAIN, 0, (uint16_t)consumer->queue->prefetch, 0);
+    if (!link_call_succeeded(link, CHANNEL_MAIN, error))
+        return false;
+    consume(consumer);
+    consumer->consuming = link_call_succeeded(link, CHANNEL_MAIN, error);
+    return consumer->consuming;
+}
+
+static enum consumer_read begin_message(struct consumer *consumer,
+                                        const amqp_basic_deliver_t *deliver, struct error *error)
+{
+    if (text_is(text_of_bytes(deliver->consumer_tag), SPARE_CONSUMER)) {
+        error_set(error, "the queue's leader has given the consumer up");
+        return CONSUMER_FAILED;
+    }
+    assembler_begin(&consumer->assembler, deliver->delivery_tag, deliver->redelivered,
+                    deliver->exchange, deliver->routing_key);
+    consumer->unsettled++;
+    consumer->silent_since = consumer->calling ? clock_now() : 0;
+    return CONSUMER_NOTHING;
+}
+
+static enum consumer_read read_method(struct consumer *consumer, amqp_method_t method,
+                                      struct leader_answer *answer, struct error *error)
+{
+    if (method.id == AMQP_BASIC_DELIVER_METHOD)
+        return begin_message(consumer, method.decoded, error);
+    if (method.id == AMQP_BASIC_CANCEL_METHOD) {
+        if (consumer->link.product.cancels_at_timeout && consumer->unsettled > 0)
+            consumer->fault = FAULT_TIMED_OUT;
+        error_set(error, "the broker cancelled the consumer; the queue may have been deleted");
+        return CONSUMER_FAILED;
+    }
+    if (!consumer->calling || !leader_read_answer(&consumer->call, method, answer))
+        return CONSUMER_NOTHING;
+    if (consumer->spare_follows && answer->heard) {
+        consumer->spare_follows = false;
+        consumer->call = (struct leader_call){clock_now(), .spare = true, .counts = true};
+        return leader_call(&consumer->link, consumer->queue, &consumer->call, error)
+                   ? CONSUMER_NOTHING
+                   : CONSUMER_FAILED;
+    }
+    consumer->calling = false;
+    if (answer->heard)
+        consumer->silent_since = 0;
+    return CONSUMER_ANSWER;
+}
+
+static enum consumer_read check_silence(struct consumer *consumer, struct error *error)
+{
+    struct link *link = &consumer->link;
+    if (!consumer->calling || clock_now() - consumer->silent_since < link->settings->timeout)
+        return CONSUMER_NOTHING;
+    link_drop(link);
+    link_pass_over(link);
+    error_set(error, "the queue's leader did not answer in time");
+    return CONSUMER_FAILED;
+}
+
+enum consumer_read consumer_read(struct consumer *consumer, struct message **message,
+                                 struct leader_answer *answer, struct error *error)
+{
+    struct link *link = &consumer->link;
+    amqp_frame_t frame;
+    enum link_read outcome;
+    while ((outcome = link_read(link, &frame, error)) == LINK_FRAME) {
+        if (frame.frame_type == AMQP_FRAME_METHOD) {
+            const enum consumer_read found =
+                read_method(consumer, frame.payload.method, answer, error);
+            if (found != CONSUMER_NOTHING)
+                return found;
+        } else if ((*message = assembler_add(&consumer->assembler, &frame)) != NULL) {
+            if (consumer->queue->stream_start != NULL && (*message)->tag == 1)
+                consumer->first_offset = message_stream_offset(*message);
+            return CONSUMER_MESSAGE;
+        }
+    }
+    if (outcome == LINK_NOTHING)
+        return check_silence(consumer, error);
+    if (link->refusal == AMQP_PRECONDITION_FAILED && link->unprompted)
+        consumer->fault = FAULT_TIMED_OUT;
+    return CONSUMER_FAILED;
+}
+
+bool consumer_ack(struct consumer *consumer, uint64_t tag, bool multiple, size_t count,
+                  struct error *error)
+{
+    struct link *link = &consumer->link;
+    assert(tag != 0); /* That would ack everything. */
+    /* A stream keeps no position. Its offsets can have gaps, so this errs towards repeating. */
+    if (multiple && consumer->queue->stream_start != NULL)
+        consumer->resume_offset = consumer->first_offset + (int64_t)tag;
+    consumer->unsettled -= count;
+    consumer->has_acked = consumer->queue->stream_start == NULL;
+    return link_check_status(link, amqp_basic_ack(link->amqp, CHANNEL_MAIN, tag, multiple), error);
+}
+
+bool consumer_requeue(struct consumer *consumer, uint64_t tag, size_t count, struct error *error)
+{
+    struct link *link = &consumer->link;
+    consumer->unsettled -= count;
+    return link_check_status(link, amqp_basic_nack(link->amqp, CHANNEL_MAIN, tag, 1, 1), error);
+}
+
+/* A spare consumer sent to a leader that hangs blocks the channel for a minute, long after another
+ * is elected, and the queue waits for that channel. A count gives up at once, so it goes first. */
+static bool call(struct consumer *consumer, int64_t asked_at, bool spare, struct error *error)
+{
+    const bool counts = !consumer->state.hidden;
+    assert(!consumer->calling);
+    if (consumer->silent_since == 0 || asked_at - consumer->call.asked_at > SECOND)
+        consumer->silent_since = clock_now();
+    consumer->call = (struct leader_call){asked_at, .counts = counts};
+    consumer->spare_follows = spare;
+    consumer->calling = true;
+    return leader_call(&consumer->link, consumer->queue, &consumer->call, error);
+}
+
+bool consumer_call_leader(struct consumer *consumer, int64_t asked_at, struct error *error)
+{
+    return call(consumer, asked_at, consumer->state.kind == KIND_SINGLE_ACTIVE_QUORUM, error);
+}
+
+static bool await_answer(struct consumer *consumer, struct leader_answer *answer,
+                         struct error *error)
+{
+    while (consumer->calling) {
+        struct message *message = NULL;
+        const enum consumer_read outcome = consumer_read(consumer, &message, answer, error);
+        free(message);
+        if (outcome == CONSUMER_FAILED)
+            return false;
+        if (outcome == CONSUMER_NOTHING)
+            link_wait(&consumer->link, true, -1);
+    }
+    return true;
+}
+
+/* The channel holds acks back while many are under way, and sends them once those are applied. So
+ * it takes two committed calls: the first frees them, and the second follows them.
+ *
+ * Where a spare consumer could take messages, it is used only on an empty queue. With a backlog, a
+ * full window is proof too, since only an ack that is applied makes room for a delivery. Failing
+ * both, time has to do: a lost ack repeats a message, but one taken out of turn would reorder. */
+static bool await_leader(struct consumer *consumer, struct error *error)
+{
+    struct leader_answer answer = {0};
+    if (consumer->state.kind == KIND_CLASSIC) /* It holds no ack back. */
+        return true;
+    if (!await_answer(consumer, &answer, error))
+        return false;
+    bool spare = consumer->state.kind == KIND_SINGLE_ACTIVE_QUORUM;
+    int64_t settled_at = clock_now() + SETTLING_TIME;
+    for (int committed = 0;
+         committed < 2 && consumer->unsettled < (size_t)consumer->queue->prefetch;
+         committed += answer.committed) {
+        if (!call(consumer, clock_now(), spare, error) || !await_answer(consumer, &answer, error))
+            return false;
+        spare |= answer.empty && consumer->call.counts;
+        if (!answer.heard)
+            settled_at = clock_now() + SETTLING_TIME;
+        if (!spare && answer.asked_at >= settled_at)
+            break;
+        clock_sleep(spare ? 0 : POLL);
+    }
+    return true;
+}
+
+bool consumer_await_acks(struct consumer *consumer, struct error *error)
+{
+    return !consumer->consuming || !consumer->has_acked || await_leader(consumer, error);
+}
+
+void consumer_unsubscribe(struct consumer *consumer)
+{
+    struct link *link = &consumer->link;
+    link_close_channel(link, CHANNEL_MAIN);
+    assembler_clear(&consumer->assembler);
+    if (consumer->consuming)
+        consumer->ghost_until =
+            clock_now() + (link->amqp != NULL ? LONGEST_RETURN : link_ghost_time(link->settings));
+    consumer->consuming = consumer->calling = consumer->has_acked = false;
+    consumer->unsettled = 0;
+    consumer->silent_since = 0;
+}
+
+/* Unless nobody is subscribed, we may be among those counted, with deliveries that we never saw. */
+bool consumer_close_and_count(struct consumer *consumer, struct queue_state *state,
+                              struct error *error)
+{
+    struct link *link = &consumer->link;
+    const char *name = consumer->queue->name;
+    if (!await_leader(consumer, error))
+        return false;
+    *state = (struct queue_state){.counted = true, .ready = (uint32_t)consumer->unsettled};
+    consumer_unsubscribe(consumer);
+    if (state->ready == 0 && !count_queue(link, name, state, error))
+        return false;
+    if (state->ready > 0 || (state->consumers == 0 && !state->hidden))
+        return true;
+    clock_sleep(RETURN_TIME);
+    const bool good = state->hidden ? count_by_getting(link, name, state, error)
+                                    : count_queue(link, name, state, error);
+    link_close_channel(link, CHANNEL_SPARE);
+    return good;
+}
+
+void consumer_disconnect(struct consumer *consumer)
+{
+    consumer_unsubscribe(consumer);
+    link_close(&consumer->link);
+}

@@ -1,0 +1,66 @@
+/* Consuming one queue over one link, with blocking calls. subscription.h puts it on a thread. */
+#ifndef BROKER_CONSUME_CONSUMER_H
+#define BROKER_CONSUME_CONSUMER_H
+
+#include "broker/consume/assembler.h"
+#include "broker/topology/leader.h"
+#include "broker/topology/topology.h"
+
+enum consumer_fault {
+    FAULT_PASSING,   /* Subscribing again may mend it. */
+    FAULT_TIMED_OUT, /* So may this, the broker's consumer timeout. */
+    FAULT_FINAL,     /* The queue can never be consumed. */
+};
+
+/* Fill in `queue`, `log` and the link's settings, and zero the rest. */
+struct consumer {
+    const struct queue_settings *queue;
+    const struct log *log;
+    struct link link;
+    struct assembler assembler;
+    struct queue_state state;  /* As it was on connecting. */
+    enum consumer_fault fault; /* Of the last failure. */
+    bool consuming;
+    size_t unsettled; /* Deliveries on this channel. */
+    bool has_acked;
+
+    struct leader_call call;
+    bool calling;
+    bool spare_follows;   /* If this call shows that the leader is there. */
+    int64_t silent_since; /* Since when a call has waited for the leader in vain; or 0. */
+
+    uint32_t others;                     /* The queue's consumers before we subscribed. */
+    int64_t ghost_until;                 /* The broker may still believe in our last channel. */
+    int64_t first_offset, resume_offset; /* In a stream: this channel's, and the next one's. */
+};
+
+enum consumer_read {
+    CONSUMER_NOTHING,
+    CONSUMER_MESSAGE,
+    CONSUMER_ANSWER,
+    CONSUMER_FAILED,
+};
+
+/* Connects and declares if need be. After any failure here, call consumer_disconnect. */
+bool consumer_subscribe(struct consumer *consumer, struct error *error);
+/* Never waits. The caller owns the message. It fails once the leader has left a call unanswered
+ * for broker.timeout. */
+enum consumer_read consumer_read(struct consumer *consumer, struct message **message,
+                                 struct leader_answer *answer, struct error *error);
+/* `count` is how many messages they settle. */
+bool consumer_ack(struct consumer *consumer, uint64_t tag, bool multiple, size_t count,
+                  struct error *error);
+bool consumer_requeue(struct consumer *consumer, uint64_t tag, size_t count, struct error *error);
+/* Not while `calling`. The answer comes from consumer_read, behind the deliveries on their way. */
+bool consumer_call_leader(struct consumer *consumer, int64_t asked_at, struct error *error);
+/* Waits until the broker has applied every ack: closing the channel can lose those that it has
+ * not. Deliveries meanwhile are left unacked. */
+bool consumer_await_acks(struct consumer *consumer, struct error *error);
+void consumer_unsubscribe(struct consumer *consumer);
+/* Awaits the acks and unsubscribes. Then `state` says whether any message is ready, if `counted`.
+ */
+bool consumer_close_and_count(struct consumer *consumer, struct queue_state *state,
+                              struct error *error);
+void consumer_disconnect(struct consumer *consumer);
+
+#endif

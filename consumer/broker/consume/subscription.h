@@ -1,0 +1,41 @@
+/* A consumer on a thread of its own, seen from the event loop. Nothing here blocks. Once a channel
+ * is closed or lost, nothing more is heard of it, and nothing meant for it reaches a later one. */
+#ifndef BROKER_CONSUME_SUBSCRIPTION_H
+#define BROKER_CONSUME_SUBSCRIPTION_H
+
+#include "broker/consume/consumer.h"
+
+/* Called from the loop. Each may give orders. */
+struct subscription_listener {
+    void (*on_subscribed)(void *context, uint32_t delivery_limit, const char *url);
+    /* Takes the messages off the list, and owns them. */
+    void (*on_messages)(void *context, struct list *messages);
+    void (*on_answer)(void *context, const struct leader_answer *answer);
+    void (*on_counted)(void *context, const struct queue_state *state);
+    void (*on_lost)(void *context, enum consumer_fault fault, const char *error);
+    void *context;
+};
+
+/* The settings and the log must outlive it. It connects when first opened. */
+struct subscription *subscription_create(struct event_base *loop,
+                                         const struct broker_settings *broker,
+                                         const struct queue_settings *queue, const struct log *log,
+                                         const struct subscription_listener *listener);
+void subscription_open(struct subscription *subscription);
+/* `count` is how many messages they settle. */
+void subscription_ack(struct subscription *subscription, uint64_t tag, bool multiple, size_t count);
+void subscription_requeue(struct subscription *subscription, uint64_t tag, size_t count);
+/* Leads to an on_answer with this `now` or a later one. */
+void subscription_call_leader(struct subscription *subscription, int64_t now);
+/* Once the acks are applied, returns every unacked message to the queue. */
+void subscription_close(struct subscription *subscription);
+/* The same, but on_counted then says what the queue holds; or on_lost, why that is unknown. Until
+ * then the channel may still be heard of, but takes no orders. */
+void subscription_close_and_count(struct subscription *subscription);
+
+/* Begins to disconnect, after the orders already given. */
+void subscription_quit(struct subscription *subscription);
+/* After quitting. False, with nothing freed, if its thread is still stuck at `deadline`. */
+bool subscription_destroy(struct subscription *subscription, int64_t deadline);
+
+#endif

@@ -1,0 +1,13 @@
+/* The headers of a parked message. Users have such messages stored: never rename one. */
+#ifndef BROKER_PUBLISH_PARKED_H
+#define BROKER_PUBLISH_PARKED_H
+
+#define PARKED_REASON "bulkhop-reason"
+#define PARKED_ERROR "bulkhop-error"
+#define PARKED_TIME "bulkhop-time"
+#define PARKED_QUEUE "bulkhop-queue"
+/* These two stay on a replayed message, so that it maps as it first did. */
+#define PARKED_EXCHANGE "bulkhop-exchange"
+#define PARKED_ROUTING_KEY "bulkhop-routing-key"
+
+#endif

@@ -1,0 +1,200 @@
+#include "broker/publish/parker.h"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+
+#include "broker/amqp/worker.h"
+#include "broker/publish/parked.h"
+#include "broker/publish/publisher.h"
+#include "broker/topology/topology.h"
+#include "common/os/clock.h"
+
+struct job {
+    struct list link;
+    const struct message *message;
+    const char *reason;
+    struct text error;
+    void *token;
+    char *failure; /* NULL once confirmed. */
+};
+
+struct parker {
+    struct worker worker;
+    const struct queue_settings *queue;
+    parker_done_fn *done;
+    void *context;
+    atomic_bool patient;
+    struct publisher publisher; /* The thread's. */
+};
+
+/* rabbitmq-c has no deadline for a send, so a dead link would hold a large one for many minutes. */
+static void limit_stalls(const struct link *link)
+{
+#ifdef TCP_USER_TIMEOUT
+    const int64_t patience = 3 * LARGER(link->settings->heartbeat, 10 * SECOND) / MILLISECOND;
+    const unsigned milliseconds = (unsigned)SMALLER(patience, INT32_MAX);
+    setsockopt(amqp_get_sockfd(link->amqp), IPPROTO_TCP, TCP_USER_TIMEOUT, &milliseconds,
+               sizeof(milliseconds));
+#else
+    (void)link;
+#endif
+}
+
+static bool prepare(struct parker *parker, struct error *error)
+{
+    struct link *link = &parker->publisher.link;
+    struct queue_state state;
+    if (link->amqp != NULL)
+        return true;
+    if (!publisher_open(&parker->publisher, error))
+        return false;
+    limit_stalls(link);
+    return topology_dead_queue(link, parker->queue, true, &state, error);
+}
+
+static void add_header(struct buffer *attributes, const char *name, struct text value)
+{
+    attribute_append(attributes,
+                     (struct attribute){ATTRIBUTE_HEADER, text_of(name), JSON_STRING, value});
+}
+
+static bool send_job(struct parker *parker, const struct job *job, struct error *error)
+{
+    const struct message *message = job->message;
+    const struct queue_settings *queue = parker->queue;
+    struct buffer headers = {0}, time = {0};
+    clock_append_iso8601(&time, clock_wall());
+    add_header(&headers, PARKED_REASON, text_of(job->reason));
+    /* Some clients fail on a header that is not UTF-8, and the words may quote the message. */
+    add_header(&headers, PARKED_ERROR,
+               (struct text){job->error.data, text_utf8_prefix(job->error)});
+    add_header(&headers, PARKED_TIME, buffer_text(&time));
+    add_header(&headers, PARKED_QUEUE, text_of(queue->name));
+    add_header(&headers, PARKED_EXCHANGE,
+               message_attribute(message, ATTRIBUTE_ROUTE, TEXT("exchange")).value);
+    add_header(&headers, PARKED_ROUTING_KEY,
+               message_attribute(message, ATTRIBUTE_ROUTE, TEXT("routing_key")).value);
+    const struct outgoing outgoing = {
+        .exchange = queue->failure.dead_exchange != NULL ? queue->failure.dead_exchange : "",
+        .routing_key = text_of(queue->dead_queue),
+        .body = message_body(message),
+        .properties = message_properties(message),
+        .attributes = buffer_text(&headers),
+    };
+    const bool sent = publisher_send(&parker->publisher, &outgoing, error);
+    buffer_free(&headers);
+    buffer_free(&time);
+    return sent;
+}
+
+/* After a failure it connects afresh, which declares the queue again if it was deleted. */
+static void park_all(struct parker *parker, struct list *jobs)
+{
+    struct publisher *publisher = &parker->publisher;
+    struct error error;
+    publisher_begin_group(publisher);
+    publisher->deadline = clock_now() + publisher->link.settings->timeout;
+    bool good = prepare(parker, &error);
+    LIST_EACH (link, jobs)
+        good = good && send_job(parker, CONTAINER_OF(link, struct job, link), &error);
+    good = good && publisher_confirm(publisher, &error);
+
+    size_t position = 0;
+    LIST_EACH (link, jobs)
+        if (!publisher_confirmed(publisher, position++))
+            CONTAINER_OF(link, struct job, link)->failure = memory_string(error.text);
+    mailbox_post(&parker->worker.news, jobs);
+    if (!good)
+        publisher_close(publisher);
+}
+
+static void run_thread(void *context)
+{
+    struct parker *parker = context;
+    struct publisher *publisher = &parker->publisher;
+    struct list jobs;
+    struct error error;
+    list_init(&jobs);
+    for (;;) {
+        mailbox_take(&parker->worker.orders, &jobs);
+        if (atomic_load(&parker->worker.quitting))
+            break;
+        if (publisher->link.amqp != NULL && !publisher_poll(publisher, &error))
+            publisher_close(publisher);
+        if (list_is_empty(&jobs))
+            link_wait(&publisher->link, true, mailbox_fd(&parker->worker.orders));
+        else
+            park_all(parker, &jobs);
+    }
+    mailbox_post(&parker->worker.news, &jobs);
+    publisher_close(publisher);
+}
+
+static void take_jobs(struct parker *parker, struct mailbox *mailbox)
+{
+    struct list jobs;
+    list_init(&jobs);
+    mailbox_take(mailbox, &jobs);
+    for (struct list *link; (link = list_take(&jobs)) != NULL;) {
+        struct job *job = CONTAINER_OF(link, struct job, link);
+        if (!atomic_load(&parker->worker.quitting))
+            parker->done(parker->context, job->token, job->failure);
+        free(job->failure);
+        free(job);
+    }
+}
+
+static void on_news(void *context)
+{
+    struct parker *parker = context;
+    take_jobs(parker, &parker->worker.news);
+}
+
+struct parker *parker_create(struct event_base *loop, const struct broker_settings *broker,
+                             const struct queue_settings *queue, const struct log *log,
+                             parker_done_fn *done, void *context)
+{
+    struct parker *parker = memory_alloc(sizeof(*parker));
+    *parker = (struct parker){
+        .worker = {.run = run_thread, .on_news = on_news, .context = parker},
+        .queue = queue,
+        .done = done,
+        .context = context,
+        .patient = true,
+        .publisher = {.link = {broker, "bulkhop parker", .publishes = true},
+                      .log = log,
+                      .patient = &parker->patient},
+    };
+    worker_start(&parker->worker, loop);
+    return parker;
+}
+
+void parker_park(struct parker *parker, const struct message *message, const char *reason,
+                 struct text error, void *token)
+{
+    struct job *job = memory_alloc(sizeof(*job));
+    *job = (struct job){.message = message, .reason = reason, .error = error, .token = token};
+    mailbox_post_one(&parker->worker.orders, &job->link);
+}
+
+void parker_hurry(struct parker *parker, bool hurries)
+{
+    atomic_store(&parker->patient, !hurries);
+}
+
+void parker_quit(struct parker *parker)
+{
+    worker_quit(&parker->worker);
+}
+
+bool parker_destroy(struct parker *parker, int64_t deadline)
+{
+    if (!worker_join(&parker->worker, deadline))
+        return false;
+    take_jobs(parker, &parker->worker.orders);
+    take_jobs(parker, &parker->worker.news);
+    worker_free(&parker->worker);
+    free(parker);
+    return true;
+}

@@ -1,0 +1,26 @@
+/* Publishes messages to a dead-letter queue, on a thread and a connection of its own: an alarm
+ * blocks any connection that publishes, and would stop the consumer's acks. */
+#ifndef BROKER_PUBLISH_PARKER_H
+#define BROKER_PUBLISH_PARKER_H
+
+#include "model/message.h"
+#include "settings/settings.h"
+
+/* Called from the loop. `error` is NULL if the broker has confirmed the copy. */
+typedef void parker_done_fn(void *context, void *token, const char *error);
+
+/* The settings and the log must outlive it. It connects when first used. */
+struct parker *parker_create(struct event_base *loop, const struct broker_settings *broker,
+                             const struct queue_settings *queue, const struct log *log,
+                             parker_done_fn *done, void *context);
+/* `message` and `error` must stay good until `done`, or until the parker is destroyed. */
+void parker_park(struct parker *parker, const struct message *message, const char *reason,
+                 struct text error, void *token);
+/* It waits out any alarm, unless it hurries: then a parking fails after broker.timeout. */
+void parker_hurry(struct parker *parker, bool hurries);
+/* Begins to disconnect. `done` is not called again. */
+void parker_quit(struct parker *parker);
+/* After quitting. False, with nothing freed, if its thread is still stuck at `deadline`. */
+bool parker_destroy(struct parker *parker, int64_t deadline);
+
+#endif

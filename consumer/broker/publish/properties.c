@@ -1,0 +1,111 @@
+#include "broker/publish/properties.h"
+
+#include <stdlib.h>
+
+#include "broker/amqp/fields.h"
+
+/* CC would route further copies, and the counts belong to the queue that the message left. */
+#define NEVER_COPIED "CC BCC x-delivery-count x-acquired-count"
+/* For the frame's own bytes, and the headers that a queue adds on delivery. */
+#define FRAME_SLACK 256
+/* From JSON to AMQP: "1," in an array takes nine bytes. */
+#define MOST_GROWTH 5
+
+static size_t count_attributes(struct text attributes)
+{
+    size_t count = 0;
+    for (struct attribute attribute; attribute_next(&attributes, &attribute);)
+        count++;
+    return count;
+}
+
+static void copy_headers(const struct outgoing *outgoing, amqp_table_t from, amqp_table_t *to)
+{
+    for (int i = 0; i < from.num_entries; i++) {
+        const struct text name = text_of_bytes(from.entries[i].key);
+        if (!text_is_among(name, NEVER_COPIED) && !text_is_among(name, outgoing->without) &&
+            attribute_find(outgoing->attributes, ATTRIBUTE_HEADER, name).type == JSON_ABSENT)
+            to->entries[to->num_entries++] = from.entries[i];
+    }
+}
+
+static void set_attributes(struct text attributes, amqp_pool_t *pool,
+                           amqp_basic_properties_t *properties)
+{
+    amqp_table_t *headers = &properties->headers;
+    for (struct attribute attribute; attribute_next(&attributes, &attribute);) {
+        if (attribute.kind == ATTRIBUTE_PROPERTY)
+            fields_set_property(properties, attribute);
+        else if (attribute.kind == ATTRIBUTE_HEADER && !text_is_among(attribute.name, NEVER_COPIED))
+            headers->entries[headers->num_entries++] =
+                (amqp_table_entry_t){bytes_of_text(attribute.name),
+                                     fields_rich_value(attribute.type, attribute.value, pool)};
+    }
+}
+
+static void drop_largest(amqp_table_t *headers, int among, amqp_bytes_t scratch)
+{
+    int largest = 0;
+    size_t most = 0;
+    for (int i = 0; i < among; i++) {
+        size_t size = 0;
+        if (amqp_encode_table(scratch, &(amqp_table_t){1, &headers->entries[i]}, &size) < 0)
+            size = SIZE_MAX;
+        if (size > most) {
+            most = size;
+            largest = i;
+        }
+    }
+    headers->num_entries--;
+    memmove(&headers->entries[largest], &headers->entries[largest + 1],
+            (size_t)(headers->num_entries - largest) * sizeof(*headers->entries));
+}
+
+/* A message whose headers fill a frame could never be parked with more. Its body matters more, so
+ * the largest of the `copied` headers give way. */
+static bool fit(amqp_basic_properties_t *properties, int copied, size_t room, struct error *error)
+{
+    const amqp_bytes_t scratch = {room, memory_alloc(room)};
+    bool fits;
+    while (!(fits = amqp_encode_properties(AMQP_BASIC_CLASS, properties, scratch) >= 0) &&
+           copied > 0)
+        drop_largest(&properties->headers, copied--, scratch);
+    free(scratch.bytes);
+    return fits || FAIL(error, "the headers and properties are too large");
+}
+
+bool properties_build(const struct outgoing *outgoing, size_t frame_max, amqp_pool_t *pool,
+                      amqp_basic_properties_t *properties, struct error *error)
+{
+    void *decoded = &(amqp_basic_properties_t){0};
+    if (outgoing->properties.size > 0 &&
+        amqp_decode_properties(AMQP_BASIC_CLASS, pool, bytes_of_text(outgoing->properties),
+                               &decoded) < 0)
+        return FAIL(error, "the message's properties cannot be read");
+    *properties = *(amqp_basic_properties_t *)decoded;
+    const amqp_table_t own =
+        properties->_flags & AMQP_BASIC_HEADERS_FLAG ? properties->headers : amqp_empty_table;
+
+    const size_t most = (size_t)own.num_entries + count_attributes(outgoing->attributes) + 1;
+    properties->headers =
+        (amqp_table_t){0, memory_require(amqp_pool_alloc(pool, most * sizeof(amqp_table_entry_t)))};
+    copy_headers(outgoing, own, &properties->headers);
+    const int copied = properties->headers.num_entries;
+    set_attributes(outgoing->attributes, pool, properties);
+
+    /* The copy would expire, or the broker would refuse another user's name. */
+    properties->_flags &= ~(amqp_flags_t)(AMQP_BASIC_EXPIRATION_FLAG | AMQP_BASIC_USER_ID_FLAG |
+                                          AMQP_BASIC_HEADERS_FLAG);
+    properties->_flags |= AMQP_BASIC_DELIVERY_MODE_FLAG;
+    properties->_flags |= properties->headers.num_entries > 0 ? AMQP_BASIC_HEADERS_FLAG : 0;
+    properties->delivery_mode = AMQP_DELIVERY_PERSISTENT;
+
+    if (outgoing->priority != NULL) {
+        properties->_flags |= AMQP_BASIC_PRIORITY_FLAG;
+        properties->priority = *outgoing->priority;
+    }
+
+    const size_t room = frame_max - FRAME_SLACK;
+    return outgoing->properties.size + MOST_GROWTH * outgoing->attributes.size < room / 2 ||
+           fit(properties, copied, room, error);
+}

@@ -1,0 +1,89 @@
+#include "broker/topology/count.h"
+
+#include "broker/topology/leader.h"
+#include "common/os/clock.h"
+
+#define PAUSE (100 * MILLISECOND)
+#define POLL (10 * MILLISECOND)
+
+bool count_by_getting(struct link *link, const char *name, struct queue_state *state,
+                      struct error *error)
+{
+    if (!link_use_channel(link, CHANNEL_SPARE, error))
+        return false;
+    const amqp_rpc_reply_t reply =
+        amqp_basic_get(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(name), 0);
+    state->counted = link_check_reply(link, CHANNEL_SPARE, reply, error);
+    if (!state->counted)
+        return link->refusal == AMQP_RESOURCE_LOCKED;
+    if (reply.reply.id == AMQP_BASIC_GET_OK_METHOD)
+        state->ready = ((const amqp_basic_get_ok_t *)reply.reply.decoded)->message_count + 1;
+    return true;
+}
+
+/* It is never cancelled, which would let a standby pass a message that it had been given. */
+static bool subscribe(struct link *link, const char *name, struct error *error)
+{
+    amqp_table_entry_t priority = leader_spare_priority();
+    if (!link_use_channel(link, CHANNEL_SPARE, error))
+        return false;
+    amqp_basic_qos(link->amqp, CHANNEL_SPARE, 0, 1, 0);
+    if (!link_call_succeeded(link, CHANNEL_SPARE, error))
+        return false;
+    amqp_basic_consume(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(name), amqp_empty_bytes, 0, 0,
+                       0, (amqp_table_t){1, &priority});
+    return link_call_succeeded(link, CHANNEL_SPARE, error);
+}
+
+/* The queue counts us as a consumer for a moment longer, and not what we took as ready. */
+static bool leave(struct link *link, const char *name, struct error *error)
+{
+    struct queue_state state;
+    link_close_channel(link, CHANNEL_SPARE);
+    for (const int64_t deadline = clock_now() + 2 * PAUSE; topology_look(link, name, &state, error);
+         clock_sleep(POLL))
+        if (state.consumers == 0 || clock_now() >= deadline)
+            return true;
+    return false;
+}
+
+/* Makes a call that waits for the leader. The queue has just shown no message, so it rarely takes
+ * one. Without the right to read, or on a stream, there is no such call. */
+static bool hear_leader(struct link *link, const char *name, struct error *error)
+{
+    struct queue_state state = {0};
+    if (!count_by_getting(link, name, &state, error))
+        return link->refusal == AMQP_NOT_IMPLEMENTED
+                   ? link->amqp != NULL || link_connect(link, error)
+                   : link->refusal == AMQP_ACCESS_REFUSED || link->refusal == AMQP_NOT_FOUND;
+    if (state.counted && state.ready == 0)
+        return true;
+    return (state.counted || subscribe(link, name, error)) && leave(link, name, error);
+}
+
+/* A leader that is silent makes the look slow, but one that is dead does not. So a prompt 0 counts
+ * only just after the leader has answered another call. */
+static bool await_count(struct link *link, const char *name, struct queue_state *state,
+                        struct error *error)
+{
+    const int64_t deadline = clock_now() + link->settings->timeout;
+    for (bool heard = false; topology_look(link, name, state, error);) {
+        state->counted |= heard && state->prompt;
+        if (state->counted || state->hidden)
+            return true;
+        if (clock_now() >= deadline)
+            return FAIL(error, "its leader, or its node, does not answer");
+        heard = state->prompt;
+        if (heard && !hear_leader(link, name, error))
+            break;
+        clock_sleep(heard ? 0 : PAUSE);
+    }
+    return false;
+}
+
+bool count_queue(struct link *link, const char *name, struct queue_state *state,
+                 struct error *error)
+{
+    return await_count(link, name, state, error) ||
+           FAIL_IN(error, "cannot tell what the queue %s holds", name);
+}

@@ -1,0 +1,37 @@
+/* Calls to a queue's leader on a consumer's channel, which answers them in order with its acks.
+ *
+ * Any node answers most calls by itself, even one that is cut off. Subscribing and cancelling are
+ * different: a quorum queue commits them on a majority. But a spare consumer takes messages unless
+ * the queue has a single active one. The other way is to count: as we are subscribed, a count of
+ * no consumers shows that no leader gave it. */
+#ifndef BROKER_TOPOLOGY_LEADER_H
+#define BROKER_TOPOLOGY_LEADER_H
+
+#include "broker/amqp/link.h"
+
+#define SPARE_CONSUMER "bulkhop-spare"
+
+struct leader_call {
+    int64_t asked_at;
+    bool spare;  /* With a spare consumer. */
+    bool counts; /* With a count, which takes a right that the user may lack. */
+};
+
+struct leader_answer {
+    int64_t asked_at;
+    bool heard; /* The leader answered. With neither way open, the channel's answer has to do. */
+    bool committed; /* And so did a majority, after all that the channel had sent it. */
+    bool empty;     /* No message is ready, as far as the answer shows. */
+};
+
+/* A consumer's argument, which ranks it below any real one. */
+amqp_table_entry_t leader_spare_priority(void);
+
+/* On the main channel, one at a time. */
+bool leader_call(struct link *link, const struct queue_settings *queue,
+                 const struct leader_call *call, struct error *error);
+/* False if the method is not that call's reply. */
+bool leader_read_answer(const struct leader_call *call, amqp_method_t method,
+                        struct leader_answer *answer);
+
+#endif

@@ -1,0 +1,112 @@
+#include "broker/topology/shards.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "broker/amqp/fields.h"
+
+struct hash_name {
+    char text[256];
+};
+
+static struct hash_name name_hash(const struct queue_settings *queue)
+{
+    struct hash_name name;
+    snprintf(name.text, sizeof(name.text), "%s.shards", queue->group);
+    return name;
+}
+
+/* The exchange is declared after all its queues, so it is looked for first. */
+bool shards_check(struct link *link, const struct queue_settings *queue, struct error *error)
+{
+    const struct hash_name hash = name_hash(queue);
+    struct queue_state state;
+    enum presence presence;
+    if (queue->shards > 1 && link->product.hashes_by_x_hash_on &&
+        strcmp(queue->shard_by, "message_id") == 0)
+        return FAIL(error, "%s cannot hash by message_id; shard by routing_key or a header",
+                    link->product.shown);
+    if (strlen(hash.text) <= strlen(queue->group) + strlen("shards"))
+        return true; /* The name is too long to have had shards. */
+    if (!topology_find_exchange(link, hash.text, &presence, error))
+        return false;
+    const bool has_hash = presence == PRESENCE_FOUND;
+    if (!topology_look(link, has_hash ? queue->name : queue->group, &state, error))
+        return false;
+    if (has_hash && !state.exists)
+        return FAIL(error,
+                    "%s has another number of shards on the broker; to change it, drain "
+                    "them, and delete them and the exchange %s",
+                    queue->group, hash.text);
+    return has_hash || queue->shards == 1 || !state.exists || state.hidden ||
+           FAIL(error, "%s exists without shards; to add them, drain and delete it", queue->group);
+}
+
+static bool declare_hash(struct link *link, const struct queue_settings *queue, const char *name,
+                         struct error *error)
+{
+    struct text by = text_of(queue->shard_by);
+    const bool by_header = text_starts_with(by, "header.");
+    if (by_header)
+        text_cut(&by, '.');
+    const char *how = link->product.hashes_by_x_hash_on ? "x-hash-on"
+                      : by_header                       ? "hash-header"
+                                                        : "hash-property";
+    amqp_table_entry_t argument = {amqp_cstring_bytes(how), fields_value(JSON_STRING, by)};
+    const amqp_table_t arguments = {strcmp(queue->shard_by, "routing_key") != 0, &argument};
+    return topology_ensure_exchange(link, name, "x-consistent-hash", arguments, error) ||
+           FAIL_IN(error, "shards need the plugin rabbitmq_consistent_hash_exchange");
+}
+
+static bool bind_hash(struct link *link, const struct queue_settings *queue, const char *name,
+                      struct error *error)
+{
+    const struct strings keys = topology_binding_keys(queue, true);
+    for (size_t i = 0; i < keys.count; i++) {
+        amqp_exchange_bind(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(name),
+                           amqp_cstring_bytes(queue->exchange), amqp_cstring_bytes(keys.items[i]),
+                           amqp_empty_table);
+        if (!link_call_succeeded(link, CHANNEL_SPARE, error))
+            return FAIL_IN(error, "cannot bind %s to %s", name, queue->exchange);
+    }
+    return true;
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+/* The ring follows the order of binding, until a restart rebuilds it in the order of the names:
+ * 0, 1, 10, 11, 2. Binding again changes nothing, so shards that exist keep their ring. */
+static bool bind_shards(struct link *link, const struct queue_settings *queue, const char *hash,
+                        struct error *error)
+{
+    const size_t count = (size_t)queue->shards;
+    const char **names = memory_zeroed(count, sizeof(*names));
+    for (size_t i = 0; i < count; i++)
+        names[i] = queue->first_shard[i].name;
+    qsort(names, count, sizeof(*names), compare_names);
+    bool good = true;
+    for (size_t i = 0; good && i < count; i++)
+        good = topology_bind(link, names[i], hash, "1", error);
+    free(names);
+    return good;
+}
+
+/* No message flows until every shard is bound, as each new binding moves keys between them. */
+bool shards_declare(struct link *link, const struct queue_settings *queue, struct error *error)
+{
+    const struct hash_name hash = name_hash(queue);
+    const struct queue_settings *shards = queue->first_shard;
+    struct queue_state state;
+    for (int64_t i = 0; i < queue->shards; i++)
+        if (!topology_look(link, shards[i].name, &state, error) ||
+            (!state.exists && !topology_declare(link, &shards[i], error)))
+            return false;
+    return declare_hash(link, queue, hash.text, error) &&
+           bind_shards(link, queue, hash.text, error) &&
+           topology_ensure_exchange(link, queue->exchange, queue->exchange_type, amqp_empty_table,
+                                    error) &&
+           bind_hash(link, queue, hash.text, error);
+}

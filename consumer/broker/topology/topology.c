@@ -1,0 +1,328 @@
+#include "broker/topology/topology.h"
+
+#include <stdlib.h>
+
+#include "broker/amqp/fields.h"
+#include "broker/topology/shards.h"
+#include "common/os/clock.h"
+
+/* A negative limit would mean none, but then a nack sends messages to the back of the queue. */
+#define UNREACHABLE_LIMIT "1000000000"
+/* The broker waits 250 ms for the counts of a quorum queue's leader. */
+#define PROMPT_ANSWER (200 * MILLISECOND)
+
+/* A queue as bulkhop declares it. Users have such queues: a change here makes them foreign. */
+struct design {
+    const char *name;
+    enum queue_type type;
+    bool single_consumer;
+    struct pairs extra;
+    bool usual_limit; /* Only for recognising the queues of others. */
+};
+
+static const struct pair *find_pair(struct pairs pairs, const char *name)
+{
+    for (size_t i = 0; i < pairs.count; i++)
+        if (strcmp(pairs.items[i].name, name) == 0)
+            return &pairs.items[i];
+    return NULL;
+}
+
+static void add_argument(amqp_table_t *table, const struct pair *pair)
+{
+    table->entries[table->num_entries++] = (amqp_table_entry_t){
+        amqp_cstring_bytes(pair->name), fields_value(pair->type, text_of(pair->value))};
+}
+
+static bool declare_queue(struct link *link, const struct design *design, struct error *error)
+{
+    const bool quorum = design->type == QUEUE_QUORUM;
+    const struct pair usual[] = {
+        {"x-queue-type", quorum ? "quorum" : "classic", JSON_STRING},
+        {"x-delivery-limit", quorum && !design->usual_limit ? UNREACHABLE_LIMIT : NULL,
+         JSON_NUMBER},
+        {"x-single-active-consumer", design->single_consumer ? "true" : NULL, JSON_BOOLEAN},
+    };
+    if (!link_use_channel(link, CHANNEL_SPARE, error))
+        return false;
+    amqp_table_t arguments = {
+        0, memory_zeroed(COUNT_OF(usual) + design->extra.count, sizeof(amqp_table_entry_t))};
+    for (size_t i = 0; i < COUNT_OF(usual); i++)
+        if (usual[i].value != NULL && find_pair(design->extra, usual[i].name) == NULL)
+            add_argument(&arguments, &usual[i]);
+    for (size_t i = 0; i < design->extra.count; i++)
+        add_argument(&arguments, &design->extra.items[i]);
+    amqp_queue_declare(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(design->name), 0, 1, 0, 0,
+                       arguments);
+    free(arguments.entries);
+    return link_call_succeeded(link, CHANNEL_SPARE, error);
+}
+
+/* RabbitMQ also says NOT_FOUND of a classic queue whose node is down. Only its words differ. */
+static bool is_out_of_reach(const struct error *error)
+{
+    static const char *const signs[] = {" is down or inaccessible", " is stopped by supervisor",
+                                        " has crashed and ", " - failed to perform operation "};
+    for (size_t i = 0; i < COUNT_OF(signs); i++)
+        if (strstr(error->text, signs[i]) != NULL)
+            return true;
+    return false;
+}
+
+bool topology_look(struct link *link, const char *name, struct queue_state *state,
+                   struct error *error)
+{
+    *state = (struct queue_state){.exists = true};
+    if (!link_use_channel(link, CHANNEL_SPARE, error))
+        return false;
+    const int64_t asked_at = clock_now();
+    const amqp_queue_declare_ok_t *answer = amqp_queue_declare(
+        link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(name), 1, 0, 0, 0, amqp_empty_table);
+    if (link_call_succeeded(link, CHANNEL_SPARE, error)) {
+        state->ready = answer->message_count;
+        state->consumers = answer->consumer_count;
+        state->counted = state->ready > 0 || state->consumers > 0;
+        state->prompt = clock_now() - asked_at < link->round_trip + PROMPT_ANSWER;
+        return true;
+    }
+    state->hidden = link->refusal == AMQP_ACCESS_REFUSED;
+    if (link->refusal != AMQP_NOT_FOUND)
+        return state->hidden;
+    state->exists = is_out_of_reach(error);
+    state->counted = !state->exists;
+    return true;
+}
+
+static enum queue_kind kind_of(const struct design *design)
+{
+    const struct pair *type = find_pair(design->extra, "x-queue-type");
+    const struct pair *single = find_pair(design->extra, "x-single-active-consumer");
+    if (type != NULL && strcmp(type->value, "stream") == 0)
+        return KIND_STREAM;
+    if (type != NULL ? strcmp(type->value, "quorum") != 0 : design->type != QUEUE_QUORUM)
+        return KIND_CLASSIC;
+    return (single != NULL ? strcmp(single->value, "true") == 0 : design->single_consumer)
+               ? KIND_SINGLE_ACTIVE_QUORUM
+               : KIND_SHARED_QUORUM;
+}
+
+/* AMQP cannot read a queue's arguments, but declaring it again fails unless they are the same. */
+static bool matches(struct link *link, const struct design *design, struct queue_state *state)
+{
+    struct error error;
+    if (!declare_queue(link, design, &error))
+        return false;
+    state->kind = kind_of(design);
+    return true;
+}
+
+static bool differs(const struct link *link)
+{
+    return link->refusal == AMQP_PRECONDITION_FAILED;
+}
+
+static void recognise(struct link *link, struct design design, struct queue_state *state)
+{
+    state->own = matches(link, &design, state);
+    if (state->own || !differs(link))
+        return;
+    /* It may date from before queue.ordered was changed. */
+    design.single_consumer = !design.single_consumer;
+    if (matches(link, &design, state)) {
+        if (find_pair(design.extra, "x-delivery-limit") == NULL)
+            state->delivery_limit = 0;
+        return;
+    }
+    /* Or it may be someone else's, whatever queue.type says. */
+    struct design single = {design.name, QUEUE_QUORUM, true, design.extra, .usual_limit = true};
+    if (differs(link) && !matches(link, &single, state) && design.type != QUEUE_QUORUM) {
+        single.usual_limit = false;
+        matches(link, &single, state);
+    }
+}
+
+static uint32_t declared_limit(const struct design *design)
+{
+    const struct pair *given = find_pair(design->extra, "x-delivery-limit");
+    int64_t limit;
+    if (given == NULL || !text_to_integer(text_of(given->value), &limit) || limit < 0)
+        return 0;
+    return limit == 0 ? 1 : (uint32_t)SMALLER(limit, INT32_MAX);
+}
+
+static bool settle_queue(struct link *link, const struct design *design, bool declare,
+                         struct queue_state *state, struct error *error)
+{
+    if (state->exists && !state->hidden)
+        recognise(link, *design, state);
+    if (link->amqp == NULL)
+        return FAIL(error, "the connection to the broker is lost");
+    if (!state->exists && declare) {
+        if (!declare_queue(link, design, error))
+            return FAIL_IN(error, "cannot declare the queue %s", design->name);
+        state->exists = state->own = true;
+        state->kind = kind_of(design);
+    }
+    if (state->own)
+        state->delivery_limit = declared_limit(design);
+    return true;
+}
+
+bool topology_find_exchange(struct link *link, const char *name, enum presence *presence,
+                            struct error *error)
+{
+    if (!link_use_channel(link, CHANNEL_SPARE, error))
+        return false;
+    amqp_exchange_declare(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(name),
+                          amqp_cstring_bytes("topic"), 1, 0, 0, 0, amqp_empty_table);
+    *presence = link_call_succeeded(link, CHANNEL_SPARE, error) ? PRESENCE_FOUND
+                : link->refusal == AMQP_ACCESS_REFUSED          ? PRESENCE_HIDDEN
+                                                                : PRESENCE_MISSING;
+    return *presence != PRESENCE_MISSING || link->refusal == AMQP_NOT_FOUND;
+}
+
+bool topology_ensure_exchange(struct link *link, const char *name, const char *type,
+                              amqp_table_t arguments, struct error *error)
+{
+    enum presence presence;
+    if (!topology_find_exchange(link, name, &presence, error) ||
+        !link_use_channel(link, CHANNEL_SPARE, error))
+        return false;
+    if (presence != PRESENCE_MISSING)
+        return true;
+    amqp_exchange_declare(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(name),
+                          amqp_cstring_bytes(type), 0, 1, 0, 0, arguments);
+    return link_call_succeeded(link, CHANNEL_SPARE, error) ||
+           FAIL_IN(error, "cannot declare the exchange %s", name);
+}
+
+bool topology_bind(struct link *link, const char *queue, const char *exchange, const char *key,
+                   struct error *error)
+{
+    if (!link_use_channel(link, CHANNEL_SPARE, error))
+        return false;
+    amqp_queue_bind(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(queue),
+                    amqp_cstring_bytes(exchange), amqp_cstring_bytes(key), amqp_empty_table);
+    return link_call_succeeded(link, CHANNEL_SPARE, error) ||
+           FAIL_IN(error, "cannot bind %s to %s", queue, exchange);
+}
+
+bool topology_unbind(struct link *link, const char *queue, const char *exchange, const char *key,
+                     struct error *error)
+{
+    if (!link_use_channel(link, CHANNEL_SPARE, error))
+        return false;
+    amqp_queue_unbind(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(queue),
+                      amqp_cstring_bytes(exchange), amqp_cstring_bytes(key), amqp_empty_table);
+    return link_call_succeeded(link, CHANNEL_SPARE, error) ||
+           FAIL_IN(error, "cannot unbind %s from %s", queue, exchange);
+}
+
+/* Someone else's queue has the bindings that they chose, and is not widened unasked. */
+struct strings topology_binding_keys(const struct queue_settings *queue, bool own)
+{
+    static const char *everything[] = {"#"};
+    return queue->bindings.count == 0 && own ? (struct strings){everything, 1} : queue->bindings;
+}
+
+static bool ensure_bindings(struct link *link, const struct queue_settings *queue, bool own,
+                            struct error *error)
+{
+    const struct strings keys = topology_binding_keys(queue, own);
+    if (!topology_ensure_exchange(link, queue->exchange, queue->exchange_type, amqp_empty_table,
+                                  error))
+        return false;
+    for (size_t i = 0; i < keys.count; i++)
+        if (!topology_bind(link, queue->name, queue->exchange, keys.items[i], error))
+            return false;
+    return true;
+}
+
+static struct design design_of(const struct queue_settings *queue)
+{
+    return (struct design){queue->name, queue->type, queue->ordered, queue->arguments, false};
+}
+
+bool topology_declare(struct link *link, const struct queue_settings *queue, struct error *error)
+{
+    const struct design design = design_of(queue);
+    return declare_queue(link, &design, error) ||
+           FAIL_IN(error, "cannot declare the queue %s", queue->name);
+}
+
+bool topology_queue(struct link *link, const struct queue_settings *queue, bool declare,
+                    struct queue_state *state, struct error *error)
+{
+    const struct design design = design_of(queue);
+    if (!topology_look(link, queue->name, state, error))
+        return false;
+    state->delivery_limit = (uint32_t)queue->delivery_limit;
+    if (!state->exists && !shards_check(link, queue, error))
+        return false;
+    if (!link->settings->declare)
+        return state->exists || !declare ||
+               FAIL(error, "the queue %s does not exist, and broker.declare is false", queue->name);
+    if (!settle_queue(link, &design, declare, state, error))
+        return false;
+    if (!declare || queue->exchange == NULL)
+        return true;
+    return queue->shards > 1 ? shards_declare(link, queue, error)
+                             : ensure_bindings(link, queue, state->own, error);
+}
+
+/* Only a stream takes an offset. A consumer at its end takes nothing from anyone. */
+static bool takes_offset(struct link *link, const char *name, struct error *error)
+{
+    amqp_table_entry_t offset = {amqp_cstring_bytes(STREAM_OFFSET_HEADER),
+                                 fields_value(JSON_STRING, TEXT("next"))};
+    if (!link_use_channel(link, CHANNEL_SPARE, error))
+        return false;
+    amqp_basic_qos(link->amqp, CHANNEL_SPARE, 0, 1, 0);
+    if (!link_call_succeeded(link, CHANNEL_SPARE, error))
+        return false;
+    amqp_basic_consume(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(name), amqp_empty_bytes, 0, 0,
+                       0, (amqp_table_t){1, &offset});
+    if (!link_call_succeeded(link, CHANNEL_SPARE, error))
+        return false;
+    link_close_channel(link, CHANNEL_SPARE);
+    return true;
+}
+
+bool topology_refuse_stream(struct link *link, const char *name, struct queue_state *state,
+                            struct error *error)
+{
+    if (state->exists && state->kind == KIND_UNKNOWN && link->product.checks_arguments &&
+        takes_offset(link, name, error))
+        state->kind = KIND_STREAM;
+    if (state->kind != KIND_STREAM)
+        return link->amqp != NULL;
+    return FAIL(error,
+                "%s is a stream, which keeps no place for its consumer, so messages would be "
+                "skipped; bind a quorum or classic queue beside it, and load what it holds with "
+                "'bulkhop reindex run --from stream:%s'",
+                name, name);
+}
+
+bool topology_delete(struct link *link, const char *name, struct error *error)
+{
+    if (!link_use_channel(link, CHANNEL_SPARE, error))
+        return false;
+    amqp_queue_delete(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(name), 0, 0);
+    return link_call_succeeded(link, CHANNEL_SPARE, error) ||
+           FAIL_IN(error, "cannot delete the queue %s", name);
+}
+
+bool topology_dead_queue(struct link *link, const struct queue_settings *queue, bool declare,
+                         struct queue_state *state, struct error *error)
+{
+    const struct design design = {.name = queue->dead_queue, .type = queue->type};
+    const bool ready_made = queue->failure.dead_queue != NULL ||
+                            queue->failure.dead_exchange != NULL || !link->settings->declare;
+    if (!topology_look(link, queue->dead_queue, state, error))
+        return false;
+    state->delivery_limit = (uint32_t)queue->delivery_limit;
+    if (!ready_made)
+        return settle_queue(link, &design, declare, state, error);
+    return state->exists || !declare || queue->failure.dead_exchange != NULL ||
+           FAIL(error, "the dead-letter queue %s does not exist", queue->dead_queue);
+}

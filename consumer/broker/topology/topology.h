@@ -1,0 +1,54 @@
+/* Looking at queues, and declaring what is missing. All of it uses the spare channel. */
+#ifndef BROKER_TOPOLOGY_TOPOLOGY_H
+#define BROKER_TOPOLOGY_TOPOLOGY_H
+
+#include "broker/amqp/link.h"
+
+enum presence {
+    PRESENCE_MISSING,
+    PRESENCE_FOUND,
+    PRESENCE_HIDDEN, /* The user may not look. */
+};
+
+struct queue_state {
+    bool exists;
+    bool hidden;  /* The user may not look at it. It is taken to exist. */
+    bool prompt;  /* The answer came too soon for the broker to have given up on the leader. */
+    bool counted; /* The two counts are the leader's. One that is out of reach gives 0 and 0. */
+    uint32_t ready, consumers;
+    bool own; /* It is as bulkhop would declare it. */
+    enum queue_kind kind;
+    uint32_t delivery_limit; /* 0 if it never drops a message. */
+};
+
+/* Fills in `state` as far as the counts. count.h is for acting on those. */
+bool topology_look(struct link *link, const char *name, struct queue_state *state,
+                   struct error *error);
+bool topology_find_exchange(struct link *link, const char *name, enum presence *presence,
+                            struct error *error);
+/* The keys with which the queue is to be bound to its exchange. */
+struct strings topology_binding_keys(const struct queue_settings *queue, bool own);
+
+/* The single steps. */
+bool topology_declare(struct link *link, const struct queue_settings *queue, struct error *error);
+bool topology_ensure_exchange(struct link *link, const char *name, const char *type,
+                              amqp_table_t arguments, struct error *error);
+bool topology_bind(struct link *link, const char *queue, const char *exchange, const char *key,
+                   struct error *error);
+bool topology_unbind(struct link *link, const char *queue, const char *exchange, const char *key,
+                     struct error *error);
+/* A missing queue is no failure. */
+bool topology_delete(struct link *link, const char *name, struct error *error);
+/* Fails if a queue that exists is a stream, which keeps no place for a consumer. `state->kind`
+ * then says so. */
+bool topology_refuse_stream(struct link *link, const char *name, struct queue_state *state,
+                            struct error *error);
+
+/* These fill in all of `state`. With `declare`, they make what is missing, and fail if they cannot;
+ * without, they change nothing. broker.declare = false overrules it. */
+bool topology_queue(struct link *link, const struct queue_settings *queue, bool declare,
+                    struct queue_state *state, struct error *error);
+bool topology_dead_queue(struct link *link, const struct queue_settings *queue, bool declare,
+                         struct queue_state *state, struct error *error);
+
+#endif

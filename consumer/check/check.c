@@ -1,0 +1,18 @@
+#include "check/check.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+void checkup_report(struct checkup *checkup, enum finding finding, const char *format, ...)
+{
+    static const char *const labels[] = {
+        [FINDING_FINE] = "ok", [FINDING_WARNING] = "warn", [FINDING_PROBLEM] = "FAIL"};
+    struct buffer line = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vformat(&line, format, arguments);
+    va_end(arguments);
+    printf("%-4s %s\n", labels[finding], buffer_string(&line));
+    buffer_free(&line);
+    checkup->problems += finding == FINDING_PROBLEM;
+}

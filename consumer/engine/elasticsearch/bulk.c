@@ -1,0 +1,71 @@
+/* Elasticsearch and OpenSearch: one _bulk request a job. */
+#include "engine/elasticsearch/bulk.h"
+#include "common/json/write.h"
+#include "engine/sink_call.h"
+
+/* The least that tells which item is which, and what became of it. */
+#define BULK_PATH                                                                                  \
+    "/_bulk?filter_path=error,errors,items.*._id,items.*.status,items.*.result,"                   \
+    "items.*.failure_store,items.*.error"
+
+static void encode_action(const struct operation *operation, struct buffer *body)
+{
+    buffer_append(body, TEXT("{\""));
+    buffer_append(body, text_of(operation_name(operation->kind)));
+    buffer_append(body, TEXT("\":{\"_index\":"));
+    json_write_string(body, operation->index);
+    if (operation->id.size > 0) {
+        buffer_append(body, TEXT(",\"_id\":"));
+        json_write_string(body, operation->id);
+    }
+    if (operation->routing.size > 0)
+        json_write_string_member(body, "routing", operation->routing);
+    if (operation->pipeline.size > 0 && operation->kind != OPERATION_DELETE)
+        json_write_string_member(body, "pipeline", operation->pipeline);
+    if (operation->versioned) {
+        buffer_append(body, TEXT(",\"version_type\":\"external_gte\",\"version\":"));
+        buffer_append_integer(body, operation->version);
+    }
+    buffer_append(body, TEXT("}}\n"));
+}
+
+void bulk_encode(const struct sink_job *job, struct buffer *body)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < job->count; i++)
+        size += operation_bytes(job->operations[i]);
+    buffer_reserve(body, size);
+
+    for (size_t i = 0; i < job->count; i++) {
+        const struct operation *operation = job->operations[i];
+        const bool is_update = operation->kind == OPERATION_UPDATE;
+        encode_action(operation, body);
+        if (operation->kind == OPERATION_DELETE)
+            continue;
+        if (is_update)
+            buffer_append(body, TEXT("{\"doc_as_upsert\":true,\"doc\":"));
+        json_write_one_line(body, operation->document);
+        buffer_append(body, is_update ? TEXT("}\n") : TEXT("\n"));
+    }
+}
+
+static void on_reply(void *context, const struct http_reply *reply)
+{
+    struct call *call = context;
+    bulk_judge(&call->job, reply, call->verdicts, &call->arena);
+    call_finish(call);
+}
+
+static void write_bulk(struct call *call)
+{
+    struct buffer body = {0};
+    bulk_encode(&call->job, &body);
+    call_write(call, (struct client_request){"POST", BULK_PATH, "application/x-ndjson", &body,
+                                             .done = on_reply});
+}
+
+const struct backend elasticsearch_backend = {
+    .greeting_path = "/",
+    .greeting_may_be_forbidden = true, /* That path needs a cluster-wide right. */
+    .write = write_bulk,
+};

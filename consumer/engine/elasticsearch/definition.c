@@ -1,0 +1,149 @@
+#include "engine/elasticsearch/definition.h"
+
+#include "common/json/edit.h"
+#include "common/json/scan.h"
+#include "common/json/write.h"
+
+#define PARTS "settings mappings aliases"
+
+/* These belong to one index, and either cannot be set or should not be inherited. */
+#define OWN_SETTINGS                                                                               \
+    "uuid creation_date* provided_name version.* history.uuid blocks.* resize.* shrink.* "         \
+    "routing.allocation.initial_recovery.* verified_* frozen remote_store.* "                      \
+    "lifecycle.indexing_complete"
+
+struct members {
+    size_t count;
+    struct text key, value; /* Of the last. */
+    struct text stranger;   /* A key that is none of PARTS. */
+};
+
+static void note_member(void *context, const struct json_step *path, size_t depth,
+                        struct json_value value)
+{
+    struct members *members = context;
+    struct buffer scratch = {0};
+    if (depth != 1)
+        return;
+    members->count++;
+    members->key = path[0].key;
+    members->value = value.raw;
+    if (members->key.size > 0 && !text_is_among(json_unquote(members->key, &scratch), PARTS))
+        members->stranger = members->key;
+    buffer_free(&scratch);
+}
+
+static struct members list_members(struct text object)
+{
+    struct members members = {0};
+    json_scan(object, &(struct json_scan){note_member, &members, .depth = 1}, NULL);
+    return members;
+}
+
+size_t definition_unwrap(struct text reply, struct text *quoted_name, struct text *description)
+{
+    const struct members members = list_members(reply);
+    *quoted_name = members.key;
+    *description = members.value;
+    return members.count;
+}
+
+static bool is_own_setting(struct text name)
+{
+    for (struct text patterns = TEXT(OWN_SETTINGS); patterns.size > 0;)
+        if (text_matches(name, text_cut(&patterns, ' ')))
+            return true;
+    return false;
+}
+
+/* Settings may be nested or dotted, with or without "index.". They come out dotted. */
+static void copy_setting(void *out, const struct json_step *path, size_t depth,
+                         struct json_value value)
+{
+    struct buffer name = {0}, scratch = {0};
+    bool is_setting = depth > 0 && value.type != JSON_OBJECT;
+    for (size_t i = 0; is_setting && i < depth; i++) {
+        is_setting = path[i].key.size > 0;
+        buffer_append(&name, i > 0 ? TEXT(".") : TEXT(""));
+        buffer_append(&name, is_setting ? json_unquote(path[i].key, &scratch) : TEXT(""));
+    }
+    struct text bare = buffer_text(&name);
+    if (text_starts_with(bare, "index."))
+        text_cut(&bare, '.');
+    if (is_setting && !is_own_setting(bare)) {
+        json_write_key(out, buffer_text(&name));
+        buffer_append(out, value.raw);
+    }
+    buffer_free(&name);
+    buffer_free(&scratch);
+}
+
+static struct text choose_part(struct text given, struct text old, const char *part)
+{
+    const struct json_value own = json_member(given, part), inherited = json_member(old, part);
+    return own.type != JSON_ABSENT         ? own.raw
+           : inherited.type != JSON_ABSENT ? inherited.raw
+                                           : TEXT("{}");
+}
+
+bool definition_write(struct text given, struct text old, struct buffer *out, struct error *error)
+{
+    const struct members members = list_members(given);
+    const struct members inner = list_members(members.value);
+    if (members.count == 1 && members.stranger.size > 0 && inner.count > 0 &&
+        inner.stranger.size == 0)
+        given = members.value; /* It was saved from GET /NAME. */
+    else if (members.stranger.size > 0)
+        return FAIL(error, "the definition may have \"settings\" and \"mappings\", but not %.*s",
+                    TEXT_ARGS(members.stranger));
+    buffer_append(out, TEXT("{\"settings\":{"));
+    json_scan(choose_part(given, old, "settings"),
+              &(struct json_scan){copy_setting, out, .depth = JSON_MAX_DEPTH}, NULL);
+    buffer_append_byte(out, '}');
+    json_write_raw_member(out, "mappings", choose_part(given, old, "mappings"));
+    buffer_append_byte(out, '}');
+    return true;
+}
+
+struct move {
+    const char *from, *to;
+    struct buffer *actions;
+};
+
+static void begin_action(struct buffer *out, const char *verb, const char *index, struct text alias)
+{
+    json_write_separator(out);
+    buffer_format(out, "{\"%s\":{", verb);
+    json_write_string_member(out, "index", text_of(index));
+    json_write_raw_member(out, "alias", alias);
+}
+
+static bool keep_all(const void *context, struct text key, struct json_value value)
+{
+    (void)context, (void)key, (void)value;
+    return true;
+}
+
+static void move_alias(void *context, const struct json_step *path, size_t depth,
+                       struct json_value value)
+{
+    const struct move *move = context;
+    if (depth == 1 && move->from != NULL) {
+        /* Without must_exist, an alias that has moved meanwhile would end up on two indexes. */
+        begin_action(move->actions, "remove", move->from, path[0].key);
+        buffer_append(move->actions, TEXT(",\"must_exist\":true}}"));
+    }
+    if (depth == 1 && move->to != NULL) {
+        begin_action(move->actions, "add", move->to, path[0].key);
+        json_copy_members(move->actions, value.raw, keep_all, NULL);
+        buffer_append(move->actions, TEXT("}}"));
+    }
+}
+
+void definition_move_aliases(struct text description, const char *from, const char *to,
+                             struct buffer *actions)
+{
+    struct move move = {from, to, actions};
+    json_scan(json_member(description, "aliases").raw,
+              &(struct json_scan){move_alias, &move, .depth = 1}, NULL);
+}

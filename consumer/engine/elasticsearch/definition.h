@@ -1,0 +1,21 @@
+/* Elasticsearch's description of an index, and the request bodies that are made from it. No I/O. */
+#ifndef ENGINE_ELASTICSEARCH_DEFINITION_H
+#define ENGINE_ELASTICSEARCH_DEFINITION_H
+
+#include "common/base/buffer.h"
+#include "common/base/error.h"
+#include "common/json/value.h"
+
+/* What `GET /NAME` answers has a member for each index. Returns how many, and the last. */
+size_t definition_unwrap(struct text reply, struct text *quoted_name, struct text *description);
+
+/* The body that creates an index: `given`'s settings and mappings, each or else `old`'s. Aliases,
+ * blocks and what the engine assigns are left out. Either may be empty. */
+bool definition_write(struct text given, struct text old, struct buffer *out, struct error *error);
+
+/* Appends actions for each alias in `description`: remove it from `from`, and add it, as it was, to
+ * `to`. Either may be NULL. */
+void definition_move_aliases(struct text description, const char *from, const char *to,
+                             struct buffer *actions);
+
+#endif

@@ -1,0 +1,155 @@
+/* Elasticsearch and OpenSearch: an index's settings for a load and after it, and its shards. */
+#include <inttypes.h>
+
+#include "common/json/scan.h"
+#include "common/json/write.h"
+#include "engine/catalog.h"
+#include "engine/elasticsearch/definition.h"
+
+static bool put_settings(struct catalog *catalog, const char *name, struct text settings,
+                         struct error *error)
+{
+    return catalog_ask(catalog, "PUT", catalog_path(catalog, "/", name, "/_settings"), settings,
+                       error);
+}
+
+/* Only null takes a setting away again, and it means the built-in default, not the last value. */
+static bool tune(struct catalog *catalog, const char *name, bool async_translog, const char **usual,
+                 struct error *error)
+{
+    const char *const tuned[][2] = {
+        {"index.refresh_interval", "-1"},
+        {"index.number_of_replicas", "0"},
+        {"index.auto_expand_replicas", "false"},
+        {"index.translog.durability", async_translog ? "async" : "request"},
+    };
+    struct index_look index;
+    if (!catalog->calls->look(catalog, name, &index, error))
+        return false;
+    const struct text settings = json_member(index.description, "settings").raw;
+    struct buffer before = {0}, after = {0};
+    buffer_append_byte(&before, '{');
+    buffer_append_byte(&after, '{');
+    for (size_t i = 0; i < COUNT_OF(tuned); i++) {
+        const struct json_value value = json_member(settings, tuned[i][0]);
+        json_write_raw_member(&before, tuned[i][0],
+                              value.type != JSON_ABSENT ? value.raw : TEXT("null"));
+        json_write_string_member(&after, tuned[i][0], text_of(tuned[i][1]));
+    }
+    *usual = arena_format(&catalog->arena, "%s}", buffer_string(&before));
+    buffer_append_byte(&after, '}');
+    const bool good = put_settings(catalog, name, buffer_text(&after), error);
+    buffer_free(&before);
+    buffer_free(&after);
+    return good;
+}
+
+static bool restore(struct catalog *catalog, const char *name, const char *usual,
+                    struct error *error)
+{
+    return put_settings(catalog, name, text_of(usual), error) &&
+           catalog_ask(catalog, "POST", catalog_path(catalog, "/", name, "/_flush"), TEXT(""),
+                       error) &&
+           (text_is(json_member(catalog_member(catalog, "_shards").raw, "failed").raw, "0") ||
+            FAIL(error, "some shards of %s could not be flushed", name));
+}
+
+static void add_start_time(void *sum, const struct json_step *path, size_t depth,
+                           struct json_value shard)
+{
+    (void)path;
+    if (depth == 3 && text_is(json_member(shard.raw, "primary").raw, "true"))
+        *(uint64_t *)sum += text_hash(json_member(shard.raw, "start_time_in_millis").raw, 0);
+}
+
+static bool read_uptime(struct catalog *catalog, const char *name, const char **uptime,
+                        struct error *error)
+{
+    uint64_t sum = 0;
+    if (!catalog_ask(catalog, "GET", catalog_path(catalog, "/", name, "/_recovery"), TEXT(""),
+                     error))
+        return false;
+    json_scan(catalog->dialogue.reply.body, &(struct json_scan){add_start_time, &sum, .depth = 3},
+              NULL);
+    *uptime = arena_format(&catalog->arena, "%016" PRIx64, sum);
+    return true;
+}
+
+struct copies {
+    size_t fewest;   /* Started ones, of any shard. */
+    size_t started;  /* Of the shard being read. */
+    bool are_coming; /* One is being made. */
+};
+
+static void count_copy(void *context, const struct json_step *path, size_t depth,
+                       struct json_value value)
+{
+    struct copies *copies = context;
+    (void)path;
+    if (depth == 2) {
+        const struct text state = json_member(value.raw, "state").raw;
+        copies->started += text_is_among(state, "\"STARTED\" \"RELOCATING\"");
+        copies->are_coming |= text_is(state, "\"INITIALIZING\"");
+    } else if (depth == 1) {
+        copies->fewest = SMALLER(copies->fewest, copies->started);
+        copies->started = 0;
+    }
+}
+
+/* Unlike _cluster/health, this needs no cluster-wide right. */
+static bool count_copies(struct catalog *catalog, const char *name, struct copies *copies,
+                         struct error *error)
+{
+    *copies = (struct copies){.fewest = SIZE_MAX};
+    if (!catalog_ask(catalog, "GET", catalog_path(catalog, "/", name, "/_search_shards"), TEXT(""),
+                     error))
+        return false;
+    json_scan(catalog_member(catalog, "shards").raw,
+              &(struct json_scan){count_copy, copies, .depth = 2}, NULL);
+    return true;
+}
+
+static bool count_replicas(struct catalog *catalog, const char *name, int64_t *replicas,
+                           struct error *error)
+{
+    struct text key, description;
+    struct buffer scratch = {0};
+    if (!catalog_ask(catalog, "GET",
+                     catalog_path(catalog, "/", name, "/_settings?flat_settings=true"), TEXT(""),
+                     error))
+        return false;
+    definition_unwrap(catalog->dialogue.reply.body, &key, &description);
+    const struct json_value value =
+        json_member(json_member(description, "settings").raw, "index.number_of_replicas");
+    if (!text_to_integer(json_text(value, &scratch), replicas))
+        *replicas = 0;
+    buffer_free(&scratch);
+    return true;
+}
+
+static bool is_replicated(struct catalog *catalog, const char *name, const struct index_look *old,
+                          bool *replicated, struct error *error)
+{
+    struct copies has, had = {.fewest = 1};
+    int64_t replicas;
+    if (!count_replicas(catalog, name, &replicas, error) ||
+        !count_copies(catalog, name, &has, error) ||
+        (old->exists && !count_copies(catalog, old->name, &had, error)))
+        return false;
+    *replicated =
+        !has.are_coming && has.fewest >= SMALLER((size_t)replicas + 1, LARGER(had.fewest, 1));
+    return true;
+}
+
+static bool block(struct catalog *catalog, const char *name, bool blocked, struct error *error)
+{
+    if (!blocked)
+        return put_settings(catalog, name, TEXT("{\"index.blocks.write\":null}"), error) ||
+               catalog_was_refused(catalog, "index_not_found_exception");
+    return catalog_ask(catalog, "PUT", catalog_path(catalog, "/", name, "/_block/write"), TEXT(""),
+                       error) &&
+           (text_is(catalog_member(catalog, "acknowledged").raw, "true") ||
+            FAIL(error, "not every shard of %s took the write block", name));
+}
+
+const struct tuning_calls elasticsearch_tuning = {tune, restore, read_uptime, is_replicated, block};

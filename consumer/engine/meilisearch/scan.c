@@ -1,0 +1,132 @@
+/* Pages by offset. There is no snapshot: a write meanwhile is noticed only if the count changes. */
+#include <inttypes.h>
+
+#include "common/net/url.h"
+#include "engine/engine_error.h"
+#include "engine/scan_backend.h"
+
+struct page {
+    int64_t total;
+    struct buffer documents; /* Of struct text, which point into the reply. */
+};
+
+static void read_value(void *context, const struct json_step *path, size_t depth,
+                       struct json_value value)
+{
+    struct page *page = context;
+    if (depth == 2 && value.type == JSON_OBJECT && json_says(path[0].key, TEXT("results")))
+        buffer_append_item(&page->documents, &value.raw, sizeof(value.raw));
+    else if (depth == 1 && json_says(path[0].key, TEXT("total")))
+        text_to_integer(value.raw, &page->total);
+}
+
+static void ask_for_page(struct scan *scan, size_t limit)
+{
+    struct buffer path = {0};
+    buffer_format(&path, "%s/documents?limit=%zu&offset=%" PRId64, scan->path, limit, scan->seen);
+    dialogue_insist(scan->dialogue, "GET", buffer_string(&path), TEXT(""));
+    buffer_free(&path);
+}
+
+/* Of the last reply. The caller frees `documents`, which may be in use from an earlier page. */
+static bool read_page(const struct scan *scan, struct page *page, struct error *error)
+{
+    page->total = -1;
+    page->documents.size = 0;
+    return scan_parse_reply(scan, &(struct json_scan){read_value, page, .depth = 2}, error) &&
+           (page->total >= 0 || FAIL(error, "the reply has no count of documents"));
+}
+
+static bool open_index(struct scan *scan, struct error *error)
+{
+    dialogue_insist(scan->dialogue, "GET", scan->path, TEXT(""));
+    if (!dialogue_succeeded(scan->dialogue, error))
+        return false;
+    scan->primary_key = judge_member(scan->dialogue->reply.body, "primaryKey", &scan->arena).data;
+
+    struct page page = {0};
+    ask_for_page(scan, 0);
+    const bool good = read_page(scan, &page, error);
+    scan->total = page.total;
+    buffer_free(&page.documents);
+    return good;
+}
+
+/* A dot in a primary key may be part of a name, or lead into an object. */
+static struct json_value find_id(struct text object, const char *key, struct buffer *scratch)
+{
+    for (;;) {
+        const struct json_value id = json_member(object, key);
+        const char *dot = strchr(key, '.');
+        if (id.type != JSON_ABSENT || dot == NULL)
+            return id;
+        scratch->size = 0;
+        buffer_append(scratch, (struct text){key, (size_t)(dot - key)});
+        object = json_member(object, buffer_string(scratch)).raw;
+        key = dot + 1;
+    }
+}
+
+static bool visit_page(struct scan *scan, const struct text *documents, size_t count,
+                       const struct scan_visitor *visitor, struct error *error)
+{
+    struct buffer scratch = {0};
+    bool good = true;
+    for (size_t i = 0; good && i < count; i++, scan->seen++) {
+        const struct json_value id = find_id(documents[i], scan->primary_key, &scratch);
+        if (id.type == JSON_STRING || id.type == JSON_NUMBER)
+            good = visitor->visit(visitor->context, json_text(id, &scratch), documents[i], error);
+        else
+            good = FAIL(error, "a document came without its primary key");
+    }
+    buffer_free(&scratch);
+    return good;
+}
+
+static bool read_next_page(struct scan *scan, struct page *page, const struct scan_visitor *visitor,
+                           struct error *error)
+{
+    do
+        ask_for_page(scan, scan->page_size);
+    while (scan->dialogue->reply.too_large && scan_shrink_page(scan));
+    if (!read_page(scan, page, error))
+        return false;
+    if (page->total != scan->total)
+        return FAIL(error, "it went from %" PRId64 " to %" PRId64 " documents while it was read",
+                    scan->total, page->total);
+    const size_t count = page->documents.size / sizeof(struct text);
+    if (count == 0)
+        return scan_check_count(scan, error);
+    /* It grows by steps, so as not to ask again for the page that was too large. */
+    const size_t most = scan->page_size * 4;
+    scan_fit_page(scan, count);
+    scan->page_size = SMALLER(scan->page_size, most);
+    return visit_page(scan, (const struct text *)(const void *)page->documents.data, count, visitor,
+                      error);
+}
+
+static bool read_index(struct scan *scan, const struct scan_visitor *visitor, struct error *error)
+{
+    struct page page = {0};
+    bool good;
+    do
+        good = read_next_page(scan, &page, visitor, error);
+    while (good && scan->seen < scan->total);
+    buffer_free(&page.documents);
+    return good && scan_check_count(scan, error);
+}
+
+static struct text fetch(struct scan *scan, struct text id)
+{
+    struct buffer path = {0};
+    buffer_format(&path, "%s/documents/", scan->path);
+    url_append_escaped(&path, id);
+    const int status = dialogue_ask(scan->dialogue, "GET", buffer_string(&path), TEXT(""));
+    buffer_free(&path);
+    const struct text body = scan->dialogue->reply.body;
+    const bool found = status == 200 && text_starts_with(body, "{") &&
+                       json_scan(body, &(struct json_scan){0}, NULL);
+    return found ? body : TEXT("");
+}
+
+const struct scan_backend scan_meilisearch = {open_index, read_index, fetch};

@@ -1,0 +1,186 @@
+#include "engine/meilisearch/tasks.h"
+
+#include "common/json/edit.h"
+#include "common/json/scan.h"
+#include "common/json/write.h"
+#include "engine/engine_error.h"
+
+#define SERVER_FAULTS                                                                              \
+    "index_not_found index_primary_key_already_exists no_space_left_on_device io_error "           \
+    "too_many_open_files database_size_limit_reached vector_embedding_error"
+
+/* Meilisearch takes only integers of 64 bits, written plainly, as ids. */
+static bool is_id(struct json_value value, struct text id)
+{
+    int64_t number;
+    if (value.type == JSON_NUMBER)
+        return text_equal(value.raw, id) && text_to_integer(id, &number) && !text_is(id, "-0");
+    return json_says(value.raw, id);
+}
+
+static bool is_other_key(const void *primary_key, struct text key, struct json_value value)
+{
+    (void)value;
+    return !json_says(key, text_of(primary_key));
+}
+
+/* Dots in a primary key also lead into objects, and a document must not have the key twice. */
+static struct json_value nested_key(struct text document, const char *primary_key)
+{
+    struct json_value value = {0};
+    if (strchr(primary_key, '.') == NULL)
+        return value;
+    struct buffer name = {0};
+    value.raw = document;
+    for (struct text rest = text_of(primary_key); rest.size > 0; name.size = 0) {
+        buffer_append(&name, text_cut(&rest, '.'));
+        value = json_member(value.raw, buffer_string(&name));
+    }
+    buffer_free(&name);
+    return value;
+}
+
+static void write_with_id(const struct operation *operation, const char *primary_key,
+                          struct json_value nested, struct buffer *out)
+{
+    const struct text document = operation->document;
+    if (nested.type != JSON_ABSENT) {
+        const size_t at = (size_t)(nested.raw.data - document.data);
+        buffer_append(out, (struct text){document.data, at});
+        json_write_string(out, operation->id);
+        buffer_append(out, text_after(document, at + nested.raw.size));
+        return;
+    }
+    buffer_append_byte(out, '{');
+    json_write_string_member(out, primary_key, operation->id);
+    json_copy_members(out, document, is_other_key, primary_key);
+    buffer_append_byte(out, '}');
+}
+
+void tasks_encode_document(const struct operation *operation, const char *primary_key,
+                           struct buffer *body)
+{
+    const struct json_value nested = nested_key(operation->document, primary_key);
+    if (is_id(nested.type != JSON_ABSENT ? nested : json_member(operation->document, primary_key),
+              operation->id)) {
+        json_write_one_line(body, operation->document);
+    } else {
+        struct buffer edited = {0};
+        write_with_id(operation, primary_key, nested, &edited);
+        json_write_one_line(body, buffer_text(&edited));
+        buffer_free(&edited);
+    }
+    buffer_append_byte(body, '\n');
+}
+
+void tasks_encode_ids(const struct sink_job *job, struct buffer *body)
+{
+    buffer_append_byte(body, '[');
+    for (size_t i = 0; i < job->count; i++) {
+        json_write_separator(body);
+        json_write_string(body, job->operations[i]->id);
+    }
+    buffer_append_byte(body, ']');
+}
+
+static struct verdict judge_failure(const struct sink_job *job, const struct http_reply *reply,
+                                    struct arena *arena)
+{
+    const struct complaint complaint = complaint_read(reply, arena);
+    return (struct verdict){complaint_is(&complaint, SERVER_FAULTS) ? VERDICT_RETRY
+                            : complaint_is(&complaint, "malformed_payload")
+                                ? judge_blame(job)
+                                : judge_status(job, reply->status),
+                            complaint_describe(&complaint, arena)};
+}
+
+bool tasks_read_receipt(const struct sink_job *job, const struct http_reply *reply,
+                        struct task *task, struct verdict *verdict, struct arena *arena)
+{
+    if (reply->status / 100 != 2) {
+        *verdict = judge_failure(job, reply, arena);
+        return false;
+    }
+    *verdict = judge_nonsense(job, "the reply to a write names no task");
+    task->enqueued_at = judge_member(reply->body, "enqueuedAt", arena);
+    return text_to_integer(json_member(reply->body, "taskUid").raw, &task->uid);
+}
+
+/* No id holds a quote or a backslash. */
+static struct text without_quoting(struct text text)
+{
+    while (text.size > 0 && text_has(TEXT("\"\\"), text.data[0]))
+        text = text_after(text, 1);
+    while (text.size > 0 && text_has(TEXT("\"\\"), text.data[text.size - 1]))
+        text.size--;
+    return text;
+}
+
+/* The document that an error is about, from words like: with the id: `"7"`. An id that was sent as
+ * a string can be quoted twice. */
+static struct text named_id(struct text reason)
+{
+    while (reason.size > 0)
+        if (text_matches(text_cut(&reason, '`'), TEXT("*with*id: ")))
+            return without_quoting(text_cut(&reason, '`'));
+    return TEXT("");
+}
+
+static bool job_has(const struct sink_job *job, struct text id)
+{
+    for (size_t i = 0; i < job->count; i++)
+        if (text_equal(job->operations[i]->id, id))
+            return true;
+    return false;
+}
+
+/* Tasks that the engine ran together may all get one's error, so failing alone proves nothing
+ * unless the error names the document. */
+static enum verdict_kind judge_failed_task(const struct sink_job *job,
+                                           const struct complaint *complaint)
+{
+    const bool deletes = job->operations[0]->kind == OPERATION_DELETE;
+    if (deletes && complaint_is(complaint, "index_not_found"))
+        return VERDICT_STORED;
+    if (complaint_is(complaint, SERVER_FAULTS))
+        return VERDICT_RETRY;
+    const struct text id = named_id(complaint->reason);
+    if (id.size == 0)
+        return VERDICT_UNCLEAR;
+    return !deletes && job_has(job, id) ? judge_blame(job) : VERDICT_RETRY;
+}
+
+static enum task_news end_as(struct verdict *verdict, enum verdict_kind kind, struct text error)
+{
+    *verdict = (struct verdict){kind, error};
+    return TASK_ENDED;
+}
+
+enum task_news tasks_read_poll(const struct sink_job *job, const struct task *task,
+                               const struct http_reply *reply, struct verdict *verdict,
+                               struct arena *arena)
+{
+    int64_t uid;
+    if (reply->status != 200) {
+        const struct complaint complaint = complaint_read(reply, arena);
+        *verdict = (struct verdict){VERDICT_RETRY, complaint_describe(&complaint, arena)};
+        return complaint_is(&complaint, "task_not_found") ? TASK_ENDED : TASK_UNKNOWN;
+    }
+    if (!text_to_integer(json_member(reply->body, "uid").raw, &uid) || uid != task->uid) {
+        *verdict = (struct verdict){VERDICT_RETRY, TEXT("the reply is not about that task")};
+        return TASK_UNKNOWN;
+    }
+    if (!text_equal(judge_member(reply->body, "enqueuedAt", arena), task->enqueued_at))
+        return end_as(verdict, VERDICT_RETRY, TEXT("the task is gone, and another has its uid"));
+
+    const struct text status = judge_member(reply->body, "status", arena);
+    if (text_is(status, "succeeded"))
+        return end_as(verdict, VERDICT_STORED, TEXT(""));
+    if (text_is(status, "canceled"))
+        return end_as(verdict, VERDICT_RETRY, TEXT("the task was cancelled"));
+    if (!text_is(status, "failed"))
+        return TASK_RUNNING;
+    const struct complaint complaint = complaint_parse(0, json_member(reply->body, "error"), arena);
+    return end_as(verdict, judge_failed_task(job, &complaint),
+                  complaint_describe(&complaint, arena));
+}

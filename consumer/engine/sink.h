@@ -1,0 +1,31 @@
+/* A search engine: operations go in, and a verdict on each comes back. It never retries. */
+#ifndef ENGINE_SINK_H
+#define ENGINE_SINK_H
+
+#include "model/operation.h"
+#include "settings/settings.h"
+
+/* The verdicts are good only during the call. */
+typedef void sink_done_fn(void *context, void *token, const struct verdict *verdicts);
+
+/* The operations must stay good until `done`, which is called once, from the loop. */
+struct sink_job {
+    const struct operation *const *operations;
+    size_t count; /* 0 only asks whether the engine answers, and gets one verdict. */
+    bool alone;   /* One operation, sent again by itself: a fault in the request is its own. */
+    bool probe;
+    sink_done_fn *done;
+    void *context, *token;
+    struct http_guard guard; /* Optional. A write that it stops gets VERDICT_UNSENT. */
+};
+
+/* `settings` and `log` must outlive it. NULL if a setting cannot be used. */
+struct sink *sink_create(struct event_base *loop, const struct sink_settings *settings,
+                         const struct log *log, struct error *error);
+/* Whether a job must keep to one kind of operation and one index. */
+bool sink_needs_uniform_jobs(const struct sink *sink);
+void sink_start(struct sink *sink, const struct sink_job *job);
+/* Abandons unfinished jobs, without calling back. */
+void sink_destroy(struct sink *sink);
+
+#endif
