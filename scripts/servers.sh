@@ -1,22 +1,26 @@
 #!/usr/bin/env bash
-# Runs RabbitMQ, OpenSearch and Meilisearch on loopback, for the tests and the demo.
+# Runs RabbitMQ and the search engines on loopback, for the tests and the demo.
 # shellcheck source-path=SCRIPTDIR
 set -euo pipefail
 
 SCRIPTS=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
-ALL_SERVERS=(rabbitmq opensearch meilisearch)
 START_SECONDS=180
+ELASTICSEARCH_LOGIN=admin:for-tests
 
 : "${RABBITMQ_PORT:=15673}" "${OPENSEARCH_PORT:=19200}" "${MEILISEARCH_PORT:=17700}"
 export RABBITMQ_PORT OPENSEARCH_PORT MEILISEARCH_PORT
-: "${RABBITMQ_NODES:=1}" "${OPENSEARCH_NODES:=1}" "${RABBITMQ_VERSION:=4.2.5}"
+: "${RABBITMQ_NODES:=1}" "${OPENSEARCH_NODES:=1}"
+: "${RABBITMQ_VERSION:=4.2.5}" "${OPENSEARCH_VERSION:=3.5.0}" "${ELASTICSEARCH_VERSION:=8.19.4}"
+: "${ELASTICSEARCH_PORT:=19250}" "${ELASTICSEARCH_SECURE:=false}" "${SEARCH_SERVER:=opensearch}"
+DEFAULT_SERVERS=(rabbitmq "$SEARCH_SERVER" meilisearch)
 # Not in the checkout or HOME: under root OpenSearch runs as nobody, who may not get in there.
 : "${SERVERS_DIR:=/var/tmp/bulkhop-servers-$EUID}"
 
 usage() {
     cat <<END
-usage: $0 ACTION [rabbitmq|opensearch|meilisearch ...]    (default: all three)
-       $0 ACTION rabbitmq.2 ...                            (one node of a cluster)
+usage: $0 ACTION [rabbitmq|opensearch|elasticsearch|meilisearch ...]
+       $0 ACTION                       (${DEFAULT_SERVERS[*]})
+       $0 ACTION rabbitmq.2 ...        (one node of a cluster)
        $0 rabbitmqctl [rabbitmq.2] ARGUMENT...
        $0 with COMMAND...
 
@@ -28,7 +32,7 @@ usage: $0 ACTION [rabbitmq|opensearch|meilisearch ...]    (default: all three)
   reset     stop, and delete the data
   status    say which are running; exit 1 unless all are
   pid       print the process ids
-  env       print RABBITMQ_URL, OPENSEARCH_URL and MEILISEARCH_URL, for eval;
+  env       print RABBITMQ_URL, OPENSEARCH_URL and the like, for eval;
             for further nodes, RABBITMQ_2_URL and so on
   with      start those not running, with empty data; run COMMAND with those variables set;
             stop what was started
@@ -37,10 +41,16 @@ Environment (other ports give an independent set of servers):
   RABBITMQ_PORT=$RABBITMQ_PORT  OPENSEARCH_PORT=$OPENSEARCH_PORT  MEILISEARCH_PORT=$MEILISEARCH_PORT
   RABBITMQ_NODES=$RABBITMQ_NODES  OPENSEARCH_NODES=$OPENSEARCH_NODES     3 gives a cluster, on consecutive ports
   RABBITMQ_VERSION=$RABBITMQ_VERSION                   or another that conda-forge has, such as 3.13.7
+  OPENSEARCH_VERSION=$OPENSEARCH_VERSION                 likewise, such as 2.19.1
+  SEARCH_SERVER=$SEARCH_SERVER                 elasticsearch takes its place, also in the tests
+  ELASTICSEARCH_PORT=$ELASTICSEARCH_PORT
+  ELASTICSEARCH_VERSION=$ELASTICSEARCH_VERSION             or another that Maven Central has, from 7.17
+  ELASTICSEARCH_SECURE=$ELASTICSEARCH_SECURE               true: TLS, and the login $ELASTICSEARCH_LOGIN
   RABBITMQ_DIST_PORT, RABBITMQ_EPMD_PORT   default: RABBITMQ_PORT + 10000, + 11000
   RABBITMQ_ERL_ARGS                        more arguments for Erlang, such as -rabbit NAME VALUE
   OPENSEARCH_TRANSPORT_PORT                default: OPENSEARCH_PORT + 10000
   OPENSEARCH_JAVA_OPTS                     default: a quick start, which is slow to run
+  ELASTICSEARCH_TRANSPORT_PORT, ELASTICSEARCH_JAVA_OPTS    likewise
   SERVERS_DIR=$SERVERS_DIR   programs, data and logs
 END
 }
@@ -84,8 +94,9 @@ port_of() {
 }
 
 url_of() {
-    case $1 in
-    rabbitmq.*) echo "amqp://guest:guest@127.0.0.1:$(port_of "$1")" ;;
+    case ${1%.*},$ELASTICSEARCH_SECURE in
+    rabbitmq,*) echo "amqp://guest:guest@127.0.0.1:$(port_of "$1")" ;;
+    elasticsearch,true) echo "https://$ELASTICSEARCH_LOGIN@127.0.0.1:$(port_of "$1")" ;;
     *) echo "http://127.0.0.1:$(port_of "$1")" ;;
     esac
 }
@@ -101,7 +112,8 @@ require_free_ports() {
     done
 }
 
-http_answers() { curl --silent --fail --noproxy '*' --max-time 5 --output /dev/null "$1"; }
+# The only certificate is the one that a secure Elasticsearch has just signed for itself.
+http_answers() { curl --silent --fail --insecure --noproxy '*' --max-time 5 --output /dev/null "$1"; }
 
 # An open port is not enough: Docker accepts connections before the broker does.
 amqp_answers() (
@@ -113,8 +125,8 @@ amqp_answers() (
 answers() {
     case ${1%.*} in
     rabbitmq) amqp_answers "$1" ;;
-    opensearch) http_answers "$(url_of "$1")/_cluster/health?wait_for_status=yellow&timeout=1s" ;;
     meilisearch) http_answers "$(url_of "$1")/health" ;;
+    *) http_answers "$(url_of "$1")/_cluster/health?wait_for_status=yellow&timeout=1s" ;;
     esac
 }
 
@@ -186,7 +198,7 @@ print_variable() { echo "export $(url_variable "$1")"; }
 
 with() {
     local node nodes
-    mapfile -t nodes < <(nodes_of "${ALL_SERVERS[@]}")
+    mapfile -t nodes < <(nodes_of "${DEFAULT_SERVERS[@]}")
     STARTED=()
     for node in "${nodes[@]}"; do
         backend_is_running "$node" || STARTED+=("$node")
@@ -204,7 +216,7 @@ with() {
 }
 
 check_server_name() {
-    [[ $1 =~ ^(rabbitmq|opensearch|meilisearch)(\.[1-9])?$ ]] || usage_error "unknown server '$1'"
+    [[ $1 =~ ^(rabbitmq|(open|elastic|meili)search)(\.[1-9])?$ ]] || usage_error "unknown server '$1'"
     nodes_of "${1%.*}" | grep -Fx "$(nodes_of "$1")" >/dev/null || usage_error "there is no node $1"
 }
 
@@ -223,18 +235,20 @@ main() {
     local action=${1-} nodes
     shift || usage_error "no action given"
     [[ $RABBITMQ_NODES$OPENSEARCH_NODES =~ ^[1-9][1-9]$ ]] || fail "a server has 1 to 9 nodes"
+    [[ $SEARCH_SERVER =~ ^(open|elastic)search$ ]] || fail "SEARCH_SERVER is opensearch or elasticsearch"
+    [[ $ELASTICSEARCH_SECURE =~ ^(true|false)$ ]] || fail "ELASTICSEARCH_SECURE is true or false"
     case $action in
     -h | --help) usage && return ;;
     with | rabbitmqctl) (($# > 0)) || usage_error "$action needs a command" ;;
     install | start | stop | restart | kill | reset | status | pid | env)
-        (($# > 0)) || set -- "${ALL_SERVERS[@]}"
+        (($# > 0)) || set -- "${DEFAULT_SERVERS[@]}"
         each check_server_name "$@"
         mapfile -t nodes < <(nodes_of "$@")
         set -- "${nodes[@]}"
         ;;
     *) usage_error "unknown action '$action'" ;;
     esac
-    check_ports RABBITMQ_PORT OPENSEARCH_PORT MEILISEARCH_PORT
+    check_ports RABBITMQ_PORT OPENSEARCH_PORT ELASTICSEARCH_PORT MEILISEARCH_PORT
     [[ $action == env ]] || load_backend
 
     case $action in

@@ -30,6 +30,11 @@ TEST=(
     npm:program:npm
     ruby-bunny:gem:bunny
 )
+ELASTICSEARCH=(
+    maven:program:mvn
+    unzip:program:unzip
+    openssl:program:openssl
+)
 LINT=(
     clang-format-19:program:clang-format-19
     clang-tidy-19:program:clang-tidy-19
@@ -59,7 +64,7 @@ FUZZ=(
 )
 
 usage() {
-    echo "usage: $0 build|test|lint|bench|package|deploy|fuzz ..." >&2
+    echo "usage: $0 build|test|elasticsearch|lint|bench|package|deploy|fuzz ..." >&2
     exit 2
 }
 
@@ -102,6 +107,7 @@ for purpose in "$@"; do
     case $purpose in
     build) wanted+=("${BUILD[@]}") ;;
     test) wanted+=("${TEST[@]}") ;;
+    elasticsearch) wanted+=("${ELASTICSEARCH[@]}") ;;
     lint) wanted+=("${LINT[@]}") ;;
     bench) wanted+=("${BENCH[@]}") ;;
     package) wanted+=("${PACKAGE[@]}") ;;

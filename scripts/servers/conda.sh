@@ -4,10 +4,12 @@
 
 source "$SCRIPTS/servers/process.sh"
 source "$SCRIPTS/servers/launch.sh"
+source "$SCRIPTS/servers/elasticsearch.sh"
 
 declare -gA PACKAGES=(
     [rabbitmq]=rabbitmq-server=$RABBITMQ_VERSION
-    [opensearch]=opensearch=3.5.0
+    [opensearch]=opensearch=$OPENSEARCH_VERSION
+    [elasticsearch]=elasticsearch=$ELASTICSEARCH_VERSION
     [meilisearch]=meilisearch=1.5.1
 )
 [[ $SERVERS_DIR == /* ]] || SERVERS_DIR=$PWD/$SERVERS_DIR
@@ -43,12 +45,15 @@ install_if_missing() {
     local package=${PACKAGES[${1%.*}]} prefix
     prefix=$(prefix_of "$1")
     ! is_installed "$1" || return 0
+    # conda-forge has no Elasticsearch, but a Java that suits 7.17 to 9.
+    [[ $1 != elasticsearch.* ]] || package=openjdk=21
     say "installing $package from conda-forge into $prefix"
     rm -rf "$prefix"
     "$(find_installer)" create --yes --quiet --prefix "$prefix" \
         --override-channels -c conda-forge "$package" >&2
     # OpenSearch wants these, and cannot make them when it runs as nobody.
     [[ $1 != opensearch.* ]] || mkdir -p "$prefix"/libexec/opensearch/{logs,plugins,extensions}
+    [[ $1 != elasticsearch.* ]] || PREFIX=$prefix fetch_elasticsearch
     touch "$prefix/.complete"
 }
 

@@ -1,11 +1,12 @@
 # shellcheck shell=bash
 # The backend of servers.sh that runs docker/compose.yaml.
 
-[[ $RABBITMQ_NODES$OPENSEARCH_NODES$RABBITMQ_VERSION == 114.2.5 ]] ||
+[[ $RABBITMQ_NODES$OPENSEARCH_NODES/$RABBITMQ_VERSION/$OPENSEARCH_VERSION == 11/4.2.5/3.5.0 ]] ||
     fail "clusters and other versions need micromamba, mamba or conda"
 
 # compose NODE ARGUMENT...: one project per server and port, so instances are independent.
 compose() {
+    [[ $1 != elasticsearch.* ]] || fail "Elasticsearch needs micromamba, mamba or conda"
     docker compose --file "$SCRIPTS/../docker/compose.yaml" \
         --project-name "bulkhop-${1%.*}-$(port_of "$1")" "${@:2}"
 }

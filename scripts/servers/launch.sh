@@ -98,44 +98,54 @@ describe_opensearch_cluster() {
     echo "cluster.initial_cluster_manager_nodes: [$(nodes_of opensearch | paste -sd ,)]"
 }
 
-configure_opensearch() {
-    local node=$1 state=$2 defaults=$PREFIX/libexec/opensearch/config
+# configure_java DEFAULTS: a new config folder for OpenSearch or Elasticsearch.
+configure_java() {
     rm -rf config
     mkdir -p config data logs tmp
-    cp "$defaults/log4j2.properties" config/
+    cp "$1/log4j2.properties" config/
     # Dropped: what writes into the installation, and G1, whose threads crowd a small machine.
-    grep -Ev 'gc\.log|ErrorFile|HeapDump|G1' "$defaults/jvm.options" >config/jvm.options
+    grep -Ev 'gc\.log|ErrorFile|HeapDump|G1' "$1/jvm.options" >config/jvm.options
     printf '%s\n' -XX:+UseSerialGC -XX:-AlwaysPreTouch >>config/jvm.options
-    ((OPENSEARCH_NODES == 1)) || printf '%s\n' -Xms512m -Xmx512m >>config/jvm.options
-    cat >config/opensearch.yml <<END
-$(describe_opensearch_cluster)
-node.name: $node
+}
+
+# describe_search_node NODE STATE TRANSPORT_PORT_VARIABLE
+describe_search_node() {
+    cat <<END
+node.name: $1
 network.host: 127.0.0.1
-http.port: $(port_of "$node")
-transport.port: $(port_of "$node" OPENSEARCH_TRANSPORT_PORT)
-path.data: "$state/data"
-path.logs: "$state/logs"
+http.port: $(port_of "$1")
+transport.port: $(port_of "$1" "$3")
+path.data: "$2/data"
+path.logs: "$2/logs"
 cluster.routing.allocation.disk.threshold_enabled: false
 END
 }
 
+# OpenSearch and Elasticsearch refuse to run as root. Sets AS_USER to the words that avoid it.
+give_up_root() {
+    AS_USER=()
+    ((EUID == 0)) || return 0
+    AS_USER=(setpriv --reuid=65534 --regid=65534 --clear-groups)
+    "${AS_USER[@]}" test -r "$1/config/jvm.options" ||
+        fail "the server runs as nobody, who cannot enter $1; set SERVERS_DIR elsewhere"
+    chown -R 65534:65534 config data logs tmp
+}
+
 launch_opensearch() {
-    local node=$1 state=$2 as_user=()
+    local node=$1 state=$2
     check_ports OPENSEARCH_TRANSPORT_PORT
     require_free_ports "$node" OPENSEARCH_PORT OPENSEARCH_TRANSPORT_PORT
-    configure_opensearch "$node" "$state"
-    if ((EUID == 0)); then # OpenSearch refuses to run as root
-        as_user=(setpriv --reuid=65534 --regid=65534 --clear-groups)
-        "${as_user[@]}" test -r "$state/config/opensearch.yml" ||
-            fail "OpenSearch runs as nobody, who cannot enter $state; set SERVERS_DIR elsewhere"
-        chown -R 65534:65534 config data logs tmp
-    fi
+    configure_java "$PREFIX/libexec/opensearch/config"
+    ((OPENSEARCH_NODES == 1)) || printf '%s\n' -Xms512m -Xmx512m >>config/jvm.options
+    describe_opensearch_cluster >config/opensearch.yml
+    describe_search_node "$node" "$state" OPENSEARCH_TRANSPORT_PORT >>config/opensearch.yml
+    give_up_root "$state"
     spawn_server \
         "OPENSEARCH_JAVA_HOME=$PREFIX/lib/jvm" \
         "OPENSEARCH_PATH_CONF=$state/config" \
         "OPENSEARCH_TMPDIR=$state/tmp" \
         "OPENSEARCH_JAVA_OPTS=${OPENSEARCH_JAVA_OPTS--XX:TieredStopAtLevel=1}" \
-        "${as_user[@]}" "$PREFIX/libexec/opensearch/bin/opensearch"
+        "${AS_USER[@]}" "$PREFIX/libexec/opensearch/bin/opensearch"
 }
 
 launch_meilisearch() {
