@@ -19,11 +19,11 @@ import pytest
 from support.amqp_proxy import AmqpProxy
 from support.broker import Broker
 from support.certificates import Certificates
-from support.engines import Engine, Meilisearch, OpenSearch
+from support.engines import Elasticsearch, Engine, Meilisearch, OpenSearch
 from support.http_proxy import HttpProxy
 from support.rebuilding import Shop
 from support.runner import Runner
-from support.servers import CHECKOUT, Servers, server_url
+from support.servers import CHECKOUT, SEARCH_SERVER, Servers, server_url
 from support.trial import QUEUES, Trial
 
 STDERR_SHOWN = 8000
@@ -70,7 +70,9 @@ def broker(cleanup: Cleanup, unique_name: Callable[[], str]) -> Broker:
 
 @pytest.fixture
 def opensearch(cleanup: Cleanup, unique_name: Callable[[], str]) -> OpenSearch:
-    engine = OpenSearch(server_url("opensearch"), unique_name)
+    """With SEARCH_SERVER=elasticsearch, this is Elasticsearch, and its `name` says so."""
+    kind = Elasticsearch if SEARCH_SERVER == "elasticsearch" else OpenSearch
+    engine = kind(server_url(kind.name), unique_name)
     cleanup.data.callback(engine.clean_up)
     return engine
 

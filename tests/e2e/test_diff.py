@@ -123,14 +123,14 @@ def test_the_primary_key_is_that_of_the_index(diff, meilisearch):
 
 
 def test_several_pages(diff, engine, http_proxy):
-    size = 5200 if engine.name == "opensearch" else 300
+    size = 300 if engine.name == "meilisearch" else 5200
     a = load(engine, numbered(range(size)), shards=2)
     b = load(engine, {**numbered(range(size, 0, -1)), **numbered([size - 1], new=True)})
     proxy = http_proxy(engine)
     assert counts(diff(engine, a, b, "--json", via=proxy, expect=1)) == [size - 2, 1, 1, 1]
     assert len(list(filter(is_later_page, proxy.requests))) >= 2
     cleared = [request for request in proxy.requests if request.method == "DELETE"]
-    assert len(cleared) == (2 if engine.name == "opensearch" else 0)
+    assert len(cleared) == (0 if engine.name == "meilisearch" else 2)
 
 
 def test_big_documents_come_in_small_pages(diff, engine, http_proxy):
@@ -204,7 +204,7 @@ def test_an_incomplete_read_is_a_failure(diff, engine, http_proxy):
 
     index = load(engine, numbered(range(11), text="x" * (MIB // 4)))
     proxy = http_proxy(engine, spoil)
-    for fault, complaint in faults[engine.name]:
+    for fault, complaint in faults.get(engine.name, faults["opensearch"]):
         process = diff(engine, index, index, via=proxy, expect=1)
         assert process.stdout == "" and complaint in process.stderr
 

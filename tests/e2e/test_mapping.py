@@ -79,6 +79,7 @@ def test_a_missing_field_makes_no_stray_index(drain, opensearch):
     assert list(opensearch.call("GET", f"/{prefix}*")) == [prefix + "-a"]
 
 
+@pytest.mark.ingest
 def test_routing_and_pipeline_reach_the_engine(drain, opensearch, cleanup):
     index = opensearch.index_name()
     opensearch.call("PUT", f"/{index}", {"mappings": {"_routing": {"required": True}}})

@@ -132,6 +132,7 @@ def test_river(drain, engine):
     assert parked == []
 
 
+@pytest.mark.data_streams
 def test_logs_into_a_data_stream(drain, opensearch, cleanup, unique_name):
     stream = unique_name()
     template = {"index_patterns": [stream], "data_stream": {}}

@@ -1,4 +1,4 @@
-"""OpenSearch and Meilisearch behind one interface."""
+"""OpenSearch, Elasticsearch and Meilisearch behind one interface."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -125,6 +125,10 @@ class OpenSearch(Engine):
         if self.request("DELETE", path).status_code == 403:
             self.call("PUT", f"/{prefix}*/_settings", {"index.blocks.read_only": False})
             self.call("DELETE", path)
+
+
+class Elasticsearch(OpenSearch):
+    name = "elasticsearch"
 
 
 class Meilisearch(Engine):

@@ -56,7 +56,7 @@ class Shop:
         self.exchange = broker.declare_exchange()
         self.queue = broker.declare_queue(kind) if kind else broker.queue_name()
         self.index, self.records = engine.create_index(), engine.index_name()
-        if engine.name == "opensearch" and not concrete:
+        if engine.name != "meilisearch" and not concrete:
             first, self.index = self.index, engine.index_name()
             engine.call("PUT", f"/{first}/_alias/{self.index}")
         self.rows = {str(id): {"id": id, "rev": 1, "stock": id % 7} for id in range(size)}
@@ -184,7 +184,7 @@ class Shop:
         assert not self.broker.exchange_exists(f"{self.queue}.rebuilding")
         live = {status["new_index"]} if status["state"] == "finished" else set()
         assert self.indexes() <= set(status["kept"]) | live
-        if self.engine.name == "opensearch":
+        if self.engine.name != "meilisearch":
             names = ",".join([self.index, *status["kept"]])
             assert "blocks" not in json.dumps(self.engine.call("GET", f"/{names}/_settings"))
 

@@ -1,10 +1,13 @@
 """The local servers, through scripts/servers.sh."""
 
 import functools
+import os
 import subprocess
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[3]
+# As in the script: "elasticsearch" puts that server in the place of OpenSearch.
+SEARCH_SERVER = os.environ.get("SEARCH_SERVER") or "opensearch"
 
 
 def servers_script(*arguments: str) -> str:
@@ -26,7 +29,7 @@ def server_url(server: str) -> str:
 
 
 class Servers:
-    """Disturbs "rabbitmq", "opensearch", "meilisearch", or a node such as "rabbitmq.2".
+    """Disturbs a server such as "rabbitmq" or "opensearch", or a node such as "rabbitmq.2".
 
     Data survives every action.
     """
