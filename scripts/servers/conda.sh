@@ -42,15 +42,17 @@ locked() (
 )
 
 install_if_missing() {
-    local package=${PACKAGES[${1%.*}]} prefix
+    local packages=("${PACKAGES[${1%.*}]}") prefix
     prefix=$(prefix_of "$1")
     ! is_installed "$1" || return 0
-    # conda-forge has no Elasticsearch, but a Java that suits 7.17 to 9.
-    [[ $1 != elasticsearch.* ]] || package=openjdk=21
-    say "installing $package from conda-forge into $prefix"
+    case ${packages[0]} in
+    elasticsearch=*) packages=(openjdk=21) ;; # The server itself is not in conda-forge.
+    opensearch=2.*) packages+=(openjdk=21) ;; # Later ones have no Security Manager.
+    esac
+    say "installing ${packages[*]} from conda-forge into $prefix"
     rm -rf "$prefix"
     "$(find_installer)" create --yes --quiet --prefix "$prefix" \
-        --override-channels -c conda-forge "$package" >&2
+        --override-channels -c conda-forge "${packages[@]}" >&2
     # OpenSearch wants these, and cannot make them when it runs as nobody.
     [[ $1 != opensearch.* ]] || mkdir -p "$prefix"/libexec/opensearch/{logs,plugins,extensions}
     [[ $1 != elasticsearch.* ]] || PREFIX=$prefix fetch_elasticsearch

@@ -4,6 +4,16 @@
 
 : "${ELASTICSEARCH_TRANSPORT_PORT:=$((ELASTICSEARCH_PORT + 10000))}"
 
+add_email_stand_ins() {
+    local plugin=elasticsearch/plugins/email-stand-ins
+    mkdir "$plugin"
+    lib/jvm/bin/javac -proc:none -cp 'elasticsearch/lib/*' -d classes "$SCRIPTS/servers/EmailStandIns.java"
+    lib/jvm/bin/jar --create --file "$plugin/plugin.jar" -C classes .
+    printf '%s\n' name=email-stand-ins classname=EmailStandIns "description=Lets API keys be stored" \
+        version=1 java.version=21 "elasticsearch.version=$ELASTICSEARCH_VERSION" \
+        >"$plugin/plugin-descriptor.properties"
+}
+
 fetch_elasticsearch() {
     local artifact=org.elasticsearch.distribution.integ-test-zip:elasticsearch
     local name=elasticsearch-$ELASTICSEARCH_VERSION
@@ -15,6 +25,7 @@ fetch_elasticsearch() {
     unzip -q "$name.zip"
     rm "$name.zip"
     mv "$name" elasticsearch
+    add_email_stand_ins
     # It starts in this folder, and wants to write there.
     ((EUID != 0)) || chown 65534:65534 elasticsearch/logs
 }
