@@ -155,6 +155,7 @@ lint:
 	@scripts/setup.sh build test bench lint
 	@$(MAKE) --no-print-directory -j$(JOBS) all $(addprefix tidy/,$(SOURCES) $(TEST_SOURCES))
 	@$(CLANG_FORMAT) --dry-run --Werror $(SOURCES) $(TEST_SOURCES) $(HEADERS)
+	scripts/check-layout.sh
 	flake8 tests
 	! gofmt -d tests/bench | grep .
 	$(GO) vet tests/bench/baseline.go

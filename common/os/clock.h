@@ -1,15 +1,11 @@
-/* Time. Instants and durations are microseconds in an int64_t. */
+/* The system's clocks. */
 #ifndef COMMON_OS_CLOCK_H
 #define COMMON_OS_CLOCK_H
 
-#include <stdint.h>
 #include <sys/time.h>
 
 #include "common/base/buffer.h"
-
-#define MILLISECOND INT64_C(1000)
-#define SECOND (1000 * MILLISECOND)
-#define NEVER INT64_MAX
+#include "common/base/duration.h"
 
 /* For intervals: it never jumps. */
 int64_t clock_now(void);

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "admin/poller.h"
 #include "admin/snapshot.h"
-#include "admin/surveyor.h"
 #include "common/net/http_server.h"
 #include "common/os/clock.h"
 
@@ -12,7 +12,7 @@
 struct admin {
     const struct service *service;
     struct http_server *server;
-    struct surveyor *surveyor;
+    struct poller *poller;
     struct pipeline_view views[];
 };
 
@@ -21,7 +21,7 @@ static struct snapshot take_snapshot(struct admin *admin)
     const struct service *service = admin->service;
     for (size_t i = 0; i < service->count; i++)
         admin->views[i] = pipeline_look(service->pipelines[i]);
-    return (struct snapshot){admin->views, service->count, surveyor_latest(admin->surveyor),
+    return (struct snapshot){admin->views, service->count, poller_latest(admin->poller),
                              service->stopping_since != 0, clock_now()};
 }
 
@@ -57,7 +57,7 @@ struct admin *admin_create(const struct service *service, struct error *error)
         free(admin);
         return NULL;
     }
-    admin->surveyor = surveyor_create(service->loop, settings);
+    admin->poller = poller_create(service->loop, settings);
     LOG(&settings->log, LOG_INFO, "listening",
         FIELD_NUMBER("port", http_server_port(admin->server)));
     return admin;
@@ -66,7 +66,7 @@ struct admin *admin_create(const struct service *service, struct error *error)
 bool admin_destroy(struct admin *admin)
 {
     http_server_destroy(admin->server);
-    if (!surveyor_destroy(admin->surveyor, clock_now() + CLOSING_TIME))
+    if (!poller_destroy(admin->poller, clock_now() + CLOSING_TIME))
         return false;
     free(admin);
     return true;

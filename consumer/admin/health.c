@@ -6,20 +6,20 @@
 
 const char *health_broker_fault(const struct pipeline_view *view)
 {
-    const struct journal *journal = view->journal;
-    if (journal->broker_fault.text[0] != '\0')
-        return journal->broker_fault.text;
-    return journal->parking_fault.text[0] != '\0' && view->held > 0 ? journal->parking_fault.text
-                                                                    : NULL;
+    const struct stats *stats = view->stats;
+    if (stats->broker_fault.text[0] != '\0')
+        return stats->broker_fault.text;
+    return stats->parking_fault.text[0] != '\0' && view->held > 0 ? stats->parking_fault.text
+                                                                  : NULL;
 }
 
-/* An idle pipeline, such as a standby's, learns nothing of the engine. The survey does. */
+/* An idle pipeline, such as a standby's, learns nothing of the engine. The poller does. */
 const char *health_engine_fault(const struct snapshot *snapshot, const struct pipeline_view *view)
 {
     if (view->engine_failing)
-        return view->journal->engine_fault.text;
-    return snapshot->survey != NULL && !snapshot->survey->engine_answers
-               ? snapshot->survey->engine_fault.text
+        return view->stats->engine_fault.text;
+    return snapshot->servers != NULL && !snapshot->servers->engine_answers
+               ? snapshot->servers->engine_fault.text
                : NULL;
 }
 
@@ -53,23 +53,23 @@ static void write_fault(struct buffer *out, const char *name, const char *fault)
 static void write_queue(const struct snapshot *snapshot, size_t position, struct buffer *out)
 {
     const struct pipeline_view *view = &snapshot->views[position];
-    const struct survey *survey = snapshot->survey;
-    const bool known = survey != NULL && survey->broker_answers;
+    const struct server_state *servers = snapshot->servers;
+    const bool known = servers != NULL && servers->broker_answers;
     json_write_separator(out);
     buffer_append_byte(out, '{');
     json_write_string_member(out, "name", text_of(view->queue->name));
     json_write_boolean_member(out, "subscribed", view->subscribed);
     json_write_count_member(out, "depth",
-                            known ? survey_depth(&survey->queues[position].live) : -1);
+                            known ? servers_depth(&servers->queues[position].live) : -1);
     json_write_count_member(out, "dead_depth",
-                            known ? survey_depth(&survey->queues[position].dead) : -1);
+                            known ? servers_depth(&servers->queues[position].dead) : -1);
     json_write_integer_member(out, "unacked", (int64_t)view->held);
     json_write_integer_member(out, "oldest_unacked_ms",
                               snapshot_oldest_age(snapshot, view) / MILLISECOND);
-    json_write_integer_member(out, "stored", (int64_t)view->journal->stored);
-    json_write_integer_member(out, "skipped", (int64_t)view->journal->skipped);
-    json_write_integer_member(out, "parked", (int64_t)journal_count_parked(view->journal));
-    json_write_integer_member(out, "requeued", (int64_t)view->journal->requeued);
+    json_write_integer_member(out, "stored", (int64_t)view->stats->stored);
+    json_write_integer_member(out, "skipped", (int64_t)view->stats->skipped);
+    json_write_integer_member(out, "parked", (int64_t)stats_count_parked(view->stats));
+    json_write_integer_member(out, "requeued", (int64_t)view->stats->requeued);
     write_fault(out, "broker_error", health_broker_fault(view));
     write_fault(out, "engine_error", health_engine_fault(snapshot, view));
     buffer_append_byte(out, '}');
@@ -82,7 +82,7 @@ void health_write_status(const struct snapshot *snapshot, struct buffer *out)
     json_write_string_member(out, "version", TEXT(BULKHOP_VERSION));
     json_write_boolean_member(out, "ready", health_is_ready(snapshot, &reasons));
     json_write_count_member(out, "task_backlog",
-                            snapshot->survey != NULL ? snapshot->survey->task_backlog : -1);
+                            snapshot->servers != NULL ? snapshot->servers->task_backlog : -1);
     json_write_raw_member(out, "queues", TEXT("["));
     for (size_t i = 0; i < snapshot->count; i++)
         write_queue(snapshot, i, out);

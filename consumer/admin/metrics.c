@@ -12,7 +12,7 @@ struct writer {
     struct buffer *out;
     const struct snapshot *snapshot;
     const struct pipeline_view *view;
-    const struct queue_survey *survey; /* NULL if it is unknown. */
+    const struct queue_counts *servers; /* NULL if it is unknown. */
     const char *name;
 };
 
@@ -95,21 +95,20 @@ static const struct {
 
 static void write_counts(const struct writer *writer, enum family family)
 {
-    const struct journal *journal = writer->view->journal;
+    const struct stats *stats = writer->view->stats;
     if (family == MESSAGES) {
-        sample(writer, "", "outcome", "stored", (double)journal->stored);
-        sample(writer, "", "outcome", "skipped", (double)journal->skipped);
-        sample(writer, "", "outcome", "parked", (double)journal_count_parked(journal));
-        sample(writer, "", "outcome", "requeued", (double)journal->requeued);
+        sample(writer, "", "outcome", "stored", (double)stats->stored);
+        sample(writer, "", "outcome", "skipped", (double)stats->skipped);
+        sample(writer, "", "outcome", "parked", (double)stats_count_parked(stats));
+        sample(writer, "", "outcome", "requeued", (double)stats->requeued);
     } else if (family == PARKED) {
         for (enum reason reason = REASON_NONE + 1; reason < REASON_COUNT; reason++)
-            sample(writer, "", "reason", reason_name(reason), (double)journal->parked[reason]);
+            sample(writer, "", "reason", reason_name(reason), (double)stats->parked[reason]);
     } else if (family == REQUEUES) {
         for (enum requeue_cause cause = 0; cause < CAUSE_COUNT; cause++)
-            sample(writer, "", "cause", requeue_cause_name(cause),
-                   (double)journal->requeues[cause]);
+            sample(writer, "", "cause", requeue_cause_name(cause), (double)stats->requeues[cause]);
     } else {
-        plain(writer, (double)(family == RETRIES ? journal->retries : journal->reconnects));
+        plain(writer, (double)(family == RETRIES ? stats->retries : stats->reconnects));
     }
 }
 
@@ -124,13 +123,13 @@ static void write_family(const struct writer *writer, enum family family)
     const struct pipeline_view *view = writer->view;
     switch (family) {
     case BATCH_MESSAGES:
-        spread(writer, &view->journal->batch_messages, 1, 1);
+        spread(writer, &view->stats->batch_messages, 1, 1);
         break;
     case REQUEST_SECONDS:
-        spread(writer, &view->journal->request_time, MILLISECOND, SECOND);
+        spread(writer, &view->stats->request_time, MILLISECOND, SECOND);
         break;
     case TIME_TO_STORED:
-        spread(writer, &view->journal->time_to_stored, MILLISECOND, SECOND);
+        spread(writer, &view->stats->time_to_stored, MILLISECOND, SECOND);
         break;
     case UNACKED:
         plain(writer, (double)view->held);
@@ -140,9 +139,9 @@ static void write_family(const struct writer *writer, enum family family)
         break;
     case QUEUE_DEPTH:
     case DEAD_QUEUE_DEPTH:
-        if (writer->survey != NULL)
+        if (writer->servers != NULL)
             write_depth(writer,
-                        family == QUEUE_DEPTH ? &writer->survey->live : &writer->survey->dead);
+                        family == QUEUE_DEPTH ? &writer->servers->live : &writer->servers->dead);
         break;
     case BROKER_UP:
         plain(writer, health_broker_fault(view) == NULL);
@@ -162,20 +161,20 @@ static void describe(struct buffer *out, const char *name, const char *type, con
 
 void metrics_write(const struct snapshot *snapshot, struct buffer *out)
 {
-    const struct survey *survey = snapshot->survey;
+    const struct server_state *servers = snapshot->servers;
     for (enum family family = 0; family < COUNT_OF(families); family++) {
         describe(out, families[family].name, families[family].type, families[family].help);
         for (size_t i = 0; i < snapshot->count; i++) {
             const struct writer writer = {
                 out, snapshot, &snapshot->views[i],
-                survey != NULL && survey->broker_answers ? &survey->queues[i] : NULL,
+                servers != NULL && servers->broker_answers ? &servers->queues[i] : NULL,
                 families[family].name};
             write_family(&writer, family);
         }
     }
-    describe(out, "engine_task_backlog", "gauge", "Meilisearch's unfinished tasks.");
-    if (survey != NULL && survey->task_backlog >= 0)
-        buffer_format(out, "bulkhop_engine_task_backlog %" PRId64 "\n", survey->task_backlog);
+    describe(out, "engine_task_backlog", "gauge", "The engine's unfinished tasks.");
+    if (servers != NULL && servers->task_backlog >= 0)
+        buffer_format(out, "bulkhop_engine_task_backlog %" PRId64 "\n", servers->task_backlog);
     describe(out, "build_info", "gauge", "Always 1.");
     buffer_append(out, TEXT("bulkhop_build_info{version=\"" BULKHOP_VERSION "\"} 1\n"));
 }

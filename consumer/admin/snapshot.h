@@ -2,13 +2,13 @@
 #ifndef ADMIN_SNAPSHOT_H
 #define ADMIN_SNAPSHOT_H
 
-#include "admin/survey.h"
+#include "admin/servers.h"
 #include "pipeline/pipeline.h"
 
 struct snapshot {
     const struct pipeline_view *views;
     size_t count;
-    const struct survey *survey; /* NULL until one is taken. */
+    const struct server_state *servers; /* NULL until one is taken. */
     bool stopping;
     int64_t now;
 };

@@ -63,7 +63,7 @@ static void enter(struct window *window, struct entry *entry)
             redeliveries->last_returns > 0 && returns > redeliveries->last_returns;
         redeliveries->last_returns = returns;
     }
-    ledger_enter(window, entry);
+    batches_enter(window, entry);
 }
 
 static int compare_age(const void *left, const void *right)
@@ -81,7 +81,7 @@ void admission_sort(struct window *window)
     struct list *gathered = &window->redeliveries.entries;
     if (list_is_empty(gathered))
         return;
-    const int64_t first_at = ledger_oldest_entry(window)->message->received_at;
+    const int64_t first_at = batches_oldest_entry(window)->message->received_at;
     struct entry **entries = memory_zeroed(window->size, sizeof(struct entry *));
     size_t count = 0;
     for (struct list *link; (link = list_take(gathered)) != NULL;)
@@ -115,7 +115,8 @@ void window_admit(struct window *window, struct message *message, struct plan *p
     const bool waits = gathers(window, message, now);
     if (!waits)
         admission_sort(window);
-    struct entry *entry = ledger_create_entry(window, message, plan, now);
+    struct entry *entry = batches_create_entry(window, message, plan, now);
+    entry->guarded = window_guards(window, message);
     if (plan->count > 0 && is_too_late_to_write(window, message))
         refuse_untried(entry);
     if (!waits) {
@@ -135,7 +136,7 @@ static void stop_gathering(struct window *window, int64_t now)
 {
     admission_sort(window);
     if (window->guarded == 0)
-        window_stop(window, now);
+        window->stop_at = SMALLER(window->stop_at, now);
 }
 
 bool admission_next(struct window *window, int64_t now, struct action *action)
@@ -143,7 +144,7 @@ bool admission_next(struct window *window, int64_t now, struct action *action)
     struct redeliveries *redeliveries = &window->redeliveries;
     if (window->size > 0)
         redeliveries->busy_at = now;
-    if (now >= redeliveries->sort_at || requeue_gives_up(window, now))
+    if (now >= redeliveries->sort_at || timeout_gives_up(window, now))
         admission_sort(window);
     else if (window->stop_at != NEVER && !list_is_empty(&redeliveries->entries))
         stop_gathering(window, now);

@@ -18,30 +18,30 @@ void passing_on_parked(struct window *window, int64_t now)
 
 /* A crash replays whatever is unacked, so nothing may be acked behind a message that shares one of
  * its documents. With 1:a held, and 2:a,b 3:b 4:c stored, only 4 is: 2 would come back over 3. */
-static bool may_pass(const struct footprint *unacked, const struct entry *entry)
+static bool may_pass(const struct document_set *unacked, const struct entry *entry)
 {
     for (size_t i = 0; entry->done && i < entry->plan->count; i++)
-        if (footprint_precedes(unacked, &entry->writes[i]))
+        if (document_set_precedes(unacked, &entry->writes[i]))
             return false;
     return entry->done;
 }
 
 static void find_acks(struct window *window)
 {
-    struct footprint unacked = {0};
+    struct document_set unacked = {0};
     LIST_EACH (at, &window->batches) {
         const struct batch *batch = CONTAINER_OF(at, struct batch, link);
-        if (batch == window->doomed)
+        if (batch == window->requeue_from)
             break;
         LIST_EACH (link, &batch->entries) {
             struct entry *entry = CONTAINER_OF(link, struct entry, in_batch);
             if (may_pass(&unacked, entry))
-                list_append(&window->to_ack, &entry->in_chores);
+                list_append(&window->to_ack, &entry->in_pending);
             else
-                footprint_add(&unacked, entry);
+                document_set_add(&unacked, entry);
         }
     }
-    footprint_free(&unacked);
+    document_set_free(&unacked);
 }
 
 void passing_find_acks(struct window *window, int64_t now)
@@ -50,7 +50,7 @@ void passing_find_acks(struct window *window, int64_t now)
         window->stuck = window->may_pass = true;
         /* A requeue waits for the batches before it, and so would stop the queue. */
         if (window->options.failure.requeue == REQUEUE_ONCE)
-            requeue_cancel(window);
+            batches_cancel_requeue(window);
     }
     if (!window->stuck || !window->may_pass || !list_is_empty(&window->to_ack))
         return;

@@ -15,44 +15,24 @@ bool requeue_for_refusal(struct window *window, const struct write *write, struc
     if (policy == REQUEUE_NEVER || window->guarded > 0 ||
         (policy == REQUEUE_ONCE && (batch->redelivered || window->stuck)))
         return false;
-    if (window->doomed == NULL || batch->number < window->doomed->number) {
-        window->doomed = batch;
-        window->doom_error.size = 0;
-        buffer_append(&window->doom_error, error);
+    if (window->requeue_from == NULL || batch->number < window->requeue_from->number) {
+        window->requeue_from = batch;
+        window->requeue_error.size = 0;
+        buffer_append(&window->requeue_error, error);
     }
     return true;
-}
-
-/* The refused write is still in line, so it will be sent and judged again. */
-void requeue_cancel(struct window *window)
-{
-    window->doomed = NULL;
-    window->requeue_at = NEVER;
-    window->blocked = false;
-}
-
-/* A requeue forgets what its batch has stored, so it would never get through in small requests. */
-static bool has_failed_for_long(const struct window *window, int64_t now)
-{
-    return !window->pace.shrinking &&
-           now - window->options.failure.retry_for >= window->pace.failing_since;
-}
-
-bool requeue_gives_up(const struct window *window, int64_t now)
-{
-    return now >= window->stop_at || has_failed_for_long(window, now) ||
-           now >= timeout_deadline(window);
 }
 
 bool window_awaits_parking(const struct window *window, int64_t now)
 {
     return window->parking > 0 &&
-           (window->phase == PHASE_ORPHANED || requeue_gives_up(window, now));
+           (window->phase == PHASE_ORPHANED || timeout_gives_up(window, now));
 }
 
 void requeue_forget_channel(struct window *window)
 {
-    ledger_clear(window);
+    admission_sort(window);
+    batches_clear(window);
     window->phase = window->stop_at != NEVER ? PHASE_STOPPED : PHASE_WAITING;
     window->gate = window->pace.failing_since != NEVER ? GATE_PROBE : GATE_OPEN;
 }
@@ -61,12 +41,12 @@ static void park_unwritten(struct window *window, struct entry *entry)
 {
     if (entry->unresolved == 0)
         return;
-    ledger_refuse(entry, REASON_DELIVERY_LIMIT,
-                  TEXT("it could not be written, and a requeue would bring it to the queue's "
-                       "delivery limit"));
+    batches_refuse(entry, REASON_DELIVERY_LIMIT,
+                   TEXT("it could not be written, and a requeue would bring it to the queue's "
+                        "delivery limit"));
     for (size_t i = 0; i < entry->plan->count; i++)
-        if (entry->writes[i].document != NULL)
-            ledger_resolve(window, &entry->writes[i]);
+        if (entry->writes[i].queue != NULL)
+            batches_resolve(window, &entry->writes[i]);
 }
 
 /* Settles guarded messages one by one. On an ordered queue, so as to leave no gap, that takes in
@@ -87,7 +67,7 @@ static void rescue_guarded(struct window *window)
             park_unwritten(window, entry);
             gap |= ordered && !entry->done;
             if (entry->done && !gap)
-                list_append(&window->to_ack, &entry->in_chores);
+                list_append(&window->to_ack, &entry->in_pending);
         }
     }
 }
@@ -112,11 +92,11 @@ static void give_back(struct window *window, enum requeue_cause cause, struct ac
         .tag = newest_tag(window),
         .count = window->size,
         .requeue = {cause, window->size,
-                    cause == CAUSE_REFUSAL ? buffer_text(&window->doom_error) : TEXT("")},
+                    cause == CAUSE_REFUSAL ? buffer_text(&window->requeue_error) : TEXT("")},
     };
     window->ending = ENDING_CLEAN;
     if (nack)
-        ledger_clear(window);
+        batches_clear(window);
     else
         requeue_forget_channel(window);
 }
@@ -128,25 +108,26 @@ static bool pause_is_over(struct window *window, int64_t now)
     return now >= window->requeue_at;
 }
 
-/* The batches before a doomed one are finished and acked first. */
+/* The batches before `requeue_from` are finished and acked first. */
 bool requeue_next(struct window *window, int64_t now, struct action *action)
 {
     const bool stopping = window->stop_at != NEVER;
-    const bool refused = window->doomed != NULL && window->doomed == ledger_oldest(window);
-    const bool gives_up = requeue_gives_up(window, now);
+    const bool refused =
+        window->requeue_from != NULL && window->requeue_from == batches_oldest(window);
+    const bool gives_up = timeout_gives_up(window, now);
     if (!(refused || gives_up || (stopping && window->size == 0)) || window->in_flight > 0 ||
         window->parking > 0)
         return false;
     if (window->guarded > 0) {
         rescue_guarded(window);
-        return ledger_next(window, now, action);
+        return acks_next(window, now, action);
     }
     if (!stopping && !gives_up && !pause_is_over(window, now))
         return false;
-    const enum requeue_cause cause = stopping                           ? CAUSE_STOP
-                                     : !gives_up                        ? CAUSE_REFUSAL
-                                     : has_failed_for_long(window, now) ? CAUSE_OUTAGE
-                                                                        : CAUSE_TIMEOUT;
+    const enum requeue_cause cause = stopping                                   ? CAUSE_STOP
+                                     : !gives_up                                ? CAUSE_REFUSAL
+                                     : timeout_has_failed_for_long(window, now) ? CAUSE_OUTAGE
+                                                                                : CAUSE_TIMEOUT;
     if (cause == CAUSE_TIMEOUT)
         timeout_on_overrun(window, now);
     give_back(window, cause, action);

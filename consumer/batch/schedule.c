@@ -4,16 +4,16 @@
 #include "batch/state.h"
 
 /* Bounds on the request being filled. */
-struct draft {
+struct selection {
     struct flight *flight;
     uint64_t horizon; /* The newest batch that it may draw on. */
-    struct footprint refusals;
+    struct document_set refusals;
     size_t limit, max_bytes;
     size_t split; /* Only documents with this `split` may join. */
     bool uniform;
 };
 
-/* The writes at the front of a line that one operation can stand for. */
+/* The writes at the front of a queue that one operation can stand for. */
 struct group {
     struct write *winner;
     struct write *last;
@@ -21,9 +21,9 @@ struct group {
     bool open; /* Updates that follow may go in the same request. */
 };
 
-static bool in_reach(const struct draft *draft, const struct write *write)
+static bool in_reach(const struct selection *selection, const struct write *write)
 {
-    return write != NULL && write->entry->batch->number <= draft->horizon;
+    return write != NULL && write->entry->batch->number <= selection->horizon;
 }
 
 static bool replaces_whole(const struct operation *operation)
@@ -39,14 +39,14 @@ static bool comparable(const struct operation *a, const struct operation *b)
 
 /* A later write that got through while an earlier one failed is put right by sending both again.
  * That holds for neither a create nor a version, so nothing follows those in one request. */
-static struct group coalesce(const struct draft *draft, struct write *front)
+static struct group coalesce(const struct selection *selection, struct write *front)
 {
     const struct operation *first = front->operation;
     struct group group = {front, front, 0, first->kind != OPERATION_CREATE && !first->versioned};
     bool open = group.open;
     size_t passed = 0;
     for (struct write *write = write_behind(front);
-         in_reach(draft, write) && comparable(first, write->operation);
+         in_reach(selection, write) && comparable(first, write->operation);
          write = write_behind(write)) {
         const struct operation *operation = write->operation;
         passed++;
@@ -60,19 +60,21 @@ static struct group coalesce(const struct draft *draft, struct write *front)
     return group;
 }
 
-static bool is_full(const struct draft *draft)
+static bool is_full(const struct selection *selection)
 {
-    return draft->flight->request.count >= draft->limit || draft->flight->bytes >= draft->max_bytes;
+    return selection->flight->request.count >= selection->limit ||
+           selection->flight->bytes >= selection->max_bytes;
 }
 
-static bool fits(const struct draft *draft, const struct operation *operation)
+static bool fits(const struct selection *selection, const struct operation *operation)
 {
-    const struct flight *flight = draft->flight;
+    const struct flight *flight = selection->flight;
     if (flight->request.count == 0)
         return true;
     const struct operation *first = flight->request.operations[0];
-    return !is_full(draft) && flight->bytes + operation_bytes(operation) <= draft->max_bytes &&
-           (!draft->uniform ||
+    return !is_full(selection) &&
+           flight->bytes + operation_bytes(operation) <= selection->max_bytes &&
+           (!selection->uniform ||
             (operation->kind == first->kind && text_equal(operation->index, first->index)));
 }
 
@@ -100,52 +102,52 @@ static bool may_follow(const struct operation *operation, const struct operation
 /* Until a refused message is parked it may come again, and then be stored. Other writes are put in
  * order by being sent again after it, but a create cannot be undone that way. Nor can an update
  * that makes the document: the create before it would then find one, and do nothing. */
-static bool must_wait(const struct draft *draft, const struct write *write)
+static bool must_wait(const struct selection *selection, const struct write *write)
 {
     const enum operation_kind kind = write->operation->kind;
-    return (kind == OPERATION_CREATE && footprint_precedes(&draft->refusals, write)) ||
-           (kind == OPERATION_UPDATE && footprint_creates_before(&draft->refusals, write));
+    return (kind == OPERATION_CREATE && document_set_precedes(&selection->refusals, write)) ||
+           (kind == OPERATION_UPDATE && document_set_creates_before(&selection->refusals, write));
 }
 
-static void add_document(const struct draft *draft, struct write *front)
+static void add_document(const struct selection *selection, struct write *front)
 {
-    const struct group group = coalesce(draft, front);
-    if (must_wait(draft, group.winner) || !fits(draft, group.winner->operation))
+    const struct group group = coalesce(selection, front);
+    if (must_wait(selection, group.winner) || !fits(selection, group.winner->operation))
         return;
-    add(draft->flight, group.winner, group.winner->operation);
-    front->document->busy = true;
-    front->document->replaced = group.replaced;
+    add(selection->flight, group.winner, group.winner->operation);
+    front->queue->busy = true;
+    front->queue->replaced = group.replaced;
     for (struct write *write = write_behind(group.last);
-         group.open && in_reach(draft, write) &&
-         may_follow(write->operation, group.winner->operation) && !must_wait(draft, write) &&
-         fits(draft, write->operation);
+         group.open && in_reach(selection, write) &&
+         may_follow(write->operation, group.winner->operation) && !must_wait(selection, write) &&
+         fits(selection, write->operation);
          write = write_behind(write))
-        add(draft->flight, write, write->operation);
+        add(selection->flight, write, write->operation);
 }
 
-static void fill(const struct window *window, const struct draft *draft)
+static void fill(const struct window *window, const struct selection *selection)
 {
     LIST_EACH (link, &window->unresolved) {
         struct write *write = CONTAINER_OF(link, struct write, in_window);
-        if (!in_reach(draft, write) || is_full(draft))
+        if (!in_reach(selection, write) || is_full(selection))
             break;
-        const struct document *document = write->document;
-        if (!document->busy && document->split == draft->split && write == document_front(document))
-            add_document(draft, write);
+        const struct write_queue *queue = write->queue;
+        if (!queue->busy && queue->split == selection->split && write == write_queue_front(queue))
+            add_document(selection, write);
     }
 }
 
 /* The `split` of the oldest suspect in reach, or 0. */
-static size_t oldest_split(const struct window *window, const struct draft *draft)
+static size_t oldest_split(const struct window *window, const struct selection *selection)
 {
-    if (window->documents.suspects == 0)
+    if (window->queues.suspects == 0)
         return 0;
     LIST_EACH (link, &window->unresolved) {
         const struct write *write = CONTAINER_OF(link, struct write, in_window);
-        if (!in_reach(draft, write))
+        if (!in_reach(selection, write))
             break;
-        if (write->document->split > 0 && !must_wait(draft, document_front(write->document)))
-            return write->document->split;
+        if (write->queue->split > 0 && !must_wait(selection, write_queue_front(write->queue)))
+            return write->queue->split;
     }
     return 0;
 }
@@ -167,28 +169,30 @@ static void start_batch(struct window *window, struct batch *batch, int64_t now)
 
 /* Fills the request from the batches begun so far and one more. Goes on to further ones only while
  * all their documents are busy. The open batch is closed last, so that it grows while it waits. */
-static void fill_from_batches(struct window *window, struct draft *draft, int64_t now)
+static void fill_from_batches(struct window *window, struct selection *selection, int64_t now)
 {
     bool searched = false;
     LIST_EACH (link, &window->batches) {
         struct batch *batch = CONTAINER_OF(link, struct batch, link);
-        if (batch == window->doomed || !(batch->closed || is_due(window, batch, now)))
+        if (batch == window->requeue_from || !(batch->closed || is_due(window, batch, now)))
             break;
-        draft->horizon = batch->number;
-        draft->limit = SMALLER(window->pace.limit, LARGER(window->batch_limit, batch->operations));
+        selection->horizon = batch->number;
+        selection->limit =
+            SMALLER(window->pace.limit, LARGER(window->batch_limit, batch->operations));
         if (batch->started)
             continue;
-        fill(window, draft);
+        fill(window, selection);
         searched = true;
-        const size_t count = draft->flight->request.count;
-        if (count > 0 && draft->flight->writes[count - 1]->entry->batch != batch && is_full(draft))
+        const size_t count = selection->flight->request.count;
+        if (count > 0 && selection->flight->writes[count - 1]->entry->batch != batch &&
+            is_full(selection))
             return; /* Older writes filled it. */
         start_batch(window, batch, now);
         if (count > 0)
             return;
     }
     if (!searched)
-        fill(window, draft);
+        fill(window, selection);
 }
 
 static uint64_t closed_horizon(const struct window *window)
@@ -196,7 +200,7 @@ static uint64_t closed_horizon(const struct window *window)
     uint64_t horizon = 0;
     LIST_EACH (link, &window->batches) {
         const struct batch *batch = CONTAINER_OF(link, struct batch, link);
-        if (batch == window->doomed || !batch->closed)
+        if (batch == window->requeue_from || !batch->closed)
             break;
         horizon = batch->number;
     }
@@ -231,28 +235,28 @@ void schedule_check(struct window *window, enum request_kind kind, int64_t now,
 
 static bool schedule_write(struct window *window, int64_t now, struct action *action)
 {
-    struct draft draft = {
+    struct selection selection = {
         .flight = memory_zeroed(1, sizeof(struct flight)),
         .horizon = closed_horizon(window),
         .max_bytes = (size_t)window->options.batch.max_bytes,
         .uniform = window->options.uniform_requests,
     };
-    ledger_find_refusals(window, &draft.refusals);
-    draft.split = oldest_split(window, &draft);
-    if (draft.split == 0) {
-        fill_from_batches(window, &draft, now);
+    batches_find_refusals(window, &selection.refusals);
+    selection.split = oldest_split(window, &selection);
+    if (selection.split == 0) {
+        fill_from_batches(window, &selection, now);
     } else if (window->in_flight == 0) {
-        draft.limit = SMALLER(draft.split, window->pace.limit);
-        draft.flight->request.isolated = true;
-        fill(window, &draft);
+        selection.limit = SMALLER(selection.split, window->pace.limit);
+        selection.flight->request.isolated = true;
+        fill(window, &selection);
     }
-    footprint_free(&draft.refusals);
-    window->blocked = draft.flight->request.count == 0;
+    document_set_free(&selection.refusals);
+    window->blocked = selection.flight->request.count == 0;
     if (window->blocked) {
-        free_flight(draft.flight);
+        free_flight(selection.flight);
         return false;
     }
-    launch(window, draft.flight, now, action);
+    launch(window, selection.flight, now, action);
     return true;
 }
 
@@ -260,15 +264,15 @@ bool schedule_next(struct window *window, int64_t now, struct action *action)
 {
     if (window->in_flight >= (size_t)window->options.batch.in_flight || window->isolating ||
         now < window->pace.resume_at || !window_has_lease(window, now) ||
-        requeue_gives_up(window, now))
+        timeout_gives_up(window, now))
         return false;
     if (window->stop_at == NEVER && (window->yielding || now < window->rate_allows_at))
         return false;
-    if (window->accused != NULL) {
+    if (window->suspect != NULL) {
         schedule_check(window, REQUEST_PROBE, now, action);
         return true;
     }
-    return (!window->blocked || is_due(window, ledger_open_batch(window), now)) &&
+    return (!window->blocked || is_due(window, batches_open_batch(window), now)) &&
            schedule_write(window, now, action);
 }
 

@@ -1,43 +1,44 @@
 /* What the files of the batch core share. Nothing outside it includes this.
  *
  * A window holds batches, a batch holds entries (messages), and an entry holds writes (operations).
- * Each write that is not yet resolved also stands in line at its document. Only the front of a line
- * is ever sent, and only by one request at a time: that is what keeps order. */
+ * Each write that is not yet resolved also stands in the write queue of its document. Only the
+ * front of such a queue is ever sent, and only by one request at a time: that is what keeps order.
+ */
 #ifndef BATCH_STATE_H
 #define BATCH_STATE_H
 
 #include "batch/window.h"
 #include "common/base/backoff.h"
-#include "common/os/clock.h"
+#include "common/base/duration.h"
 
 struct write {
     struct list in_window; /* Among all unresolved writes, in queue order. */
-    struct list in_line;
+    struct list in_queue;
     const struct operation *operation;
     struct entry *entry;
-    struct document *document; /* NULL once resolved. */
+    struct write_queue *queue; /* NULL once resolved. */
     uint32_t strikes;          /* Times it failed alone just before a probe succeeded. */
     uint32_t fetch_failures;
 };
 
-struct document {
-    struct document *next; /* In its bucket. */
+struct write_queue {
+    struct write_queue *next; /* In its bucket. */
     uint64_t hash;
-    struct list line;
+    struct list writes;
     bool busy;       /* A request in flight writes it. */
     size_t replaced; /* How many writes the first one in that request stands in for. */
     size_t split;    /* After an unclear failure: how many operations its next request may have. */
 };
 
-struct documents {
-    struct document **buckets;
+struct write_queues {
+    struct write_queue **buckets;
     size_t bucket_count, count;
     size_t suspects; /* Those with a `split`. */
 };
 
 struct entry {
-    struct list in_batch;  /* Or among the redeliveries that wait to be sorted. */
-    struct list in_chores; /* Waiting to be parked, or to be acked alone. */
+    struct list in_batch;   /* Or among the redeliveries that wait to be sorted. */
+    struct list in_pending; /* Waiting to be parked, or to be acked alone. */
     struct batch *batch;
     struct message *message;
     struct plan *plan;
@@ -81,7 +82,7 @@ enum phase {
 };
 
 enum gate {
-    GATE_GREETING,
+    GATE_PING,
     GATE_PROBE,
     GATE_OPEN,
 };
@@ -92,7 +93,7 @@ struct pace {
     int64_t resume_at;
     int64_t failing_since; /* NEVER while writes succeed. */
     size_t limit;          /* Operations a request; SIZE_MAX unless the engine asked for less. */
-    uint32_t complaints;   /* Such replies in a row. */
+    uint32_t overloads;    /* Such replies in a row. */
     bool shrinking;        /* The last reply was one, and a smaller request has yet to be tried. */
 };
 
@@ -119,7 +120,7 @@ enum ending {
 
 /* The documents that some entries write, each with the number of the first that does. A zeroed one
  * is empty. */
-struct footprint {
+struct document_set {
     struct touch *slots;
     size_t capacity, count;
 };
@@ -143,7 +144,7 @@ struct window {
     uint64_t batch_count, entry_count;
     size_t batch_limit; /* batch.max_messages, or less after a consumer timeout. */
     struct list unresolved;
-    struct documents documents;
+    struct write_queues queues;
     size_t size, bytes, guarded;
 
     struct list flights;
@@ -153,7 +154,7 @@ struct window {
     struct pace pace;
     bool yielding;
     int64_t rate_allows_at;
-    struct write *accused; /* It failed alone, so a probe goes next. */
+    struct write *suspect; /* It failed alone, so a probe goes next. */
     struct operation probe;
     struct buffer probe_texts;
 
@@ -165,31 +166,31 @@ struct window {
     bool stuck;
     bool may_pass; /* Something was settled since the last search for acks past it. */
 
-    struct batch *doomed; /* To be requeued, with all behind it, for a refusal. */
-    struct buffer doom_error;
+    struct batch *requeue_from; /* To be requeued, with all behind it, for a refusal. */
+    struct buffer requeue_error;
     struct backoff requeue_backoff;
     int64_t requeue_at; /* NEVER until its pause begins. */
 };
 
-/* documents.c: the line of writes at each document. */
-void documents_add(struct documents *documents, struct write *write);
+/* write_queues.c: the queue of writes at each document. */
+void write_queues_add(struct write_queues *queues, struct write *write);
 /* Frees the document with its last write. */
-void documents_remove(struct documents *documents, struct write *write);
-void documents_set_split(struct documents *documents, struct document *document, size_t split);
-void documents_free(struct documents *documents);
+void write_queues_remove(struct write_queues *queues, struct write *write);
+void write_queues_set_split(struct write_queues *queues, struct write_queue *queue, size_t split);
+void write_queues_free(struct write_queues *queues);
 
 /* admission.c: from a delivery to its place in a batch. */
 /* Lets the redeliveries that have gathered into batches, in their first order. */
 void admission_sort(struct window *window);
 bool admission_next(struct window *window, int64_t now, struct action *action);
 
-/* footprint.c: which documents some entries write. It may see an overlap where there is none. */
-void footprint_add(struct footprint *footprint, const struct entry *entry);
-/* Whether an entry of the footprint before the write's own has the same document. */
-bool footprint_precedes(const struct footprint *footprint, const struct write *write);
+/* document_set.c: which documents some entries write. It may see an overlap where there is none. */
+void document_set_add(struct document_set *set, const struct entry *entry);
+/* Whether an entry of the set before the write's own has the same document. */
+bool document_set_precedes(const struct document_set *set, const struct write *write);
 /* Whether such an entry has a create for it. */
-bool footprint_creates_before(const struct footprint *footprint, const struct write *write);
-void footprint_free(struct footprint *footprint);
+bool document_set_creates_before(const struct document_set *set, const struct write *write);
+void document_set_free(struct document_set *set);
 
 /* lease.c: when to call the queue's leader. */
 bool lease_next(struct window *window, int64_t now, struct action *action);
@@ -200,6 +201,9 @@ int64_t lease_deadline(const struct window *window);
 int64_t timeout_allowance(const struct window_options *options);
 /* When to stop sending, and give everything back; or NEVER. */
 int64_t timeout_deadline(const struct window *window);
+bool timeout_has_failed_for_long(const struct window *window, int64_t now);
+/* Whether it is time to stop sending, for whatever cause. */
+bool timeout_gives_up(const struct window *window, int64_t now);
 /* The window's messages are going back for lack of time. */
 void timeout_on_overrun(struct window *window, int64_t now);
 void timeout_on_batch(struct window *window, const struct batch *batch, int64_t now);
@@ -210,24 +214,32 @@ void passing_on_parked(struct window *window, int64_t now);
 /* Puts the entries that may be acked out of turn on `to_ack`. */
 void passing_find_acks(struct window *window, int64_t now);
 
-/* ledger.c: batches and entries, from admission to ack. */
+/* batches.c: batches and entries, from admission to ack. */
 /* Takes both, and counts them as held. The entry is in no batch yet. */
-struct entry *ledger_create_entry(struct window *window, struct message *message, struct plan *plan,
-                                  int64_t now);
-void ledger_enter(struct window *window, struct entry *entry);
+struct entry *batches_create_entry(struct window *window, struct message *message,
+                                   struct plan *plan, int64_t now);
+void batches_enter(struct window *window, struct entry *entry);
 /* NULL if it holds none. */
-const struct entry *ledger_oldest_entry(const struct window *window);
-struct batch *ledger_oldest(const struct window *window);
-struct batch *ledger_open_batch(const struct window *window);
+const struct entry *batches_oldest_entry(const struct window *window);
+struct batch *batches_oldest(const struct window *window);
+struct batch *batches_open_batch(const struct window *window);
 /* Adds the messages that are refused and not yet parked. */
-void ledger_find_refusals(const struct window *window, struct footprint *refusals);
-void ledger_resolve(struct window *window, struct write *write);
+void batches_find_refusals(const struct window *window, struct document_set *refusals);
+void batches_resolve(struct window *window, struct write *write);
 /* The entry will be parked once its writes are resolved. Its first reason stands, except that
  * the delivery limit must show: it means that good operations are unwritten. */
-void ledger_refuse(struct entry *entry, enum reason reason, struct text error);
-bool ledger_next(struct window *window, int64_t now, struct action *action);
+void batches_refuse(struct entry *entry, enum reason reason, struct text error);
+void batches_mark_done(struct window *window, struct entry *entry);
+/* It must have been taken off its batch's list. Returns its tag. */
+uint64_t batches_free_entry(struct window *window, struct entry *entry);
+/* Returns the last one's tag. */
+uint64_t batches_free_entries(struct window *window, struct batch *batch);
+void batches_cancel_requeue(struct window *window);
 /* Forgets every message. Nothing may be in flight. */
-void ledger_clear(struct window *window);
+void batches_clear(struct window *window);
+
+/* acks.c */
+bool acks_next(struct window *window, int64_t now, struct action *action);
 
 /* schedule.c: what goes into the next request. */
 bool schedule_next(struct window *window, int64_t now, struct action *action);
@@ -238,9 +250,7 @@ void schedule_release(struct window *window, struct flight *flight);
 /* requeue.c: giving messages back to the broker. */
 /* False if the refused write is to be parked instead. */
 bool requeue_for_refusal(struct window *window, const struct write *write, struct text error);
-bool requeue_gives_up(const struct window *window, int64_t now);
 bool requeue_next(struct window *window, int64_t now, struct action *action);
-void requeue_cancel(struct window *window);
 /* Forgets the channel's messages, and waits to subscribe again. Nothing may be in flight. */
 void requeue_forget_channel(struct window *window);
 
@@ -249,16 +259,16 @@ static inline uint64_t document_hash(const struct operation *operation)
     return text_hash(operation->id, text_hash(operation->index, 0));
 }
 
-static inline struct write *document_front(const struct document *document)
+static inline struct write *write_queue_front(const struct write_queue *queue)
 {
-    return CONTAINER_OF(document->line.next, struct write, in_line);
+    return CONTAINER_OF(queue->writes.next, struct write, in_queue);
 }
 
-/* NULL at the end of the line. */
+/* NULL at the end of the queue. */
 static inline struct write *write_behind(const struct write *write)
 {
-    struct list *next = write->in_line.next;
-    return next != &write->document->line ? CONTAINER_OF(next, struct write, in_line) : NULL;
+    struct list *next = write->in_queue.next;
+    return next != &write->queue->writes ? CONTAINER_OF(next, struct write, in_queue) : NULL;
 }
 
 #endif

@@ -12,7 +12,7 @@ int64_t timeout_allowance(const struct window_options *options)
 
 int64_t timeout_deadline(const struct window *window)
 {
-    const struct entry *oldest = ledger_oldest_entry(window);
+    const struct entry *oldest = batches_oldest_entry(window);
     const int64_t allowance = timeout_allowance(&window->options);
     return oldest != NULL && allowance != NEVER ? oldest->message->received_at + allowance : NEVER;
 }
@@ -21,7 +21,7 @@ int64_t timeout_deadline(const struct window *window)
  * batch would be begun and given back for ever. An engine that failed only of late was working. */
 void timeout_on_overrun(struct window *window, int64_t now)
 {
-    const struct entry *oldest = ledger_oldest_entry(window);
+    const struct entry *oldest = batches_oldest_entry(window);
     if (oldest == NULL || window->has_progressed)
         return;
     const int64_t held_for = now - oldest->message->received_at;
@@ -29,13 +29,6 @@ void timeout_on_overrun(struct window *window, int64_t now)
         return;
     window->timed_out_after = held_for;
     window->batch_limit = (SMALLER(window->batch_limit, window->size) + 1) / 2;
-}
-
-void window_on_timed_out(struct window *window, int64_t now)
-{
-    window_on_lost(window, now);
-    window->ending = ENDING_TIMED_OUT;
-    timeout_on_overrun(window, now);
 }
 
 void timeout_on_batch(struct window *window, const struct batch *batch, int64_t now)
@@ -46,4 +39,17 @@ void timeout_on_batch(struct window *window, const struct batch *batch, int64_t 
     if (now - batch->report.opened_at < window->timed_out_after / 8)
         window->batch_limit =
             SMALLER(2 * window->batch_limit, (size_t)window->options.batch.max_messages);
+}
+
+/* A requeue forgets what its batch has stored, so it would never get through in small requests. */
+bool timeout_has_failed_for_long(const struct window *window, int64_t now)
+{
+    return !window->pace.shrinking &&
+           now - window->options.failure.retry_for >= window->pace.failing_since;
+}
+
+bool timeout_gives_up(const struct window *window, int64_t now)
+{
+    return now >= window->stop_at || timeout_has_failed_for_long(window, now) ||
+           now >= timeout_deadline(window);
 }

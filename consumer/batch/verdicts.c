@@ -7,25 +7,26 @@
 /* How often running its URL must fail while another works, before it is parked. */
 #define FETCH_FAILURES_TO_PARK 6
 
-struct tally {
+struct verdict_counts {
     size_t unclear;
-    bool progress, complaint, outage;
+    bool progress, overload, outage;
     const struct operation *retried;
 };
 
-static struct tally count_verdicts(const struct request *request, const struct verdict *verdicts)
+static struct verdict_counts count_verdicts(const struct request *request,
+                                            const struct verdict *verdicts)
 {
-    struct tally tally = {0};
+    struct verdict_counts counts = {0};
     for (size_t i = 0; i < request->count; i++) {
         const enum verdict_kind kind = verdicts[i].kind;
-        tally.unclear += verdict_is_unclear(kind);
-        tally.complaint |= kind == VERDICT_THROTTLED || kind == VERDICT_TOO_LARGE;
+        counts.unclear += verdict_is_unclear(kind);
+        counts.overload |= kind == VERDICT_THROTTLED || kind == VERDICT_TOO_LARGE;
         /* One bad URL is no outage: a requeue would forget its failures, and never park it. */
-        tally.outage |= verdict_is_retry(kind) && kind != VERDICT_UNFETCHED;
-        if (verdict_is_retry(kind) && tally.retried == NULL)
-            tally.retried = request->operations[i];
+        counts.outage |= verdict_is_retry(kind) && kind != VERDICT_UNFETCHED;
+        if (verdict_is_retry(kind) && counts.retried == NULL)
+            counts.retried = request->operations[i];
     }
-    return tally;
+    return counts;
 }
 
 static void aim_probe(struct window *window, const struct operation *like)
@@ -58,32 +59,32 @@ static void pace_on_failure(struct pace *pace, int64_t now)
 }
 
 /* Halves the requests on repeated complaints, and lets them grow back by quarters. */
-static void pace_resize(struct pace *pace, const struct tally *tally, size_t sent)
+static void pace_resize(struct pace *pace, const struct verdict_counts *counts, size_t sent)
 {
-    pace->shrinking = tally->complaint && sent > 1;
-    if (tally->complaint) {
-        if (++pace->complaints >= 2)
+    pace->shrinking = counts->overload && sent > 1;
+    if (counts->overload) {
+        if (++pace->overloads >= 2)
             pace->limit = SMALLER(pace->limit, (sent + 1) / 2);
-    } else if (tally->progress) {
-        pace->complaints = 0;
+    } else if (counts->progress) {
+        pace->overloads = 0;
         pace->limit = pace->limit > UINT16_MAX ? SIZE_MAX : pace->limit + pace->limit / 4 + 1;
     }
 }
 
-/* Resolves the writes that `winner` stood in for. They surround it at the front of its line. */
+/* Resolves the writes that `winner` stood in for. They surround it at the front of its queue. */
 static void resolve_replaced(struct window *window, struct write *winner, size_t count)
 {
-    for (struct write *write = document_front(winner->document), *next; count > 0; write = next) {
+    for (struct write *write = write_queue_front(winner->queue), *next; count > 0; write = next) {
         next = write_behind(write);
         if (write == winner)
             continue;
         write->entry->batch->report.replaced++;
-        ledger_resolve(window, write);
+        batches_resolve(window, write);
         count--;
     }
 }
 
-/* False if the write stays in line. */
+/* False if the write stays unresolved. */
 static bool apply(struct window *window, struct write *write, struct verdict verdict,
                   size_t replaced)
 {
@@ -98,51 +99,52 @@ static bool apply(struct window *window, struct write *write, struct verdict ver
     } else if (verdict.kind == VERDICT_REFUSED &&
                !requeue_for_refusal(window, write, verdict.error)) {
         report->refused++;
-        ledger_refuse(write->entry, REASON_REFUSED, verdict.error);
+        batches_refuse(write->entry, REASON_REFUSED, verdict.error);
     } else if (verdict.kind == VERDICT_UNFETCHABLE ||
                write->fetch_failures >= FETCH_FAILURES_TO_PARK) {
         report->refused++;
-        ledger_refuse(write->entry, REASON_FETCH, verdict.error);
+        batches_refuse(write->entry, REASON_FETCH, verdict.error);
     } else {
         return false;
     }
-    ledger_resolve(window, write);
+    batches_resolve(window, write);
     return true;
 }
 
-/* Applies one document's verdicts in order, up to the first that leaves a write in line. All that
- * follow it are sent again, even if they were stored, since they must come last. */
+/* Applies one document's verdicts in order, up to the first that leaves a write unresolved. All
+ * that follow it are sent again, even if they were stored, since they must come last. */
 static void apply_to_document(struct window *window, struct write *const *writes,
-                              const struct verdict *verdicts, size_t count, struct tally *tally)
+                              const struct verdict *verdicts, size_t count,
+                              struct verdict_counts *counts)
 {
-    struct document *document = writes[0]->document;
-    size_t replaced = document->replaced;
-    const size_t split = document->split;
-    document->busy = false;
-    documents_set_split(&window->documents, document, 0);
+    struct write_queue *queue = writes[0]->queue;
+    size_t replaced = queue->replaced;
+    const size_t split = queue->split;
+    queue->busy = false;
+    write_queues_set_split(&window->queues, queue, 0);
     for (size_t i = 0; i < count; i++, replaced = 0) {
         const enum verdict_kind kind = verdicts[i].kind;
         if (!apply(window, writes[i], verdicts[i], replaced)) {
-            documents_set_split(&window->documents, document,
-                                verdict_is_unclear(kind)  ? (tally->unclear + 1) / 2
-                                : kind == VERDICT_REFUSED ? 0
-                                                          : split);
+            write_queues_set_split(&window->queues, queue,
+                                   verdict_is_unclear(kind)  ? (counts->unclear + 1) / 2
+                                   : kind == VERDICT_REFUSED ? 0
+                                                             : split);
             return;
         }
-        tally->progress = true;
+        counts->progress = true;
         if (replaced > 0 && kind != VERDICT_STORED)
             return; /* What it replaced counts again. */
     }
 }
 
 static void apply_to_documents(struct window *window, const struct flight *flight,
-                               const struct verdict *verdicts, struct tally *tally)
+                               const struct verdict *verdicts, struct verdict_counts *counts)
 {
     for (size_t first = 0, end; first < flight->request.count; first = end) {
         for (end = first + 1; end < flight->request.count; end++)
-            if (flight->writes[end]->document != flight->writes[first]->document)
+            if (flight->writes[end]->queue != flight->writes[first]->queue)
                 break;
-        apply_to_document(window, flight->writes + first, verdicts + first, end - first, tally);
+        apply_to_document(window, flight->writes + first, verdicts + first, end - first, counts);
     }
 }
 
@@ -156,30 +158,30 @@ static void on_written(struct window *window, const struct flight *flight,
             conviction = (struct verdict){VERDICT_REFUSED, verdicts[0].error};
             verdicts = &conviction;
         } else {
-            window->accused = flight->writes[0];
-            aim_probe(window, window->accused->operation);
+            window->suspect = flight->writes[0];
+            aim_probe(window, window->suspect->operation);
         }
     }
-    struct tally tally = count_verdicts(&flight->request, verdicts);
-    if (tally.retried != NULL)
-        aim_probe(window, tally.retried);
-    apply_to_documents(window, flight, verdicts, &tally);
+    struct verdict_counts counts = count_verdicts(&flight->request, verdicts);
+    if (counts.retried != NULL)
+        aim_probe(window, counts.retried);
+    apply_to_documents(window, flight, verdicts, &counts);
 
-    pace_resize(&window->pace, &tally, flight->request.count);
-    if (tally.progress)
+    pace_resize(&window->pace, &counts, flight->request.count);
+    if (counts.progress)
         pace_on_success(&window->pace);
-    if (tally.outage)
+    if (counts.outage)
         pace_on_failure(&window->pace, now);
-    else if (tally.retried != NULL)
+    else if (counts.retried != NULL)
         pace_pause(&window->pace, now);
 }
 
 static void on_checked(struct window *window, enum verdict_kind verdict, int64_t now)
 {
     const bool passed = verdict_passes_probe(verdict);
-    if (window->accused != NULL) {
-        window->accused->strikes = passed ? window->accused->strikes + 1 : 0;
-        window->accused = NULL;
+    if (window->suspect != NULL) {
+        window->suspect->strikes = passed ? window->suspect->strikes + 1 : 0;
+        window->suspect = NULL;
     }
     if (!passed) {
         pace_on_failure(&window->pace, now);

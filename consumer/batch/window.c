@@ -13,7 +13,7 @@ struct window *window_create(const struct window_options *options)
     *window = (struct window){
         .options = *options,
         .phase = PHASE_WAITING,
-        .gate = GATE_GREETING,
+        .gate = GATE_PING,
         .stop_at = NEVER,
         .reconnect_backoff = backoff,
         .pace = {.backoff = backoff, .failing_since = NEVER, .limit = SIZE_MAX},
@@ -39,10 +39,11 @@ void window_destroy(struct window *window)
 {
     for (struct list *link; (link = list_take(&window->flights)) != NULL;)
         schedule_release(window, CONTAINER_OF(link, struct flight, link));
-    ledger_clear(window);
-    documents_free(&window->documents);
+    admission_sort(window);
+    batches_clear(window);
+    write_queues_free(&window->queues);
     buffer_free(&window->probe_texts);
-    buffer_free(&window->doom_error);
+    buffer_free(&window->requeue_error);
     free(window);
 }
 
@@ -79,7 +80,7 @@ void window_on_closed(struct window *window)
 void window_flush(struct window *window)
 {
     admission_sort(window);
-    struct batch *batch = ledger_open_batch(window);
+    struct batch *batch = batches_open_batch(window);
     if (batch != NULL && batch->report.messages > 0)
         batch->due_at = INT64_MIN;
 }
@@ -105,7 +106,7 @@ static bool next_while_waiting(struct window *window, int64_t now, struct action
     if (window->in_flight > 0 || now < window->pace.resume_at || now < window->subscribe_at)
         return false;
     if (window->gate != GATE_OPEN) {
-        schedule_check(window, window->gate == GATE_PROBE ? REQUEST_PROBE : REQUEST_GREETING, now,
+        schedule_check(window, window->gate == GATE_PROBE ? REQUEST_PROBE : REQUEST_PING, now,
                        action);
         return true;
     }
@@ -126,7 +127,7 @@ bool window_next(struct window *window, int64_t now, struct action *action)
     case PHASE_SUBSCRIBING:
         return window->stop_at != NEVER && requeue_next(window, now, action);
     case PHASE_CONSUMING:
-        return admission_next(window, now, action) || ledger_next(window, now, action) ||
+        return admission_next(window, now, action) || acks_next(window, now, action) ||
                requeue_next(window, now, action) || lease_next(window, now, action) ||
                schedule_next(window, now, action);
     default:
@@ -136,7 +137,7 @@ bool window_next(struct window *window, int64_t now, struct action *action)
 
 int64_t window_deadline(const struct window *window, int64_t now)
 {
-    const struct batch *open = ledger_open_batch(window);
+    const struct batch *open = batches_open_batch(window);
     const int64_t failing_since = window->pace.failing_since;
     const int64_t times[] = {
         open != NULL ? open->due_at : NEVER,
@@ -159,11 +160,6 @@ int64_t window_deadline(const struct window *window, int64_t now)
     return soonest;
 }
 
-bool window_has_room(const struct window *window)
-{
-    return window->bytes < (size_t)window->options.batch.max_memory;
-}
-
 size_t window_size(const struct window *window)
 {
     return window->size;
@@ -182,4 +178,11 @@ bool window_is_failing(const struct window *window)
 bool window_is_stopped(const struct window *window)
 {
     return window->phase == PHASE_STOPPED;
+}
+
+void window_on_timed_out(struct window *window, int64_t now)
+{
+    window_on_lost(window, now);
+    window->ending = ENDING_TIMED_OUT;
+    timeout_on_overrun(window, now);
 }

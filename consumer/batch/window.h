@@ -6,7 +6,7 @@
 
 #include "model/message.h"
 #include "model/plan.h"
-#include "settings/settings.h"
+#include "settings/batch.h"
 
 struct window_options {
     struct batch_settings batch;
@@ -23,8 +23,8 @@ struct window_options {
 
 enum request_kind {
     REQUEST_WRITE,
-    REQUEST_PROBE,    /* One harmless write, to learn whether an index takes writes. */
-    REQUEST_GREETING, /* No operations, yet one verdict: whether the engine answers. */
+    REQUEST_PROBE, /* One harmless write, to learn whether an index takes writes. */
+    REQUEST_PING,  /* No operations, yet one verdict: whether the engine answers. */
 };
 
 /* It belongs to the window, and stays good until its window_on_reply. */

@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-void checkup_report(struct checkup *checkup, enum finding finding, const char *format, ...)
+void check_report(struct check *check, enum finding finding, const char *format, ...)
 {
     static const char *const labels[] = {
         [FINDING_FINE] = "ok", [FINDING_WARNING] = "warn", [FINDING_PROBLEM] = "FAIL"};
@@ -14,5 +14,5 @@ void checkup_report(struct checkup *checkup, enum finding finding, const char *f
     va_end(arguments);
     printf("%-4s %s\n", labels[finding], buffer_string(&line));
     buffer_free(&line);
-    checkup->problems += finding == FINDING_PROBLEM;
+    check->problems += finding == FINDING_PROBLEM;
 }

@@ -3,16 +3,19 @@
 
 static enum exit_status run(struct invocation *invocation, struct error *error)
 {
-    struct checkup checkup = {.settings = &invocation->settings};
-    if (!invocation_load(invocation, NEED_ALL, error) || !checkup_settings(&checkup, error))
+    if (!invocation_load(invocation, NEED_ALL, error))
+        return EXIT_USAGE;
+    struct check check = {&invocation->settings,
+                          .engine = engine_of(invocation->settings.sink.engine)};
+    if (!check_settings(&check, error))
         return EXIT_USAGE;
     if (invocation_option(invocation, "offline") == NULL) {
-        checkup_broker(&checkup);
-        checkup_engine(&checkup);
+        check_broker(&check);
+        check_engine(&check);
     }
-    if (checkup.problems == 0)
+    if (check.problems == 0)
         return EXIT_DONE;
-    error_set(error, "found %zu problem%s", checkup.problems, checkup.problems == 1 ? "" : "s");
+    error_set(error, "found %zu problem%s", check.problems, check.problems == 1 ? "" : "s");
     return EXIT_FAILED;
 }
 

@@ -3,6 +3,7 @@
 #include <getopt.h>
 
 #include "commands/help.h"
+#include "engine/engine.h"
 #include "model/version.h"
 
 #define MAX_OPTIONS 40
@@ -15,7 +16,7 @@ static const struct option_spec common_options[] = {
     {"config", "FILE", "the settings file", NULL},
     {"broker", "URL", "amqp://user:password@host:port/vhost", "broker.url"},
     {"queue", "NAME", "the queue; may be repeated", "queue.name"},
-    {"engine", "NAME", "elasticsearch (default), opensearch or meilisearch", "sink.engine"},
+    {"engine", "NAME", "", "sink.engine"},
     {"sink", "URL", "the engine's URL", "sink.url"},
     {"index", "NAME", "the index", "mapping.index"},
     {"set", "KEY=VALUE", "any setting that 'bulkhop settings' lists; may be repeated", NULL},
@@ -190,7 +191,11 @@ bool invocation_load_without(struct invocation *invocation, const char *left_out
     struct settings_flag *flags =
         arena_alloc(&invocation->arena, invocation->option_count, sizeof(*flags));
     struct settings_sources sources = {invocation_option(invocation, "config"),
-                                       (const char *const *)environ, flags, 0, needs};
+                                       (const char *const *)environ,
+                                       flags,
+                                       0,
+                                       needs,
+                                       engine_registry};
     for (size_t i = 0; i < invocation->option_count; i++) {
         const struct given_option *option = &invocation->options[i];
         const char *spelling = arena_format(&invocation->arena, "--%s", option->spec->name);

@@ -3,7 +3,6 @@
 #include "commands/command.h"
 #include "common/json/write.h"
 #include "common/os/clock.h"
-#include "common/os/loop.h"
 #include "common/os/terminal.h"
 #include "engine/scan.h"
 #include "verify/comparison.h"
@@ -15,7 +14,7 @@
 #define PATIENCE (30 * SECOND)
 
 struct diff {
-    struct dialogue dialogue;
+    struct sync_client *client;
     struct scan a, b;
     struct digester *digester;
     struct comparison comparison;
@@ -56,7 +55,7 @@ static bool compare(struct diff *diff, const struct log *log, struct error *erro
     if (!scan_open(&diff->a, error) || !scan_open(&diff->b, error))
         return false;
     /* A wrong URL fails at once, but work that has begun is worth a wait. */
-    diff->dialogue.patience = PATIENCE;
+    sync_client_set_patience(diff->client, PATIENCE);
     progress_begin(&diff->progress, log, "reading");
     bool good = read_index(diff, &diff->a, &diff->comparison.a, error) &&
                 read_index(diff, &diff->b, &diff->comparison.b, error);
@@ -89,10 +88,10 @@ static void write_json_field(void *out, struct text name)
 
 static void write_json_examples(struct diff *diff, enum difference kind, struct buffer *out)
 {
-    const struct tally *tally = &diff->comparison.tallies[kind];
+    const struct differences *found = &diff->comparison.differences[kind];
     json_write_raw_member(out, difference_names[kind], TEXT("["));
-    for (size_t i = 0; i < tally->example_count; i++) {
-        const struct text id = buffer_text(&tally->examples[i]);
+    for (size_t i = 0; i < found->example_count; i++) {
+        const struct text id = buffer_text(&found->examples[i]);
         json_write_separator(out);
         buffer_append_byte(out, '{');
         json_write_string_member(out, "id", id);
@@ -122,7 +121,7 @@ static void write_json(struct diff *diff, struct buffer *out)
     json_write_integer_member(out, "same", diff->comparison.same);
     for (enum difference kind = 0; kind < DIFFERENCE_COUNT; kind++)
         json_write_integer_member(out, difference_names[kind],
-                                  diff->comparison.tallies[kind].count);
+                                  diff->comparison.differences[kind].count);
     json_write_raw_member(out, "examples", TEXT("{"));
     for (enum difference kind = 0; kind < DIFFERENCE_COUNT; kind++)
         write_json_examples(diff, kind, out);
@@ -138,9 +137,9 @@ static void write_text_field(void *context, struct text name)
 
 static void write_text_examples(struct diff *diff, enum difference kind, struct buffer *out)
 {
-    const struct tally *tally = &diff->comparison.tallies[kind];
-    for (size_t i = 0; i < tally->example_count; i++) {
-        const struct text id = buffer_text(&tally->examples[i]);
+    const struct differences *found = &diff->comparison.differences[kind];
+    for (size_t i = 0; i < found->example_count; i++) {
+        const struct text id = buffer_text(&found->examples[i]);
         struct buffer fields = {0};
         if (kind == DIFFERENCE_CHANGED)
             visit_changed_fields(diff, id, write_text_field, &fields);
@@ -149,9 +148,9 @@ static void write_text_examples(struct diff *diff, enum difference kind, struct 
         buffer_format(out, "%s%s\n", buffer_string(&fields), fields.size > 0 ? ")" : "");
         buffer_free(&fields);
     }
-    if (tally->count > (int64_t)tally->example_count)
+    if (found->count > (int64_t)found->example_count)
         buffer_format(out, "  and %" PRId64 " more\n",
-                      tally->count - (int64_t)tally->example_count);
+                      found->count - (int64_t)found->example_count);
 }
 
 static void write_text(struct diff *diff, struct buffer *out)
@@ -159,7 +158,7 @@ static void write_text(struct diff *diff, struct buffer *out)
     buffer_format(out, "documents: %" PRId64 " in %s, %" PRId64 " in %s\nsame: %" PRId64 "\n",
                   diff->a.seen, diff->a.index, diff->b.seen, diff->b.index, diff->comparison.same);
     for (enum difference kind = 0; kind < DIFFERENCE_COUNT; kind++) {
-        const int64_t count = diff->comparison.tallies[kind].count;
+        const int64_t count = diff->comparison.differences[kind].count;
         buffer_format(out, "%s: %" PRId64, difference_names[kind], count);
         if (count > 0 && kind != DIFFERENCE_CHANGED)
             buffer_format(out, " (only in %s)",
@@ -199,8 +198,7 @@ static enum exit_status run_with(struct diff *diff, const struct invocation *inv
                                  struct error *error)
 {
     const struct settings *settings = &invocation->settings;
-    diff->a = diff->b =
-        (struct scan){&diff->dialogue, settings->sink.engine, .log = &settings->log};
+    diff->a = diff->b = (struct scan){diff->client, .log = &settings->log};
     diff->a.index = invocation->operands[0];
     diff->b.index = invocation->operands[1];
     diff->digester = digester_create();
@@ -212,8 +210,6 @@ static enum exit_status run_with(struct diff *diff, const struct invocation *inv
     }
     comparison_free(&diff->comparison);
     digester_destroy(diff->digester);
-    scan_close(&diff->a);
-    scan_close(&diff->b);
     return status;
 }
 
@@ -222,15 +218,9 @@ static enum exit_status run(struct invocation *invocation, struct error *error)
     struct diff diff = {.comparison = {.max_examples = DEFAULT_EXAMPLES, .max_sorted = MAX_SORTED}};
     if (!read_arguments(invocation, &diff.comparison.max_examples, error))
         return EXIT_USAGE;
-    enum exit_status status = EXIT_USAGE;
-    diff.dialogue.loop = loop_create();
-    diff.dialogue.client = client_create(diff.dialogue.loop, &invocation->settings.sink, error);
-    if (diff.dialogue.client != NULL) {
-        status = run_with(&diff, invocation, error);
-        client_destroy(diff.dialogue.client);
-    }
-    dialogue_free(&diff.dialogue);
-    event_base_free(diff.dialogue.loop);
+    diff.client = sync_client_create(NULL, &invocation->settings.sink, error);
+    const enum exit_status status = diff.client ? run_with(&diff, invocation, error) : EXIT_USAGE;
+    sync_client_destroy(diff.client);
     return status;
 }
 

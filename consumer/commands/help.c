@@ -1,5 +1,18 @@
 #include "commands/help.h"
 
+#include "engine/engine.h"
+
+/* As "a, b or c". */
+static void print_engines(FILE *to, bool as_values)
+{
+    for (const struct engine_choice *const *at = engine_registry; *at != NULL; at++)
+        fprintf(to, "%s%s%s", as_values ? at[0]->name : at[0]->title,
+                as_values && at == engine_registry ? " (default)" : "",
+                at[1] == NULL   ? ""
+                : at[2] == NULL ? " or "
+                                : ", ");
+}
+
 static void print_options(FILE *to, const char *title, const struct option_spec *options)
 {
     if (options == NULL)
@@ -11,16 +24,19 @@ static void print_options(FILE *to, const char *title, const struct option_spec 
                                                                   : "    ";
         const int width = fprintf(to, "  %s--%s %s", letter, options->name,
                                   options->argument != NULL ? options->argument : "");
-        fprintf(to, "%*s%s\n", width < 30 ? 30 - width : 1, "", options->help);
+        fprintf(to, "%*s%s", width < 30 ? 30 - width : 1, "", options->help);
+        if (strcmp(options->name, "engine") == 0)
+            print_engines(to, true);
+        fputc('\n', to);
     }
 }
 
 void help_print_overview(FILE *to, const struct command *const *commands,
                          const struct option_spec *common)
 {
-    fputs("Usage: bulkhop COMMAND [OPTIONS]\n\n"
-          "Keeps Elasticsearch, OpenSearch or Meilisearch in step with RabbitMQ.\n\nCommands:\n",
-          to);
+    fputs("Usage: bulkhop COMMAND [OPTIONS]\n\nKeeps ", to);
+    print_engines(to, false);
+    fputs(" in step with RabbitMQ.\n\nCommands:\n", to);
     for (; *commands != NULL; commands++)
         fprintf(to, "  %-10s%s\n", (*commands)->name, (*commands)->summary);
     print_options(to, "Options for every command", common);

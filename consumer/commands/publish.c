@@ -5,6 +5,7 @@
 #include "broker/publish/parked.h"
 #include "broker/publish/publisher.h"
 #include "broker/publish/throttle.h"
+#include "broker/topology/live_queue.h"
 #include "broker/topology/topology.h"
 #include "commands/input.h"
 #include "common/os/progress.h"
@@ -30,7 +31,7 @@ static bool ensure_queue(struct publication *publication, const struct queue_set
         return true;
     if (!state.exists && link->settings->declare)
         LOG(&publication->settings->log, LOG_INFO, "declaring", FIELD_STRING("queue", queue->name));
-    return topology_queue(link, queue, true, &state, error);
+    return live_queue_prepare(link, queue, true, &state, error);
 }
 
 /* As `run` would, so that either may go first. */

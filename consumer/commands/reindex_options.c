@@ -6,7 +6,6 @@
 #include "common/json/scan.h"
 #include "common/os/clock.h"
 #include "mapping/mapper.h"
-#include "mapping/names.h"
 #include "settings/quantity.h"
 #include "settings/writes.h"
 
@@ -117,12 +116,13 @@ static bool check_settings(const struct settings *settings, const struct rebuild
             return false;
         mapper_destroy(mapper);
     }
-    if (options->async_translog && settings->sink.engine == ENGINE_MEILISEARCH)
-        return FAIL(error, "--async-translog is not for Meilisearch");
+    const struct engine *engine = engine_of(settings->sink.engine);
+    if (options->async_translog && !engine->has_translog)
+        return FAIL(error, "--async-translog is not for %s", engine->choice.title);
     if (strcmp(options->index, settings->records_index) == 0)
         return FAIL(error, "%s holds the records of rebuilds; see reindex.records", options->index);
-    return names_check_index(settings->sink.engine, text_of(options->index), error) &&
-           (names_check_index(settings->sink.engine, text_of(settings->records_index), error) ||
+    return engine->check_index(text_of(options->index), error) &&
+           (engine->check_index(text_of(settings->records_index), error) ||
             FAIL_IN(error, "reindex.records"));
 }
 

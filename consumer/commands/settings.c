@@ -1,10 +1,11 @@
 #include "commands/command.h"
+#include "engine/engine.h"
 
 static enum exit_status run(struct invocation *invocation, struct error *error)
 {
     struct buffer page = {0};
     (void)invocation, (void)error;
-    settings_write_reference(&page);
+    settings_write_reference(engine_registry, &page);
     command_print(&page);
     return EXIT_DONE;
 }

@@ -1,7 +1,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "admin/survey.h"
+#include "admin/servers.h"
 #include "commands/command.h"
 #include "common/json/write.h"
 
@@ -10,12 +10,12 @@ static int64_t count_consumers(const struct queue_state *state)
     return state->counted ? (int64_t)state->consumers : -1;
 }
 
-static void write_json(const struct settings *settings, const struct survey *survey,
+static void write_json(const struct settings *settings, const struct server_state *servers,
                        struct buffer *out)
 {
     buffer_append(out, TEXT("{\"queues\":["));
     for (size_t i = 0; i < settings->queue_count; i++) {
-        const struct queue_survey *queue = &survey->queues[i];
+        const struct queue_counts *queue = &servers->queues[i];
         json_write_separator(out);
         buffer_append_byte(out, '{');
         json_write_string_member(out, "name", text_of(settings->queues[i].name));
@@ -23,16 +23,16 @@ static void write_json(const struct settings *settings, const struct survey *sur
                               text_of(queue->live.hidden   ? "null"
                                       : queue->live.exists ? "true"
                                                            : "false"));
-        json_write_count_member(out, "depth", survey_depth(&queue->live));
+        json_write_count_member(out, "depth", servers_depth(&queue->live));
         json_write_count_member(out, "consumers", count_consumers(&queue->live));
-        json_write_count_member(out, "parked", survey_depth(&queue->dead));
+        json_write_count_member(out, "parked", servers_depth(&queue->dead));
         buffer_append_byte(out, '}');
     }
     buffer_append_byte(out, ']');
     json_write_raw_member(out, "engine", settings->sink.urls.count > 0 ? TEXT("{") : TEXT("null"));
     if (settings->sink.urls.count > 0) {
-        json_write_boolean_member(out, "answers", survey->engine_answers);
-        json_write_count_member(out, "task_backlog", survey->task_backlog);
+        json_write_boolean_member(out, "answers", servers->engine_answers);
+        json_write_count_member(out, "task_backlog", servers->task_backlog);
         buffer_append_byte(out, '}');
     }
     buffer_append(out, TEXT("}\n"));
@@ -46,7 +46,7 @@ static void write_cell(int64_t count, struct buffer *out)
         buffer_format(out, " %10s", "unknown");
 }
 
-static void write_table(const struct settings *settings, const struct survey *survey,
+static void write_table(const struct settings *settings, const struct server_state *servers,
                         struct buffer *out)
 {
     int width = (int)strlen("QUEUE");
@@ -54,17 +54,17 @@ static void write_table(const struct settings *settings, const struct survey *su
         width = LARGER(width, (int)strlen(settings->queues[i].name));
     buffer_format(out, "%-*s %10s %10s %10s\n", width, "QUEUE", "DEPTH", "CONSUMERS", "PARKED");
     for (size_t i = 0; i < settings->queue_count; i++) {
-        const struct queue_survey *queue = &survey->queues[i];
+        const struct queue_counts *queue = &servers->queues[i];
         buffer_format(out, "%-*s", width, settings->queues[i].name);
-        write_cell(survey_depth(&queue->live), out);
+        write_cell(servers_depth(&queue->live), out);
         write_cell(count_consumers(&queue->live), out);
-        write_cell(survey_depth(&queue->dead), out);
+        write_cell(servers_depth(&queue->dead), out);
         buffer_append(out, queue->live.exists ? TEXT("\n") : TEXT("  (does not exist)\n"));
     }
-    if (survey->task_backlog >= 0)
-        buffer_format(out, "\n%s has %" PRId64 " unfinished tasks\n",
-                      engine_name(settings->sink.engine), survey->task_backlog);
-    else if (survey->engine_answers)
+    if (servers->task_backlog >= 0)
+        buffer_format(out, "\n%s has %" PRId64 " unfinished tasks\n", settings->sink.engine->title,
+                      servers->task_backlog);
+    else if (servers->engine_answers)
         buffer_append(out, TEXT("\nThe engine answers\n"));
 }
 
@@ -74,23 +74,23 @@ static enum exit_status run(struct invocation *invocation, struct error *error)
     if (!invocation_load(invocation, NEED_BROKER | NEED_QUEUE, error))
         return EXIT_USAGE;
     struct link link = {&settings->broker, "bulkhop status", .publishes = false};
-    struct survey *survey = survey_take(settings, &link, true);
+    struct server_state *servers = servers_poll(settings, &link, true);
     link_close(&link);
 
     struct buffer out = {0};
-    if (survey->broker_answers && invocation_option(invocation, "json") != NULL)
-        write_json(settings, survey, &out);
-    else if (survey->broker_answers)
-        write_table(settings, survey, &out);
+    if (servers->broker_answers && invocation_option(invocation, "json") != NULL)
+        write_json(settings, servers, &out);
+    else if (servers->broker_answers)
+        write_table(settings, servers, &out);
     command_print(&out);
 
-    const bool counted = survey->count_fault.text[0] == '\0';
-    const bool good = survey->broker_answers && counted &&
-                      (survey->engine_answers || settings->sink.urls.count == 0);
-    *error = !survey->broker_answers ? survey->broker_fault
-             : !counted              ? survey->count_fault
-                                     : survey->engine_fault;
-    free(survey);
+    const bool counted = servers->count_fault.text[0] == '\0';
+    const bool good = servers->broker_answers && counted &&
+                      (servers->engine_answers || settings->sink.urls.count == 0);
+    *error = !servers->broker_answers ? servers->broker_fault
+             : !counted               ? servers->count_fault
+                                      : servers->engine_fault;
+    free(servers);
     return good ? EXIT_DONE : EXIT_FAILED;
 }
 

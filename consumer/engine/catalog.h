@@ -1,15 +1,15 @@
 /* Whole indexes: making, swapping and dropping them, and the records of that work. All calls block
- * as those of dialogue.h do, and all but the swap are safe to repeat. */
+ * as those of sync_client.h do, and all but the swap are safe to repeat. */
 #ifndef ENGINE_CATALOG_H
 #define ENGINE_CATALOG_H
 
 #include "engine/sync_client.h"
 
-/* What stands behind a name. Its texts live as long as the catalog. */
+/* What stands behind a name. Its texts live as long as the client. */
 struct index_look {
     const char *name;
     bool exists;
-    bool is_concrete; /* An Elasticsearch index, which must be deleted to free the name. */
+    bool is_concrete; /* An index, not an alias: it must be deleted to free the name. */
     bool is_blocked;
     const char *identity; /* Goes with the documents when names are swapped. "" if it is missing. */
     struct text description; /* The engine's own. */
@@ -28,16 +28,20 @@ struct record_change {
     bool outdated;                      /* Set when it fails for that. */
 };
 
-struct catalog {
-    const struct catalog_calls *calls;
-    const struct settings *settings;
-    struct dialogue dialogue;
-    bool stopping; /* Tasks are then awaited only briefly. */
-    struct buffer path;
-    struct arena arena;
+enum swap_result {
+    SWAP_ACCEPTED,
+    SWAP_REFUSED, /* It will surely never happen. */
+    SWAP_UNKNOWN,
 };
 
-/* What Elasticsearch can do for a load, and Meilisearch cannot. */
+/* It owns none of these. */
+struct catalog {
+    const struct catalog_calls *calls;
+    struct sync_client *client;
+    const char *records_index;
+};
+
+/* An index's settings for a load, and after it. */
 struct tuning_calls {
     /* `usual` is what `restore` takes. */
     bool (*tune)(struct catalog *, const char *name, bool async_translog, const char **usual,
@@ -49,8 +53,6 @@ struct tuning_calls {
     /* Whether it has its replicas, as far as `old` shows that the cluster has room for them. */
     bool (*is_replicated)(struct catalog *, const char *name, const struct index_look *old,
                           bool *replicated, struct error *);
-    /* Once it is blocked, no write is still under way. */
-    bool (*block)(struct catalog *, const char *name, bool blocked, struct error *);
 };
 
 struct catalog_calls {
@@ -62,8 +64,8 @@ struct catalog_calls {
                    struct text definition, struct error *);
     /* Asks, once, that `old->name` stand for `target`. Whatever this returns, only a look after the
      * next write_record tells whether it does. */
-    bool (*swap)(struct catalog *, const struct index_look *old, const char *target,
-                 struct error *);
+    enum swap_result (*swap)(struct catalog *, const struct index_look *old, const char *target,
+                             struct error *);
     /* Where that leaves the old documents; "" for nowhere. */
     const char *(*retired_name)(const struct index_look *old, const char *target);
     /* A missing index is no failure. */
@@ -72,30 +74,16 @@ struct catalog_calls {
     bool (*read_record)(struct catalog *, const char *id, struct text *json,
                         struct record_revision *, struct error *);
     bool (*write_record)(struct catalog *, const char *id, struct record_change *, struct error *);
+    /* If it `can_block_writes`. Once an index is blocked, no write is still under way. */
+    bool (*block)(struct catalog *, const char *name, bool blocked, struct error *);
     const struct tuning_calls *tuning; /* Or NULL. */
 };
 
-/* `settings` must outlive it. Call catalog_close whether or not this succeeds. */
-bool catalog_open(struct catalog *catalog, struct event_base *loop, const struct settings *settings,
-                  struct error *error);
-void catalog_close(struct catalog *catalog);
-
-/* The rest is for the engines' files. */
-extern const struct catalog_calls elasticsearch_catalog, meilisearch_catalog;
-extern const struct tuning_calls elasticsearch_tuning;
-
-/* A path with an escaped name in it, good until the next call. */
-const char *catalog_path(struct catalog *catalog, const char *before, const char *name,
-                         const char *after);
-
-/* A request that is safe to repeat. Its reply is in `catalog->dialogue.reply`. */
-bool catalog_ask(struct catalog *catalog, const char *method, const char *path, struct text json,
-                 struct error *error);
-
-/* Whether the last reply is an error with one of these codes, which are separated by blanks. */
-bool catalog_was_refused(const struct catalog *catalog, const char *codes);
-
-/* A member of the last reply. */
-struct json_value catalog_member(const struct catalog *catalog, const char *name);
+/* For the engines' files: what a failed request for a swap means. */
+static inline enum swap_result catalog_swap_failure(const struct sync_reply *reply)
+{
+    const int status = reply->http.status;
+    return status / 100 == 4 && status != 408 ? SWAP_REFUSED : SWAP_UNKNOWN;
+}
 
 #endif

@@ -136,8 +136,7 @@ static void write_headers(struct client *client, const struct client_request *re
     if (request->body != NULL && settings->compression == COMPRESSION_GZIP)
         buffer_append(out, TEXT("Content-Encoding: gzip\n"));
     if (client->api_key.size > 0)
-        buffer_format(out, "Authorization: %s %s\n",
-                      settings->engine == ENGINE_MEILISEARCH ? "Bearer" : "ApiKey",
+        buffer_format(out, "Authorization: %s %s\n", engine_of(settings->engine)->key_scheme,
                       buffer_string(&client->api_key));
     pairs_append_headers(&settings->headers, out);
 }

@@ -2,7 +2,8 @@
 #ifndef ENGINE_CLIENT_H
 #define ENGINE_CLIENT_H
 
-#include "settings/settings.h"
+#include "common/net/http.h"
+#include "engine/engine.h"
 
 struct client_request {
     const char *method;

@@ -3,21 +3,20 @@
 #ifndef ENGINE_SCAN_H
 #define ENGINE_SCAN_H
 
+#include "common/json/scan.h"
+#include "common/os/log.h"
 #include "engine/sync_client.h"
 
-/* Fill in the first four members, which must outlive it, and zero the rest. */
+/* Fill in the first three members, which must outlive it, and zero the rest. */
 struct scan {
-    struct dialogue *dialogue;
-    enum engine engine;
+    struct sync_client *client;
     const char *index;
     const struct log *log;
 
     int64_t total; /* How many documents the engine says it has. */
     int64_t seen;
     size_t page_size;
-    const char *path;        /* Of the index. */
-    const char *primary_key; /* Meilisearch's. */
-    struct arena arena;
+    const char *primary_key; /* Where an index has one. */
 };
 
 struct scan_visitor {
@@ -28,12 +27,29 @@ struct scan_visitor {
     void *context;
 };
 
-/* Finds the index, makes recent writes visible and sets `total`. Call scan_close either way. */
+/* Finds the index, makes recent writes visible and sets `total`. */
 bool scan_open(struct scan *scan, struct error *error);
 bool scan_read(struct scan *scan, const struct scan_visitor *visitor, struct error *error);
-/* One document as it is now, good until the dialogue's next request. Empty if it cannot be had,
+/* One document as it is now, good until the client's next request. Empty if it cannot be had,
  * or if several have that id. */
 struct text scan_fetch(struct scan *scan, struct text id);
-void scan_close(struct scan *scan);
+
+/* The rest is for the engines' files. */
+
+struct scan_calls {
+    bool (*open)(struct scan *scan, struct error *error);
+    bool (*read)(struct scan *scan, const struct scan_visitor *visitor, struct error *error);
+    struct text (*fetch)(struct scan *scan, struct text id);
+};
+
+/* Sets `page_size` by a reply that held `count` documents. */
+void scan_fit_page(struct scan *scan, const struct sync_reply *reply, size_t count);
+/* False if it is 1 already. */
+bool scan_shrink_page(struct scan *scan);
+/* Scans a reply, which has to be ok. */
+bool scan_parse_reply(const struct sync_reply *reply, const struct json_scan *how,
+                      struct error *error);
+/* Whether `seen` has come to exactly `total`. */
+bool scan_check_count(const struct scan *scan, struct error *error);
 
 #endif

@@ -1,8 +1,6 @@
-#include "engine/sink_call.h"
+#include "engine/write.h"
 
 #include <stdlib.h>
-
-#include "engine/engine_error.h"
 
 struct sink *sink_create(struct event_base *loop, const struct sink_settings *settings,
                          const struct log *log, struct error *error)
@@ -12,54 +10,53 @@ struct sink *sink_create(struct event_base *loop, const struct sink_settings *se
         return NULL;
     struct sink *sink = memory_alloc(sizeof(*sink));
     *sink = (struct sink){
-        .backend =
-            settings->engine == ENGINE_MEILISEARCH ? &meilisearch_backend : &elasticsearch_backend,
+        .calls = engine_of(settings->engine)->write,
         .settings = settings,
         .log = log,
         .loop = loop,
         .client = client,
     };
-    list_init(&sink->calls);
+    list_init(&sink->in_progress);
     return sink;
 }
 
-bool sink_needs_uniform_jobs(const struct sink *sink)
+const struct engine *sink_engine(const struct sink *sink)
 {
-    return sink->backend->uniform_jobs;
+    return engine_of(sink->settings->engine);
 }
 
-static void free_call(struct call *call)
+static void free_call(struct write_call *call)
 {
     list_remove(&call->link);
-    if (call->timer != NULL)
-        event_free(call->timer);
+    if (call->state != NULL)
+        call->sink->calls->free_call_state(call->state);
     arena_free(&call->arena);
     free(call);
 }
 
-void call_finish(struct call *call)
+void write_call_finish(struct write_call *call)
 {
     call->job.done(call->job.context, call->job.token, call->verdicts);
     free_call(call);
 }
 
-void call_finish_as(struct call *call, struct verdict verdict)
+void write_call_finish_as(struct write_call *call, struct verdict verdict)
 {
     for (size_t i = 0; i < LARGER(call->job.count, 1); i++)
         call->verdicts[i] = verdict;
-    call_finish(call);
+    write_call_finish(call);
 }
 
 static void on_written(void *context, const struct http_reply *reply)
 {
-    struct call *call = context;
+    struct write_call *call = context;
     if (reply->withheld)
-        call_finish_as(call, (struct verdict){VERDICT_UNSENT, TEXT("the lease ran out")});
+        write_call_finish_as(call, (struct verdict){VERDICT_UNSENT, TEXT("the lease ran out")});
     else
         call->on_written(call, reply);
 }
 
-void call_write(struct call *call, struct client_request request)
+void write_call_send(struct write_call *call, struct client_request request)
 {
     call->on_written = request.done;
     request.done = on_written;
@@ -68,37 +65,35 @@ void call_write(struct call *call, struct client_request request)
     client_send(call->sink->client, &request);
 }
 
-static void on_greeted(void *context, const struct http_reply *reply)
+static void on_pinged(void *context, const struct http_reply *reply)
 {
-    struct call *call = context;
-    const int status = reply->status;
-    const bool answers = status / 100 == 2 || status == 404 ||
-                         (status == 403 && call->sink->backend->greeting_may_be_forbidden);
-    const struct complaint complaint = complaint_read(reply, &call->arena);
-    call_finish_as(call, (struct verdict){answers ? VERDICT_STORED : VERDICT_RETRY,
-                                          complaint_describe(&complaint, &call->arena)});
+    struct write_call *call = context;
+    const struct write_calls *calls = call->sink->calls;
+    const struct engine_error failure = engine_error_read(reply, &call->arena);
+    const bool answers = reply->status / 100 == 2 || reply->status == 404 ||
+                         (calls->is_answer != NULL && calls->is_answer(&failure));
+    write_call_finish_as(call, (struct verdict){answers ? VERDICT_STORED : VERDICT_RETRY,
+                                                engine_error_describe(&failure, &call->arena)});
 }
 
 void sink_start(struct sink *sink, const struct sink_job *job)
 {
-    struct call *call = memory_alloc(sizeof(*call));
-    *call = (struct call){.sink = sink, .job = *job};
+    struct write_call *call = memory_alloc(sizeof(*call));
+    *call = (struct write_call){.sink = sink, .job = *job};
     call->verdicts = arena_alloc(&call->arena, job->count + 1, sizeof(*call->verdicts));
-    list_append(&sink->calls, &call->link);
+    list_append(&sink->in_progress, &call->link);
     if (job->count > 0)
-        sink->backend->write(call);
+        sink->calls->start(call);
     else
-        client_get(sink->client, sink->backend->greeting_path, on_greeted, call);
+        client_get(sink->client, sink->calls->ping_path, on_pinged, call);
 }
 
 void sink_destroy(struct sink *sink)
 {
     client_destroy(sink->client);
-    for (struct list *link; (link = list_take(&sink->calls)) != NULL;)
-        free_call(CONTAINER_OF(link, struct call, link));
-    for (size_t i = 0; i < COUNT_OF(sink->keys); i++) {
-        free(sink->keys[i].index);
-        free(sink->keys[i].primary_key);
-    }
+    for (struct list *link; (link = list_take(&sink->in_progress)) != NULL;)
+        free_call(CONTAINER_OF(link, struct write_call, link));
+    if (sink->state != NULL)
+        sink->calls->free_sink_state(sink->state);
     free(sink);
 }

@@ -2,8 +2,11 @@
 #ifndef ENGINE_SINK_H
 #define ENGINE_SINK_H
 
+#include "common/base/arena.h"
+#include "common/net/http.h"
+#include "common/os/log.h"
+#include "engine/engine.h"
 #include "model/operation.h"
-#include "settings/settings.h"
 
 /* The verdicts are good only during the call. */
 typedef void sink_done_fn(void *context, void *token, const struct verdict *verdicts);
@@ -22,8 +25,8 @@ struct sink_job {
 /* `settings` and `log` must outlive it. NULL if a setting cannot be used. */
 struct sink *sink_create(struct event_base *loop, const struct sink_settings *settings,
                          const struct log *log, struct error *error);
-/* Whether a job must keep to one kind of operation and one index. */
-bool sink_needs_uniform_jobs(const struct sink *sink);
+const struct engine *sink_engine(const struct sink *sink);
+/* Unless the engine `mixes_operations`, a job must keep to one kind of them and one index. */
 void sink_start(struct sink *sink, const struct sink_job *job);
 /* Abandons unfinished jobs, without calling back. */
 void sink_destroy(struct sink *sink);

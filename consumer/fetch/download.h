@@ -2,6 +2,7 @@
 #ifndef FETCH_DOWNLOAD_H
 #define FETCH_DOWNLOAD_H
 
+#include "common/net/http.h"
 #include "common/net/url.h"
 #include "settings/settings.h"
 

@@ -10,13 +10,13 @@ struct fetcher {
     struct sink *sink;
     struct http *http; /* It takes descriptors, so it is made when first needed. */
     struct event *wake;
-    struct list errands;
+    struct list jobs;
     size_t downloading;
     struct buffer good_url; /* The last one that was answered. */
 };
 
 struct item {
-    struct errand *errand;
+    struct fetch_job *fetch;
     struct operation operation; /* As it goes to the sink. */
     struct verdict *verdict;
     struct download download;
@@ -25,7 +25,7 @@ struct item {
 };
 
 /* A job in progress. It is written in rounds, so that it never holds much more than a batch. */
-struct errand {
+struct fetch_job {
     struct list link;
     struct fetcher *fetcher;
     struct sink_job job;
@@ -45,36 +45,35 @@ static void wake(struct fetcher *fetcher)
     event_active(fetcher->wake, EV_TIMEOUT, 0);
 }
 
-static void end_download(struct errand *errand)
+static void end_download(struct fetch_job *fetch)
 {
-    errand->downloading--;
-    errand->fetcher->downloading--;
-    wake(errand->fetcher);
+    fetch->downloading--;
+    fetch->fetcher->downloading--;
+    wake(fetch->fetcher);
 }
 
-static void judge(struct item *item, enum verdict_kind kind, struct text error)
+static void set_verdict(struct item *item, enum verdict_kind kind, struct text error)
 {
-    *item->verdict =
-        (struct verdict){kind, {arena_string(&item->errand->arena, error), error.size}};
+    *item->verdict = (struct verdict){kind, {arena_string(&item->fetch->arena, error), error.size}};
 }
 
 static void accept_document(struct item *item, struct text fetched)
 {
     struct error error;
-    item->ready = mapper_finish_fetch(item->errand->fetcher->mapper, &item->operation, fetched,
+    item->ready = mapper_finish_fetch(item->fetch->fetcher->mapper, &item->operation, fetched,
                                       &item->document, &error) ||
                   FAIL_IN(&error, "GET %s", item->download.url.shown);
     item->operation.document = buffer_text(&item->document);
-    item->errand->bytes += item->document.size;
+    item->fetch->bytes += item->document.size;
     if (!item->ready)
-        judge(item, VERDICT_UNFETCHABLE, text_of(error.text));
+        set_verdict(item, VERDICT_UNFETCHABLE, text_of(error.text));
 }
 
 static void on_downloaded(void *context, enum download_outcome outcome, struct text text)
 {
     struct item *item = context;
-    struct buffer *good_url = &item->errand->fetcher->good_url;
-    end_download(item->errand);
+    struct buffer *good_url = &item->fetch->fetcher->good_url;
+    end_download(item->fetch);
     if (outcome == DOWNLOAD_FOUND || outcome == DOWNLOAD_GONE) {
         good_url->size = 0;
         buffer_append(good_url, item->operation.fetch_url);
@@ -87,23 +86,23 @@ static void on_downloaded(void *context, enum download_outcome outcome, struct t
         item->operation.document = TEXT("");
         item->ready = true;
     } else {
-        judge(item, outcome == DOWNLOAD_REFUSED ? VERDICT_UNFETCHABLE : VERDICT_RETRY, text);
+        set_verdict(item, outcome == DOWNLOAD_REFUSED ? VERDICT_UNFETCHABLE : VERDICT_RETRY, text);
         item->suspect = outcome == DOWNLOAD_FAILED;
-        item->errand->has_suspects |= item->suspect;
+        item->fetch->has_suspects |= item->suspect;
     }
 }
 
-static bool begin_download(struct errand *errand, struct download *download, struct text url,
+static bool begin_download(struct fetch_job *fetch, struct download *download, struct text url,
                            struct error *error)
 {
-    struct fetcher *fetcher = errand->fetcher;
+    struct fetcher *fetcher = fetch->fetcher;
     if (fetcher->http == NULL)
         fetcher->http = http_create(event_get_base(fetcher->wake));
     download->http = fetcher->http;
     download->settings = &fetcher->queue->mapping.fetch;
-    if (!download_start(download, url, &errand->arena, error))
+    if (!download_start(download, url, &fetch->arena, error))
         return false;
-    errand->downloading++;
+    fetch->downloading++;
     fetcher->downloading++;
     return true;
 }
@@ -113,111 +112,111 @@ static bool has_free_slot(const struct fetcher *fetcher)
     return fetcher->downloading < (size_t)fetcher->queue->mapping.fetch.concurrency;
 }
 
-static bool round_has_room(const struct errand *errand)
+static bool round_has_room(const struct fetch_job *fetch)
 {
-    return errand->next < errand->job.count &&
-           errand->bytes < (size_t)errand->fetcher->queue->batch.max_bytes;
+    return fetch->next < fetch->job.count &&
+           fetch->bytes < (size_t)fetch->fetcher->queue->batch.max_bytes;
 }
 
-static void download_more(struct errand *errand)
+static void download_more(struct fetch_job *fetch)
 {
-    while (round_has_room(errand) && has_free_slot(errand->fetcher)) {
-        struct item *item = &errand->items[errand->next++];
+    while (round_has_room(fetch) && has_free_slot(fetch->fetcher)) {
+        struct item *item = &fetch->items[fetch->next++];
         struct error error;
         item->download = (struct download){.done = on_downloaded, .context = item};
         if (item->operation.fetch_url.size > 0 &&
-            !begin_download(errand, &item->download, item->operation.fetch_url, &error))
-            judge(item, VERDICT_UNFETCHABLE, text_of(error.text));
+            !begin_download(fetch, &item->download, item->operation.fetch_url, &error))
+            set_verdict(item, VERDICT_UNFETCHABLE, text_of(error.text));
     }
 }
 
 static void on_written(void *context, void *token, const struct verdict *verdicts)
 {
-    struct errand *errand = token;
-    for (size_t i = 0; i < errand->round_size; i++) {
-        struct item *item = &errand->items[errand->positions[i]];
-        judge(item, verdicts[i].kind, verdicts[i].error);
-        errand->bytes -= item->document.size;
+    struct fetch_job *fetch = token;
+    for (size_t i = 0; i < fetch->round_size; i++) {
+        struct item *item = &fetch->items[fetch->positions[i]];
+        set_verdict(item, verdicts[i].kind, verdicts[i].error);
+        fetch->bytes -= item->document.size;
         buffer_free(&item->document);
     }
-    errand->round_size = 0;
+    fetch->round_size = 0;
     wake(context);
 }
 
-static bool write_round(struct errand *errand)
+static bool write_round(struct fetch_job *fetch)
 {
-    const bool uniform = sink_needs_uniform_jobs(errand->fetcher->sink);
-    for (size_t i = 0; i < errand->job.count; i++) {
-        struct item *item = &errand->items[i];
+    const bool uniform = !sink_engine(fetch->fetcher->sink)->mixes_operations;
+    for (size_t i = 0; i < fetch->job.count; i++) {
+        struct item *item = &fetch->items[i];
         if (!item->ready ||
-            (uniform && errand->round_size > 0 && item->operation.kind != errand->round[0]->kind))
+            (uniform && fetch->round_size > 0 && item->operation.kind != fetch->round[0]->kind))
             continue;
         item->ready = false;
-        errand->positions[errand->round_size] = i;
-        errand->round[errand->round_size++] = &item->operation;
+        fetch->positions[fetch->round_size] = i;
+        fetch->round[fetch->round_size++] = &item->operation;
     }
-    const struct sink_job job = {errand->round,      errand->round_size, errand->job.alone,
-                                 .done = on_written, errand->fetcher,    errand,
-                                 errand->job.guard};
+    const struct sink_job job = {fetch->round,       fetch->round_size, fetch->job.alone,
+                                 .done = on_written, fetch->fetcher,    fetch,
+                                 fetch->job.guard};
     if (job.count > 0)
-        sink_start(errand->fetcher->sink, &job);
+        sink_start(fetch->fetcher->sink, &job);
     return job.count > 0;
 }
 
 static void on_control(void *context, enum download_outcome outcome, struct text text)
 {
-    struct errand *errand = context;
+    struct fetch_job *fetch = context;
     (void)text;
-    end_download(errand);
+    end_download(fetch);
     if (outcome != DOWNLOAD_FOUND && outcome != DOWNLOAD_GONE)
         return;
-    for (struct item *item = errand->items; item < errand->items + errand->job.count; item++)
-        if (item->suspect && url_same_server(&item->download.url, &errand->control.url))
+    for (struct item *item = fetch->items; item < fetch->items + fetch->job.count; item++)
+        if (item->suspect && url_same_server(&item->download.url, &fetch->control.url))
             item->verdict->kind = VERDICT_UNFETCHED;
 }
 
 /* A failure counts against its URL only if one that worked before still works afterwards. */
-static void download_control(struct errand *errand)
+static void download_control(struct fetch_job *fetch)
 {
     struct error error;
-    errand->has_suspects = false;
-    errand->control = (struct download){.done = on_control, .context = errand};
-    begin_download(errand, &errand->control, buffer_text(&errand->fetcher->good_url), &error);
+    fetch->has_suspects = false;
+    fetch->control = (struct download){.done = on_control, .context = fetch};
+    begin_download(fetch, &fetch->control, buffer_text(&fetch->fetcher->good_url), &error);
 }
 
 /* Returns whether it is finished. */
-static bool advance(struct errand *errand)
+static bool advance(struct fetch_job *fetch)
 {
-    if (errand->round_size > 0)
+    if (fetch->round_size > 0)
         return false;
-    download_more(errand);
-    if (errand->downloading > 0 || round_has_room(errand) || write_round(errand))
+    download_more(fetch);
+    if (fetch->downloading > 0 || round_has_room(fetch) || write_round(fetch))
         return false;
-    if (!errand->has_suspects || errand->fetcher->good_url.size == 0)
+    if (!fetch->has_suspects || fetch->fetcher->good_url.size == 0)
         return true;
-    if (has_free_slot(errand->fetcher))
-        download_control(errand);
+    if (has_free_slot(fetch->fetcher))
+        download_control(fetch);
     return false;
 }
 
-static void free_errand(struct errand *errand)
+static void free_job(struct fetch_job *fetch)
 {
-    list_remove(&errand->link);
-    for (size_t i = 0; i < errand->job.count; i++)
-        buffer_free(&errand->items[i].document);
-    arena_free(&errand->arena);
-    free(errand);
+    list_remove(&fetch->link);
+    for (size_t i = 0; i < fetch->job.count; i++)
+        buffer_free(&fetch->items[i].document);
+    arena_free(&fetch->arena);
+    free(fetch);
 }
 
 static void on_wake(evutil_socket_t fd, short what, void *context)
 {
     struct fetcher *fetcher = context;
     (void)fd, (void)what;
-    LIST_EACH (link, &fetcher->errands) {
-        struct errand *errand = CONTAINER_OF(link, struct errand, link);
-        if (advance(errand)) {
-            errand->job.done(errand->job.context, errand->job.token, errand->verdicts);
-            free_errand(errand);
+    LIST_EACH (link, &fetcher->jobs) {
+        struct fetch_job *fetch = CONTAINER_OF(link, struct fetch_job, link);
+        if (advance(fetch)) {
+            fetch->job.done(fetch->job.context, fetch->job.token, fetch->verdicts);
+            free_job(fetch);
         }
     }
 }
@@ -236,16 +235,16 @@ void fetcher_start(struct fetcher *fetcher, const struct sink_job *job)
         sink_start(fetcher->sink, job);
         return;
     }
-    struct errand *errand = memory_alloc(sizeof(*errand));
-    *errand = (struct errand){.fetcher = fetcher, .job = *job};
-    errand->items = arena_alloc(&errand->arena, job->count, sizeof(*errand->items));
-    errand->verdicts = arena_alloc(&errand->arena, job->count, sizeof(*errand->verdicts));
-    errand->round = arena_alloc(&errand->arena, job->count, sizeof(struct operation *));
-    errand->positions = arena_alloc(&errand->arena, job->count, sizeof(*errand->positions));
+    struct fetch_job *fetch = memory_alloc(sizeof(*fetch));
+    *fetch = (struct fetch_job){.fetcher = fetcher, .job = *job};
+    fetch->items = arena_alloc(&fetch->arena, job->count, sizeof(*fetch->items));
+    fetch->verdicts = arena_alloc(&fetch->arena, job->count, sizeof(*fetch->verdicts));
+    fetch->round = arena_alloc(&fetch->arena, job->count, sizeof(struct operation *));
+    fetch->positions = arena_alloc(&fetch->arena, job->count, sizeof(*fetch->positions));
     for (size_t i = 0; i < job->count; i++)
-        errand->items[i] = (struct item){errand, *job->operations[i], &errand->verdicts[i],
-                                         .ready = job->operations[i]->fetch_url.size == 0};
-    list_append(&fetcher->errands, &errand->link);
+        fetch->items[i] = (struct item){fetch, *job->operations[i], &fetch->verdicts[i],
+                                        .ready = job->operations[i]->fetch_url.size == 0};
+    list_append(&fetcher->jobs, &fetch->link);
     wake(fetcher);
 }
 
@@ -255,7 +254,7 @@ struct fetcher *fetcher_create(struct event_base *loop, const struct queue_setti
     struct fetcher *fetcher = memory_alloc(sizeof(*fetcher));
     *fetcher = (struct fetcher){queue, mapper, sink,
                                 .wake = memory_require(evtimer_new(loop, on_wake, fetcher))};
-    list_init(&fetcher->errands);
+    list_init(&fetcher->jobs);
     return fetcher;
 }
 
@@ -263,8 +262,8 @@ void fetcher_destroy(struct fetcher *fetcher)
 {
     if (fetcher->http != NULL)
         http_destroy(fetcher->http);
-    for (struct list *link; (link = list_take(&fetcher->errands)) != NULL;)
-        free_errand(CONTAINER_OF(link, struct errand, link));
+    for (struct list *link; (link = list_take(&fetcher->jobs)) != NULL;)
+        free_job(CONTAINER_OF(link, struct fetch_job, link));
     event_free(fetcher->wake);
     buffer_free(&fetcher->good_url);
     free(fetcher);

@@ -5,6 +5,7 @@
 
 #include "engine/sink.h"
 #include "mapping/mapper.h"
+#include "settings/queue.h"
 
 /* All of these must outlive it. */
 struct fetcher *fetcher_create(struct event_base *loop, const struct queue_settings *queue,

@@ -67,3 +67,10 @@ bool body_refuse(struct mapper *mapper)
         return PARK_IN(mapper, REASON_TOO_DEEP, "the body is too deep");
     return PARK_IN(mapper, REASON_INVALID_JSON, "the body is not valid JSON");
 }
+
+bool body_refuse_hole(struct mapper *mapper, const struct text_template *form, const char *what,
+                      enum reason reason)
+{
+    return form->reads_json && !mapper->is_json ? body_refuse(mapper)
+                                                : PARK_IN(mapper, reason, "no %s", what);
+}

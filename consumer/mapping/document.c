@@ -11,8 +11,7 @@ bool document_additions(struct mapper *mapper, const struct shape *shape, struct
         struct filling filling = {JSON_NUMBER, field->json};
         if (field->json.size == 0 &&
             !template_evaluate(&field->value, &mapper->subject, &filling, &mapper->error))
-            return operations_refuse_hole(mapper, &field->value, field->name.data,
-                                          REASON_MISSING_VALUE);
+            return body_refuse_hole(mapper, &field->value, field->name.data, REASON_MISSING_VALUE);
         if (field == shape->set)
             buffer_append_byte(out, '{');
         json_write_key(out, field->name);

@@ -17,17 +17,17 @@ struct text draft_text(const struct draft *draft, struct span span)
 
 size_t draft_count(const struct draft *draft)
 {
-    return draft->sketches.size / sizeof(struct sketch);
+    return draft->sketches.size / sizeof(struct draft_operation);
 }
 
-void draft_add(struct draft *draft, const struct sketch *sketch)
+void draft_add(struct draft *draft, const struct draft_operation *pending)
 {
-    buffer_append_item(&draft->sketches, sketch, sizeof(*sketch));
+    buffer_append_item(&draft->sketches, pending, sizeof(*pending));
 }
 
 struct plan *draft_to_plan(const struct draft *draft)
 {
-    const struct sketch *sketches = (const void *)draft->sketches.data;
+    const struct draft_operation *sketches = (const void *)draft->sketches.data;
     const size_t count = draft_count(draft);
     const size_t size = sizeof(struct plan) + count * sizeof(struct operation) + draft->texts.size;
     struct plan *plan = memory_alloc(size);

@@ -11,7 +11,7 @@ struct span {
     size_t at, size;
 };
 
-struct sketch {
+struct draft_operation {
     enum operation_kind kind;
     bool versioned;
     int64_t version;
@@ -38,7 +38,7 @@ static inline struct span draft_since(const struct draft *draft, size_t start)
 /* Good until `texts` grows. */
 struct text draft_text(const struct draft *draft, struct span span);
 size_t draft_count(const struct draft *draft);
-void draft_add(struct draft *draft, const struct sketch *sketch);
+void draft_add(struct draft *draft, const struct draft_operation *pending);
 /* The caller owns the plan. */
 struct plan *draft_to_plan(const struct draft *draft);
 void draft_reset(struct draft *draft);

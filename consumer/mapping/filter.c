@@ -15,7 +15,7 @@ static bool apply_lower(struct text in, const char *argument, struct buffer *out
     return true;
 }
 
-/* Without padding, so that Meilisearch takes it as an id. */
+/* Without padding, so that every engine takes it as an id. */
 static bool apply_base64url(struct text in, const char *argument, struct buffer *out,
                             struct error *error)
 {

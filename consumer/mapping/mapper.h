@@ -4,7 +4,8 @@
 
 #include "model/message.h"
 #include "model/plan.h"
-#include "settings/settings.h"
+#include "settings/mapping.h"
+#include "settings/sink.h"
 
 /* Compiles a mapping. The settings must outlive it. NULL, with the setting's origin in the error,
  * if the mapping cannot work. */

@@ -12,15 +12,8 @@ struct build {
     struct mapper *mapper;
     const struct shape *shape;
     struct action_line action;
-    struct sketch sketch;
+    struct draft_operation pending;
 };
-
-bool operations_refuse_hole(struct mapper *mapper, const struct text_template *form,
-                            const char *what, enum reason reason)
-{
-    return form->reads_json && !mapper->is_json ? body_refuse(mapper)
-                                                : PARK_IN(mapper, reason, "no %s", what);
-}
 
 static struct text text_at(const struct build *build, struct span span)
 {
@@ -37,7 +30,7 @@ static bool render(struct build *build, struct json_value given, const struct te
     if (given.type != JSON_ABSENT)
         buffer_append(texts, json_text(given, &mapper->subject.scratch[0]));
     else if (!template_render(form, &mapper->subject, texts, &mapper->error))
-        return operations_refuse_hole(mapper, form, what, reason);
+        return body_refuse_hole(mapper, form, what, reason);
     *span = draft_since(&mapper->draft, start);
     return true;
 }
@@ -46,38 +39,38 @@ static bool check_id(struct build *build, struct span id)
 {
     struct mapper *mapper = build->mapper;
     mapper->reason = REASON_INVALID_ID;
-    return names_check_id(mapper->mapping.sink->engine, text_at(build, id), &mapper->error);
+    return mapper->mapping.engine->check_id(text_at(build, id), &mapper->error);
 }
 
 static bool build_id(struct build *build)
 {
-    const enum operation_kind kind = build->sketch.kind;
+    const enum operation_kind kind = build->pending.kind;
     const bool engine_assigns = build->shape->id.parts == NULL &&
                                 build->action.id.type == JSON_ABSENT &&
                                 (kind == OPERATION_INDEX || kind == OPERATION_CREATE) &&
-                                build->mapper->mapping.sink->engine != ENGINE_MEILISEARCH;
+                                build->mapper->mapping.engine->assigns_ids;
     return engine_assigns || (render(build, build->action.id, &build->shape->id, "id",
-                                     REASON_INVALID_ID, &build->sketch.id) &&
-                              check_id(build, build->sketch.id));
+                                     REASON_INVALID_ID, &build->pending.id) &&
+                              check_id(build, build->pending.id));
 }
 
 static bool build_version(struct build *build)
 {
-    struct sketch *sketch = &build->sketch;
+    struct draft_operation *pending = &build->pending;
     struct span span;
     if ((build->shape->version.parts == NULL && build->action.version.type == JSON_ABSENT) ||
-        sketch->kind == OPERATION_CREATE || sketch->kind == OPERATION_UPDATE)
+        pending->kind == OPERATION_CREATE || pending->kind == OPERATION_UPDATE)
         return true;
     if (!render(build, build->action.version, &build->shape->version, "version",
                 REASON_INVALID_VERSION, &span))
         return false;
-    if (sketch->id.size == 0)
+    if (pending->id.size == 0)
         return PARK(build->mapper, REASON_INVALID_VERSION, "a version needs an id");
-    sketch->versioned =
-        text_to_integer(text_at(build, span), &sketch->version) && sketch->version >= 0;
-    return sketch->versioned || PARK(build->mapper, REASON_INVALID_VERSION,
-                                     "the version \"%.*s\" is not a whole number from 0 to 2^63-1",
-                                     TEXT_ARGS(text_at(build, span)));
+    pending->versioned =
+        text_to_integer(text_at(build, span), &pending->version) && pending->version >= 0;
+    return pending->versioned || PARK(build->mapper, REASON_INVALID_VERSION,
+                                      "the version \"%.*s\" is not a whole number from 0 to 2^63-1",
+                                      TEXT_ARGS(text_at(build, span)));
 }
 
 static bool build_option(struct build *build, struct json_value given,
@@ -93,18 +86,17 @@ static bool build_option(struct build *build, struct json_value given,
                 what, MAX_OPTION_BYTES);
 }
 
-/* Meilisearch has none of these. */
 static bool build_options(struct build *build)
 {
     const struct shape *shape = build->shape;
-    struct sketch *sketch = &build->sketch;
-    return build->mapper->mapping.sink->engine == ENGINE_MEILISEARCH ||
-           (build_version(build) &&
-            build_option(build, build->action.routing, &shape->routing, "routing",
-                         &sketch->routing) &&
-            (sketch->kind == OPERATION_DELETE ||
-             build_option(build, build->action.pipeline, &shape->pipeline, "pipeline",
-                          &sketch->pipeline)));
+    struct draft_operation *pending = &build->pending;
+    const struct engine *engine = build->mapper->mapping.engine;
+    return (!engine->has_versions || build_version(build)) &&
+           (!engine->has_routing || build_option(build, build->action.routing, &shape->routing,
+                                                 "routing", &pending->routing)) &&
+           (!engine->has_pipelines || pending->kind == OPERATION_DELETE ||
+            build_option(build, build->action.pipeline, &shape->pipeline, "pipeline",
+                         &pending->pipeline));
 }
 
 static bool build_fetch(struct build *build)
@@ -113,19 +105,18 @@ static bool build_fetch(struct build *build)
     const size_t start = mapper->draft.texts.size;
     if (!template_render_url(&build->shape->fetch, &mapper->subject, &mapper->draft.texts,
                              &mapper->error))
-        return operations_refuse_hole(mapper, &build->shape->fetch, "URL to fetch",
-                                      REASON_MISSING_VALUE);
-    build->sketch.fetch_url = draft_since(&mapper->draft, start);
-    build->sketch.fetch_shape = build->shape;
-    return build->sketch.fetch_url.size <= MAX_URL_BYTES ||
+        return body_refuse_hole(mapper, &build->shape->fetch, "URL to fetch", REASON_MISSING_VALUE);
+    build->pending.fetch_url = draft_since(&mapper->draft, start);
+    build->pending.fetch_shape = build->shape;
+    return build->pending.fetch_url.size <= MAX_URL_BYTES ||
            PARK(mapper, REASON_TOO_LARGE, "the URL to fetch is longer than %d bytes",
                 MAX_URL_BYTES);
 }
 
 static bool build_document(struct build *build)
 {
-    struct span *document = &build->sketch.document;
-    if (build->sketch.kind == OPERATION_DELETE)
+    struct span *document = &build->pending.document;
+    if (build->pending.kind == OPERATION_DELETE)
         return true;
     if (!document_additions(build->mapper, build->shape, document))
         return false;
@@ -134,13 +125,13 @@ static bool build_document(struct build *build)
                : document_build(build->mapper, build->shape, *document, document);
 }
 
-static bool add(struct build *build, const struct sketch *sketch)
+static bool add(struct build *build, const struct draft_operation *pending)
 {
     struct draft *draft = &build->mapper->draft;
     if (draft_count(draft) == MAX_OPERATIONS || draft->texts.size > MAX_DRAFT_BYTES)
         return PARK(build->mapper, REASON_TOO_LARGE,
                     "it comes to more than %d operations, or 64 MiB", MAX_OPERATIONS);
-    draft_add(draft, sketch);
+    draft_add(draft, pending);
     return true;
 }
 
@@ -149,10 +140,10 @@ static bool add_to_every_index(struct build *build)
     const struct strings *indexes = &build->mapper->mapping.sink->indexes;
     size_t added = 0;
     for (size_t i = 0; i < indexes->count; i++) {
-        build->sketch.index = span_outside(text_of(indexes->items[i]));
+        build->pending.index = span_outside(text_of(indexes->items[i]));
         if (text_has(text_of(indexes->items[i]), '*'))
             continue;
-        if (!add(build, &build->sketch))
+        if (!add(build, &build->pending))
             return false;
         added++;
     }
@@ -164,13 +155,13 @@ static bool check_index(struct build *build)
 {
     struct mapper *mapper = build->mapper;
     const struct text_template *form = &build->shape->index;
-    const struct text index = text_at(build, build->sketch.index);
+    const struct text index = text_at(build, build->pending.index);
     /* What the settings themselves name has been checked, and is allowed. */
     if (form->is_constant && index.size > 0 && !text_is(index, "*") &&
         (build->action.index.type == JSON_ABSENT || text_equal(index, form->written)))
         return true;
     mapper->reason = REASON_INVALID_INDEX;
-    return names_check_index(mapper->mapping.sink->engine, index, &mapper->error) &&
+    return mapper->mapping.engine->check_index(index, &mapper->error) &&
            (strings_match(&mapper->mapping.sink->indexes, index) ||
             FAIL(&mapper->error, "the index \"%.*s\" is not in sink.indexes", TEXT_ARGS(index)));
 }
@@ -182,13 +173,13 @@ static bool delete_previous(struct build *build)
     if (build->shape->previous_id.parts == NULL ||
         !template_render(&build->shape->previous_id, &mapper->subject, &mapper->draft.texts, NULL))
         return true;
-    const struct sketch *next = &build->sketch;
-    const struct sketch previous = {OPERATION_DELETE,
-                                    next->versioned,
-                                    next->version,
-                                    next->index,
-                                    draft_since(&mapper->draft, start),
-                                    .routing = next->routing};
+    const struct draft_operation *next = &build->pending;
+    const struct draft_operation previous = {OPERATION_DELETE,
+                                             next->versioned,
+                                             next->version,
+                                             next->index,
+                                             draft_since(&mapper->draft, start),
+                                             .routing = next->routing};
     return text_equal(text_at(build, previous.id), text_at(build, next->id)) ||
            (check_id(build, previous.id) && add(build, &previous));
 }
@@ -197,11 +188,12 @@ static bool build_writes(struct build *build)
 {
     if (!build_document(build) || !build_id(build) || !build_options(build) ||
         !render(build, build->action.index, &build->shape->index, "index", REASON_INVALID_INDEX,
-                &build->sketch.index))
+                &build->pending.index))
         return false;
-    if (build->sketch.kind == OPERATION_DELETE && text_is(text_at(build, build->sketch.index), "*"))
+    if (build->pending.kind == OPERATION_DELETE &&
+        text_is(text_at(build, build->pending.index), "*"))
         return add_to_every_index(build);
-    return check_index(build) && delete_previous(build) && add(build, &build->sketch);
+    return check_index(build) && delete_previous(build) && add(build, &build->pending);
 }
 
 bool operations_add(struct mapper *mapper, const struct action_line *action)
@@ -214,7 +206,7 @@ bool operations_add(struct mapper *mapper, const struct action_line *action)
     struct span op;
     if (!render(&build, (struct json_value){0}, &build.shape->op, "op", REASON_INVALID_OP, &op))
         return false;
-    const enum op_meaning meaning = names_read_op(text_at(&build, op), &build.sketch.kind);
+    const enum op_meaning meaning = names_read_op(text_at(&build, op), &build.pending.kind);
     if (meaning == OP_UNKNOWN)
         return PARK(mapper, REASON_INVALID_OP, "the op \"%.*s\" is not " OP_NAMES,
                     TEXT_ARGS(text_at(&build, op)));
@@ -226,7 +218,7 @@ bool operations_add(struct mapper *mapper, const struct action_line *action)
     }
     if (action != NULL) {
         build.action = *action;
-        build.sketch.kind = action->kind;
+        build.pending.kind = action->kind;
     }
     return build_writes(&build);
 }

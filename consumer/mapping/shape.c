@@ -8,27 +8,28 @@ struct compiler {
     struct error *error;
 };
 
-static bool compile(const struct compiler *compiler, struct phrase phrase,
+static bool compile(const struct compiler *compiler, struct template_source template_source,
                     struct text_template *form)
 {
     struct mapping *mapping = compiler->mapping;
-    return template_compile(text_of(phrase.text), &mapping->pointers, &mapping->arena, form,
-                            compiler->error) ||
-           FAIL_IN(compiler->error, "%s", phrase.origin);
+    return template_compile(text_of(template_source.text), &mapping->pointers, &mapping->arena,
+                            form, compiler->error) ||
+           FAIL_IN(compiler->error, "%s", template_source.origin);
 }
 
 /* A field's name without its braces would, as an id, put every message in one document. */
-static bool compile_varying(const struct compiler *compiler, struct phrase phrase,
+static bool compile_varying(const struct compiler *compiler, struct template_source template_source,
                             struct text_template *form)
 {
-    if (!compile(compiler, phrase, form))
+    if (!compile(compiler, template_source, form))
         return false;
     if (form->parts == NULL || form->parts->is_hole || form->parts->next != NULL)
         return true;
     return FAIL(compiler->error,
                 "%s: \"%s\" is the same for every message; write {/%s} for a field, or {'%s'} if "
                 "that is meant",
-                phrase.origin, phrase.text, phrase.text + (phrase.text[0] == '/'), phrase.text);
+                template_source.origin, template_source.text,
+                template_source.text + (template_source.text[0] == '/'), template_source.text);
 }
 
 /* What a template without holes comes to. */
@@ -43,14 +44,14 @@ static struct text constant(const struct compiler *compiler, const struct text_t
     return kept;
 }
 
-static bool compile_document(const struct compiler *compiler, struct phrase phrase,
-                             struct shape *shape)
+static bool compile_document(const struct compiler *compiler,
+                             struct template_source template_source, struct shape *shape)
 {
     struct mapping *mapping = compiler->mapping;
     struct text_template form;
-    if (text_of(phrase.text).size == 0)
-        phrase.text = "{body}";
-    if (!compile(compiler, phrase, &form))
+    if (text_of(template_source.text).size == 0)
+        template_source.text = "{body}";
+    if (!compile(compiler, template_source, &form))
         return false;
     shape->document_hole = form.written;
     shape->documents = arena_alloc(&mapping->arena, form.written.size, sizeof(struct pointer *));
@@ -60,7 +61,7 @@ static bool compile_document(const struct compiler *compiler, struct phrase phra
         if (form.parts->next != NULL || source->filters != NULL ||
             (source->kind != SOURCE_POINTER && source->kind != SOURCE_BODY))
             return FAIL(compiler->error, "%s: expected one hole of pointers, like {/after}",
-                        phrase.origin);
+                        template_source.origin);
         const struct pointer *pointer =
             source->kind == SOURCE_BODY ? mapping->root : source->pointer;
         const char *stray_id = arena_format(&mapping->arena, "%s/_id", pointer->written.data);
@@ -69,7 +70,7 @@ static bool compile_document(const struct compiler *compiler, struct phrase phra
         shape->stray_ids[at] =
             pointers_add(&mapping->pointers, text_of(stray_id), &mapping->arena, compiler->error);
         if (shape->stray_ids[at] == NULL)
-            return FAIL_IN(compiler->error, "%s", phrase.origin);
+            return FAIL_IN(compiler->error, "%s", template_source.origin);
     }
     return true;
 }
@@ -101,7 +102,7 @@ static bool check_index(const struct compiler *compiler, const struct text_templ
 {
     const struct mapping *mapping = compiler->mapping;
     if (index->is_constant && !text_is(constant(compiler, index), "*"))
-        return names_check_index(mapping->sink->engine, constant(compiler, index), compiler->error);
+        return mapping->engine->check_index(constant(compiler, index), compiler->error);
     return mapping->sink->indexes.count > 0 ||
            FAIL(compiler->error,
                 "a message chooses the index, so sink.indexes must list what it may "
@@ -144,9 +145,9 @@ static bool check_shape(const struct compiler *compiler, const struct shape_sett
         return FAIL_IN(error, "%s", settings->fetch.origin);
     if (shape->id.parts != NULL || mapping->format == FORMAT_BULK)
         return true;
-    if (mapping->sink->engine == ENGINE_MEILISEARCH)
-        return FAIL(error, "%s: Meilisearch does not assign ids; set one, such as {body:sha256}",
-                    settings->id.origin);
+    if (!mapping->engine->assigns_ids)
+        return FAIL(error, "%s: %s does not assign ids; set one, such as {body:sha256}",
+                    settings->id.origin, mapping->engine->choice.title);
     return shape->version.parts == NULL ||
            FAIL(error, "%s: a version needs an id", settings->version.origin);
 }
@@ -187,7 +188,8 @@ bool mapping_compile(struct mapping *mapping, const struct mapping_settings *set
                      const struct sink_settings *sink, struct error *error)
 {
     const struct compiler compiler = {mapping, error};
-    *mapping = (struct mapping){.sink = sink, .format = settings->format};
+    *mapping = (struct mapping){
+        .sink = sink, .engine = engine_of(sink->engine), .format = settings->format};
     mapping->root = pointers_add(&mapping->pointers, TEXT(""), &mapping->arena, error);
     mapping->rules = arena_alloc(&mapping->arena, settings->rules.count, sizeof(*mapping->rules));
     if (settings->format == FORMAT_BULK && settings->shape.index.text == NULL &&

@@ -2,8 +2,10 @@
 #ifndef MAPPING_SHAPE_H
 #define MAPPING_SHAPE_H
 
+#include "engine/engine.h"
 #include "mapping/template.h"
-#include "settings/settings.h"
+#include "settings/mapping.h"
+#include "settings/sink.h"
 
 struct field {
     struct text name;
@@ -31,6 +33,7 @@ struct rule {
 /* All of it lives in `arena`, or in the settings. */
 struct mapping {
     const struct sink_settings *sink;
+    const struct engine *engine;
     enum format format;
     struct shape usual;
     struct rule *rules;

@@ -38,6 +38,9 @@ bool body_unpack(struct mapper *mapper, const struct message *message, struct te
 void body_scan(struct mapper *mapper, struct text json);
 /* Parks the message for `fault`. */
 bool body_refuse(struct mapper *mapper);
+/* Parks the message for a hole without a value, which `error` names. */
+bool body_refuse_hole(struct mapper *mapper, const struct text_template *form, const char *what,
+                      enum reason reason);
 
 /* rules.c: sets `rule`. */
 bool rules_choose(struct mapper *mapper);
@@ -45,9 +48,6 @@ void rules_explain(struct mapper *mapper, const char *op);
 
 /* operations.c: adds what the scanned body stands for to the draft. `action` may be NULL. */
 bool operations_add(struct mapper *mapper, const struct action_line *action);
-/* Parks the message for a hole without a value, which `error` names. */
-bool operations_refuse_hole(struct mapper *mapper, const struct text_template *form,
-                            const char *what, enum reason reason);
 
 /* document.c: both leave their result in the draft. */
 /* The fields of mapping.set, as an object; nothing if there are none. */

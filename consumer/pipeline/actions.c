@@ -5,7 +5,7 @@ static void on_reply(void *context, void *request, const struct verdict *verdict
 {
     struct pipeline *pipeline = context;
     const int64_t now = clock_now();
-    journal_reply(&pipeline->journal, request, verdicts, now);
+    stats_reply(&pipeline->stats, request, verdicts, now);
     window_on_reply(pipeline->window, request, verdicts, now);
     actions_advance(pipeline);
 }
@@ -14,7 +14,7 @@ void actions_on_parked(void *context, void *parking, const char *error)
 {
     struct pipeline *pipeline = context;
     const int64_t now = clock_now();
-    journal_parking(&pipeline->journal, parking, error, now);
+    stats_parking(&pipeline->stats, parking, error, now);
     window_on_parked(pipeline->window, parking, error == NULL, now);
     actions_advance(pipeline);
 }
@@ -46,15 +46,14 @@ static void park(struct pipeline *pipeline, struct parking *parking, int64_t now
                     parking->error, parking);
         return;
     }
-    journal_left(&pipeline->journal, parking, now);
+    stats_left(&pipeline->stats, parking, now);
     window_on_parked(pipeline->window, parking, true, now);
 }
 
 static void give_back(struct pipeline *pipeline, const struct action *action, int64_t now)
 {
     const bool closes = action->kind == ACTION_CLOSE;
-    journal_requeue(&pipeline->journal, &action->requeue, closes ? pipeline->backlog.count : 0,
-                    now);
+    stats_requeue(&pipeline->stats, &action->requeue, closes ? pipeline->backlog.count : 0, now);
     if (closes) {
         subscription_close(pipeline->subscription);
         intake_forget_channel(pipeline);
@@ -84,9 +83,9 @@ static void perform(struct pipeline *pipeline, const struct action *action, int6
     else if (action->kind == ACTION_PARK)
         park(pipeline, action->parking, now);
     else if (action->kind == ACTION_REPORT)
-        journal_batch(&pipeline->journal, &action->batch, now);
+        stats_batch(&pipeline->stats, &action->batch, now);
     else if (action->kind == ACTION_DISORDER)
-        journal_disorder(&pipeline->journal, now);
+        stats_disorder(&pipeline->stats, now);
     else if (!pipeline->options.fed)
         tell_broker(pipeline, action, now);
     else if (action->kind == ACTION_SUBSCRIBE)
@@ -126,7 +125,7 @@ void actions_advance(struct pipeline *pipeline)
 
     const int64_t drain_at = watch_drain(pipeline, now);
     const int64_t window_at = window_deadline(pipeline->window, now);
-    const int64_t log_at = repeats_flush(&pipeline->journal.repeats, &pipeline->journal.log, now);
+    const int64_t log_at = repeats_flush(&pipeline->stats.repeats, &pipeline->stats.log, now);
     const int64_t wake_at = SMALLER(drain_at, SMALLER(window_at, log_at));
     const struct timeval delay = clock_timeval(wake_at - now);
     if (wake_at != NEVER)

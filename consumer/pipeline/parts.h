@@ -12,7 +12,7 @@
 
 struct pipeline {
     struct pipeline_options options;
-    struct journal journal;
+    struct stats stats;
     struct subscription *subscription; /* NULL if it is fed. */
     struct backlog backlog;
     struct mapper *mapper;
@@ -33,11 +33,19 @@ struct pipeline {
     struct error failure; /* Empty unless it has stopped itself for that. */
 };
 
-/* intake.c: from the broker into the window. */
-struct subscription_listener intake_listener(struct pipeline *pipeline);
+/* events.c */
+struct subscription_listener events_listener(struct pipeline *pipeline);
+
+/* intake.c: from a delivery into the window. */
 void intake_begin(struct pipeline *pipeline, uint32_t delivery_limit, int64_t now);
+/* Takes the message. */
+void intake_take(struct pipeline *pipeline, struct message *message, int64_t now, int64_t wall);
 void intake_from_backlog(struct pipeline *pipeline, int64_t now);
+void intake_stop(struct pipeline *pipeline, int64_t deadline);
+void intake_lose_channel(struct pipeline *pipeline, const char *error, int64_t now);
 void intake_forget_channel(struct pipeline *pipeline);
+/* The same, and tells the window, which holds nothing. */
+void intake_forget_empty_channel(struct pipeline *pipeline);
 /* Once all that there was room for is settled, closes the channel, so that the rest come again.
  * Returns whether it did. */
 bool intake_recover(struct pipeline *pipeline);

@@ -22,7 +22,7 @@ static struct window *create_window(const struct pipeline *pipeline)
         .batch = queue->batch,
         .failure = queue->failure,
         .ordered = queue->ordered,
-        .uniform_requests = sink_needs_uniform_jobs(pipeline->sink),
+        .uniform_requests = !sink_engine(pipeline->sink)->mixes_operations,
         .max_rate = queue->max_rate,
         .seed = text_hash(text_of(queue->name), (uint64_t)clock_wall()),
         .prefetch = (size_t)queue->prefetch,
@@ -43,8 +43,8 @@ static void create_broker_side(struct pipeline *pipeline, struct event_base *loo
 {
     const struct broker_settings *broker = &pipeline->options.settings->broker;
     const struct queue_settings *queue = pipeline->options.queue;
-    const struct log *log = &pipeline->journal.log;
-    const struct subscription_listener listener = intake_listener(pipeline);
+    const struct log *log = &pipeline->stats.log;
+    const struct subscription_listener listener = events_listener(pipeline);
     pipeline->subscription = subscription_create(loop, broker, queue, log, &listener);
     pipeline->parker = parker_create(loop, broker, queue, log, actions_on_parked, pipeline);
 }
@@ -54,7 +54,7 @@ struct pipeline *pipeline_create(struct event_base *loop, const struct pipeline_
 {
     const struct settings *settings = options->settings;
     struct pipeline *pipeline = memory_zeroed(1, sizeof(*pipeline));
-    struct log *log = &pipeline->journal.log;
+    struct log *log = &pipeline->stats.log;
     pipeline->options = *options;
     pipeline->end_offset = INT64_MAX;
     pipeline->last_offset = pipeline->settled_offset = -1;
@@ -93,7 +93,7 @@ struct pipeline_view pipeline_look(const struct pipeline *pipeline)
     const size_t held = pipeline_held(pipeline);
     return (struct pipeline_view){
         .queue = pipeline->options.queue,
-        .journal = &pipeline->journal,
+        .stats = &pipeline->stats,
         .held = held,
         .oldest_at = window_oldest_at(window),
         .delivered_at = pipeline->delivered_at,
@@ -130,14 +130,13 @@ void pipeline_yield(struct pipeline *pipeline, bool yielding)
 
 void pipeline_stop(struct pipeline *pipeline, int64_t deadline)
 {
-    pipeline->stopping = true;
-    window_stop(pipeline->window, deadline);
+    intake_stop(pipeline, deadline);
     advance_soon(pipeline);
 }
 
 void pipeline_quit(struct pipeline *pipeline)
 {
-    repeats_flush(&pipeline->journal.repeats, &pipeline->journal.log, NEVER);
+    repeats_flush(&pipeline->stats.repeats, &pipeline->stats.log, NEVER);
     if (pipeline->options.fed)
         return;
     subscription_quit(pipeline->subscription);

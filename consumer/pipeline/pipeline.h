@@ -3,7 +3,10 @@
 #ifndef PIPELINE_PIPELINE_H
 #define PIPELINE_PIPELINE_H
 
-#include "pipeline/journal.h"
+#include <event2/event.h>
+
+#include "pipeline/stats.h"
+#include "settings/settings.h"
 
 enum parking_rule {
     PARK_ALL,
@@ -27,7 +30,7 @@ struct pipeline_options {
 
 struct pipeline_view {
     const struct queue_settings *queue;
-    const struct journal *journal;
+    const struct stats *stats;
     size_t held;
     int64_t oldest_at;    /* When the oldest message that it holds arrived; or NEVER. */
     int64_t delivered_at; /* The last delivery, or else the subscription. */

@@ -5,7 +5,6 @@
 
 #include "common/base/instant.h"
 #include "common/base/random.h"
-#include "mapping/names.h"
 #include "reindex/hold.h"
 #include "reindex/live.h"
 
@@ -31,7 +30,7 @@ static bool draft_record(struct rebuild *rebuild, struct error *error)
     record->began_at = clock_wall();
     record->id = make_id(rebuild, record->began_at);
     record->new_index = arena_format(&rebuild->arena, "%s-%s", record->index, record->id);
-    return names_check_index(rebuild->settings->sink.engine, text_of(record->new_index), error);
+    return rebuild->engine->check_index(text_of(record->new_index), error);
 }
 
 static bool check_swap(struct rebuild *rebuild, const struct index_look *old, struct error *error)

@@ -10,7 +10,7 @@ static bool await_marker(struct rebuild *rebuild, const struct pipeline *pipelin
     bool good = true;
     progress_begin(&progress, &rebuild->log, "catching up");
     for (struct pipeline_view view; good && !(view = pipeline_look(pipeline)).at_end;) {
-        progress_show(&progress, (int64_t)journal_count_settled(view.journal), depth);
+        progress_show(&progress, (int64_t)stats_count_settled(view.stats), depth);
         good = (clock_now() < deadline || FAIL(error, "the last changes took too long to write")) &&
                rebuild_turn(rebuild, SECOND / 10, error) &&
                (!lock_is_lost(rebuild) || owner_confirm(rebuild, error));

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "reindex/live.h"
-#include "reindex/tally.h"
+#include "reindex/totals.h"
 
 bool checks_allow_replacing(const struct rebuild *rebuild, const struct index_look *old,
                             struct error *error)
@@ -42,30 +42,30 @@ static bool check_drained(struct rebuild *rebuild, const char *queue, struct err
 /* A worker that was killed has not recorded its last second, which the new index still shows. */
 bool checks_reach_total(struct rebuild *rebuild, const char *queue, struct error *error)
 {
-    const struct queue_tally tally = tally_queue(&rebuild->record, queue);
+    const struct queue_totals totals = totals_queue(&rebuild->record, queue);
     struct catalog *catalog = &rebuild->catalog;
     int64_t stored = 0;
-    if (tally.processed >= tally.total)
+    if (totals.processed >= totals.total)
         return true;
-    if (tally.interrupted &&
+    if (totals.interrupted &&
         !catalog->calls->count(catalog, rebuild->record.new_index, &stored, error))
         return false;
-    const int64_t from_others = tally_loads(&rebuild->record).processed - tally.current;
-    return (tally.interrupted && stored - from_others >= tally.total) ||
+    const int64_t from_others = totals_loads(&rebuild->record).processed - totals.current;
+    return (totals.interrupted && stored - from_others >= totals.total) ||
            FAIL(error,
                 "the queue %s gave %" PRId64 " messages, short of --total %" PRId64
                 "; load again with the rest, or with the right --total",
-                queue, tally.processed, tally.total);
+                queue, totals.processed, totals.total);
 }
 
 bool checks_pass_loads(struct rebuild *rebuild, struct error *error)
 {
     const struct record *record = &rebuild->record;
-    const struct tally tally = tally_loads(record);
-    if (tally.unfinished != NULL)
+    const struct totals totals = totals_loads(record);
+    if (totals.unfinished != NULL)
         return FAIL(
             error, "the load from %s has not finished; wait for it, or run it again. " ABORT_ADVICE,
-            tally.unfinished->source);
+            totals.unfinished->source);
     for (size_t i = 0; i < record->load_count; i++)
         if (record->loads[i].queue[0] != '\0' && record->loads[i].began_at >= record->loads_since &&
             (!check_drained(rebuild, record->loads[i].queue, error) ||
@@ -81,13 +81,13 @@ static bool count_dead(struct rebuild *rebuild, int64_t *count, const char **whe
 {
     const struct record *record = &rebuild->record;
     for (size_t i = 0; i < record->load_count; i++) {
-        const int64_t before = tally_dead_before(record, i);
+        const int64_t before = totals_dead_before(record, i);
         struct queue_state dead = {0};
         if (record->loads[i].queue[0] != '\0' && before >= 0 &&
             !rebuild_count_queue(rebuild, record->loads[i].dead_queue, &dead, error))
             return false;
         if (dead.hidden)
-            *count += tally_queue(record, record->loads[i].queue).parked;
+            *count += totals_queue(record, record->loads[i].queue).parked;
         if (before >= 0 && dead.ready > before) {
             *count += dead.ready - before;
             *where = record->loads[i].queue;
@@ -99,7 +99,7 @@ static bool count_dead(struct rebuild *rebuild, int64_t *count, const char **whe
 bool checks_pass_parked(struct rebuild *rebuild, struct error *error)
 {
     struct record *record = &rebuild->record;
-    int64_t parked = tally_loads(record).left_in_place, waiting;
+    int64_t parked = totals_loads(record).left_in_place, waiting;
     const char *where = NULL;
     if (!count_dead(rebuild, &parked, &where, error) ||
         !live_count(rebuild, &waiting, &record->parked_live, error))
@@ -135,7 +135,7 @@ bool checks_pass_size(struct rebuild *rebuild, int64_t to_come, struct error *er
         !catalog->calls->count(catalog, rebuild->record.new_index, &new_count, error))
         return false;
     return old_count <= 0 ||
-           !tally_has_shrunk(old_count, new_count + to_come, rebuild->options->max_shrink) ||
+           !totals_has_shrunk(old_count, new_count + to_come, rebuild->options->max_shrink) ||
            FAIL(error,
                 "the new index has %" PRId64 " documents and %s has %" PRId64
                 ": it has shrunk by more than --max-shrink allows, so nothing was swapped; %sif "

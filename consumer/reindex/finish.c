@@ -85,18 +85,6 @@ static bool make_durable(struct rebuild *rebuild, struct error *error)
                               check_uptime(rebuild, error) && await_replicas(rebuild, error));
 }
 
-void finish_note_retired(struct rebuild *rebuild, const char *name)
-{
-    const struct strings before = rebuild->record.kept;
-    struct strings kept = {arena_alloc(&rebuild->arena, before.count + 1, sizeof(char *)), 0};
-    for (size_t i = 0; i < before.count; i++)
-        if (strcmp(before.items[i], name) != 0)
-            kept.items[kept.count++] = before.items[i];
-    if (rebuild->record.retired[0] != '\0')
-        kept.items[kept.count++] = rebuild->record.retired;
-    rebuild->record.kept = kept;
-}
-
 /* Someone may have moved the alias back to an old index by hand. */
 static bool drop_oldest(struct rebuild *rebuild, struct error *error)
 {

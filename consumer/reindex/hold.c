@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "broker/topology/live_queue.h"
 #include "common/os/descriptors.h"
 #include "reindex/live.h"
 
@@ -18,43 +19,45 @@ bool hold_choose(struct rebuild *rebuild, enum hold_kind *kind, struct error *er
         struct link *link = &rebuild->publisher.link;
         if (!live_includes(rebuild, queue))
             continue;
-        if (!rebuild_connect(rebuild, error) || !topology_queue(link, queue, false, &state, error))
+        if (!rebuild_connect(rebuild, error) ||
+            !live_queue_prepare(link, queue, false, &state, error))
             return false;
         if (state.kind == KIND_SINGLE_ACTIVE_QUORUM && link->product.hands_over)
             continue;
         *kind = HOLD_BY_BLOCK;
-        if (rebuild->catalog.calls->tuning != NULL)
+        if (rebuild->engine->can_block_writes)
             return true;
         if (!link->product.hands_over)
             return FAIL(
                 error,
-                "the consumers of %s cannot be held for the swap: Meilisearch has no write "
+                "the consumers of %s cannot be held for the swap: %s has no write "
                 "block, and %s cannot hand over a queue by priority. That takes RabbitMQ 4; "
                 "or stop whatever publishes, drain the queue, and give --no-live",
-                queue->name, link->product.shown);
+                queue->name, rebuild->engine->choice.title, link->product.shown);
         return FAIL(error,
-                    "the consumers of %s cannot be held for the swap: Meilisearch has no write "
+                    "the consumers of %s cannot be held for the swap: %s has no write "
                     "block, so it must be a quorum queue with a single active consumer, and any "
                     "other arguments that it has must be in queue.arguments",
-                    queue->name);
+                    queue->name, rebuild->engine->choice.title);
     }
     return true;
 }
 
-static bool check_taps(const struct hold *hold, struct error *error)
+static bool check_consumers(const struct hold *hold, struct error *error)
 {
     for (size_t i = 0; i < hold->count; i++)
-        if (hold->taps[i].lost)
-            return FAIL(error, "the hold on %s broke: %s", hold->taps[i].queue.name,
-                        hold->taps[i].fault.text);
+        if (hold->consumers[i].lost)
+            return FAIL(error, "the hold on %s broke: %s", hold->consumers[i].queue.name,
+                        hold->consumers[i].fault.text);
     return true;
 }
 
 bool hold_is_intact(struct rebuild *rebuild, struct hold *hold, struct error *error)
 {
-    for (size_t i = 0; i < hold->count && tap_confirm(&hold->taps[i], rebuild->loop); i++)
+    for (size_t i = 0;
+         i < hold->count && passive_consumer_confirm(&hold->consumers[i], rebuild->loop); i++)
         continue;
-    return check_taps(hold, error);
+    return check_consumers(hold, error);
 }
 
 /* A delivery proves that the queue is ours, and the marker makes sure that there is one. The
@@ -64,14 +67,15 @@ static bool claim_queues(struct rebuild *rebuild, struct hold *hold, int64_t dea
 {
     const struct settings *settings = rebuild->settings;
     descriptors_reserve(64 + 3 * settings->queue_count);
-    hold->taps = memory_zeroed(settings->queue_count, sizeof(*hold->taps));
+    hold->consumers = memory_zeroed(settings->queue_count, sizeof(*hold->consumers));
     for (size_t i = 0; i < settings->queue_count; i++) {
         struct queue_settings queue = settings->queues[i];
         queue.priority = HOLD_PRIORITY;
         queue.use = USE_AS_FOUND;
         queue.kind = KIND_SINGLE_ACTIVE_QUORUM;
         if (live_includes(rebuild, &queue) &&
-            (!tap_open(&hold->taps[hold->count++], rebuild->loop, settings, &queue, error) ||
+            (!passive_consumer_open(&hold->consumers[hold->count++], rebuild->loop, settings,
+                                    &queue, error) ||
              live_mark(rebuild, queue.name, 0, deadline, error) == NULL))
             return false;
     }
@@ -81,12 +85,13 @@ static bool claim_queues(struct rebuild *rebuild, struct hold *hold, int64_t dea
 static bool await_queues(struct rebuild *rebuild, const struct hold *hold, int64_t deadline,
                          struct error *error)
 {
-    for (const struct tap *tap = hold->taps; tap < hold->taps + hold->count; tap++) {
-        while (!tap->delivered) {
+    for (const struct passive_consumer *consumer = hold->consumers;
+         consumer < hold->consumers + hold->count; consumer++) {
+        while (!consumer->delivered) {
             if (clock_now() >= deadline)
                 return FAIL(error, "the consumer of %s did not finish its batch in time",
-                            tap->queue.name);
-            if (!rebuild_turn(rebuild, SECOND / 10, error) || !check_taps(hold, error))
+                            consumer->queue.name);
+            if (!rebuild_turn(rebuild, SECOND / 10, error) || !check_consumers(hold, error))
                 return false;
         }
     }
@@ -100,21 +105,21 @@ bool hold_take(struct rebuild *rebuild, struct hold *hold, int64_t deadline, str
         return claim_queues(rebuild, hold, deadline, error) &&
                await_queues(rebuild, hold, deadline, error);
     return rebuild->record.blocked[0] == '\0' ||
-           catalog->calls->tuning->block(catalog, rebuild->record.blocked, true, error);
+           catalog->calls->block(catalog, rebuild->record.blocked, true, error);
 }
 
 bool hold_release(struct rebuild *rebuild, struct hold *hold, struct error *error)
 {
     struct catalog *catalog = &rebuild->catalog;
     while (hold->count > 0)
-        tap_close(&hold->taps[--hold->count]);
-    free(hold->taps);
-    hold->taps = NULL;
+        passive_consumer_close(&hold->consumers[--hold->count]);
+    free(hold->consumers);
+    hold->consumers = NULL;
     if (rebuild->record.blocked[0] == '\0')
         return true;
     /* The block may by now be a successor's. */
     if (!owner_is_named(rebuild, error) ||
-        !catalog->calls->tuning->block(catalog, rebuild->record.blocked, false, error))
+        !catalog->calls->block(catalog, rebuild->record.blocked, false, error))
         return FAIL_IN(error, "%s still has its write block; run this again, or 'abort'",
                        rebuild->record.blocked);
     rebuild->record.blocked = "";

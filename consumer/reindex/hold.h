@@ -13,7 +13,7 @@ enum hold_kind {
 /* Zero all but `kind`. */
 struct hold {
     enum hold_kind kind;
-    struct tap *taps;
+    struct passive_consumer *consumers;
     size_t count;
 };
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "broker/topology/live_queue.h"
 #include "broker/topology/rebuilding.h"
 #include "common/os/loop.h"
 #include "settings/writes.h"
@@ -24,7 +25,7 @@ static bool find_keys(struct rebuild *rebuild, const struct queue_settings *queu
     struct queue_state state = {0};
     if (queue->exchange != NULL &&
         (!rebuild_connect(rebuild, error) ||
-         !topology_queue(&rebuild->publisher.link, queue, true, &state, error)))
+         !live_queue_prepare(&rebuild->publisher.link, queue, true, &state, error)))
         return false;
     *keys = topology_binding_keys(queue, state.own || queue->shards > 1);
     return keys->count > 0 ||

@@ -1,6 +1,7 @@
 /* Loading from a queue. */
 #include <string.h>
 
+#include "broker/topology/live_queue.h"
 #include "reindex/loading.h"
 
 static bool has_workers(const struct record *record, const char *queue)
@@ -54,7 +55,7 @@ static bool declare_queue(struct load *load, struct error *error)
     shared.ordered = false;
     shared.delivery_limit = load->rebuild->settings->defaults.delivery_limit;
     if (!rebuild_connect(load->rebuild, error) ||
-        !topology_queue(&load->rebuild->publisher.link, &shared, true, &state, error))
+        !live_queue_prepare(&load->rebuild->publisher.link, &shared, true, &state, error))
         return false;
     load->queue.delivery_limit = state.delivery_limit;
     load->queue.kind = state.kind;
@@ -67,7 +68,7 @@ static bool has_total(const struct load *load)
 {
     const struct pipeline_view view = pipeline_look(load->pipeline);
     const int64_t total = load->rebuild->options->total;
-    return total > 0 && view.journal->reconnects == 0 &&
+    return total > 0 && view.stats->reconnects == 0 &&
            load->entry.processed + load->by_others + (int64_t)view.held >= total;
 }
 

@@ -8,7 +8,7 @@
 
 struct following {
     struct load *load;
-    struct tap end;
+    struct passive_consumer end;
     int64_t count_at;      /* From then on, the count covers all that preceded the load. */
     int64_t end_offset;    /* NEVER until it is fixed. */
     int64_t doubted_since; /* When the present silence was first looked into. */
@@ -30,8 +30,9 @@ static bool watch_end(struct following *following, struct error *error)
     struct queue_settings watcher = load->queue;
     watcher.prefetch = 1;
     watcher.stream_start = &at_end;
-    tap_close(&following->end);
-    return tap_open(&following->end, load->rebuild->loop, load->rebuild->settings, &watcher, error);
+    passive_consumer_close(&following->end);
+    return passive_consumer_open(&following->end, load->rebuild->loop, load->rebuild->settings,
+                                 &watcher, error);
 }
 
 /* Only the leader counts any message. It counts consumers' bookmarks too, which are not delivered,
@@ -113,6 +114,6 @@ bool load_stream(struct load *load, struct error *error)
          FAIL_IN(error, "cannot read %s as a stream", load->queue.name)) &&
         load_start_pipeline(load, (struct pipeline_options){.parking = PARK_IN_PLACE}, error) &&
         follow(&following, error);
-    tap_close(&following.end);
+    passive_consumer_close(&following.end);
     return good;
 }

@@ -1,4 +1,4 @@
-/* What the kinds of load share. */
+/* What the kinds of load share. load.c calls them, and they call loading.c. */
 #ifndef REINDEX_LOADING_H
 #define REINDEX_LOADING_H
 
@@ -22,7 +22,12 @@ struct load {
     struct progress progress;
 };
 
-/* load.c */
+/* loading.c */
+/* Brings `entry` up to date. */
+void load_count(struct load *load);
+bool load_write_entry(struct load *load, struct error *error);
+bool load_is_still_ours(const struct rebuild *rebuild, const struct record *record,
+                        struct error *error);
 bool load_start_command(struct load *load, struct error *error);
 bool load_await_command(struct load *load, struct error *error);
 bool load_start_pipeline(struct load *load, struct pipeline_options options, struct error *error);

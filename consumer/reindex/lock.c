@@ -35,7 +35,7 @@ static struct queue_settings describe(struct rebuild *rebuild)
 
 static bool await_token(struct rebuild *rebuild, int64_t duration)
 {
-    const struct tap *lock = &rebuild->lock;
+    const struct passive_consumer *lock = &rebuild->lock;
     const int64_t deadline = clock_now() + duration;
     while (!lock->delivered && !lock->lost && clock_now() < deadline)
         loop_turn(rebuild->loop, deadline - clock_now());
@@ -55,7 +55,7 @@ static enum attempt get_token(struct rebuild *rebuild, const struct queue_state 
         return ATTEMPT_WON;
     if (marked || before->consumers > 0)
         return ATTEMPT_LOST;
-    rebuild->lock_lacks_token = tap_confirm(&rebuild->lock, rebuild->loop);
+    rebuild->lock_lacks_token = passive_consumer_confirm(&rebuild->lock, rebuild->loop);
     return rebuild->lock_lacks_token ? ATTEMPT_WON : ATTEMPT_FAILED;
 }
 
@@ -64,7 +64,7 @@ static enum attempt attempt(struct rebuild *rebuild, struct error *error)
 {
     struct link *link = &rebuild->publisher.link;
     struct queue_state before;
-    tap_close(&rebuild->lock);
+    passive_consumer_close(&rebuild->lock);
     rebuild->lock_lacks_token = false;
     if (!rebuild_connect(rebuild, error))
         return ATTEMPT_FAILED;
@@ -72,7 +72,8 @@ static enum attempt attempt(struct rebuild *rebuild, struct error *error)
     if (!topology_declare(link, &queue, error) && link->refusal != AMQP_PRECONDITION_FAILED)
         return link->refusal == AMQP_RESOURCE_LOCKED ? ATTEMPT_LOST : ATTEMPT_FAILED;
     return topology_look(link, queue.name, &before, error) &&
-                   tap_open(&rebuild->lock, rebuild->loop, rebuild->settings, &queue, error)
+                   passive_consumer_open(&rebuild->lock, rebuild->loop, rebuild->settings, &queue,
+                                         error)
                ? get_token(rebuild, &before, error)
                : ATTEMPT_FAILED;
 }
@@ -86,7 +87,7 @@ bool lock_take(struct rebuild *rebuild, struct error *error)
         loop_pause(rebuild->loop, PATIENCE / 10);
     if (outcome == ATTEMPT_WON)
         return true;
-    tap_close(&rebuild->lock);
+    passive_consumer_close(&rebuild->lock);
     if (outcome == ATTEMPT_LOST)
         error_set(error, "another process is already rebuilding %s; let it end, or stop it",
                   rebuild->options->index);
@@ -98,10 +99,10 @@ static bool is_held(struct rebuild *rebuild)
 {
     const int64_t timeout = rebuild->settings->broker.timeout;
     if (rebuild->lock.subscribed && rebuild->lock_lacks_token)
-        return tap_confirm(&rebuild->lock, rebuild->loop);
+        return passive_consumer_confirm(&rebuild->lock, rebuild->loop);
     if (!rebuild->lock.subscribed || !await_token(rebuild, timeout))
         return false;
-    tap_return(&rebuild->lock);
+    passive_consumer_return(&rebuild->lock);
     return await_token(rebuild, timeout);
 }
 
@@ -117,9 +118,9 @@ bool lock_is_lost(const struct rebuild *rebuild)
 
 void lock_keep(struct rebuild *rebuild)
 {
-    struct tap *lock = &rebuild->lock;
+    struct passive_consumer *lock = &rebuild->lock;
     if (lock->subscribed && lock->delivered && clock_now() - lock->delivered_at >= HOLDING_TIME)
-        tap_return(lock);
+        passive_consumer_return(lock);
 }
 
 void lock_release(struct rebuild *rebuild)
@@ -127,5 +128,5 @@ void lock_release(struct rebuild *rebuild)
     struct error ignored;
     if (is_held(rebuild) && rebuild_connect(rebuild, &ignored))
         topology_delete(&rebuild->publisher.link, rebuild->lock.queue.name, &ignored);
-    tap_close(&rebuild->lock);
+    passive_consumer_close(&rebuild->lock);
 }

@@ -7,9 +7,10 @@
 
 #include "broker/publish/publisher.h"
 #include "engine/catalog.h"
+#include "reindex/passive_consumer.h"
 #include "reindex/record.h"
 #include "reindex/source.h"
-#include "reindex/tap.h"
+#include "settings/settings.h"
 
 struct rebuild_options {
     const char *index;
@@ -33,10 +34,11 @@ struct rebuild {
     const struct rebuild_options *options;
     struct log log;
     struct event_base *loop;
+    const struct engine *engine;
     struct catalog catalog;
     struct record record; /* As last read or saved. */
     struct publisher publisher;
-    struct tap lock;
+    struct passive_consumer lock;
     bool lock_lacks_token;
     const char *name;  /* This process's, as an owner. */
     const char *owner; /* The one that the record must have for us to write it; or NULL. */

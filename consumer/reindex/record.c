@@ -97,7 +97,7 @@ void record_write_owner(const struct record *record, const char *owner, struct b
     buffer_append_byte(out, '}');
 }
 
-/* It goes in as a string, since Meilisearch counts every nested key against a limit. */
+/* It goes in as a string, since an engine may count every nested key against a limit. */
 void record_write_load(const struct record *record, const char *key, const struct load_record *load,
                        struct buffer *out)
 {
@@ -204,4 +204,16 @@ bool record_read(struct text json, struct arena *arena, struct record *record, s
     record->loads = read_items(json, visit_load, (struct reading){arena, .run_id = record->id},
                                sizeof(*record->loads), &record->load_count);
     return true;
+}
+
+void record_note_retired(struct record *record, const char *name, struct arena *arena)
+{
+    const struct strings before = record->kept;
+    struct strings kept = {arena_alloc(arena, before.count + 1, sizeof(char *)), 0};
+    for (size_t i = 0; i < before.count; i++)
+        if (strcmp(before.items[i], name) != 0)
+            kept.items[kept.count++] = before.items[i];
+    if (record->retired[0] != '\0')
+        kept.items[kept.count++] = record->retired;
+    record->kept = kept;
 }

@@ -71,6 +71,9 @@ void record_write_owner(const struct record *record, const char *owner, struct b
 void record_write_load(const struct record *record, const char *key, const struct load_record *load,
                        struct buffer *out);
 
+/* Takes `name` out of `kept`, and puts `retired` at its end. */
+void record_note_retired(struct record *record, const char *name, struct arena *arena);
+
 const char *run_state_name(enum run_state state);
 
 static inline bool run_state_is_open(enum run_state state)

@@ -3,7 +3,7 @@
 #include "common/json/write.h"
 #include "common/os/clock.h"
 #include "common/os/progress.h"
-#include "reindex/tally.h"
+#include "reindex/totals.h"
 
 struct report {
     bool json;
@@ -42,21 +42,21 @@ static void add_time(const struct report *report, const char *name, int64_t wall
 void report_write(const struct record *record, bool json, struct buffer *out)
 {
     const struct report report = {json, out};
-    const struct tally tally = tally_loads(record);
+    const struct totals totals = totals_loads(record);
     const bool any = record->state != RUN_NONE;
     buffer_append(out, json ? TEXT("{") : TEXT(""));
     add(&report, "index", text_of(record->index), false);
     add(&report, "id", text_of(record->id), false);
     add(&report, "state", text_of(run_state_name(record->state)), false);
     add(&report, "new_index", text_of(record->new_index), false);
-    add_count(&report, "processed", any ? tally.processed : -1);
-    add_count(&report, "parked", any ? tally.parked + record->parked_live : -1);
-    add_count(&report, "total", tally.total > 0 ? tally.total : -1);
+    add_count(&report, "processed", any ? totals.processed : -1);
+    add_count(&report, "parked", any ? totals.parked + record->parked_live : -1);
+    add_count(&report, "total", totals.total > 0 ? totals.total : -1);
     add_count(&report, "rate",
-              tally.loads > 0 ? progress_rate(tally.processed, tally.elapsed) : -1);
+              totals.loads > 0 ? progress_rate(totals.processed, totals.elapsed) : -1);
     add_count(&report, "seconds_left",
               record->state == RUN_LOADING
-                  ? progress_seconds_left(tally.processed, tally.total, tally.elapsed)
+                  ? progress_seconds_left(totals.processed, totals.total, totals.elapsed)
                   : -1);
     add_time(&report, "began_at", record->began_at);
     add_time(&report, "ended_at", record->ended_at);

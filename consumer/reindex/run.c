@@ -3,19 +3,19 @@
 
 #include "common/os/loop.h"
 #include "reindex/loading.h"
-#include "reindex/tally.h"
+#include "reindex/totals.h"
 
 /* With no broker there is no lock, but a load that is alive keeps recording its progress. */
 static bool check_abandoned(struct rebuild *rebuild, struct error *error)
 {
-    const struct load_record *load = tally_loads(&rebuild->record).unfinished;
+    const struct load_record *load = totals_loads(&rebuild->record).unfinished;
     const int64_t silence = 3 * REPORT_INTERVAL;
     if (rebuild_has_broker(rebuild) || load == NULL || rebuild->record.error[0] != '\0')
         return true;
     loop_pause(rebuild->loop, SMALLER(load->updated_at + silence - clock_wall(), silence));
     if (!rebuild_read(rebuild, error))
         return false;
-    const struct load_record *later = tally_loads(&rebuild->record).unfinished;
+    const struct load_record *later = totals_loads(&rebuild->record).unfinished;
     return (later != NULL && later->updated_at == load->updated_at) ||
            FAIL(error, "another process is already rebuilding %s; let it end, or stop it",
                 rebuild->record.index);

@@ -10,18 +10,22 @@
 #define ABORT_ADVICE "'bulkhop reindex abort' gives the rebuild up"
 
 /* rebuild.c */
-
-/* Into `arena`, and without touching the rebuild's own copy. */
-bool rebuild_fetch_record(struct rebuild *rebuild, struct arena *arena, struct record *record,
-                          struct record_revision *revision, struct error *error);
 bool rebuild_save(struct rebuild *rebuild, enum run_state state, struct error *error);
 /* Tries to record `error` for `status`. Always false. */
 bool rebuild_fail(struct rebuild *rebuild, const struct error *error);
 /* Says that the step cannot follow the present state. Always false. */
 bool rebuild_refuse(const struct rebuild *rebuild, struct error *error);
+
+/* servers.c */
+
+/* Into `arena`, and without touching the rebuild's own copy. */
+bool rebuild_fetch_record(struct rebuild *rebuild, struct arena *arena, struct record *record,
+                          struct record_revision *revision, struct error *error);
 /* Handles events, for at most `duration`. False after SIGTERM or SIGINT. */
 bool rebuild_turn(struct rebuild *rebuild, int64_t duration, struct error *error);
 bool rebuild_has_broker(const struct rebuild *rebuild);
+/* Keeps up the heartbeats, and closes `publisher` if it is broken. Never waits. */
+void rebuild_poll_broker(struct rebuild *rebuild);
 /* Opens `publisher` unless it is open. */
 bool rebuild_connect(struct rebuild *rebuild, struct error *error);
 /* Its counts may be wrongly 0. Those of rebuild_count_queue are true, unless the queue is hidden.
@@ -100,8 +104,5 @@ bool swap_recover(struct rebuild *rebuild, struct error *error);
 
 /* undo.c. It never drops the live index. */
 bool undo_drop_new_index(struct rebuild *rebuild, struct error *error);
-
-/* finish.c: `record.kept` without `name`, and with `record.retired` at its end. */
-void finish_note_retired(struct rebuild *rebuild, const char *name);
 
 #endif

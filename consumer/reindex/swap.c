@@ -42,12 +42,13 @@ bool swap_now(struct rebuild *rebuild, const struct index_look *old, bool *refus
     struct error cause;
     bool swapped;
     *refused = false;
-    if (rebuild->catalog.calls->swap(&rebuild->catalog, old, rebuild->record.target, &cause))
+    const enum swap_result result =
+        rebuild->catalog.calls->swap(&rebuild->catalog, old, rebuild->record.target, &cause);
+    if (result == SWAP_ACCEPTED)
         error_set(&cause, "the engine accepted it, but nothing changed");
-    const int status = rebuild->catalog.dialogue.reply.status;
     if (!swap_look(rebuild, &swapped, error))
         return false;
-    *refused = !swapped && status / 100 == 4 && status != 408;
+    *refused = !swapped && result == SWAP_REFUSED;
     return swapped || FAIL(error, "the swap failed: %s; run this again, or 'abort'", cause.text);
 }
 
@@ -79,7 +80,7 @@ static bool conclude(struct rebuild *rebuild, struct hold *hold, struct error *e
         loop_pause(rebuild->loop, BLOCK_GRACE);
     if (!hold_release(rebuild, hold, error))
         return false;
-    finish_note_retired(rebuild, rebuild->record.retired);
+    record_note_retired(&rebuild->record, rebuild->record.retired, &rebuild->arena);
     return rebuild_save(rebuild, RUN_CLEANING_UP, error);
 }
 

@@ -21,7 +21,7 @@ static bool delete_made_queues(struct rebuild *rebuild, struct error *error)
 
 static bool conclude_rollback(struct rebuild *rebuild, struct error *error)
 {
-    finish_note_retired(rebuild, rebuild->record.target);
+    record_note_retired(&rebuild->record, rebuild->record.target, &rebuild->arena);
     LOG(&rebuild->log, LOG_WARN,
         "the index that is live again lacks the writes since it was swapped out; republish them");
     return rebuild_save(rebuild, RUN_ROLLED_BACK, error);

@@ -35,7 +35,8 @@ static const char introduction[] =
     "\n"
     "The value of a secret setting never appears in any output.\n";
 
-static void write_type(struct buffer *out, const struct setting *setting)
+static void write_type(struct buffer *out, const struct setting *setting,
+                       const struct engine_choice *const *engines)
 {
     static const char *const names[] = {
         [SETTING_STRING] = "string",
@@ -53,6 +54,9 @@ static void write_type(struct buffer *out, const struct setting *setting)
     };
     if (setting->type == SETTING_INTEGER) {
         buffer_format(out, "%" PRId64 " to %" PRId64, setting->least, setting->most);
+    } else if (setting->type == SETTING_ENGINE) {
+        for (; *engines != NULL; engines++)
+            buffer_format(out, "`%s`%s", engines[0]->name, engines[1] != NULL ? ", " : "");
     } else if (setting->type == SETTING_CHOICE) {
         for (struct text rest = text_of(setting->choices); rest.size > 0;) {
             const struct text choice = text_cut(&rest, '|');
@@ -63,19 +67,25 @@ static void write_type(struct buffer *out, const struct setting *setting)
     }
 }
 
-static void write_default(struct buffer *out, const struct setting *setting)
+static void write_default(struct buffer *out, const struct setting *setting,
+                          const struct engine_choice *const *engines)
 {
+    if (setting->type == SETTING_ENGINE)
+        buffer_format(out, "`%s`", engines[0]->name);
     if (setting->initial == NULL)
         return;
     buffer_append_byte(out, '`');
     for (const char *at = setting->initial; *at != '\0'; at++)
         buffer_format(out, "%s%c", *at == '|' ? "\\" : "", *at);
     buffer_append_byte(out, '`');
-    if (setting->meilisearch_initial != NULL)
-        buffer_format(out, " (Meilisearch: `%s`)", setting->meilisearch_initial);
+    for (; *engines != NULL; engines++) {
+        const char *own = engine_choice_default(*engines, setting->name);
+        if (own != NULL)
+            buffer_format(out, " (%s: `%s`)", (*engines)->title, own);
+    }
 }
 
-void settings_write_reference(struct buffer *out)
+void settings_write_reference(const struct engine_choice *const *engines, struct buffer *out)
 {
     struct text section = {0};
     buffer_append(out, text_of(introduction));
@@ -88,9 +98,9 @@ void settings_write_reference(struct buffer *out)
                 TEXT_ARGS(group));
         section = group;
         buffer_format(out, "| `%s` | ", at->name);
-        write_type(out, at);
+        write_type(out, at, engines);
         buffer_append(out, TEXT(" | "));
-        write_default(out, at);
+        write_default(out, at, engines);
         buffer_format(out, " | %s |\n", at->help);
     }
 }

@@ -1,7 +1,6 @@
 /* Lays the assignments over the defaults, once for the process and once for each queue. */
 #include "settings/settings.h"
 
-#include "common/json/write.h"
 #include "settings/gather.h"
 #include "settings/shards.h"
 
@@ -47,9 +46,26 @@ static bool is_needed(const struct loader *loader, const struct setting *setting
     return !text_starts_with(name, "sink.") || (needs & NEED_SINK);
 }
 
+static bool store_engine(struct loader *loader, const struct setting *setting,
+                         const struct value *value)
+{
+    const struct engine_choice *const *engines = loader->sources->engines;
+    struct arena *arena = &loader->settings->arena;
+    struct setting choice = {setting->name, SETTING_CHOICE, .choices = engines[0]->name};
+    int position;
+    for (size_t i = 1; engines[i] != NULL; i++)
+        choice.choices = arena_format(arena, "%s|%s", choice.choices, engines[i]->name);
+    if (!value_store(&choice, value, &position, arena, loader->error))
+        return false;
+    loader->settings->sink.engine = engines[position];
+    return true;
+}
+
 static bool store(struct loader *loader, const struct setting *setting, const struct value *value,
                   void *base)
 {
+    if (setting->type == SETTING_ENGINE)
+        return store_engine(loader, setting, value);
     return value_store(setting, value, (char *)base + setting->offset, &loader->settings->arena,
                        loader->error);
 }
@@ -68,11 +84,9 @@ static bool assign(struct loader *loader, const struct assignment *assignment, s
 /* These two fill in either the process's settings or one queue's. */
 static bool fill_defaults(struct loader *loader, bool per_queue, void *base)
 {
-    const bool meilisearch = loader->settings->sink.engine == ENGINE_MEILISEARCH;
     for (const struct setting *at = setting_table; at < setting_table + setting_count; at++) {
-        const struct value initial = {
-            .text = meilisearch && at->meilisearch_initial ? at->meilisearch_initial : at->initial,
-            .origin = "default"};
+        const char *own = engine_choice_default(loader->settings->sink.engine, at->name);
+        const struct value initial = {.text = own != NULL ? own : at->initial, .origin = "default"};
         if (at->per_queue == per_queue && initial.text != NULL &&
             !store(loader, at, &initial, base))
             return false;
@@ -107,7 +121,7 @@ static bool fill_preset(struct loader *loader, size_t position, struct queue_set
             return false;
     /* Under other ids, the preset's previous id would name some unrelated document. */
     if (strongest(loader, "mapping.id", position) != NULL)
-        queue->mapping.shape.previous_id = (struct phrase){0};
+        queue->mapping.shape.previous_id = (struct template_source){0};
     return true;
 }
 
@@ -257,7 +271,7 @@ bool settings_load(struct settings *settings, const struct settings_sources *sou
                    struct error *error)
 {
     struct loader loader = {.settings = settings, .sources = sources, .error = error};
-    *settings = (struct settings){0};
+    *settings = (struct settings){.sink.engine = sources->engines[0]};
     if (!gather_assignments(sources, &settings->arena, &loader.assignments, error) ||
         !fill_defaults(&loader, false, settings) ||
         !fill_assigned(&loader, false, EVERY_QUEUE, settings) ||
@@ -271,28 +285,4 @@ bool settings_load(struct settings *settings, const struct settings_sources *sou
 void settings_free(struct settings *settings)
 {
     arena_free(&settings->arena);
-}
-
-bool strings_match(const struct strings *patterns, struct text text)
-{
-    for (size_t i = 0; i < patterns->count; i++)
-        if (text_matches(text, text_of(patterns->items[i])))
-            return true;
-    return false;
-}
-
-void strings_write_member(struct buffer *out, const char *name, const struct strings *strings)
-{
-    json_write_raw_member(out, name, TEXT("["));
-    for (size_t i = 0; i < strings->count; i++) {
-        json_write_separator(out);
-        json_write_string(out, text_of(strings->items[i]));
-    }
-    buffer_append_byte(out, ']');
-}
-
-void pairs_append_headers(const struct pairs *pairs, struct buffer *out)
-{
-    for (size_t i = 0; i < pairs->count; i++)
-        buffer_format(out, "%s: %s\n", pairs->items[i].name, pairs->items[i].value);
 }

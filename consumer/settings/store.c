@@ -253,9 +253,9 @@ bool value_store(const struct setting *setting, const struct value *value, void 
     case SETTING_STRING:
         return store_optional_string(&store, &given, field);
     case SETTING_TEMPLATE:
-        ((struct phrase *)field)->origin =
+        ((struct template_source *)field)->origin =
             arena_format(arena, "%s: %s", given.origin, setting->name);
-        return store_string(&store, &given, &((struct phrase *)field)->text);
+        return store_string(&store, &given, &((struct template_source *)field)->text);
     case SETTING_STRINGS:
     case SETTING_URLS:
     case SETTING_VALUES:

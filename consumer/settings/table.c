@@ -33,15 +33,15 @@ const struct setting setting_table[] = {
     {"broker.tls.key_file", SETTING_STRING, GLOBAL(broker.tls.key_file),
      .help = "Its key, unless `cert_file` holds that too."},
 
-    {"sink.engine", SETTING_CHOICE, GLOBAL(sink.engine), .initial = "elasticsearch",
-     .choices = "elasticsearch|opensearch|meilisearch", .help = "What `url` points at."},
+    {"sink.engine", SETTING_ENGINE, GLOBAL(sink.engine),
+     .help = "What `url` points at. [Engines](engines.md) says how they differ."},
     {"sink.url", SETTING_URLS, GLOBAL(sink.urls), .secret = true, .choices = "http",
      .help = "The engine, or a list of its nodes. One is used until it fails."},
     {"sink.indexes", SETTING_STRINGS, GLOBAL(sink.indexes),
      .help = "The indexes that a message may name; `*` matches anything. "
              "Required if `mapping.index` has holes."},
     {"sink.primary_key", SETTING_STRING, GLOBAL(sink.primary_key), .initial = "id",
-     .help = "Meilisearch: the field that takes the id, in an index that has no primary key yet."},
+     .help = "The field that takes the id, where an index needs a primary key and has none yet."},
     {"sink.username", SETTING_STRING, GLOBAL(sink.username),
      .help = "For basic authentication. Overrides the URL's."},
     {"sink.password", SETTING_STRING, GLOBAL(sink.password), .secret = true,
@@ -49,7 +49,7 @@ const struct setting setting_table[] = {
     {"sink.password_file", SETTING_STRING, GLOBAL(sink.password_file),
      .help = "A file that holds the password. Read again after a failed request."},
     {"sink.api_key", SETTING_STRING, GLOBAL(sink.api_key), .secret = true,
-     .help = "Sent as `ApiKey` to Elasticsearch and OpenSearch, and as `Bearer` to Meilisearch."},
+     .help = "Sent in `Authorization`, under the engine's own scheme."},
     {"sink.api_key_file", SETTING_STRING, GLOBAL(sink.api_key_file),
      .help = "A file that holds the key. Read again after a failed request."},
     {"sink.headers", SETTING_PAIRS, GLOBAL(sink.headers), .secret = true,
@@ -57,7 +57,7 @@ const struct setting setting_table[] = {
     {"sink.compression", SETTING_CHOICE, GLOBAL(sink.compression), .initial = "none",
      .choices = "none|gzip", .help = "Of request bodies."},
     {"sink.timeout", SETTING_DURATION, GLOBAL(sink.timeout), .initial = "60s",
-     .help = "For one HTTP request. A Meilisearch task may take longer."},
+     .help = "For one HTTP request. A task that it starts may take longer."},
     {"sink.tls.ca_file", SETTING_STRING, GLOBAL(sink.tls.ca_file),
      .help = "CAs to trust for `https`, in PEM, instead of the system's."},
     {"sink.tls.cert_file", SETTING_STRING, GLOBAL(sink.tls.cert_file),
@@ -109,18 +109,18 @@ const struct setting setting_table[] = {
      .help = "`array`: each element is a message. `bulk`: the body is `_bulk` lines."},
     {"mapping.index", SETTING_TEMPLATE, SHAPE(index), .help = "The index or alias."},
     {"mapping.id", SETTING_TEMPLATE, SHAPE(id), .initial = "{/id}",
-     .help = "The document's id. `\"\"` lets Elasticsearch assign one."},
+     .help = "The document's id. `\"\"` lets the engine assign one, if it can."},
     {"mapping.previous_id", SETTING_TEMPLATE, SHAPE(previous_id),
      .help = "If it has a value other than the id, that document is deleted first."},
     {"mapping.op", SETTING_TEMPLATE, SHAPE(op), .initial = "{header.op|'index'}",
      .help = "`index`, `create`, `update`, `delete`, `skip` or `park`."},
     {"mapping.version", SETTING_TEMPLATE, SHAPE(version),
      .help = "A whole number; a write with a lower one than the document's is dropped. "
-             "For `index` and `delete`. Meilisearch ignores it."},
+             "For `index` and `delete`. An engine without versions ignores it."},
     {"mapping.routing", SETTING_TEMPLATE, SHAPE(routing),
-     .help = "The shard routing value. Meilisearch ignores it."},
+     .help = "The shard routing value, on an engine that has routing."},
     {"mapping.pipeline", SETTING_TEMPLATE, SHAPE(pipeline),
-     .help = "The ingest pipeline. Meilisearch ignores it."},
+     .help = "The ingest pipeline, on an engine that has those."},
     {"mapping.document", SETTING_TEMPLATE, SHAPE(document), .initial = "{body}",
      .help = "One hole that names an object, such as `{/after}`."},
     {"mapping.keep", SETTING_STRINGS, SHAPE(keep),
@@ -150,12 +150,12 @@ const struct setting setting_table[] = {
      .help = "CAs to trust for fetches, in PEM, instead of the system's."},
 
     {"batch.max_messages", SETTING_INTEGER, QUEUE(batch.max_messages), .initial = "1000",
-     .meilisearch_initial = "20000", .least = 1, .most = 65535,
+     .least = 1, .most = 65535,
      .help = "A batch closes at this many messages."},
     {"batch.max_bytes", SETTING_SIZE, QUEUE(batch.max_bytes), .initial = "5MB",
-     .meilisearch_initial = "24MB", .least = 1, .most = 1024 * MIB,
+     .least = 1, .most = 1024 * MIB,
      .help = "A batch closes at this size. A larger message goes alone."},
-    {"batch.max_wait", SETTING_DURATION, QUEUE(batch.max_wait), .initial = "200ms", .meilisearch_initial = "1s",
+    {"batch.max_wait", SETTING_DURATION, QUEUE(batch.max_wait), .initial = "200ms",
      .help = "A batch is sent this long after its oldest message arrived. "
              "It keeps filling while no request can be sent."},
     {"batch.in_flight", SETTING_INTEGER, QUEUE(batch.in_flight), .initial = "2", .least = 1,
@@ -245,10 +245,4 @@ void setting_append_variable(struct buffer *out, const struct setting *setting)
     buffer_append(out, TEXT("BULKHOP_"));
     for (const char *at = setting->name; *at != '\0'; at++)
         buffer_append_byte(out, (char)(*at == '.' ? '_' : toupper((unsigned char)*at)));
-}
-
-const char *engine_name(enum engine engine)
-{
-    static const char *const names[] = {"Elasticsearch", "OpenSearch", "Meilisearch"};
-    return names[engine];
 }

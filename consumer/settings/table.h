@@ -17,6 +17,7 @@ enum setting_type {
     SETTING_PAIRS,    /* struct pairs */
     SETTING_BOOLEAN,  /* bool */
     SETTING_CHOICE,   /* an enum */
+    SETTING_ENGINE,   /* const struct engine_choice *, one of those that the loader is given */
     SETTING_INTEGER,  /* int64_t */
     SETTING_SIZE,     /* int64_t */
     SETTING_DURATION, /* int64_t */
@@ -29,10 +30,9 @@ struct setting {
     bool secret;    /* Its value is never shown. */
     bool in_rules;  /* A rule may override it. */
     size_t offset;
-    const char *initial;             /* The default, as it would be written in a flag. */
-    const char *meilisearch_initial; /* Where that engine wants another. */
-    int64_t least, most;             /* A number's range; `most` is also a string's length. */
-    const char *choices;             /* In the enum's order, or a URL's scheme. */
+    const char *initial; /* The default, as it would be written in a flag. */
+    int64_t least, most; /* A number's range; `most` is also a string's length. */
+    const char *choices; /* In the enum's order, or a URL's scheme. */
     const char *help;
 };
 

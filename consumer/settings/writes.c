@@ -60,8 +60,3 @@ bool writes_have_ids(const struct queue_settings *queue)
             return true;
     return text_of(mapping->shape.id.text).size > 0 || mapping->format == FORMAT_BULK;
 }
-
-bool writes_have_versions(const struct queue_settings *queue, enum engine engine)
-{
-    return text_of(queue->mapping.shape.version.text).size > 0 && engine != ENGINE_MEILISEARCH;
-}

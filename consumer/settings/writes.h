@@ -17,6 +17,5 @@ bool writes_may_reach(const struct queue_settings *queue, const struct sink_sett
 bool writes_may_share_index(const struct queue_settings *a, const struct queue_settings *b);
 /* Whether any can have an id of the publisher's choosing, and so can overwrite another. */
 bool writes_have_ids(const struct queue_settings *queue);
-bool writes_have_versions(const struct queue_settings *queue, enum engine engine);
 
 #endif

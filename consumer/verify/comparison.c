@@ -20,19 +20,19 @@ struct matching {
     struct error *error;
 };
 
-static void keep_example(struct tally *tally, size_t limit, struct text id)
+static void keep_example(struct differences *found, size_t limit, struct text id)
 {
-    if (tally->examples == NULL)
-        tally->examples = memory_zeroed(limit, sizeof(*tally->examples));
-    struct buffer *examples = tally->examples;
-    size_t at = tally->example_count;
+    if (found->examples == NULL)
+        found->examples = memory_zeroed(limit, sizeof(*found->examples));
+    struct buffer *examples = found->examples;
+    size_t at = found->example_count;
     while (at > 0 && text_compare(id, buffer_text(&examples[at - 1])) < 0)
         at--;
     if (at == limit)
         return;
-    tally->example_count += tally->example_count < limit;
-    struct buffer spare = examples[tally->example_count - 1];
-    memmove(examples + at + 1, examples + at, (tally->example_count - 1 - at) * sizeof(spare));
+    found->example_count += found->example_count < limit;
+    struct buffer spare = examples[found->example_count - 1];
+    memmove(examples + at + 1, examples + at, (found->example_count - 1 - at) * sizeof(spare));
     spare.size = 0;
     buffer_append(&spare, id);
     examples[at] = spare;
@@ -40,9 +40,9 @@ static void keep_example(struct tally *tally, size_t limit, struct text id)
 
 static void note(struct comparison *comparison, enum difference kind, struct text id, int64_t count)
 {
-    comparison->tallies[kind].count += count;
+    comparison->differences[kind].count += count;
     if (count > 0)
-        keep_example(&comparison->tallies[kind], comparison->max_examples, id);
+        keep_example(&comparison->differences[kind], comparison->max_examples, id);
 }
 
 static int compare_records(const void *left, const void *right)
@@ -160,7 +160,7 @@ int64_t comparison_count_differences(const struct comparison *comparison)
 {
     int64_t count = 0;
     for (size_t kind = 0; kind < DIFFERENCE_COUNT; kind++)
-        count += comparison->tallies[kind].count;
+        count += comparison->differences[kind].count;
     return count;
 }
 
@@ -169,9 +169,9 @@ void comparison_free(struct comparison *comparison)
     partitions_clear(&comparison->a);
     partitions_clear(&comparison->b);
     for (size_t kind = 0; kind < DIFFERENCE_COUNT; kind++) {
-        struct tally *tally = &comparison->tallies[kind];
-        for (size_t i = 0; i < tally->example_count; i++)
-            buffer_free(&tally->examples[i]);
-        free(tally->examples);
+        struct differences *found = &comparison->differences[kind];
+        for (size_t i = 0; i < found->example_count; i++)
+            buffer_free(&found->examples[i]);
+        free(found->examples);
     }
 }

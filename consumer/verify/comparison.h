@@ -13,7 +13,7 @@ enum difference {
     DIFFERENCE_COUNT,
 };
 
-struct tally {
+struct differences {
     int64_t count;
     struct buffer *examples; /* The ids that sort first by bytes, in that order. */
     size_t example_count;
@@ -26,7 +26,7 @@ struct comparison {
     struct partitions a, b;
 
     int64_t same;
-    struct tally tallies[DIFFERENCE_COUNT];
+    struct differences differences[DIFFERENCE_COUNT];
 };
 
 /* Empties `a` and `b` into the counts. `total` is how many records they hold, for `progress`. */

@@ -16,7 +16,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct verdict verdicts[2] = {{.kind = (enum verdict_kind) - 1},
                                   {.kind = (enum verdict_kind) - 1}};
     struct arena arena = {0};
-    bulk_judge(&job, &reply, verdicts, &arena);
+    bulk_classify(&job, &reply, verdicts, &arena);
     for (size_t i = 0; i < job.count; i++) {
         REQUIRE((unsigned)verdicts[i].kind <= VERDICT_TOO_LARGE);
         fuzz_touch(verdicts[i].error);

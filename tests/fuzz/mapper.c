@@ -2,7 +2,9 @@
 #include "mapping/mapper.h"
 #include "common/json/scan.h"
 #include "engine/elasticsearch/bulk.h"
+#include "engine/engine.h"
 #include "fuzz.h"
+#include "settings/settings.h"
 
 static const char *const variants[][2] = {
     {"mapping.drop", "a*"},         {"mapping.format", "array"},   {"mapping.preset", "river"},
@@ -21,7 +23,7 @@ static struct mapper *mapper_of(size_t variant)
         {"--set", TEXT("mapping.index"), "{/index|'i'}"},
     };
     const struct settings_sources sources = {NULL, (const char *[]){NULL}, flags, COUNT_OF(flags),
-                                             0};
+                                             0,    engine_registry};
     struct error error;
     if (mappers[variant] == NULL && settings_load(&settings[variant], &sources, &error))
         mappers[variant] =

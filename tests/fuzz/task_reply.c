@@ -13,12 +13,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct arena arena = {0};
     struct verdict verdict;
     struct task task;
-    if (!tasks_read_receipt(&job, &reply, &task, &verdict, &arena)) {
+    if (!tasks_read_receipt(&reply, &task, &arena)) {
+        verdict = tasks_classify_reply(&job, &reply, &arena);
         REQUIRE(verdict.kind != VERDICT_STORED);
         fuzz_touch(verdict.error);
     }
     task = (struct task){7, TEXT("t")};
-    if (tasks_read_poll(&job, &task, &reply, &verdict, &arena) == TASK_ENDED) {
+    const struct task_news news = tasks_read_news(&task, &reply, &arena);
+    if (news.state >= TASK_SUCCEEDED) {
+        verdict = tasks_classify_end(&job, &news, &arena);
         fuzz_touch(verdict.error);
         REQUIRE(verdict.kind != VERDICT_STORED ||
                 (reply.status == 200 &&

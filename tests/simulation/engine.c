@@ -113,5 +113,5 @@ void engine_answer(struct world *world, const struct request *request, struct ve
     verdicts[0] = (struct verdict){outage_verdict(world, index), TEXT("the engine's words")};
     if (verdicts[0].kind == VERDICT_STORED && world_fault(world))
         verdicts[0].kind = VERDICT_RETRY;
-    world_trace(world, "  probe or greeting: verdict %d", (int)verdicts[0].kind);
+    world_trace(world, "  probe or ping: verdict %d", (int)verdicts[0].kind);
 }

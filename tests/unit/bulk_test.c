@@ -19,11 +19,11 @@ static void judge(struct sink_job job, struct operation like, struct http_reply 
     const struct operation *const operations[] = {&a, &b, &c};
     job.operations = job.alone ? operations + 1 : operations;
     job.count = job.alone ? 1 : 3;
-    bulk_judge(&job, &reply, verdicts, arena);
+    bulk_classify(&job, &reply, verdicts, arena);
 }
 
-static struct verdict judge_alone(struct sink_job job, struct operation like, const char *members,
-                                  struct arena *arena)
+static struct verdict classify_alone(struct sink_job job, struct operation like,
+                                     const char *members, struct arena *arena)
 {
     struct verdict verdict;
     job.alone = true;
@@ -48,7 +48,7 @@ static void check_items(struct operation like, const struct item_case *cases, si
         assert_verdict(verdicts[0], VERDICT_STORED, body);
         assert_verdict(verdicts[1], at->among_others, body);
         assert_verdict(verdicts[2], VERDICT_STORED, body);
-        assert_verdict(judge_alone((struct sink_job){0}, like, at->members, &arena), at->alone,
+        assert_verdict(classify_alone((struct sink_job){0}, like, at->members, &arena), at->alone,
                        at->members);
     }
     arena_free(&arena);
@@ -192,11 +192,11 @@ TEST(a_probe_passes_without_the_right_to_delete_but_not_without_an_index)
     const struct operation probe = {.kind = OPERATION_DELETE};
     const char *forbidden =
         FAILED(403, "security_exception", "action [indices:data/write/delete] is unauthorized");
-    assert_true(verdict_passes_probe(judge_alone(job, probe, forbidden, &arena).kind));
+    assert_true(verdict_passes_probe(classify_alone(job, probe, forbidden, &arena).kind));
     assert_false(verdict_passes_probe(
-        judge_alone(job, probe, FAILED(400, "index_closed_exception", ""), &arena).kind));
+        classify_alone(job, probe, FAILED(400, "index_closed_exception", ""), &arena).kind));
     assert_false(verdict_passes_probe(
-        judge_alone(job, probe, FAILED(400, "parse_exception", ""), &arena).kind));
+        classify_alone(job, probe, FAILED(400, "parse_exception", ""), &arena).kind));
     check_item(probe, VERDICT_RETRY, forbidden);
     arena_free(&arena);
 }
@@ -274,9 +274,9 @@ static void check_against_the_parser(const struct sink_job *job, struct buffer *
 {
     struct arena arena = {0};
     struct verdict quick[2], parsed[2];
-    bulk_judge(job, &(struct http_reply){200, .body = buffer_text(body)}, quick, &arena);
+    bulk_classify(job, &(struct http_reply){200, .body = buffer_text(body)}, quick, &arena);
     buffer_append_byte(body, ' ');
-    bulk_judge(job, &(struct http_reply){200, .body = buffer_text(body)}, parsed, &arena);
+    bulk_classify(job, &(struct http_reply){200, .body = buffer_text(body)}, parsed, &arena);
     for (size_t i = 0; i < job->count; i++)
         assert_verdict(quick[i], parsed[i].kind, buffer_string(body));
     body->size--;
@@ -336,7 +336,7 @@ TEST(an_error_has_the_engines_words_and_never_a_proxys_page)
 {
     struct arena arena = {0};
     const struct operation like = {0};
-    struct verdict verdict = judge_alone(
+    struct verdict verdict = classify_alone(
         (struct sink_job){0}, like,
         "'status':400,'error':{'caused_by':{'type':'x','reason':'why'},'type':'t','reason':'what'}",
         &arena);

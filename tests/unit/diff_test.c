@@ -133,12 +133,12 @@ static void run(struct comparison *comparison)
     assert_true(comparison_run(comparison, &silent, 0, &error));
 }
 
-static void assert_tally(const struct tally *tally, int64_t count, const char *examples)
+static void assert_tally(const struct differences *found, int64_t count, const char *examples)
 {
     struct buffer list = {0};
-    for (size_t i = 0; i < tally->example_count; i++)
-        list_name(&list, buffer_text(&tally->examples[i]));
-    assert_int_equal(tally->count, count);
+    for (size_t i = 0; i < found->example_count; i++)
+        list_name(&list, buffer_text(&found->examples[i]));
+    assert_int_equal(found->count, count);
     assert_text(buffer_text(&list), examples);
     buffer_free(&list);
 }
@@ -155,9 +155,9 @@ TEST(the_result_is_the_same_however_often_partitions_are_dealt)
         assert_true(comparison.a.items[0].blocks.count > 0);
         run(&comparison);
         assert_int_equal(comparison.same, 49851);
-        assert_tally(&comparison.tallies[DIFFERENCE_MISSING], 100, "000000;000001;000002;");
-        assert_tally(&comparison.tallies[DIFFERENCE_EXTRA], 100, "050000;050001;050002;");
-        assert_tally(&comparison.tallies[DIFFERENCE_CHANGED], 49, "001099;002099;003099;");
+        assert_tally(&comparison.differences[DIFFERENCE_MISSING], 100, "000000;000001;000002;");
+        assert_tally(&comparison.differences[DIFFERENCE_EXTRA], 100, "050000;050001;050002;");
+        assert_tally(&comparison.differences[DIFFERENCE_CHANGED], 49, "001099;002099;003099;");
         comparison_free(&comparison);
     }
 }
@@ -171,9 +171,9 @@ TEST(copies_of_one_id_pair_off)
     add(&comparison.b, 7, 5);
     run(&comparison);
     assert_int_equal(comparison.same, 1);
-    assert_tally(&comparison.tallies[DIFFERENCE_MISSING], 18, "000007;");
-    assert_tally(&comparison.tallies[DIFFERENCE_EXTRA], 0, "");
-    assert_tally(&comparison.tallies[DIFFERENCE_CHANGED], 1, "000007;");
+    assert_tally(&comparison.differences[DIFFERENCE_MISSING], 18, "000007;");
+    assert_tally(&comparison.differences[DIFFERENCE_EXTRA], 0, "");
+    assert_tally(&comparison.differences[DIFFERENCE_CHANGED], 1, "000007;");
     comparison_free(&comparison);
 }
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "common/os/clock.h"
+#include "engine/engine.h"
 #include "unit.h"
 
 static void hide_path(struct error *error, const char *path)
@@ -25,7 +26,7 @@ bool fixture_settings(struct settings *settings, struct text source, const char 
 
     const char *environment[8] = {NULL};
     struct settings_flag flags[8];
-    struct settings_sources sources = {path, environment, flags, 0, needs};
+    struct settings_sources sources = {path, environment, flags, 0, needs, engine_registry};
     for (size_t variables = 0; more != NULL && *more != NULL; more++) {
         struct text rest = text_of(*more);
         if (!text_is(text_cut(&rest, ' '), "--set")) {

@@ -3,6 +3,7 @@
 #define TESTS_FIXTURE_H
 
 #include "mapping/mapper.h"
+#include "settings/settings.h"
 
 /* Loads `source` as a settings file, which errors call FILE. `more` is NULL, or ends with NULL:
  * each is a variable, or a flag if it begins with "--set ". The caller frees the settings either

@@ -6,6 +6,7 @@
 #include "common/base/compress.h"
 #include "common/base/random.h"
 #include "engine/elasticsearch/bulk.h"
+#include "engine/engine.h"
 #include "engine/meilisearch/tasks.h"
 #include "fixture.h"
 #include "unit.h"
@@ -208,7 +209,7 @@ static void check_engine(const char *flag)
                                  (const char *[]){flag, NULL}, NEED_INDEX, &error));
     struct mapper *mapper = mapper_create(&settings.defaults.mapping, &settings.sink, &error);
     for (uint64_t seed = 1; seed <= SEEDS; seed++)
-        check_seed(mapper, settings.sink.engine == ENGINE_MEILISEARCH, seed);
+        check_seed(mapper, !engine_of(settings.sink.engine)->has_versions, seed);
     mapper_destroy(mapper);
     settings_free(&settings);
 }

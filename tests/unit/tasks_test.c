@@ -26,17 +26,19 @@ static struct sink_job job_of(enum job_kind kind)
                              .count = kind == ADDING ? 2 : 1, .alone = kind != ADDING};
 }
 
-static void check_poll(enum job_kind kind, int status, const char *body, enum task_news news,
+#define TASK_ENDED TASK_SUCCEEDED /* Or any later state. */
+
+static void check_poll(enum job_kind kind, int status, const char *body, enum task_state state,
                        enum verdict_kind expected)
 {
     struct arena arena = {0};
-    struct verdict verdict;
     const struct sink_job job = job_of(kind);
     const struct http_reply reply = reply_of(status, body, &arena);
-    if (tasks_read_poll(&job, &(struct task){7, TEXT("noon")}, &reply, &verdict, &arena) != news)
-        fail_msg("expected news %d, for <%s>", (int)news, body);
-    if (news != TASK_RUNNING)
-        assert_verdict(verdict, expected, body);
+    const struct task_news news = tasks_read_news(&(struct task){7, TEXT("noon")}, &reply, &arena);
+    if (SMALLER(news.state, TASK_ENDED) != state)
+        fail_msg("expected state %d, for <%s>", (int)state, body);
+    if (state != TASK_RUNNING)
+        assert_verdict(tasks_classify_end(&job, &news, &arena), expected, body);
     arena_free(&arena);
 }
 
@@ -50,11 +52,10 @@ static void check_no_receipt(enum job_kind kind, int status, const char *body,
 {
     struct arena arena = {0};
     struct task task;
-    struct verdict verdict;
     const struct sink_job job = job_of(kind);
     const struct http_reply reply = reply_of(status, body, &arena);
-    assert_false(tasks_read_receipt(&job, &reply, &task, &verdict, &arena));
-    assert_verdict(verdict, expected, body);
+    assert_false(tasks_read_receipt(&reply, &task, &arena));
+    assert_verdict(tasks_classify_reply(&job, &reply, &arena), expected, body);
     arena_free(&arena);
 }
 
@@ -93,11 +94,9 @@ TEST(a_receipt_names_its_task)
 {
     struct arena arena = {0};
     struct task task;
-    struct verdict verdict;
-    const struct sink_job job = job_of(ADDING);
     const struct http_reply reply =
         reply_of(202, "{'taskUid':7,'status':'enqueued','enqueuedAt':'noon'}", &arena);
-    assert_true(tasks_read_receipt(&job, &reply, &task, &verdict, &arena));
+    assert_true(tasks_read_receipt(&reply, &task, &arena));
     assert_int_equal(task.uid, 7);
     assert_text(task.enqueued_at, "noon");
     arena_free(&arena);
@@ -148,7 +147,7 @@ TEST(a_failed_poll_ends_nothing)
         {200, "{'uid':7,'status':'succeeded','enqueuedAt':'no"},
     };
     for (size_t i = 0; i < COUNT_OF(polls); i++)
-        check_poll(ADDING, polls[i].status, polls[i].body, TASK_UNKNOWN, VERDICT_RETRY);
+        check_poll(ADDING, polls[i].status, polls[i].body, TASK_UNSEEN, VERDICT_RETRY);
 }
 
 TEST(a_failed_task_is_refused_only_alone_and_by_name)

@@ -213,14 +213,9 @@ static size_t count_urls(const struct link *link)
     return link->settings->url_file != NULL ? 1 : link->settings->urls.count;
 }
 
-void link_pass_over(struct link *link)
-{
-    link->url = (link->url + 1) % count_urls(link);
-}
-
 bool link_connect(struct link *link, struct error *error)
 {
-    const size_t first = link->url, count = count_urls(link);
+    const size_t first = link->url, count = link->url_count = count_urls(link);
     struct error cause;
     for (size_t tried = 0; tried < count; tried++) {
         link->url = (first + tried) % count;

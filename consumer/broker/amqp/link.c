@@ -38,6 +38,17 @@ bool link_check_status(struct link *link, int status, struct error *error)
                                                           : amqp_error_string2(status));
 }
 
+/* RabbitMQ also says NOT_FOUND of a classic queue whose node is down. Only its words differ. */
+static bool is_out_of_reach(struct text words)
+{
+    static const char *const signs[] = {" is down or inaccessible", " is stopped by supervisor",
+                                        " has crashed and ", " - failed to perform operation "};
+    for (size_t i = 0; i < COUNT_OF(signs); i++)
+        if (text_contains(words, text_of(signs[i])))
+            return true;
+    return false;
+}
+
 /* Answers a close that the broker began. Always false. */
 static bool accept_close(struct link *link, amqp_channel_t channel, amqp_method_t method,
                          struct error *error)
@@ -45,6 +56,7 @@ static bool accept_close(struct link *link, amqp_channel_t channel, amqp_method_
     if (method.id == AMQP_CHANNEL_CLOSE_METHOD && channel < COUNT_OF(link->channel_is_open)) {
         const amqp_channel_close_t *close = method.decoded;
         link->refusal = close->reply_code;
+        link->out_of_reach = is_out_of_reach(text_of_bytes(close->reply_text));
         link->unprompted = close->class_id == 0;
         link->channel_is_open[channel] = false;
         error_set(error, "%.*s", (int)close->reply_text.len, text_of_bytes(close->reply_text).data);
@@ -185,4 +197,9 @@ void link_close(struct link *link)
                         &(amqp_connection_close_t){.reply_code = AMQP_REPLY_SUCCESS},
                         AMQP_CONNECTION_CLOSE_OK_METHOD);
     link_drop(link);
+}
+
+void link_pass_over(struct link *link)
+{
+    link->url = (link->url + 1) % LARGER(link->url_count, 1);
 }

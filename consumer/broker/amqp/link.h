@@ -28,7 +28,8 @@ struct link {
 
     amqp_connection_state_t amqp; /* NULL while not connected. */
     size_t url;                   /* Which one is in use, or is tried first. */
-    char shown[300];              /* That URL, without credentials. */
+    size_t url_count;
+    char shown[300]; /* That URL, without credentials. */
     struct product product;
     bool by_certificate; /* It logs in with SASL EXTERNAL. */
     bool channel_is_open[3];
@@ -36,6 +37,7 @@ struct link {
     bool blocked;       /* By a memory or disk alarm. */
     bool mid_message;   /* Its frames are released together, which is cheaper. */
     uint16_t refusal;   /* The broker's reply code for the last failure, or 0. */
+    bool out_of_reach;  /* With AMQP_NOT_FOUND: the queue exists, but its node is down. */
     bool unprompted;    /* No call of ours caused that refusal. */
     int tls_fault;      /* Why OpenSSL refused the broker's certificate. */
 };

@@ -5,6 +5,7 @@
 
 #include "broker/amqp/fields.h"
 #include "broker/topology/count.h"
+#include "broker/topology/live_queue.h"
 #include "common/os/clock.h"
 
 /* A quorum queue takes messages back a moment after their channel has closed. Unless it has a
@@ -24,7 +25,7 @@ static bool declare(struct consumer *consumer, struct error *error)
 {
     struct link *link = &consumer->link;
     struct queue_state dead;
-    if (!topology_queue(link, consumer->queue, true, &consumer->state, error) ||
+    if (!live_queue_prepare(link, consumer->queue, true, &consumer->state, error) ||
         !topology_refuse_stream(link, consumer->queue->name, &consumer->state, error)) {
         consumer->fault = consumer->state.kind == KIND_STREAM ? FAULT_FINAL : FAULT_PASSING;
         return false;

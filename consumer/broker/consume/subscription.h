@@ -3,6 +3,8 @@
 #ifndef BROKER_CONSUME_SUBSCRIPTION_H
 #define BROKER_CONSUME_SUBSCRIPTION_H
 
+#include <event2/event.h>
+
 #include "broker/consume/consumer.h"
 
 /* Called from the loop. Each may give orders. */

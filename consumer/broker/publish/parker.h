@@ -3,6 +3,8 @@
 #ifndef BROKER_PUBLISH_PARKER_H
 #define BROKER_PUBLISH_PARKER_H
 
+#include <event2/event.h>
+
 #include "model/message.h"
 #include "settings/settings.h"
 

@@ -1,6 +1,5 @@
 #include "broker/publish/publisher.h"
 
-#include "broker/publish/properties.h"
 #include "common/os/clock.h"
 
 #define GROUP_MESSAGES 2000

@@ -4,19 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "broker/amqp/link.h"
-
-/* Every message goes out persistent and mandatory. */
-struct outgoing {
-    const char *exchange;
-    struct text routing_key;
-    struct text body;
-    /* Optional: a delivery's own, less what would harm a copy (expiration, user_id, CC). */
-    struct text properties;
-    const char *without;     /* Optional: headers of those to leave out, separated by blanks. */
-    struct text attributes;  /* Headers and properties to set. */
-    const uint8_t *priority; /* Optional. */
-};
+#include "broker/publish/properties.h"
 
 /* Fill in `log` and the link's settings, with `publishes`, and zero the rest. */
 struct publisher {

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "broker/amqp/fields.h"
-#include "broker/topology/shards.h"
 #include "common/os/clock.h"
 
 /* A negative limit would mean none, but then a nack sends messages to the back of the queue. */
@@ -12,7 +11,7 @@
 #define PROMPT_ANSWER (200 * MILLISECOND)
 
 /* A queue as bulkhop declares it. Users have such queues: a change here makes them foreign. */
-struct design {
+struct declaration {
     const char *name;
     enum queue_type type;
     bool single_consumer;
@@ -34,39 +33,29 @@ static void add_argument(amqp_table_t *table, const struct pair *pair)
         amqp_cstring_bytes(pair->name), fields_value(pair->type, text_of(pair->value))};
 }
 
-static bool declare_queue(struct link *link, const struct design *design, struct error *error)
+static bool declare_queue(struct link *link, const struct declaration *declaration,
+                          struct error *error)
 {
-    const bool quorum = design->type == QUEUE_QUORUM;
+    const bool quorum = declaration->type == QUEUE_QUORUM;
     const struct pair usual[] = {
         {"x-queue-type", quorum ? "quorum" : "classic", JSON_STRING},
-        {"x-delivery-limit", quorum && !design->usual_limit ? UNREACHABLE_LIMIT : NULL,
+        {"x-delivery-limit", quorum && !declaration->usual_limit ? UNREACHABLE_LIMIT : NULL,
          JSON_NUMBER},
-        {"x-single-active-consumer", design->single_consumer ? "true" : NULL, JSON_BOOLEAN},
+        {"x-single-active-consumer", declaration->single_consumer ? "true" : NULL, JSON_BOOLEAN},
     };
     if (!link_use_channel(link, CHANNEL_SPARE, error))
         return false;
     amqp_table_t arguments = {
-        0, memory_zeroed(COUNT_OF(usual) + design->extra.count, sizeof(amqp_table_entry_t))};
+        0, memory_zeroed(COUNT_OF(usual) + declaration->extra.count, sizeof(amqp_table_entry_t))};
     for (size_t i = 0; i < COUNT_OF(usual); i++)
-        if (usual[i].value != NULL && find_pair(design->extra, usual[i].name) == NULL)
+        if (usual[i].value != NULL && find_pair(declaration->extra, usual[i].name) == NULL)
             add_argument(&arguments, &usual[i]);
-    for (size_t i = 0; i < design->extra.count; i++)
-        add_argument(&arguments, &design->extra.items[i]);
-    amqp_queue_declare(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(design->name), 0, 1, 0, 0,
+    for (size_t i = 0; i < declaration->extra.count; i++)
+        add_argument(&arguments, &declaration->extra.items[i]);
+    amqp_queue_declare(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(declaration->name), 0, 1, 0, 0,
                        arguments);
     free(arguments.entries);
     return link_call_succeeded(link, CHANNEL_SPARE, error);
-}
-
-/* RabbitMQ also says NOT_FOUND of a classic queue whose node is down. Only its words differ. */
-static bool is_out_of_reach(const struct error *error)
-{
-    static const char *const signs[] = {" is down or inaccessible", " is stopped by supervisor",
-                                        " has crashed and ", " - failed to perform operation "};
-    for (size_t i = 0; i < COUNT_OF(signs); i++)
-        if (strstr(error->text, signs[i]) != NULL)
-            return true;
-    return false;
 }
 
 bool topology_look(struct link *link, const char *name, struct queue_state *state,
@@ -88,31 +77,32 @@ bool topology_look(struct link *link, const char *name, struct queue_state *stat
     state->hidden = link->refusal == AMQP_ACCESS_REFUSED;
     if (link->refusal != AMQP_NOT_FOUND)
         return state->hidden;
-    state->exists = is_out_of_reach(error);
+    state->exists = link->out_of_reach;
     state->counted = !state->exists;
     return true;
 }
 
-static enum queue_kind kind_of(const struct design *design)
+static enum queue_kind kind_of(const struct declaration *declaration)
 {
-    const struct pair *type = find_pair(design->extra, "x-queue-type");
-    const struct pair *single = find_pair(design->extra, "x-single-active-consumer");
+    const struct pair *type = find_pair(declaration->extra, "x-queue-type");
+    const struct pair *single = find_pair(declaration->extra, "x-single-active-consumer");
     if (type != NULL && strcmp(type->value, "stream") == 0)
         return KIND_STREAM;
-    if (type != NULL ? strcmp(type->value, "quorum") != 0 : design->type != QUEUE_QUORUM)
+    if (type != NULL ? strcmp(type->value, "quorum") != 0 : declaration->type != QUEUE_QUORUM)
         return KIND_CLASSIC;
-    return (single != NULL ? strcmp(single->value, "true") == 0 : design->single_consumer)
+    return (single != NULL ? strcmp(single->value, "true") == 0 : declaration->single_consumer)
                ? KIND_SINGLE_ACTIVE_QUORUM
                : KIND_SHARED_QUORUM;
 }
 
 /* AMQP cannot read a queue's arguments, but declaring it again fails unless they are the same. */
-static bool matches(struct link *link, const struct design *design, struct queue_state *state)
+static bool matches(struct link *link, const struct declaration *declaration,
+                    struct queue_state *state)
 {
     struct error error;
-    if (!declare_queue(link, design, &error))
+    if (!declare_queue(link, declaration, &error))
         return false;
-    state->kind = kind_of(design);
+    state->kind = kind_of(declaration);
     return true;
 }
 
@@ -121,50 +111,51 @@ static bool differs(const struct link *link)
     return link->refusal == AMQP_PRECONDITION_FAILED;
 }
 
-static void recognise(struct link *link, struct design design, struct queue_state *state)
+static void recognise(struct link *link, struct declaration declaration, struct queue_state *state)
 {
-    state->own = matches(link, &design, state);
+    state->own = matches(link, &declaration, state);
     if (state->own || !differs(link))
         return;
     /* It may date from before queue.ordered was changed. */
-    design.single_consumer = !design.single_consumer;
-    if (matches(link, &design, state)) {
-        if (find_pair(design.extra, "x-delivery-limit") == NULL)
+    declaration.single_consumer = !declaration.single_consumer;
+    if (matches(link, &declaration, state)) {
+        if (find_pair(declaration.extra, "x-delivery-limit") == NULL)
             state->delivery_limit = 0;
         return;
     }
     /* Or it may be someone else's, whatever queue.type says. */
-    struct design single = {design.name, QUEUE_QUORUM, true, design.extra, .usual_limit = true};
-    if (differs(link) && !matches(link, &single, state) && design.type != QUEUE_QUORUM) {
+    struct declaration single = {declaration.name, QUEUE_QUORUM, true, declaration.extra,
+                                 .usual_limit = true};
+    if (differs(link) && !matches(link, &single, state) && declaration.type != QUEUE_QUORUM) {
         single.usual_limit = false;
         matches(link, &single, state);
     }
 }
 
-static uint32_t declared_limit(const struct design *design)
+static uint32_t declared_limit(const struct declaration *declaration)
 {
-    const struct pair *given = find_pair(design->extra, "x-delivery-limit");
+    const struct pair *given = find_pair(declaration->extra, "x-delivery-limit");
     int64_t limit;
     if (given == NULL || !text_to_integer(text_of(given->value), &limit) || limit < 0)
         return 0;
     return limit == 0 ? 1 : (uint32_t)SMALLER(limit, INT32_MAX);
 }
 
-static bool settle_queue(struct link *link, const struct design *design, bool declare,
+static bool settle_queue(struct link *link, const struct declaration *declaration, bool declare,
                          struct queue_state *state, struct error *error)
 {
     if (state->exists && !state->hidden)
-        recognise(link, *design, state);
+        recognise(link, *declaration, state);
     if (link->amqp == NULL)
         return FAIL(error, "the connection to the broker is lost");
     if (!state->exists && declare) {
-        if (!declare_queue(link, design, error))
-            return FAIL_IN(error, "cannot declare the queue %s", design->name);
+        if (!declare_queue(link, declaration, error))
+            return FAIL_IN(error, "cannot declare the queue %s", declaration->name);
         state->exists = state->own = true;
-        state->kind = kind_of(design);
+        state->kind = kind_of(declaration);
     }
     if (state->own)
-        state->delivery_limit = declared_limit(design);
+        state->delivery_limit = declared_limit(declaration);
     return true;
 }
 
@@ -225,49 +216,23 @@ struct strings topology_binding_keys(const struct queue_settings *queue, bool ow
     return queue->bindings.count == 0 && own ? (struct strings){everything, 1} : queue->bindings;
 }
 
-static bool ensure_bindings(struct link *link, const struct queue_settings *queue, bool own,
-                            struct error *error)
+static struct declaration declaration_of(const struct queue_settings *queue)
 {
-    const struct strings keys = topology_binding_keys(queue, own);
-    if (!topology_ensure_exchange(link, queue->exchange, queue->exchange_type, amqp_empty_table,
-                                  error))
-        return false;
-    for (size_t i = 0; i < keys.count; i++)
-        if (!topology_bind(link, queue->name, queue->exchange, keys.items[i], error))
-            return false;
-    return true;
-}
-
-static struct design design_of(const struct queue_settings *queue)
-{
-    return (struct design){queue->name, queue->type, queue->ordered, queue->arguments, false};
+    return (struct declaration){queue->name, queue->type, queue->ordered, queue->arguments, false};
 }
 
 bool topology_declare(struct link *link, const struct queue_settings *queue, struct error *error)
 {
-    const struct design design = design_of(queue);
-    return declare_queue(link, &design, error) ||
+    const struct declaration declaration = declaration_of(queue);
+    return declare_queue(link, &declaration, error) ||
            FAIL_IN(error, "cannot declare the queue %s", queue->name);
 }
 
-bool topology_queue(struct link *link, const struct queue_settings *queue, bool declare,
-                    struct queue_state *state, struct error *error)
+bool topology_settle(struct link *link, const struct queue_settings *queue, bool declare,
+                     struct queue_state *state, struct error *error)
 {
-    const struct design design = design_of(queue);
-    if (!topology_look(link, queue->name, state, error))
-        return false;
-    state->delivery_limit = (uint32_t)queue->delivery_limit;
-    if (!state->exists && !shards_check(link, queue, error))
-        return false;
-    if (!link->settings->declare)
-        return state->exists || !declare ||
-               FAIL(error, "the queue %s does not exist, and broker.declare is false", queue->name);
-    if (!settle_queue(link, &design, declare, state, error))
-        return false;
-    if (!declare || queue->exchange == NULL)
-        return true;
-    return queue->shards > 1 ? shards_declare(link, queue, error)
-                             : ensure_bindings(link, queue, state->own, error);
+    const struct declaration declaration = declaration_of(queue);
+    return settle_queue(link, &declaration, declare, state, error);
 }
 
 /* Only a stream takes an offset. A consumer at its end takes nothing from anyone. */
@@ -315,14 +280,14 @@ bool topology_delete(struct link *link, const char *name, struct error *error)
 bool topology_dead_queue(struct link *link, const struct queue_settings *queue, bool declare,
                          struct queue_state *state, struct error *error)
 {
-    const struct design design = {.name = queue->dead_queue, .type = queue->type};
+    const struct declaration declaration = {.name = queue->dead_queue, .type = queue->type};
     const bool ready_made = queue->failure.dead_queue != NULL ||
                             queue->failure.dead_exchange != NULL || !link->settings->declare;
     if (!topology_look(link, queue->dead_queue, state, error))
         return false;
     state->delivery_limit = (uint32_t)queue->delivery_limit;
     if (!ready_made)
-        return settle_queue(link, &design, declare, state, error);
+        return settle_queue(link, &declaration, declare, state, error);
     return state->exists || !declare || queue->failure.dead_exchange != NULL ||
            FAIL(error, "the dead-letter queue %s does not exist", queue->dead_queue);
 }

@@ -44,10 +44,10 @@ bool topology_delete(struct link *link, const char *name, struct error *error);
 bool topology_refuse_stream(struct link *link, const char *name, struct queue_state *state,
                             struct error *error);
 
-/* These fill in all of `state`. With `declare`, they make what is missing, and fail if they cannot;
- * without, they change nothing. broker.declare = false overrules it. */
-bool topology_queue(struct link *link, const struct queue_settings *queue, bool declare,
-                    struct queue_state *state, struct error *error);
+/* After a look: recognises the queue if it exists, and else declares it if `declare` is set. */
+bool topology_settle(struct link *link, const struct queue_settings *queue, bool declare,
+                     struct queue_state *state, struct error *error);
+/* As live_queue_prepare, for its dead-letter queue. */
 bool topology_dead_queue(struct link *link, const struct queue_settings *queue, bool declare,
                          struct queue_state *state, struct error *error);
 

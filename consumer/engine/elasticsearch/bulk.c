@@ -1,12 +1,7 @@
-/* Elasticsearch and OpenSearch: one _bulk request a job. */
+/* One _bulk request a job. */
 #include "engine/elasticsearch/bulk.h"
 #include "common/json/write.h"
-#include "engine/sink_call.h"
-
-/* The least that tells which item is which, and what became of it. */
-#define BULK_PATH                                                                                  \
-    "/_bulk?filter_path=error,errors,items.*._id,items.*.status,items.*.result,"                   \
-    "items.*.failure_store,items.*.error"
+#include "engine/elasticsearch/parts.h"
 
 static void encode_action(const struct operation *operation, struct buffer *body)
 {
@@ -51,21 +46,23 @@ void bulk_encode(const struct sink_job *job, struct buffer *body)
 
 static void on_reply(void *context, const struct http_reply *reply)
 {
-    struct call *call = context;
-    bulk_judge(&call->job, reply, call->verdicts, &call->arena);
-    call_finish(call);
+    struct write_call *call = context;
+    bulk_classify(&call->job, reply, call->verdicts, &call->arena);
+    write_call_finish(call);
 }
 
-static void write_bulk(struct call *call)
+static void write_bulk(struct write_call *call)
 {
     struct buffer body = {0};
     bulk_encode(&call->job, &body);
-    call_write(call, (struct client_request){"POST", BULK_PATH, "application/x-ndjson", &body,
-                                             .done = on_reply});
+    write_call_send(call, (struct client_request){"POST", BULK_PATH, "application/x-ndjson", &body,
+                                                  .done = on_reply});
 }
 
-const struct backend elasticsearch_backend = {
-    .greeting_path = "/",
-    .greeting_may_be_forbidden = true, /* That path needs a cluster-wide right. */
-    .write = write_bulk,
-};
+/* That path needs a cluster-wide right. */
+static bool is_answer(const struct engine_error *failure)
+{
+    return failure->status == 403;
+}
+
+const struct write_calls elasticsearch_write = {"/", is_answer, .start = write_bulk};

@@ -1,12 +1,17 @@
-/* The _bulk format of Elasticsearch and OpenSearch. No I/O. */
+/* The _bulk format. No I/O. */
 #ifndef ENGINE_ELASTICSEARCH_BULK_H
 #define ENGINE_ELASTICSEARCH_BULK_H
 
 #include "engine/sink.h"
 
+/* The least that tells which item is which, and what became of it. */
+#define BULK_PATH                                                                                  \
+    "/_bulk?filter_path=error,errors,items.*._id,items.*.status,items.*.result,"                   \
+    "items.*.failure_store,items.*.error"
+
 void bulk_encode(const struct sink_job *job, struct buffer *body);
 /* Fills in a verdict for each operation. Their texts live in `arena`. */
-void bulk_judge(const struct sink_job *job, const struct http_reply *reply,
-                struct verdict *verdicts, struct arena *arena);
+void bulk_classify(const struct sink_job *job, const struct http_reply *reply,
+                   struct verdict *verdicts, struct arena *arena);
 
 #endif

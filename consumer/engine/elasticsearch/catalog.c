@@ -1,13 +1,9 @@
-/* Elasticsearch and OpenSearch: the name that people use is an alias, and a swap moves it. */
+/* The name that people use is an alias, and a swap moves it. */
 #include <inttypes.h>
-#include <string.h>
 
-#include "common/json/scan.h"
 #include "common/json/write.h"
-#include "engine/catalog.h"
 #include "engine/elasticsearch/definition.h"
-
-#define MISSING "index_not_found_exception"
+#include "engine/elasticsearch/parts.h"
 
 #define RECORDS_DEFINITION                                                                         \
     "{\"settings\":{\"number_of_shards\":1,\"auto_expand_replicas\":\"0-1\"},"                     \
@@ -16,14 +12,16 @@
 static bool look(struct catalog *catalog, const char *name, struct index_look *found,
                  struct error *error)
 {
+    struct sync_client *client = catalog->client;
+    const struct sync_reply reply =
+        sync_client_get(client, sync_client_path(client, "/{}?flat_settings=true", name), error);
     *found = (struct index_look){.name = name, .identity = "", .description = TEXT("")};
-    if (!catalog_ask(catalog, "GET", catalog_path(catalog, "/", name, "?flat_settings=true"),
-                     TEXT(""), error))
-        return catalog_was_refused(catalog, MISSING);
+    if (!reply.ok)
+        return engine_error_is(&reply.failure, NO_SUCH_INDEX);
 
     struct text key;
-    const char *reply = arena_string(&catalog->arena, catalog->dialogue.reply.body);
-    const size_t count = definition_unwrap(text_of(reply), &key, &found->description);
+    const size_t count = definition_unwrap(text_of(arena_string(&client->arena, reply.body)), &key,
+                                           &found->description);
     const struct json_value settings = json_member(found->description, "settings");
     if (json_member(found->description, "data_stream").type != JSON_ABSENT)
         return FAIL(error, "%s is a data stream, which cannot be swapped", name);
@@ -32,7 +30,7 @@ static bool look(struct catalog *catalog, const char *name, struct index_look *f
 
     struct buffer scratch = {0};
     found->exists = true;
-    found->identity = arena_string(&catalog->arena, json_unquote(key, &scratch));
+    found->identity = arena_string(&client->arena, json_unquote(key, &scratch));
     found->is_concrete = strcmp(found->identity, name) == 0;
     found->is_blocked = text_is(json_member(settings.raw, "index.blocks.write").raw, "\"true\"");
     buffer_free(&scratch);
@@ -41,28 +39,33 @@ static bool look(struct catalog *catalog, const char *name, struct index_look *f
 
 static bool count(struct catalog *catalog, const char *name, int64_t *number, struct error *error)
 {
-    if (!catalog_ask(catalog, "POST", catalog_path(catalog, "/", name, "/_refresh"), TEXT(""),
-                     error) ||
-        !catalog_ask(catalog, "GET", catalog_path(catalog, "/", name, "/_count"), TEXT(""), error))
-        return false;
-    return (text_is(json_member(catalog_member(catalog, "_shards").raw, "failed").raw, "0") &&
-            text_to_integer(catalog_member(catalog, "count").raw, number)) ||
-           FAIL(error, "cannot count all of %s: some of its shards failed", name);
+    struct sync_client *client = catalog->client;
+    struct sync_reply reply = sync_client_call(
+        client, "POST", sync_client_path(client, "/{}/_refresh", name), TEXT(""), error);
+    if (reply.ok)
+        reply = sync_client_get(client, sync_client_path(client, "/{}/_count", name), error);
+    return reply.ok && ((shards_succeeded(reply.body) &&
+                         text_to_integer(json_member(reply.body, "count").raw, number)) ||
+                        FAIL(error, "cannot count all of %s: some of its shards failed", name));
 }
 
-static bool change_aliases(struct catalog *catalog, struct buffer *actions, struct error *error)
+/* `actions` is an array that is begun. It is freed. */
+static struct sync_reply change_aliases(struct catalog *catalog, struct buffer *actions,
+                                        struct error *error)
 {
+    struct sync_reply reply = {.ok = true};
     const bool any = actions->data[actions->size - 1] != '[';
     buffer_append(actions, TEXT("]}"));
     if (any)
-        dialogue_ask(&catalog->dialogue, "POST", "/_aliases", buffer_text(actions));
+        reply = sync_client_try(catalog->client, "POST", "/_aliases", buffer_text(actions));
     buffer_free(actions);
-    return !any || dialogue_succeeded(&catalog->dialogue, error) ||
-           FAIL_IN(error, "POST /_aliases");
+    if (!sync_reply_check(&reply, error))
+        error_prefix(error, "POST /_aliases");
+    return reply;
 }
 
 /* An index template may have given it some, through which searches would see it half built. */
-static bool shed_aliases(struct catalog *catalog, const char *name, struct error *error)
+static bool remove_aliases(struct catalog *catalog, const char *name, struct error *error)
 {
     struct index_look made;
     struct buffer actions = {0};
@@ -70,14 +73,15 @@ static bool shed_aliases(struct catalog *catalog, const char *name, struct error
         return false;
     buffer_append(&actions, TEXT("{\"actions\":["));
     definition_move_aliases(made.description, name, NULL, &actions);
-    return change_aliases(catalog, &actions, error);
+    return change_aliases(catalog, &actions, error).ok;
 }
 
-static bool put_index(struct catalog *catalog, const char *name, struct text body,
+static bool put_index(struct sync_client *client, const char *name, struct text body,
                       struct error *error)
 {
-    return catalog_ask(catalog, "PUT", catalog_path(catalog, "/", name, ""), body, error) ||
-           catalog_was_refused(catalog, "resource_already_exists_exception");
+    return sync_reply_is_ok_or(
+        sync_client_call(client, "PUT", sync_client_path(client, "/{}", name), body, error),
+        "resource_already_exists_exception");
 }
 
 static bool create(struct catalog *catalog, const char *name, const struct index_look *old,
@@ -85,9 +89,9 @@ static bool create(struct catalog *catalog, const char *name, const struct index
 {
     struct buffer body = {0};
     const bool good = definition_write(definition, old->description, &body, error) &&
-                      put_index(catalog, name, buffer_text(&body), error);
+                      put_index(catalog->client, name, buffer_text(&body), error);
     buffer_free(&body);
-    return good && shed_aliases(catalog, name, error);
+    return good && remove_aliases(catalog, name, error);
 }
 
 static const char *retired_name(const struct index_look *old, const char *target)
@@ -97,8 +101,8 @@ static const char *retired_name(const struct index_look *old, const char *target
 }
 
 /* Every alias of the old index follows, since people may search through any of them. */
-static bool swap(struct catalog *catalog, const struct index_look *old, const char *target,
-                 struct error *error)
+static enum swap_result swap(struct catalog *catalog, const struct index_look *old,
+                             const char *target, struct error *error)
 {
     struct buffer actions = {0};
     buffer_append(&actions, TEXT("{\"actions\":["));
@@ -116,40 +120,33 @@ static bool swap(struct catalog *catalog, const struct index_look *old, const ch
         json_write_string_member(&actions, "index", text_of(old->name));
         buffer_append(&actions, TEXT("}}"));
     }
-    return change_aliases(catalog, &actions, error);
+    const struct sync_reply reply = change_aliases(catalog, &actions, error);
+    return reply.ok ? SWAP_ACCEPTED : catalog_swap_failure(&reply);
 }
 
 static bool drop(struct catalog *catalog, const char *name, struct error *error)
 {
-    return catalog_ask(catalog, "DELETE", catalog_path(catalog, "/", name, ""), TEXT(""), error) ||
-           catalog_was_refused(catalog, MISSING);
-}
-
-static const char *record_path(struct catalog *catalog, const char *verb, const char *id,
-                               const char *query)
-{
-    struct buffer before = {0};
-    buffer_append(&before,
-                  text_of(catalog_path(catalog, "/", catalog->settings->records_index, verb)));
-    const char *path = catalog_path(catalog, buffer_string(&before), id, query);
-    buffer_free(&before);
-    return path;
+    struct sync_client *client = catalog->client;
+    return sync_reply_is_ok_or(
+        sync_client_call(client, "DELETE", sync_client_path(client, "/{}", name), TEXT(""), error),
+        NO_SUCH_INDEX);
 }
 
 static bool read_record(struct catalog *catalog, const char *id, struct text *json,
                         struct record_revision *revision, struct error *error)
 {
+    struct sync_client *client = catalog->client;
+    const struct sync_reply reply = sync_client_get(
+        client, sync_client_path(client, "/{}/_doc/{}", catalog->records_index, id), error);
     *json = TEXT("");
-    *revision = (struct record_revision){0};
-    if (!catalog_ask(catalog, "GET", record_path(catalog, "/_doc/", id, ""), TEXT(""), error))
-        return catalog_was_refused(catalog, MISSING) ||
-               text_is(catalog_member(catalog, "found").raw, "false");
-    *json = catalog_member(catalog, "_source").raw;
-    revision->exists = true;
-    text_to_integer(catalog_member(catalog, "_seq_no").raw, &revision->sequence);
-    text_to_integer(catalog_member(catalog, "_primary_term").raw, &revision->term);
-    return json->size > 0 ||
-           FAIL(error, "%s does not keep _source", catalog->settings->records_index);
+    *revision = (struct record_revision){.exists = reply.ok};
+    if (!reply.ok)
+        return engine_error_is(&reply.failure, NO_SUCH_INDEX) ||
+               text_is(json_member(reply.body, "found").raw, "false");
+    *json = json_member(reply.body, "_source").raw;
+    text_to_integer(json_member(reply.body, "_seq_no").raw, &revision->sequence);
+    text_to_integer(json_member(reply.body, "_primary_term").raw, &revision->term);
+    return json->size > 0 || FAIL(error, "%s does not keep _source", catalog->records_index);
 }
 
 static void write_condition(const struct record_change *change, struct buffer *query)
@@ -166,25 +163,40 @@ static void write_condition(const struct record_change *change, struct buffer *q
 static bool write_record(struct catalog *catalog, const char *id, struct record_change *change,
                          struct error *error)
 {
+    struct sync_client *client = catalog->client;
     const bool merge = change->merge;
-    if (!merge &&
-        !put_index(catalog, catalog->settings->records_index, TEXT(RECORDS_DEFINITION), error))
+    if (!merge && !put_index(client, catalog->records_index, TEXT(RECORDS_DEFINITION), error))
         return false;
-    struct buffer query = {0}, update = {0};
-    write_condition(change, &query);
+    struct buffer path = {0}, update = {0};
+    buffer_append(&path, text_of(sync_client_path(client, "/{}/{}/{}", catalog->records_index,
+                                                  merge ? "_update" : "_doc", id)));
+    write_condition(change, &path);
     buffer_append_byte(&update, '{');
     json_write_raw_member(&update, "doc", change->json);
     buffer_append_byte(&update, '}');
-    const bool good =
-        catalog_ask(catalog, merge ? "POST" : "PUT",
-                    record_path(catalog, merge ? "/_update/" : "/_doc/", id, buffer_string(&query)),
-                    merge ? buffer_text(&update) : change->json, error);
-    change->outdated = !good && catalog_was_refused(catalog, "version_conflict_engine_exception");
-    buffer_free(&query);
+    const struct sync_reply reply =
+        sync_client_call(client, merge ? "POST" : "PUT", buffer_string(&path),
+                         merge ? buffer_text(&update) : change->json, error);
+    change->outdated = engine_error_is(&reply.failure, "version_conflict_engine_exception");
+    buffer_free(&path);
     buffer_free(&update);
-    return good;
+    return reply.ok;
+}
+
+static bool block(struct catalog *catalog, const char *name, bool blocked, struct error *error)
+{
+    struct sync_client *client = catalog->client;
+    const struct sync_reply reply = sync_client_call(
+        client, "PUT",
+        sync_client_path(client, blocked ? "/{}/_block/write" : "/{}/_settings", name),
+        blocked ? TEXT("") : TEXT("{\"index.blocks.write\":null}"), error);
+    if (!blocked)
+        return sync_reply_is_ok_or(reply, NO_SUCH_INDEX);
+    return reply.ok && (text_is(json_member(reply.body, "acknowledged").raw, "true") ||
+                        FAIL(error, "not every shard of %s took the write block", name));
 }
 
 const struct catalog_calls elasticsearch_catalog = {
-    look, count, create, swap, retired_name, drop, read_record, write_record, &elasticsearch_tuning,
+    look, count,       create,       swap,  retired_name,
+    drop, read_record, write_record, block, &elasticsearch_tuning,
 };

@@ -1,8 +1,8 @@
 /* A _bulk reply to verdicts. The status alone does not tell: a closed index is a 400, and a failed
  * ingest processor a 500. */
+#include "engine/classify.h"
 #include "common/json/scan.h"
 #include "engine/elasticsearch/bulk.h"
-#include "engine/engine_error.h"
 
 #define DOCUMENT_FAULTS                                                                            \
     "mapper_parsing_exception document_parsing_exception strict_dynamic_mapping_exception "        \
@@ -32,54 +32,55 @@ struct reading {
     bool mismatch, any_failed, any_noop;
 };
 
-static bool is_cluster_fault(const struct complaint *complaint)
+static bool is_cluster_fault(const struct engine_error *failure)
 {
-    return complaint_is(complaint, CLUSTER_FAULTS) ||
-           (complaint_is(complaint, "illegal_argument_exception") &&
-            (complaint_says(complaint, "no write index") ||
-             text_matches(complaint->reason, TEXT("*pipeline with id [*] does not exist*"))));
+    return engine_error_is(failure, CLUSTER_FAULTS) ||
+           (engine_error_is(failure, "illegal_argument_exception") &&
+            (engine_error_says(failure, "no write index") ||
+             text_matches(failure->reason, TEXT("*pipeline with id [*] does not exist*"))));
 }
 
-static enum verdict_kind judge_illegal_argument(const struct operation *operation,
-                                                const struct complaint *complaint)
+static enum verdict_kind classify_illegal_argument(const struct operation *operation,
+                                                   const struct engine_error *failure)
 {
     /* A data stream. Plain writes to it mean that mapping.op is wrong, not the message. */
-    if (complaint_says(complaint, "op_type of create"))
+    if (engine_error_says(failure, "op_type of create"))
         return operation->kind == OPERATION_INDEX ? VERDICT_RETRY : VERDICT_REFUSED;
-    if (complaint_says(complaint, "Limit of total fields") ||
-        complaint_says(complaint, "immense term") ||
-        complaint_says(complaint, "cannot be changed from type"))
+    if (engine_error_says(failure, "Limit of total fields") ||
+        engine_error_says(failure, "immense term") ||
+        engine_error_says(failure, "cannot be changed from type"))
         return VERDICT_REFUSED;
     return VERDICT_UNCLEAR;
 }
 
-static enum verdict_kind judge_item_error(const struct sink_job *job,
-                                          const struct operation *operation,
-                                          const struct complaint *complaint)
+static enum verdict_kind classify_item_error(const struct sink_job *job,
+                                             const struct operation *operation,
+                                             const struct engine_error *failure)
 {
-    if (operation->kind == OPERATION_DELETE && complaint_is(complaint, "index_not_found_exception"))
+    if (operation->kind == OPERATION_DELETE &&
+        engine_error_is(failure, "index_not_found_exception"))
         return VERDICT_STORED;
     /* Any other conflict is with a concurrent writer, and nothing was written. */
-    if (complaint_is(complaint, "version_conflict_engine_exception"))
+    if (engine_error_is(failure, "version_conflict_engine_exception"))
         return operation->versioned || operation->kind == OPERATION_CREATE ? VERDICT_STORED
                                                                            : VERDICT_RETRY;
     /* Credentials that may only add documents can never pass a probe. */
-    if (job->probe && complaint_says(complaint, "action [indices:data/write/delete]"))
+    if (job->probe && engine_error_says(failure, "action [indices:data/write/delete]"))
         return VERDICT_REFUSED;
-    if (is_cluster_fault(complaint))
+    if (is_cluster_fault(failure))
         return VERDICT_RETRY;
-    if (complaint_is(complaint, DOCUMENT_FAULTS))
+    if (engine_error_is(failure, DOCUMENT_FAULTS))
         return VERDICT_REFUSED;
-    if (complaint_is(complaint, SPREADING_FAULTS))
-        return judge_blame(job);
-    if (complaint_is(complaint, "illegal_argument_exception"))
-        return judge_illegal_argument(operation, complaint);
-    if (complaint->status == 404 || complaint->status == 409)
+    if (engine_error_is(failure, SPREADING_FAULTS))
+        return classify_blame(job);
+    if (engine_error_is(failure, "illegal_argument_exception"))
+        return classify_illegal_argument(operation, failure);
+    if (failure->status == 404 || failure->status == 409)
         return VERDICT_UNCLEAR;
-    return judge_status(job, complaint->status);
+    return classify_status(job, failure->status);
 }
 
-static struct verdict judge_item(struct reading *reading, const struct operation *operation)
+static struct verdict classify_item(struct reading *reading, const struct operation *operation)
 {
     const struct item *item = &reading->item;
     const bool succeeded = item->status == 200 || item->status == 201 ||
@@ -92,9 +93,9 @@ static struct verdict judge_item(struct reading *reading, const struct operation
     }
     reading->any_failed = true;
     const int status = item->status > 0 && item->status < 1000 ? (int)item->status : 0;
-    const struct complaint complaint = complaint_parse(status, item->error, reading->arena);
-    return (struct verdict){judge_item_error(reading->job, operation, &complaint),
-                            complaint_describe(&complaint, reading->arena)};
+    const struct engine_error failure = engine_error_parse(status, item->error, reading->arena);
+    return (struct verdict){classify_item_error(reading->job, operation, &failure),
+                            engine_error_describe(&failure, reading->arena)};
 }
 
 static void end_item(struct reading *reading)
@@ -105,7 +106,7 @@ static void end_item(struct reading *reading)
         /* A pipeline may change or lose the id, but a lone item cannot be another's. */
         reading->mismatch |= operation->id.size > 0 && !job->alone &&
                              !json_says(reading->item.id.raw, operation->id);
-        reading->verdicts[reading->count] = judge_item(reading, operation);
+        reading->verdicts[reading->count] = classify_item(reading, operation);
     }
     reading->count++;
     reading->item = (struct item){0};
@@ -190,33 +191,33 @@ static const char *read_items(struct reading *reading, struct text body)
     return NULL;
 }
 
-static struct verdict judge_whole(const struct sink_job *job, const struct http_reply *reply,
-                                  struct arena *arena)
+static struct verdict classify_whole(const struct sink_job *job, const struct http_reply *reply,
+                                     struct arena *arena)
 {
-    const struct complaint complaint = complaint_read(reply, arena);
+    const struct engine_error failure = engine_error_read(reply, arena);
     /* Errors quote the values that they refuse, so one document can be the cause. */
     if (reply->too_large)
-        return (struct verdict){VERDICT_UNCLEAR, complaint_describe(&complaint, arena)};
-    const bool blames = reply->status == 400 && (complaint_is(&complaint, SPREADING_FAULTS) ||
-                                                 complaint_is(&complaint, DOCUMENT_FAULTS));
-    return (struct verdict){is_cluster_fault(&complaint) ? VERDICT_RETRY
-                            : blames                     ? judge_blame(job)
-                                                         : judge_status(job, reply->status),
-                            complaint_describe(&complaint, arena)};
+        return (struct verdict){VERDICT_UNCLEAR, engine_error_describe(&failure, arena)};
+    const bool blames = reply->status == 400 && (engine_error_is(&failure, SPREADING_FAULTS) ||
+                                                 engine_error_is(&failure, DOCUMENT_FAULTS));
+    return (struct verdict){is_cluster_fault(&failure) ? VERDICT_RETRY
+                            : blames                   ? classify_blame(job)
+                                                       : classify_status(job, reply->status),
+                            engine_error_describe(&failure, arena)};
 }
 
-void bulk_judge(const struct sink_job *job, const struct http_reply *reply,
-                struct verdict *verdicts, struct arena *arena)
+void bulk_classify(const struct sink_job *job, const struct http_reply *reply,
+                   struct verdict *verdicts, struct arena *arena)
 {
     struct reading reading = {.job = job, .verdicts = verdicts, .arena = arena};
     struct verdict all;
     const char *fault;
     if (reply->status / 100 != 2)
-        all = judge_whole(job, reply, arena);
+        all = classify_whole(job, reply, arena);
     else if (is_plain_success(job, reply->body))
         all = (struct verdict){VERDICT_STORED, TEXT("")};
     else if ((fault = read_items(&reading, reply->body)) != NULL)
-        all = judge_nonsense(job, fault);
+        all = classify_nonsense(job, fault);
     else if (reading.mismatch)
         all = (struct verdict){VERDICT_UNCLEAR, TEXT("the reply to _bulk has other ids")};
     else

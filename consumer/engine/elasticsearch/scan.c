@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "common/json/write.h"
-#include "engine/scan_backend.h"
+#include "engine/elasticsearch/parts.h"
 
-#define SEARCH "/_search?allow_no_indices=false&allow_partial_search_results=false"
+#define SEARCH "/{}/_search?allow_no_indices=false&allow_partial_search_results=false"
 #define KEEP_ALIVE "5m"
 
 struct hit {
@@ -70,12 +70,12 @@ static void read_value(void *context, const struct json_step *path, size_t depth
         text_to_integer(value.raw, &page->failed);
 }
 
-/* Of the last reply. The caller frees `hits`, which may be in use from an earlier page. */
-static bool read_page(const struct scan *scan, struct page *page, struct error *error)
+/* The caller frees `hits`, which may be in use from an earlier page. */
+static bool read_page(const struct sync_reply *reply, struct page *page, struct error *error)
 {
     *page = (struct page){.total = -1, .hits = page->hits};
     page->hits.size = 0;
-    if (!scan_parse_reply(scan, &(struct json_scan){read_value, page, .depth = 4}, error))
+    if (!scan_parse_reply(reply, &(struct json_scan){read_value, page, .depth = 4}, error))
         return false;
     if (page->timed_out)
         return FAIL(error, "the search timed out");
@@ -86,47 +86,40 @@ static bool read_page(const struct scan *scan, struct page *page, struct error *
 }
 
 /* For a reply over the limit, and for an index with a low max_result_window. */
-static bool wants_smaller_page(const struct scan *scan)
+static bool wants_smaller_page(const struct sync_reply *reply)
 {
-    const struct http_reply *reply = &scan->dialogue->reply;
-    return reply->too_large ||
-           (reply->status == 400 && text_contains(reply->body, TEXT("max_result_window")));
+    return reply->http.too_large ||
+           (reply->http.status == 400 && text_contains(reply->body, TEXT("max_result_window")));
 }
 
-static void search(struct scan *scan, const char *parameters)
+static struct sync_reply search(struct scan *scan, const char *form)
 {
-    dialogue_insist(
-        scan->dialogue, "POST",
-        arena_format(&scan->arena, "%s" SEARCH "%s", scan->path, parameters),
-        text_of(arena_format(&scan->arena,
-                             "{\"size\":%zu,\"sort\":[\"_doc\"],\"track_total_hits\":true}",
-                             scan->page_size)));
-}
-
-static bool refresh(struct scan *scan, struct error *error)
-{
-    dialogue_insist(scan->dialogue, "POST", arena_format(&scan->arena, "%s/_refresh", scan->path),
-                    TEXT(""));
-    if (!dialogue_succeeded(scan->dialogue, error))
-        return false;
-    const struct text shards = json_member(scan->dialogue->reply.body, "_shards").raw;
-    return text_is(json_member(shards, "failed").raw, "0") || FAIL(error, "a shard failed");
+    struct sync_client *client = scan->client;
+    const char *body =
+        arena_format(&client->arena, "{\"size\":%zu,\"sort\":[\"_doc\"],\"track_total_hits\":true}",
+                     scan->page_size);
+    return sync_client_send(client, "POST", sync_client_path(client, form, scan->index),
+                            text_of(body));
 }
 
 static bool open_index(struct scan *scan, struct error *error)
 {
+    struct sync_client *client = scan->client;
+    struct sync_reply reply = sync_client_send(
+        client, "POST", sync_client_path(client, "/{}/_refresh", scan->index), TEXT(""));
     struct error refusal;
-    const bool refreshed = refresh(scan, &refusal);
-    if (scan->dialogue->reply.status == 0)
-        return FAIL(error, "%s", refusal.text);
+    const bool refreshed = sync_reply_check(&reply, &refusal) &&
+                           (shards_succeeded(reply.body) || FAIL(&refusal, "a shard failed"));
+    if (reply.http.status == 0)
+        return sync_reply_check(&reply, error);
     do
-        search(scan, "");
-    while (wants_smaller_page(scan) && scan_shrink_page(scan));
+        reply = search(scan, SEARCH);
+    while (wants_smaller_page(&reply) && scan_shrink_page(scan));
 
     struct page sample = {0};
-    const bool good = read_page(scan, &sample, error);
+    const bool good = read_page(&reply, &sample, error);
     scan->total = sample.total;
-    scan_fit_page(scan, count_hits(&sample));
+    scan_fit_page(scan, &reply, count_hits(&sample));
     buffer_free(&sample.hits);
     if (good && !refreshed)
         LOG(scan->log, LOG_WARN, "not refreshed, so the latest writes may be unseen",
@@ -151,28 +144,30 @@ static bool visit_page(struct scan *scan, const struct page *page,
     return good;
 }
 
-static void ask_of_scroll(struct scan *scan, const char *method, const struct buffer *id,
-                          const char *more)
+static struct sync_reply ask_of_scroll(struct scan *scan, const char *method,
+                                       const struct buffer *id, const char *more)
 {
     struct buffer body = {0};
     buffer_append_byte(&body, '{');
     json_write_raw_member(&body, "scroll_id", buffer_text(id));
     buffer_format(&body, "%s}", more);
     /* One try: if the reply was lost, a second would pass over its page. */
-    dialogue_ask(scan->dialogue, method, "/_search/scroll", buffer_text(&body));
+    const struct sync_reply reply =
+        sync_client_try(scan->client, method, "/_search/scroll", buffer_text(&body));
     buffer_free(&body);
+    return reply;
 }
 
-/* Leaves in `id` the scroll's latest id, quoted. */
+/* Leaves in `id` the scroll's latest id, quoted, and in `reply` the last one. */
 static bool scroll(struct scan *scan, const struct scan_visitor *visitor, struct buffer *id,
-                   struct error *error)
+                   struct sync_reply *reply, struct error *error)
 {
     struct page page = {0};
     bool good;
     scan->seen = 0;
-    for (search(scan, "&scroll=" KEEP_ALIVE);;
-         ask_of_scroll(scan, "POST", id, ",\"scroll\":\"" KEEP_ALIVE "\"")) {
-        good = read_page(scan, &page, error);
+    for (*reply = search(scan, SEARCH "&scroll=" KEEP_ALIVE);;
+         *reply = ask_of_scroll(scan, "POST", id, ",\"scroll\":\"" KEEP_ALIVE "\"")) {
+        good = read_page(reply, &page, error);
         if (page.scroll_id.type == JSON_STRING) {
             id->size = 0;
             buffer_append(id, page.scroll_id.raw);
@@ -192,8 +187,9 @@ static bool read_index(struct scan *scan, const struct scan_visitor *visitor, st
 {
     for (;;) {
         struct buffer id = {0};
-        const bool good = scroll(scan, visitor, &id, error);
-        const bool again = !good && wants_smaller_page(scan) && scan_shrink_page(scan);
+        struct sync_reply reply;
+        const bool good = scroll(scan, visitor, &id, &reply, error);
+        const bool again = !good && wants_smaller_page(&reply) && scan_shrink_page(scan);
         if (id.size > 0)
             ask_of_scroll(scan, "DELETE", &id, "");
         buffer_free(&id);
@@ -208,22 +204,22 @@ static bool read_index(struct scan *scan, const struct scan_visitor *visitor, st
 /* A search, since a GET knows neither an alias over several indexes nor a document's routing. */
 static struct text fetch(struct scan *scan, struct text id)
 {
-    struct buffer path = {0}, body = {0};
-    buffer_format(&path, "%s" SEARCH, scan->path);
+    struct buffer body = {0};
     buffer_append(&body, TEXT("{\"size\":1,\"query\":{\"ids\":{\"values\":["));
     json_write_string(&body, id);
     buffer_append(&body, TEXT("]}}}"));
-    dialogue_ask(scan->dialogue, "POST", buffer_string(&path), buffer_text(&body));
-    buffer_free(&path);
+    const struct sync_reply reply =
+        sync_client_try(scan->client, "POST", sync_client_path(scan->client, SEARCH, scan->index),
+                        buffer_text(&body));
     buffer_free(&body);
 
     struct page page = {0};
     struct error ignored;
-    const bool found = read_page(scan, &page, &ignored) && page.total == 1 &&
+    const bool found = read_page(&reply, &page, &ignored) && page.total == 1 &&
                        count_hits(&page) == 1 && hit_at(&page, 0).source.type == JSON_OBJECT;
     const struct text document = found ? hit_at(&page, 0).source.raw : TEXT("");
     buffer_free(&page.hits);
     return document;
 }
 
-const struct scan_backend scan_elasticsearch = {open_index, read_index, fetch};
+const struct scan_calls elasticsearch_scan = {open_index, read_index, fetch};

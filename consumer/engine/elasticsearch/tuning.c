@@ -1,16 +1,15 @@
-/* Elasticsearch and OpenSearch: an index's settings for a load and after it, and its shards. */
+/* An index's settings for a load and after it, and its shards. */
 #include <inttypes.h>
 
-#include "common/json/scan.h"
 #include "common/json/write.h"
-#include "engine/catalog.h"
 #include "engine/elasticsearch/definition.h"
+#include "engine/elasticsearch/parts.h"
 
-static bool put_settings(struct catalog *catalog, const char *name, struct text settings,
-                         struct error *error)
+static struct sync_reply ask(struct catalog *catalog, const char *method, const char *form,
+                             const char *name, struct text json, struct error *error)
 {
-    return catalog_ask(catalog, "PUT", catalog_path(catalog, "/", name, "/_settings"), settings,
-                       error);
+    struct sync_client *client = catalog->client;
+    return sync_client_call(client, method, sync_client_path(client, form, name), json, error);
 }
 
 /* Only null takes a setting away again, and it means the built-in default, not the last value. */
@@ -36,9 +35,9 @@ static bool tune(struct catalog *catalog, const char *name, bool async_translog,
                               value.type != JSON_ABSENT ? value.raw : TEXT("null"));
         json_write_string_member(&after, tuned[i][0], text_of(tuned[i][1]));
     }
-    *usual = arena_format(&catalog->arena, "%s}", buffer_string(&before));
+    *usual = arena_format(&catalog->client->arena, "%s}", buffer_string(&before));
     buffer_append_byte(&after, '}');
-    const bool good = put_settings(catalog, name, buffer_text(&after), error);
+    const bool good = ask(catalog, "PUT", "/{}/_settings", name, buffer_text(&after), error).ok;
     buffer_free(&before);
     buffer_free(&after);
     return good;
@@ -47,11 +46,11 @@ static bool tune(struct catalog *catalog, const char *name, bool async_translog,
 static bool restore(struct catalog *catalog, const char *name, const char *usual,
                     struct error *error)
 {
-    return put_settings(catalog, name, text_of(usual), error) &&
-           catalog_ask(catalog, "POST", catalog_path(catalog, "/", name, "/_flush"), TEXT(""),
-                       error) &&
-           (text_is(json_member(catalog_member(catalog, "_shards").raw, "failed").raw, "0") ||
-            FAIL(error, "some shards of %s could not be flushed", name));
+    struct sync_reply reply = ask(catalog, "PUT", "/{}/_settings", name, text_of(usual), error);
+    if (reply.ok)
+        reply = ask(catalog, "POST", "/{}/_flush", name, TEXT(""), error);
+    return reply.ok && (shards_succeeded(reply.body) ||
+                        FAIL(error, "some shards of %s could not be flushed", name));
 }
 
 static void add_start_time(void *sum, const struct json_step *path, size_t depth,
@@ -66,12 +65,11 @@ static bool read_uptime(struct catalog *catalog, const char *name, const char **
                         struct error *error)
 {
     uint64_t sum = 0;
-    if (!catalog_ask(catalog, "GET", catalog_path(catalog, "/", name, "/_recovery"), TEXT(""),
-                     error))
+    const struct sync_reply reply = ask(catalog, "GET", "/{}/_recovery", name, TEXT(""), error);
+    if (!reply.ok)
         return false;
-    json_scan(catalog->dialogue.reply.body, &(struct json_scan){add_start_time, &sum, .depth = 3},
-              NULL);
-    *uptime = arena_format(&catalog->arena, "%016" PRIx64, sum);
+    json_scan(reply.body, &(struct json_scan){add_start_time, &sum, .depth = 3}, NULL);
+    *uptime = arena_format(&catalog->client->arena, "%016" PRIx64, sum);
     return true;
 }
 
@@ -101,10 +99,11 @@ static bool count_copies(struct catalog *catalog, const char *name, struct copie
                          struct error *error)
 {
     *copies = (struct copies){.fewest = SIZE_MAX};
-    if (!catalog_ask(catalog, "GET", catalog_path(catalog, "/", name, "/_search_shards"), TEXT(""),
-                     error))
+    const struct sync_reply reply =
+        ask(catalog, "GET", "/{}/_search_shards", name, TEXT(""), error);
+    if (!reply.ok)
         return false;
-    json_scan(catalog_member(catalog, "shards").raw,
+    json_scan(json_member(reply.body, "shards").raw,
               &(struct json_scan){count_copy, copies, .depth = 2}, NULL);
     return true;
 }
@@ -114,11 +113,11 @@ static bool count_replicas(struct catalog *catalog, const char *name, int64_t *r
 {
     struct text key, description;
     struct buffer scratch = {0};
-    if (!catalog_ask(catalog, "GET",
-                     catalog_path(catalog, "/", name, "/_settings?flat_settings=true"), TEXT(""),
-                     error))
+    const struct sync_reply reply =
+        ask(catalog, "GET", "/{}/_settings?flat_settings=true", name, TEXT(""), error);
+    if (!reply.ok)
         return false;
-    definition_unwrap(catalog->dialogue.reply.body, &key, &description);
+    definition_unwrap(reply.body, &key, &description);
     const struct json_value value =
         json_member(json_member(description, "settings").raw, "index.number_of_replicas");
     if (!text_to_integer(json_text(value, &scratch), replicas))
@@ -141,15 +140,4 @@ static bool is_replicated(struct catalog *catalog, const char *name, const struc
     return true;
 }
 
-static bool block(struct catalog *catalog, const char *name, bool blocked, struct error *error)
-{
-    if (!blocked)
-        return put_settings(catalog, name, TEXT("{\"index.blocks.write\":null}"), error) ||
-               catalog_was_refused(catalog, "index_not_found_exception");
-    return catalog_ask(catalog, "PUT", catalog_path(catalog, "/", name, "/_block/write"), TEXT(""),
-                       error) &&
-           (text_is(catalog_member(catalog, "acknowledged").raw, "true") ||
-            FAIL(error, "not every shard of %s took the write block", name));
-}
-
-const struct tuning_calls elasticsearch_tuning = {tune, restore, read_uptime, is_replicated, block};
+const struct tuning_calls elasticsearch_tuning = {tune, restore, read_uptime, is_replicated};

@@ -1,80 +1,93 @@
-/* Meilisearch: two indexes trade names, and every change is a task. */
-#include "engine/catalog.h"
+/* Two indexes trade names, and every change is a task. */
 #include "common/json/edit.h"
 #include "common/json/scan.h"
 #include "common/json/write.h"
 #include "common/os/clock.h"
 #include "common/os/loop.h"
-#include "engine/engine_error.h"
+#include "engine/meilisearch/parts.h"
+#include "engine/meilisearch/poller.h"
 
-#define SHORTEST_POLL (5 * MILLISECOND)
-#define LONGEST_POLL (250 * MILLISECOND)
 #define STOPPING_PATIENCE SECOND
 
-static bool judge_task(const struct catalog *catalog, const char *harmless, struct error *error)
+struct wait {
+    struct sync_client *client;
+    struct task_poller poller;
+    const char *harmless; /* The code with which the task may fail. */
+    struct error *error;
+    int64_t seen_at;
+    size_t misses; /* Polls that failed since then. */
+    bool ended, good;
+};
+
+static bool on_news(void *context, const struct task_news *news)
+{
+    struct wait *wait = context;
+    if (news->state == TASK_RUNNING) {
+        wait->seen_at = clock_now();
+        wait->misses = 0;
+        wait->ended =
+            wait->client->stopping && wait->seen_at - wait->poller.began_at >= STOPPING_PATIENCE;
+        error_set(wait->error, "stopped by a signal while the engine was busy; run this again");
+    } else {
+        wait->good = news->state == TASK_SUCCEEDED ||
+                     engine_error_is(&news->failure, wait->harmless) ||
+                     engine_error_tell(&news->failure, wait->error);
+        wait->ended =
+            news->state != TASK_UNSEEN ||
+            !sync_client_may_retry(wait->client, &news->failure, ++wait->misses, wait->seen_at);
+    }
+    return !wait->ended;
+}
+
+static bool await_task(struct sync_client *client, const struct sync_reply *receipt,
+                       const char *harmless, struct error *error)
 {
     struct arena arena = {0};
-    const struct complaint complaint = complaint_parse(0, catalog_member(catalog, "error"), &arena);
-    const struct text status = catalog_member(catalog, "status").raw;
-    const bool good =
-        text_is(status, "\"succeeded\"") || complaint_is(&complaint, harmless) ||
-        FAIL(error, "%s",
-             text_is(status, "\"canceled\"") ? "the task was cancelled"
-                                             : complaint_describe(&complaint, &arena).data);
+    struct error cause = {"the reply names no task"};
+    struct wait wait = {client,
+                        {client->client, .on_news = on_news, &wait},
+                        harmless,
+                        &cause,
+                        .seen_at = clock_now()};
+    wait.ended = !tasks_read_receipt(&receipt->http, &wait.poller.task, &arena);
+    if (!wait.ended)
+        task_poller_start(&wait.poller, client->loop);
+    while (!wait.ended)
+        loop_turn(client->loop, SECOND);
+    task_poller_free(&wait.poller);
     arena_free(&arena);
-    return good;
+    return wait.good || FAIL(error, "%s", cause.text);
 }
 
-static bool pause_for_task(struct catalog *catalog, int64_t waited, struct error *error)
-{
-    if (catalog->stopping && waited >= STOPPING_PATIENCE)
-        return FAIL(error, "stopped by a signal while the engine was busy; run this again");
-    loop_pause(catalog->dialogue.loop, LARGER(SHORTEST_POLL, SMALLER(waited / 8, LONGEST_POLL)));
-    return true;
-}
-
-/* Awaits the task that the last reply names. It may fail with the `harmless` code. */
-static bool await_task(struct catalog *catalog, const char *harmless, struct error *error)
-{
-    struct buffer path = {0};
-    buffer_format(&path, "/tasks/%.*s", TEXT_ARGS(catalog_member(catalog, "taskUid").raw));
-    const int64_t began = clock_now();
-    bool seen;
-    do
-        seen = catalog_ask(catalog, "GET", buffer_string(&path), TEXT(""), error);
-    while (seen &&
-           text_is_among(catalog_member(catalog, "status").raw, "\"enqueued\" \"processing\"") &&
-           (seen = pause_for_task(catalog, clock_now() - began, error)));
-    buffer_free(&path);
-    return seen && judge_task(catalog, harmless, error);
-}
-
-static bool run_task(struct catalog *catalog, const char *method, const char *path,
+static bool run_task(struct sync_client *client, const char *method, const char *path,
                      struct text json, const char *harmless, struct error *error)
 {
-    return catalog_ask(catalog, method, path, json, error) && await_task(catalog, harmless, error);
+    const struct sync_reply receipt = sync_client_call(client, method, path, json, error);
+    return receipt.ok && await_task(client, &receipt, harmless, error);
 }
 
 static bool look(struct catalog *catalog, const char *name, struct index_look *found,
                  struct error *error)
 {
-    *found = (struct index_look){.name = name, .identity = "", .description = TEXT("")};
-    if (!catalog_ask(catalog, "GET", catalog_path(catalog, "/indexes/", name, ""), TEXT(""), error))
-        return catalog_was_refused(catalog, "index_not_found");
-    found->exists = true;
-    found->description = text_of(arena_string(&catalog->arena, catalog->dialogue.reply.body));
-    found->identity = judge_member(found->description, "createdAt", &catalog->arena).data;
+    struct sync_client *client = catalog->client;
+    const struct sync_reply reply =
+        sync_client_get(client, sync_client_path(client, "/indexes/{}", name), error);
+    *found = (struct index_look){name, reply.ok, .identity = "", .description = TEXT("")};
+    if (!reply.ok)
+        return engine_error_is(&reply.failure, "index_not_found");
+    found->description = text_of(arena_string(&client->arena, reply.body));
+    found->identity = reply_member(reply.body, "createdAt", &client->arena).data;
     return found->identity[0] != '\0' ||
            FAIL(error, "the engine does not say when %s was made", name);
 }
 
 static bool count(struct catalog *catalog, const char *name, int64_t *number, struct error *error)
 {
-    return catalog_ask(catalog, "GET",
-                       catalog_path(catalog, "/indexes/", name, "/documents?limit=0"), TEXT(""),
-                       error) &&
-           (text_to_integer(catalog_member(catalog, "total").raw, number) ||
-            FAIL(error, "the engine does not say how many documents %s has", name));
+    struct sync_client *client = catalog->client;
+    const struct sync_reply reply = sync_client_get(
+        client, sync_client_path(client, "/indexes/{}/documents?limit=0", name), error);
+    return reply.ok && (text_to_integer(json_member(reply.body, "total").raw, number) ||
+                        FAIL(error, "the engine does not say how many documents %s has", name));
 }
 
 /* `key` is JSON. */
@@ -86,8 +99,8 @@ static bool create_empty(struct catalog *catalog, const char *name, struct text 
     json_write_string_member(&body, "uid", text_of(name));
     json_write_raw_member(&body, "primaryKey", key.size > 0 ? key : TEXT("null"));
     buffer_append_byte(&body, '}');
-    const bool good =
-        run_task(catalog, "POST", "/indexes", buffer_text(&body), "index_already_exists", error);
+    const bool good = run_task(catalog->client, "POST", "/indexes", buffer_text(&body),
+                               "index_already_exists", error);
     buffer_free(&body);
     return good;
 }
@@ -105,9 +118,9 @@ static bool patch_settings(struct catalog *catalog, const char *name, struct tex
     buffer_append_byte(&body, '{');
     json_copy_members(&body, settings, is_setting, NULL);
     buffer_append_byte(&body, '}');
-    const bool good =
-        run_task(catalog, "PATCH", catalog_path(catalog, "/indexes/", name, "/settings"),
-                 buffer_text(&body), "", error);
+    const bool good = run_task(catalog->client, "PATCH",
+                               sync_client_path(catalog->client, "/indexes/{}/settings", name),
+                               buffer_text(&body), "", error);
     buffer_free(&body);
     return good;
 }
@@ -115,9 +128,10 @@ static bool patch_settings(struct catalog *catalog, const char *name, struct tex
 static bool copy_settings(struct catalog *catalog, const char *from, const char *to,
                           struct error *error)
 {
-    return catalog_ask(catalog, "GET", catalog_path(catalog, "/indexes/", from, "/settings"),
-                       TEXT(""), error) &&
-           patch_settings(catalog, to, catalog->dialogue.reply.body, error);
+    struct sync_client *client = catalog->client;
+    const struct sync_reply reply =
+        sync_client_get(client, sync_client_path(client, "/indexes/{}/settings", from), error);
+    return reply.ok && patch_settings(catalog, to, reply.body, error);
 }
 
 static bool create(struct catalog *catalog, const char *name, const struct index_look *old,
@@ -142,36 +156,38 @@ static const char *retired_name(const struct index_look *old, const char *target
 
 /* Swapping twice undoes it, so this is never resent. A key that is limited to some indexes cannot
  * see the task; but tasks run in order, so the next record is written after it. */
-static bool swap(struct catalog *catalog, const struct index_look *old, const char *target,
-                 struct error *error)
+static enum swap_result swap(struct catalog *catalog, const struct index_look *old,
+                             const char *target, struct error *error)
 {
+    struct sync_client *client = catalog->client;
     if (!old->exists && !create_empty(catalog, old->name, TEXT(""), error))
-        return false;
+        return SWAP_REFUSED;
     const char *body =
-        arena_format(&catalog->arena, "[{\"indexes\":[\"%s\",\"%s\"]}]", old->name, target);
-    dialogue_ask(&catalog->dialogue, "POST", "/swap-indexes", text_of(body));
-    return (dialogue_succeeded(&catalog->dialogue, error) && await_task(catalog, "", error)) ||
-           FAIL_IN(error, "POST /swap-indexes");
+        arena_format(&client->arena, "[{\"indexes\":[\"%s\",\"%s\"]}]", old->name, target);
+    const struct sync_reply reply = sync_client_try(client, "POST", "/swap-indexes", text_of(body));
+    if (sync_reply_check(&reply, error) && await_task(client, &reply, "", error))
+        return SWAP_ACCEPTED;
+    error_prefix(error, "POST /swap-indexes");
+    return catalog_swap_failure(&reply);
 }
 
 static bool drop(struct catalog *catalog, const char *name, struct error *error)
 {
-    return run_task(catalog, "DELETE", catalog_path(catalog, "/indexes/", name, ""), TEXT(""),
+    return run_task(catalog->client, "DELETE",
+                    sync_client_path(catalog->client, "/indexes/{}", name), TEXT(""),
                     "index_not_found", error);
 }
 
 static bool read_record(struct catalog *catalog, const char *id, struct text *json,
                         struct record_revision *revision, struct error *error)
 {
-    struct buffer rest = {0};
-    buffer_format(&rest, "/documents/%s", id); /* An index's name needs no escaping. */
-    const char *path =
-        catalog_path(catalog, "/indexes/", catalog->settings->records_index, buffer_string(&rest));
-    const bool found = catalog_ask(catalog, "GET", path, TEXT(""), error);
-    buffer_free(&rest);
-    *revision = (struct record_revision){.exists = found};
-    *json = found ? catalog->dialogue.reply.body : TEXT("");
-    return found || catalog_was_refused(catalog, "index_not_found document_not_found");
+    struct sync_client *client = catalog->client;
+    const struct sync_reply reply = sync_client_get(
+        client, sync_client_path(client, "/indexes/{}/documents/{}", catalog->records_index, id),
+        error);
+    *revision = (struct record_revision){.exists = reply.ok};
+    *json = reply.ok ? reply.body : TEXT("");
+    return sync_reply_is_ok_or(reply, "index_not_found document_not_found");
 }
 
 /* The id is the record's member "index". No write here can have a condition. */
@@ -179,12 +195,12 @@ static bool write_record(struct catalog *catalog, const char *id, struct record_
                          struct error *error)
 {
     (void)id;
-    return run_task(catalog, change->merge ? "PUT" : "POST",
-                    catalog_path(catalog, "/indexes/", catalog->settings->records_index,
-                                 "/documents?primaryKey=index"),
+    return run_task(catalog->client, change->merge ? "PUT" : "POST",
+                    sync_client_path(catalog->client, "/indexes/{}/documents?primaryKey=index",
+                                     catalog->records_index),
                     change->json, "", error);
 }
 
 const struct catalog_calls meilisearch_catalog = {
-    look, count, create, swap, retired_name, drop, read_record, write_record, .tuning = NULL,
+    look, count, create, swap, retired_name, drop, read_record, write_record, .block = NULL,
 };

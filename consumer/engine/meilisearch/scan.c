@@ -2,8 +2,7 @@
 #include <inttypes.h>
 
 #include "common/net/url.h"
-#include "engine/engine_error.h"
-#include "engine/scan_backend.h"
+#include "engine/meilisearch/parts.h"
 
 struct page {
     int64_t total;
@@ -20,33 +19,38 @@ static void read_value(void *context, const struct json_step *path, size_t depth
         text_to_integer(value.raw, &page->total);
 }
 
-static void ask_for_page(struct scan *scan, size_t limit)
+static struct sync_reply ask_for_page(struct scan *scan, size_t limit)
 {
     struct buffer path = {0};
-    buffer_format(&path, "%s/documents?limit=%zu&offset=%" PRId64, scan->path, limit, scan->seen);
-    dialogue_insist(scan->dialogue, "GET", buffer_string(&path), TEXT(""));
+    buffer_format(&path, "%s/documents?limit=%zu&offset=%" PRId64,
+                  sync_client_path(scan->client, "/indexes/{}", scan->index), limit, scan->seen);
+    const struct sync_reply reply =
+        sync_client_send(scan->client, "GET", buffer_string(&path), TEXT(""));
     buffer_free(&path);
+    return reply;
 }
 
-/* Of the last reply. The caller frees `documents`, which may be in use from an earlier page. */
-static bool read_page(const struct scan *scan, struct page *page, struct error *error)
+/* The caller frees `documents`, which may be in use from an earlier page. */
+static bool read_page(const struct sync_reply *reply, struct page *page, struct error *error)
 {
     page->total = -1;
     page->documents.size = 0;
-    return scan_parse_reply(scan, &(struct json_scan){read_value, page, .depth = 2}, error) &&
+    return scan_parse_reply(reply, &(struct json_scan){read_value, page, .depth = 2}, error) &&
            (page->total >= 0 || FAIL(error, "the reply has no count of documents"));
 }
 
 static bool open_index(struct scan *scan, struct error *error)
 {
-    dialogue_insist(scan->dialogue, "GET", scan->path, TEXT(""));
-    if (!dialogue_succeeded(scan->dialogue, error))
+    struct sync_client *client = scan->client;
+    struct sync_reply reply = sync_client_send(
+        client, "GET", sync_client_path(client, "/indexes/{}", scan->index), TEXT(""));
+    if (!sync_reply_check(&reply, error))
         return false;
-    scan->primary_key = judge_member(scan->dialogue->reply.body, "primaryKey", &scan->arena).data;
+    scan->primary_key = reply_member(reply.body, "primaryKey", &client->arena).data;
 
     struct page page = {0};
-    ask_for_page(scan, 0);
-    const bool good = read_page(scan, &page, error);
+    reply = ask_for_page(scan, 0);
+    const bool good = read_page(&reply, &page, error);
     scan->total = page.total;
     buffer_free(&page.documents);
     return good;
@@ -86,10 +90,11 @@ static bool visit_page(struct scan *scan, const struct text *documents, size_t c
 static bool read_next_page(struct scan *scan, struct page *page, const struct scan_visitor *visitor,
                            struct error *error)
 {
+    struct sync_reply reply;
     do
-        ask_for_page(scan, scan->page_size);
-    while (scan->dialogue->reply.too_large && scan_shrink_page(scan));
-    if (!read_page(scan, page, error))
+        reply = ask_for_page(scan, scan->page_size);
+    while (reply.http.too_large && scan_shrink_page(scan));
+    if (!read_page(&reply, page, error))
         return false;
     if (page->total != scan->total)
         return FAIL(error, "it went from %" PRId64 " to %" PRId64 " documents while it was read",
@@ -99,7 +104,7 @@ static bool read_next_page(struct scan *scan, struct page *page, const struct sc
         return scan_check_count(scan, error);
     /* It grows by steps, so as not to ask again for the page that was too large. */
     const size_t most = scan->page_size * 4;
-    scan_fit_page(scan, count);
+    scan_fit_page(scan, &reply, count);
     scan->page_size = SMALLER(scan->page_size, most);
     return visit_page(scan, (const struct text *)(const void *)page->documents.data, count, visitor,
                       error);
@@ -119,14 +124,15 @@ static bool read_index(struct scan *scan, const struct scan_visitor *visitor, st
 static struct text fetch(struct scan *scan, struct text id)
 {
     struct buffer path = {0};
-    buffer_format(&path, "%s/documents/", scan->path);
+    buffer_append(&path,
+                  text_of(sync_client_path(scan->client, "/indexes/{}/documents/", scan->index)));
     url_append_escaped(&path, id);
-    const int status = dialogue_ask(scan->dialogue, "GET", buffer_string(&path), TEXT(""));
+    const struct sync_reply reply =
+        sync_client_try(scan->client, "GET", buffer_string(&path), TEXT(""));
     buffer_free(&path);
-    const struct text body = scan->dialogue->reply.body;
-    const bool found = status == 200 && text_starts_with(body, "{") &&
-                       json_scan(body, &(struct json_scan){0}, NULL);
-    return found ? body : TEXT("");
+    const bool found = reply.ok && text_starts_with(reply.body, "{") &&
+                       json_scan(reply.body, &(struct json_scan){0}, NULL);
+    return found ? reply.body : TEXT("");
 }
 
-const struct scan_backend scan_meilisearch = {open_index, read_index, fetch};
+const struct scan_calls meilisearch_scan = {open_index, read_index, fetch};

@@ -3,7 +3,6 @@
 #include "common/json/edit.h"
 #include "common/json/scan.h"
 #include "common/json/write.h"
-#include "engine/engine_error.h"
 
 #define SERVER_FAULTS                                                                              \
     "index_not_found index_primary_key_already_exists no_space_left_on_device io_error "           \
@@ -83,27 +82,24 @@ void tasks_encode_ids(const struct sink_job *job, struct buffer *body)
     buffer_append_byte(body, ']');
 }
 
-static struct verdict judge_failure(const struct sink_job *job, const struct http_reply *reply,
+struct verdict tasks_classify_reply(const struct sink_job *job, const struct http_reply *reply,
                                     struct arena *arena)
 {
-    const struct complaint complaint = complaint_read(reply, arena);
-    return (struct verdict){complaint_is(&complaint, SERVER_FAULTS) ? VERDICT_RETRY
-                            : complaint_is(&complaint, "malformed_payload")
-                                ? judge_blame(job)
-                                : judge_status(job, reply->status),
-                            complaint_describe(&complaint, arena)};
+    if (reply->status / 100 == 2)
+        return classify_nonsense(job, "the reply to a write names no task");
+    const struct engine_error failure = engine_error_read(reply, arena);
+    return (struct verdict){engine_error_is(&failure, SERVER_FAULTS) ? VERDICT_RETRY
+                            : engine_error_is(&failure, "malformed_payload")
+                                ? classify_blame(job)
+                                : classify_status(job, reply->status),
+                            engine_error_describe(&failure, arena)};
 }
 
-bool tasks_read_receipt(const struct sink_job *job, const struct http_reply *reply,
-                        struct task *task, struct verdict *verdict, struct arena *arena)
+bool tasks_read_receipt(const struct http_reply *reply, struct task *task, struct arena *arena)
 {
-    if (reply->status / 100 != 2) {
-        *verdict = judge_failure(job, reply, arena);
-        return false;
-    }
-    *verdict = judge_nonsense(job, "the reply to a write names no task");
-    task->enqueued_at = judge_member(reply->body, "enqueuedAt", arena);
-    return text_to_integer(json_member(reply->body, "taskUid").raw, &task->uid);
+    task->enqueued_at = reply_member(reply->body, "enqueuedAt", arena);
+    return reply->status / 100 == 2 &&
+           text_to_integer(json_member(reply->body, "taskUid").raw, &task->uid);
 }
 
 /* No id holds a quote or a backslash. */
@@ -136,51 +132,54 @@ static bool job_has(const struct sink_job *job, struct text id)
 
 /* Tasks that the engine ran together may all get one's error, so failing alone proves nothing
  * unless the error names the document. */
-static enum verdict_kind judge_failed_task(const struct sink_job *job,
-                                           const struct complaint *complaint)
+static enum verdict_kind classify_failed_task(const struct sink_job *job,
+                                              const struct engine_error *failure)
 {
     const bool deletes = job->operations[0]->kind == OPERATION_DELETE;
-    if (deletes && complaint_is(complaint, "index_not_found"))
+    if (deletes && engine_error_is(failure, "index_not_found"))
         return VERDICT_STORED;
-    if (complaint_is(complaint, SERVER_FAULTS))
+    if (engine_error_is(failure, SERVER_FAULTS))
         return VERDICT_RETRY;
-    const struct text id = named_id(complaint->reason);
+    const struct text id = named_id(failure->reason);
     if (id.size == 0)
         return VERDICT_UNCLEAR;
-    return !deletes && job_has(job, id) ? judge_blame(job) : VERDICT_RETRY;
+    return !deletes && job_has(job, id) ? classify_blame(job) : VERDICT_RETRY;
 }
 
-static enum task_news end_as(struct verdict *verdict, enum verdict_kind kind, struct text error)
+struct verdict tasks_classify_end(const struct sink_job *job, const struct task_news *news,
+                                  struct arena *arena)
 {
-    *verdict = (struct verdict){kind, error};
-    return TASK_ENDED;
+    if (news->state == TASK_SUCCEEDED)
+        return (struct verdict){VERDICT_STORED, TEXT("")};
+    return (struct verdict){news->state == TASK_FAILED ? classify_failed_task(job, &news->failure)
+                                                       : VERDICT_RETRY,
+                            engine_error_describe(&news->failure, arena)};
 }
 
-enum task_news tasks_read_poll(const struct sink_job *job, const struct task *task,
-                               const struct http_reply *reply, struct verdict *verdict,
-                               struct arena *arena)
+static struct task_news news_of(enum task_state state, const char *reason)
+{
+    return (struct task_news){state, {0, TEXT(""), text_of(reason)}};
+}
+
+struct task_news tasks_read_news(const struct task *task, const struct http_reply *reply,
+                                 struct arena *arena)
 {
     int64_t uid;
     if (reply->status != 200) {
-        const struct complaint complaint = complaint_read(reply, arena);
-        *verdict = (struct verdict){VERDICT_RETRY, complaint_describe(&complaint, arena)};
-        return complaint_is(&complaint, "task_not_found") ? TASK_ENDED : TASK_UNKNOWN;
+        const struct engine_error failure = engine_error_read(reply, arena);
+        return (struct task_news){
+            engine_error_is(&failure, "task_not_found") ? TASK_LOST : TASK_UNSEEN, failure};
     }
-    if (!text_to_integer(json_member(reply->body, "uid").raw, &uid) || uid != task->uid) {
-        *verdict = (struct verdict){VERDICT_RETRY, TEXT("the reply is not about that task")};
-        return TASK_UNKNOWN;
-    }
-    if (!text_equal(judge_member(reply->body, "enqueuedAt", arena), task->enqueued_at))
-        return end_as(verdict, VERDICT_RETRY, TEXT("the task is gone, and another has its uid"));
+    if (!text_to_integer(json_member(reply->body, "uid").raw, &uid) || uid != task->uid)
+        return news_of(TASK_UNSEEN, "the reply is not about that task");
+    if (!text_equal(reply_member(reply->body, "enqueuedAt", arena), task->enqueued_at))
+        return news_of(TASK_LOST, "the task is gone, and another has its uid");
 
-    const struct text status = judge_member(reply->body, "status", arena);
-    if (text_is(status, "succeeded"))
-        return end_as(verdict, VERDICT_STORED, TEXT(""));
+    const struct text status = reply_member(reply->body, "status", arena);
     if (text_is(status, "canceled"))
-        return end_as(verdict, VERDICT_RETRY, TEXT("the task was cancelled"));
+        return news_of(TASK_LOST, "the task was cancelled");
     if (!text_is(status, "failed"))
-        return TASK_RUNNING;
-    const struct complaint complaint = complaint_parse(0, json_member(reply->body, "error"), arena);
-    return end_as(verdict, judge_failed_task(job, &complaint),
-                  complaint_describe(&complaint, arena));
+        return news_of(text_is(status, "succeeded") ? TASK_SUCCEEDED : TASK_RUNNING, "");
+    return (struct task_news){TASK_FAILED,
+                              engine_error_parse(0, json_member(reply->body, "error"), arena)};
 }

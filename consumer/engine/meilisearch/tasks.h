@@ -1,18 +1,23 @@
-/* The formats of Meilisearch: its payloads, and its replies about tasks. No I/O. */
+/* The payloads, and the replies about tasks. No I/O. */
 #ifndef ENGINE_MEILISEARCH_TASKS_H
 #define ENGINE_MEILISEARCH_TASKS_H
 
-#include "engine/sink.h"
+#include "engine/classify.h"
 
 struct task {
     int64_t uid;
     struct text enqueued_at; /* Tells it from a later task that is given the same uid. */
 };
 
-enum task_news {
-    TASK_RUNNING,
-    TASK_UNKNOWN, /* The poll failed; the verdict's error says how. */
-    TASK_ENDED,
+struct task_news {
+    enum task_state {
+        TASK_RUNNING,
+        TASK_UNSEEN,    /* The poll failed. */
+        TASK_SUCCEEDED, /* From here on, it has ended. */
+        TASK_FAILED,
+        TASK_LOST, /* It was cancelled, or is gone. */
+    } state;
+    struct engine_error failure;
 };
 
 /* One JSON line, with the operation's id in `primary_key`. */
@@ -20,12 +25,18 @@ void tasks_encode_document(const struct operation *operation, const char *primar
                            struct buffer *body);
 void tasks_encode_ids(const struct sink_job *job, struct buffer *body);
 
-/* In these, one verdict stands for the whole job, and texts live in `arena`. */
-/* True, with the task, if the write was enqueued. */
-bool tasks_read_receipt(const struct sink_job *job, const struct http_reply *reply,
-                        struct task *task, struct verdict *verdict, struct arena *arena);
-enum task_news tasks_read_poll(const struct sink_job *job, const struct task *task,
-                               const struct http_reply *reply, struct verdict *verdict,
-                               struct arena *arena);
+/* The texts of all these results live in `arena`. */
+
+/* False unless the reply says that a task was enqueued. */
+bool tasks_read_receipt(const struct http_reply *reply, struct task *task, struct arena *arena);
+struct task_news tasks_read_news(const struct task *task, const struct http_reply *reply,
+                                 struct arena *arena);
+
+/* One verdict stands for the whole job: for a reply that is no receipt, or a task that has ended.
+ */
+struct verdict tasks_classify_reply(const struct sink_job *job, const struct http_reply *reply,
+                                    struct arena *arena);
+struct verdict tasks_classify_end(const struct sink_job *job, const struct task_news *news,
+                                  struct arena *arena);
 
 #endif

@@ -1,10 +1,10 @@
 /* What a run's loads add up to, and whether its index may go live. No I/O. */
-#ifndef REINDEX_TALLY_H
-#define REINDEX_TALLY_H
+#ifndef REINDEX_TOTALS_H
+#define REINDEX_TOTALS_H
 
 #include "reindex/record.h"
 
-struct tally {
+struct totals {
     size_t loads;
     int64_t processed, parked;
     int64_t left_in_place; /* Those of `parked` that no dead-letter queue holds. */
@@ -14,22 +14,22 @@ struct tally {
 };
 
 /* A load does not count once another has done the same work again. */
-struct tally tally_loads(const struct record *record);
+struct totals totals_loads(const struct record *record);
 
 /* What all the workers on one queue add up to. */
-struct queue_tally {
+struct queue_totals {
     int64_t processed, parked;
-    int64_t current;  /* The part of `processed` that tally_loads counts too. */
+    int64_t current;  /* The part of `processed` that totals_loads counts too. */
     int64_t total;    /* The latest that was given; or 0. */
     bool interrupted; /* One of them is not done. */
 };
 
 /* What a queue has given stays given, until a COMMAND republishes it. */
-struct queue_tally tally_queue(const struct record *record, const char *queue);
+struct queue_totals totals_queue(const struct record *record, const char *queue);
 
 /* What the load's dead-letter queue held before the run; -1 if an earlier entry stands for it. */
-int64_t tally_dead_before(const struct record *record, size_t load);
+int64_t totals_dead_before(const struct record *record, size_t load);
 
-bool tally_has_shrunk(int64_t old_count, int64_t new_count, int64_t max_percent);
+bool totals_has_shrunk(int64_t old_count, int64_t new_count, int64_t max_percent);
 
 #endif

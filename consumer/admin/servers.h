@@ -1,30 +1,31 @@
 /* What only the servers know: the depth of the queues, and the engine's backlog. Blocking calls. */
-#ifndef ADMIN_SURVEY_H
-#define ADMIN_SURVEY_H
+#ifndef ADMIN_SERVERS_H
+#define ADMIN_SERVERS_H
 
 #include "broker/topology/topology.h"
 #include "common/base/list.h"
 
-struct queue_survey {
+struct queue_counts {
     struct queue_state live, dead;
 };
 
 /* One block, which its holder releases with free(). */
-struct survey {
+struct server_state {
     struct list link; /* For its holder's use. */
     bool broker_answers, engine_answers;
     struct error broker_fault, engine_fault;
     struct error count_fault; /* Why it lacks a count that it may see; or empty. */
     int64_t task_backlog;     /* -1 if there is no such thing, or it is unknown. */
-    struct queue_survey queues[];
+    struct queue_counts queues[];
 };
 
 /* Connects `link` if need be, and leaves it open. The engine is asked only if one is set. Only a
- * `thorough` survey waits for the leader of a queue that shows neither message nor consumer. */
-struct survey *survey_take(const struct settings *settings, struct link *link, bool thorough);
+ * `thorough` poll waits for the leader of a queue that shows neither message nor consumer. */
+struct server_state *servers_poll(const struct settings *settings, struct link *link,
+                                  bool thorough);
 
 /* -1 if it is unknown. */
-static inline int64_t survey_depth(const struct queue_state *state)
+static inline int64_t servers_depth(const struct queue_state *state)
 {
     return state->counted ? (int64_t)state->ready : -1;
 }

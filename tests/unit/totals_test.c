@@ -1,4 +1,4 @@
-#include "reindex/tally.h"
+#include "reindex/totals.h"
 #include "unit.h"
 
 #include <string.h>
@@ -33,22 +33,22 @@ static struct load_record load(const char *source, const char *command, int64_t 
 
 static void expect(struct record record, size_t loads, bool finished)
 {
-    const struct tally tally = tally_loads(&record);
-    assert_int_equal(tally.loads, loads);
-    assert_int_equal(tally.processed, 100 * loads);
-    assert_int_equal(tally.unfinished == NULL, finished);
+    const struct totals totals = totals_loads(&record);
+    assert_int_equal(totals.loads, loads);
+    assert_int_equal(totals.processed, 100 * loads);
+    assert_int_equal(totals.unfinished == NULL, finished);
 }
 
 TEST(files_add_up_and_workers_share_a_total)
 {
-    const struct tally tally =
-        tally_loads(&RECORD(load("a", "", 0, DONE), load("b", "", 5, DONE),
-                            load("queue:q", "", 20, DONE), load("queue:q", "", 21, DONE)));
-    assert_int_equal(tally.total, 600);
-    assert_int_equal(tally.parked, 4);
-    assert_int_equal(tally.left_in_place, 2);
-    assert_int_equal(tally.elapsed, 31);
-    assert_int_equal(tally_loads(&(struct record){0}).elapsed, 0);
+    const struct totals totals =
+        totals_loads(&RECORD(load("a", "", 0, DONE), load("b", "", 5, DONE),
+                             load("queue:q", "", 20, DONE), load("queue:q", "", 21, DONE)));
+    assert_int_equal(totals.total, 600);
+    assert_int_equal(totals.parked, 4);
+    assert_int_equal(totals.left_in_place, 2);
+    assert_int_equal(totals.elapsed, 31);
+    assert_int_equal(totals_loads(&(struct record){0}).elapsed, 0);
 }
 
 TEST(the_same_work_done_again_counts_once)
@@ -92,11 +92,11 @@ TEST(a_queue_counts_only_its_own_workers)
     const struct record record = RECORD(
         load("a", "", 0, DONE), load("queue:r", "", 0, DONE), load("queue:q", "x", 0, FAILED),
         load("queue:q", "x", 20, FAILED), load("queue:q", "", 21, DONE));
-    const struct queue_tally tally = tally_queue(&record, "q");
-    assert_int_equal(tally.processed, 200);
-    assert_int_equal(tally.parked, 2);
-    assert_true(tally.interrupted);
-    assert_false(tally_queue(&record, "r").interrupted);
+    const struct queue_totals totals = totals_queue(&record, "q");
+    assert_int_equal(totals.processed, 200);
+    assert_int_equal(totals.parked, 2);
+    assert_true(totals.interrupted);
+    assert_false(totals_queue(&record, "r").interrupted);
 }
 
 TEST(a_queue_has_the_latest_total_that_was_given)
@@ -105,7 +105,7 @@ TEST(a_queue_has_the_latest_total_that_was_given)
                                   load("queue:q", "", 40, DONE));
     record.loads[0].total = 150;
     record.loads[2].total = 0;
-    assert_int_equal(tally_queue(&record, "q").total, 150);
+    assert_int_equal(totals_queue(&record, "q").total, 150);
 }
 
 TEST(a_dead_letter_queue_is_counted_once_from_its_lowest_depth)
@@ -114,18 +114,18 @@ TEST(a_dead_letter_queue_is_counted_once_from_its_lowest_depth)
                                   load("queue:r", "", 0, DONE));
     record.loads[0].dead_before = 7;
     record.loads[1].dead_before = 3;
-    assert_int_equal(tally_dead_before(&record, 0), 3);
-    assert_true(tally_dead_before(&record, 1) < 0);
-    assert_int_equal(tally_dead_before(&record, 2), 0);
+    assert_int_equal(totals_dead_before(&record, 0), 3);
+    assert_true(totals_dead_before(&record, 1) < 0);
+    assert_int_equal(totals_dead_before(&record, 2), 0);
 }
 
 TEST(shrinking_by_exactly_the_limit_is_allowed)
 {
-    assert_false(tally_has_shrunk(1000, 900, 10));
-    assert_true(tally_has_shrunk(1000, 899, 10));
-    assert_true(tally_has_shrunk(1000, 999, 0));
-    assert_false(tally_has_shrunk(1000, 2000, 0));
-    assert_false(tally_has_shrunk(1000, 0, 100));
+    assert_false(totals_has_shrunk(1000, 900, 10));
+    assert_true(totals_has_shrunk(1000, 899, 10));
+    assert_true(totals_has_shrunk(1000, 999, 0));
+    assert_false(totals_has_shrunk(1000, 2000, 0));
+    assert_false(totals_has_shrunk(1000, 0, 100));
 }
 
 UNIT_SUITE(cmocka_unit_test(files_add_up_and_workers_share_a_total),

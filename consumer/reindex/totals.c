@@ -1,4 +1,4 @@
-#include "reindex/tally.h"
+#include "reindex/totals.h"
 
 #include <string.h>
 
@@ -37,53 +37,53 @@ static bool is_covered(const struct record *record, const struct load_record *lo
     return false;
 }
 
-struct tally tally_loads(const struct record *record)
+struct totals totals_loads(const struct record *record)
 {
-    struct tally tally = {0};
+    struct totals totals = {0};
     int64_t first = INT64_MAX, last = 0, shared_total = 0;
     for (const struct load_record *load = record->loads; load < record->loads + record->load_count;
          load++) {
         const bool from_queue = load->queue[0] != '\0';
         if (is_superseded(record, load))
             continue;
-        tally.loads++;
-        tally.processed += load->processed;
-        tally.parked += load->parked;
-        tally.left_in_place += from_queue ? 0 : load->parked;
-        tally.total += from_queue ? 0 : load->total;
+        totals.loads++;
+        totals.processed += load->processed;
+        totals.parked += load->parked;
+        totals.left_in_place += from_queue ? 0 : load->parked;
+        totals.total += from_queue ? 0 : load->total;
         shared_total = LARGER(shared_total, from_queue ? load->total : 0);
         first = SMALLER(first, load->began_at);
         last = LARGER(last, load->updated_at);
         if (!load->done && !is_covered(record, load))
-            tally.unfinished = load;
+            totals.unfinished = load;
     }
-    tally.total += shared_total;
-    tally.elapsed = tally.loads > 0 ? last - first : 0;
-    return tally;
+    totals.total += shared_total;
+    totals.elapsed = totals.loads > 0 ? last - first : 0;
+    return totals;
 }
 
-struct queue_tally tally_queue(const struct record *record, const char *queue)
+struct queue_totals totals_queue(const struct record *record, const char *queue)
 {
-    struct queue_tally tally = {0};
+    struct queue_totals totals = {0};
     int64_t total_at = 0;
     for (const struct load_record *load = record->loads; load < record->loads + record->load_count;
          load++) {
         if (strcmp(load->queue, queue) != 0 ||
             (repeats_itself(load) && is_superseded(record, load)))
             continue;
-        tally.processed += load->processed;
-        tally.current += is_superseded(record, load) ? 0 : load->processed;
-        tally.parked += load->parked;
-        tally.interrupted |= !load->done;
+        totals.processed += load->processed;
+        totals.current += is_superseded(record, load) ? 0 : load->processed;
+        totals.parked += load->parked;
+        totals.interrupted |= !load->done;
         if (load->total > 0 && load->began_at >= total_at) {
-            tally.total = load->total;
+            totals.total = load->total;
             total_at = load->began_at;
         }
     }
-    return tally;
+    return totals;
 }
 
-int64_t tally_dead_before(const struct record *record, size_t load)
+int64_t totals_dead_before(const struct record *record, size_t load)
 {
     int64_t before = INT64_MAX;
     for (size_t i = 0; i < record->load_count; i++) {
@@ -96,7 +96,7 @@ int64_t tally_dead_before(const struct record *record, size_t load)
     return before;
 }
 
-bool tally_has_shrunk(int64_t old_count, int64_t new_count, int64_t max_percent)
+bool totals_has_shrunk(int64_t old_count, int64_t new_count, int64_t max_percent)
 {
     return (old_count - new_count) * 100 > old_count * max_percent;
 }

@@ -1,0 +1,16 @@
+/* Polls the servers every few seconds, on a thread and a connection of its own. */
+#ifndef ADMIN_POLLER_H
+#define ADMIN_POLLER_H
+
+#include <event2/event.h>
+
+#include "admin/servers.h"
+
+/* The settings must outlive it. */
+struct poller *poller_create(struct event_base *loop, const struct settings *settings);
+/* NULL until the first is taken. Good until the loop next runs. */
+const struct server_state *poller_latest(const struct poller *poller);
+/* False, with nothing freed, if its thread is still waiting for a server at `deadline`. */
+bool poller_destroy(struct poller *poller, int64_t deadline);
+
+#endif

@@ -1,0 +1,53 @@
+#include "admin/servers.h"
+
+#include "broker/topology/count.h"
+#include "engine/inspect.h"
+
+/* After one leader has kept it waiting, it waits for no other. */
+static bool look_at_queue(struct link *link, const char *name, bool thorough,
+                          struct server_state *servers, struct queue_state *state)
+{
+    const bool first_fault = servers->count_fault.text[0] == '\0';
+    struct error error;
+    if (link->amqp == NULL && !link_connect(link, &servers->broker_fault))
+        return false;
+    if ((thorough && first_fault ? count_queue : topology_look)(link, name, state, &error))
+        return true;
+    if (first_fault)
+        servers->count_fault = error;
+    *state = (struct queue_state){.exists = true};
+    return true;
+}
+
+/* An empty dead-letter queue has no consumer either, so its live queue's leader vouches for it. */
+static bool look_at_queues(const struct settings *settings, struct link *link, bool thorough,
+                           struct server_state *servers)
+{
+    for (size_t i = 0; i < settings->queue_count; i++) {
+        struct queue_state *live = &servers->queues[i].live, *dead = &servers->queues[i].dead;
+        if (!look_at_queue(link, settings->queues[i].name, thorough, servers, live) ||
+            !look_at_queue(link, settings->queues[i].dead_queue, thorough, servers, dead))
+            return false;
+        dead->counted |= !thorough && live->counted && dead->prompt;
+    }
+    return true;
+}
+
+static bool look_at_engine(const struct settings *settings, struct server_state *servers)
+{
+    struct sync_client *client = sync_client_create(NULL, &settings->sink, &servers->engine_fault);
+    const bool answers =
+        client != NULL && inspect_backlog(client, &servers->task_backlog, &servers->engine_fault);
+    sync_client_destroy(client);
+    return answers;
+}
+
+struct server_state *servers_poll(const struct settings *settings, struct link *link, bool thorough)
+{
+    struct server_state *servers =
+        memory_zeroed(1, sizeof(*servers) + settings->queue_count * sizeof(servers->queues[0]));
+    servers->task_backlog = -1;
+    servers->broker_answers = look_at_queues(settings, link, thorough, servers);
+    servers->engine_answers = settings->sink.urls.count > 0 && look_at_engine(settings, servers);
+    return servers;
+}

@@ -1,0 +1,71 @@
+/* Which documents some entries write, by hash alone: a collision only makes something wait. */
+#include <stdlib.h>
+
+#include "batch/state.h"
+
+struct touch {
+    uint64_t hash;
+    uint64_t entry;   /* Its number; 0 in a free slot. */
+    uint64_t creator; /* The first entry with a create; or 0. */
+};
+
+static struct touch *find_slot(const struct document_set *set, uint64_t hash)
+{
+    size_t at = hash & (set->capacity - 1);
+    while (set->slots[at].entry != 0 && set->slots[at].hash != hash)
+        at = (at + 1) & (set->capacity - 1);
+    return &set->slots[at];
+}
+
+static void grow(struct document_set *set)
+{
+    const struct document_set old = *set;
+    set->capacity = LARGER(2 * old.capacity, 64);
+    set->slots = memory_zeroed(set->capacity, sizeof(*set->slots));
+    for (size_t i = 0; i < old.capacity; i++)
+        if (old.slots[i].entry != 0)
+            *find_slot(set, old.slots[i].hash) = old.slots[i];
+    free(old.slots);
+}
+
+/* Entries are added oldest first. */
+void document_set_add(struct document_set *set, const struct entry *entry)
+{
+    for (size_t i = 0; i < entry->plan->count; i++) {
+        if (2 * set->count >= set->capacity)
+            grow(set);
+        const uint64_t hash = document_hash(&entry->plan->operations[i]);
+        struct touch *slot = find_slot(set, hash);
+        if (slot->entry == 0) {
+            *slot = (struct touch){hash, entry->number, 0};
+            set->count++;
+        }
+        if (slot->creator == 0 && entry->plan->operations[i].kind == OPERATION_CREATE)
+            slot->creator = entry->number;
+    }
+}
+
+static struct touch touch_at(const struct document_set *set, const struct write *write)
+{
+    if (set->count == 0 || write->operation->id.size == 0)
+        return (struct touch){0};
+    return *find_slot(set, document_hash(write->operation));
+}
+
+bool document_set_precedes(const struct document_set *set, const struct write *write)
+{
+    const uint64_t first = touch_at(set, write).entry;
+    return first != 0 && first < write->entry->number;
+}
+
+bool document_set_creates_before(const struct document_set *set, const struct write *write)
+{
+    const uint64_t first = touch_at(set, write).creator;
+    return first != 0 && first < write->entry->number;
+}
+
+void document_set_free(struct document_set *set)
+{
+    free(set->slots);
+    *set = (struct document_set){0};
+}

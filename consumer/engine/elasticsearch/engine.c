@@ -1,0 +1,51 @@
+#include "engine/elasticsearch/parts.h"
+
+static bool check_id(struct text id, struct error *error)
+{
+    return engine_check_text("id", id, 512, error);
+}
+
+/* Without < and >, a message cannot bring in date math either. NULL if it is good. */
+static const char *find_fault(struct text index)
+{
+    if (text_has(TEXT("_-+"), index.data[0]) || text_is(index, ".") || text_is(index, ".."))
+        return "must not begin with _, - or +, or be . or ..";
+    for (size_t at = 0; at < index.size; at++) {
+        const char c = index.data[at];
+        if (c >= 'A' && c <= 'Z')
+            return "must be in lower case";
+        if ((uint8_t)c <= ' ' || text_has(TEXT("\\/*?\"<>|,#:"), c))
+            return "must not hold white space or any of \\ / * ? \" < > | , # :";
+    }
+    return NULL;
+}
+
+static bool check_index(struct text index, struct error *error)
+{
+    if (!engine_check_text("index name", index, 255, error))
+        return false;
+    const char *fault = find_fault(index);
+    return fault == NULL || FAIL(error, "the index name \"%.*s\" %s", TEXT_ARGS(index), fault);
+}
+
+#define DESCRIPTOR(name, title)                                                                    \
+    {                                                                                              \
+        {name, title, NULL},                                                                       \
+        .key_scheme = "ApiKey",                                                                    \
+        .assigns_ids = true,                                                                       \
+        .has_versions = true,                                                                      \
+        .has_routing = true,                                                                       \
+        .has_pipelines = true,                                                                     \
+        .has_translog = true,                                                                      \
+        .can_block_writes = true,                                                                  \
+        .mixes_operations = true,                                                                  \
+        .check_id = check_id,                                                                      \
+        .check_index = check_index,                                                                \
+        .write = &elasticsearch_write,                                                             \
+        .inspect = &elasticsearch_inspect,                                                         \
+        .catalog = &elasticsearch_catalog,                                                         \
+        .scan = &elasticsearch_scan,                                                               \
+    }
+
+const struct engine elasticsearch_engine = DESCRIPTOR("elasticsearch", "Elasticsearch");
+const struct engine opensearch_engine = DESCRIPTOR("opensearch", "OpenSearch");

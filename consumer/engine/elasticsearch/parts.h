@@ -1,0 +1,25 @@
+/* What the files of this engine share. OpenSearch is the same engine under another name. */
+#ifndef ENGINE_ELASTICSEARCH_PARTS_H
+#define ENGINE_ELASTICSEARCH_PARTS_H
+
+#include "common/json/scan.h"
+#include "engine/catalog.h"
+#include "engine/inspect.h"
+#include "engine/scan.h"
+#include "engine/write.h"
+
+#define NO_SUCH_INDEX "index_not_found_exception"
+
+extern const struct write_calls elasticsearch_write;
+extern const struct inspect_calls elasticsearch_inspect;
+extern const struct catalog_calls elasticsearch_catalog;
+extern const struct tuning_calls elasticsearch_tuning;
+extern const struct scan_calls elasticsearch_scan;
+
+/* A request that reaches every shard can succeed though some of them failed. */
+static inline bool shards_succeeded(struct text reply)
+{
+    return text_is(json_member(json_member(reply, "_shards").raw, "failed").raw, "0");
+}
+
+#endif

@@ -1,0 +1,47 @@
+/* An engine: one folder, and this descriptor of it. Other code asks what it can do, never which it
+ * is. */
+#ifndef ENGINE_ENGINE_H
+#define ENGINE_ENGINE_H
+
+#include "settings/sink.h"
+
+struct engine {
+    struct engine_choice choice; /* First, so that it leads back here. */
+    const char *key_scheme;      /* For sink.api_key, in the Authorization header. */
+
+    bool assigns_ids;
+    bool has_versions, has_routing, has_pipelines;
+    bool has_translog;
+    bool can_block_writes;
+    bool mixes_operations; /* One request may hold any kinds of operation, for any indexes. */
+
+    /* A name that the engine does not take could fail a whole request, so none is sent. */
+    bool (*check_id)(struct text id, struct error *error);
+    bool (*check_index)(struct text index, struct error *error);
+
+    const struct write_calls *write;     /* write.h */
+    const struct inspect_calls *inspect; /* inspect.h */
+    const struct catalog_calls *catalog; /* catalog.h */
+    const struct scan_calls *scan;       /* scan.h */
+};
+
+/* Up to a NULL. The first is the default. */
+extern const struct engine_choice *const engine_registry[];
+
+static inline const struct engine *engine_of(const struct engine_choice *choice)
+{
+    return (const struct engine *)choice;
+}
+
+/* For the engines' own checks: UTF-8 of 1 to `limit` bytes. `what` names it in the error. */
+static inline bool engine_check_text(const char *what, struct text text, size_t limit,
+                                     struct error *error)
+{
+    if (text.size == 0)
+        return FAIL(error, "the %s is empty", what);
+    if (text.size > limit)
+        return FAIL(error, "the %s has %zu bytes; the limit is %zu", what, text.size, limit);
+    return text_utf8_prefix(text) == text.size || FAIL(error, "the %s is not valid UTF-8", what);
+}
+
+#endif

@@ -1,0 +1,45 @@
+#include "engine/meilisearch/parts.h"
+
+static bool check_name(const char *what, struct text text, size_t limit, struct error *error)
+{
+    if (!engine_check_text(what, text, limit, error))
+        return false;
+    for (size_t at = 0; at < text.size; at++) {
+        const char c = text.data[at];
+        if (!(c >= '0' && c <= '9') && !(c >= 'a' && c <= 'z') && !(c >= 'A' && c <= 'Z') &&
+            c != '_' && c != '-')
+            return FAIL(error,
+                        "the %s \"%.*s\" may hold only A-Z, a-z, 0-9, _ and - on Meilisearch", what,
+                        TEXT_ARGS(text));
+    }
+    return true;
+}
+
+static bool check_id(struct text id, struct error *error)
+{
+    return check_name("id", id, 511, error);
+}
+
+static bool check_index(struct text index, struct error *error)
+{
+    return check_name("index name", index, 400, error);
+}
+
+/* Each task rewrites parts of the index, so few large ones are cheapest. */
+static const struct pair defaults[] = {
+    {"batch.max_messages", .value = "20000"},
+    {"batch.max_bytes", .value = "24MB"},
+    {"batch.max_wait", .value = "1s"},
+    {0},
+};
+
+const struct engine meilisearch_engine = {
+    {"meilisearch", "Meilisearch", defaults},
+    .key_scheme = "Bearer",
+    .check_id = check_id,
+    .check_index = check_index,
+    .write = &meilisearch_write,
+    .inspect = &meilisearch_inspect,
+    .catalog = &meilisearch_catalog,
+    .scan = &meilisearch_scan,
+};

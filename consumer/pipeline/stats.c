@@ -1,0 +1,178 @@
+#include "pipeline/stats.h"
+
+#include "common/os/clock.h"
+
+/* Like LOG, for what can come in floods. */
+#define LOG_LIMITED(stats, now, level, ...)                                                        \
+    LOG_LIMITED_FIELDS(stats, now, level, __VA_ARGS__, (struct log_field){0})
+#define LOG_LIMITED_FIELDS(stats, now, level, message, ...)                                        \
+    log_limited(stats, now, level, message, (const struct log_field[]){__VA_ARGS__})
+
+static void log_limited(struct stats *stats, int64_t now, enum log_level level, const char *message,
+                        const struct log_field *fields)
+{
+    if (level == LOG_DEBUG || stats->log.level == LOG_DEBUG ||
+        repeats_allow(&stats->repeats, &stats->log, level, message, now))
+        log_write(&stats->log, level, message, fields);
+}
+
+void stats_subscribed(struct stats *stats, const char *url, int64_t prefetch)
+{
+    stats->broker_fault.text[0] = '\0';
+    LOG(&stats->log, LOG_INFO, "subscribed", FIELD_STRING("broker", url),
+        FIELD_NUMBER("prefetch", prefetch));
+}
+
+void stats_lost(struct stats *stats, bool was_subscribed, const char *error, int64_t now)
+{
+    stats->reconnects++;
+    error_set(&stats->broker_fault, "%s", error);
+    LOG_LIMITED(stats, now, LOG_WARN,
+                was_subscribed ? "subscription lost; reconnecting" : "cannot subscribe; retrying",
+                FIELD_STRING("error", error));
+}
+
+/* One or two are late behind a run of large deliveries, or after a pause. */
+void stats_lease(struct stats *stats, bool held, int64_t delay, int64_t now)
+{
+    stats->late_answers = held ? 0 : stats->late_answers + (delay >= SECOND);
+    if (held)
+        stats->broker_fault.text[0] = '\0';
+    if (stats->late_answers < 3)
+        return;
+    error_set(&stats->broker_fault, "the queue's leader takes over a second to answer");
+    LOG_LIMITED(stats, now, LOG_WARN,
+                "waiting for the lease; the queue's leader answers too slowly",
+                FIELD_NUMBER("ms", delay / MILLISECOND));
+}
+
+void stats_timed_out(struct stats *stats, const char *error, int64_t now)
+{
+    stats_lost(stats, true, error, now);
+    LOG_LIMITED(
+        stats, now, LOG_ERROR, "the broker took unacked messages back, as at its consumer timeout",
+        FIELD_STRING("advice", "raise that timeout above the time that a write takes, and set "
+                               "queue.consumer_timeout to the same"));
+}
+
+void stats_disorder(struct stats *stats, int64_t now)
+{
+    LOG_LIMITED(stats, now, LOG_ERROR, "returned messages came out of order",
+                FIELD_STRING("cause", "a consumer had a smaller prefetch than the one before it"),
+                FIELD_STRING("advice", "older writes may have replaced newer ones; republish"));
+}
+
+void stats_batch(struct stats *stats, const struct batch_report *report, int64_t now)
+{
+    if (report->messages == 0)
+        return;
+    stats->stored += report->messages - report->parked;
+    histogram_add(&stats->batch_messages, (int64_t)report->messages, 1);
+    histogram_add(&stats->time_to_stored, now - report->opened_at, MILLISECOND);
+    LOG(&stats->log, LOG_INFO, "batch stored", FIELD_NUMBER("messages", report->messages),
+        FIELD_NUMBER("stored", report->stored), FIELD_NUMBER("replaced", report->replaced),
+        FIELD_NUMBER("refused", report->refused), FIELD_NUMBER("bytes", report->bytes),
+        FIELD_NUMBER("ms", (now - report->opened_at) / MILLISECOND));
+}
+
+void stats_requeue(struct stats *stats, const struct requeue_report *report, size_t behind,
+                   int64_t now)
+{
+    if (report->messages + behind == 0)
+        return;
+    stats->requeued += report->messages + behind;
+    stats->requeues[report->cause]++;
+    LOG_LIMITED(stats, now, LOG_WARN, "batch requeued",
+                FIELD_NUMBER("messages", report->messages + behind),
+                FIELD_STRING("cause", requeue_cause_name(report->cause)),
+                report->cause == CAUSE_REFUSAL ? FIELD_TEXT("error", report->error)
+                                               : (struct log_field){0});
+}
+
+/* Returns how many are of that kind, and the place of the first. */
+static size_t find_verdicts(const struct request *request, const struct verdict *verdicts,
+                            bool (*is_of_kind)(enum verdict_kind), size_t *first)
+{
+    size_t count = 0;
+    for (size_t i = request->count; i-- > 0;) {
+        if (is_of_kind(verdicts[i].kind)) {
+            count++;
+            *first = i;
+        }
+    }
+    return count;
+}
+
+static void stats_write(struct stats *stats, const struct request *request,
+                        const struct verdict *verdicts, int64_t now)
+{
+    size_t count, first = 0;
+    histogram_add(&stats->request_time, now - request->sent_at, MILLISECOND);
+    if ((count = find_verdicts(request, verdicts, verdict_is_retry, &first)) > 0) {
+        stats->retries += count;
+        error_set(&stats->engine_fault, "%.*s", TEXT_ARGS(verdicts[first].error));
+        LOG_LIMITED(stats, now, LOG_WARN, "write failed; retrying",
+                    FIELD_NUMBER("operations", count),
+                    FIELD_TEXT("index", request->operations[first]->index),
+                    FIELD_TEXT("error", verdicts[first].error));
+    }
+    if (verdicts[0].kind == VERDICT_UNSENT)
+        LOG_LIMITED(stats, now, LOG_INFO, "write withheld; the lease ran out",
+                    FIELD_NUMBER("operations", request->count));
+    if ((count = find_verdicts(request, verdicts, verdict_is_unclear, &first)) > 0)
+        LOG_LIMITED(stats, now, request->isolated ? LOG_DEBUG : LOG_WARN, "write failed; splitting",
+                    FIELD_NUMBER("operations", count),
+                    FIELD_TEXT("index", request->operations[first]->index),
+                    FIELD_TEXT("error", verdicts[first].error));
+}
+
+void stats_reply(struct stats *stats, const struct request *request, const struct verdict *verdicts,
+                 int64_t now)
+{
+    if (request->kind == REQUEST_WRITE) {
+        stats_write(stats, request, verdicts, now);
+    } else if (!verdict_passes_probe(verdicts[0].kind)) {
+        error_set(&stats->engine_fault, "%.*s", TEXT_ARGS(verdicts[0].error));
+        LOG_LIMITED(stats, now, LOG_WARN, "waiting for the engine",
+                    FIELD_TEXT("error", verdicts[0].error));
+    }
+}
+
+void stats_parking(struct stats *stats, const struct parking *parking, const char *failure,
+                   int64_t now)
+{
+    const struct log_field reason = FIELD_STRING("reason", reason_name(parking->reason));
+    error_set(&stats->parking_fault, "%s", failure != NULL ? failure : "");
+    stats->parked[parking->reason] += failure == NULL;
+    if (failure == NULL)
+        LOG_LIMITED(stats, now, LOG_WARN, "message parked", reason,
+                    FIELD_TEXT("error", parking->error));
+    else
+        LOG_LIMITED(stats, now, LOG_ERROR, "cannot park; the message stays unacked", reason,
+                    FIELD_STRING("error", failure));
+}
+
+void stats_left(struct stats *stats, const struct parking *parking, int64_t now)
+{
+    const struct attribute offset =
+        message_attribute(parking->message, ATTRIBUTE_HEADER, TEXT(STREAM_OFFSET_HEADER));
+    stats->parked[parking->reason]++;
+    LOG_LIMITED(stats, now, LOG_WARN, "message parked",
+                offset.type != JSON_ABSENT ? FIELD_TEXT("offset", offset.value)
+                                           : FIELD_NUMBER("line", parking->message->tag),
+                FIELD_STRING("reason", reason_name(parking->reason)),
+                FIELD_TEXT("error", parking->error));
+}
+
+uint64_t stats_count_parked(const struct stats *stats)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < REASON_COUNT; i++)
+        count += stats->parked[i];
+    return count;
+}
+
+uint64_t stats_count_settled(const struct stats *stats)
+{
+    return stats->stored + stats->skipped + stats_count_parked(stats);
+}

@@ -1,0 +1,90 @@
+#include "reindex/passive_consumer.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/os/clock.h"
+#include "common/os/loop.h"
+
+static void on_subscribed(void *consumer, uint32_t delivery_limit, const char *url)
+{
+    (void)delivery_limit, (void)url;
+    ((struct passive_consumer *)consumer)->subscribed = true;
+}
+
+static void on_messages(void *context, struct list *messages)
+{
+    struct passive_consumer *consumer = context;
+    const struct message *first = CONTAINER_OF(messages->next, struct message, link);
+    if (!consumer->delivered) {
+        consumer->tag = first->tag;
+        consumer->delivered_at = clock_now();
+        consumer->first_offset = message_stream_offset(first);
+    }
+    consumer->delivered = true;
+    message_free_all(messages);
+}
+
+static void on_answer(void *context, const struct leader_answer *answer)
+{
+    struct passive_consumer *consumer = context;
+    consumer->asking = false;
+    consumer->heard = answer->heard;
+}
+
+static void on_lost(void *context, enum consumer_fault fault, const char *error)
+{
+    struct passive_consumer *consumer = context;
+    (void)fault;
+    consumer->subscribed = false;
+    consumer->lost = true;
+    error_set(&consumer->fault, "%s", error);
+}
+
+bool passive_consumer_open(struct passive_consumer *consumer, struct event_base *loop,
+                           const struct settings *settings, const struct queue_settings *queue,
+                           struct error *error)
+{
+    const struct subscription_listener listener = {on_subscribed, on_messages, on_answer,
+                                                   NULL,          on_lost,     consumer};
+    *consumer = (struct passive_consumer){*queue, .first_offset = -1};
+    consumer->subscription =
+        subscription_create(loop, &settings->broker, &consumer->queue, &settings->log, &listener);
+    subscription_open(consumer->subscription);
+    while (!consumer->subscribed && !consumer->lost)
+        loop_turn(loop, SECOND);
+    return consumer->subscribed || FAIL(error, "%s", consumer->fault.text);
+}
+
+bool passive_consumer_confirm(struct passive_consumer *consumer, struct event_base *loop)
+{
+    for (consumer->heard = false; !consumer->heard && !consumer->lost; loop_turn(loop, SECOND)) {
+        if (!consumer->asking)
+            subscription_call_leader(consumer->subscription, clock_now());
+        consumer->asking = true;
+    }
+    return !consumer->lost;
+}
+
+void passive_consumer_return(struct passive_consumer *consumer)
+{
+    subscription_requeue(consumer->subscription, consumer->tag, 1);
+    consumer->delivered = false;
+}
+
+void passive_consumer_close(struct passive_consumer *consumer)
+{
+    if (consumer->subscription == NULL)
+        return;
+    subscription_quit(consumer->subscription);
+    if (!subscription_destroy(consumer->subscription, clock_now() + CLOSING_TIME))
+        passive_consumer_exit_stuck();
+    consumer->subscription = NULL;
+    consumer->subscribed = false;
+}
+
+void passive_consumer_exit_stuck(void)
+{
+    fputs("bulkhop: the broker does not answer; run this again once it does\n", stderr);
+    _Exit(EXIT_FAILURE);
+}

@@ -1,0 +1,31 @@
+/* The lists that settings hold. */
+#ifndef SETTINGS_LISTS_H
+#define SETTINGS_LISTS_H
+
+#include "common/json/value.h"
+
+struct strings {
+    const char **items;
+    size_t count;
+};
+
+struct pair {
+    const char *name;
+    const char *value;
+    enum json_type type; /* String, number or boolean. */
+};
+
+struct pairs {
+    struct pair *items;
+    size_t count;
+};
+
+/* Whether `text` fits any of the patterns, in which only `*` is special. */
+bool strings_match(const struct strings *patterns, struct text text);
+/* As an array in a JSON object. */
+void strings_write_member(struct buffer *out, const char *name, const struct strings *strings);
+
+/* "Name: value", a line each. */
+void pairs_append_headers(const struct pairs *pairs, struct buffer *out);
+
+#endif

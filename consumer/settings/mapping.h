@@ -1,0 +1,64 @@
+/* The section `mapping`. */
+#ifndef SETTINGS_MAPPING_H
+#define SETTINGS_MAPPING_H
+
+#include "common/net/tls.h"
+#include "settings/lists.h"
+
+enum format {
+    FORMAT_JSON,
+    FORMAT_ARRAY,
+    FORMAT_BULK,
+};
+
+/* A template's source, and where it was written, for the errors of whoever compiles it. */
+struct template_source {
+    const char *text;
+    const char *origin;
+};
+
+struct field_setting {
+    const char *name;
+    struct template_source value;
+    bool is_json; /* A number or boolean, not a template. */
+};
+
+struct field_settings {
+    struct field_setting *items;
+    size_t count;
+};
+
+/* What a rule can override. A phrase or list that is not set has a NULL text or items. */
+struct shape_settings {
+    struct template_source index, id, previous_id, op, version, routing, pipeline, document, fetch;
+    struct strings keep, drop, drop_values;
+    struct field_settings set;
+};
+
+struct rule_settings {
+    struct template_source when;
+    struct strings is, is_not;
+    struct shape_settings shape;
+};
+
+struct rules {
+    struct rule_settings *items;
+    size_t count;
+};
+
+struct fetch_settings {
+    struct pairs headers;
+    struct strings delete_on;
+    int64_t concurrency, timeout, max_bytes;
+    struct tls_files tls;
+};
+
+struct mapping_settings {
+    const char *preset;
+    enum format format;
+    struct shape_settings shape;
+    struct rules rules;
+    struct fetch_settings fetch;
+};
+
+#endif

@@ -1,0 +1,44 @@
+/* The section `sink`. */
+#ifndef SETTINGS_SINK_H
+#define SETTINGS_SINK_H
+
+#include "common/net/tls.h"
+#include "settings/lists.h"
+
+/* What the settings know of an engine. It is a part of the engine's descriptor. */
+struct engine_choice {
+    const char *name;  /* The value of sink.engine. */
+    const char *title; /* As its makers write it. */
+    const struct pair
+        *defaults; /* Optional: those that differ from the table's, up to a NULL name. */
+};
+
+enum compression {
+    COMPRESSION_NONE,
+    COMPRESSION_GZIP,
+};
+
+/* The engine's own default for a setting; or NULL. */
+static inline const char *engine_choice_default(const struct engine_choice *engine,
+                                                const char *name)
+{
+    for (const struct pair *at = engine->defaults; at != NULL && at->name != NULL; at++)
+        if (strcmp(at->name, name) == 0)
+            return at->value;
+    return NULL;
+}
+
+struct sink_settings {
+    const struct engine_choice *engine;
+    struct strings urls;
+    struct strings indexes;
+    const char *primary_key;
+    const char *username, *password, *password_file;
+    const char *api_key, *api_key_file;
+    struct pairs headers;
+    enum compression compression;
+    int64_t timeout;
+    struct tls_files tls;
+};
+
+#endif
