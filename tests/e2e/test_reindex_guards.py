@@ -213,7 +213,7 @@ def test_the_index_keeps_its_own_settings(open_shop, opensearch, own):
         {
             "settings": {
                 "number_of_shards": 2,
-                "analysis.analyzer.plain": {"tokenizer": "keyword", "filter": ["lowercase"]},
+                "analysis.analyzer.plain": {"tokenizer": "standard", "filter": ["lowercase"]},
                 **own,
             },
             "mappings": {
