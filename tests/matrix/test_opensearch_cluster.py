@@ -1,8 +1,65 @@
 """Three OpenSearch nodes."""
 
+import pytest
+
+from pacing import Pace
+from stage import BATCH, PATIENCE, history
+from support.engines import OpenSearch
+from support.rebuilding import repeating
 from support.route import Route, numbered
 from support.servers import node_urls
 from support.trial import by_id
+from support.waiting import wait_until
+
+SIZE = 20_000
+
+
+@pytest.fixture
+def pace(cleanup):
+    pace = Pace(SIZE // 4)
+    cleanup.processes.callback(pace.release)
+    return pace
+
+
+@pytest.fixture
+def nodes(opensearch, http_proxy, unique_name, pace):
+    """A proxy for each node, by its name. Together they keep the pace."""
+    opensearch.call("GET", "/_cluster/health?wait_for_nodes=3&timeout=50s")
+    return {
+        f"opensearch.{number}": http_proxy(
+            OpenSearch(url, unique_name), lambda request: pace.carry_documents(request.body)
+        )
+        for number, url in enumerate(node_urls("opensearch"), 1)
+    }
+
+
+def add_replica(engine, index):
+    engine.call("PUT", f"/{index}/_settings", {"number_of_replicas": 1})
+    await_green(engine, index)
+
+
+def await_green(engine, index):
+    engine.call("GET", f"/_cluster/health/{index}?wait_for_status=green&timeout=55s")
+
+
+def primary_of(engine, index):
+    shards = engine.call("GET", f"/_cat/shards/{index}?format=json")
+    (node,) = [shard["node"] for shard in shards if shard["prirep"] == "p"]
+    return node
+
+
+def urls_from(first, nodes):
+    return [nodes[name].url for name in sorted(nodes, key=lambda name: name != first)]
+
+
+def kill_in_mid_load(victim, servers, engine, pace):
+    """Writes are under way at that moment. The test itself turns to another node."""
+    engine.url = node_urls("opensearch")[1 if victim == "opensearch.1" else 0]
+    wait_until(lambda: pace.is_holding, PATIENCE, "the middle")
+    pace.creep_to(SIZE * 3 // 4)
+    servers.kill(victim)
+    assert pace.reached < SIZE - BATCH, "the fault missed the work"
+    pace.release()
 
 
 def test_three_nodes_form_a_cluster_and_take_a_run(bulkhop, broker, opensearch):
@@ -19,3 +76,51 @@ def test_three_nodes_form_a_cluster_and_take_a_run(bulkhop, broker, opensearch):
     shards = opensearch.call("GET", f"/_cat/shards/{route.index}?format=json")
     assert len({shard["node"] for shard in shards}) == 3
     assert sum(int(shard["docs"]) for shard in shards) == 2 * 3000
+
+
+@pytest.mark.exclusive
+@pytest.mark.parametrize("is_connected", [True, pytest.param(False, marks=pytest.mark.soak)])
+def test_a_run_outlives_the_primary(route_to, opensearch, servers, nodes, pace, is_connected):
+    """Either bulkhop loses its connection, or the node that it talks to loses the primary."""
+    route, changes = route_to(opensearch), list(history(SIZE))
+    add_replica(opensearch, route.index)
+    victim = primary_of(opensearch, route.index)
+    urls = urls_from(victim, nodes)[:: 1 if is_connected else -1]
+    route.publish(changes)
+
+    process = route.start_draining(
+        sink__url=urls, mapping__op="{/op|'index'}", batch__max_messages=BATCH
+    )
+    kill_in_mid_load(victim, servers, opensearch, pace)
+
+    assert route.finish(process, PATIENCE) == []
+    assert primary_of(opensearch, route.index) != victim
+    latest = by_id(changes).values()
+    assert route.documents() == by_id(change for change in latest if "op" not in change)
+
+
+@pytest.mark.exclusive
+def test_a_rebuild_outlives_the_primary(open_shop, opensearch, broker, servers, nodes, pace):
+    """The new index has no replica yet, so the load waits for the node to come back."""
+    shop = open_shop(opensearch, 1)
+    shop.store([{"id": "drifted"}])
+    add_replica(opensearch, shop.index)
+    shop.size, shop.rows = SIZE, by_id({"id": number, "n": number} for number in range(SIZE))
+    shop.settings |= {"sink.url": node_urls("opensearch"), "batch.max_messages": BATCH}
+    shop.go_live()
+    shop.reindex("begin")
+    victim = primary_of(opensearch, shop.status()["new_index"])
+    export = shop.export()
+
+    with repeating(lambda: shop.change(2)):
+        load = shop.start("load", "--from", export, sink__url=urls_from(victim, nodes))
+        kill_in_mid_load(victim, servers, opensearch, pace)
+        load.wait_for_log("write failed; retrying")
+        servers.start(victim)
+        assert load.wait(PATIENCE) == 0
+        shop.reindex("finish")
+
+    shop.await_rows()
+    shop.assert_tidy()
+    assert broker.drain(f"{shop.queue}.dead") == []
+    await_green(opensearch, shop.index)
