@@ -165,6 +165,12 @@ def servers(request: pytest.FixtureRequest, cleanup: Cleanup) -> Servers:
     return servers
 
 
+def pytest_itemcollected(item: pytest.Function) -> None:
+    """Lets -k "not meilisearch" leave out also the tests whose names do not say so."""
+    if "meilisearch" in item.fixturenames:
+        item.extra_keyword_matches.add("meilisearch")
+
+
 def pytest_runtest_setup(item: pytest.Item) -> None:
     if item.get_closest_marker("exclusive") and "PYTEST_XDIST_WORKER" in os.environ:
         pytest.fail('an exclusive test cannot run under -n: add -m "not exclusive"', pytrace=False)
