@@ -2,13 +2,19 @@
 # test-matrix.sh BUILD PART...: tests the program in BUILD where `make test` does not.
 # Run it with `make test-matrix` or `make soak`, which build it and provide the usual servers.
 #
-#   marked      the end-to-end tests marked `matrix`, with BUILD/sanitized
-#   threads     BUILD/threads, which has ThreadSanitizer
-#   rabbitmq3   RabbitMQ 3.13
-#   opensearch  three OpenSearch nodes
-#   cluster     three RabbitMQ nodes, and the most telling faults
-#   soak        the same, with every fault in every command
+#   marked          the end-to-end tests marked `matrix`, with BUILD/sanitized
+#   threads         BUILD/threads, which has ThreadSanitizer
+#   rabbitmq3       RabbitMQ 3.13
+#   elasticsearch7  Elasticsearch 7.17, with the tests that rest most on the engine's replies
+#   elasticsearch8  likewise 8.19
+#   elasticsearch9  likewise 9.2
+#   opensearch2     likewise OpenSearch 2.19
+#   security        Elasticsearch 8.19 with TLS, API keys and the documented rights
+#   opensearch      three OpenSearch nodes, of which one is killed
+#   cluster         three RabbitMQ nodes, and the most telling faults
+#   soak            every fault in every command, and every test that the other engines allow
 set -euo pipefail
+shopt -s extglob
 cd "$(dirname "$0")/.."
 
 build=$1
@@ -22,6 +28,19 @@ ON_RABBITMQ3=(
     broker_faults dead reindex reindex_guards reindex_sources requeue run shards shutdown status
     topology
 )
+declare -A ENGINES=(
+    [elasticsearch7]=elasticsearch=7.17.29
+    [elasticsearch8]=elasticsearch=8.19.4
+    [elasticsearch9]=elasticsearch=9.2.0
+    [opensearch2]=opensearch=2.19.1
+)
+ON_OTHER_ENGINES=(
+    tests/e2e/test_@(blame|check*|diff|dropped|mapping|outages|reindex*|run|sick_index|verdicts).py
+)
+# Most tests of rebuilds are about the broker. These make every kind of request to the engine.
+TELLING="not (test_reindex or on_the_broker) or test_reindex_engines or (stale_export and versions)"
+TELLING+=" or concrete or own_settings or a_definition or bad_definition or shard_restart"
+TELLING+=" or further_rebuilds or begin_together or does_not_exist_yet or parked_document"
 
 # e2e_files NAME...
 e2e_files() { printf 'tests/e2e/test_%s.py\n' "$@"; }
@@ -34,8 +53,8 @@ with_other() {
         shift
     done
     # These follow from the other ports.
-    env -u RABBITMQ_DIST_PORT -u RABBITMQ_EPMD_PORT -u OPENSEARCH_TRANSPORT_PORT "${variables[@]}" \
-        scripts/servers.sh with "${@:2}"
+    env -u RABBITMQ_DIST_PORT -u RABBITMQ_EPMD_PORT -u OPENSEARCH_TRANSPORT_PORT \
+        -u ELASTICSEARCH_TRANSPORT_PORT "${variables[@]}" scripts/servers.sh with "${@:2}"
 }
 
 marked() {
@@ -64,14 +83,50 @@ rabbitmq3() {
         -k "not (test_reindex and meilisearch)"
 }
 
+# with_engine KEY_OF_ENGINES COMMAND...
+with_engine() {
+    local server=${ENGINES[$1]%=*} version=${ENGINES[$1]#*=}
+    [[ $server == opensearch ]] || scripts/setup.sh elasticsearch
+    with_other "SEARCH_SERVER=$server" "${server^^}_VERSION=$version" \
+        "${server^^}_PORT=$((OPENSEARCH_PORT + 40))" -- "${@:2}"
+}
+
+# on_engine KEY_OF_ENGINES KEYWORDS
+on_engine() {
+    local left_out="exclusive or soak or plain"
+    [[ $1 == opensearch* ]] || left_out+=" or ingest or data_streams"
+    with_engine "$1" "${pytest[@]}" "${ON_OTHER_ENGINES[@]}" -n 3 -m "not ($left_out)" \
+        -k "not meilisearch and ($2)"
+}
+
+elasticsearch9() {
+    on_engine elasticsearch9 "$TELLING"
+    with_engine elasticsearch9 "${pytest[@]}" tests/matrix/test_elasticsearch9.py
+}
+
+security() {
+    ELASTICSEARCH_SECURE=true with_engine elasticsearch8 \
+        "${pytest[@]}" tests/matrix/test_elasticsearch_security.py -n 3
+}
+
 opensearch() {
     with_other OPENSEARCH_NODES=3 OPENSEARCH_PORT=$((OPENSEARCH_PORT + 30)) -- \
-        "${pytest[@]}" tests/matrix/test_opensearch_cluster.py
+        "${pytest[@]}" tests/matrix/test_opensearch_cluster.py "$@"
 }
 
 on_cluster() {
     with_other RABBITMQ_NODES=3 RABBITMQ_PORT=$((RABBITMQ_PORT + 30)) -- \
         "${pytest[@]}" tests/matrix/test_cluster_*.py "$@"
+}
+
+soak() {
+    local engine
+    on_cluster
+    opensearch
+    for engine in "${!ENGINES[@]}"; do
+        echo "== every test on $engine"
+        on_engine "$engine" test_
+    done
 }
 
 for part in "${@:2}"; do
@@ -80,9 +135,12 @@ for part in "${@:2}"; do
     marked) marked ;;
     threads) threads ;;
     rabbitmq3) rabbitmq3 ;;
-    opensearch) opensearch ;;
+    elasticsearch[78] | opensearch2) on_engine "$part" "$TELLING" ;;
+    elasticsearch9) elasticsearch9 ;;
+    security) security ;;
+    opensearch) opensearch -m "not soak" ;;
     cluster) on_cluster -m "not soak" ;;
-    soak) on_cluster ;;
+    soak) soak ;;
     *) echo "$0: unknown part '$part'" >&2 && exit 2 ;;
     esac
 done
