@@ -2,7 +2,7 @@
 # make install  install it under PREFIX, staged in DESTDIR; `make deb` packs it instead
 # make demo     index sample documents on local servers
 # make test     run the tests on single servers, also under ASan and UBSan
-# make test-matrix  test on clusters, on RabbitMQ 3.13 and under TSan; MATRIX=cluster picks a part
+# make test-matrix  test on Elasticsearch, clusters, older servers and TSan; MATRIX=cluster picks one
 # make test-deploy  check the image, the packages, the manifests and the monitoring
 # make lint     check formatting and run the analysers
 # make bench    compare with other consumers; BENCH='null distant' picks some
@@ -14,7 +14,8 @@ PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 FUZZ_SECONDS ?= 300
 FUZZ_LIMIT = -max_total_time=$(FUZZ_SECONDS)
-MATRIX ?= seeds marked threads rabbitmq3 opensearch cluster
+MATRIX ?= seeds marked threads rabbitmq3 elasticsearch7 elasticsearch8 elasticsearch9 opensearch2 \
+	security opensearch cluster
 # Other major versions format and warn differently.
 CLANG_FORMAT ?= clang-format-19
 CLANG_TIDY ?= clang-tidy-19
