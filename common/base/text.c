@@ -3,7 +3,10 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include <stdio.h>
+
 #include "common/base/memory.h"
+#include "common/base/random.h"
 
 #define ASCII_BLOCK 64
 
@@ -158,6 +161,19 @@ uint64_t text_hash(struct text text, uint64_t seed)
     for (size_t at = 0; at < text.size; at++)
         hash = (hash ^ (uint8_t)text.data[at]) * UINT64_C(0x100000001B3);
     return hash ^ (hash >> 32);
+}
+
+/* The secret is where the system has loaded the C library. */
+uint64_t text_hash_for_table(struct text text, uint64_t seed)
+{
+    uint64_t hash = random_mix(seed ^ (uintptr_t)stderr) + text.size, word;
+    for (; text.size >= sizeof(word); text = text_after(text, sizeof(word))) {
+        memcpy(&word, text.data, sizeof(word));
+        hash = random_mix(hash ^ word);
+    }
+    for (word = 0; text.size > 0; text.size--)
+        word = word << 8 | (uint8_t)text.data[text.size - 1];
+    return random_mix(hash ^ word);
 }
 
 size_t text_distance(struct text a, struct text b)

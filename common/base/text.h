@@ -80,7 +80,10 @@ struct text text_cut(struct text *rest, char separator);
 bool text_to_integer(struct text text, int64_t *value);
 /* The length of the longest prefix that is well-formed UTF-8. */
 size_t text_utf8_prefix(struct text text);
+/* The same in every process and release, so anyone can make texts that collide. */
 uint64_t text_hash(struct text text, uint64_t seed);
+/* For a table of other people's texts. It differs from one process to the next. */
+uint64_t text_hash_for_table(struct text text, uint64_t seed);
 /* How many single-byte edits turn one into the other. */
 size_t text_distance(struct text a, struct text b);
 

@@ -20,8 +20,8 @@ void json_keys_push(struct json_keys *keys, struct text quoted, struct text deco
         keys->keys = more;
         keys->capacity *= 2;
     }
-    keys->keys[keys->count++] =
-        (struct json_key){quoted.data, (uint32_t)quoted.size, (uint32_t)text_hash(decoded, 0)};
+    keys->keys[keys->count++] = (struct json_key){quoted.data, (uint32_t)quoted.size,
+                                                  (uint32_t)text_hash_for_table(decoded, 0)};
 }
 
 static struct text key_text(const struct json_key *key)

@@ -7,6 +7,7 @@
 #include "common/os/clock.h"
 
 #define CONNECT_TIMEOUT_MS 10000L
+#define LONGEST_RETRY_AFTER 60
 /* Each send costs a turn of the loop. */
 #define UPLOAD_BYTES (256L << 10)
 
@@ -51,9 +52,11 @@ static void finish(struct http *http, CURL *easy, CURLcode result)
     void *private_data = NULL;
     char *target = NULL;
     long status = 0;
+    curl_off_t seconds = 0;
     curl_easy_getinfo(easy, CURLINFO_PRIVATE, &private_data);
     curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &status);
     curl_easy_getinfo(easy, CURLINFO_REDIRECT_URL, &target);
+    curl_easy_getinfo(easy, CURLINFO_RETRY_AFTER, &seconds);
     char *location = target != NULL ? memory_string(target) : NULL;
     struct transfer *transfer = private_data;
     detach(http, transfer);
@@ -64,6 +67,8 @@ static void finish(struct http *http, CURL *easy, CURLcode result)
                                .withheld = result == CURLE_ABORTED_BY_CALLBACK};
     if (result == CURLE_OK) {
         reply.status = (int)status;
+        if (status >= 400 && seconds > 0)
+            reply.retry_after = SMALLER(seconds, LONGEST_RETRY_AFTER) * SECOND;
         reply.body = buffer_text(&transfer->reply);
     }
     reply.error = transfer->too_large  ? "the reply is too large"

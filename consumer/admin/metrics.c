@@ -59,6 +59,7 @@ static void spread(const struct writer *writer, const struct histogram *histogra
 enum family {
     MESSAGES,
     PARKED,
+    DROPPED,
     RETRIES,
     REQUEUES,
     RECONNECTS,
@@ -78,6 +79,7 @@ static const struct {
 } families[] = {
     [MESSAGES] = {"messages_total", "counter", "Messages, by outcome."},
     [PARKED] = {"parked_total", "counter", "Parked messages, by reason."},
+    [DROPPED] = {"dropped_total", "counter", "Writes that changed nothing, by cause."},
     [RETRIES] = {"retries_total", "counter", "Operations that failed, to be sent again."},
     [REQUEUES] = {"requeues_total", "counter", "Times that messages were given back, by cause."},
     [RECONNECTS] = {"reconnects_total", "counter", "Subscriptions that were lost, or failed."},
@@ -104,6 +106,9 @@ static void write_counts(const struct writer *writer, enum family family)
     } else if (family == PARKED) {
         for (enum reason reason = REASON_NONE + 1; reason < REASON_COUNT; reason++)
             sample(writer, "", "reason", reason_name(reason), (double)stats->parked[reason]);
+    } else if (family == DROPPED) {
+        for (enum drop_cause cause = DROP_NONE + 1; cause < DROP_COUNT; cause++)
+            sample(writer, "", "cause", drop_cause_name(cause), (double)stats->dropped[cause]);
     } else if (family == REQUEUES) {
         for (enum requeue_cause cause = 0; cause < CAUSE_COUNT; cause++)
             sample(writer, "", "cause", requeue_cause_name(cause), (double)stats->requeues[cause]);

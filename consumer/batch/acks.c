@@ -37,6 +37,7 @@ static bool next_single(struct window *window, int64_t now, struct action *actio
     if (link != NULL) {
         struct entry *entry = CONTAINER_OF(link, struct entry, in_pending);
         list_remove(&entry->in_batch);
+        entry->batch->passed |= entry->done;
         *action =
             (struct action){ACTION_ACK_ONE, .tag = batches_free_entry(window, entry), .count = 1};
         return true;
@@ -55,7 +56,7 @@ static bool next_single(struct window *window, int64_t now, struct action *actio
 static bool next_ack(struct window *window, int64_t now, struct action *action)
 {
     struct batch *batch = batches_oldest(window);
-    if (batch == NULL || batch->unsettled > 0 || (!batch->closed && batch->report.messages == 0))
+    if (batch == NULL || batch->unsettled > 0 || (!batch->closed && batch->messages == 0))
         return false;
     batch->closed = true;
     if (list_is_empty(&batch->entries))
@@ -75,9 +76,13 @@ static bool next_report(struct window *window, int64_t now, struct action *actio
 {
     LIST_EACH (link, &window->batches) {
         struct batch *batch = CONTAINER_OF(link, struct batch, link);
-        if (!batch->closed || !list_is_empty(&batch->entries))
+        if (!batch->passed && !(batch->closed && list_is_empty(&batch->entries)))
             continue;
         *action = (struct action){ACTION_REPORT, .batch = batch->report};
+        batch->report = (struct batch_report){.opened_at = batch->report.opened_at};
+        batch->passed = false;
+        if (!batch->closed || !list_is_empty(&batch->entries))
+            return true;
         if (window->requeue_from == batch)
             batches_cancel_requeue(window);
         if (batch == batches_oldest(window))

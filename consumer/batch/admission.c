@@ -126,7 +126,7 @@ void window_admit(struct window *window, struct message *message, struct plan *p
     list_append(&window->redeliveries.entries, &entry->in_batch);
     window->redeliveries.sort_at =
         now + SMALLER(GATHERING_TIME, timeout_allowance(&window->options) / 8);
-    if (window->size >= window->options.prefetch || !window_has_room(window))
+    if (batches_are_full(window))
         admission_sort(window);
 }
 

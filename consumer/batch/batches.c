@@ -55,8 +55,8 @@ static void close_batch(struct window *window, struct batch *batch)
 static struct batch *batch_with_room(struct window *window, size_t bytes)
 {
     struct batch *batch = batches_open_batch(window);
-    if (batch != NULL && (batch->report.messages == 0 ||
-                          batch->report.bytes + bytes <= (size_t)window->options.batch.max_bytes))
+    if (batch != NULL &&
+        (batch->messages == 0 || batch->bytes + bytes <= (size_t)window->options.batch.max_bytes))
         return batch;
     if (batch != NULL)
         close_batch(window, batch);
@@ -68,7 +68,7 @@ static struct batch *batch_with_room(struct window *window, size_t bytes)
     return batch;
 }
 
-static size_t entry_bytes(const struct entry *entry)
+size_t batches_entry_bytes(const struct entry *entry)
 {
     return sizeof(*entry) + message_size(entry->message) + entry->plan->size +
            entry->plan->count * (sizeof(struct write) + sizeof(struct write_queue));
@@ -95,25 +95,25 @@ static void conclude(struct window *window, struct entry *entry)
     }
 }
 
-static void join_batch(struct window *window, struct entry *entry, size_t bytes)
+static void join_batch(struct window *window, struct entry *entry)
 {
     const struct batch_settings *limits = &window->options.batch;
     struct batch *batch = entry->batch;
     for (size_t i = 0; i < entry->plan->count; i++) {
         struct write *write = &entry->writes[i];
-        *write = (struct write){.operation = &entry->plan->operations[i], .entry = entry};
+        *write = (struct write){
+            .operation = &entry->plan->operations[i], .entry = entry, .suspected_at = NEVER};
         list_append(&window->unresolved, &write->in_window);
         write_queues_add(&window->queues, write);
     }
-    if (batch->report.messages++ == 0) {
+    if (batch->messages++ == 0) {
         batch->report.opened_at = entry->admitted_at;
         batch->due_at = entry->admitted_at + limits->max_wait;
     }
-    batch->report.bytes += bytes;
+    batch->bytes += entry->bytes;
     batch->operations += entry->plan->count;
     batch->redelivered |= entry->message->redelivered;
-    if (batch->report.messages >= window->batch_limit ||
-        batch->report.bytes >= (size_t)limits->max_bytes)
+    if (batch->messages >= window->batch_limit || batch->bytes >= (size_t)limits->max_bytes)
         close_batch(window, batch);
 }
 
@@ -129,17 +129,17 @@ struct entry *batches_create_entry(struct window *window, struct message *messag
     };
     list_init(&entry->in_pending);
     window->size++;
-    window->bytes += entry_bytes(entry);
+    window->bytes += batches_entry_bytes(entry);
     return entry;
 }
 
 void batches_enter(struct window *window, struct entry *entry)
 {
-    size_t bytes = 0;
     for (size_t i = 0; i < entry->unresolved; i++)
-        bytes += operation_bytes(&entry->plan->operations[i]);
+        entry->bytes += operation_bytes(&entry->plan->operations[i]);
     entry->number = ++window->entry_count;
-    entry->batch = batch_with_room(window, bytes);
+    entry->batch = batch_with_room(window, entry->bytes);
+    window->may_review = true;
     list_append(&entry->batch->entries, &entry->in_batch);
     entry->batch->unsettled++;
     entry->batch->has_refusals |= entry->untried;
@@ -148,7 +148,7 @@ void batches_enter(struct window *window, struct entry *entry)
         batches_cancel_requeue(window);
 
     if (entry->unresolved > 0)
-        join_batch(window, entry, bytes);
+        join_batch(window, entry);
     else
         conclude(window, entry);
 }
@@ -165,15 +165,15 @@ void batches_resolve(struct window *window, struct write *write)
 {
     withdraw(window, write);
     window->blocked = false;
+    window->may_review = true;
     if (--write->entry->unresolved == 0)
         conclude(window, write->entry);
 }
 
 void batches_refuse(struct entry *entry, enum reason reason, struct text error)
 {
-    if (entry->refusal != NULL && reason != REASON_DELIVERY_LIMIT)
+    if (entry->refusal != NULL && reason != REASON_DELIVERY_LIMIT && reason != REASON_INDEX_DOWN)
         return;
-    entry->batch->report.parked += entry->refusal == NULL;
     entry->batch->has_refusals = true;
     free(entry->refusal);
     entry->refusal = plan_park(reason, error);
@@ -187,9 +187,14 @@ uint64_t batches_free_entry(struct window *window, struct entry *entry)
             withdraw(window, &entry->writes[i]);
     list_remove(&entry->in_pending);
     entry->batch->unsettled -= !entry->done;
-    window->may_pass = true;
+    if (entry->plan->count > 0 && !entry->untried) {
+        entry->batch->report.messages++;
+        entry->batch->report.parked += entry->refusal != NULL;
+        entry->batch->report.bytes += entry->bytes;
+    }
+    window->may_pass = window->may_review = true;
     window->size--;
-    window->bytes -= entry_bytes(entry);
+    window->bytes -= batches_entry_bytes(entry);
     window->guarded -= entry->guarded;
     free(entry->refusal);
     free(entry->plan);
@@ -213,6 +218,7 @@ void batches_clear(struct window *window)
         batches_free_entries(window, batch);
         free(batch);
     }
+    paths_clear(window);
     window->stuck_at = NEVER;
     window->stuck = false;
     batches_cancel_requeue(window);
@@ -221,6 +227,11 @@ void batches_clear(struct window *window)
 bool window_has_room(const struct window *window)
 {
     return window->bytes < (size_t)window->options.batch.max_memory;
+}
+
+bool batches_are_full(const struct window *window)
+{
+    return window->size >= window->options.prefetch || !window_has_room(window);
 }
 
 /* The refused write is still unresolved, so it will be sent again. */

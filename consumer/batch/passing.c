@@ -1,5 +1,5 @@
-/* Acking past a message that cannot be parked. Otherwise a backlog that has raised the broker's
- * alarm, which blocks parking, would never drain. */
+/* Acking past messages that are held. Otherwise one failing index would stop all the others, and a
+ * backlog that has raised the broker's alarm, which blocks parking, would never drain. */
 #include "batch/state.h"
 
 #define PATIENCE SECOND
@@ -44,15 +44,21 @@ static void find_acks(struct window *window)
     document_set_free(&unacked);
 }
 
+bool passing_is_allowed(const struct window *window)
+{
+    return window->stuck || window->holding;
+}
+
 void passing_find_acks(struct window *window, int64_t now)
 {
-    if (!window->stuck && now >= window->stuck_at) {
+    if (!window->stuck && now >= window->stuck_at)
         window->stuck = window->may_pass = true;
-        /* A requeue waits for the batches before it, and so would stop the queue. */
-        if (window->options.failure.requeue == REQUEUE_ONCE)
-            batches_cancel_requeue(window);
-    }
-    if (!window->stuck || !window->may_pass || !list_is_empty(&window->to_ack))
+    if (!passing_is_allowed(window))
+        return;
+    /* A requeue waits for the batches before it, and so would stop the queue. */
+    if (window->requeue_from != NULL && window->options.failure.requeue == REQUEUE_ONCE)
+        batches_cancel_requeue(window);
+    if (!window->may_pass || !list_is_empty(&window->to_ack))
         return;
     window->may_pass = false;
     find_acks(window);

@@ -13,7 +13,7 @@ bool requeue_for_refusal(struct window *window, const struct write *write, struc
     const enum requeue policy = window->options.failure.requeue;
     struct batch *batch = write->entry->batch;
     if (policy == REQUEUE_NEVER || window->guarded > 0 ||
-        (policy == REQUEUE_ONCE && (batch->redelivered || window->stuck)))
+        (policy == REQUEUE_ONCE && (batch->redelivered || passing_is_allowed(window))))
         return false;
     if (window->requeue_from == NULL || batch->number < window->requeue_from->number) {
         window->requeue_from = batch;
@@ -29,8 +29,20 @@ bool window_awaits_parking(const struct window *window, int64_t now)
            (window->phase == PHASE_ORPHANED || timeout_gives_up(window, now));
 }
 
+static bool is_any_path_down(const struct window *window)
+{
+    LIST_EACH (link, &window->paths)
+        if (CONTAINER_OF(link, struct path, link)->state == PATH_DOWN)
+            return true;
+    return false;
+}
+
+/* While nothing can be written, a delivery only counts toward the queue's limit. */
 void requeue_forget_channel(struct window *window)
 {
+    if (!window->options.several_indexes && is_any_path_down(window))
+        window->pace.failing_since =
+            SMALLER(window->pace.failing_since, paths_failing_since(window));
     admission_sort(window);
     batches_clear(window);
     window->phase = window->stop_at != NEVER ? PHASE_STOPPED : PHASE_WAITING;
@@ -50,7 +62,8 @@ static void park_unwritten(struct window *window, struct entry *entry)
 }
 
 /* Settles guarded messages one by one. On an ordered queue, so as to leave no gap, that takes in
- * any that precede them, and a stored one waits for all before it. */
+ * any that precede them, and a stored one waits for all before it: with 1 unwritten, and 2 stored
+ * and guarded, 1 is parked, and only then is 2 acked. Else 1 would come again, and overwrite 2. */
 static void rescue_guarded(struct window *window)
 {
     const bool ordered = window->options.ordered;
@@ -83,7 +96,8 @@ static uint64_t newest_tag(const struct window *window)
     return tag;
 }
 
-/* A nack lets newer messages overtake the returned ones. Closing the channel does not. */
+/* A nack lets newer messages overtake the returned ones: with 1-3 nacked, 4 may be on its way, and
+ * the order becomes 4, 1-3. Closing the channel returns 4 too. */
 static void give_back(struct window *window, enum requeue_cause cause, struct action *action)
 {
     const bool nack = cause == CAUSE_REFUSAL && !window->options.ordered;
@@ -108,7 +122,8 @@ static bool pause_is_over(struct window *window, int64_t now)
     return now >= window->requeue_at;
 }
 
-/* The batches before `requeue_from` are finished and acked first. */
+/* The batches before `requeue_from` are finished and acked first: with [1 2] in flight and 3
+ * refused in [3 4], 1 and 2 are acked, and then 3, 4 and all behind them go back. */
 bool requeue_next(struct window *window, int64_t now, struct action *action)
 {
     const bool stopping = window->stop_at != NEVER;

@@ -2,9 +2,12 @@
 #include <stdlib.h>
 
 #include "batch/state.h"
+#include "common/base/random.h"
 
 /* Bounds on the request being filled. */
 struct selection {
+    const struct window *window;
+    int64_t now;
     struct flight *flight;
     uint64_t horizon; /* The newest batch that it may draw on. */
     struct document_set refusals;
@@ -38,7 +41,8 @@ static bool comparable(const struct operation *a, const struct operation *b)
 }
 
 /* A later write that got through while an earlier one failed is put right by sending both again.
- * That holds for neither a create nor a version, so nothing follows those in one request. */
+ * That holds for neither a create nor a version, so nothing follows those in one request.
+ * Of index 1, update 2, index 3, update 4: 3 stands in for 1 and 2, and 4 follows it. */
 static struct group coalesce(const struct selection *selection, struct write *front)
 {
     const struct operation *first = front->operation;
@@ -101,7 +105,8 @@ static bool may_follow(const struct operation *operation, const struct operation
 
 /* Until a refused message is parked it may come again, and then be stored. Other writes are put in
  * order by being sent again after it, but a create cannot be undone that way. Nor can an update
- * that makes the document: the create before it would then find one, and do nothing. */
+ * that makes the document: with create 1 refused and update 2 stored, a second try of 1 would find
+ * a document, and do nothing. */
 static bool must_wait(const struct selection *selection, const struct write *write)
 {
     const enum operation_kind kind = write->operation->kind;
@@ -109,10 +114,24 @@ static bool must_wait(const struct selection *selection, const struct write *wri
            (kind == OPERATION_UPDATE && document_set_creates_before(&selection->refusals, write));
 }
 
+/* Writes whose path is down go in requests of their own, since the engine may be slow to fail. A
+ * new write on a doubted path goes as usual: it is what the suspects there can be compared with. */
+static bool may_go(const struct selection *selection, const struct write *write)
+{
+    const struct path *path = paths_find(selection->window, write->operation);
+    const bool is_down = path != NULL && path->state == PATH_DOWN;
+    const bool is_paused = path != NULL && selection->now < path->resume_at;
+    if (must_wait(selection, write))
+        return false;
+    if (write->queue->split > 0)
+        return !is_paused;
+    return is_down ? selection->flight->retries && !is_paused : !selection->flight->retries;
+}
+
 static void add_document(const struct selection *selection, struct write *front)
 {
     const struct group group = coalesce(selection, front);
-    if (must_wait(selection, group.winner) || !fits(selection, group.winner->operation))
+    if (!may_go(selection, group.winner) || !fits(selection, group.winner->operation))
         return;
     add(selection->flight, group.winner, group.winner->operation);
     front->queue->busy = true;
@@ -125,9 +144,9 @@ static void add_document(const struct selection *selection, struct write *front)
         add(selection->flight, write, write->operation);
 }
 
-static void fill(const struct window *window, const struct selection *selection)
+static void fill(const struct selection *selection)
 {
-    LIST_EACH (link, &window->unresolved) {
+    LIST_EACH (link, &selection->window->unresolved) {
         struct write *write = CONTAINER_OF(link, struct write, in_window);
         if (!in_reach(selection, write) || is_full(selection))
             break;
@@ -137,25 +156,64 @@ static void fill(const struct window *window, const struct selection *selection)
     }
 }
 
-/* The `split` of the oldest suspect in reach, or 0. */
-static size_t oldest_split(const struct window *window, const struct selection *selection)
+/* The front of the oldest document that is under suspicion and may be sent. With a `path`, that of
+ * a random one there. */
+static struct write *find_suspect(struct window *window, const struct selection *selection,
+                                  const struct path *path)
 {
-    if (window->queues.suspects == 0)
-        return 0;
+    struct write *found = NULL;
+    size_t seen = 0;
     LIST_EACH (link, &window->unresolved) {
-        const struct write *write = CONTAINER_OF(link, struct write, in_window);
-        if (!in_reach(selection, write))
+        struct write *write = CONTAINER_OF(link, struct write, in_window);
+        if (window->queues.suspects == 0 || !in_reach(selection, write) || (found && !path))
             break;
-        if (write->queue->split > 0 && !must_wait(selection, write_queue_front(write->queue)))
-            return write->queue->split;
+        if (write->queue->split == 0 || write != write_queue_front(write->queue))
+            continue;
+        const struct write *winner = coalesce(selection, write).winner;
+        if (may_go(selection, winner) && (path == NULL || path_takes(path, winner->operation)) &&
+            (seen++ == 0 || random_below(&window->random, seen) == 0))
+            found = write;
     }
-    return 0;
+    return found;
+}
+
+/* On a doubted path, splitting would take a request for each write and show nothing. One at random
+ * finds the end of an outage as well, or a good write behind a run of bad ones. */
+static void fill_with_suspects(struct window *window, struct selection *selection,
+                               struct write *oldest)
+{
+    const struct path *path = paths_find(window, coalesce(selection, oldest).winner->operation);
+    selection->flight->request.isolated = true;
+    selection->split = oldest->queue->split;
+    selection->limit = SMALLER(selection->split, window->pace.limit);
+    if (path == NULL || path->state != PATH_DOUBTED) {
+        fill(selection);
+        return;
+    }
+    selection->limit = 1;
+    add_document(selection, find_suspect(window, selection, path));
+}
+
+/* One such request at a time, and never two in a row while there are other writes. */
+static void fill_with_retries(const struct window *window, struct selection *selection)
+{
+    bool may_retry = window->holding && selection->flight->request.count == 0;
+    LIST_EACH (link, &window->flights)
+        may_retry &= !CONTAINER_OF(link, struct flight, link)->retries;
+    if (!may_retry)
+        return;
+    selection->flight->retries = true;
+    selection->limit = SMALLER(window->pace.limit, window->batch_limit);
+    fill(selection);
+    selection->flight->retries = selection->flight->request.count > 0;
 }
 
 static bool is_due(const struct window *window, const struct batch *batch, int64_t now)
 {
-    return batch != NULL && batch->report.messages > 0 &&
-           (now >= batch->due_at || window->stop_at != NEVER);
+    /* Held messages may leave too little room for a batch to fill. */
+    return batch != NULL && batch->messages > 0 &&
+           (now >= batch->due_at || window->stop_at != NEVER ||
+            (window->holding && batches_are_full(window)));
 }
 
 static void start_batch(struct window *window, struct batch *batch, int64_t now)
@@ -164,7 +222,7 @@ static void start_batch(struct window *window, struct batch *batch, int64_t now)
     batch->closed = batch->started = true;
     if (rate > 0)
         window->rate_allows_at =
-            LARGER(window->rate_allows_at, now) + (int64_t)batch->report.messages * SECOND / rate;
+            LARGER(window->rate_allows_at, now) + (int64_t)batch->messages * SECOND / rate;
 }
 
 /* Fills the request from the batches begun so far and one more. Goes on to further ones only while
@@ -181,7 +239,7 @@ static void fill_from_batches(struct window *window, struct selection *selection
             SMALLER(window->pace.limit, LARGER(window->batch_limit, batch->operations));
         if (batch->started)
             continue;
-        fill(window, selection);
+        fill(selection);
         searched = true;
         const size_t count = selection->flight->request.count;
         if (count > 0 && selection->flight->writes[count - 1]->entry->batch != batch &&
@@ -192,7 +250,7 @@ static void fill_from_batches(struct window *window, struct selection *selection
             return;
     }
     if (!searched)
-        fill(window, selection);
+        fill(selection);
 }
 
 static uint64_t closed_horizon(const struct window *window)
@@ -223,33 +281,60 @@ static void free_flight(struct flight *flight)
     free(flight);
 }
 
-void schedule_check(struct window *window, enum request_kind kind, int64_t now,
+void schedule_check(struct window *window, const struct operation *probe, int64_t now,
                     struct action *action)
 {
     struct flight *flight = memory_zeroed(1, sizeof(*flight));
-    flight->request = (struct request){.kind = kind, .isolated = true};
-    if (kind == REQUEST_PROBE)
-        add(flight, NULL, &window->probe);
+    flight->request = (struct request){probe ? REQUEST_PROBE : REQUEST_PING, .isolated = true};
+    if (probe != NULL)
+        add(flight, NULL, probe);
     launch(window, flight, now, action);
 }
 
-static bool schedule_write(struct window *window, int64_t now, struct action *action)
+/* The caller frees `refusals`. */
+static struct selection begin_selection(const struct window *window, int64_t now)
 {
     struct selection selection = {
-        .flight = memory_zeroed(1, sizeof(struct flight)),
+        window,
+        now,
         .horizon = closed_horizon(window),
         .max_bytes = (size_t)window->options.batch.max_bytes,
         .uniform = window->options.uniform_requests,
     };
     batches_find_refusals(window, &selection.refusals);
-    selection.split = oldest_split(window, &selection);
-    if (selection.split == 0) {
-        fill_from_batches(window, &selection, now);
+    return selection;
+}
+
+void schedule_release_controls(struct window *window, int64_t now)
+{
+    if (!window->has_controls || window->isolating)
+        return;
+    struct selection selection = begin_selection(window, now);
+    window->has_controls =
+        !timeout_gives_up(window, now) &&
+        (window->suspect != NULL || find_suspect(window, &selection, NULL) != NULL);
+    document_set_free(&selection.refusals);
+    LIST_EACH (link, &window->paths)
+        if (!window->has_controls)
+            blame_release_control(window, CONTAINER_OF(link, struct path, link));
+}
+
+static bool schedule_write(struct window *window, int64_t now, struct action *action)
+{
+    struct selection selection = begin_selection(window, now);
+    struct write *suspect = find_suspect(window, &selection, NULL);
+    selection.flight = memory_zeroed(1, sizeof(struct flight));
+    if (suspect == NULL) {
+        if (!window->retried_last)
+            fill_with_retries(window, &selection);
+        if (!selection.flight->retries)
+            fill_from_batches(window, &selection, now);
+        fill_with_retries(window, &selection);
     } else if (window->in_flight == 0) {
-        selection.limit = SMALLER(selection.split, window->pace.limit);
-        selection.flight->request.isolated = true;
-        fill(window, &selection);
+        fill_with_suspects(window, &selection, suspect);
     }
+    window->retried_last = selection.flight->retries;
+    window->blocked_until = paths_deadline(window, now);
     document_set_free(&selection.refusals);
     window->blocked = selection.flight->request.count == 0;
     if (window->blocked) {
@@ -269,10 +354,11 @@ bool schedule_next(struct window *window, int64_t now, struct action *action)
     if (window->stop_at == NEVER && (window->yielding || now < window->rate_allows_at))
         return false;
     if (window->suspect != NULL) {
-        schedule_check(window, REQUEST_PROBE, now, action);
+        schedule_check(window, blame_choose_probe(window), now, action);
         return true;
     }
-    return (!window->blocked || is_due(window, batches_open_batch(window), now)) &&
+    return (!window->blocked || now >= window->blocked_until ||
+            is_due(window, batches_open_batch(window), now)) &&
            schedule_write(window, now, action);
 }
 
@@ -282,5 +368,6 @@ void schedule_release(struct window *window, struct flight *flight)
     window->in_flight--;
     window->isolating = false;
     window->blocked = false;
+    window->may_review = true;
     free_flight(flight);
 }

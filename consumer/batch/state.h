@@ -17,7 +17,8 @@ struct write {
     const struct operation *operation;
     struct entry *entry;
     struct write_queue *queue; /* NULL once resolved. */
-    uint32_t strikes;          /* Times it failed alone just before a probe succeeded. */
+    int64_t suspected_at;      /* When it first failed for no known reason; or NEVER. */
+    uint32_t strikes;          /* Times it failed alone just before a like write got through. */
     uint32_t fetch_failures;
 };
 
@@ -25,7 +26,7 @@ struct write_queue {
     struct write_queue *next; /* In its bucket. */
     uint64_t hash;
     struct list writes;
-    bool busy;       /* A request in flight writes it. */
+    bool busy;       /* A request in flight writes it, or its front is a control. */
     size_t replaced; /* How many writes the first one in that request stands in for. */
     size_t split;    /* After an unclear failure: how many operations its next request may have. */
 };
@@ -46,6 +47,7 @@ struct entry {
     struct parking parking;
     uint64_t number; /* Its place in queue order. */
     int64_t admitted_at;
+    size_t bytes; /* That it adds to requests. */
     size_t unresolved;
     bool done;    /* It may be acked with its batch. */
     bool guarded; /* Too near the delivery limit to be requeued. */
@@ -57,12 +59,13 @@ struct batch {
     struct list link;
     uint64_t number;
     struct list entries;
-    size_t unsettled; /* Entries that are not done. */
-    size_t operations;
+    size_t unsettled;                   /* Entries that are not done. */
+    size_t messages, bytes, operations; /* Of those that had anything to write. */
     bool closed, started, redelivered, has_refusals;
     bool sorted; /* Its tags are out of order, so no one ack can cover it. */
+    bool passed; /* A stored entry was acked ahead of the rest, and is not yet reported. */
     int64_t due_at;
-    struct batch_report report;
+    struct batch_report report; /* Since the last one. */
 };
 
 /* A request, with what only the core needs. A document's writes lie side by side. */
@@ -71,6 +74,30 @@ struct flight {
     struct list link;
     struct write **writes;
     size_t capacity, bytes;
+    bool retries; /* It holds only writes whose paths are down. */
+};
+
+enum path_state {
+    PATH_WORKING, /* It has suspects, and the culprits among them can be found. */
+    PATH_DOUBTED, /* Nothing has got through that they could be compared with. */
+    PATH_DOWN,
+};
+
+/* The writes that go the same way: to one index, by one pipeline, and all deletes, all updates or
+ * all whole documents. It exists only while some of them fail. */
+struct path {
+    struct list link;
+    uint64_t hash;
+    struct text index, pipeline;
+    enum operation_kind kind;
+    enum path_state state;
+    int64_t failing_since, failed_at, resume_at; /* Unless it is working. */
+    struct backoff backoff;
+    struct write *control; /* See blame.c. */
+    struct buffer error;   /* Why it is down. */
+    bool others_work;      /* Another index has taken a write since. */
+    bool in_use, parks;    /* For outage.c. */
+    char texts[];
 };
 
 enum phase {
@@ -154,8 +181,16 @@ struct window {
     struct pace pace;
     bool yielding;
     int64_t rate_allows_at;
-    struct write *suspect; /* It failed alone, so a probe goes next. */
-    struct operation probe;
+
+    struct list paths;
+    bool may_review;     /* Something has happened since they were last looked over. */
+    bool holding;        /* One of them is not working. */
+    bool outage_expired; /* And has not been for failure.retry_for. */
+    bool has_controls, stall_reported, retried_last;
+    int64_t blocked_until; /* When the next of them may be tried. */
+    uint64_t random;
+    struct write *suspect;           /* It failed alone, so a probe goes next. */
+    struct operation probe, control; /* A harmless delete, and a copy of a control. */
     struct buffer probe_texts;
 
     struct list to_park, to_ack;
@@ -179,6 +214,45 @@ void write_queues_remove(struct write_queues *queues, struct write *write);
 void write_queues_set_split(struct write_queues *queues, struct write_queue *queue, size_t split);
 void write_queues_free(struct write_queues *queues);
 
+/* paths.c: which ways to the engine fail. */
+bool path_takes(const struct path *path, const struct operation *operation);
+/* NULL if all is well there. */
+struct path *paths_find(const struct window *window, const struct operation *operation);
+struct path *paths_add(struct window *window, const struct operation *operation);
+/* Puts the path into that state, and pauses it. */
+void paths_fail(struct window *window, struct path *path, enum path_state state, int64_t now);
+void paths_remove(struct path *path);
+void paths_clear(struct window *window);
+/* Of those that are not working; or NEVER. */
+int64_t paths_failing_since(const struct window *window);
+int64_t paths_deadline(const struct window *window, int64_t now);
+/* How long to wait before a message is parked for want of anything better. */
+int64_t paths_patience(const struct window *window);
+
+/* blame.c: whether an error of unknown kind is the message's fault. */
+/* For a write that failed alone. If this is false, a probe goes next. */
+bool blame_is_certain(struct window *window, struct write *write, int64_t now);
+/* Whether the path's suspects are too few for their failures to show an outage. */
+bool blame_has_few_suspects(const struct window *window, const struct path *path);
+/* Whether a write that is done with stays unresolved for now, as a control. */
+bool blame_keep_control(struct window *window, struct write *write, const struct verdict *verdict);
+void blame_release_control(struct window *window, struct path *path);
+/* The one for the suspect. */
+const struct operation *blame_choose_probe(struct window *window);
+void blame_on_probe(struct window *window, bool passed, int64_t now);
+/* Makes `probe` a harmless delete where that operation goes. */
+void blame_aim_probe(struct window *window, const struct operation *like);
+
+/* outage.c: what becomes of the messages on paths that fail. */
+void outage_on_down(struct window *window, const struct operation *operation, struct text error,
+                    int64_t now);
+/* For a write that was stored, dropped or refused. */
+void outage_on_success(struct window *window, const struct operation *operation,
+                       const struct verdict *verdict);
+/* Due when there is nothing to ack. It may give some entries up for parking. Returns true once,
+ * when held messages fill the window. */
+bool outage_review(struct window *window);
+
 /* admission.c: from a delivery to its place in a batch. */
 /* Lets the redeliveries that have gathered into batches, in their first order. */
 void admission_sort(struct window *window);
@@ -197,8 +271,6 @@ bool lease_next(struct window *window, int64_t now, struct action *action);
 int64_t lease_deadline(const struct window *window);
 
 /* timeout.c: staying within the broker's consumer timeout. */
-/* The longest that a message may wait for its request to begin; or NEVER. */
-int64_t timeout_allowance(const struct window_options *options);
 /* When to stop sending, and give everything back; or NEVER. */
 int64_t timeout_deadline(const struct window *window);
 bool timeout_has_failed_for_long(const struct window *window, int64_t now);
@@ -208,7 +280,8 @@ bool timeout_gives_up(const struct window *window, int64_t now);
 void timeout_on_overrun(struct window *window, int64_t now);
 void timeout_on_batch(struct window *window, const struct batch *batch, int64_t now);
 
-/* passing.c: acking past a message that cannot be parked. */
+/* passing.c: acking past messages that are held. */
+bool passing_is_allowed(const struct window *window);
 void passing_on_parking(struct window *window, int64_t now);
 void passing_on_parked(struct window *window, int64_t now);
 /* Puts the entries that may be acked out of turn on `to_ack`. */
@@ -227,8 +300,12 @@ struct batch *batches_open_batch(const struct window *window);
 void batches_find_refusals(const struct window *window, struct document_set *refusals);
 void batches_resolve(struct window *window, struct write *write);
 /* The entry will be parked once its writes are resolved. Its first reason stands, except that
- * the delivery limit must show: it means that good operations are unwritten. */
+ * the delivery limit and an index that is down must show: they mean that good operations are
+ * unwritten. */
 void batches_refuse(struct entry *entry, enum reason reason, struct text error);
+size_t batches_entry_bytes(const struct entry *entry);
+/* Whether the broker, or memory, lets no more in. */
+bool batches_are_full(const struct window *window);
 void batches_mark_done(struct window *window, struct entry *entry);
 /* It must have been taken off its batch's list. Returns its tag. */
 uint64_t batches_free_entry(struct window *window, struct entry *entry);
@@ -243,8 +320,11 @@ bool acks_next(struct window *window, int64_t now, struct action *action);
 
 /* schedule.c: what goes into the next request. */
 bool schedule_next(struct window *window, int64_t now, struct action *action);
-void schedule_check(struct window *window, enum request_kind kind, int64_t now,
+/* Without a `probe`, a ping. */
+void schedule_check(struct window *window, const struct operation *probe, int64_t now,
                     struct action *action);
+/* Lets the controls go, unless a suspect may be sent. */
+void schedule_release_controls(struct window *window, int64_t now);
 void schedule_release(struct window *window, struct flight *flight);
 
 /* requeue.c: giving messages back to the broker. */
@@ -254,9 +334,18 @@ bool requeue_next(struct window *window, int64_t now, struct action *action);
 /* Forgets the channel's messages, and waits to subscribe again. Nothing may be in flight. */
 void requeue_forget_channel(struct window *window);
 
+/* The longest that a message may wait for its request to begin; or NEVER. With a consumer timeout
+ * of 30m and requests of up to 60s, that is 26m. */
+static inline int64_t timeout_allowance(const struct window_options *options)
+{
+    const int64_t timeout = options->consumer_timeout;
+    return timeout > 0 ? timeout - SMALLER(timeout / 2, options->request_timeout + timeout / 10)
+                       : NEVER;
+}
+
 static inline uint64_t document_hash(const struct operation *operation)
 {
-    return text_hash(operation->id, text_hash(operation->index, 0));
+    return text_hash_for_table(operation->id, text_hash_for_table(operation->index, 0));
 }
 
 static inline struct write *write_queue_front(const struct write_queue *queue)

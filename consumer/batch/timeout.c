@@ -2,14 +2,6 @@
  * requests in flight. So the window returns them first, and learns when it was too late. */
 #include "batch/state.h"
 
-/* With 30m and requests of up to 60s, the last may begin after 26m. */
-int64_t timeout_allowance(const struct window_options *options)
-{
-    const int64_t timeout = options->consumer_timeout;
-    return timeout > 0 ? timeout - SMALLER(timeout / 2, options->request_timeout + timeout / 10)
-                       : NEVER;
-}
-
 int64_t timeout_deadline(const struct window *window)
 {
     const struct entry *oldest = batches_oldest_entry(window);
@@ -25,7 +17,7 @@ void timeout_on_overrun(struct window *window, int64_t now)
     if (oldest == NULL || window->has_progressed)
         return;
     const int64_t held_for = now - oldest->message->received_at;
-    if (window->pace.failing_since < now - held_for / 2)
+    if (SMALLER(window->pace.failing_since, paths_failing_since(window)) < now - held_for / 2)
         return;
     window->timed_out_after = held_for;
     window->batch_limit = (SMALLER(window->batch_limit, window->size) + 1) / 2;
@@ -33,7 +25,7 @@ void timeout_on_overrun(struct window *window, int64_t now)
 
 void timeout_on_batch(struct window *window, const struct batch *batch, int64_t now)
 {
-    if (batch->report.messages == 0)
+    if (batch->messages == 0)
         return;
     window->has_progressed = true;
     if (now - batch->report.opened_at < window->timed_out_after / 8)
@@ -44,8 +36,10 @@ void timeout_on_batch(struct window *window, const struct batch *batch, int64_t 
 /* A requeue forgets what its batch has stored, so it would never get through in small requests. */
 bool timeout_has_failed_for_long(const struct window *window, int64_t now)
 {
-    return !window->pace.shrinking &&
-           now - window->options.failure.retry_for >= window->pace.failing_since;
+    return !window->options.cannot_requeue &&
+           (window->outage_expired ||
+            (!window->pace.shrinking &&
+             now - window->options.failure.retry_for >= window->pace.failing_since));
 }
 
 bool timeout_gives_up(const struct window *window, int64_t now)

@@ -1,15 +1,14 @@
 /* What the engine's verdicts mean for the writes, and for the pace of sending. */
+#include <assert.h>
+
 #include "batch/state.h"
 
-/* How often an operation must fail alone for no known reason, each time just before its index took
- * a probe, before the next such failure counts as a refusal. */
-#define STRIKES_TO_REFUSE 4
 /* How often running its URL must fail while another works, before it is parked. */
 #define FETCH_FAILURES_TO_PARK 6
 
 struct verdict_counts {
     size_t unclear;
-    bool progress, overload, outage;
+    bool progress, overload, outage, unfetched;
     const struct operation *retried;
 };
 
@@ -19,24 +18,16 @@ static struct verdict_counts count_verdicts(const struct request *request,
     struct verdict_counts counts = {0};
     for (size_t i = 0; i < request->count; i++) {
         const enum verdict_kind kind = verdicts[i].kind;
+        assert(kind != VERDICT_UNSET);
         counts.unclear += verdict_is_unclear(kind);
         counts.overload |= kind == VERDICT_THROTTLED || kind == VERDICT_TOO_LARGE;
         /* One bad URL is no outage: a requeue would forget its failures, and never park it. */
-        counts.outage |= verdict_is_retry(kind) && kind != VERDICT_UNFETCHED;
+        counts.outage |= kind == VERDICT_RETRY || kind == VERDICT_THROTTLED;
+        counts.unfetched |= kind == VERDICT_UNFETCHED;
         if (verdict_is_retry(kind) && counts.retried == NULL)
             counts.retried = request->operations[i];
     }
     return counts;
-}
-
-static void aim_probe(struct window *window, const struct operation *like)
-{
-    struct buffer *texts = &window->probe_texts;
-    texts->size = 0;
-    buffer_append(texts, like->index);
-    buffer_append(texts, like->routing);
-    window->probe = operation_probe((struct text){texts->data, like->index.size},
-                                    text_after(buffer_text(texts), like->index.size));
 }
 
 static void pace_on_success(struct pace *pace)
@@ -58,7 +49,7 @@ static void pace_on_failure(struct pace *pace, int64_t now)
     pace->failing_since = SMALLER(pace->failing_since, now);
 }
 
-/* Halves the requests on repeated complaints, and lets them grow back by quarters. */
+/* Halves the requests on repeated overloads, and lets them grow back by quarters. */
 static void pace_resize(struct pace *pace, const struct verdict_counts *counts, size_t sent)
 {
     pace->shrinking = counts->overload && sent > 1;
@@ -71,39 +62,51 @@ static void pace_resize(struct pace *pace, const struct verdict_counts *counts, 
     }
 }
 
-/* Resolves the writes that `winner` stood in for. They surround it at the front of its queue. */
-static void resolve_replaced(struct window *window, struct write *winner, size_t count)
+/* Resolves the writes that `winner` stood in for. They surround it at the front of its queue.
+ * Written one at a time, the versions 5, 3, 6 would have dropped 3 as stale, so it counts as that.
+ */
+static void resolve_replaced(struct window *window, struct write *winner, size_t count,
+                             enum drop_cause drop)
 {
+    int64_t highest = drop == DROP_STALE ? INT64_MAX : 0;
     for (struct write *write = write_queue_front(winner->queue), *next; count > 0; write = next) {
+        const struct operation *operation = write->operation;
+        const bool is_stale = operation->versioned && operation->version < highest;
+        highest = LARGER(highest, operation->version);
         next = write_behind(write);
         if (write == winner)
             continue;
         write->entry->batch->report.replaced++;
+        write->entry->batch->report.dropped[DROP_STALE] += is_stale;
         batches_resolve(window, write);
         count--;
     }
 }
 
 /* False if the write stays unresolved. */
-static bool apply(struct window *window, struct write *write, struct verdict verdict,
-                  size_t replaced)
+static bool apply(struct window *window, struct write *write, const struct verdict *verdict,
+                  size_t replaced, bool is_last)
 {
     struct batch_report *report = &write->entry->batch->report;
-    if (verdict.kind == VERDICT_UNSENT)
+    if (verdict->kind == VERDICT_UNSENT)
         return false;
-    write->fetch_failures = verdict.kind == VERDICT_UNFETCHED ? write->fetch_failures + 1 : 0;
-    if (verdict.kind == VERDICT_STORED)
-        resolve_replaced(window, write, replaced);
-    if (verdict.kind == VERDICT_STORED || verdict.kind == VERDICT_DROPPED) {
+    write->fetch_failures = verdict->kind == VERDICT_UNFETCHED ? write->fetch_failures + 1 : 0;
+    if (verdict->kind == VERDICT_STORED)
+        resolve_replaced(window, write, replaced, verdict->drop);
+    if (verdict_is_done(verdict->kind)) {
         report->stored++;
-    } else if (verdict.kind == VERDICT_REFUSED &&
-               !requeue_for_refusal(window, write, verdict.error)) {
+        report->dropped[verdict->drop] += verdict->drop != DROP_NONE;
+        write->suspected_at = NEVER;
+        if (is_last && blame_keep_control(window, write, verdict))
+            return true;
+    } else if (verdict->kind == VERDICT_REFUSED &&
+               !requeue_for_refusal(window, write, verdict->error)) {
         report->refused++;
-        batches_refuse(write->entry, REASON_REFUSED, verdict.error);
-    } else if (verdict.kind == VERDICT_UNFETCHABLE ||
+        batches_refuse(write->entry, REASON_REFUSED, verdict->error);
+    } else if (verdict->kind == VERDICT_UNFETCHABLE ||
                write->fetch_failures >= FETCH_FAILURES_TO_PARK) {
         report->refused++;
-        batches_refuse(write->entry, REASON_FETCH, verdict.error);
+        batches_refuse(write->entry, REASON_FETCH, verdict->error);
     } else {
         return false;
     }
@@ -124,7 +127,7 @@ static void apply_to_document(struct window *window, struct write *const *writes
     write_queues_set_split(&window->queues, queue, 0);
     for (size_t i = 0; i < count; i++, replaced = 0) {
         const enum verdict_kind kind = verdicts[i].kind;
-        if (!apply(window, writes[i], verdicts[i], replaced)) {
+        if (!apply(window, writes[i], &verdicts[i], replaced, i + 1 == count)) {
             write_queues_set_split(&window->queues, queue,
                                    verdict_is_unclear(kind)  ? (counts->unclear + 1) / 2
                                    : kind == VERDICT_REFUSED ? 0
@@ -148,23 +151,37 @@ static void apply_to_documents(struct window *window, const struct flight *fligh
     }
 }
 
+/* Failures come second, so a path on which some writes failed is down. */
+static void note_paths(struct window *window, const struct flight *flight,
+                       const struct verdict *verdicts, int64_t now)
+{
+    for (size_t i = 0; window->holding && i < flight->request.count; i++)
+        if (verdict_passes_probe(verdicts[i].kind) && !verdicts[i].looked_up)
+            outage_on_success(window, flight->request.operations[i], &verdicts[i]);
+    for (size_t i = 0; i < flight->request.count; i++) {
+        struct write *write = flight->writes[i];
+        if (verdicts[i].kind == VERDICT_INDEX_DOWN) {
+            outage_on_down(window, write->operation, verdicts[i].error, now);
+        } else if (verdict_is_unclear(verdicts[i].kind)) {
+            write->suspected_at = SMALLER(write->suspected_at, now);
+            paths_add(window, write->operation);
+        }
+    }
+}
+
 static void on_written(struct window *window, const struct flight *flight,
                        const struct verdict *verdicts, int64_t now)
 {
-    struct verdict conviction;
+    struct verdict refusal;
+    note_paths(window, flight, verdicts, now);
     if (flight->request.isolated && flight->request.count == 1 &&
-        verdict_is_unclear(verdicts[0].kind)) {
-        if (flight->writes[0]->strikes >= STRIKES_TO_REFUSE) {
-            conviction = (struct verdict){VERDICT_REFUSED, verdicts[0].error};
-            verdicts = &conviction;
-        } else {
-            window->suspect = flight->writes[0];
-            aim_probe(window, window->suspect->operation);
-        }
+        verdict_is_unclear(verdicts[0].kind) && blame_is_certain(window, flight->writes[0], now)) {
+        refusal = (struct verdict){VERDICT_REFUSED, .error = verdicts[0].error};
+        verdicts = &refusal;
     }
     struct verdict_counts counts = count_verdicts(&flight->request, verdicts);
     if (counts.retried != NULL)
-        aim_probe(window, counts.retried);
+        blame_aim_probe(window, counts.retried);
     apply_to_documents(window, flight, verdicts, &counts);
 
     pace_resize(&window->pace, &counts, flight->request.count);
@@ -172,22 +189,34 @@ static void on_written(struct window *window, const struct flight *flight,
         pace_on_success(&window->pace);
     if (counts.outage)
         pace_on_failure(&window->pace, now);
-    else if (counts.retried != NULL)
+    else if (counts.unfetched)
         pace_pause(&window->pace, now);
 }
 
-static void on_checked(struct window *window, enum verdict_kind verdict, int64_t now)
+static void on_probed(struct window *window, const struct request *request,
+                      const struct verdict *verdict, int64_t now)
 {
-    const bool passed = verdict_passes_probe(verdict);
-    if (window->suspect != NULL) {
-        window->suspect->strikes = passed ? window->suspect->strikes + 1 : 0;
-        window->suspect = NULL;
-    }
-    if (!passed) {
+    const bool was_control = request->operations[0] == &window->control;
+    if (verdict->kind == VERDICT_UNSENT || window->suspect == NULL)
+        return;
+    const struct operation *suspected = window->suspect->operation;
+    blame_on_probe(window, verdict_passes_probe(verdict->kind), now);
+    if (verdict->kind == VERDICT_INDEX_DOWN || (verdict_is_unclear(verdict->kind) && !was_control))
+        outage_on_down(window, suspected, verdict->error, now);
+    else if (verdict_is_retry(verdict->kind))
         pace_on_failure(&window->pace, now);
-    } else if (window->phase == PHASE_WAITING) {
+}
+
+/* Of several indexes, the one that is probed may be the only one that fails. */
+static void on_gate_checked(struct window *window, enum verdict_kind verdict, int64_t now)
+{
+    if (verdict_passes_probe(verdict) ||
+        (window->options.several_indexes && verdict != VERDICT_RETRY &&
+         verdict != VERDICT_THROTTLED)) {
         pace_on_success(&window->pace);
         window->gate = GATE_OPEN;
+    } else {
+        pace_on_failure(&window->pace, now);
     }
 }
 
@@ -195,9 +224,15 @@ void window_on_reply(struct window *window, struct request *request, const struc
                      int64_t now)
 {
     struct flight *flight = CONTAINER_OF(request, struct flight, request);
+    assert(verdicts[0].kind != VERDICT_UNSET);
     if (request->kind == REQUEST_WRITE)
         on_written(window, flight, verdicts, now);
+    else if (window->phase == PHASE_WAITING)
+        on_gate_checked(window, verdicts[0].kind, now);
     else
-        on_checked(window, verdicts[0].kind, now);
+        on_probed(window, request, &verdicts[0], now);
+    for (size_t i = 0; i < LARGER(request->count, 1); i++)
+        if (verdicts[i].retry_after > 0)
+            window->pace.resume_at = LARGER(window->pace.resume_at, now + verdicts[i].retry_after);
     schedule_release(window, flight);
 }

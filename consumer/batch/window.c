@@ -23,6 +23,7 @@ struct window *window_create(const struct window_options *options)
         .redeliveries.sort_at = NEVER,
         .batch_limit = (size_t)options->batch.max_messages,
         .stuck_at = NEVER,
+        .random = options->seed,
     };
     window->options.batch.max_wait =
         SMALLER(options->batch.max_wait, timeout_allowance(options) / 4);
@@ -30,6 +31,7 @@ struct window *window_create(const struct window_options *options)
     list_init(&window->batches);
     list_init(&window->unresolved);
     list_init(&window->flights);
+    list_init(&window->paths);
     list_init(&window->to_park);
     list_init(&window->to_ack);
     return window;
@@ -81,7 +83,7 @@ void window_flush(struct window *window)
 {
     admission_sort(window);
     struct batch *batch = batches_open_batch(window);
-    if (batch != NULL && batch->report.messages > 0)
+    if (batch != NULL && batch->messages > 0)
         batch->due_at = INT64_MIN;
 }
 
@@ -106,13 +108,25 @@ static bool next_while_waiting(struct window *window, int64_t now, struct action
     if (window->in_flight > 0 || now < window->pace.resume_at || now < window->subscribe_at)
         return false;
     if (window->gate != GATE_OPEN) {
-        schedule_check(window, window->gate == GATE_PROBE ? REQUEST_PROBE : REQUEST_PING, now,
-                       action);
+        schedule_check(window, window->gate == GATE_PROBE ? &window->probe : NULL, now, action);
         return true;
     }
     window->phase = PHASE_SUBSCRIBING;
     *action = (struct action){.kind = ACTION_SUBSCRIBE};
     return true;
+}
+
+static bool next_while_consuming(struct window *window, int64_t now, struct action *action)
+{
+    if (admission_next(window, now, action) || acks_next(window, now, action))
+        return true;
+    if (outage_review(window)) {
+        *action = (struct action){.kind = ACTION_STALLED};
+        return true;
+    }
+    schedule_release_controls(window, now);
+    return acks_next(window, now, action) || requeue_next(window, now, action) ||
+           lease_next(window, now, action) || schedule_next(window, now, action);
 }
 
 bool window_next(struct window *window, int64_t now, struct action *action)
@@ -127,9 +141,7 @@ bool window_next(struct window *window, int64_t now, struct action *action)
     case PHASE_SUBSCRIBING:
         return window->stop_at != NEVER && requeue_next(window, now, action);
     case PHASE_CONSUMING:
-        return admission_next(window, now, action) || acks_next(window, now, action) ||
-               requeue_next(window, now, action) || lease_next(window, now, action) ||
-               schedule_next(window, now, action);
+        return next_while_consuming(window, now, action);
     default:
         return false;
     }
@@ -152,6 +164,7 @@ int64_t window_deadline(const struct window *window, int64_t now)
         window->redeliveries.sort_at,
         timeout_deadline(window),
         lease_deadline(window),
+        paths_deadline(window, now),
     };
     int64_t soonest = NEVER;
     for (size_t i = 0; i < COUNT_OF(times); i++)
@@ -172,7 +185,7 @@ bool window_is_writing(const struct window *window)
 
 bool window_is_failing(const struct window *window)
 {
-    return window->pace.failing_since != NEVER;
+    return window->pace.failing_since != NEVER || window->holding;
 }
 
 bool window_is_stopped(const struct window *window)

@@ -13,8 +13,11 @@ struct window_options {
     struct failure_settings failure;
     bool ordered;
     bool uniform_requests; /* A request can hold only one kind of operation, for one index. */
-    int64_t max_rate;      /* Messages a second; 0 for any. */
-    uint64_t seed;         /* For jitter. */
+    bool several_indexes;  /* Its messages can name more than one. */
+    bool finite;           /* Someone waits for its input to end. */
+    bool cannot_requeue;
+    int64_t max_rate; /* Messages a second; 0 for any. */
+    uint64_t seed;    /* For jitter. */
     size_t prefetch;
     bool leased;              /* Its messages can pass to another consumer: see lease.c. */
     int64_t consumer_timeout; /* How long the broker lets a message stay unacked; 0 for ever. */
@@ -23,7 +26,7 @@ struct window_options {
 
 enum request_kind {
     REQUEST_WRITE,
-    REQUEST_PROBE, /* One harmless write, to learn whether an index takes writes. */
+    REQUEST_PROBE, /* One write that changes nothing, to learn whether writes get through. */
     REQUEST_PING,  /* No operations, yet one verdict: whether the engine answers. */
 };
 
@@ -36,6 +39,13 @@ struct request {
     int64_t sent_at;
 };
 
+/* All but a ping and the harmless delete. */
+static inline bool request_needs_lease(const struct request *request)
+{
+    return request->kind == REQUEST_WRITE ||
+           (request->kind == REQUEST_PROBE && request->operations[0]->kind != OPERATION_DELETE);
+}
+
 /* It belongs to the window, and stays good and unchanged until its window_on_parked. */
 struct parking {
     const struct message *message;
@@ -47,6 +57,7 @@ struct batch_report {
     size_t messages, bytes;
     size_t parked;                    /* Of those messages. */
     size_t stored, replaced, refused; /* Operations. */
+    size_t dropped[DROP_COUNT];       /* Of the first two of those. */
     int64_t opened_at;
 };
 
@@ -75,7 +86,8 @@ enum action_kind {
     ACTION_ACK,       /* All up to `tag`. */
     ACTION_NACK,      /* Requeue all up to `tag`. `requeue` says why. */
     ACTION_CLOSE,     /* Close the channel, and report nothing more of it. `requeue` says why. */
-    ACTION_REPORT,    /* `batch` is settled. */
+    ACTION_REPORT,    /* `batch` is settled; or a part of it, while the rest is held. */
+    ACTION_STALLED,   /* Messages for a failing index fill the window. */
     ACTION_DISORDER,  /* An older message has come after newer ones, too late to be put first. */
 };
 
@@ -133,7 +145,7 @@ size_t window_size(const struct window *window);
 /* When the oldest of them was admitted; or NEVER. */
 int64_t window_oldest_at(const struct window *window);
 bool window_is_writing(const struct window *window);
-/* Whether the engine has failed since it last took a write. */
+/* Whether the engine, or one index, has failed since it last took a write. */
 bool window_is_failing(const struct window *window);
 bool window_is_stopped(const struct window *window);
 

@@ -83,7 +83,7 @@ static void warn_of_foreign_queue(struct check *check, const struct queue_settin
                      "unless it is single-active-consumer, competing consumers reorder writes; "
                      "run one replica%s",
                      queue->name, state->consumers,
-                     !check->engine->has_versions ? "" : ", or set mapping.version");
+                     !check_allows_versions(check, queue) ? "" : ", or set mapping.version");
 }
 
 static void report_depth(struct check *check, struct link *link, const char *name)

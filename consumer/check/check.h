@@ -2,8 +2,8 @@
 #ifndef CHECK_CHECK_H
 #define CHECK_CHECK_H
 
-#include "engine/engine.h"
-#include "settings/settings.h"
+#include "engine/inspect.h"
+#include "settings/writes.h"
 
 enum finding {
     FINDING_FINE,
@@ -26,9 +26,26 @@ void check_engine(struct check *check);
 PRINTF_LIKE(3, 4)
 void check_report(struct check *check, enum finding finding, const char *format, ...);
 
+/* index.c: whether the queues' writes suit an index, or any that matches a pattern. */
+void check_index_suits(struct check *check, const char *index, const struct index_facts *facts);
+
+/* An update has no version, and raises the document's, so that newer writes would be dropped. */
+static inline bool check_allows_versions(const struct check *check,
+                                         const struct queue_settings *queue)
+{
+    return check->engine->has_versions && !writes_name_op(queue, "update");
+}
+
 static inline bool check_has_versions(const struct check *check, const struct queue_settings *queue)
 {
-    return check->engine->has_versions && text_of(queue->mapping.shape.version.text).size > 0;
+    return check_allows_versions(check, queue) &&
+           text_of(queue->mapping.shape.version.text).size > 0;
+}
+
+/* A queue's shards have the same settings, and no document in common: the first speaks for all. */
+static inline bool check_skips_queue(const struct queue_settings *queue)
+{
+    return queue->shards > 1 && queue != queue->first_shard;
 }
 
 #endif

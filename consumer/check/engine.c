@@ -1,4 +1,4 @@
-/* Whether the engine answers, and takes writes on each index that is named in full. */
+/* Whether the engine answers, has the pipelines, and takes writes on each index. */
 #include "check/check.h"
 #include "engine/inspect.h"
 #include "settings/writes.h"
@@ -11,7 +11,12 @@ struct visit {
 
 static void report_index(struct check *check, const char *index, const struct index_facts *facts)
 {
-    if (!facts->exists)
+    if (facts->cannot_be_created)
+        check_report(check, FINDING_PROBLEM,
+                     "index %s does not exist, and the engine does not create it on a write; "
+                     "create it, or allow it in action.auto_create_index",
+                     index);
+    else if (!facts->exists)
         check_report(check, FINDING_FINE,
                      "index %s does not exist yet; the engine creates it on the first write",
                      index);
@@ -37,39 +42,59 @@ static bool is_first_visit(struct visit *visit, struct text index)
     return true;
 }
 
+/* A write through one that is missing waits until it is made. */
+static void check_pipeline(const struct visit *visit, const char *name, const char *whose)
+{
+    const struct engine *engine = visit->check->engine;
+    if (engine->has_pipelines && text_of(name).size > 0 && !text_has(text_of(name), '{') &&
+        engine->inspect->lacks_pipeline(visit->client, name))
+        check_report(visit->check, FINDING_PROBLEM,
+                     "the pipeline %s, of %s, does not exist; create it", name, whose);
+}
+
 static void check_index(struct visit *visit, const char *index)
 {
+    const struct inspect_calls *calls = visit->check->engine->inspect;
     struct index_facts facts;
     struct error error;
     if (!is_first_visit(visit, text_of(index)))
         return;
-    if (inspect_try_index(visit->client, index, &facts, &error))
+    calls->describe_index(visit->client, index, &facts);
+    check_index_suits(visit->check, index, &facts);
+    if (text_has(text_of(index), '*'))
+        return;
+    if (calls->try_index(visit->client, index, &error))
         report_index(visit->check, index, &facts);
     else
         check_report(visit->check, FINDING_PROBLEM, "index %s takes no writes: %s", index,
                      error.text);
+    for (size_t i = 0; i < COUNT_OF(facts.pipelines); i++)
+        check_pipeline(visit, facts.pipelines[i], index);
 }
 
-static void check_listed_indexes(struct visit *visit)
+static void check_queue(struct visit *visit, const struct queue_settings *queue)
 {
     const struct strings *listed = &visit->check->settings->sink.indexes;
-    for (size_t i = 0; i < listed->count; i++)
-        if (!text_has(text_of(listed->items[i]), '*'))
+    struct target target;
+    struct shape_settings shape;
+    for (size_t at = 0; writes_next_target(queue, &at, &target);) {
+        for (size_t i = 0; target.is_prefix && i < listed->count; i++)
             check_index(visit, listed->items[i]);
+        if (!target.is_prefix)
+            check_index(visit, target.name.data);
+    }
+    for (size_t at = 0; writes_next_shape(queue, &at, &shape);)
+        if (!text_is_any_case(text_of(shape.op.text), "delete") &&
+            !text_is_any_case(text_of(shape.op.text), "update"))
+            check_pipeline(visit, shape.pipeline.text, queue->group);
 }
 
 static void check_indexes(struct check *check, struct sync_client *client)
 {
     struct visit visit = {.check = check, .client = client};
-    struct target target;
-    for (size_t i = 0; i < check->settings->queue_count; i++) {
-        for (size_t at = 0; writes_next_target(&check->settings->queues[i], &at, &target);) {
-            if (target.is_prefix)
-                check_listed_indexes(&visit);
-            else
-                check_index(&visit, target.name.data);
-        }
-    }
+    for (size_t i = 0; i < check->settings->queue_count; i++)
+        if (!check_skips_queue(&check->settings->queues[i]))
+            check_queue(&visit, &check->settings->queues[i]);
     buffer_free(&visit.visited);
 }
 

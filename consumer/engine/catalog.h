@@ -3,6 +3,7 @@
 #ifndef ENGINE_CATALOG_H
 #define ENGINE_CATALOG_H
 
+#include "common/os/log.h"
 #include "engine/sync_client.h"
 
 /* What stands behind a name. Its texts live as long as the client. */
@@ -11,6 +12,8 @@ struct index_look {
     bool exists;
     bool is_concrete; /* An index, not an alias: it must be deleted to free the name. */
     bool is_blocked;
+    bool is_shared; /* Other aliases of the index have other routings, and so other documents. */
+    const char *routing;  /* What the alias gives to writes that have none; or NULL. */
     const char *identity; /* Goes with the documents when names are swapped. "" if it is missing. */
     struct text description; /* The engine's own. */
 };
@@ -28,10 +31,10 @@ struct record_change {
     bool outdated;                      /* Set when it fails for that. */
 };
 
-enum swap_result {
-    SWAP_ACCEPTED,
-    SWAP_REFUSED, /* It will surely never happen. */
-    SWAP_UNKNOWN,
+enum change_result {
+    CHANGE_ACCEPTED,
+    CHANGE_REFUSED, /* It will surely never happen. */
+    CHANGE_UNKNOWN,
 };
 
 /* It owns none of these. */
@@ -39,12 +42,14 @@ struct catalog {
     const struct catalog_calls *calls;
     struct sync_client *client;
     const char *records_index;
+    const struct log *log;
 };
 
 /* An index's settings for a load, and after it. */
 struct tuning_calls {
-    /* `usual` is what `restore` takes. */
-    bool (*tune)(struct catalog *, const char *name, bool async_translog, const char **usual,
+    /* It leaves out what the engine refuses, and then clears `async_translog` if that is one.
+     * `usual` is what `restore` takes. */
+    bool (*tune)(struct catalog *, const char *name, bool *async_translog, const char **usual,
                  struct error *);
     /* It also flushes. */
     bool (*restore)(struct catalog *, const char *name, const char *usual, struct error *);
@@ -64,10 +69,10 @@ struct catalog_calls {
                    struct text definition, struct error *);
     /* Asks, once, that `old->name` stand for `target`. Whatever this returns, only a look after the
      * next write_record tells whether it does. */
-    enum swap_result (*swap)(struct catalog *, const struct index_look *old, const char *target,
-                             struct error *);
-    /* Where that leaves the old documents; "" for nowhere. */
-    const char *(*retired_name)(const struct index_look *old, const char *target);
+    enum change_result (*swap)(struct catalog *, const struct index_look *old, const char *target,
+                               struct error *);
+    /* Where that leaves the old documents. For a concrete index, where `clone` is to put them. */
+    const char *(*retired_name)(struct catalog *, const struct index_look *old, const char *target);
     /* A missing index is no failure. */
     bool (*drop)(struct catalog *, const char *name, struct error *);
     /* `json` is empty if there is none, and good until the next call. */
@@ -76,14 +81,17 @@ struct catalog_calls {
     bool (*write_record)(struct catalog *, const char *id, struct record_change *, struct error *);
     /* If it `can_block_writes`. Once an index is blocked, no write is still under way. */
     bool (*block)(struct catalog *, const char *name, bool blocked, struct error *);
+    /* If it has concrete indexes: copies one that is blocked. */
+    enum change_result (*clone)(struct catalog *, const struct index_look *old, const char *name,
+                                struct error *);
     const struct tuning_calls *tuning; /* Or NULL. */
 };
 
-/* For the engines' files: what a failed request for a swap means. */
-static inline enum swap_result catalog_swap_failure(const struct sync_reply *reply)
+/* For the engines' files: what a failed request for a change means. */
+static inline enum change_result catalog_read_failure(const struct sync_reply *reply)
 {
     const int status = reply->http.status;
-    return status / 100 == 4 && status != 408 ? SWAP_REFUSED : SWAP_UNKNOWN;
+    return status / 100 == 4 && status != 408 ? CHANGE_REFUSED : CHANGE_UNKNOWN;
 }
 
 #endif

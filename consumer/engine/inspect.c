@@ -46,12 +46,6 @@ bool inspect_identify(struct sync_client *client, const char **description, stru
     return good || FAIL_IN(error, "%s", url);
 }
 
-bool inspect_try_index(struct sync_client *client, const char *index, struct index_facts *facts,
-                       struct error *error)
-{
-    return client->engine->inspect->try_index(client, index, facts, error);
-}
-
 bool inspect_backlog(struct sync_client *client, int64_t *tasks, struct error *error)
 {
     const struct engine *engine = client->engine;

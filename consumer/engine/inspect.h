@@ -5,10 +5,18 @@
 
 #include "engine/sync_client.h"
 
+/* What the engine does not show is taken to be harmless. */
 struct index_facts {
     bool exists;
-    bool async_translog;     /* It confirms writes that a crash can lose. */
-    const char *primary_key; /* NULL if it has none. */
+    bool cannot_be_created;
+    bool append_only;   /* It takes only `create`; or will, once it is made. */
+    bool time_series;   /* Two documents with the same dimensions and time count as one. */
+    bool spans_indexes; /* An alias, of which only one index takes the writes. */
+    bool needs_routing, gives_routing;
+    bool source_is_off, source_is_partial;
+    bool async_translog;      /* It confirms writes that a crash can lose. */
+    const char *primary_key;  /* NULL if it has none. */
+    const char *pipelines[2]; /* Those that it runs by itself; or NULL. */
 };
 
 enum recognition {
@@ -28,17 +36,18 @@ struct inspect_calls {
     enum recognition (*recognise)(struct sync_client *, struct product_facts *, struct error *);
     /* Optional, where recognising it does not try the credentials. */
     bool (*try_credentials)(struct sync_client *, struct error *);
+    /* `index` may be a pattern: the facts are then those of any index that matches. */
+    void (*describe_index)(struct sync_client *, const char *index, struct index_facts *);
     /* Whether the index takes writes. */
-    bool (*try_index)(struct sync_client *, const char *index, struct index_facts *,
-                      struct error *);
+    bool (*try_index)(struct sync_client *, const char *index, struct error *);
+    /* If it `has_pipelines`: whether it says that there is none of that name. */
+    bool (*lacks_pipeline)(struct sync_client *, const char *name);
     /* Optional: how many tasks are unfinished. */
     bool (*count_tasks)(struct sync_client *, int64_t *count, struct error *);
 };
 
 /* Whether the configured kind of engine answers, and takes the credentials. */
 bool inspect_identify(struct sync_client *client, const char **description, struct error *error);
-bool inspect_try_index(struct sync_client *client, const char *index, struct index_facts *facts,
-                       struct error *error);
 /* Its unfinished tasks; -1 for an engine that answers and has no such queue. */
 bool inspect_backlog(struct sync_client *client, int64_t *tasks, struct error *error);
 

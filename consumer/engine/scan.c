@@ -42,6 +42,7 @@ bool scan_check_count(const struct scan *scan, struct error *error)
 bool scan_open(struct scan *scan, struct error *error)
 {
     scan->page_size = FIRST_PAGE;
+    scan->asks_for_vectors = true;
     return scan->client->engine->scan->open(scan, error) || FAIL_IN(error, "index %s", scan->index);
 }
 

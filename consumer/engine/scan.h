@@ -16,6 +16,8 @@ struct scan {
     int64_t total; /* How many documents the engine says it has. */
     int64_t seen;
     size_t page_size;
+    bool asks_for_vectors;   /* Newer engines leave them out unasked, and older ones refuse the
+                                asking. */
     const char *primary_key; /* Where an index has one. */
 };
 

@@ -36,6 +36,7 @@ static void free_call(struct write_call *call)
 
 void write_call_finish(struct write_call *call)
 {
+    call->verdicts[0].retry_after = call->retry_after;
     call->job.done(call->job.context, call->job.token, call->verdicts);
     free_call(call);
 }
@@ -50,8 +51,10 @@ void write_call_finish_as(struct write_call *call, struct verdict verdict)
 static void on_written(void *context, const struct http_reply *reply)
 {
     struct write_call *call = context;
+    call->retry_after = reply->retry_after;
     if (reply->withheld)
-        write_call_finish_as(call, (struct verdict){VERDICT_UNSENT, TEXT("the lease ran out")});
+        write_call_finish_as(call,
+                             (struct verdict){VERDICT_UNSENT, .error = TEXT("the lease ran out")});
     else
         call->on_written(call, reply);
 }
@@ -70,10 +73,12 @@ static void on_pinged(void *context, const struct http_reply *reply)
     struct write_call *call = context;
     const struct write_calls *calls = call->sink->calls;
     const struct engine_error failure = engine_error_read(reply, &call->arena);
+    call->retry_after = reply->retry_after;
     const bool answers = reply->status / 100 == 2 || reply->status == 404 ||
                          (calls->is_answer != NULL && calls->is_answer(&failure));
-    write_call_finish_as(call, (struct verdict){answers ? VERDICT_STORED : VERDICT_RETRY,
-                                                engine_error_describe(&failure, &call->arena)});
+    write_call_finish_as(call,
+                         (struct verdict){answers ? VERDICT_STORED : VERDICT_RETRY,
+                                          .error = engine_error_describe(&failure, &call->arena)});
 }
 
 void sink_start(struct sink *sink, const struct sink_job *job)

@@ -16,7 +16,7 @@ struct sink_job {
     const struct operation *const *operations;
     size_t count; /* 0 only asks whether the engine answers, and gets one verdict. */
     bool alone;   /* One operation, sent again by itself: a fault in the request is its own. */
-    bool probe;
+    bool probe;   /* One operation: the harmless delete, or a write that is already stored. */
     sink_done_fn *done;
     void *context, *token;
     struct http_guard guard; /* Optional. A write that it stops gets VERDICT_UNSENT. */

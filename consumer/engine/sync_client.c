@@ -104,6 +104,12 @@ bool sync_client_may_retry(const struct sync_client *client, const struct engine
             (!client->stopping && clock_now() - began < client->patience));
 }
 
+static void pause_for(struct sync_client *client, int64_t duration)
+{
+    for (const int64_t end = clock_now() + duration; !client->stopping && clock_now() < end;)
+        loop_turn(client->loop, end - clock_now());
+}
+
 struct sync_reply sync_client_send(struct sync_client *client, const char *method, const char *path,
                                    struct text json)
 {
@@ -114,8 +120,9 @@ struct sync_reply sync_client_send(struct sync_client *client, const char *metho
         if (reply.ok || reply.http.too_large ||
             !sync_client_may_retry(client, &reply.failure, tries, began))
             return reply;
+        const int64_t pause = backoff_next(&backoff);
         if (tries >= client_count_nodes(client->client))
-            loop_pause(client->loop, backoff_next(&backoff));
+            pause_for(client, LARGER(pause, reply.http.retry_after));
     }
 }
 

@@ -24,7 +24,8 @@ struct write_call {
     struct verdict *verdicts;
     struct arena arena; /* Lives as long as the call. */
     http_done_fn *on_written;
-    void *state; /* The engine's; NULL at first. */
+    int64_t retry_after; /* Of the reply that ended it. */
+    void *state;         /* The engine's; NULL at first. */
 };
 
 struct write_calls {

@@ -44,7 +44,7 @@ static void follow(struct download *download, const char *location)
         get(download, location);
 }
 
-static enum download_outcome judge(int status)
+static enum download_outcome classify(int status)
 {
     if (status == 429)
         return DOWNLOAD_BUSY;
@@ -56,6 +56,7 @@ static void on_reply(void *context, const struct http_reply *reply)
 {
     struct download *download = context;
     const char *status = arena_format(download->arena, "%d", reply->status);
+    download->retry_after = reply->retry_after;
     if (reply->too_large)
         fail(download, DOWNLOAD_REFUSED, "the reply is larger than mapping.fetch_max_bytes");
     else if (reply->status == 0)
@@ -67,7 +68,7 @@ static void on_reply(void *context, const struct http_reply *reply)
     else if (reply->location != NULL)
         follow(download, reply->location);
     else
-        fail(download, judge(reply->status), arena_format(download->arena, "HTTP %s", status));
+        fail(download, classify(reply->status), arena_format(download->arena, "HTTP %s", status));
 }
 
 bool download_start(struct download *download, struct text url, struct arena *arena,

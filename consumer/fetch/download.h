@@ -27,6 +27,7 @@ struct download {
     struct arena *arena;
     struct url url;
     uint32_t redirects;
+    int64_t retry_after; /* Of the last reply. */
 };
 
 /* False if `url` is none. What it needs meanwhile goes into `arena`. */

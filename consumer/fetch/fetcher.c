@@ -52,9 +52,15 @@ static void end_download(struct fetch_job *fetch)
     wake(fetch->fetcher);
 }
 
+static void keep_verdict(struct item *item, struct verdict verdict)
+{
+    verdict.error.data = arena_string(&item->fetch->arena, verdict.error);
+    *item->verdict = verdict;
+}
+
 static void set_verdict(struct item *item, enum verdict_kind kind, struct text error)
 {
-    *item->verdict = (struct verdict){kind, {arena_string(&item->fetch->arena, error), error.size}};
+    keep_verdict(item, (struct verdict){kind, error, .retry_after = item->download.retry_after});
 }
 
 static void accept_document(struct item *item, struct text fetched)
@@ -135,7 +141,7 @@ static void on_written(void *context, void *token, const struct verdict *verdict
     struct fetch_job *fetch = token;
     for (size_t i = 0; i < fetch->round_size; i++) {
         struct item *item = &fetch->items[fetch->positions[i]];
-        set_verdict(item, verdicts[i].kind, verdicts[i].error);
+        keep_verdict(item, verdicts[i]);
         fetch->bytes -= item->document.size;
         buffer_free(&item->document);
     }
@@ -155,8 +161,13 @@ static bool write_round(struct fetch_job *fetch)
         fetch->positions[fetch->round_size] = i;
         fetch->round[fetch->round_size++] = &item->operation;
     }
-    const struct sink_job job = {fetch->round,       fetch->round_size, fetch->job.alone,
-                                 .done = on_written, fetch->fetcher,    fetch,
+    const struct sink_job job = {fetch->round,
+                                 fetch->round_size,
+                                 fetch->job.alone,
+                                 fetch->job.probe,
+                                 on_written,
+                                 fetch->fetcher,
+                                 fetch,
                                  fetch->job.guard};
     if (job.count > 0)
         sink_start(fetch->fetcher->sink, &job);

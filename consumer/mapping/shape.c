@@ -2,6 +2,7 @@
 
 #include "common/net/url.h"
 #include "mapping/names.h"
+#include "settings/writes.h"
 
 struct compiler {
     struct mapping *mapping;
@@ -170,20 +171,6 @@ static bool compile_shape(const struct compiler *compiler, const struct shape_se
            check_shape(compiler, settings, shape);
 }
 
-static struct shape_settings overlay(const struct shape_settings *usual,
-                                     const struct shape_settings *rule)
-{
-#define EITHER(member, is_set) .member = rule->member.is_set != NULL ? rule->member : usual->member
-    return (struct shape_settings){
-        EITHER(index, text),    EITHER(id, text),       EITHER(previous_id, text),
-        EITHER(op, text),       EITHER(version, text),  EITHER(routing, text),
-        EITHER(pipeline, text), EITHER(document, text), EITHER(fetch, text),
-        EITHER(keep, items),    EITHER(drop, items),    EITHER(drop_values, items),
-        EITHER(set, items),
-    };
-#undef EITHER
-}
-
 bool mapping_compile(struct mapping *mapping, const struct mapping_settings *settings,
                      const struct sink_settings *sink, struct error *error)
 {
@@ -201,7 +188,8 @@ bool mapping_compile(struct mapping *mapping, const struct mapping_settings *set
     for (; mapping->rule_count < settings->rules.count; mapping->rule_count++) {
         struct rule *rule = &mapping->rules[mapping->rule_count];
         rule->settings = &settings->rules.items[mapping->rule_count];
-        const struct shape_settings shape = overlay(&settings->shape, &rule->settings->shape);
+        const struct shape_settings shape =
+            writes_overlay(&settings->shape, &rule->settings->shape);
         if (!compile_varying(&compiler, rule->settings->when, &rule->when) ||
             !compile_shape(&compiler, &shape, &rule->shape))
             return false;

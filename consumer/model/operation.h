@@ -4,6 +4,8 @@
 
 #include "common/base/text.h"
 
+#define PROBE_ID "bulkhop-probe-5c1e7a90d3b2"
+
 enum operation_kind {
     OPERATION_INDEX,
     OPERATION_CREATE,
@@ -15,6 +17,7 @@ enum operation_kind {
 struct operation {
     enum operation_kind kind;
     bool versioned;
+    bool dry_run; /* For one without an id: take it as far as can be, without storing it. */
     int64_t version;
     struct text index;
     struct text id; /* Empty if the engine assigns it. */
@@ -28,10 +31,12 @@ struct operation {
 };
 
 enum verdict_kind {
+    VERDICT_UNSET,
     VERDICT_STORED,
-    VERDICT_DROPPED,   /* By an ingest pipeline: done with, but it replaced nothing. */
-    VERDICT_RETRY,     /* Not the operation's fault. */
-    VERDICT_THROTTLED, /* A retry that a smaller request might avoid. */
+    VERDICT_DROPPED,    /* As by an ingest pipeline: done with, but it replaced nothing. */
+    VERDICT_RETRY,      /* Not the operation's fault. */
+    VERDICT_INDEX_DOWN, /* A retry that other indexes need not wait for. */
+    VERDICT_THROTTLED,  /* A retry that a smaller request might avoid. */
     VERDICT_REFUSED,
     VERDICT_UNCLEAR,     /* Perhaps its fault, perhaps a neighbour's or the engine's. */
     VERDICT_TOO_LARGE,   /* Unclear, and a smaller request might avoid it. */
@@ -40,10 +45,29 @@ enum verdict_kind {
     VERDICT_UNSENT,      /* The lease ran out before the whole request had gone. */
 };
 
+/* Why a write that is done with changed nothing. These are values of a metric's label. */
+enum drop_cause {
+    DROP_NONE,
+    DROP_STALE,
+    DROP_EXISTS,
+    DROP_MISSING,
+    DROP_PIPELINE,
+    DROP_COUNT,
+};
+
 struct verdict {
     enum verdict_kind kind;
     struct text error; /* The engine's words, unless it is stored. */
+    enum drop_cause drop;
+    bool looked_up;      /* A lookup settled it, so it shows nothing about writing. */
+    int64_t retry_after; /* How long the server asked to be left alone; or 0. */
 };
+
+static inline const char *drop_cause_name(enum drop_cause cause)
+{
+    static const char *const names[DROP_COUNT] = {"none", "stale", "exists", "missing", "pipeline"};
+    return names[cause];
+}
 
 static inline const char *operation_name(enum operation_kind kind)
 {
@@ -59,9 +83,15 @@ static inline size_t operation_bytes(const struct operation *operation)
            operation->pipeline.size + operation->document.size;
 }
 
+static inline bool verdict_is_done(enum verdict_kind kind)
+{
+    return kind == VERDICT_STORED || kind == VERDICT_DROPPED;
+}
+
 static inline bool verdict_is_retry(enum verdict_kind kind)
 {
-    return kind == VERDICT_RETRY || kind == VERDICT_THROTTLED || kind == VERDICT_UNFETCHED;
+    return kind == VERDICT_RETRY || kind == VERDICT_INDEX_DOWN || kind == VERDICT_THROTTLED ||
+           kind == VERDICT_UNFETCHED;
 }
 
 static inline bool verdict_is_unclear(enum verdict_kind kind)
@@ -72,14 +102,14 @@ static inline bool verdict_is_unclear(enum verdict_kind kind)
 /* A harmless write: the deletion of an id that no application would choose. */
 static inline struct operation operation_probe(struct text index, struct text routing)
 {
-    return (struct operation){OPERATION_DELETE, .index = index,
-                              .id = TEXT("bulkhop-probe-5c1e7a90d3b2"), .routing = routing};
+    return (struct operation){OPERATION_DELETE, .index = index, .id = TEXT(PROBE_ID),
+                              .routing = routing};
 }
 
 /* A probe that is refused, say by a data stream, has still reached a working index. */
 static inline bool verdict_passes_probe(enum verdict_kind kind)
 {
-    return kind == VERDICT_STORED || kind == VERDICT_REFUSED;
+    return verdict_is_done(kind) || kind == VERDICT_REFUSED;
 }
 
 #endif

@@ -12,14 +12,17 @@ struct plan *plan_park(enum reason reason, struct text error)
     return plan;
 }
 
-void plan_redirect(struct plan *plan, struct text from, struct text to)
+void plan_redirect(struct plan *plan, struct text from, struct text to, struct text routing)
 {
     size_t kept = 0;
     for (size_t i = 0; i < plan->count; i++) {
-        if (text_equal(plan->operations[i].index, from)) {
-            plan->operations[kept] = plan->operations[i];
-            plan->operations[kept++].index = to;
-        }
+        struct operation operation = plan->operations[i];
+        if (!text_equal(operation.index, from))
+            continue;
+        operation.index = to;
+        if (operation.routing.size == 0)
+            operation.routing = routing;
+        plan->operations[kept++] = operation;
     }
     plan->count = kept;
 }
@@ -42,6 +45,7 @@ const char *reason_name(enum reason reason)
         [REASON_INVALID_ENCODING] = "invalid_encoding",
         [REASON_REFUSED] = "refused",
         [REASON_DELIVERY_LIMIT] = "delivery_limit",
+        [REASON_INDEX_DOWN] = "index_down",
     };
     return names[reason];
 }

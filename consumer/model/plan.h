@@ -22,6 +22,7 @@ enum reason {
     REASON_FETCH,
     REASON_REFUSED,
     REASON_DELIVERY_LIMIT,
+    REASON_INDEX_DOWN,
     REASON_COUNT,
 };
 
@@ -35,9 +36,9 @@ struct plan {
 };
 
 struct plan *plan_park(enum reason reason, struct text error);
-/* Keeps only the operations on the index `from`, and gives them the index `to`, which it borrows.
- */
-void plan_redirect(struct plan *plan, struct text from, struct text to);
+/* Keeps only the operations on the index `from`, and gives them the index `to`, and `routing` if
+ * they have none. It borrows both. */
+void plan_redirect(struct plan *plan, struct text from, struct text to, struct text routing);
 const char *reason_name(enum reason reason);
 
 #endif

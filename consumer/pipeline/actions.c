@@ -34,7 +34,7 @@ static void send_request(struct pipeline *pipeline, struct request *request)
         .done = on_reply,
         .context = pipeline,
         .token = request,
-        .guard = {request->kind == REQUEST_WRITE ? has_lease : NULL, pipeline->window},
+        .guard = {request_needs_lease(request) ? has_lease : NULL, pipeline->window},
     };
     fetcher_start(pipeline->fetcher, &job);
 }
@@ -84,6 +84,8 @@ static void perform(struct pipeline *pipeline, const struct action *action, int6
         park(pipeline, action->parking, now);
     else if (action->kind == ACTION_REPORT)
         stats_batch(&pipeline->stats, &action->batch, now);
+    else if (action->kind == ACTION_STALLED)
+        stats_stalled(&pipeline->stats, pipeline->options.queue->failure.index_down, now);
     else if (action->kind == ACTION_DISORDER)
         stats_disorder(&pipeline->stats, now);
     else if (!pipeline->options.fed)

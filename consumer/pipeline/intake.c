@@ -45,7 +45,8 @@ static void admit(struct pipeline *pipeline, struct message *message, int64_t no
     const struct pipeline_options *options = &pipeline->options;
     struct plan *plan = mapper_map(pipeline->mapper, message, wall);
     if (options->only_index != NULL)
-        plan_redirect(plan, text_of(options->only_index), text_of(options->into_index));
+        plan_redirect(plan, text_of(options->only_index), text_of(options->into_index),
+                      text_of(options->routing));
     if (options->parking == PARK_READABLE && is_unreadable(plan->reason))
         plan->reason = REASON_NONE;
     pipeline->stats.skipped += plan->count == 0 && plan->reason == REASON_NONE;

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "pipeline/parts.h"
+#include "settings/writes.h"
 
 static void on_timer(evutil_socket_t fd, short what, void *pipeline)
 {
@@ -23,6 +24,10 @@ static struct window *create_window(const struct pipeline *pipeline)
         .failure = queue->failure,
         .ordered = queue->ordered,
         .uniform_requests = !sink_engine(pipeline->sink)->mixes_operations,
+        .several_indexes =
+            pipeline->options.only_index == NULL && writes_reach_several_indexes(queue),
+        .finite = pipeline->options.until_empty || pipeline->options.only_index != NULL,
+        .cannot_requeue = pipeline->options.fed,
         .max_rate = queue->max_rate,
         .seed = text_hash(text_of(queue->name), (uint64_t)clock_wall()),
         .prefetch = (size_t)queue->prefetch,
@@ -32,10 +37,8 @@ static struct window *create_window(const struct pipeline *pipeline)
     };
     /* A batch larger than the prefetch would always wait out its timer. */
     options.batch.max_messages = SMALLER(options.batch.max_messages, queue->prefetch);
-    if (pipeline->options.fed) { /* There is nowhere to requeue to. */
+    if (options.cannot_requeue)
         options.failure.requeue = REQUEUE_NEVER;
-        options.failure.retry_for = NEVER / 2;
-    }
     return window_create(&options);
 }
 

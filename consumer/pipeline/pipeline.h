@@ -23,6 +23,7 @@ struct pipeline_options {
     bool quiet; /* It logs only trouble, unless the level is debug. */
     enum parking_rule parking;
     const char *only_index, *into_index; /* Optional: write one index's operations to another. */
+    const char *routing;                 /* Optional: for those of them that have none. */
     const char *markers[2];              /* Optional: take nothing once both have come. */
     void (*on_change)(void *context);    /* Optional: called from the loop after each event. */
     void *context;

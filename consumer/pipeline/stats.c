@@ -62,8 +62,25 @@ void stats_disorder(struct stats *stats, int64_t now)
                 FIELD_STRING("advice", "older writes may have replaced newer ones; republish"));
 }
 
+void stats_stalled(struct stats *stats, enum index_down choice, int64_t now)
+{
+    LOG_LIMITED(stats, now, LOG_ERROR,
+                "the queue waits: messages for a failing index fill the prefetch",
+                FIELD_STRING("error", stats->engine_fault.text),
+                FIELD_STRING(
+                    "advice",
+                    choice == INDEX_DOWN_WAIT
+                        ? "mend the index, or set failure.index_down = park to let the others go on"
+                        : "no index takes writes, so nothing is parked; mend the engine"));
+}
+
 void stats_batch(struct stats *stats, const struct batch_report *report, int64_t now)
 {
+    size_t dropped = 0;
+    for (size_t i = 0; i < DROP_COUNT; i++) {
+        stats->dropped[i] += report->dropped[i];
+        dropped += report->dropped[i];
+    }
     if (report->messages == 0)
         return;
     stats->stored += report->messages - report->parked;
@@ -71,7 +88,8 @@ void stats_batch(struct stats *stats, const struct batch_report *report, int64_t
     histogram_add(&stats->time_to_stored, now - report->opened_at, MILLISECOND);
     LOG(&stats->log, LOG_INFO, "batch stored", FIELD_NUMBER("messages", report->messages),
         FIELD_NUMBER("stored", report->stored), FIELD_NUMBER("replaced", report->replaced),
-        FIELD_NUMBER("refused", report->refused), FIELD_NUMBER("bytes", report->bytes),
+        FIELD_NUMBER("refused", report->refused), FIELD_NUMBER("dropped", dropped),
+        FIELD_NUMBER("bytes", report->bytes),
         FIELD_NUMBER("ms", (now - report->opened_at) / MILLISECOND));
 }
 
@@ -119,11 +137,16 @@ static void stats_write(struct stats *stats, const struct request *request,
     if (verdicts[0].kind == VERDICT_UNSENT)
         LOG_LIMITED(stats, now, LOG_INFO, "write withheld; the lease ran out",
                     FIELD_NUMBER("operations", request->count));
-    if ((count = find_verdicts(request, verdicts, verdict_is_unclear, &first)) > 0)
-        LOG_LIMITED(stats, now, request->isolated ? LOG_DEBUG : LOG_WARN, "write failed; splitting",
-                    FIELD_NUMBER("operations", count),
-                    FIELD_TEXT("index", request->operations[first]->index),
-                    FIELD_TEXT("error", verdicts[first].error));
+    if ((count = find_verdicts(request, verdicts, verdict_is_unclear, &first)) == 0)
+        return;
+    const bool alone = request->isolated && request->count == 1;
+    stats->retries += alone;
+    error_set(&stats->engine_fault, "%.*s", TEXT_ARGS(verdicts[first].error));
+    LOG_LIMITED(stats, now, request->isolated && !alone ? LOG_DEBUG : LOG_WARN,
+                alone ? "write failed alone; retrying" : "write failed; splitting",
+                FIELD_NUMBER("operations", count),
+                FIELD_TEXT("index", request->operations[first]->index),
+                FIELD_TEXT("error", verdicts[first].error));
 }
 
 void stats_reply(struct stats *stats, const struct request *request, const struct verdict *verdicts,
@@ -131,7 +154,7 @@ void stats_reply(struct stats *stats, const struct request *request, const struc
 {
     if (request->kind == REQUEST_WRITE) {
         stats_write(stats, request, verdicts, now);
-    } else if (!verdict_passes_probe(verdicts[0].kind)) {
+    } else if (!verdict_passes_probe(verdicts[0].kind) && verdicts[0].kind != VERDICT_UNSENT) {
         error_set(&stats->engine_fault, "%.*s", TEXT_ARGS(verdicts[0].error));
         LOG_LIMITED(stats, now, LOG_WARN, "waiting for the engine",
                     FIELD_TEXT("error", verdicts[0].error));

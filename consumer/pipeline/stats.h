@@ -13,6 +13,7 @@ struct stats {
     struct repeats repeats;
 
     uint64_t stored, skipped, requeued; /* Messages. */
+    uint64_t dropped[DROP_COUNT];       /* Operations. */
     uint64_t parked[REASON_COUNT];
     uint64_t requeues[CAUSE_COUNT];
     uint64_t retries, reconnects;
@@ -31,6 +32,7 @@ void stats_lost(struct stats *stats, bool was_subscribed, const char *error, int
 void stats_lease(struct stats *stats, bool held, int64_t delay, int64_t now);
 void stats_timed_out(struct stats *stats, const char *error, int64_t now);
 void stats_disorder(struct stats *stats, int64_t now);
+void stats_stalled(struct stats *stats, enum index_down choice, int64_t now);
 void stats_batch(struct stats *stats, const struct batch_report *report, int64_t now);
 /* `behind` messages that were not yet in the window go back too. */
 void stats_requeue(struct stats *stats, const struct requeue_report *report, size_t behind,

@@ -36,6 +36,11 @@ static bool draft_record(struct rebuild *rebuild, struct error *error)
 static bool check_swap(struct rebuild *rebuild, const struct index_look *old, struct error *error)
 {
     enum hold_kind kind;
+    if (old->is_shared)
+        return FAIL(error,
+                    "%s shares the index %s with aliases that have other routings, and a swap "
+                    "would leave their documents behind; give it an index of its own first",
+                    old->name, old->identity);
     if (!hold_choose(rebuild, &kind, error))
         return false;
     if (checks_allow_replacing(rebuild, old, error))
@@ -50,13 +55,13 @@ static bool make_index(struct rebuild *rebuild, const struct index_look *old, st
 {
     struct catalog *catalog = &rebuild->catalog;
     const struct tuning_calls *tuning = catalog->calls->tuning;
-    const bool async = rebuild->options->async_translog;
+    bool async = rebuild->options->async_translog;
     struct record *record = &rebuild->record;
     if (!catalog->calls->create(catalog, record->new_index, old, rebuild->options->definition,
                                 error))
         return FAIL_IN(error, "cannot create %s", record->new_index);
     return tuning == NULL ||
-           (tuning->tune(catalog, record->new_index, async, &record->usual_settings, error) &&
+           (tuning->tune(catalog, record->new_index, &async, &record->usual_settings, error) &&
             (!async || tuning->read_uptime(catalog, record->new_index, &record->uptime, error)));
 }
 

@@ -10,8 +10,9 @@ bool checks_allow_replacing(const struct rebuild *rebuild, const struct index_lo
 {
     return !old->is_concrete || rebuild->options->replace_index ||
            FAIL(error,
-                "%s is an index, not an alias, so the swap has to delete it, and cannot be rolled "
-                "back; give --replace-index to allow that",
+                "%s is an index, not an alias, so the swap has to delete it, and searches fail for "
+                "a moment; give --replace-index to allow that. A clone is kept for rollback, if "
+                "the engine can make one",
                 old->name);
 }
 

@@ -101,20 +101,25 @@ static bool await_queues(struct rebuild *rebuild, const struct hold *hold, int64
 bool hold_take(struct rebuild *rebuild, struct hold *hold, int64_t deadline, struct error *error)
 {
     struct catalog *catalog = &rebuild->catalog;
-    if (hold->kind == HOLD_BY_PRIORITY)
-        return claim_queues(rebuild, hold, deadline, error) &&
-               await_queues(rebuild, hold, deadline, error);
+    if (hold->kind == HOLD_BY_PRIORITY && (!claim_queues(rebuild, hold, deadline, error) ||
+                                           !await_queues(rebuild, hold, deadline, error)))
+        return false;
     return rebuild->record.blocked[0] == '\0' ||
            catalog->calls->block(catalog, rebuild->record.blocked, true, error);
+}
+
+void hold_release_queues(struct hold *hold)
+{
+    while (hold->count > 0)
+        passive_consumer_close(&hold->consumers[--hold->count]);
+    free(hold->consumers);
+    hold->consumers = NULL;
 }
 
 bool hold_release(struct rebuild *rebuild, struct hold *hold, struct error *error)
 {
     struct catalog *catalog = &rebuild->catalog;
-    while (hold->count > 0)
-        passive_consumer_close(&hold->consumers[--hold->count]);
-    free(hold->consumers);
-    hold->consumers = NULL;
+    hold_release_queues(hold);
     if (rebuild->record.blocked[0] == '\0')
         return true;
     /* The block may by now be a successor's. */

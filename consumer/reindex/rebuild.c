@@ -45,7 +45,7 @@ bool rebuild_open(struct rebuild *rebuild, const struct settings *settings,
     rebuild->engine = engine_of(settings->sink.engine);
     rebuild->catalog = (struct catalog){rebuild->engine->catalog,
                                         sync_client_create(rebuild->loop, &settings->sink, error),
-                                        settings->records_index};
+                                        settings->records_index, &rebuild->log};
     return rebuild->catalog.client != NULL;
 }
 

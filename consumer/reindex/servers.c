@@ -80,6 +80,10 @@ bool rebuild_look(struct rebuild *rebuild, const char *name, struct index_look *
 struct pipeline *rebuild_start_pipeline(struct rebuild *rebuild, struct pipeline_options options,
                                         const char *into, struct error *error)
 {
+    struct index_look live;
+    if (!rebuild_look(rebuild, rebuild->options->index, &live, error))
+        return NULL;
+    options.routing = live.routing;
     options.settings = rebuild->settings;
     options.only_index = rebuild->options->index;
     options.into_index = into;

@@ -21,7 +21,9 @@ bool swap_intend(struct rebuild *rebuild, const struct index_look *old, const ch
         return FAIL(error, "the index %s is gone", target);
     record->target = target;
     record->target_identity = look.identity;
-    record->retired = rebuild->catalog.calls->retired_name(old, target);
+    record->retired = old->is_concrete && rebuild->options->keep == 0
+                          ? ""
+                          : rebuild->catalog.calls->retired_name(&rebuild->catalog, old, target);
     return rebuild_save(rebuild, state, error);
 }
 
@@ -42,18 +44,40 @@ bool swap_now(struct rebuild *rebuild, const struct index_look *old, bool *refus
     struct error cause;
     bool swapped;
     *refused = false;
-    const enum swap_result result =
+    const enum change_result result =
         rebuild->catalog.calls->swap(&rebuild->catalog, old, rebuild->record.target, &cause);
-    if (result == SWAP_ACCEPTED)
+    if (result == CHANGE_ACCEPTED)
         error_set(&cause, "the engine accepted it, but nothing changed");
     if (!swap_look(rebuild, &swapped, error))
         return false;
-    *refused = !swapped && result == SWAP_REFUSED;
+    *refused = !swapped && result == CHANGE_REFUSED;
     return swapped || FAIL(error, "the swap failed: %s; run this again, or 'abort'", cause.text);
 }
 
+/* The swap deletes a concrete index, as --replace-index allows, so only a clone leaves a way back.
+ */
+static bool keep_clone(struct rebuild *rebuild, const struct index_look *old, struct error *error)
+{
+    struct catalog *catalog = &rebuild->catalog;
+    const char *name = rebuild->record.retired;
+    struct error cause;
+    if (!old->is_concrete || name[0] == '\0')
+        return true;
+    if (!catalog->calls->drop(catalog, name, error)) /* That of an earlier try is out of date. */
+        return false;
+    const enum change_result result = catalog->calls->clone(catalog, old, name, &cause);
+    if (result != CHANGE_REFUSED)
+        return result == CHANGE_ACCEPTED ||
+               FAIL(error, "cannot clone %s: %s", old->name, cause.text);
+    LOG(&rebuild->log, LOG_WARN, "the old index cannot be cloned, so there will be no rollback",
+        FIELD_STRING("error", cause.text));
+    rebuild->record.retired = "";
+    return catalog->calls->drop(catalog, name, error) && rebuild_save(rebuild, RUN_SWAPPING, error);
+}
+
 /* Counting refreshes, so the first search of the new index sees the last changes. */
-static bool get_ready(struct rebuild *rebuild, struct hold *hold, struct error *error)
+static bool get_ready(struct rebuild *rebuild, struct hold *hold, const struct index_look *old,
+                      struct error *error)
 {
     const char *new_index = rebuild->record.new_index;
     const int64_t deadline = clock_now() + rebuild->options->hold_timeout;
@@ -62,7 +86,7 @@ static bool get_ready(struct rebuild *rebuild, struct hold *hold, struct error *
         !catchup_apply(rebuild, new_index, deadline, error))
         return FAIL(error, "%s; nothing was swapped. Run 'finish' again%s", error->text,
                     clock_now() >= deadline ? ", perhaps with a longer --hold-timeout" : "");
-    return checks_pass_parked(rebuild, error) &&
+    return checks_pass_parked(rebuild, error) && keep_clone(rebuild, old, error) &&
            rebuild->catalog.calls->count(&rebuild->catalog, new_index, &count, error) &&
            rebuild_turn(rebuild, 0, error) && owner_confirm(rebuild, error) &&
            hold_is_intact(rebuild, hold, error);
@@ -87,12 +111,10 @@ static bool conclude(struct rebuild *rebuild, struct hold *hold, struct error *e
 /* After a failure whose outcome is unknown. A block stays, as the swap may yet happen. */
 static bool let_go(struct rebuild *rebuild, struct hold *hold, struct error *error)
 {
-    struct error ignored;
-    if (rebuild->record.blocked[0] != '\0')
-        return FAIL(error, "%s. Writes to %s stay blocked until this is run again, or 'abort'",
-                    error->text, rebuild->record.blocked);
-    hold_release(rebuild, hold, &ignored);
-    return false;
+    hold_release_queues(hold);
+    return rebuild->record.blocked[0] != '\0' &&
+           FAIL(error, "%s. Writes to %s stay blocked until this is run again, or 'abort'",
+                error->text, rebuild->record.blocked);
 }
 
 static bool hold_and_swap(struct rebuild *rebuild, struct hold *hold, const struct index_look *old,
@@ -100,7 +122,7 @@ static bool hold_and_swap(struct rebuild *rebuild, struct hold *hold, const stru
 {
     struct error cause;
     bool refused = true; /* Or not even asked for. */
-    if (get_ready(rebuild, hold, &cause) && swap_now(rebuild, old, &refused, &cause) &&
+    if (get_ready(rebuild, hold, old, &cause) && swap_now(rebuild, old, &refused, &cause) &&
         hold_is_intact(rebuild, hold, &cause))
         return conclude(rebuild, hold, error);
     *error = cause;
@@ -121,7 +143,8 @@ bool swap_under_hold(struct rebuild *rebuild, struct error *error)
         return swap_recover(rebuild, error);
     if (!checks_not_yet_live(rebuild, &old, error) || !checks_allow_replacing(rebuild, &old, error))
         return false;
-    record->blocked = hold.kind == HOLD_BY_BLOCK && !old.is_blocked ? old.identity : "";
+    const bool clones = old.is_concrete && rebuild->options->keep > 0;
+    record->blocked = (hold.kind == HOLD_BY_BLOCK || clones) && !old.is_blocked ? old.identity : "";
     return swap_intend(rebuild, &old, record->new_index, RUN_SWAPPING, error) &&
            hold_and_swap(rebuild, &hold, &old, error);
 }

@@ -46,6 +46,19 @@ static bool may_drop(struct rebuild *rebuild, struct error *error)
            checks_not_yet_live(rebuild, &live, error);
 }
 
+/* With the new index gone, no swap can delete the index that it is a clone of. */
+static bool drop_clone(struct rebuild *rebuild, struct error *error)
+{
+    struct index_look live;
+    return rebuild->record.retired[0] == '\0' ||
+           (rebuild_look(rebuild, rebuild->record.index, &live, error) &&
+            (!live.is_concrete ||
+             rebuild->catalog.calls->drop(&rebuild->catalog,
+                                          rebuild->catalog.calls->retired_name(
+                                              &rebuild->catalog, &live, rebuild->record.new_index),
+                                          error)));
+}
+
 bool undo_drop_new_index(struct rebuild *rebuild, struct error *error)
 {
     return may_drop(rebuild, error) &&
@@ -70,7 +83,8 @@ bool rebuild_abort(struct rebuild *rebuild, struct error *error)
     }
     return may_drop(rebuild, error) && rebuild_save(rebuild, RUN_ABORTING, error) &&
            live_stop_copying(rebuild, false, error) && delete_made_queues(rebuild, error) &&
-           undo_drop_new_index(rebuild, error) && rebuild_save(rebuild, RUN_ABORTED, error);
+           undo_drop_new_index(rebuild, error) && drop_clone(rebuild, error) &&
+           rebuild_save(rebuild, RUN_ABORTED, error);
 }
 
 static const char *choose_kept(const struct rebuild *rebuild, struct error *error)

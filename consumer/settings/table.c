@@ -172,6 +172,10 @@ const struct setting setting_table[] = {
      .help = "How long a failing batch is held before it is requeued."},
     {"failure.max_backoff", SETTING_DURATION, QUEUE(failure.max_backoff), .initial = "10s",
      .help = "The longest pause between retries, requeues or reconnects."},
+    {"failure.index_down", SETTING_CHOICE, QUEUE(failure.index_down), .initial = "wait",
+     .choices = "wait|park",
+     .help = "What becomes of the messages for one index that fails while others work. `park` "
+             "parks them after `retry_for`, or once they fill half the prefetch."},
     {"failure.dead_queue", SETTING_STRING, QUEUE(failure.dead_queue), AMQP_NAME,
      .help = "A ready-made queue to park in, instead of `<queue>.dead`."},
     {"failure.dead_exchange", SETTING_STRING, QUEUE(failure.dead_exchange), AMQP_NAME,

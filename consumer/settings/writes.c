@@ -1,5 +1,55 @@
 #include "settings/writes.h"
 
+struct shape_settings writes_overlay(const struct shape_settings *usual,
+                                     const struct shape_settings *rule)
+{
+#define EITHER(member, is_set) .member = rule->member.is_set != NULL ? rule->member : usual->member
+    return (struct shape_settings){
+        EITHER(index, text),    EITHER(id, text),       EITHER(previous_id, text),
+        EITHER(op, text),       EITHER(version, text),  EITHER(routing, text),
+        EITHER(pipeline, text), EITHER(document, text), EITHER(fetch, text),
+        EITHER(keep, items),    EITHER(drop, items),    EITHER(drop_values, items),
+        EITHER(set, items),
+    };
+#undef EITHER
+}
+
+bool writes_next_shape(const struct queue_settings *queue, size_t *position,
+                       struct shape_settings *shape)
+{
+    const struct mapping_settings *mapping = &queue->mapping;
+    while (*position <= mapping->rules.count) {
+        const size_t at = (*position)++;
+        *shape = at < mapping->rules.count
+                     ? writes_overlay(&mapping->shape, &mapping->rules.items[at].shape)
+                     : mapping->shape;
+        const struct text op = text_of(shape->op.text);
+        if (shape->index.text != NULL && !text_is_any_case(op, "skip") &&
+            !text_is_any_case(op, "park"))
+            return true;
+    }
+    return false;
+}
+
+bool writes_name(struct template_source source, const char *word)
+{
+    struct text rest = text_of(source.text);
+    bool found = text_is_any_case(rest, word);
+    for (text_cut(&rest, '\''); rest.size > 0; text_cut(&rest, '\''))
+        found |= text_is_any_case(text_cut(&rest, '\''), word);
+    return found;
+}
+
+bool writes_name_op(const struct queue_settings *queue, const char *op)
+{
+    struct shape_settings shape;
+    for (size_t i = 0;
+         queue->mapping.format != FORMAT_BULK && writes_next_shape(queue, &i, &shape);)
+        if (writes_name(shape.op, op))
+            return true;
+    return false;
+}
+
 /* The index of each rule, then of the mapping, then of a _bulk action. NULL where there is none. */
 static const char *index_at(const struct mapping_settings *mapping, size_t position)
 {
@@ -50,6 +100,16 @@ bool writes_may_share_index(const struct queue_settings *a, const struct queue_s
             if (covers(of_a, of_b) || covers(of_b, of_a))
                 return true;
     return false;
+}
+
+bool writes_reach_several_indexes(const struct queue_settings *queue)
+{
+    struct target first, other;
+    size_t position = 0;
+    bool several = writes_next_target(queue, &position, &first) && first.is_prefix;
+    while (writes_next_target(queue, &position, &other))
+        several |= other.is_prefix || !text_equal(other.name, first.name);
+    return several;
 }
 
 bool writes_have_ids(const struct queue_settings *queue)

@@ -9,12 +9,25 @@ struct target {
     bool is_prefix; /* A message chooses the rest of the name. */
 };
 
+/* The mapping as a rule leaves it. */
+struct shape_settings writes_overlay(const struct shape_settings *usual,
+                                     const struct shape_settings *rule);
+/* Steps through those that write: each rule's, and then the mapping's own. `position` starts at 0.
+ */
+bool writes_next_shape(const struct queue_settings *queue, size_t *position,
+                       struct shape_settings *shape);
+/* Whether the template is that word, or falls back on it, as {header.op|'index'} does. */
+bool writes_name(struct template_source source, const char *word);
+/* Whether the op of any shape does. */
+bool writes_name_op(const struct queue_settings *queue, const char *op);
+
 /* Steps through the indexes that the mapping and its rules name. `position` starts at 0. */
 bool writes_next_target(const struct queue_settings *queue, size_t *position,
                         struct target *target);
 bool writes_may_reach(const struct queue_settings *queue, const struct sink_settings *sink,
                       const char *index);
 bool writes_may_share_index(const struct queue_settings *a, const struct queue_settings *b);
+bool writes_reach_several_indexes(const struct queue_settings *queue);
 /* Whether any can have an id of the publisher's choosing, and so can overwrite another. */
 bool writes_have_ids(const struct queue_settings *queue);
 

@@ -222,7 +222,12 @@ def test_a_change_that_is_parked_under_the_hold_stops_the_swap(open_shop, opense
 
 def test_sigterm_ends_the_wait_for_a_busy_meilisearch(open_shop, meilisearch, http_proxy):
     shop, proxy = open_shop(meilisearch), http_proxy(meilisearch)
-    proxy.hook = lambda r: Reply(200, {"status": "enqueued"}) if "/tasks/" in r.path else None
+
+    def stay_enqueued(request):
+        if "/tasks/" in request.path:
+            return Reply(200, {**proxy.forward(request).json(), "status": "enqueued"})
+
+    proxy.hook = stay_enqueued
     process = shop.start("begin", "--no-live", sink__url=proxy.url)
     wait_until(lambda: any("/tasks/" in r.path for r in proxy.requests), 30, "a look at the task")
     assert process.stop(10) == 1 and "stopped by a signal" in process.stderr

@@ -1,7 +1,7 @@
 /* A model of a search engine, together with the sink that judges its replies. */
 #include "world.h"
 
-/* The window rightly parks a change that fails alone five times while its index takes probes. Each
+/* The window rightly parks a change that fails alone five times while a control gets through. Each
  * outage can account for one of those, and chance must not supply the rest. */
 #define MAX_FLUKES (4 - OUTAGES)
 
@@ -17,12 +17,13 @@ void engine_write(struct record *record, const struct change *change, bool versi
         record->fields[change->field] = change->number + 1;
 }
 
-static enum verdict_kind outage_verdict(const struct world *world, int index)
+static enum verdict_kind outage_verdict(const struct world *world, int index, bool deletes)
 {
     for (size_t i = 0; i < OUTAGES; i++) {
         const struct outage *outage = &world->scenario.outages[i];
         if (world->now >= outage->from && world->now < outage->until &&
-            (outage->index == INDEXES || outage->index == index))
+            (outage->index == INDEXES || outage->index == index) &&
+            !(deletes && outage->spares_deletes))
             return outage->verdict;
     }
     return VERDICT_STORED;
@@ -30,6 +31,9 @@ static enum verdict_kind outage_verdict(const struct world *world, int index)
 
 static enum flaw flaw_now(const struct world *world, const struct change *change)
 {
+    if (change->flaw == FLAW_OBSCURE && world->now >= world->scenario.explained_at &&
+        world->now < world->scenario.mended_at)
+        return FLAW_REFUSED;
     return change_is_bad(change) && world->now >= world->scenario.mended_at ? FLAW_NONE
                                                                             : change->flaw;
 }
@@ -76,7 +80,10 @@ static enum verdict_kind answer_item(struct world *world, const struct operation
                                      enum verdict_kind request_fault)
 {
     struct change *change = change_of(world, operation);
-    const enum verdict_kind outage = outage_verdict(world, index_of(operation));
+    const enum verdict_kind outage =
+        outage_verdict(world, index_of(operation), operation->kind == OPERATION_DELETE);
+    if (outage == VERDICT_INDEX_DOWN)
+        world->failed_indexes |= BIT(index_of(operation));
     if (outage != VERDICT_STORED)
         return outage;
     enum verdict_kind fault = request_fault;
@@ -96,8 +103,11 @@ static void answer_write(struct world *world, const struct request *request,
     const enum verdict_kind fault = pick_fault(world);
     for (size_t i = 0; i < request->count; i++) {
         const struct operation *operation = request->operations[i];
-        verdicts[i].kind = whole != VERDICT_STORED ? whole : answer_item(world, operation, fault);
-        verdicts[i].error = TEXT("the engine's words");
+        verdicts[i] =
+            (struct verdict){whole != VERDICT_STORED ? whole : answer_item(world, operation, fault),
+                             .error = TEXT("the engine's words")};
+        if (verdicts[i].kind == VERDICT_DROPPED)
+            verdicts[i].drop = DROP_PIPELINE;
         world_trace(world, "  change %d: verdict %d", change_of(world, operation)->number,
                     (int)verdicts[i].kind);
     }
@@ -105,12 +115,17 @@ static void answer_write(struct world *world, const struct request *request,
 
 void engine_answer(struct world *world, const struct request *request, struct verdict *verdicts)
 {
-    if (request->kind == REQUEST_WRITE) {
+    if (request_needs_lease(request)) {
         answer_write(world, request, verdicts);
         return;
     }
     const int index = request->kind == REQUEST_PROBE ? index_of(request->operations[0]) : INDEXES;
-    verdicts[0] = (struct verdict){outage_verdict(world, index), TEXT("the engine's words")};
+    verdicts[0] =
+        (struct verdict){outage_verdict(world, index, true), .error = TEXT("the engine's words")};
+    if (verdicts[0].kind != VERDICT_STORED)
+        world->failed_indexes |= BIT(index);
+    if (request->kind == REQUEST_PING && verdicts[0].kind != VERDICT_STORED)
+        verdicts[0].kind = VERDICT_RETRY;
     if (verdicts[0].kind == VERDICT_STORED && world_fault(world))
         verdicts[0].kind = VERDICT_RETRY;
     world_trace(world, "  probe or ping: verdict %d", (int)verdicts[0].kind);

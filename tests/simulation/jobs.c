@@ -48,12 +48,12 @@ void job_start(struct world *world, struct process *process, struct request *req
 
 void job_depart(struct world *world, struct process *process, struct job *job)
 {
-    const bool writes = job->request->kind == REQUEST_WRITE;
+    const bool writes = request_needs_lease(job->request);
     job->is_out = !writes || window_has_lease(process->window, world->now);
     if (job->is_out && writes)
         check_lease(world, process);
     for (size_t i = 0; !job->is_out && i < job->request->count; i++)
-        job->verdicts[i] = (struct verdict){VERDICT_UNSENT, TEXT("the lease ran out")};
+        job->verdicts[i] = (struct verdict){VERDICT_UNSENT, .error = TEXT("the lease ran out")};
     world_schedule(world, job->is_out ? LARGER(job->due_at - world->now, 0) : 0, EVENT_REPLY,
                    process, job);
 }
@@ -68,6 +68,7 @@ static void land(struct world *world, struct job *job)
 void job_finish(struct world *world, struct process *process, struct job *job)
 {
     land(world, job);
+    note_blame(world, process, job);
     window_on_reply(process->window, job->request, job->verdicts, world->now);
     job->request = NULL;
     process->in_flight--;

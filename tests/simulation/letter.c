@@ -25,7 +25,7 @@ static struct operation operation_for(const struct world *world, const struct ch
         .kind = change->kind,
         .versioned = world->scenario.versioned,
         .version = change->version,
-        .index = {&names[named ? change->document % INDEXES : 0], 1},
+        .index = {&names[change_index(change)], 1},
         .id = named ? (struct text){&names[change->document / INDEXES], 1} : TEXT(""),
         .routing = TEXT(""),
         .pipeline = change->piped ? TEXT("pipeline") : TEXT(""),

@@ -11,9 +11,9 @@
 static void trace(const struct world *world, struct event event)
 {
     static const char *const names[EVENT_KINDS] = {
-        "publish", "apply",  "expire", "release", "alarm",  "call",  "cut",
-        "silence", "freeze", "crash",  "start",   "stop",   "lost",  "subscribed",
-        "deliver", "answer", "depart", "reply",   "parked", "timer",
+        "publish",    "apply",   "expire", "release", "alarm", "mend",   "call",
+        "cut",        "silence", "freeze", "crash",   "start", "stop",   "lost",
+        "subscribed", "deliver", "answer", "depart",  "reply", "parked", "timer",
     };
     if (event.process == NULL)
         world_trace(world, "%s", names[event.kind]);
@@ -43,6 +43,9 @@ static void handle(struct world *world, struct event event)
     case EVENT_ALARM:
         alarm_update(world);
         break;
+    case EVENT_MEND:
+        sickness_update(world);
+        break;
     case EVENT_CALL:
         broker_answer(world, event.process);
         break;
@@ -66,7 +69,9 @@ static void run(struct world *world)
     for (int count = 0; world->failure[0] == '\0' && world_next(world, &event); count++) {
         handle(world, event);
         world_require(world, count < MAX_EVENTS, "it never comes to rest%s",
-                      world->broker.alarm != ALARM_NONE ? " under the alarm" : "");
+                      world->broker.alarm != ALARM_NONE ? " under the alarm"
+                      : world->scenario.sick            ? " beside the sick index"
+                                                        : "");
     }
     world_require(world, broker_count(world, PLACE_GONE) == world->letter_count,
                   "it stalls before the queue is drained");

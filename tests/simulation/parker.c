@@ -1,4 +1,5 @@
-/* A process's parkings, and an alarm that holds them up until the rest of the queue is drained. */
+/* A process's parkings, and two faults that last until the rest of the queue is drained: an alarm,
+ * which holds parkings up, and a sick index. */
 #include "world.h"
 
 #define ALARM_POLL (500 * MILLISECOND)
@@ -12,6 +13,7 @@ static void note_alarm(const struct world *world, struct channel *channel)
 void parking_start(struct world *world, struct process *process, struct parking *parking)
 {
     check_parking(world, parking);
+    letter_of(world, parking->message)->given_up = true;
     note_alarm(world, &process->channel);
     if (world->broker.alarm == ALARM_BLOCKS)
         process->blocked[process->blocked_count++] =
@@ -33,8 +35,11 @@ void parking_hurry(struct world *world, struct process *process)
 static bool leaves_doubt(const struct scenario *scenario, const struct letter *letter,
                          enum reason reason)
 {
-    return reason == REASON_DELIVERY_LIMIT || (scenario->delivery_limit > 0 && letter->count > 1) ||
-           scenario->mended_at != NEVER;
+    for (size_t i = 0; i < letter->count; i++)
+        if (letter->changes[i].blamable)
+            return true;
+    return reason == REASON_DELIVERY_LIMIT || reason == REASON_INDEX_DOWN ||
+           (scenario->delivery_limit > 0 && letter->count > 1) || scenario->mended_at != NEVER;
 }
 
 void parking_finish(struct world *world, struct process *process, struct parking *parking)
@@ -58,8 +63,17 @@ void parking_finish(struct world *world, struct process *process, struct parking
 static bool is_bad(const struct letter *letter)
 {
     for (size_t i = 0; i < letter->count; i++)
-        if (change_is_bad(&letter->changes[i]))
+        if (change_is_bad(&letter->changes[i]) || letter->changes[i].blamable)
             return true;
+    return false;
+}
+
+static bool is_for_sick_index(const struct scenario *scenario, const struct letter *letter)
+{
+    for (size_t i = 0; scenario->sick && i < letter->count; i++)
+        if (change_index(&letter->changes[i]) == scenario->outages[0].index)
+            return scenario->options.failure.index_down == INDEX_DOWN_WAIT ||
+                   scenario->outages[0].spares_deletes;
     return false;
 }
 
@@ -81,7 +95,8 @@ static bool may_remain(const struct world *world, const struct process *process,
         return letter->place == PLACE_GONE;
     if (process->channel.deliveries[number].stage == STAGE_COMING)
         return !window_has_room(process->window);
-    return letter->unmappable || is_bad(letter) || waits_for_another(world, letter);
+    return letter->unmappable || letter->given_up || is_bad(letter) ||
+           is_for_sick_index(&world->scenario, letter) || waits_for_another(world, letter);
 }
 
 /* The queue waits by design for a refusal under `always`, and for a message that can be neither
@@ -114,4 +129,15 @@ void alarm_update(struct world *world)
     broker->alarm = ALARM_NONE;
     for (size_t i = 0; i < PROCESSES; i++)
         parking_hurry(world, &world->processes[i]);
+}
+
+void sickness_update(struct world *world)
+{
+    if (!is_drained(world)) {
+        world_schedule(world, ALARM_POLL - world_roll(world, 100) * MILLISECOND, EVENT_MEND, NULL,
+                       NULL);
+        return;
+    }
+    world->scenario.outages[0].until = world->now;
+    world->scenario.sick = false;
 }

@@ -34,8 +34,13 @@ void check_request(struct world *world, const struct process *process,
 {
     world_require(world, process->in_flight < (size_t)world->scenario.options.batch.in_flight,
                   "too many requests are in flight");
-    if (request->kind != REQUEST_WRITE)
+    if (!request_needs_lease(request))
         return;
+    const struct operation *first = request->operations[0];
+    world_require(world,
+                  request->kind == REQUEST_WRITE ||
+                      (change_of(world, first)->taken && first->dry_run == (first->id.size == 0)),
+                  "a probe can change the index");
     check_contents(world, request);
     check_lease(world, process);
     for (size_t i = 0; i < MAX_IN_FLIGHT; i++) {
@@ -88,16 +93,70 @@ void check_ack(struct world *world, const struct channel *channel, const struct 
                       "message %d is acked, but not stored, replaced or parked", number);
 }
 
+static bool go_the_same_way(const struct change *a, const struct change *b)
+{
+    return change_index(a) == change_index(b) && a->piped == b->piped && a->kind == b->kind;
+}
+
+/* Only those that the window must surely still suspect: good, unwritten, and replaced by none. */
+static size_t count_other_suspects(const struct world *world, const struct channel *channel,
+                                   const struct change *change)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < world->letter_count; i++) {
+        const struct letter *letter = &world->letters[i];
+        const struct change *other = letter->changes;
+        bool counts = letter->count == 1 && other != change && other->flaw == FLAW_NONE &&
+                      !other->taken && !other->blamable && go_the_same_way(change, other) &&
+                      channel->deliveries[i].stage == STAGE_HELD &&
+                      channel->deliveries[i].suspected;
+        for (size_t j = 0; counts && j < world->letter_count; j++)
+            counts = j == i || (world->letters[j].documents & letter->documents) == 0;
+        count += counts;
+    }
+    const struct scenario *scenario = &world->scenario;
+    return scenario->delivery_limit == 0 && scenario->options.failure.index_down == INDEX_DOWN_WAIT
+               ? count
+               : 0;
+}
+
+void note_blame(struct world *world, struct process *process, const struct job *job)
+{
+    const struct window_options *options = &world->scenario.options;
+    const int64_t patience =
+        SMALLER(options->failure.retry_for,
+                options->consumer_timeout > 0 ? options->consumer_timeout / 4 : NEVER);
+    for (size_t i = 0; job->request->kind == REQUEST_WRITE && i < job->request->count; i++) {
+        struct change *change = change_of(world, job->request->operations[i]);
+        if (!verdict_is_unclear(job->verdicts[i].kind))
+            continue;
+        process->channel.deliveries[change->number / MAX_CHANGES].suspected = true;
+        if (change->suspected_at == 0)
+            change->suspected_at = world->now + 1;
+        change->blamable |=
+            job->request->count == 1 && world->now + 1 - change->suspected_at >= patience &&
+            count_other_suspects(world, &process->channel, change) < (options->finite ? 10 : 1);
+    }
+}
+
+static bool deserves(const struct world *world, const struct change *change, enum reason reason)
+{
+    const struct window_options *options = &world->scenario.options;
+    if (reason == REASON_FETCH)
+        return change_is_fetched(change);
+    if (reason == REASON_INDEX_DOWN)
+        return options->failure.index_down == INDEX_DOWN_PARK &&
+               (world->failed_indexes & BIT(change_index(change))) != 0;
+    return (options->failure.requeue != REQUEUE_ALWAYS || any_near_limit(world)) &&
+           (change_is_bad(change) || change->blamable);
+}
+
 void check_parking(struct world *world, const struct parking *parking)
 {
     const struct letter *letter = letter_of(world, parking->message);
-    const bool may_refuse =
-        world->scenario.options.failure.requeue != REQUEUE_ALWAYS || any_near_limit(world);
     bool deserved = letter->unmappable;
     for (size_t i = 0; i < letter->count; i++)
-        deserved |= parking->reason == REASON_FETCH
-                        ? change_is_fetched(&letter->changes[i])
-                        : may_refuse && change_is_bad(&letter->changes[i]);
+        deserved |= deserves(world, &letter->changes[i], parking->reason);
     world_require(world,
                   parking->reason == REASON_DELIVERY_LIMIT ? any_near_limit(world) : deserved,
                   "message %d is parked as %s without cause", letter_number(world, letter),

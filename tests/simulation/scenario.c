@@ -30,6 +30,9 @@ static void invent_options(struct world *world, struct window_options *options)
     options->failure.max_backoff = 20 * MILLISECOND + milliseconds_below(world, 500);
     options->ordered = world_chance(world, 75);
     options->uniform_requests = world_chance(world, 25);
+    options->several_indexes = world_chance(world, 80);
+    options->finite = world_chance(world, 20);
+    options->failure.index_down = world_chance(world, 30) ? INDEX_DOWN_PARK : INDEX_DOWN_WAIT;
     options->seed = world->random;
 }
 
@@ -108,6 +111,7 @@ static void invent_settings(struct world *world)
     scenario->calm_at = SECOND + milliseconds_below(world, 5000);
     scenario->mended_at =
         options->failure.requeue == REQUEUE_ALWAYS ? milliseconds_below(world, 5000) : NEVER;
+    scenario->explained_at = scenario->calm_at + 10 * SECOND;
     invent_broker(world);
     trace_settings(world);
 }
@@ -129,7 +133,8 @@ static void invent_change(struct world *world, const struct mix *mix, struct cha
     else
         change->kind = world_chance(world, 30) ? OPERATION_DELETE : OPERATION_INDEX;
     change->document = world_roll(world, scenario->ids) * INDEXES;
-    change->document += world_chance(world, 20);
+    change->document +=
+        world->scenario.options.several_indexes ? sometimes(world, 35, INDEXES - 1) : 0;
     if (!scenario->versioned && change->kind == OPERATION_INDEX &&
         world_chance(world, mix->anonymous))
         change->document = NO_DOCUMENT;
@@ -195,9 +200,24 @@ static void scatter(struct world *world, enum event_kind kind, int percent, int 
         world_schedule(world, milliseconds_below(world, span), kind, NULL, NULL);
 }
 
+/* The others need time for a few requests between two requeues. */
+static void invent_sick_index(struct world *world, int span)
+{
+    struct scenario *scenario = &world->scenario;
+    const bool by_pipeline = world_chance(world, 30);
+    const int64_t from = milliseconds_below(world, span / 4);
+    scenario->sick = true;
+    scenario->outages[0] =
+        (struct outage){from, NEVER, world_roll(world, INDEXES),
+                        by_pipeline ? VERDICT_UNCLEAR : VERDICT_INDEX_DOWN, by_pipeline};
+    scenario->options.failure.retry_for += SECOND + 100 * scenario->slowest;
+    world_schedule(world, from, EVENT_MEND, NULL, NULL);
+}
+
 static void invent_mishaps(struct world *world)
 {
-    static const enum verdict_kind verdicts[] = {VERDICT_RETRY, VERDICT_THROTTLED, VERDICT_UNCLEAR};
+    static const enum verdict_kind verdicts[] = {VERDICT_RETRY, VERDICT_THROTTLED, VERDICT_UNCLEAR,
+                                                 VERDICT_UNCLEAR, VERDICT_INDEX_DOWN};
     const struct scenario *scenario = &world->scenario;
     const int span = 100 + world_roll(world, scenario->consumer_timeout > 0 ? 10000 : 3000);
     for (int i = sometimes(world, 40, OUTAGES); i-- > 0;) {
@@ -207,7 +227,11 @@ static void invent_mishaps(struct world *world)
                         world_roll(world, 4) * scenario->consumer_timeout;
         outage->index = world_roll(world, INDEXES + 1);
         outage->verdict = verdicts[world_roll(world, COUNT_OF(verdicts))];
+        outage->spares_deletes = outage->verdict == VERDICT_UNCLEAR && world_chance(world, 60);
     }
+    if (scenario->options.several_indexes && scenario->alarm == ALARM_NONE &&
+        scenario->consumer_timeout == 0 && scenario->mended_at == NEVER && world_chance(world, 30))
+        invent_sick_index(world, span);
     const int restarts = scenario->changes_prefetch ? 75 : 35;
     scatter(world, EVENT_CUT, 35, span);
     scatter(world, EVENT_CRASH, restarts, span);

@@ -9,7 +9,7 @@
 #define MAX_LETTERS 60
 #define MAX_CHANGES 3 /* In a letter. */
 #define MAX_IN_FLIGHT 4
-#define INDEXES 2
+#define INDEXES 3
 #define MAX_IDS 8
 #define DOCUMENTS (INDEXES * MAX_IDS)
 #define NO_DOCUMENT (-1) /* The engine assigns the id. */
@@ -46,8 +46,10 @@ struct change {
     bool piped;
     char body[64]; /* Begins with `number`. */
     size_t body_size;
-    int flukes; /* Unclear verdicts that it did not deserve. */
-    bool taken; /* The engine has stored it, dropped it, or found it outdated. */
+    int flukes;           /* Unclear verdicts that it did not deserve. */
+    int64_t suspected_at; /* Of its first unclear verdict, plus 1; or 0. */
+    bool blamable;        /* It has failed for long, with too few others to show an outage. */
+    bool taken;           /* The engine has stored it, dropped it, or found it outdated. */
 };
 
 enum place {
@@ -68,6 +70,7 @@ struct letter {
     uint64_t tag; /* Of its latest delivery. */
     int64_t delivered_at;
     uint32_t returns;
+    bool given_up; /* A parking of it has begun. */
     bool parked;
     bool doubtful; /* It left the queue in a way that may leave it written or not. */
 };
@@ -82,6 +85,7 @@ struct outage {
     int64_t from, until;
     int index; /* INDEXES for all. */
     enum verdict_kind verdict;
+    bool spares_deletes; /* As when a pipeline fails. */
 };
 
 enum alarm {
@@ -97,10 +101,12 @@ struct scenario {
     size_t request_limit;
     uint32_t delivery_limit;
     int fault_percent;
-    int64_t slowest;   /* The longest delay of a reply. */
-    int64_t calm_at;   /* Nothing fails by chance from then on. */
-    int64_t mended_at; /* The engine takes bad changes from then on; or NEVER. */
+    int64_t slowest;      /* The longest delay of a reply. */
+    int64_t calm_at;      /* Nothing fails by chance from then on. */
+    int64_t mended_at;    /* The engine takes bad changes from then on; or NEVER. */
+    int64_t explained_at; /* From then on, the engine says why it fails an obscure change. */
     struct outage outages[OUTAGES];
+    bool sick; /* The first outage lasts until all that need not wait for it is acked. */
 
     bool classic;          /* The queue counts no deliveries, and returns keep their places. */
     bool standby;          /* There is a second process. */
@@ -151,6 +157,7 @@ struct delivery {
     int64_t sent_at, received_at, admitted_at;
     uint64_t overtaken; /* The older letters that it left behind in the queue. */
     bool written;
+    bool suspected; /* It has had an unclear verdict. */
     enum reason parked_as;
 };
 
@@ -207,6 +214,7 @@ enum event_kind {
     EVENT_EXPIRE,  /* The consumer timeout may have passed. */
     EVENT_RELEASE, /* It gives up the consumer that it no longer hears. */
     EVENT_ALARM,   /* One begins, or may end. */
+    EVENT_MEND,    /* The sick index may be mended. */
     EVENT_CALL,
     /* What befalls a process. Unless they name one, they strike the active one. */
     EVENT_CUT,     /* The broker drops the channel. The process learns of it with EVENT_LOST. */
@@ -246,6 +254,7 @@ struct world {
     size_t letter_count;
     struct broker broker;
     struct record records[DOCUMENTS];
+    uint64_t failed_indexes;
     uint64_t created;    /* The documents that have a create among their changes. */
     uint64_t disordered; /* Those for which the promises have ended. */
     struct process processes[PROCESSES];
@@ -321,6 +330,8 @@ void parking_start(struct world *world, struct process *process, struct parking 
 void parking_finish(struct world *world, struct process *process, struct parking *parking);
 void parking_hurry(struct world *world, struct process *process);
 void alarm_update(struct world *world);
+/* In the same way, ends the outage of the sick index. */
+void sickness_update(struct world *world);
 
 /* process.c: drives the window as the pipeline does. */
 void process_handle(struct world *world, struct event event);
@@ -332,6 +343,8 @@ void check_request(struct world *world, const struct process *process,
 void check_lease(struct world *world, const struct process *process);
 void check_ack(struct world *world, const struct channel *channel, const struct letter *letter);
 void check_parking(struct world *world, const struct parking *parking);
+/* After each reply, marks the changes that may be parked though they are good. */
+void note_blame(struct world *world, struct process *process, const struct job *job);
 void check_index(struct world *world);
 
 /* returns.c: what must hold when messages go back to the queue. */
@@ -350,6 +363,11 @@ void excuse_disorder(struct world *world, const struct channel *channel);
 static inline int letter_number(const struct world *world, const struct letter *letter)
 {
     return (int)(letter - world->letters);
+}
+
+static inline int change_index(const struct change *change)
+{
+    return change->document != NO_DOCUMENT ? change->document % INDEXES : 0;
 }
 
 static inline bool change_is_bad(const struct change *change)

@@ -1,4 +1,5 @@
-/* The _bulk format. Replies are in OpenSearch's form, unless marked with Elasticsearch versions. */
+/* The _bulk format. These replies are shortened, or are forms that the servers cannot be made to
+ * give here; real_replies_test.c has whole ones. */
 #include "engine/elasticsearch/bulk.h"
 #include "replies.h"
 
@@ -82,8 +83,9 @@ TEST(each_kind_of_operation_is_encoded)
 {
     const struct text index = TEXT("i"), document = TEXT("{\"n\":\n1.50}");
     const struct operation *const operations[] = {
-        &(struct operation){OPERATION_INDEX, true, INT64_MAX, .index = index, .id = TEXT("a\"\n"),
-                            .routing = TEXT("r"), .pipeline = TEXT("p"), .document = document},
+        &(struct operation){OPERATION_INDEX, true, .version = INT64_MAX, .index = index,
+                            .id = TEXT("a\"\n"), .routing = TEXT("r"), .pipeline = TEXT("p"),
+                            .document = document},
         &(struct operation){OPERATION_CREATE, .index = index, .document = TEXT("{}")},
         &(struct operation){OPERATION_UPDATE, .index = index, .id = TEXT("b"),
                             .document = TEXT("{}")},
@@ -140,6 +142,8 @@ TEST(items_that_are_the_clusters_fault)
         FAILED(400, "illegal_argument_exception", "pipeline with id [p] does not exist"),
         FAILED(400, "illegal_argument_exception", "only write ops with an op_type of create"),
         FAILED(400, "validation_exception", "this action would add [2] total shards"),
+        FAILED(400, "illegal_argument_exception",
+               "Validation Failed: 1: this action would add [2] total shards"),
         FAILED(403, "cluster_block_exception", "blocked by: [FORBIDDEN/8/index write (api)]"),
         FAILED(403, "cluster_block_exception",
                "blocked by: [FORBIDDEN/12/index read-only]"), /* 7 */
@@ -149,7 +153,7 @@ TEST(items_that_are_the_clusters_fault)
         FAILED(503, "unavailable_shards_exception", "primary shard is not active"),
     };
     for (size_t i = 0; i < COUNT_OF(items); i++)
-        check_indexing(VERDICT_RETRY, items[i]);
+        check_indexing(VERDICT_INDEX_DOWN, items[i]);
     check_indexing(VERDICT_THROTTLED, FAILED(429, "rejected_execution_exception", "rejected"));
     check_indexing(VERDICT_THROTTLED,
                    FAILED(429, "es_rejected_execution_exception", "rejected")); /* 7, 8, 9 */
@@ -160,7 +164,7 @@ TEST(items_that_may_be_a_neighbours_fault)
     static const struct item_case cases[] = {
         {VERDICT_UNCLEAR, VERDICT_REFUSED,
          FAILED(400, "parse_exception", "Failed to parse content")},
-        {VERDICT_UNCLEAR, VERDICT_REFUSED, FAILED(500, "fail_processor_exception", "no")},
+        {VERDICT_UNCLEAR, VERDICT_UNCLEAR, FAILED(500, "fail_processor_exception", "no")},
         {VERDICT_UNCLEAR, VERDICT_UNCLEAR,
          FAILED(400, "illegal_argument_exception", "unable to convert")},
         {VERDICT_UNCLEAR, VERDICT_UNCLEAR, FAILED(404, "document_missing_exception", "missing")},
@@ -197,7 +201,21 @@ TEST(a_probe_passes_without_the_right_to_delete_but_not_without_an_index)
         classify_alone(job, probe, FAILED(400, "index_closed_exception", ""), &arena).kind));
     assert_false(verdict_passes_probe(
         classify_alone(job, probe, FAILED(400, "parse_exception", ""), &arena).kind));
-    check_item(probe, VERDICT_RETRY, forbidden);
+    assert_true(verdict_passes_probe(
+        classify_alone(
+            job, probe,
+            FAILED(403, "security_exception",
+                   "no permissions for [indices:data/write/delete] and User [name=adder]"),
+            &arena)
+            .kind));
+    assert_false(verdict_passes_probe(
+        classify_alone(job, probe,
+                       FAILED(403, "security_exception",
+                              "no permissions for [indices:data/write/bulk[s], "
+                              "indices:data/write/delete] and User"),
+                       &arena)
+            .kind));
+    check_item(probe, VERDICT_INDEX_DOWN, forbidden);
     arena_free(&arena);
 }
 
@@ -253,7 +271,7 @@ TEST(a_reply_that_does_not_match_stores_and_refuses_nothing)
     check_whole(200, ITEMS(GOOD("a") "," GOOD("c") "," GOOD("b")), VERDICT_UNCLEAR, VERDICT_RETRY);
     check_whole(200, ITEMS(GOOD("a") "," ITEM("null", "'status':201") "," GOOD("c")),
                 VERDICT_UNCLEAR, VERDICT_RETRY);
-    check_indexing(VERDICT_RETRY, "'result':'created'");
+    check_indexing(VERDICT_INDEX_DOWN, "'result':'created'");
 
     char cut[] = ITEMS(GOOD("a") "," GOOD("b") "," GOOD("c"));
     for (size_t size = strlen(cut); size-- > 0;) {

@@ -1,3 +1,4 @@
+#include "common/json/keys.h"
 #include "common/json/scan.h"
 #include "common/json/write.h"
 #include "unit.h"
@@ -155,10 +156,37 @@ TEST(the_length_of_a_string_changes_nothing)
     buffer_free(&before);
 }
 
+/* Anyone can find these, and in one slot a million of them would take hours. */
+TEST(keys_that_collide_in_the_public_hash_are_spread_out)
+{
+    enum {
+        SLOTS = 1024,
+        KEYS = 200
+    };
+    struct json_keys keys;
+    struct buffer key = {0};
+    bool taken[SLOTS] = {0};
+    size_t slots = 0;
+    json_keys_init(&keys);
+    for (int number = 0; keys.count < KEYS; number++, key.size = 0) {
+        buffer_format(&key, "k%d", number);
+        if (text_hash(buffer_text(&key), 0) % SLOTS == 0)
+            json_keys_push(&keys, TEXT("\"\""), buffer_text(&key));
+    }
+    for (size_t i = 0; i < KEYS; i++) {
+        slots += !taken[keys.keys[i].hash % SLOTS];
+        taken[keys.keys[i].hash % SLOTS] = true;
+    }
+    assert_true(slots > KEYS / 2);
+    json_keys_free(&keys);
+    buffer_free(&key);
+}
+
 UNIT_SUITE(cmocka_unit_test(valid_json_is_accepted),
-           cmocka_unit_test(the_length_of_a_string_changes_nothing),
            cmocka_unit_test(a_fault_has_its_place_and_cause_even_where_yajl_sees_none),
            cmocka_unit_test(nesting_ends_at_100),
            cmocka_unit_test(a_repeat_is_found_among_many_keys),
            cmocka_unit_test(a_value_is_the_bytes_as_written),
-           cmocka_unit_test(any_bytes_can_be_written_as_a_string));
+           cmocka_unit_test(any_bytes_can_be_written_as_a_string),
+           cmocka_unit_test(the_length_of_a_string_changes_nothing),
+           cmocka_unit_test(keys_that_collide_in_the_public_hash_are_spread_out));

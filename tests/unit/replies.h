@@ -23,7 +23,7 @@ static inline void assert_verdict(struct verdict verdict, enum verdict_kind kind
 {
     if (verdict.kind != kind)
         fail_msg("expected verdict %d, got %d, for <%s>", (int)kind, (int)verdict.kind, reply);
-    if (kind != VERDICT_STORED && kind != VERDICT_DROPPED && verdict.error.size == 0)
+    if (!verdict_is_done(kind) && verdict.error.size == 0)
         fail_msg("the verdict gives no reason, for <%s>", reply);
 }
 

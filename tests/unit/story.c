@@ -7,7 +7,7 @@ static void describe(struct story *story, const struct action *action)
         static const char *const names[] = {"send", "probe", "greet"};
         const struct request *request = story->requests[story->request_count++] = action->request;
         buffer_format(said, "%s", names[request->kind]);
-        for (size_t i = 0; request->kind == REQUEST_WRITE && i < request->count; i++)
+        for (size_t i = 0; request_needs_lease(request) && i < request->count; i++)
             buffer_format(said, " %.*s", TEXT_ARGS(request->operations[i]->document));
     } else if (action->kind == ACTION_PARK) {
         story->parking = action->parking;
@@ -15,9 +15,9 @@ static void describe(struct story *story, const struct action *action)
                       reason_name(action->parking->reason));
     } else {
         static const char *const names[] = {
-            [ACTION_ACK_ONE] = "ack only",    [ACTION_ACK] = "ack",     [ACTION_NACK] = "nack",
-            [ACTION_SUBSCRIBE] = "subscribe", [ACTION_CLOSE] = "close", [ACTION_ASK] = "ask",
-            [ACTION_DISORDER] = "disorder"};
+            [ACTION_ACK_ONE] = "ack only",    [ACTION_ACK] = "ack",      [ACTION_NACK] = "nack",
+            [ACTION_SUBSCRIBE] = "subscribe", [ACTION_CLOSE] = "close",  [ACTION_ASK] = "ask",
+            [ACTION_DISORDER] = "disorder",   [ACTION_STALLED] = "stall"};
         story->last = *action;
         buffer_format(said, "%s", names[action->kind]);
         if (action->tag > 0 && action->kind != ACTION_CLOSE)
@@ -29,8 +29,11 @@ const char *actions(struct story *story)
 {
     story->said.size = 0;
     for (struct action action; window_next(story->window, story->now, &action);) {
-        if (action.kind == ACTION_REPORT)
+        if (action.kind == ACTION_REPORT) {
+            story->reported += action.batch.messages;
+            story->stale += action.batch.dropped[DROP_STALE];
             continue;
+        }
         if (story->said.size > 0)
             buffer_append(&story->said, TEXT(", "));
         describe(story, &action);
@@ -43,13 +46,13 @@ void reply(struct story *story, size_t place, const char *letters)
     static const enum verdict_kind kinds[] = {
         ['s'] = VERDICT_STORED,  ['t'] = VERDICT_RETRY,     ['r'] = VERDICT_REFUSED,
         ['u'] = VERDICT_UNCLEAR, ['f'] = VERDICT_UNFETCHED, ['b'] = VERDICT_THROTTLED,
-        ['n'] = VERDICT_UNSENT};
+        ['n'] = VERDICT_UNSENT,  ['d'] = VERDICT_INDEX_DOWN};
     struct verdict verdicts[8];
     assert_true(place < story->request_count);
     struct request *request = story->requests[place];
     assert_int_equal(strlen(letters), LARGER(request->count, 1));
     for (size_t i = 0; letters[i] != '\0'; i++)
-        verdicts[i] = (struct verdict){kinds[(unsigned char)letters[i]], TEXT("words")};
+        verdicts[i] = (struct verdict){kinds[(unsigned char)letters[i]], .error = TEXT("words")};
     for (story->request_count--; place < story->request_count; place++)
         story->requests[place] = story->requests[place + 1];
     window_on_reply(story->window, request, verdicts, story->now);
@@ -69,11 +72,12 @@ static struct operation operation_of(struct text word)
 {
     return (struct operation){
         text_has(word, '+')   ? OPERATION_UPDATE
+        : text_has(word, '-') ? OPERATION_DELETE
         : text_has(word, '!') ? OPERATION_CREATE
                               : OPERATION_INDEX,
         .versioned = text_has(word, '@'),
         .version = word.data[word.size - 1] - '0',
-        .index = TEXT("index"),
+        .index = word.data[0] >= 'x' ? (struct text){word.data, 1} : TEXT("index"),
         .id = {word.data, 1},
         .document = word,
     };

@@ -19,7 +19,8 @@ struct story {
     struct request *requests[16];
     size_t request_count;
     struct parking *parking;
-    struct action last; /* Of those for the broker. */
+    struct action last;     /* Of those for the broker. */
+    size_t reported, stale; /* Messages, and operations. */
     struct buffer said;
 };
 
@@ -35,10 +36,12 @@ const char *actions(struct story *story);
 
 void admit(struct story *story, struct plan *plan);
 /* A word a message. Commas join the operations of one. "a1" indexes the document a, "a+1" updates
- * it, "a!1" creates it, and "a@1" has version 1. */
+ * it, "a!1" creates it, and "a-1" deletes it, and "a@1" has version 1. The documents x, y and z
+ * each have an index of their own. */
 void deliver(struct story *story, const char *words);
 /* Answers the request in flight at that place, with a letter for each verdict: stored, to be tried
- * again, refused, unclear, failed to fetch, turned away by a busy engine, or not sent. */
+ * again, refused, unclear, failed to fetch, turned away by a busy engine, not sent, or its index is
+ * down. */
 void reply(struct story *story, size_t place, const char *letters);
 /* Answers the latest parking. */
 void confirm_parking(struct story *story, bool confirmed);

@@ -110,9 +110,9 @@ TEST(writes_that_get_no_receipt)
     check_no_receipt(ADDING_ALONE, 413, ERROR("payload_too_large", "big"), VERDICT_REFUSED);
     check_no_receipt(ADDING_ALONE, 500, ERROR("internal", "fields"), VERDICT_UNCLEAR);
     check_no_receipt(ADDING_ALONE, 500, ERROR("database_size_limit_reached", "full"),
-                     VERDICT_RETRY);
+                     VERDICT_INDEX_DOWN);
     check_no_receipt(ADDING_ALONE, 422, ERROR("no_space_left_on_device", "full"), VERDICT_RETRY);
-    check_no_receipt(ADDING_ALONE, 403, ERROR("invalid_api_key", "key"), VERDICT_RETRY);
+    check_no_receipt(ADDING_ALONE, 403, ERROR("invalid_api_key", "key"), VERDICT_INDEX_DOWN);
     check_no_receipt(ADDING_ALONE, 0, "", VERDICT_RETRY);
     check_no_receipt(ADDING_ALONE, 200, "<html>Please log in</html>", VERDICT_RETRY);
     check_no_receipt(ADDING, 202, "{'taskUid':null}", VERDICT_UNCLEAR);
@@ -164,8 +164,20 @@ TEST(a_neighbours_or_the_servers_failure_is_retried)
     check_end(ADDING, BAD_VECTORS("\\'z\\'"), VERDICT_RETRY);
     check_end(ADDING_ALONE, BAD_VECTORS("\\'ab\\'"), VERDICT_RETRY);
     check_end(DELETING_ALONE, BAD_VECTORS("\\'a\\'"), VERDICT_RETRY);
-    check_end(ADDING_ALONE, FAILED("vector_embedding_error", "down"), VERDICT_RETRY);
-    check_end(ADDING_ALONE, FAILED("index_not_found", "no index"), VERDICT_RETRY);
+    check_end(ADDING_ALONE, FAILED("vector_embedding_error", "down"), VERDICT_INDEX_DOWN);
+    check_end(ADDING_ALONE, FAILED("index_not_found", "no index"), VERDICT_INDEX_DOWN);
+}
+
+#define NO_VECTORS(id)                                                                             \
+    FAILED("vector_embedding_error",                                                               \
+           "While embedding documents for embedder `e`: no vectors provided for document `" id     \
+           "` and 2 other document(s)")
+
+TEST(a_document_without_its_vectors_is_to_blame)
+{
+    check_end(ADDING, NO_VECTORS("a"), VERDICT_UNCLEAR);
+    check_end(ADDING_ALONE, NO_VECTORS("a"), VERDICT_REFUSED);
+    check_end(ADDING_ALONE, NO_VECTORS("z"), VERDICT_RETRY);
 }
 
 TEST(a_delete_from_a_missing_index_is_stored)
@@ -173,7 +185,8 @@ TEST(a_delete_from_a_missing_index_is_stored)
     check_end(DELETING_ALONE, FAILED("index_not_found", "no index"), VERDICT_STORED);
 }
 
-UNIT_SUITE(cmocka_unit_test(the_id_is_written_into_the_primary_key_unless_it_is_there),
+UNIT_SUITE(cmocka_unit_test(a_document_without_its_vectors_is_to_blame),
+           cmocka_unit_test(the_id_is_written_into_the_primary_key_unless_it_is_there),
            cmocka_unit_test(deletes_are_a_list_of_ids), cmocka_unit_test(a_receipt_names_its_task),
            cmocka_unit_test(writes_that_get_no_receipt),
            cmocka_unit_test(only_a_task_that_succeeded_is_stored),

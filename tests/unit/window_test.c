@@ -140,7 +140,7 @@ TEST(an_unclear_request_is_halved_until_the_culprit_is_alone)
     for (int failures = 1; failures < 5; failures++) {
         expect(&story, "send c1");
         reply(&story, 0, "u");
-        expect(&story, "probe");
+        expect(&story, "probe a1");
         reply(&story, 0, "s");
     }
     expect(&story, "send c1");

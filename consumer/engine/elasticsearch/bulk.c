@@ -1,12 +1,15 @@
 /* One _bulk request a job. */
 #include "engine/elasticsearch/bulk.h"
+#include <inttypes.h>
+
+#include "common/base/duration.h"
 #include "common/json/write.h"
 #include "engine/elasticsearch/parts.h"
 
 static void encode_action(const struct operation *operation, struct buffer *body)
 {
     buffer_append(body, TEXT("{\""));
-    buffer_append(body, text_of(operation_name(operation->kind)));
+    buffer_append(body, text_of(operation->dry_run ? "index" : operation_name(operation->kind)));
     buffer_append(body, TEXT("\":{\"_index\":"));
     json_write_string(body, operation->index);
     if (operation->id.size > 0) {
@@ -17,6 +20,9 @@ static void encode_action(const struct operation *operation, struct buffer *body
         json_write_string_member(body, "routing", operation->routing);
     if (operation->pipeline.size > 0 && operation->kind != OPERATION_DELETE)
         json_write_string_member(body, "pipeline", operation->pipeline);
+    if (operation->dry_run) /* A condition that never holds is tested after the pipeline has run. */
+        buffer_append(body, TEXT(",\"_id\":\"" PROBE_ID "\",\"if_seq_no\":4611686018427387904,"
+                                 "\"if_primary_term\":4611686018427387904"));
     if (operation->versioned) {
         buffer_append(body, TEXT(",\"version_type\":\"external_gte\",\"version\":"));
         buffer_append_integer(body, operation->version);
@@ -55,14 +61,18 @@ static void write_bulk(struct write_call *call)
 {
     struct buffer body = {0};
     bulk_encode(&call->job, &body);
-    write_call_send(call, (struct client_request){"POST", BULK_PATH, "application/x-ndjson", &body,
+    /* The engine waits a minute for a missing shard. Its items must fail before the request does.
+     */
+    const char *path = arena_format(&call->arena, BULK_PATH "&timeout=%" PRId64 "ms",
+                                    LARGER(call->sink->settings->timeout / 2 / MILLISECOND, 1));
+    write_call_send(call, (struct client_request){"POST", path, "application/x-ndjson", &body,
                                                   .done = on_reply});
 }
 
-/* That path needs a cluster-wide right. */
+/* That path needs a cluster-wide right, and a module. */
 static bool is_answer(const struct engine_error *failure)
 {
-    return failure->status == 403;
+    return failure->status == 403 || is_unavailable(failure);
 }
 
 const struct write_calls elasticsearch_write = {"/", is_answer, .start = write_bulk};

@@ -5,9 +5,8 @@
 #include "engine/elasticsearch/definition.h"
 #include "engine/elasticsearch/parts.h"
 
-#define RECORDS_DEFINITION                                                                         \
-    "{\"settings\":{\"number_of_shards\":1,\"auto_expand_replicas\":\"0-1\"},"                     \
-    "\"mappings\":{\"dynamic\":false}}"
+#define RECORDS_SETTINGS "\"settings\":{\"number_of_shards\":1,\"auto_expand_replicas\":\"0-1\"}"
+#define RECORDS_MAPPINGS "\"mappings\":{\"dynamic\":false}"
 
 static bool look(struct catalog *catalog, const char *name, struct index_look *found,
                  struct error *error)
@@ -33,6 +32,12 @@ static bool look(struct catalog *catalog, const char *name, struct index_look *f
     found->identity = arena_string(&client->arena, json_unquote(key, &scratch));
     found->is_concrete = strcmp(found->identity, name) == 0;
     found->is_blocked = text_is(json_member(settings.raw, "index.blocks.write").raw, "\"true\"");
+    const struct json_value routing =
+        definition_alias_routing(found->description, name, &found->is_shared);
+    found->routing = routing.type == JSON_STRING
+                         ? arena_string(&client->arena, json_text(routing, &scratch))
+                         : NULL;
+    found->is_shared &= found->routing != NULL;
     buffer_free(&scratch);
     return true;
 }
@@ -72,16 +77,17 @@ static bool remove_aliases(struct catalog *catalog, const char *name, struct err
     if (!look(catalog, name, &made, error))
         return false;
     buffer_append(&actions, TEXT("{\"actions\":["));
-    definition_move_aliases(made.description, name, NULL, &actions);
+    definition_move_aliases(made.description, name, NULL, false, &actions);
     return change_aliases(catalog, &actions, error).ok;
 }
 
-static bool put_index(struct sync_client *client, const char *name, struct text body,
-                      struct error *error)
+static struct sync_reply put_index(struct sync_client *client, const char *name, struct text body,
+                                   struct error *error)
 {
-    return sync_reply_is_ok_or(
-        sync_client_call(client, "PUT", sync_client_path(client, "/{}", name), body, error),
-        "resource_already_exists_exception");
+    struct sync_reply reply =
+        sync_client_call(client, "PUT", sync_client_path(client, "/{}", name), body, error);
+    reply.ok = sync_reply_is_ok_or(reply, "resource_already_exists_exception");
+    return reply;
 }
 
 static bool create(struct catalog *catalog, const char *name, const struct index_look *old,
@@ -89,25 +95,26 @@ static bool create(struct catalog *catalog, const char *name, const struct index
 {
     struct buffer body = {0};
     const bool good = definition_write(definition, old->description, &body, error) &&
-                      put_index(catalog->client, name, buffer_text(&body), error);
+                      put_index(catalog->client, name, buffer_text(&body), error).ok;
     buffer_free(&body);
     return good && remove_aliases(catalog, name, error);
 }
 
-static const char *retired_name(const struct index_look *old, const char *target)
+static const char *retired_name(struct catalog *catalog, const struct index_look *old,
+                                const char *target)
 {
-    (void)target;
-    return old->is_concrete ? "" : old->identity;
+    return old->is_concrete ? arena_format(&catalog->client->arena, "%s-before", target)
+                            : old->identity;
 }
 
 /* Every alias of the old index follows, since people may search through any of them. */
-static enum swap_result swap(struct catalog *catalog, const struct index_look *old,
-                             const char *target, struct error *error)
+static struct sync_reply move_aliases(struct catalog *catalog, const struct index_look *old,
+                                      bool must_exist, const char *target, struct error *error)
 {
     struct buffer actions = {0};
     buffer_append(&actions, TEXT("{\"actions\":["));
     definition_move_aliases(old->description, old->is_concrete ? NULL : old->identity, target,
-                            &actions);
+                            must_exist, &actions);
     if (old->is_concrete || !old->exists) {
         json_write_separator(&actions);
         buffer_append(&actions, TEXT("{\"add\":{"));
@@ -120,8 +127,17 @@ static enum swap_result swap(struct catalog *catalog, const struct index_look *o
         json_write_string_member(&actions, "index", text_of(old->name));
         buffer_append(&actions, TEXT("}}"));
     }
-    const struct sync_reply reply = change_aliases(catalog, &actions, error);
-    return reply.ok ? SWAP_ACCEPTED : catalog_swap_failure(&reply);
+    return change_aliases(catalog, &actions, error);
+}
+
+/* OpenSearch before 2.12 does not know must_exist, and refuses the request unread. */
+static enum change_result swap(struct catalog *catalog, const struct index_look *old,
+                               const char *target, struct error *error)
+{
+    struct sync_reply reply = move_aliases(catalog, old, true, target, error);
+    if (reply.failure.status == 400 && text_contains(reply.body, TEXT("[must_exist]")))
+        reply = move_aliases(catalog, old, false, target, error);
+    return reply.ok ? CHANGE_ACCEPTED : catalog_read_failure(&reply);
 }
 
 static bool drop(struct catalog *catalog, const char *name, struct error *error)
@@ -160,12 +176,24 @@ static void write_condition(const struct record_change *change, struct buffer *q
                       change->merge ? TEXT("?retry_on_conflict=100") : TEXT("?op_type=create"));
 }
 
+/* Hosted engines, and those balanced over zones, choose the shards and replicas themselves. */
+static bool create_records(struct catalog *catalog, struct error *error)
+{
+    struct sync_client *client = catalog->client;
+    const char *name = catalog->records_index;
+    struct sync_reply reply =
+        put_index(client, name, TEXT("{" RECORDS_SETTINGS "," RECORDS_MAPPINGS "}"), error);
+    if (!reply.ok && reply.failure.status == 400)
+        reply = put_index(client, name, TEXT("{" RECORDS_MAPPINGS "}"), error);
+    return reply.ok;
+}
+
 static bool write_record(struct catalog *catalog, const char *id, struct record_change *change,
                          struct error *error)
 {
     struct sync_client *client = catalog->client;
     const bool merge = change->merge;
-    if (!merge && !put_index(client, catalog->records_index, TEXT(RECORDS_DEFINITION), error))
+    if (!merge && !create_records(catalog, error))
         return false;
     struct buffer path = {0}, update = {0};
     buffer_append(&path, text_of(sync_client_path(client, "/{}/{}/{}", catalog->records_index,
@@ -196,7 +224,36 @@ static bool block(struct catalog *catalog, const char *name, bool blocked, struc
                         FAIL(error, "not every shard of %s took the write block", name));
 }
 
+/* A clone takes over every setting but those of replicas, and so the block too. */
+static enum change_result clone_index(struct catalog *catalog, const struct index_look *old,
+                                      const char *name, struct error *error)
+{
+    static const char *const restated[] = {"index.number_of_replicas",
+                                           "index.auto_expand_replicas"};
+    struct sync_client *client = catalog->client;
+    struct buffer body = {0};
+    buffer_append(&body, TEXT("{\"settings\":{"));
+    for (size_t i = 0; i < COUNT_OF(restated); i++) {
+        const struct json_value value =
+            json_member(json_member(old->description, "settings").raw, restated[i]);
+        if (value.type != JSON_ABSENT)
+            json_write_raw_member(&body, restated[i], value.raw);
+    }
+    buffer_append(&body, TEXT("}}"));
+    const struct sync_reply reply =
+        sync_client_try(client, "POST", sync_client_path(client, "/{}/_clone/{}", old->name, name),
+                        buffer_text(&body));
+    buffer_free(&body);
+    if (!sync_reply_check(&reply, error))
+        return catalog_read_failure(&reply);
+    if (!text_is(json_member(reply.body, "shards_acknowledged").raw, "true")) {
+        error_set(error, "its shards did not start in time");
+        return CHANGE_REFUSED;
+    }
+    return old->is_blocked || block(catalog, name, false, error) ? CHANGE_ACCEPTED : CHANGE_UNKNOWN;
+}
+
 const struct catalog_calls elasticsearch_catalog = {
-    look, count,       create,       swap,  retired_name,
-    drop, read_record, write_record, block, &elasticsearch_tuning,
+    look,        count,        create, swap,        retired_name,          drop,
+    read_record, write_record, block,  clone_index, &elasticsearch_tuning,
 };

@@ -11,7 +11,7 @@
 /* An operation caused these, but they can be reported for its neighbours too. */
 #define SPREADING_FAULTS                                                                           \
     "parse_exception x_content_parse_exception json_parse_exception input_coercion_exception "     \
-    "action_request_validation_exception fail_processor_exception"
+    "action_request_validation_exception"
 
 #define CLUSTER_FAULTS                                                                             \
     "cluster_block_exception index_closed_exception index_not_found_exception "                    \
@@ -37,6 +37,7 @@ static bool is_cluster_fault(const struct engine_error *failure)
     return engine_error_is(failure, CLUSTER_FAULTS) ||
            (engine_error_is(failure, "illegal_argument_exception") &&
             (engine_error_says(failure, "no write index") ||
+             engine_error_says(failure, "this action would add") ||
              text_matches(failure->reason, TEXT("*pipeline with id [*] does not exist*"))));
 }
 
@@ -45,7 +46,8 @@ static enum verdict_kind classify_illegal_argument(const struct operation *opera
 {
     /* A data stream. Plain writes to it mean that mapping.op is wrong, not the message. */
     if (engine_error_says(failure, "op_type of create"))
-        return operation->kind == OPERATION_INDEX ? VERDICT_RETRY : VERDICT_REFUSED;
+        return operation->kind == OPERATION_INDEX && !operation->dry_run ? VERDICT_INDEX_DOWN
+                                                                         : VERDICT_REFUSED;
     if (engine_error_says(failure, "Limit of total fields") ||
         engine_error_says(failure, "immense term") ||
         engine_error_says(failure, "cannot be changed from type"))
@@ -53,22 +55,41 @@ static enum verdict_kind classify_illegal_argument(const struct operation *opera
     return VERDICT_UNCLEAR;
 }
 
+/* DROP_NONE unless the error only means that there was nothing to do. Any other conflict is with a
+ * concurrent writer. */
+static enum drop_cause find_drop(const struct operation *operation,
+                                 const struct engine_error *failure)
+{
+    if (operation->kind == OPERATION_DELETE &&
+        engine_error_is(failure, "index_not_found_exception"))
+        return DROP_MISSING;
+    if (!engine_error_is(failure, "version_conflict_engine_exception"))
+        return DROP_NONE;
+    if (operation->versioned)
+        return DROP_STALE;
+    return operation->kind == OPERATION_CREATE || operation->dry_run ? DROP_EXISTS : DROP_NONE;
+}
+
+/* Credentials that may only add documents can take neither a delete nor a dry run. */
+static bool is_forbidden_probe(const struct sink_job *job, const struct engine_error *failure)
+{
+    return job->probe && engine_error_is(failure, "security_exception") &&
+           (engine_error_says(failure, "[indices:data/write/delete]") ||
+            (job->operations[0]->dry_run &&
+             (engine_error_says(failure, ":op_type/index]") ||
+              engine_error_says(failure, "[indices:data/write/index]"))));
+}
+
 static enum verdict_kind classify_item_error(const struct sink_job *job,
                                              const struct operation *operation,
                                              const struct engine_error *failure)
 {
-    if (operation->kind == OPERATION_DELETE &&
-        engine_error_is(failure, "index_not_found_exception"))
-        return VERDICT_STORED;
-    /* Any other conflict is with a concurrent writer, and nothing was written. */
     if (engine_error_is(failure, "version_conflict_engine_exception"))
-        return operation->versioned || operation->kind == OPERATION_CREATE ? VERDICT_STORED
-                                                                           : VERDICT_RETRY;
-    /* Credentials that may only add documents can never pass a probe. */
-    if (job->probe && engine_error_says(failure, "action [indices:data/write/delete]"))
+        return VERDICT_RETRY;
+    if (is_forbidden_probe(job, failure))
         return VERDICT_REFUSED;
     if (is_cluster_fault(failure))
-        return VERDICT_RETRY;
+        return VERDICT_INDEX_DOWN;
     if (engine_error_is(failure, DOCUMENT_FAULTS))
         return VERDICT_REFUSED;
     if (engine_error_is(failure, SPREADING_FAULTS))
@@ -77,7 +98,8 @@ static enum verdict_kind classify_item_error(const struct sink_job *job,
         return classify_illegal_argument(operation, failure);
     if (failure->status == 404 || failure->status == 409)
         return VERDICT_UNCLEAR;
-    return classify_status(job, failure->status);
+    const enum verdict_kind kind = classify_status(job, failure->status);
+    return kind == VERDICT_RETRY ? VERDICT_INDEX_DOWN : kind;
 }
 
 static struct verdict classify_item(struct reading *reading, const struct operation *operation)
@@ -88,14 +110,23 @@ static struct verdict classify_item(struct reading *reading, const struct operat
     if (succeeded && item->error.type == JSON_ABSENT) {
         reading->any_noop |= item->noop;
         if (item->diverted)
-            return (struct verdict){VERDICT_REFUSED, TEXT("it went to the failure store")};
-        return (struct verdict){item->noop ? VERDICT_DROPPED : VERDICT_STORED, TEXT("")};
+            return (struct verdict){VERDICT_REFUSED, .error = TEXT("it went to the failure store")};
+        if (!item->noop)
+            return (struct verdict){VERDICT_STORED, TEXT(""),
+                                    .drop = item->status == 404 ? DROP_MISSING : DROP_NONE};
+        /* An update that a pipeline drops loses its id. */
+        const bool was_same =
+            operation->kind == OPERATION_UPDATE && json_says(item->id.raw, operation->id);
+        return (struct verdict){VERDICT_DROPPED, TEXT(""),
+                                .drop = was_same ? DROP_EXISTS : DROP_PIPELINE};
     }
     reading->any_failed = true;
     const int status = item->status > 0 && item->status < 1000 ? (int)item->status : 0;
     const struct engine_error failure = engine_error_parse(status, item->error, reading->arena);
-    return (struct verdict){classify_item_error(reading->job, operation, &failure),
-                            engine_error_describe(&failure, reading->arena)};
+    const enum drop_cause drop = find_drop(operation, &failure);
+    return (struct verdict){
+        drop != DROP_NONE ? VERDICT_STORED : classify_item_error(reading->job, operation, &failure),
+        engine_error_describe(&failure, reading->arena), .drop = drop};
 }
 
 static void end_item(struct reading *reading)
@@ -139,8 +170,8 @@ static void doubt_noops(const struct reading *reading)
 {
     for (size_t i = 0; i < reading->job->count; i++)
         if (reading->verdicts[i].kind == VERDICT_DROPPED)
-            reading->verdicts[i] =
-                (struct verdict){VERDICT_UNCLEAR, TEXT("the reply's items may be out of order")};
+            reading->verdicts[i] = (struct verdict){
+                VERDICT_UNCLEAR, .error = TEXT("the reply's items may be out of order")};
 }
 
 static inline bool take(struct text *rest, struct text expected)
@@ -197,13 +228,15 @@ static struct verdict classify_whole(const struct sink_job *job, const struct ht
     const struct engine_error failure = engine_error_read(reply, arena);
     /* Errors quote the values that they refuse, so one document can be the cause. */
     if (reply->too_large)
-        return (struct verdict){VERDICT_UNCLEAR, engine_error_describe(&failure, arena)};
+        return (struct verdict){VERDICT_UNCLEAR, .error = engine_error_describe(&failure, arena)};
     const bool blames = reply->status == 400 && (engine_error_is(&failure, SPREADING_FAULTS) ||
                                                  engine_error_is(&failure, DOCUMENT_FAULTS));
+    if (is_forbidden_probe(job, &failure))
+        return (struct verdict){VERDICT_REFUSED, .error = engine_error_describe(&failure, arena)};
     return (struct verdict){is_cluster_fault(&failure) ? VERDICT_RETRY
                             : blames                   ? classify_blame(job)
                                                        : classify_status(job, reply->status),
-                            engine_error_describe(&failure, arena)};
+                            .error = engine_error_describe(&failure, arena)};
 }
 
 void bulk_classify(const struct sink_job *job, const struct http_reply *reply,
@@ -215,11 +248,11 @@ void bulk_classify(const struct sink_job *job, const struct http_reply *reply,
     if (reply->status / 100 != 2)
         all = classify_whole(job, reply, arena);
     else if (is_plain_success(job, reply->body))
-        all = (struct verdict){VERDICT_STORED, TEXT("")};
+        all = (struct verdict){VERDICT_STORED, .error = TEXT("")};
     else if ((fault = read_items(&reading, reply->body)) != NULL)
         all = classify_nonsense(job, fault);
     else if (reading.mismatch)
-        all = (struct verdict){VERDICT_UNCLEAR, TEXT("the reply to _bulk has other ids")};
+        all = (struct verdict){VERDICT_UNCLEAR, .error = TEXT("the reply to _bulk has other ids")};
     else
         return;
     for (size_t i = 0; i < job->count; i++)

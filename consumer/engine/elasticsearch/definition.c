@@ -107,6 +107,7 @@ bool definition_write(struct text given, struct text old, struct buffer *out, st
 
 struct move {
     const char *from, *to;
+    bool must_exist;
     struct buffer *actions;
 };
 
@@ -129,9 +130,9 @@ static void move_alias(void *context, const struct json_step *path, size_t depth
 {
     const struct move *move = context;
     if (depth == 1 && move->from != NULL) {
-        /* Without must_exist, an alias that has moved meanwhile would end up on two indexes. */
         begin_action(move->actions, "remove", move->from, path[0].key);
-        buffer_append(move->actions, TEXT(",\"must_exist\":true}}"));
+        buffer_append(move->actions,
+                      move->must_exist ? TEXT(",\"must_exist\":true}}") : TEXT("}}"));
     }
     if (depth == 1 && move->to != NULL) {
         begin_action(move->actions, "add", move->to, path[0].key);
@@ -141,9 +142,32 @@ static void move_alias(void *context, const struct json_step *path, size_t depth
 }
 
 void definition_move_aliases(struct text description, const char *from, const char *to,
-                             struct buffer *actions)
+                             bool must_exist, struct buffer *actions)
 {
-    struct move move = {from, to, actions};
+    struct move move = {from, to, must_exist, actions};
     json_scan(json_member(description, "aliases").raw,
               &(struct json_scan){move_alias, &move, .depth = 1}, NULL);
+}
+
+struct routings {
+    struct text own;
+    bool differ;
+};
+
+static void compare_routing(void *context, const struct json_step *path, size_t depth,
+                            struct json_value value)
+{
+    struct routings *routings = context;
+    routings->differ |= depth == 2 && json_says(path[1].key, TEXT("index_routing")) &&
+                        !text_equal(value.raw, routings->own);
+}
+
+struct json_value definition_alias_routing(struct text description, const char *alias, bool *others)
+{
+    const struct text aliases = json_member(description, "aliases").raw;
+    const struct json_value own = json_member(json_member(aliases, alias).raw, "index_routing");
+    struct routings routings = {own.raw, false};
+    json_scan(aliases, &(struct json_scan){compare_routing, &routings, .depth = 2}, NULL);
+    *others = routings.differ;
+    return own;
 }

@@ -1,4 +1,4 @@
-/* Elasticsearch's description of an index, and the request bodies that are made from it. No I/O. */
+/* The engine's description of an index, and the request bodies that are made from it. No I/O. */
 #ifndef ENGINE_ELASTICSEARCH_DEFINITION_H
 #define ENGINE_ELASTICSEARCH_DEFINITION_H
 
@@ -14,8 +14,13 @@ size_t definition_unwrap(struct text reply, struct text *quoted_name, struct tex
 bool definition_write(struct text given, struct text old, struct buffer *out, struct error *error);
 
 /* Appends actions for each alias in `description`: remove it from `from`, and add it, as it was, to
- * `to`. Either may be NULL. */
+ * `to`. Either may be NULL. Without `must_exist`, an alias that has moved meanwhile would end up on
+ * two indexes. */
 void definition_move_aliases(struct text description, const char *from, const char *to,
-                             struct buffer *actions);
+                             bool must_exist, struct buffer *actions);
+
+/* The routing that an alias gives to writes, if any; and whether others give other ones. */
+struct json_value definition_alias_routing(struct text description, const char *alias,
+                                           bool *others);
 
 #endif

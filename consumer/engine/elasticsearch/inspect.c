@@ -1,6 +1,29 @@
 #include "engine/elasticsearch/bulk.h"
 #include "engine/elasticsearch/parts.h"
 
+static void note_version(void *version, const struct json_step *path, size_t depth,
+                         struct json_value value)
+{
+    if (depth == 3 && json_says(path[2].key, TEXT("version")))
+        *(struct text *)version = value.raw;
+}
+
+/* Only Elasticsearch can lack GET /, which it has in a module. */
+static enum recognition recognise_by_node(struct sync_client *client, struct product_facts *found)
+{
+    const struct sync_reply reply =
+        sync_client_send(client, "GET", "/_nodes/_local?filter_path=nodes.*.version", TEXT(""));
+    struct text version = {0};
+    struct buffer scratch = {0};
+    if (!json_scan(reply.body, &(struct json_scan){note_version, &version, .depth = 3}, NULL) ||
+        !text_starts_with(version, "\""))
+        return RECOGNISED_VAGUELY;
+    *found = (struct product_facts){"elasticsearch", "Elasticsearch",
+                                    arena_string(&client->arena, json_unquote(version, &scratch))};
+    buffer_free(&scratch);
+    return RECOGNISED;
+}
+
 static enum recognition recognise(struct sync_client *client, struct product_facts *found,
                                   struct error *error)
 {
@@ -13,6 +36,8 @@ static enum recognition recognise(struct sync_client *client, struct product_fac
                      : (struct product_facts){"elasticsearch", "Elasticsearch", number.data};
         return RECOGNISED;
     }
+    if (is_unavailable(&reply.failure))
+        return recognise_by_node(client, found);
     inspect_advise(&reply, "this does not look like Elasticsearch or OpenSearch; check sink.url",
                    error);
     return reply.http.status == 0     ? NOT_REACHED
@@ -38,16 +63,13 @@ static bool takes_probe(struct sync_client *client, const char *index, struct er
                 verdict.error.data);
 }
 
-static bool try_index(struct sync_client *client, const char *index, struct index_facts *facts,
-                      struct error *error)
+static bool lacks_pipeline(struct sync_client *client, const char *name)
 {
-    const char *path = sync_client_path(
-        client, "/{}/_settings/index.translog.durability?flat_settings=true", index);
-    const struct sync_reply reply = sync_client_send(client, "GET", path, TEXT(""));
-    *facts = (struct index_facts){reply.http.status != 404,
-                                  .async_translog = text_contains(reply.body, TEXT(":\"async\"")) ||
-                                                    text_contains(reply.body, TEXT(":\"ASYNC\""))};
-    return takes_probe(client, index, error);
+    const struct sync_reply reply = sync_client_send(
+        client, "GET", sync_client_path(client, "/_ingest/pipeline/{}", name), TEXT(""));
+    return strcmp(name, "_none") != 0 && reply.http.status == 404 &&
+           text_is(text_trim(reply.body), "{}");
 }
 
-const struct inspect_calls elasticsearch_inspect = {recognise, .try_index = try_index};
+const struct inspect_calls elasticsearch_inspect = {
+    recognise, .describe_index = elasticsearch_describe, takes_probe, lacks_pipeline};

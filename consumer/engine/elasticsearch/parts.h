@@ -16,6 +16,17 @@ extern const struct catalog_calls elasticsearch_catalog;
 extern const struct tuning_calls elasticsearch_tuning;
 extern const struct scan_calls elasticsearch_scan;
 
+/* describe.c */
+void elasticsearch_describe(struct sync_client *client, const char *index,
+                            struct index_facts *facts);
+
+/* A minimal server lacks some paths, and a hosted one withdraws some. */
+static inline bool is_unavailable(const struct engine_error *failure)
+{
+    return failure->status == 410 || engine_error_says(failure, "no handler found for uri") ||
+           engine_error_says(failure, "Incorrect HTTP method for uri");
+}
+
 /* A request that reaches every shard can succeed though some of them failed. */
 static inline bool shards_succeeded(struct text reply)
 {

@@ -92,14 +92,38 @@ static bool wants_smaller_page(const struct sync_reply *reply)
            (reply->http.status == 400 && text_contains(reply->body, TEXT("max_result_window")));
 }
 
+static const char *source_member(const struct scan *scan)
+{
+    return scan->asks_for_vectors ? "\"_source\":{\"exclude_vectors\":false}," : "";
+}
+
 static struct sync_reply search(struct scan *scan, const char *form)
 {
     struct sync_client *client = scan->client;
-    const char *body =
-        arena_format(&client->arena, "{\"size\":%zu,\"sort\":[\"_doc\"],\"track_total_hits\":true}",
-                     scan->page_size);
+    const char *body = arena_format(
+        &client->arena, "{%s\"size\":%zu,\"sort\":[\"_doc\"],\"track_total_hits\":true}",
+        source_member(scan), scan->page_size);
     return sync_client_send(client, "POST", sync_client_path(client, form, scan->index),
                             text_of(body));
+}
+
+static bool adapt_search(struct scan *scan, const struct sync_reply *reply)
+{
+    if (wants_smaller_page(reply))
+        return scan_shrink_page(scan);
+    const bool refuses_vectors = scan->asks_for_vectors && reply->failure.status == 400;
+    scan->asks_for_vectors &= !refuses_vectors;
+    return refuses_vectors;
+}
+
+/* What a mapping keeps out of _source cannot be asked for. */
+static void warn_of_hidden_fields(struct scan *scan)
+{
+    struct index_facts facts;
+    elasticsearch_describe(scan->client, scan->index, &facts);
+    if (facts.source_is_partial)
+        LOG(scan->log, LOG_WARN, "its mapping keeps fields out of _source, and those are not seen",
+            FIELD_STRING("index", scan->index));
 }
 
 static bool open_index(struct scan *scan, struct error *error)
@@ -114,13 +138,15 @@ static bool open_index(struct scan *scan, struct error *error)
         return sync_reply_check(&reply, error);
     do
         reply = search(scan, SEARCH);
-    while (wants_smaller_page(&reply) && scan_shrink_page(scan));
+    while (adapt_search(scan, &reply));
 
     struct page sample = {0};
     const bool good = read_page(&reply, &sample, error);
     scan->total = sample.total;
     scan_fit_page(scan, &reply, count_hits(&sample));
     buffer_free(&sample.hits);
+    if (good)
+        warn_of_hidden_fields(scan);
     if (good && !refreshed)
         LOG(scan->log, LOG_WARN, "not refreshed, so the latest writes may be unseen",
             FIELD_STRING("index", scan->index), FIELD_STRING("error", refusal.text));
@@ -205,7 +231,7 @@ static bool read_index(struct scan *scan, const struct scan_visitor *visitor, st
 static struct text fetch(struct scan *scan, struct text id)
 {
     struct buffer body = {0};
-    buffer_append(&body, TEXT("{\"size\":1,\"query\":{\"ids\":{\"values\":["));
+    buffer_format(&body, "{%s\"size\":1,\"query\":{\"ids\":{\"values\":[", source_member(scan));
     json_write_string(&body, id);
     buffer_append(&body, TEXT("]}}}"));
     const struct sync_reply reply =

@@ -12,45 +12,64 @@ static struct sync_reply ask(struct catalog *catalog, const char *method, const 
     return sync_client_call(client, method, sync_client_path(client, form, name), json, error);
 }
 
+#define DURABILITY "index.translog.durability"
+
+/* Hosted engines refuse some settings, and those balanced over zones refuse 0 replicas. */
+static enum change_result tune_one(struct catalog *catalog, const char *name, const char *setting,
+                                   const char *value, struct error *error)
+{
+    const char *json = arena_format(&catalog->client->arena, "{\"%s\":\"%s\"}", setting, value);
+    const struct sync_reply reply =
+        ask(catalog, "PUT", "/{}/_settings", name, text_of(json), error);
+    if (reply.ok || (reply.failure.status != 400 && !is_unavailable(&reply.failure)))
+        return reply.ok ? CHANGE_ACCEPTED : CHANGE_UNKNOWN;
+    LOG(catalog->log, LOG_INFO, "loading without a tuning that the engine refuses",
+        FIELD_STRING("setting", setting), FIELD_STRING("error", error->text));
+    return CHANGE_REFUSED;
+}
+
 /* Only null takes a setting away again, and it means the built-in default, not the last value. */
-static bool tune(struct catalog *catalog, const char *name, bool async_translog, const char **usual,
-                 struct error *error)
+static bool tune(struct catalog *catalog, const char *name, bool *async_translog,
+                 const char **usual, struct error *error)
 {
     const char *const tuned[][2] = {
         {"index.refresh_interval", "-1"},
-        {"index.number_of_replicas", "0"},
         {"index.auto_expand_replicas", "false"},
-        {"index.translog.durability", async_translog ? "async" : "request"},
+        {"index.number_of_replicas", "0"},
+        {DURABILITY, *async_translog ? "async" : "request"},
     };
     struct index_look index;
     if (!catalog->calls->look(catalog, name, &index, error))
         return false;
     const struct text settings = json_member(index.description, "settings").raw;
-    struct buffer before = {0}, after = {0};
+    enum change_result result = CHANGE_ACCEPTED;
+    struct buffer before = {0};
     buffer_append_byte(&before, '{');
-    buffer_append_byte(&after, '{');
-    for (size_t i = 0; i < COUNT_OF(tuned); i++) {
+    for (size_t i = 0; result != CHANGE_UNKNOWN && i < COUNT_OF(tuned); i++) {
         const struct json_value value = json_member(settings, tuned[i][0]);
-        json_write_raw_member(&before, tuned[i][0],
-                              value.type != JSON_ABSENT ? value.raw : TEXT("null"));
-        json_write_string_member(&after, tuned[i][0], text_of(tuned[i][1]));
+        result = tune_one(catalog, name, tuned[i][0], tuned[i][1], error);
+        if (result == CHANGE_ACCEPTED)
+            json_write_raw_member(&before, tuned[i][0],
+                                  value.type != JSON_ABSENT ? value.raw : TEXT("null"));
     }
     *usual = arena_format(&catalog->client->arena, "%s}", buffer_string(&before));
-    buffer_append_byte(&after, '}');
-    const bool good = ask(catalog, "PUT", "/{}/_settings", name, buffer_text(&after), error).ok;
+    *async_translog &= json_member(text_of(*usual), DURABILITY).type != JSON_ABSENT;
     buffer_free(&before);
-    buffer_free(&after);
-    return good;
+    return result != CHANGE_UNKNOWN;
 }
 
 static bool restore(struct catalog *catalog, const char *name, const char *usual,
                     struct error *error)
 {
-    struct sync_reply reply = ask(catalog, "PUT", "/{}/_settings", name, text_of(usual), error);
-    if (reply.ok)
-        reply = ask(catalog, "POST", "/{}/_flush", name, TEXT(""), error);
-    return reply.ok && (shards_succeeded(reply.body) ||
-                        FAIL(error, "some shards of %s could not be flushed", name));
+    if (strcmp(usual, "{}") != 0 &&
+        !ask(catalog, "PUT", "/{}/_settings", name, text_of(usual), error).ok)
+        return false;
+    const struct sync_reply reply = ask(catalog, "POST", "/{}/_flush", name, TEXT(""), error);
+    if (!reply.ok) /* An engine that keeps its translog to itself needs no flush. */
+        return is_unavailable(&reply.failure) &&
+               json_member(text_of(usual), DURABILITY).type == JSON_ABSENT;
+    return shards_succeeded(reply.body) ||
+           FAIL(error, "some shards of %s could not be flushed", name);
 }
 
 static void add_start_time(void *sum, const struct json_step *path, size_t depth,
@@ -94,7 +113,8 @@ static void count_copy(void *context, const struct json_step *path, size_t depth
     }
 }
 
-/* Unlike _cluster/health, this needs no cluster-wide right. */
+/* Unlike _cluster/health, this needs no cluster-wide right. An engine that hides its shards has
+ * enough. */
 static bool count_copies(struct catalog *catalog, const char *name, struct copies *copies,
                          struct error *error)
 {
@@ -102,7 +122,7 @@ static bool count_copies(struct catalog *catalog, const char *name, struct copie
     const struct sync_reply reply =
         ask(catalog, "GET", "/{}/_search_shards", name, TEXT(""), error);
     if (!reply.ok)
-        return false;
+        return is_unavailable(&reply.failure);
     json_scan(json_member(reply.body, "shards").raw,
               &(struct json_scan){count_copy, copies, .depth = 2}, NULL);
     return true;

@@ -1,9 +1,9 @@
 /* Two indexes trade names, and every change is a task. */
-#include "common/json/edit.h"
 #include "common/json/scan.h"
 #include "common/json/write.h"
 #include "common/os/clock.h"
 #include "common/os/loop.h"
+#include "engine/meilisearch/definition.h"
 #include "engine/meilisearch/parts.h"
 #include "engine/meilisearch/poller.h"
 
@@ -105,70 +105,56 @@ static bool create_empty(struct catalog *catalog, const char *name, struct text 
     return good;
 }
 
-static bool is_setting(const void *context, struct text key, struct json_value value)
-{
-    (void)context, (void)value;
-    return !json_says(key, TEXT("primaryKey"));
-}
-
-static bool patch_settings(struct catalog *catalog, const char *name, struct text settings,
+static bool patch_settings(struct sync_client *client, const char *name, struct text settings,
                            struct error *error)
 {
-    struct buffer body = {0};
-    buffer_append_byte(&body, '{');
-    json_copy_members(&body, settings, is_setting, NULL);
-    buffer_append_byte(&body, '}');
-    const bool good = run_task(catalog->client, "PATCH",
-                               sync_client_path(catalog->client, "/indexes/{}/settings", name),
-                               buffer_text(&body), "", error);
-    buffer_free(&body);
-    return good;
-}
-
-static bool copy_settings(struct catalog *catalog, const char *from, const char *to,
-                          struct error *error)
-{
-    struct sync_client *client = catalog->client;
-    const struct sync_reply reply =
-        sync_client_get(client, sync_client_path(client, "/indexes/{}/settings", from), error);
-    return reply.ok && patch_settings(catalog, to, reply.body, error);
+    return run_task(client, "PATCH", sync_client_path(client, "/indexes/{}/settings", name),
+                    settings, "", error);
 }
 
 static bool create(struct catalog *catalog, const char *name, const struct index_look *old,
                    struct text definition, struct error *error)
 {
+    struct sync_client *client = catalog->client;
     const struct text key = json_member(definition, "primaryKey").raw;
-    const struct json_value wrapped = json_member(definition, "settings");
-    return create_empty(catalog, name,
-                        key.size > 0 ? key : json_member(old->description, "primaryKey").raw,
-                        error) &&
-           (!old->exists || copy_settings(catalog, old->name, name, error)) &&
-           (definition.size == 0 ||
-            patch_settings(catalog, name, wrapped.type == JSON_OBJECT ? wrapped.raw : definition,
-                           error));
+    struct sync_reply reply = {.ok = true, TEXT("{}")};
+    struct buffer inherited = {0}, given = {0};
+    if (old->exists)
+        reply = sync_client_get(client, sync_client_path(client, "/indexes/{}/settings", old->name),
+                                error);
+    const bool good =
+        reply.ok && definition_split(definition, reply.body, &inherited, &given, error) &&
+        create_empty(catalog, name,
+                     key.size > 0 ? key : json_member(old->description, "primaryKey").raw, error) &&
+        (!old->exists || patch_settings(client, name, buffer_text(&inherited), error)) &&
+        (definition.size == 0 || patch_settings(client, name, buffer_text(&given), error));
+    buffer_free(&inherited);
+    buffer_free(&given);
+    return good;
 }
 
-static const char *retired_name(const struct index_look *old, const char *target)
+static const char *retired_name(struct catalog *catalog, const struct index_look *old,
+                                const char *target)
 {
-    (void)old;
+    (void)catalog, (void)old;
     return target;
 }
 
 /* Swapping twice undoes it, so this is never resent. A key that is limited to some indexes cannot
  * see the task; but tasks run in order, so the next record is written after it. */
-static enum swap_result swap(struct catalog *catalog, const struct index_look *old,
-                             const char *target, struct error *error)
+static enum change_result swap(struct catalog *catalog, const struct index_look *old,
+                               const char *target, struct error *error)
 {
     struct sync_client *client = catalog->client;
     if (!old->exists && !create_empty(catalog, old->name, TEXT(""), error))
-        return SWAP_REFUSED;
+        return CHANGE_REFUSED;
     const char *body =
         arena_format(&client->arena, "[{\"indexes\":[\"%s\",\"%s\"]}]", old->name, target);
     const struct sync_reply reply = sync_client_try(client, "POST", "/swap-indexes", text_of(body));
     if (sync_reply_check(&reply, error) && await_task(client, &reply, "", error))
-        return SWAP_ACCEPTED;
+        return CHANGE_ACCEPTED;
     error_prefix(error, "POST /swap-indexes");
-    return catalog_swap_failure(&reply);
+    return catalog_read_failure(&reply);
 }
 
 static bool drop(struct catalog *catalog, const char *name, struct error *error)

@@ -28,14 +28,17 @@ static bool may_post(struct sync_client *client, const char *path, const char *a
     return reply.http.status == 400 || inspect_advise(&reply, advice, error);
 }
 
-static bool try_index(struct sync_client *client, const char *index, struct index_facts *facts,
-                      struct error *error)
+static void describe_index(struct sync_client *client, const char *index, struct index_facts *facts)
 {
     const struct sync_reply reply =
         sync_client_send(client, "GET", sync_client_path(client, "/indexes/{}", index), TEXT(""));
     const struct text key = reply_member(reply.body, "primaryKey", &client->arena);
     *facts =
         (struct index_facts){reply.http.status != 404, .primary_key = key.size ? key.data : NULL};
+}
+
+static bool try_index(struct sync_client *client, const char *index, struct error *error)
+{
     return may_post(client, sync_client_path(client, "/indexes/{}/documents", index),
                     "sink.api_key must allow documents.add on this index", error) &&
            may_post(client, sync_client_path(client, "/indexes/{}/documents/delete-batch", index),
@@ -50,5 +53,5 @@ static bool count_tasks(struct sync_client *client, int64_t *count, struct error
            inspect_advise(&reply, "cannot count the tasks", error);
 }
 
-const struct inspect_calls meilisearch_inspect = {recognise, try_credentials, try_index,
-                                                  count_tasks};
+const struct inspect_calls meilisearch_inspect = {recognise, try_credentials, describe_index,
+                                                  try_index, .count_tasks = count_tasks};

@@ -7,10 +7,11 @@
 #define SHORTEST_POLL (4 * MILLISECOND)
 #define LONGEST_POLL (250 * MILLISECOND)
 
-static void poll_later(struct task_poller *poller)
+static void poll_later(struct task_poller *poller, int64_t retry_after)
 {
+    const int64_t least = LARGER(SHORTEST_POLL, retry_after);
     const int64_t share = (clock_now() - poller->began_at) / 8;
-    const struct timeval delay = clock_timeval(LARGER(SHORTEST_POLL, SMALLER(share, LONGEST_POLL)));
+    const struct timeval delay = clock_timeval(LARGER(least, SMALLER(share, LONGEST_POLL)));
     evtimer_add(poller->timer, &delay);
 }
 
@@ -20,7 +21,7 @@ static void on_reply(void *context, const struct http_reply *reply)
     struct arena arena = {0};
     const struct task_news news = tasks_read_news(&poller->task, reply, &arena);
     if (poller->on_news(poller->context, &news))
-        poll_later(poller);
+        poll_later(poller, reply->retry_after);
     arena_free(&arena);
 }
 
@@ -38,7 +39,7 @@ void task_poller_start(struct task_poller *poller, struct event_base *loop)
 {
     poller->began_at = clock_now();
     poller->timer = memory_require(evtimer_new(loop, on_timer, poller));
-    poll_later(poller);
+    poll_later(poller, 0);
 }
 
 void task_poller_free(struct task_poller *poller)

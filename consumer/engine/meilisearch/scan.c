@@ -4,6 +4,8 @@
 #include "common/net/url.h"
 #include "engine/meilisearch/parts.h"
 
+#define VECTORS "retrieveVectors=true"
+
 struct page {
     int64_t total;
     struct buffer documents; /* Of struct text, which point into the reply. */
@@ -22,8 +24,9 @@ static void read_value(void *context, const struct json_step *path, size_t depth
 static struct sync_reply ask_for_page(struct scan *scan, size_t limit)
 {
     struct buffer path = {0};
-    buffer_format(&path, "%s/documents?limit=%zu&offset=%" PRId64,
-                  sync_client_path(scan->client, "/indexes/{}", scan->index), limit, scan->seen);
+    buffer_format(&path, "%s/documents?limit=%zu&offset=%" PRId64 "%s",
+                  sync_client_path(scan->client, "/indexes/{}", scan->index), limit, scan->seen,
+                  scan->asks_for_vectors ? "&" VECTORS : "");
     const struct sync_reply reply =
         sync_client_send(scan->client, "GET", buffer_string(&path), TEXT(""));
     buffer_free(&path);
@@ -50,6 +53,10 @@ static bool open_index(struct scan *scan, struct error *error)
 
     struct page page = {0};
     reply = ask_for_page(scan, 0);
+    if (reply.failure.status == 400) {
+        scan->asks_for_vectors = false;
+        reply = ask_for_page(scan, 0);
+    }
     const bool good = read_page(&reply, &page, error);
     scan->total = page.total;
     buffer_free(&page.documents);
@@ -127,6 +134,7 @@ static struct text fetch(struct scan *scan, struct text id)
     buffer_append(&path,
                   text_of(sync_client_path(scan->client, "/indexes/{}/documents/", scan->index)));
     url_append_escaped(&path, id);
+    buffer_append(&path, scan->asks_for_vectors ? TEXT("?" VECTORS) : TEXT(""));
     const struct sync_reply reply =
         sync_client_try(scan->client, "GET", buffer_string(&path), TEXT(""));
     buffer_free(&path);

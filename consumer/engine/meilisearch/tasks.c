@@ -4,9 +4,9 @@
 #include "common/json/scan.h"
 #include "common/json/write.h"
 
-#define SERVER_FAULTS                                                                              \
-    "index_not_found index_primary_key_already_exists no_space_left_on_device io_error "           \
-    "too_many_open_files database_size_limit_reached vector_embedding_error"
+#define SERVER_FAULTS "no_space_left_on_device io_error too_many_open_files"
+#define INDEX_FAULTS                                                                               \
+    "index_not_found index_primary_key_already_exists database_size_limit_reached invalid_api_key"
 
 /* Meilisearch takes only integers of 64 bits, written plainly, as ids. */
 static bool is_id(struct json_value value, struct text id)
@@ -88,11 +88,12 @@ struct verdict tasks_classify_reply(const struct sink_job *job, const struct htt
     if (reply->status / 100 == 2)
         return classify_nonsense(job, "the reply to a write names no task");
     const struct engine_error failure = engine_error_read(reply, arena);
-    return (struct verdict){engine_error_is(&failure, SERVER_FAULTS) ? VERDICT_RETRY
+    return (struct verdict){engine_error_is(&failure, SERVER_FAULTS)  ? VERDICT_RETRY
+                            : engine_error_is(&failure, INDEX_FAULTS) ? VERDICT_INDEX_DOWN
                             : engine_error_is(&failure, "malformed_payload")
                                 ? classify_blame(job)
                                 : classify_status(job, reply->status),
-                            engine_error_describe(&failure, arena)};
+                            .error = engine_error_describe(&failure, arena)};
 }
 
 bool tasks_read_receipt(const struct http_reply *reply, struct task *task, struct arena *arena)
@@ -116,9 +117,12 @@ static struct text without_quoting(struct text text)
  * a string can be quoted twice. */
 static struct text named_id(struct text reason)
 {
-    while (reason.size > 0)
-        if (text_matches(text_cut(&reason, '`'), TEXT("*with*id: ")))
+    while (reason.size > 0) {
+        const struct text words = text_cut(&reason, '`');
+        if (text_matches(words, TEXT("*with*id: ")) ||
+            text_matches(words, TEXT("*no vectors provided for document ")))
             return without_quoting(text_cut(&reason, '`'));
+    }
     return TEXT("");
 }
 
@@ -136,11 +140,13 @@ static enum verdict_kind classify_failed_task(const struct sink_job *job,
                                               const struct engine_error *failure)
 {
     const bool deletes = job->operations[0]->kind == OPERATION_DELETE;
-    if (deletes && engine_error_is(failure, "index_not_found"))
-        return VERDICT_STORED;
     if (engine_error_is(failure, SERVER_FAULTS))
         return VERDICT_RETRY;
     const struct text id = named_id(failure->reason);
+    /* Unless it names a document, the embedder is at fault. */
+    if (engine_error_is(failure, INDEX_FAULTS) ||
+        (id.size == 0 && engine_error_is(failure, "vector_embedding_error")))
+        return VERDICT_INDEX_DOWN;
     if (id.size == 0)
         return VERDICT_UNCLEAR;
     return !deletes && job_has(job, id) ? classify_blame(job) : VERDICT_RETRY;
@@ -150,15 +156,18 @@ struct verdict tasks_classify_end(const struct sink_job *job, const struct task_
                                   struct arena *arena)
 {
     if (news->state == TASK_SUCCEEDED)
-        return (struct verdict){VERDICT_STORED, TEXT("")};
+        return (struct verdict){VERDICT_STORED, .error = TEXT("")};
+    if (job->operations[0]->kind == OPERATION_DELETE &&
+        engine_error_is(&news->failure, "index_not_found"))
+        return (struct verdict){VERDICT_STORED, TEXT(""), .drop = DROP_MISSING};
     return (struct verdict){news->state == TASK_FAILED ? classify_failed_task(job, &news->failure)
                                                        : VERDICT_RETRY,
-                            engine_error_describe(&news->failure, arena)};
+                            .error = engine_error_describe(&news->failure, arena)};
 }
 
 static struct task_news news_of(enum task_state state, const char *reason)
 {
-    return (struct task_news){state, {0, TEXT(""), text_of(reason)}};
+    return (struct task_news){state, .failure = {0, TEXT(""), text_of(reason)}};
 }
 
 struct task_news tasks_read_news(const struct task *task, const struct http_reply *reply,
@@ -167,8 +176,9 @@ struct task_news tasks_read_news(const struct task *task, const struct http_repl
     int64_t uid;
     if (reply->status != 200) {
         const struct engine_error failure = engine_error_read(reply, arena);
-        return (struct task_news){
-            engine_error_is(&failure, "task_not_found") ? TASK_LOST : TASK_UNSEEN, failure};
+        return (struct task_news){engine_error_is(&failure, "task_not_found") ? TASK_LOST
+                                                                              : TASK_UNSEEN,
+                                  .failure = failure};
     }
     if (!text_to_integer(json_member(reply->body, "uid").raw, &uid) || uid != task->uid)
         return news_of(TASK_UNSEEN, "the reply is not about that task");
@@ -178,8 +188,14 @@ struct task_news tasks_read_news(const struct task *task, const struct http_repl
     const struct text status = reply_member(reply->body, "status", arena);
     if (text_is(status, "canceled"))
         return news_of(TASK_LOST, "the task was cancelled");
-    if (!text_is(status, "failed"))
-        return news_of(text_is(status, "succeeded") ? TASK_SUCCEEDED : TASK_RUNNING, "");
-    return (struct task_news){TASK_FAILED,
-                              engine_error_parse(0, json_member(reply->body, "error"), arena)};
+    if (!text_is(status, "failed")) {
+        struct task_news news =
+            news_of(text_is(status, "succeeded") ? TASK_SUCCEEDED : TASK_RUNNING, "");
+        const struct text details = json_member(reply->body, "details").raw;
+        if (!text_to_integer(json_member(details, "deletedDocuments").raw, &news.deleted))
+            news.deleted = INT64_MAX;
+        return news;
+    }
+    return (struct task_news){
+        TASK_FAILED, .failure = engine_error_parse(0, json_member(reply->body, "error"), arena)};
 }

@@ -18,6 +18,7 @@ struct task_news {
         TASK_LOST, /* It was cancelled, or is gone. */
     } state;
     struct engine_error failure;
+    int64_t deleted; /* By a task that succeeded; INT64_MAX if it does not say. */
 };
 
 /* One JSON line, with the operation's id in `primary_key`. */

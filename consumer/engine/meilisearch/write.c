@@ -56,9 +56,23 @@ static void forget_key(struct known_key *slot)
 /* After a failure the index may be a new one, with another key. */
 static void finish(struct write_call *call, struct verdict verdict)
 {
-    if (verdict.kind == VERDICT_RETRY)
+    if (verdict_is_retry(verdict.kind))
         forget_key(key_slot(call));
     write_call_finish_as(call, verdict);
+}
+
+/* The engine says how many documents it deleted, but not which. */
+static void finish_stored(struct write_call *call, int64_t deleted)
+{
+    const struct progress *progress = call->state;
+    const bool deletes = first_operation(call)->kind == OPERATION_DELETE;
+    for (size_t i = 0; i < call->job.count; i++)
+        call->verdicts[i] = (struct verdict){VERDICT_STORED, TEXT(""),
+                                             progress->exists[i]                ? DROP_EXISTS
+                                             : deletes && (int64_t)i >= deleted ? DROP_MISSING
+                                                                                : DROP_NONE,
+                                             .looked_up = progress->exists[i]};
+    write_call_finish(call);
 }
 
 static bool on_news(void *context, const struct task_news *news)
@@ -66,7 +80,11 @@ static bool on_news(void *context, const struct task_news *news)
     struct write_call *call = context;
     struct progress *progress = call->state;
     struct error error;
-    if (news->state >= TASK_SUCCEEDED) {
+    if (news->state == TASK_SUCCEEDED) {
+        finish_stored(call, news->deleted);
+        return false;
+    }
+    if (news->state > TASK_SUCCEEDED) {
         finish(call, tasks_classify_end(&call->job, news, &call->arena));
         return false;
     }
@@ -120,21 +138,26 @@ static void on_document(void *context, const struct http_reply *reply);
 static void write_documents(struct write_call *call)
 {
     const struct progress *progress = call->state;
-    if (first_operation(call)->kind == OPERATION_CREATE && progress->looked_up < call->job.count) {
+    /* A probe repeats a write that made its document. */
+    if (first_operation(call)->kind == OPERATION_CREATE && !call->job.probe &&
+        progress->looked_up < call->job.count) {
         const struct text id = call->job.operations[progress->looked_up]->id;
         const char *rest =
             arena_format(&call->arena, "/documents/%.*s?fields=_", (int)id.size, id.data);
         client_get(call->sink->client, index_path(call, rest), on_document, call);
     } else if (progress->existing == call->job.count) {
-        finish(call, (struct verdict){VERDICT_STORED, TEXT("")});
+        finish_stored(call, 0);
     } else {
         enqueue_documents(call);
     }
 }
 
-static void fail_lookup(struct write_call *call, const struct engine_error *failure)
+static void fail_lookup(struct write_call *call, const struct http_reply *reply)
 {
-    finish(call, (struct verdict){VERDICT_RETRY, engine_error_describe(failure, &call->arena)});
+    const struct engine_error failure = engine_error_read(reply, &call->arena);
+    call->retry_after = reply->retry_after;
+    finish(call, (struct verdict){reply->status == 403 ? VERDICT_INDEX_DOWN : VERDICT_RETRY,
+                                  .error = engine_error_describe(&failure, &call->arena)});
 }
 
 static void on_document(void *context, const struct http_reply *reply)
@@ -145,7 +168,7 @@ static void on_document(void *context, const struct http_reply *reply)
     const bool exists = reply->status == 200 && text_starts_with(reply->body, "{") &&
                         json_scan(reply->body, &(struct json_scan){0}, NULL);
     if (!exists && !engine_error_is(&failure, "document_not_found index_not_found")) {
-        fail_lookup(call, &failure);
+        fail_lookup(call, reply);
         return;
     }
     progress->exists[progress->looked_up++] = exists;
@@ -159,8 +182,7 @@ static void on_index(void *context, const struct http_reply *reply)
     struct write_call *call = context;
     struct progress *progress = call->state;
     if (reply->status != 200 && reply->status != 403 && reply->status != 404) {
-        const struct engine_error failure = engine_error_read(reply, &call->arena);
-        fail_lookup(call, &failure);
+        fail_lookup(call, reply);
         return;
     }
     const struct text key = reply_member(reply->body, "primaryKey", &call->arena);

@@ -1,0 +1,84 @@
+/* Whether the queues' writes suit what an index's name stands for. */
+#include "check/check.h"
+
+struct use {
+    struct check *check;
+    const struct queue_settings *queue;
+    const struct shape_settings *shape;
+    const char *index;
+    bool is_sure; /* That such writes go to such an index. */
+};
+
+static void report(const struct use *use, bool cannot_work, const char *words)
+{
+    check_report(use->check, cannot_work && use->is_sure ? FINDING_PROBLEM : FINDING_WARNING,
+                 "queue %s: %s %s", use->queue->group, use->index, words);
+}
+
+static bool has_op(const struct use *use, const char *op)
+{
+    return use->queue->mapping.format != FORMAT_BULK && writes_name(use->shape->op, op);
+}
+
+static void check_ops(const struct use *use, const struct index_facts *facts)
+{
+    const bool changes = has_op(use, "update") || has_op(use, "delete");
+    /* A rule may leave nothing to the mapping's own op. */
+    if (facts->append_only && (has_op(use, "index") || changes))
+        report(use, !writes_name_op(use->queue, "create"),
+               "stands for a data stream, which takes only the op create; set mapping.op");
+    if (facts->time_series)
+        report(use, false,
+               "is a time series, where a document with the dimensions and time of another is "
+               "dropped as existing; make those unique");
+    if (facts->source_is_off && has_op(use, "update"))
+        report(use, true, "keeps no _source, so it cannot take an update; use the op index");
+    if (facts->source_is_partial && has_op(use, "update"))
+        report(use, false,
+               "keeps fields out of _source, so each update erases them; use the op index");
+    if (facts->spans_indexes && !text_has(text_of(use->index), '*') &&
+        writes_have_ids(use->queue) && (has_op(use, "index") || changes))
+        report(use, false,
+               "is an alias of several indexes, and a write or delete reaches only one, so a "
+               "document in another stays as it is; give it one index");
+}
+
+static void check_routing(const struct use *use, const struct index_facts *facts)
+{
+    const bool routes = text_of(use->shape->routing.text).size > 0;
+    if (facts->needs_routing && !facts->gives_routing && !routes &&
+        use->queue->mapping.format != FORMAT_BULK)
+        report(use, use->queue->mapping.rules.count == 0,
+               "requires a routing; set mapping.routing");
+    if (facts->gives_routing && routes)
+        report(
+            use, false,
+            "is an alias with a routing, and refuses writes with another; remove mapping.routing");
+}
+
+static bool may_reach(const struct shape_settings *shape, const char *index)
+{
+    const struct text name = text_of(shape->index.text);
+    const size_t fixed = strcspn(name.data, "{*");
+    if (fixed == name.size)
+        return text_is(name, index);
+    const size_t known = strcspn(index, "*");
+    return (known >= fixed || index[known] == '*') &&
+           strncmp(name.data, index, SMALLER(fixed, known)) == 0;
+}
+
+void check_index_suits(struct check *check, const char *index, const struct index_facts *facts)
+{
+    for (size_t i = 0; i < check->settings->queue_count; i++) {
+        const struct queue_settings *queue = &check->settings->queues[i];
+        struct shape_settings shape;
+        for (size_t at = 0; !check_skips_queue(queue) && writes_next_shape(queue, &at, &shape);) {
+            const struct use use = {check, queue, &shape, index,
+                                    text_is(text_of(shape.index.text), index)};
+            if (!may_reach(&shape, index))
+                continue;
+            check_ops(&use, facts);
+            check_routing(&use, facts);
+        }
+    }
+}

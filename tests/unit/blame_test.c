@@ -1,0 +1,229 @@
+/* Errors of unknown kind, and indexes that fail while others work. */
+#include "story.h"
+
+static struct story begin_several(enum index_down choice, size_t prefetch)
+{
+    struct window_options options = options_for(2, REQUEUE_ONCE);
+    options.several_indexes = true;
+    options.failure.index_down = choice;
+    options.prefetch = prefetch;
+    return begin(options, 0);
+}
+
+/* Fails whatever is sent, and passes each probe, until something else is done or the time is up. */
+static const char *fail_all_for(struct story *story, int64_t duration)
+{
+    for (const int64_t end = story->now + duration; story->now < end;) {
+        const char *said = actions(story);
+        if (said[0] == '\0')
+            story->now += PAUSE;
+        else if (strcmp(said, "probe") == 0)
+            reply(story, 0, "s");
+        else if (strncmp(said, "send", 4) == 0)
+            reply(story, 0, &"uuuuuuuu"[8 - story->requests[0]->count]);
+        else
+            return said;
+    }
+    return "";
+}
+
+TEST(a_delete_that_gets_through_blames_nothing)
+{
+    struct story story = begin(options_for(4, REQUEUE_NEVER), 0);
+    deliver(&story, "a1 b1 c1 d-1");
+    expect(&story, "send a1 b1 c1 d-1");
+    reply(&story, 0, "uuus");
+    assert_string_equal(fail_all_for(&story, RETRY_FOR / 2), "ack only 4");
+    assert_string_equal(fail_all_for(&story, RETRY_FOR / 2), "");
+    assert_true(window_is_failing(story.window));
+    assert_string_equal(fail_all_for(&story, RETRY_FOR), "close, subscribe");
+    end(&story);
+}
+
+TEST(a_control_that_fails_too_shows_an_outage)
+{
+    struct story story = begin(options_for(2, REQUEUE_NEVER), 0);
+    deliver(&story, "a1 b1");
+    expect(&story, "send a1 b1");
+    reply(&story, 0, "su");
+    expect(&story, "send b1");
+    reply(&story, 0, "u");
+    expect(&story, "probe a1");
+    reply(&story, 0, "u");
+    expect(&story, "ack only 1");
+    assert_string_equal(fail_all_for(&story, RETRY_FOR / 2), "");
+    end(&story);
+}
+
+TEST(a_later_write_waits_for_the_control_on_its_document)
+{
+    struct story story = begin(options_for(2, REQUEUE_NEVER), 0);
+    deliver(&story, "a1 b1");
+    expect(&story, "send a1 b1");
+    reply(&story, 0, "su");
+    deliver(&story, "a2 c1");
+    expect(&story, "send b1");
+    reply(&story, 0, "u");
+    expect(&story, "probe a1");
+    reply(&story, 0, "s");
+    expect(&story, "send b1");
+    reply(&story, 0, "s");
+    expect(&story, "ack 2, send a2 c1");
+    end(&story);
+}
+
+TEST(one_message_with_nothing_to_compare_is_parked_after_retry_for)
+{
+    struct story story = begin(options_for(1, REQUEUE_ONCE), 0);
+    deliver(&story, "a1");
+    assert_string_equal(fail_all_for(&story, RETRY_FOR - PAUSE), "");
+    assert_string_equal(fail_all_for(&story, 3 * PAUSE), "park 1 as refused");
+    end(&story);
+}
+
+TEST(one_message_is_not_parked_while_even_a_delete_fails)
+{
+    struct story story = begin(options_for(1, REQUEUE_NEVER), 0);
+    deliver(&story, "a1");
+    expect(&story, "send a1");
+    reply(&story, 0, "u");
+    for (; story.now <= RETRY_FOR; story.now += PAUSE) {
+        expect(&story, "send a1");
+        reply(&story, 0, "u");
+        expect(&story, "probe");
+        reply(&story, 0, "u");
+    }
+    expect(&story, "close, probe");
+    end(&story);
+}
+
+TEST(a_few_at_the_end_of_an_input_are_parked_too)
+{
+    struct window_options options = options_for(3, REQUEUE_NEVER);
+    options.finite = true;
+    struct story story = begin(options, 0);
+    deliver(&story, "a1 b1 c1");
+    assert_string_equal(fail_all_for(&story, RETRY_FOR - PAUSE), "");
+    assert_non_null(strstr(fail_all_for(&story, 3 * PAUSE), "as refused"));
+    end(&story);
+}
+
+TEST(a_new_write_is_not_held_up_by_a_doubted_one)
+{
+    struct story story = begin(options_for(1, REQUEUE_NEVER), 0);
+    deliver(&story, "a1");
+    expect(&story, "send a1");
+    reply(&story, 0, "u");
+    expect(&story, "send a1");
+    reply(&story, 0, "u");
+    expect(&story, "probe");
+    reply(&story, 0, "s");
+    deliver(&story, "b1");
+    expect(&story, "send b1");
+    reply(&story, 0, "s");
+    expect(&story, "send a1");
+    reply(&story, 0, "u");
+    expect(&story, "probe b1");
+    end(&story);
+}
+
+TEST(other_indexes_are_written_acked_and_reported)
+{
+    struct story story = begin_several(INDEX_DOWN_WAIT, 100);
+    deliver(&story, "x1 a1");
+    expect(&story, "send x1 a1");
+    reply(&story, 0, "ds");
+    deliver(&story, "x2 b1");
+    expect(&story, "ack only 2, send b1");
+    reply(&story, 0, "s");
+    expect(&story, "ack only 4");
+    assert_int_equal(story.reported, 2);
+    expect_after(&story, PAUSE, "send x2");
+    reply(&story, 0, "s");
+    expect(&story, "ack only 1, ack 3");
+    assert_int_equal(story.reported, 4);
+    assert_false(window_is_failing(story.window));
+    end(&story);
+}
+
+TEST(nothing_is_acked_past_a_held_message_with_the_same_document)
+{
+    struct story story = begin_several(INDEX_DOWN_WAIT, 100);
+    deliver(&story, "x1,a1 a2,b1 b2 c1");
+    expect(&story, "send x1 a2 b1, send c1");
+    reply(&story, 0, "dss");
+    reply(&story, 0, "s");
+    expect(&story, "ack only 4, send b2");
+    reply(&story, 0, "s");
+    expect(&story, "");
+    end(&story);
+}
+
+TEST(waiting_requeues_after_retry_for_and_subscribes_at_once)
+{
+    struct story story = begin_several(INDEX_DOWN_WAIT, 2);
+    deliver(&story, "x1 x2");
+    expect(&story, "send x2");
+    reply(&story, 0, "d");
+    expect(&story, "stall");
+    expect_after(&story, RETRY_FOR, "send x2");
+    reply(&story, 0, "d");
+    expect(&story, "close, subscribe");
+    end(&story);
+}
+
+TEST(parking_begins_at_half_the_window_or_after_retry_for)
+{
+    struct story story = begin_several(INDEX_DOWN_PARK, 4);
+    deliver(&story, "x1 a1");
+    expect(&story, "send x1 a1");
+    reply(&story, 0, "ds");
+    expect(&story, "ack only 2");
+    deliver(&story, "x2");
+    expect(&story, "park 1 as index_down, park 3 as index_down");
+    end(&story);
+
+    story = begin_several(INDEX_DOWN_PARK, 100);
+    deliver(&story, "x1 a1");
+    expect(&story, "send x1 a1");
+    reply(&story, 0, "ds");
+    expect_after(&story, RETRY_FOR, "ack only 2, send x1");
+    reply(&story, 0, "d");
+    expect(&story, "park 1 as index_down");
+    end(&story);
+}
+
+TEST(when_every_index_fails_nothing_is_parked)
+{
+    struct story story = begin_several(INDEX_DOWN_PARK, 2);
+    deliver(&story, "x1 y1");
+    expect(&story, "send x1 y1");
+    reply(&story, 0, "dd");
+    expect(&story, "stall");
+    end(&story);
+}
+
+TEST(a_lower_version_that_is_coalesced_away_counts_as_stale)
+{
+    struct story story = begin(options_for(4, REQUEUE_NEVER), 0);
+    deliver(&story, "a@2 a@5 a@3 a@6");
+    expect(&story, "send a@6");
+    reply(&story, 0, "s");
+    expect(&story, "ack 4");
+    assert_int_equal(story.stale, 1);
+    end(&story);
+}
+
+UNIT_SUITE(cmocka_unit_test(a_delete_that_gets_through_blames_nothing),
+           cmocka_unit_test(a_control_that_fails_too_shows_an_outage),
+           cmocka_unit_test(a_later_write_waits_for_the_control_on_its_document),
+           cmocka_unit_test(one_message_with_nothing_to_compare_is_parked_after_retry_for),
+           cmocka_unit_test(one_message_is_not_parked_while_even_a_delete_fails),
+           cmocka_unit_test(a_few_at_the_end_of_an_input_are_parked_too),
+           cmocka_unit_test(a_new_write_is_not_held_up_by_a_doubted_one),
+           cmocka_unit_test(other_indexes_are_written_acked_and_reported),
+           cmocka_unit_test(nothing_is_acked_past_a_held_message_with_the_same_document),
+           cmocka_unit_test(waiting_requeues_after_retry_for_and_subscribes_at_once),
+           cmocka_unit_test(parking_begins_at_half_the_window_or_after_retry_for),
+           cmocka_unit_test(when_every_index_fails_nothing_is_parked),
+           cmocka_unit_test(a_lower_version_that_is_coalesced_away_counts_as_stale));
