@@ -4,6 +4,9 @@
 #include <stdlib.h>
 
 #include "broker/amqp/fields.h"
+#include "common/os/clock.h"
+
+#define TURN_POLL (50 * MILLISECOND)
 
 struct hash_name {
     char text[256];
@@ -77,6 +80,25 @@ static int compare_names(const void *left, const void *right)
     return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
+/* On Mnesia, a binding exists a moment before it is in the ring, and whoever else binds then goes
+ * on to the next, and can get that in first. An exclusive queue lets one connection bind at a time.
+ */
+static bool take_turn(struct link *link, const char *name)
+{
+    const int64_t deadline = clock_now() + link->settings->timeout;
+    struct error ignored;
+    while (link->product.rebuilds_rings && link_use_channel(link, CHANNEL_SPARE, &ignored)) {
+        amqp_queue_declare(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(name), 0, 0, 1, 0,
+                           amqp_empty_table);
+        if (link_call_succeeded(link, CHANNEL_SPARE, &ignored))
+            return true;
+        if (link->refusal != AMQP_RESOURCE_LOCKED || clock_now() >= deadline)
+            break;
+        clock_sleep(TURN_POLL);
+    }
+    return false;
+}
+
 /* The ring follows the order of binding, until a restart rebuilds it in the order of the names:
  * 0, 1, 10, 11, 2. Binding again changes nothing, so shards that exist keep their ring. */
 static bool bind_shards(struct link *link, const struct queue_settings *queue, const char *hash,
@@ -87,11 +109,13 @@ static bool bind_shards(struct link *link, const struct queue_settings *queue, c
     for (size_t i = 0; i < count; i++)
         names[i] = queue->first_shard[i].name;
     qsort(names, count, sizeof(*names), compare_names);
+    const bool has_turn = take_turn(link, hash);
     bool good = true;
     for (size_t i = 0; good && i < count; i++)
         good = topology_bind(link, names[i], hash, "1", error);
     free(names);
-    return good;
+    struct error ignored;
+    return (!has_turn || topology_delete(link, hash, good ? error : &ignored)) && good;
 }
 
 /* No message flows until every shard is bound, as each new binding moves keys between them. */
