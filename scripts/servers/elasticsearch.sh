@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Elastic's minimal server, from Maven Central, on the JDK of the conda environment in $PREFIX.
-# It has security, but no ingest processors, Painless or data streams, and from 8.9 no `GET /`.
+# It has security, but no ingest processors, Painless or data streams, and 8.19 has no `GET /`.
 
 : "${ELASTICSEARCH_TRANSPORT_PORT:=$((ELASTICSEARCH_PORT + 10000))}"
 
