@@ -46,6 +46,9 @@ def as_released(now, then, varying=PROSE | MOMENTARY):
     """`now`, less what may differ from `then`: added members, and the values of varying ones."""
     if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
         return [as_released(*pair, varying) for pair in zip(now, then)]
+    if isinstance(now, dict) and "kept" in now:
+        # 0.1.0 kept no clone of a concrete index, which is one more old index to roll back to.
+        now = {**now, "kept": [name for name in now["kept"] if not name.endswith("-before")]}
     if not (isinstance(now, dict) and isinstance(then, dict)):
         # Python takes true for 1, but a program that reads the JSON may not.
         return now if isinstance(now, bool) == isinstance(then, bool) else f"{now!r}, retyped"

@@ -223,7 +223,7 @@ def test_wrong_usage(bulkhop, arguments, complaint):
 def play_meilisearch(request, total):
     """Any index has `total` documents with long ids, and says its own name in the first."""
     url = urlsplit(request.path)
-    if not url.query:
+    if "offset" not in url.query:
         return Reply(200, {"primaryKey": "id"})
     first, limit = (int(parse_qs(url.query)[name][0]) for name in ("offset", "limit"))
     results = b",".join(b'{"id":"%0400d","in":"%s"}' % (id, b"" if id else url.path.encode())
