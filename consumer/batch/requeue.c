@@ -29,24 +29,12 @@ bool window_awaits_parking(const struct window *window, int64_t now)
            (window->phase == PHASE_ORPHANED || timeout_gives_up(window, now));
 }
 
-static bool is_any_path_down(const struct window *window)
+void requeue_forget_channel(struct window *window, int64_t now)
 {
-    LIST_EACH (link, &window->paths)
-        if (CONTAINER_OF(link, struct path, link)->state == PATH_DOWN)
-            return true;
-    return false;
-}
-
-/* While nothing can be written, a delivery only counts toward the queue's limit. */
-void requeue_forget_channel(struct window *window)
-{
-    if (!window->options.several_indexes && is_any_path_down(window))
-        window->pace.failing_since =
-            SMALLER(window->pace.failing_since, paths_failing_since(window));
+    outage_set_gate(window, now);
     admission_sort(window);
     batches_clear(window);
     window->phase = window->stop_at != NEVER ? PHASE_STOPPED : PHASE_WAITING;
-    window->gate = window->pace.failing_since != NEVER ? GATE_PROBE : GATE_OPEN;
 }
 
 static void park_unwritten(struct window *window, struct entry *entry)
@@ -98,7 +86,8 @@ static uint64_t newest_tag(const struct window *window)
 
 /* A nack lets newer messages overtake the returned ones: with 1-3 nacked, 4 may be on its way, and
  * the order becomes 4, 1-3. Closing the channel returns 4 too. */
-static void give_back(struct window *window, enum requeue_cause cause, struct action *action)
+static void give_back(struct window *window, enum requeue_cause cause, int64_t now,
+                      struct action *action)
 {
     const bool nack = cause == CAUSE_REFUSAL && !window->options.ordered;
     *action = (struct action){
@@ -112,7 +101,7 @@ static void give_back(struct window *window, enum requeue_cause cause, struct ac
     if (nack)
         batches_clear(window);
     else
-        requeue_forget_channel(window);
+        requeue_forget_channel(window, now);
 }
 
 static bool pause_is_over(struct window *window, int64_t now)
@@ -145,6 +134,6 @@ bool requeue_next(struct window *window, int64_t now, struct action *action)
                                                                                 : CAUSE_TIMEOUT;
     if (cause == CAUSE_TIMEOUT)
         timeout_on_overrun(window, now);
-    give_back(window, cause, action);
+    give_back(window, cause, now, action);
     return true;
 }

@@ -115,17 +115,17 @@ static bool must_wait(const struct selection *selection, const struct write *wri
 }
 
 /* Writes whose path is down go in requests of their own, since the engine may be slow to fail. A
- * new write on a doubted path goes as usual: it is what the suspects there can be compared with. */
+ * new write beside suspects goes as usual: it is what they can be compared with. */
 static bool may_go(const struct selection *selection, const struct write *write)
 {
-    const struct path *path = paths_find(selection->window, write->operation);
-    const bool is_down = path != NULL && path->state == PATH_DOWN;
-    const bool is_paused = path != NULL && selection->now < path->resume_at;
-    if (must_wait(selection, write))
+    const struct path *down = paths_find(selection->window, PATH_DOWN, write->operation);
+    const bool is_down = down != NULL && (down->holds_all || write->queue->down_since != NEVER);
+    if (must_wait(selection, write) || (is_down && selection->now < down->resume_at))
         return false;
-    if (write->queue->split > 0)
-        return !is_paused;
-    return is_down ? selection->flight->retries && !is_paused : !selection->flight->retries;
+    if (write->queue->split == 0)
+        return is_down == selection->flight->retries;
+    const struct path *suspect = paths_find(selection->window, PATH_SUSPECT, write->operation);
+    return suspect == NULL || selection->now >= suspect->resume_at;
 }
 
 static void add_document(const struct selection *selection, struct write *front)
@@ -170,23 +170,29 @@ static struct write *find_suspect(struct window *window, const struct selection 
         if (write->queue->split == 0 || write != write_queue_front(write->queue))
             continue;
         const struct write *winner = coalesce(selection, write).winner;
-        if (may_go(selection, winner) && (path == NULL || path_takes(path, winner->operation)) &&
-            (seen++ == 0 || random_below(&window->random, seen) == 0))
+        if (!may_go(selection, winner) || (path != NULL && !path_takes(path, winner->operation)))
+            continue;
+        seen++;
+        if (seen == 1 || random_below(&window->random, seen) == 0)
             found = write;
     }
     return found;
 }
 
-/* On a doubted path, splitting would take a request for each write and show nothing. One at random
- * finds the end of an outage as well, or a good write behind a run of bad ones. */
-static void fill_with_suspects(struct window *window, struct selection *selection,
-                               struct write *oldest)
+/* With nothing to compare them with, splitting would take a request for each write and show
+ * nothing. One at random finds the end of an outage as well, or a good write behind a run of bad
+ * ones. */
+static void fill_with_suspects(struct window *window, struct selection *selection)
 {
-    const struct path *path = paths_find(window, coalesce(selection, oldest).winner->operation);
+    struct write *oldest = find_suspect(window, selection, NULL);
+    if (oldest == NULL)
+        return;
+    const struct path *path =
+        paths_find(window, PATH_SUSPECT, coalesce(selection, oldest).winner->operation);
     selection->flight->request.isolated = true;
     selection->split = oldest->queue->split;
     selection->limit = SMALLER(selection->split, window->pace.limit);
-    if (path == NULL || path->state != PATH_DOUBTED) {
+    if (path == NULL || path->failing_since == NEVER) {
         fill(selection);
         return;
     }
@@ -197,7 +203,7 @@ static void fill_with_suspects(struct window *window, struct selection *selectio
 /* One such request at a time, and never two in a row while there are other writes. */
 static void fill_with_retries(const struct window *window, struct selection *selection)
 {
-    bool may_retry = window->holding && selection->flight->request.count == 0;
+    bool may_retry = !list_is_empty(&window->paths) && selection->flight->request.count == 0;
     LIST_EACH (link, &window->flights)
         may_retry &= !CONTAINER_OF(link, struct flight, link)->retries;
     if (!may_retry)
@@ -319,20 +325,23 @@ void schedule_release_controls(struct window *window, int64_t now)
             blame_release_control(window, CONTAINER_OF(link, struct path, link));
 }
 
+static void fill_with_others(struct window *window, struct selection *selection)
+{
+    if (!window->retried_last)
+        fill_with_retries(window, selection);
+    if (!selection->flight->retries)
+        fill_from_batches(window, selection, selection->now);
+    fill_with_retries(window, selection);
+}
+
 static bool schedule_write(struct window *window, int64_t now, struct action *action)
 {
     struct selection selection = begin_selection(window, now);
-    struct write *suspect = find_suspect(window, &selection, NULL);
     selection.flight = memory_zeroed(1, sizeof(struct flight));
-    if (suspect == NULL) {
-        if (!window->retried_last)
-            fill_with_retries(window, &selection);
-        if (!selection.flight->retries)
-            fill_from_batches(window, &selection, now);
-        fill_with_retries(window, &selection);
-    } else if (window->in_flight == 0) {
-        fill_with_suspects(window, &selection, suspect);
-    }
+    if (now < window->others_until || find_suspect(window, &selection, NULL) == NULL)
+        fill_with_others(window, &selection);
+    if (selection.flight->request.count == 0 && window->in_flight == 0)
+        fill_with_suspects(window, &selection);
     window->retried_last = selection.flight->retries;
     window->blocked_until = paths_deadline(window, now);
     document_set_free(&selection.refusals);
@@ -362,8 +371,15 @@ bool schedule_next(struct window *window, int64_t now, struct action *action)
            schedule_write(window, now, action);
 }
 
-void schedule_release(struct window *window, struct flight *flight)
+/* Suspects go before all else, and alone. So after a second of that, the others get as long. */
+void schedule_release(struct window *window, struct flight *flight, int64_t now)
 {
+    if (flight->request.isolated && window->phase == PHASE_CONSUMING)
+        window->isolated_for += now - flight->request.sent_at;
+    if (window->isolated_for >= SECOND && window->suspect == NULL) {
+        window->others_until = now + window->isolated_for;
+        window->isolated_for = 0;
+    }
     list_remove(&flight->link);
     window->in_flight--;
     window->isolating = false;

@@ -29,6 +29,7 @@ struct write_queue {
     bool busy;       /* A request in flight writes it, or its front is a control. */
     size_t replaced; /* How many writes the first one in that request stands in for. */
     size_t split;    /* After an unclear failure: how many operations its next request may have. */
+    int64_t down_since; /* When its index first failed it; or NEVER. */
 };
 
 struct write_queues {
@@ -77,27 +78,33 @@ struct flight {
     bool retries; /* It holds only writes whose paths are down. */
 };
 
-enum path_state {
-    PATH_WORKING, /* It has suspects, and the culprits among them can be found. */
-    PATH_DOUBTED, /* Nothing has got through that they could be compared with. */
-    PATH_DOWN,
-};
-
-/* The writes that go the same way: to one index, by one pipeline, and all deletes, all updates or
- * all whole documents. It exists only while some of them fail. */
+/* The writes that go the same way: to one index, by one pipeline, and all deletes or none. It
+ * exists only while some of them fail, once for each of the two ways in which they can. */
 struct path {
     struct list link;
+    struct path *next; /* In its bucket. */
     uint64_t hash;
     struct text index, pipeline;
-    enum operation_kind kind;
-    enum path_state state;
-    int64_t failing_since, failed_at, resume_at; /* Unless it is working. */
+    bool deletes;
+    enum path_kind {
+        PATH_DOWN,    /* The engine says that the index is at fault. */
+        PATH_SUSPECT, /* It does not say. That counts as failing only without a write to compare. */
+    } kind;
+    int64_t failing_since; /* Or NEVER. */
+    int64_t resume_at;
     struct backoff backoff;
-    struct write *control; /* See blame.c. */
-    struct buffer error;   /* Why it is down. */
     bool others_work;      /* Another index has taken a write since. */
-    bool in_use, parks;    /* For outage.c. */
+    bool holds_all;        /* It is down even for writes that have not been tried. */
+    struct write *control; /* See blame.c. */
+    bool control_failed;
+    bool in_use; /* For outage.c. */
     char texts[];
+};
+
+/* A copy of a write that was stored, for dry runs. */
+struct sample {
+    struct operation operation;
+    struct buffer texts;
 };
 
 enum phase {
@@ -178,17 +185,24 @@ struct window {
     size_t in_flight;
     bool isolating; /* The request in flight must stay alone. */
     bool blocked;   /* The last search found nothing to send, and nothing has changed since. */
+    bool yielding, retried_last;
     struct pace pace;
-    bool yielding;
     int64_t rate_allows_at;
+    int64_t blocked_until; /* When the next path may be tried. */
+    int64_t isolated_for;  /* Time spent on suspects since the others last had their turn, */
+    int64_t others_until;  /* and when that turn ends. */
+    uint64_t random;
 
     struct list paths;
-    bool may_review;     /* Something has happened since they were last looked over. */
-    bool holding;        /* One of them is not working. */
-    bool outage_expired; /* And has not been for failure.retry_for. */
-    bool has_controls, stall_reported, retried_last;
-    int64_t blocked_until; /* When the next of them may be tried. */
-    uint64_t random;
+    struct path **path_buckets; /* NULL until there is one. */
+    bool may_review;            /* Something has happened since they were last looked over. */
+    bool holding;               /* One of them is failing, */
+    bool outage_expired;        /* and has been for failure.retry_for. */
+    bool crowded;               /* Held messages fill half the window. */
+    bool stall_reported, has_controls;
+    int64_t gate_until, gate_time; /* How long an index that is down keeps it from subscribing. */
+
+    struct sample samples[16];       /* By the hash of the index; a collision evicts. */
     struct write *suspect;           /* It failed alone, so a probe goes next. */
     struct operation probe, control; /* A harmless delete, and a copy of a control. */
     struct buffer probe_texts;
@@ -217,41 +231,53 @@ void write_queues_free(struct write_queues *queues);
 /* paths.c: which ways to the engine fail. */
 bool path_takes(const struct path *path, const struct operation *operation);
 /* NULL if all is well there. */
-struct path *paths_find(const struct window *window, const struct operation *operation);
-struct path *paths_add(struct window *window, const struct operation *operation);
-/* Puts the path into that state, and pauses it. */
-void paths_fail(struct window *window, struct path *path, enum path_state state, int64_t now);
-void paths_remove(struct path *path);
+struct path *paths_find(const struct window *window, enum path_kind kind,
+                        const struct operation *operation);
+struct path *paths_add(struct window *window, enum path_kind kind,
+                       const struct operation *operation);
+/* Marks the path as failing, and pauses it. `since` is when the write that showed it first failed.
+ */
+void paths_fail(struct window *window, struct path *path, int64_t since, int64_t now);
+void paths_remove(struct window *window, struct path *path);
 void paths_clear(struct window *window);
-/* Of those that are not working; or NEVER. */
+/* Or NEVER. */
 int64_t paths_failing_since(const struct window *window);
 int64_t paths_deadline(const struct window *window, int64_t now);
 /* How long to wait before a message is parked for want of anything better. */
 int64_t paths_patience(const struct window *window);
+/* How long an index must have failed before its messages are parked for crowding the window. */
+int64_t paths_grace(const struct window *window);
 
 /* blame.c: whether an error of unknown kind is the message's fault. */
-/* For a write that failed alone. If this is false, a probe goes next. */
-bool blame_is_certain(struct window *window, struct write *write, int64_t now);
-/* Whether the path's suspects are too few for their failures to show an outage. */
-bool blame_has_few_suspects(const struct window *window, const struct path *path);
+/* For a write that failed alone. */
+bool blame_is_certain(const struct window *window, const struct write *write, int64_t now);
+/* Whether there are too few suspects like that one for their failures to show an outage. */
+bool blame_has_few_suspects(const struct window *window, const struct write *suspect);
 /* Whether a write that is done with stays unresolved for now, as a control. */
 bool blame_keep_control(struct window *window, struct write *write, const struct verdict *verdict);
 void blame_release_control(struct window *window, struct path *path);
+void blame_keep_sample(struct window *window, const struct operation *stored);
 /* The one for the suspect. */
 const struct operation *blame_choose_probe(struct window *window);
-void blame_on_probe(struct window *window, bool passed, int64_t now);
+/* `compared` says that it was a like write, and not the harmless delete. */
+void blame_on_probe(struct window *window, bool passed, bool compared, int64_t now);
 /* Makes `probe` a harmless delete where that operation goes. */
 void blame_aim_probe(struct window *window, const struct operation *like);
 
 /* outage.c: what becomes of the messages on paths that fail. */
-void outage_on_down(struct window *window, const struct operation *operation, struct text error,
-                    int64_t now);
-/* For a write that was stored, dropped or refused. */
-void outage_on_success(struct window *window, const struct operation *operation,
-                       const struct verdict *verdict);
-/* Due when there is nothing to ack. It may give some entries up for parking. Returns true once,
- * when held messages fill the window. */
+/* Due for every reply, before its verdicts are applied. */
+void outage_on_reply(struct window *window, const struct flight *flight,
+                     const struct verdict *verdicts, int64_t now);
+/* And after that. */
+void outage_note_stored(struct window *window, const struct request *request,
+                        const struct verdict *verdicts);
+/* These are for a write that has failed, and return whether it is to be parked. */
+bool outage_on_down(struct window *window, struct write *write, int64_t now);
+bool outage_on_doubt(struct window *window, const struct write *write, int64_t now);
+/* Due when there is nothing to ack. Returns true once, when held messages fill the window. */
 bool outage_review(struct window *window);
+/* At the end of a channel: whether to await a probe, and for how long. */
+void outage_set_gate(struct window *window, int64_t now);
 
 /* admission.c: from a delivery to its place in a batch. */
 /* Lets the redeliveries that have gathered into batches, in their first order. */
@@ -325,14 +351,14 @@ void schedule_check(struct window *window, const struct operation *probe, int64_
                     struct action *action);
 /* Lets the controls go, unless a suspect may be sent. */
 void schedule_release_controls(struct window *window, int64_t now);
-void schedule_release(struct window *window, struct flight *flight);
+void schedule_release(struct window *window, struct flight *flight, int64_t now);
 
 /* requeue.c: giving messages back to the broker. */
 /* False if the refused write is to be parked instead. */
 bool requeue_for_refusal(struct window *window, const struct write *write, struct text error);
 bool requeue_next(struct window *window, int64_t now, struct action *action);
 /* Forgets the channel's messages, and waits to subscribe again. Nothing may be in flight. */
-void requeue_forget_channel(struct window *window);
+void requeue_forget_channel(struct window *window, int64_t now);
 
 /* The longest that a message may wait for its request to begin; or NEVER. With a consumer timeout
  * of 30m and requests of up to 60s, that is 26m. */

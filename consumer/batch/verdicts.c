@@ -7,6 +7,7 @@
 #define FETCH_FAILURES_TO_PARK 6
 
 struct verdict_counts {
+    int64_t now;
     size_t unclear;
     bool progress, overload, outage, unfetched;
     const struct operation *retried;
@@ -85,7 +86,7 @@ static void resolve_replaced(struct window *window, struct write *winner, size_t
 
 /* False if the write stays unresolved. */
 static bool apply(struct window *window, struct write *write, const struct verdict *verdict,
-                  size_t replaced, bool is_last)
+                  size_t replaced, bool is_last, int64_t now)
 {
     struct batch_report *report = &write->entry->batch->report;
     if (verdict->kind == VERDICT_UNSENT)
@@ -96,13 +97,17 @@ static bool apply(struct window *window, struct write *write, const struct verdi
     if (verdict_is_done(verdict->kind)) {
         report->stored++;
         report->dropped[verdict->drop] += verdict->drop != DROP_NONE;
-        write->suspected_at = NEVER;
+        write->suspected_at = write->queue->down_since = NEVER;
         if (is_last && blame_keep_control(window, write, verdict))
             return true;
     } else if (verdict->kind == VERDICT_REFUSED &&
                !requeue_for_refusal(window, write, verdict->error)) {
         report->refused++;
         batches_refuse(write->entry, REASON_REFUSED, verdict->error);
+    } else if ((verdict->kind == VERDICT_INDEX_DOWN && outage_on_down(window, write, now)) ||
+               (window->suspect == write && outage_on_doubt(window, write, now))) {
+        report->refused++;
+        batches_refuse(write->entry, REASON_INDEX_DOWN, verdict->error);
     } else if (verdict->kind == VERDICT_UNFETCHABLE ||
                write->fetch_failures >= FETCH_FAILURES_TO_PARK) {
         report->refused++;
@@ -127,7 +132,7 @@ static void apply_to_document(struct window *window, struct write *const *writes
     write_queues_set_split(&window->queues, queue, 0);
     for (size_t i = 0; i < count; i++, replaced = 0) {
         const enum verdict_kind kind = verdicts[i].kind;
-        if (!apply(window, writes[i], &verdicts[i], replaced, i + 1 == count)) {
+        if (!apply(window, writes[i], &verdicts[i], replaced, i + 1 == count, counts->now)) {
             write_queues_set_split(&window->queues, queue,
                                    verdict_is_unclear(kind)  ? (counts->unclear + 1) / 2
                                    : kind == VERDICT_REFUSED ? 0
@@ -151,38 +156,28 @@ static void apply_to_documents(struct window *window, const struct flight *fligh
     }
 }
 
-/* Failures come second, so a path on which some writes failed is down. */
-static void note_paths(struct window *window, const struct flight *flight,
-                       const struct verdict *verdicts, int64_t now)
-{
-    for (size_t i = 0; window->holding && i < flight->request.count; i++)
-        if (verdict_passes_probe(verdicts[i].kind) && !verdicts[i].looked_up)
-            outage_on_success(window, flight->request.operations[i], &verdicts[i]);
-    for (size_t i = 0; i < flight->request.count; i++) {
-        struct write *write = flight->writes[i];
-        if (verdicts[i].kind == VERDICT_INDEX_DOWN) {
-            outage_on_down(window, write->operation, verdicts[i].error, now);
-        } else if (verdict_is_unclear(verdicts[i].kind)) {
-            write->suspected_at = SMALLER(write->suspected_at, now);
-            paths_add(window, write->operation);
-        }
-    }
-}
-
 static void on_written(struct window *window, const struct flight *flight,
                        const struct verdict *verdicts, int64_t now)
 {
     struct verdict refusal;
-    note_paths(window, flight, verdicts, now);
+    outage_on_reply(window, flight, verdicts, now);
     if (flight->request.isolated && flight->request.count == 1 &&
-        verdict_is_unclear(verdicts[0].kind) && blame_is_certain(window, flight->writes[0], now)) {
+        verdict_is_unclear(verdicts[0].kind)) {
         refusal = (struct verdict){VERDICT_REFUSED, .error = verdicts[0].error};
-        verdicts = &refusal;
+        if (blame_is_certain(window, flight->writes[0], now))
+            verdicts = &refusal;
+        else
+            window->suspect = flight->writes[0];
     }
     struct verdict_counts counts = count_verdicts(&flight->request, verdicts);
     if (counts.retried != NULL)
         blame_aim_probe(window, counts.retried);
+    counts.now = now;
     apply_to_documents(window, flight, verdicts, &counts);
+    outage_note_stored(window, &flight->request, verdicts);
+    const size_t last = flight->request.count - 1;
+    if (verdicts[last].kind == VERDICT_STORED)
+        blame_keep_sample(window, flight->request.operations[last]);
 
     pace_resize(&window->pace, &counts, flight->request.count);
     if (counts.progress)
@@ -193,26 +188,29 @@ static void on_written(struct window *window, const struct flight *flight,
         pace_pause(&window->pace, now);
 }
 
+/* If even the delete fails, the index is down, whatever the engine says. */
 static void on_probed(struct window *window, const struct request *request,
                       const struct verdict *verdict, int64_t now)
 {
-    const bool was_control = request->operations[0] == &window->control;
-    if (verdict->kind == VERDICT_UNSENT || window->suspect == NULL)
+    const bool compared = request->operations[0] != &window->probe;
+    const bool passed = verdict_passes_probe(verdict->kind);
+    struct write *suspect = window->suspect;
+    if (verdict->kind == VERDICT_UNSENT || suspect == NULL)
         return;
-    const struct operation *suspected = window->suspect->operation;
-    blame_on_probe(window, verdict_passes_probe(verdict->kind), now);
-    if (verdict->kind == VERDICT_INDEX_DOWN || (verdict_is_unclear(verdict->kind) && !was_control))
-        outage_on_down(window, suspected, verdict->error, now);
+    blame_on_probe(window, passed, compared, now);
+    if (passed)
+        suspect->queue->down_since = NEVER;
+    else if (verdict->kind == VERDICT_INDEX_DOWN ||
+             (verdict_is_unclear(verdict->kind) && !compared))
+        outage_on_down(window, suspect, now);
     else if (verdict_is_retry(verdict->kind))
         pace_on_failure(&window->pace, now);
 }
 
-/* Of several indexes, the one that is probed may be the only one that fails. */
 static void on_gate_checked(struct window *window, enum verdict_kind verdict, int64_t now)
 {
-    if (verdict_passes_probe(verdict) ||
-        (window->options.several_indexes && verdict != VERDICT_RETRY &&
-         verdict != VERDICT_THROTTLED)) {
+    const bool engine_fails = verdict == VERDICT_RETRY || verdict == VERDICT_THROTTLED;
+    if (verdict_passes_probe(verdict) || (!engine_fails && now >= window->gate_until)) {
         pace_on_success(&window->pace);
         window->gate = GATE_OPEN;
     } else {
@@ -234,5 +232,5 @@ void window_on_reply(struct window *window, struct request *request, const struc
     for (size_t i = 0; i < LARGER(request->count, 1); i++)
         if (verdicts[i].retry_after > 0)
             window->pace.resume_at = LARGER(window->pace.resume_at, now + verdicts[i].retry_after);
-    schedule_release(window, flight);
+    schedule_release(window, flight, now);
 }

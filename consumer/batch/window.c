@@ -40,11 +40,13 @@ struct window *window_create(const struct window_options *options)
 void window_destroy(struct window *window)
 {
     for (struct list *link; (link = list_take(&window->flights)) != NULL;)
-        schedule_release(window, CONTAINER_OF(link, struct flight, link));
+        schedule_release(window, CONTAINER_OF(link, struct flight, link), 0);
     admission_sort(window);
     batches_clear(window);
     write_queues_free(&window->queues);
     buffer_free(&window->probe_texts);
+    for (size_t i = 0; i < COUNT_OF(window->samples); i++)
+        buffer_free(&window->samples[i].texts);
     buffer_free(&window->requeue_error);
     free(window);
 }
@@ -133,7 +135,7 @@ bool window_next(struct window *window, int64_t now, struct action *action)
 {
     /* Redeliveries must not race the old channel's requests, so those end first. */
     if (window->phase == PHASE_ORPHANED && window->in_flight == 0 && window->parking == 0)
-        requeue_forget_channel(window);
+        requeue_forget_channel(window, now);
 
     switch (window->phase) {
     case PHASE_WAITING:

@@ -13,8 +13,9 @@ struct window_options {
     struct failure_settings failure;
     bool ordered;
     bool uniform_requests; /* A request can hold only one kind of operation, for one index. */
-    bool several_indexes;  /* Its messages can name more than one. */
-    bool finite;           /* Someone waits for its input to end. */
+    bool has_dry_runs;
+    bool several_indexes; /* Its messages can name more than one. */
+    bool finite;          /* Someone waits for its input to end. */
     bool cannot_requeue;
     int64_t max_rate; /* Messages a second; 0 for any. */
     uint64_t seed;    /* For jitter. */

@@ -33,7 +33,7 @@ static void grow(struct write_queues *queues)
 static struct write_queue *create(uint64_t hash)
 {
     struct write_queue *queue = memory_alloc(sizeof(*queue));
-    *queue = (struct write_queue){.hash = hash};
+    *queue = (struct write_queue){.hash = hash, .down_since = NEVER};
     list_init(&queue->writes);
     return queue;
 }

@@ -26,8 +26,9 @@ void check_engine(struct check *check);
 PRINTF_LIKE(3, 4)
 void check_report(struct check *check, enum finding finding, const char *format, ...);
 
-/* index.c: whether the queues' writes suit an index, or any that matches a pattern. */
-void check_index_suits(struct check *check, const char *index, const struct index_facts *facts);
+/* index.c: whether the queues' writes suit an index, or any that matches a pattern. Returns whether
+ * any of them goes through its default pipeline. */
+bool check_index_suits(struct check *check, const char *index, const struct index_facts *facts);
 
 /* An update has no version, and raises the document's, so that newer writes would be dropped. */
 static inline bool check_allows_versions(const struct check *check,

@@ -60,7 +60,8 @@ static void check_index(struct visit *visit, const char *index)
     if (!is_first_visit(visit, text_of(index)))
         return;
     calls->describe_index(visit->client, index, &facts);
-    check_index_suits(visit->check, index, &facts);
+    if (!check_index_suits(visit->check, index, &facts))
+        facts.pipelines[0] = NULL;
     if (text_has(text_of(index), '*'))
         return;
     if (calls->try_index(visit->client, index, &error))

@@ -67,8 +67,9 @@ static bool may_reach(const struct shape_settings *shape, const char *index)
            strncmp(name.data, index, SMALLER(fixed, known)) == 0;
 }
 
-void check_index_suits(struct check *check, const char *index, const struct index_facts *facts)
+bool check_index_suits(struct check *check, const char *index, const struct index_facts *facts)
 {
+    bool uses_default = false;
     for (size_t i = 0; i < check->settings->queue_count; i++) {
         const struct queue_settings *queue = &check->settings->queues[i];
         struct shape_settings shape;
@@ -79,6 +80,9 @@ void check_index_suits(struct check *check, const char *index, const struct inde
                 continue;
             check_ops(&use, facts);
             check_routing(&use, facts);
+            uses_default |=
+                text_of(shape.pipeline.text).size == 0 && !writes_name(shape.op, "delete");
         }
     }
+    return uses_default;
 }

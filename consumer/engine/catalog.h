@@ -80,7 +80,7 @@ struct catalog_calls {
                         struct record_revision *, struct error *);
     bool (*write_record)(struct catalog *, const char *id, struct record_change *, struct error *);
     /* If it `can_block_writes`. Once an index is blocked, no write is still under way. */
-    bool (*block)(struct catalog *, const char *name, bool blocked, struct error *);
+    enum change_result (*block)(struct catalog *, const char *name, bool blocked, struct error *);
     /* If it has concrete indexes: copies one that is blocked. */
     enum change_result (*clone)(struct catalog *, const struct index_look *old, const char *name,
                                 struct error *);

@@ -12,6 +12,7 @@ struct engine {
     bool assigns_ids;
     bool has_versions, has_routing, has_pipelines;
     bool has_translog;
+    bool has_dry_runs; /* It must, if it assigns ids. */
     bool can_block_writes;
     bool mixes_operations; /* One request may hold any kinds of operation, for any indexes. */
 

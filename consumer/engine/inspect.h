@@ -16,7 +16,7 @@ struct index_facts {
     bool source_is_off, source_is_partial;
     bool async_translog;      /* It confirms writes that a crash can lose. */
     const char *primary_key;  /* NULL if it has none. */
-    const char *pipelines[2]; /* Those that it runs by itself; or NULL. */
+    const char *pipelines[2]; /* That for writes which name none, and that for all; or NULL. */
 };
 
 enum recognition {

@@ -24,6 +24,7 @@ static struct window *create_window(const struct pipeline *pipeline)
         .failure = queue->failure,
         .ordered = queue->ordered,
         .uniform_requests = !sink_engine(pipeline->sink)->mixes_operations,
+        .has_dry_runs = sink_engine(pipeline->sink)->has_dry_runs,
         .several_indexes =
             pipeline->options.only_index == NULL && writes_reach_several_indexes(queue),
         .finite = pipeline->options.until_empty || pipeline->options.only_index != NULL,

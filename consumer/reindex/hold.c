@@ -101,11 +101,11 @@ static bool await_queues(struct rebuild *rebuild, const struct hold *hold, int64
 bool hold_take(struct rebuild *rebuild, struct hold *hold, int64_t deadline, struct error *error)
 {
     struct catalog *catalog = &rebuild->catalog;
-    if (hold->kind == HOLD_BY_PRIORITY && (!claim_queues(rebuild, hold, deadline, error) ||
-                                           !await_queues(rebuild, hold, deadline, error)))
-        return false;
-    return rebuild->record.blocked[0] == '\0' ||
-           catalog->calls->block(catalog, rebuild->record.blocked, true, error);
+    if (hold->kind == HOLD_BY_PRIORITY)
+        return claim_queues(rebuild, hold, deadline, error) &&
+               await_queues(rebuild, hold, deadline, error);
+    return hold->kind == HOLD_NOTHING || rebuild->record.blocked[0] == '\0' ||
+           catalog->calls->block(catalog, rebuild->record.blocked, true, error) == CHANGE_ACCEPTED;
 }
 
 void hold_release_queues(struct hold *hold)
@@ -124,7 +124,7 @@ bool hold_release(struct rebuild *rebuild, struct hold *hold, struct error *erro
         return true;
     /* The block may by now be a successor's. */
     if (!owner_is_named(rebuild, error) ||
-        !catalog->calls->block(catalog, rebuild->record.blocked, false, error))
+        catalog->calls->block(catalog, rebuild->record.blocked, false, error) != CHANGE_ACCEPTED)
         return FAIL_IN(error, "%s still has its write block; run this again, or 'abort'",
                        rebuild->record.blocked);
     rebuild->record.blocked = "";

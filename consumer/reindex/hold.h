@@ -20,8 +20,8 @@ struct hold {
 /* For the queues of `record.live`. It fails if there is no way. */
 bool hold_choose(struct rebuild *rebuild, enum hold_kind *kind, struct error *error);
 
-/* Once it succeeds, all that the live consumers took is stored. A block goes on `record.blocked`,
- * whatever the kind. Call hold_release either way. */
+/* Once it succeeds, all that the live consumers took is stored. A block goes on `record.blocked`.
+ * Call hold_release either way. */
 bool hold_take(struct rebuild *rebuild, struct hold *hold, int64_t deadline, struct error *error);
 
 /* Whether the live consumers have been held without a break, by the word of each queue's leader. */

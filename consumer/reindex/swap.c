@@ -54,6 +54,29 @@ bool swap_now(struct rebuild *rebuild, const struct index_look *old, bool *refus
     return swapped || FAIL(error, "the swap failed: %s; run this again, or 'abort'", cause.text);
 }
 
+static bool forgo_clone(struct rebuild *rebuild, const struct error *cause, struct error *error)
+{
+    LOG(&rebuild->log, LOG_WARN, "the old index cannot be cloned, so there will be no rollback",
+        FIELD_STRING("error", cause->text));
+    rebuild->record.retired = "";
+    return rebuild_save(rebuild, RUN_SWAPPING, error);
+}
+
+/* It comes before the last changes are applied, as swap_recover expects of any block. */
+static bool block_for_clone(struct rebuild *rebuild, const struct hold *hold, struct error *error)
+{
+    struct catalog *catalog = &rebuild->catalog;
+    struct error cause;
+    if (hold->kind == HOLD_BY_BLOCK || rebuild->record.blocked[0] == '\0')
+        return true;
+    const enum change_result result =
+        catalog->calls->block(catalog, rebuild->record.blocked, true, &cause);
+    if (result != CHANGE_REFUSED)
+        return result == CHANGE_ACCEPTED || FAIL(error, "%s", cause.text);
+    rebuild->record.blocked = "";
+    return forgo_clone(rebuild, &cause, error);
+}
+
 /* The swap deletes a concrete index, as --replace-index allows, so only a clone leaves a way back.
  */
 static bool keep_clone(struct rebuild *rebuild, const struct index_look *old, struct error *error)
@@ -69,10 +92,7 @@ static bool keep_clone(struct rebuild *rebuild, const struct index_look *old, st
     if (result != CHANGE_REFUSED)
         return result == CHANGE_ACCEPTED ||
                FAIL(error, "cannot clone %s: %s", old->name, cause.text);
-    LOG(&rebuild->log, LOG_WARN, "the old index cannot be cloned, so there will be no rollback",
-        FIELD_STRING("error", cause.text));
-    rebuild->record.retired = "";
-    return catalog->calls->drop(catalog, name, error) && rebuild_save(rebuild, RUN_SWAPPING, error);
+    return catalog->calls->drop(catalog, name, error) && forgo_clone(rebuild, &cause, error);
 }
 
 /* Counting refreshes, so the first search of the new index sees the last changes. */
@@ -82,7 +102,7 @@ static bool get_ready(struct rebuild *rebuild, struct hold *hold, const struct i
     const char *new_index = rebuild->record.new_index;
     const int64_t deadline = clock_now() + rebuild->options->hold_timeout;
     int64_t count;
-    if (!hold_take(rebuild, hold, deadline, error) ||
+    if (!hold_take(rebuild, hold, deadline, error) || !block_for_clone(rebuild, hold, error) ||
         !catchup_apply(rebuild, new_index, deadline, error))
         return FAIL(error, "%s; nothing was swapped. Run 'finish' again%s", error->text,
                     clock_now() >= deadline ? ", perhaps with a longer --hold-timeout" : "");

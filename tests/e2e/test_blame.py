@@ -84,6 +84,14 @@ def test_a_bad_message_in_a_trickle_is_parked_once_another_comes(piped):
 
 
 @pytest.mark.ingest
+def test_bad_ones_after_the_last_good_one_are_compared_with_a_dry_run(piped):
+    piped.process(FAIL_BAD)
+    piped.publish([*numbered(20), *({"id": f"bad-{n}", "bad": True} for n in range(15))])
+    assert len(piped.run(batch__max_messages=20, batch__in_flight=1)) == 15
+    assert piped.documents() == by_id(numbered(20))
+
+
+@pytest.mark.ingest
 def test_a_few_bad_lines_do_not_hold_a_load_up(open_shop, opensearch, cleanup):
     shop = open_shop(opensearch, size=3)
     path = f"/_ingest/pipeline/{shop.index}"

@@ -42,6 +42,12 @@ def test_a_pipeline_that_does_not_exist(route, opensearch, cleanup):
     assert not findings(route, "FAIL", mapping__pipeline="_none")
     use_index(route, settings={"index.default_pipeline": name})
     assert f"pipeline {name}" in findings(route, "FAIL", expect=1)
+    assert not findings(route, "FAIL", mapping__pipeline="_none")
+    future = opensearch.index_name()
+    opensearch.call("PUT", f"/_index_template/{future}", {
+        "index_patterns": [future], "template": {"settings": {"index.default_pipeline": name}}})
+    cleanup.data.callback(opensearch.request, "DELETE", f"/_index_template/{future}")
+    assert f"pipeline {name}" in findings(route, "FAIL", expect=1, mapping__index=future)
     opensearch.call("PUT", f"/_ingest/pipeline/{name}", {"processors": []})
     cleanup.data.callback(opensearch.request, "DELETE", f"/_ingest/pipeline/{name}")
     assert not findings(route, "FAIL", mapping__pipeline=name)

@@ -30,9 +30,10 @@ def test_the_first_rebuild_of_a_concrete_index_can_be_rolled_back(open_shop, ope
     shop.await_rows()
 
 
-def test_a_clone_that_is_refused_leaves_no_rollback(open_shop, opensearch, http_proxy):
+@pytest.mark.parametrize("call", ["_clone", "_block"])
+def test_a_clone_that_is_refused_leaves_no_rollback(open_shop, opensearch, http_proxy, call):
     shop, denied = open_shop(opensearch, concrete=True), refusal(403, "security_exception", "no")
-    proxy = http_proxy(opensearch, lambda request: denied if "_clone" in request.path else None)
+    proxy = http_proxy(opensearch, lambda request: denied if call in request.path else None)
     process = shop.reindex("run", "--from", shop.export(), "--replace-index", "--no-live",
                            sink__url=proxy.url)
     assert process.logs("no rollback") and shop.status()["kept"] == []

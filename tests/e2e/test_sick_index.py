@@ -104,7 +104,7 @@ def test_waiting_requeues_and_says_when_the_window_is_full(route_through, opense
     assert route.stop(process) == []
 
 
-@pytest.mark.parametrize("late, retry_for", [(1, "1s"), (500, "10m")])
+@pytest.mark.parametrize("late, retry_for", [(1, "1s"), (200, "10m")])
 def test_parking_lets_the_queue_drain(route_to, opensearch, late, retry_for):
     route = route_to(opensearch)
     sick, healthy = spread(route, 2)

@@ -60,7 +60,7 @@ static enum verdict_kind screen(struct world *world, const struct request *reque
     return VERDICT_STORED;
 }
 
-static enum verdict_kind write_item(struct world *world, struct change *change)
+static enum verdict_kind write_item(struct world *world, struct change *change, bool dry_run)
 {
     const enum flaw flaw = flaw_now(world, change);
     if (flaw == FLAW_REFUSED)
@@ -69,7 +69,7 @@ static enum verdict_kind write_item(struct world *world, struct change *change)
         return VERDICT_UNCLEAR;
     if (flaw >= FLAW_UNFETCHED)
         return flaw == FLAW_UNFETCHED ? VERDICT_UNFETCHED : VERDICT_UNFETCHABLE;
-    if (change->document != NO_DOCUMENT)
+    if (change->document != NO_DOCUMENT && !dry_run)
         engine_write(&world->records[change->document], change, world->scenario.versioned);
     change->taken = true;
     return flaw == FLAW_DROPPED ? VERDICT_DROPPED : VERDICT_STORED;
@@ -90,9 +90,9 @@ static enum verdict_kind answer_item(struct world *world, const struct operation
     if (fault == VERDICT_STORED && world_chance(world, 40))
         fault = pick_fault(world);
     if (fault == VERDICT_STORED)
-        return write_item(world, change);
+        return write_item(world, change, operation->dry_run);
     if (world_chance(world, 50))
-        write_item(world, change);
+        write_item(world, change, operation->dry_run);
     return fault == VERDICT_UNCLEAR && change->flukes++ >= MAX_FLUKES ? VERDICT_RETRY : fault;
 }
 

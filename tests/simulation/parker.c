@@ -72,8 +72,7 @@ static bool is_for_sick_index(const struct scenario *scenario, const struct lett
 {
     for (size_t i = 0; scenario->sick && i < letter->count; i++)
         if (change_index(&letter->changes[i]) == scenario->outages[0].index)
-            return scenario->options.failure.index_down == INDEX_DOWN_WAIT ||
-                   scenario->outages[0].spares_deletes;
+            return scenario->options.failure.index_down == INDEX_DOWN_WAIT;
     return false;
 }
 
@@ -112,6 +111,8 @@ static bool is_drained(const struct world *world)
         if (letter->place == PLACE_UNACKED && world->now >= world->scenario.mended_at &&
             is_bad(letter))
             return true;
+        if (drained && !may_remain(world, process, i))
+            world_trace(world, "  message %d is yet to be acked", i);
         drained = drained && may_remain(world, process, i);
     }
     return drained || (any_near_limit(world) && world->now >= world->scenario.calm_at);

@@ -93,11 +93,6 @@ void check_ack(struct world *world, const struct channel *channel, const struct 
                       "message %d is acked, but not stored, replaced or parked", number);
 }
 
-static bool go_the_same_way(const struct change *a, const struct change *b)
-{
-    return change_index(a) == change_index(b) && a->piped == b->piped && a->kind == b->kind;
-}
-
 /* Only those that the window must surely still suspect: good, unwritten, and replaced by none. */
 static size_t count_other_suspects(const struct world *world, const struct channel *channel,
                                    const struct change *change)
@@ -107,7 +102,7 @@ static size_t count_other_suspects(const struct world *world, const struct chann
         const struct letter *letter = &world->letters[i];
         const struct change *other = letter->changes;
         bool counts = letter->count == 1 && other != change && other->flaw == FLAW_NONE &&
-                      !other->taken && !other->blamable && go_the_same_way(change, other) &&
+                      !other->taken && !other->blamable && change->piped == other->piped &&
                       channel->deliveries[i].stage == STAGE_HELD &&
                       channel->deliveries[i].suspected;
         for (size_t j = 0; counts && j < world->letter_count; j++)
@@ -146,7 +141,8 @@ static bool deserves(const struct world *world, const struct change *change, enu
         return change_is_fetched(change);
     if (reason == REASON_INDEX_DOWN)
         return options->failure.index_down == INDEX_DOWN_PARK &&
-               (world->failed_indexes & BIT(change_index(change))) != 0;
+               ((world->failed_indexes & BIT(change_index(change))) != 0 ||
+                change->suspected_at != 0);
     return (options->failure.requeue != REQUEUE_ALWAYS || any_near_limit(world)) &&
            (change_is_bad(change) || change->blamable);
 }

@@ -31,6 +31,7 @@ static void invent_options(struct world *world, struct window_options *options)
     options->ordered = world_chance(world, 75);
     options->uniform_requests = world_chance(world, 25);
     options->several_indexes = world_chance(world, 80);
+    options->has_dry_runs = world_chance(world, 50);
     options->finite = world_chance(world, 20);
     options->failure.index_down = world_chance(world, 30) ? INDEX_DOWN_PARK : INDEX_DOWN_WAIT;
     options->seed = world->random;
@@ -161,6 +162,10 @@ static void note_change(struct world *world, struct letter *letter, const struct
         world->scenario.toil_until = world->scenario.calm_at;
     if (change->document == NO_DOCUMENT)
         return;
+    /* A create cannot wait for its own message to be parked, so a mend can come in between. */
+    for (const struct change *earlier = letter->changes; earlier < change; earlier++)
+        letter->doubtful |= earlier->document == change->document && change_is_bad(earlier) &&
+                            !change_is_whole(change) && world->scenario.mended_at != NEVER;
     letter->documents |= BIT(change->document);
     if (change->kind == OPERATION_CREATE)
         world->created |= BIT(change->document);

@@ -140,7 +140,7 @@ TEST(other_indexes_are_written_acked_and_reported)
     assert_int_equal(story.reported, 2);
     expect_after(&story, PAUSE, "send x2");
     reply(&story, 0, "s");
-    expect(&story, "ack only 1, ack 3");
+    expect(&story, "ack only 1, ack only 3");
     assert_int_equal(story.reported, 4);
     assert_false(window_is_failing(story.window));
     end(&story);
@@ -178,18 +178,143 @@ TEST(parking_begins_at_half_the_window_or_after_retry_for)
     deliver(&story, "x1 a1");
     expect(&story, "send x1 a1");
     reply(&story, 0, "ds");
-    expect(&story, "ack only 2");
     deliver(&story, "x2");
-    expect(&story, "park 1 as index_down, park 3 as index_down");
+    expect_after(&story, MAX_WAIT / 100, "ack only 2");
+    window_flush(story.window);
+    expect(&story, "");
+    expect_after(&story, PAUSE, "send x2");
+    reply(&story, 0, "d");
+    expect_after(&story, 5 * SECOND, "send x2");
+    reply(&story, 0, "d");
+    expect(&story, "park 3 as index_down, send x1");
     end(&story);
 
     story = begin_several(INDEX_DOWN_PARK, 100);
     deliver(&story, "x1 a1");
     expect(&story, "send x1 a1");
     reply(&story, 0, "ds");
-    expect_after(&story, RETRY_FOR, "ack only 2, send x1");
+    expect_after(&story, RETRY_FOR / 2, "ack only 2, send x1");
+    reply(&story, 0, "d");
+    expect_after(&story, RETRY_FOR / 2, "send x1");
     reply(&story, 0, "d");
     expect(&story, "park 1 as index_down");
+    end(&story);
+}
+
+TEST(one_failed_write_among_stored_ones_holds_up_no_other)
+{
+    struct story story = begin_several(INDEX_DOWN_PARK, 4);
+    deliver(&story, "a1 b1");
+    expect(&story, "send a1 b1");
+    reply(&story, 0, "ds");
+    deliver(&story, "c1 d1");
+    expect(&story, "ack only 2, send c1 d1");
+    reply(&story, 0, "ss");
+    expect_after(&story, 10 * SECOND, "ack only 3, ack only 4, send a1");
+    reply(&story, 0, "d");
+    deliver(&story, "e1 f1");
+    expect(&story, "send e1 f1");
+    end(&story);
+}
+
+TEST(an_index_that_fails_without_saying_why_can_be_parked_too)
+{
+    struct story story = begin_several(INDEX_DOWN_PARK, 2);
+    deliver(&story, "a1 b1");
+    assert_string_equal(fail_all_for(&story, 4 * SECOND), "stall");
+    assert_non_null(strstr(fail_all_for(&story, 10 * SECOND), "as index_down"));
+    end(&story);
+}
+
+TEST(suspects_in_many_indexes_or_on_one_document_are_an_outage)
+{
+    static const char *const loads[] = {"x1 y1", "a1 a2"};
+    for (size_t i = 0; i < COUNT_OF(loads); i++) {
+        struct story story = begin_several(INDEX_DOWN_WAIT, 100);
+        deliver(&story, loads[i]);
+        assert_string_equal(fail_all_for(&story, 2 * RETRY_FOR), "close, subscribe");
+        end(&story);
+    }
+}
+
+TEST(suspects_that_are_slow_to_fail_take_turns_with_the_others)
+{
+    struct story story = begin_several(INDEX_DOWN_WAIT, 100);
+    deliver(&story, "x1 y1");
+    expect(&story, "send x1 y1");
+    reply(&story, 0, "uu");
+    deliver(&story, "a1 b1");
+    expect(&story, "send x1");
+    story.now += 2 * SECOND;
+    reply(&story, 0, "u");
+    expect(&story, "probe");
+    reply(&story, 0, "s");
+    expect(&story, "send a1 b1");
+    end(&story);
+}
+
+TEST(a_whole_write_stands_for_an_update_but_not_the_reverse)
+{
+    static const char *const loads[][2] = {{"a1 b+1", "probe a1"}, {"a+1 b1", "probe"}};
+    for (size_t i = 0; i < COUNT_OF(loads); i++) {
+        struct story story = begin(options_for(2, REQUEUE_NEVER), 0);
+        deliver(&story, loads[i][0]);
+        actions(&story);
+        reply(&story, 0, "su");
+        actions(&story);
+        reply(&story, 0, "u");
+        expect(&story, loads[i][1]);
+        end(&story);
+    }
+}
+
+TEST(a_dry_run_of_an_acked_write_can_stand_for_a_control)
+{
+    struct window_options options = options_for(1, REQUEUE_NEVER);
+    options.has_dry_runs = true;
+    struct story story = begin(options, 0);
+    deliver(&story, "a1");
+    expect(&story, "send a1");
+    reply(&story, 0, "s");
+    deliver(&story, "b1");
+    expect(&story, "ack 1, send b1");
+    reply(&story, 0, "u");
+    expect(&story, "send b1");
+    reply(&story, 0, "u");
+    expect(&story, "probe a1");
+    assert_true(story.requests[0]->operations[0]->dry_run);
+    reply(&story, 0, "u");
+    for (int i = 0; i < 2; i++) { /* That shows an outage, so not even one message is parked. */
+        expect_after(&story, RETRY_FOR / 2, "send b1");
+        reply(&story, 0, "u");
+        if (i == 0) {
+            expect(&story, "probe a1");
+            reply(&story, 0, "u");
+        }
+    }
+    expect(&story, "close, subscribe");
+    end(&story);
+}
+
+TEST(an_outage_of_every_index_uses_up_few_deliveries)
+{
+    struct window_options options = options_for(2, REQUEUE_NEVER);
+    options.several_indexes = true;
+    struct story story = begin(options, 20);
+    for (int64_t wait = RETRY_FOR; wait <= 2 * RETRY_FOR; wait *= 2) {
+        deliver(&story, "x1 y1");
+        expect(&story, "send x1 y1");
+        reply(&story, 0, "dd");
+        expect_after(&story, RETRY_FOR, "send x1 y1");
+        reply(&story, 0, "dd");
+        expect(&story, "close, probe");
+        story.now += wait - PAUSE;
+        reply(&story, 0, "d");
+        expect_after(&story, PAUSE, "probe");
+        reply(&story, 0, "d");
+        expect(&story, "subscribe");
+        window_on_subscribed(story.window, 20, story.now);
+    }
     end(&story);
 }
 
@@ -225,5 +350,12 @@ UNIT_SUITE(cmocka_unit_test(a_delete_that_gets_through_blames_nothing),
            cmocka_unit_test(nothing_is_acked_past_a_held_message_with_the_same_document),
            cmocka_unit_test(waiting_requeues_after_retry_for_and_subscribes_at_once),
            cmocka_unit_test(parking_begins_at_half_the_window_or_after_retry_for),
+           cmocka_unit_test(one_failed_write_among_stored_ones_holds_up_no_other),
+           cmocka_unit_test(an_index_that_fails_without_saying_why_can_be_parked_too),
+           cmocka_unit_test(suspects_in_many_indexes_or_on_one_document_are_an_outage),
+           cmocka_unit_test(suspects_that_are_slow_to_fail_take_turns_with_the_others),
+           cmocka_unit_test(a_whole_write_stands_for_an_update_but_not_the_reverse),
+           cmocka_unit_test(a_dry_run_of_an_acked_write_can_stand_for_a_control),
+           cmocka_unit_test(an_outage_of_every_index_uses_up_few_deliveries),
            cmocka_unit_test(when_every_index_fails_nothing_is_parked),
            cmocka_unit_test(a_lower_version_that_is_coalesced_away_counts_as_stale));

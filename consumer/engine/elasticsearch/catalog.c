@@ -211,17 +211,20 @@ static bool write_record(struct catalog *catalog, const char *id, struct record_
     return reply.ok;
 }
 
-static bool block(struct catalog *catalog, const char *name, bool blocked, struct error *error)
+static enum change_result block(struct catalog *catalog, const char *name, bool blocked,
+                                struct error *error)
 {
     struct sync_client *client = catalog->client;
     const struct sync_reply reply = sync_client_call(
         client, "PUT",
         sync_client_path(client, blocked ? "/{}/_block/write" : "/{}/_settings", name),
         blocked ? TEXT("") : TEXT("{\"index.blocks.write\":null}"), error);
-    if (!blocked)
-        return sync_reply_is_ok_or(reply, NO_SUCH_INDEX);
-    return reply.ok && (text_is(json_member(reply.body, "acknowledged").raw, "true") ||
-                        FAIL(error, "not every shard of %s took the write block", name));
+    if (!sync_reply_is_ok_or(reply, blocked ? "" : NO_SUCH_INDEX))
+        return catalog_read_failure(&reply);
+    if (!blocked || text_is(json_member(reply.body, "acknowledged").raw, "true"))
+        return CHANGE_ACCEPTED;
+    error_set(error, "not every shard of %s took the write block", name);
+    return CHANGE_UNKNOWN;
 }
 
 /* A clone takes over every setting but those of replicas, and so the block too. */
@@ -250,7 +253,9 @@ static enum change_result clone_index(struct catalog *catalog, const struct inde
         error_set(error, "its shards did not start in time");
         return CHANGE_REFUSED;
     }
-    return old->is_blocked || block(catalog, name, false, error) ? CHANGE_ACCEPTED : CHANGE_UNKNOWN;
+    return old->is_blocked || block(catalog, name, false, error) == CHANGE_ACCEPTED
+               ? CHANGE_ACCEPTED
+               : CHANGE_UNKNOWN;
 }
 
 const struct catalog_calls elasticsearch_catalog = {

@@ -8,6 +8,7 @@ struct description {
     const char *name;
     struct index_facts *facts;
     size_t indexes;
+    bool has_write_index;
     struct text template; /* The one that would make it. */
     int64_t priority;
     bool matches; /* One of the patterns of the template being read. */
@@ -19,10 +20,21 @@ static struct text setting(const struct description *description, struct text in
     return reply_member(json_member(index, "settings").raw, name, &description->client->arena);
 }
 
+static void read_pipelines(const struct description *description, struct text settings,
+                           const char *prefix)
+{
+    static const char *const names[] = {"default_pipeline", "final_pipeline"};
+    struct arena *arena = &description->client->arena;
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const struct text pipeline =
+            reply_member(settings, arena_format(arena, "%s%s", prefix, names[i]), arena);
+        description->facts->pipelines[i] = pipeline.size > 0 ? pipeline.data : NULL;
+    }
+}
+
 static void read_index(void *context, const struct json_step *path, size_t depth,
                        struct json_value index)
 {
-    static const char *const pipelines[] = {"index.default_pipeline", "index.final_pipeline"};
     struct description *description = context;
     struct index_facts *facts = description->facts;
     (void)path;
@@ -43,10 +55,11 @@ static void read_index(void *context, const struct json_step *path, size_t depth
     facts->source_is_off |= text_is(json_member(source, "enabled").raw, "false");
     facts->source_is_partial |= json_member(source, "excludes").raw.size > strlen("[]") ||
                                 json_member(source, "includes").raw.size > strlen("[]");
-    for (size_t i = 0; i < COUNT_OF(pipelines); i++) {
-        const struct text pipeline = setting(description, index.raw, pipelines[i]);
-        facts->pipelines[i] = pipeline.size > 0 ? pipeline.data : NULL;
-    }
+    const struct text alias =
+        json_member(json_member(index.raw, "aliases").raw, description->name).raw;
+    if (!description->has_write_index)
+        read_pipelines(description, json_member(index.raw, "settings").raw, "index.");
+    description->has_write_index |= text_is(json_member(alias, "is_write_index").raw, "true");
 }
 
 /* The shape is {"index_templates": [{"index_template": {"index_patterns": [...], ...}}, ...]}. */
@@ -99,6 +112,14 @@ static struct text read_creation_rules(struct sync_client *client)
     return rules;
 }
 
+/* Elasticsearch makes data streams whatever that setting says. */
+static bool rules_cover_streams(struct sync_client *client)
+{
+    const struct text version =
+        json_member(sync_client_send(client, "GET", "/", TEXT("")).body, "version").raw;
+    return json_says(json_member(version, "distribution").raw, TEXT("opensearch"));
+}
+
 static void foresee(struct description *description)
 {
     struct sync_client *client = description->client;
@@ -109,11 +130,13 @@ static void foresee(struct description *description)
     const struct json_value allowed = json_member(description->template, "allow_auto_create");
     struct index_facts *facts = description->facts;
     facts->append_only = json_member(description->template, "data_stream").type == JSON_OBJECT;
-    facts->cannot_be_created =
-        allowed.type == JSON_BOOLEAN
-            ? text_is(allowed.raw, "false")
-            : !facts->append_only &&
-                  !allows_creating(read_creation_rules(client), description->name);
+    const struct text settings =
+        json_member(json_member(description->template, "template").raw, "settings").raw;
+    read_pipelines(description, json_member(settings, "index").raw, "");
+    if (allowed.type == JSON_BOOLEAN)
+        facts->cannot_be_created = text_is(allowed.raw, "false");
+    else if (!facts->append_only || rules_cover_streams(client))
+        facts->cannot_be_created = !allows_creating(read_creation_rules(client), description->name);
 }
 
 void elasticsearch_describe(struct sync_client *client, const char *index,

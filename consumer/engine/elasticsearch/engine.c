@@ -37,6 +37,7 @@ static bool check_index(struct text index, struct error *error)
         .has_routing = true,                                                                       \
         .has_pipelines = true,                                                                     \
         .has_translog = true,                                                                      \
+        .has_dry_runs = true,                                                                      \
         .can_block_writes = true,                                                                  \
         .mixes_operations = true,                                                                  \
         .check_id = check_id,                                                                      \
