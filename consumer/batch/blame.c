@@ -13,6 +13,8 @@
 #define STRIKES_TO_REFUSE 4
 /* So many messages may all be bad, at the end of an input. */
 #define FEW 10
+/* However many indexes an outage takes in, it is tested no more often than this. */
+#define DOUBT_PAUSE (100 * MILLISECOND)
 #define LARGEST_SAMPLE ((size_t)64 << 10)
 
 /* One pipeline can serve many indexes. Writes that wait behind a suspect count too, unless the
@@ -144,5 +146,6 @@ void blame_on_probe(struct window *window, bool passed, bool compared, int64_t n
     } else {
         blame_release_control(window, path);
         paths_fail(window, path, suspect->suspected_at, now);
+        window->doubts_at = now + SMALLER(DOUBT_PAUSE, window->options.failure.max_backoff);
     }
 }

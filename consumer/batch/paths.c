@@ -113,7 +113,7 @@ int64_t paths_failing_since(const struct window *window)
 
 int64_t paths_deadline(const struct window *window, int64_t now)
 {
-    int64_t soonest = NEVER;
+    int64_t soonest = window->doubts_at > now ? window->doubts_at : NEVER;
     LIST_EACH (link, &window->paths) {
         const int64_t resume_at = CONTAINER_OF(link, struct path, link)->resume_at;
         if (resume_at > now)

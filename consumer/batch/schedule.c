@@ -125,7 +125,8 @@ static bool may_go(const struct selection *selection, const struct write *write)
     if (write->queue->split == 0)
         return is_down == selection->flight->retries;
     const struct path *suspect = paths_find(selection->window, PATH_SUSPECT, write->operation);
-    return suspect == NULL || selection->now >= suspect->resume_at;
+    return suspect == NULL || suspect->failing_since == NEVER ||
+           selection->now >= LARGER(suspect->resume_at, selection->window->doubts_at);
 }
 
 static void add_document(const struct selection *selection, struct write *front)

@@ -191,6 +191,7 @@ struct window {
     int64_t blocked_until; /* When the next path may be tried. */
     int64_t isolated_for;  /* Time spent on suspects since the others last had their turn, */
     int64_t others_until;  /* and when that turn ends. */
+    int64_t doubts_at;     /* Before this, no suspect is tried on any failing path. */
     uint64_t random;
 
     struct list paths;

@@ -109,7 +109,7 @@ def test_additions_that_all_fail_are_an_outage_though_deletes_pass(route_to, eng
     route.publish(numbered(20))
     process = route.start_draining(sink__url=proxy.url, failure__retry_for="500ms",
                                    failure__max_backoff="10ms")
-    wait_until(lambda: len(proxy.writes) > 150 and process.logs("batch requeued", cause="outage"))
+    wait_until(lambda: len(proxy.writes) > 100 and process.logs("batch requeued", cause="outage"))
     proxy.hook = None
     assert route.finish(process) == []
     assert route.documents() == by_id(numbered(20))
