@@ -104,7 +104,7 @@ bool writes_may_share_index(const struct queue_settings *a, const struct queue_s
 
 bool writes_reach_several_indexes(const struct queue_settings *queue)
 {
-    struct target first, other;
+    struct target first = {0}, other;
     size_t position = 0;
     bool several = writes_next_target(queue, &position, &first) && first.is_prefix;
     while (writes_next_target(queue, &position, &other))
