@@ -95,7 +95,7 @@ static struct sample *sample_for(struct window *window, const struct operation *
 void blame_keep_sample(struct window *window, const struct operation *stored)
 {
     if (!window->options.has_dry_runs || stored->kind == OPERATION_UPDATE ||
-        stored->kind == OPERATION_DELETE || stored->fetch_url.size > 0 ||
+        stored->kind == OPERATION_DELETE || stored->fetch != NULL ||
         operation_bytes(stored) > LARGEST_SAMPLE)
         return;
     struct sample *sample = sample_for(window, stored);

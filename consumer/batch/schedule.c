@@ -99,8 +99,7 @@ static void add(struct flight *flight, struct write *write, const struct operati
 /* A fetch may end late, or as a delete, so it neither follows nor is followed. */
 static bool may_follow(const struct operation *operation, const struct operation *first)
 {
-    return operation->kind == OPERATION_UPDATE && operation->fetch_url.size == 0 &&
-           first->fetch_url.size == 0;
+    return operation->kind == OPERATION_UPDATE && operation->fetch == NULL && first->fetch == NULL;
 }
 
 /* Until a refused message is parked it may come again, and then be stored. Other writes are put in

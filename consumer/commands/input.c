@@ -36,8 +36,7 @@ bool input_prepare(struct input *input, struct invocation *invocation, struct er
     input->envelopes = invocation_option(invocation, "envelope") != NULL;
     input->whole = !input->envelopes && invocation_option(invocation, "whole") != NULL;
     input->lines = !input->envelopes && invocation_option(invocation, "lines") != NULL;
-    return template_compile(text_of(key), &input->pointers, &invocation->arena, &input->key,
-                            error) ||
+    return template_compile(text_of(key), &input->scopes, &invocation->arena, &input->key, error) ||
            FAIL_IN(error, "--routing-key");
 }
 
@@ -81,7 +80,7 @@ static bool add_routing_key(struct input *input, struct message **message, struc
         .message = *message, .body = message_body(*message), .now = clock_wall()};
     struct buffer key = {0}, attributes = {0};
     if (input->key.reads_json)
-        pointers_scan(&input->pointers, message_body(*message), NULL);
+        pointers_scan(&input->scopes.body, message_body(*message), NULL);
     const bool good =
         template_render(&input->key, &subject, &key, error) || FAIL_IN(error, "no routing key");
     attribute_append(&attributes, (struct attribute){ATTRIBUTE_ROUTE, TEXT("routing_key"),

@@ -23,7 +23,7 @@ struct input {
     struct buffer given; /* Attributes from the options. */
     bool has_key;
     struct text_template key;
-    struct pointers pointers;
+    struct scopes scopes;
 };
 
 bool input_prepare(struct input *input, struct invocation *invocation, struct error *error);

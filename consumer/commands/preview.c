@@ -5,6 +5,7 @@
 #include "common/net/url.h"
 #include "common/os/clock.h"
 #include "mapping/mapper.h"
+#include "settings/writes.h"
 
 static void begin_line(struct buffer *out, size_t line, const char *op)
 {
@@ -33,19 +34,32 @@ static void write_fetch(struct buffer *out, struct text written)
     arena_free(&arena);
 }
 
+static void write_query(struct buffer *out, const struct query *query)
+{
+    if (query->fields.size > 0)
+        json_write_raw_member(out, "where", query->fields);
+    if (query->spared.size > 0)
+        json_write_raw_member(out, "except", query->spared);
+}
+
 static void write_operation(struct buffer *out, size_t line, const struct operation *operation)
 {
     begin_line(out, line, operation_name(operation->kind));
     json_write_string_member(out, "index", operation->index);
     write_if_any(out, "id", operation->id);
-    if (operation->versioned)
+    if (operation->query != NULL)
+        write_query(out, operation->query);
+    if (operation->versioned || operation->version_field != NULL)
         json_write_integer_member(out, "version", operation->version);
+    write_if_any(out, "version_field", text_of(operation->version_field));
+    write_if_any(out, "if_missing", operation->skips_missing ? TEXT("skip") : TEXT(""));
+    write_if_any(out, "merge", operation->merges_top ? TEXT("top") : TEXT(""));
     write_if_any(out, "routing", operation->routing);
     write_if_any(out, "pipeline", operation->pipeline);
-    if (operation->fetch_url.size > 0)
-        write_fetch(out, operation->fetch_url);
+    if (operation->fetch != NULL)
+        write_fetch(out, operation->fetch->url);
     if (operation->document.size > 0) {
-        json_write_key(out, operation->fetch_url.size > 0 ? TEXT("set") : TEXT("document"));
+        json_write_key(out, operation->fetch != NULL ? TEXT("set") : TEXT("document"));
         json_write_one_line(out, operation->document);
     }
     buffer_append(out, TEXT("}\n"));
@@ -66,13 +80,17 @@ static void print_plan(size_t line, const struct plan *plan)
     command_print(&out);
 }
 
-static enum exit_status preview(struct mapper *mapper, struct input *input, struct error *error)
+static enum exit_status preview(struct mapper *mapper, const struct log *log, struct input *input,
+                                struct error *error)
 {
     struct message *message;
     enum json_read outcome;
     while ((outcome = input_next(input, &message, error)) == JSON_READ_VALUE) {
         struct plan *plan = mapper_map(mapper, message, clock_wall());
         print_plan(json_reader_line(input->reader), plan);
+        const char *warning = mapper_take_warning(mapper);
+        if (warning != NULL)
+            LOG(log, LOG_WARN, "doubtful id", FIELD_STRING("advice", warning));
         free(plan);
         free(message);
     }
@@ -93,11 +111,14 @@ static enum exit_status run(struct invocation *invocation, struct error *error)
     struct mapper *mapper = mapper_create(&queue->mapping, &settings->sink, error);
     if (mapper == NULL)
         return EXIT_USAGE;
+    const char *dotted = writes_find_dotted_name(queue);
+    if (dotted != NULL)
+        LOG(&settings->log, LOG_WARN, "an edit " DOTTED_ADVICE, FIELD_STRING("name", dotted));
     struct input input = {0};
     enum exit_status status =
         input_open(&input, invocation, (struct json_reader_options){.forgiving = true}, error);
     if (status == EXIT_DONE)
-        status = preview(mapper, &input, error);
+        status = preview(mapper, &settings->log, &input, error);
     input_close(&input);
     mapper_destroy(mapper);
     return status;

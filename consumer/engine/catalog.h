@@ -5,6 +5,7 @@
 
 #include "common/os/log.h"
 #include "engine/sync_client.h"
+#include "model/operation.h"
 
 /* What stands behind a name. Its texts live as long as the client. */
 struct index_look {
@@ -18,17 +19,11 @@ struct index_look {
     struct text description; /* The engine's own. */
 };
 
-/* Which write of a record was read, on an engine that can tell. */
-struct record_revision {
-    bool exists;
-    int64_t sequence, term;
-};
-
 struct record_change {
     struct text json;
-    bool merge;                         /* The members that `json` lacks stay as they are. */
-    const struct record_revision *over; /* Optional: write only over this, if the engine can. */
-    bool outdated;                      /* Set when it fails for that. */
+    bool merge;                  /* The members that `json` lacks stay as they are. */
+    const struct revision *over; /* Optional: write only over this, if the engine can. */
+    bool outdated;               /* Set when it fails for that. */
 };
 
 enum change_result {
@@ -76,8 +71,8 @@ struct catalog_calls {
     /* A missing index is no failure. */
     bool (*drop)(struct catalog *, const char *name, struct error *);
     /* `json` is empty if there is none, and good until the next call. */
-    bool (*read_record)(struct catalog *, const char *id, struct text *json,
-                        struct record_revision *, struct error *);
+    bool (*read_record)(struct catalog *, const char *id, struct text *json, struct revision *,
+                        struct error *);
     bool (*write_record)(struct catalog *, const char *id, struct record_change *, struct error *);
     /* If it `can_block_writes`. Once an index is blocked, no write is still under way. */
     enum change_result (*block)(struct catalog *, const char *name, bool blocked, struct error *);

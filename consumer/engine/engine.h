@@ -11,6 +11,9 @@ struct engine {
 
     bool assigns_ids;
     bool has_versions, has_routing, has_pipelines;
+    bool has_conditions; /* On a write, and on an update making a document. Its lookups can give
+                            whole documents. */
+    bool merges_objects; /* An update goes into nested ones. */
     bool has_translog;
     bool has_dry_runs; /* It must, if it assigns ids. */
     bool can_block_writes;

@@ -82,7 +82,7 @@ static void on_downloaded(void *context, enum download_outcome outcome, struct t
     end_download(item->fetch);
     if (outcome == DOWNLOAD_FOUND || outcome == DOWNLOAD_GONE) {
         good_url->size = 0;
-        buffer_append(good_url, item->operation.fetch_url);
+        buffer_append(good_url, item->operation.fetch->url);
     }
 
     if (outcome == DOWNLOAD_FOUND) {
@@ -130,8 +130,8 @@ static void download_more(struct fetch_job *fetch)
         struct item *item = &fetch->items[fetch->next++];
         struct error error;
         item->download = (struct download){.done = on_downloaded, .context = item};
-        if (item->operation.fetch_url.size > 0 &&
-            !begin_download(fetch, &item->download, item->operation.fetch_url, &error))
+        if (item->operation.fetch != NULL &&
+            !begin_download(fetch, &item->download, item->operation.fetch->url, &error))
             set_verdict(item, VERDICT_UNFETCHABLE, text_of(error.text));
     }
 }
@@ -235,7 +235,7 @@ static void on_wake(evutil_socket_t fd, short what, void *context)
 static bool needs_fetching(const struct sink_job *job)
 {
     for (size_t i = 0; i < job->count; i++)
-        if (job->operations[i]->fetch_url.size > 0)
+        if (job->operations[i]->fetch != NULL)
             return true;
     return false;
 }
@@ -254,7 +254,7 @@ void fetcher_start(struct fetcher *fetcher, const struct sink_job *job)
     fetch->positions = arena_alloc(&fetch->arena, job->count, sizeof(*fetch->positions));
     for (size_t i = 0; i < job->count; i++)
         fetch->items[i] = (struct item){fetch, *job->operations[i], &fetch->verdicts[i],
-                                        .ready = job->operations[i]->fetch_url.size == 0};
+                                        .ready = job->operations[i]->fetch == NULL};
     list_append(&fetcher->jobs, &fetch->link);
     wake(fetcher);
 }

@@ -57,7 +57,7 @@ bool body_unpack(struct mapper *mapper, const struct message *message, struct te
 void body_scan(struct mapper *mapper, struct text json)
 {
     mapper->subject.body = json;
-    mapper->is_json = pointers_scan(&mapper->mapping.pointers, json, &mapper->fault);
+    mapper->is_json = pointers_scan(&mapper->mapping.scopes.body, json, &mapper->fault);
 }
 
 bool body_refuse(struct mapper *mapper)
@@ -73,4 +73,13 @@ bool body_refuse_hole(struct mapper *mapper, const struct text_template *form, c
 {
     return form->reads_json && !mapper->is_json ? body_refuse(mapper)
                                                 : PARK_IN(mapper, reason, "no %s", what);
+}
+
+struct span body_keep(struct mapper *mapper, struct text part)
+{
+    const size_t start = mapper->draft.texts.size;
+    if (mapper->body_is_borrowed)
+        return span_outside(part);
+    buffer_append(&mapper->draft.texts, part);
+    return draft_since(&mapper->draft, start);
 }

@@ -17,50 +17,62 @@ struct text draft_text(const struct draft *draft, struct span span)
 
 size_t draft_count(const struct draft *draft)
 {
-    return draft->sketches.size / sizeof(struct draft_operation);
+    return draft->operations.size / sizeof(struct draft_operation);
 }
 
 void draft_add(struct draft *draft, const struct draft_operation *pending)
 {
-    buffer_append_item(&draft->sketches, pending, sizeof(*pending));
+    buffer_append_item(&draft->operations, pending, sizeof(*pending));
+    draft->extras += pending->fetch_shape != NULL || pending->has_query;
 }
 
-struct plan *draft_to_plan(const struct draft *draft)
+union extra {
+    struct fetch fetch;
+    struct query query;
+};
+
+/* The block holds the operations, then their extras, then the texts. */
+struct plan *draft_to_plan(const struct draft *draft, const struct message *message)
 {
-    const struct draft_operation *sketches = (const void *)draft->sketches.data;
+    const struct draft_operation *from = (const void *)draft->operations.data;
     const size_t count = draft_count(draft);
-    const size_t size = sizeof(struct plan) + count * sizeof(struct operation) + draft->texts.size;
+    const size_t size = sizeof(struct plan) + count * sizeof(struct operation) +
+                        draft->extras * sizeof(union extra) + draft->texts.size;
     struct plan *plan = memory_alloc(size);
     *plan = (struct plan){.size = size, .count = count};
-    char *texts = (char *)(plan->operations + count);
+    union extra *extra = (void *)(plan->operations + count);
+    char *texts = (char *)(extra + draft->extras);
     text_copy(texts, buffer_text(&draft->texts));
-    for (size_t i = 0; i < count; i++) {
-        plan->operations[i] = (struct operation){
-            .kind = sketches[i].kind,
-            .versioned = sketches[i].versioned,
-            .version = sketches[i].version,
-            .index = place(texts, sketches[i].index),
-            .id = place(texts, sketches[i].id),
-            .routing = place(texts, sketches[i].routing),
-            .pipeline = place(texts, sketches[i].pipeline),
-            .document = place(texts, sketches[i].document),
-            .fetch_url = place(texts, sketches[i].fetch_url),
-            .fetch_shape = sketches[i].fetch_shape,
-        };
+    for (struct operation *to = plan->operations; to < plan->operations + count; to++, from++) {
+        *to = from->plain;
+        to->index = place(texts, from->index);
+        to->id = place(texts, from->id);
+        to->routing = place(texts, from->routing);
+        to->pipeline = place(texts, from->pipeline);
+        to->document = place(texts, from->document);
+        if (from->fetch_shape != NULL) {
+            extra->fetch = (struct fetch){place(texts, from->fetch_url), from->fetch_shape, message,
+                                          place(texts, from->fetch_body)};
+            to->fetch = &extra++->fetch;
+        } else if (from->has_query) {
+            extra->query =
+                (struct query){place(texts, from->where), .spared = place(texts, from->spared)};
+            to->query = &extra++->query;
+        }
     }
     return plan;
 }
 
 void draft_reset(struct draft *draft)
 {
-    if (draft->texts.capacity + draft->sketches.capacity > KEPT_BYTES)
+    if (draft->texts.capacity + draft->operations.capacity > KEPT_BYTES)
         draft_free(draft);
-    draft->texts.size = 0;
-    draft->sketches.size = 0;
+    draft->texts.size = draft->extras = 0;
+    draft->operations.size = 0;
 }
 
 void draft_free(struct draft *draft)
 {
     buffer_free(&draft->texts);
-    buffer_free(&draft->sketches);
+    buffer_free(&draft->operations);
 }

@@ -12,16 +12,18 @@ struct span {
 };
 
 struct draft_operation {
-    enum operation_kind kind;
-    bool versioned;
-    int64_t version;
-    struct span index, id, routing, pipeline, document, fetch_url;
+    struct operation plain; /* All but its texts. */
+    struct span index, id, routing, pipeline, document;
+    struct span fetch_url, fetch_body;
     const struct shape *fetch_shape;
+    bool has_query;
+    struct span where, spared;
 };
 
 struct draft {
     struct buffer texts;
-    struct buffer sketches;
+    struct buffer operations;
+    size_t extras; /* How many of them have a fetch or a query. */
 };
 
 static inline struct span span_outside(struct text text)
@@ -40,7 +42,7 @@ struct text draft_text(const struct draft *draft, struct span span);
 size_t draft_count(const struct draft *draft);
 void draft_add(struct draft *draft, const struct draft_operation *pending);
 /* The caller owns the plan. */
-struct plan *draft_to_plan(const struct draft *draft);
+struct plan *draft_to_plan(const struct draft *draft, const struct message *message);
 void draft_reset(struct draft *draft);
 void draft_free(struct draft *draft);
 

@@ -4,6 +4,7 @@
 
 #include "common/base/buffer.h"
 #include "common/base/error.h"
+#include "common/json/value.h"
 
 struct filter {
     struct filter *next;
@@ -14,6 +15,7 @@ struct filter {
 struct filter_kind {
     const char *name;
     bool takes_argument;
+    enum json_type gives;
     /* Appends to `out`, which `in` must not point into. */
     bool (*apply)(struct text in, const char *argument, struct buffer *out, struct error *error);
 };

@@ -16,6 +16,8 @@ void mapper_destroy(struct mapper *mapper)
 {
     subject_free(&mapper->subject);
     draft_free(&mapper->draft);
+    buffer_free(&mapper->filled);
+    buffer_free(&mapper->values);
     arena_free(&mapper->mapping.arena);
     free(mapper);
 }
@@ -41,7 +43,9 @@ static bool add_body(struct mapper *mapper, struct text body)
 {
     const struct mapping *mapping = &mapper->mapping;
     if (mapping->format == FORMAT_BULK)
-        return bulk_format_add(mapper, body);
+        return lines_add_bulk(mapper, body);
+    if (mapping->format == FORMAT_LINES)
+        return lines_add(mapper, body);
     body_scan(mapper, body);
     if (mapping->format != FORMAT_ARRAY || mapping->root->found.type != JSON_ARRAY)
         return operations_add(mapper, NULL);
@@ -53,6 +57,7 @@ static bool add_body(struct mapper *mapper, struct text body)
 static void begin(struct mapper *mapper)
 {
     mapper->first_line = 1;
+    mapper->has_fetched = false;
     mapper->error.text[0] = '\0';
     draft_reset(&mapper->draft);
 }
@@ -69,21 +74,38 @@ struct plan *mapper_map(struct mapper *mapper, const struct message *message, in
         body_unpack(mapper, message, &body) && add_body(mapper, text_without_bom(body));
     buffer_free(&mapper->unpacked);
     if (mapped && draft_count(&mapper->draft) > 0)
-        return draft_to_plan(&mapper->draft);
+        return draft_to_plan(&mapper->draft, message);
     return plan_park(mapped ? REASON_NONE : mapper->reason, mapper->error.text[0] != '\0'
                                                                 ? text_of(mapper->error.text)
                                                                 : TEXT("it holds no operations"));
 }
 
+/* `set` reads the message and the reply, but `document` only the reply. */
 bool mapper_finish_fetch(struct mapper *mapper, const struct operation *operation,
                          struct text fetched, struct buffer *document, struct error *error)
 {
+    const struct fetch *fetch = operation->fetch;
     struct span span;
     begin(mapper);
+    fetched = text_without_bom(fetched);
     mapper->body_is_borrowed = true;
-    body_scan(mapper, text_without_bom(fetched));
-    if (!document_build(mapper, operation->fetch_shape, span_outside(operation->document), &span))
-        return FAIL(error, "%s", mapper->error.text);
-    buffer_append(document, draft_text(&mapper->draft, span));
-    return true;
+    mapper->subject.message = fetch->message;
+    mapper->has_fetched = fetch->shape->reads_fetched &&
+                          pointers_scan(&mapper->mapping.scopes.fetched, fetched, NULL);
+    body_scan(mapper, fetch->body);
+    bool good = document_fill_fields(mapper, &fetch->shape->edits.set,
+                                     operation->version_field != NULL ? &operation->version : NULL);
+    body_scan(mapper, fetched);
+    good = good && document_build(mapper, fetch->shape, &span);
+    if (good)
+        buffer_append(document, draft_text(&mapper->draft, span));
+    return good || FAIL(error, "%s", mapper->error.text);
+}
+
+const char *mapper_take_warning(struct mapper *mapper)
+{
+    if (mapper->has_warned || mapper->warning.text[0] == '\0')
+        return NULL;
+    mapper->has_warned = true;
+    return mapper->warning.text;
 }

@@ -17,6 +17,8 @@ struct plan *mapper_map(struct mapper *mapper, const struct message *message, in
 /* Appends the document that `operation` is to write, given the body that was fetched for it. */
 bool mapper_finish_fetch(struct mapper *mapper, const struct operation *operation,
                          struct text fetched, struct buffer *document, struct error *error);
+/* Something that a message gave cause to doubt, at most once in the mapper's life; else NULL. */
+const char *mapper_take_warning(struct mapper *mapper);
 void mapper_destroy(struct mapper *mapper);
 
 #endif

@@ -1,4 +1,6 @@
 /* From one scanned body to its operations. */
+#include "common/base/instant.h"
+#include "common/json/write.h"
 #include "mapping/names.h"
 #include "mapping/work.h"
 
@@ -12,6 +14,8 @@ struct build {
     struct mapper *mapper;
     const struct shape *shape;
     struct action_line action;
+    bool failed;       /* An element of `each`. */
+    struct buffer ids; /* Theirs, as a JSON array that is begun. */
     struct draft_operation pending;
 };
 
@@ -44,7 +48,7 @@ static bool check_id(struct build *build, struct span id)
 
 static bool build_id(struct build *build)
 {
-    const enum operation_kind kind = build->pending.kind;
+    const enum operation_kind kind = build->pending.plain.kind;
     const bool engine_assigns = build->shape->id.parts == NULL &&
                                 build->action.id.type == JSON_ABSENT &&
                                 (kind == OPERATION_INDEX || kind == OPERATION_CREATE) &&
@@ -54,23 +58,66 @@ static bool build_id(struct build *build)
                               check_id(build, build->pending.id));
 }
 
+/* Exports write 3 as 3.0. */
+static struct text without_point(struct text number)
+{
+    struct text zeros = number;
+    const struct text whole = text_cut(&zeros, '.');
+    int64_t value;
+    return zeros.size > 0 && zeros.data[0] == '0' && text_to_integer(zeros, &value) && value == 0 &&
+                   text_to_integer(whole, &value)
+               ? whole
+               : number;
+}
+
+static bool refuse_version(struct mapper *mapper, struct text version)
+{
+    struct instant instant;
+    const bool is_time =
+        version.size > 4 && version.data[4] == '-' && instant_parse(version, &instant);
+    return PARK(mapper, REASON_INVALID_VERSION,
+                "the version \"%.*s\" is not a whole number from 0 to 2^63-1%s", TEXT_ARGS(version),
+                is_time ? "; for a time, add the filter :epoch_us" : "");
+}
+
 static bool build_version(struct build *build)
 {
-    struct draft_operation *pending = &build->pending;
+    struct operation *plain = &build->pending.plain;
+    const struct shape *shape = build->shape;
     struct span span;
-    if ((build->shape->version.parts == NULL && build->action.version.type == JSON_ABSENT) ||
-        pending->kind == OPERATION_CREATE || pending->kind == OPERATION_UPDATE)
+    if ((shape->version.parts == NULL && build->action.version.type == JSON_ABSENT) ||
+        (shape->version_field == NULL &&
+         (plain->kind == OPERATION_CREATE || plain->kind == OPERATION_UPDATE)))
         return true;
-    if (!render(build, build->action.version, &build->shape->version, "version",
-                REASON_INVALID_VERSION, &span))
+    if (!render(build, build->action.version, &shape->version, "version", REASON_INVALID_VERSION,
+                &span))
         return false;
-    if (pending->id.size == 0)
+    if (shape->id.parts == NULL && build->action.id.type == JSON_ABSENT)
         return PARK(build->mapper, REASON_INVALID_VERSION, "a version needs an id");
-    pending->versioned =
-        text_to_integer(text_at(build, span), &pending->version) && pending->version >= 0;
-    return pending->versioned || PARK(build->mapper, REASON_INVALID_VERSION,
-                                      "the version \"%.*s\" is not a whole number from 0 to 2^63-1",
-                                      TEXT_ARGS(text_at(build, span)));
+    if (!text_to_integer(without_point(text_at(build, span)), &plain->version) ||
+        plain->version < 0)
+        return refuse_version(build->mapper, text_at(build, span));
+    plain->versioned = shape->version_field == NULL;
+    plain->version_field = shape->version_field;
+    plain->version_slot = shape->version_slot;
+    return true;
+}
+
+static void doubt_id(const struct build *build)
+{
+    const struct text id = text_at(build, build->pending.id);
+    if (!build->mapper->has_warned && text_has(id, '.') && without_point(id).size != id.size)
+        error_set(&build->mapper->warning,
+                  "the id %.*s keeps its point, so it is another document than %.*s; export whole "
+                  "numbers without one",
+                  TEXT_ARGS(id), TEXT_ARGS(without_point(id)));
+}
+
+static bool check_option(struct build *build, struct span span, const char *what)
+{
+    return (span.size <= MAX_OPTION_BYTES && text_utf8_prefix(text_at(build, span)) == span.size) ||
+           PARK(build->mapper, REASON_MISSING_VALUE, "the %s is not UTF-8 of at most %d bytes",
+                what, MAX_OPTION_BYTES);
 }
 
 static bool build_option(struct build *build, struct json_value given,
@@ -78,12 +125,8 @@ static bool build_option(struct build *build, struct json_value given,
 {
     if (form->parts == NULL && given.type == JSON_ABSENT)
         return true;
-    if (!render(build, given, form, what, REASON_MISSING_VALUE, span))
-        return false;
-    return (span->size <= MAX_OPTION_BYTES &&
-            text_utf8_prefix(text_at(build, *span)) == span->size) ||
-           PARK(build->mapper, REASON_MISSING_VALUE, "the %s is not UTF-8 of at most %d bytes",
-                what, MAX_OPTION_BYTES);
+    return render(build, given, form, what, REASON_MISSING_VALUE, span) &&
+           check_option(build, *span, what);
 }
 
 static bool build_options(struct build *build)
@@ -91,10 +134,10 @@ static bool build_options(struct build *build)
     const struct shape *shape = build->shape;
     struct draft_operation *pending = &build->pending;
     const struct engine *engine = build->mapper->mapping.engine;
-    return (!engine->has_versions || build_version(build)) &&
+    return (!engine->has_versions || shape->version_field != NULL || build_version(build)) &&
            (!engine->has_routing || build_option(build, build->action.routing, &shape->routing,
                                                  "routing", &pending->routing)) &&
-           (!engine->has_pipelines || pending->kind == OPERATION_DELETE ||
+           (!engine->has_pipelines || pending->plain.kind == OPERATION_DELETE ||
             build_option(build, build->action.pipeline, &shape->pipeline, "pipeline",
                          &pending->pipeline));
 }
@@ -108,6 +151,8 @@ static bool build_fetch(struct build *build)
         return body_refuse_hole(mapper, &build->shape->fetch, "URL to fetch", REASON_MISSING_VALUE);
     build->pending.fetch_url = draft_since(&mapper->draft, start);
     build->pending.fetch_shape = build->shape;
+    build->pending.fetch_body = body_keep(mapper, mapper->subject.body);
+    build->pending.document = document_list_fields(mapper, &build->shape->edits.set);
     return build->pending.fetch_url.size <= MAX_URL_BYTES ||
            PARK(mapper, REASON_TOO_LARGE, "the URL to fetch is longer than %d bytes",
                 MAX_URL_BYTES);
@@ -115,14 +160,32 @@ static bool build_fetch(struct build *build)
 
 static bool build_document(struct build *build)
 {
-    struct span *document = &build->pending.document;
-    if (build->pending.kind == OPERATION_DELETE)
+    const struct operation *plain = &build->pending.plain;
+    if (plain->kind == OPERATION_DELETE)
         return true;
-    if (!document_additions(build->mapper, build->shape, document))
+    if (!document_fill_fields(build->mapper, &build->shape->edits.set,
+                              plain->version_field != NULL ? &plain->version : NULL))
         return false;
     return build->shape->fetch.parts != NULL
                ? build_fetch(build)
-               : document_build(build->mapper, build->shape, *document, document);
+               : document_build(build->mapper, build->shape, &build->pending.document);
+}
+
+/* A document without an object in it merges alike either way. */
+static void choose_lookup(struct build *build)
+{
+    const struct engine *engine = build->mapper->mapping.engine;
+    struct operation *plain = &build->pending.plain;
+    const struct text document = text_at(build, build->pending.document);
+    if (plain->kind == OPERATION_UPDATE) {
+        plain->skips_missing = build->shape->skips_missing || build->action.skips_missing;
+        plain->merges_top = build->shape->merges_top;
+    }
+    const bool may_nest = build->pending.fetch_shape != NULL ||
+                          (plain->merges_top && text_has(text_after(document, 1), '{'));
+    plain->reads_state =
+        plain->version_field != NULL || (plain->merges_top && engine->merges_objects && may_nest) ||
+        (!engine->has_conditions && (plain->skips_missing || plain->kind == OPERATION_CREATE));
 }
 
 static bool add(struct build *build, const struct draft_operation *pending)
@@ -157,7 +220,7 @@ static bool check_index(struct build *build)
     const struct text_template *form = &build->shape->index;
     const struct text index = text_at(build, build->pending.index);
     /* What the settings themselves name has been checked, and is allowed. */
-    if (form->is_constant && index.size > 0 && !text_is(index, "*") &&
+    if (form->is_constant && index.size > 0 && !text_has(index, '*') &&
         (build->action.index.type == JSON_ABSENT || text_equal(index, form->written)))
         return true;
     mapper->reason = REASON_INVALID_INDEX;
@@ -166,34 +229,129 @@ static bool check_index(struct build *build)
             FAIL(&mapper->error, "the index \"%.*s\" is not in sink.indexes", TEXT_ARGS(index)));
 }
 
-static bool delete_previous(struct build *build)
+/* Leaves `span` as it is unless the template has a value. */
+static void render_previous(struct build *build, const struct text_template *form,
+                            struct span *span)
 {
     struct mapper *mapper = build->mapper;
     const size_t start = mapper->draft.texts.size;
-    if (build->shape->previous_id.parts == NULL ||
-        !template_render(&build->shape->previous_id, &mapper->subject, &mapper->draft.texts, NULL))
-        return true;
-    const struct draft_operation *next = &build->pending;
-    const struct draft_operation previous = {OPERATION_DELETE,
-                                             next->versioned,
-                                             next->version,
-                                             next->index,
-                                             draft_since(&mapper->draft, start),
-                                             .routing = next->routing};
-    return text_equal(text_at(build, previous.id), text_at(build, next->id)) ||
-           (check_id(build, previous.id) && add(build, &previous));
+    if (form->parts != NULL && template_render(form, &mapper->subject, &mapper->draft.texts, NULL))
+        *span = draft_since(&mapper->draft, start);
 }
 
-static bool build_writes(struct build *build)
+static bool delete_previous(struct build *build)
 {
-    if (!build_document(build) || !build_id(build) || !build_options(build) ||
-        !render(build, build->action.index, &build->shape->index, "index", REASON_INVALID_INDEX,
+    const struct draft_operation *next = &build->pending;
+    if (build->shape->previous_id.parts == NULL && build->shape->previous_routing.parts == NULL)
+        return true;
+    struct draft_operation previous = {next->plain, next->index, next->id,
+                                       .routing = next->routing};
+    previous.plain.kind = OPERATION_DELETE;
+    previous.plain.reads_state = previous.plain.version_field != NULL;
+    previous.plain.skips_missing = previous.plain.merges_top = false;
+    render_previous(build, &build->shape->previous_id, &previous.id);
+    if (build->mapper->mapping.engine->has_routing)
+        render_previous(build, &build->shape->previous_routing, &previous.routing);
+    return (text_equal(text_at(build, previous.id), text_at(build, next->id)) &&
+            text_equal(text_at(build, previous.routing), text_at(build, next->routing))) ||
+           (check_id(build, previous.id) &&
+            check_option(build, previous.routing, "previous routing") && add(build, &previous));
+}
+
+static bool add_to_index(struct build *build)
+{
+    if (!render(build, build->action.index, &build->shape->index, "index", REASON_INVALID_INDEX,
                 &build->pending.index))
         return false;
-    if (build->pending.kind == OPERATION_DELETE &&
-        text_is(text_at(build, build->pending.index), "*"))
+    const struct text index = text_at(build, build->pending.index);
+    if (build->pending.plain.kind != OPERATION_DELETE || !text_has(index, '*'))
+        return check_index(build) && (build->pending.has_query || delete_previous(build)) &&
+               add(build, &build->pending);
+    if (text_is(index, "*"))
         return add_to_every_index(build);
-    return check_index(build) && delete_previous(build) && add(build, &build->pending);
+    build->pending.has_query = true;
+    return (strings_have(&build->mapper->mapping.sink->indexes, index) || check_index(build)) &&
+           add(build, &build->pending);
+}
+
+/* The version comes first if it goes into the document. */
+static bool build_writes(struct build *build)
+{
+    if ((build->shape->version_field != NULL && !build_version(build)) || !build_document(build) ||
+        !build_id(build) || !build_options(build))
+        return false;
+    doubt_id(build);
+    choose_lookup(build);
+    return add_to_index(build);
+}
+
+static bool build_where(struct build *build)
+{
+    struct mapper *mapper = build->mapper;
+    const struct fields *where = &build->shape->where;
+    if (!document_fill_fields(mapper, where, NULL))
+        return false;
+    const struct text *values = (const void *)mapper->values.data;
+    for (size_t i = 0; i < where->count; i++)
+        if (text_has(TEXT("n[{"), values[i].data[0]))
+            return PARK(mapper, REASON_MISSING_VALUE,
+                        "no %s to match: it is null, an array or an object",
+                        where->items[i].name.data);
+    build->pending.where = document_list_fields(mapper, where);
+    build->pending.has_query = true;
+    return true;
+}
+
+/* What it finds may be deleted before it is written, and must not come back as half a document. */
+static bool build_query(struct build *build)
+{
+    struct operation *plain = &build->pending.plain;
+    if (plain->kind != OPERATION_UPDATE && plain->kind != OPERATION_DELETE)
+        return PARK(build->mapper, REASON_INVALID_OP, "where needs the op update or delete, not %s",
+                    operation_name(plain->kind));
+    if (!build_where(build) || !build_document(build))
+        return false;
+    build->action.skips_missing = true;
+    choose_lookup(build);
+    plain->reads_state &= build->mapper->mapping.engine->has_conditions;
+    return add_to_index(build);
+}
+
+static void build_element(void *context, const struct json_step *path, size_t depth,
+                          struct json_value item)
+{
+    struct build *build = context;
+    struct mapper *mapper = build->mapper;
+    if (depth != 1 || build->failed)
+        return;
+    build->pending = (struct draft_operation){.plain.kind = build->pending.plain.kind};
+    mapper->subject.position = path[0].index;
+    pointers_scan(&mapper->mapping.scopes.item, item.raw, NULL);
+    build->failed = !build_writes(build) && !FAIL_IN(&mapper->error, "item %zu", path[0].index);
+    json_write_separator(&build->ids);
+    json_write_string(&build->ids, text_at(build, build->pending.id));
+}
+
+/* With `where`, what matches and is not among the elements is deleted last. */
+static bool build_each(struct build *build)
+{
+    struct mapper *mapper = build->mapper;
+    const struct json_value array = build->shape->each->found;
+    if (array.type != JSON_ARRAY)
+        return !mapper->is_json
+                   ? body_refuse(mapper)
+                   : PARK(mapper, REASON_MISSING_VALUE, "each needs an array, but %s is %s",
+                          build->shape->each->written.data, json_type_name(array.type));
+    buffer_append_byte(&build->ids, '[');
+    json_scan(array.raw, &(struct json_scan){build_element, build, .depth = 1}, NULL);
+    if (build->failed || build->shape->where.count == 0)
+        return !build->failed;
+    const size_t start = mapper->draft.texts.size;
+    buffer_append(&mapper->draft.texts, buffer_text(&build->ids));
+    buffer_append_byte(&mapper->draft.texts, ']');
+    build->pending = (struct draft_operation){.plain.kind = OPERATION_DELETE,
+                                              .spared = draft_since(&mapper->draft, start)};
+    return build_where(build) && add_to_index(build);
 }
 
 bool operations_add(struct mapper *mapper, const struct action_line *action)
@@ -206,7 +364,7 @@ bool operations_add(struct mapper *mapper, const struct action_line *action)
     struct span op;
     if (!render(&build, (struct json_value){0}, &build.shape->op, "op", REASON_INVALID_OP, &op))
         return false;
-    const enum op_meaning meaning = names_read_op(text_at(&build, op), &build.pending.kind);
+    const enum op_meaning meaning = names_read_op(text_at(&build, op), &build.pending.plain.kind);
     if (meaning == OP_UNKNOWN)
         return PARK(mapper, REASON_INVALID_OP, "the op \"%.*s\" is not " OP_NAMES,
                     TEXT_ARGS(text_at(&build, op)));
@@ -218,7 +376,11 @@ bool operations_add(struct mapper *mapper, const struct action_line *action)
     }
     if (action != NULL) {
         build.action = *action;
-        build.pending.kind = action->kind;
+        build.pending.plain.kind = action->kind;
     }
-    return build_writes(&build);
+    const bool good = build.shape->each != NULL      ? build_each(&build)
+                      : build.shape->where.count > 0 ? build_query(&build)
+                                                     : build_writes(&build);
+    buffer_free(&build.ids);
+    return good;
 }

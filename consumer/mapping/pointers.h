@@ -24,6 +24,11 @@ struct pointers {
     size_t deepest;
 };
 
+/* What a hole's pointer can lead into. */
+struct scopes {
+    struct pointers body, item, fetched;
+};
+
 /* The pointer lives in `arena`. NULL if it is malformed. The empty one is the whole body. */
 const struct pointer *pointers_add(struct pointers *pointers, struct text written,
                                    struct arena *arena, struct error *error);

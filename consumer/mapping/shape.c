@@ -9,28 +9,27 @@ struct compiler {
     struct error *error;
 };
 
-static bool compile(const struct compiler *compiler, struct template_source template_source,
+static bool compile(const struct compiler *compiler, struct template_source source,
                     struct text_template *form)
 {
     struct mapping *mapping = compiler->mapping;
-    return template_compile(text_of(template_source.text), &mapping->pointers, &mapping->arena,
-                            form, compiler->error) ||
-           FAIL_IN(compiler->error, "%s", template_source.origin);
+    return template_compile(text_of(source.text), &mapping->scopes, &mapping->arena, form,
+                            compiler->error) ||
+           FAIL_IN(compiler->error, "%s", source.origin);
 }
 
 /* A field's name without its braces would, as an id, put every message in one document. */
-static bool compile_varying(const struct compiler *compiler, struct template_source template_source,
+static bool compile_varying(const struct compiler *compiler, struct template_source source,
                             struct text_template *form)
 {
-    if (!compile(compiler, template_source, form))
+    if (!compile(compiler, source, form))
         return false;
     if (form->parts == NULL || form->parts->is_hole || form->parts->next != NULL)
         return true;
     return FAIL(compiler->error,
                 "%s: \"%s\" is the same for every message; write {/%s} for a field, or {'%s'} if "
                 "that is meant",
-                template_source.origin, template_source.text,
-                template_source.text + (template_source.text[0] == '/'), template_source.text);
+                source.origin, source.text, source.text + (source.text[0] == '/'), source.text);
 }
 
 /* What a template without holes comes to. */
@@ -45,15 +44,20 @@ static struct text constant(const struct compiler *compiler, const struct text_t
     return kept;
 }
 
-static bool compile_document(const struct compiler *compiler,
-                             struct template_source template_source, struct shape *shape)
+static bool compile_document(const struct compiler *compiler, struct template_source written,
+                             struct shape *shape)
 {
     struct mapping *mapping = compiler->mapping;
     struct text_template form;
-    if (text_of(template_source.text).size == 0)
-        template_source.text = "{body}";
-    if (!compile(compiler, template_source, &form))
+    if (text_of(written.text).size == 0 || strcmp(written.text, "{body}") == 0)
+        written.text = shape->each != NULL ? "{item}" : "{body}";
+    if (!compile(compiler, written, &form))
         return false;
+    if (form.reads_fetched || (form.reads_item && (form.reads_json || shape->each == NULL)))
+        return FAIL(compiler->error,
+                    "%s: expected pointers into the body, or with mapping.each into the item",
+                    written.origin);
+    struct pointers *scope = form.reads_item ? &mapping->scopes.item : &mapping->scopes.body;
     shape->document_hole = form.written;
     shape->documents = arena_alloc(&mapping->arena, form.written.size, sizeof(struct pointer *));
     shape->stray_ids = arena_alloc(&mapping->arena, form.written.size, sizeof(struct pointer *));
@@ -62,48 +66,100 @@ static bool compile_document(const struct compiler *compiler,
         if (form.parts->next != NULL || source->filters != NULL ||
             (source->kind != SOURCE_POINTER && source->kind != SOURCE_BODY))
             return FAIL(compiler->error, "%s: expected one hole of pointers, like {/after}",
-                        template_source.origin);
+                        written.origin);
         const struct pointer *pointer =
             source->kind == SOURCE_BODY ? mapping->root : source->pointer;
         const char *stray_id = arena_format(&mapping->arena, "%s/_id", pointer->written.data);
         const size_t at = shape->document_count++;
         shape->documents[at] = pointer;
         shape->stray_ids[at] =
-            pointers_add(&mapping->pointers, text_of(stray_id), &mapping->arena, compiler->error);
+            pointers_add(scope, text_of(stray_id), &mapping->arena, compiler->error);
         if (shape->stray_ids[at] == NULL)
-            return FAIL_IN(compiler->error, "%s", template_source.origin);
+            return FAIL_IN(compiler->error, "%s", written.origin);
     }
     return true;
 }
 
-static bool compile_fields(const struct compiler *compiler, const struct field_settings *settings,
-                           struct shape *shape)
+/* Whether it is the second of the two words. */
+static bool compile_choice(const struct compiler *compiler, struct template_source source,
+                           const char *first, const char *second, bool *is_second)
 {
-    shape->set = arena_alloc(&compiler->mapping->arena, settings->count, sizeof(*shape->set));
-    for (; shape->set_count < settings->count; shape->set_count++) {
-        const struct field_setting *setting = &settings->items[shape->set_count];
-        struct field *field = &shape->set[shape->set_count];
-        field->name = text_of(setting->name);
-        for (const struct field *earlier = shape->set; earlier < field; earlier++)
-            if (text_equal(earlier->name, field->name))
-                return FAIL(compiler->error, "%s: the field %s is set twice", setting->value.origin,
-                            setting->name);
-        if (text_is(field->name, "_id"))
-            return FAIL(compiler->error, "%s: a document cannot hold _id; use mapping.id",
-                        setting->value.origin);
-        if (setting->is_json)
-            field->json = text_of(setting->value.text);
-        else if (!compile(compiler, setting->value, &field->value))
-            return false;
-    }
+    const struct text word = text_trim(text_of(source.text));
+    *is_second = text_is_any_case(word, second);
+    return *is_second || word.size == 0 || text_is_any_case(word, first) ||
+           FAIL(compiler->error, "%s: expected %s or %s", source.origin, first, second);
+}
+
+/* People write it as a hole too. */
+static bool compile_each(const struct compiler *compiler, struct template_source source,
+                         struct shape *shape)
+{
+    struct mapping *mapping = compiler->mapping;
+    struct text written = text_trim(text_of(source.text));
+    if (written.size == 0)
+        return true;
+    if (text_matches(written, TEXT("{*}")))
+        written = (struct text){written.data + 1, written.size - 2};
+    if (text_is(written, "body"))
+        written = TEXT("");
+    else if (!text_starts_with(written, "/"))
+        return FAIL(compiler->error, "%s: expected a pointer to an array, such as /chunks",
+                    source.origin);
+    shape->each = pointers_add(&mapping->scopes.body, written, &mapping->arena, compiler->error);
+    return shape->each != NULL || FAIL_IN(compiler->error, "%s", source.origin);
+}
+
+static bool compile_version_field(const struct compiler *compiler, struct template_source source,
+                                  struct shape *shape)
+{
+    const char **known = compiler->mapping->version_fields;
+    if (text_of(source.text).size == 0)
+        return true;
+    if (strpbrk(source.text, "./{*,") != NULL || source.text[0] == '_')
+        return FAIL(compiler->error,
+                    "%s: expected the plain name of a top-level field, such as stock_version",
+                    source.origin);
+    while (known[shape->version_slot] != NULL &&
+           strcmp(known[shape->version_slot], source.text) != 0)
+        if (++shape->version_slot == MAX_VERSION_FIELDS)
+            return FAIL(compiler->error, "%s: a mapping can have %d of these at most",
+                        source.origin, MAX_VERSION_FIELDS);
+    shape->version_field = known[shape->version_slot] = source.text;
+    return compiler->mapping->engine->check_index(text_of(compiler->mapping->sink->tombstones),
+                                                  compiler->error) ||
+           FAIL_IN(compiler->error, "sink.tombstones");
+}
+
+static bool compile_changes(const struct compiler *compiler, const struct shape_settings *settings,
+                            struct shape *shape)
+{
+    struct mapping *mapping = compiler->mapping;
+    if (!compile_each(compiler, settings->each, shape) ||
+        !compile_version_field(compiler, settings->version_field, shape) ||
+        !compile_choice(compiler, settings->if_missing, "create", "skip", &shape->skips_missing) ||
+        !compile_choice(compiler, settings->merge, "engine", "top", &shape->merges_top) ||
+        !compile_document(compiler, settings->document, shape) ||
+        !edits_compile(settings, shape->version_field, &mapping->scopes, &mapping->arena,
+                       &shape->edits, compiler->error) ||
+        !edits_compile_fields(&settings->where, &mapping->scopes, &mapping->arena, &shape->where,
+                              compiler->error))
+        return false;
+    for (size_t i = 0; i < shape->edits.set.count; i++)
+        shape->reads_fetched |= shape->edits.set.items[i].value.reads_fetched;
     return true;
 }
 
 static bool check_index(const struct compiler *compiler, const struct text_template *index)
 {
     const struct mapping *mapping = compiler->mapping;
-    if (index->is_constant && !text_is(constant(compiler, index), "*"))
-        return mapping->engine->check_index(constant(compiler, index), compiler->error);
+    const struct text name = index->is_constant ? constant(compiler, index) : TEXT("*");
+    if (!text_has(name, '*'))
+        return mapping->engine->check_index(name, compiler->error);
+    if (!text_is(name, "*"))
+        return strings_have(&mapping->sink->indexes, name) ||
+               FAIL(compiler->error,
+                    "a delete reaches a pattern only if sink.indexes lists it; add \"%s\" there",
+                    name.data);
     return mapping->sink->indexes.count > 0 ||
            FAIL(compiler->error,
                 "a message chooses the index, so sink.indexes must list what it may "
@@ -144,7 +200,9 @@ static bool check_shape(const struct compiler *compiler, const struct shape_sett
         return FAIL_IN(error, "%s", settings->op.origin);
     if (!check_fetch(compiler, &shape->fetch))
         return FAIL_IN(error, "%s", settings->fetch.origin);
-    if (shape->id.parts != NULL || mapping->format == FORMAT_BULK)
+    if (!shape_check_combination(mapping, settings, shape, error))
+        return false;
+    if (shape->id.parts != NULL || mapping->format == FORMAT_BULK || shape->where.count > 0)
         return true;
     if (!mapping->engine->assigns_ids)
         return FAIL(error, "%s: %s does not assign ids; set one, such as {body:sha256}",
@@ -156,19 +214,17 @@ static bool check_shape(const struct compiler *compiler, const struct shape_sett
 static bool compile_shape(const struct compiler *compiler, const struct shape_settings *settings,
                           struct shape *shape)
 {
-    *shape = (struct shape){
-        .keep = settings->keep, .drop = settings->drop, .drop_values = settings->drop_values};
+    *shape = (struct shape){0};
     return compile(compiler, settings->index, &shape->index) &&
            compile_varying(compiler, settings->id, &shape->id) &&
            compile_varying(compiler, settings->previous_id, &shape->previous_id) &&
            compile(compiler, settings->op, &shape->op) &&
            compile_varying(compiler, settings->version, &shape->version) &&
            compile(compiler, settings->routing, &shape->routing) &&
+           compile(compiler, settings->previous_routing, &shape->previous_routing) &&
            compile(compiler, settings->pipeline, &shape->pipeline) &&
            compile(compiler, settings->fetch, &shape->fetch) &&
-           compile_document(compiler, settings->document, shape) &&
-           compile_fields(compiler, &settings->set, shape) &&
-           check_shape(compiler, settings, shape);
+           compile_changes(compiler, settings, shape) && check_shape(compiler, settings, shape);
 }
 
 bool mapping_compile(struct mapping *mapping, const struct mapping_settings *settings,
@@ -177,7 +233,7 @@ bool mapping_compile(struct mapping *mapping, const struct mapping_settings *set
     const struct compiler compiler = {mapping, error};
     *mapping = (struct mapping){
         .sink = sink, .engine = engine_of(sink->engine), .format = settings->format};
-    mapping->root = pointers_add(&mapping->pointers, TEXT(""), &mapping->arena, error);
+    mapping->root = pointers_add(&mapping->scopes.body, TEXT(""), &mapping->arena, error);
     mapping->rules = arena_alloc(&mapping->arena, settings->rules.count, sizeof(*mapping->rules));
     if (settings->format == FORMAT_BULK && settings->shape.index.text == NULL &&
         sink->indexes.count == 0)
@@ -193,6 +249,9 @@ bool mapping_compile(struct mapping *mapping, const struct mapping_settings *set
         if (!compile_varying(&compiler, rule->settings->when, &rule->when) ||
             !compile_shape(&compiler, &shape, &rule->shape))
             return false;
+        if (rule->when.reads_item || rule->when.reads_fetched)
+            return FAIL(error, "%s: a rule is chosen by the message alone",
+                        rule->settings->when.origin);
     }
     return true;
 }

@@ -3,25 +3,24 @@
 #define MAPPING_SHAPE_H
 
 #include "engine/engine.h"
-#include "mapping/template.h"
+#include "mapping/edits.h"
+#include "model/operation.h"
 #include "settings/mapping.h"
 #include "settings/sink.h"
 
-struct field {
-    struct text name;
-    struct text json; /* A constant; if it is empty, `value` is filled. */
-    struct text_template value;
-};
-
 struct shape {
-    struct text_template index, id, previous_id, op, version, routing, pipeline, fetch;
+    struct text_template index, id, previous_id, op, version, routing, previous_routing, pipeline,
+        fetch;
     /* Where the document may be, in order; and beside each, where its _id would be. */
     const struct pointer **documents, **stray_ids;
     size_t document_count;
     struct text document_hole;
-    struct strings keep, drop, drop_values;
-    struct field *set;
-    size_t set_count;
+    struct edits edits;
+    struct fields where;
+    const struct pointer *each; /* Or NULL. */
+    const char *version_field;  /* Or NULL. */
+    uint8_t version_slot;
+    bool skips_missing, merges_top, reads_fetched;
 };
 
 struct rule {
@@ -38,7 +37,8 @@ struct mapping {
     struct shape usual;
     struct rule *rules;
     size_t rule_count;
-    struct pointers pointers;
+    struct scopes scopes;
+    const char *version_fields[MAX_VERSION_FIELDS];
     const struct pointer *root;
     struct arena arena;
 };
@@ -47,5 +47,9 @@ struct mapping {
  * caller frees the arena either way. */
 bool mapping_compile(struct mapping *mapping, const struct mapping_settings *settings,
                      const struct sink_settings *sink, struct error *error);
+
+/* shape_checks.c: fails for settings that cannot go together, naming the remedy. */
+bool shape_check_combination(const struct mapping *mapping, const struct shape_settings *settings,
+                             const struct shape *shape, struct error *error);
 
 #endif

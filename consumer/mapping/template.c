@@ -30,6 +30,10 @@ static struct filling look_up(const struct source *source, struct subject *subje
         return routing_word(subject->message, source->word);
     case SOURCE_BODY:
         return (struct filling){JSON_STRING, text_trim(subject->body)};
+    case SOURCE_POSITION:
+        scratch->size = 0;
+        buffer_append_integer(scratch, (int64_t)subject->position);
+        return (struct filling){JSON_NUMBER, buffer_text(scratch)};
     case SOURCE_NOW:
         scratch->size = 0;
         clock_append_iso8601(scratch, subject->now);
@@ -47,7 +51,7 @@ static bool apply_filters(const struct filter *filter, struct subject *subject,
         out->size = 0;
         if (!filter->kind->apply(filling->text, filter->argument, out, error))
             return false;
-        *filling = (struct filling){JSON_STRING, buffer_text(out)};
+        *filling = (struct filling){filter->kind->gives, buffer_text(out)};
     }
     return true;
 }

@@ -13,6 +13,7 @@ enum source_kind {
     SOURCE_ROUTING_WORD,
     SOURCE_BODY,
     SOURCE_NOW,
+    SOURCE_POSITION,
 };
 
 /* One place to look for a hole's value. */
@@ -37,7 +38,7 @@ struct part {
 struct text_template {
     struct part *parts; /* NULL if it is empty. */
     struct text written;
-    bool reads_json;
+    bool reads_json, reads_item, reads_fetched;
     bool is_constant;
 };
 
@@ -46,6 +47,7 @@ struct subject {
     const struct message *message;
     struct text body; /* Unpacked; or the element or document in it that is being mapped. */
     int64_t now;      /* As clock_wall gives it. */
+    size_t position;  /* Of the element of mapping.each. */
     struct buffer scratch[2], joined;
 };
 
@@ -55,8 +57,8 @@ struct filling {
     struct text text;
 };
 
-/* The result lives in `arena`, and its pointers are added to `pointers`. */
-bool template_compile(struct text written, struct pointers *pointers, struct arena *arena,
+/* The result lives in `arena`, and its pointers are added to `scopes`. */
+bool template_compile(struct text written, struct scopes *scopes, struct arena *arena,
                       struct text_template *form, struct error *error);
 
 /* Each of these fails, naming the hole, if one has no value. `error` may be NULL. */

@@ -3,7 +3,7 @@
 
 struct parser {
     struct text rest;
-    struct pointers *pointers;
+    struct scopes *scopes;
     struct arena *arena;
     struct text_template *form;
     struct error *error;
@@ -41,16 +41,36 @@ static bool name_attribute(struct source *source, enum attribute_kind kind, stru
     return true;
 }
 
+static bool name_pointer(struct parser *parser, struct pointers *scope, bool *is_read,
+                         struct text pointer, struct source *source)
+{
+    *is_read = true;
+    source->kind = SOURCE_POINTER;
+    source->pointer = pointers_add(scope, pointer, parser->arena, parser->error);
+    return source->pointer != NULL;
+}
+
 static bool read_name(struct parser *parser, struct text name, struct source *source)
 {
     struct text detail = name;
     const struct text first = text_cut(&detail, '.');
     int64_t word;
-    if (text_starts_with(name, "/")) {
-        parser->form->reads_json = true;
-        source->kind = SOURCE_POINTER;
-        source->pointer = pointers_add(parser->pointers, name, parser->arena, parser->error);
-        return source->pointer != NULL;
+    struct text pointer = name;
+    const struct text scope = text_cut(&pointer, '/');
+    pointer = text_after(name, scope.size);
+    if (text_starts_with(name, "/"))
+        return name_pointer(parser, &parser->scopes->body, &parser->form->reads_json, pointer,
+                            source);
+    if (text_is(scope, "item"))
+        return name_pointer(parser, &parser->scopes->item, &parser->form->reads_item, pointer,
+                            source);
+    if (text_is(scope, "fetched"))
+        return name_pointer(parser, &parser->scopes->fetched, &parser->form->reads_fetched, pointer,
+                            source);
+    if (text_is(name, "position")) {
+        source->kind = SOURCE_POSITION;
+        parser->form->reads_item = true;
+        return true;
     }
     if (text_is_among(name, "body now")) {
         source->kind = text_is(name, "body") ? SOURCE_BODY : SOURCE_NOW;
@@ -69,7 +89,7 @@ static bool read_name(struct parser *parser, struct text name, struct source *so
     }
     return FAIL(parser->error,
                 "a hole cannot hold \"%.*s\": write /field, header.NAME, routing_key, a property "
-                "such as message_id, body, now or a 'literal'",
+                "such as message_id, body, now, item, position, fetched/field or a 'literal'",
                 TEXT_ARGS(name));
 }
 
@@ -173,11 +193,11 @@ static bool parse_part(struct parser *parser, struct part *part)
     return true;
 }
 
-bool template_compile(struct text written, struct pointers *pointers, struct arena *arena,
+bool template_compile(struct text written, struct scopes *scopes, struct arena *arena,
                       struct text_template *form, struct error *error)
 {
     const struct text own = {arena_string(arena, written), written.size};
-    struct parser parser = {own, pointers, arena, form, error};
+    struct parser parser = {own, scopes, arena, form, error};
     *form = (struct text_template){.written = own, .is_constant = true};
     for (struct part **end = &form->parts; parser.rest.size > 0; end = &(*end)->next) {
         *end = arena_alloc(arena, 1, sizeof(**end));

@@ -14,18 +14,23 @@ struct mapper {
     struct subject subject;
     struct buffer unpacked;
     bool body_is_borrowed; /* From the message, so that a plan may point into it. */
-    bool is_json;
+    bool is_json, has_fetched;
+    struct buffer filled, values; /* JSON for some fields, and a struct text into it for each. */
     struct json_fault fault;
     size_t first_line; /* Of the subject's body, in the message. */
     struct draft draft;
     const struct rule *rule; /* The one that matched, or NULL. */
     enum reason reason;
     struct error error;
+
+    struct error warning; /* Empty until there is one. */
+    bool has_warned;
 };
 
 /* What a _bulk action line says. It wins over the mapping; a value may be absent. */
 struct action_line {
     enum operation_kind kind;
+    bool skips_missing;
     struct json_value index, id, version, routing, pipeline;
 };
 
@@ -36,6 +41,8 @@ struct action_line {
 bool body_unpack(struct mapper *mapper, const struct message *message, struct text *body);
 /* Makes `json` the subject's body, and looks up every pointer in it. */
 void body_scan(struct mapper *mapper, struct text json);
+/* A part of the body, as the plan can hold it. */
+struct span body_keep(struct mapper *mapper, struct text part);
 /* Parks the message for `fault`. */
 bool body_refuse(struct mapper *mapper);
 /* Parks the message for a hole without a value, which `error` names. */
@@ -49,13 +56,17 @@ void rules_explain(struct mapper *mapper, const char *op);
 /* operations.c: adds what the scanned body stands for to the draft. `action` may be NULL. */
 bool operations_add(struct mapper *mapper, const struct action_line *action);
 
-/* document.c: both leave their result in the draft. */
-/* The fields of mapping.set, as an object; nothing if there are none. */
-bool document_additions(struct mapper *mapper, const struct shape *shape, struct span *additions);
-bool document_build(struct mapper *mapper, const struct shape *shape, struct span additions,
-                    struct span *document);
+/* document.c */
+/* Into `values`. `version` may be NULL. */
+bool document_fill_fields(struct mapper *mapper, const struct fields *fields,
+                          const int64_t *version);
+/* The other two use those values, and leave their result in the draft. The first makes an object of
+ * them; nothing if there are no fields. */
+struct span document_list_fields(struct mapper *mapper, const struct fields *fields);
+bool document_build(struct mapper *mapper, const struct shape *shape, struct span *document);
 
-/* bulk_format.c */
-bool bulk_format_add(struct mapper *mapper, struct text body);
+/* lines.c */
+bool lines_add_bulk(struct mapper *mapper, struct text body);
+bool lines_add(struct mapper *mapper, struct text body);
 
 #endif

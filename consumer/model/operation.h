@@ -6,6 +6,8 @@
 
 #define PROBE_ID "bulkhop-probe-5c1e7a90d3b2"
 
+#define MAX_VERSION_FIELDS 8
+
 enum operation_kind {
     OPERATION_INDEX,
     OPERATION_CREATE,
@@ -13,12 +15,39 @@ enum operation_kind {
     OPERATION_DELETE,
 };
 
+struct fetch {
+    struct text url;
+    const struct shape *shape;
+    const struct message *message;
+    struct text body; /* The part of the message that it was mapped from. */
+};
+
+struct query {
+    struct text fields; /* A JSON object of the values to equal. If it is empty, the id is to. */
+    struct text spared; /* Optional: a JSON array of ids to leave alone. */
+    int64_t expired_at; /* Unless 0, it matches instead the tombstones that expire before then. */
+};
+
+/* Which write of a document was read, on an engine that can tell. */
+struct revision {
+    bool exists;
+    int64_t sequence, term;
+};
+
 /* Its texts belong to the plan that holds it, or to that plan's message. */
 struct operation {
     enum operation_kind kind;
     bool versioned;
-    bool dry_run; /* For one without an id: take it as far as can be, without storing it. */
+    bool dry_run;         /* For one without an id: take it as far as can be, without storing it. */
+    bool reads_state;     /* It needs a look at the stored document first. */
+    bool skips_missing;   /* An update that makes no document. */
+    bool merges_top;      /* An update that replaces each top-level field whole. */
+    uint8_t version_slot; /* Tells that field from the mapping's others. */
     int64_t version;
+    const char *version_field;        /* Where the document keeps it; or NULL. */
+    const struct query *query;        /* If it stands for every document that matches; or NULL. */
+    const struct revision *condition; /* Write only over this; or NULL. */
+    const char *first_index; /* The one that the mapping named, if it was redirected; or NULL. */
     struct text index;
     struct text id; /* Empty if the engine assigns it. */
     struct text routing, pipeline;
@@ -26,8 +55,7 @@ struct operation {
 
     /* If the document has yet to be fetched: from where, and how the mapper is to finish it. Until
      * then `document` holds only the fields that mapping.set adds. */
-    struct text fetch_url;
-    const struct shape *fetch_shape;
+    const struct fetch *fetch;
 };
 
 enum verdict_kind {
@@ -42,7 +70,9 @@ enum verdict_kind {
     VERDICT_TOO_LARGE,   /* Unclear, and a smaller request might avoid it. */
     VERDICT_UNFETCHED,   /* A retry: its document could not be fetched, though another could. */
     VERDICT_UNFETCHABLE, /* Its document never can be. */
-    VERDICT_UNSENT,      /* The lease ran out before the whole request had gone. */
+    VERDICT_CONFLICT,    /* Its condition did not hold. The core never sees this. */
+    VERDICT_UNFINISHED,  /* Time ran out before all that its query matches was written. */
+    VERDICT_UNSENT,      /* As when the lease ran out before the whole request had gone. */
 };
 
 /* Why a write that is done with changed nothing. These are values of a metric's label. */

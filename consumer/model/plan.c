@@ -17,8 +17,11 @@ void plan_redirect(struct plan *plan, struct text from, struct text to, struct t
     size_t kept = 0;
     for (size_t i = 0; i < plan->count; i++) {
         struct operation operation = plan->operations[i];
-        if (!text_equal(operation.index, from))
+        if (!text_matches(from, operation.index))
             continue;
+        if (operation.query != NULL && operation.query->fields.size == 0)
+            operation.query = NULL; /* It only looked for its id's index. */
+        operation.first_index = from.data;
         operation.index = to;
         if (operation.routing.size == 0)
             operation.routing = routing;
@@ -46,6 +49,7 @@ const char *reason_name(enum reason reason)
         [REASON_REFUSED] = "refused",
         [REASON_DELIVERY_LIMIT] = "delivery_limit",
         [REASON_INDEX_DOWN] = "index_down",
+        [REASON_TOO_SLOW] = "too_slow",
     };
     return names[reason];
 }

@@ -23,6 +23,7 @@ enum reason {
     REASON_REFUSED,
     REASON_DELIVERY_LIMIT,
     REASON_INDEX_DOWN,
+    REASON_TOO_SLOW,
     REASON_COUNT,
 };
 
@@ -37,7 +38,7 @@ struct plan {
 
 struct plan *plan_park(enum reason reason, struct text error);
 /* Keeps only the operations on the index `from`, and gives them the index `to`, and `routing` if
- * they have none. It borrows both. */
+ * they have none. It borrows both. `from` ends in a NUL. */
 void plan_redirect(struct plan *plan, struct text from, struct text to, struct text routing);
 const char *reason_name(enum reason reason);
 

@@ -44,6 +44,9 @@ static void admit(struct pipeline *pipeline, struct message *message, int64_t no
 {
     const struct pipeline_options *options = &pipeline->options;
     struct plan *plan = mapper_map(pipeline->mapper, message, wall);
+    const char *warning = mapper_take_warning(pipeline->mapper);
+    if (warning != NULL)
+        LOG(&pipeline->stats.log, LOG_WARN, "doubtful id", FIELD_STRING("advice", warning));
     if (options->only_index != NULL)
         plan_redirect(plan, text_of(options->only_index), text_of(options->into_index),
                       text_of(options->routing));

@@ -57,7 +57,7 @@ static bool report(struct load *load, struct error *error)
     const int64_t recorded = load->entry.processed;
     struct arena arena = {0};
     struct record record;
-    struct record_revision revision;
+    struct revision revision;
     const int64_t patience = sync_client_set_patience(catalog->client, 0);
     const bool known = load_write_entry(load, error) &&
                        rebuild_fetch_record(load->rebuild, &arena, &record, &revision, error);

@@ -34,8 +34,7 @@ bool owner_take_over(struct rebuild *rebuild, struct error *error)
     return !claims || claim(rebuild, error);
 }
 
-static bool check_owner(struct rebuild *rebuild, struct record_revision *revision,
-                        struct error *error)
+static bool check_owner(struct rebuild *rebuild, struct revision *revision, struct error *error)
 {
     struct arena arena = {0};
     struct record stored;
@@ -49,12 +48,12 @@ static bool check_owner(struct rebuild *rebuild, struct record_revision *revisio
 
 bool owner_is_named(struct rebuild *rebuild, struct error *error)
 {
-    struct record_revision revision;
+    struct revision revision;
     return check_owner(rebuild, &revision, error);
 }
 
 /* The lock comes first: whoever has had it in between has left their name. */
-static bool confirm(struct rebuild *rebuild, struct record_revision *revision, struct error *error)
+static bool confirm(struct rebuild *rebuild, struct revision *revision, struct error *error)
 {
     return (!rebuild_has_broker(rebuild) || lock_confirm(rebuild, error)) &&
            check_owner(rebuild, revision, error);
@@ -62,14 +61,14 @@ static bool confirm(struct rebuild *rebuild, struct record_revision *revision, s
 
 bool owner_confirm(struct rebuild *rebuild, struct error *error)
 {
-    struct record_revision revision;
+    struct revision revision;
     return confirm(rebuild, &revision, error);
 }
 
 bool owner_write_record(struct rebuild *rebuild, bool merge, struct error *error)
 {
     struct catalog *catalog = &rebuild->catalog;
-    struct record_revision revision;
+    struct revision revision;
     struct buffer json = {0};
     rebuild->record.owner = rebuild->name;
     record_write(&rebuild->record, &json);

@@ -16,7 +16,7 @@ void rebuild_poll_broker(struct rebuild *rebuild)
 }
 
 bool rebuild_fetch_record(struct rebuild *rebuild, struct arena *arena, struct record *record,
-                          struct record_revision *revision, struct error *error)
+                          struct revision *revision, struct error *error)
 {
     struct catalog *catalog = &rebuild->catalog;
     struct text json;
@@ -30,7 +30,7 @@ bool rebuild_fetch_record(struct rebuild *rebuild, struct arena *arena, struct r
 bool rebuild_read(struct rebuild *rebuild, struct error *error)
 {
     struct catalog *catalog = &rebuild->catalog;
-    struct record_revision revision;
+    struct revision revision;
     if (!rebuild_fetch_record(rebuild, &rebuild->arena, &rebuild->record, &revision, error))
         return false;
     rebuild->record.index = rebuild->options->index;

@@ -20,7 +20,7 @@ bool rebuild_refuse(const struct rebuild *rebuild, struct error *error);
 
 /* Into `arena`, and without touching the rebuild's own copy. */
 bool rebuild_fetch_record(struct rebuild *rebuild, struct arena *arena, struct record *record,
-                          struct record_revision *revision, struct error *error);
+                          struct revision *revision, struct error *error);
 /* Handles events, for at most `duration`. False after SIGTERM or SIGINT. */
 bool rebuild_turn(struct rebuild *rebuild, int64_t duration, struct error *error);
 bool rebuild_has_broker(const struct rebuild *rebuild);

@@ -10,6 +10,14 @@ bool strings_match(const struct strings *patterns, struct text text)
     return false;
 }
 
+bool strings_have(const struct strings *strings, struct text text)
+{
+    for (size_t i = 0; i < strings->count; i++)
+        if (text_is(text, strings->items[i]))
+            return true;
+    return false;
+}
+
 void strings_write_member(struct buffer *out, const char *name, const struct strings *strings)
 {
     json_write_raw_member(out, name, TEXT("["));

@@ -22,6 +22,7 @@ struct pairs {
 
 /* Whether `text` fits any of the patterns, in which only `*` is special. */
 bool strings_match(const struct strings *patterns, struct text text);
+bool strings_have(const struct strings *strings, struct text text);
 /* As an array in a JSON object. */
 void strings_write_member(struct buffer *out, const char *name, const struct strings *strings);
 

@@ -9,6 +9,7 @@ enum format {
     FORMAT_JSON,
     FORMAT_ARRAY,
     FORMAT_BULK,
+    FORMAT_LINES,
 };
 
 /* A template's source, and where it was written, for the errors of whoever compiles it. */
@@ -21,6 +22,7 @@ struct field_setting {
     const char *name;
     struct template_source value;
     bool is_json; /* A number or boolean, not a template. */
+    bool optional;
 };
 
 struct field_settings {
@@ -32,7 +34,8 @@ struct field_settings {
 struct shape_settings {
     struct template_source index, id, previous_id, op, version, routing, pipeline, document, fetch;
     struct strings keep, drop, drop_values;
-    struct field_settings set;
+    struct template_source previous_routing, version_field, if_missing, merge, each;
+    struct field_settings set, where;
 };
 
 struct rule_settings {

@@ -1,4 +1,4 @@
-/* The two settings that are lists of groups: mapping.set and mapping.rules. */
+/* The settings that are lists of groups: mapping.set, mapping.where and mapping.rules. */
 #include "settings/value.h"
 
 struct record {
@@ -27,6 +27,11 @@ static bool store_field(const struct record *record, struct field_setting *field
     for (size_t i = 0; i < record->group->count; i++) {
         struct value member = record->group->items[i];
         const bool is_name = strcmp(member.name, "field") == 0;
+        if (strcmp(member.name, "optional") == 0) {
+            if (!store_member(record, &member, SETTING_BOOLEAN, &field->optional))
+                return false;
+            continue;
+        }
         if (!is_name && strcmp(member.name, "value") != 0)
             return refuse(
                 record, &member,

@@ -57,7 +57,11 @@ static void write_type(struct buffer *out, const struct setting *setting,
     } else if (setting->type == SETTING_ENGINE) {
         for (; *engines != NULL; engines++)
             buffer_format(out, "`%s`%s", engines[0]->name, engines[1] != NULL ? ", " : "");
-    } else if (setting->type == SETTING_CHOICE) {
+    } else if (setting->type == SETTING_TEMPLATE && setting->choices != NULL &&
+               setting->choices[0] == '\0') {
+        buffer_append(out, TEXT("string"));
+    } else if (setting->type == SETTING_CHOICE ||
+               (setting->type == SETTING_TEMPLATE && setting->choices != NULL)) {
         for (struct text rest = text_of(setting->choices); rest.size > 0;) {
             const struct text choice = text_cut(&rest, '|');
             buffer_format(out, "`%.*s`%s", TEXT_ARGS(choice), rest.size > 0 ? ", " : "");

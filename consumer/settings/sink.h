@@ -33,6 +33,8 @@ struct sink_settings {
     struct strings urls;
     struct strings indexes;
     const char *primary_key;
+    const char *tombstones;
+    int64_t tombstones_for;
     const char *username, *password, *password_file;
     const char *api_key, *api_key_file;
     struct pairs headers;

@@ -32,7 +32,8 @@ struct setting {
     size_t offset;
     const char *initial; /* The default, as it would be written in a flag. */
     int64_t least, most; /* A number's range; `most` is also a string's length. */
-    const char *choices; /* In the enum's order, or a URL's scheme. */
+    const char *choices; /* In the enum's order, or a URL's scheme. A template with any, even "",
+                            takes no holes. */
     const char *help;
 };
 

@@ -5,11 +5,16 @@ struct shape_settings writes_overlay(const struct shape_settings *usual,
 {
 #define EITHER(member, is_set) .member = rule->member.is_set != NULL ? rule->member : usual->member
     return (struct shape_settings){
-        EITHER(index, text),    EITHER(id, text),       EITHER(previous_id, text),
-        EITHER(op, text),       EITHER(version, text),  EITHER(routing, text),
-        EITHER(pipeline, text), EITHER(document, text), EITHER(fetch, text),
-        EITHER(keep, items),    EITHER(drop, items),    EITHER(drop_values, items),
-        EITHER(set, items),
+        EITHER(index, text),         EITHER(id, text),
+        EITHER(previous_id, text),   EITHER(op, text),
+        EITHER(version, text),       EITHER(routing, text),
+        EITHER(pipeline, text),      EITHER(document, text),
+        EITHER(fetch, text),         EITHER(keep, items),
+        EITHER(drop, items),         EITHER(drop_values, items),
+        EITHER(set, items),          EITHER(where, items),
+        EITHER(each, text),          EITHER(previous_routing, text),
+        EITHER(version_field, text), EITHER(if_missing, text),
+        EITHER(merge, text),
     };
 #undef EITHER
 }
@@ -119,4 +124,25 @@ bool writes_have_ids(const struct queue_settings *queue)
         if (text_of(mapping->rules.items[i].shape.id.text).size > 0)
             return true;
     return text_of(mapping->shape.id.text).size > 0 || mapping->format == FORMAT_BULK;
+}
+
+static const char *find_dotted(const struct strings *names)
+{
+    for (size_t i = 0; i < names->count; i++)
+        if (names->items[i][0] != '/' && strchr(names->items[i], '.') != NULL)
+            return names->items[i];
+    return NULL;
+}
+
+const char *writes_find_dotted_name(const struct queue_settings *queue)
+{
+    struct shape_settings shape;
+    const char *name = NULL;
+    for (size_t i = 0; name == NULL && writes_next_shape(queue, &i, &shape);) {
+        name =
+            find_dotted(&shape.drop) != NULL ? find_dotted(&shape.drop) : find_dotted(&shape.keep);
+        for (size_t j = 0; name == NULL && j < shape.set.count; j++)
+            name = find_dotted(&(struct strings){&shape.set.items[j].name, 1});
+    }
+    return name;
 }

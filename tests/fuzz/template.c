@@ -29,13 +29,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct text input = {(const char *)data, size};
     struct arena arena = {0};
-    struct pointers pointers = {0};
+    struct scopes scopes = {0};
     struct text_template form;
     struct error error = {""};
     struct text written = text_cut(&input, '\n');
     written.size = SMALLER(written.size, 120); /* Each base64url makes a value a third longer. */
-    if (template_compile(written, &pointers, &arena, &form, &error))
-        fill(&form, &pointers, input);
+    if (template_compile(written, &scopes, &arena, &form, &error))
+        fill(&form, &scopes.body, input);
     else
         REQUIRE(error.text[0] != '\0');
     arena_free(&arena);

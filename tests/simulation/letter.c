@@ -20,6 +20,7 @@ struct message *letter_message(const struct world *world, int number,
 
 static struct operation operation_for(const struct world *world, const struct change *change)
 {
+    static const struct fetch fetch;
     const bool named = change->document != NO_DOCUMENT;
     return (struct operation){
         .kind = change->kind,
@@ -30,7 +31,7 @@ static struct operation operation_for(const struct world *world, const struct ch
         .routing = TEXT(""),
         .pipeline = change->piped ? TEXT("pipeline") : TEXT(""),
         .document = {change->body, change->body_size},
-        .fetch_url = change_is_fetched(change) ? TEXT("url") : TEXT(""),
+        .fetch = change_is_fetched(change) ? &fetch : NULL,
     };
 }
 

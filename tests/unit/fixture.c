@@ -93,7 +93,14 @@ static void describe_plan(const struct plan *plan, struct buffer *out)
             buffer_format(out, " v%" PRId64, operation->version);
         describe_text(out, " routing=", operation->routing);
         describe_text(out, " pipeline=", operation->pipeline);
-        describe_text(out, " from ", operation->fetch_url);
+        if (operation->fetch != NULL)
+            describe_text(out, " from ", operation->fetch->url);
+        if (operation->version_field != NULL)
+            buffer_format(out, " %s=%" PRId64, operation->version_field, operation->version);
+        if (operation->query != NULL) {
+            describe_text(out, " where ", operation->query->fields);
+            describe_text(out, " but ", operation->query->spared);
+        }
         describe_text(out, " ", operation->document);
     }
 }

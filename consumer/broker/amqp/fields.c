@@ -31,18 +31,35 @@ static bool is_string(const amqp_field_value_t *field)
     return field->kind == AMQP_FIELD_KIND_UTF8 || field->kind == AMQP_FIELD_KIND_BYTES;
 }
 
-static bool write_real(struct buffer *out, int digits, double value)
-{
-    if (isfinite(value))
-        buffer_format(out, "%.*g", digits, value);
-    return isfinite(value);
-}
-
-static int digits_to_read_back(double value)
+/* The fewest digits that read back the same, and a whole number without an exponent. */
+static bool write_real(struct buffer *out, double value, bool is_single)
 {
     char text[32];
-    snprintf(text, sizeof(text), "%.15g", value);
-    return strtod(text, NULL) == value ? 15 : 17;
+    if (!isfinite(value))
+        return false;
+    if (value > -1e18 && value < 1e18 && value == (double)(int64_t)value) {
+        buffer_append_integer(out, (int64_t)value);
+        return true;
+    }
+    for (int digits = 1; digits <= 17; digits++) {
+        snprintf(text, sizeof(text), "%.*g", digits, value);
+        if ((is_single ? strtof(text, NULL) : strtod(text, NULL)) == value)
+            break;
+    }
+    buffer_append(out, text_of(text));
+    return true;
+}
+
+/* 1250 with two decimals is 12.50. */
+static void write_decimal(struct buffer *out, amqp_decimal_t decimal)
+{
+    const int64_t value = (int32_t)decimal.value;
+    char digits[UINT8_MAX + 16];
+    const int whole = snprintf(digits, sizeof(digits), "%0*" PRId64, decimal.decimals + 1,
+                               value < 0 ? -value : value) -
+                      decimal.decimals;
+    buffer_format(out, "%s%.*s%s%s", value < 0 ? "-" : "", whole, digits,
+                  decimal.decimals > 0 ? "." : "", digits + whole);
 }
 
 static bool write_number(struct buffer *out, const amqp_field_value_t *field)
@@ -65,13 +82,12 @@ static bool write_number(struct buffer *out, const amqp_field_value_t *field)
         buffer_format(out, "%" PRIu64, field->value.u64);
         return true;
     case AMQP_FIELD_KIND_DECIMAL:
-        buffer_format(out, "%" PRId32 "e-%d", (int32_t)field->value.decimal.value,
-                      field->value.decimal.decimals);
+        write_decimal(out, field->value.decimal);
         return true;
     case AMQP_FIELD_KIND_F32:
-        return write_real(out, 7, field->value.f32);
+        return write_real(out, field->value.f32, true);
     case AMQP_FIELD_KIND_F64:
-        return write_real(out, digits_to_read_back(field->value.f64), field->value.f64);
+        return write_real(out, field->value.f64, false);
     default:
         return false;
     }

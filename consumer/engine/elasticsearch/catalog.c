@@ -149,13 +149,13 @@ static bool drop(struct catalog *catalog, const char *name, struct error *error)
 }
 
 static bool read_record(struct catalog *catalog, const char *id, struct text *json,
-                        struct record_revision *revision, struct error *error)
+                        struct revision *revision, struct error *error)
 {
     struct sync_client *client = catalog->client;
     const struct sync_reply reply = sync_client_get(
         client, sync_client_path(client, "/{}/_doc/{}", catalog->records_index, id), error);
     *json = TEXT("");
-    *revision = (struct record_revision){.exists = reply.ok};
+    *revision = (struct revision){.exists = reply.ok};
     if (!reply.ok)
         return engine_error_is(&reply.failure, NO_SUCH_INDEX) ||
                text_is(json_member(reply.body, "found").raw, "false");
@@ -167,7 +167,7 @@ static bool read_record(struct catalog *catalog, const char *id, struct text *js
 
 static void write_condition(const struct record_change *change, struct buffer *query)
 {
-    const struct record_revision *over = change->over;
+    const struct revision *over = change->over;
     if (over != NULL && over->exists)
         buffer_format(query, "?if_seq_no=%" PRId64 "&if_primary_term=%" PRId64, over->sequence,
                       over->term);

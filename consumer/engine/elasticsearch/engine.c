@@ -36,6 +36,8 @@ static bool check_index(struct text index, struct error *error)
         .has_versions = true,                                                                      \
         .has_routing = true,                                                                       \
         .has_pipelines = true,                                                                     \
+        .has_conditions = true,                                                                    \
+        .merges_objects = true,                                                                    \
         .has_translog = true,                                                                      \
         .has_dry_runs = true,                                                                      \
         .can_block_writes = true,                                                                  \

@@ -165,13 +165,13 @@ static bool drop(struct catalog *catalog, const char *name, struct error *error)
 }
 
 static bool read_record(struct catalog *catalog, const char *id, struct text *json,
-                        struct record_revision *revision, struct error *error)
+                        struct revision *revision, struct error *error)
 {
     struct sync_client *client = catalog->client;
     const struct sync_reply reply = sync_client_get(
         client, sync_client_path(client, "/indexes/{}/documents/{}", catalog->records_index, id),
         error);
-    *revision = (struct record_revision){.exists = reply.ok};
+    *revision = (struct revision){.exists = reply.ok};
     *json = reply.ok ? reply.body : TEXT("");
     return sync_reply_is_ok_or(reply, "index_not_found document_not_found");
 }

@@ -1,5 +1,5 @@
-/* A body made of _bulk lines. It is taken apart, never passed on, so that it gets the same checks
- * and the same order as any other. */
+/* A body made of lines: plain ones, or those of _bulk. It is taken apart, never passed on, so that
+ * it gets the same checks and the same order as any other. */
 #include "mapping/names.h"
 #include "mapping/work.h"
 
@@ -93,6 +93,7 @@ static bool read_action(struct mapper *mapper, struct text line, struct action_l
 
 struct update_reading {
     struct text doc, unsupported;
+    bool skips_missing;
 };
 
 static void visit_update(void *context, const struct json_step *path, size_t depth,
@@ -103,17 +104,19 @@ static void visit_update(void *context, const struct json_step *path, size_t dep
         return;
     if (json_says(path[0].key, TEXT("doc")))
         reading->doc = value.raw;
-    else if (!json_says(path[0].key, TEXT("doc_as_upsert")) &&
-             !json_says(path[0].key, TEXT("detect_noop")))
+    else if (json_says(path[0].key, TEXT("doc_as_upsert")))
+        reading->skips_missing = text_is(value.raw, "false");
+    else if (!json_says(path[0].key, TEXT("detect_noop")))
         reading->unsupported = value.raw;
 }
 
-static bool unwrap_update(struct mapper *mapper, struct text *line)
+static bool unwrap_update(struct mapper *mapper, struct text *line, struct action_line *action)
 {
     struct update_reading reading = {0};
     if (!scan_line(mapper, *line, &(struct json_scan){visit_update, &reading, 1, true}))
         return false;
     *line = reading.doc;
+    action->skips_missing = reading.skips_missing;
     return (reading.doc.size > 0 && reading.unsupported.size == 0) ||
            PARK(mapper, REASON_INVALID_DOCUMENT,
                 "line %zu: an update needs a doc, and takes no script or upsert",
@@ -134,7 +137,7 @@ static bool add_action(struct mapper *mapper, struct text line, struct lines *li
             return PARK(mapper, REASON_INVALID_DOCUMENT, "line %zu: no document follows the action",
                         number);
     }
-    if (action.kind == OPERATION_UPDATE && !unwrap_update(mapper, &document))
+    if (action.kind == OPERATION_UPDATE && !unwrap_update(mapper, &document, &action))
         return false;
     body_scan(mapper, document);
     if (!mapper->is_json && document.size > 0)
@@ -142,11 +145,23 @@ static bool add_action(struct mapper *mapper, struct text line, struct lines *li
     return operations_add(mapper, &action) || FAIL_IN(&mapper->error, "line %zu", number);
 }
 
-bool bulk_format_add(struct mapper *mapper, struct text body)
+bool lines_add_bulk(struct mapper *mapper, struct text body)
 {
     struct lines lines = {body, 0};
     for (struct text line; (line = next_line(&lines)).size > 0;)
         if (!add_action(mapper, line, &lines))
             return false;
+    return true;
+}
+
+bool lines_add(struct mapper *mapper, struct text body)
+{
+    struct lines lines = {body, 0};
+    for (struct text line; (line = next_line(&lines)).size > 0;) {
+        mapper->first_line = lines.number;
+        body_scan(mapper, line);
+        if (!operations_add(mapper, NULL))
+            return FAIL_IN(&mapper->error, "line %zu", lines.number);
+    }
     return true;
 }

@@ -1,0 +1,211 @@
+#include "mapping/edits.h"
+
+#include "common/json/write.h"
+
+struct editor {
+    const struct edits *edits;
+    const struct text *values;
+    struct buffer *out;
+    const struct field *blocked; /* One that cannot be reached; or NULL. */
+};
+
+/* A value, and the way to it. */
+struct place {
+    struct editor *editor;
+    const struct place *parent;
+    size_t depth;
+    struct text key; /* Decoded; its data is NULL for an element. */
+    size_t index;
+    bool kept;        /* With all that is in it. */
+    uint64_t reached; /* The nested fields of `set` whose next step is among its children. */
+};
+
+static void edit(struct place *place, struct json_value container);
+
+static bool is_wildcard(const struct field_path *path, size_t step)
+{
+    return path->has_wildcards && text_has(path->tokens[step].key, '*');
+}
+
+/* Whether the path goes to the place, or through it. */
+static bool passes(const struct field_path *path, const struct place *place)
+{
+    if (path->depth < place->depth)
+        return false;
+    for (; place->depth > 0; place = place->parent) {
+        const struct pointer_token *token = &path->tokens[place->depth - 1];
+        if (place->key.data == NULL ? token->index != place->index && !text_is(token->key, "*")
+            : path->has_wildcards   ? !text_matches(place->key, token->key)
+                                    : !text_equal(place->key, token->key))
+            return false;
+    }
+    return true;
+}
+
+enum reach {
+    MISSES,
+    GOES_IN,
+    ENDS_AT
+};
+
+static enum reach reach(const struct field_path *paths, size_t count, const struct place *place)
+{
+    enum reach best = MISSES;
+    for (size_t i = 0; i < count && best != ENDS_AT; i++)
+        if (passes(&paths[i], place))
+            best = paths[i].depth == place->depth ? ENDS_AT : GOES_IN;
+    return best;
+}
+
+/* White space in `json` does not count, outside its strings. */
+static bool says_compactly(struct text json, struct text wanted)
+{
+    bool quoted = false, escaped = false;
+    size_t matched = 0;
+    for (size_t at = 0; at < json.size; at++) {
+        const char byte = json.data[at];
+        while (!quoted && matched < wanted.size && text_is_space(wanted.data[matched]))
+            matched++;
+        if (!quoted && text_is_space(byte))
+            continue;
+        if (matched == wanted.size || wanted.data[matched] != byte)
+            return false;
+        matched++;
+        quoted ^= byte == '"' && !escaped;
+        escaped = byte == '\\' && !escaped;
+    }
+    return matched == wanted.size;
+}
+
+static bool has_dropped_value(const struct edits *edits, struct json_value value)
+{
+    struct buffer scratch = {0};
+    bool found = false;
+    for (size_t i = 0; !found && i < edits->drop_values.count; i++) {
+        const struct text listed = text_of(edits->drop_values.items[i]);
+        found = value.type >= JSON_ARRAY ? says_compactly(value.raw, listed)
+                                         : text_equal(json_text(value, &scratch), listed);
+    }
+    buffer_free(&scratch);
+    return found;
+}
+
+/* What `set` does to a value that stays. One that it names in full is written last instead. */
+static enum reach apply_set(struct place *parent, const struct place *place,
+                            struct json_value *value)
+{
+    struct editor *editor = place->editor;
+    enum reach result = MISSES;
+    for (size_t i = 0; i < editor->edits->set.count; i++) {
+        const struct field *field = &editor->edits->set.items[i];
+        if (editor->values[i].size == 0 || !passes(&field->path, place))
+            continue;
+        const bool by_name =
+            place->key.data != NULL && !is_wildcard(&field->path, place->depth - 1);
+        if (by_name && (field->path.depth == place->depth || value->type == JSON_NULL))
+            return ENDS_AT;
+        parent->reached |= field->bit;
+        if (field->path.depth == place->depth)
+            *value = (struct json_value){JSON_STRING, editor->values[i]};
+        else if (value->type >= JSON_ARRAY)
+            result = GOES_IN;
+        else if (by_name && !is_wildcard(&field->path, place->depth))
+            editor->blocked = field;
+    }
+    return result;
+}
+
+static void edit_child(struct place *parent, struct place *place, struct text quoted_key,
+                       struct json_value value)
+{
+    const struct edits *edits = place->editor->edits;
+    struct buffer *out = place->editor->out;
+    const enum reach keep = parent->kept ? ENDS_AT : reach(edits->keep, edits->keep_count, place);
+    const enum reach drop = reach(edits->drop, edits->drop_count, place);
+    if (keep == MISSES || (keep == GOES_IN && value.type < JSON_ARRAY) || drop == ENDS_AT ||
+        (place->depth == 1 && (text_is(place->key, "_id") || has_dropped_value(edits, value))))
+        return;
+    const enum reach set = apply_set(parent, place, &value);
+    if (set == ENDS_AT)
+        return;
+    json_write_separator(out);
+    if (quoted_key.size > 0) {
+        buffer_append(out, quoted_key);
+        buffer_append_byte(out, ':');
+    }
+    place->kept = keep == ENDS_AT;
+    if (value.type >= JSON_ARRAY && (keep == GOES_IN || drop == GOES_IN || set == GOES_IN))
+        edit(place, value);
+    else
+        buffer_append(out, value.raw);
+}
+
+static void visit_child(void *context, const struct json_step *path, size_t depth,
+                        struct json_value value)
+{
+    struct place *parent = context;
+    struct buffer scratch = {0};
+    if (depth != 1)
+        return;
+    struct place place = {parent->editor, parent, parent->depth + 1, .index = path[0].index};
+    if (path[0].key.size > 0)
+        place.key = json_unquote(path[0].key, &scratch);
+    edit_child(parent, &place, path[0].key, value);
+    buffer_free(&scratch);
+}
+
+static bool has_wildcard_from(const struct field_path *path, size_t step)
+{
+    while (step < path->depth && !is_wildcard(path, step))
+        step++;
+    return step < path->depth;
+}
+
+/* Adds the fields that end here, and the objects on the way to those that found none. */
+// NOLINTNEXTLINE(misc-no-recursion): bounded by the depth of a pointer.
+static void add_fields(struct place *place, enum json_type type)
+{
+    struct editor *editor = place->editor;
+    for (size_t i = 0; i < editor->edits->set.count; i++) {
+        const struct field *field = &editor->edits->set.items[i];
+        if (editor->values[i].size == 0 || field->path.depth <= place->depth ||
+            (place->reached & field->bit) != 0 || !passes(&field->path, place) ||
+            has_wildcard_from(&field->path, place->depth))
+            continue;
+        if (type != JSON_OBJECT) {
+            editor->blocked = field;
+            continue;
+        }
+        struct place made = {editor, place, place->depth + 1, field->path.tokens[place->depth].key,
+                             .kept = true};
+        json_write_key(editor->out, made.key);
+        if (field->path.depth == made.depth) {
+            buffer_append(editor->out, editor->values[i]);
+            continue;
+        }
+        struct json_value empty = {JSON_OBJECT, TEXT("{}")};
+        apply_set(place, &made, &empty);
+        edit(&made, empty);
+    }
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): the same.
+static void edit(struct place *place, struct json_value container)
+{
+    struct buffer *out = place->editor->out;
+    buffer_append_byte(out, container.type == JSON_OBJECT ? '{' : '[');
+    json_scan(container.raw, &(struct json_scan){visit_child, place, .depth = 1}, NULL);
+    add_fields(place, container.type);
+    buffer_append_byte(out, container.type == JSON_OBJECT ? '}' : ']');
+}
+
+bool edits_apply(const struct edits *edits, struct text object, const struct text *values,
+                 struct buffer *out, struct error *error)
+{
+    struct editor editor = {edits, values, .out = out};
+    edit(&(struct place){&editor, .kept = edits->keep_count == 0},
+         (struct json_value){JSON_OBJECT, object});
+    return editor.blocked == NULL ||
+           FAIL(error, "%s cannot be set: something on its way is not an object",
+                editor.blocked->name.data);
+}

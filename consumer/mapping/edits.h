@@ -1,0 +1,54 @@
+/* keep, drop, drop_values and set, compiled and applied. What stays is copied byte for byte. */
+#ifndef MAPPING_EDITS_H
+#define MAPPING_EDITS_H
+
+#include "mapping/template.h"
+#include "settings/mapping.h"
+
+/* A top-level name, or a pointer. */
+struct field_path {
+    const struct pointer_token *tokens;
+    size_t depth;
+    bool has_wildcards; /* A `*` in a token matches anything. */
+};
+
+struct field {
+    struct text name; /* As written. */
+    struct field_path path;
+    struct text json; /* A constant; if it is empty, `value` is filled. */
+    struct text_template value;
+    bool optional, is_version;
+    uint64_t bit; /* Its own, if it is nested. */
+};
+
+struct fields {
+    struct field *items;
+    size_t count;
+};
+
+struct edits {
+    struct field_path *keep, *drop;
+    size_t keep_count, drop_count;
+    struct strings drop_values;
+    struct fields set;
+};
+
+/* The results live in `arena`, or in the settings. */
+bool edits_compile_fields(const struct field_settings *settings, struct scopes *scopes,
+                          struct arena *arena, struct fields *fields, struct error *error);
+/* `version_field` is set last, if there is one. */
+bool edits_compile(const struct shape_settings *settings, const char *version_field,
+                   struct scopes *scopes, struct arena *arena, struct edits *edits,
+                   struct error *error);
+
+/* `values` has the JSON for each field of `set`, or no text to leave that one out. Fails if one
+ * cannot be reached. */
+bool edits_apply(const struct edits *edits, struct text object, const struct text *values,
+                 struct buffer *out, struct error *error);
+
+static inline bool edits_are_empty(const struct edits *edits)
+{
+    return edits->keep_count + edits->drop_count + edits->drop_values.count + edits->set.count == 0;
+}
+
+#endif

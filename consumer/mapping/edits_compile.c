@@ -1,0 +1,96 @@
+#include "mapping/edits.h"
+
+static bool compile_path(const char *name, bool globs, struct arena *arena, struct field_path *path,
+                         struct error *error)
+{
+    if (name[0] != '/') {
+        struct pointer_token *token = arena_alloc(arena, 1, sizeof(*token));
+        *token = (struct pointer_token){text_of(name), SIZE_MAX};
+        *path = (struct field_path){token, 1, globs};
+        return true;
+    }
+    const struct pointer *pointer =
+        pointers_add(&(struct pointers){0}, text_of(name), arena, error);
+    if (pointer != NULL)
+        *path = (struct field_path){pointer->tokens, pointer->depth, true};
+    return pointer != NULL;
+}
+
+static bool compile_paths(const struct strings *names, struct arena *arena,
+                          struct field_path **paths, struct error *error)
+{
+    *paths = arena_alloc(arena, names->count, sizeof(**paths));
+    for (size_t i = 0; i < names->count; i++)
+        if (!compile_path(names->items[i], true, arena, &(*paths)[i], error))
+            return false;
+    return true;
+}
+
+/* It leaves room for one more. */
+bool edits_compile_fields(const struct field_settings *settings, struct scopes *scopes,
+                          struct arena *arena, struct fields *fields, struct error *error)
+{
+    *fields = (struct fields){arena_alloc(arena, settings->count + 1, sizeof(struct field)),
+                              settings->count};
+    for (size_t i = 0; i < settings->count; i++) {
+        const struct field_setting *setting = &settings->items[i];
+        struct field *field = &fields->items[i];
+        *field = (struct field){text_of(setting->name), .optional = setting->optional};
+        if (setting->is_json)
+            field->json = text_of(setting->value.text);
+        if (!compile_path(setting->name, false, arena, &field->path, error) ||
+            (!setting->is_json &&
+             !template_compile(text_of(setting->value.text), scopes, arena, &field->value, error)))
+            return FAIL_IN(error, "%s", setting->value.origin);
+    }
+    return true;
+}
+
+static bool overlap(const struct field_path *a, const struct field_path *b)
+{
+    for (size_t i = 0; i < SMALLER(a->depth, b->depth); i++)
+        if (!text_equal(a->tokens[i].key, b->tokens[i].key))
+            return false;
+    return true;
+}
+
+static bool check_set(struct fields *set, size_t at, uint64_t *bit, struct error *error)
+{
+    struct field *field = &set->items[at];
+    for (const struct field *earlier = set->items; earlier < field; earlier++)
+        if (overlap(&earlier->path, &field->path))
+            return FAIL(error, "the field %s is set twice", earlier->name.data);
+    if (text_is(field->path.tokens[0].key, "_id"))
+        return FAIL(error, "a document cannot hold _id; use mapping.id");
+    if (field->path.depth == 1)
+        return true;
+    field->bit = *bit;
+    *bit <<= 1;
+    return field->bit != 0 || FAIL(error, "at most 64 nested fields can be set");
+}
+
+bool edits_compile(const struct shape_settings *settings, const char *version_field,
+                   struct scopes *scopes, struct arena *arena, struct edits *edits,
+                   struct error *error)
+{
+    *edits = (struct edits){.keep_count = settings->keep.count,
+                            .drop_count = settings->drop.count,
+                            .drop_values = settings->drop_values};
+    if (!compile_paths(&settings->keep, arena, &edits->keep, error) ||
+        !compile_paths(&settings->drop, arena, &edits->drop, error))
+        return FAIL_IN(error, "mapping.keep or mapping.drop");
+    if (!edits_compile_fields(&settings->set, scopes, arena, &edits->set, error))
+        return false;
+    if (version_field != NULL) {
+        struct field *field = &edits->set.items[edits->set.count++];
+        *field = (struct field){text_of(version_field), .is_version = true};
+        compile_path(version_field, false, arena, &field->path, error);
+    }
+    uint64_t bit = 1;
+    for (size_t i = 0; i < edits->set.count; i++)
+        if (!check_set(&edits->set, i, &bit, error))
+            return FAIL_IN(error, "%s",
+                           i < settings->set.count ? settings->set.items[i].value.origin
+                                                   : settings->version_field.origin);
+    return true;
+}
