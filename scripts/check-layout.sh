@@ -11,6 +11,7 @@ LAYERS=(
     consumer/verify
     consumer/pipeline
     consumer/fetch
+    consumer/lookup
     consumer/broker/consume
     consumer/broker/publish
     consumer/broker/topology

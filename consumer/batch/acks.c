@@ -38,6 +38,7 @@ static bool next_single(struct window *window, int64_t now, struct action *actio
         struct entry *entry = CONTAINER_OF(link, struct entry, in_pending);
         list_remove(&entry->in_batch);
         entry->batch->passed |= entry->done;
+        lease_on_ack(window);
         *action =
             (struct action){ACTION_ACK_ONE, .tag = batches_free_entry(window, entry), .count = 1};
         return true;
@@ -67,6 +68,7 @@ static bool next_ack(struct window *window, int64_t now, struct action *action)
         return next_single(window, now, action);
     }
     const size_t before = window->size;
+    lease_on_ack(window);
     *action = (struct action){ACTION_ACK, .tag = batches_free_entries(window, batch)};
     action->count = before - window->size;
     return true;
@@ -88,6 +90,8 @@ static bool next_report(struct window *window, int64_t now, struct action *actio
         if (batch == batches_oldest(window))
             backoff_reset(&window->requeue_backoff);
         timeout_on_batch(window, batch, now);
+        window->lease.follows_barrier |= batch->is_barrier && window->lease.has_unproven_acks;
+        window->blocked = false;
         list_remove(link);
         free(batch);
         return true;

@@ -49,7 +49,8 @@ static bool needs_order(const struct entry *entry)
 {
     const struct plan *plan = entry->plan;
     for (size_t i = 0; !entry->untried && i < plan->count; i++)
-        if (plan->operations[i].id.size > 0 && !plan->operations[i].versioned)
+        if (plan->operations[i].query != NULL ||
+            (plan->operations[i].id.size > 0 && !plan->operations[i].versioned))
             return true;
     return false;
 }

@@ -52,11 +52,11 @@ static void close_batch(struct window *window, struct batch *batch)
     window->blocked = false;
 }
 
-static struct batch *batch_with_room(struct window *window, size_t bytes)
+static struct batch *batch_with_room(struct window *window, size_t bytes, bool alone)
 {
     struct batch *batch = batches_open_batch(window);
-    if (batch != NULL &&
-        (batch->messages == 0 || batch->bytes + bytes <= (size_t)window->options.batch.max_bytes))
+    const size_t max_bytes = (size_t)window->options.batch.max_bytes;
+    if (batch != NULL && (batch->messages == 0 || (!alone && batch->bytes + bytes <= max_bytes)))
         return batch;
     if (batch != NULL)
         close_batch(window, batch);
@@ -113,7 +113,8 @@ static void join_batch(struct window *window, struct entry *entry)
     batch->bytes += entry->bytes;
     batch->operations += entry->plan->count;
     batch->redelivered |= entry->message->redelivered;
-    if (batch->messages >= window->batch_limit || batch->bytes >= (size_t)limits->max_bytes)
+    if (batch->is_barrier || batch->messages >= window->batch_limit ||
+        batch->bytes >= (size_t)limits->max_bytes)
         close_batch(window, batch);
 }
 
@@ -138,7 +139,9 @@ void batches_enter(struct window *window, struct entry *entry)
     for (size_t i = 0; i < entry->unresolved; i++)
         entry->bytes += operation_bytes(&entry->plan->operations[i]);
     entry->number = ++window->entry_count;
-    entry->batch = batch_with_room(window, entry->bytes);
+    const bool alone = barrier_is_needed(entry);
+    entry->batch = batch_with_room(window, entry->bytes, alone);
+    entry->batch->is_barrier = alone;
     window->may_review = true;
     list_append(&entry->batch->entries, &entry->in_batch);
     entry->batch->unsettled++;

@@ -59,7 +59,7 @@ bool blame_keep_control(struct window *window, struct write *write, const struct
 {
     struct path *path = paths_find(window, PATH_SUSPECT, write->operation);
     if (path == NULL || path->deletes || stands_for(path->control, write) ||
-        verdict->drop == DROP_PIPELINE || verdict->looked_up)
+        verdict->drop == DROP_PIPELINE || verdict->looked_up || write->operation->query != NULL)
         return false;
     blame_release_control(window, path);
     path->control = write;

@@ -15,10 +15,20 @@ bool window_has_lease(const struct window *window, int64_t now)
 /* It counts from the call, since the answer may have lain in the socket through a freeze. */
 void window_on_answer(struct window *window, int64_t asked_at, bool from_leader)
 {
-    window->lease.asking = false;
-    window->lease.ask_at = asked_at + (from_leader ? RENEWAL : RETRY);
-    if (from_leader)
-        window->lease.until = asked_at + LEASE;
+    struct lease *lease = &window->lease;
+    lease->asking = false;
+    lease->ask_at = asked_at + (from_leader ? RENEWAL : RETRY);
+    if (!from_leader)
+        return;
+    lease->until = asked_at + LEASE;
+    lease->has_new_acks |= lease->has_unproven_acks && asked_at < lease->asked_at;
+    if (!lease->has_new_acks)
+        lease->has_unproven_acks = lease->follows_barrier = false;
+}
+
+void lease_on_ack(struct window *window)
+{
+    window->lease.has_new_acks = window->lease.has_unproven_acks = window->options.leased;
 }
 
 /* It is renewed even while nothing can be sent. A leader that is out of reach for long enough to
@@ -27,7 +37,9 @@ int64_t lease_deadline(const struct window *window)
 {
     const bool wanted = window->options.leased && window->phase == PHASE_CONSUMING &&
                         window->size > 0 && !window->lease.asking;
-    return wanted ? window->lease.ask_at : NEVER;
+    if (!wanted)
+        return NEVER;
+    return window->lease.has_new_acks && barrier_awaits_acks(window) ? 0 : window->lease.ask_at;
 }
 
 bool lease_next(struct window *window, int64_t now, struct action *action)
@@ -35,6 +47,8 @@ bool lease_next(struct window *window, int64_t now, struct action *action)
     if (now < lease_deadline(window))
         return false;
     window->lease.asking = true;
+    window->lease.asked_at = now;
+    window->lease.has_new_acks = false;
     *action = (struct action){.kind = ACTION_ASK};
     return true;
 }

@@ -10,6 +10,7 @@ struct selection {
     int64_t now;
     struct flight *flight;
     uint64_t horizon; /* The newest batch that it may draw on. */
+    const struct write *fence;
     struct document_set refusals;
     size_t limit, max_bytes;
     size_t split; /* Only documents with this `split` may join. */
@@ -21,12 +22,13 @@ struct group {
     struct write *winner;
     struct write *last;
     size_t replaced;
-    bool open; /* Updates that follow may go in the same request. */
+    bool open; /* What follows may go in the same request. */
 };
 
 static bool in_reach(const struct selection *selection, const struct write *write)
 {
-    return write != NULL && write->entry->batch->number <= selection->horizon;
+    return write != NULL && write->entry->batch->number <= selection->horizon &&
+           (selection->fence == NULL || write < selection->fence);
 }
 
 static bool replaces_whole(const struct operation *operation)
@@ -36,7 +38,8 @@ static bool replaces_whole(const struct operation *operation)
 
 static bool comparable(const struct operation *a, const struct operation *b)
 {
-    return a->versioned == b->versioned && text_equal(a->routing, b->routing) &&
+    return !a->reads_state && !b->reads_state && a->versioned == b->versioned &&
+           text_equal(a->routing, b->routing) &&
            (text_equal(a->pipeline, b->pipeline) || b->kind == OPERATION_DELETE);
 }
 
@@ -46,7 +49,9 @@ static bool comparable(const struct operation *a, const struct operation *b)
 static struct group coalesce(const struct selection *selection, struct write *front)
 {
     const struct operation *first = front->operation;
-    struct group group = {front, front, 0, first->kind != OPERATION_CREATE && !first->versioned};
+    struct group group = {front, front, 0,
+                          first->reads_state ||
+                              (first->kind != OPERATION_CREATE && !first->versioned)};
     bool open = group.open;
     size_t passed = 0;
     for (struct write *write = write_behind(front);
@@ -78,8 +83,9 @@ static bool fits(const struct selection *selection, const struct operation *oper
     const struct operation *first = flight->request.operations[0];
     return !is_full(selection) &&
            flight->bytes + operation_bytes(operation) <= selection->max_bytes &&
-           (!selection->uniform ||
-            (operation->kind == first->kind && text_equal(operation->index, first->index)));
+           operation->reads_state == first->reads_state &&
+           (!selection->uniform || ((first->reads_state || operation->kind == first->kind) &&
+                                    text_equal(operation->index, first->index)));
 }
 
 static void add(struct flight *flight, struct write *write, const struct operation *operation)
@@ -96,10 +102,18 @@ static void add(struct flight *flight, struct write *write, const struct operati
     flight->bytes += operation_bytes(operation);
 }
 
-/* A fetch may end late, or as a delete, so it neither follows nor is followed. */
-static bool may_follow(const struct operation *operation, const struct operation *first)
+/* A fetch may end late, or as a delete, so it neither follows nor is followed. Operations that read
+ * state become one write, and what a pipeline makes of a whole document must be read again. */
+static bool may_follow(const struct operation *operation, const struct operation *previous)
 {
-    return operation->kind == OPERATION_UPDATE && operation->fetch == NULL && first->fetch == NULL;
+    if (operation->fetch != NULL || previous->fetch != NULL)
+        return false;
+    if (!previous->reads_state)
+        return operation->kind == OPERATION_UPDATE;
+    return text_equal(operation->routing, previous->routing) &&
+           (previous->pipeline.size == 0 ||
+            (previous->kind == OPERATION_UPDATE && operation->kind == OPERATION_UPDATE &&
+             text_equal(operation->pipeline, previous->pipeline)));
 }
 
 /* Until a refused message is parked it may come again, and then be stored. Other writes are put in
@@ -136,11 +150,12 @@ static void add_document(const struct selection *selection, struct write *front)
     add(selection->flight, group.winner, group.winner->operation);
     front->queue->busy = true;
     front->queue->replaced = group.replaced;
+    const struct write *previous = group.winner;
     for (struct write *write = write_behind(group.last);
          group.open && in_reach(selection, write) &&
-         may_follow(write->operation, group.winner->operation) && !must_wait(selection, write) &&
+         may_follow(write->operation, previous->operation) && !must_wait(selection, write) &&
          fits(selection, write->operation);
-         write = write_behind(write))
+         previous = write, write = write_behind(write))
         add(selection->flight, write, write->operation);
 }
 
@@ -222,6 +237,12 @@ static bool is_due(const struct window *window, const struct batch *batch, int64
             (window->holding && batches_are_full(window)));
 }
 
+/* If so, all behind it must too. */
+static bool must_stay(const struct window *window, const struct batch *batch)
+{
+    return batch == window->requeue_from || barrier_holds_back(window, batch);
+}
+
 static void start_batch(struct window *window, struct batch *batch, int64_t now)
 {
     const int64_t rate = window->options.max_rate;
@@ -238,7 +259,7 @@ static void fill_from_batches(struct window *window, struct selection *selection
     bool searched = false;
     LIST_EACH (link, &window->batches) {
         struct batch *batch = CONTAINER_OF(link, struct batch, link);
-        if (batch == window->requeue_from || !(batch->closed || is_due(window, batch, now)))
+        if (must_stay(window, batch) || !(batch->closed || is_due(window, batch, now)))
             break;
         selection->horizon = batch->number;
         selection->limit =
@@ -264,7 +285,7 @@ static uint64_t closed_horizon(const struct window *window)
     uint64_t horizon = 0;
     LIST_EACH (link, &window->batches) {
         const struct batch *batch = CONTAINER_OF(link, struct batch, link);
-        if (batch == window->requeue_from || !batch->closed)
+        if (must_stay(window, batch) || !batch->closed)
             break;
         horizon = batch->number;
     }
@@ -304,6 +325,7 @@ static struct selection begin_selection(const struct window *window, int64_t now
         window,
         now,
         .horizon = closed_horizon(window),
+        .fence = barrier_find_fence(window),
         .max_bytes = (size_t)window->options.batch.max_bytes,
         .uniform = window->options.uniform_requests,
     };
@@ -358,7 +380,7 @@ bool schedule_next(struct window *window, int64_t now, struct action *action)
 {
     if (window->in_flight >= (size_t)window->options.batch.in_flight || window->isolating ||
         now < window->pace.resume_at || !window_has_lease(window, now) ||
-        timeout_gives_up(window, now))
+        barrier_awaits_acks(window) || timeout_gives_up(window, now))
         return false;
     if (window->stop_at == NEVER && (window->yielding || now < window->rate_allows_at))
         return false;

@@ -63,8 +63,9 @@ struct batch {
     size_t unsettled;                   /* Entries that are not done. */
     size_t messages, bytes, operations; /* Of those that had anything to write. */
     bool closed, started, redelivered, has_refusals;
-    bool sorted; /* Its tags are out of order, so no one ack can cover it. */
-    bool passed; /* A stored entry was acked ahead of the rest, and is not yet reported. */
+    bool is_barrier; /* See barrier.c. */
+    bool sorted;     /* Its tags are out of order, so no one ack can cover it. */
+    bool passed;     /* A stored entry was acked ahead of the rest, and is not yet reported. */
     int64_t due_at;
     struct batch_report report; /* Since the last one. */
 };
@@ -132,8 +133,11 @@ struct pace {
 };
 
 struct lease {
-    int64_t until, ask_at;
+    int64_t until, ask_at, asked_at;
     bool asking;
+    bool has_new_acks;      /* Since the last call. */
+    bool has_unproven_acks; /* The answer to a later call proves that they are applied. */
+    bool follows_barrier;   /* A barrier's is among those. */
 };
 
 /* The returned messages with which a quorum queue begins. */
@@ -296,6 +300,18 @@ void document_set_free(struct document_set *set);
 /* lease.c: when to call the queue's leader. */
 bool lease_next(struct window *window, int64_t now, struct action *action);
 int64_t lease_deadline(const struct window *window);
+void lease_on_ack(struct window *window);
+
+/* barrier.c: keeping a query apart from all other writes. */
+/* For an entry that is not in a batch yet. */
+bool barrier_is_needed(const struct entry *entry);
+/* Whether nothing may be sent until the leader answers. */
+bool barrier_awaits_acks(const struct window *window);
+bool barrier_holds_back(const struct window *window, const struct batch *batch);
+/* The first of the barrier's writes that must wait, or the end of them; or NULL. */
+const struct write *barrier_find_fence(const struct window *window);
+/* Whether a query that is unfinished never can finish in time. */
+bool barrier_is_too_slow(const struct window *window, int64_t sent_at, int64_t now);
 
 /* timeout.c: staying within the broker's consumer timeout. */
 /* When to stop sending, and give everything back; or NEVER. */

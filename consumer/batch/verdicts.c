@@ -108,6 +108,9 @@ static bool apply(struct window *window, struct write *write, const struct verdi
                (window->suspect == write && outage_on_doubt(window, write, now))) {
         report->refused++;
         batches_refuse(write->entry, REASON_INDEX_DOWN, verdict->error);
+    } else if (verdict->kind == VERDICT_UNFINISHED) {
+        report->refused++;
+        batches_refuse(write->entry, REASON_TOO_SLOW, verdict->error);
     } else if (verdict->kind == VERDICT_UNFETCHABLE ||
                write->fetch_failures >= FETCH_FAILURES_TO_PARK) {
         report->refused++;
@@ -159,7 +162,11 @@ static void apply_to_documents(struct window *window, const struct flight *fligh
 static void on_written(struct window *window, const struct flight *flight,
                        const struct verdict *verdicts, int64_t now)
 {
+    const struct verdict unsent = {.kind = VERDICT_UNSENT};
     struct verdict refusal;
+    if (verdicts[0].kind == VERDICT_UNFINISHED &&
+        !barrier_is_too_slow(window, flight->request.sent_at, now))
+        verdicts = &unsent;
     outage_on_reply(window, flight, verdicts, now);
     if (flight->request.isolated && flight->request.count == 1 &&
         verdict_is_unclear(verdicts[0].kind)) {
@@ -176,7 +183,7 @@ static void on_written(struct window *window, const struct flight *flight,
     apply_to_documents(window, flight, verdicts, &counts);
     outage_note_stored(window, &flight->request, verdicts);
     const size_t last = flight->request.count - 1;
-    if (verdicts[last].kind == VERDICT_STORED)
+    if (verdicts[last].kind == VERDICT_STORED && !verdicts[last].looked_up)
         blame_keep_sample(window, flight->request.operations[last]);
 
     pace_resize(&window->pace, &counts, flight->request.count);
@@ -192,7 +199,7 @@ static void on_written(struct window *window, const struct flight *flight,
 static void on_probed(struct window *window, const struct request *request,
                       const struct verdict *verdict, int64_t now)
 {
-    const bool compared = request->operations[0] != &window->probe;
+    const bool compared = request->operations[0] != &window->probe && !verdict->looked_up;
     const bool passed = verdict_passes_probe(verdict->kind);
     struct write *suspect = window->suspect;
     if (verdict->kind == VERDICT_UNSENT || suspect == NULL)

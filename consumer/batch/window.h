@@ -31,7 +31,8 @@ enum request_kind {
     REQUEST_PING,  /* No operations, yet one verdict: whether the engine answers. */
 };
 
-/* It belongs to the window, and stays good until its window_on_reply. */
+/* It belongs to the window, and stays good until its window_on_reply. A document's operations lie
+ * side by side. Either all of them read state or none does, and a query goes alone. */
 struct request {
     enum request_kind kind;
     bool isolated; /* Sent again to find a culprit, with nothing else in flight. */
@@ -135,6 +136,8 @@ int64_t window_deadline(const struct window *window, int64_t now);
 
 /* Whether a write may go on its way now. One that may not gets VERDICT_UNSENT. */
 bool window_has_lease(const struct window *window, int64_t now);
+/* Whether a query may take a further step. One that may not gets VERDICT_UNFINISHED. */
+bool window_has_time_for(const struct window *window, const struct request *request, int64_t now);
 /* Whether it would give its messages back, were it not for parkings in flight. */
 bool window_awaits_parking(const struct window *window, int64_t now);
 /* Whether the message has been delivered too often to be given back. */

@@ -7,6 +7,7 @@
 
 struct engine {
     struct engine_choice choice; /* First, so that it leads back here. */
+    const char *no_pipeline;     /* The name that switches an index's own pipeline off. */
     const char *key_scheme;      /* For sink.api_key, in the Authorization header. */
 
     bool assigns_ids;
@@ -24,6 +25,7 @@ struct engine {
     bool (*check_index)(struct text index, struct error *error);
 
     const struct write_calls *write;     /* write.h */
+    const struct read_calls *read;       /* read.h */
     const struct inspect_calls *inspect; /* inspect.h */
     const struct catalog_calls *catalog; /* catalog.h */
     const struct scan_calls *scan;       /* scan.h */

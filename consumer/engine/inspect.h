@@ -19,6 +19,13 @@ struct index_facts {
     const char *pipelines[2]; /* That for writes which name none, and that for all; or NULL. */
 };
 
+/* Whether `where` finds exactly the documents that have a value in a field. */
+enum field_match {
+    FIELD_EXACT,
+    FIELD_UNKNOWN, /* The index, or the field, is not there yet. */
+    FIELD_INEXACT,
+};
+
 enum recognition {
     RECOGNISED,
     RECOGNISED_VAGUELY, /* It may be, but does not say. */
@@ -40,6 +47,9 @@ struct inspect_calls {
     void (*describe_index)(struct sync_client *, const char *index, struct index_facts *);
     /* Whether the index takes writes. */
     bool (*try_index)(struct sync_client *, const char *index, struct error *);
+    /* `error` is for FIELD_INEXACT. */
+    enum field_match (*try_field)(struct sync_client *, const char *index, const char *field,
+                                  struct error *);
     /* If it `has_pipelines`: whether it says that there is none of that name. */
     bool (*lacks_pipeline)(struct sync_client *, const char *name);
     /* Optional: how many tasks are unfinished. */

@@ -1,4 +1,4 @@
-#include "engine/write.h"
+#include "engine/read.h"
 
 #include <stdlib.h>
 
@@ -17,6 +17,7 @@ struct sink *sink_create(struct event_base *loop, const struct sink_settings *se
         .client = client,
     };
     list_init(&sink->in_progress);
+    list_init(&sink->readings);
     return sink;
 }
 
@@ -98,6 +99,8 @@ void sink_destroy(struct sink *sink)
     client_destroy(sink->client);
     for (struct list *link; (link = list_take(&sink->in_progress)) != NULL;)
         free_call(CONTAINER_OF(link, struct write_call, link));
+    for (struct list *link; (link = list_take(&sink->readings)) != NULL;)
+        read_call_free(CONTAINER_OF(link, struct read_call, link));
     if (sink->state != NULL)
         sink->calls->free_sink_state(sink->state);
     free(sink);

@@ -20,6 +20,8 @@ struct sink_job {
     sink_done_fn *done;
     void *context, *token;
     struct http_guard guard; /* Optional. A write that it stops gets VERDICT_UNSENT. */
+    /* Optional: whether a query may take a further step. */
+    bool (*has_time)(void *context, void *token);
 };
 
 /* `settings` and `log` must outlive it. NULL if a setting cannot be used. */

@@ -12,8 +12,9 @@ struct sink {
     const struct log *log;
     struct event_base *loop;
     struct client *client;
-    struct list in_progress;
-    void *state; /* The engine's; NULL at first. */
+    struct list in_progress, readings;
+    bool is_older; /* The engine has refused the newest form of a lookup. */
+    void *state;   /* The engine's; NULL at first. */
 };
 
 /* A job in progress. */

@@ -7,7 +7,8 @@
 struct fetcher {
     const struct queue_settings *queue;
     struct mapper *mapper;
-    struct sink *sink;
+    const struct engine *engine;
+    struct matcher *matcher;
     struct http *http; /* It takes descriptors, so it is made when first needed. */
     struct event *wake;
     struct list jobs;
@@ -149,9 +150,17 @@ static void on_written(void *context, void *token, const struct verdict *verdict
     wake(context);
 }
 
+static bool has_time(void *context, void *token)
+{
+    const struct sink_job *job = &((const struct fetch_job *)token)->job;
+    (void)context;
+    return job->has_time == NULL || job->has_time(job->context, job->token);
+}
+
 static bool write_round(struct fetch_job *fetch)
 {
-    const bool uniform = !sink_engine(fetch->fetcher->sink)->mixes_operations;
+    const bool uniform =
+        !fetch->fetcher->engine->mixes_operations && !fetch->job.operations[0]->reads_state;
     for (size_t i = 0; i < fetch->job.count; i++) {
         struct item *item = &fetch->items[i];
         if (!item->ready ||
@@ -168,9 +177,10 @@ static bool write_round(struct fetch_job *fetch)
                                  on_written,
                                  fetch->fetcher,
                                  fetch,
-                                 fetch->job.guard};
+                                 fetch->job.guard,
+                                 has_time};
     if (job.count > 0)
-        sink_start(fetch->fetcher->sink, &job);
+        matcher_start(fetch->fetcher->matcher, &job);
     return job.count > 0;
 }
 
@@ -243,7 +253,7 @@ static bool needs_fetching(const struct sink_job *job)
 void fetcher_start(struct fetcher *fetcher, const struct sink_job *job)
 {
     if (!needs_fetching(job)) {
-        sink_start(fetcher->sink, job);
+        matcher_start(fetcher->matcher, job);
         return;
     }
     struct fetch_job *fetch = memory_alloc(sizeof(*fetch));
@@ -260,10 +270,11 @@ void fetcher_start(struct fetcher *fetcher, const struct sink_job *job)
 }
 
 struct fetcher *fetcher_create(struct event_base *loop, const struct queue_settings *queue,
-                               struct mapper *mapper, struct sink *sink)
+                               struct mapper *mapper, const struct engine *engine,
+                               struct matcher *matcher)
 {
     struct fetcher *fetcher = memory_alloc(sizeof(*fetcher));
-    *fetcher = (struct fetcher){queue, mapper, sink,
+    *fetcher = (struct fetcher){queue, mapper, engine, matcher,
                                 .wake = memory_require(evtimer_new(loop, on_wake, fetcher))};
     list_init(&fetcher->jobs);
     return fetcher;

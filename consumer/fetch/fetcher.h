@@ -1,16 +1,17 @@
-/* Stands in front of the sink, and fetches the documents that a job's operations lack. The batch
+/* Stands in front of the matcher, and fetches the documents that a job's operations lack. The batch
  * core keeps other requests off those documents meanwhile, so order holds. */
 #ifndef FETCH_FETCHER_H
 #define FETCH_FETCHER_H
 
-#include "engine/sink.h"
+#include "lookup/matcher.h"
 #include "mapping/mapper.h"
 #include "settings/queue.h"
 
 /* All of these must outlive it. */
 struct fetcher *fetcher_create(struct event_base *loop, const struct queue_settings *queue,
-                               struct mapper *mapper, struct sink *sink);
-/* As sink_start. */
+                               struct mapper *mapper, const struct engine *engine,
+                               struct matcher *matcher);
+/* As matcher_start. */
 void fetcher_start(struct fetcher *fetcher, const struct sink_job *job);
 /* Abandons unfinished jobs, without calling back. */
 void fetcher_destroy(struct fetcher *fetcher);

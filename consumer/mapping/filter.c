@@ -1,9 +1,9 @@
 #include "mapping/filter.h"
 
 #include <ctype.h>
-#include <openssl/sha.h>
 
 #include "common/base/base64.h"
+#include "common/base/digest.h"
 #include "common/base/instant.h"
 
 static bool apply_lower(struct text in, const char *argument, struct buffer *out,
@@ -32,14 +32,8 @@ static bool apply_base64url(struct text in, const char *argument, struct buffer 
 static bool apply_sha256(struct text in, const char *argument, struct buffer *out,
                          struct error *error)
 {
-    static const char hex[] = "0123456789abcdef";
-    unsigned char digest[SHA256_DIGEST_LENGTH];
     (void)argument, (void)error;
-    memory_require(SHA256((const unsigned char *)in.data, in.size, digest));
-    for (size_t i = 0; i < sizeof(digest); i++) {
-        buffer_append_byte(out, hex[digest[i] >> 4]);
-        buffer_append_byte(out, hex[digest[i] & 15]);
-    }
+    digest_append_sha256(out, in);
     return true;
 }
 

@@ -24,6 +24,12 @@ static bool has_lease(void *window)
     return window_has_lease(window, clock_now());
 }
 
+static bool has_time(void *context, void *request)
+{
+    const struct pipeline *pipeline = context;
+    return window_has_time_for(pipeline->window, request, clock_now());
+}
+
 static void send_request(struct pipeline *pipeline, struct request *request)
 {
     const struct sink_job job = {
@@ -35,6 +41,7 @@ static void send_request(struct pipeline *pipeline, struct request *request)
         .context = pipeline,
         .token = request,
         .guard = {request_needs_lease(request) ? has_lease : NULL, pipeline->window},
+        .has_time = has_time,
     };
     fetcher_start(pipeline->fetcher, &job);
 }

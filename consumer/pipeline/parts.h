@@ -6,6 +6,7 @@
 #include "broker/publish/parker.h"
 #include "common/os/clock.h"
 #include "fetch/fetcher.h"
+#include "lookup/sweeper.h"
 #include "pipeline/backlog.h"
 #include "pipeline/drain.h"
 #include "pipeline/pipeline.h"
@@ -18,6 +19,9 @@ struct pipeline {
     struct mapper *mapper;
     struct window *window;
     struct fetcher *fetcher;
+    struct matcher *matcher;
+    struct resolver *resolver;
+    struct sweeper *sweeper; /* NULL unless it keeps tombstones. */
     struct sink *sink;
     struct parker *parker;
     struct drain drain;

@@ -53,6 +53,20 @@ static void create_broker_side(struct pipeline *pipeline, struct event_base *loo
     pipeline->parker = parker_create(loop, broker, queue, log, actions_on_parked, pipeline);
 }
 
+/* A request passes through the fetcher, the matcher and the resolver, to the sink. */
+static void create_engine_side(struct pipeline *pipeline, struct event_base *loop)
+{
+    const struct sink_settings *settings = &pipeline->options.settings->sink;
+    const struct queue_settings *queue = pipeline->options.queue;
+    struct sink *sink = pipeline->sink;
+    pipeline->resolver = resolver_create(sink, settings);
+    pipeline->matcher = matcher_create(loop, sink, pipeline->resolver, &queue->batch);
+    pipeline->fetcher =
+        fetcher_create(loop, queue, pipeline->mapper, sink_engine(sink), pipeline->matcher);
+    if (pipeline->options.only_index == NULL && writes_have_version_field(queue))
+        pipeline->sweeper = sweeper_create(loop, pipeline->matcher, settings, &pipeline->stats.log);
+}
+
 struct pipeline *pipeline_create(struct event_base *loop, const struct pipeline_options *options,
                                  struct error *error)
 {
@@ -76,7 +90,7 @@ struct pipeline *pipeline_create(struct event_base *loop, const struct pipeline_
 
     if (!options->fed)
         create_broker_side(pipeline, loop);
-    pipeline->fetcher = fetcher_create(loop, options->queue, pipeline->mapper, pipeline->sink);
+    create_engine_side(pipeline, loop);
     pipeline->window = create_window(pipeline);
     backlog_init(&pipeline->backlog, log);
     pipeline->timer = memory_require(evtimer_new(loop, on_timer, pipeline));
@@ -154,6 +168,9 @@ bool pipeline_destroy(struct pipeline *pipeline, int64_t deadline)
         return false;
     fetcher_destroy(pipeline->fetcher);
     sink_destroy(pipeline->sink);
+    resolver_destroy(pipeline->resolver);
+    matcher_destroy(pipeline->matcher);
+    sweeper_destroy(pipeline->sweeper);
     window_destroy(pipeline->window);
     backlog_clear(&pipeline->backlog);
     mapper_destroy(pipeline->mapper);

@@ -146,3 +146,12 @@ const char *writes_find_dotted_name(const struct queue_settings *queue)
     }
     return name;
 }
+
+bool writes_have_version_field(const struct queue_settings *queue)
+{
+    struct shape_settings shape;
+    for (size_t i = 0; writes_next_shape(queue, &i, &shape);)
+        if (text_of(shape.version_field.text).size > 0)
+            return true;
+    return false;
+}

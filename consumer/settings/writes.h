@@ -35,5 +35,6 @@ bool writes_may_share_index(const struct queue_settings *a, const struct queue_s
 bool writes_reach_several_indexes(const struct queue_settings *queue);
 /* Whether any can have an id of the publisher's choosing, and so can overwrite another. */
 bool writes_have_ids(const struct queue_settings *queue);
+bool writes_have_version_field(const struct queue_settings *queue);
 
 #endif

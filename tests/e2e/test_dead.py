@@ -4,9 +4,11 @@ import base64
 import json
 from itertools import islice
 
+import pika
 import pytest
 
 from support.broker import Message
+from support.dialects import Dialect
 from support.route import Route, ids, numbered
 from support.waiting import wait_until
 
@@ -130,12 +132,19 @@ def test_a_shared_dead_queue_serves_each_queue_its_own(dead, broker, queue):
 
 
 def test_a_killed_replay_loses_nothing(bulkhop, broker, queue, amqp_proxy):
-    name, link = broker.declare_queue("classic", name=f"{queue}.dead"), amqp_proxy()
+    class SilentAfterAck(Dialect):
+        def from_client(self, method, place):
+            if isinstance(method, pika.spec.Basic.Ack):
+                link.silence(to_broker=False)
+
+    name = broker.declare_queue("classic", name=f"{queue}.dead")
+    link = amqp_proxy(dialect=SilentAfterAck())
     # The first is so large that it is confirmed and acked by itself, long before the last.
     broker.publish(name, [{"id": 0, "text": "x" * (8 << 20)}, *numbered(799, 1)])
     process = bulkhop.start("dead", "replay", "--broker", link.url, "--queue", queue)
     wait_until(lambda: link.methods("basic.ack"))
     process.kill()
+    link.cut()
     assert process.stdout == ""
     wait_until(lambda: broker.depth(queue) + broker.depth(name) >= 800)
     bulkhop.run("dead", "replay", "--broker", broker.url, "--queue", queue)

@@ -23,6 +23,10 @@ static void encode_action(const struct operation *operation, struct buffer *body
     if (operation->dry_run) /* A condition that never holds is tested after the pipeline has run. */
         buffer_append(body, TEXT(",\"_id\":\"" PROBE_ID "\",\"if_seq_no\":4611686018427387904,"
                                  "\"if_primary_term\":4611686018427387904"));
+    if (operation->condition != NULL && operation->condition->exists) {
+        json_write_integer_member(body, "if_seq_no", operation->condition->sequence);
+        json_write_integer_member(body, "if_primary_term", operation->condition->term);
+    }
     if (operation->versioned) {
         buffer_append(body, TEXT(",\"version_type\":\"external_gte\",\"version\":"));
         buffer_append_integer(body, operation->version);
@@ -44,7 +48,9 @@ void bulk_encode(const struct sink_job *job, struct buffer *body)
         if (operation->kind == OPERATION_DELETE)
             continue;
         if (is_update)
-            buffer_append(body, TEXT("{\"doc_as_upsert\":true,\"doc\":"));
+            buffer_append(body, operation->skips_missing
+                                    ? TEXT("{\"doc\":")
+                                    : TEXT("{\"doc_as_upsert\":true,\"doc\":"));
         json_write_one_line(body, operation->document);
         buffer_append(body, is_update ? TEXT("}\n") : TEXT("\n"));
     }

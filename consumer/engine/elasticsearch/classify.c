@@ -60,10 +60,12 @@ static enum verdict_kind classify_illegal_argument(const struct operation *opera
 static enum drop_cause find_drop(const struct operation *operation,
                                  const struct engine_error *failure)
 {
-    if (operation->kind == OPERATION_DELETE &&
-        engine_error_is(failure, "index_not_found_exception"))
+    if ((operation->kind == OPERATION_DELETE &&
+         engine_error_is(failure, "index_not_found_exception")) ||
+        (operation->skips_missing && engine_error_is(failure, "document_missing_exception")))
         return DROP_MISSING;
-    if (!engine_error_is(failure, "version_conflict_engine_exception"))
+    if (!engine_error_is(failure, "version_conflict_engine_exception") ||
+        operation->condition != NULL)
         return DROP_NONE;
     if (operation->versioned)
         return DROP_STALE;
@@ -85,7 +87,7 @@ static enum verdict_kind classify_item_error(const struct sink_job *job,
                                              const struct engine_error *failure)
 {
     if (engine_error_is(failure, "version_conflict_engine_exception"))
-        return VERDICT_RETRY;
+        return operation->condition != NULL ? VERDICT_CONFLICT : VERDICT_RETRY;
     if (is_forbidden_probe(job, failure))
         return VERDICT_REFUSED;
     if (is_cluster_fault(failure))

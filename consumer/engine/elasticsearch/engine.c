@@ -28,6 +28,8 @@ static bool check_index(struct text index, struct error *error)
     return fault == NULL || FAIL(error, "the index name \"%.*s\" %s", TEXT_ARGS(index), fault);
 }
 
+static const struct read_calls read_calls = {elasticsearch_look_up, elasticsearch_search};
+
 #define DESCRIPTOR(name, title)                                                                    \
     {                                                                                              \
         {name, title, NULL},                                                                       \
@@ -45,6 +47,8 @@ static bool check_index(struct text index, struct error *error)
         .check_id = check_id,                                                                      \
         .check_index = check_index,                                                                \
         .write = &elasticsearch_write,                                                             \
+        .no_pipeline = "_none",                                                                    \
+        .read = &read_calls,                                                                       \
         .inspect = &elasticsearch_inspect,                                                         \
         .catalog = &elasticsearch_catalog,                                                         \
         .scan = &elasticsearch_scan,                                                               \

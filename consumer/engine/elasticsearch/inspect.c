@@ -63,6 +63,16 @@ static bool takes_probe(struct sync_client *client, const char *index, struct er
                 verdict.error.data);
 }
 
+static enum field_match try_field(struct sync_client *client, const char *index, const char *field,
+                                  struct error *error)
+{
+    struct buffer path = {0};
+    fields_append_path(&path, text_of(index), text_of(field));
+    const struct sync_reply reply = sync_client_send(client, "GET", buffer_string(&path), TEXT(""));
+    buffer_free(&path);
+    return fields_read_reply(reply.body, text_of(field), error);
+}
+
 static bool lacks_pipeline(struct sync_client *client, const char *name)
 {
     const struct sync_reply reply = sync_client_send(
@@ -72,4 +82,4 @@ static bool lacks_pipeline(struct sync_client *client, const char *name)
 }
 
 const struct inspect_calls elasticsearch_inspect = {
-    recognise, .describe_index = elasticsearch_describe, takes_probe, lacks_pipeline};
+    recognise, .describe_index = elasticsearch_describe, takes_probe, try_field, lacks_pipeline};

@@ -5,8 +5,8 @@
 #include "common/json/scan.h"
 #include "engine/catalog.h"
 #include "engine/inspect.h"
+#include "engine/read.h"
 #include "engine/scan.h"
-#include "engine/write.h"
 
 #define NO_SUCH_INDEX "index_not_found_exception"
 
@@ -15,6 +15,15 @@ extern const struct inspect_calls elasticsearch_inspect;
 extern const struct catalog_calls elasticsearch_catalog;
 extern const struct tuning_calls elasticsearch_tuning;
 extern const struct scan_calls elasticsearch_scan;
+
+/* lookup.c, search.c */
+void elasticsearch_look_up(struct read_call *call);
+void elasticsearch_search(struct read_call *call);
+
+/* fields.c: whether a term query on a field finds exactly the documents with that value. */
+/* Appends the path that asks about it. */
+void fields_append_path(struct buffer *path, struct text index, struct text field);
+enum field_match fields_read_reply(struct text reply, struct text field, struct error *error);
 
 /* describe.c */
 void elasticsearch_describe(struct sync_client *client, const char *index,

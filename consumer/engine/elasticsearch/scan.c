@@ -1,88 +1,16 @@
 /* A scroll, the one way to read a snapshot that all versions share. No request has a filter_path:
  * to apply it the engine rewrites each document, and rounds its numbers. */
-#include <inttypes.h>
-
 #include "common/json/write.h"
+#include "engine/elasticsearch/page.h"
 #include "engine/elasticsearch/parts.h"
 
 #define SEARCH "/{}/_search?allow_no_indices=false&allow_partial_search_results=false"
 #define KEEP_ALIVE "5m"
 
-struct hit {
-    struct json_value id, source;
-};
-
-/* Its texts point into the reply. */
-struct page {
-    struct json_value scroll_id;
-    bool timed_out;
-    int64_t shards, successful, failed, total;
-    struct hit hit;     /* The one being read. */
-    struct buffer hits; /* Of struct hit. */
-};
-
-static size_t count_hits(const struct page *page)
-{
-    return page->hits.size / sizeof(struct hit);
-}
-
-static struct hit hit_at(const struct page *page, size_t index)
-{
-    return ((const struct hit *)(const void *)page->hits.data)[index];
-}
-
-static bool is_at(const struct json_step *path, size_t step, const char *key)
-{
-    return json_says(path[step].key, text_of(key));
-}
-
-static void read_hits(struct page *page, const struct json_step *path, size_t depth,
-                      struct json_value value)
-{
-    if (depth == 3 && is_at(path, 1, "total") && is_at(path, 2, "value")) {
-        text_to_integer(value.raw, &page->total);
-    } else if (depth == 3 && is_at(path, 1, "hits")) {
-        buffer_append_item(&page->hits, &page->hit, sizeof(page->hit));
-        page->hit = (struct hit){0};
-    } else if (depth == 4 && is_at(path, 3, "_id")) {
-        page->hit.id = value;
-    } else if (depth == 4 && is_at(path, 3, "_source")) {
-        page->hit.source = value;
-    }
-}
-
-static void read_value(void *context, const struct json_step *path, size_t depth,
-                       struct json_value value)
-{
-    struct page *page = context;
-    const bool of_shards = depth == 2 && is_at(path, 0, "_shards");
-    if (depth > 2 && is_at(path, 0, "hits"))
-        read_hits(page, path, depth, value);
-    else if (depth == 1 && is_at(path, 0, "_scroll_id"))
-        page->scroll_id = value;
-    else if (depth == 1 && is_at(path, 0, "timed_out"))
-        page->timed_out = text_is(value.raw, "true");
-    else if (of_shards && is_at(path, 1, "total"))
-        text_to_integer(value.raw, &page->shards);
-    else if (of_shards && is_at(path, 1, "successful"))
-        text_to_integer(value.raw, &page->successful);
-    else if (of_shards && is_at(path, 1, "failed"))
-        text_to_integer(value.raw, &page->failed);
-}
-
-/* The caller frees `hits`, which may be in use from an earlier page. */
 static bool read_page(const struct sync_reply *reply, struct page *page, struct error *error)
 {
-    *page = (struct page){.total = -1, .hits = page->hits};
-    page->hits.size = 0;
-    if (!scan_parse_reply(reply, &(struct json_scan){read_value, page, .depth = 4}, error))
-        return false;
-    if (page->timed_out)
-        return FAIL(error, "the search timed out");
-    if (page->failed > 0 || page->successful < page->shards)
-        return FAIL(error, "%" PRId64 " of %" PRId64 " shards failed",
-                    LARGER(page->failed, page->shards - page->successful), page->shards);
-    return page->total >= 0 || FAIL(error, "the reply has no count of documents");
+    const struct json_scan how = page_begin(page);
+    return scan_parse_reply(reply, &how, error) && page_check(page, error);
 }
 
 /* For a reply over the limit, and for an index with a low max_result_window. */
@@ -143,7 +71,7 @@ static bool open_index(struct scan *scan, struct error *error)
     struct page sample = {0};
     const bool good = read_page(&reply, &sample, error);
     scan->total = sample.total;
-    scan_fit_page(scan, &reply, count_hits(&sample));
+    scan_fit_page(scan, &reply, page_count(&sample));
     buffer_free(&sample.hits);
     if (good)
         warn_of_hidden_fields(scan);
@@ -158,8 +86,8 @@ static bool visit_page(struct scan *scan, const struct page *page,
 {
     struct buffer scratch = {0};
     bool good = true;
-    for (size_t i = 0; good && i < count_hits(page); i++, scan->seen++) {
-        const struct hit hit = hit_at(page, i);
+    for (size_t i = 0; good && i < page_count(page); i++, scan->seen++) {
+        const struct hit hit = page_at(page, i);
         if (hit.id.type != JSON_STRING || hit.source.type != JSON_OBJECT)
             good = FAIL(error, "a document came without its _id or _source; is _source disabled?");
         else
@@ -201,7 +129,7 @@ static bool scroll(struct scan *scan, const struct scan_visitor *visitor, struct
         if (scan->seen == 0)
             scan->total = page.total;
         good = good && visit_page(scan, &page, visitor, error);
-        if (!good || count_hits(&page) == 0 || scan->seen >= scan->total)
+        if (!good || page_count(&page) == 0 || scan->seen >= scan->total)
             break;
     }
     buffer_free(&page.hits);
@@ -242,8 +170,8 @@ static struct text fetch(struct scan *scan, struct text id)
     struct page page = {0};
     struct error ignored;
     const bool found = read_page(&reply, &page, &ignored) && page.total == 1 &&
-                       count_hits(&page) == 1 && hit_at(&page, 0).source.type == JSON_OBJECT;
-    const struct text document = found ? hit_at(&page, 0).source.raw : TEXT("");
+                       page_count(&page) == 1 && page_at(&page, 0).source.type == JSON_OBJECT;
+    const struct text document = found ? page_at(&page, 0).source.raw : TEXT("");
     buffer_free(&page.hits);
     return document;
 }

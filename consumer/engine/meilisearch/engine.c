@@ -33,12 +33,15 @@ static const struct pair defaults[] = {
     {0},
 };
 
+static const struct read_calls read_calls = {meilisearch_look_up, meilisearch_search};
+
 const struct engine meilisearch_engine = {
     {"meilisearch", "Meilisearch", defaults},
     .key_scheme = "Bearer",
     .check_id = check_id,
     .check_index = check_index,
     .write = &meilisearch_write,
+    .read = &read_calls,
     .inspect = &meilisearch_inspect,
     .catalog = &meilisearch_catalog,
     .scan = &meilisearch_scan,

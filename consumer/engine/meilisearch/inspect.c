@@ -1,4 +1,5 @@
 #include "common/json/scan.h"
+#include "common/json/write.h"
 #include "engine/meilisearch/parts.h"
 
 static enum recognition recognise(struct sync_client *client, struct product_facts *found,
@@ -45,6 +46,24 @@ static bool try_index(struct sync_client *client, const char *index, struct erro
                     "sink.api_key must allow documents.delete on this index", error);
 }
 
+/* It tries a filter, since that needs no right that `where` does not. */
+static enum field_match try_field(struct sync_client *client, const char *index, const char *field,
+                                  struct error *error)
+{
+    struct buffer body = {0};
+    buffer_append(&body, TEXT("{\"limit\":0"));
+    json_write_string_member(&body, "filter",
+                             text_of(arena_format(&client->arena, "\"%s\" = 0", field)));
+    buffer_append_byte(&body, '}');
+    const struct sync_reply reply = sync_client_send(
+        client, "POST", sync_client_path(client, "/indexes/{}/documents/fetch", index),
+        buffer_text(&body));
+    buffer_free(&body);
+    error_set(error, "where cannot match the field %s; add it to the index's filterableAttributes",
+              field);
+    return reply.ok ? FIELD_EXACT : reply.http.status == 400 ? FIELD_INEXACT : FIELD_UNKNOWN;
+}
+
 static bool count_tasks(struct sync_client *client, int64_t *count, struct error *error)
 {
     const struct sync_reply reply =
@@ -53,5 +72,5 @@ static bool count_tasks(struct sync_client *client, int64_t *count, struct error
            inspect_advise(&reply, "cannot count the tasks", error);
 }
 
-const struct inspect_calls meilisearch_inspect = {recognise, try_credentials, describe_index,
-                                                  try_index, .count_tasks = count_tasks};
+const struct inspect_calls meilisearch_inspect = {
+    recognise, try_credentials, describe_index, try_index, try_field, .count_tasks = count_tasks};

@@ -2,24 +2,10 @@
 #include <inttypes.h>
 
 #include "common/net/url.h"
+#include "engine/meilisearch/listing.h"
 #include "engine/meilisearch/parts.h"
 
 #define VECTORS "retrieveVectors=true"
-
-struct page {
-    int64_t total;
-    struct buffer documents; /* Of struct text, which point into the reply. */
-};
-
-static void read_value(void *context, const struct json_step *path, size_t depth,
-                       struct json_value value)
-{
-    struct page *page = context;
-    if (depth == 2 && value.type == JSON_OBJECT && json_says(path[0].key, TEXT("results")))
-        buffer_append_item(&page->documents, &value.raw, sizeof(value.raw));
-    else if (depth == 1 && json_says(path[0].key, TEXT("total")))
-        text_to_integer(value.raw, &page->total);
-}
 
 static struct sync_reply ask_for_page(struct scan *scan, size_t limit)
 {
@@ -33,12 +19,11 @@ static struct sync_reply ask_for_page(struct scan *scan, size_t limit)
     return reply;
 }
 
-/* The caller frees `documents`, which may be in use from an earlier page. */
-static bool read_page(const struct sync_reply *reply, struct page *page, struct error *error)
+/* The caller frees `results`, which may be in use from an earlier page. */
+static bool read_page(const struct sync_reply *reply, struct listing *page, struct error *error)
 {
-    page->total = -1;
-    page->documents.size = 0;
-    return scan_parse_reply(reply, &(struct json_scan){read_value, page, .depth = 2}, error) &&
+    const struct json_scan how = listing_begin(page);
+    return scan_parse_reply(reply, &how, error) &&
            (page->total >= 0 || FAIL(error, "the reply has no count of documents"));
 }
 
@@ -51,7 +36,7 @@ static bool open_index(struct scan *scan, struct error *error)
         return false;
     scan->primary_key = reply_member(reply.body, "primaryKey", &client->arena).data;
 
-    struct page page = {0};
+    struct listing page = {0};
     reply = ask_for_page(scan, 0);
     if (reply.failure.status == 400) {
         scan->asks_for_vectors = false;
@@ -59,34 +44,20 @@ static bool open_index(struct scan *scan, struct error *error)
     }
     const bool good = read_page(&reply, &page, error);
     scan->total = page.total;
-    buffer_free(&page.documents);
+    buffer_free(&page.results);
     return good;
 }
 
-/* A dot in a primary key may be part of a name, or lead into an object. */
-static struct json_value find_id(struct text object, const char *key, struct buffer *scratch)
-{
-    for (;;) {
-        const struct json_value id = json_member(object, key);
-        const char *dot = strchr(key, '.');
-        if (id.type != JSON_ABSENT || dot == NULL)
-            return id;
-        scratch->size = 0;
-        buffer_append(scratch, (struct text){key, (size_t)(dot - key)});
-        object = json_member(object, buffer_string(scratch)).raw;
-        key = dot + 1;
-    }
-}
-
-static bool visit_page(struct scan *scan, const struct text *documents, size_t count,
+static bool visit_page(struct scan *scan, const struct listing *page,
                        const struct scan_visitor *visitor, struct error *error)
 {
     struct buffer scratch = {0};
     bool good = true;
-    for (size_t i = 0; good && i < count; i++, scan->seen++) {
-        const struct json_value id = find_id(documents[i], scan->primary_key, &scratch);
-        if (id.type == JSON_STRING || id.type == JSON_NUMBER)
-            good = visitor->visit(visitor->context, json_text(id, &scratch), documents[i], error);
+    for (size_t i = 0; good && i < listing_count(page); i++, scan->seen++) {
+        const struct json_value id = keys_find_id(listing_at(page, i), scan->primary_key);
+        if (id.type != JSON_ABSENT)
+            good = visitor->visit(visitor->context, json_text(id, &scratch), listing_at(page, i),
+                                  error);
         else
             good = FAIL(error, "a document came without its primary key");
     }
@@ -94,8 +65,8 @@ static bool visit_page(struct scan *scan, const struct text *documents, size_t c
     return good;
 }
 
-static bool read_next_page(struct scan *scan, struct page *page, const struct scan_visitor *visitor,
-                           struct error *error)
+static bool read_next_page(struct scan *scan, struct listing *page,
+                           const struct scan_visitor *visitor, struct error *error)
 {
     struct sync_reply reply;
     do
@@ -106,25 +77,24 @@ static bool read_next_page(struct scan *scan, struct page *page, const struct sc
     if (page->total != scan->total)
         return FAIL(error, "it went from %" PRId64 " to %" PRId64 " documents while it was read",
                     scan->total, page->total);
-    const size_t count = page->documents.size / sizeof(struct text);
+    const size_t count = listing_count(page);
     if (count == 0)
         return scan_check_count(scan, error);
     /* It grows by steps, so as not to ask again for the page that was too large. */
     const size_t most = scan->page_size * 4;
     scan_fit_page(scan, &reply, count);
     scan->page_size = SMALLER(scan->page_size, most);
-    return visit_page(scan, (const struct text *)(const void *)page->documents.data, count, visitor,
-                      error);
+    return visit_page(scan, page, visitor, error);
 }
 
 static bool read_index(struct scan *scan, const struct scan_visitor *visitor, struct error *error)
 {
-    struct page page = {0};
+    struct listing page = {0};
     bool good;
     do
         good = read_next_page(scan, &page, visitor, error);
     while (good && scan->seen < scan->total);
-    buffer_free(&page.documents);
+    buffer_free(&page.results);
     return good && scan_check_count(scan, error);
 }
 

@@ -1,5 +1,5 @@
-/* One task a job, awaited until it ends. The steps are: learn the index's primary key; for creates,
- * which the engine lacks, learn which documents exist; enqueue; poll. */
+/* One task a job, awaited until it ends. The steps are: learn the index's primary key; enqueue;
+ * poll. */
 #include <stdlib.h>
 
 #include "common/json/scan.h"
@@ -19,8 +19,6 @@ struct known_key {
 /* A call's state. */
 struct progress {
     const char *primary_key;
-    bool *exists; /* For each create. */
-    size_t looked_up, existing;
     struct task_poller poller;
     int64_t warn_at;
 };
@@ -64,14 +62,11 @@ static void finish(struct write_call *call, struct verdict verdict)
 /* The engine says how many documents it deleted, but not which. */
 static void finish_stored(struct write_call *call, int64_t deleted)
 {
-    const struct progress *progress = call->state;
     const bool deletes = first_operation(call)->kind == OPERATION_DELETE;
     for (size_t i = 0; i < call->job.count; i++)
-        call->verdicts[i] = (struct verdict){VERDICT_STORED, TEXT(""),
-                                             progress->exists[i]                ? DROP_EXISTS
-                                             : deletes && (int64_t)i >= deleted ? DROP_MISSING
-                                                                                : DROP_NONE,
-                                             .looked_up = progress->exists[i]};
+        call->verdicts[i] =
+            (struct verdict){VERDICT_STORED, TEXT(""),
+                             .drop = deletes && (int64_t)i >= deleted ? DROP_MISSING : DROP_NONE};
     write_call_finish(call);
 }
 
@@ -122,8 +117,7 @@ static void enqueue_documents(struct write_call *call)
     const struct progress *progress = call->state;
     struct buffer body = {0}, path = {0};
     for (size_t i = 0; i < call->job.count; i++)
-        if (!progress->exists[i])
-            tasks_encode_document(call->job.operations[i], progress->primary_key, &body);
+        tasks_encode_document(call->job.operations[i], progress->primary_key, &body);
     buffer_append(&path, text_of(index_path(call, "/documents?primaryKey=")));
     url_append_escaped(&path, text_of(progress->primary_key));
     const char *method = first_operation(call)->kind == OPERATION_UPDATE ? "PUT" : "POST";
@@ -133,79 +127,36 @@ static void enqueue_documents(struct write_call *call)
     buffer_free(&path);
 }
 
-static void on_document(void *context, const struct http_reply *reply);
-
-static void write_documents(struct write_call *call)
-{
-    const struct progress *progress = call->state;
-    /* A probe repeats a write that made its document. */
-    if (first_operation(call)->kind == OPERATION_CREATE && !call->job.probe &&
-        progress->looked_up < call->job.count) {
-        const struct text id = call->job.operations[progress->looked_up]->id;
-        const char *rest =
-            arena_format(&call->arena, "/documents/%.*s?fields=_", (int)id.size, id.data);
-        client_get(call->sink->client, index_path(call, rest), on_document, call);
-    } else if (progress->existing == call->job.count) {
-        finish_stored(call, 0);
-    } else {
-        enqueue_documents(call);
-    }
-}
-
-static void fail_lookup(struct write_call *call, const struct http_reply *reply)
-{
-    const struct engine_error failure = engine_error_read(reply, &call->arena);
-    call->retry_after = reply->retry_after;
-    finish(call, (struct verdict){reply->status == 403 ? VERDICT_INDEX_DOWN : VERDICT_RETRY,
-                                  .error = engine_error_describe(&failure, &call->arena)});
-}
-
-static void on_document(void *context, const struct http_reply *reply)
-{
-    struct write_call *call = context;
-    struct progress *progress = call->state;
-    const struct engine_error failure = engine_error_read(reply, &call->arena);
-    const bool exists = reply->status == 200 && text_starts_with(reply->body, "{") &&
-                        json_scan(reply->body, &(struct json_scan){0}, NULL);
-    if (!exists && !engine_error_is(&failure, "document_not_found index_not_found")) {
-        fail_lookup(call, reply);
-        return;
-    }
-    progress->exists[progress->looked_up++] = exists;
-    progress->existing += exists;
-    write_documents(call);
-}
-
-/* An index that is missing, has no key yet, or may not be looked at gets the configured key. */
 static void on_index(void *context, const struct http_reply *reply)
 {
     struct write_call *call = context;
     struct progress *progress = call->state;
-    if (reply->status != 200 && reply->status != 403 && reply->status != 404) {
-        fail_lookup(call, reply);
+    progress->primary_key = keys_read_reply(reply, call->sink->settings, &call->arena);
+    if (progress->primary_key == NULL) {
+        const struct engine_error failure = engine_error_read(reply, &call->arena);
+        call->retry_after = reply->retry_after;
+        finish(call, (struct verdict){VERDICT_RETRY,
+                                      .error = engine_error_describe(&failure, &call->arena)});
         return;
     }
-    const struct text key = reply_member(reply->body, "primaryKey", &call->arena);
-    progress->primary_key = key.size > 0 ? key.data : call->sink->settings->primary_key;
-    if (key.size > 0 || reply->status == 403) {
+    if (json_member(reply->body, "primaryKey").type == JSON_STRING || reply->status == 403) {
         struct known_key *slot = key_slot(call);
         forget_key(slot);
         slot->index = memory_string(arena_string(&call->arena, first_operation(call)->index));
         slot->primary_key = memory_string(progress->primary_key);
     }
-    write_documents(call);
+    enqueue_documents(call);
 }
 
 static void write_task(struct write_call *call)
 {
     struct progress *progress = call->state = arena_alloc(&call->arena, 1, sizeof(*progress));
     const struct known_key *known = key_slot(call);
-    progress->exists = arena_alloc(&call->arena, call->job.count, sizeof(bool));
     if (first_operation(call)->kind == OPERATION_DELETE) {
         enqueue_deletes(call);
     } else if (text_is(first_operation(call)->index, known->index)) {
         progress->primary_key = arena_string(&call->arena, text_of(known->primary_key));
-        write_documents(call);
+        enqueue_documents(call);
     } else {
         client_get(call->sink->client, index_path(call, ""), on_index, call);
     }

@@ -1,0 +1,161 @@
+#include "batch/fold.h"
+
+#include "common/json/merge.h"
+#include "common/json/scan.h"
+
+static int64_t stored_version(const struct fold *fold, const struct operation *operation)
+{
+    int64_t version;
+    const struct text document = buffer_text(&fold->document);
+    return fold->exists &&
+                   text_to_integer(json_member(document, operation->version_field).raw, &version)
+               ? version
+               : NO_VERSION;
+}
+
+static void set_document(struct fold *fold, bool exists, struct text document)
+{
+    fold->exists = exists;
+    fold->document.size = 0;
+    buffer_append(&fold->document, exists ? document : TEXT(""));
+}
+
+void fold_begin(struct fold *fold, bool exists, struct text document)
+{
+    set_document(fold, exists, document);
+    fold->existed = exists;
+    fold->changed = fold->replaced = false;
+    fold->raised = 0;
+    fold->first = fold->applied = 0;
+    for (size_t i = 0; i < MAX_VERSION_FIELDS; i++)
+        fold->tombstones[i] = NO_VERSION;
+}
+
+/* A stored version is newer than any delete, as long as it is there. But an equal one may be that
+ * of a process which died before it could find that a delete had raced it. */
+unsigned fold_wants_tombstones(const struct fold *fold)
+{
+    unsigned slots = 0;
+    bool is_wiped = false;
+    for (size_t i = 0; i < fold->count; i++) {
+        const struct operation *operation = fold->operations[i];
+        is_wiped |= operation->kind == OPERATION_DELETE;
+        if (operation->version_field != NULL) {
+            const int64_t stored = is_wiped ? NO_VERSION : stored_version(fold, operation);
+            if (stored == NO_VERSION || stored == operation->version)
+                slots |= 1U << operation->version_slot;
+        }
+        is_wiped |= operation->kind == OPERATION_INDEX;
+    }
+    return slots;
+}
+
+unsigned fold_slots(const struct fold *fold)
+{
+    unsigned slots = 0;
+    for (size_t i = 0; i < fold->count; i++)
+        if (fold->operations[i]->version_field != NULL)
+            slots |= 1U << fold->operations[i]->version_slot;
+    return slots;
+}
+
+const struct operation *fold_find_slot(const struct fold *fold, unsigned slot)
+{
+    const struct operation *const *at = fold->operations;
+    while ((*at)->version_field == NULL || (*at)->version_slot != slot)
+        at++;
+    return *at;
+}
+
+bool fold_is_outdated(const struct fold *fold)
+{
+    for (unsigned slot = 0; slot < MAX_VERSION_FIELDS; slot++) {
+        if (fold->tombstones[slot] == NO_VERSION)
+            continue;
+        const int64_t stored = stored_version(fold, fold_find_slot(fold, slot));
+        if (stored != NO_VERSION && stored < fold->tombstones[slot])
+            return true;
+    }
+    return false;
+}
+
+static enum drop_cause find_drop(const struct fold *fold, const struct operation *operation)
+{
+    if (operation->kind == OPERATION_CREATE && fold->exists && !fold->repeats)
+        return DROP_EXISTS;
+    if (operation->version_field != NULL &&
+        (operation->version < fold->tombstones[operation->version_slot] ||
+         operation->version < stored_version(fold, operation)))
+        return DROP_STALE;
+    const bool needs_document = operation->kind == OPERATION_DELETE ||
+                                (operation->kind == OPERATION_UPDATE && operation->skips_missing);
+    return needs_document && !fold->exists ? DROP_MISSING : DROP_NONE;
+}
+
+/* A delete is remembered even if it finds nothing: what it deletes may be yet to come. */
+static bool raise_tombstone(struct fold *fold, const struct operation *operation)
+{
+    if (operation->kind != OPERATION_DELETE || operation->version_field == NULL ||
+        operation->version <= fold->tombstones[operation->version_slot])
+        return false;
+    fold->tombstones[operation->version_slot] = operation->version;
+    fold->raised |= 1U << operation->version_slot;
+    return true;
+}
+
+static void change_document(struct fold *fold, const struct operation *operation)
+{
+    fold->changed = true;
+    fold->pipeline = operation->pipeline;
+    fold->replaced |= operation->kind != OPERATION_UPDATE;
+    if (operation->kind != OPERATION_UPDATE || !fold->exists) {
+        set_document(fold, operation->kind != OPERATION_DELETE, operation->document);
+        return;
+    }
+    struct buffer merged = {0};
+    buffer_reserve(&merged, fold->document.size + operation->document.size);
+    json_merge(&merged, buffer_text(&fold->document), operation->document,
+               fold->merges_objects && !operation->merges_top);
+    buffer_free(&fold->document);
+    fold->document = merged;
+}
+
+void fold_apply(struct fold *fold)
+{
+    if (fold_is_outdated(fold)) {
+        set_document(fold, false, TEXT(""));
+        fold->changed = fold->replaced = true;
+    }
+    for (size_t i = 0; i < fold->count; i++) {
+        const struct operation *operation = fold->operations[i];
+        const enum drop_cause drop = find_drop(fold, operation);
+        const bool raises = drop != DROP_STALE && raise_tombstone(fold, operation);
+        if (drop == DROP_NONE)
+            change_document(fold, operation);
+        fold->applied += raises || drop == DROP_NONE;
+        fold->first += !fold->changed && fold->raised == 0;
+        fold->verdicts[i] =
+            (struct verdict){VERDICT_STORED, TEXT(""), drop, .looked_up = drop != DROP_NONE};
+    }
+    fold->changed &= fold->exists || fold->existed;
+}
+
+/* A refusal of several operations is not known to be any one's. After that of one, those behind it
+ * may no longer be stale. */
+void fold_fail(struct fold *fold, struct verdict failure)
+{
+    const bool is_final = failure.kind == VERDICT_REFUSED || failure.kind == VERDICT_DROPPED;
+    const bool is_one =
+        fold->count == 1 || (fold->applied == 1 && !fold->verdicts[fold->first].looked_up);
+    if (is_final && !is_one)
+        failure = (struct verdict){VERDICT_UNCLEAR, .error = failure.error};
+    for (size_t i = fold->first; i < fold->count; i++)
+        fold->verdicts[i] = i == fold->first || !is_final || !is_one
+                                ? failure
+                                : (struct verdict){VERDICT_UNSENT, .error = TEXT("")};
+}
+
+void fold_free(struct fold *fold)
+{
+    buffer_free(&fold->document);
+}

@@ -1,0 +1,46 @@
+/* One document's operations, applied in order to what a lookup found, to give the one write that
+ * has their effect. No I/O. Over version 4, the updates 6, 5, 7 make one write of 6 and 7.
+ *
+ * Call fold_begin, fill in the tombstones that fold_wants_tombstones names, and call fold_apply. */
+#ifndef BATCH_FOLD_H
+#define BATCH_FOLD_H
+
+#include "common/base/buffer.h"
+#include "model/operation.h"
+
+#define NO_VERSION (-1)
+
+/* Fill in the first five members, and zero the rest. */
+struct fold {
+    const struct operation *const *operations;
+    struct verdict *verdicts; /* They hold once the tombstones and the write are stored. */
+    size_t count;
+    bool merges_objects; /* As the engine's updates do. */
+    bool repeats;        /* The operation is stored already, and has to be written again. */
+
+    int64_t tombstones[MAX_VERSION_FIELDS]; /* By slot: the version of the latest delete. */
+    unsigned raised;                        /* A bit for each of those that must be stored. */
+    bool existed, exists;
+    bool changed;
+    bool replaced; /* Nothing of the stored document is left. */
+    struct buffer document;
+    struct text pipeline;  /* Of the last operation that took effect. */
+    size_t first, applied; /* The first on which the outcome depends, and how many took effect. */
+};
+
+/* Of `document`, the version fields are enough if the outcome is to be written as an update. */
+void fold_begin(struct fold *fold, bool exists, struct text document);
+/* A bit for each slot. */
+unsigned fold_wants_tombstones(const struct fold *fold);
+void fold_apply(struct fold *fold);
+/* Whether a delete has overtaken `document`, by `tombstones`. */
+bool fold_is_outdated(const struct fold *fold);
+/* Shares out the verdict on a step that did not end as stored. */
+void fold_fail(struct fold *fold, struct verdict failure);
+/* The first operation with that slot. There must be one. */
+const struct operation *fold_find_slot(const struct fold *fold, unsigned slot);
+/* A bit for each slot that its operations have. */
+unsigned fold_slots(const struct fold *fold);
+void fold_free(struct fold *fold);
+
+#endif

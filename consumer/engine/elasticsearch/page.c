@@ -1,0 +1,65 @@
+#include "engine/elasticsearch/page.h"
+
+#include <inttypes.h>
+
+static bool is_at(const struct json_step *path, size_t step, const char *key)
+{
+    return json_says(path[step].key, text_of(key));
+}
+
+static void read_hits(struct page *page, const struct json_step *path, size_t depth,
+                      struct json_value value)
+{
+    if (depth == 3 && is_at(path, 1, "total") && is_at(path, 2, "value")) {
+        text_to_integer(value.raw, &page->total);
+    } else if (depth == 3 && is_at(path, 1, "hits")) {
+        buffer_append_item(&page->hits, &page->hit, sizeof(page->hit));
+        page->hit = (struct hit){0};
+    } else if (depth == 4 && is_at(path, 3, "_id")) {
+        page->hit.id = value;
+    } else if (depth == 4 && is_at(path, 3, "_source")) {
+        page->hit.source = value;
+    } else if (depth == 4 && is_at(path, 3, "_index")) {
+        page->hit.index = value;
+    } else if (depth == 4 && is_at(path, 3, "_routing")) {
+        page->hit.routing = value;
+    } else if (depth == 4 && is_at(path, 3, "_version")) {
+        page->hit.version = value;
+    }
+}
+
+static void read_value(void *context, const struct json_step *path, size_t depth,
+                       struct json_value value)
+{
+    struct page *page = context;
+    const bool of_shards = depth == 2 && is_at(path, 0, "_shards");
+    if (depth > 2 && is_at(path, 0, "hits"))
+        read_hits(page, path, depth, value);
+    else if (depth == 1 && is_at(path, 0, "_scroll_id"))
+        page->scroll_id = value;
+    else if (depth == 1 && is_at(path, 0, "timed_out"))
+        page->timed_out = text_is(value.raw, "true");
+    else if (of_shards && is_at(path, 1, "total"))
+        text_to_integer(value.raw, &page->shards);
+    else if (of_shards && is_at(path, 1, "successful"))
+        text_to_integer(value.raw, &page->successful);
+    else if (of_shards && is_at(path, 1, "failed"))
+        text_to_integer(value.raw, &page->failed);
+}
+
+struct json_scan page_begin(struct page *page)
+{
+    *page = (struct page){.total = -1, .hits = page->hits};
+    page->hits.size = 0;
+    return (struct json_scan){read_value, page, .depth = 4};
+}
+
+bool page_check(const struct page *page, struct error *error)
+{
+    if (page->timed_out)
+        return FAIL(error, "the search timed out");
+    if (page->failed > 0 || page->successful < page->shards)
+        return FAIL(error, "%" PRId64 " of %" PRId64 " shards failed",
+                    LARGER(page->failed, page->shards - page->successful), page->shards);
+    return page->total >= 0 || FAIL(error, "the reply has no count of documents");
+}

@@ -1,0 +1,56 @@
+#include "lookup/tombstone.h"
+
+#include "batch/fold.h"
+#include "common/base/digest.h"
+#include "common/base/duration.h"
+#include "common/json/scan.h"
+#include "common/json/write.h"
+#include "engine/read.h"
+
+/* A rebuild goes by the name that the mapping gave, so tombstones outlive it. */
+static struct text index_of(const struct operation *operation)
+{
+    return operation->first_index != NULL ? text_of(operation->first_index) : operation->index;
+}
+
+/* The id is hashed, so that it fits any engine, and so that no deleted id is kept. */
+struct operation tombstone_key(const struct sink_settings *sink, const struct operation *operation,
+                               struct arena *arena)
+{
+    struct buffer name = {0}, id = {0};
+    buffer_append(&name, index_of(operation));
+    buffer_append_byte(&name, '\0');
+    buffer_append(&name, text_of(operation->version_field));
+    buffer_append_byte(&name, '\0');
+    buffer_append(&name, operation->id);
+    digest_append_sha256(&id, buffer_text(&name));
+    const struct operation key = {OPERATION_INDEX, .index = text_of(sink->tombstones),
+                                  .id = text_of(arena_string(arena, buffer_text(&id)))};
+    buffer_free(&name);
+    buffer_free(&id);
+    return key;
+}
+
+struct operation tombstone_write(const struct sink_settings *sink,
+                                 const struct operation *operation, int64_t version, int64_t wall,
+                                 struct arena *arena)
+{
+    struct operation write = tombstone_key(sink, operation, arena);
+    struct buffer document = {0};
+    buffer_append_byte(&document, '{');
+    json_write_integer_member(&document, "version", version);
+    json_write_integer_member(&document, TOMBSTONE_EXPIRY,
+                              wall / MILLISECOND + sink->tombstones_for / MILLISECOND);
+    buffer_append_byte(&document, '}');
+    write.document = text_of(arena_string(arena, buffer_text(&document)));
+    write.versioned = engine_of(sink->engine)->has_versions;
+    write.version = version;
+    buffer_free(&document);
+    return write;
+}
+
+int64_t tombstone_read_version(struct text document)
+{
+    int64_t version;
+    return text_to_integer(json_member(document, "version").raw, &version) ? version : NO_VERSION;
+}
