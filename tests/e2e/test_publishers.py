@@ -1,5 +1,6 @@
 """The presets, and the recipes and snippets of docs/publishers.md, on messages in wire form."""
 
+import base64
 import gzip
 import json
 import os
@@ -72,6 +73,93 @@ def test_debezium(drain, engine):
     )
     assert engine.documents(table) == {"7": {"id": 7, "name": "jug", "text": "long"}}
     assert [message.json()["op"] for message in parked] == ["t"]
+
+
+def preview(bulkhop, preset, message):
+    body = message if isinstance(message, str) else json.dumps(message, separators=(",", ":"))
+    process = bulkhop.run("preview", "--lines", "--index", "items", stdin=body + "\n",
+                          settings={"mapping.preset": preset}, expect=None)
+    (operation,) = map(json.loads, process.stdout.splitlines())
+    return operation
+
+
+UNAVAILABLE = "__debezium_unavailable_value"
+# As Debezium 3.7 sends them.
+PLACEHOLDERS = {
+    "text": UNAVAILABLE,
+    "bytea": base64.b64encode(UNAVAILABLE.encode()).decode(),
+    "text[]": [UNAVAILABLE],
+    "integer[]": list(UNAVAILABLE.encode()),
+    "uuid[]": ["b68a35a7-17ad-35b3-af2a-ae46edb4545a"],
+    "hstore": f'{{"{UNAVAILABLE}":"{UNAVAILABLE}"}}',
+    "hstore as a map": {UNAVAILABLE: UNAVAILABLE},
+}
+
+
+@pytest.mark.parametrize("column", PLACEHOLDERS)
+def test_debezium_keeps_an_unchanged_column(bulkhop, column):
+    row = {"id": 1, "name": "jug", "large": PLACEHOLDERS[column]}
+    for preset, message in [
+        ("debezium", {"op": "u", "after": row}), ("debezium-flat", {**row, "__deleted": "false"})
+    ]:
+        for body in (message, {"schema": {"type": "struct"}, "payload": message}):
+            operation = preview(bulkhop, preset, body)
+            assert (operation["op"], operation["merge"]) == ("update", "top")
+            assert operation["document"] == {"id": 1, "name": "jug"}
+
+
+def test_a_flattened_row_needs_its_own_preset(bulkhop):
+    row = {"id": 1, "name": "kettle", "__deleted": "false"}
+    refused = preview(bulkhop, "debezium", row)
+    assert refused["op"] == "park" and "debezium-flat" in refused["why"]
+
+    taken = preview(bulkhop, "debezium-flat", row)
+    assert (taken["op"], taken["document"]) == ("index", {"id": 1, "name": "kettle"})
+    assert preview(bulkhop, "debezium-flat", {**row, "__deleted": "true"})["op"] == "delete"
+    for lossy in ("default", {"id": 1, "name": None}):
+        refused = preview(bulkhop, "debezium-flat", lossy)
+        assert refused["op"] == "park" and "mode=rewrite" in refused["why"]
+
+
+@pytest.mark.parametrize("preset", ["debezium", "debezium-flat"])
+def test_debezium_skips_what_is_no_row(bulkhop, preset):
+    for message in [
+        {"ts_ms": 1},
+        {"status": "BEGIN", "id": "7:9", "event_count": None, "data_collections": None, "ts_ms": 1},
+        {"source": {"db": "shop"}, "ts_ms": 1, "ddl": "DROP VIEW a", "tableChanges": []},
+        {"op": "m", "message": {"prefix": "audit", "content": ""}},
+        {"schema": {"name": "io.debezium.connector.mysql.SchemaChangeValue"}, "payload": {}},
+    ]:
+        assert preview(bulkhop, preset, message)["op"] == "skip", message
+
+
+@pytest.mark.parametrize("preset", ["debezium", "debezium-flat", "envelope", "govuk", "maxwell"])
+def test_an_unknown_shape_is_parked(bulkhop, preset):
+    for message in [
+        {}, {"id": 1, "name": "kettle"}, {"ts_ms": 1, "id": 1}, {"id": 1, "op": "m"},
+        {"id": 1, "status": "END"}, {"id": 1, "type": "table-lamp"}, {"payload": {"id": 1}},
+    ]:
+        assert preview(bulkhop, preset, message)["op"] == "park", message
+
+
+def test_maxwell_with_the_minimal_row_image_and_a_bootstrap(drain, engine):
+    def row(kind, data, database="shop", table="items"):
+        return {"database": database, "table": table, "type": kind, "data": data}
+
+    index = engine.index_name()
+    parked = drain(
+        engine,
+        [
+            row("insert", {"id": 1, "name": "kettle", "price": 5, "sizes": {"s": 1, "m": 2}}),
+            row("update", {"id": 1, "price": 6, "sizes": {"m": 3}}),
+            row("insert", {"id": 1}, "maxwell", "bootstrap"),
+            row("delete", {"id": 1}, "maxwell", "bootstrap"),
+        ],
+        "--index", index, mapping__preset="maxwell",
+    )
+    wanted = {"id": 1, "name": "kettle", "price": 6, "sizes": {"m": 3}}
+    assert engine.documents(index) == {"1": wanted}
+    assert parked == []
 
 
 def test_maxwell(drain, engine):
@@ -202,7 +290,7 @@ RECIPES = {
     ],
     "Spring AMQP": [
         spring(
-            {"__TypeId__": "java.util.ArrayList", "__ContentTypeId__": "shop.ItemSaved"},
+            {"__TypeId__": "[Lshop.ItemSaved;"},
             gzip.compress(json.dumps([{**KETTLE, "version": 3}, {"id": 8, "version": 3}]).encode()),
             "gzip, UTF-8",
         ),

@@ -1,42 +1,6 @@
 #include "common/base/compress.h"
-#include "fixture.h"
+#include "examples.h"
 #include "unit.h"
-
-/* In settings, bodies and results, ` stands for a double quote. A result is a pattern. */
-struct example {
-    const char *mapping, *body, *attributes, *result;
-};
-
-static const char *requote(struct arena *arena, const char *text)
-{
-    char *copy = arena_string(arena, text_of(text));
-    for (char *at = copy; (at = strchr(at, '`')) != NULL;)
-        *at = '"';
-    return copy;
-}
-
-static void check_all(const char *settings, const struct example *examples, size_t count)
-{
-    struct arena arena = {0};
-    struct buffer out = {0};
-    for (const struct example *at = examples; at < examples + count; at++) {
-        const char *source = arena_format(
-            &arena, "%s mapping = {%s%s};", settings,
-            strstr(settings, "indexes") || strstr(at->mapping, "index =") ? "" : "index = `i`; ",
-            at->mapping);
-        const char *result = fixture_map(requote(&arena, source),
-                                         text_of(requote(&arena, at->body)), at->attributes, &out);
-        if (!text_matches(text_of(result), text_of(requote(&arena, at->result))))
-            fail_msg("%s\n  body     %s\n  expected %s\n  got      %s", source, at->body,
-                     at->result, result);
-    }
-    buffer_free(&out);
-    arena_free(&arena);
-}
-
-#define CHECK(settings, ...)                                                                       \
-    static const struct example examples[] = {__VA_ARGS__};                                        \
-    check_all(settings, examples, COUNT_OF(examples))
 
 TEST(by_default_the_body_is_the_document)
 {
@@ -271,7 +235,8 @@ TEST(the_debezium_preset)
          "}",
          NULL, "update items/7 {`id`:7}"},
         {DEBEZIUM, "default", NULL, "skip"}, {DEBEZIUM, "", NULL, "skip"},
-        {DEBEZIUM, "{`ts_ms`:1}", NULL, "skip"}, {DEBEZIUM, "{`op`:`m`}", NULL, "skip"},
+        {DEBEZIUM, "{`ts_ms`:1}", NULL, "skip"},
+        {DEBEZIUM, "{`op`:`m`,`message`:{`prefix`:`a`}}", NULL, "skip"},
         {DEBEZIUM, "{`source`:{`table`:`items`},`op`:`t`}", NULL, "park rule: *`t`"},
         {DEBEZIUM, "{`op`:`c`,`after`:", NULL, "park invalid_json: *"},
         {DEBEZIUM "; id = `{/after/sku|/before/sku}`; index = `x`",
@@ -288,7 +253,7 @@ TEST(the_maxwell_preset)
 {
     CHECK("sink = {indexes = [`items`]};",
           {MAXWELL, "{`table`:`items`,`type`:`update`,`data`:{`id`:7},`old`:{`n`:1}}", NULL,
-           "index items/7 {`id`:7}"},
+           "update items/7 {`id`:7}"},
           {MAXWELL, "{`table`:`items`,`type`:`update`,`data`:{`id`:7},`old`:{`id`:6}}", NULL,
            "delete items/6 | index items/7 {`id`:7}"},
           {MAXWELL "; id = `{/data/k}`",
