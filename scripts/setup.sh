@@ -35,6 +35,19 @@ ELASTICSEARCH=(
     unzip:program:unzip
     openssl:program:openssl
 )
+# None of these has a service. The last three bring the libraries of PostgreSQL's server.
+PUBLISHERS=(
+    maven:program:mvn
+    default-jdk-headless:program:javac
+    mariadb-server-core:program:mariadb-install-db
+    mariadb-client-core:program:mariadb
+    python3-celery:module:celery
+    python3-pymysql:module:pymysql
+    python3-psycopg2:module:psycopg2
+    postgresql-client:program:psql
+    libxml2-utils:program:xmllint
+    icu-devtools:program:uconv
+)
 LINT=(
     clang-format-19:program:clang-format-19
     clang-tidy-19:program:clang-tidy-19
@@ -64,7 +77,7 @@ FUZZ=(
 )
 
 usage() {
-    echo "usage: $0 build|test|elasticsearch|lint|bench|package|deploy|fuzz ..." >&2
+    echo "usage: $0 build|test|elasticsearch|publishers|lint|bench|package|deploy|fuzz ..." >&2
     exit 2
 }
 
@@ -108,6 +121,7 @@ for purpose in "$@"; do
     build) wanted+=("${BUILD[@]}") ;;
     test) wanted+=("${TEST[@]}") ;;
     elasticsearch) wanted+=("${ELASTICSEARCH[@]}") ;;
+    publishers) wanted+=("${PUBLISHERS[@]}") ;;
     lint) wanted+=("${LINT[@]}") ;;
     bench) wanted+=("${BENCH[@]}") ;;
     package) wanted+=("${PACKAGE[@]}") ;;

@@ -12,6 +12,7 @@
 #   security        Elasticsearch 8.19 with TLS, API keys and the documented rights
 #   opensearch      three OpenSearch nodes, of which one is killed
 #   cluster         three RabbitMQ nodes, and the most telling faults
+#   publishers      Debezium on PostgreSQL, Maxwell on MariaDB, Spring AMQP and Celery
 #   soak            every fault in every command, and every test that the other engines allow
 set -euo pipefail
 shopt -s extglob
@@ -140,6 +141,7 @@ for part in "${@:2}"; do
     security) security ;;
     opensearch) opensearch -m "not soak" ;;
     cluster) on_cluster -m "not soak" ;;
+    publishers) scripts/with-publishers.sh "${pytest[@]}" tests/matrix/publishers ;;
     soak) soak ;;
     *) echo "$0: unknown part '$part'" >&2 && exit 2 ;;
     esac
