@@ -1,0 +1,57 @@
+"""The recipes of docs/recipes.md, with the page's own settings, messages and results."""
+
+import json
+import re
+
+import pytest
+
+from support.servers import CHECKOUT
+
+PAGE = (CHECKOUT / "docs/recipes.md").read_text()
+RECIPES = dict(re.findall(r"^## (.*?)\n(.*?)(?=^## |\Z)", PAGE, re.M | re.S))
+QUEUE = re.compile(r"\b\w+-events\b")
+INDEX = re.compile(r'(?<=")(products|passages|orders)(?=["-])')
+MATCHED_FIELD = re.compile(r'where = \( \{ field = "(.*?)"')
+PUBLISH = re.compile(r"^bulkhop publish -c bulkhop.conf (.*?) <<'END'\n(.*?)^END\n", re.M | re.S)
+
+
+def code(recipe, language):
+    (block,) = re.findall(rf"^```{language}\n(.*?)^```", recipe, re.M | re.S)
+    return block
+
+
+def create_index(engine, index, matched):
+    if engine.name == "meilisearch":
+        engine.task("PATCH", f"/indexes/{index}/settings", {"filterableAttributes": matched})
+    else:
+        properties = {field: {"type": "keyword"} for field in matched}
+        engine.call("PUT", f"/{index}", {"mappings": {"properties": properties}})
+
+
+@pytest.mark.parametrize("title", RECIPES)
+def test_recipe(bulkhop, broker, engine, tmp_path, title):
+    queues = {name: broker.declare_queue("classic") for name in set(QUEUE.findall(RECIPES[title]))}
+    prefix = engine.index_name()
+    recipe = QUEUE.sub(lambda name: queues[name[0]], INDEX.sub(prefix, RECIPES[title]))
+    expected = json.loads(code(recipe, "json"))
+    for index in expected:
+        assert index.startswith(prefix)
+        create_index(engine, index, sorted(set(MATCHED_FIELD.findall(recipe))))
+    path = tmp_path / "bulkhop.conf"
+    path.write_text(code(recipe, "libconfig"))
+    settings = {
+        "broker.url": broker.url,
+        "sink.engine": engine.name,
+        "sink.url": engine.url,
+        "sink.tombstones": engine.index_name(),
+    }
+
+    assert PUBLISH.sub("", code(recipe, "sh")) == ""
+    for flags, messages in PUBLISH.findall(code(recipe, "sh")):
+        bulkhop.run("publish", "-c", path, *flags.split(), stdin=messages, settings=settings)
+        bulkhop.run("run", "--until-empty", "-c", path, settings=settings)
+
+    for index, documents in expected.items():
+        assert engine.documents(index) == {document["id"]: document for document in documents}
+    for queue in queues.values():
+        assert broker.drain(f"{queue}.dead") == []
