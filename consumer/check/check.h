@@ -26,11 +26,18 @@ void check_engine(struct check *check);
 PRINTF_LIKE(3, 4)
 void check_report(struct check *check, enum finding finding, const char *format, ...);
 
+/* changes.c: what ends the promises of partial updates and `where`. */
+void check_changes(struct check *check, const struct queue_settings *queue);
+
 /* index.c: whether the queues' writes suit an index, or any that matches a pattern. Returns whether
  * any of them goes through its default pipeline. */
 bool check_index_suits(struct check *check, const char *index, const struct index_facts *facts);
+/* Whether it can match the fields that `where` names there. */
+void check_index_fields(struct check *check, struct sync_client *client, const char *index,
+                        bool exists);
 
-/* An update has no version, and raises the document's, so that newer writes would be dropped. */
+/* Of the engine's own. An update has none, and raises the document's, so that newer writes would be
+ * dropped. */
 static inline bool check_allows_versions(const struct check *check,
                                          const struct queue_settings *queue)
 {
@@ -39,8 +46,9 @@ static inline bool check_allows_versions(const struct check *check,
 
 static inline bool check_has_versions(const struct check *check, const struct queue_settings *queue)
 {
-    return check_allows_versions(check, queue) &&
-           text_of(queue->mapping.shape.version.text).size > 0;
+    return writes_have_version_field(queue) ||
+           (check_allows_versions(check, queue) &&
+            text_of(queue->mapping.shape.version.text).size > 0);
 }
 
 /* A queue's shards have the same settings, and no document in common: the first speaks for all. */

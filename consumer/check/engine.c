@@ -62,6 +62,7 @@ static void check_index(struct visit *visit, const char *index)
     calls->describe_index(visit->client, index, &facts);
     if (!check_index_suits(visit->check, index, &facts))
         facts.pipelines[0] = NULL;
+    check_index_fields(visit->check, visit->client, index, facts.exists);
     if (text_has(text_of(index), '*'))
         return;
     if (calls->try_index(visit->client, index, &error))
@@ -71,6 +72,23 @@ static void check_index(struct visit *visit, const char *index)
                      error.text);
     for (size_t i = 0; i < COUNT_OF(facts.pipelines); i++)
         check_pipeline(visit, facts.pipelines[i], index);
+}
+
+/* A write there is what every delete waits for. */
+static void check_tombstones(struct visit *visit)
+{
+    const struct inspect_calls *calls = visit->check->engine->inspect;
+    const char *index = visit->check->settings->sink.tombstones;
+    struct index_facts facts;
+    struct error error;
+    if (!is_first_visit(visit, text_of(index)))
+        return;
+    calls->describe_index(visit->client, index, &facts);
+    if (calls->try_index(visit->client, index, &error))
+        report_index(visit->check, index, &facts);
+    else
+        check_report(visit->check, FINDING_PROBLEM, "sink.tombstones %s takes no writes: %s", index,
+                     error.text);
 }
 
 static void check_queue(struct visit *visit, const struct queue_settings *queue)
@@ -88,6 +106,8 @@ static void check_queue(struct visit *visit, const struct queue_settings *queue)
         if (!text_is_any_case(text_of(shape.op.text), "delete") &&
             !text_is_any_case(text_of(shape.op.text), "update"))
             check_pipeline(visit, shape.pipeline.text, queue->group);
+    if (writes_have_version_field(queue))
+        check_tombstones(visit);
 }
 
 static void check_indexes(struct check *check, struct sync_client *client)

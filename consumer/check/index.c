@@ -33,6 +33,9 @@ static void check_ops(const struct use *use, const struct index_facts *facts)
                "dropped as existing; make those unique");
     if (facts->source_is_off && has_op(use, "update"))
         report(use, true, "keeps no _source, so it cannot take an update; use the op index");
+    if ((facts->source_is_off || facts->append_only) &&
+        text_of(use->shape->version_field.text).size > 0)
+        report(use, true, "cannot give a document by its id, which mapping.version_field needs");
     if (facts->source_is_partial && has_op(use, "update"))
         report(use, false,
                "keeps fields out of _source, so each update erases them; use the op index");
@@ -85,4 +88,36 @@ bool check_index_suits(struct check *check, const char *index, const struct inde
         }
     }
     return uses_default;
+}
+
+static void check_fields(const struct use *use, struct sync_client *client, bool exists)
+{
+    for (size_t i = 0; i < use->shape->where.count; i++) {
+        const char *field = use->shape->where.items[i].name;
+        struct error error;
+        const enum field_match match =
+            use->check->engine->inspect->try_field(client, use->index, field, &error);
+        if (match == FIELD_INEXACT)
+            check_report(use->check, use->is_sure ? FINDING_PROBLEM : FINDING_WARNING,
+                         "queue %s: in %s, %s", use->queue->group, use->index, error.text);
+        else if (match == FIELD_UNKNOWN)
+            check_report(use->check, FINDING_WARNING,
+                         "queue %s: %s %s, so where may not be able to match %s; define it first",
+                         use->queue->group, use->index,
+                         exists ? "does not show the field" : "does not exist", field);
+    }
+}
+
+void check_index_fields(struct check *check, struct sync_client *client, const char *index,
+                        bool exists)
+{
+    for (size_t i = 0; i < check->settings->queue_count; i++) {
+        const struct queue_settings *queue = &check->settings->queues[i];
+        struct shape_settings shape;
+        for (size_t at = 0; !check_skips_queue(queue) && writes_next_shape(queue, &at, &shape);)
+            if (may_reach(&shape, index))
+                check_fields(&(struct use){check, queue, &shape, index,
+                                           text_is(text_of(shape.index.text), index)},
+                             client, exists);
+    }
 }

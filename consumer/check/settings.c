@@ -23,6 +23,8 @@ static void warn_of_ids(struct check *check, const struct queue_settings *queue)
 
 static void warn_of_versions(struct check *check, const struct queue_settings *queue)
 {
+    if (writes_have_version_field(queue))
+        return;
     if (check_has_versions(check, queue))
         check_report(check, FINDING_WARNING,
                      "queue %s: the engine forgets a delete's version after index.gc_deletes "
@@ -32,12 +34,13 @@ static void warn_of_versions(struct check *check, const struct queue_settings *q
     else if (text_of(queue->mapping.shape.version.text).size > 0 && check->engine->has_versions)
         check_report(check, FINDING_WARNING,
                      "queue %s: an update ignores mapping.version, and raises the document's, "
-                     "after which the engine drops newer writes; remove the one or the other",
+                     "after which the engine drops newer writes; remove the one or the other, or "
+                     "set mapping.version_field",
                      queue->group);
     else if (text_of(queue->mapping.shape.version.text).size > 0)
         check_report(check, FINDING_WARNING,
                      "queue %s: %s has no versions, so mapping.version is ignored and "
-                     "queue order decides",
+                     "queue order decides; set mapping.version_field",
                      queue->group, check->engine->choice.title);
 }
 
@@ -51,7 +54,8 @@ static void warn_of_shared_index(struct check *check, const struct queue_setting
 {
     const bool versions_help = check_allows_versions(check, a) && check_allows_versions(check, b);
     if (!writes_may_share_index(a, b) || !writes_have_ids(a) || !writes_have_ids(b) ||
-        (check_has_versions(check, a) && check_has_versions(check, b)))
+        (check_has_versions(check, a) && check_has_versions(check, b) &&
+         writes_have_version_field(a) == writes_have_version_field(b)))
         return;
     if (erases_updates(a, b) || erases_updates(b, a))
         check_report(check, FINDING_WARNING,
@@ -70,7 +74,7 @@ static void warn_of_pipeline(struct check *check, const struct queue_settings *q
                              const struct shape_settings *shape)
 {
     if (check->engine->has_pipelines && text_of(shape->pipeline.text).size > 0 &&
-        writes_name(shape->op, "update"))
+        writes_name(shape->op, "update") && text_of(shape->version_field.text).size == 0)
         check_report(check, FINDING_WARNING,
                      "queue %s: the engine runs no mapping.pipeline on an update, so those are "
                      "stored as they come; use the op index",
@@ -92,7 +96,7 @@ static void warn_of_every_index(struct check *check, const struct queue_settings
     if (pattern != NULL && writes_name(shape->index, "*"))
         check_report(check, any_in_full ? FINDING_WARNING : FINDING_PROBLEM,
                      "queue %s: a delete in * reaches only the indexes that sink.indexes names in "
-                     "full, and so none of %s; list them",
+                     "full, and so none of %s; list them, or name that pattern",
                      queue->group, pattern);
 }
 
@@ -100,6 +104,7 @@ static void warn_of_queue(struct check *check, const struct queue_settings *queu
 {
     warn_of_ids(check, queue);
     warn_of_versions(check, queue);
+    check_changes(check, queue);
     struct shape_settings shape;
     for (size_t i = 0; writes_next_shape(queue, &i, &shape);) {
         warn_of_pipeline(check, queue, &shape);

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import chart
+from changes import creates, versions, where
 from documents import as_debezium, with_one_in_100_bad, write_documents
 from report import table, target
 from republishing import lanes, reindex
@@ -194,7 +195,7 @@ def batching(rig: Rig) -> None:
 BENCHMARKS: dict[str, Callable[[Rig], None]] = {
     each.__name__: each
     for each in (null, lease, opensearch, meilisearch, distant, trickle, bad, batching, variety,
-                 scale, lanes, reindex)
+                 scale, lanes, reindex, versions, creates, where)
 }
 
 

@@ -23,13 +23,15 @@ def probes(proxy):
     ("read_only_allow_delete", "429 cluster_block_exception"),
     ("closed", "400 index_closed_exception"),
 ])
-def test_a_blocked_index_parks_nothing(route_to, opensearch, block, error):
+def test_a_blocked_index_parks_nothing(route_to, opensearch, http_proxy, block, error):
     """More retries go by than the 20 deliveries that this queue allows."""
+    writes = []
     route = route_to(opensearch, "quorum")
+    proxy = http_proxy(opensearch, lambda request: writes.append(request.is_write))
     route.publish([*numbered(10), deletion(9)])
     with opensearch.blocked(route.index, block):
-        process = route.start_draining(failure__max_backoff="10ms")
-        wait_until(lambda: len(process.logs("write failed; retrying")) > 25)
+        process = route.start_draining(sink__url=proxy.url, failure__max_backoff="10ms")
+        wait_until(lambda: sum(writes) > 50)
     assert route.finish(process) == []
     assert route.documents() == by_id(numbered(9))
     assert error in process.logs("write failed; retrying")[0]["error"]

@@ -51,6 +51,8 @@ static enum field_match try_field(struct sync_client *client, const char *index,
                                   struct error *error)
 {
     struct buffer body = {0};
+    if (text_has(text_of(index), '*'))
+        return FIELD_UNKNOWN;
     buffer_append(&body, TEXT("{\"limit\":0"));
     json_write_string_member(&body, "filter",
                              text_of(arena_format(&client->arena, "\"%s\" = 0", field)));
