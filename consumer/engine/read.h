@@ -28,6 +28,7 @@ struct lookup_job {
 struct match {
     struct text index, id, routing;
     int64_t version; /* Of a tombstone, if the engine `has_versions`. */
+    bool id_is_number;
 };
 
 /* It finds all that the operation's query matches, however lately that was written. */

@@ -148,6 +148,7 @@ static const struct operation *operation_for(struct page *page, const struct mat
     if (!text_equal(match->index, original->index))
         operation->index = copy_text(&page->arena, match->index);
     operation->id = copy_text(&page->arena, match->id);
+    operation->id_is_number = match->id_is_number;
     operation->routing = copy_text(&page->arena, match->routing);
     if (original->query->expired_at != 0) {
         operation->versioned = match->version > 0;

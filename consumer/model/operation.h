@@ -42,6 +42,7 @@ struct operation {
     bool reads_state;     /* It needs a look at the stored document first. */
     bool skips_missing;   /* An update that makes no document. */
     bool merges_top;      /* An update that replaces each top-level field whole. */
+    bool id_is_number;    /* The stored document has it as one, and an update is to keep it so. */
     uint8_t version_slot; /* Tells that field from the mapping's others. */
     int64_t version;
     const char *version_field;        /* Where the document keeps it; or NULL. */

@@ -25,12 +25,12 @@ static const char *index_path(struct read_call *call, const char *rest)
     return arena_format(&call->arena, "/indexes/%.*s%s", (int)index.size, index.data, rest);
 }
 
-static void report(const struct read_call *call, struct text id)
+static void report(const struct read_call *call, struct text id, bool is_number)
 {
     const struct search *search = call->state;
-    call->search.on_match(
-        call->search.context,
-        &(struct match){search->indexes[search->index_count - 1], id, .routing = TEXT("")});
+    call->search.on_match(call->search.context,
+                          &(struct match){search->indexes[search->index_count - 1], id, TEXT(""),
+                                          .id_is_number = is_number});
 }
 
 static bool report_page(struct read_call *call, const struct listing *listing)
@@ -42,7 +42,7 @@ static bool report_page(struct read_call *call, const struct listing *listing)
         const struct json_value id = keys_find_id(listing_at(listing, i), search->primary_key);
         good = id.type != JSON_ABSENT;
         if (good && query_filter_accepts(call->search.operation->query, listing_at(listing, i)))
-            report(call, json_text(id, &scratch));
+            report(call, json_text(id, &scratch), id.type == JSON_NUMBER);
     }
     buffer_free(&scratch);
     return good;
@@ -108,7 +108,7 @@ static void search_next_index(struct read_call *call)
     struct search *search = call->state;
     const struct operation *operation = call->search.operation;
     for (; operation->id.size > 0 && search->index_count > 0; search->index_count--)
-        report(call, operation->id);
+        report(call, operation->id, false);
     if (search->index_count == 0)
         read_call_end_search(call, (struct verdict){VERDICT_STORED, .error = TEXT("")});
     else

@@ -51,7 +51,10 @@ static void write_with_id(const struct operation *operation, const char *primary
         return;
     }
     buffer_append_byte(out, '{');
-    json_write_string_member(out, primary_key, operation->id);
+    if (operation->id_is_number)
+        json_write_raw_member(out, primary_key, operation->id);
+    else
+        json_write_string_member(out, primary_key, operation->id);
     json_copy_members(out, document, is_other_key, primary_key);
     buffer_append_byte(out, '}');
 }
