@@ -1,0 +1,371 @@
+"""One message that changes many documents: `where`, `each`, and a delete in a pattern."""
+
+import json
+import time
+
+import pytest
+from support.broker import Message
+from support.draining import reasons
+from support.trial import by_id, deletion
+from support.waiting import wait_until
+
+MIB = 1 << 20
+OF_SELLER = 'where = ({ field = "seller.id"; value = "{/seller/id}"; });'
+SELLER_RULES = f"""(
+    {{ when = "{{header.event}}"; is = ["renamed"]; op = "update"; {OF_SELLER} }},
+    {{ when = "{{header.event}}"; is = ["banned"]; op = "delete"; {OF_SELLER} }}
+)"""
+CHUNKS = {
+    "mapping.each": "/chunks",
+    "mapping.id": "{/id}-{position}",
+    "mapping.document": "{item}",
+    "mapping.set": '({ field = "article"; value = "{/id}"; })',
+    "mapping.where": '({ field = "article"; value = "{/id}"; })',
+}
+# More than a search returns at once, on each engine.
+OVER_A_PAGE = {"opensearch": 5_100, "elasticsearch": 5_100, "meilisearch": 10_100}
+LARGE = pytest.param(50_000, marks=[pytest.mark.matrix, pytest.mark.plain])
+
+
+def product(id, seller, **fields):
+    return {"id": id, "seller": {"id": seller, "name": "old"}, **fields}
+
+
+def rename(seller, name="new"):
+    return Message({"seller": {"id": seller, "name": name}}, {"event": "renamed"})
+
+
+def ban(seller):
+    return Message({"seller": {"id": seller}}, {"event": "banned"})
+
+
+def one_at_a_time(documents, messages):
+    """What the index must hold afterwards."""
+    held = by_id(documents)
+    for message in messages:
+        body, headers = (message.body, message.headers) if isinstance(message, Message) else (
+            message, {})
+        if "event" in headers:
+            for id in [id for id in held if held[id]["seller"]["id"] == body["seller"]["id"]]:
+                if headers["event"] == "banned":
+                    del held[id]
+                else:
+                    held[id] = {**held[id], **body}
+        elif headers.get("op") == "delete":
+            held.pop(str(body["id"]), None)
+        else:
+            held[str(body["id"])] = body
+    return held
+
+
+def assert_same(found, wanted):
+    pairs = [(found.get(id), wanted.get(id)) for id in found.keys() | wanted.keys()]
+    wrong = [pair for pair in pairs if pair[0] != pair[1]]
+    assert (len(wrong), wrong[:5]) == (0, [])
+
+
+def make_matchable(engine, index, field="seller.id", kind="keyword"):
+    if engine.name == "meilisearch":
+        settings = {"filterableAttributes": [field], "searchableAttributes": ["id"]}
+        engine.task("PATCH", f"/indexes/{index}/settings", settings)
+    else:
+        engine.call("PUT", f"/{index}/_mapping", {"properties": {field: {"type": kind}}})
+
+
+def store(engine, index, documents):
+    if engine.name == "meilisearch":
+        engine.task("POST", f"/indexes/{index}/documents?primaryKey=id", documents)
+        return
+    body = "".join(f'{{"index":{{"_id":"{d["id"]}"}}}}\n{json.dumps(d)}\n' for d in documents)
+    headers = {"Content-Type": "application/x-ndjson"}
+    reply = engine.request("POST", f"/{index}/_bulk", data=body, headers=headers)
+    assert not reply.json()["errors"]
+
+
+@pytest.fixture
+def market(route_to):
+    """market(engine, products=(), kind="keyword"): a route whose sellers are renamed and banned."""
+
+    def make(engine, products=(), kind="keyword"):
+        route = route_to(engine)
+        route.settings["mapping.rules"] = SELLER_RULES
+        make_matchable(engine, route.index, kind=kind)
+        if products:
+            store(engine, route.index, products)
+        return route
+
+    return make
+
+
+def catalogue(size, others):
+    """Seller A has `size` products, B and C have `others` each."""
+    sellers = ["A"] * size + ["B", "C"] * others
+    return [product(id, seller, stock=0) for id, seller in enumerate(sellers)]
+
+
+def eventful_day(size):
+    """Products join and leave a seller just before and after its rename, and its ban."""
+    def writes(stock):
+        moved = range(stock, size, size // 20)
+        return [
+            *(product(id, "ABC"[(id + stock + n) % 3], stock=stock) for n, id in enumerate(moved)),
+            *(product(f"new-{stock}-{seller}", seller, stock=stock) for seller in "ABC"),
+            product(0, "A", stock=stock),
+            deletion(size - stock),
+        ]
+
+    return [*writes(1), rename("A"), *writes(2), ban("B"), *writes(3), rename("C", "newer")]
+
+
+@pytest.mark.parametrize("size", [None, LARGE])
+def test_a_rename_and_a_ban_amid_plain_writes_are_exact(market, engine, size, record_property):
+    is_large, size = size is not None, size or OVER_A_PAGE[engine.name]
+    products, day = catalogue(size, 100), eventful_day(size)
+    route = market(engine, products)
+    process = route.start()
+
+    def stored():
+        return sum(int(line["messages"]) for line in process.logs("batch stored"))
+
+    def play(messages):
+        route.publish(messages)
+        played.extend(messages)
+        wait_until(lambda: stored() >= len(played), 300, "every message")
+        assert_same(route.documents(), one_at_a_time(products, played))
+
+    played = []
+    play(day)
+    if is_large:
+        play([product(1, "A"), ban("A"), product(2, "A")])
+        record_property("peak_mib", process.peak_rss() // MIB)
+        assert process.peak_rss() <= 48 * MIB
+    assert route.stop(process) == []
+    assert not process.logs(level="warn")
+
+
+@pytest.mark.parametrize("size", [200, LARGE])
+def test_a_rebuild_catches_up_with_a_rename_and_a_ban(
+    open_shop, engine, http_proxy, size, record_property
+):
+    def hook(request):
+        if request.is_write and b'"stock"' in request.body:
+            loading.append(True)
+            proxy.stall()
+        if b'"state":"swapping"' in request.body:
+            peaks.append(rebuild.peak_rss())
+
+    shop, proxy, loading, peaks = open_shop(engine, 1), http_proxy(engine, hook), [], []
+    products, day = catalogue(size, 10), eventful_day(size)
+    shop.settings["mapping.rules"] = SELLER_RULES
+    make_matchable(engine, shop.index)
+    shop.store([*products, product("drifted", "C")])
+    shop.rows = by_id(products)
+    live = shop.go_live()
+
+    rebuild = shop.start("run", "--from", shop.export(), sink__url=proxy.url)
+    wait_until(lambda: loading or rebuild.status is not None, what="the load")
+    shop.broker.publish("product.changed", day, shop.exchange)
+    proxy.release()
+    assert rebuild.wait(600) == 0
+
+    shop.rows = one_at_a_time(products, day)
+    shop.await_rows()
+    shop.assert_tidy()
+    assert shop.broker.depth(f"{shop.queue}.dead") == 0
+    if size > 200:
+        record_property("peak_mib", [live.peak_rss() // MIB, max(peaks) // MIB])
+        assert live.peak_rss() <= 48 * MIB and max(peaks) <= 96 * MIB
+
+
+def article(id, chunks, edition):
+    return {"id": id, "chunks": [{"text": f"{edition} {place}"} for place in range(chunks)]}
+
+
+def test_a_shorter_article_leaves_no_old_chunk(route_to, engine):
+    def texts():
+        return {id: chunk["text"] for id, chunk in route.documents().items()}
+
+    route, other = route_to(engine), {"b-0": "other 0", "b-1": "other 1"}
+    route.settings |= CHUNKS
+    make_matchable(engine, route.index, "article")
+    route.publish([article("a", 5, "first"), article("b", 2, "other")])
+    assert route.run() == []
+    assert texts() == {**{f"a-{place}": f"first {place}" for place in range(5)}, **other}
+
+    route.publish([article("a", 2, "second"), {"id": "a"}, {"id": "a", "chunks": None}])
+    assert reasons(route.run()) == ["missing_value"] * 2
+    assert texts() == {"a-0": "second 0", "a-1": "second 1", **other}
+
+    route.publish([article("a", 5, "third"), article("a", 0, "fourth")])
+    assert route.run() == []
+    assert texts() == other
+
+
+@pytest.mark.parametrize("queue", ["own-classic", "own-quorum"])
+def test_a_product_that_joins_a_banned_seller_survives_lost_acks(
+    route_through, engine, http_proxy, amqp_proxy, queue
+):
+    """Were the move written while the ban could still come again, the replay would delete it."""
+    def lose_acks(request):
+        if request.is_write and b"of-b" in request.body:
+            link.silence(to_client=False)
+
+    route, link, proxy = route_through(engine, queue), amqp_proxy(), http_proxy(engine, lose_acks)
+    route.settings["mapping.rules"] = SELLER_RULES
+    make_matchable(engine, route.index)
+    store(engine, route.index, [product("moved", "A"), product("of-b", "B")])
+    route.publish([ban("B"), product("moved", "B")])
+    process = route.start(broker__url=link.url, sink__url=proxy.url)
+    wait_until(lambda: link.methods("basic.ack"), what="the ban's ack")
+    time.sleep(0.5)
+    assert not [request for request in proxy.writes if b"moved" in request.body]
+    process.kill()
+    link.cut()
+    route.await_depth(2)
+    assert route.documents() == by_id([product("moved", "A")])
+
+    assert route.run() == []
+    assert route.documents() == by_id([product("moved", "B")])
+
+
+def test_a_ban_waits_for_the_acks_before_it(market, engine, http_proxy, amqp_proxy):
+    def lose_acks(request):
+        if request.is_write and b"earlier" in request.body:
+            link.silence(to_client=False)
+
+    route = market(engine, [product("of-b", "B")])
+    link, proxy = amqp_proxy(), http_proxy(engine, lose_acks)
+    route.publish([product("earlier", "A"), ban("B")])
+    process = route.start(broker__url=link.url, sink__url=proxy.url)
+    wait_until(lambda: link.methods("basic.ack"), what="the first ack")
+    time.sleep(0.5)
+    assert route.documents().keys() == {"earlier", "of-b"}
+    process.kill()
+    link.cut()
+    route.await_depth(2)
+    assert route.run() == []
+    assert route.documents().keys() == {"earlier"}
+
+
+def test_no_value_never_means_all(market, engine):
+    products = [product(1, "A"), product(2, None), {"id": 3}]
+    route = market(engine, products)
+    bodies = [{}, {"seller": {}}, *({"seller": {"id": id}} for id in (None, [], ["A"], {}))]
+    route.publish(Message(body, {"event": "banned"}) for body in bodies)
+    assert reasons(route.run()) == ["missing_value"] * len(bodies)
+    assert route.documents() == by_id(products)
+
+
+def test_a_value_stays_data_and_matches_exactly(market, engine):
+    banned = [
+        "acme", "a*", "*", 'x" OR seller.id = "safe', "x' OR seller.id = 'safe", "x OR safe",
+        "back\\", 'both\\"', "two\nlines", "café", " padded ", "", "long" * 100,
+        '"}},{"match_all":{',
+    ]
+    spared = [
+        "safe", "ACME", "Acme", "acme ltd", "ab", "x", "back", "back\\\\", 'both"', "two lines",
+        "cafe", "CAFÉ", "padded", " ", "long" * 100 + "er",
+    ]
+    products = [product(id, seller) for id, seller in enumerate(spared + banned)]
+    route = market(engine, products)
+    route.publish(map(ban, banned))
+    assert route.run() == []
+    assert route.documents() == by_id(products[:len(spared)])
+
+
+def test_numbers_match_by_every_digit(market, engine):
+    big = 2**53
+    products = [product(id, seller) for id, seller in enumerate([big, 50, big + 1, 5, 7])]
+    route = market(engine, products, "long")
+    route.publish([ban(big + 1), ban(5), ban("7")])
+    assert route.run() == []
+    assert route.documents() == by_id(products[:2])
+
+
+def test_a_value_of_the_wrong_type_is_refused(market, opensearch):
+    route = market(opensearch, [product(1, 1), product(2, 2)], "long")
+    route.publish([ban("one"), ban(2)])
+    (parked,) = route.run()
+    assert (reasons([parked]), parked.json()) == (["refused"], ban("one").body)
+    assert route.documents().keys() == {"1"}
+
+
+def test_a_field_that_cannot_be_matched_holds_the_message(route_to, engine, http_proxy):
+    """Left to itself, one engine maps a string as text, and the other makes nothing filterable."""
+    route, proxy = route_to(engine), http_proxy(engine)
+    route.settings["mapping.rules"] = SELLER_RULES
+    products = [product(1, "acme"), product(2, "acme ltd")]
+    store(engine, route.index, products)
+    route.publish([ban("acme")])
+    process = route.start(sink__url=proxy.url)
+    wait_until(lambda: "seller.id" in process.stderr, what="a complaint about the field")
+    time.sleep(0.5)
+    process.kill()
+    route.await_depth(1)
+    assert route.broker.depth(route.dead) == 0
+    assert not [write for write in proxy.writes if b"bulkhop-probe" not in write.body]
+    assert route.documents() == by_id(products)
+
+
+def test_routed_documents_are_reached_though_nothing_refreshes(route_to, opensearch):
+    route = route_to(opensearch)
+    route.index = opensearch.index_name()
+    opensearch.call("PUT", f"/{route.index}", {
+        "settings": {"number_of_shards": 3, "number_of_replicas": 0, "refresh_interval": -1},
+        "mappings": {"_routing": {"required": True}},
+    })
+    make_matchable(opensearch, route.index)
+    route.settings |= {"mapping.rules": SELLER_RULES, "mapping.routing": "{/shop}"}
+    products = [product(id, "ABC"[id % 3], shop=f'shop "{id % 7}"') for id in range(42)]
+    route.publish([*products, rename("A"), ban("B")])
+    assert route.run() == []
+    assert route.documents() == one_at_a_time(products, [rename("A"), ban("B")])
+
+
+def test_a_missing_index_has_no_matches(route_to, engine):
+    route = route_to(engine)
+    route.index = engine.index_name()
+    route.publish([rename("A"), ban("A")])
+    assert route.run(mapping__rules=SELLER_RULES) == []
+    assert route.index not in engine.list_indexes()
+
+
+def test_one_that_cannot_finish_in_time_is_parked(market, engine, http_proxy):
+    route = market(engine, catalogue(100, 0))
+    proxy = http_proxy(engine, lambda request: time.sleep(0.3) if request.is_write else None)
+    route.publish([rename("A"), product("later", "B")])
+    (parked,) = route.run(
+        sink__url=proxy.url, queue__consumer_timeout="2s", batch__max_messages=2, batch__in_flight=1
+    )
+    assert reasons([parked]) == ["too_slow"]
+    documents = route.documents()
+    renamed = sum(document["seller"]["name"] == "new" for document in documents.values())
+    assert f"consumer timeout; {renamed} of the 100 documents" in parked.headers["bulkhop-error"]
+    assert "later" in documents
+
+
+def test_a_delete_in_a_pattern_reaches_every_match_and_no_other(route_to, engine):
+    route = route_to(engine)
+    base, names = route.index, ["-logs-1", "-logs-2", ""]
+    for name in names:
+        if name and engine.name != "meilisearch":
+            engine.call("PUT", f"/{base}{name}", {"settings": {"number_of_replicas": 0}})
+        store(engine, base + name, [{"id": 1}, {"id": 2}])
+    route.settings |= {"mapping.index": f"{base}-{{/index}}", "sink.indexes": f"{base}-logs-*"}
+    route.publish([
+        {"id": 3, "index": "logs-2"}, deletion(1, index="logs-*"), deletion(3, index="logs-*"),
+        deletion(2, index="*"), {"id": 2, "index": "logs-*"},
+    ])
+    assert reasons(route.run()) == ["invalid_index"] * 2
+    assert [sorted(engine.documents(base + name)) for name in names] == [["2"], ["2"], ["1", "2"]]
+
+
+@pytest.mark.parametrize("merge", ["engine", "top"])
+def test_merge_decides_what_a_rename_leaves_of_the_seller(market, engine, merge):
+    seller = {"id": "A", "name": "old", "badge": "gold"}
+    route = market(engine, [{"id": 1, "stock": 3, "seller": seller}, product(2, "B")])
+    route.publish([rename("A")])
+    assert route.run(mapping__merge=merge) == []
+    kept = seller if merge == "engine" and engine.name != "meilisearch" else {}
+    renamed = {"id": 1, "stock": 3, "seller": {**kept, "id": "A", "name": "new"}}
+    assert route.documents() == by_id([renamed, product(2, "B")])
