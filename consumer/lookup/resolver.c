@@ -214,6 +214,12 @@ static void add_write(struct resolution *resolution, struct document *document)
         add_item(resolution, (struct item){write, .document = document});
 }
 
+/* A document that came and went may yet be made by a task that a dead process left waiting. */
+static bool needs_write(const struct engine *engine, const struct fold *fold)
+{
+    return fold->changed || (fold->replaced && !engine->has_conditions);
+}
+
 static void add_document(struct resolution *resolution, struct document *document)
 {
     const struct fold *fold = &document->fold;
@@ -225,7 +231,7 @@ static void add_document(struct resolution *resolution, struct document *documen
         add_tombstones(resolution, document, fold->raised);
     else if (document->step == STEP_REREAD_TOMBSTONES)
         add_tombstones(resolution, document, fold_slots(fold));
-    else if (fold->changed)
+    else if (needs_write(resolution->resolver->engine, fold))
         add_write(resolution, document);
     else
         document->step = STEP_DONE;

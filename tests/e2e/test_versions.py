@@ -408,6 +408,25 @@ def test_creates_on_meilisearch(route_to, meilisearch, http_proxy, fetches_ids):
     assert sum(map(is_lookup, proxy.requests)) == (2 if fetches_ids else 1 + count)
 
 
+def test_a_task_left_by_a_killed_process_is_undone(versioned, meilisearch, http_proxy):
+    """The proxy plays a busy engine: the task is done only after the successor's lookup."""
+    def keep_waiting(request):
+        if request.is_write and len(proxy.writes) == 1:
+            proxy.stall()
+            return DROP
+        if request.is_write and len(proxy.writes) == 2:
+            proxy.forward(proxy.writes[0])
+
+    route, proxy = versioned(meilisearch), http_proxy(meilisearch, keep_waiting)
+    route.publish([{"id": 1, "rev": 1}])
+    process = route.start(sink__url=proxy.url)
+    wait_until(lambda: proxy.writes, what="the write")
+    process.kill()
+    route.await_depth(1)
+    send(route, [deletion(1, rev=2)], sink__url=proxy.url)
+    assert route.documents() == {}
+
+
 # Routing, the river's updates, and fetched documents.
 
 @pytest.mark.parametrize("versions", [False, True])
