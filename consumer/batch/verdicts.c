@@ -111,6 +111,7 @@ static bool apply(struct window *window, struct write *write, const struct verdi
     } else if (verdict->kind == VERDICT_UNFINISHED) {
         report->refused++;
         batches_refuse(write->entry, REASON_TOO_SLOW, verdict->error);
+        barrier_abandon_rest(window, write);
     } else if (verdict->kind == VERDICT_UNFETCHABLE ||
                write->fetch_failures >= FETCH_FAILURES_TO_PARK) {
         report->refused++;
@@ -164,7 +165,7 @@ static void on_written(struct window *window, const struct flight *flight,
 {
     const struct verdict unsent = {.kind = VERDICT_UNSENT};
     struct verdict refusal;
-    if (verdicts[0].kind == VERDICT_UNFINISHED &&
+    if (flight->request.count == 1 && verdicts[0].kind == VERDICT_UNFINISHED &&
         !barrier_is_too_slow(window, flight->request.sent_at, now))
         verdicts = &unsent;
     outage_on_reply(window, flight, verdicts, now);

@@ -102,6 +102,17 @@ static void warn_of_races(struct check *check, const struct queue_settings *queu
                      rival == queue ? "another consumer of" : "the queue", rival->group);
 }
 
+/* A null that stands for an unchanged array looks like any other. */
+static void warn_of_preset(struct check *check, const struct queue_settings *queue)
+{
+    if (text_starts_with(text_of(queue->mapping.preset), "debezium"))
+        check_report(
+            check, FINDING_WARNING,
+            "queue %s: from PostgreSQL, Debezium loses large values that are unchanged, in "
+            "some arrays and when a key changes; give such tables REPLICA IDENTITY FULL",
+            queue->group);
+}
+
 void check_changes(struct check *check, const struct queue_settings *queue)
 {
     struct shape_settings shape;
@@ -114,4 +125,5 @@ void check_changes(struct check *check, const struct queue_settings *queue)
         warn_of_where(check, queue, &shape);
     }
     warn_of_races(check, queue);
+    warn_of_preset(check, queue);
 }

@@ -29,6 +29,8 @@ struct resolver {
     const struct sink_settings *settings;
     const struct engine *engine;
     struct list jobs;
+    uint64_t replays;
+    struct buffer settled; /* Since the last replay: hashes of the indexes' names. */
 };
 
 struct document {
@@ -53,6 +55,7 @@ struct resolution {
     struct document *documents;
     size_t count;
     enum step step;
+    uint64_t replays;                /* The resolver's, when it began. */
     struct buffer items, operations; /* Of struct item, and of pointers to their operations. */
     struct arena arena;
 };
@@ -237,12 +240,16 @@ static void add_document(struct resolution *resolution, struct document *documen
         document->step = STEP_DONE;
 }
 
-static void end_step(void *context)
+static void finish_steps(struct resolution *resolution)
 {
-    struct resolution *resolution = context;
     for (size_t i = 0; resolution->step != STEP_WRITE && i < resolution->count; i++)
         if (resolution->documents[i].step == resolution->step)
             finish_step(resolution, &resolution->documents[i]);
+}
+
+static void end_step(void *resolution)
+{
+    finish_steps(resolution);
     advance(resolution);
 }
 
@@ -299,24 +306,77 @@ static void free_resolution(struct resolution *resolution)
     free(resolution);
 }
 
+static enum step earliest_step(const struct resolution *resolution)
+{
+    enum step step = STEP_DONE;
+    for (size_t i = 0; i < resolution->count; i++)
+        step = SMALLER(step, resolution->documents[i].step);
+    return step;
+}
+
 static void advance(struct resolution *resolution)
 {
-    resolution->step = STEP_DONE;
-    for (size_t i = 0; i < resolution->count; i++)
-        resolution->step = SMALLER(resolution->step, resolution->documents[i].step);
-    if (resolution->step == STEP_DONE) {
-        resolution->job.done(resolution->job.context, resolution->job.token, resolution->verdicts);
-        free_resolution(resolution);
-        return;
+    while ((resolution->step = earliest_step(resolution)) != STEP_DONE) {
+        resolution->items.size = 0;
+        for (size_t i = 0; i < resolution->count; i++)
+            if (resolution->documents[i].step == resolution->step)
+                add_document(resolution, &resolution->documents[i]);
+        if (count_items(resolution) > 0) {
+            send_items(resolution);
+            return;
+        }
+        finish_steps(resolution);
     }
-    resolution->items.size = 0;
-    for (size_t i = 0; i < resolution->count; i++)
-        if (resolution->documents[i].step == resolution->step)
-            add_document(resolution, &resolution->documents[i]);
-    if (count_items(resolution) > 0)
-        send_items(resolution);
-    else
-        end_step(resolution);
+    resolution->job.done(resolution->job.context, resolution->job.token, resolution->verdicts);
+    free_resolution(resolution);
+}
+
+static uint64_t hash_index(const struct sink_job *job)
+{
+    return text_hash(job->operations[0]->index, 0);
+}
+
+static bool must_settle(const struct resolver *resolver, const struct sink_job *job)
+{
+    const uint64_t *hashes = (const void *)resolver->settled.data, hash = hash_index(job);
+    bool must = false;
+    for (size_t i = 0; resolver->replays > 0 && i < job->count; i++)
+        must |= job->operations[i]->version_field != NULL || job->operations[i]->skips_missing;
+    for (size_t i = 0; must && i < resolver->settled.size / sizeof(hash); i++)
+        must = hashes[i] != hash;
+    return must;
+}
+
+/* A key that may not delete still has to write. */
+static void on_settled(void *context, void *token, const struct verdict *verdicts)
+{
+    struct resolution *resolution = context;
+    const uint64_t hash = hash_index(&resolution->job);
+    const bool failed = verdicts[0].kind == VERDICT_RETRY || verdicts[0].kind == VERDICT_THROTTLED;
+    (void)token;
+    for (size_t i = 0; failed && i < resolution->count; i++)
+        fail(resolution, &resolution->documents[i], verdicts[0]);
+    if (!failed && resolution->replays == resolution->resolver->replays)
+        buffer_append_item(&resolution->resolver->settled, &hash, sizeof(hash));
+    advance(resolution);
+}
+
+/* A lookup does not see tasks that still wait. An index's are done in order, so add one. */
+static void settle(struct resolution *resolution)
+{
+    struct operation *probe = arena_alloc(&resolution->arena, 1, sizeof(*probe));
+    const struct operation **list = arena_alloc(&resolution->arena, 1, sizeof(struct operation *));
+    *probe = operation_probe(resolution->job.operations[0]->index, TEXT(""));
+    list[0] = probe;
+    resolution->replays = resolution->resolver->replays;
+    sink_start(resolution->resolver->sink,
+               &(struct sink_job){list, 1, .probe = true, on_settled, resolution});
+}
+
+void resolver_expect_replay(struct resolver *resolver)
+{
+    resolver->replays += !resolver->engine->has_conditions;
+    resolver->settled.size = 0;
 }
 
 static bool is_same_document(const struct operation *a, const struct operation *b)
@@ -343,7 +403,10 @@ void resolver_start(struct resolver *resolver, const struct sink_job *job)
         resolution->documents[resolution->count - 1].fold.count++;
     }
     list_append(&resolver->jobs, &resolution->link);
-    advance(resolution);
+    if (must_settle(resolver, job))
+        settle(resolution);
+    else
+        advance(resolution);
 }
 
 struct resolver *resolver_create(struct sink *sink, const struct sink_settings *settings)
@@ -358,5 +421,6 @@ void resolver_destroy(struct resolver *resolver)
 {
     for (struct list *link; (link = list_take(&resolver->jobs)) != NULL;)
         free_resolution(CONTAINER_OF(link, struct resolution, link));
+    buffer_free(&resolver->settled);
     free(resolver);
 }

@@ -84,7 +84,8 @@ bool edits_compile(const struct shape_settings *settings, const char *version_fi
     if (version_field != NULL) {
         struct field *field = &edits->set.items[edits->set.count++];
         *field = (struct field){text_of(version_field), .is_version = true};
-        compile_path(version_field, false, arena, &field->path, error);
+        if (!compile_path(version_field, false, arena, &field->path, error))
+            return false;
     }
     uint64_t bit = 1;
     for (size_t i = 0; i < edits->set.count; i++)

@@ -120,7 +120,7 @@ const struct setting setting_table[] = {
      .help = "`index`, `create`, `update`, `delete`, `skip` or `park`."},
     {"mapping.version", SETTING_TEMPLATE, SHAPE(version),
      .help = "A whole number; a write with a lower one than the document's is dropped. "
-             "For `index` and `delete`. An engine without versions needs `version_field`."},
+             "An update, or an engine without versions, needs `version_field`."},
     {"mapping.version_field", SETTING_TEMPLATE, SHAPE(version_field), .choices = "",
      .help = "Keep `version` in this top-level field, not in the engine. It then holds for every op "
              "and engine, and a delete is remembered."},

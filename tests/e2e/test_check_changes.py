@@ -68,7 +68,12 @@ def test_publishers_that_share_a_document(check, engine):
     found = check(stock, mapping('op = "update";', VERSIONS % "rev"))
     assert found.count("cannot write on a condition") == len(found.splitlines())
     assert bool(found) == (engine.name == "meilisearch")
-    assert "the op index under rev erases" in check(stock, mapping('op = "index";', VERSIONS % "rev"))
+    whole = mapping('op = "index";', VERSIONS % "rev")
+    assert "the op index under rev erases" in check(stock, whole)
+
+
+def test_the_losses_of_debezium_that_no_mapping_can_see(check):
+    assert "REPLICA IDENTITY FULL" in check(mapping('preset = "debezium";'))
 
 
 def test_a_dotted_name(check, bulkhop, tmp_path):

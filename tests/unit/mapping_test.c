@@ -1,42 +1,6 @@
 #include "common/base/compress.h"
-#include "fixture.h"
+#include "examples.h"
 #include "unit.h"
-
-/* In settings, bodies and results, ` stands for a double quote. A result is a pattern. */
-struct example {
-    const char *mapping, *body, *attributes, *result;
-};
-
-static const char *requote(struct arena *arena, const char *text)
-{
-    char *copy = arena_string(arena, text_of(text));
-    for (char *at = copy; (at = strchr(at, '`')) != NULL;)
-        *at = '"';
-    return copy;
-}
-
-static void check_all(const char *settings, const struct example *examples, size_t count)
-{
-    struct arena arena = {0};
-    struct buffer out = {0};
-    for (const struct example *at = examples; at < examples + count; at++) {
-        const char *source = arena_format(
-            &arena, "%s mapping = {%s%s};", settings,
-            strstr(settings, "indexes") || strstr(at->mapping, "index =") ? "" : "index = `i`; ",
-            at->mapping);
-        const char *result = fixture_map(requote(&arena, source),
-                                         text_of(requote(&arena, at->body)), at->attributes, &out);
-        if (!text_matches(text_of(result), text_of(requote(&arena, at->result))))
-            fail_msg("%s\n  body     %s\n  expected %s\n  got      %s", source, at->body,
-                     at->result, result);
-    }
-    buffer_free(&out);
-    arena_free(&arena);
-}
-
-#define CHECK(settings, ...)                                                                       \
-    static const struct example examples[] = {__VA_ARGS__};                                        \
-    check_all(settings, examples, COUNT_OF(examples))
 
 TEST(by_default_the_body_is_the_document)
 {
