@@ -6,6 +6,7 @@ import time
 import pytest
 from support.broker import Message
 from support.draining import reasons
+from support.http_proxy import DROP, Reply
 from support.trial import by_id, deletion
 from support.waiting import wait_until
 
@@ -201,7 +202,8 @@ def test_a_shorter_article_leaves_no_old_chunk(route_to, engine):
     assert texts() == other
 
 
-@pytest.mark.parametrize("queue", ["own-classic", "own-quorum"])
+@pytest.mark.parametrize("queue", [pytest.param("own-classic", marks=pytest.mark.matrix),
+                                   "own-quorum"])
 def test_a_product_that_joins_a_banned_seller_survives_lost_acks(
     route_through, engine, http_proxy, amqp_proxy, queue
 ):
@@ -369,3 +371,59 @@ def test_merge_decides_what_a_rename_leaves_of_the_seller(market, engine, merge)
     kept = seller if merge == "engine" and engine.name != "meilisearch" else {}
     renamed = {"id": 1, "stock": 3, "seller": {**kept, "id": "A", "name": "new"}}
     assert route.documents() == by_id([renamed, product(2, "B")])
+
+
+@pytest.mark.matrix
+def test_a_ban_in_a_pattern_that_may_match_no_index(market, engine):
+    route = market(engine, [product(1, "A"), product(2, "B")])
+    route.settings["mapping.rules"] = f'({{ when = "{{header.event}}"; {OF_SELLER} }})'
+    for pattern, left in ((f"{route.index}-*", {"1", "2"}), (f"{route.index}*", {"1"})):
+        route.publish([ban("B")])
+        assert route.run(mapping__index=pattern, mapping__op="delete", sink__indexes=pattern) == []
+        assert route.documents().keys() == left
+
+
+def test_an_index_that_vanishes_from_a_pattern_spares_no_other(market, opensearch, http_proxy):
+    def lose_an_index(request):
+        if "/_search?" in request.path:
+            proxy.hook = None
+            error = {"type": "index_not_found_exception", "reason": "no such index"}
+            return Reply(404, {"status": 404, "error": error})
+
+    route, proxy = market(opensearch, [product(1, "A")]), http_proxy(opensearch, lose_an_index)
+    route.settings |= {"mapping.index": f"{route.index}*", "sink.indexes": f"{route.index}*"}
+    route.publish([{"id": 1}])
+    assert route.run(sink__url=proxy.url, mapping__op="delete", mapping__rules=None) == []
+    assert proxy.hook is None and route.documents() == {}
+
+
+@pytest.mark.matrix
+def test_a_rename_outlasts_failed_requests(market, engine, http_proxy):
+    def fail_some(request):
+        if request.is_write and faults:
+            return faults.pop()
+
+    faults = [DROP, None, Reply(503), None, Reply(429), None]
+    products = catalogue(20, 2)
+    route, proxy = market(engine, products), http_proxy(engine, fail_some)
+    route.publish([rename("A")])
+    assert route.run(sink__url=proxy.url, batch__max_messages=4) == []
+    assert not faults and route.documents() == one_at_a_time(products, [rename("A")])
+
+
+@pytest.mark.matrix
+@pytest.mark.data_streams
+def test_a_ban_reaches_into_a_data_stream(route_to, opensearch, cleanup, unique_name):
+    route = route_to(opensearch)
+    route.index = name = unique_name()
+    template = {"index_patterns": [name], "data_stream": {},
+                "template": {"settings": {"number_of_replicas": 0}}}
+    opensearch.call("PUT", f"/_index_template/{name}", template)
+    cleanup.data.callback(opensearch.request, "DELETE", f"/_index_template/{name}")
+    cleanup.data.callback(opensearch.request, "DELETE", f"/_data_stream/{name}")
+    opensearch.call("PUT", f"/_data_stream/{name}")
+    make_matchable(opensearch, name)
+    events = [product(id, seller, **{"@timestamp": "2026-01-05"}) for id, seller in enumerate("AB")]
+    route.publish([*events, ban("B")])
+    assert route.run(mapping__rules=SELLER_RULES, mapping__op="create") == []
+    assert route.documents() == by_id(events[:1])

@@ -8,6 +8,8 @@
 
 #define PAGE "5000"
 #define KEEP_ALIVE "2m"
+/* Of data streams, whose own names take only new documents. */
+#define BACKING_INDEXES ".ds-*"
 
 struct search {
     size_t checked;        /* How many of the query's fields. */
@@ -23,13 +25,15 @@ static void end(struct read_call *call, enum verdict_kind kind, const char *erro
     read_call_end_search(call, (struct verdict){kind, .error = text_of(error)});
 }
 
-/* No document is in an index that is missing. A value of the wrong type is the message's fault. */
+/* No document is in an index that is missing, but one that goes during the search may be one of
+ * several. A value of the wrong type is the message's fault. */
 static struct verdict classify(struct read_call *call, const struct http_reply *reply)
 {
+    const struct search *search = call->state;
     const struct engine_error failure = engine_error_read(reply, &call->arena);
     struct verdict verdict = read_call_classify(call, reply);
     if (engine_error_is(&failure, NO_SUCH_INDEX))
-        verdict.kind = VERDICT_STORED;
+        verdict.kind = search->spans_indexes ? VERDICT_RETRY : VERDICT_STORED;
     else if (reply->status == 400 && text_contains(reply->body, TEXT("failed to create query")))
         verdict.kind = VERDICT_REFUSED;
     return verdict;
@@ -75,8 +79,10 @@ static void report_page(struct read_call *call, const struct page *page)
     struct buffer scratch[3] = {{0}};
     for (size_t i = 0; i < page_count(page); i++, search->seen++) {
         const struct hit hit = page_at(page, i);
-        struct match match = {search->spans_indexes ? json_text(hit.index, &scratch[0])
-                                                    : call->search.operation->index,
+        const struct text index = json_text(hit.index, &scratch[0]);
+        const bool needs_index =
+            search->spans_indexes || text_matches(index, TEXT(BACKING_INDEXES));
+        struct match match = {needs_index ? index : call->search.operation->index,
                               json_text(hit.id, &scratch[1]),
                               .routing = json_text(hit.routing, &scratch[2])};
         text_to_integer(hit.version.raw, &match.version);
