@@ -47,6 +47,8 @@ static void on_messages(void *context, struct list *messages)
         redelivered |= message->redelivered;
         intake_take(pipeline, message, now, wall);
     }
+    if (redelivered)
+        resolver_expect_replay(pipeline->resolver);
     pipeline->delivered_at = now;
     drain_on_delivery(&pipeline->drain, redelivered, now);
     actions_advance(pipeline);

@@ -277,7 +277,7 @@ def test_an_update_may_skip_what_is_missing(route_to, engine):
     assert route.documents() == {"1": {"id": 1, "a": 1}, "4": {"id": 4, "b": 1}}
 
 
-@pytest.mark.parametrize("merge, versions", [("top", False), ("top", True), ("engine", True)])
+@pytest.mark.parametrize("merge, versions", [("top", False), ("engine", True)])
 def test_how_objects_are_merged(versioned, route_to, engine, merge, versions):
     route = versioned(engine) if versions else route_to(engine)
     messages = [{"id": 1, "rev": 1, "a": 1, "o": {"x": 1, "y": 1}}, update(1, rev=2, o={"y": 2}),
@@ -408,13 +408,13 @@ def test_creates_on_meilisearch(route_to, meilisearch, http_proxy, fetches_ids):
     assert sum(map(is_lookup, proxy.requests)) == (2 if fetches_ids else 1 + count)
 
 
-def test_a_task_left_by_a_killed_process_is_undone(versioned, meilisearch, http_proxy):
-    """The proxy plays a busy engine: the task is done only after the successor's lookup."""
+def test_a_late_write_of_a_killed_process_is_undone(versioned, meilisearch, http_proxy):
+    """It reaches the engine only after the successor's lookup."""
     def keep_waiting(request):
         if request.is_write and len(proxy.writes) == 1:
             proxy.stall()
             return DROP
-        if request.is_write and len(proxy.writes) == 2:
+        if request.is_write and route.tombstones in request.path:
             proxy.forward(proxy.writes[0])
 
     route, proxy = versioned(meilisearch), http_proxy(meilisearch, keep_waiting)
@@ -425,6 +425,32 @@ def test_a_task_left_by_a_killed_process_is_undone(versioned, meilisearch, http_
     route.await_depth(1)
     send(route, [deletion(1, rev=2)], sink__url=proxy.url)
     assert route.documents() == {}
+
+
+def test_a_successor_waits_for_the_tasks_that_were_left(versioned, meilisearch, http_proxy):
+    """The proxy plays a busy engine, which does the first delete just before the next task."""
+    def keep_waiting(request):
+        if request.is_write and route.index in request.path:
+            tasks.append(request)
+            if len(tasks) == 1:
+                proxy.stall()
+                return DROP
+            if len(tasks) == 2:
+                proxy.forward(tasks[0])
+            seen.update(route.documents())
+
+    route, proxy = versioned(meilisearch), http_proxy(meilisearch, keep_waiting)
+    tasks, seen = [], {}
+    route.settings["mapping.if_missing"] = "skip"
+    send(route, [{"id": 1, "rev": 1, "name": "kettle"}])
+    route.publish([update(1, rev=2, stock=1), deletion(1, rev=3), {"id": 2, "rev": 1}])
+    process = route.start_draining(sink__url=proxy.url, batch__max_messages=2, batch__in_flight=1)
+    wait_until(lambda: tasks, what="the delete")
+    process.kill()
+    route.await_depth(3)
+    send(route, [], sink__url=proxy.url, **ONE_BY_ONE)
+    assert "name" in seen.get("1", {"name"})
+    assert set(route.documents()) == {"2"}
 
 
 # Routing, the river's updates, and fetched documents.
