@@ -41,14 +41,33 @@ const struct write *barrier_find_fence(const struct window *window)
     return NULL;
 }
 
+/* A requeue would repeat all of the message, so its earlier writes count toward a query's time. */
+void barrier_on_stored(struct batch *batch, int64_t sent_at, int64_t now)
+{
+    if (!batch->is_barrier)
+        return;
+    batch->worked_for += now - LARGER(sent_at, batch->worked_until);
+    batch->worked_until = now;
+}
+
 /* One that began late has a better chance after a requeue. And the broker may have shown that its
- * timeout is shorter than the settings say. */
+ * timeout is shorter than the settings say. That counts only until a batch gets through, since
+ * after a freeze the timeout seems far shorter than it is. */
 bool barrier_is_too_slow(const struct window *window, int64_t sent_at, int64_t now)
 {
-    const int64_t spent = now - sent_at;
+    const int64_t spent = batches_oldest(window)->worked_for + now - sent_at;
     return (now >= timeout_deadline(window) && spent >= timeout_allowance(&window->options) / 2) ||
            (window->ending == ENDING_TIMED_OUT && window->timed_out_after > 0 &&
-            spent >= window->timed_out_after / 2);
+            !window->has_progressed && spent >= window->timed_out_after / 2);
+}
+
+/* No time is left for the writes behind a query that is too slow. Waiting for them would give the
+ * message back, and begin the query again, for ever. */
+void barrier_abandon_rest(struct window *window, struct write *query)
+{
+    struct entry *entry = query->entry;
+    for (struct write *write = query + 1; write < entry->writes + entry->plan->count; write++)
+        batches_resolve(window, write);
 }
 
 bool window_has_time_for(const struct window *window, const struct request *request, int64_t now)

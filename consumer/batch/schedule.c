@@ -103,13 +103,15 @@ static void add(struct flight *flight, struct write *write, const struct operati
 }
 
 /* A fetch may end late, or as a delete, so it neither follows nor is followed. Operations that read
- * state become one write, and what a pipeline makes of a whole document must be read again. */
+ * state become one write, and what a pipeline makes of a whole document must be read again. An
+ * update that skips a missing document would, if sent again, find one that a later update made. */
 static bool may_follow(const struct operation *operation, const struct operation *previous)
 {
     if (operation->fetch != NULL || previous->fetch != NULL)
         return false;
     if (!previous->reads_state)
-        return operation->kind == OPERATION_UPDATE;
+        return operation->kind == OPERATION_UPDATE &&
+               (operation->skips_missing || !previous->skips_missing);
     return text_equal(operation->routing, previous->routing) &&
            (previous->pipeline.size == 0 ||
             (previous->kind == OPERATION_UPDATE && operation->kind == OPERATION_UPDATE &&

@@ -63,9 +63,10 @@ struct batch {
     size_t unsettled;                   /* Entries that are not done. */
     size_t messages, bytes, operations; /* Of those that had anything to write. */
     bool closed, started, redelivered, has_refusals;
-    bool is_barrier; /* See barrier.c. */
-    bool sorted;     /* Its tags are out of order, so no one ack can cover it. */
-    bool passed;     /* A stored entry was acked ahead of the rest, and is not yet reported. */
+    bool is_barrier;                  /* See barrier.c. */
+    int64_t worked_for, worked_until; /* Of a barrier: the time of its requests that were stored. */
+    bool sorted;                      /* Its tags are out of order, so no one ack can cover it. */
+    bool passed; /* A stored entry was acked ahead of the rest, and is not yet reported. */
     int64_t due_at;
     struct batch_report report; /* Since the last one. */
 };
@@ -310,8 +311,11 @@ bool barrier_awaits_acks(const struct window *window);
 bool barrier_holds_back(const struct window *window, const struct batch *batch);
 /* The first of the barrier's writes that must wait, or the end of them; or NULL. */
 const struct write *barrier_find_fence(const struct window *window);
+void barrier_on_stored(struct batch *batch, int64_t sent_at, int64_t now);
 /* Whether a query that is unfinished never can finish in time. */
 bool barrier_is_too_slow(const struct window *window, int64_t sent_at, int64_t now);
+/* Resolves, unwritten, what follows the query in its message. */
+void barrier_abandon_rest(struct window *window, struct write *query);
 
 /* timeout.c: staying within the broker's consumer timeout. */
 /* When to stop sending, and give everything back; or NEVER. */

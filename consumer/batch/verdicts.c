@@ -165,6 +165,8 @@ static void on_written(struct window *window, const struct flight *flight,
 {
     const struct verdict unsent = {.kind = VERDICT_UNSENT};
     struct verdict refusal;
+    if (verdicts[0].kind == VERDICT_STORED)
+        barrier_on_stored(flight->writes[0]->entry->batch, flight->request.sent_at, now);
     if (flight->request.count == 1 && verdicts[0].kind == VERDICT_UNFINISHED &&
         !barrier_is_too_slow(window, flight->request.sent_at, now))
         verdicts = &unsent;
