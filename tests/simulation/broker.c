@@ -101,6 +101,16 @@ static void apply(struct world *world, struct settlement settlement)
     }
 }
 
+static void apply_first(struct world *world, size_t count)
+{
+    struct broker *broker = &world->broker;
+    for (size_t i = 0; i < count; i++)
+        apply(world, broker->settlements[i]);
+    broker->settlement_count -= count;
+    memmove(broker->settlements, broker->settlements + count,
+            broker->settlement_count * sizeof(*broker->settlements));
+}
+
 void broker_apply(struct world *world, bool all)
 {
     struct broker *broker = &world->broker;
@@ -108,10 +118,8 @@ void broker_apply(struct world *world, bool all)
     size_t done = 0;
     while (done < broker->settlement_count &&
            (all || broker->settlements[done].sent_at <= overdue || world_chance(world, 60)))
-        apply(world, broker->settlements[done++]);
-    broker->settlement_count -= done;
-    memmove(broker->settlements, broker->settlements + done,
-            broker->settlement_count * sizeof(*broker->settlements));
+        done++;
+    apply_first(world, done);
     if (broker->settlement_count > 0 && !world_expects(world, EVENT_APPLY, NULL))
         world_schedule(world, world->scenario.slowest / 4, EVENT_APPLY, NULL, NULL);
 }
@@ -122,7 +130,7 @@ void broker_settle(struct world *world, const struct process *process, const str
     if (broker->active != process)
         return; /* The consumer has yet to notice. */
     broker->settlements[broker->settlement_count++] =
-        (struct settlement){action->kind, action->tag, world->now};
+        (struct settlement){action->kind, action->tag, .sent_at = world->now};
     if (!world->scenario.late_acks)
         broker_apply(world, true);
     else if (!world_expects(world, EVENT_APPLY, NULL))
@@ -187,6 +195,23 @@ void broker_expire(struct world *world)
     broker_sever(world, process, LOSS_TIMEOUT, world_delay(world));
 }
 
+void broker_call(struct world *world, const struct process *process)
+{
+    struct broker *broker = &world->broker;
+    for (size_t i = 0; broker->active == process && i < broker->settlement_count; i++)
+        broker->settlements[i].precedes_call = true;
+}
+
+/* The leader answers a call only after it has applied what was sent before. */
+static void apply_before_call(struct world *world)
+{
+    const struct broker *broker = &world->broker;
+    size_t count = 0;
+    while (count < broker->settlement_count && broker->settlements[count].precedes_call)
+        count++;
+    apply_first(world, count);
+}
+
 /* A call that goes unanswered makes the process drop its link. */
 void broker_answer(struct world *world, struct process *process)
 {
@@ -197,6 +222,8 @@ void broker_answer(struct world *world, struct process *process)
     if (!channel->connected && (!faulty || world_chance(world, 50)))
         return;
     channel->heard = channel->connected && !(faulty && world_chance(world, 25));
+    if (channel->heard && world->broker.active == process)
+        apply_before_call(world);
     if (channel->heard) {
         world->broker.answered_at = world->now;
         channel->leased_until = channel->asked_at + LEASE;

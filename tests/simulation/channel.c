@@ -102,6 +102,7 @@ void channel_call(struct world *world, struct process *process)
                   "the leader is called twice at once, or without a channel");
     channel->calling = true;
     channel->asked_at = world->now;
+    broker_call(world, process);
     world_schedule(world, world_delay(world) / 2, EVENT_CALL, process, NULL);
 }
 

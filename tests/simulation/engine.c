@@ -8,13 +8,17 @@
 void engine_write(struct record *record, const struct change *change, bool versioned)
 {
     if (change->flaw == FLAW_DROPPED || (versioned && change->version < record->version) ||
-        (change->kind == OPERATION_CREATE && record->exists))
+        (change->kind == OPERATION_CREATE && record->exists) || (change->skips && !record->exists))
         return;
     if (change->kind != OPERATION_UPDATE)
         *record = (struct record){.version = change->version};
     record->exists = change->kind != OPERATION_DELETE;
-    if (record->exists)
-        record->fields[change->field] = change->number + 1;
+    if (!record->exists)
+        return;
+    record->fields[change->field] = change->number + 1;
+    record->whole |= !change->skips;
+    if (change->group > 0)
+        record->group = change->group;
 }
 
 static enum verdict_kind outage_verdict(const struct world *world, int index, bool deletes)
@@ -38,7 +42,21 @@ static enum flaw flaw_now(const struct world *world, const struct change *change
                                                                             : change->flaw;
 }
 
-static enum verdict_kind pick_fault(struct world *world)
+enum verdict_kind engine_outage(struct world *world, const struct operation *operation)
+{
+    const enum verdict_kind outage =
+        outage_verdict(world, index_of(operation), operation->kind == OPERATION_DELETE);
+    if (outage == VERDICT_INDEX_DOWN)
+        world->failed_indexes |= BIT(index_of(operation));
+    return outage;
+}
+
+enum verdict_kind engine_limit_flukes(struct change *change, enum verdict_kind fault)
+{
+    return fault == VERDICT_UNCLEAR && change->flukes++ >= MAX_FLUKES ? VERDICT_RETRY : fault;
+}
+
+enum verdict_kind engine_pick_fault(struct world *world)
 {
     static const enum verdict_kind faults[] = {VERDICT_RETRY, VERDICT_THROTTLED, VERDICT_UNCLEAR};
     return world_fault(world) ? faults[world_roll(world, COUNT_OF(faults))] : VERDICT_STORED;
@@ -69,9 +87,11 @@ static enum verdict_kind write_item(struct world *world, struct change *change, 
         return VERDICT_UNCLEAR;
     if (flaw >= FLAW_UNFETCHED)
         return flaw == FLAW_UNFETCHED ? VERDICT_UNFETCHED : VERDICT_UNFETCHABLE;
-    if (change->document != NO_DOCUMENT && !dry_run)
+    if (change->where > 0)
+        query_write(world, world->records, change, 100);
+    else if (change->document != NO_DOCUMENT && !dry_run)
         engine_write(&world->records[change->document], change, world->scenario.versioned);
-    change->taken = true;
+    note_taken(world, change);
     return flaw == FLAW_DROPPED ? VERDICT_DROPPED : VERDICT_STORED;
 }
 
@@ -80,27 +100,29 @@ static enum verdict_kind answer_item(struct world *world, const struct operation
                                      enum verdict_kind request_fault)
 {
     struct change *change = change_of(world, operation);
-    const enum verdict_kind outage =
-        outage_verdict(world, index_of(operation), operation->kind == OPERATION_DELETE);
-    if (outage == VERDICT_INDEX_DOWN)
-        world->failed_indexes |= BIT(index_of(operation));
+    const enum verdict_kind outage = engine_outage(world, operation);
     if (outage != VERDICT_STORED)
         return outage;
     enum verdict_kind fault = request_fault;
     if (fault == VERDICT_STORED && world_chance(world, 40))
-        fault = pick_fault(world);
+        fault = engine_pick_fault(world);
     if (fault == VERDICT_STORED)
         return write_item(world, change, operation->dry_run);
     if (world_chance(world, 50))
         write_item(world, change, operation->dry_run);
-    return fault == VERDICT_UNCLEAR && change->flukes++ >= MAX_FLUKES ? VERDICT_RETRY : fault;
+    return engine_limit_flukes(change, fault);
 }
 
 static void answer_write(struct world *world, const struct request *request,
                          struct verdict *verdicts)
 {
     const enum verdict_kind whole = screen(world, request);
-    const enum verdict_kind fault = pick_fault(world);
+    const struct operation *first = request->operations[0];
+    if (whole == VERDICT_STORED && first->reads_state) {
+        lookups_answer(world, request, verdicts);
+        return;
+    }
+    const enum verdict_kind fault = engine_pick_fault(world);
     for (size_t i = 0; i < request->count; i++) {
         const struct operation *operation = request->operations[i];
         verdicts[i] =

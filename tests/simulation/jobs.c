@@ -30,7 +30,10 @@ void job_start(struct world *world, struct process *process, struct request *req
         const int number = number_of(world, request->operations[i]);
         world_trace(world, "    change %d", change_of(world, request->operations[i])->number);
         check_last_try(world, process, number);
-        process->channel.deliveries[number].written = true;
+        struct delivery *delivery = &process->channel.deliveries[number];
+        if (!delivery->written)
+            delivery->written_at = world->now;
+        delivery->written = true;
     }
     struct job *job = process->jobs;
     while (job->request != NULL)
@@ -40,6 +43,7 @@ void job_start(struct world *world, struct process *process, struct request *req
     job->request = request;
     job->due_at = world->now + SMALLER(fetching + working, longest);
     job->is_out = job->has_landed = false;
+    job->steps = 0;
     if (fetching > 0)
         world_schedule(world, SMALLER(fetching, longest), EVENT_DEPART, process, job);
     else
@@ -48,6 +52,8 @@ void job_start(struct world *world, struct process *process, struct request *req
 
 void job_depart(struct world *world, struct process *process, struct job *job)
 {
+    if (query_step(world, process, job))
+        return;
     const bool writes = request_needs_lease(job->request);
     job->is_out = !writes || window_has_lease(process->window, world->now);
     if (job->is_out && writes)

@@ -21,11 +21,18 @@ struct message *letter_message(const struct world *world, int number,
 static struct operation operation_for(const struct world *world, const struct change *change)
 {
     static const struct fetch fetch;
+    static const struct query query;
     const bool named = change->document != NO_DOCUMENT;
     return (struct operation){
         .kind = change->kind,
         .versioned = world->scenario.versioned,
+        .reads_state = change->reads,
+        .skips_missing = change->skips,
+        .version_slot = (uint8_t)change->slot,
         .version = change->version,
+        .version_field =
+            change->reads && change->version > 0 ? record_version_field(change->slot) : NULL,
+        .query = change->where > 0 ? &query : NULL,
         .index = {&names[change_index(change)], 1},
         .id = named ? (struct text){&names[change->document / INDEXES], 1} : TEXT(""),
         .routing = TEXT(""),
@@ -55,7 +62,8 @@ struct letter *letter_of(struct world *world, const struct message *message)
 /* Even a delete's empty document points at its change's body. */
 struct change *change_of(struct world *world, const struct operation *operation)
 {
-    const long number = strtol(operation->document.data, NULL, 10);
+    const char *body = operation->document.data;
+    const long number = strtol(body + (body[0] == '{' ? strlen(NUMBER_PREFIX) : 0), NULL, 10);
     return &world->letters[number / MAX_CHANGES].changes[number % MAX_CHANGES];
 }
 

@@ -39,7 +39,8 @@ static bool leaves_doubt(const struct scenario *scenario, const struct letter *l
         if (letter->changes[i].blamable)
             return true;
     return reason == REASON_DELIVERY_LIMIT || reason == REASON_INDEX_DOWN ||
-           (scenario->delivery_limit > 0 && letter->count > 1) || scenario->mended_at != NEVER;
+           reason == REASON_TOO_SLOW || (scenario->delivery_limit > 0 && letter->count > 1) ||
+           scenario->mended_at != NEVER;
 }
 
 void parking_finish(struct world *world, struct process *process, struct parking *parking)

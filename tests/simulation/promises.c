@@ -22,8 +22,11 @@ static void check_contents(struct world *world, const struct request *request)
         bytes += operation_bytes(other);
         world_require(world,
                       !options->uniform_requests ||
-                          (other->kind == first->kind && text_equal(other->index, first->index)),
+                          ((first->reads_state || other->kind == first->kind) &&
+                           text_equal(other->index, first->index)),
                       "a request is not uniform");
+        world_require(world, other->reads_state == first->reads_state,
+                      "a request mixes reading and plain operations");
     }
     world_require(world, request->count == 1 || bytes <= (size_t)options->batch.max_bytes,
                   "a request exceeds max_bytes");
@@ -42,6 +45,7 @@ void check_request(struct world *world, const struct process *process,
                       (change_of(world, first)->taken && first->dry_run == (first->id.size == 0)),
                   "a probe can change the index");
     check_contents(world, request);
+    check_barriers(world, process, request);
     check_lease(world, process);
     for (size_t i = 0; i < MAX_IN_FLIGHT; i++) {
         const struct request *other = process->jobs[i].request;
@@ -64,7 +68,7 @@ void check_lease(struct world *world, const struct process *process)
 static bool replaces(const struct change *winner, const struct change *loser, bool in_order)
 {
     if (!winner->taken || winner->flaw == FLAW_DROPPED || !change_is_whole(winner) ||
-        winner->document != loser->document || loser->document == NO_DOCUMENT)
+        winner->document != loser->document || loser->document == NO_DOCUMENT || loser->reads)
         return false;
     if (winner->version != loser->version)
         return winner->version > loser->version;
@@ -137,6 +141,8 @@ void note_blame(struct world *world, struct process *process, const struct job *
 static bool deserves(const struct world *world, const struct change *change, enum reason reason)
 {
     const struct window_options *options = &world->scenario.options;
+    if (reason == REASON_TOO_SLOW)
+        return change->overran;
     if (reason == REASON_FETCH)
         return change_is_fetched(change);
     if (reason == REASON_INDEX_DOWN)
@@ -184,6 +190,10 @@ void check_index(struct world *world)
 {
     if (!world->scenario.options.ordered && !world->scenario.versioned)
         return;
+    if (world->scenario.style != STYLE_BLIND) {
+        check_turns(world);
+        return;
+    }
     struct record expected[DOCUMENTS] = {0};
     bool in_doubt[DOCUMENTS] = {0};
     write_in_turn(world, expected, in_doubt);

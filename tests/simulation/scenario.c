@@ -114,6 +114,8 @@ static void invent_settings(struct world *world)
         options->failure.requeue == REQUEUE_ALWAYS ? milliseconds_below(world, 5000) : NEVER;
     scenario->explained_at = scenario->calm_at + 10 * SECOND;
     invent_broker(world);
+    if (scenario->style != STYLE_BLIND)
+        stateful_restrict(world);
     trace_settings(world);
 }
 
@@ -189,7 +191,9 @@ static void invent_letters(struct world *world)
             letter->unmappable = world_chance(world, 50);
         else
             letter->count = 1 + (size_t)sometimes(world, mix.multiple, MAX_CHANGES - 1);
-        for (size_t j = 0; j < letter->count; j++) {
+        if (world->scenario.style != STYLE_BLIND)
+            stateful_invent(world, letter);
+        for (size_t j = 0; world->scenario.style == STYLE_BLIND && j < letter->count; j++) {
             letter->changes[j].number = (int)(i * MAX_CHANGES + j);
             invent_change(world, &mix, &letter->changes[j]);
             note_change(world, letter, &letter->changes[j]);
@@ -234,8 +238,9 @@ static void invent_mishaps(struct world *world)
         outage->verdict = verdicts[world_roll(world, COUNT_OF(verdicts))];
         outage->spares_deletes = outage->verdict == VERDICT_UNCLEAR && world_chance(world, 60);
     }
-    if (scenario->options.several_indexes && scenario->alarm == ALARM_NONE &&
-        scenario->consumer_timeout == 0 && scenario->mended_at == NEVER && world_chance(world, 30))
+    if (scenario->style == STYLE_BLIND && scenario->options.several_indexes &&
+        scenario->alarm == ALARM_NONE && scenario->consumer_timeout == 0 &&
+        scenario->mended_at == NEVER && world_chance(world, 30))
         invent_sick_index(world, span);
     const int restarts = scenario->changes_prefetch ? 75 : 35;
     scatter(world, EVENT_CUT, 35, span);
@@ -249,6 +254,9 @@ static void invent_mishaps(struct world *world)
 
 void scenario_invent(struct world *world)
 {
+    static const enum style styles[] = {STYLE_BLIND, STYLE_BLIND, STYLE_BLIND, STYLE_LOOKUPS,
+                                        STYLE_QUERIES};
+    world->scenario.style = styles[world->random % COUNT_OF(styles)];
     invent_settings(world);
     invent_letters(world);
     invent_mishaps(world);

@@ -14,6 +14,9 @@
 #define DOCUMENTS (INDEXES * MAX_IDS)
 #define NO_DOCUMENT (-1) /* The engine assigns the id. */
 #define FIELDS 3
+#define SLOTS 2             /* Version fields. */
+#define STEPS_IN_TIMEOUT 20 /* Of a query. */
+#define NUMBER_PREFIX "{\"n\":"
 #define OUTAGES 2
 #define MAX_OPERATIONS (MAX_LETTERS * MAX_CHANGES)
 #define PROCESSES 2
@@ -44,12 +47,20 @@ struct change {
     int64_t version;
     enum flaw flaw;
     bool piped;
-    char body[64]; /* Begins with `number`. */
+    char body[64]; /* Begins with `number`, or with NUMBER_PREFIX and that. */
     size_t body_size;
     int flukes;           /* Unclear verdicts that it did not deserve. */
     int64_t suspected_at; /* Of its first unclear verdict, plus 1; or 0. */
     bool blamable;        /* It has failed for long, with too few others to show an outage. */
     bool taken;           /* The engine has stored it, dropped it, or found it outdated. */
+
+    bool reads, skips; /* It needs a lookup; it makes no document. */
+    int slot;          /* Of its version field, if it reads and has a version. */
+    int group;         /* Which it moves the document to; or 0. */
+    int where;         /* The group that it stands for, as a query; or 0. */
+    uint64_t spared;
+    int steps;
+    bool overran; /* It was left unfinished after its message had had a fair time. */
 };
 
 enum place {
@@ -64,7 +75,7 @@ struct letter {
     struct change changes[MAX_CHANGES];
     size_t count;
     uint64_t documents;
-    bool unmappable;
+    bool unmappable, has_query, is_each;
     enum place place;
     int rank;     /* The lowest ready one is delivered next. */
     uint64_t tag; /* Of its latest delivery. */
@@ -78,7 +89,16 @@ struct letter {
 struct record {
     bool exists;
     int fields[FIELDS];
-    int64_t version; /* Outlives a delete. */
+    int64_t version;         /* Outlives a delete. */
+    int64_t versions[SLOTS]; /* In its fields; 0 for none. */
+    int group;
+    bool whole; /* A change that may make a document has had a part in it. */
+};
+
+/* What has happened to a document. */
+struct history {
+    int64_t stored, deleted; /* The highest versions in its first slot. */
+    bool replayed;           /* In a way that may leave it different. */
 };
 
 struct outage {
@@ -94,7 +114,16 @@ enum alarm {
     ALARM_FAILS,  /* It fails at once. */
 };
 
+enum style {
+    STYLE_BLIND,
+    STYLE_LOOKUPS, /* version_field and if_missing. */
+    STYLE_QUERIES, /* where, each and if_missing. */
+};
+
 struct scenario {
+    enum style style;
+    int publishers[DOCUMENTS]; /* How many version fields each has. */
+    int refusal_percent, skip_percent;
     struct window_options options;
     bool versioned;
     int ids;
@@ -123,6 +152,7 @@ struct settlement {
     enum action_kind kind;
     uint64_t tag;
     int64_t sent_at;
+    bool precedes_call;
 };
 
 enum loss {
@@ -154,7 +184,7 @@ struct delivery {
     enum stage stage;
     uint64_t tag;
     uint32_t returns;
-    int64_t sent_at, received_at, admitted_at;
+    int64_t sent_at, received_at, admitted_at, written_at;
     uint64_t overtaken; /* The older letters that it left behind in the queue. */
     bool written;
     bool suspected; /* It has had an unclear verdict. */
@@ -185,6 +215,7 @@ struct job {
     struct request *request; /* NULL in a free place. */
     int64_t due_at;
     bool is_out, has_landed;
+    int steps; /* That its query has taken. */
     struct verdict verdicts[MAX_OPERATIONS];
 };
 
@@ -198,6 +229,7 @@ struct process {
     struct window *window; /* NULL while it is down. */
     size_t prefetch;
     bool stopping;
+    bool misled; /* A freeze has hidden from it how long the consumer timeout is. */
     int64_t frozen_until;
     enum loss last_loss; /* What the window has been told of the last time that it held messages. */
     struct channel channel;
@@ -254,6 +286,8 @@ struct world {
     size_t letter_count;
     struct broker broker;
     struct record records[DOCUMENTS];
+    int64_t tombstones[DOCUMENTS][SLOTS];
+    struct history histories[DOCUMENTS];
     uint64_t failed_indexes;
     uint64_t created;    /* The documents that have a create among their changes. */
     uint64_t disordered; /* Those for which the promises have ended. */
@@ -279,6 +313,18 @@ void world_require(struct world *world, bool holds, const char *format, ...) PRI
 /* scenario.c: the settings, the messages, and when things go wrong. */
 void scenario_invent(struct world *world);
 
+/* stateful.c: the same for the styles that are not blind. */
+void stateful_restrict(struct world *world);
+void stateful_invent(struct world *world, struct letter *letter);
+
+/* record.c: between the model's documents and JSON. */
+const char *record_version_field(int slot);
+/* Fills in its body. */
+void record_describe(struct change *change);
+struct text record_print(const struct record *record, bool only_versions, char *json, size_t room);
+/* Sets what `json` has. False if the engine would refuse it. */
+bool record_read(struct record *record, struct text json);
+
 /* letter.c: between the model's messages and the window's. */
 struct message *letter_message(const struct world *world, int number,
                                const struct delivery *delivery);
@@ -302,12 +348,28 @@ void broker_close(struct world *world, struct process *process);
 void broker_sever(struct world *world, struct process *process, enum loss loss, int64_t delay);
 void broker_release(struct world *world);
 void broker_expire(struct world *world);
+/* The process has begun a call, behind the acks that are on their way. */
+void broker_call(struct world *world, const struct process *process);
 void broker_answer(struct world *world, struct process *process);
 size_t broker_count(const struct world *world, enum place place);
 
 /* engine.c: the search engine. */
 void engine_write(struct record *record, const struct change *change, bool versioned);
+/* Each of these gives VERDICT_STORED if nothing fails. */
+enum verdict_kind engine_outage(struct world *world, const struct operation *operation);
+enum verdict_kind engine_pick_fault(struct world *world);
+enum verdict_kind engine_limit_flukes(struct change *change, enum verdict_kind fault);
 void engine_answer(struct world *world, const struct request *request, struct verdict *verdicts);
+
+/* lookups.c: the answer to a request whose operations read state. */
+void lookups_answer(struct world *world, const struct request *request, struct verdict *verdicts);
+
+/* queries.c: a query's work. */
+/* Writes each document that matches, with that chance. */
+void query_write(struct world *world, struct record *records, const struct change *query,
+                 int percent);
+/* False if the job is no query, or is to end as any other request does. */
+bool query_step(struct world *world, struct process *process, struct job *job);
 
 /* channel.c: a process's deliveries, from the wire to their ack. */
 void channel_expect(struct world *world, struct process *process, const struct letter *letter);
@@ -346,6 +408,18 @@ void check_parking(struct world *world, const struct parking *parking);
 /* After each reply, marks the changes that may be parked though they are good. */
 void note_blame(struct world *world, struct process *process, const struct job *job);
 void check_index(struct world *world);
+
+/* versions.c: what must hold of a write that follows a lookup. */
+void note_taken(struct world *world, struct change *change);
+/* `deletes` if there is a delete among the changes that it stands for. */
+void check_write(struct world *world, int document, const struct record *after, bool deletes);
+
+/* barriers.c: what must hold around a query. */
+void check_barriers(struct world *world, const struct process *process,
+                    const struct request *request);
+
+/* turns.c: what must hold of the index after stateful changes. */
+void check_turns(struct world *world);
 
 /* returns.c: what must hold when messages go back to the queue. */
 bool any_near_limit(const struct world *world);

@@ -1,0 +1,114 @@
+/* Invents the runs whose changes depend on what is stored. They leave out what ends the promise of
+ * order (a delivery limit, a prefetch that changes, too little memory), alarms, the sick index, and
+ * every flaw but a plain refusal. */
+#include "world.h"
+
+#define GROUPS 3
+
+void stateful_restrict(struct world *world)
+{
+    struct scenario *scenario = &world->scenario;
+    scenario->versioned = scenario->changes_prefetch = false;
+    scenario->delivery_limit = 0;
+    scenario->alarm = ALARM_NONE;
+    scenario->mended_at = NEVER;
+    scenario->options.batch.max_memory = 1 << 20;
+    scenario->refusal_percent =
+        scenario->options.failure.requeue != REQUEUE_ALWAYS && world_chance(world, 40) ? 10 : 0;
+    scenario->skip_percent = 25 * world_roll(world, 3);
+    if (scenario->style == STYLE_QUERIES) {
+        scenario->options.ordered = scenario->options.leased = true;
+        scenario->late_acks |= world_chance(world, 50);
+        return;
+    }
+    for (int i = 0; i < DOCUMENTS; i++)
+        scenario->publishers[i] = world_roll(world, SLOTS + 1);
+}
+
+/* Those who share a document all use updates, and only the first deletes it. */
+static void choose_kind(struct world *world, struct change *change)
+{
+    const bool is_shared = world->scenario.publishers[change->document] > 1;
+    change->slot = is_shared ? world_roll(world, SLOTS) : 0;
+    if (change->slot == 0 && world_chance(world, 25))
+        change->kind = OPERATION_DELETE;
+    else
+        change->kind = is_shared || world_chance(world, 65) ? OPERATION_UPDATE : OPERATION_INDEX;
+}
+
+static void invent_write(struct world *world, struct change *change)
+{
+    const struct scenario *scenario = &world->scenario;
+    change->document = world_roll(world, scenario->ids) * INDEXES;
+    if (scenario->options.several_indexes && world_chance(world, 20))
+        change->document += world_roll(world, INDEXES);
+    choose_kind(world, change);
+    if (scenario->publishers[change->document] > 0)
+        change->version = 1 + change->number / 12 + world_roll(world, 5);
+    change->reads =
+        change->version > 0 || (change->kind == OPERATION_UPDATE && world_chance(world, 40));
+    change->skips = change->kind == OPERATION_UPDATE && world_chance(world, scenario->skip_percent);
+    change->field = world_roll(world, FIELDS);
+    change->group = world_roll(world, GROUPS + 1);
+    if (change->kind != OPERATION_DELETE && world_chance(world, scenario->refusal_percent))
+        change->flaw = FLAW_REFUSED;
+}
+
+/* A long one may fit in the consumer timeout or not, or only if it begins at once. */
+static void invent_query(struct world *world, struct change *change)
+{
+    change->kind = world_chance(world, 50) ? OPERATION_DELETE : OPERATION_UPDATE;
+    change->document = NO_DOCUMENT;
+    change->where = 1 + world_roll(world, GROUPS);
+    change->skips = change->kind == OPERATION_UPDATE;
+    change->field = world_roll(world, FIELDS);
+    change->group = world_roll(world, GROUPS + 1);
+    change->steps = world_roll(world, world_chance(world, 20) ? 2 * STEPS_IN_TIMEOUT : 3);
+}
+
+/* Its elements, and then the deletion of the rest of their group. */
+static void invent_each(struct world *world, struct letter *letter)
+{
+    struct change *query = &letter->changes[letter->count - 1];
+    invent_query(world, query);
+    query->kind = OPERATION_DELETE;
+    query->skips = false;
+    for (struct change *change = letter->changes; change < query; change++) {
+        change->kind = OPERATION_INDEX;
+        change->document = world_roll(world, world->scenario.ids) * INDEXES;
+        change->group = query->where;
+        query->spared |= BIT(change->document);
+    }
+    letter->is_each = true;
+}
+
+static void note_change(struct world *world, struct letter *letter, struct change *change)
+{
+    record_describe(change);
+    for (int i = 0; i < DOCUMENTS; i++)
+        if (i == change->document || (change->where > 0 && i % INDEXES == change_index(change)))
+            letter->documents |= BIT(i);
+    letter->has_query |= change->where > 0;
+    if (change_is_bad(change))
+        world->scenario.toil_until = world->scenario.calm_at;
+    world_trace(world, "message %d holds change %d: %s document %d, where %d, %s%s%s",
+                letter_number(world, letter), change->number, operation_name(change->kind),
+                change->document, change->where, change->body, change->reads ? ", reads" : "",
+                change->skips ? ", skips" : "");
+}
+
+void stateful_invent(struct world *world, struct letter *letter)
+{
+    const bool has_queries = world->scenario.style == STYLE_QUERIES;
+    if (has_queries && letter->count > 0 && world_chance(world, 10))
+        invent_each(world, letter);
+    for (size_t i = 0; i < letter->count; i++) {
+        struct change *change = &letter->changes[i];
+        change->number = letter_number(world, letter) * MAX_CHANGES + (int)i;
+        if (!letter->is_each && has_queries && world_chance(world, 12))
+            invent_query(world, change);
+        else if (!letter->is_each)
+            invent_write(world, change);
+        note_change(world, letter, change);
+    }
+}

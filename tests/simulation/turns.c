@@ -1,0 +1,69 @@
+/* What stateful changes would leave if they were written one at a time. It knows nothing of the
+ * fold. */
+#include "world.h"
+
+struct expectation {
+    struct record records[DOCUMENTS];
+    int64_t tombstones[DOCUMENTS][SLOTS];
+    uint64_t in_doubt;
+};
+
+static void write_change(struct record *record, int64_t *tombstones, const struct change *change)
+{
+    const int slot = change->slot;
+    if (change_is_bad(change) || change->version < LARGER(record->versions[slot], tombstones[slot]))
+        return;
+    engine_write(record, change, false);
+    if (change->kind == OPERATION_DELETE)
+        tombstones[slot] = change->version;
+    else if (record->exists)
+        record->versions[slot] = change->version;
+}
+
+/* Nothing can keep apart a query and the other changes of its own message. Those of `each` can be
+ * repeated together. */
+static bool is_doubtful(const struct letter *letter)
+{
+    return letter->doubtful ||
+           (letter->has_query && letter->count > 1 && !letter->is_each && letter->returns > 0);
+}
+
+static void write_letter(struct world *world, struct expectation *expected,
+                         const struct letter *letter)
+{
+    for (size_t i = 0; i < letter->count; i++) {
+        const struct change *change = &letter->changes[i];
+        if (change->where > 0)
+            query_write(world, expected->records, change, 100);
+        else
+            write_change(&expected->records[change->document],
+                         expected->tombstones[change->document], change);
+    }
+    if (is_doubtful(letter))
+        expected->in_doubt |= letter->documents;
+}
+
+static bool is_same(const struct record *a, const struct record *b)
+{
+    return a->exists == b->exists && a->whole == b->whole && a->group == b->group &&
+           memcmp(a->fields, b->fields, sizeof(a->fields)) == 0 &&
+           memcmp(a->versions, b->versions, sizeof(a->versions)) == 0;
+}
+
+void check_turns(struct world *world)
+{
+    struct expectation expected = {.in_doubt = world->disordered};
+    for (size_t i = 0; i < world->letter_count; i++)
+        write_letter(world, &expected, &world->letters[i]);
+    for (int i = 0; i < DOCUMENTS; i++) {
+        const struct record *record = &world->records[i];
+        if ((expected.in_doubt & BIT(i)) != 0)
+            continue;
+        world_require(world, world->histories[i].replayed || is_same(record, &expected.records[i]),
+                      "document %d is not what writing one at a time would leave", i);
+        world_require(world,
+                      LARGER(record->versions[0], world->tombstones[i][0]) >=
+                          LARGER(expected.records[i].versions[0], expected.tombstones[i][0]),
+                      "a replay leaves document %d at an older version", i);
+    }
+}
