@@ -66,6 +66,14 @@ struct span document_list_fields(struct mapper *mapper, const struct fields *fie
     return draft_since(&mapper->draft, start);
 }
 
+/* A list of texts can become documents by `set` alone. A version field comes last there. */
+static bool is_made_by_set(const struct shape *shape, const struct pointer *document)
+{
+    const struct fields *set = &shape->edits.set;
+    return shape->each != NULL && document->depth == 0 && set->count > 0 &&
+           !set->items[0].is_version;
+}
+
 bool document_build(struct mapper *mapper, const struct shape *shape, struct span *document)
 {
     if (!mapper->is_json)
@@ -75,9 +83,8 @@ bool document_build(struct mapper *mapper, const struct shape *shape, struct spa
         at++;
     at = at < shape->document_count ? at : 0;
     struct json_value found = shape->documents[at]->found;
-    /* A list of texts can become documents by `set` alone. */
-    if (shape->each != NULL && shape->edits.set.count > 0 && found.type > JSON_NULL &&
-        found.type < JSON_OBJECT)
+    if (found.type > JSON_NULL && found.type < JSON_OBJECT &&
+        is_made_by_set(shape, shape->documents[at]))
         found = (struct json_value){JSON_OBJECT, TEXT("{}")};
     if (found.type != JSON_OBJECT)
         return PARK(mapper, REASON_INVALID_DOCUMENT,

@@ -27,19 +27,46 @@ static bool is_wildcard(const struct field_path *path, size_t step)
     return path->has_wildcards && text_has(path->tokens[step].key, '*');
 }
 
+static bool has_wildcard_from(const struct field_path *path, size_t step)
+{
+    while (step < path->depth && !is_wildcard(path, step))
+        step++;
+    return step < path->depth;
+}
+
+static bool step_matches(const struct field_path *path, size_t step, const struct place *place)
+{
+    const struct pointer_token *token = &path->tokens[step];
+    if (place->key.data == NULL)
+        return token->index == place->index || text_is(token->key, "*");
+    return path->has_wildcards ? text_matches(place->key, token->key)
+                               : text_equal(place->key, token->key);
+}
+
 /* Whether the path goes to the place, or through it. */
 static bool passes(const struct field_path *path, const struct place *place)
 {
     if (path->depth < place->depth)
         return false;
-    for (; place->depth > 0; place = place->parent) {
-        const struct pointer_token *token = &path->tokens[place->depth - 1];
-        if (place->key.data == NULL ? token->index != place->index && !text_is(token->key, "*")
-            : path->has_wildcards   ? !text_matches(place->key, token->key)
-                                    : !text_equal(place->key, token->key))
+    for (; place->depth > 0; place = place->parent)
+        if (!step_matches(path, place->depth - 1, place))
             return false;
-    }
     return true;
+}
+
+/* How many steps of the path lead to the place; SIZE_MAX if it goes elsewhere. A key that meets an
+ * array is looked for in each element, as a search would. */
+// NOLINTNEXTLINE(misc-no-recursion): bounded by the depth of a document.
+static size_t count_steps(const struct field_path *path, const struct place *place)
+{
+    if (place->depth == 0)
+        return 0;
+    const size_t step = count_steps(path, place->parent);
+    if (step >= path->depth)
+        return SIZE_MAX;
+    if (step_matches(path, step, place))
+        return step + 1;
+    return place->key.data == NULL && path->tokens[step].index == SIZE_MAX ? step : SIZE_MAX;
 }
 
 enum reach {
@@ -51,9 +78,11 @@ enum reach {
 static enum reach reach(const struct field_path *paths, size_t count, const struct place *place)
 {
     enum reach best = MISSES;
-    for (size_t i = 0; i < count && best != ENDS_AT; i++)
-        if (passes(&paths[i], place))
-            best = paths[i].depth == place->depth ? ENDS_AT : GOES_IN;
+    for (size_t i = 0; i < count && best != ENDS_AT; i++) {
+        const size_t steps = count_steps(&paths[i], place);
+        if (steps != SIZE_MAX)
+            best = steps == paths[i].depth ? ENDS_AT : GOES_IN;
+    }
     return best;
 }
 
@@ -100,16 +129,17 @@ static enum reach apply_set(struct place *parent, const struct place *place,
         const struct field *field = &editor->edits->set.items[i];
         if (editor->values[i].size == 0 || !passes(&field->path, place))
             continue;
-        const bool by_name =
-            place->key.data != NULL && !is_wildcard(&field->path, place->depth - 1);
-        if (by_name && (field->path.depth == place->depth || value->type == JSON_NULL))
+        const bool is_named = !is_wildcard(&field->path, place->depth - 1);
+        const bool makes_way = is_named && !has_wildcard_from(&field->path, place->depth);
+        if (makes_way && place->key.data != NULL &&
+            (field->path.depth == place->depth || value->type == JSON_NULL))
             return ENDS_AT;
         parent->reached |= field->bit;
         if (field->path.depth == place->depth)
             *value = (struct json_value){JSON_STRING, editor->values[i]};
         else if (value->type >= JSON_ARRAY)
             result = GOES_IN;
-        else if (by_name && !is_wildcard(&field->path, place->depth))
+        else if (makes_way)
             editor->blocked = field;
     }
     return result;
@@ -122,7 +152,9 @@ static void edit_child(struct place *parent, struct place *place, struct text qu
     struct buffer *out = place->editor->out;
     const enum reach keep = parent->kept ? ENDS_AT : reach(edits->keep, edits->keep_count, place);
     const enum reach drop = reach(edits->drop, edits->drop_count, place);
-    if (keep == MISSES || (keep == GOES_IN && value.type < JSON_ARRAY) || drop == ENDS_AT ||
+    /* In an update, a null on the way is what clears the kept fields. */
+    const bool is_dead_end = keep == GOES_IN && value.type > JSON_NULL && value.type < JSON_ARRAY;
+    if (keep == MISSES || is_dead_end || drop == ENDS_AT ||
         (place->depth == 1 && (text_is(place->key, "_id") || has_dropped_value(edits, value))))
         return;
     const enum reach set = apply_set(parent, place, &value);
@@ -152,13 +184,6 @@ static void visit_child(void *context, const struct json_step *path, size_t dept
         place.key = json_unquote(path[0].key, &scratch);
     edit_child(parent, &place, path[0].key, value);
     buffer_free(&scratch);
-}
-
-static bool has_wildcard_from(const struct field_path *path, size_t step)
-{
-    while (step < path->depth && !is_wildcard(path, step))
-        step++;
-    return step < path->depth;
 }
 
 /* Adds the fields that end here, and the objects on the way to those that found none. */

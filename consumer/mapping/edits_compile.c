@@ -48,9 +48,13 @@ bool edits_compile_fields(const struct field_settings *settings, struct scopes *
 
 static bool overlap(const struct field_path *a, const struct field_path *b)
 {
-    for (size_t i = 0; i < SMALLER(a->depth, b->depth); i++)
-        if (!text_equal(a->tokens[i].key, b->tokens[i].key))
+    for (size_t i = 0; i < SMALLER(a->depth, b->depth); i++) {
+        const struct text left = a->tokens[i].key, right = b->tokens[i].key;
+        const bool covers = (a->has_wildcards && text_matches(right, left)) ||
+                            (b->has_wildcards && text_matches(left, right));
+        if (!text_equal(left, right) && !(covers && a->depth == b->depth))
             return false;
+    }
     return true;
 }
 

@@ -44,6 +44,48 @@ TEST(pointers_edit_nested_fields_and_keep_the_rest)
         {"set = ({field = `/a/b`; value = `{/no}`;});", "{`id`:1}", NULL, "park missing_value: *"});
 }
 
+TEST(a_key_that_meets_an_array_applies_to_each_element)
+{
+    CHECK("",
+          {"drop = [`/s/email`];", "{`id`:1,`s`:[{`email`:1,`n`:2},[{`email`:3}],`email`]}", NULL,
+           "index i/1 {`id`:1,`s`:[{`n`:2},[{}],`email`]}"},
+          {"keep = [`/s/n`];", "{`id`:1,`s`:[{`email`:1,`n`:2},3]}", NULL,
+           "index i/1 {`s`:[{`n`:2}]}"},
+          {"drop = [`/s/1/n`];", "{`id`:1,`s`:[{`n`:1},{`n`:2}]}", NULL,
+           "index i/1 {`id`:1,`s`:[{`n`:1},{}]}"});
+}
+
+TEST(a_null_on_the_way_of_an_edit_stays)
+{
+    CHECK("",
+          {"op = `update`; keep = [`/s/n`];", "{`id`:1,`s`:null}", NULL, "update i/1 {`s`:null}"},
+          {"set = ({field = `/o/*/c`; value = `x`;});", "{`id`:1,`o`:null}", NULL,
+           "index i/1 {`id`:1,`o`:null}"},
+          {"set = ({field = `/o/c`; value = `x`;});", "{`id`:1,`o`:null}", NULL,
+           "index i/1 {`id`:1,`o`:{`c`:`x`}}"});
+}
+
+TEST(a_set_that_cannot_be_done_is_not_passed_over)
+{
+    CHECK("",
+          {"set = ({field = `/o/0/c`; value = `x`;});", "{`id`:1,`o`:[3]}", NULL,
+           "park invalid_document: /o/0/c cannot be set*"},
+          {"set = ({field = `/o/*/c`; value = `x`;}, {field = `/o/0/c`; value = `y`;});", "{}",
+           NULL, "*set twice*"});
+}
+
+TEST(only_set_makes_a_document_of_a_plain_element)
+{
+    CHECK("",
+          {"each = `/c`; id = `{position}`; set = ({field = `t`; value = `{item}`;});",
+           "{`c`:[`x`]}", NULL, "index i/0 {`t`:`x`}"},
+          {"each = `/c`; id = `{position}`;" VERSIONS, "{`t`:1,`c`:[`x`]}", NULL,
+           "park invalid_document: item 0*"},
+          {"each = `/c`; id = `{position}`; document = `{item/d}`;"
+           "set = ({field = `a`; value = `b`;});",
+           "{`c`:[{`d`:`x`}]}", NULL, "park invalid_document: item 0*"});
+}
+
 TEST(a_where_never_means_all)
 {
     CHECK(
@@ -91,6 +133,10 @@ TEST(a_wrong_setting_names_its_remedy)
 
 UNIT_SUITE(cmocka_unit_test(a_time_is_a_version),
            cmocka_unit_test(pointers_edit_nested_fields_and_keep_the_rest),
+           cmocka_unit_test(a_key_that_meets_an_array_applies_to_each_element),
+           cmocka_unit_test(a_null_on_the_way_of_an_edit_stays),
+           cmocka_unit_test(a_set_that_cannot_be_done_is_not_passed_over),
+           cmocka_unit_test(only_set_makes_a_document_of_a_plain_element),
            cmocka_unit_test(a_where_never_means_all),
            cmocka_unit_test(each_element_is_a_document_and_the_others_go),
            cmocka_unit_test(a_document_that_moves_leaves_no_copy),
