@@ -13,7 +13,8 @@ void query_write(struct world *world, struct record *records, const struct chang
 static int64_t step_time(struct world *world)
 {
     const int64_t timeout = world->scenario.consumer_timeout;
-    return timeout > 0 ? timeout / STEPS_IN_TIMEOUT : world_delay(world);
+    const int64_t longest = timeout / STEPS_IN_TIMEOUT;
+    return timeout > 0 ? longest - world_roll(world, (int)longest / 4) : world_delay(world);
 }
 
 static bool has_progressed(const struct world *world, const struct channel *channel)
