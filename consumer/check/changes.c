@@ -116,10 +116,10 @@ static void warn_of_preset(struct check *check, const struct queue_settings *que
 void check_changes(struct check *check, const struct queue_settings *queue)
 {
     struct shape_settings shape;
-    const char *dotted = writes_find_dotted_name(queue);
-    if (dotted != NULL)
-        check_report(check, FINDING_WARNING, "queue %s: \"%s\" " DOTTED_ADVICE, queue->group,
-                     dotted);
+    const char *doubtful = writes_find_doubtful_name(queue);
+    if (doubtful != NULL)
+        check_report(check, FINDING_WARNING, "queue %s: \"%s\" " DOUBTFUL_NAME_ADVICE, queue->group,
+                     doubtful);
     for (size_t i = 0; writes_next_shape(queue, &i, &shape);) {
         warn_of_whole_writes(check, queue, &shape);
         warn_of_where(check, queue, &shape);

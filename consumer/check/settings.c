@@ -35,7 +35,7 @@ static void warn_of_versions(struct check *check, const struct queue_settings *q
         check_report(check, FINDING_WARNING,
                      "queue %s: an update ignores mapping.version, and raises the document's, "
                      "after which the engine drops newer writes; remove the one or the other, or "
-                     "set mapping.version_field",
+                     "add mapping.version_field",
                      queue->group);
     else if (text_of(queue->mapping.shape.version.text).size > 0)
         check_report(check, FINDING_WARNING,

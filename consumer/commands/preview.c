@@ -111,9 +111,10 @@ static enum exit_status run(struct invocation *invocation, struct error *error)
     struct mapper *mapper = mapper_create(&queue->mapping, &settings->sink, error);
     if (mapper == NULL)
         return EXIT_USAGE;
-    const char *dotted = writes_find_dotted_name(queue);
-    if (dotted != NULL)
-        LOG(&settings->log, LOG_WARN, "an edit " DOTTED_ADVICE, FIELD_STRING("name", dotted));
+    const char *doubtful = writes_find_doubtful_name(queue);
+    if (doubtful != NULL)
+        LOG(&settings->log, LOG_WARN, "an edit " DOUBTFUL_NAME_ADVICE,
+            FIELD_STRING("name", doubtful));
     struct input input = {0};
     enum exit_status status =
         input_open(&input, invocation, (struct json_reader_options){.forgiving = true}, error);

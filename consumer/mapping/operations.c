@@ -252,10 +252,15 @@ static bool delete_previous(struct build *build)
     render_previous(build, &build->shape->previous_id, &previous.id);
     if (build->mapper->mapping.engine->has_routing)
         render_previous(build, &build->shape->previous_routing, &previous.routing);
-    return (text_equal(text_at(build, previous.id), text_at(build, next->id)) &&
-            text_equal(text_at(build, previous.routing), text_at(build, next->routing))) ||
-           (check_id(build, previous.id) &&
-            check_option(build, previous.routing, "previous routing") && add(build, &previous));
+    if (text_equal(text_at(build, previous.id), text_at(build, next->id)) &&
+        text_equal(text_at(build, previous.routing), text_at(build, next->routing)))
+        return true;
+    if (next->plain.skips_missing)
+        return PARK(build->mapper, REASON_INVALID_OP,
+                    "it moves the document, which an update that skips a missing one would lose; "
+                    "send the whole document");
+    return check_id(build, previous.id) &&
+           check_option(build, previous.routing, "previous routing") && add(build, &previous);
 }
 
 static bool add_to_index(struct build *build)

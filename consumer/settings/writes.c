@@ -126,23 +126,34 @@ bool writes_have_ids(const struct queue_settings *queue)
     return text_of(mapping->shape.id.text).size > 0 || mapping->format == FORMAT_BULK;
 }
 
-static const char *find_dotted(const struct strings *names)
+/* With the document {/after}, the pointer /after/email was probably meant to be /email. */
+static bool is_doubtful(const struct shape_settings *shape, const char *name)
+{
+    const char *document = text_of(shape->document.text).data;
+    if (name[0] != '/')
+        return strpbrk(name, "./") != NULL;
+    const size_t size = strncmp(document, "{/", 2) == 0 ? strcspn(document + 1, "|:}") : 0;
+    return size > 0 && strncmp(name, document + 1, size) == 0 && name[size] == '/';
+}
+
+static const char *find_doubtful(const struct shape_settings *shape, const struct strings *names)
 {
     for (size_t i = 0; i < names->count; i++)
-        if (names->items[i][0] != '/' && strchr(names->items[i], '.') != NULL)
+        if (is_doubtful(shape, names->items[i]))
             return names->items[i];
     return NULL;
 }
 
-const char *writes_find_dotted_name(const struct queue_settings *queue)
+const char *writes_find_doubtful_name(const struct queue_settings *queue)
 {
     struct shape_settings shape;
     const char *name = NULL;
     for (size_t i = 0; name == NULL && writes_next_shape(queue, &i, &shape);) {
-        name =
-            find_dotted(&shape.drop) != NULL ? find_dotted(&shape.drop) : find_dotted(&shape.keep);
+        name = find_doubtful(&shape, &shape.drop);
+        if (name == NULL)
+            name = find_doubtful(&shape, &shape.keep);
         for (size_t j = 0; name == NULL && j < shape.set.count; j++)
-            name = find_dotted(&(struct strings){&shape.set.items[j].name, 1});
+            name = find_doubtful(&shape, &(struct strings){&shape.set.items[j].name, 1});
     }
     return name;
 }

@@ -21,10 +21,11 @@ bool writes_name(struct template_source source, const char *word);
 /* Whether the op of any shape does. */
 bool writes_name_op(const struct queue_settings *queue, const char *op);
 
-/* A name in keep, drop or set that looks like a path, but is one top-level key; or NULL. */
-const char *writes_find_dotted_name(const struct queue_settings *queue);
-#define DOTTED_ADVICE                                                                              \
-    "names one top-level key with a dot in it; for a nested field write a pointer, such as /a/b"
+/* A name in keep, drop or set that probably misses the nested field that was meant; or NULL. */
+const char *writes_find_doubtful_name(const struct queue_settings *queue);
+#define DOUBTFUL_NAME_ADVICE                                                                       \
+    "is looked for at the top of the document; for a nested field write a pointer from there, "    \
+    "such as /a/b"
 
 /* Steps through the indexes that the mapping and its rules name. `position` starts at 0. */
 bool writes_next_target(const struct queue_settings *queue, size_t *position,

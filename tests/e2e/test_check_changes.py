@@ -76,13 +76,14 @@ def test_the_losses_of_debezium_that_no_mapping_can_see(check):
     assert "REPLICA IDENTITY FULL" in check(mapping('preset = "debezium";'))
 
 
-def test_a_dotted_name(check, bulkhop, tmp_path):
+def test_a_name_that_misses_the_nested_field(check, bulkhop, tmp_path):
     conf = tmp_path / "preview.conf"
-    for name, warns in (("seller.email", True), ("/seller/email", False)):
-        settings = mapping(f'drop = ["{name}"];')
+    for name in ("seller.email", "seller/email", "/after/seller/email", "/seller/email"):
+        warns = name != "/seller/email"
+        settings = mapping(f'document = "{{/after}}"; drop = ["{name}"];')
         conf.write_text(settings)
         shown = bulkhop.run("preview", "-c", conf, "--index", "i",
-                            stdin='{"id":1,"seller":{"email":"a@example.com"}}')
+                            stdin='{"id":1,"after":{"seller":{"email":"a@example.com"}}}')
         assert ("write a pointer" in check(settings)) == warns
         assert ("write a pointer" in shown.stderr) == warns
         assert ("example.com" in shown.stdout) == warns

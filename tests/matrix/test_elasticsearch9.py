@@ -43,3 +43,14 @@ def test_a_rebuild_keeps_the_kind_of_index(open_shop, opensearch, mode):
     shop.reindex("run", "--no-live", "--from", shop.export({**shop.rows["1"], "id": 2}))
     assert kind() == before
     assert shop.documents().keys() == {"1", "2"}
+
+
+def test_an_update_with_a_version_field_keeps_the_vector(route_to, opensearch):
+    route = route_to(opensearch)
+    opensearch.call("PUT", f"/{route.index}/_mapping", VECTORS)
+    for body in ({"id": 1, "rev": 1, "vector": [1.0, 0.0]}, {"id": 1, "rev": 2}):
+        route.publish([body])
+        route.drain(mapping__op="update", mapping__version="{/rev}", mapping__version_field="rev",
+                    sink__tombstones=opensearch.index_name())
+    stored = opensearch.call("GET", f"/{route.index}/_doc/1?_source_exclude_vectors=false")
+    assert stored["_source"] == {"id": 1, "rev": 2, "vector": [1.0, 0.0]}

@@ -89,6 +89,30 @@ def test_write_is_enough_to_check_and_to_run(route, elastic):
     assert route.documents() == by_id([{"id": 0}, {"id": 1, "new": "field"}])
 
 
+def test_the_rights_for_a_version_field(route, elastic):
+    tombstones = elastic.index_name()
+    route.settings |= elastic.grant({route.index: ["read", "write"],
+                                     tombstones: ["read", "write", "create_index", "maintenance"]})
+    route.settings |= {"mapping.version": "{/rev}", "mapping.version_field": "rev",
+                       "sink.tombstones": tombstones}
+    assert "FAIL" not in route.command("check").stdout
+    for messages in ([{"id": 1, "rev": 2}, deletion(2, rev=2)], [{"id": 2, "rev": 1}]):
+        route.publish(messages)
+        assert route.drain().logs(level="warn") == []
+    assert route.documents() == by_id([{"id": 1, "rev": 2}])
+
+
+def test_the_rights_for_a_where(route, elastic, tmp_path):
+    conf = tmp_path / "where.conf"
+    conf.write_text('mapping = { op = "delete"; where = ({ field = "id"; value = "{/id}"; }); };')
+    route.settings |= elastic.grant({route.index: ["read", "write", "maintenance"]})
+    route.publish(numbered(2))
+    route.drain()
+    route.publish(numbered(1))
+    assert route.drain("-c", conf).logs(level="warn") == []
+    assert route.documents() == by_id([{"id": 1}])
+
+
 def test_a_name_and_a_password(route, elastic):
     route.settings |= {"sink.tls.ca_file": elastic.ca_file, "sink.username": elastic.login[0]}
     elastic.secrets.append("not-the-password")

@@ -113,6 +113,8 @@ TEST(each_element_is_a_document_and_the_others_go)
 TEST(a_document_that_moves_leaves_no_copy)
 {
     CHECK("",
+          {"op = `update`; if_missing = `skip`; previous_id = `{/was}`;", "{`id`:1,`was`:2}", NULL,
+           "park invalid_op: it moves the document*"},
           {"routing = `{/s}`; previous_routing = `{/was}`;", "{`id`:1,`s`:`b`,`was`:`a`}", NULL,
            "delete i/1 routing=a*index i/1 routing=b *"},
           {"routing = `{/s}`; previous_routing = `{/was}`;", "{`id`:1,`s`:`b`,`was`:`b`}", NULL,
