@@ -136,6 +136,7 @@ def test_a_killed_replay_loses_nothing(bulkhop, broker, queue, amqp_proxy):
         def from_client(self, method, place):
             if isinstance(method, pika.spec.Basic.Ack):
                 link.silence(to_broker=False)
+            return super().from_client(method, place)
 
     name = broker.declare_queue("classic", name=f"{queue}.dead")
     link = amqp_proxy(dialect=SilentAfterAck())
