@@ -14,15 +14,16 @@ e2e() {
     BULKHOP=$1/bulkhop "$python" -m pytest -q tests/e2e -m "$2" "${@:3}"
 }
 
+scripts/node-modules.sh "$build"
+export NODE_PATH=$build/node_modules
+
 if [[ $kind == soak ]]; then
     "$build/simulation" 1000000
+    e2e "$build" "not exclusive and not (soak or matrix)" -n 6
     e2e "$build" soak
     scripts/test-matrix.sh "$build" soak
     exit
 fi
-
-scripts/node-modules.sh "$build"
-export NODE_PATH=$build/node_modules
 
 for programs in "$build" "$build/sanitized"; do
     "$programs/unit"
@@ -30,7 +31,7 @@ for programs in "$build" "$build/sanitized"; do
 done
 elsewhere="(soak or matrix)"
 # Most tests spend their time waiting, so more of them run at once than there are cores.
-e2e "$build" "not exclusive and not $elsewhere" -n 6
+e2e "$build" "plain and not exclusive and not $elsewhere" -n 6
 e2e "$build/sanitized" "not exclusive and not $elsewhere and not plain" -n 6
 # These restart whole servers, which is slow, so they run once.
 e2e "$build/sanitized" "exclusive and not $elsewhere"

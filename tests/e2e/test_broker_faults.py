@@ -179,7 +179,7 @@ def test_a_memory_alarm_delays_parking_and_loses_nothing(route_to, opensearch, b
         route.await_documents(numbered(3))
         wait_until(lambda: "blocked" in broker.rabbitmqctl("list_connections", "state"))
         time.sleep(2)  # With the next call, longer than two heartbeats.
-        assert broker.ready_and_unacked(route.queue) == (0, 4)
+        assert broker.ready_and_unacked(route.queue) == (0, 1)  # The good ones are acked past it.
     assert [message.json() for message in route.finish(process)] == [bad]
     assert len(process.logs("subscribed")) == 1
     assert not process.logs("cannot park")
