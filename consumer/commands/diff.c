@@ -28,14 +28,14 @@ static const char *const difference_names[] = {
     [DIFFERENCE_CHANGED] = "changed",
 };
 
-static bool add_document(void *context, struct text id, struct text document, struct error *error)
+static bool add_document(void *context, const struct scanned *scanned, struct error *error)
 {
     struct diff *diff = context;
     struct digest digest;
     progress_show(&diff->progress, diff->a.seen + diff->b.seen, diff->a.total + diff->b.total);
-    return (digest_take(diff->digester, document, &digest) ||
+    return (digest_take(diff->digester, scanned->document, &digest) ||
             FAIL(error, "a document is not JSON")) &&
-           partitions_add(diff->filling, id, &digest, error);
+           partitions_add(diff->filling, scanned->id, &digest, error);
 }
 
 static void forget_documents(void *diff)

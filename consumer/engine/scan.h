@@ -7,11 +7,14 @@
 #include "common/os/log.h"
 #include "engine/sync_client.h"
 
-/* Fill in the first three members, which must outlive it, and zero the rest. */
+/* Fill in the first four members, which must outlive it, and zero the rest. */
 struct scan {
     struct sync_client *client;
     const char *index;
     const struct log *log;
+    /* Others may create and delete meanwhile. Each document that they leave alone is visited, some
+     * perhaps twice. The visitor may be slow: a snapshot that is lost means a restart. */
+    bool tolerates_writes;
 
     int64_t total; /* How many documents the engine says it has. */
     int64_t seen;
@@ -21,10 +24,16 @@ struct scan {
     const char *primary_key; /* Where an index has one. */
 };
 
+struct scanned {
+    struct text id, routing; /* Decoded. The routing may be empty. */
+    struct text document;    /* A valid object. */
+    int64_t version;         /* -1 if the engine has none. */
+};
+
 struct scan_visitor {
-    /* `id` is decoded, and `document` is a valid object. Both are good only during the call. */
-    bool (*visit)(void *context, struct text id, struct text document, struct error *error);
-    /* Forget what was visited: the scan begins again, with smaller pages. */
+    /* `scanned` is good only during the call, which must make no request with the scan's client. */
+    bool (*visit)(void *context, const struct scanned *scanned, struct error *error);
+    /* Forget what was visited: the scan begins again. */
     void (*restart)(void *context);
     void *context;
 };

@@ -34,6 +34,8 @@ struct edits {
 };
 
 /* The results live in `arena`, or in the settings. */
+bool edits_compile_paths(const struct strings *names, struct arena *arena,
+                         struct field_path **paths, struct error *error);
 bool edits_compile_fields(const struct field_settings *settings, struct scopes *scopes,
                           struct arena *arena, struct fields *fields, struct error *error);
 /* `version_field` is set last, if there is one. */

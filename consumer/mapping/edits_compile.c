@@ -16,8 +16,8 @@ static bool compile_path(const char *name, bool globs, struct arena *arena, stru
     return pointer != NULL;
 }
 
-static bool compile_paths(const struct strings *names, struct arena *arena,
-                          struct field_path **paths, struct error *error)
+bool edits_compile_paths(const struct strings *names, struct arena *arena,
+                         struct field_path **paths, struct error *error)
 {
     *paths = arena_alloc(arena, names->count, sizeof(**paths));
     for (size_t i = 0; i < names->count; i++)
@@ -80,8 +80,8 @@ bool edits_compile(const struct shape_settings *settings, const char *version_fi
     *edits = (struct edits){.keep_count = settings->keep.count,
                             .drop_count = settings->drop.count,
                             .drop_values = settings->drop_values};
-    if (!compile_paths(&settings->keep, arena, &edits->keep, error) ||
-        !compile_paths(&settings->drop, arena, &edits->drop, error))
+    if (!edits_compile_paths(&settings->keep, arena, &edits->keep, error) ||
+        !edits_compile_paths(&settings->drop, arena, &edits->drop, error))
         return FAIL_IN(error, "mapping.keep or mapping.drop");
     if (!edits_compile_fields(&settings->set, scopes, arena, &edits->set, error))
         return false;

@@ -4,15 +4,16 @@
 
 #include "common/base/arena.h"
 #include "common/json/scan.h"
+#include "mapping/edits.h"
 
-struct field {
+struct member {
     struct text name;
     struct digest digest;
 };
 
 struct gathering {
     struct digester *digester;
-    struct buffer fields; /* Of struct field, from both documents. */
+    struct buffer fields; /* Of struct member, from both documents. */
     struct buffer scratch;
     struct arena names;
 };
@@ -23,7 +24,7 @@ static void gather(void *context, const struct json_step *path, size_t depth,
     struct gathering *gathering = context;
     if (depth == 0)
         return;
-    struct field field = {.name = json_unquote(path[0].key, &gathering->scratch)};
+    struct member field = {.name = json_unquote(path[0].key, &gathering->scratch)};
     field.name.data = arena_string(&gathering->names, field.name);
     if (digest_take(gathering->digester, value.raw, &field.digest))
         buffer_append_item(&gathering->fields, &field, sizeof(field));
@@ -31,7 +32,7 @@ static void gather(void *context, const struct json_step *path, size_t depth,
 
 static int compare_names(const void *a, const void *b)
 {
-    return text_compare(((const struct field *)a)->name, ((const struct field *)b)->name);
+    return text_compare(((const struct member *)a)->name, ((const struct member *)b)->name);
 }
 
 void fields_compare(struct digester *digester, struct text a, struct text b, fields_visit_fn *visit,
@@ -42,7 +43,7 @@ void fields_compare(struct digester *digester, struct text a, struct text b, fie
     json_scan(a, &scan, NULL);
     json_scan(b, &scan, NULL);
 
-    struct field *fields = (struct field *)(void *)gathering.fields.data;
+    struct member *fields = (struct member *)(void *)gathering.fields.data;
     const size_t count = gathering.fields.size / sizeof(*fields);
     if (count > 1)
         qsort(fields, count, sizeof(*fields), compare_names);
@@ -55,4 +56,34 @@ void fields_compare(struct digester *digester, struct text a, struct text b, fie
     buffer_free(&gathering.fields);
     buffer_free(&gathering.scratch);
     arena_free(&gathering.names);
+}
+
+static bool compile_omission(struct strings ignored, struct arena *arena, struct edits *edits,
+                             struct error *error)
+{
+    *edits = (struct edits){.drop_count = ignored.count};
+    return edits_compile_paths(&ignored, arena, &edits->drop, error);
+}
+
+bool fields_check_ignored(struct strings ignored, struct error *error)
+{
+    struct arena arena = {0};
+    struct edits edits;
+    const bool good = compile_omission(ignored, &arena, &edits, error);
+    arena_free(&arena);
+    return good;
+}
+
+struct text fields_omit(struct text document, struct strings ignored, struct buffer *out)
+{
+    if (ignored.count == 0)
+        return document;
+    struct arena arena = {0};
+    struct edits edits;
+    struct error error;
+    out->size = 0;
+    const bool good = compile_omission(ignored, &arena, &edits, &error) &&
+                      edits_apply(&edits, document, NULL, out, &error);
+    arena_free(&arena);
+    return good ? buffer_text(out) : document;
 }

@@ -2,6 +2,8 @@
 #ifndef VERIFY_FIELDS_H
 #define VERIFY_FIELDS_H
 
+#include "common/base/error.h"
+#include "settings/lists.h"
 #include "verify/digest.h"
 
 /* `name` is good only during the call. */
@@ -11,5 +13,11 @@ typedef void fields_visit_fn(void *context, struct text name);
  * has, or whose digests differ. */
 void fields_compare(struct digester *digester, struct text a, struct text b, fields_visit_fn *visit,
                     void *context);
+
+/* `ignored` has top-level names, globs and pointers, as mapping.drop does. */
+bool fields_check_ignored(struct strings ignored, struct error *error);
+/* A valid object without those fields: in `out`, which is emptied first, or `document` itself if
+ * there are none. */
+struct text fields_omit(struct text document, struct strings ignored, struct buffer *out);
 
 #endif

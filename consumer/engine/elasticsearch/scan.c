@@ -5,7 +5,7 @@
 #include "engine/elasticsearch/parts.h"
 
 #define SEARCH "/{}/_search?allow_no_indices=false&allow_partial_search_results=false"
-#define KEEP_ALIVE "5m"
+#define MAX_LOST_SCROLLS 3
 
 static bool read_page(const struct sync_reply *reply, struct page *page, struct error *error)
 {
@@ -29,7 +29,8 @@ static struct sync_reply search(struct scan *scan, const char *form)
 {
     struct sync_client *client = scan->client;
     const char *body = arena_format(
-        &client->arena, "{%s\"size\":%zu,\"sort\":[\"_doc\"],\"track_total_hits\":true}",
+        &client->arena,
+        "{%s\"size\":%zu,\"sort\":[\"_doc\"],\"track_total_hits\":true,\"version\":true}",
         source_member(scan), scan->page_size);
     return sync_client_send(client, "POST", sync_client_path(client, form, scan->index),
                             text_of(body));
@@ -84,17 +85,21 @@ static bool open_index(struct scan *scan, struct error *error)
 static bool visit_page(struct scan *scan, const struct page *page,
                        const struct scan_visitor *visitor, struct error *error)
 {
-    struct buffer scratch = {0};
+    struct buffer id = {0}, routing = {0};
     bool good = true;
     for (size_t i = 0; good && i < page_count(page); i++, scan->seen++) {
         const struct hit hit = page_at(page, i);
+        struct scanned scanned = {json_text(hit.id, &id), TEXT(""), hit.source.raw, -1};
+        if (hit.routing.type == JSON_STRING)
+            scanned.routing = json_text(hit.routing, &routing);
+        text_to_integer(hit.version.raw, &scanned.version);
         if (hit.id.type != JSON_STRING || hit.source.type != JSON_OBJECT)
             good = FAIL(error, "a document came without its _id or _source; is _source disabled?");
         else
-            good = visitor->visit(visitor->context, json_text(hit.id, &scratch), hit.source.raw,
-                                  error);
+            good = visitor->visit(visitor->context, &scanned, error);
     }
-    buffer_free(&scratch);
+    buffer_free(&id);
+    buffer_free(&routing);
     return good;
 }
 
@@ -118,9 +123,11 @@ static bool scroll(struct scan *scan, const struct scan_visitor *visitor, struct
 {
     struct page page = {0};
     bool good;
+    const char *lifetime = scan->tolerates_writes ? "1h" : "5m";
+    const char *first = arena_format(&scan->client->arena, SEARCH "&scroll=%s", lifetime);
+    const char *more = arena_format(&scan->client->arena, ",\"scroll\":\"%s\"", lifetime);
     scan->seen = 0;
-    for (*reply = search(scan, SEARCH "&scroll=" KEEP_ALIVE);;
-         *reply = ask_of_scroll(scan, "POST", id, ",\"scroll\":\"" KEEP_ALIVE "\"")) {
+    for (*reply = search(scan, first);; *reply = ask_of_scroll(scan, "POST", id, more)) {
         good = read_page(reply, &page, error);
         if (page.scroll_id.type == JSON_STRING) {
             id->size = 0;
@@ -139,17 +146,21 @@ static bool scroll(struct scan *scan, const struct scan_visitor *visitor, struct
 /* A scroll keeps the size of page that it began with, so it can only shrink by beginning again. */
 static bool read_index(struct scan *scan, const struct scan_visitor *visitor, struct error *error)
 {
-    for (;;) {
+    for (int lost = 0;;) {
         struct buffer id = {0};
         struct sync_reply reply;
         const bool good = scroll(scan, visitor, &id, &reply, error);
-        const bool again = !good && wants_smaller_page(&reply) && scan_shrink_page(scan);
+        const bool shrinks = !good && wants_smaller_page(&reply);
+        const bool again = shrinks ? scan_shrink_page(scan)
+                                   : !reply.ok && id.size > 0 && scan->tolerates_writes &&
+                                         lost++ < MAX_LOST_SCROLLS;
         if (id.size > 0)
             ask_of_scroll(scan, "DELETE", &id, "");
         buffer_free(&id);
         if (!again)
             return good;
-        LOG(scan->log, LOG_INFO, "reading again, in smaller pages",
+        LOG(scan->log, LOG_INFO,
+            shrinks ? "reading again, in smaller pages" : "reading again, as the scroll was lost",
             FIELD_STRING("index", scan->index), FIELD_NUMBER("documents", scan->page_size));
         visitor->restart(visitor->context);
     }
