@@ -10,7 +10,7 @@
 struct histogram {
     uint64_t buckets[HISTOGRAM_BUCKETS]; /* Each counts only what those before it do not. */
     uint64_t count;
-    int64_t sum;
+    double sum; /* A few thousand ages of years would overflow an integer. */
 };
 
 /* 1, 2, 5, 10, 20, 50 and so on, times `unit`. */
@@ -24,12 +24,13 @@ static inline int64_t histogram_bound(size_t bucket, int64_t unit)
 static inline void histogram_add(struct histogram *histogram, int64_t value, int64_t unit)
 {
     size_t bucket = 0;
-    while (bucket < HISTOGRAM_BUCKETS && value > histogram_bound(bucket, unit))
-        bucket++;
+    for (; bucket < HISTOGRAM_BUCKETS && value > 5 * unit; unit *= 10)
+        bucket += 3;
+    bucket += (size_t)(value > unit) + (size_t)(value > 2 * unit);
     if (bucket < HISTOGRAM_BUCKETS)
         histogram->buckets[bucket]++;
     histogram->count++;
-    histogram->sum += value;
+    histogram->sum += (double)value;
 }
 
 #endif

@@ -19,6 +19,13 @@ groups:
         annotations:
           summary: Messages wait in {{ $labels.queue }} and are not being indexed.
 
+      - alert: BulkhopLagging
+        expr: max by (namespace, job, queue) (bulkhop_lag_seconds) > 300
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Search is {{ $value | humanizeDuration }} behind {{ $labels.queue }}.
+
       - alert: BulkhopEngineFailing
         expr: min by (namespace, job, queue) (bulkhop_engine_up) == 0
         for: 5m
@@ -46,6 +53,17 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Messages from {{ $labels.queue }} were parked.
+
+      # A redelivery drops a few writes. Under `exists` the index has the document already.
+      - alert: BulkhopDroppingWrites
+        expr: |
+          sum by (namespace, job, queue, cause) (rate(bulkhop_dropped_total{cause!="exists"}[15m]))
+          > ignoring (cause) group_left
+          sum by (namespace, job, queue) (rate(bulkhop_messages_total{outcome="stored"}[15m])) / 2
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Most writes from {{ $labels.queue }} change nothing ({{ $labels.cause }}).
 
       - alert: BulkhopBacklogGrowing
         expr: |

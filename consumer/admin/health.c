@@ -55,6 +55,7 @@ static void write_queue(const struct snapshot *snapshot, size_t position, struct
     const struct pipeline_view *view = &snapshot->views[position];
     const struct server_state *servers = snapshot->servers;
     const bool known = servers != NULL && servers->broker_answers;
+    const int64_t lag = snapshot_lag(snapshot, view);
     json_write_separator(out);
     buffer_append_byte(out, '{');
     json_write_string_member(out, "name", text_of(view->queue->name));
@@ -66,6 +67,7 @@ static void write_queue(const struct snapshot *snapshot, size_t position, struct
     json_write_integer_member(out, "unacked", (int64_t)view->held);
     json_write_integer_member(out, "oldest_unacked_ms",
                               snapshot_oldest_age(snapshot, view) / MILLISECOND);
+    json_write_count_member(out, "lag_ms", lag >= 0 ? lag / MILLISECOND : -1);
     json_write_integer_member(out, "stored", (int64_t)view->stats->stored);
     json_write_integer_member(out, "skipped", (int64_t)view->stats->skipped);
     json_write_integer_member(out, "parked", (int64_t)stats_count_parked(view->stats));

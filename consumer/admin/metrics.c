@@ -52,7 +52,7 @@ static void spread(const struct writer *writer, const struct histogram *histogra
         sample(writer, "_bucket", "le", bound, (double)so_far);
     }
     sample(writer, "_bucket", "le", "+Inf", (double)histogram->count);
-    sample(writer, "_sum", NULL, NULL, (double)histogram->sum / divisor);
+    sample(writer, "_sum", NULL, NULL, histogram->sum / divisor);
     sample(writer, "_count", NULL, NULL, (double)histogram->count);
 }
 
@@ -66,6 +66,8 @@ enum family {
     BATCH_MESSAGES,
     REQUEST_SECONDS,
     TIME_TO_STORED,
+    CHANGE_TO_STORED,
+    LAG,
     UNACKED,
     OLDEST_UNACKED,
     QUEUE_DEPTH,
@@ -87,6 +89,9 @@ static const struct {
     [REQUEST_SECONDS] = {"request_seconds", "histogram", "From sending a write to its verdict."},
     [TIME_TO_STORED] = {"time_to_stored_seconds", "histogram",
                         "From the arrival of a batch's oldest message to its ack."},
+    [CHANGE_TO_STORED] = {"change_to_stored_seconds", "histogram",
+                          "From the time of a change to its ack."},
+    [LAG] = {"lag_seconds", "gauge", "The age of the oldest unsettled change."},
     [UNACKED] = {"unacked_messages", "gauge", "Messages that this process holds."},
     [OLDEST_UNACKED] = {"oldest_unacked_seconds", "gauge", "How long it has held the oldest."},
     [QUEUE_DEPTH] = {"queue_depth", "gauge", "Ready messages in the queue."},
@@ -123,6 +128,12 @@ static void write_depth(const struct writer *writer, const struct queue_state *s
         plain(writer, state->ready);
 }
 
+static void write_lag(const struct writer *writer, int64_t lag)
+{
+    if (lag >= 0)
+        plain(writer, (double)lag / SECOND);
+}
+
 static void write_family(const struct writer *writer, enum family family)
 {
     const struct pipeline_view *view = writer->view;
@@ -135,6 +146,12 @@ static void write_family(const struct writer *writer, enum family family)
         break;
     case TIME_TO_STORED:
         spread(writer, &view->stats->time_to_stored, MILLISECOND, SECOND);
+        break;
+    case CHANGE_TO_STORED:
+        spread(writer, view->change_to_stored, CHANGE_TO_STORED_UNIT, SECOND);
+        break;
+    case LAG:
+        write_lag(writer, snapshot_lag(writer->snapshot, view));
         break;
     case UNACKED:
         plain(writer, (double)view->held);

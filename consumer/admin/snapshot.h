@@ -11,6 +11,7 @@ struct snapshot {
     const struct server_state *servers; /* NULL until one is taken. */
     bool stopping;
     int64_t now;
+    struct pipeline *const *pipelines; /* Of those views. */
 };
 
 /* health.c. Each fault is NULL while all is well. */
@@ -22,6 +23,13 @@ void health_write_status(const struct snapshot *snapshot, struct buffer *out);
 
 /* metrics.c: in Prometheus's text format. */
 void metrics_write(const struct snapshot *snapshot, struct buffer *out);
+
+/* -1 if it is unknown. */
+static inline int64_t snapshot_lag(const struct snapshot *snapshot,
+                                   const struct pipeline_view *view)
+{
+    return pipeline_measure_lag(snapshot->pipelines[view - snapshot->views], snapshot->now);
+}
 
 static inline int64_t snapshot_oldest_age(const struct snapshot *snapshot,
                                           const struct pipeline_view *view)

@@ -39,6 +39,7 @@ static bool next_single(struct window *window, int64_t now, struct action *actio
         list_remove(&entry->in_batch);
         entry->batch->passed |= entry->done;
         lease_on_ack(window);
+        lag_on_ack(window, entry, now);
         *action =
             (struct action){ACTION_ACK_ONE, .tag = batches_free_entry(window, entry), .count = 1};
         return true;
@@ -68,6 +69,8 @@ static bool next_ack(struct window *window, int64_t now, struct action *action)
         return next_single(window, now, action);
     }
     const size_t before = window->size;
+    LIST_EACH (link, &batch->entries)
+        lag_on_ack(window, CONTAINER_OF(link, struct entry, in_batch), now);
     lease_on_ack(window);
     *action = (struct action){ACTION_ACK, .tag = batches_free_entries(window, batch)};
     action->count = before - window->size;

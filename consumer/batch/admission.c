@@ -113,6 +113,8 @@ static bool gathers(struct window *window, const struct message *message, int64_
 void window_admit(struct window *window, struct message *message, struct plan *plan, int64_t now)
 {
     assert(window->phase == PHASE_CONSUMING);
+    if (message->redelivered)
+        lag_on_redelivery(window, message);
     const bool waits = gathers(window, message, now);
     if (!waits)
         admission_sort(window);

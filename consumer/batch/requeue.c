@@ -32,6 +32,7 @@ bool window_awaits_parking(const struct window *window, int64_t now)
 void requeue_forget_channel(struct window *window, int64_t now)
 {
     outage_set_gate(window, now);
+    lag_on_return(window, now);
     admission_sort(window);
     batches_clear(window);
     window->phase = window->stop_at != NEVER ? PHASE_STOPPED : PHASE_WAITING;
@@ -98,10 +99,13 @@ static void give_back(struct window *window, enum requeue_cause cause, int64_t n
                     cause == CAUSE_REFUSAL ? buffer_text(&window->requeue_error) : TEXT("")},
     };
     window->ending = ENDING_CLEAN;
-    if (nack)
+    if (nack) {
+        lag_on_return(window, now);
+        lag_await_returned(window, now);
         batches_clear(window);
-    else
+    } else {
         requeue_forget_channel(window, now);
+    }
 }
 
 static bool pause_is_over(struct window *window, int64_t now)

@@ -150,6 +150,16 @@ struct redeliveries {
     bool disordered, reported;
 };
 
+struct lag_times {
+    int64_t oldest, untimed; /* Or NEVER. */
+};
+
+struct lag {
+    struct lag_times returned; /* `oldest` only until they begin to come again. */
+    int64_t awaited_until;
+    struct histogram change_to_stored;
+};
+
 /* How the last channel ended. */
 enum ending {
     ENDING_CLEAN,
@@ -174,6 +184,7 @@ struct window {
     int64_t subscribe_at, subscribed_at;
     uint32_t delivery_limit;
     struct lease lease;
+    struct lag lag;
     struct redeliveries redeliveries;
     enum ending ending;
     bool has_progressed;     /* This channel has settled a batch. */
@@ -302,6 +313,14 @@ void document_set_free(struct document_set *set);
 bool lease_next(struct window *window, int64_t now, struct action *action);
 int64_t lease_deadline(const struct window *window);
 void lease_on_ack(struct window *window);
+
+/* lag.c: the age of the changes. */
+/* Due before the messages are forgotten. */
+void lag_on_return(struct window *window, int64_t now);
+/* From now on the broker can deliver them again. */
+void lag_await_returned(struct window *window, int64_t now);
+void lag_on_redelivery(struct window *window, struct message *message);
+void lag_on_ack(struct window *window, const struct entry *entry, int64_t now);
 
 /* barrier.c: keeping a query apart from all other writes. */
 /* For an entry that is not in a batch yet. */

@@ -20,6 +20,7 @@ struct window *window_create(const struct window_options *options)
         .park_backoff = backoff,
         .requeue_backoff = backoff,
         .requeue_at = NEVER,
+        .lag.returned = {NEVER, NEVER},
         .redeliveries.sort_at = NEVER,
         .batch_limit = (size_t)options->batch.max_messages,
         .stuck_at = NEVER,
@@ -58,6 +59,7 @@ void window_on_subscribed(struct window *window, uint32_t delivery_limit, int64_
     window->delivery_limit = delivery_limit;
     window->subscribed_at = now;
     window->lease = (struct lease){0};
+    lag_await_returned(window, now);
     window->has_progressed = false;
     window->redeliveries.last_returns = 0;
     window->redeliveries.disordered = window->redeliveries.reported = false;

@@ -4,6 +4,7 @@
 #ifndef BATCH_WINDOW_H
 #define BATCH_WINDOW_H
 
+#include "common/base/histogram.h"
 #include "model/message.h"
 #include "model/plan.h"
 #include "settings/batch.h"
@@ -115,6 +116,8 @@ void window_on_lost(struct window *window, int64_t now);
 void window_on_timed_out(struct window *window, int64_t now);
 /* The caller has closed the channel, while the window was empty. */
 void window_on_closed(struct window *window);
+/* Deliveries that it never saw have gone back too. The oldest change among them is given. */
+void window_on_backlog_returned(struct window *window, int64_t changed_at, int64_t now);
 /* Of a call that was begun at `asked_at`, on this channel. */
 void window_on_answer(struct window *window, int64_t asked_at, bool from_leader);
 /* Takes both. Messages must come in the order of delivery, and only while subscribed. */
@@ -148,6 +151,12 @@ bool window_has_room(const struct window *window);
 size_t window_size(const struct window *window);
 /* When the oldest of them was admitted; or NEVER. */
 int64_t window_oldest_at(const struct window *window);
+/* The time of the oldest unsettled change that it holds, or expects back; or NEVER. It looks at
+ * every message. */
+int64_t window_oldest_change(const struct window *window, int64_t now);
+/* Of the stored messages that had a time. */
+const struct histogram *window_change_to_stored(const struct window *window);
+#define CHANGE_TO_STORED_UNIT (100 * MILLISECOND)
 bool window_is_writing(const struct window *window);
 /* Whether the engine, or one index, has failed since it last took a write. */
 bool window_is_failing(const struct window *window);

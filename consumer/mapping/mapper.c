@@ -65,10 +65,9 @@ static void begin(struct mapper *mapper)
 struct plan *mapper_map(struct mapper *mapper, const struct message *message, int64_t now)
 {
     struct text body;
+    time_begin(mapper, message, now);
     if (message_attribute(message, ATTRIBUTE_HEADER, TEXT(MARKER_HEADER)).type != JSON_ABSENT)
         return plan_park(REASON_NONE, TEXT("it is a marker"));
-    mapper->subject.message = message;
-    mapper->subject.now = now;
     begin(mapper);
     const bool mapped =
         body_unpack(mapper, message, &body) && add_body(mapper, text_without_bom(body));

@@ -14,6 +14,10 @@ struct mapper *mapper_create(const struct mapping_settings *mapping,
 /* The caller owns the plan. It points into `message` and `mapper`, which must outlive it. `now` is
  * for the hole of that name, as clock_wall gives it. */
 struct plan *mapper_map(struct mapper *mapper, const struct message *message, int64_t now);
+/* What mapping.time gave for the last message mapped, as clock_wall would; or NEVER. */
+int64_t mapper_last_time(const struct mapper *mapper);
+/* The same for a message whose plan is not wanted yet. */
+int64_t mapper_find_time(struct mapper *mapper, const struct message *message, int64_t now);
 /* Appends the document that `operation` is to write, given the body that was fetched for it. */
 bool mapper_finish_fetch(struct mapper *mapper, const struct operation *operation,
                          struct text fetched, struct buffer *document, struct error *error);

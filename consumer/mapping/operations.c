@@ -361,6 +361,8 @@ static bool build_each(struct build *build)
 
 bool operations_add(struct mapper *mapper, const struct action_line *action)
 {
+    if (mapper->mapping.time.reads_json)
+        time_note(mapper);
     if (!rules_choose(mapper))
         return false;
     struct build build = {.mapper = mapper,

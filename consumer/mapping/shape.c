@@ -227,6 +227,16 @@ static bool compile_shape(const struct compiler *compiler, const struct shape_se
            compile_changes(compiler, settings, shape) && check_shape(compiler, settings, shape);
 }
 
+static bool compile_time(const struct compiler *compiler, struct template_source source)
+{
+    struct text_template *time = &compiler->mapping->time;
+    return compile_varying(compiler, source, time) &&
+           (!(time->reads_item || time->reads_fetched) ||
+            FAIL(compiler->error,
+                 "%s: the time is read from the message alone, as in {/updated_at}",
+                 source.origin));
+}
+
 bool mapping_compile(struct mapping *mapping, const struct mapping_settings *settings,
                      const struct sink_settings *sink, struct error *error)
 {
@@ -239,7 +249,8 @@ bool mapping_compile(struct mapping *mapping, const struct mapping_settings *set
         sink->indexes.count == 0)
         return FAIL(error,
                     "with mapping.format = bulk, sink.indexes must list what a message may name");
-    if (!compile_shape(&compiler, &settings->shape, &mapping->usual))
+    if (!compile_shape(&compiler, &settings->shape, &mapping->usual) ||
+        !compile_time(&compiler, settings->time))
         return false;
     for (; mapping->rule_count < settings->rules.count; mapping->rule_count++) {
         struct rule *rule = &mapping->rules[mapping->rule_count];

@@ -34,6 +34,7 @@ struct mapping {
     const struct sink_settings *sink;
     const struct engine *engine;
     enum format format;
+    struct text_template time;
     struct shape usual;
     struct rule *rules;
     size_t rule_count;

@@ -22,6 +22,7 @@ struct mapper {
     const struct rule *rule; /* The one that matched, or NULL. */
     enum reason reason;
     struct error error;
+    int64_t time; /* Of its oldest change; or NEVER. */
 
     struct error warning; /* Empty until there is one. */
     bool has_warned;
@@ -48,6 +49,12 @@ bool body_refuse(struct mapper *mapper);
 /* Parks the message for a hole without a value, which `error` names. */
 bool body_refuse_hole(struct mapper *mapper, const struct text_template *form, const char *what,
                       enum reason reason);
+
+/* time.c */
+/* Makes the message the subject, and reads its time unless that is in the body. */
+void time_begin(struct mapper *mapper, const struct message *message, int64_t now);
+/* Reads the subject's time, and keeps it if it is usable, and the oldest. */
+void time_note(struct mapper *mapper);
 
 /* rules.c: sets `rule`. */
 bool rules_choose(struct mapper *mapper);

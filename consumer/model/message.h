@@ -34,7 +34,8 @@ struct message {
     uint32_t delivery_count; /* Earlier deliveries that count toward the queue's limit. */
     uint32_t returns;        /* All earlier deliveries, where the queue counts them. */
     int64_t received_at;
-    bool redelivered;
+    int64_t changed_at; /* On the same clock. Unless it `has_time`, when it first arrived. */
+    bool redelivered, has_time;
     size_t attributes_size, properties_size, body_size;
     char data[];
 };

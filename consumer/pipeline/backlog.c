@@ -26,8 +26,44 @@ static bool spill(struct backlog *backlog, const struct message *message)
     return false;
 }
 
+static int64_t time_at(const struct backlog *backlog, size_t offset)
+{
+    int64_t time;
+    memcpy(&time, backlog->times.data + offset, sizeof(time));
+    return time;
+}
+
+/* Of the times 5, 2, 7, 4 it keeps 2 and 4: each is the least until its message leaves. */
+static void push_time(struct backlog *backlog, int64_t time)
+{
+    struct buffer *times = &backlog->times;
+    while (times->size > backlog->times_taken &&
+           time_at(backlog, times->size - sizeof(time)) > time)
+        times->size -= sizeof(time);
+    buffer_append_item(times, &time, sizeof(time));
+}
+
+static void pop_time(struct backlog *backlog, int64_t time)
+{
+    struct buffer *times = &backlog->times;
+    if (time == backlog_oldest_change(backlog))
+        backlog->times_taken += sizeof(time);
+    if (2 * backlog->times_taken < times->size)
+        return;
+    times->size -= backlog->times_taken;
+    memmove(times->data, times->data + backlog->times_taken, times->size);
+    backlog->times_taken = 0;
+}
+
+int64_t backlog_oldest_change(const struct backlog *backlog)
+{
+    return backlog->times_taken < backlog->times.size ? time_at(backlog, backlog->times_taken)
+                                                      : NEVER;
+}
+
 bool backlog_push(struct backlog *backlog, struct message *message, bool vital)
 {
+    const int64_t changed_at = message->changed_at;
     if (list_is_empty(&backlog->overflow) && spill(backlog, message))
         free(message);
     else if (vital)
@@ -35,20 +71,25 @@ bool backlog_push(struct backlog *backlog, struct message *message, bool vital)
     else
         return false;
     backlog->count++;
+    push_time(backlog, changed_at);
     return true;
 }
 
 struct message *backlog_pop(struct backlog *backlog, struct error *error)
 {
     backlog->count--;
-    if (backlog->spool.count > 0)
-        return spool_pop(&backlog->spool, error);
-    return CONTAINER_OF(list_take(&backlog->overflow), struct message, link);
+    struct message *message = backlog->spool.count > 0 ? spool_pop(&backlog->spool, error)
+                                                       : CONTAINER_OF(list_take(&backlog->overflow),
+                                                                      struct message, link);
+    if (message != NULL)
+        pop_time(backlog, message->changed_at);
+    return message;
 }
 
 void backlog_clear(struct backlog *backlog)
 {
     spool_clear(&backlog->spool);
     message_free_all(&backlog->overflow);
-    backlog->count = 0;
+    buffer_free(&backlog->times);
+    backlog->count = backlog->times_taken = 0;
 }

@@ -2,6 +2,7 @@
 #ifndef PIPELINE_BACKLOG_H
 #define PIPELINE_BACKLOG_H
 
+#include "common/base/buffer.h"
 #include "common/os/log.h"
 #include "common/os/spool.h"
 #include "model/message.h"
@@ -12,6 +13,8 @@ struct backlog {
     struct list overflow; /* Newer than all in the spool. */
     size_t count;
     int64_t warn_at;
+    struct buffer times; /* Each `changed_at` that no later message undercuts, so they rise. */
+    size_t times_taken;
 };
 
 void backlog_init(struct backlog *backlog, const struct log *log);
@@ -20,6 +23,8 @@ void backlog_init(struct backlog *backlog, const struct log *log);
 bool backlog_push(struct backlog *backlog, struct message *message, bool vital);
 /* The oldest, which the caller owns; NULL if the file cannot be read. There must be one. */
 struct message *backlog_pop(struct backlog *backlog, struct error *error);
+/* The least `changed_at` among them; or NEVER. */
+int64_t backlog_oldest_change(const struct backlog *backlog);
 void backlog_clear(struct backlog *backlog);
 
 #endif

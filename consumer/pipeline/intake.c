@@ -5,6 +5,9 @@
 
 void intake_forget_channel(struct pipeline *pipeline)
 {
+    if (pipeline->backlog.count > 0)
+        window_on_backlog_returned(pipeline->window, backlog_oldest_change(&pipeline->backlog),
+                                   clock_now());
     backlog_clear(&pipeline->backlog);
     drain_on_unsubscribed(&pipeline->drain);
     pipeline->sealed = pipeline->overflowed = false;
@@ -40,10 +43,19 @@ static bool is_unreadable(enum reason reason)
            reason == REASON_TOO_DEEP;
 }
 
+/* `time` is on the wall clock. No change is younger than its message. */
+static void set_time(struct message *message, int64_t time, int64_t now, int64_t wall)
+{
+    message->has_time = time != NEVER;
+    message->changed_at = message->has_time ? SMALLER(now - (wall - time), message->received_at)
+                                            : message->received_at;
+}
+
 static void admit(struct pipeline *pipeline, struct message *message, int64_t now, int64_t wall)
 {
     const struct pipeline_options *options = &pipeline->options;
     struct plan *plan = mapper_map(pipeline->mapper, message, wall);
+    set_time(message, mapper_last_time(pipeline->mapper), now, wall);
     const char *warning = mapper_take_warning(pipeline->mapper);
     if (warning != NULL)
         LOG(&pipeline->stats.log, LOG_WARN, "doubtful id", FIELD_STRING("advice", warning));
@@ -90,8 +102,10 @@ void intake_take(struct pipeline *pipeline, struct message *message, int64_t now
     if (pipeline->options.fed ||
         (pipeline->backlog.count == 0 && window_has_room(pipeline->window))) {
         admit(pipeline, message, now, wall);
-    } else if (!backlog_push(&pipeline->backlog, message,
-                             window_guards(pipeline->window, message))) {
+        return;
+    }
+    set_time(message, mapper_find_time(pipeline->mapper, message, wall), now, wall);
+    if (!backlog_push(&pipeline->backlog, message, window_guards(pipeline->window, message))) {
         pipeline->overflowed = true;
         free(message);
     }

@@ -112,6 +112,7 @@ struct pipeline_view pipeline_look(const struct pipeline *pipeline)
     return (struct pipeline_view){
         .queue = pipeline->options.queue,
         .stats = &pipeline->stats,
+        .change_to_stored = window_change_to_stored(window),
         .held = held,
         .oldest_at = window_oldest_at(window),
         .delivered_at = pipeline->delivered_at,
@@ -126,6 +127,15 @@ struct pipeline_view pipeline_look(const struct pipeline *pipeline)
                   held < (size_t)pipeline->options.queue->prefetch,
         .failure = pipeline->failure.text[0] != '\0' ? pipeline->failure.text : NULL,
     };
+}
+
+int64_t pipeline_measure_lag(const struct pipeline *pipeline, int64_t now)
+{
+    const int64_t held = window_oldest_change(pipeline->window, now);
+    const int64_t oldest = SMALLER(held, backlog_oldest_change(&pipeline->backlog));
+    if (oldest != NEVER)
+        return now - oldest;
+    return pipeline->drain.subscribed ? 0 : -1;
 }
 
 void pipeline_end_at(struct pipeline *pipeline, int64_t offset)

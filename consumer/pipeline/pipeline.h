@@ -32,6 +32,7 @@ struct pipeline_options {
 struct pipeline_view {
     const struct queue_settings *queue;
     const struct stats *stats;
+    const struct histogram *change_to_stored;
     size_t held;
     int64_t oldest_at;    /* When the oldest message that it holds arrived; or NEVER. */
     int64_t delivered_at; /* The last delivery, or else the subscription. */
@@ -47,6 +48,9 @@ struct pipeline_view {
 struct pipeline *pipeline_create(struct event_base *loop, const struct pipeline_options *options,
                                  struct error *error);
 struct pipeline_view pipeline_look(const struct pipeline *pipeline);
+/* The age of the oldest unsettled change; -1 if it is not subscribed, and knows of none. It looks
+ * at every message held. */
+int64_t pipeline_measure_lag(const struct pipeline *pipeline, int64_t now);
 /* Takes the messages off the list. `last` says that no more will come. */
 void pipeline_feed(struct pipeline *pipeline, struct list *messages, bool last);
 /* Takes nothing from this offset of a stream on. */

@@ -59,6 +59,7 @@ struct fetch_settings {
 struct mapping_settings {
     const char *preset;
     enum format format;
+    struct template_source time;
     struct shape_settings shape;
     struct rules rules;
     struct fetch_settings fetch;

@@ -91,3 +91,39 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, queue: growing}
             exp_annotations: {summary: The backlog of growing keeps growing.}
+
+  - name: lag
+    interval: 1m
+    input_series:
+      - {series: 'bulkhop_lag_seconds{queue="slow", pod="a"}', values: 600+60x10}
+      - {series: 'bulkhop_lag_seconds{queue="slow", pod="standby"}', values: 0x10}
+      - {series: 'bulkhop_lag_seconds{queue="replayed"}', values: 0x4 86400 86400 0x4}
+      - {series: 'bulkhop_lag_seconds{queue="near", pod="a"}', values: 200x10}
+      - {series: 'bulkhop_lag_seconds{queue="near", pod="b"}', values: 200x10}
+    alert_rule_test:
+      - {alertname: BulkhopLagging, eval_time: 4m}
+      - alertname: BulkhopLagging
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, queue: slow}
+            exp_annotations: {summary: Search is 16m 0s behind slow.}
+
+  - name: dropped
+    interval: 1m
+    input_series:
+      - {series: 'bulkhop_messages_total{queue="reset", outcome="stored"}', values: 0+100x40}
+      - {series: 'bulkhop_dropped_total{queue="reset", cause="stale"}', values: 0+90x40}
+      - {series: 'bulkhop_dropped_total{queue="reset", cause="missing"}', values: 0+1x40}
+      - {series: 'bulkhop_messages_total{queue="republished", outcome="stored"}', values: 0+100x40}
+      - {series: 'bulkhop_dropped_total{queue="republished", cause="exists"}', values: 0+100x40}
+      - {series: 'bulkhop_messages_total{queue="redelivered", outcome="stored"}', values: 0 9x39}
+      - {series: 'bulkhop_dropped_total{queue="redelivered", cause="stale"}', values: 0 9x39}
+      - {series: 'bulkhop_messages_total{queue="idle", outcome="stored"}', values: 0x40}
+      - {series: 'bulkhop_dropped_total{queue="idle", cause="stale"}', values: 0x40}
+    alert_rule_test:
+      - {alertname: BulkhopDroppingWrites, eval_time: 10m}
+      - alertname: BulkhopDroppingWrites
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, queue: reset, cause: stale}
+            exp_annotations: {summary: Most writes from reset change nothing (stale).}

@@ -64,7 +64,7 @@ void admit(struct story *story, struct plan *plan)
     message->tag = ++story->tag;
     message->redelivered = story->returns > 0;
     message->returns = message->delivery_count = story->returns;
-    message->received_at = story->now;
+    message->received_at = message->changed_at = story->now;
     window_admit(story->window, message, plan, story->now);
 }
 
