@@ -63,6 +63,11 @@ static bool next_ack(struct window *window, int64_t now, struct action *action)
     batch->closed = true;
     if (list_is_empty(&batch->entries))
         return false;
+    if (batch->marker != NULL) {
+        *action = (struct action){ACTION_ANSWER, .marker = batch->marker->message};
+        batch->marker = NULL;
+        return true;
+    }
     if (batch->sorted) {
         LIST_EACH (link, &batch->entries)
             list_append(&window->to_ack, &CONTAINER_OF(link, struct entry, in_batch)->in_pending);

@@ -119,7 +119,7 @@ void window_admit(struct window *window, struct message *message, struct plan *p
     if (!waits)
         admission_sort(window);
     struct entry *entry = batches_create_entry(window, message, plan, now);
-    entry->guarded = window_guards(window, message);
+    entry->guarded = !plan->wants_answer && window_guards(window, message);
     if (plan->count > 0 && is_too_late_to_write(window, message))
         refuse_untried(entry);
     if (!waits) {

@@ -88,6 +88,10 @@ static void conclude(struct window *window, struct entry *entry)
     if (outcome->reason != REASON_NONE) {
         entry->parking = (struct parking){entry->message, outcome->reason, outcome->error};
         list_append(&window->to_park, &entry->in_pending);
+    } else if (outcome->wants_answer) {
+        entry->batch->marker = entry;
+        close_batch(window, entry->batch);
+        batches_mark_done(window, entry);
     } else if (outcome->count == 0) {
         list_append(&window->to_ack, &entry->in_pending);
     } else {
@@ -190,6 +194,8 @@ uint64_t batches_free_entry(struct window *window, struct entry *entry)
             withdraw(window, &entry->writes[i]);
     list_remove(&entry->in_pending);
     entry->batch->unsettled -= !entry->done;
+    if (entry->batch->marker == entry)
+        entry->batch->marker = NULL;
     if (entry->plan->count > 0 && !entry->untried) {
         entry->batch->report.messages++;
         entry->batch->report.parked += entry->refusal != NULL;

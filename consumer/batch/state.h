@@ -66,7 +66,8 @@ struct batch {
     bool is_barrier;                  /* See barrier.c. */
     int64_t worked_for, worked_until; /* Of a barrier: the time of its requests that were stored. */
     bool sorted;                      /* Its tags are out of order, so no one ack can cover it. */
-    bool passed; /* A stored entry was acked ahead of the rest, and is not yet reported. */
+    bool passed;          /* A stored entry was acked ahead of the rest, and is not yet reported. */
+    struct entry *marker; /* Its last entry, if that still wants an answer; or NULL. */
     int64_t due_at;
     struct batch_report report; /* Since the last one. */
 };

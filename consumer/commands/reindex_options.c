@@ -6,6 +6,7 @@
 #include "common/json/scan.h"
 #include "common/os/clock.h"
 #include "mapping/mapper.h"
+#include "reindex/wait.h"
 #include "settings/quantity.h"
 #include "settings/writes.h"
 
@@ -134,6 +135,7 @@ static bool read_values(struct invocation *invocation, struct rebuild_options *o
     options->hold_timeout = 30 * SECOND;
     options->max_shrink = 10;
     options->keep = 2;
+    options->wait_timeout = WAIT_DEFAULT_TIMEOUT;
     return read_count(invocation, "total", MAX_COUNT, &options->total, error) &&
            read_count(invocation, "max-parked", MAX_COUNT, &options->max_parked, error) &&
            read_count(invocation, "max-shrink", 100, &options->max_shrink, error) &&

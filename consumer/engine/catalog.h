@@ -80,6 +80,9 @@ struct catalog_calls {
     enum change_result (*clone)(struct catalog *, const struct index_look *old, const char *name,
                                 struct error *);
     const struct tuning_calls *tuning; /* Or NULL. */
+    /* Makes all writes visible to searches. `name` may be a pattern, and a missing index is no
+     * failure. NULL where a write is visible once it is stored. */
+    bool (*refresh)(struct catalog *, const char *name, struct error *);
 };
 
 /* For the engines' files: what a failed request for a change means. */

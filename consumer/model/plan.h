@@ -31,6 +31,7 @@ enum reason {
 struct plan {
     size_t size; /* Of the whole block. */
     enum reason reason;
+    bool wants_answer; /* It is skipped, as a marker of marker.h. */
     struct text error; /* Why it is parked or skipped. */
     size_t count;
     struct operation operations[];

@@ -77,6 +77,8 @@ static void tell_broker(struct pipeline *pipeline, const struct action *action, 
     else if (action->kind == ACTION_ACK || action->kind == ACTION_ACK_ONE)
         subscription_ack(pipeline->subscription, action->tag, action->kind == ACTION_ACK,
                          action->count);
+    else if (action->kind == ACTION_ANSWER)
+        parker_answer(pipeline->parker, action->marker);
     else if (action->kind == ACTION_ASK)
         subscription_call_leader(pipeline->subscription, now);
     else

@@ -1,6 +1,7 @@
 /* From a delivery, through the mapper into the window. */
 #include <stdlib.h>
 
+#include "model/marker.h"
 #include "pipeline/parts.h"
 
 void intake_forget_channel(struct pipeline *pipeline)
@@ -64,7 +65,9 @@ static void admit(struct pipeline *pipeline, struct message *message, int64_t no
                       text_of(options->routing));
     if (options->parking == PARK_READABLE && is_unreadable(plan->reason))
         plan->reason = REASON_NONE;
-    pipeline->stats.skipped += plan->count == 0 && plan->reason == REASON_NONE;
+    plan->wants_answer = plan->count == 0 && !options->fed && marker_token(message).size > 0;
+    pipeline->stats.skipped +=
+        plan->count == 0 && plan->reason == REASON_NONE && !plan->wants_answer;
     window_admit(pipeline->window, message, plan, now);
 }
 

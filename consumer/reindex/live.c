@@ -153,13 +153,12 @@ bool live_count(struct rebuild *rebuild, int64_t *waiting, int64_t *parked, stru
     return true;
 }
 
-const char *live_mark(struct rebuild *rebuild, const char *queue, uint8_t priority,
-                      int64_t deadline, struct error *error)
+bool live_send_marker(struct rebuild *rebuild, const char *queue, const char *marker,
+                      uint8_t priority, int64_t deadline, struct error *error)
 {
     struct publisher *publisher = &rebuild->publisher;
-    const char *marker = arena_format(&rebuild->arena, "%s/%" PRId64, rebuild->name, clock_wall());
     if (!rebuild_connect(rebuild, error))
-        return NULL;
+        return false;
     struct buffer header = {0};
     attribute_append(&header, (struct attribute){ATTRIBUTE_HEADER, TEXT(MARKER_HEADER), JSON_STRING,
                                                  text_of(marker)});
@@ -173,11 +172,17 @@ const char *live_mark(struct rebuild *rebuild, const char *queue, uint8_t priori
                       publisher_confirm(publisher, error);
     buffer_free(&header);
     if (good)
-        return marker;
+        return true;
     link_drop(&publisher->link); /* An alarm would block its farewell too. */
     publisher_close(publisher);
-    error_prefix(error, "cannot publish a marker to %s", queue);
-    return NULL;
+    return FAIL_IN(error, "cannot publish a marker to %s", queue);
+}
+
+const char *live_mark(struct rebuild *rebuild, const char *queue, uint8_t priority,
+                      int64_t deadline, struct error *error)
+{
+    const char *marker = arena_format(&rebuild->arena, "%s/%" PRId64, rebuild->name, clock_wall());
+    return live_send_marker(rebuild, queue, marker, priority, deadline, error) ? marker : NULL;
 }
 
 /* The broker can nack a message that meets a quorum queue as it is deleted, to the application's

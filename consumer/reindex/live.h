@@ -37,5 +37,8 @@ const char *live_catchup_name(struct rebuild *rebuild, const char *name);
  * failure. */
 const char *live_mark(struct rebuild *rebuild, const char *queue, uint8_t priority,
                       int64_t deadline, struct error *error);
+/* The same, with a marker of the caller's. A failure ends the publisher's connection. */
+bool live_send_marker(struct rebuild *rebuild, const char *queue, const char *marker,
+                      uint8_t priority, int64_t deadline, struct error *error);
 
 #endif

@@ -25,6 +25,8 @@ struct rebuild_options {
     bool replace_index;
     int64_t max_parked, max_shrink, keep, hold_timeout;
 
+    int64_t wait_timeout; /* See wait.h. */
+
     const char *to; /* Of a rollback; or NULL. */
 };
 

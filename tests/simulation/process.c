@@ -19,7 +19,7 @@ static void trace(const struct world *world, const struct action *action)
         [ACTION_SUBSCRIBE] = "subscribe", [ACTION_SEND] = "send",     [ACTION_PARK] = "park",
         [ACTION_ACK_ONE] = "ack one",     [ACTION_ACK] = "ack",       [ACTION_NACK] = "nack",
         [ACTION_CLOSE] = "close",         [ACTION_REPORT] = "report", [ACTION_ASK] = "ask",
-        [ACTION_DISORDER] = "disorder",   [ACTION_STALLED] = "stall",
+        [ACTION_DISORDER] = "disorder",   [ACTION_STALLED] = "stall", [ACTION_ANSWER] = "answer",
     };
     if (action->kind == ACTION_CLOSE)
         world_trace(world, "  close for %s", requeue_cause_name(action->requeue.cause));
@@ -63,6 +63,7 @@ static void perform(struct world *world, struct process *process, const struct a
         check_disorder(world, &process->channel);
         process->channel.reported = true;
         break;
+    case ACTION_ANSWER:
     case ACTION_STALLED:
     case ACTION_REPORT:
         break;

@@ -9,10 +9,14 @@
 #include "broker/publish/publisher.h"
 #include "broker/topology/topology.h"
 #include "common/os/clock.h"
+#include "model/marker.h"
+
+#define ANSWER_TIME SECOND
 
 struct job {
     struct list link;
-    const struct message *message;
+    const struct message *message; /* NULL for an answer. */
+    char marker[MARKER_TOKEN_SIZE];
     const char *reason;
     struct text error;
     void *token;
@@ -26,6 +30,7 @@ struct parker {
     void *context;
     atomic_bool patient;
     struct publisher publisher; /* The thread's. */
+    bool has_dead_queue;        /* This connection has made sure of it. */
 };
 
 /* rabbitmq-c has no deadline for a send, so a dead link would hold a large one for many minutes. */
@@ -41,16 +46,26 @@ static void limit_stalls(const struct link *link)
 #endif
 }
 
-static bool prepare(struct parker *parker, struct error *error)
+static bool open_link(struct parker *parker, struct error *error)
 {
-    struct link *link = &parker->publisher.link;
-    struct queue_state state;
-    if (link->amqp != NULL)
+    if (parker->publisher.link.amqp != NULL)
         return true;
+    parker->has_dead_queue = false;
     if (!publisher_open(&parker->publisher, error))
         return false;
-    limit_stalls(link);
-    return topology_dead_queue(link, parker->queue, true, &state, error);
+    limit_stalls(&parker->publisher.link);
+    return true;
+}
+
+static bool prepare(struct parker *parker, struct error *error)
+{
+    struct queue_state state;
+    if (!open_link(parker, error))
+        return false;
+    parker->has_dead_queue =
+        parker->has_dead_queue ||
+        topology_dead_queue(&parker->publisher.link, parker->queue, true, &state, error);
+    return parker->has_dead_queue;
 }
 
 static void add_header(struct buffer *attributes, const char *name, struct text value)
@@ -109,6 +124,54 @@ static void park_all(struct parker *parker, struct list *jobs)
         publisher_close(publisher);
 }
 
+static bool send_answer(struct parker *parker, const struct job *job, struct error *error)
+{
+    struct buffer queue = {0};
+    buffer_format(&queue, "%s.%.*s", parker->queue->name, (int)sizeof(job->marker), job->marker);
+    const bool sent = publisher_send(
+        &parker->publisher, &(struct outgoing){"", buffer_text(&queue), .body = TEXT("{}")}, error);
+    buffer_free(&queue);
+    return sent;
+}
+
+/* They are a group of their own, so that no parking shares their fate. One that is returned was
+ * for a `wait` that has gone. */
+static void answer_all(struct parker *parker, struct list *answers)
+{
+    struct publisher *publisher = &parker->publisher;
+    struct error error;
+    publisher_begin_group(publisher);
+    publisher->patient = NULL;
+    bool good = open_link(parker, &error);
+    publisher->deadline = clock_now() + ANSWER_TIME;
+    for (struct list *link; (link = list_take(answers)) != NULL;) {
+        struct job *job = CONTAINER_OF(link, struct job, link);
+        good = good && send_answer(parker, job, &error);
+        free(job);
+    }
+    good = good && (publisher_confirm(publisher, &error) || publisher->unanswered == 0);
+    publisher->patient = &parker->patient;
+    if (good)
+        return;
+    LOG(publisher->log, LOG_WARN, "cannot answer a wait", FIELD_STRING("error", error.text));
+    link_drop(&publisher->link); /* An alarm would block its farewell too. */
+    publisher_close(publisher);
+}
+
+static void do_jobs(struct parker *parker, struct list *jobs)
+{
+    struct list parkings, answers;
+    list_init(&parkings);
+    list_init(&answers);
+    for (struct list *link; (link = list_take(jobs)) != NULL;)
+        list_append(CONTAINER_OF(link, struct job, link)->message != NULL ? &parkings : &answers,
+                    link);
+    if (!list_is_empty(&parkings))
+        park_all(parker, &parkings);
+    if (!list_is_empty(&answers))
+        answer_all(parker, &answers);
+}
+
 static void run_thread(void *context)
 {
     struct parker *parker = context;
@@ -125,7 +188,7 @@ static void run_thread(void *context)
         if (list_is_empty(&jobs))
             link_wait(&publisher->link, true, mailbox_fd(&parker->worker.orders));
         else
-            park_all(parker, &jobs);
+            do_jobs(parker, &jobs);
     }
     mailbox_post(&parker->worker.news, &jobs);
     publisher_close(publisher);
@@ -175,6 +238,13 @@ void parker_park(struct parker *parker, const struct message *message, const cha
 {
     struct job *job = memory_alloc(sizeof(*job));
     *job = (struct job){.message = message, .reason = reason, .error = error, .token = token};
+    mailbox_post_one(&parker->worker.orders, &job->link);
+}
+
+void parker_answer(struct parker *parker, const struct message *marker)
+{
+    struct job *job = memory_zeroed(1, sizeof(*job));
+    text_copy(job->marker, marker_token(marker));
     mailbox_post_one(&parker->worker.orders, &job->link);
 }
 

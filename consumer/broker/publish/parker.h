@@ -1,5 +1,6 @@
 /* Publishes messages to a dead-letter queue, on a thread and a connection of its own: an alarm
- * blocks any connection that publishes, and would stop the consumer's acks. */
+ * blocks any connection that publishes, and would stop the consumer's acks. The answers to markers
+ * go the same way, for that reason. */
 #ifndef BROKER_PUBLISH_PARKER_H
 #define BROKER_PUBLISH_PARKER_H
 
@@ -18,6 +19,9 @@ struct parker *parker_create(struct event_base *loop, const struct broker_settin
 /* `message` and `error` must stay good until `done`, or until the parker is destroyed. */
 void parker_park(struct parker *parker, const struct message *message, const char *reason,
                  struct text error, void *token);
+/* Answers a marker of model/marker.h, which it does not keep. It tries once, briefly, and only logs
+ * a failure: whoever waits asks again. */
+void parker_answer(struct parker *parker, const struct message *marker);
 /* It waits out any alarm, unless it hurries: then a parking fails after broker.timeout. */
 void parker_hurry(struct parker *parker, bool hurries);
 /* Begins to disconnect. `done` is not called again. */

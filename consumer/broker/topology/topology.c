@@ -58,6 +58,18 @@ static bool declare_queue(struct link *link, const struct declaration *declarati
     return link_call_succeeded(link, CHANNEL_SPARE, error);
 }
 
+bool topology_declare_exclusive(struct link *link, const char *name, struct error *error)
+{
+    /* The virtual host's default type may be one that cannot be exclusive. */
+    amqp_table_entry_t type = {amqp_cstring_bytes("x-queue-type"),
+                               fields_value(JSON_STRING, TEXT("classic"))};
+    if (!link_use_channel(link, CHANNEL_SPARE, error))
+        return false;
+    amqp_queue_declare(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(name), 0, 0, 1, 0,
+                       (amqp_table_t){1, &type});
+    return link_call_succeeded(link, CHANNEL_SPARE, error);
+}
+
 bool topology_look(struct link *link, const char *name, struct queue_state *state,
                    struct error *error)
 {

@@ -31,6 +31,8 @@ struct strings topology_binding_keys(const struct queue_settings *queue, bool ow
 
 /* The single steps. */
 bool topology_declare(struct link *link, const struct queue_settings *queue, struct error *error);
+/* A queue that goes when this connection does. */
+bool topology_declare_exclusive(struct link *link, const char *name, struct error *error);
 bool topology_ensure_exchange(struct link *link, const char *name, const char *type,
                               amqp_table_t arguments, struct error *error);
 bool topology_bind(struct link *link, const char *queue, const char *exchange, const char *key,

@@ -42,6 +42,16 @@ static bool look(struct catalog *catalog, const char *name, struct index_look *f
     return true;
 }
 
+static bool refresh(struct catalog *catalog, const char *name, struct error *error)
+{
+    struct sync_client *client = catalog->client;
+    const struct sync_reply reply = sync_client_call(
+        client, "POST", sync_client_path(client, "/{}/_refresh", name), TEXT(""), error);
+    if (!reply.ok)
+        return engine_error_is(&reply.failure, "index_not_found_exception");
+    return shards_succeeded(reply.body) || FAIL(error, "some of its shards failed");
+}
+
 static bool count(struct catalog *catalog, const char *name, int64_t *number, struct error *error)
 {
     struct sync_client *client = catalog->client;
@@ -260,5 +270,5 @@ static enum change_result clone_index(struct catalog *catalog, const struct inde
 
 const struct catalog_calls elasticsearch_catalog = {
     look,        count,        create, swap,        retired_name,          drop,
-    read_record, write_record, block,  clone_index, &elasticsearch_tuning,
+    read_record, write_record, block,  clone_index, &elasticsearch_tuning, refresh,
 };

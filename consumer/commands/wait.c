@@ -1,0 +1,45 @@
+#include "reindex/wait.h"
+
+#include "commands/command.h"
+#include "common/base/duration.h"
+#include "settings/quantity.h"
+
+static bool read_timeout(const struct invocation *invocation, int64_t *timeout, struct error *error)
+{
+    const char *given = invocation_option(invocation, "timeout");
+    return given == NULL || (quantity_parse_duration(text_of(given), timeout) && *timeout > 0) ||
+           FAIL(error, "--timeout: expected a duration such as 60s, not \"%s\"", given);
+}
+
+static enum exit_status run(struct invocation *invocation, struct error *error)
+{
+    struct rebuild_options options = {.wait_timeout = WAIT_DEFAULT_TIMEOUT};
+    if (!read_timeout(invocation, &options.wait_timeout, error) ||
+        !invocation_load(invocation, NEED_ALL, error))
+        return EXIT_USAGE;
+    struct rebuild rebuild;
+    enum exit_status status = EXIT_USAGE;
+    if (rebuild_open(&rebuild, &invocation->settings, &options, error) &&
+        wait_check(&rebuild, error)) {
+        rebuild.log = invocation->settings.log;
+        rebuild.publisher.link.name = "bulkhop wait";
+        status = wait_until_searchable(&rebuild, error) ? EXIT_DONE : EXIT_FAILED;
+    }
+    rebuild_close(&rebuild);
+    return status;
+}
+
+const struct command wait_command = {
+    .name = "wait",
+    .synopsis = "[--timeout DURATION] [OPTIONS]",
+    .summary = "wait until what the queues hold now is searchable",
+    .details =
+        "Exits 0 once every message that was in the queues when it began is stored, skipped or\n"
+        "parked, and the indexes are refreshed. At the time-out it exits 1, and says why.",
+    .options =
+        (const struct option_spec[]){
+            {"timeout", "DURATION", "how long to wait (60s)", NULL},
+            {0},
+        },
+    .run = run,
+};
