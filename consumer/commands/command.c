@@ -155,6 +155,7 @@ enum exit_status command_dispatch(const struct command *const *commands, int arg
     if (status != EXIT_DONE && error.text[0] != '\0')
         fprintf(stderr, "bulkhop: %s\n", error.text);
     settings_free(&invocation.settings);
+    settings_free(&invocation.source_settings);
     arena_free(&invocation.arena);
     return status;
 }
@@ -165,6 +166,16 @@ const char *invocation_option(const struct invocation *invocation, const char *n
         if (strcmp(invocation->options[i].spec->name, name) == 0)
             return invocation->options[i].value;
     return NULL;
+}
+
+struct strings invocation_values(struct invocation *invocation, const char *name)
+{
+    struct strings values = {
+        arena_alloc(&invocation->arena, invocation->option_count, sizeof(char *)), 0};
+    for (size_t i = 0; i < invocation->option_count; i++)
+        if (strcmp(invocation->options[i].spec->name, name) == 0)
+            values.items[values.count++] = invocation->options[i].value;
+    return values;
 }
 
 bool invocation_count(const struct invocation *invocation, const char *name, size_t *count,
@@ -195,7 +206,8 @@ bool invocation_load_without(struct invocation *invocation, const char *left_out
                                        flags,
                                        0,
                                        needs,
-                                       engine_registry};
+                                       engine_registry,
+                                       false};
     for (size_t i = 0; i < invocation->option_count; i++) {
         const struct given_option *option = &invocation->options[i];
         const char *spelling = arena_format(&invocation->arena, "--%s", option->spec->name);
@@ -210,6 +222,20 @@ bool invocation_load_without(struct invocation *invocation, const char *left_out
         flags[sources.flag_count++] = (struct settings_flag){spelling, text_trim(name), value.data};
     }
     return settings_load(&invocation->settings, &sources, error);
+}
+
+const struct sink_settings *invocation_load_source(struct invocation *invocation,
+                                                   struct error *error)
+{
+    const struct settings_sources sources = {invocation_option(invocation, "from-config"),
+                                             (const char *const *)environ, .needs = NEED_SINK,
+                                             .engines = engine_registry, .file_only = true};
+    if (sources.file == NULL)
+        return &invocation->settings.sink;
+    if (settings_load(&invocation->source_settings, &sources, error))
+        return &invocation->source_settings.sink;
+    error_prefix(error, "--from-config");
+    return NULL;
 }
 
 void command_print(struct buffer *out)

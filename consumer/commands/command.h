@@ -22,7 +22,7 @@ struct given_option {
     const char *value;
 };
 
-/* It owns `settings`, once loaded. Its strings are the program's arguments. */
+/* It owns both settings, once loaded. Its strings are the program's arguments. */
 struct invocation {
     const struct command *command;
     struct given_option *options;
@@ -31,6 +31,7 @@ struct invocation {
     size_t operand_count;
     size_t trailing_count; /* How many of those came after "--". They end with NULL. */
     struct settings settings;
+    struct settings source_settings; /* Those of --from-config. */
     struct arena arena;
 };
 
@@ -56,12 +57,19 @@ const char *invocation_option(const struct invocation *invocation, const char *n
 /* Leaves `count` as it is if the option was not given. */
 bool invocation_count(const struct invocation *invocation, const char *name, size_t *count,
                       struct error *error);
+/* Every value of an option that may be repeated. The list is the invocation's. */
+struct strings invocation_values(struct invocation *invocation, const char *name);
 /* `needs` is made of enum settings_need. */
 bool invocation_load(struct invocation *invocation, unsigned needs, struct error *error);
 
 /* The same, as if that option had not been given. */
 bool invocation_load_without(struct invocation *invocation, const char *left_out, unsigned needs,
                              struct error *error);
+
+/* The sink to read an index from: that of the file --from-config, which no flag or BULKHOP_
+ * variable overrides, or else the invocation's own. Call it once. NULL on failure. */
+const struct sink_settings *invocation_load_source(struct invocation *invocation,
+                                                   struct error *error);
 
 /* Prints to standard output, and empties the buffer. */
 void command_print(struct buffer *out);

@@ -14,8 +14,10 @@
 #define PATIENCE (30 * SECOND)
 
 struct diff {
-    struct sync_client *client;
-    struct scan a, b;
+    struct scan a, b; /* It owns their clients. */
+    const char *a_title;
+    struct strings ignored;
+    struct buffer trimmed; /* A document without those fields. */
     struct digester *digester;
     struct comparison comparison;
     struct progress progress;
@@ -33,7 +35,8 @@ static bool add_document(void *context, const struct scanned *scanned, struct er
     struct diff *diff = context;
     struct digest digest;
     progress_show(&diff->progress, diff->a.seen + diff->b.seen, diff->a.total + diff->b.total);
-    return (digest_take(diff->digester, scanned->document, &digest) ||
+    return (digest_take(diff->digester,
+                        fields_omit(scanned->document, diff->ignored, &diff->trimmed), &digest) ||
             FAIL(error, "a document is not JSON")) &&
            partitions_add(diff->filling, scanned->id, &digest, error);
 }
@@ -55,7 +58,8 @@ static bool compare(struct diff *diff, const struct log *log, struct error *erro
     if (!scan_open(&diff->a, error) || !scan_open(&diff->b, error))
         return false;
     /* A wrong URL fails at once, but work that has begun is worth a wait. */
-    sync_client_set_patience(diff->client, PATIENCE);
+    sync_client_set_patience(diff->a.client, PATIENCE);
+    sync_client_set_patience(diff->b.client, PATIENCE);
     progress_begin(&diff->progress, log, "reading");
     bool good = read_index(diff, &diff->a, &diff->comparison.a, error) &&
                 read_index(diff, &diff->b, &diff->comparison.b, error);
@@ -68,13 +72,19 @@ static bool compare(struct diff *diff, const struct log *log, struct error *erro
     return good;
 }
 
+static struct text fetch(struct diff *diff, struct scan *scan, struct text id)
+{
+    const struct text document = scan_fetch(scan, id);
+    return document.size > 0 ? fields_omit(document, diff->ignored, &diff->trimmed) : document;
+}
+
 /* Only digests were kept, so this fetches both documents again. It visits nothing if it cannot. */
 static void visit_changed_fields(struct diff *diff, struct text id, fields_visit_fn *visit,
                                  struct buffer *out)
 {
     struct buffer a = {0};
-    buffer_append(&a, scan_fetch(&diff->a, id));
-    const struct text b = a.size > 0 ? scan_fetch(&diff->b, id) : TEXT("");
+    buffer_append(&a, fetch(diff, &diff->a, id));
+    const struct text b = a.size > 0 ? fetch(diff, &diff->b, id) : TEXT("");
     if (b.size > 0)
         fields_compare(diff->digester, buffer_text(&a), b, visit, out);
     buffer_free(&a);
@@ -156,13 +166,13 @@ static void write_text_examples(struct diff *diff, enum difference kind, struct 
 static void write_text(struct diff *diff, struct buffer *out)
 {
     buffer_format(out, "documents: %" PRId64 " in %s, %" PRId64 " in %s\nsame: %" PRId64 "\n",
-                  diff->a.seen, diff->a.index, diff->b.seen, diff->b.index, diff->comparison.same);
+                  diff->a.seen, diff->a_title, diff->b.seen, diff->b.index, diff->comparison.same);
     for (enum difference kind = 0; kind < DIFFERENCE_COUNT; kind++) {
         const int64_t count = diff->comparison.differences[kind].count;
         buffer_format(out, "%s: %" PRId64, difference_names[kind], count);
         if (count > 0 && kind != DIFFERENCE_CHANGED)
             buffer_format(out, " (only in %s)",
-                          kind == DIFFERENCE_MISSING ? diff->a.index : diff->b.index);
+                          kind == DIFFERENCE_MISSING ? diff->a_title : diff->b.index);
         buffer_append_byte(out, '\n');
         write_text_examples(diff, kind, out);
     }
@@ -175,14 +185,17 @@ static bool check_name(const char *name, struct error *error)
            FAIL(error, "\"%s\" is not the name of an index", name);
 }
 
-static bool read_arguments(struct invocation *invocation, size_t *examples, struct error *error)
+static bool read_arguments(struct invocation *invocation, struct diff *diff, struct error *error)
 {
+    size_t *examples = &diff->comparison.max_examples;
+    diff->ignored = invocation_values(invocation, "ignore");
     if (invocation->operand_count < 2)
         return FAIL(error, "expected two indexes: 'diff INDEX_A INDEX_B'");
     return check_name(invocation->operands[0], error) &&
            check_name(invocation->operands[1], error) &&
            invocation_count(invocation, "examples", examples, error) &&
            (*examples <= MAX_EXAMPLES || FAIL(error, "--examples: at most %d", MAX_EXAMPLES)) &&
+           (fields_check_ignored(diff->ignored, error) || FAIL_IN(error, "--ignore")) &&
            invocation_load(invocation, NEED_SINK, error);
 }
 
@@ -198,9 +211,6 @@ static enum exit_status run_with(struct diff *diff, const struct invocation *inv
                                  struct error *error)
 {
     const struct settings *settings = &invocation->settings;
-    diff->a = diff->b = (struct scan){diff->client, .log = &settings->log};
-    diff->a.index = invocation->operands[0];
-    diff->b.index = invocation->operands[1];
     diff->digester = digester_create();
 
     enum exit_status status = EXIT_FAILED;
@@ -209,18 +219,35 @@ static enum exit_status run_with(struct diff *diff, const struct invocation *inv
         status = report(diff, invocation_option(invocation, "json") != NULL);
     }
     comparison_free(&diff->comparison);
+    buffer_free(&diff->trimmed);
     digester_destroy(diff->digester);
     return status;
+}
+
+static bool prepare_scans(struct invocation *invocation, struct diff *diff, struct error *error)
+{
+    const char *file = invocation_option(invocation, "from-config");
+    const struct sink_settings *source = invocation_load_source(invocation, error);
+    diff->a = (struct scan){.index = invocation->operands[0], .log = &invocation->settings.log};
+    diff->b = (struct scan){.index = invocation->operands[1], .log = &invocation->settings.log};
+    /* The two may well have the same name. */
+    diff->a_title = file != NULL ? arena_format(&invocation->arena, "%s of %s", diff->a.index, file)
+                                 : diff->a.index;
+    return source != NULL &&
+           (diff->b.client = sync_client_create(NULL, &invocation->settings.sink, error)) != NULL &&
+           ((diff->a.client = sync_client_create(NULL, source, error)) != NULL ||
+            FAIL_IN(error, "--from-config"));
 }
 
 static enum exit_status run(struct invocation *invocation, struct error *error)
 {
     struct diff diff = {.comparison = {.max_examples = DEFAULT_EXAMPLES, .max_sorted = MAX_SORTED}};
-    if (!read_arguments(invocation, &diff.comparison.max_examples, error))
+    if (!read_arguments(invocation, &diff, error))
         return EXIT_USAGE;
-    diff.client = sync_client_create(NULL, &invocation->settings.sink, error);
-    const enum exit_status status = diff.client ? run_with(&diff, invocation, error) : EXIT_USAGE;
-    sync_client_destroy(diff.client);
+    const enum exit_status status =
+        prepare_scans(invocation, &diff, error) ? run_with(&diff, invocation, error) : EXIT_USAGE;
+    sync_client_destroy(diff.a.client);
+    sync_client_destroy(diff.b.client);
     return status;
 }
 
@@ -236,6 +263,8 @@ const struct command diff_command = {
         (const struct option_spec[]){
             {"json", NULL, "print one JSON object", NULL},
             {"examples", "N", "show this many ids of each kind (default 10)", NULL},
+            {"ignore", "FIELD", "leave out a field, a glob or a /pointer; may be repeated", NULL},
+            {"from-config", "FILE", "read INDEX_A from the sink of these settings", NULL},
             {0},
         },
     .max_operands = 2,

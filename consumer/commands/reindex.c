@@ -6,7 +6,7 @@
 #include "reindex/report.h"
 
 #define BEGIN_OPTIONS "definition no-live async-translog replace-index "
-#define LOAD_OPTIONS "from total idle header property routing-key envelope lines whole "
+#define LOAD_OPTIONS "from from-config total idle header property routing-key envelope lines whole "
 #define FINISH_OPTIONS "replace-index max-parked max-shrink keep hold-timeout "
 
 static const struct verb {
@@ -43,7 +43,7 @@ static bool check_usage(const struct invocation *invocation, const struct verb *
             !text_is_among(text_of(spec->name), verb->options))
             return FAIL(error, "--%s is not for 'reindex %s'", spec->name, verb->name);
     if (loads && invocation_option(invocation, "from") == NULL)
-        return FAIL(error, "say where from: --from FILE, -, queue:NAME or stream:NAME");
+        return FAIL(error, "say where from: --from FILE, -, queue:NAME, stream:NAME or index:NAME");
     return invocation->operand_count == 1 + (loads ? invocation->trailing_count : 0) ||
            FAIL(error, "too many arguments%s", loads ? "; a COMMAND goes after --" : "");
 }
@@ -105,7 +105,9 @@ const struct command reindex_command = {
             {"definition", "FILE", "begin: the new index's settings and mappings, as JSON", NULL},
             {"no-live", NULL, "begin: nothing writes to the index meanwhile", NULL},
             {"async-translog", NULL, "begin: load faster; a shard's restart fails the run", NULL},
-            {"from", "SOURCE", "load: FILE, -, queue:NAME or stream:NAME[@OFFSET|@TIME]", NULL},
+            {"from", "SOURCE",
+             "load: FILE, -, queue:NAME, stream:NAME[@OFFSET|@TIME] or index:NAME", NULL},
+            {"from-config", "FILE", "load: read index:NAME from the sink of these settings", NULL},
             {"total", "N", "load: fail unless at least this many messages come", NULL},
             {"idle", "DURATION", "load: a queue or stream has ended after this silence (5s)", NULL},
             INPUT_OPTIONS,

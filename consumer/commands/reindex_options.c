@@ -147,6 +147,18 @@ static bool read_values(struct invocation *invocation, struct rebuild_options *o
             FAIL_IN(error, "--from"));
 }
 
+bool reindex_options_locate_source(struct invocation *invocation, struct load_source *source,
+                                   struct error *error)
+{
+    if (source->kind != FROM_INDEX)
+        return invocation_option(invocation, "from-config") == NULL ||
+               FAIL(error, "--from-config is only for --from index:NAME");
+    source->sink = invocation_load_source(invocation, error);
+    return source->sink != NULL &&
+           (engine_of(source->sink->engine)->check_index(text_of(source->name), error) ||
+            FAIL_IN(error, "--from"));
+}
+
 bool reindex_options_read(struct invocation *invocation, const char *verb,
                           struct rebuild_options *options, struct error *error)
 {
@@ -161,5 +173,6 @@ bool reindex_options_read(struct invocation *invocation, const char *verb,
                               (text_is_among(text_of(verb), "run begin") && !options->no_live);
     return load_settings(invocation, NEED_SINK | NEED_INDEX | (needs_broker ? NEED_BROKER : 0),
                          &options->index, error) &&
+           reindex_options_locate_source(invocation, &options->source, error) &&
            check_settings(&invocation->settings, options, error);
 }

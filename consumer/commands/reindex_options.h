@@ -9,4 +9,8 @@
 bool reindex_options_read(struct invocation *invocation, const char *verb,
                           struct rebuild_options *options, struct error *error);
 
+/* Sets the `sink` of a source that has been parsed, once the settings are loaded. */
+bool reindex_options_locate_source(struct invocation *invocation, struct load_source *source,
+                                   struct error *error);
+
 #endif

@@ -11,6 +11,7 @@ struct engine {
     const char *key_scheme;      /* For sink.api_key, in the Authorization header. */
 
     bool assigns_ids;
+    bool has_primary_keys; /* The id is a field of the document. */
     bool has_versions, has_routing, has_pipelines;
     bool has_conditions; /* On a write, and on an update making a document. Its lookups can give
                             whole documents. */

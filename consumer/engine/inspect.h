@@ -8,6 +8,7 @@
 /* What the engine does not show is taken to be harmless. */
 struct index_facts {
     bool exists;
+    bool is_hidden; /* The engine did not show whether it keeps whole documents. */
     bool cannot_be_created;
     bool append_only;   /* It takes only `create`; or will, once it is made. */
     bool time_series;   /* Two documents with the same dimensions and time count as one. */

@@ -18,6 +18,7 @@ struct scan {
 
     int64_t total; /* How many documents the engine says it has. */
     int64_t seen;
+    bool is_stale; /* It could not be refreshed, so the latest writes may be unseen. */
     size_t page_size;
     bool asks_for_vectors;   /* Newer engines leave them out unasked, and older ones refuse the
                                 asking. */

@@ -13,6 +13,8 @@
 /* A message with this header only marks a place in its queue, and is skipped. */
 #define MARKER_HEADER "bulkhop-marker"
 #define STREAM_OFFSET_HEADER "x-stream-offset"
+/* Of a message that was made from a document of an index. */
+#define COPIED_ID_HEADER "bulkhop-copied-id"
 
 enum attribute_kind {
     ATTRIBUTE_ROUTE,    /* "exchange" and "routing_key", as first published. */

@@ -179,9 +179,12 @@ void stats_left(struct stats *stats, const struct parking *parking, int64_t now)
 {
     const struct attribute offset =
         message_attribute(parking->message, ATTRIBUTE_HEADER, TEXT(STREAM_OFFSET_HEADER));
+    const struct attribute id =
+        message_attribute(parking->message, ATTRIBUTE_HEADER, TEXT(COPIED_ID_HEADER));
     stats->parked[parking->reason]++;
     LOG_LIMITED(stats, now, LOG_WARN, "message parked",
                 offset.type != JSON_ABSENT ? FIELD_TEXT("offset", offset.value)
+                : id.type != JSON_ABSENT   ? FIELD_TEXT("id", id.value)
                                            : FIELD_NUMBER("line", parking->message->tag),
                 FIELD_STRING("reason", reason_name(parking->reason)),
                 FIELD_TEXT("error", parking->error));

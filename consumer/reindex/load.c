@@ -12,6 +12,8 @@ bool load_check_source(struct rebuild *rebuild, struct error *error)
     const struct load_source *source = &rebuild->options->source;
     if (source->kind == FROM_QUEUE)
         return load_check_queue(rebuild, error);
+    if (source->kind == FROM_INDEX)
+        return load_check_index(rebuild, error);
     if (rebuild->options->command != NULL || source->kind == FROM_STDIN)
         return true; /* COMMAND may have yet to make it. */
     if (source->kind == FROM_STREAM)
@@ -70,6 +72,7 @@ static bool work(struct load *load, struct error *error)
     load->report_at = clock_now() + REPORT_INTERVAL;
     const bool good = kind == FROM_QUEUE    ? load_queue(load, error)
                       : kind == FROM_STREAM ? load_stream(load, error)
+                      : kind == FROM_INDEX  ? load_index(load, error)
                                             : load_file(load, error);
     progress_end(&load->progress);
     child_stop(&load->command);

@@ -39,6 +39,10 @@ bool load_turn(struct load *load, int64_t duration, struct error *error);
 /* load_file.c, for standard input too. */
 bool load_file(struct load *load, struct error *error);
 
+/* load_index.c. It replaces the mapping of `queue`. */
+bool load_check_index(struct rebuild *rebuild, struct error *error);
+bool load_index(struct load *load, struct error *error);
+
 /* load_queue.c */
 bool load_check_queue(struct rebuild *rebuild, struct error *error);
 /* Fills in the entry, before it is first recorded. */

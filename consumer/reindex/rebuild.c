@@ -12,6 +12,8 @@ static void on_signal(evutil_socket_t number, short what, void *context)
     (void)number, (void)what;
     rebuild->interrupted = true;
     sync_client_stop(rebuild->catalog.client);
+    if (rebuild->source_client != NULL)
+        sync_client_stop(rebuild->source_client);
     for (size_t i = 0; i < COUNT_OF(rebuild->signals); i++)
         event_del(rebuild->signals[i]); /* So a second one kills. */
 }
@@ -46,7 +48,10 @@ bool rebuild_open(struct rebuild *rebuild, const struct settings *settings,
     rebuild->catalog = (struct catalog){rebuild->engine->catalog,
                                         sync_client_create(rebuild->loop, &settings->sink, error),
                                         settings->records_index, &rebuild->log};
-    return rebuild->catalog.client != NULL;
+    if (rebuild->catalog.client == NULL || options->source.kind != FROM_INDEX)
+        return rebuild->catalog.client != NULL;
+    rebuild->source_client = sync_client_create(rebuild->loop, options->source.sink, error);
+    return rebuild->source_client != NULL || FAIL_IN(error, "--from-config");
 }
 
 void rebuild_close(struct rebuild *rebuild)
@@ -54,6 +59,7 @@ void rebuild_close(struct rebuild *rebuild)
     lock_release(rebuild);
     publisher_close(&rebuild->publisher);
     sync_client_destroy(rebuild->catalog.client);
+    sync_client_destroy(rebuild->source_client);
     for (size_t i = 0; i < COUNT_OF(rebuild->signals); i++)
         event_free(rebuild->signals[i]);
     event_free(rebuild->heartbeat);

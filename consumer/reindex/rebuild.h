@@ -38,7 +38,8 @@ struct rebuild {
     struct event_base *loop;
     const struct engine *engine;
     struct catalog catalog;
-    struct record record; /* As last read or saved. */
+    struct sync_client *source_client; /* If the source is an index. */
+    struct record record;              /* As last read or saved. */
     struct publisher publisher;
     struct passive_consumer lock;
     bool lock_lacks_token;

@@ -29,15 +29,17 @@ bool source_parse(const char *written, struct arena *arena, struct load_source *
     source->kind = text_is(name, "-")                  ? FROM_STDIN
                    : text_starts_with(name, "queue:")  ? FROM_QUEUE
                    : text_starts_with(name, "stream:") ? FROM_STREAM
+                   : text_starts_with(name, "index:")  ? FROM_INDEX
                                                        : FROM_FILE;
-    if (!source_needs_broker(source))
-        return name.size > 0 || FAIL(error, "expected FILE, -, queue:NAME or stream:NAME");
+    if (source->kind == FROM_FILE || source->kind == FROM_STDIN)
+        return name.size > 0 ||
+               FAIL(error, "expected FILE, -, queue:NAME, stream:NAME or index:NAME");
     text_cut(&name, ':');
     const char *at = source->kind == FROM_STREAM ? strrchr(written, '@') : NULL;
     if (at != NULL)
         name.size = (size_t)(at - name.data);
     source->name = arena_string(arena, name);
-    if (name.size == 0 || name.size > MAX_NAME)
+    if (name.size == 0 || (name.size > MAX_NAME && source->kind != FROM_INDEX))
         return FAIL(error, "expected a name of 1 to %d bytes after the colon", MAX_NAME);
     return at == NULL || parse_start(text_of(at + 1), &source->start, error);
 }

@@ -11,6 +11,7 @@ enum load_kind {
     FROM_STDIN,
     FROM_QUEUE,
     FROM_STREAM,
+    FROM_INDEX,
 };
 
 /* Whoever knows the command line turns a file's values into messages. */
@@ -27,9 +28,11 @@ struct load_source {
     const char *written, *name;
     struct stream_start start;
     struct feed feed;
+    const struct sink_settings *sink; /* Where an index is. */
 };
 
-/* FILE, -, queue:NAME or stream:NAME[@OFFSET|@TIME]. It borrows `written`, and leaves `feed`. */
+/* FILE, -, queue:NAME, stream:NAME[@OFFSET|@TIME] or index:NAME. It borrows `written`, and leaves
+ * `feed` and `sink`. */
 bool source_parse(const char *written, struct arena *arena, struct load_source *source,
                   struct error *error);
 

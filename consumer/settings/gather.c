@@ -174,7 +174,7 @@ bool gather_assignments(const struct settings_sources *sources, struct arena *ar
     struct gatherer gatherer = {.arena = arena, .error = error};
     bool good = sources->file == NULL || gather_file(&gatherer, sources);
     for (const char *const *variable = sources->environment; good && *variable != NULL; variable++)
-        if (text_starts_with(text_of(*variable), "BULKHOP_"))
+        if (!sources->file_only && text_starts_with(text_of(*variable), "BULKHOP_"))
             good = gather_variable(&gatherer, text_of(*variable));
     for (size_t i = 0; good && i < sources->flag_count; i++)
         good = gather_flag(&gatherer, &sources->flags[i]);

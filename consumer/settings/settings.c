@@ -238,8 +238,11 @@ static bool finish_queue(struct loader *loader, struct queue_settings *queue)
 static bool require(struct loader *loader, unsigned need, bool present, const char *name,
                     const char *flag)
 {
-    return present || !(loader->sources->needs & need) ||
-           FAIL(loader->error, "%s is not set: give %s, or a settings file with -c", name, flag);
+    if (present || !(loader->sources->needs & need))
+        return true;
+    if (loader->sources->file_only)
+        return FAIL(loader->error, "%s is not set in %s", name, loader->sources->file);
+    return FAIL(loader->error, "%s is not set: give %s, or a settings file with -c", name, flag);
 }
 
 static bool names_index(const struct mapping_settings *mapping)

@@ -49,6 +49,7 @@ struct settings_sources {
     size_t flag_count;
     unsigned needs;
     const struct engine_choice *const *engines; /* Up to a NULL. The first is the default. */
+    bool file_only; /* The environment only fills in the file's ${VARIABLES}. */
 };
 
 /* Nothing of `sources` is kept. Call settings_free whether or not this succeeds. */

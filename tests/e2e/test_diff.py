@@ -276,3 +276,17 @@ def test_progress_is_a_bar_on_a_terminal(bulkhop, opensearch):
         while b"changed" not in shown:
             shown += os.read(screen, 65536)
     assert re.match(rb"reading \[ +\] +0% .*\r\x1b\[Kdocuments: ", shown, re.DOTALL)
+
+
+def test_ignored_fields_do_not_count(diff, engine):
+    def document(id, noise, price):
+        offers = [{"seen": noise, "price": price}]
+        return json.dumps({"id": id, "at": noise, f"tmp_{noise}": 1, "offers": offers})
+
+    a = load(engine, {"1": document(1, 1, 5), "2": document(2, 1, 5)})
+    b = load(engine, {"1": document(1, 2, 5), "2": document(2, 2, 6)})
+    ignored = ["--ignore", "at", "--ignore", "tmp_*", "--ignore", "/offers/*/seen"]
+    report = diff(engine, a, b, "--json", *ignored, expect=1)
+    assert counts(report) == [1, 0, 0, 1]
+    assert report["examples"]["changed"] == [{"id": "2", "fields": ["offers"]}]
+    assert "--ignore: in the pointer" in diff(engine, a, b, "--ignore", "/a~", expect=2).stderr

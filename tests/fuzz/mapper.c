@@ -23,7 +23,7 @@ static struct mapper *mapper_of(size_t variant)
         {"--set", TEXT("mapping.index"), "{/index|'i'}"},
     };
     const struct settings_sources sources = {NULL, (const char *[]){NULL}, flags, COUNT_OF(flags),
-                                             0,    engine_registry};
+                                             0,    engine_registry,        false};
     struct error error;
     if (mappers[variant] == NULL && settings_load(&settings[variant], &sources, &error))
         mappers[variant] =

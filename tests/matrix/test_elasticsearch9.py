@@ -4,7 +4,10 @@ import json
 
 import pytest
 
+from support.copying import assert_copies
+from support.engines import OpenSearch
 from support.route import Route
+from support.servers import server_url
 
 VECTORS = {"properties": {"vector": {"type": "dense_vector", "dims": 2}}}
 TIME = {"@timestamp": {"type": "date"}}
@@ -54,3 +57,20 @@ def test_an_update_with_a_version_field_keeps_the_vector(route_to, opensearch):
                     sink__tombstones=opensearch.index_name())
     stored = opensearch.call("GET", f"/{route.index}/_doc/1?_source_exclude_vectors=false")
     assert stored["_source"] == {"id": 1, "rev": 2, "vector": [1.0, 0.0]}
+
+
+def test_an_index_is_copied_from_opensearch(open_shop, opensearch, cleanup, unique_name):
+    source = OpenSearch(server_url("opensearch"), unique_name)
+    cleanup.data.callback(source.clean_up)
+    assert source.call("GET", "/")["version"]["distribution"] == "opensearch"
+    assert opensearch.name == "elasticsearch"
+    assert_copies(open_shop(source), opensearch)
+
+
+def test_a_rebuild_from_the_index_keeps_its_vectors(open_shop, opensearch):
+    shop, document = open_shop(opensearch, 1), {"id": 0, "vector": [1.0, 0.0]}
+    opensearch.call("PUT", f"/{shop.index}/_mapping", VECTORS)
+    shop.store([document])
+    shop.reindex("run", "--no-live", "--from", f"index:{shop.index}")
+    stored = opensearch.call("GET", f"/{shop.index}/_doc/0?_source_exclude_vectors=false")
+    assert stored["_source"] == document

@@ -26,7 +26,7 @@ bool fixture_settings(struct settings *settings, struct text source, const char 
 
     const char *environment[8] = {NULL};
     struct settings_flag flags[8];
-    struct settings_sources sources = {path, environment, flags, 0, needs, engine_registry};
+    struct settings_sources sources = {path, environment, flags, 0, needs, engine_registry, false};
     for (size_t variables = 0; more != NULL && *more != NULL; more++) {
         struct text rest = text_of(*more);
         if (!text_is(text_cut(&rest, ' '), "--set")) {

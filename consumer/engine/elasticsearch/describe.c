@@ -146,6 +146,7 @@ void elasticsearch_describe(struct sync_client *client, const char *index,
     const struct sync_reply reply = sync_client_send(
         client, "GET", sync_client_path(client, "/{}?flat_settings=true", index), TEXT(""));
     *facts = (struct index_facts){.exists = reply.http.status != 404};
+    facts->is_hidden = facts->exists && !reply.ok;
     if (reply.ok)
         json_scan(reply.body, &(struct json_scan){read_index, &description, .depth = 1}, NULL);
     facts->spans_indexes = description.indexes > 1 && !facts->append_only;

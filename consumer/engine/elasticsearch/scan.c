@@ -76,6 +76,7 @@ static bool open_index(struct scan *scan, struct error *error)
     buffer_free(&sample.hits);
     if (good)
         warn_of_hidden_fields(scan);
+    scan->is_stale = !refreshed;
     if (good && !refreshed)
         LOG(scan->log, LOG_WARN, "not refreshed, so the latest writes may be unseen",
             FIELD_STRING("index", scan->index), FIELD_STRING("error", refusal.text));

@@ -38,6 +38,7 @@ static const struct read_calls read_calls = {meilisearch_look_up, meilisearch_se
 const struct engine meilisearch_engine = {
     {"meilisearch", "Meilisearch", defaults},
     .key_scheme = "Bearer",
+    .has_primary_keys = true,
     .check_id = check_id,
     .check_index = check_index,
     .write = &meilisearch_write,
