@@ -6,7 +6,8 @@
 #include "reindex/report.h"
 
 #define BEGIN_OPTIONS "definition no-live async-translog replace-index "
-#define LOAD_OPTIONS "from from-config total idle header property routing-key envelope lines whole "
+#define LOAD_OPTIONS                                                                               \
+    "from from-config wait-timeout total idle header property routing-key envelope lines whole "
 #define FINISH_OPTIONS "replace-index max-parked max-shrink keep hold-timeout "
 
 static const struct verb {
@@ -108,6 +109,8 @@ const struct command reindex_command = {
             {"from", "SOURCE",
              "load: FILE, -, queue:NAME, stream:NAME[@OFFSET|@TIME] or index:NAME", NULL},
             {"from-config", "FILE", "load: read index:NAME from the sink of these settings", NULL},
+            {"wait-timeout", "DURATION",
+             "load: how long index:NAME may take to get what is queued (10m)", NULL},
             {"total", "N", "load: fail unless at least this many messages come", NULL},
             {"idle", "DURATION", "load: a queue or stream has ended after this silence (5s)", NULL},
             INPUT_OPTIONS,

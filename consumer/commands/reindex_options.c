@@ -6,7 +6,6 @@
 #include "common/json/scan.h"
 #include "common/os/clock.h"
 #include "mapping/mapper.h"
-#include "reindex/wait.h"
 #include "settings/quantity.h"
 #include "settings/writes.h"
 
@@ -135,13 +134,14 @@ static bool read_values(struct invocation *invocation, struct rebuild_options *o
     options->hold_timeout = 30 * SECOND;
     options->max_shrink = 10;
     options->keep = 2;
-    options->wait_timeout = WAIT_DEFAULT_TIMEOUT;
+    options->wait_timeout = 600 * SECOND;
     return read_count(invocation, "total", MAX_COUNT, &options->total, error) &&
            read_count(invocation, "max-parked", MAX_COUNT, &options->max_parked, error) &&
            read_count(invocation, "max-shrink", 100, &options->max_shrink, error) &&
            read_count(invocation, "keep", MAX_COUNT, &options->keep, error) &&
            read_duration(invocation, "idle", &options->idle, error) &&
            read_duration(invocation, "hold-timeout", &options->hold_timeout, error) &&
+           read_duration(invocation, "wait-timeout", &options->wait_timeout, error) &&
            read_definition(invocation, &options->definition, error) &&
            (from == NULL || source_parse(from, &invocation->arena, &options->source, error) ||
             FAIL_IN(error, "--from"));

@@ -3,7 +3,9 @@
 
 #include "engine/inspect.h"
 #include "engine/scan.h"
+#include "reindex/live.h"
 #include "reindex/loading.h"
+#include "reindex/wait.h"
 
 #define RUN_BYTES ((size_t)256 << 10)
 
@@ -52,7 +54,22 @@ static bool check_index(struct rebuild *rebuild, struct error *error)
 
 bool load_check_index(struct rebuild *rebuild, struct error *error)
 {
-    return check_index(rebuild, error);
+    return (!is_live(rebuild) || wait_check(rebuild, error)) && check_index(rebuild, error);
+}
+
+/* What was queued before `begin` is in no catch-up queue, so it has to reach the source first. */
+static bool await_backlog(struct rebuild *rebuild, struct error *error)
+{
+    if (!is_live(rebuild))
+        return true;
+    for (size_t i = 0; i < rebuild->record.live.count; i++)
+        if (live_settings(rebuild, rebuild->record.live.items[i], error) == NULL)
+            return false;
+    LOG(&rebuild->log, LOG_INFO, "waiting for the live queues");
+    return rebuild_connect(rebuild, error) &&
+           (wait_until_settled(rebuild, error) ||
+            FAIL_IN(error,
+                    "the index can be read only once it has what was queued (--wait-timeout)"));
 }
 
 static struct template_source make_template(const char *text)
@@ -205,7 +222,7 @@ bool load_index(struct load *load, struct error *error)
     replace_mapping(load);
     bool good =
         load_start_command(load, error) && load_await_command(load, error) &&
-        check_index(load->rebuild, error) &&
+        await_backlog(load->rebuild, error) && check_index(load->rebuild, error) &&
         load_start_pipeline(load, (struct pipeline_options){.fed = true, .parking = PARK_IN_PLACE},
                             error) &&
         read_index(&copying, error) && hand_over(&copying, true, error);
