@@ -11,7 +11,12 @@ struct visit {
 
 static void report_index(struct check *check, const char *index, const struct index_facts *facts)
 {
-    if (facts->cannot_be_created)
+    const struct index_declaration *declaration =
+        declarations_find(&check->settings->sink, text_of(index));
+    if (!facts->exists && declaration != NULL)
+        check_report(check, FINDING_FINE, "index %s does not exist yet; 'run' creates it from %s",
+                     index, declaration->path);
+    else if (facts->cannot_be_created)
         check_report(check, FINDING_PROBLEM,
                      "index %s does not exist, and the engine does not create it on a write; "
                      "create it, or allow it in action.auto_create_index",
@@ -63,6 +68,7 @@ static void check_index(struct visit *visit, const char *index)
     if (!check_index_suits(visit->check, index, &facts))
         facts.pipelines[0] = NULL;
     check_index_fields(visit->check, visit->client, index, facts.exists);
+    check_declared(visit->check, visit->client, index);
     if (text_has(text_of(index), '*'))
         return;
     if (calls->try_index(visit->client, index, &error))

@@ -3,7 +3,7 @@
 #include <getopt.h>
 
 #include "commands/help.h"
-#include "engine/engine.h"
+#include "engine/declared.h"
 #include "model/version.h"
 
 #define MAX_OPTIONS 40
@@ -191,6 +191,16 @@ bool invocation_count(const struct invocation *invocation, const char *name, siz
     return true;
 }
 
+static bool check_definitions(const struct sink_settings *sink, struct error *error)
+{
+    for (size_t i = 0; i < sink->declared.count; i++) {
+        const struct index_declaration *at = &sink->declared.items[i];
+        if (at->path != NULL && !engine_of(sink->engine)->declared->check(at->definition, error))
+            return FAIL_IN(error, "mapping.definition: %s", at->path);
+    }
+    return true;
+}
+
 bool invocation_load(struct invocation *invocation, unsigned needs, struct error *error)
 {
     return invocation_load_without(invocation, "", needs, error);
@@ -221,7 +231,8 @@ bool invocation_load_without(struct invocation *invocation, const char *left_out
             continue;
         flags[sources.flag_count++] = (struct settings_flag){spelling, text_trim(name), value.data};
     }
-    return settings_load(&invocation->settings, &sources, error);
+    return settings_load(&invocation->settings, &sources, error) &&
+           check_definitions(&invocation->settings.sink, error);
 }
 
 const struct sink_settings *invocation_load_source(struct invocation *invocation,

@@ -15,7 +15,7 @@ static const struct verb {
     bool (*step)(struct rebuild *rebuild, struct error *error);
     const char *options;
 } verbs[] = {
-    {"run", rebuild_run, BEGIN_OPTIONS LOAD_OPTIONS FINISH_OPTIONS},
+    {"run", rebuild_run, BEGIN_OPTIONS LOAD_OPTIONS FINISH_OPTIONS "if-changed"},
     {"begin", rebuild_begin, BEGIN_OPTIONS},
     {"load", rebuild_load, LOAD_OPTIONS},
     {"finish", rebuild_finish, FINISH_OPTIONS},
@@ -70,7 +70,8 @@ static enum exit_status perform(const struct invocation *invocation, const struc
                                     : verb->step(&rebuild, error) ? EXIT_DONE
                                                                   : EXIT_FAILED;
     if (status == EXIT_DONE)
-        report_write(&rebuild.record, invocation_option(invocation, "json") != NULL, &out);
+        report_write(&rebuild.record, options->if_changed ? &(bool){!rebuild.unchanged} : NULL,
+                     invocation_option(invocation, "json") != NULL, &out);
     command_print(&out);
     rebuild_close(&rebuild);
     return status;
@@ -100,10 +101,12 @@ const struct command reindex_command = {
         "the\n"
         "result, and swaps it in. run does all three. Any of them can be killed and run again.\n"
         "abort gives a rebuild up, and rollback brings the old index back.\n"
+        "The new index is like the live one, or as mapping.definition declares it.\n"
         "Give it the settings that 'bulkhop run' has, and --index if they name several.",
     .options =
         (const struct option_spec[]){
             {"definition", "FILE", "begin: the new index's settings and mappings, as JSON", NULL},
+            {"if-changed", NULL, "run: do nothing if the live index matches its definition", NULL},
             {"no-live", NULL, "begin: nothing writes to the index meanwhile", NULL},
             {"async-translog", NULL, "begin: load faster; a shard's restart fails the run", NULL},
             {"from", "SOURCE",

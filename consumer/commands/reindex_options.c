@@ -5,7 +5,9 @@
 
 #include "common/json/scan.h"
 #include "common/os/clock.h"
+#include "engine/declared.h"
 #include "mapping/mapper.h"
+#include "settings/declarations.h"
 #include "settings/quantity.h"
 #include "settings/writes.h"
 
@@ -34,25 +36,31 @@ static bool read_duration(const struct invocation *invocation, const char *name,
 static bool read_definition(struct invocation *invocation, struct text *definition,
                             struct error *error)
 {
-    const struct json_reader_options options = {invocation_option(invocation, "definition"),
-                                                .limit = MESSAGE_MAX_BYTES};
-    struct json_reader *reader;
-    struct text value = TEXT("");
-    *definition = value;
-    if (options.path == NULL)
+    const char *path = invocation_option(invocation, "definition");
+    *definition = TEXT("");
+    return path == NULL || declarations_read_file(path, &invocation->arena, definition, error) ||
+           FAIL_IN(error, "--definition");
+}
+
+/* --definition takes the place of a declared file, and is then as complete as that. */
+static bool choose_declaration(const struct invocation *invocation, struct rebuild_options *options,
+                               struct error *error)
+{
+    const struct sink_settings *sink = &invocation->settings.sink;
+    const struct index_declaration *declared = declarations_find(sink, text_of(options->index));
+    const char *path = invocation_option(invocation, "definition");
+    options->if_changed = invocation_option(invocation, "if-changed") != NULL;
+    if (declared == NULL && !options->if_changed)
         return true;
-    if ((reader = json_reader_open(&options, error)) == NULL)
-        return FAIL_IN(error, "--definition");
-    enum json_read outcome = json_reader_next(reader, &value, error);
-    if (outcome == JSON_READ_VALUE) {
-        *definition = text_of(arena_string(&invocation->arena, value));
-        outcome = json_reader_next(reader, &value, error);
-    }
-    json_reader_close(reader);
-    if (outcome == JSON_READ_FAILED)
-        return FAIL_IN(error, "--definition");
-    return (outcome == JSON_READ_END && text_starts_with(*definition, "{")) ||
-           FAIL(error, "--definition: %s must hold one JSON object", options.path);
+    if (declared == NULL && path == NULL)
+        return FAIL(error, "--if-changed has nothing to compare %s with; set mapping.definition",
+                    options->index);
+    if (path == NULL)
+        options->definition = declared->definition;
+    options->declaration = (struct index_declaration){
+        options->index, true, path != NULL ? path : declared->path, options->definition};
+    return engine_of(sink->engine)->declared->check(options->definition, error) ||
+           FAIL_IN(error, "--definition");
 }
 
 /* Each queue, then the defaults, which count only where there are no queues. */
@@ -174,5 +182,6 @@ bool reindex_options_read(struct invocation *invocation, const char *verb,
     return load_settings(invocation, NEED_SINK | NEED_INDEX | (needs_broker ? NEED_BROKER : 0),
                          &options->index, error) &&
            reindex_options_locate_source(invocation, &options->source, error) &&
-           check_settings(&invocation->settings, options, error);
+           check_settings(&invocation->settings, options, error) &&
+           choose_declaration(invocation, options, error);
 }

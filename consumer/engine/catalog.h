@@ -59,9 +59,10 @@ struct catalog_calls {
     bool (*look)(struct catalog *, const char *name, struct index_look *, struct error *);
     /* It also makes all writes visible to searches. */
     bool (*count)(struct catalog *, const char *name, int64_t *count, struct error *);
-    /* Like `old`, except where `definition`, a JSON object or empty, says otherwise. */
+    /* Like `old`, except where `definition`, a JSON object or empty, says otherwise. One that is
+     * `declared` says all: only the primary key is still `old`'s, if it names none. */
     bool (*create)(struct catalog *, const char *name, const struct index_look *old,
-                   struct text definition, struct error *);
+                   struct text definition, bool declared, struct error *);
     /* Asks, once, that `old->name` stand for `target`. Whatever this returns, only a look after the
      * next write_record tells whether it does. */
     enum change_result (*swap)(struct catalog *, const struct index_look *old, const char *target,

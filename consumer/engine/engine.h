@@ -25,11 +25,12 @@ struct engine {
     bool (*check_id)(struct text id, struct error *error);
     bool (*check_index)(struct text index, struct error *error);
 
-    const struct write_calls *write;     /* write.h */
-    const struct read_calls *read;       /* read.h */
-    const struct inspect_calls *inspect; /* inspect.h */
-    const struct catalog_calls *catalog; /* catalog.h */
-    const struct scan_calls *scan;       /* scan.h */
+    const struct write_calls *write;       /* write.h */
+    const struct read_calls *read;         /* read.h */
+    const struct inspect_calls *inspect;   /* inspect.h */
+    const struct catalog_calls *catalog;   /* catalog.h */
+    const struct declared_calls *declared; /* declared.h */
+    const struct scan_calls *scan;         /* scan.h */
 };
 
 /* Up to a NULL. The first is the default. */

@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+#include "engine/creator.h"
+#include "engine/declared.h"
+
 struct sink *sink_create(struct event_base *loop, const struct sink_settings *settings,
                          const struct log *log, struct error *error)
 {
@@ -18,6 +21,7 @@ struct sink *sink_create(struct event_base *loop, const struct sink_settings *se
     };
     list_init(&sink->in_progress);
     list_init(&sink->readings);
+    list_init(&sink->creations);
     return sink;
 }
 
@@ -82,7 +86,7 @@ static void on_pinged(void *context, const struct http_reply *reply)
                                           .error = engine_error_describe(&failure, &call->arena)});
 }
 
-void sink_start(struct sink *sink, const struct sink_job *job)
+void sink_write(struct sink *sink, const struct sink_job *job)
 {
     struct write_call *call = memory_alloc(sizeof(*call));
     *call = (struct write_call){.sink = sink, .job = *job};
@@ -94,6 +98,14 @@ void sink_start(struct sink *sink, const struct sink_job *job)
         client_get(sink->client, sink->calls->ping_path, on_pinged, call);
 }
 
+void sink_start(struct sink *sink, const struct sink_job *job)
+{
+    if (sink->creator != NULL && job->count > 0)
+        creator_start(sink->creator, job);
+    else
+        sink_write(sink, job);
+}
+
 void sink_destroy(struct sink *sink)
 {
     client_destroy(sink->client);
@@ -101,6 +113,9 @@ void sink_destroy(struct sink *sink)
         free_call(CONTAINER_OF(link, struct write_call, link));
     for (struct list *link; (link = list_take(&sink->readings)) != NULL;)
         read_call_free(CONTAINER_OF(link, struct read_call, link));
+    for (struct list *link; (link = list_take(&sink->creations)) != NULL;)
+        creation_free(CONTAINER_OF(link, struct creation, link));
+    creator_destroy(sink->creator);
     if (sink->state != NULL)
         sink->calls->free_sink_state(sink->state);
     free(sink);

@@ -22,6 +22,7 @@ struct sink_job {
     struct http_guard guard; /* Optional. A write that it stops gets VERDICT_UNSENT. */
     /* Optional: whether a query may take a further step. */
     bool (*has_time)(void *context, void *token);
+    struct strings aliases; /* Optional: names that a write must not make an index of. */
 };
 
 /* `settings` and `log` must outlive it. NULL if a setting cannot be used. */

@@ -12,9 +12,10 @@ struct sink {
     const struct log *log;
     struct event_base *loop;
     struct client *client;
-    struct list in_progress, readings;
-    bool is_older; /* The engine has refused the newest form of a lookup. */
-    void *state;   /* The engine's; NULL at first. */
+    struct list in_progress, readings, creations;
+    struct creator *creator; /* Or NULL. */
+    bool is_older;           /* The engine has refused the newest form of a lookup. */
+    void *state;             /* The engine's; NULL at first. */
 };
 
 /* A job in progress. */
@@ -40,6 +41,8 @@ struct write_calls {
     void (*free_sink_state)(void *state);
 };
 
+/* As sink_start, for a job that has passed the creator. */
+void sink_write(struct sink *sink, const struct sink_job *job);
 /* Sends the request that changes the index. `done` gets the call and the reply, unless the job's
  * guard stops it: that finishes the call. */
 void write_call_send(struct write_call *call, struct client_request request);

@@ -178,7 +178,7 @@ static bool write_round(struct fetch_job *fetch)
                                  fetch->fetcher,
                                  fetch,
                                  fetch->job.guard,
-                                 has_time};
+                                 .has_time = has_time};
     if (job.count > 0)
         matcher_start(fetch->fetcher->matcher, &job);
     return job.count > 0;

@@ -1,6 +1,7 @@
 /* Making a pipeline, looking at it, and ending it. */
 #include <stdlib.h>
 
+#include "engine/creator.h"
 #include "pipeline/parts.h"
 #include "settings/writes.h"
 
@@ -59,6 +60,8 @@ static void create_engine_side(struct pipeline *pipeline, struct event_base *loo
     const struct sink_settings *settings = &pipeline->options.settings->sink;
     const struct queue_settings *queue = pipeline->options.queue;
     struct sink *sink = pipeline->sink;
+    if (settings->declared.any && pipeline->options.into_index == NULL)
+        creator_attach(sink, queue == pipeline->options.settings->queues);
     pipeline->resolver = resolver_create(sink, settings);
     pipeline->matcher = matcher_create(loop, sink, pipeline->resolver, &queue->batch);
     pipeline->fetcher =

@@ -57,9 +57,12 @@ static bool make_index(struct rebuild *rebuild, const struct index_look *old, st
     const struct tuning_calls *tuning = catalog->calls->tuning;
     bool async = rebuild->options->async_translog;
     struct record *record = &rebuild->record;
+    const bool declared = rebuild->options->declaration.path != NULL;
     if (!catalog->calls->create(catalog, record->new_index, old, rebuild->options->definition,
-                                error))
+                                declared, error))
         return FAIL_IN(error, "cannot create %s", record->new_index);
+    if (declared && !declared_note(rebuild, error))
+        return false;
     return tuning == NULL ||
            (tuning->tune(catalog, record->new_index, &async, &record->usual_settings, error) &&
             (!async || tuning->read_uptime(catalog, record->new_index, &record->uptime, error)));

@@ -16,6 +16,9 @@ struct rebuild_options {
     const char *index;
 
     struct text definition; /* A JSON object, or empty. */
+    struct index_declaration
+        declaration; /* Has a path if that is to say all about the new index. */
+    bool if_changed;
     bool no_live, async_translog;
 
     struct load_source source;
@@ -47,6 +50,7 @@ struct rebuild {
     const char *owner; /* The one that the record must have for us to write it; or NULL. */
     struct event *signals[2], *heartbeat;
     bool interrupted;
+    bool unchanged; /* --if-changed has found nothing to do. */
     struct arena arena;
 };
 

@@ -24,6 +24,7 @@ static const struct member run_members[] = {
     OF_RUN(owner, JSON_STRING),
     OF_RUN(whole, JSON_BOOLEAN),
     OF_RUN(definition, JSON_STRING),
+    OF_RUN(declared, JSON_STRING),
     OF_RUN(usual_settings, JSON_STRING),
     OF_RUN(uptime, JSON_STRING),
     OF_RUN(live, JSON_ARRAY),

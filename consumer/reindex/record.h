@@ -45,6 +45,7 @@ struct record {
     const char *owner;      /* The process that last took it over, which alone may change it. */
     bool whole;             /* `reindex run` began it, and may resume it. */
     const char *definition; /* A digest. */
+    const char *declared;   /* See engine/differences.h. */
     const char *usual_settings, *uptime;            /* See struct tuning_calls. */
     struct strings live;                            /* The queues that are copied. */
     const char *blocked;                            /* The index that may have our write block. */

@@ -39,13 +39,15 @@ static void add_time(const struct report *report, const char *name, int64_t wall
     buffer_free(&value);
 }
 
-void report_write(const struct record *record, bool json, struct buffer *out)
+void report_write(const struct record *record, const bool *rebuilt, bool json, struct buffer *out)
 {
     const struct report report = {json, out};
     const struct totals totals = totals_loads(record);
     const bool any = record->state != RUN_NONE;
     buffer_append(out, json ? TEXT("{") : TEXT(""));
     add(&report, "index", text_of(record->index), false);
+    if (rebuilt != NULL)
+        add(&report, "rebuilt", *rebuilt ? TEXT("true") : TEXT("false"), true);
     add(&report, "id", text_of(record->id), false);
     add(&report, "state", text_of(run_state_name(record->state)), false);
     add(&report, "new_index", text_of(record->new_index), false);

@@ -4,6 +4,7 @@
 
 #include "reindex/record.h"
 
-void report_write(const struct record *record, bool json, struct buffer *out);
+/* `rebuilt` is NULL unless the command might have had nothing to do. */
+void report_write(const struct record *record, const bool *rebuilt, bool json, struct buffer *out);
 
 #endif

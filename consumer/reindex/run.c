@@ -21,6 +21,12 @@ static bool check_abandoned(struct rebuild *rebuild, struct error *error)
                 rebuild->record.index);
 }
 
+static bool has_same_definition(struct rebuild *rebuild)
+{
+    return strcmp(rebuild->record.definition,
+                  rebuild_digest(rebuild, rebuild->options->definition)) == 0;
+}
+
 static bool resume(struct rebuild *rebuild, struct error *error)
 {
     struct record *record = &rebuild->record;
@@ -36,9 +42,11 @@ static bool resume(struct rebuild *rebuild, struct error *error)
                     record->id);
     if (record->state > RUN_CHECKING)
         return true;
-    if (strcmp(record->definition, rebuild_digest(rebuild, rebuild->options->definition)) != 0)
-        return FAIL(error, "the rebuild %s began with another --definition; " ABORT_ADVICE,
-                    record->id);
+    if (!has_same_definition(rebuild))
+        return FAIL(
+            error,
+            "the rebuild %s began with another --definition or mapping.definition; " ABORT_ADVICE,
+            record->id);
     if (!check_abandoned(rebuild, error) || !rebuild_look(rebuild, record->index, &old, error) ||
         !checks_allow_replacing(rebuild, &old, error) || !load_check_source(rebuild, error))
         return false;
@@ -71,11 +79,28 @@ static bool start(struct rebuild *rebuild, struct error *error)
            warn_of_age(rebuild, error);
 }
 
+/* A run that was resumed past its checks goes on with the definition that it began with. */
+static bool check_current(struct rebuild *rebuild, struct error *error)
+{
+    return !rebuild->options->if_changed || has_same_definition(rebuild) ||
+           FAIL(error,
+                "the rebuild %s has finished, but began with another definition; run this again",
+                rebuild->record.id);
+}
+
 bool rebuild_run(struct rebuild *rebuild, struct error *error)
 {
-    if (!owner_take_over(rebuild, error) || !start(rebuild, error))
+    bool changed = true;
+    if (!owner_take_over(rebuild, error) ||
+        (rebuild->options->if_changed && !run_state_is_open(rebuild->record.state) &&
+         !declared_is_changed(rebuild, &changed, error)))
+        return false;
+    rebuild->unchanged = !changed;
+    if (!changed)
+        return true;
+    if (!start(rebuild, error))
         return false;
     if (rebuild->record.state == RUN_LOADING && !rebuild_load(rebuild, error))
         return rebuild_fail(rebuild, error);
-    return rebuild_finish(rebuild, error);
+    return rebuild_finish(rebuild, error) && check_current(rebuild, error);
 }

@@ -70,6 +70,13 @@ void lock_release(struct rebuild *rebuild);
 /* begin.c. It needs the lock. */
 bool begin_run(struct rebuild *rebuild, bool whole, struct error *error);
 
+/* declared.c */
+
+/* Puts into the record what the new index, not yet tuned, was made from. */
+bool declared_note(struct rebuild *rebuild, struct error *error);
+/* Logs where the live index differs. One that is missing, and is its own source, is created. */
+bool declared_is_changed(struct rebuild *rebuild, bool *changed, struct error *error);
+
 /* load.c: what can be known to be wrong with the source before any work is done. */
 bool load_check_source(struct rebuild *rebuild, struct error *error);
 

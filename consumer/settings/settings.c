@@ -1,6 +1,7 @@
 /* Lays the assignments over the defaults, once for the process and once for each queue. */
 #include "settings/settings.h"
 
+#include "settings/declarations.h"
 #include "settings/gather.h"
 #include "settings/shards.h"
 
@@ -282,7 +283,8 @@ bool settings_load(struct settings *settings, const struct settings_sources *sou
         return false;
     if (settings->defaults.name != NULL)
         pick_queues(&loader);
-    return shards_expand(settings, error) && check_whole(&loader);
+    return shards_expand(settings, error) && check_whole(&loader) &&
+           (!(sources->needs & NEED_INDEX) || declarations_load(settings, sources->file, error));
 }
 
 void settings_free(struct settings *settings)

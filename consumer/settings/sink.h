@@ -28,6 +28,20 @@ static inline const char *engine_choice_default(const struct engine_choice *engi
     return NULL;
 }
 
+/* What mapping.definition says of an index. */
+struct index_declaration {
+    const char *name; /* With a * for each hole. */
+    bool is_fixed;    /* It has none. */
+    const char *path; /* NULL if it has no definition. */
+    struct text definition;
+};
+
+struct index_declarations {
+    struct index_declaration *items;
+    size_t count;
+    bool any; /* Has a definition. */
+};
+
 struct sink_settings {
     const struct engine_choice *engine;
     struct strings urls;
@@ -41,6 +55,7 @@ struct sink_settings {
     enum compression compression;
     int64_t timeout;
     struct tls_files tls;
+    struct index_declarations declared; /* By all the queues. See declarations.h. */
 };
 
 #endif

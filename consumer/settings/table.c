@@ -115,6 +115,9 @@ const struct setting setting_table[] = {
      .initial = "{header.timestamp_in_ms|timestamp}",
      .help = "When the change happened, for the [lag](operations.md#lag). It parks nothing."},
     {"mapping.index", SETTING_TEMPLATE, SHAPE(index), .help = "The index or alias."},
+    {"mapping.definition", SETTING_TEMPLATE, SHAPE(definition), .choices = "",
+     .help = "A JSON file, relative to the settings file, that "
+             "[declares the index](republishing.md#declaring-the-index)."},
     {"mapping.id", SETTING_TEMPLATE, SHAPE(id), .initial = "{/id}",
      .help = "The document's id. `\"\"` lets the engine assign one, if it can."},
     {"mapping.previous_id", SETTING_TEMPLATE, SHAPE(previous_id),

@@ -14,7 +14,7 @@ struct shape_settings writes_overlay(const struct shape_settings *usual,
         EITHER(set, items),          EITHER(where, items),
         EITHER(each, text),          EITHER(previous_routing, text),
         EITHER(version_field, text), EITHER(if_missing, text),
-        EITHER(merge, text),
+        EITHER(merge, text),         EITHER(definition, text),
     };
 #undef EITHER
 }

@@ -6,7 +6,8 @@
 #include "common/json/write.h"
 #include "engine/elasticsearch/parts.h"
 
-static void encode_action(const struct operation *operation, struct buffer *body)
+static void encode_action(const struct sink_job *job, const struct operation *operation,
+                          struct buffer *body)
 {
     buffer_append(body, TEXT("{\""));
     buffer_append(body, text_of(operation->dry_run ? "index" : operation_name(operation->kind)));
@@ -20,6 +21,9 @@ static void encode_action(const struct operation *operation, struct buffer *body
         json_write_string_member(body, "routing", operation->routing);
     if (operation->pipeline.size > 0 && operation->kind != OPERATION_DELETE)
         json_write_string_member(body, "pipeline", operation->pipeline);
+    else if (job->aliases.count > 0 && operation->kind != OPERATION_DELETE &&
+             strings_have(&job->aliases, operation->index)) /* A pipeline may name another index. */
+        buffer_append(body, TEXT(",\"require_alias\":true"));
     if (operation->dry_run) /* A condition that never holds is tested after the pipeline has run. */
         buffer_append(body, TEXT(",\"_id\":\"" PROBE_ID "\",\"if_seq_no\":4611686018427387904,"
                                  "\"if_primary_term\":4611686018427387904"));
@@ -44,7 +48,7 @@ void bulk_encode(const struct sink_job *job, struct buffer *body)
     for (size_t i = 0; i < job->count; i++) {
         const struct operation *operation = job->operations[i];
         const bool is_update = operation->kind == OPERATION_UPDATE;
-        encode_action(operation, body);
+        encode_action(job, operation, body);
         if (operation->kind == OPERATION_DELETE)
             continue;
         if (is_update)

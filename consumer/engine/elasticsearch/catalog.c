@@ -101,10 +101,12 @@ static struct sync_reply put_index(struct sync_client *client, const char *name,
 }
 
 static bool create(struct catalog *catalog, const char *name, const struct index_look *old,
-                   struct text definition, struct error *error)
+                   struct text definition, bool declared, struct error *error)
 {
     struct buffer body = {0};
-    const bool good = definition_write(definition, old->description, &body, error) &&
+    if (declared)
+        definition_write_declared(definition, &body);
+    const bool good = (declared || definition_write(definition, old->description, &body, error)) &&
                       put_index(catalog->client, name, buffer_text(&body), error).ok;
     buffer_free(&body);
     return good && remove_aliases(catalog, name, error);
@@ -130,6 +132,8 @@ static struct sync_reply move_aliases(struct catalog *catalog, const struct inde
         buffer_append(&actions, TEXT("{\"add\":{"));
         json_write_string_member(&actions, "index", text_of(target));
         json_write_string_member(&actions, "alias", text_of(old->name));
+        if (!old->exists) /* So this fails if `run` has just made the index. */
+            json_write_boolean_member(&actions, "is_write_index", true);
         buffer_append(&actions, TEXT("}}"));
     }
     if (old->is_concrete) {

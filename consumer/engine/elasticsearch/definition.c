@@ -3,8 +3,10 @@
 #include "common/json/edit.h"
 #include "common/json/scan.h"
 #include "common/json/write.h"
+#include "engine/engine_error.h"
 
 #define PARTS "settings mappings aliases"
+#define ORIGINAL "bulkhop_definition"
 
 /* These belong to one index, and either cannot be set or should not be inherited. */
 #define OWN_SETTINGS                                                                               \
@@ -86,6 +88,31 @@ static struct text choose_part(struct text given, struct text old, const char *p
                                            : TEXT("{}");
 }
 
+static bool is_other_than(const void *name, struct text key, struct json_value value)
+{
+    (void)value;
+    return !json_says(key, text_of(name));
+}
+
+/* With `original`, which may be empty, in place of the one that they have. */
+static void write_mappings(struct text mappings, struct text original, struct buffer *out)
+{
+    json_write_raw_member(out, "mappings", TEXT("{"));
+    json_copy_members(out, mappings, is_other_than, "_meta");
+    json_write_raw_member(out, "_meta", TEXT("{"));
+    const struct json_value meta = json_member(mappings, "_meta");
+    if (meta.type == JSON_OBJECT)
+        json_copy_members(out, meta.raw, is_other_than, ORIGINAL);
+    if (original.size > 0)
+        json_write_string_member(out, ORIGINAL, original);
+    buffer_append(out, TEXT("}}"));
+}
+
+static struct text find_original(struct text mappings)
+{
+    return json_member(json_member(mappings, "_meta").raw, ORIGINAL).raw;
+}
+
 bool definition_write(struct text given, struct text old, struct buffer *out, struct error *error)
 {
     const struct members members = list_members(given);
@@ -100,9 +127,44 @@ bool definition_write(struct text given, struct text old, struct buffer *out, st
     json_scan(choose_part(given, old, "settings"),
               &(struct json_scan){copy_setting, out, .depth = JSON_MAX_DEPTH}, NULL);
     buffer_append_byte(out, '}');
-    json_write_raw_member(out, "mappings", choose_part(given, old, "mappings"));
+    const struct text mappings = choose_part(given, old, "mappings");
+    if (given.size > 0 && find_original(mappings).size > 0) /* It would no longer be true. */
+        write_mappings(mappings, TEXT(""), out);
+    else
+        json_write_raw_member(out, "mappings", mappings);
     buffer_append_byte(out, '}');
     return true;
+}
+
+bool definition_check(struct text given, struct error *error)
+{
+    struct buffer body = {0};
+    const enum json_type settings = json_member(given, "settings").type;
+    const bool good = definition_write(given, TEXT(""), &body, error) &&
+                      (((settings == JSON_ABSENT || settings == JSON_OBJECT) &&
+                        json_member(buffer_text(&body), "mappings").type == JSON_OBJECT) ||
+                       FAIL(error, "\"settings\" and \"mappings\" must be objects"));
+    buffer_free(&body);
+    return good;
+}
+
+void definition_write_declared(struct text given, struct buffer *out)
+{
+    struct buffer plain = {0};
+    struct error ignored;
+    definition_write(given, TEXT(""), &plain, &ignored);
+    const struct text original = buffer_text(&plain);
+    buffer_append_byte(out, '{');
+    json_write_raw_member(out, "settings", json_member(original, "settings").raw);
+    write_mappings(json_member(original, "mappings").raw, original, out);
+    buffer_append_byte(out, '}');
+    buffer_free(&plain);
+}
+
+struct text definition_read_original(struct text description, struct arena *arena)
+{
+    return reply_member(json_member(json_member(description, "mappings").raw, "_meta").raw,
+                        ORIGINAL, arena);
 }
 
 struct move {

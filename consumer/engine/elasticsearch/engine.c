@@ -51,6 +51,7 @@ static const struct read_calls read_calls = {elasticsearch_look_up, elasticsearc
         .read = &read_calls,                                                                       \
         .inspect = &elasticsearch_inspect,                                                         \
         .catalog = &elasticsearch_catalog,                                                         \
+        .declared = &elasticsearch_declared,                                                       \
         .scan = &elasticsearch_scan,                                                               \
     }
 

@@ -4,6 +4,7 @@
 
 #include "common/json/scan.h"
 #include "engine/catalog.h"
+#include "engine/declared.h"
 #include "engine/inspect.h"
 #include "engine/read.h"
 #include "engine/scan.h"
@@ -14,7 +15,11 @@ extern const struct write_calls elasticsearch_write;
 extern const struct inspect_calls elasticsearch_inspect;
 extern const struct catalog_calls elasticsearch_catalog;
 extern const struct tuning_calls elasticsearch_tuning;
+extern const struct declared_calls elasticsearch_declared;
 extern const struct scan_calls elasticsearch_scan;
+
+/* create.c */
+void elasticsearch_create(struct creation *creation);
 
 /* lookup.c, search.c */
 void elasticsearch_look_up(struct read_call *call);

@@ -113,20 +113,21 @@ static bool patch_settings(struct sync_client *client, const char *name, struct 
 }
 
 static bool create(struct catalog *catalog, const char *name, const struct index_look *old,
-                   struct text definition, struct error *error)
+                   struct text definition, bool declared, struct error *error)
 {
     struct sync_client *client = catalog->client;
     const struct text key = json_member(definition, "primaryKey").raw;
     struct sync_reply reply = {.ok = true, TEXT("{}")};
     struct buffer inherited = {0}, given = {0};
-    if (old->exists)
+    const bool inherits = old->exists && !declared;
+    if (inherits)
         reply = sync_client_get(client, sync_client_path(client, "/indexes/{}/settings", old->name),
                                 error);
     const bool good =
         reply.ok && definition_split(definition, reply.body, &inherited, &given, error) &&
         create_empty(catalog, name,
                      key.size > 0 ? key : json_member(old->description, "primaryKey").raw, error) &&
-        (!old->exists || patch_settings(client, name, buffer_text(&inherited), error)) &&
+        (!inherits || patch_settings(client, name, buffer_text(&inherited), error)) &&
         (definition.size == 0 || patch_settings(client, name, buffer_text(&given), error));
     buffer_free(&inherited);
     buffer_free(&given);

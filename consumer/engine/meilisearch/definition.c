@@ -86,3 +86,11 @@ bool definition_split(struct text definition, struct text old, struct buffer *in
     buffer_append_byte(inherited, '}');
     return embedders.good;
 }
+
+bool definition_write_settings(struct text definition, struct buffer *given, struct error *error)
+{
+    struct buffer inherited = {0};
+    const bool good = definition_split(definition, TEXT("{}"), &inherited, given, error);
+    buffer_free(&inherited);
+    return good;
+}

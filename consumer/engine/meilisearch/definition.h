@@ -9,5 +9,7 @@
  * embedder's key only masked, so this fails unless the definition gives each again. */
 bool definition_split(struct text definition, struct text old, struct buffer *inherited,
                       struct buffer *given, struct error *error);
+/* The second of those, where there is no old index. */
+bool definition_write_settings(struct text definition, struct buffer *given, struct error *error);
 
 #endif

@@ -45,5 +45,6 @@ const struct engine meilisearch_engine = {
     .read = &read_calls,
     .inspect = &meilisearch_inspect,
     .catalog = &meilisearch_catalog,
+    .declared = &meilisearch_declared,
     .scan = &meilisearch_scan,
 };

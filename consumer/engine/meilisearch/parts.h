@@ -3,6 +3,7 @@
 #define ENGINE_MEILISEARCH_PARTS_H
 
 #include "engine/catalog.h"
+#include "engine/declared.h"
 #include "engine/inspect.h"
 #include "engine/read.h"
 #include "engine/scan.h"
@@ -12,7 +13,12 @@
 extern const struct write_calls meilisearch_write;
 extern const struct inspect_calls meilisearch_inspect;
 extern const struct catalog_calls meilisearch_catalog;
+extern const struct declared_calls meilisearch_declared;
 extern const struct scan_calls meilisearch_scan;
+
+/* create.c */
+void meilisearch_create(struct creation *creation);
+void meilisearch_free_creation(void *progress);
 
 /* lookup.c, search.c */
 void meilisearch_look_up(struct read_call *call);

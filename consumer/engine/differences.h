@@ -1,0 +1,17 @@
+/* Where a live index differs from its declared definition. An engine rewrites some values and hides
+ * others, so a rebuild notes in its record how the new index compared when it was made: what the
+ * engine rewrote then is no difference, and an edit of the file is one even if it does not show.
+ * Both calls block, and their results live in the arena of the catalog's client. */
+#ifndef ENGINE_DIFFERENCES_H
+#define ENGINE_DIFFERENCES_H
+
+#include "engine/catalog.h"
+
+/* For an index that is fresh from `definition`. It belongs in the record's member "declared". */
+bool differences_note(struct catalog *catalog, const struct index_look *made,
+                      struct text definition, const char **note, struct error *error);
+/* A line for each. A record that cannot be read counts as none. */
+bool differences_find(struct catalog *catalog, const struct index_look *live,
+                      struct text definition, struct text *lines, struct error *error);
+
+#endif

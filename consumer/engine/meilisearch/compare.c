@@ -1,0 +1,130 @@
+/* An index against its declared definition. The engine shows every setting, so the defaults are
+ * left out on both sides. */
+#include "common/json/scan.h"
+#include "engine/meilisearch/definition.h"
+#include "engine/meilisearch/parts.h"
+
+#define SETS                                                                                       \
+    "filterableAttributes sortableAttributes stopWords separatorTokens nonSeparatorTokens "        \
+    "dictionary typoTolerance.disableOnWords typoTolerance.disableOnAttributes"
+
+/* Where the defaults are known. Later releases have further settings. */
+#define KNOWN                                                                                      \
+    SETS " displayedAttributes searchableAttributes "                                              \
+         "rankingRules distinctAttribute synonyms.* embedders.* typoTolerance.enabled "            \
+         "typoTolerance.minWordSizeForTypos.* faceting.* pagination.maxTotalHits "                 \
+         "proximityPrecision searchCutoffMs localizedAttributes facetSearch prefixSearch"
+
+#define SECRETS "embedders.*.headers.* embedders.*.url"
+
+static const struct outline_entry defaults[] = {
+    {"displayedAttributes", "[\"*\"]"},
+    {"searchableAttributes", "[\"*\"]"},
+    {"rankingRules", "[\"words\",\"typo\",\"proximity\",\"attribute\",\"sort\",\"exactness\"]"},
+    {"typoTolerance.enabled", "true"},
+    {"typoTolerance.minWordSizeForTypos.oneTypo", "5"},
+    {"typoTolerance.minWordSizeForTypos.twoTypos", "9"},
+    {"faceting.maxValuesPerFacet", "100"},
+    {"faceting.sortFacetValuesBy.*", "\"alpha\""},
+    {"pagination.maxTotalHits", "1000"},
+    {"proximityPrecision", "\"byWord\""},
+    {"facetSearch", "true"},
+    {"prefixSearch", "\"indexingTime\""},
+};
+
+static bool is_default(const char *place, const char *value)
+{
+    for (size_t i = 0; i < COUNT_OF(defaults); i++)
+        if (strcmp(place, defaults[i].place) == 0 && strcmp(value, defaults[i].value) == 0)
+            return true;
+    return strcmp(value, "null") == 0 ||
+           (strcmp(value, "[]") == 0 && strcmp(place, "rankingRules") != 0);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): bounded by JSON_MAX_DEPTH.
+static void add_members(struct outline *outline, const char *prefix, struct text object)
+{
+    struct arena *arena = outline->arena;
+    for (const struct outline_member *at = outline_list(arena, object); at->name != NULL; at++) {
+        const char *place = arena_format(arena, "%s%s", prefix, at->name);
+        if (at->value.type == JSON_OBJECT) {
+            add_members(outline, arena_format(arena, "%s.", place), at->value.raw);
+            continue;
+        }
+        const char *value = outline_format(arena, at->value, outline_is_among(place, SETS));
+        if (!is_default(place, value))
+            outline_add(outline, place, value);
+    }
+}
+
+static void add_all(struct outline *outline, struct text settings, struct json_value key)
+{
+    add_members(outline, "", settings);
+    if (key.type == JSON_STRING)
+        outline_add(outline, "primaryKey", outline_format(outline->arena, key, false));
+    outline_sort(outline);
+}
+
+static void write_outline(struct text definition, struct outline *outline)
+{
+    struct buffer settings = {0};
+    struct error ignored;
+    definition_write_settings(definition, &settings, &ignored);
+    add_all(outline, buffer_text(&settings), json_member(definition, "primaryKey"));
+    buffer_free(&settings);
+}
+
+/* The engine fills in what an embedder leaves out. */
+static bool is_filled_in(const struct outline *wanted, const char *place)
+{
+    struct text rest = text_of(place);
+    if (!text_is(text_cut(&rest, '.'), "embedders"))
+        return false;
+    const struct text name = text_cut(&rest, '.');
+    return outline_has_under(wanted,
+                             arena_format(wanted->arena, "embedders.%.*s.", TEXT_ARGS(name)));
+}
+
+static bool counts(const void *wanted, struct outline_difference *difference)
+{
+    const char *place = difference->place;
+    if (outline_is_among(place, SECRETS)) {
+        difference->wanted = difference->wanted != NULL ? "set" : NULL;
+        difference->found = difference->found != NULL ? "set otherwise" : NULL;
+    }
+    return !outline_is_among(place, "embedders.*.apiKey") &&
+           (difference->wanted != NULL ||
+            (outline_is_among(place, KNOWN) && !is_filled_in(wanted, place)));
+}
+
+static bool compare(struct catalog *catalog, const struct index_look *live, struct text definition,
+                    struct buffer *lines, struct error *error)
+{
+    struct sync_client *client = catalog->client;
+    const struct sync_reply reply = sync_client_get(
+        client, sync_client_path(client, "/indexes/{}/settings", live->name), error);
+    struct arena arena = {0};
+    struct outline wanted = {.arena = &arena}, found = wanted;
+    if (!reply.ok)
+        return false;
+    write_outline(definition, &wanted);
+    add_all(&found, reply.body, json_member(live->description, "primaryKey"));
+    outline_compare(&wanted, &found, counts, &wanted, lines);
+    outline_free(&wanted);
+    outline_free(&found);
+    arena_free(&arena);
+    return true;
+}
+
+static bool check(struct text definition, struct error *error)
+{
+    struct buffer settings = {0};
+    const bool good = definition_write_settings(definition, &settings, error);
+    const enum json_type key = json_member(definition, "primaryKey").type;
+    buffer_free(&settings);
+    return good && (key <= JSON_NULL || key == JSON_STRING ||
+                    FAIL(error, "primaryKey must be a string, not %s", json_type_name(key)));
+}
+
+const struct declared_calls meilisearch_declared = {check, write_outline, compare,
+                                                    meilisearch_create, meilisearch_free_creation};

@@ -1,0 +1,145 @@
+#include "settings/declarations.h"
+
+#include "common/json/reader.h"
+#include "common/json/scan.h"
+#include "model/message.h"
+#include "settings/writes.h"
+
+struct declaring {
+    struct settings *settings;
+    const char *file;
+    struct buffer found; /* Of struct index_declaration. */
+    struct error *error;
+};
+
+bool declarations_read_file(const char *path, struct arena *arena, struct text *definition,
+                            struct error *error)
+{
+    struct json_reader *reader =
+        json_reader_open(&(struct json_reader_options){path, .limit = MESSAGE_MAX_BYTES}, error);
+    struct text value;
+    *definition = TEXT("");
+    if (reader == NULL)
+        return false;
+    enum json_read outcome = json_reader_next(reader, &value, error);
+    if (outcome == JSON_READ_VALUE) {
+        *definition = text_of(arena_string(arena, value));
+        outcome = json_reader_next(reader, &value, error);
+    }
+    json_reader_close(reader);
+    return outcome != JSON_READ_FAILED &&
+           ((outcome == JSON_READ_END && text_starts_with(*definition, "{")) ||
+            FAIL(error, "%s must hold one JSON object", path));
+}
+
+static const char *resolve_path(const struct declaring *declaring, struct template_source source)
+{
+    struct arena *arena = &declaring->settings->arena;
+    const char *file = declaring->file;
+    const char *slash = file != NULL ? strrchr(file, '/') : NULL;
+    if (slash == NULL || source.text[0] == '/' ||
+        !text_starts_with(text_of(source.origin), arena_format(arena, "%s:", file)))
+        return source.text;
+    return arena_format(arena, "%.*s/%s", (int)(slash - file), file, source.text);
+}
+
+/* logs-{/day} gives logs-*. */
+static const char *make_pattern(struct text index, struct arena *arena)
+{
+    struct buffer pattern = {0};
+    while (text_has(index, '{')) {
+        buffer_append(&pattern, text_cut(&index, '{'));
+        buffer_append_byte(&pattern, '*');
+        text_cut(&index, '}');
+    }
+    buffer_append(&pattern, index);
+    const char *kept = arena_string(arena, buffer_text(&pattern));
+    buffer_free(&pattern);
+    return kept;
+}
+
+static bool read_declared(struct declaring *declaring, struct index_declaration *declaration)
+{
+    struct json_fault fault;
+    if (!declarations_read_file(declaration->path, &declaring->settings->arena,
+                                &declaration->definition, declaring->error))
+        return false;
+    return json_scan(declaration->definition, &(struct json_scan){.strict = true}, &fault) ||
+           FAIL(declaring->error, "%s: %s", declaration->path, fault.cause.text);
+}
+
+static struct index_declaration *find_or_add(struct declaring *declaring, const char *name)
+{
+    struct index_declaration *all = (void *)declaring->found.data;
+    const size_t count = declaring->found.size / sizeof(*all);
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(all[i].name, name) == 0)
+            return &all[i];
+    const struct index_declaration added = {name, .is_fixed = strchr(name, '*') == NULL};
+    buffer_append_item(&declaring->found, &added, sizeof(added));
+    return (struct index_declaration *)(void *)declaring->found.data + count;
+}
+
+/* A name without a definition is noted too, so that no wider pattern gives it one. */
+static bool declare(struct declaring *declaring, const char *index, struct template_source source)
+{
+    struct index_declaration *declaration =
+        find_or_add(declaring, make_pattern(text_of(index), &declaring->settings->arena));
+    if (text_of(source.text).size == 0)
+        return true;
+    const char *path = resolve_path(declaring, source);
+    if (declaration->path != NULL)
+        return strcmp(declaration->path, path) == 0 ||
+               FAIL(declaring->error, "%s: %s is already declared by %s; give it one definition",
+                    source.origin, declaration->name, declaration->path);
+    declaration->path = path;
+    return read_declared(declaring, declaration) || FAIL_IN(declaring->error, "%s", source.origin);
+}
+
+static bool declare_queue(struct declaring *declaring, const struct queue_settings *queue)
+{
+    const struct shape_settings *usual = &queue->mapping.shape;
+    struct shape_settings shape;
+    /* A rule that only deletes, as in logs-*, makes no index. */
+    for (size_t at = 0; writes_next_shape(queue, &at, &shape);)
+        if ((strpbrk(shape.index.text, "{*") == NULL ||
+             !text_is_any_case(text_of(shape.op.text), "delete")) &&
+            !declare(declaring, shape.index.text, shape.definition))
+            return false;
+    return queue->mapping.format != FORMAT_BULK || usual->index.text != NULL ||
+           declare(declaring, "*", usual->definition);
+}
+
+bool declarations_load(struct settings *settings, const char *file, struct error *error)
+{
+    struct declaring declaring = {settings, file, .error = error};
+    bool good = settings->queue_count > 0 || declare_queue(&declaring, &settings->defaults);
+    for (size_t i = 0; good && i < settings->queue_count; i++)
+        good = declare_queue(&declaring, &settings->queues[i]);
+    struct index_declarations *declared = &settings->sink.declared;
+    declared->count = declaring.found.size / sizeof(*declared->items);
+    declared->items = arena_alloc(&settings->arena, declared->count, sizeof(*declared->items));
+    text_copy((char *)declared->items, buffer_text(&declaring.found));
+    buffer_free(&declaring.found);
+    for (size_t i = 0; i < declared->count; i++)
+        declared->any |= declared->items[i].path != NULL;
+    return good;
+}
+
+const struct index_declaration *declarations_find(const struct sink_settings *sink,
+                                                  struct text index)
+{
+    const struct index_declaration *best = NULL;
+    for (size_t i = 0; i < sink->declared.count; i++) {
+        const struct index_declaration *at = &sink->declared.items[i];
+        if (at->is_fixed && text_is(index, at->name))
+            return at->path != NULL ? at : NULL;
+        if (!at->is_fixed && text_matches(index, text_of(at->name)) &&
+            (best == NULL || strlen(at->name) > strlen(best->name)))
+            best = at;
+    }
+    return best != NULL && best->path != NULL && strings_match(&sink->indexes, index) &&
+                   !text_is(index, sink->tombstones)
+               ? best
+               : NULL;
+}
