@@ -79,10 +79,15 @@ static bool parks(const struct window *window, const struct path *path, int64_t 
            (path->others_work || is_only_failing_index(window, path));
 }
 
+/* The time that a write spent held untried counts too. Where a request has room for only a few,
+ * each would otherwise wait out failure.retry_for after the one before it. */
 bool outage_on_down(struct window *window, struct write *write, int64_t now)
 {
     struct path *path = paths_add(window, PATH_DOWN, write->operation);
-    const int64_t since = write->queue->down_since = SMALLER(write->queue->down_since, now);
+    const int64_t held_at = SMALLER(LARGER(path->failing_since, write->entry->admitted_at), now);
+    if (write->queue->down_since == NEVER)
+        write->queue->down_since = held_at;
+    const int64_t since = write->queue->down_since;
     if (parks(window, path, since, now))
         return true;
     paths_fail(window, path, since, now);

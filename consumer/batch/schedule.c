@@ -173,21 +173,27 @@ static void fill(const struct selection *selection)
     }
 }
 
-/* The front of the oldest document that is under suspicion and may be sent. With a `path`, that of
- * a random one there. */
+static bool is_in_doubt(const struct window *window, const struct write *write)
+{
+    const struct path *path = paths_find(window, PATH_SUSPECT, write->operation);
+    return path != NULL && path->failing_since != NEVER;
+}
+
+/* The front of the oldest document that is under suspicion and may be sent. With `in_doubt`, that
+ * of a random one on any failing path: they share a pause, so the oldest could take every turn. */
 static struct write *find_suspect(struct window *window, const struct selection *selection,
-                                  const struct path *path)
+                                  bool in_doubt)
 {
     struct write *found = NULL;
     size_t seen = 0;
     LIST_EACH (link, &window->unresolved) {
         struct write *write = CONTAINER_OF(link, struct write, in_window);
-        if (window->queues.suspects == 0 || !in_reach(selection, write) || (found && !path))
+        if (window->queues.suspects == 0 || !in_reach(selection, write) || (found && !in_doubt))
             break;
         if (write->queue->split == 0 || write != write_queue_front(write->queue))
             continue;
         const struct write *winner = coalesce(selection, write).winner;
-        if (!may_go(selection, winner) || (path != NULL && !path_takes(path, winner->operation)))
+        if (!may_go(selection, winner) || (in_doubt && !is_in_doubt(window, winner)))
             continue;
         seen++;
         if (seen == 1 || random_below(&window->random, seen) == 0)
@@ -201,20 +207,18 @@ static struct write *find_suspect(struct window *window, const struct selection 
  * ones. */
 static void fill_with_suspects(struct window *window, struct selection *selection)
 {
-    struct write *oldest = find_suspect(window, selection, NULL);
+    struct write *oldest = find_suspect(window, selection, false);
     if (oldest == NULL)
         return;
-    const struct path *path =
-        paths_find(window, PATH_SUSPECT, coalesce(selection, oldest).winner->operation);
     selection->flight->request.isolated = true;
     selection->split = oldest->queue->split;
     selection->limit = SMALLER(selection->split, window->pace.limit);
-    if (path == NULL || path->failing_since == NEVER) {
+    if (!is_in_doubt(window, coalesce(selection, oldest).winner)) {
         fill(selection);
         return;
     }
     selection->limit = 1;
-    add_document(selection, find_suspect(window, selection, path));
+    add_document(selection, find_suspect(window, selection, true));
 }
 
 /* One such request at a time, and never two in a row while there are other writes. */

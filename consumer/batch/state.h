@@ -29,7 +29,7 @@ struct write_queue {
     bool busy;       /* A request in flight writes it, or its front is a control. */
     size_t replaced; /* How many writes the first one in that request stands in for. */
     size_t split;    /* After an unclear failure: how many operations its next request may have. */
-    int64_t down_since; /* When its index first failed it; or NEVER. */
+    int64_t down_since; /* Since when its failing index has held it up; or NEVER. */
 };
 
 struct write_queues {

@@ -9,7 +9,7 @@
 struct verdict_counts {
     int64_t now;
     size_t unclear;
-    bool progress, overload, outage, unfetched;
+    bool progress, overload, outage, unfetched, index_down;
     const struct operation *retried;
 };
 
@@ -25,6 +25,7 @@ static struct verdict_counts count_verdicts(const struct request *request,
         /* One bad URL is no outage: a requeue would forget its failures, and never park it. */
         counts.outage |= kind == VERDICT_RETRY || kind == VERDICT_THROTTLED;
         counts.unfetched |= kind == VERDICT_UNFETCHED;
+        counts.index_down |= kind == VERDICT_INDEX_DOWN;
         if (verdict_is_retry(kind) && counts.retried == NULL)
             counts.retried = request->operations[i];
     }
@@ -34,6 +35,14 @@ static struct verdict_counts count_verdicts(const struct request *request,
 static void pace_on_success(struct pace *pace)
 {
     backoff_reset(&pace->backoff);
+    pace->failing_since = NEVER;
+}
+
+/* The fault lies with an index or a write, which has a clock of its own. Left running from an
+ * earlier 429, the engine's clock would requeue the messages each time just before they are parked.
+ */
+static void pace_on_narrow_failure(struct pace *pace)
+{
     pace->failing_since = NEVER;
 }
 
@@ -192,6 +201,8 @@ static void on_written(struct window *window, const struct flight *flight,
     pace_resize(&window->pace, &counts, flight->request.count);
     if (counts.progress)
         pace_on_success(&window->pace);
+    else if (counts.index_down && !counts.outage)
+        pace_on_narrow_failure(&window->pace);
     if (counts.outage)
         pace_on_failure(&window->pace, now);
     else if (counts.unfetched)
@@ -208,6 +219,8 @@ static void on_probed(struct window *window, const struct request *request,
     if (verdict->kind == VERDICT_UNSENT || suspect == NULL)
         return;
     blame_on_probe(window, passed, compared, now);
+    if (passed || verdict->kind == VERDICT_INDEX_DOWN || verdict_is_unclear(verdict->kind))
+        pace_on_narrow_failure(&window->pace);
     if (passed)
         suspect->queue->down_since = NEVER;
     else if (verdict->kind == VERDICT_INDEX_DOWN ||

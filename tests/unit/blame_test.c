@@ -201,6 +201,46 @@ TEST(parking_begins_at_half_the_window_or_after_retry_for)
     end(&story);
 }
 
+/* Like fail_all_for, on an engine that turns away any request of more than one write. */
+static const char *fail_one_at_a_time(struct story *story, const char *verdict, int64_t duration)
+{
+    for (const int64_t end = story->now + duration; story->now < end; story->now += PAUSE / 10) {
+        const char *said = actions(story);
+        if (said[0] != '\0' && strcmp(said, "probe") != 0 && strncmp(said, "send", 4) != 0)
+            return said;
+        while (story->request_count > 0) {
+            const struct request *request = story->requests[0];
+            const char *alone = request->kind == REQUEST_PROBE ? "s" : verdict;
+            reply(story, 0, request->count == 1 ? alone : &"bbbbbbbb"[8 - request->count]);
+        }
+    }
+    return "";
+}
+
+TEST(a_busy_moment_of_the_engine_does_not_requeue_what_is_to_be_parked)
+{
+    static const char *const cases[][2] = {{"d", "park 1 as index_down"},
+                                           {"u", "park 1 as refused"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct story story = begin_several(INDEX_DOWN_PARK, 100);
+        deliver(&story, "a1");
+        expect_after(&story, MAX_WAIT, "send a1");
+        reply(&story, 0, "b");
+        story.now += 10 * SECOND;
+        assert_string_equal(fail_one_at_a_time(&story, cases[i][0], 2 * RETRY_FOR), cases[i][1]);
+        end(&story);
+    }
+}
+
+TEST(writes_that_take_turns_at_a_sick_index_wait_out_retry_for_together)
+{
+    struct story story = begin_several(INDEX_DOWN_PARK, 100);
+    deliver(&story, "a1,b1,c1,d1");
+    assert_string_equal(fail_one_at_a_time(&story, "d", RETRY_FOR), "");
+    assert_string_equal(fail_one_at_a_time(&story, "d", RETRY_FOR / 2), "park 1 as index_down");
+    end(&story);
+}
+
 TEST(one_failed_write_among_stored_ones_holds_up_no_other)
 {
     struct story story = begin_several(INDEX_DOWN_PARK, 4);
@@ -250,6 +290,24 @@ TEST(suspects_that_are_slow_to_fail_take_turns_with_the_others)
     expect(&story, "probe");
     reply(&story, 0, "s");
     expect(&story, "send a1 b1");
+    end(&story);
+}
+
+TEST(the_oldest_failing_index_does_not_take_every_turn)
+{
+    struct window_options options = options_for(2, REQUEUE_ONCE);
+    options.several_indexes = true;
+    options.failure.max_backoff = 50 * MILLISECOND;
+    struct story story = begin(options, 0);
+    deliver(&story, "x1 y1");
+    assert_string_equal(fail_all_for(&story, 3 * PAUSE), "");
+    while (strcmp(actions(&story), "send x1") == 0 && story.now < RETRY_FOR) {
+        reply(&story, 0, "u");
+        expect(&story, "probe");
+        reply(&story, 0, "s");
+        story.now += PAUSE;
+    }
+    assert_string_equal(buffer_string(&story.said), "send y1");
     end(&story);
 }
 
@@ -350,10 +408,13 @@ UNIT_SUITE(cmocka_unit_test(a_delete_that_gets_through_blames_nothing),
            cmocka_unit_test(nothing_is_acked_past_a_held_message_with_the_same_document),
            cmocka_unit_test(waiting_requeues_after_retry_for_and_subscribes_at_once),
            cmocka_unit_test(parking_begins_at_half_the_window_or_after_retry_for),
+           cmocka_unit_test(a_busy_moment_of_the_engine_does_not_requeue_what_is_to_be_parked),
+           cmocka_unit_test(writes_that_take_turns_at_a_sick_index_wait_out_retry_for_together),
            cmocka_unit_test(one_failed_write_among_stored_ones_holds_up_no_other),
            cmocka_unit_test(an_index_that_fails_without_saying_why_can_be_parked_too),
            cmocka_unit_test(suspects_in_many_indexes_or_on_one_document_are_an_outage),
            cmocka_unit_test(suspects_that_are_slow_to_fail_take_turns_with_the_others),
+           cmocka_unit_test(the_oldest_failing_index_does_not_take_every_turn),
            cmocka_unit_test(a_whole_write_stands_for_an_update_but_not_the_reverse),
            cmocka_unit_test(a_dry_run_of_an_acked_write_can_stand_for_a_control),
            cmocka_unit_test(an_outage_of_every_index_uses_up_few_deliveries),
