@@ -9,6 +9,12 @@ int64_t timeout_deadline(const struct window *window)
     return oldest != NULL && allowance != NEVER ? oldest->message->received_at + allowance : NEVER;
 }
 
+/* An engine that turns away large requests may well take small ones. */
+static int64_t engine_failing_since(const struct window *window)
+{
+    return window->pace.shrinking ? NEVER : window->pace.failing_since;
+}
+
 /* If a working engine did not finish one batch in time, a smaller one may fit. Otherwise the same
  * batch would be begun and given back for ever. An engine that failed only of late was working. */
 void timeout_on_overrun(struct window *window, int64_t now)
@@ -17,7 +23,7 @@ void timeout_on_overrun(struct window *window, int64_t now)
     if (oldest == NULL || window->has_progressed)
         return;
     const int64_t held_for = now - oldest->message->received_at;
-    if (SMALLER(window->pace.failing_since, paths_failing_since(window)) < now - held_for / 2)
+    if (SMALLER(engine_failing_since(window), paths_failing_since(window)) < now - held_for / 2)
         return;
     window->timed_out_after = held_for;
     window->batch_limit = (SMALLER(window->batch_limit, window->size) + 1) / 2;
@@ -38,8 +44,7 @@ bool timeout_has_failed_for_long(const struct window *window, int64_t now)
 {
     return !window->options.cannot_requeue &&
            (window->outage_expired ||
-            (!window->pace.shrinking &&
-             now - window->options.failure.retry_for >= window->pace.failing_since));
+            now - window->options.failure.retry_for >= engine_failing_since(window));
 }
 
 bool timeout_gives_up(const struct window *window, int64_t now)
