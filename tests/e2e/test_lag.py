@@ -63,7 +63,7 @@ def test_a_change_in_the_backlog_counts_also_once_it_is_requeued(route_to, engin
     at = time.time() - 600
     old = {"id": "old", "at": datetime.fromtimestamp(at, timezone.utc).isoformat()}
     route.publish([*({"id": id, "name": "x " * 300_000} for id in range(3)), old])
-    proxy.hook = lambda request: proxy.stall() if request.is_write else None
+    proxy.hook = lambda request: request.is_write and (proxy.stall() or fail_writes(request))
     admin = Admin(route.start(**QUICK, sink__url=proxy.url, failure__retry_for="100ms",
                               mapping__time="{/at}", batch__max_memory="1MB",
                               batch__max_bytes="1MB"))
