@@ -1,58 +1,20 @@
 #include "common/os/spool.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <unistd.h>
-
-#include "common/base/buffer.h"
-
-static const char *temporary_folder(void)
-{
-    const char *folder = getenv("TMPDIR");
-    return folder != NULL && folder[0] != '\0' ? folder : "/tmp";
-}
-
-static bool open_file(struct spool_file *file)
-{
-    struct buffer path = {0};
-    buffer_format(&path, "%s/bulkhop-XXXXXX", temporary_folder());
-    const int fd = mkstemp(path.data);
-    if (fd >= 0) {
-        unlink(path.data);
-        *file = (struct spool_file){.open = true, .fd = fd};
-    }
-    const int cause = errno;
-    buffer_free(&path);
-    errno = cause;
-    return fd >= 0;
-}
 
 static void close_file(struct spool_file *file)
 {
-    if (file->open)
-        close(file->fd);
+    temporary_close(&file->bytes);
     *file = (struct spool_file){0};
-}
-
-static bool write_at(int fd, struct text bytes, off_t offset)
-{
-    while (bytes.size > 0) {
-        const ssize_t written = pwrite(fd, bytes.data, bytes.size, offset);
-        if (written <= 0)
-            return false;
-        bytes = text_after(bytes, (size_t)written);
-        offset += written;
-    }
-    return true;
 }
 
 bool spool_push(struct spool *spool, struct text record, struct error *error)
 {
     struct spool_file *file = &spool->writing;
     const struct text header = {(const char *)&record.size, sizeof(record.size)};
-    if ((!file->open && !open_file(file)) || !write_at(file->fd, header, file->written) ||
-        !write_at(file->fd, record, file->written + (off_t)header.size))
-        return FAIL_SYSTEM(error, "cannot write a temporary file in %s", temporary_folder());
+    if (!temporary_write(&file->bytes, header, file->written, error) ||
+        !temporary_write(&file->bytes, record, file->written + (off_t)header.size, error))
+        return false;
     file->written += (off_t)(header.size + record.size);
     spool->count++;
     return true;
@@ -60,9 +22,8 @@ bool spool_push(struct spool *spool, struct text record, struct error *error)
 
 static bool read_next(struct spool_file *file, void *into, size_t size, struct error *error)
 {
-    errno = EIO; /* Stands for a short read. */
-    if (pread(file->fd, into, size, file->read) != (ssize_t)size)
-        return FAIL_SYSTEM(error, "cannot read a temporary file in %s", temporary_folder());
+    if (!temporary_read(&file->bytes, into, size, file->read, error))
+        return false;
     file->read += (off_t)size;
     return true;
 }
@@ -70,7 +31,7 @@ static bool read_next(struct spool_file *file, void *into, size_t size, struct e
 void *spool_pop(struct spool *spool, struct error *error)
 {
     struct spool_file *file = &spool->reading;
-    if (!file->open) {
+    if (!file->bytes.open) {
         *file = spool->writing;
         spool->writing = (struct spool_file){0};
     }

@@ -2,14 +2,10 @@
 #ifndef COMMON_OS_SPOOL_H
 #define COMMON_OS_SPOOL_H
 
-#include <sys/types.h>
-
-#include "common/base/error.h"
-#include "common/base/text.h"
+#include "common/os/temporary.h"
 
 struct spool_file {
-    bool open;
-    int fd;
+    struct temporary bytes;
     off_t read, written;
 };
 
@@ -20,7 +16,7 @@ struct spool {
     size_t count;
 };
 
-/* Files go to $TMPDIR, or /tmp. After a failure the spool is as it was. */
+/* After a failure the spool is as it was. */
 bool spool_push(struct spool *spool, struct text record, struct error *error);
 /* The oldest record, which the caller frees; NULL if it cannot be read. There must be one. */
 void *spool_pop(struct spool *spool, struct error *error);

@@ -8,7 +8,7 @@ struct fetcher {
     const struct queue_settings *queue;
     struct mapper *mapper;
     const struct engine *engine;
-    struct matcher *matcher;
+    struct next_stage next;
     struct http *http; /* It takes descriptors, so it is made when first needed. */
     struct event *wake;
     struct list jobs;
@@ -180,7 +180,7 @@ static bool write_round(struct fetch_job *fetch)
                                  fetch->job.guard,
                                  .has_time = has_time};
     if (job.count > 0)
-        matcher_start(fetch->fetcher->matcher, &job);
+        fetch->fetcher->next.start(fetch->fetcher->next.stage, &job);
     return job.count > 0;
 }
 
@@ -253,7 +253,7 @@ static bool needs_fetching(const struct sink_job *job)
 void fetcher_start(struct fetcher *fetcher, const struct sink_job *job)
 {
     if (!needs_fetching(job)) {
-        matcher_start(fetcher->matcher, job);
+        fetcher->next.start(fetcher->next.stage, job);
         return;
     }
     struct fetch_job *fetch = memory_alloc(sizeof(*fetch));
@@ -271,10 +271,10 @@ void fetcher_start(struct fetcher *fetcher, const struct sink_job *job)
 
 struct fetcher *fetcher_create(struct event_base *loop, const struct queue_settings *queue,
                                struct mapper *mapper, const struct engine *engine,
-                               struct matcher *matcher)
+                               struct next_stage next)
 {
     struct fetcher *fetcher = memory_alloc(sizeof(*fetcher));
-    *fetcher = (struct fetcher){queue, mapper, engine, matcher,
+    *fetcher = (struct fetcher){queue, mapper, engine, next,
                                 .wake = memory_require(evtimer_new(loop, on_wake, fetcher))};
     list_init(&fetcher->jobs);
     return fetcher;

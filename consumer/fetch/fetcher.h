@@ -1,17 +1,23 @@
-/* Stands in front of the matcher, and fetches the documents that a job's operations lack. The batch
- * core keeps other requests off those documents meanwhile, so order holds. */
+/* Stands first in a request's way, and fetches the documents that a job's operations lack. The
+ * batch core keeps other requests off those documents meanwhile, so order holds. */
 #ifndef FETCH_FETCHER_H
 #define FETCH_FETCHER_H
 
-#include "lookup/matcher.h"
+#include "engine/sink.h"
 #include "mapping/mapper.h"
 #include "settings/queue.h"
+
+/* What takes a job next, as sink_start does. */
+struct next_stage {
+    void (*start)(void *stage, const struct sink_job *job);
+    void *stage;
+};
 
 /* All of these must outlive it. */
 struct fetcher *fetcher_create(struct event_base *loop, const struct queue_settings *queue,
                                struct mapper *mapper, const struct engine *engine,
-                               struct matcher *matcher);
-/* As matcher_start. */
+                               struct next_stage next);
+/* As the next stage's `start`. */
 void fetcher_start(struct fetcher *fetcher, const struct sink_job *job);
 /* Abandons unfinished jobs, without calling back. */
 void fetcher_destroy(struct fetcher *fetcher);

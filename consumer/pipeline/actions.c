@@ -32,6 +32,9 @@ static bool has_time(void *context, void *request)
 
 static void send_request(struct pipeline *pipeline, struct request *request)
 {
+    const struct http_guard lease = pipeline->options.fed
+                                        ? pipeline->options.guard
+                                        : (struct http_guard){has_lease, pipeline->window};
     const struct sink_job job = {
         .operations = request->operations,
         .count = request->count,
@@ -40,7 +43,7 @@ static void send_request(struct pipeline *pipeline, struct request *request)
         .done = on_reply,
         .context = pipeline,
         .token = request,
-        .guard = {request_needs_lease(request) ? has_lease : NULL, pipeline->window},
+        .guard = {request_needs_lease(request) ? lease.allows : NULL, lease.context},
         .has_time = has_time,
     };
     fetcher_start(pipeline->fetcher, &job);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "model/marker.h"
+#include "model/packed.h"
 #include "pipeline/parts.h"
 
 void intake_forget_channel(struct pipeline *pipeline)
@@ -55,7 +56,8 @@ static void set_time(struct message *message, int64_t time, int64_t now, int64_t
 static void admit(struct pipeline *pipeline, struct message *message, int64_t now, int64_t wall)
 {
     const struct pipeline_options *options = &pipeline->options;
-    struct plan *plan = mapper_map(pipeline->mapper, message, wall);
+    struct plan *plan = options->packed ? plan_unpack(message_body(message))
+                                        : mapper_map(pipeline->mapper, message, wall);
     set_time(message, mapper_last_time(pipeline->mapper), now, wall);
     const char *warning = mapper_take_warning(pipeline->mapper);
     if (warning != NULL)

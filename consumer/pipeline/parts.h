@@ -6,6 +6,7 @@
 #include "broker/publish/parker.h"
 #include "common/os/clock.h"
 #include "fetch/fetcher.h"
+#include "lookup/matcher.h"
 #include "lookup/sweeper.h"
 #include "pipeline/backlog.h"
 #include "pipeline/drain.h"
@@ -19,6 +20,7 @@ struct pipeline {
     struct mapper *mapper;
     struct window *window;
     struct fetcher *fetcher;
+    struct diverter *diverter; /* NULL without a diversion. */
     struct matcher *matcher;
     struct resolver *resolver;
     struct sweeper *sweeper; /* NULL unless it keeps tombstones. */

@@ -54,6 +54,11 @@ static void create_broker_side(struct pipeline *pipeline, struct event_base *loo
     pipeline->parker = parker_create(loop, broker, queue, log, actions_on_parked, pipeline);
 }
 
+static void start_matcher(void *matcher, const struct sink_job *job)
+{
+    matcher_start(matcher, job);
+}
+
 /* A request passes through the fetcher, the matcher and the resolver, to the sink. */
 static void create_engine_side(struct pipeline *pipeline, struct event_base *loop)
 {
@@ -64,8 +69,12 @@ static void create_engine_side(struct pipeline *pipeline, struct event_base *loo
         creator_attach(sink, queue == pipeline->options.settings->queues);
     pipeline->resolver = resolver_create(sink, settings);
     pipeline->matcher = matcher_create(loop, sink, pipeline->resolver, &queue->batch);
-    pipeline->fetcher =
-        fetcher_create(loop, queue, pipeline->mapper, sink_engine(sink), pipeline->matcher);
+    struct next_stage next = {start_matcher, pipeline->matcher};
+    if (pipeline->options.diversion != NULL) {
+        pipeline->diverter = diverter_create(loop, pipeline->options.diversion, &pipeline->failure);
+        next = (struct next_stage){diverter_start, pipeline->diverter};
+    }
+    pipeline->fetcher = fetcher_create(loop, queue, pipeline->mapper, sink_engine(sink), next);
     if (pipeline->options.only_index == NULL && writes_have_version_field(queue))
         pipeline->sweeper = sweeper_create(loop, pipeline->matcher, settings, &pipeline->stats.log);
 }
@@ -180,6 +189,7 @@ bool pipeline_destroy(struct pipeline *pipeline, int64_t deadline)
                                    !parker_destroy(pipeline->parker, deadline)))
         return false;
     fetcher_destroy(pipeline->fetcher);
+    diverter_destroy(pipeline->diverter);
     sink_destroy(pipeline->sink);
     resolver_destroy(pipeline->resolver);
     matcher_destroy(pipeline->matcher);

@@ -5,6 +5,7 @@
 
 #include <event2/event.h>
 
+#include "pipeline/diverter.h"
 #include "pipeline/stats.h"
 #include "settings/settings.h"
 
@@ -19,12 +20,15 @@ struct pipeline_options {
     const struct settings *settings;
     const struct queue_settings *queue;
     bool until_empty;
-    bool fed;   /* Messages come from pipeline_feed, and the broker is not used. */
-    bool quiet; /* It logs only trouble, unless the level is debug. */
+    bool fed;    /* Messages come from pipeline_feed, and the broker is not used. */
+    bool packed; /* Their bodies are packed operations, and need no mapping. */
+    bool quiet;  /* It logs only trouble, unless the level is debug. */
     enum parking_rule parking;
     const char *only_index, *into_index; /* Optional: write one index's operations to another. */
     const char *routing;                 /* Optional: for those of them that have none. */
     const char *markers[2];              /* Optional: take nothing once both have come. */
+    const struct diversion *diversion;   /* Optional: takes the engine's place. */
+    struct http_guard guard;             /* Optional: whether a fed one may write now. */
     void (*on_change)(void *context);    /* Optional: called from the loop after each event. */
     void *context;
 };

@@ -1,0 +1,166 @@
+/* Open addressing in one file, over keys and values that are appended to another. */
+#include "common/os/disk_map.h"
+
+#define FIRST_CAPACITY 4096
+#define GROWTH 4
+#define TAIL_BYTES ((size_t)256 << 10)
+/* How many slots are read at once. Each divides the capacity. */
+#define PROBE_SLOTS 8
+#define WALK_SLOTS 512
+
+static off_t offset_of(size_t position)
+{
+    return (off_t)(position * sizeof(struct disk_slot));
+}
+
+static bool write_slot(struct disk_map *map, size_t position, const struct disk_slot *slot,
+                       struct error *error)
+{
+    return temporary_write(&map->slots, (struct text){(const char *)slot, sizeof(*slot)},
+                           offset_of(position), error);
+}
+
+static bool read_entry(struct disk_map *map, struct disk_entry *entry, struct error *error)
+{
+    const struct disk_slot *slot = &entry->slot;
+    const size_t size = (size_t)slot->key_size + slot->value_size;
+    char *bytes = buffer_reserve(&map->found, size);
+    entry->key = (struct text){bytes, slot->key_size};
+    entry->value = (struct text){bytes + slot->key_size, slot->value_size};
+    if (slot->offset < map->written)
+        return temporary_read(&map->entries, bytes, size, slot->offset, error);
+    text_copy(bytes,
+              (struct text){buffer_text(&map->tail).data + (slot->offset - map->written), size});
+    return true;
+}
+
+/* Stops at the first slot that is free, or that holds `key` if one is given. */
+static bool probe(struct disk_map *map, uint64_t hash, const struct text *key,
+                  struct disk_entry *entry, struct error *error)
+{
+    struct disk_slot slots[PROBE_SLOTS];
+    for (size_t at = hash % map->capacity, tries = 0;; at = (at + 1) % map->capacity, tries++) {
+        if ((tries == 0 || at % PROBE_SLOTS == 0) &&
+            !temporary_read(&map->slots, slots, sizeof(slots), offset_of(at - at % PROBE_SLOTS),
+                            error))
+            return false;
+        *entry = (struct disk_entry){.position = at, .slot = slots[at % PROBE_SLOTS]};
+        if (!entry->slot.used)
+            return true;
+        if (key == NULL || entry->slot.hash != hash)
+            continue;
+        if (!read_entry(map, entry, error))
+            return false;
+        if (text_equal(entry->key, *key))
+            return true;
+    }
+}
+
+typedef bool slot_visit_fn(void *context, const struct disk_slot *slot, struct error *error);
+
+static bool walk(const struct disk_map *map, slot_visit_fn *visit, void *context,
+                 struct error *error)
+{
+    struct disk_slot slots[WALK_SLOTS];
+    for (size_t at = 0; at < map->capacity; at++) {
+        const struct disk_slot *slot = &slots[at % WALK_SLOTS];
+        if ((slot == slots &&
+             !temporary_read(&map->slots, slots, sizeof(slots), offset_of(at), error)) ||
+            (slot->used && !visit(context, slot, error)))
+            return false;
+    }
+    return true;
+}
+
+static bool move_slot(void *larger, const struct disk_slot *slot, struct error *error)
+{
+    struct disk_entry free_one;
+    return probe(larger, slot->hash, NULL, &free_one, error) &&
+           write_slot(larger, free_one.position, slot, error);
+}
+
+static bool grow(struct disk_map *map, struct error *error)
+{
+    struct disk_map larger = {.capacity = LARGER(map->capacity * GROWTH, FIRST_CAPACITY)};
+    if (!write_slot(&larger, larger.capacity - 1, &(struct disk_slot){0}, error) ||
+        !walk(map, move_slot, &larger, error)) {
+        temporary_close(&larger.slots);
+        return false;
+    }
+    temporary_close(&map->slots);
+    map->slots = larger.slots;
+    map->capacity = larger.capacity;
+    return true;
+}
+
+bool disk_map_find(struct disk_map *map, struct text key, struct disk_entry *entry,
+                   struct error *error)
+{
+    const uint64_t hash = text_hash_for_table(key, 0);
+    if ((map->count >= map->capacity / 2 && !grow(map, error)) ||
+        !probe(map, hash, &key, entry, error))
+        return false;
+    entry->key = key;
+    entry->slot.hash = hash;
+    return true;
+}
+
+bool disk_map_put(struct disk_map *map, const struct disk_entry *entry, struct text value,
+                  uint32_t mark, struct error *error)
+{
+    if (map->tail.size >= TAIL_BYTES) {
+        if (!temporary_write(&map->entries, buffer_text(&map->tail), map->written, error))
+            return false;
+        map->written += (off_t)map->tail.size;
+        map->tail.size = 0;
+    }
+    const struct disk_slot slot = {entry->slot.hash,
+                                   map->written + (off_t)map->tail.size,
+                                   (uint32_t)entry->key.size,
+                                   (uint32_t)value.size,
+                                   mark,
+                                   .used = true};
+    buffer_append(&map->tail, entry->key);
+    buffer_append(&map->tail, value);
+    map->count += !entry->slot.used;
+    return write_slot(map, entry->position, &slot, error);
+}
+
+bool disk_map_mark(struct disk_map *map, const struct disk_entry *entry, uint32_t mark,
+                   struct error *error)
+{
+    struct disk_slot slot = entry->slot;
+    slot.mark = mark;
+    return slot.used ? write_slot(map, entry->position, &slot, error)
+                     : disk_map_put(map, entry, TEXT(""), mark, error);
+}
+
+struct visiting {
+    struct disk_map *map;
+    uint32_t mark;
+    disk_visit_fn *visit;
+    void *context;
+};
+
+static bool visit_slot(void *context, const struct disk_slot *slot, struct error *error)
+{
+    const struct visiting *visiting = context;
+    struct disk_entry entry = {.slot = *slot};
+    return slot->mark == visiting->mark || (read_entry(visiting->map, &entry, error) &&
+                                            visiting->visit(visiting->context, &entry, error));
+}
+
+bool disk_map_visit_unmarked(struct disk_map *map, uint32_t mark, disk_visit_fn *visit,
+                             void *context, struct error *error)
+{
+    return walk(map, visit_slot, &(struct visiting){map, mark, visit, context}, error);
+}
+
+void disk_map_clear(struct disk_map *map)
+{
+    temporary_close(&map->slots);
+    temporary_close(&map->entries);
+    buffer_free(&map->tail);
+    buffer_free(&map->found);
+    *map = (struct disk_map){0};
+}

@@ -1,0 +1,44 @@
+#include "model/packed.h"
+
+/* The struct is followed by its texts, and then by the version field with its NUL. */
+#define TEXTS_OF(operation)                                                                        \
+    {&(operation).index, &(operation).id, &(operation).routing, &(operation).pipeline,             \
+     &(operation).document}
+
+void operation_pack(const struct operation *operation, struct buffer *out)
+{
+    const struct text *const texts[] = TEXTS_OF(*operation);
+    buffer_append_item(out, operation, sizeof(*operation));
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        buffer_append(out, *texts[i]);
+    buffer_append(out, text_of(operation->version_field));
+    buffer_append_byte(out, '\0');
+}
+
+struct operation operation_unpack(struct text *bytes)
+{
+    struct operation operation;
+    struct text *const texts[] = TEXTS_OF(operation);
+    memcpy(&operation, bytes->data, sizeof(operation));
+    *bytes = text_after(*bytes, sizeof(operation));
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        texts[i]->data = bytes->data;
+        *bytes = text_after(*bytes, texts[i]->size);
+    }
+    const struct text field = text_cut(bytes, '\0');
+    operation.version_field = field.size > 0 ? field.data : NULL;
+    operation.query = NULL;
+    operation.fetch = NULL;
+    operation.condition = NULL;
+    operation.first_index = NULL;
+    return operation;
+}
+
+struct plan *plan_unpack(struct text bytes)
+{
+    const size_t size = sizeof(struct plan) + sizeof(struct operation);
+    struct plan *plan = memory_alloc(size);
+    *plan = (struct plan){.size = size, .error = TEXT(""), .count = 1};
+    plan->operations[0] = operation_unpack(&bytes);
+    return plan;
+}
