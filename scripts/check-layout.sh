@@ -7,8 +7,8 @@ cd "$(dirname "$0")/.."
 LAYERS=(
     consumer
     consumer/commands
-    "consumer/reindex consumer/check consumer/admin"
     consumer/verify
+    "consumer/reindex consumer/check consumer/admin"
     consumer/pipeline
     consumer/fetch
     consumer/lookup

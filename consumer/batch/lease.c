@@ -2,7 +2,6 @@
  * or cut off. So a write goes only within a second of a call that the queue's leader answered. */
 #include "batch/state.h"
 
-#define LEASE SECOND
 #define RENEWAL (400 * MILLISECOND)
 #define RETRY (100 * MILLISECOND)
 

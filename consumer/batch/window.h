@@ -42,6 +42,9 @@ struct request {
     int64_t sent_at;
 };
 
+/* How long a call that the queue's leader has answered allows writes. */
+#define LEASE SECOND
+
 /* All but a ping and the harmless delete. */
 static inline bool request_needs_lease(const struct request *request)
 {

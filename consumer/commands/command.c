@@ -178,6 +178,15 @@ struct strings invocation_values(struct invocation *invocation, const char *name
     return values;
 }
 
+void invocation_drop_option(struct invocation *invocation, const char *name)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < invocation->option_count; i++)
+        if (strcmp(invocation->options[i].spec->name, name) != 0)
+            invocation->options[kept++] = invocation->options[i];
+    invocation->option_count = kept;
+}
+
 bool invocation_count(const struct invocation *invocation, const char *name, size_t *count,
                       struct error *error)
 {
@@ -227,7 +236,7 @@ bool invocation_load_without(struct invocation *invocation, const char *left_out
             return FAIL(error, "--set: expected KEY=VALUE");
         if (strcmp(spelling, "--set") == 0)
             name = text_cut(&value, '=');
-        else if (name.size == 0 || strcmp(option->spec->name, left_out) == 0)
+        else if (name.size == 0 || text_is_among(text_of(option->spec->name), left_out))
             continue;
         flags[sources.flag_count++] = (struct settings_flag){spelling, text_trim(name), value.data};
     }

@@ -47,7 +47,8 @@ struct command {
 };
 
 extern const struct command run_command, check_command, preview_command, publish_command,
-    status_command, wait_command, dead_command, reindex_command, diff_command, settings_command;
+    status_command, wait_command, dead_command, reindex_command, verify_command, diff_command,
+    settings_command;
 
 /* `commands` ends with NULL. */
 enum exit_status command_dispatch(const struct command *const *commands, int argc, char **argv);
@@ -59,10 +60,12 @@ bool invocation_count(const struct invocation *invocation, const char *name, siz
                       struct error *error);
 /* Every value of an option that may be repeated. The list is the invocation's. */
 struct strings invocation_values(struct invocation *invocation, const char *name);
+/* From now on, as if it had not been given. */
+void invocation_drop_option(struct invocation *invocation, const char *name);
 /* `needs` is made of enum settings_need. */
 bool invocation_load(struct invocation *invocation, unsigned needs, struct error *error);
 
-/* The same, as if that option had not been given. */
+/* The same, as if those options, which are separated by blanks, had not been given. */
 bool invocation_load_without(struct invocation *invocation, const char *left_out, unsigned needs,
                              struct error *error);
 

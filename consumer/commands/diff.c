@@ -1,15 +1,12 @@
 #include <inttypes.h>
 
-#include "commands/command.h"
+#include "commands/comparing.h"
 #include "common/json/write.h"
 #include "common/os/clock.h"
-#include "common/os/terminal.h"
 #include "engine/scan.h"
 #include "verify/comparison.h"
 #include "verify/fields.h"
 
-#define DEFAULT_EXAMPLES 10
-#define MAX_EXAMPLES 10000
 #define MAX_SORTED ((size_t)12 << 20)
 #define PATIENCE (30 * SECOND)
 
@@ -22,12 +19,6 @@ struct diff {
     struct comparison comparison;
     struct progress progress;
     struct partitions *filling;
-};
-
-static const char *const difference_names[] = {
-    [DIFFERENCE_MISSING] = "missing",
-    [DIFFERENCE_EXTRA] = "extra",
-    [DIFFERENCE_CHANGED] = "changed",
 };
 
 static bool add_document(void *context, const struct scanned *scanned, struct error *error)
@@ -78,41 +69,23 @@ static struct text fetch(struct diff *diff, struct scan *scan, struct text id)
     return document.size > 0 ? fields_omit(document, diff->ignored, &diff->trimmed) : document;
 }
 
-/* Only digests were kept, so this fetches both documents again. It visits nothing if it cannot. */
-static void visit_changed_fields(struct diff *diff, struct text id, fields_visit_fn *visit,
-                                 struct buffer *out)
-{
-    struct buffer a = {0};
-    buffer_append(&a, fetch(diff, &diff->a, id));
-    const struct text b = a.size > 0 ? fetch(diff, &diff->b, id) : TEXT("");
-    if (b.size > 0)
-        fields_compare(diff->digester, buffer_text(&a), b, visit, out);
-    buffer_free(&a);
-}
-
-static void write_json_field(void *out, struct text name)
+static void write_field(void *out, struct text name)
 {
     json_write_separator(out);
     json_write_string(out, name);
 }
 
-static void write_json_examples(struct diff *diff, enum difference kind, struct buffer *out)
+/* Only digests were kept, so this fetches both documents again. It names nothing if it cannot. */
+static void name_changed_fields(struct diff *diff, struct differing *example)
 {
-    const struct differences *found = &diff->comparison.differences[kind];
-    json_write_raw_member(out, difference_names[kind], TEXT("["));
-    for (size_t i = 0; i < found->example_count; i++) {
-        const struct text id = buffer_text(&found->examples[i]);
-        json_write_separator(out);
-        buffer_append_byte(out, '{');
-        json_write_string_member(out, "id", id);
-        if (kind == DIFFERENCE_CHANGED) {
-            json_write_raw_member(out, "fields", TEXT("["));
-            visit_changed_fields(diff, id, write_json_field, out);
-            buffer_append_byte(out, ']');
-        }
-        buffer_append_byte(out, '}');
-    }
-    buffer_append_byte(out, ']');
+    struct buffer a = {0};
+    buffer_append(&a, fetch(diff, &diff->a, buffer_text(&example->id)));
+    const struct text b = a.size > 0 ? fetch(diff, &diff->b, buffer_text(&example->id)) : TEXT("");
+    buffer_append_byte(&example->fields, '[');
+    if (b.size > 0)
+        fields_compare(diff->digester, buffer_text(&a), b, write_field, &example->fields);
+    buffer_append_byte(&example->fields, ']');
+    buffer_free(&a);
 }
 
 static void write_json_index(const char *name, const struct scan *scan, struct buffer *out)
@@ -129,53 +102,16 @@ static void write_json(struct diff *diff, struct buffer *out)
     write_json_index("a", &diff->a, out);
     write_json_index("b", &diff->b, out);
     json_write_integer_member(out, "same", diff->comparison.same);
-    for (enum difference kind = 0; kind < DIFFERENCE_COUNT; kind++)
-        json_write_integer_member(out, difference_names[kind],
-                                  diff->comparison.differences[kind].count);
-    json_write_raw_member(out, "examples", TEXT("{"));
-    for (enum difference kind = 0; kind < DIFFERENCE_COUNT; kind++)
-        write_json_examples(diff, kind, out);
-    buffer_append(out, TEXT("}}\n"));
-}
-
-static void write_text_field(void *context, struct text name)
-{
-    struct buffer *list = context;
-    buffer_append(list, list->size > 0 ? TEXT(", ") : TEXT("  ("));
-    terminal_append_plain(list, name);
-}
-
-static void write_text_examples(struct diff *diff, enum difference kind, struct buffer *out)
-{
-    const struct differences *found = &diff->comparison.differences[kind];
-    for (size_t i = 0; i < found->example_count; i++) {
-        const struct text id = buffer_text(&found->examples[i]);
-        struct buffer fields = {0};
-        if (kind == DIFFERENCE_CHANGED)
-            visit_changed_fields(diff, id, write_text_field, &fields);
-        buffer_append(out, TEXT("  "));
-        terminal_append_plain(out, id);
-        buffer_format(out, "%s%s\n", buffer_string(&fields), fields.size > 0 ? ")" : "");
-        buffer_free(&fields);
-    }
-    if (found->count > (int64_t)found->example_count)
-        buffer_format(out, "  and %" PRId64 " more\n",
-                      found->count - (int64_t)found->example_count);
+    tally_write_json(diff->comparison.differences, DIFFERENCE_CHANGED, out);
+    buffer_append(out, TEXT("}\n"));
 }
 
 static void write_text(struct diff *diff, struct buffer *out)
 {
     buffer_format(out, "documents: %" PRId64 " in %s, %" PRId64 " in %s\nsame: %" PRId64 "\n",
                   diff->a.seen, diff->a_title, diff->b.seen, diff->b.index, diff->comparison.same);
-    for (enum difference kind = 0; kind < DIFFERENCE_COUNT; kind++) {
-        const int64_t count = diff->comparison.differences[kind].count;
-        buffer_format(out, "%s: %" PRId64, difference_names[kind], count);
-        if (count > 0 && kind != DIFFERENCE_CHANGED)
-            buffer_format(out, " (only in %s)",
-                          kind == DIFFERENCE_MISSING ? diff->a_title : diff->b.index);
-        buffer_append_byte(out, '\n');
-        write_text_examples(diff, kind, out);
-    }
+    tally_write_text(diff->comparison.differences, DIFFERENCE_CHANGED, diff->a_title, diff->b.index,
+                     out);
 }
 
 /* In a URL these would lead elsewhere than to an index. */
@@ -187,21 +123,21 @@ static bool check_name(const char *name, struct error *error)
 
 static bool read_arguments(struct invocation *invocation, struct diff *diff, struct error *error)
 {
-    size_t *examples = &diff->comparison.max_examples;
-    diff->ignored = invocation_values(invocation, "ignore");
     if (invocation->operand_count < 2)
         return FAIL(error, "expected two indexes: 'diff INDEX_A INDEX_B'");
     return check_name(invocation->operands[0], error) &&
            check_name(invocation->operands[1], error) &&
-           invocation_count(invocation, "examples", examples, error) &&
-           (*examples <= MAX_EXAMPLES || FAIL(error, "--examples: at most %d", MAX_EXAMPLES)) &&
-           (fields_check_ignored(diff->ignored, error) || FAIL_IN(error, "--ignore")) &&
+           comparing_read_options(invocation, &diff->ignored, &diff->comparison.max_examples,
+                                  error) &&
            invocation_load(invocation, NEED_SINK, error);
 }
 
 static enum exit_status report(struct diff *diff, bool as_json)
 {
+    const struct tally *changed = &diff->comparison.differences[DIFFERENCE_CHANGED];
     struct buffer out = {0};
+    for (size_t i = 0; i < changed->example_count; i++)
+        name_changed_fields(diff, &changed->examples[i]);
     (as_json ? write_json : write_text)(diff, &out);
     command_print(&out);
     return comparison_count_differences(&diff->comparison) == 0 ? EXIT_DONE : EXIT_FAILED;
@@ -241,7 +177,7 @@ static bool prepare_scans(struct invocation *invocation, struct diff *diff, stru
 
 static enum exit_status run(struct invocation *invocation, struct error *error)
 {
-    struct diff diff = {.comparison = {.max_examples = DEFAULT_EXAMPLES, .max_sorted = MAX_SORTED}};
+    struct diff diff = {.comparison = {.max_sorted = MAX_SORTED}};
     if (!read_arguments(invocation, &diff, error))
         return EXIT_USAGE;
     const enum exit_status status =
@@ -261,9 +197,7 @@ const struct command diff_command = {
                "and 1 equals 1.0.",
     .options =
         (const struct option_spec[]){
-            {"json", NULL, "print one JSON object", NULL},
-            {"examples", "N", "show this many ids of each kind (default 10)", NULL},
-            {"ignore", "FIELD", "leave out a field, a glob or a /pointer; may be repeated", NULL},
+            COMPARING_OPTIONS,
             {"from-config", "FILE", "read INDEX_A from the sink of these settings", NULL},
             {0},
         },

@@ -130,3 +130,19 @@ void input_close(struct input *input)
         json_reader_close(input->reader);
     buffer_free(&input->given);
 }
+
+static struct json_reader *open_feed(void *input, struct json_reader_options options,
+                                     struct error *error)
+{
+    return input_start(input, options, error) ? ((struct input *)input)->reader : NULL;
+}
+
+static enum json_read read_feed(void *input, struct message **message, struct error *error)
+{
+    return input_next(input, message, error);
+}
+
+struct feed input_make_feed(struct input *input)
+{
+    return (struct feed){open_feed, read_feed, input};
+}

@@ -5,6 +5,7 @@
 #include "commands/command.h"
 #include "common/json/reader.h"
 #include "mapping/template.h"
+#include "reindex/source.h"
 
 // clang-format off
 #define INPUT_OPTIONS                                                                              \
@@ -36,6 +37,8 @@ enum exit_status input_open(struct input *input, struct invocation *invocation,
                             struct json_reader_options options, struct error *error);
 /* The caller owns the message. An error names the file and the line. */
 enum json_read input_next(struct input *input, struct message **message, struct error *error);
+/* For a load, once it is prepared. */
+struct feed input_make_feed(struct input *input);
 void input_close(struct input *input);
 
 #endif

@@ -44,20 +44,9 @@ static bool check_usage(const struct invocation *invocation, const struct verb *
             !text_is_among(text_of(spec->name), verb->options))
             return FAIL(error, "--%s is not for 'reindex %s'", spec->name, verb->name);
     if (loads && invocation_option(invocation, "from") == NULL)
-        return FAIL(error, "say where from: --from FILE, -, queue:NAME, stream:NAME or index:NAME");
+        return FAIL(error, "say where from: --from " SOURCE_FORMS);
     return invocation->operand_count == 1 + (loads ? invocation->trailing_count : 0) ||
            FAIL(error, "too many arguments%s", loads ? "; a COMMAND goes after --" : "");
-}
-
-static struct json_reader *open_feed(void *input, struct json_reader_options options,
-                                     struct error *error)
-{
-    return input_start(input, options, error) ? ((struct input *)input)->reader : NULL;
-}
-
-static enum json_read read_feed(void *input, struct message **message, struct error *error)
-{
-    return input_next(input, message, error);
 }
 
 static enum exit_status perform(const struct invocation *invocation, const struct verb *verb,
@@ -81,7 +70,7 @@ static enum exit_status run(struct invocation *invocation, struct error *error)
 {
     const struct verb *verb = find_verb(invocation, error);
     struct input input = {0};
-    struct rebuild_options options = {.source.feed = {open_feed, read_feed, &input}};
+    struct rebuild_options options = {.source.feed = input_make_feed(&input)};
     enum exit_status status = EXIT_USAGE;
     if (verb != NULL && check_usage(invocation, verb, error) &&
         input_prepare(&input, invocation, error) &&
@@ -109,8 +98,7 @@ const struct command reindex_command = {
             {"if-changed", NULL, "run: do nothing if the live index matches its definition", NULL},
             {"no-live", NULL, "begin: nothing writes to the index meanwhile", NULL},
             {"async-translog", NULL, "begin: load faster; a shard's restart fails the run", NULL},
-            {"from", "SOURCE",
-             "load: FILE, -, queue:NAME, stream:NAME[@OFFSET|@TIME] or index:NAME", NULL},
+            {"from", "SOURCE", "load: " SOURCE_FORMS, NULL},
             {"from-config", "FILE", "load: read index:NAME from the sink of these settings", NULL},
             {"wait-timeout", "DURATION",
              "load: how long index:NAME may take to get what is queued (10m)", NULL},

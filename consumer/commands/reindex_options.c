@@ -63,6 +63,12 @@ static bool choose_declaration(const struct invocation *invocation, struct rebui
            FAIL_IN(error, "--definition");
 }
 
+bool reindex_options_read_percent(const struct invocation *invocation, const char *name,
+                                  int64_t *percent, struct error *error)
+{
+    return read_count(invocation, name, 100, percent, error);
+}
+
 /* Each queue, then the defaults, which count only where there are no queues. */
 static const struct queue_settings *queue_at(const struct settings *settings, size_t position)
 {
@@ -113,6 +119,22 @@ static bool load_settings(struct invocation *invocation, unsigned needs, const c
     return invocation_load(invocation, needs, error);
 }
 
+/* Likewise for `verify`, --queue picks among the queues, and the others stay live. */
+static const char *pick_queue(struct invocation *invocation)
+{
+    const char *name = invocation_option(invocation, "queue");
+    const struct settings *settings = &invocation->settings;
+    struct error ignored;
+    bool found = false;
+    if (name != NULL && invocation_load_without(invocation, "index queue", 0, &ignored))
+        for (size_t i = 0; i < settings->queue_count; i++)
+            found |= strcmp(settings->queues[i].group, name) == 0;
+    settings_free(&invocation->settings);
+    if (found)
+        invocation_drop_option(invocation, "queue");
+    return found ? name : NULL;
+}
+
 /* A mapping that cannot work should stop the run before it has made anything. */
 static bool check_settings(const struct settings *settings, const struct rebuild_options *options,
                            struct error *error)
@@ -145,7 +167,7 @@ static bool read_values(struct invocation *invocation, struct rebuild_options *o
     options->wait_timeout = 600 * SECOND;
     return read_count(invocation, "total", MAX_COUNT, &options->total, error) &&
            read_count(invocation, "max-parked", MAX_COUNT, &options->max_parked, error) &&
-           read_count(invocation, "max-shrink", 100, &options->max_shrink, error) &&
+           reindex_options_read_percent(invocation, "max-shrink", &options->max_shrink, error) &&
            read_count(invocation, "keep", MAX_COUNT, &options->keep, error) &&
            read_duration(invocation, "idle", &options->idle, error) &&
            read_duration(invocation, "hold-timeout", &options->hold_timeout, error) &&
@@ -155,8 +177,8 @@ static bool read_values(struct invocation *invocation, struct rebuild_options *o
             FAIL_IN(error, "--from"));
 }
 
-bool reindex_options_locate_source(struct invocation *invocation, struct load_source *source,
-                                   struct error *error)
+static bool locate_source(struct invocation *invocation, struct load_source *source,
+                          struct error *error)
 {
     if (source->kind != FROM_INDEX)
         return invocation_option(invocation, "from-config") == NULL ||
@@ -174,14 +196,17 @@ bool reindex_options_read(struct invocation *invocation, const char *verb,
     options->async_translog = invocation_option(invocation, "async-translog") != NULL;
     options->replace_index = invocation_option(invocation, "replace-index") != NULL;
     options->to = invocation_option(invocation, "to");
-    options->command = invocation->operand_count > 1 ? &invocation->operands[1] : NULL;
+    const size_t verbs = strcmp(verb, "verify") != 0;
+    options->command = invocation->operand_count > verbs ? &invocation->operands[verbs] : NULL;
+    options->queue = verbs == 0 ? pick_queue(invocation) : NULL;
     if (!read_values(invocation, options, error))
         return false;
-    const bool needs_broker = source_needs_broker(&options->source) ||
-                              (text_is_among(text_of(verb), "run begin") && !options->no_live);
+    const bool needs_broker =
+        source_needs_broker(&options->source) ||
+        (text_is_among(text_of(verb), "run begin verify") && !options->no_live);
     return load_settings(invocation, NEED_SINK | NEED_INDEX | (needs_broker ? NEED_BROKER : 0),
                          &options->index, error) &&
-           reindex_options_locate_source(invocation, &options->source, error) &&
+           locate_source(invocation, &options->source, error) &&
            check_settings(&invocation->settings, options, error) &&
            choose_declaration(invocation, options, error);
 }

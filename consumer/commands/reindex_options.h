@@ -1,4 +1,4 @@
-/* From the command line of `reindex` to its options and settings. */
+/* From the command line of `reindex` or `verify` to its options and settings. */
 #ifndef COMMANDS_REINDEX_OPTIONS_H
 #define COMMANDS_REINDEX_OPTIONS_H
 
@@ -9,8 +9,8 @@
 bool reindex_options_read(struct invocation *invocation, const char *verb,
                           struct rebuild_options *options, struct error *error);
 
-/* Sets the `sink` of a source that has been parsed, once the settings are loaded. */
-bool reindex_options_locate_source(struct invocation *invocation, struct load_source *source,
-                                   struct error *error);
+/* Leaves `percent` as it is if the option was not given. */
+bool reindex_options_read_percent(const struct invocation *invocation, const char *name,
+                                  int64_t *percent, struct error *error);
 
 #endif

@@ -56,3 +56,13 @@ struct text scan_fetch(struct scan *scan, struct text id)
 {
     return scan->client->engine->scan->fetch(scan, id);
 }
+
+struct text scan_foresee(const struct scan *scan, const struct operation *operation,
+                         struct buffer *out)
+{
+    const struct scan_calls *calls = scan->client->engine->scan;
+    if (calls->foresee == NULL)
+        return operation->document;
+    calls->foresee(scan, operation, out);
+    return buffer_text(out);
+}

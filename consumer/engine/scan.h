@@ -6,6 +6,7 @@
 #include "common/json/scan.h"
 #include "common/os/log.h"
 #include "engine/sync_client.h"
+#include "model/operation.h"
 
 /* Fill in the first four members, which must outlive it, and zero the rest. */
 struct scan {
@@ -45,6 +46,9 @@ bool scan_read(struct scan *scan, const struct scan_visitor *visitor, struct err
 /* One document as it is now, good until the client's next request. Empty if it cannot be had,
  * or if several have that id. */
 struct text scan_fetch(struct scan *scan, struct text id);
+/* The document that a scan would give after that write of a whole one; perhaps in `out`. */
+struct text scan_foresee(const struct scan *scan, const struct operation *operation,
+                         struct buffer *out);
 
 /* The rest is for the engines' files. */
 
@@ -52,6 +56,8 @@ struct scan_calls {
     bool (*open)(struct scan *scan, struct error *error);
     bool (*read)(struct scan *scan, const struct scan_visitor *visitor, struct error *error);
     struct text (*fetch)(struct scan *scan, struct text id);
+    /* Optional, for an engine that adds to what it is given. Appends to `out`. */
+    void (*foresee)(const struct scan *scan, const struct operation *operation, struct buffer *out);
 };
 
 /* Sets `page_size` by a reply that held `count` documents. */

@@ -90,7 +90,8 @@ bool begin_run(struct rebuild *rebuild, bool whole, struct error *error)
         !rebuild_look(rebuild, record->index, &old, error) || !check_swap(rebuild, &old, error))
         return false;
     return (rebuild_save(rebuild, RUN_BEGINNING, error) && make_index(rebuild, &old, error) &&
-            live_copy(rebuild, error) && rebuild_save(rebuild, RUN_LOADING, error)) ||
+            live_copy(rebuild, (struct pairs){0}, error) &&
+            rebuild_save(rebuild, RUN_LOADING, error)) ||
            rebuild_fail(rebuild, error);
 }
 

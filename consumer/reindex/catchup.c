@@ -19,26 +19,15 @@ static bool await_marker(struct rebuild *rebuild, const struct pipeline *pipelin
     return good;
 }
 
-/* No one marker is last everywhere. RabbitMQ 4.3 serves priorities strictly, and takes none to mean
- * 4; 4.0 serves a high and a normal line in turns. So one goes at the end of each extreme. */
-static bool mark_end(struct rebuild *rebuild, const char *queue, int64_t deadline,
-                     struct pipeline_options *options, struct error *error)
-{
-    return (options->markers[0] = live_mark(rebuild, queue, UINT8_MAX, deadline, error)) != NULL &&
-           (options->markers[1] = live_mark(rebuild, queue, 0, deadline, error)) != NULL;
-}
-
 static bool catch_up_with(struct rebuild *rebuild, const struct queue_settings *live,
                           const char *into, int64_t deadline, struct error *error)
 {
-    struct queue_settings copy =
-        rebuild_make_queue(rebuild, live, live_catchup_name(rebuild, live->group));
-    copy.kind = copy.type == QUEUE_QUORUM ? KIND_SINGLE_ACTIVE_QUORUM : KIND_CLASSIC;
+    const struct queue_settings copy = live_describe_copy(rebuild, live);
     struct pipeline_options options = {.queue = &copy, .parking = PARK_READABLE};
     struct queue_state state;
     struct pipeline *pipeline;
     if (!live_look_at_copy(rebuild, copy.name, &state, error) ||
-        !mark_end(rebuild, copy.name, deadline, &options, error) ||
+        !live_mark_end(rebuild, copy.name, deadline, options.markers, error) ||
         (pipeline = rebuild_start_pipeline(rebuild, options, into, error)) == NULL)
         return false;
     const bool good = await_marker(rebuild, pipeline, state.ready, deadline, error);

@@ -9,38 +9,45 @@
 /* Above that of any replica. */
 #define HOLD_PRIORITY 1000
 
-bool hold_choose(struct rebuild *rebuild, enum hold_kind *kind, struct error *error)
+bool hold_find_obstacle(struct rebuild *rebuild, struct error *obstacle, struct error *error)
 {
     const struct settings *settings = rebuild->settings;
-    *kind = rebuild->record.live.count > 0 ? HOLD_BY_PRIORITY : HOLD_NOTHING;
-    for (size_t i = 0; i < settings->queue_count; i++) {
+    struct link *link = &rebuild->publisher.link;
+    obstacle->text[0] = '\0';
+    for (size_t i = 0; obstacle->text[0] == '\0' && i < settings->queue_count; i++) {
         const struct queue_settings *queue = &settings->queues[i];
         struct queue_state state;
-        struct link *link = &rebuild->publisher.link;
         if (!live_includes(rebuild, queue))
             continue;
         if (!rebuild_connect(rebuild, error) ||
             !live_queue_prepare(link, queue, false, &state, error))
             return false;
-        if (state.kind == KIND_SINGLE_ACTIVE_QUORUM && link->product.hands_over)
-            continue;
-        *kind = HOLD_BY_BLOCK;
-        if (rebuild->engine->can_block_writes)
-            return true;
         if (!link->product.hands_over)
-            return FAIL(
-                error,
-                "the consumers of %s cannot be held for the swap: %s has no write "
-                "block, and %s cannot hand over a queue by priority. That takes RabbitMQ 4; "
-                "or stop whatever publishes, drain the queue, and give --no-live",
-                queue->name, rebuild->engine->choice.title, link->product.shown);
-        return FAIL(error,
-                    "the consumers of %s cannot be held for the swap: %s has no write "
-                    "block, so it must be a quorum queue with a single active consumer, and any "
-                    "other arguments that it has must be in queue.arguments",
-                    queue->name, rebuild->engine->choice.title);
+            error_set(obstacle,
+                      "%s cannot hand over a queue by priority. That takes RabbitMQ 4; or stop "
+                      "whatever publishes, drain %s, and give --no-live",
+                      link->product.shown, queue->name);
+        else if (state.kind != KIND_SINGLE_ACTIVE_QUORUM)
+            error_set(obstacle,
+                      "%s must be a quorum queue with a single active consumer, and any other "
+                      "arguments that it has must be in queue.arguments; or stop whatever "
+                      "publishes, drain it, and give --no-live",
+                      queue->name);
     }
     return true;
+}
+
+bool hold_choose(struct rebuild *rebuild, enum hold_kind *kind, struct error *error)
+{
+    struct error obstacle;
+    if (!hold_find_obstacle(rebuild, &obstacle, error))
+        return false;
+    *kind = obstacle.text[0] != '\0'         ? HOLD_BY_BLOCK
+            : rebuild->record.live.count > 0 ? HOLD_BY_PRIORITY
+                                             : HOLD_NOTHING;
+    return *kind != HOLD_BY_BLOCK || rebuild->engine->can_block_writes ||
+           FAIL(error, "the consumers cannot be held for the swap: %s has no write block, and %s",
+                rebuild->engine->choice.title, obstacle.text);
 }
 
 static bool check_consumers(const struct hold *hold, struct error *error)
@@ -60,6 +67,25 @@ bool hold_is_intact(struct rebuild *rebuild, struct hold *hold, struct error *er
     return check_consumers(hold, error);
 }
 
+bool hold_renew_lease(struct rebuild *rebuild, struct hold *hold, struct error *error)
+{
+    const int64_t now = clock_now();
+    if (now < hold->confirmed_at + LEASE / 4)
+        return check_consumers(hold, error);
+    if (!hold_is_intact(rebuild, hold, error))
+        return false;
+    hold->confirmed_at = now;
+    return true;
+}
+
+bool hold_has_lease(void *context)
+{
+    const struct hold *hold = context;
+    struct error ignored;
+    return hold->count == 0 ||
+           (clock_now() < hold->confirmed_at + LEASE && check_consumers(hold, &ignored));
+}
+
 /* A delivery proves that the queue is ours, and the marker makes sure that there is one. The
  * prefetch is the consumer's own: a smaller one after a larger would reorder what comes back. */
 static bool claim_queues(struct rebuild *rebuild, struct hold *hold, int64_t deadline,
@@ -73,10 +99,11 @@ static bool claim_queues(struct rebuild *rebuild, struct hold *hold, int64_t dea
         queue.priority = HOLD_PRIORITY;
         queue.use = USE_AS_FOUND;
         queue.kind = KIND_SINGLE_ACTIVE_QUORUM;
-        if (live_includes(rebuild, &queue) &&
-            (!passive_consumer_open(&hold->consumers[hold->count++], rebuild->loop, settings,
-                                    &queue, error) ||
-             live_mark(rebuild, queue.name, 0, deadline, error) == NULL))
+        if (!live_includes(rebuild, &queue))
+            continue;
+        struct passive_consumer *consumer = &hold->consumers[hold->count++];
+        if (!passive_consumer_open(consumer, rebuild->loop, settings, &queue, error) ||
+            (consumer->marker = live_mark(rebuild, queue.name, 0, deadline, error)) == NULL)
             return false;
     }
     return true;

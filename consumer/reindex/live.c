@@ -30,7 +30,7 @@ static bool find_keys(struct rebuild *rebuild, const struct queue_settings *queu
     *keys = topology_binding_keys(queue, state.own || queue->shards > 1);
     return keys->count > 0 ||
            FAIL(error,
-                "the changes that reach the queue %s during the rebuild would be lost, as AMQP "
+                "the changes that reach the queue %s meanwhile would be missed, as AMQP "
                 "cannot list its bindings; set queue.exchange and queue.bindings, or give "
                 "--no-live if "
                 "nothing is live",
@@ -43,7 +43,7 @@ bool live_find(struct rebuild *rebuild, struct strings *names, struct error *err
     *names =
         (struct strings){arena_alloc(&rebuild->arena, settings->queue_count, sizeof(char *)), 0};
     if (!settings->broker.declare)
-        return FAIL(error, "a rebuild has to declare catch-up queues, but broker.declare is false");
+        return FAIL(error, "catch-up queues have to be declared, but broker.declare is false");
     for (size_t i = 0; i < settings->queue_count; i++) {
         const struct queue_settings *queue = &settings->queues[i];
         struct strings keys;
@@ -59,11 +59,11 @@ bool live_find(struct rebuild *rebuild, struct strings *names, struct error *err
         names->items[names->count++] = queue->group;
     }
     return names->count > 0 ||
-           FAIL(
-               error,
-               "the settings name no live queue for %s, so changes during the rebuild would be "
-               "lost; give the queues and bindings that 'run' has, or --no-live if nothing is live",
-               rebuild->options->index);
+           FAIL(error,
+                "the settings name no live queue for %s, so changes meanwhile would be "
+                "missed; give the queues and bindings that 'run' has, or --no-live if nothing is "
+                "live",
+                rebuild->options->index);
 }
 
 bool live_includes(const struct rebuild *rebuild, const struct queue_settings *queue)
@@ -89,13 +89,21 @@ const struct queue_settings *live_settings(const struct rebuild *rebuild, const 
     return NULL;
 }
 
+struct queue_settings live_describe_copy(struct rebuild *rebuild, const struct queue_settings *live)
+{
+    struct queue_settings copy =
+        rebuild_make_queue(rebuild, live, live_catchup_name(rebuild, live->group));
+    copy.kind = copy.type == QUEUE_QUORUM ? KIND_SINGLE_ACTIVE_QUORUM : KIND_CLASSIC;
+    return copy;
+}
+
 static bool copy_queue(struct rebuild *rebuild, const struct queue_settings *live,
-                       struct error *error)
+                       struct pairs arguments, struct error *error)
 {
     struct link *link = &rebuild->publisher.link;
-    const struct queue_settings copy =
-        rebuild_make_queue(rebuild, live, live_catchup_name(rebuild, live->group));
+    struct queue_settings copy = live_describe_copy(rebuild, live);
     struct strings keys;
+    copy.arguments = arguments;
     if (!find_keys(rebuild, live, &keys, error) || !topology_declare(link, &copy, error) ||
         !rebuilding_announce(link, live->group, copy.name, error))
         return false;
@@ -105,12 +113,12 @@ static bool copy_queue(struct rebuild *rebuild, const struct queue_settings *liv
     return true;
 }
 
-bool live_copy(struct rebuild *rebuild, struct error *error)
+bool live_copy(struct rebuild *rebuild, struct pairs arguments, struct error *error)
 {
     for (size_t i = 0; i < rebuild->record.live.count; i++) {
         const struct queue_settings *live =
             live_settings(rebuild, rebuild->record.live.items[i], error);
-        if (live == NULL || !copy_queue(rebuild, live, error))
+        if (live == NULL || !copy_queue(rebuild, live, arguments, error))
             return false;
     }
     return true;
@@ -183,6 +191,15 @@ const char *live_mark(struct rebuild *rebuild, const char *queue, uint8_t priori
 {
     const char *marker = arena_format(&rebuild->arena, "%s/%" PRId64, rebuild->name, clock_wall());
     return live_send_marker(rebuild, queue, marker, priority, deadline, error) ? marker : NULL;
+}
+
+/* No one marker is last everywhere. RabbitMQ 4.3 serves priorities strictly, and takes none to mean
+ * 4; 4.0 serves a high and a normal line in turns. So one goes at the end of each extreme. */
+bool live_mark_end(struct rebuild *rebuild, const char *queue, int64_t deadline,
+                   const char *markers[2], struct error *error)
+{
+    return (markers[0] = live_mark(rebuild, queue, UINT8_MAX, deadline, error)) != NULL &&
+           (markers[1] = live_mark(rebuild, queue, 0, deadline, error)) != NULL;
 }
 
 /* The broker can nack a message that meets a quorum queue as it is deleted, to the application's

@@ -9,8 +9,10 @@ bool live_find(struct rebuild *rebuild, struct strings *names, struct error *err
 
 /* The rest is about the queues of `record.live`. */
 
-/* From now on, the broker copies every change. */
-bool live_copy(struct rebuild *rebuild, struct error *error);
+/* From now on, the broker copies every change, into queues with those further arguments. */
+bool live_copy(struct rebuild *rebuild, struct pairs arguments, struct error *error);
+struct queue_settings live_describe_copy(struct rebuild *rebuild,
+                                         const struct queue_settings *live);
 
 /* Whether every catch-up queue is still there. */
 bool live_has_copies(struct rebuild *rebuild, bool *all, struct error *error);
@@ -40,5 +42,8 @@ const char *live_mark(struct rebuild *rebuild, const char *queue, uint8_t priori
 /* The same, with a marker of the caller's. A failure ends the publisher's connection. */
 bool live_send_marker(struct rebuild *rebuild, const char *queue, const char *marker,
                       uint8_t priority, int64_t deadline, struct error *error);
+/* Publishes two, of which the one that comes later is behind all the queue's messages. */
+bool live_mark_end(struct rebuild *rebuild, const char *queue, int64_t deadline,
+                   const char *markers[2], struct error *error);
 
 #endif

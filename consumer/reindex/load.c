@@ -5,7 +5,6 @@
 
 #include "reindex/loading.h"
 #include "reindex/totals.h"
-#include "settings/writes.h"
 
 bool load_check_source(struct rebuild *rebuild, struct error *error)
 {
@@ -21,17 +20,15 @@ bool load_check_source(struct rebuild *rebuild, struct error *error)
     return access(source->name, R_OK) == 0 || FAIL_SYSTEM(error, "cannot open %s", source->name);
 }
 
-/* Republished messages are taken to look like those of the index's first live queue. */
-static const struct queue_settings *choose_model(const struct rebuild *rebuild)
+bool load_is_old(struct rebuild *rebuild, bool *old, struct error *error)
 {
-    const struct settings *settings = rebuild->settings;
-    const struct queue_settings *model = &settings->defaults;
-    for (size_t i = settings->queue_count; i-- > 0;)
-        if (writes_may_reach(&settings->queues[i], &settings->sink, rebuild->options->index) &&
-            (settings->queues[i].lane == LANE_LIVE || model->lane != LANE_LIVE ||
-             model == &settings->defaults))
-            model = &settings->queues[i];
-    return model;
+    const struct rebuild_options *options = rebuild->options;
+    struct queue_state state = {0};
+    if (options->source.kind == FROM_QUEUE &&
+        !rebuild_look_at_queue(rebuild, options->source.name, &state, error))
+        return false;
+    *old = state.ready > 0 || (options->source.kind == FROM_FILE && options->command == NULL);
+    return true;
 }
 
 static void describe(struct load *load)
@@ -45,7 +42,7 @@ static void describe(struct load *load)
                              .command = rebuild_digest(rebuild, buffer_text(&words)),
                              .total = rebuild->options->total,
                              .began_at = LARGER(clock_wall(), rebuild->record.loads_since)};
-    load->queue = rebuild_make_queue(rebuild, choose_model(rebuild), load->source->name);
+    load->queue = rebuild_make_queue(rebuild, rebuild_choose_model(rebuild), load->source->name);
     load->queue.max_rate = rebuild->settings->defaults.max_rate;
     buffer_free(&words);
 }
@@ -60,7 +57,8 @@ static bool check_state(struct rebuild *rebuild, struct error *error)
 static bool check_total(const struct load *load, struct error *error)
 {
     const int64_t total = load->rebuild->options->total;
-    return load->source->kind == FROM_QUEUE || load->entry.processed >= total ||
+    return (load->source->kind == FROM_QUEUE && load->diversion == NULL) ||
+           load->entry.processed >= total ||
            FAIL(error, "the source gave %" PRId64 " messages, short of --total %" PRId64,
                 load->entry.processed, total);
 }
@@ -68,8 +66,9 @@ static bool check_total(const struct load *load, struct error *error)
 static bool work(struct load *load, struct error *error)
 {
     const enum load_kind kind = load->source->kind;
-    progress_begin(&load->progress, &load->rebuild->log, "loading");
-    load->report_at = clock_now() + REPORT_INTERVAL;
+    progress_begin(&load->progress, &load->rebuild->log,
+                   load->diversion != NULL ? "reading" : "loading");
+    load->report_at = load->diversion != NULL ? NEVER : clock_now() + REPORT_INTERVAL;
     const bool good = kind == FROM_QUEUE    ? load_queue(load, error)
                       : kind == FROM_STREAM ? load_stream(load, error)
                       : kind == FROM_INDEX  ? load_index(load, error)
@@ -126,4 +125,14 @@ bool rebuild_load(struct rebuild *rebuild, struct error *error)
     return load.source->kind != FROM_QUEUE || rebuild->options->total == 0 ||
            totals_queue(&rebuild->record, load.entry.queue).interrupted ||
            checks_reach_total(rebuild, load.entry.queue, error);
+}
+
+bool load_divert(struct rebuild *rebuild, const struct diversion *diversion,
+                 struct load_record *entry, struct error *error)
+{
+    struct load load = {rebuild, .source = &rebuild->options->source, .diversion = diversion};
+    describe(&load);
+    const bool good = work(&load, error);
+    *entry = load.entry;
+    return good;
 }

@@ -80,6 +80,9 @@ bool load_turn(struct load *load, int64_t duration, struct error *error)
         return false;
     if (!child_poll(&load->command, error))
         return FAIL_IN(error, "COMMAND failed");
+    const char *failure = load->pipeline != NULL ? pipeline_look(load->pipeline).failure : NULL;
+    if (failure != NULL && load->diversion != NULL)
+        return FAIL(error, "%s", failure);
     keep_lock(load);
     load_count(load);
     progress_show(&load->progress, load->entry.processed + load->by_others, load->entry.total);
@@ -105,6 +108,7 @@ bool load_await_command(struct load *load, struct error *error)
 bool load_start_pipeline(struct load *load, struct pipeline_options options, struct error *error)
 {
     options.queue = &load->queue;
+    options.diversion = load->diversion;
     load->pipeline =
         rebuild_start_pipeline(load->rebuild, options, load->rebuild->record.new_index, error);
     return load->pipeline != NULL;

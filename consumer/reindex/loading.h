@@ -11,7 +11,8 @@
 struct load {
     struct rebuild *rebuild;
     const struct load_source *source;
-    struct queue_settings queue; /* Made up, even for a file. */
+    const struct diversion *diversion; /* Or NULL. */
+    struct queue_settings queue;       /* Made up, even for a file. */
     struct pipeline *pipeline;
     struct child command;
 

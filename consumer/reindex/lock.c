@@ -89,7 +89,8 @@ bool lock_take(struct rebuild *rebuild, struct error *error)
         return true;
     passive_consumer_close(&rebuild->lock);
     if (outcome == ATTEMPT_LOST)
-        error_set(error, "another process is already rebuilding %s; let it end, or stop it",
+        error_set(error,
+                  "another process is already rebuilding or verifying %s; let it end, or stop it",
                   rebuild->options->index);
     return false;
 }

@@ -12,6 +12,29 @@ static void on_subscribed(void *consumer, uint32_t delivery_limit, const char *u
     ((struct passive_consumer *)consumer)->subscribed = true;
 }
 
+static void read_all(struct passive_consumer *consumer, struct list *messages)
+{
+    size_t count = 0;
+    uint64_t tag = 0;
+    LIST_EACH (link, messages) {
+        const struct message *message = CONTAINER_OF(link, struct message, link);
+        consumer->reader.read(consumer->reader.context, message);
+        tag = message->tag;
+        count++;
+    }
+    subscription_ack(consumer->subscription, tag, true, count);
+}
+
+static void ack_marker(const struct passive_consumer *consumer, const struct list *messages)
+{
+    LIST_EACH (link, messages) {
+        const struct message *message = CONTAINER_OF(link, struct message, link);
+        if (text_is(message_attribute(message, ATTRIBUTE_HEADER, TEXT(MARKER_HEADER)).value,
+                    consumer->marker))
+            subscription_ack(consumer->subscription, message->tag, false, 1);
+    }
+}
+
 static void on_messages(void *context, struct list *messages)
 {
     struct passive_consumer *consumer = context;
@@ -22,6 +45,10 @@ static void on_messages(void *context, struct list *messages)
         consumer->first_offset = message_stream_offset(first);
     }
     consumer->delivered = true;
+    if (consumer->reader.read != NULL)
+        read_all(consumer, messages);
+    else if (consumer->marker != NULL)
+        ack_marker(consumer, messages);
     message_free_all(messages);
 }
 
@@ -47,7 +74,7 @@ bool passive_consumer_open(struct passive_consumer *consumer, struct event_base 
 {
     const struct subscription_listener listener = {on_subscribed, on_messages, on_answer,
                                                    NULL,          on_lost,     consumer};
-    *consumer = (struct passive_consumer){*queue, .first_offset = -1};
+    *consumer = (struct passive_consumer){*queue, consumer->reader, .first_offset = -1};
     consumer->subscription =
         subscription_create(loop, &settings->broker, &consumer->queue, &settings->log, &listener);
     subscription_open(consumer->subscription);

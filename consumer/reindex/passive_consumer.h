@@ -1,12 +1,19 @@
-/* A consumer that never acks, seen from the event loop. It can own a lock, take a queue over, or
- * watch the end of a stream. A zeroed one is closed. */
+/* A consumer that stores nothing, seen from the event loop. It can own a lock, take a queue over,
+ * watch the end of a stream, or read a copy of a queue. A zeroed one is closed. */
 #ifndef REINDEX_PASSIVE_CONSUMER_H
 #define REINDEX_PASSIVE_CONSUMER_H
 
 #include "broker/consume/subscription.h"
 
+struct message_reader {
+    void (*read)(void *context, const struct message *message);
+    void *context;
+};
+
 struct passive_consumer {
     struct queue_settings queue;
+    struct message_reader reader; /* Set it before opening. Only what it has read is acked. */
+    const char *marker; /* Optional. It acks this one, so as not to leave it in an idle queue. */
     struct subscription *subscription;
     bool subscribed;
     bool lost; /* For good: it does not reconnect. */

@@ -22,6 +22,7 @@ struct rebuild_options {
     bool no_live, async_translog;
 
     struct load_source source;
+    const char *queue;          /* The one whose mapping the source has; or NULL. */
     const char *const *command; /* Up to a NULL; or NULL. */
     int64_t total, idle;
 

@@ -57,13 +57,10 @@ static bool resume(struct rebuild *rebuild, struct error *error)
 static bool warn_of_age(struct rebuild *rebuild, struct error *error)
 {
     const struct rebuild_options *options = rebuild->options;
-    struct queue_state state = {0};
-    if (options->no_live)
-        return true;
-    if (options->source.kind == FROM_QUEUE &&
-        !rebuild_look_at_queue(rebuild, options->source.name, &state, error))
+    bool old = false;
+    if (!options->no_live && !load_is_old(rebuild, &old, error))
         return false;
-    if (state.ready > 0 || (options->source.kind == FROM_FILE && options->command == NULL))
+    if (old)
         LOG(&rebuild->log, LOG_WARN,
             "the source is older than this rebuild, so the changes in between will be missing; "
             "export after 'begin', or in a COMMAND",

@@ -4,6 +4,7 @@
 #include "broker/topology/count.h"
 #include "common/os/loop.h"
 #include "reindex/steps.h"
+#include "settings/writes.h"
 
 #define STOPPING_TIME (3 * SECOND)
 
@@ -101,6 +102,21 @@ void rebuild_end_pipeline(struct rebuild *rebuild, struct pipeline *pipeline)
     pipeline_quit(pipeline);
     if (!pipeline_destroy(pipeline, clock_now() + CLOSING_TIME))
         passive_consumer_exit_stuck();
+}
+
+const struct queue_settings *rebuild_choose_model(const struct rebuild *rebuild)
+{
+    const struct settings *settings = rebuild->settings;
+    const struct queue_settings *model = &settings->defaults;
+    for (size_t i = settings->queue_count; i-- > 0;) {
+        const struct queue_settings *queue = &settings->queues[i];
+        if (text_is(text_of(rebuild->options->queue), queue->group))
+            return queue;
+        if (writes_may_reach(queue, &settings->sink, rebuild->options->index) &&
+            (queue->lane == LANE_LIVE || model->lane != LANE_LIVE || model == &settings->defaults))
+            model = queue;
+    }
+    return model;
 }
 
 struct queue_settings rebuild_make_queue(struct rebuild *rebuild,

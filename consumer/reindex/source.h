@@ -6,6 +6,8 @@
 #include "model/message.h"
 #include "settings/settings.h"
 
+#define SOURCE_FORMS "FILE, -, queue:NAME, stream:NAME[@OFFSET|@TIME] or index:NAME"
+
 enum load_kind {
     FROM_FILE,
     FROM_STDIN,

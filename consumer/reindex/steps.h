@@ -1,4 +1,4 @@
-/* What the steps of a rebuild share. Nothing outside reindex/ includes this. */
+/* What the steps of a rebuild share. Only reindex/ and verify/ include this. */
 #ifndef REINDEX_STEPS_H
 #define REINDEX_STEPS_H
 
@@ -40,6 +40,9 @@ bool rebuild_look(struct rebuild *rebuild, const char *name, struct index_look *
 struct pipeline *rebuild_start_pipeline(struct rebuild *rebuild, struct pipeline_options options,
                                         const char *into, struct error *error);
 void rebuild_end_pipeline(struct rebuild *rebuild, struct pipeline *pipeline);
+/* The queue whose messages the source's look like: the chosen one, or the index's first live one.
+ */
+const struct queue_settings *rebuild_choose_model(const struct rebuild *rebuild);
 /* A queue like `model`, under another name, that is used as it is found and settled item by item.
  */
 struct queue_settings rebuild_make_queue(struct rebuild *rebuild,
@@ -77,8 +80,15 @@ bool declared_note(struct rebuild *rebuild, struct error *error);
 /* Logs where the live index differs. One that is missing, and is its own source, is created. */
 bool declared_is_changed(struct rebuild *rebuild, bool *changed, struct error *error);
 
-/* load.c: what can be known to be wrong with the source before any work is done. */
+/* load.c */
+
+/* What can be known to be wrong with the source before any work is done. */
 bool load_check_source(struct rebuild *rebuild, struct error *error);
+/* Whether some of it is there already, and so may lack the latest changes. */
+bool load_is_old(struct rebuild *rebuild, bool *old, struct error *error);
+/* Reads the source into `diversion`, and keeps no record. `entry` gets the counts either way. */
+bool load_divert(struct rebuild *rebuild, const struct diversion *diversion,
+                 struct load_record *entry, struct error *error);
 
 /* checks.c: reasons not to swap. */
 bool checks_allow_replacing(const struct rebuild *rebuild, const struct index_look *old,

@@ -20,29 +20,11 @@ struct matching {
     struct error *error;
 };
 
-static void keep_example(struct differences *found, size_t limit, struct text id)
-{
-    if (found->examples == NULL)
-        found->examples = memory_zeroed(limit, sizeof(*found->examples));
-    struct buffer *examples = found->examples;
-    size_t at = found->example_count;
-    while (at > 0 && text_compare(id, buffer_text(&examples[at - 1])) < 0)
-        at--;
-    if (at == limit)
-        return;
-    found->example_count += found->example_count < limit;
-    struct buffer spare = examples[found->example_count - 1];
-    memmove(examples + at + 1, examples + at, (found->example_count - 1 - at) * sizeof(spare));
-    spare.size = 0;
-    buffer_append(&spare, id);
-    examples[at] = spare;
-}
-
 static void note(struct comparison *comparison, enum difference kind, struct text id, int64_t count)
 {
     comparison->differences[kind].count += count;
     if (count > 0)
-        keep_example(&comparison->differences[kind], comparison->max_examples, id);
+        tally_add_example(&comparison->differences[kind], comparison->max_examples, id, TEXT(""));
 }
 
 static int compare_records(const void *left, const void *right)
@@ -168,10 +150,6 @@ void comparison_free(struct comparison *comparison)
 {
     partitions_clear(&comparison->a);
     partitions_clear(&comparison->b);
-    for (size_t kind = 0; kind < DIFFERENCE_COUNT; kind++) {
-        struct differences *found = &comparison->differences[kind];
-        for (size_t i = 0; i < found->example_count; i++)
-            buffer_free(&found->examples[i]);
-        free(found->examples);
-    }
+    for (size_t kind = 0; kind < DIFFERENCE_COUNT; kind++)
+        tally_free(&comparison->differences[kind]);
 }

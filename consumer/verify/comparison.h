@@ -5,19 +5,7 @@
 
 #include "common/os/progress.h"
 #include "verify/partitions.h"
-
-enum difference {
-    DIFFERENCE_MISSING, /* Only in A. */
-    DIFFERENCE_EXTRA,   /* Only in B. */
-    DIFFERENCE_CHANGED,
-    DIFFERENCE_COUNT,
-};
-
-struct differences {
-    int64_t count;
-    struct buffer *examples; /* The ids that sort first by bytes, in that order. */
-    size_t example_count;
-};
+#include "verify/tally.h"
 
 /* Fill in the first two members, zero the rest, and add the documents to `a` and `b`. */
 struct comparison {
@@ -26,7 +14,7 @@ struct comparison {
     struct partitions a, b;
 
     int64_t same;
-    struct differences differences[DIFFERENCE_COUNT];
+    struct tally differences[DIFFERENCE_COUNT]; /* What is missing is only in A. */
 };
 
 /* Empties `a` and `b` into the counts. `total` is how many records they hold, for `progress`. */

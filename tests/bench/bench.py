@@ -19,6 +19,7 @@ from republishing import lanes, reindex
 from rig import Load, Result, Rig, load
 from support.http_proxy import HttpProxy, Reply, Request
 from support.waiting import wait_until
+from verifying import verify
 
 BASELINES = ("Go", "Node")
 
@@ -195,7 +196,7 @@ def batching(rig: Rig) -> None:
 BENCHMARKS: dict[str, Callable[[Rig], None]] = {
     each.__name__: each
     for each in (null, lease, opensearch, meilisearch, distant, trickle, bad, batching, variety,
-                 scale, lanes, reindex, versions, creates, where)
+                 scale, lanes, reindex, verify, versions, creates, where)
 }
 
 

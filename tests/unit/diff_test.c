@@ -133,11 +133,11 @@ static void run(struct comparison *comparison)
     assert_true(comparison_run(comparison, &silent, 0, &error));
 }
 
-static void assert_tally(const struct differences *found, int64_t count, const char *examples)
+static void assert_tally(const struct tally *found, int64_t count, const char *examples)
 {
     struct buffer list = {0};
     for (size_t i = 0; i < found->example_count; i++)
-        list_name(&list, buffer_text(&found->examples[i]));
+        list_name(&list, buffer_text(&found->examples[i].id));
     assert_int_equal(found->count, count);
     assert_text(buffer_text(&list), examples);
     buffer_free(&list);

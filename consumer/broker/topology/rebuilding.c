@@ -42,12 +42,16 @@ bool rebuilding_forbid(struct link *link, const char *queue, const struct log *l
     enum presence presence;
     if (!topology_find_exchange(link, sign.name, &presence, error))
         return false;
+    /* The copy of a `verify` that was killed expires, and leaves the exchange behind. */
+    if (presence == PRESENCE_FOUND && rebuilding_withdraw(link, queue, error) &&
+        !topology_find_exchange(link, sign.name, &presence, error))
+        return false;
     if (presence == PRESENCE_HIDDEN)
         LOG(log, LOG_WARN, "cannot tell whether a rebuild, which would miss these, is under way",
             FIELD_STRING("error", error->text));
     return presence != PRESENCE_FOUND ||
            FAIL(error,
-                "an index that %s feeds is being rebuilt, and the new one would miss these "
+                "an index that %s feeds is being rebuilt or verified, which would miss these "
                 "messages; wait until that has finished, or abort it",
                 queue);
 }

@@ -188,4 +188,4 @@ static struct text fetch(struct scan *scan, struct text id)
     return document;
 }
 
-const struct scan_calls elasticsearch_scan = {open_index, read_index, fetch};
+const struct scan_calls elasticsearch_scan = {open_index, read_index, fetch, NULL};

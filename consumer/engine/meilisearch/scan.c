@@ -6,6 +6,7 @@
 #include "engine/meilisearch/listing.h"
 #include "engine/meilisearch/overlap.h"
 #include "engine/meilisearch/parts.h"
+#include "engine/meilisearch/tasks.h"
 
 #define VECTORS "retrieveVectors=true"
 #define MAX_OVERLAP 64 /* Documents. */
@@ -189,4 +190,10 @@ static struct text fetch(struct scan *scan, struct text id)
     return found ? reply.body : TEXT("");
 }
 
-const struct scan_calls meilisearch_scan = {open_index, read_index, fetch};
+static void foresee(const struct scan *scan, const struct operation *operation, struct buffer *out)
+{
+    tasks_encode_document(operation, scan->primary_key, out);
+    out->size--; /* Its line break. */
+}
+
+const struct scan_calls meilisearch_scan = {open_index, read_index, fetch, foresee};

@@ -5,7 +5,7 @@ import random
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -117,6 +117,10 @@ class Shop:
         path = self.folder / "export.jsonl"
         path.write_text("".join(json.dumps(row) + "\n" for row in rows))
         return path
+
+    def committing(self) -> AbstractContextManager[bool]:
+        """For changing `rows` and publishing that, as one step."""
+        return self._lock
 
     def change(self, count: int = 10, **properties: Any) -> None:
         """Creates, updates and deletes, committed and then published."""

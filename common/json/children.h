@@ -1,0 +1,25 @@
+/* The members of an object, or the elements of an array, as a list. */
+#ifndef COMMON_JSON_CHILDREN_H
+#define COMMON_JSON_CHILDREN_H
+
+#include "common/json/value.h"
+
+/* Its texts point into the container. */
+struct json_child {
+    struct text key; /* As written, with quotes. Empty for an element. */
+    struct json_value value;
+};
+
+struct json_children {
+    struct json_child *items; /* The caller frees it. */
+    size_t count;
+};
+
+/* `container` must be valid. Any other value has none. */
+struct json_children json_list_children(struct json_value container);
+/* The child that stands where `like` does at `position` in another container; or an absent value.
+ */
+struct json_value json_find_child(struct json_children children, struct json_child like,
+                                  size_t position);
+
+#endif

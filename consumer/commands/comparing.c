@@ -1,0 +1,16 @@
+#include "commands/comparing.h"
+
+#include "verify/fields.h"
+
+#define DEFAULT_EXAMPLES 10
+#define MAX_EXAMPLES 10000
+
+bool comparing_read_options(struct invocation *invocation, struct strings *ignored,
+                            size_t *examples, struct error *error)
+{
+    *examples = DEFAULT_EXAMPLES;
+    *ignored = invocation_values(invocation, "ignore");
+    return invocation_count(invocation, "examples", examples, error) &&
+           (*examples <= MAX_EXAMPLES || FAIL(error, "--examples: at most %d", MAX_EXAMPLES)) &&
+           (fields_check_ignored(*ignored, error) || FAIL_IN(error, "--ignore"));
+}

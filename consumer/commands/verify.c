@@ -1,0 +1,133 @@
+#include <inttypes.h>
+
+#include "commands/command.h"
+#include "commands/comparing.h"
+#include "commands/input.h"
+#include "commands/reindex_options.h"
+#include "common/json/write.h"
+#include "verify/verify.h"
+
+#define DEFAULT_MAX_DELETES 10
+
+struct report {
+    const struct rebuild_options *source;
+    const struct verify_options *options;
+    struct verify_result result;
+    const char *failure; /* NULL if the index is right. */
+};
+
+/* It has `ok` whatever happens, and counts only if they are true. */
+static void write_json(const struct report *report, struct buffer *out)
+{
+    const struct verify_result *result = &report->result;
+    buffer_append_byte(out, '{');
+    json_write_boolean_member(out, "ok", report->failure == NULL);
+    json_write_string_member(out, "index", text_of(report->source->index));
+    json_write_boolean_member(out, "compared", result->compared);
+    if (result->compared) {
+        json_write_integer_member(out, "messages", result->messages);
+        json_write_integer_member(out, "parked", result->parked);
+        json_write_integer_member(out, "documents", result->documents);
+        json_write_integer_member(out, "same", result->same);
+        json_write_integer_member(out, "skipped", result->skipped);
+        json_write_integer_member(out, "repaired", result->repaired);
+        tally_write_json(result->differences, DIFFERENCE_NEWER, out);
+    }
+    if (report->failure != NULL)
+        json_write_string_member(out, "error", text_of(report->failure));
+    buffer_append(out, TEXT("}\n"));
+}
+
+static void write_text(const struct report *report, struct buffer *out)
+{
+    const struct verify_result *result = &report->result;
+    const char *index = report->source->index;
+    if (!result->compared)
+        return;
+    buffer_format(out, "source: %" PRId64 " messages", result->messages);
+    if (result->parked > 0)
+        buffer_format(out, ", of which %" PRId64 " cannot be mapped", result->parked);
+    buffer_format(out, "\ndocuments: %" PRId64 " in %s\nsame: %" PRId64 "\n", result->documents,
+                  index, result->same);
+    tally_write_text(result->differences, DIFFERENCE_NEWER, "the source", index, out);
+    if (result->skipped > 0)
+        buffer_format(out, "skipped: %" PRId64 " (changed meanwhile)\n", result->skipped);
+    if (report->options->repair)
+        buffer_format(out, "repaired: %" PRId64 "\n", result->repaired);
+}
+
+static enum exit_status perform(const struct invocation *invocation, struct report *report,
+                                struct error *error)
+{
+    struct rebuild rebuild;
+    struct buffer out = {0};
+    enum exit_status status = EXIT_USAGE;
+    if (rebuild_open(&rebuild, &invocation->settings, report->source, error)) {
+        const bool right = verify_run(&rebuild, report->options, &report->result, error);
+        status = right ? EXIT_DONE : EXIT_FAILED;
+        report->failure = right ? NULL : error->text;
+        (invocation_option(invocation, "json") != NULL ? write_json : write_text)(report, &out);
+    }
+    command_print(&out);
+    verify_free_result(&report->result);
+    rebuild_close(&rebuild);
+    return status;
+}
+
+static bool read_options(struct invocation *invocation, struct verify_options *options,
+                         struct error *error)
+{
+    options->repair = invocation_option(invocation, "repair") != NULL;
+    options->max_deletes = DEFAULT_MAX_DELETES;
+    if (invocation_option(invocation, "from") == NULL)
+        return FAIL(error, "say what to compare with: --from " SOURCE_FORMS);
+    if (invocation->operand_count > invocation->trailing_count)
+        return FAIL(error, "too many arguments; a COMMAND goes after --");
+    return reindex_options_read_percent(invocation, "max-deletes", &options->max_deletes, error) &&
+           comparing_read_options(invocation, &options->ignored, &options->max_examples, error);
+}
+
+static enum exit_status run(struct invocation *invocation, struct error *error)
+{
+    struct input input = {0};
+    struct rebuild_options source = {.source.feed = input_make_feed(&input)};
+    struct verify_options options;
+    enum exit_status status = EXIT_USAGE;
+    if (read_options(invocation, &options, error) && input_prepare(&input, invocation, error) &&
+        reindex_options_read(invocation, "verify", &source, error))
+        status = perform(invocation, &(struct report){&source, .options = &options}, error);
+    input_close(&input);
+    return status;
+}
+
+const struct command verify_command = {
+    .name = "verify",
+    .synopsis = "--from SOURCE [--repair] [OPTIONS] [-- COMMAND]",
+    .summary = "compare the live index with its source, and repair it",
+    .details =
+        "Starts COMMAND, maps the source as the live queue would, and counts the documents that "
+        "are\n"
+        "missing from the index, extra or changed. It exits with 1 if there are any. With "
+        "--repair\n"
+        "it writes just those, and exits with 0 once all are mended. A document that changes\n"
+        "meanwhile is neither reported nor overwritten.\n"
+        "Give it the settings that 'bulkhop run' has, and --index if they name several.",
+    .options =
+        (const struct option_spec[]){
+            {"from", "SOURCE", SOURCE_FORMS, NULL},
+            {"from-config", "FILE", "read index:NAME from the sink of these settings", NULL},
+            {"total", "N", "fail unless at least this many messages come", NULL},
+            {"idle", "DURATION", "a queue or stream has ended after this silence (5s)", NULL},
+            INPUT_OPTIONS,
+            {"max-parked", "N", "go on despite this many messages that cannot be mapped (0)", NULL},
+            COMPARING_OPTIONS,
+            {"repair", NULL, "write what differs, and delete what is extra", NULL},
+            {"max-deletes", "PERCENT", "write nothing if more of the index is extra (10)", NULL},
+            {"no-live", NULL, "nothing writes to the index meanwhile", NULL},
+            {"wait-timeout", "DURATION", "wait at most this long for the live queues (10m)", NULL},
+            {"hold-timeout", "DURATION", "hold the live consumers at most this long (30s)", NULL},
+            {0},
+        },
+    .max_operands = SIZE_MAX,
+    .run = run,
+};

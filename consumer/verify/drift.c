@@ -1,0 +1,199 @@
+#include "verify/drift.h"
+
+#include <float.h>
+#include <stdlib.h>
+
+#include "common/json/children.h"
+#include "common/json/merge.h"
+#include "common/json/write.h"
+#include "verify/fields.h"
+
+/* A fast parser of doubles may miss the nearest one by a step or two. */
+#define TOLERANCE (4 * DBL_EPSILON)
+
+enum {
+    MERGED,
+    WANTED,
+    STORED,
+    SOURCE,
+    REPAIR,
+    FIELDS,
+};
+
+static struct json_value as_object(struct text document)
+{
+    return (struct json_value){JSON_OBJECT, document};
+}
+
+/* strtod stops at what follows a number in its document. */
+static bool numbers_agree(struct text a, struct text b)
+{
+    int64_t whole_a, whole_b;
+    if (text_to_integer(a, &whole_a) && text_to_integer(b, &whole_b))
+        return whole_a == whole_b;
+    const double x = strtod(a.data, NULL), y = strtod(b.data, NULL);
+    return LARGER(x - y, y - x) <= TOLERANCE * SMALLER(LARGER(x, -x), LARGER(y, -y));
+}
+
+static bool strings_agree(struct text a, struct text b)
+{
+    struct buffer scratch = {0};
+    const bool agree = json_says(a, json_unquote(b, &scratch));
+    buffer_free(&scratch);
+    return agree;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): JSON_MAX_DEPTH bounds it.
+bool drift_values_agree(struct json_value a, struct json_value b)
+{
+    if (a.type != b.type || text_equal(a.raw, b.raw))
+        return a.type == b.type;
+    if (a.type == JSON_NUMBER)
+        return numbers_agree(a.raw, b.raw);
+    if (a.type != JSON_OBJECT && a.type != JSON_ARRAY)
+        return a.type == JSON_STRING && strings_agree(a.raw, b.raw);
+    const struct json_children of_a = json_list_children(a), of_b = json_list_children(b);
+    bool agree = of_a.count == of_b.count;
+    for (size_t i = 0; agree && i < of_a.count; i++)
+        agree = drift_values_agree(of_a.items[i].value, json_find_child(of_b, of_a.items[i], i));
+    free(of_a.items);
+    free(of_b.items);
+    return agree;
+}
+
+static void begin_child(struct buffer *out, struct text key)
+{
+    json_write_separator(out);
+    buffer_append(out, key);
+    buffer_append(out, key.size > 0 ? TEXT(":") : TEXT(""));
+}
+
+/* Writes `source` with the members that `stored` has and `heeded` lacks: the ignored ones. So
+ * {"a":2}, {"a":1,"seen":7} and {"a":1} give {"a":2,"seen":7}. Elements pair off by position. */
+// NOLINTNEXTLINE(misc-no-recursion): JSON_MAX_DEPTH bounds it.
+static void keep_ignored(struct buffer *out, struct json_value source, struct json_value stored,
+                         struct json_value heeded)
+{
+    if (source.type != heeded.type || source.type < JSON_ARRAY ||
+        text_equal(stored.raw, heeded.raw)) {
+        buffer_append(out, source.raw);
+        return;
+    }
+    const struct json_children own = json_list_children(source), all = json_list_children(stored),
+                               rest = json_list_children(heeded);
+    buffer_append_byte(out, source.raw.data[0]);
+    for (size_t i = 0; i < own.count; i++) {
+        begin_child(out, own.items[i].key);
+        keep_ignored(out, own.items[i].value, json_find_child(all, own.items[i], i),
+                     json_find_child(rest, own.items[i], i));
+    }
+    for (size_t i = 0; source.type == JSON_OBJECT && i < all.count; i++) {
+        if (json_find_child(rest, all.items[i], i).type != JSON_ABSENT)
+            continue;
+        begin_child(out, all.items[i].key);
+        buffer_append(out, all.items[i].value.raw);
+    }
+    buffer_append_byte(out, source.type == JSON_OBJECT ? '}' : ']');
+    free(own.items);
+    free(all.items);
+    free(rest.items);
+}
+
+/* The top-level fields that differ: those of `a` in its order, and then those that only `b` has. */
+static struct text list_fields(struct json_value a, struct json_value b, struct buffer *out)
+{
+    const struct json_children of_a = json_list_children(a), of_b = json_list_children(b);
+    buffer_append_byte(out, '[');
+    for (size_t i = 0; i < of_a.count + of_b.count; i++) {
+        const bool in_a = i < of_a.count;
+        const size_t at = in_a ? i : i - of_a.count;
+        const struct json_child child = (in_a ? of_a : of_b).items[at];
+        const struct json_value other = json_find_child(in_a ? of_b : of_a, child, at);
+        if (in_a ? drift_values_agree(child.value, other) : other.type != JSON_ABSENT)
+            continue;
+        json_write_separator(out);
+        buffer_append(out, child.key);
+    }
+    buffer_append_byte(out, ']');
+    free(of_a.items);
+    free(of_b.items);
+    return buffer_text(out);
+}
+
+static bool is_above(struct text stored, const char *field, int64_t version)
+{
+    int64_t found;
+    return text_to_integer(json_member(stored, field).raw, &found) && found > version;
+}
+
+static bool is_newer(const struct drift *drift, const struct operation *wanted,
+                     const struct scanned *stored)
+{
+    bool newer = wanted->versioned
+                     ? stored->version > wanted->version
+                     : wanted->version_field != NULL &&
+                           is_above(stored->document, wanted->version_field, wanted->version);
+    for (size_t slot = 0; slot < MAX_VERSION_FIELDS; slot++) {
+        const char *field = drift->version_fields[slot];
+        int64_t version;
+        newer |= field != NULL &&
+                 text_to_integer(json_member(wanted->document, field).raw, &version) &&
+                 is_above(stored->document, field, version);
+    }
+    return newer;
+}
+
+/* A delete without a version would raise the stored one, and make the next write look stale. */
+static struct finding find_extra(const struct drift *drift, const struct operation *wanted,
+                                 const struct scanned *stored)
+{
+    struct finding finding = {is_newer(drift, wanted, stored) ? DIFFERENCE_NEWER : DIFFERENCE_EXTRA,
+                              .repair = *wanted, .stored = stored->document};
+    if (!wanted->versioned && wanted->version_field == NULL) {
+        finding.repair.versioned = stored->version >= 0;
+        finding.repair.version = stored->version;
+    }
+    return finding;
+}
+
+/* What the index would hold, had the operation just been written. */
+static struct text foresee(struct drift *drift, const struct operation *wanted, struct text stored)
+{
+    struct buffer *out = &drift->buffers[MERGED];
+    if (wanted->kind != OPERATION_UPDATE)
+        return scan_foresee(drift->scan, wanted, out);
+    json_merge(out, stored, wanted->document, drift->merges_objects && !wanted->merges_top);
+    return buffer_text(out);
+}
+
+struct finding drift_find(struct drift *drift, const struct operation *wanted,
+                          const struct scanned *stored)
+{
+    struct buffer *buffers = drift->buffers;
+    if (wanted->kind == OPERATION_DELETE)
+        return find_extra(drift, wanted, stored);
+    if (text_equal(wanted->document, stored->document))
+        return (struct finding){.kind = DIFFERENCE_NONE};
+    for (size_t i = 0; i < COUNT_OF(drift->buffers); i++)
+        buffers[i].size = 0;
+    const struct json_value due = as_object(
+        fields_omit(foresee(drift, wanted, stored->document), drift->ignored, &buffers[WANTED]));
+    const struct json_value heeded =
+        as_object(fields_omit(stored->document, drift->ignored, &buffers[STORED]));
+    if (drift_values_agree(due, heeded))
+        return (struct finding){.kind = DIFFERENCE_NONE};
+    struct finding finding = {
+        is_newer(drift, wanted, stored) ? DIFFERENCE_NEWER : DIFFERENCE_CHANGED, *wanted,
+        list_fields(due, heeded, &buffers[FIELDS]), stored->document};
+    keep_ignored(&buffers[REPAIR],
+                 as_object(fields_omit(wanted->document, drift->ignored, &buffers[SOURCE])),
+                 as_object(stored->document), heeded);
+    finding.repair.document = buffer_text(&buffers[REPAIR]);
+    return finding;
+}
+
+void drift_free(struct drift *drift)
+{
+    for (size_t i = 0; i < COUNT_OF(drift->buffers); i++)
+        buffer_free(&drift->buffers[i]);
+}

@@ -1,0 +1,35 @@
+/* Whether a stored document is what the source says, and the write that would make it so. No I/O.
+ */
+#ifndef VERIFY_DRIFT_H
+#define VERIFY_DRIFT_H
+
+#include "engine/scan.h"
+#include "model/operation.h"
+#include "verify/tally.h"
+
+/* Fill in all but the buffers. */
+struct drift {
+    const struct scan *scan;
+    bool merges_objects; /* As the engine's updates do. */
+    struct strings ignored;
+    const char *const *version_fields; /* MAX_VERSION_FIELDS; those in use are not NULL. */
+    struct buffer buffers[6];
+};
+
+struct finding {
+    enum difference kind;    /* DIFFERENCE_NONE if all is well. */
+    struct operation repair; /* Unless the stored document is newer. */
+    struct text fields;      /* As in struct differing. */
+    struct text stored;      /* Empty if it is missing. */
+};
+
+/* `wanted` is an index, an update or a delete. The finding's texts are good until the next call. */
+struct finding drift_find(struct drift *drift, const struct operation *wanted,
+                          const struct scanned *stored);
+void drift_free(struct drift *drift);
+
+/* As digests compare, but a number that is not a plain whole one may be off by what an engine
+ * loses when it keeps it as a double: 0.30000000000000004 equals 0.3. */
+bool drift_values_agree(struct json_value a, struct json_value b);
+
+#endif

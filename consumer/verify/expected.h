@@ -1,0 +1,45 @@
+/* What a source says of each document, on disk: all its operations on that one, folded into one
+ * index, update or delete. An id under another routing is another document. */
+#ifndef VERIFY_EXPECTED_H
+#define VERIFY_EXPECTED_H
+
+#include "batch/fold.h"
+#include "verify/queries.h"
+
+/* Zero all but `merges_objects`. */
+struct expected {
+    bool merges_objects; /* As the engine's updates do. */
+    bool makes_documents, has_operations;
+    const char *version_fields[MAX_VERSION_FIELDS];
+
+    struct disk_map map;
+    struct queries deletes;
+    int64_t sequence;
+    uint32_t round;
+    struct buffer key, value;
+    struct arena arena;
+};
+
+enum mention {
+    MENTION_NONE, /* The source does not name the document. */
+    MENTION_FOUND,
+    MENTION_TICKED, /* It was ticked before, in this round. */
+};
+
+bool expected_add(struct expected *expected, const struct operation *operation,
+                  struct error *error);
+
+/* Forgets all ticks. Call it once before the first. */
+void expected_begin_round(struct expected *expected);
+/* Notes that the index has the document. `wanted` is a delete unless it is found, and is good until
+ * the next call. */
+bool expected_tick(struct expected *expected, struct text id, struct text routing,
+                   enum mention *mention, struct operation *wanted, struct error *error);
+
+typedef bool expected_visit_fn(void *context, const struct operation *wanted, struct error *error);
+/* Visits what was not ticked. */
+bool expected_visit_rest(struct expected *expected, expected_visit_fn *visit, void *context,
+                         struct error *error);
+void expected_free(struct expected *expected);
+
+#endif

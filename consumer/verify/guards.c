@@ -1,0 +1,82 @@
+#include <inttypes.h>
+
+#include "reindex/hold.h"
+#include "verify/steps.h"
+
+bool guards_pass_pipeline(const struct verification *verification, struct text pipeline,
+                          struct error *error)
+{
+    const char *const *own = verification->facts.pipelines;
+    const char *none = verification->rebuild->engine->no_pipeline;
+    const struct text run[] = {pipeline.size > 0 ? pipeline : text_of(own[0]), text_of(own[1])};
+    for (size_t i = 0; verification->options->ignored.count == 0 && i < COUNT_OF(run); i++)
+        if (run[i].size > 0 && !text_is(run[i], none))
+            return FAIL(error,
+                        "the ingest pipeline \"%.*s\" changes documents on their way in, so "
+                        "comparing them with the source is meaningless; name each field that it "
+                        "sets, changes or removes with --ignore",
+                        TEXT_ARGS(run[i]));
+    return true;
+}
+
+static bool pass_source_field(const struct verification *verification, struct error *error)
+{
+    const char *index = verification->rebuild->options->index;
+    if (verification->facts.source_is_off)
+        return FAIL(error, "%s has _source switched off, so there is nothing to compare", index);
+    return !verification->facts.source_is_partial || verification->options->ignored.count > 0 ||
+           FAIL(error, "%s keeps fields out of _source; name each of them with --ignore", index);
+}
+
+static const char *find_obstacle_to_writing(const struct index_facts *facts,
+                                            const struct index_look *look)
+{
+    if (facts->source_is_partial)
+        return "keeps fields out of _source, which a repair would lose";
+    if (facts->append_only)
+        return "is a data stream, whose documents cannot be replaced";
+    return look->is_shared ? "shares its index with aliases that have other routings" : NULL;
+}
+
+/* A write block, with which a rebuild can do, would keep the repair out too. */
+static bool pass_holding(struct rebuild *rebuild, struct error *error)
+{
+    struct error obstacle;
+    return hold_find_obstacle(rebuild, &obstacle, error) &&
+           (obstacle.text[0] == '\0' ||
+            FAIL(error, "the consumers cannot be held for a repair: %s", obstacle.text));
+}
+
+bool guards_pass_index(struct verification *verification, struct error *error)
+{
+    struct rebuild *rebuild = verification->rebuild;
+    struct index_facts *facts = &verification->facts;
+    const char *index = rebuild->options->index;
+    struct index_look look;
+    if (!rebuild_look(rebuild, index, &look, error))
+        return false;
+    if (!look.exists)
+        return FAIL(error, "the index %s does not exist; 'bulkhop reindex run' makes it", index);
+    rebuild->engine->inspect->describe_index(rebuild->catalog.client, index, facts);
+    verification->identity = look.identity;
+    if (!verification->options->repair)
+        return pass_source_field(verification, error);
+    const char *obstacle = find_obstacle_to_writing(facts, &look);
+    if (obstacle != NULL)
+        return FAIL(error, "%s %s; verify it without --repair", index, obstacle);
+    return pass_source_field(verification, error) && pass_holding(rebuild, error);
+}
+
+bool guards_pass_repair(const struct verification *verification, int64_t deletes,
+                        struct error *error)
+{
+    const struct verify_result *result = verification->result;
+    const int64_t allowed = verification->options->max_deletes;
+    return deletes * 100 <= result->documents * allowed ||
+           FAIL(error,
+                "nothing was written: the repair would delete %" PRId64 " of %" PRId64
+                " documents, over --max-deletes %" PRId64 "%%, and the source gave %" PRId64
+                " messages. See that the export is complete; if it is, give --max-deletes %" PRId64,
+                deletes, result->documents, allowed, result->messages,
+                (deletes * 100 + result->documents - 1) / result->documents);
+}

@@ -1,0 +1,183 @@
+#include "verify/queries.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+#include "common/json/children.h"
+#include "common/json/scan.h"
+#include "common/json/write.h"
+#include "settings/lists.h"
+
+struct scalar {
+    const char *path; /* Its keys, joined by dots. */
+    struct json_value value;
+};
+
+struct matching {
+    struct queries *queries;
+    struct text id;
+    int64_t after;
+    bool matched;
+    struct buffer scalars, key, scratch;
+    struct arena arena;
+};
+
+/* The engines take 7, 7.0 and "7" for one value. */
+static void append_term(const struct queries *queries, struct buffer *key, const char *field,
+                        struct json_value value, struct buffer *scratch)
+{
+    struct text text = json_text(value, scratch);
+    if (value.type == JSON_NUMBER && text_matches(text, TEXT("*.0")))
+        text.size -= strlen(".0");
+    json_write_string(key, text_of(field));
+    const size_t start = key->size;
+    json_write_string(key, text);
+    for (size_t i = start; queries->any_case && i < key->size; i++)
+        key->data[i] = (char)tolower((unsigned char)key->data[i]);
+}
+
+static bool is_listed(const struct queries *queries, struct strings fields)
+{
+    const struct strings *lists = (const void *)queries->lists.data;
+    for (size_t i = 0; i < queries->lists.size / sizeof(*lists); i++) {
+        size_t same = 0;
+        while (lists[i].count == fields.count && same < fields.count &&
+               strcmp(lists[i].items[same], fields.items[same]) == 0)
+            same++;
+        if (same == fields.count)
+            return true;
+    }
+    return false;
+}
+
+static struct strings list_fields(struct json_children terms, struct arena *arena)
+{
+    const struct strings fields = {arena_alloc(arena, terms.count, sizeof(char *)), terms.count};
+    struct buffer scratch = {0};
+    for (size_t i = 0; i < terms.count; i++)
+        fields.items[i] = arena_string(arena, json_unquote(terms.items[i].key, &scratch));
+    buffer_free(&scratch);
+    return fields;
+}
+
+bool queries_add(struct queries *queries, const struct query *query, int64_t sequence,
+                 struct error *error)
+{
+    const struct json_children terms =
+        json_list_children((struct json_value){JSON_OBJECT, query->fields});
+    struct arena arena = {0};
+    struct buffer key = {0}, value = {0};
+    struct disk_entry entry;
+    const struct strings fields = list_fields(terms, &arena);
+    if (!is_listed(queries, fields)) {
+        const struct strings kept = list_fields(terms, &queries->arena);
+        buffer_append_item(&queries->lists, &kept, sizeof(kept));
+    }
+    for (size_t i = 0; i < terms.count; i++)
+        append_term(queries, &key, fields.items[i], terms.items[i].value, &value);
+    value.size = 0;
+    buffer_append_item(&value, &sequence, sizeof(sequence));
+    buffer_append(&value, query->spared);
+    const bool good = disk_map_find(&queries->map, buffer_text(&key), &entry, error) &&
+                      disk_map_put(&queries->map, &entry, buffer_text(&value), 0, error);
+    buffer_free(&key);
+    buffer_free(&value);
+    arena_free(&arena);
+    free(terms.items);
+    return good;
+}
+
+static void add_scalar(void *context, const struct json_step *path, size_t depth,
+                       struct json_value value)
+{
+    struct matching *matching = context;
+    if (value.type <= JSON_NULL || value.type >= JSON_ARRAY)
+        return;
+    for (size_t i = 0; i < depth; i++) {
+        if (path[i].key.size == 0)
+            continue;
+        buffer_append(&matching->key, i > 0 ? TEXT(".") : TEXT(""));
+        buffer_append(&matching->key, json_unquote(path[i].key, &matching->scratch));
+    }
+    const struct scalar scalar = {arena_string(&matching->arena, buffer_text(&matching->key)),
+                                  value};
+    buffer_append_item(&matching->scalars, &scalar, sizeof(scalar));
+    matching->key.size = 0;
+}
+
+/* The field seller.id.keyword holds the value at seller.id too. */
+static bool holds(const char *field, const struct scalar *scalar)
+{
+    const size_t size = strlen(scalar->path);
+    return strncmp(field, scalar->path, size) == 0 && (field[size] == '\0' || field[size] == '.');
+}
+
+static bool is_spared(struct text spared, struct text id)
+{
+    const struct json_children ids = json_list_children((struct json_value){JSON_ARRAY, spared});
+    bool found = false;
+    for (size_t i = 0; !found && i < ids.count; i++)
+        found = json_says(ids.items[i].value.raw, id);
+    free(ids.items);
+    return found;
+}
+
+static bool look_up(struct matching *matching, struct error *error)
+{
+    struct disk_entry entry;
+    int64_t sequence;
+    if (!disk_map_find(&matching->queries->map, buffer_text(&matching->key), &entry, error))
+        return false;
+    if (!entry.slot.used)
+        return true;
+    memcpy(&sequence, entry.value.data, sizeof(sequence));
+    matching->matched |= sequence > matching->after &&
+                         !is_spared(text_after(entry.value, sizeof(sequence)), matching->id);
+    return true;
+}
+
+/* Tries each choice of one value for each field, as a field may hold an array. */
+// NOLINTNEXTLINE(misc-no-recursion): it goes as deep as the mapping's `where` is long.
+static bool try_values(struct matching *matching, struct strings fields, struct error *error)
+{
+    const struct scalar *scalars = (const void *)matching->scalars.data;
+    const size_t start = matching->key.size;
+    if (fields.count == 0)
+        return look_up(matching, error);
+    for (size_t i = 0; !matching->matched && i < matching->scalars.size / sizeof(*scalars); i++) {
+        if (!holds(fields.items[0], &scalars[i]))
+            continue;
+        append_term(matching->queries, &matching->key, fields.items[0], scalars[i].value,
+                    &matching->scratch);
+        if (!try_values(matching, (struct strings){fields.items + 1, fields.count - 1}, error))
+            return false;
+        matching->key.size = start;
+    }
+    return true;
+}
+
+bool queries_match(struct queries *queries, struct text id, struct text document, int64_t after,
+                   bool *matched, struct error *error)
+{
+    const struct strings *lists = (const void *)queries->lists.data;
+    if (queries->lists.size == 0 || document.size == 0)
+        return true;
+    struct matching matching = {queries, id, .after = after};
+    bool good = true;
+    json_scan(document, &(struct json_scan){add_scalar, &matching, .depth = JSON_MAX_DEPTH}, NULL);
+    for (size_t i = 0; good && i < queries->lists.size / sizeof(*lists); i++)
+        good = try_values(&matching, lists[i], error);
+    *matched |= matching.matched;
+    buffer_free(&matching.scalars);
+    buffer_free(&matching.key);
+    buffer_free(&matching.scratch);
+    arena_free(&matching.arena);
+    return good;
+}
+
+void queries_free(struct queries *queries)
+{
+    disk_map_clear(&queries->map);
+    buffer_free(&queries->lists);
+    arena_free(&queries->arena);
+}

@@ -1,0 +1,25 @@
+/* A set of `where` queries, on disk, and whether any of them matches a document. */
+#ifndef VERIFY_QUERIES_H
+#define VERIFY_QUERIES_H
+
+#include "common/base/arena.h"
+#include "common/os/disk_map.h"
+#include "model/operation.h"
+
+/* Zero all but `any_case`. */
+struct queries {
+    bool any_case;       /* Match as a field with a normalizer may. */
+    struct disk_map map; /* From fields and their values, to the latest query for those. */
+    struct buffer lists; /* Of struct strings: each list of fields that has come. They are few. */
+    struct arena arena;
+};
+
+/* `sequence` must grow from one query to the next. */
+bool queries_add(struct queries *queries, const struct query *query, int64_t sequence,
+                 struct error *error);
+/* Sets `matched` if one with a greater sequence than `after` matches, and does not spare the id. */
+bool queries_match(struct queries *queries, struct text id, struct text document, int64_t after,
+                   bool *matched, struct error *error);
+void queries_free(struct queries *queries);
+
+#endif

@@ -1,0 +1,160 @@
+/* Writes the findings while the live consumers are held. Then each change is either stored already,
+ * and known from the catch-up, or will be stored after the repair. */
+#include <inttypes.h>
+
+#include "common/os/progress.h"
+#include "model/packed.h"
+#include "reindex/hold.h"
+#include "reindex/wait.h"
+#include "verify/steps.h"
+
+/* A hold takes no more findings after this long. */
+#define SLICE (2 * SECOND)
+
+struct repair {
+    struct verification *verification;
+    struct hold hold;
+    int64_t deadline;
+    struct pipeline *pipeline;
+    struct buffer packed;
+    struct progress progress;
+    int64_t total;
+};
+
+static bool has_more(const struct repair *repair)
+{
+    return findings_count(&repair->verification->findings) > 0;
+}
+
+static struct message *make_message(struct repair *repair, struct operation operation)
+{
+    operation.index = text_of(repair->verification->rebuild->options->index);
+    repair->packed.size = 0;
+    operation_pack(&operation, &repair->packed);
+    struct message *message = message_create(TEXT(""), TEXT(""), repair->packed.size);
+    text_copy(message_body_space(message), buffer_text(&repair->packed));
+    return message;
+}
+
+static bool feed(struct repair *repair, struct error *error)
+{
+    struct list messages;
+    list_init(&messages);
+    while (has_more(repair) && pipeline_look(repair->pipeline).hungry) {
+        struct finding finding;
+        if (!sift_take(repair->verification, &finding, error))
+            return false;
+        if (finding.kind == DIFFERENCE_NONE || finding.kind == DIFFERENCE_NEWER)
+            continue;
+        list_append(&messages, &make_message(repair, finding.repair)->link);
+        pipeline_feed(repair->pipeline, &messages, false);
+    }
+    return true;
+}
+
+static bool turn(struct repair *repair, struct error *error)
+{
+    struct verification *verification = repair->verification;
+    const struct pipeline_view view = pipeline_look(repair->pipeline);
+    const size_t left = findings_count(&verification->findings) + view.held;
+    progress_show(&repair->progress, repair->total - (int64_t)left, repair->total);
+    if (clock_now() >= repair->deadline)
+        return FAIL(error, "the engine did not store a batch within --hold-timeout%s%s",
+                    view.engine_failing ? ": " : "",
+                    view.engine_failing ? view.stats->engine_fault.text : "");
+    return hold_renew_lease(verification->rebuild, &repair->hold, error) &&
+           (view.at_end || rebuild_turn(verification->rebuild, SECOND / 20, error));
+}
+
+static bool write_slice(struct repair *repair, struct error *error)
+{
+    struct list none;
+    const int64_t end = clock_now() + SMALLER(SLICE, (repair->deadline - clock_now()) / 2);
+    list_init(&none);
+    do
+        if (!turn(repair, error) || !feed(repair, error))
+            return false;
+    while (has_more(repair) && clock_now() < end);
+    pipeline_feed(repair->pipeline, &none, true);
+    while (!pipeline_look(repair->pipeline).at_end)
+        if (!turn(repair, error))
+            return false;
+    return true;
+}
+
+static int64_t count_written(const struct stats *stats)
+{
+    uint64_t count = stats->stored;
+    for (enum drop_cause cause = DROP_STALE; cause < DROP_COUNT; cause++)
+        count -= stats->dropped[cause];
+    return (int64_t)count;
+}
+
+static bool write_held(struct repair *repair, struct error *error)
+{
+    struct rebuild *rebuild = repair->verification->rebuild;
+    const char *index = rebuild->options->index;
+    const struct queue_settings queue =
+        rebuild_make_queue(rebuild, rebuild_choose_model(rebuild), "repair");
+    const struct pipeline_options options = {.queue = &queue,
+                                             .fed = true,
+                                             .packed = true,
+                                             .parking = PARK_IN_PLACE,
+                                             .guard = {hold_has_lease, &repair->hold}};
+    if ((repair->pipeline = rebuild_start_pipeline(rebuild, options, index, error)) == NULL)
+        return false;
+    const bool good = write_slice(repair, error);
+    repair->verification->result->repaired += count_written(pipeline_look(repair->pipeline).stats);
+    rebuild_end_pipeline(rebuild, repair->pipeline);
+    return good;
+}
+
+static bool check_identity(const struct verification *verification, struct error *error)
+{
+    struct rebuild *rebuild = verification->rebuild;
+    struct index_look look;
+    return rebuild_look(rebuild, rebuild->options->index, &look, error) &&
+           (strcmp(look.identity, verification->identity) == 0 ||
+            FAIL(error, "%s is no longer the index that was compared", look.name));
+}
+
+/* What can be caught up with beforehand does not lengthen the hold. */
+static bool hold_and_write(struct repair *repair, struct error *error)
+{
+    struct verification *verification = repair->verification;
+    struct rebuild *rebuild = verification->rebuild;
+    const bool is_live = rebuild->record.live.count > 0;
+    if ((rebuild_has_broker(rebuild) && !lock_confirm(rebuild, error)) ||
+        !changes_catch_up(&verification->changes, clock_now() + rebuild->options->wait_timeout,
+                          error))
+        return false;
+    repair->hold = (struct hold){.kind = is_live ? HOLD_BY_PRIORITY : HOLD_NOTHING};
+    repair->deadline = clock_now() + rebuild->options->hold_timeout;
+    const bool good = hold_take(rebuild, &repair->hold, repair->deadline, error) &&
+                      changes_catch_up(&verification->changes, repair->deadline, error) &&
+                      check_identity(verification, error) && write_held(repair, error);
+    hold_release_queues(&repair->hold);
+    return good;
+}
+
+/* The live consumers catch up between holds, so no message is held, and delivered again, twice. */
+bool repair_index(struct verification *verification, struct error *error)
+{
+    struct rebuild *rebuild = verification->rebuild;
+    struct repair repair = {verification,
+                            .total = (int64_t)findings_count(&verification->findings)};
+    int64_t count;
+    bool good = true;
+    if (!has_more(&repair))
+        return true;
+    progress_begin(&repair.progress, &rebuild->log, "repairing");
+    while (good && has_more(&repair))
+        good = hold_and_write(&repair, error) && (!has_more(&repair) || rebuild->options->no_live ||
+                                                  wait_until_settled(rebuild, error));
+    progress_end(&repair.progress);
+    buffer_free(&repair.packed);
+    return (good && rebuild->catalog.calls->count(&rebuild->catalog, rebuild->options->index,
+                                                  &count, error)) ||
+           FAIL(error, "the repair stopped after %" PRId64 " documents: %s; run this again",
+                verification->result->repaired, error->text);
+}

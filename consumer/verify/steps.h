@@ -1,0 +1,46 @@
+/* What the steps of verifying share. Nothing outside verify/ includes this. */
+#ifndef VERIFY_STEPS_H
+#define VERIFY_STEPS_H
+
+#include "engine/inspect.h"
+#include "reindex/steps.h"
+#include "verify/changes.h"
+#include "verify/expected.h"
+#include "verify/findings.h"
+#include "verify/verify.h"
+
+struct verification {
+    struct rebuild *rebuild;
+    const struct verify_options *options;
+    struct verify_result *result;
+    struct index_facts facts;
+    const char *identity; /* Of the index that is compared. */
+    struct expected expected;
+    struct changes changes;
+    struct findings findings;
+};
+
+/* guards.c: reasons not to compare, or not to write. Each message says what to do. */
+
+/* Fills in `facts` and `identity`. */
+bool guards_pass_index(struct verification *verification, struct error *error);
+bool guards_pass_pipeline(const struct verification *verification, struct text pipeline,
+                          struct error *error);
+bool guards_pass_repair(const struct verification *verification, int64_t deletes,
+                        struct error *error);
+
+/* survey.c: reads the index against `expected`, into `findings`. */
+bool survey_index(struct verification *verification, struct error *error);
+
+/* sift.c: leaves out the findings that live changes have touched. */
+
+/* Takes the next one that none has, and counts it in the result. Its kind is DIFFERENCE_NONE once
+ * there are no more. It is good until the next call. */
+bool sift_take(struct verification *verification, struct finding *finding, struct error *error);
+/* Counts the extra ones, and leaves them in place. */
+bool sift_count_deletes(struct verification *verification, int64_t *deletes, struct error *error);
+
+/* repair.c: takes findings, and writes them. */
+bool repair_index(struct verification *verification, struct error *error);
+
+#endif

@@ -1,0 +1,84 @@
+/* Reads the index against what the source says. The deletes are found before the missing documents,
+ * and are written in that order: one that has moved to another routing may be on the same shard. */
+#include "common/os/progress.h"
+#include "verify/steps.h"
+
+struct survey {
+    struct verification *verification;
+    struct scan scan;
+    struct drift drift;
+    struct progress progress;
+};
+
+static void begin(void *context)
+{
+    struct verification *verification = ((struct survey *)context)->verification;
+    expected_begin_round(&verification->expected);
+    findings_clear(&verification->findings);
+    verification->result->documents = verification->result->same = 0;
+}
+
+/* A source that only changes or deletes documents does not say which ones should exist. */
+static bool lists_all(const struct expected *expected)
+{
+    return expected->makes_documents || !expected->has_operations;
+}
+
+static bool check_running(const struct verification *verification, struct error *error)
+{
+    return (!verification->rebuild->interrupted || FAIL(error, "stopped by a signal")) &&
+           changes_check(&verification->changes, error);
+}
+
+static bool visit_stored(void *context, const struct scanned *stored, struct error *error)
+{
+    struct survey *survey = context;
+    struct verification *verification = survey->verification;
+    enum mention mention;
+    struct operation wanted;
+    progress_show(&survey->progress, survey->scan.seen, survey->scan.total);
+    if (!check_running(verification, error) ||
+        !expected_tick(&verification->expected, stored->id, stored->routing, &mention, &wanted,
+                       error))
+        return false;
+    if (mention == MENTION_TICKED) /* A scan may repeat a document. */
+        return true;
+    verification->result->documents++;
+    if (mention != MENTION_FOUND && !lists_all(&verification->expected))
+        return true;
+    const struct finding finding = drift_find(&survey->drift, &wanted, stored);
+    verification->result->same += finding.kind == DIFFERENCE_NONE;
+    return finding.kind == DIFFERENCE_NONE ||
+           findings_push(&verification->findings, &finding, error);
+}
+
+static bool visit_absent(void *context, const struct operation *wanted, struct error *error)
+{
+    struct verification *verification = context;
+    return wanted->kind == OPERATION_DELETE || wanted->skips_missing ||
+           findings_push(&verification->findings,
+                         &(struct finding){DIFFERENCE_MISSING, .repair = *wanted}, error);
+}
+
+bool survey_index(struct verification *verification, struct error *error)
+{
+    struct rebuild *rebuild = verification->rebuild;
+    struct survey survey = {verification,
+                            {rebuild->catalog.client, rebuild->options->index,
+                             &rebuild->settings->log, .tolerates_writes = true},
+                            .drift = {&survey.scan, rebuild->engine->merges_objects,
+                                      verification->options->ignored,
+                                      .version_fields = verification->expected.version_fields}};
+    int64_t count;
+    begin(&survey);
+    progress_begin(&survey.progress, &rebuild->log, "comparing");
+    /* Counting refreshes, and unlike the scan it fails if it cannot. */
+    const bool good =
+        rebuild->catalog.calls->count(&rebuild->catalog, rebuild->options->index, &count, error) &&
+        scan_open(&survey.scan, error) &&
+        scan_read(&survey.scan, &(struct scan_visitor){visit_stored, begin, &survey}, error) &&
+        expected_visit_rest(&verification->expected, visit_absent, verification, error);
+    progress_end(&survey.progress);
+    drift_free(&survey.drift);
+    return good;
+}

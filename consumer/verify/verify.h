@@ -1,0 +1,34 @@
+/* Comparing the live index with a source, and repairing it, while live traffic goes on.
+ *
+ * It keeps no record: all that it knows is in temporary files, and it writes only what is right at
+ * that moment. So it can be killed anywhere, and a second run begins afresh. */
+#ifndef VERIFY_VERIFY_H
+#define VERIFY_VERIFY_H
+
+#include "reindex/rebuild.h"
+#include "verify/tally.h"
+
+struct verify_options {
+    struct strings ignored;
+    size_t max_examples;
+    bool repair;
+    int64_t max_deletes; /* A percentage of the index. */
+};
+
+struct verify_result {
+    bool compared;            /* Or else it failed early, and the counts say nothing. */
+    int64_t messages, parked; /* Of the source. */
+    int64_t documents;        /* Of the index. */
+    int64_t same;
+    int64_t skipped; /* They seemed to differ, but a live change has touched them. */
+    int64_t repaired;
+    struct tally differences[DIFFERENCE_COUNT];
+};
+
+/* True if the index is right, or has been made so. It uses the source, the total, the limit on
+ * parked messages and the time-outs of the rebuild's options. Free `result` either way. */
+bool verify_run(struct rebuild *rebuild, const struct verify_options *options,
+                struct verify_result *result, struct error *error);
+void verify_free_result(struct verify_result *result);
+
+#endif

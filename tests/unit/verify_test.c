@@ -1,0 +1,120 @@
+#include "engine/engine.h"
+#include "unit.h"
+#include "verify/drift.h"
+#include "verify/expected.h"
+
+static bool agree(const char *a, const char *b)
+{
+    return drift_values_agree((struct json_value){JSON_ARRAY, text_of(a)},
+                              (struct json_value){JSON_ARRAY, text_of(b)});
+}
+
+TEST(values_agree_despite_what_an_engine_rewrites)
+{
+    assert_true(
+        agree("[{\"a\":1,\"b\":\"\\u00e9\"}]", "[ {\"\\u0062\":\"\xc3\xa9\", \"a\":1.0} ]"));
+    assert_true(agree("[0.30000000000000004,1e2,-0.0]", "[0.3,100.0,0]"));
+    assert_false(agree("[0.300000000000001]", "[0.3]"));
+    assert_false(agree("[9007199254740993]", "[9007199254740992]"));
+    assert_false(agree("[1e999]", "[1]"));
+    assert_false(agree("[1]", "[\"1\"]"));
+    assert_false(agree("[1,2]", "[2,1]"));
+    assert_false(agree("[{\"a\":null}]", "[{}]"));
+    assert_false(agree("[{\"a\":null}]", "[{\"b\":null}]"));
+    assert_false(agree("[true]", "[false]"));
+}
+
+TEST(a_repair_keeps_the_ignored_fields_of_each_element)
+{
+    const char *ignored[] = {"/offers/seen", "views"};
+    const char *const version_fields[MAX_VERSION_FIELDS] = {0};
+    struct sync_client client = {.engine = engine_of(engine_registry[0])};
+    struct drift drift = {
+        &(struct scan){.client = &client}, true, {ignored, 2}, .version_fields = version_fields};
+    const struct operation wanted = {
+        OPERATION_INDEX, .document = TEXT("{\"offers\":[{\"n\":2},{\"n\":3}],\"views\":0}")};
+    const struct scanned stored = {
+        .document = TEXT("{\"views\":9,\"old\":1,\"offers\":[{\"seen\":7,\"n\":1}]}")};
+    const struct finding finding = drift_find(&drift, &wanted, &stored);
+    assert_int_equal(finding.kind, DIFFERENCE_CHANGED);
+    assert_text(finding.fields, "[\"offers\",\"old\"]");
+    assert_text(finding.repair.document,
+                "{\"offers\":[{\"n\":2,\"seen\":7},{\"n\":3}],\"views\":9}");
+    drift_free(&drift);
+}
+
+static void add(struct expected *expected, struct operation operation)
+{
+    struct error error;
+    assert_true(expected_add(expected, &operation, &error));
+}
+
+static struct operation tick(struct expected *expected, struct text id, enum mention due)
+{
+    struct error error;
+    struct operation wanted;
+    enum mention mention;
+    assert_true(expected_tick(expected, id, TEXT(""), &mention, &wanted, &error));
+    assert_int_equal(mention, due);
+    return wanted;
+}
+
+TEST(a_where_deletes_only_what_came_before_it_and_is_not_spared)
+{
+    struct expected expected = {0};
+    const struct text document = TEXT("{\"tags\":[{\"id\":1},{\"id\":7}]}");
+    const struct query query = {TEXT("{\"tags.id\":\"7\"}"), .spared = TEXT("[\"spared\"]")};
+    add(&expected, (struct operation){.id = TEXT("before"), .document = document});
+    add(&expected, (struct operation){.id = TEXT("spared"), .document = document});
+    add(&expected, (struct operation){.id = TEXT("other"), .document = TEXT("{\"id\":7}")});
+    add(&expected, (struct operation){OPERATION_DELETE, .query = &query});
+    add(&expected, (struct operation){.id = TEXT("after"), .document = document});
+    expected_begin_round(&expected);
+    assert_int_equal(tick(&expected, TEXT("before"), MENTION_FOUND).kind, OPERATION_DELETE);
+    assert_int_equal(tick(&expected, TEXT("spared"), MENTION_FOUND).kind, OPERATION_INDEX);
+    assert_int_equal(tick(&expected, TEXT("other"), MENTION_FOUND).kind, OPERATION_INDEX);
+    assert_int_equal(tick(&expected, TEXT("after"), MENTION_FOUND).kind, OPERATION_INDEX);
+    expected_free(&expected);
+}
+
+static bool count_visit(void *count, const struct operation *wanted, struct error *error)
+{
+    (void)error;
+    *(size_t *)count += text_equal(wanted->id, wanted->document);
+    return true;
+}
+
+TEST(many_documents_are_found_again_and_a_round_forgets_its_ticks)
+{
+    enum {
+        COUNT = 30000
+    };
+    struct expected expected = {0};
+    struct buffer id = {0};
+    struct error error;
+    for (int64_t n = 0; n < COUNT; n++, id.size = 0) {
+        buffer_append_integer(&id, n);
+        add(&expected, (struct operation){.id = buffer_text(&id), .document = buffer_text(&id)});
+    }
+    for (int64_t step = 2; step <= 3; step++) {
+        size_t rest = 0;
+        expected_begin_round(&expected);
+        for (int64_t n = 0; n < COUNT; n += step, id.size = 0) {
+            buffer_append_integer(&id, n);
+            assert_text(tick(&expected, buffer_text(&id), MENTION_FOUND).document,
+                        buffer_string(&id));
+        }
+        tick(&expected, TEXT("0"), MENTION_TICKED);
+        tick(&expected, TEXT("extra"), MENTION_NONE);
+        tick(&expected, TEXT("extra"), MENTION_TICKED);
+        assert_true(expected_visit_rest(&expected, count_visit, &rest, &error));
+        assert_int_equal(rest, COUNT - COUNT / step);
+    }
+    buffer_free(&id);
+    expected_free(&expected);
+}
+
+UNIT_SUITE(cmocka_unit_test(values_agree_despite_what_an_engine_rewrites),
+           cmocka_unit_test(a_repair_keeps_the_ignored_fields_of_each_element),
+           cmocka_unit_test(a_where_deletes_only_what_came_before_it_and_is_not_spared),
+           cmocka_unit_test(many_documents_are_found_again_and_a_round_forgets_its_ticks));
