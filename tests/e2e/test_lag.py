@@ -148,3 +148,13 @@ def test_a_parked_change_is_settled_and_keeps_its_time_for_a_replay(route_to, en
     admin = Admin(route.start(**QUICK, mapping__id="{/sku}"))
     await_metric(admin, "change_to_stored_seconds_count", 1)
     assert admin.metric("change_to_stored_seconds_sum") >= 600
+
+
+def test_a_refused_change_is_not_timed_as_stored(route_to, meilisearch):
+    route, at = route_to(meilisearch), time.time() - 600
+    route.publish([stamped(meilisearch.bad_document("bad"), at), stamped({"id": 1}, at)])
+    admin = Admin(route.start(**QUICK))
+    await_metric(admin, "dead_queue_depth", 1)
+    await_metric(admin, "messages_total", 1, outcome="stored")
+    await_metric(admin, "unacked_messages", 0)
+    assert admin.metric("change_to_stored_seconds_count") == 1
