@@ -27,7 +27,7 @@ THREADED=(admin broker_faults lanes reindex_sources requeue shutdown)
 THREADED_REBUILDS="a_stale_export or changes_just_before or every_shard or hold_that_times_out"
 ON_RABBITMQ3=(
     broker_faults dead reindex reindex_guards reindex_sources requeue run shards shutdown status
-    topology
+    topology wait
 )
 declare -A ENGINES=(
     [elasticsearch7]=elasticsearch=7.17.29
@@ -37,7 +37,7 @@ declare -A ENGINES=(
 )
 ON_OTHER_ENGINES=(
     tests/e2e/test_@(blame|check*|diff|dropped|mapping|outages|reindex*|run|sick_index|verdicts).py
-    tests/e2e/test_@(versions|where).py
+    tests/e2e/test_@(versions|wait|where).py
 )
 # Most tests of rebuilds are about the broker. These make every kind of request to the engine.
 TELLING="not (test_reindex or on_the_broker) or test_reindex_engines or (stale_export and versions)"

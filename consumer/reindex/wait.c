@@ -17,6 +17,8 @@
 #define MARK_INTERVAL (2 * SECOND)
 /* For a step that begins just before the time-out. */
 #define GRACE SECOND
+/* For each request that looks for the reason of a time-out. */
+#define INQUIRY_TIME (2 * SECOND)
 
 /* No one marker is last everywhere: see catchup.c. */
 static const uint8_t priorities[] = {UINT8_MAX, 0};
@@ -26,7 +28,7 @@ struct awaited {
     bool settled;
     struct queue_state state;
     int64_t look_at;
-    bool may_compete; /* It lacks a single active consumer. */
+    bool may_compete; /* It is not known to have a single active consumer. */
     const char *tokens[COUNT_OF(priorities)], *answer_queues[COUNT_OF(priorities)];
     size_t answered;
     int64_t first_marked_at, marked_at; /* 0 while it has no queues for answers. */
@@ -76,7 +78,8 @@ static bool prepare_answers(struct wait *wait, struct awaited *awaited, struct e
     struct queue_state state;
     if (!live_queue_prepare(link, awaited->queue, false, &state, error))
         return false;
-    awaited->may_compete = state.kind == KIND_SHARED_QUORUM;
+    awaited->may_compete =
+        state.own ? state.kind == KIND_SHARED_QUORUM : state.kind != KIND_SINGLE_ACTIVE_QUORUM;
     awaited->answered = 0;
     for (size_t i = 0; i < COUNT_OF(priorities); i++) {
         const uint64_t random = text_hash(text_of(rebuild->name), (uint64_t)clock_now() * 2 + i);
@@ -97,6 +100,18 @@ static bool is_marking_due(const struct awaited *awaited, int64_t now)
            now >= awaited->marked_at + MARK_INTERVAL + (awaited->state.ready > 0 ? so_far : 0);
 }
 
+/* A quorum queue does not count its standbys, but a classic one does. */
+static bool check_consumers(struct wait *wait, const struct awaited *awaited, struct error *error)
+{
+    if (!awaited->may_compete || awaited->state.consumers <= 1)
+        return true;
+    wait->hopeless = true;
+    return FAIL(error,
+                "%" PRIu32 " consumers may compete for %s, and then none knows what is settled; "
+                "run only one, or use a quorum queue with a single active consumer%s",
+                awaited->state.consumers, awaited->queue->name, offer_no_live(wait->rebuild));
+}
+
 static bool mark(struct wait *wait, struct awaited *awaited, struct error *error)
 {
     const int64_t now = clock_now();
@@ -106,13 +121,8 @@ static bool mark(struct wait *wait, struct awaited *awaited, struct error *error
         awaited->first_marked_at = now;
     }
     awaited->marked_at = now;
-    if (awaited->may_compete && awaited->state.consumers > 1) {
-        wait->hopeless = true;
-        return FAIL(error,
-                    "%" PRIu32 " consumers compete for %s, so no one of them knows what is "
-                    "settled; run only one, or give the queue a single active consumer%s",
-                    awaited->state.consumers, awaited->queue->name, offer_no_live(wait->rebuild));
-    }
+    if (!check_consumers(wait, awaited, error))
+        return false;
     for (size_t i = awaited->answered; i < COUNT_OF(priorities); i++)
         if (!live_send_marker(wait->rebuild, awaited->queue->name, awaited->tokens[i],
                               priorities[i], LARGER(wait->deadline, now + GRACE), error))
@@ -133,7 +143,8 @@ static bool look(struct wait *wait, struct awaited *awaited, struct error *error
                     awaited->queue->name);
     }
     if (state->hidden || state->consumers > 0)
-        return !is_marking_due(awaited, clock_now()) || mark(wait, awaited, error);
+        return is_marking_due(awaited, clock_now()) ? mark(wait, awaited, error)
+                                                    : check_consumers(wait, awaited, error);
     awaited->settled = state->ready == 0;
     return true;
 }
@@ -179,25 +190,69 @@ static void describe_queue(const struct awaited *awaited, struct buffer *out)
                                                              : TEXT("no consumer"));
 }
 
-static void describe_delay(const struct wait *wait, struct error *error)
+/* The indexes and patterns that the queue can name. */
+static struct strings list_indexes(struct rebuild *rebuild, const struct queue_settings *queue)
 {
-    struct sync_client *client = wait->rebuild->catalog.client;
-    const struct awaited *first = wait->queues;
-    struct buffer out = {0};
+    const struct strings *listed = &rebuild->settings->sink.indexes;
+    const size_t most = queue->mapping.rules.count + 1 + listed->count;
+    struct strings names = {arena_alloc(&rebuild->arena, most, sizeof(char *)), 0};
+    bool messages_choose = false;
+    struct target target;
+    for (size_t position = 0; writes_next_target(queue, &position, &target);) {
+        messages_choose |= target.is_prefix;
+        if (!target.is_prefix)
+            names.items[names.count++] = arena_string(&rebuild->arena, target.name);
+    }
+    for (size_t i = 0; messages_choose && i < listed->count; i++)
+        names.items[names.count++] = listed->items[i];
+    return names;
+}
+
+static bool try_indexes(struct rebuild *rebuild, struct sync_client *client,
+                        const struct queue_settings *queue, struct error *error)
+{
+    const struct inspect_calls *inspect = rebuild->engine->inspect;
+    const struct strings names = list_indexes(rebuild, queue);
+    for (size_t i = 0; i < names.count; i++) {
+        struct index_facts facts = {0};
+        if (strchr(names.items[i], '*') == NULL)
+            inspect->describe_index(client, names.items[i], &facts);
+        if (facts.exists && !inspect->try_index(client, names.items[i], error))
+            return FAIL_IN(error, "the index %s", names.items[i]);
+    }
+    return true;
+}
+
+/* The consumer cannot say what holds it, so this looks for the usual causes. */
+static void describe_engine(struct rebuild *rebuild, const struct awaited *awaited,
+                            struct buffer *out)
+{
+    struct sink_settings sink = rebuild->settings->sink;
+    sink.timeout = SMALLER(sink.timeout, INQUIRY_TIME);
     struct error fault;
     int64_t tasks;
+    struct sync_client *client = sync_client_create(rebuild->loop, &sink, &fault);
+    if (client == NULL || !inspect_backlog(client, &tasks, &fault) ||
+        !try_indexes(rebuild, client, awaited->queue, &fault)) {
+        buffer_format(out, "; the engine fails: %s", fault.text);
+    } else if (awaited->marked_at != 0) {
+        if (tasks > 0)
+            buffer_format(out, "; the engine has %" PRId64 " unfinished tasks", tasks);
+        buffer_append(out, TEXT("; see the consumer's log, and note that 0.1.0 never answers"));
+    }
+    sync_client_destroy(client);
+}
+
+static void describe_delay(const struct wait *wait, struct error *error)
+{
+    const struct awaited *first = wait->queues;
+    struct buffer out = {0};
     while (first->settled)
         first++;
     describe_queue(first, &out);
     if (wait->unsettled > 1)
         buffer_format(&out, " (%zu of the %zu queues are unsettled)", wait->unsettled, wait->count);
-    const int64_t patience = sync_client_set_patience(client, 0);
-    if (!inspect_backlog(client, &tasks, &fault))
-        buffer_format(&out, "; the engine fails: %s", fault.text);
-    else if (first->marked_at != 0)
-        buffer_append(&out, TEXT("; its log says if an index is failing, or if it may not answer; "
-                                 "bulkhop 0.1.0 never answers"));
-    sync_client_set_patience(client, patience);
+    describe_engine(wait->rebuild, first, &out);
     error_set(error, "%s", buffer_string(&out));
     buffer_free(&out);
 }
@@ -253,31 +308,18 @@ bool wait_until_settled(struct rebuild *rebuild, struct error *error)
     return good;
 }
 
-static bool refresh(struct rebuild *rebuild, const char *index, struct error *error)
-{
-    return rebuild->catalog.calls->refresh(&rebuild->catalog, index, error) ||
-           FAIL_IN(error, "the queues are settled, but %s cannot be refreshed", index);
-}
-
 static bool refresh_indexes(struct rebuild *rebuild, struct error *error)
 {
-    const struct settings *settings = rebuild->settings;
-    bool messages_choose = false;
-    for (size_t i = 0; i < settings->queue_count; i++) {
-        const struct queue_settings *queue = &settings->queues[i];
-        struct target target;
+    for (size_t i = 0; i < rebuild->settings->queue_count; i++) {
+        const struct queue_settings *queue = &rebuild->settings->queues[i];
         if (queue->first_shard != NULL && queue->first_shard != queue)
             continue;
-        for (size_t position = 0; writes_next_target(queue, &position, &target);) {
-            messages_choose |= target.is_prefix;
-            if (!target.is_prefix &&
-                !refresh(rebuild, arena_string(&rebuild->arena, target.name), error))
-                return false;
-        }
+        const struct strings names = list_indexes(rebuild, queue);
+        for (size_t j = 0; j < names.count; j++)
+            if (!rebuild->catalog.calls->refresh(&rebuild->catalog, names.items[j], error))
+                return FAIL_IN(error, "the queues are settled, but %s cannot be refreshed",
+                               names.items[j]);
     }
-    for (size_t i = 0; messages_choose && i < settings->sink.indexes.count; i++)
-        if (!refresh(rebuild, settings->sink.indexes.items[i], error))
-            return false;
     return true;
 }
 

@@ -58,6 +58,8 @@ def test_the_man_page_has_every_line_of_help(prefix):
     ("reindex r", ["run", "rollback"]),
     ("reindex run --fr", ["--from"]),
     ("diff --ex", ["--examples"]),
+    ("w", ["wait"]),
+    ("wait --t", ["--timeout"]),
     ("run --engine ", ["elasticsearch", "opensearch", "meilisearch"]),
     ("run --set batch.max_w", ["batch.max_wait="]),
     ("run -c ", []),

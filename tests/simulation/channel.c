@@ -90,6 +90,7 @@ void channel_settle(struct world *world, struct process *process, const struct a
     for (size_t i = 0; action->kind != ACTION_NACK && i < count; i++) {
         check_ack(world, channel, &world->letters[settled[i]]);
         check_passing(world, channel, settled[i]);
+        check_marker_ack(world, channel, settled[i]);
     }
     if (found)
         broker_settle(world, process, action);

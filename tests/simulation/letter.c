@@ -48,7 +48,7 @@ struct plan *letter_plan(const struct world *world, const struct letter *letter)
         return plan_park(REASON_INVALID_JSON, TEXT("not JSON"));
     const size_t size = sizeof(struct plan) + letter->count * sizeof(struct operation);
     struct plan *plan = memory_alloc(size);
-    *plan = (struct plan){.size = size, .count = letter->count};
+    *plan = (struct plan){.size = size, .wants_answer = letter->is_marker, .count = letter->count};
     for (size_t i = 0; i < letter->count; i++)
         plan->operations[i] = operation_for(world, &letter->changes[i]);
     return plan;

@@ -64,6 +64,8 @@ static void perform(struct world *world, struct process *process, const struct a
         process->channel.reported = true;
         break;
     case ACTION_ANSWER:
+        check_answer(world, &process->channel, action->marker);
+        break;
     case ACTION_STALLED:
     case ACTION_REPORT:
         break;

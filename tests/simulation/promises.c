@@ -84,17 +84,21 @@ static bool is_replaced(const struct world *world, const struct change *change, 
     return false;
 }
 
+bool is_settled(const struct world *world, const struct channel *channel,
+                const struct letter *letter)
+{
+    const bool in_order = world->scenario.options.ordered && !channel->reported;
+    bool stored = !letter->unmappable;
+    for (size_t i = 0; stored && i < letter->count; i++)
+        stored = letter->changes[i].taken || is_replaced(world, &letter->changes[i], in_order);
+    return stored || letter->parked;
+}
+
 void check_ack(struct world *world, const struct channel *channel, const struct letter *letter)
 {
-    if (letter->parked)
-        return;
-    const int number = letter_number(world, letter);
-    const bool in_order = world->scenario.options.ordered && !channel->reported;
-    world_require(world, !letter->unmappable, "message %d is acked before it is parked", number);
-    for (size_t i = 0; i < letter->count; i++)
-        world_require(world,
-                      letter->changes[i].taken || is_replaced(world, &letter->changes[i], in_order),
-                      "message %d is acked, but not stored, replaced or parked", number);
+    world_require(world, is_settled(world, channel, letter),
+                  "message %d is acked, but not stored, replaced or parked",
+                  letter_number(world, letter));
 }
 
 /* Only those that the window must surely still suspect: good, unwritten, and replaced by none. */

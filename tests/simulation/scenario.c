@@ -191,6 +191,7 @@ static void invent_letters(struct world *world)
             letter->unmappable = world_chance(world, 50);
         else
             letter->count = 1 + (size_t)sometimes(world, mix.multiple, MAX_CHANGES - 1);
+        letter->is_marker = letter->count == 0 && !letter->unmappable && world_chance(world, 50);
         if (world->scenario.style != STYLE_BLIND)
             stateful_invent(world, letter);
         for (size_t j = 0; world->scenario.style == STYLE_BLIND && j < letter->count; j++) {

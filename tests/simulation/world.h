@@ -75,7 +75,7 @@ struct letter {
     struct change changes[MAX_CHANGES];
     size_t count;
     uint64_t documents;
-    bool unmappable, has_query, is_each;
+    bool unmappable, is_marker, has_query, is_each;
     enum place place;
     int rank;     /* The lowest ready one is delivered next. */
     uint64_t tag; /* Of its latest delivery. */
@@ -187,6 +187,7 @@ struct delivery {
     int64_t sent_at, received_at, admitted_at, written_at;
     uint64_t overtaken; /* The older letters that it left behind in the queue. */
     bool written;
+    bool answered;  /* As a marker. */
     bool suspected; /* It has had an unclear verdict. */
     enum reason parked_as;
 };
@@ -403,6 +404,9 @@ void process_end(struct world *world, struct process *process);
 void check_request(struct world *world, const struct process *process,
                    const struct request *request);
 void check_lease(struct world *world, const struct process *process);
+/* Whether it is stored, replaced or parked. */
+bool is_settled(const struct world *world, const struct channel *channel,
+                const struct letter *letter);
 void check_ack(struct world *world, const struct channel *channel, const struct letter *letter);
 void check_parking(struct world *world, const struct parking *parking);
 /* After each reply, marks the changes that may be parked though they are good. */
@@ -413,6 +417,11 @@ void check_index(struct world *world);
 void note_taken(struct world *world, struct change *change);
 /* `deletes` if there is a delete among the changes that it stands for. */
 void check_write(struct world *world, int document, const struct record *after, bool deletes);
+
+/* markers.c: what must hold of the answer to a marker. */
+void check_answer(struct world *world, struct channel *channel, const struct message *marker);
+/* Of a letter that has just been acked. */
+void check_marker_ack(struct world *world, const struct channel *channel, int number);
 
 /* barriers.c: what must hold around a query. */
 void check_barriers(struct world *world, const struct process *process,

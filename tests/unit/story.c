@@ -13,6 +13,8 @@ static void describe(struct story *story, const struct action *action)
         story->parking = action->parking;
         buffer_format(said, "park %d as %s", (int)action->parking->message->tag,
                       reason_name(action->parking->reason));
+    } else if (action->kind == ACTION_ANSWER) {
+        buffer_format(said, "answer %d", (int)action->marker->tag);
     } else {
         static const char *const names[] = {
             [ACTION_ACK_ONE] = "ack only",    [ACTION_ACK] = "ack",      [ACTION_NACK] = "nack",

@@ -118,6 +118,15 @@ class Broker:
     def exists(self, queue: str) -> bool:
         return self._inspect(queue) is not None
 
+    def is_exclusive(self, queue: str) -> bool:
+        """Whether it exists, and belongs to another connection."""
+        try:
+            self._inspect(queue)
+        except pika.exceptions.ChannelClosedByBroker as error:
+            assert error.reply_code == 405
+            return True
+        return False
+
     def exchange_exists(self, exchange: str) -> bool:
         with self.channel() as channel:
             try:
