@@ -17,6 +17,7 @@ struct index_look {
     const char *routing;  /* What the alias gives to writes that have none; or NULL. */
     const char *identity; /* Goes with the documents when names are swapped. "" if it is missing. */
     struct text description; /* The engine's own. */
+    const char *aliased;     /* The index, if the name is an alias; or NULL. */
 };
 
 struct record_change {

@@ -1,5 +1,6 @@
 /* Loading from an index. Its documents become messages under a mapping that changes nothing. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "engine/inspect.h"
 #include "engine/scan.h"
@@ -194,17 +195,30 @@ static void note_restart(void *context)
     copying->repeated = copying->count;
 }
 
+/* The new index replaces all of the old one, even what the alias's filter hides. */
+static bool find_index(struct rebuild *rebuild, const char **index, struct error *error)
+{
+    const struct load_source *source = &rebuild->options->source;
+    struct index_look old = {0};
+    if (rebuild->record.state == RUN_LOADING && source->sink == &rebuild->settings->sink &&
+        strcmp(source->name, rebuild->options->index) == 0 &&
+        !rebuild_look(rebuild, source->name, &old, error))
+        return false;
+    *index = old.aliased != NULL ? old.aliased : source->name;
+    return true;
+}
+
 static bool read_index(struct copying *copying, struct error *error)
 {
     struct rebuild *rebuild = copying->load->rebuild;
     struct scan *scan = &copying->scan;
-    *scan = (struct scan){rebuild->source_client, copying->load->source->name,
-                          &rebuild->settings->log, .tolerates_writes = true};
+    *scan = (struct scan){rebuild->source_client, .log = &rebuild->settings->log,
+                          .tolerates_writes = true};
     if (!rebuild->interrupted)
         sync_client_set_patience(scan->client, copying->load->source->sink->timeout);
     describe_destination(copying);
     /* What a restart repeats must not make up for what is lacking. */
-    return scan_open(scan, error) &&
+    return find_index(rebuild, &scan->index, error) && scan_open(scan, error) &&
            (!scan->is_stale || !is_live(rebuild) ||
             FAIL(error,
                  "%s cannot be refreshed, so its latest changes would be lost; see the log for why",

@@ -56,7 +56,7 @@ def test_the_man_page_has_every_line_of_help(prefix):
     ("check --con", ["--config"]),
     ("dead ", ["list", "replay", "purge"]),
     ("reindex r", ["run", "rollback"]),
-    ("reindex run --fr", ["--from"]),
+    ("reindex run --fr", ["--from", "--from-config"]),
     ("diff --ex", ["--examples"]),
     ("w", ["wait"]),
     ("wait --t", ["--timeout"]),

@@ -93,6 +93,15 @@ def test_ids_routings_and_versions_survive(open_shop, opensearch):
     assert stored() == before and len(before) == 3
 
 
+def test_what_an_alias_filters_out_is_copied_too(open_shop, opensearch):
+    shop = open_shop(opensearch, 20)
+    [old] = opensearch.call("GET", f"/_alias/{shop.index}")
+    opensearch.call("PUT", f"/{old}/_alias/{shop.index}", {"filter": {"term": {"stock": 1}}})
+    shop.reindex("run", "--no-live", *itself(shop))
+    assert opensearch.documents(shop.status()["new_index"]) == shop.rows
+
+
+@pytest.mark.matrix
 def test_a_version_field_still_guards_afterwards(open_shop, engine):
     shop = open_shop(engine, 5, versions=True)
     shop.settings |= {"mapping.version_field": "held", "sink.tombstones": engine.index_name()}
@@ -123,6 +132,7 @@ def test_a_mapping_that_cannot_be_read_is_not_trusted(open_shop, opensearch, htt
     assert "view_index_metadata" in refused.stderr and not shop.indexes()
 
 
+@pytest.mark.matrix
 def test_a_live_index_that_cannot_be_refreshed_is_not_read(open_shop, opensearch, http_proxy):
     shop = open_shop(opensearch, 1)
     shop.go_live()
@@ -175,6 +185,7 @@ def test_a_scan_amid_deletes_misses_nothing(open_shop, meilisearch, http_proxy):
     assert not cuts and not shop.rows.keys() - touched - copied.keys()
 
 
+@pytest.mark.matrix
 def test_a_lost_scroll_is_begun_again(open_shop, opensearch, http_proxy):
     """As when the destination has been away for longer than a scroll lives."""
     shop, lost = open_shop(opensearch, 5100), []
@@ -215,8 +226,11 @@ def test_an_index_is_copied_to_meilisearch(open_shop, opensearch, meilisearch):
     assert_copies(open_shop(opensearch), meilisearch)
 
 
+@pytest.mark.matrix
 def test_an_index_is_copied_from_meilisearch(open_shop, opensearch, meilisearch):
-    assert_copies(open_shop(meilisearch), opensearch)
+    shop = open_shop(meilisearch)
+    meilisearch.task("PATCH", f"/indexes/{shop.index}/settings", {"displayedAttributes": ["id"]})
+    assert_copies(shop, opensearch)
 
 
 def test_a_copy_neither_overwrites_a_field_nor_hides_a_bad_id(open_shop, opensearch, meilisearch):

@@ -31,6 +31,7 @@ static bool look(struct catalog *catalog, const char *name, struct index_look *f
     found->exists = true;
     found->identity = arena_string(&client->arena, json_unquote(key, &scratch));
     found->is_concrete = strcmp(found->identity, name) == 0;
+    found->aliased = found->is_concrete ? NULL : found->identity;
     found->is_blocked = text_is(json_member(settings.raw, "index.blocks.write").raw, "\"true\"");
     const struct json_value routing =
         definition_alias_routing(found->description, name, &found->is_shared);
