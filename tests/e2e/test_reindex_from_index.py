@@ -258,3 +258,24 @@ def test_each_sink_gets_only_its_own_secrets(open_shop, opensearch, http_proxy, 
         heard = "".join(str(request.headers) for request in proxy.requests)
         assert f"{own}-secret" in heard and f"{foreign}-secret" not in heard
     assert not re.search("(old|new)-secret", process.stderr + process.stdout)
+
+
+def test_every_deployment_can_rebuild_if_changed(open_shop, engine):
+    """The first only creates the index, the second has an edit, and the third nothing new."""
+    def deploy(field):
+        path.write_text(json.dumps(
+            {"filterableAttributes": [field]} if engine.name == "meilisearch" else
+            {"mappings": {"properties": {"id": {"type": "keyword"}, field: {"type": "integer"}}}}))
+        report = shop.reindex("run", "--if-changed", *itself(shop), "--json").stdout
+        return json.loads(report)["rebuilt"]
+
+    shop = open_shop(engine)
+    shop.index, path = engine.index_name(), shop.folder / "definition.json"
+    shop.settings |= {"mapping.index": shop.index, "mapping.definition": str(path)}
+    assert not deploy("stock")
+    shop.go_live()
+    shop.broker.publish("product.all", list(shop.rows.values()), shop.exchange)
+    shop.await_rows()
+    with shop.busy():
+        assert deploy("rev") and not deploy("rev")
+    shop.await_rows()
