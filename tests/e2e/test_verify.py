@@ -72,9 +72,9 @@ def test_a_backlog_is_not_taken_for_drift(open_shop, engine):
     audit, consumer = Audit(shop), shop.go_live()
     with consumer.frozen():
         shop.change(100)
+        report = audit.run("--wait-timeout", "1s", expect=1)
+        assert "timed out" in report["error"] and not report["compared"]
         process = audit.start("--from", shop.export())
-        time.sleep(1)
-        assert process.status is None
     assert found(audit.finish(process, 0)) == {}
     assert process.logs("the source is older")
 
