@@ -37,7 +37,7 @@ declare -A ENGINES=(
 )
 ON_OTHER_ENGINES=(
     tests/e2e/test_@(blame|check*|diff|dropped|mapping|outages|reindex*|run|sick_index|verdicts).py
-    tests/e2e/test_@(verify_mappings|versions|wait|where).py
+    tests/e2e/test_@(definition|verify_mappings|versions|wait|where).py
 )
 # Most tests of rebuilds are about the broker. These make every kind of request to the engine.
 TELLING="not (test_reindex or on_the_broker) or test_reindex_engines or (stale_export and versions)"

@@ -23,7 +23,7 @@ ELASTICSEARCH = {
             "stock": {"type": "integer", "coerce": "true"},
             "name": {"type": "text", "analyzer": "names", "search_analyzer": "names"},
             "maker.name": {"type": "keyword", "copy_to": "name", "ignore_above": 64},
-            "price": {"type": "scaled_float", "scaling_factor": 100},
+            "price": {"type": "double", "null_value": 0},
         }
     },
 }
@@ -57,7 +57,7 @@ class Declared:
         if self.is_meilisearch:
             self.definition["sortableAttributes"] = ["rev"]
         else:
-            self.definition["settings"]["analysis"]["analyzer"]["names"]["filter"] = ["uppercase"]
+            self.definition["settings"]["analysis"]["analyzer"]["names"]["filter"] += ["stop"]
         self.save()
         return "sortableAttributes" if self.is_meilisearch else "analyzer.names.filter"
 
@@ -76,8 +76,9 @@ class Declared:
         if self.is_meilisearch:
             found = self.engine.call("GET", f"/indexes/{index}/settings")["sortableAttributes"]
             return {"stock": False, "rev": True}[found[0]]
-        reply = self.engine.call("POST", f"/{index}/_analyze", {"analyzer": "names", "text": "Ab"})
-        return {"ab": False, "AB": True}[reply["tokens"][0]["token"]]
+        sample = {"analyzer": "names", "text": "The End"}
+        reply = self.engine.call("POST", f"/{index}/_analyze", sample)
+        return {"the": False, "end": True}[reply["tokens"][0]["token"]]
 
     def differences(self):
         report = self.shop.bulkhop.run("check", settings=self.shop.settings).stdout
@@ -159,7 +160,7 @@ def test_from_nothing_to_a_rebuild_under_traffic(declare, engine, http_proxy):
 
     place = declared.edit()
     [difference] = declared.differences()
-    assert place in difference and re.search('"rev".*"stock"|"uppercase".*"lowercase"', difference)
+    assert place in difference and re.search('"rev".*"stock"|"stop".*"lowercase"', difference)
     declared.start().wait_for_log("subscribed")
 
     # These are in neither the index nor the catch-up queue, and nothing overwrites them later.
@@ -350,3 +351,12 @@ def test_if_changed_needs_a_definition(open_shop, opensearch):
     shop = open_shop(opensearch, 1)
     refusal = shop.reindex("run", "--if-changed", "--from", shop.export(), expect=2).stderr
     assert "set mapping.definition" in refusal
+
+
+@pytest.mark.matrix
+def test_a_first_deployment_records_what_the_engine_rewrites(declare, meilisearch):
+    declared = declare(meilisearch)
+    declared.definition["stopWords"] = ["Été"]
+    declared.save()
+    assert declared.deploy() and not declared.deploy()
+    assert declared.differences() == []
