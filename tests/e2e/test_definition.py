@@ -236,6 +236,7 @@ def test_what_the_engine_rewrites_costs_one_rebuild(declare, engine):
     assert re.search("distinctAttribute|refresh_interval", str(declared.differences()))
 
 
+@pytest.mark.matrix
 def test_an_older_index_that_matches_is_left_alone(declare, opensearch):
     declared = declare(opensearch)
     fields = declared.definition["mappings"]["properties"]

@@ -139,6 +139,18 @@ def test_a_missing_index_waits_for_the_right_to_create_it(route, elastic):
     assert route.documents() == by_id(numbered(3))
 
 
+def test_the_rights_for_a_declared_index(route, elastic, tmp_path):
+    route.index = elastic.index_name()
+    (path := tmp_path / "index.json").write_text('{"settings": {"number_of_replicas": 0}}')
+    to_create = {route.index: ["write", "manage"], f"{route.index}-*": ["manage"]}
+    for id, rights in enumerate([to_create, {route.index: ["write", "view_index_metadata"]}]):
+        route.settings |= {**elastic.grant(rights), "mapping.definition": path}
+        route.publish([{"id": id}])
+        assert route.drain().logs(level="warn") == []
+        assert f"matches {path}" in route.command("check").stdout
+    assert route.documents() == by_id(numbered(2))
+
+
 @pytest.mark.parametrize("lack", ["only read", "another index"])
 def test_without_the_right_to_write_nothing_is_parked(route, elastic, lack):
     """The first is refused as a request, and the second item by item."""
