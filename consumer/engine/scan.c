@@ -58,11 +58,11 @@ struct text scan_fetch(struct scan *scan, struct text id)
 }
 
 struct text scan_foresee(const struct scan *scan, const struct operation *operation,
-                         struct buffer *out)
+                         struct text stored, struct buffer *out)
 {
     const struct scan_calls *calls = scan->client->engine->scan;
     if (calls->foresee == NULL)
         return operation->document;
-    calls->foresee(scan, operation, out);
+    calls->foresee(scan, operation, stored, out);
     return buffer_text(out);
 }

@@ -46,9 +46,10 @@ bool scan_read(struct scan *scan, const struct scan_visitor *visitor, struct err
 /* One document as it is now, good until the client's next request. Empty if it cannot be had,
  * or if several have that id. */
 struct text scan_fetch(struct scan *scan, struct text id);
-/* The document that a scan would give after that write of a whole one; perhaps in `out`. */
+/* The document that a scan would give after that write of a whole one; perhaps in `out`. What the
+ * engine works out by itself is taken from `stored`. */
 struct text scan_foresee(const struct scan *scan, const struct operation *operation,
-                         struct buffer *out);
+                         struct text stored, struct buffer *out);
 
 /* The rest is for the engines' files. */
 
@@ -57,7 +58,8 @@ struct scan_calls {
     bool (*read)(struct scan *scan, const struct scan_visitor *visitor, struct error *error);
     struct text (*fetch)(struct scan *scan, struct text id);
     /* Optional, for an engine that adds to what it is given. Appends to `out`. */
-    void (*foresee)(const struct scan *scan, const struct operation *operation, struct buffer *out);
+    void (*foresee)(const struct scan *scan, const struct operation *operation, struct text stored,
+                    struct buffer *out);
 };
 
 /* Sets `page_size` by a reply that held `count` documents. */

@@ -30,6 +30,12 @@ void plan_redirect(struct plan *plan, struct text from, struct text to, struct t
     plan->count = kept;
 }
 
+bool reason_is_unreadable(enum reason reason)
+{
+    return reason == REASON_INVALID_JSON || reason == REASON_INVALID_ENCODING ||
+           reason == REASON_TOO_DEEP;
+}
+
 const char *reason_name(enum reason reason)
 {
     static const char *const names[] = {

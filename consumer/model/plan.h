@@ -41,6 +41,8 @@ struct plan *plan_park(enum reason reason, struct text error);
 /* Keeps only the operations on the index `from`, and gives them the index `to`, and `routing` if
  * they have none. It borrows both. `from` ends in a NUL. */
 void plan_redirect(struct plan *plan, struct text from, struct text to, struct text routing);
+/* The body is at fault, whatever the mapping. */
+bool reason_is_unreadable(enum reason reason);
 const char *reason_name(enum reason reason);
 
 #endif

@@ -39,12 +39,6 @@ void intake_lose_channel(struct pipeline *pipeline, const char *error, int64_t n
     window_on_lost(pipeline->window, now);
 }
 
-static bool is_unreadable(enum reason reason)
-{
-    return reason == REASON_INVALID_JSON || reason == REASON_INVALID_ENCODING ||
-           reason == REASON_TOO_DEEP;
-}
-
 /* `time` is on the wall clock. No change is younger than its message. */
 static void set_time(struct message *message, int64_t time, int64_t now, int64_t wall)
 {
@@ -65,7 +59,7 @@ static void admit(struct pipeline *pipeline, struct message *message, int64_t no
     if (options->only_index != NULL)
         plan_redirect(plan, text_of(options->only_index), text_of(options->into_index),
                       text_of(options->routing));
-    if (options->parking == PARK_READABLE && is_unreadable(plan->reason))
+    if (options->parking == PARK_READABLE && reason_is_unreadable(plan->reason))
         plan->reason = REASON_NONE;
     plan->wants_answer = plan->count == 0 && !options->fed && marker_token(message).size > 0;
     pipeline->stats.skipped +=

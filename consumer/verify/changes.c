@@ -34,6 +34,10 @@ static void read_message(void *context, const struct message *message)
         if (text_is(marker, reader->markers[i]))
             reader->markers[i] = NULL;
     struct plan *plan = mapper_map(reader->mapper, message, clock_wall());
+    if (plan->reason != REASON_NONE && !reason_is_unreadable(plan->reason) &&
+        reader->changes->unmapped++ == 0)
+        LOG(&reader->changes->rebuild->log, LOG_WARN, "a live change cannot be mapped",
+            FIELD_STRING("reason", reason_name(plan->reason)), FIELD_TEXT("error", plan->error));
     plan_redirect(plan, index, index, TEXT(""));
     for (size_t i = 0; i < plan->count && note(reader->changes, &plan->operations[i]); i++)
         continue;

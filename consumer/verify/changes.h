@@ -12,6 +12,7 @@ struct changes {
     size_t count;
     struct disk_map ids;
     struct queries queries;
+    int64_t unmapped; /* Messages that some other mapping might have stored. */
     struct error failure;
 };
 

@@ -13,6 +13,7 @@
 
 enum {
     MERGED,
+    FORESEEN,
     WANTED,
     STORED,
     SOURCE,
@@ -68,7 +69,7 @@ static void begin_child(struct buffer *out, struct text key)
     buffer_append(out, key.size > 0 ? TEXT(":") : TEXT(""));
 }
 
-/* Writes `source` with the members that `stored` has and `heeded` lacks: the ignored ones. So
+/* Writes `source` with the members that only `stored` has, not `heeded`: the ignored ones. So
  * {"a":2}, {"a":1,"seen":7} and {"a":1} give {"a":2,"seen":7}. Elements pair off by position. */
 // NOLINTNEXTLINE(misc-no-recursion): JSON_MAX_DEPTH bounds it.
 static void keep_ignored(struct buffer *out, struct json_value source, struct json_value stored,
@@ -88,7 +89,8 @@ static void keep_ignored(struct buffer *out, struct json_value source, struct js
                      json_find_child(rest, own.items[i], i));
     }
     for (size_t i = 0; source.type == JSON_OBJECT && i < all.count; i++) {
-        if (json_find_child(rest, all.items[i], i).type != JSON_ABSENT)
+        if (json_find_child(rest, all.items[i], i).type != JSON_ABSENT ||
+            json_find_child(own, all.items[i], i).type != JSON_ABSENT)
             continue;
         begin_child(out, all.items[i].key);
         buffer_append(out, all.items[i].value.raw);
@@ -133,11 +135,10 @@ static bool is_newer(const struct drift *drift, const struct operation *wanted,
                      ? stored->version > wanted->version
                      : wanted->version_field != NULL &&
                            is_above(stored->document, wanted->version_field, wanted->version);
-    for (size_t slot = 0; slot < MAX_VERSION_FIELDS; slot++) {
-        const char *field = drift->version_fields[slot];
+    for (size_t i = 0; i < drift->version_fields.count; i++) {
+        const char *field = drift->version_fields.items[i];
         int64_t version;
-        newer |= field != NULL &&
-                 text_to_integer(json_member(wanted->document, field).raw, &version) &&
+        newer |= text_to_integer(json_member(wanted->document, field).raw, &version) &&
                  is_above(stored->document, field, version);
     }
     return newer;
@@ -159,11 +160,13 @@ static struct finding find_extra(const struct drift *drift, const struct operati
 /* What the index would hold, had the operation just been written. */
 static struct text foresee(struct drift *drift, const struct operation *wanted, struct text stored)
 {
-    struct buffer *out = &drift->buffers[MERGED];
-    if (wanted->kind != OPERATION_UPDATE)
-        return scan_foresee(drift->scan, wanted, out);
-    json_merge(out, stored, wanted->document, drift->merges_objects && !wanted->merges_top);
-    return buffer_text(out);
+    struct operation whole = *wanted;
+    if (wanted->kind == OPERATION_UPDATE) {
+        struct buffer *merged = &drift->buffers[MERGED];
+        json_merge(merged, stored, wanted->document, drift->merges_objects && !wanted->merges_top);
+        whole.document = buffer_text(merged);
+    }
+    return scan_foresee(drift->scan, &whole, stored, &drift->buffers[FORESEEN]);
 }
 
 struct finding drift_find(struct drift *drift, const struct operation *wanted,
@@ -185,9 +188,11 @@ struct finding drift_find(struct drift *drift, const struct operation *wanted,
     struct finding finding = {
         is_newer(drift, wanted, stored) ? DIFFERENCE_NEWER : DIFFERENCE_CHANGED, *wanted,
         list_fields(due, heeded, &buffers[FIELDS]), stored->document};
-    keep_ignored(&buffers[REPAIR],
-                 as_object(fields_omit(wanted->document, drift->ignored, &buffers[SOURCE])),
-                 as_object(stored->document), heeded);
+    /* A pipeline needs its input again, not what it made of that. */
+    const struct text given = drift->has_pipeline
+                                  ? wanted->document
+                                  : fields_omit(wanted->document, drift->ignored, &buffers[SOURCE]);
+    keep_ignored(&buffers[REPAIR], as_object(given), as_object(stored->document), heeded);
     finding.repair.document = buffer_text(&buffers[REPAIR]);
     return finding;
 }

@@ -11,9 +11,9 @@
 struct drift {
     const struct scan *scan;
     bool merges_objects; /* As the engine's updates do. */
-    struct strings ignored;
-    const char *const *version_fields; /* MAX_VERSION_FIELDS; those in use are not NULL. */
-    struct buffer buffers[6];
+    struct strings ignored, version_fields;
+    bool has_pipeline; /* A repair would pass through an ingest pipeline. */
+    struct buffer buffers[7];
 };
 
 struct finding {

@@ -106,9 +106,6 @@ bool expected_add(struct expected *expected, const struct operation *operation, 
         return FAIL(error, "the mapping gives the documents no ids, so they cannot be compared");
     expected->has_operations = true;
     expected->makes_documents |= operation->kind != OPERATION_DELETE && !operation->skips_missing;
-    const char **field = &expected->version_fields[operation->version_slot];
-    if (operation->version_field != NULL && *field == NULL)
-        *field = arena_string(&expected->arena, text_of(operation->version_field));
     return find(expected, operation->id, operation->routing, &entry, error) &&
            (entry.slot.used ? add_again : put)(expected, &entry, *operation, error);
 }
@@ -160,5 +157,4 @@ void expected_free(struct expected *expected)
     queries_free(&expected->deletes);
     buffer_free(&expected->key);
     buffer_free(&expected->value);
-    arena_free(&expected->arena);
 }

@@ -10,14 +10,12 @@
 struct expected {
     bool merges_objects; /* As the engine's updates do. */
     bool makes_documents, has_operations;
-    const char *version_fields[MAX_VERSION_FIELDS];
 
     struct disk_map map;
     struct queries deletes;
     int64_t sequence;
     uint32_t round;
     struct buffer key, value;
-    struct arena arena;
 };
 
 enum mention {

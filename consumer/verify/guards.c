@@ -3,25 +3,34 @@
 #include "reindex/hold.h"
 #include "verify/steps.h"
 
-bool guards_pass_pipeline(const struct verification *verification, struct text pipeline,
+bool guards_pass_pipeline(struct verification *verification, struct text pipeline,
                           struct error *error)
 {
     const char *const *own = verification->facts.pipelines;
     const char *none = verification->rebuild->engine->no_pipeline;
     const struct text run[] = {pipeline.size > 0 ? pipeline : text_of(own[0]), text_of(own[1])};
-    for (size_t i = 0; verification->options->ignored.count == 0 && i < COUNT_OF(run); i++)
-        if (run[i].size > 0 && !text_is(run[i], none))
+    for (size_t i = 0; i < COUNT_OF(run); i++) {
+        if (run[i].size == 0 || text_is(run[i], none))
+            continue;
+        verification->has_pipeline = true;
+        if (verification->options->ignored.count == 0)
             return FAIL(error,
                         "the ingest pipeline \"%.*s\" changes documents on their way in, so "
                         "comparing them with the source is meaningless; name each field that it "
                         "sets, changes or removes with --ignore",
                         TEXT_ARGS(run[i]));
+    }
     return true;
 }
 
 static bool pass_source_field(const struct verification *verification, struct error *error)
 {
     const char *index = verification->rebuild->options->index;
+    if (verification->facts.is_hidden)
+        return FAIL(
+            error,
+            "cannot read the mapping of %s, to see that its _source is complete; run this again",
+            index);
     if (verification->facts.source_is_off)
         return FAIL(error, "%s has _source switched off, so there is nothing to compare", index);
     return !verification->facts.source_is_partial || verification->options->ignored.count > 0 ||
@@ -65,6 +74,18 @@ bool guards_pass_index(struct verification *verification, struct error *error)
     if (obstacle != NULL)
         return FAIL(error, "%s %s; verify it without --repair", index, obstacle);
     return pass_source_field(verification, error) && pass_holding(rebuild, error);
+}
+
+/* If the consumer has another mapping, it has stored them, and a repair would undo that. */
+bool guards_pass_changes(const struct verification *verification, struct error *error)
+{
+    const int64_t live = verification->changes.unmapped, all = live + verification->result->parked;
+    return all <= verification->rebuild->options->max_parked ||
+           FAIL(error,
+                "%" PRId64 " live changes cannot be mapped, as the log says, so their documents "
+                "are unknown. Give the mapping that 'run' has; or, if it parks them too, "
+                "--max-parked %" PRId64,
+                live, all);
 }
 
 bool guards_pass_repair(const struct verification *verification, int64_t deletes,

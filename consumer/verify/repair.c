@@ -132,6 +132,7 @@ static bool hold_and_write(struct repair *repair, struct error *error)
     repair->deadline = clock_now() + rebuild->options->hold_timeout;
     const bool good = hold_take(rebuild, &repair->hold, repair->deadline, error) &&
                       changes_catch_up(&verification->changes, repair->deadline, error) &&
+                      guards_pass_changes(verification, error) &&
                       check_identity(verification, error) && write_held(repair, error);
     hold_release_queues(&repair->hold);
     return good;

@@ -15,6 +15,7 @@ struct verification {
     struct verify_result *result;
     struct index_facts facts;
     const char *identity; /* Of the index that is compared. */
+    bool has_pipeline;    /* An ingest pipeline runs on some of the source's writes. */
     struct expected expected;
     struct changes changes;
     struct findings findings;
@@ -24,8 +25,11 @@ struct verification {
 
 /* Fills in `facts` and `identity`. */
 bool guards_pass_index(struct verification *verification, struct error *error);
-bool guards_pass_pipeline(const struct verification *verification, struct text pipeline,
+/* Sets `has_pipeline`. */
+bool guards_pass_pipeline(struct verification *verification, struct text pipeline,
                           struct error *error);
+/* Whether enough of the live changes are known to write. */
+bool guards_pass_changes(const struct verification *verification, struct error *error);
 bool guards_pass_repair(const struct verification *verification, int64_t deletes,
                         struct error *error);
 

@@ -1,6 +1,7 @@
 /* Reads the index against what the source says. The deletes are found before the missing documents,
  * and are written in that order: one that has moved to another routing may be on the same shard. */
 #include "common/os/progress.h"
+#include "settings/writes.h"
 #include "verify/steps.h"
 
 struct survey {
@@ -60,15 +61,37 @@ static bool visit_absent(void *context, const struct operation *wanted, struct e
                          &(struct finding){DIFFERENCE_MISSING, .repair = *wanted}, error);
 }
 
+static void add_version_fields(struct buffer *names, const struct queue_settings *queue)
+{
+    struct shape_settings shape;
+    for (size_t i = 0; writes_next_shape(queue, &i, &shape);)
+        if (text_of(shape.version_field.text).size > 0)
+            buffer_append_item(names, &shape.version_field.text, sizeof(const char *));
+}
+
+/* Those of every publisher, since a whole document from the source may carry any of them. */
+static struct strings list_version_fields(const struct rebuild *rebuild, struct buffer *names)
+{
+    const struct settings *settings = rebuild->settings;
+    if (settings->queue_count == 0)
+        add_version_fields(names, &settings->defaults);
+    for (size_t i = 0; i < settings->queue_count; i++)
+        if (writes_may_reach(&settings->queues[i], &settings->sink, rebuild->options->index))
+            add_version_fields(names, &settings->queues[i]);
+    return (struct strings){(void *)names->data, names->size / sizeof(const char *)};
+}
+
 bool survey_index(struct verification *verification, struct error *error)
 {
     struct rebuild *rebuild = verification->rebuild;
+    struct buffer names = {0};
     struct survey survey = {verification,
                             {rebuild->catalog.client, rebuild->options->index,
                              &rebuild->settings->log, .tolerates_writes = true},
                             .drift = {&survey.scan, rebuild->engine->merges_objects,
                                       verification->options->ignored,
-                                      .version_fields = verification->expected.version_fields}};
+                                      list_version_fields(rebuild, &names),
+                                      .has_pipeline = verification->has_pipeline}};
     int64_t count;
     begin(&survey);
     progress_begin(&survey.progress, &rebuild->log, "comparing");
@@ -80,5 +103,6 @@ bool survey_index(struct verification *verification, struct error *error)
         expected_visit_rest(&verification->expected, visit_absent, verification, error);
     progress_end(&survey.progress);
     drift_free(&survey.drift);
+    buffer_free(&names);
     return good;
 }

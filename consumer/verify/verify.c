@@ -30,6 +30,8 @@ static bool check_age(struct rebuild *rebuild, struct error *error)
     if (old && options->command != NULL)
         return FAIL(error, "the queue %s has messages from before COMMAND; purge it first",
                     options->source.name);
+    /* A shell starts both ends of a pipe at once, so its export precedes the catch-up. */
+    old |= options->source.kind == FROM_STDIN && options->command == NULL;
     if (old && !options->no_live)
         LOG(&rebuild->log, LOG_WARN,
             "the source is older than this run, so the changes in between will look like drift; "

@@ -1,5 +1,6 @@
 """When `verify` refuses, and what it prints."""
 
+import itertools
 import json
 import os
 import pty
@@ -8,6 +9,7 @@ from contextlib import suppress
 
 import pytest
 
+from support.http_proxy import Reply
 from support.runner import set_flags
 from support.verifying import Audit, found
 
@@ -148,3 +150,23 @@ def test_a_terminal_gets_a_progress_bar(search_audit):
         assert json.loads(process.stdout.read())["ok"]
     os.close(ours)
     assert b"\r" in shown and b"reading" in shown and b"200" in shown
+
+
+def test_an_index_that_cannot_be_described_is_not_repaired(search_audit, opensearch, http_proxy):
+    looks = itertools.count()
+
+    def hook(request):
+        if "flat_settings" in request.path and next(looks) == 1:
+            return Reply(503, {"error": "busy"})
+        return proxy.forward(request)
+
+    proxy = http_proxy(opensearch, hook)
+    search_audit.plant(0, 1)
+    report = search_audit.run("--repair", "--no-live", expect=1, sink__url=proxy.url)
+    assert "cannot read the mapping" in report["error"] and not proxy.writes
+
+
+def test_a_shell_pipe_may_be_older_than_the_run(search_audit):
+    process = search_audit.start("--from", "-", stdin=search_audit.shop.export().read_text())
+    search_audit.finish(process, 0)
+    assert process.logs("the source is older")

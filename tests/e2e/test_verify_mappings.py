@@ -1,9 +1,12 @@
 """`verify` under the mappings that people have, and from each kind of source."""
 
 import random
+from dataclasses import replace
 
 import pytest
 
+from support.broker import Message
+from support.http_proxy import Reply
 from support.verifying import Audit, found
 from support.waiting import wait_until
 
@@ -238,3 +241,83 @@ def test_from_an_index_of_another_engine(open_shop, opensearch, meilisearch):
     assert found(copy.finish(copy.start(*source, "--repair"), 0)) == drift
     assert copy.shop.documents() == original.shop.documents()
     assert copy.finish(copy.start(*source), 0)["same"] == 204
+
+
+def test_an_update_on_meilisearch_has_its_id_as_the_key(open_shop, meilisearch):
+    audit = Audit(open_shop(meilisearch, 1))
+    audit.shop.settings.update({"mapping.op": "update", "mapping.id": "p-{/id}"})
+    assert mend(audit, [{"id": 1}]) == {"missing": {"p-1"}, "extra": {"0"}}
+
+
+def test_vectors_count_as_newer_meilisearch_shows_them(open_shop, meilisearch, http_proxy):
+    """The proxy gives each document the `_vectors` that a release with embedders would."""
+    def shown(*embeddings, regenerate=False):
+        return {"e": {"embeddings": embeddings, "regenerate": regenerate}}
+
+    cases = {
+        "no-embedder": (None, {}),
+        "generated": (None, shown([1, 2], regenerate=True)),
+        "given": ({"e": [0.123456789012, 1]}, shown([0.12345679, 1.0])),
+        "in-full": (shown([1, 2], [3, 4]), shown([1.0, 2.0], [3.0, 4.0])),
+        "opted-out": ({"e": None}, shown()),
+        "other": ({"e": [1, 2]}, shown([1.0, 3.0])),
+        "lacking": ({"e": [1, 2]}, {}),
+        "unwanted": (None, shown([1.0, 2.0])),
+    }
+
+    def hook(request):
+        if "retrieveVectors" not in request.path:
+            return proxy.forward(request)
+        page = proxy.forward(replace(request, path=request.path.split("&retrieve")[0])).json()
+        for document in page["results"]:
+            document["_vectors"] = cases[document["id"]][1]
+        return Reply(200, page)
+
+    audit, proxy = Audit(open_shop(meilisearch, 1)), http_proxy(meilisearch, hook)
+    audit.remove(["0"])
+    audit.shop.store([{"id": id} for id in cases])
+    source = [{"id": id, **({"_vectors": given} if given else {})}
+              for id, (given, _) in cases.items()]
+    report = audit.run_on(source, "--no-live", expect=1, sink__url=proxy.url)
+    assert found(report) == {"changed": {"other", "lacking", "unwanted"}}
+
+
+def test_version_fields_count_when_an_index_is_the_source(open_shop, meilisearch):
+    backup, audit = open_shop(meilisearch, 1), Audit(open_shop(meilisearch, 1))
+    audit.shop.settings.update({"mapping.version": "{/rev}", "mapping.version_field": "rev"})
+    audit.shop.store([{"id": 0, "rev": 2}])
+    process = audit.start("--no-live", "--repair", "--from", f"index:{backup.index}")
+    assert found(audit.finish(process, 1)) == {"newer": {"0"}}
+    assert audit.shop.documents() == {"0": {"id": 0, "rev": 2}}
+
+
+@pytest.mark.ingest
+def test_a_repair_gives_a_pipeline_the_sources_fields(search_audit, opensearch, cleanup):
+    shop, name = search_audit.shop, opensearch.index_name()
+    processors = [{"set": {"field": "path", "value": "shop-{{path}}"}},
+                  {"remove": {"field": "secret"}}]
+    opensearch.call("PUT", f"/_ingest/pipeline/{name}", {"processors": processors})
+    cleanup.data.callback(opensearch.request, "DELETE", f"/_ingest/pipeline/{name}")
+    shop.settings["mapping.pipeline"] = name
+    shop.store([{"id": 0, "n": 1, "path": "shop-a", "views": 9}])
+    mend(search_audit, [{"id": 0, "n": 2, "path": "a", "secret": 1}],
+         "--ignore", "path", "--ignore", "secret", "--ignore", "views")
+    assert shop.documents() == {"0": {"id": 0, "n": 2, "path": "shop-a", "views": 9}}
+
+
+@pytest.mark.rabbitmq4
+def test_a_live_change_that_it_cannot_map_stops_a_repair(search_audit):
+    """The consumer has a preset, which the user has left out since the export has plain rows."""
+    shop = search_audit.shop
+    shop.settings["mapping.preset"] = "debezium"
+    shop.go_live()
+
+    def change():
+        event = {"op": "u", "after": {"id": 0, "stock": 5}}
+        shop.broker.publish("product.saved", [event, Message(b"not JSON")], shop.exchange)
+
+    report = search_audit.run("--repair", expect=1, then=change, mapping__preset=None)
+    assert "1 live changes cannot be mapped" in report["error"]
+    assert shop.documents() == {"0": {"id": 0, "stock": 5}}
+    allowed = search_audit.run("--repair", "--max-parked", "1", then=change, mapping__preset=None)
+    assert allowed["repaired"] == 1

@@ -27,10 +27,8 @@ TEST(values_agree_despite_what_an_engine_rewrites)
 TEST(a_repair_keeps_the_ignored_fields_of_each_element)
 {
     const char *ignored[] = {"/offers/seen", "views"};
-    const char *const version_fields[MAX_VERSION_FIELDS] = {0};
     struct sync_client client = {.engine = engine_of(engine_registry[0])};
-    struct drift drift = {
-        &(struct scan){.client = &client}, true, {ignored, 2}, .version_fields = version_fields};
+    struct drift drift = {&(struct scan){.client = &client}, true, .ignored = {ignored, 2}};
     const struct operation wanted = {
         OPERATION_INDEX, .document = TEXT("{\"offers\":[{\"n\":2},{\"n\":3}],\"views\":0}")};
     const struct scanned stored = {

@@ -7,6 +7,7 @@
 #include "engine/meilisearch/overlap.h"
 #include "engine/meilisearch/parts.h"
 #include "engine/meilisearch/tasks.h"
+#include "engine/meilisearch/vectors.h"
 
 #define VECTORS "retrieveVectors=true"
 #define MAX_OVERLAP 64 /* Documents. */
@@ -190,10 +191,14 @@ static struct text fetch(struct scan *scan, struct text id)
     return found ? reply.body : TEXT("");
 }
 
-static void foresee(const struct scan *scan, const struct operation *operation, struct buffer *out)
+static void foresee(const struct scan *scan, const struct operation *operation, struct text stored,
+                    struct buffer *out)
 {
-    tasks_encode_document(operation, scan->primary_key, out);
-    out->size--; /* Its line break. */
+    struct buffer sent = {0};
+    tasks_encode_document(operation, scan->primary_key, &sent);
+    sent.size--; /* Its line break. */
+    vectors_foresee(buffer_text(&sent), stored, out);
+    buffer_free(&sent);
 }
 
 const struct scan_calls meilisearch_scan = {open_index, read_index, fetch, foresee};
