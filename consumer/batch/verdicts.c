@@ -248,7 +248,7 @@ void window_on_reply(struct window *window, struct request *request, const struc
     assert(verdicts[0].kind != VERDICT_UNSET);
     if (request->kind == REQUEST_WRITE)
         on_written(window, flight, verdicts, now);
-    else if (window->phase == PHASE_WAITING)
+    else if (window->phase == PHASE_WAITING || window->phase == PHASE_STOPPED)
         on_gate_checked(window, verdicts[0].kind, now);
     else
         on_probed(window, request, &verdicts[0], now);

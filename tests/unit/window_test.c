@@ -236,6 +236,19 @@ TEST(stopping_writes_the_open_batch_first)
     end(&story);
 }
 
+TEST(the_greeting_may_be_answered_after_a_stop)
+{
+    const struct window_options options = options_for(5, REQUEUE_ONCE);
+    struct story story = {.window = window_create(&options)};
+    expect(&story, "greet");
+    window_stop(story.window, 0);
+    expect(&story, "");
+    reply(&story, 0, "s");
+    expect(&story, "");
+    assert_true(window_is_stopped(story.window));
+    end(&story);
+}
+
 /* After a crash, a1 would come again. If it were stored then, it would lie over the create, not
  * under it. */
 TEST(a_create_waits_until_a_refused_write_before_it_is_parked)
@@ -281,4 +294,5 @@ UNIT_SUITE(cmocka_unit_test(an_update_waits_until_a_refused_create_before_it_is_
            cmocka_unit_test(one_failing_url_is_parked_however_long_that_takes),
            cmocka_unit_test(a_parking_that_fails_briefly_holds_back_acks_but_not_writes),
            cmocka_unit_test(a_lost_channel_awaits_its_requests_and_acks_nothing),
+           cmocka_unit_test(the_greeting_may_be_answered_after_a_stop),
            cmocka_unit_test(stopping_writes_the_open_batch_first));
