@@ -19,6 +19,7 @@ def is_later_page(request):
     return request.method != "DELETE" and re.search("/scroll|offset=[1-9]", request.path)
 
 
+@pytest.mark.matrix
 def test_a_rebuild_from_the_index_under_live_traffic(open_shop, engine):
     shop = open_shop(engine, 3000)
     shop.go_live()
@@ -63,6 +64,7 @@ def test_the_mapping_is_not_applied_again(open_shop, engine):
 
 
 @pytest.mark.ingest
+@pytest.mark.matrix
 def test_a_pipeline_is_not_applied_again(open_shop, opensearch, cleanup):
     shop, pipeline = open_shop(opensearch, 5), opensearch.index_name()
     path = f"/_ingest/pipeline/{pipeline}"
@@ -93,6 +95,7 @@ def test_ids_routings_and_versions_survive(open_shop, opensearch):
     assert stored() == before and len(before) == 3
 
 
+@pytest.mark.matrix
 def test_what_an_alias_filters_out_is_copied_too(open_shop, opensearch):
     shop = open_shop(opensearch, 20)
     [old] = opensearch.call("GET", f"/_alias/{shop.index}")
@@ -233,6 +236,7 @@ def test_an_index_is_copied_from_meilisearch(open_shop, opensearch, meilisearch)
     assert_copies(shop, opensearch)
 
 
+@pytest.mark.matrix
 def test_a_copy_neither_overwrites_a_field_nor_hides_a_bad_id(open_shop, opensearch, meilisearch):
     source, shop = open_shop(opensearch, 1), open_shop(meilisearch, 1)
     arguments = ["run", "--no-live", *itself(source), "--from-config",
@@ -244,7 +248,7 @@ def test_a_copy_neither_overwrites_a_field_nor_hides_a_bad_id(open_shop, opensea
     assert '7 has another value in "id"' in shop.reindex(*arguments, expect=1).stderr
 
 
-@pytest.mark.parametrize("command", ["reindex", "diff"])
+@pytest.mark.parametrize("command", [pytest.param("reindex", marks=pytest.mark.matrix), "diff"])
 def test_each_sink_gets_only_its_own_secrets(open_shop, opensearch, http_proxy, command):
     shop, ours, theirs = open_shop(opensearch, 1), http_proxy(opensearch), http_proxy(opensearch)
     other = write_sink(shop.folder, opensearch, theirs.url, 'headers = { X-Old = "${OLD}"; }; ')
