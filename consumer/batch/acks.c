@@ -64,6 +64,9 @@ static bool next_ack(struct window *window, int64_t now, struct action *action)
     if (list_is_empty(&batch->entries))
         return false;
     if (batch->marker != NULL) {
+        /* Otherwise a crash could replay an older change under whoever has waited. */
+        if (!lease_has_proven_acks(window, &batch->marker_call))
+            return false;
         *action = (struct action){ACTION_ANSWER, .marker = batch->marker->message};
         batch->marker = NULL;
         return true;

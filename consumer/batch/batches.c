@@ -143,9 +143,9 @@ void batches_enter(struct window *window, struct entry *entry)
     for (size_t i = 0; i < entry->unresolved; i++)
         entry->bytes += operation_bytes(&entry->plan->operations[i]);
     entry->number = ++window->entry_count;
-    const bool alone = barrier_is_needed(entry);
-    entry->batch = batch_with_room(window, entry->bytes, alone);
-    entry->batch->is_barrier = alone;
+    const bool is_barrier = barrier_is_needed(entry);
+    entry->batch = batch_with_room(window, entry->bytes, is_barrier || entry->plan->wants_answer);
+    entry->batch->is_barrier = is_barrier;
     window->may_review = true;
     list_append(&entry->batch->entries, &entry->in_batch);
     entry->batch->unsettled++;

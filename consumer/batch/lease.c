@@ -20,6 +20,8 @@ void window_on_answer(struct window *window, int64_t asked_at, bool from_leader)
     if (!from_leader)
         return;
     lease->until = asked_at + LEASE;
+    if (asked_at >= lease->asked_at)
+        lease->answered_call = lease->last_call;
     lease->has_new_acks |= lease->has_unproven_acks && asked_at < lease->asked_at;
     if (!lease->has_new_acks)
         lease->has_unproven_acks = lease->follows_barrier = false;
@@ -30,6 +32,14 @@ void lease_on_ack(struct window *window)
     window->lease.has_new_acks = window->lease.has_unproven_acks = window->options.leased;
 }
 
+bool lease_has_proven_acks(struct window *window, uint64_t *call)
+{
+    struct lease *lease = &window->lease;
+    if (*call == 0 && lease->has_unproven_acks)
+        *call = lease->wanted_call = lease->last_call + 1;
+    return lease->answered_call >= *call;
+}
+
 /* It is renewed even while nothing can be sent. A leader that is out of reach for long enough to
  * give us up then leaves a call unanswered, which ends the channel. */
 int64_t lease_deadline(const struct window *window)
@@ -38,7 +48,9 @@ int64_t lease_deadline(const struct window *window)
                         window->size > 0 && !window->lease.asking;
     if (!wanted)
         return NEVER;
-    return window->lease.has_new_acks && barrier_awaits_acks(window) ? 0 : window->lease.ask_at;
+    const bool urgent = window->lease.wanted_call > window->lease.last_call ||
+                        (window->lease.has_new_acks && barrier_awaits_acks(window));
+    return urgent ? 0 : window->lease.ask_at;
 }
 
 bool lease_next(struct window *window, int64_t now, struct action *action)
@@ -47,6 +59,7 @@ bool lease_next(struct window *window, int64_t now, struct action *action)
         return false;
     window->lease.asking = true;
     window->lease.asked_at = now;
+    window->lease.last_call++;
     window->lease.has_new_acks = false;
     *action = (struct action){.kind = ACTION_ASK};
     return true;

@@ -88,7 +88,7 @@ enum action_kind {
     ACTION_SEND,      /* `request`. Answer with window_on_reply. */
     ACTION_PARK,      /* `parking`. Answer with window_on_parked. */
     ACTION_ASK,       /* Call the queue's leader. Answer with window_on_answer. */
-    ACTION_ANSWER,    /* All before `marker` is settled. One that is acked out of turn gets none. */
+    ACTION_ANSWER,    /* All before `marker` is acked. One that is acked out of turn gets none. */
     ACTION_ACK_ONE,   /* `tag` alone. */
     ACTION_ACK,       /* All up to `tag`. */
     ACTION_NACK,      /* Requeue all up to `tag`. `requeue` says why. */

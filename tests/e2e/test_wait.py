@@ -158,6 +158,23 @@ def test_a_standby_answers_for_a_consumer_that_is_killed(route_through, opensear
     assert waiting.wait() == 0 and found(opensearch, route.index) == 50
 
 
+@pytest.mark.parametrize("queue", ["own-quorum", "own-classic"])
+def test_a_message_whose_ack_is_lost_is_awaited(route_through, opensearch, http_proxy, amqp_proxy,
+                                                queue):
+    """It is stored, but will be written again, perhaps over a newer change."""
+    route, proxy = route_through(opensearch, queue), stalling(http_proxy, opensearch)
+    link = amqp_proxy(dialect=(dialect := Dialect()))
+    consume(route, sink__url=proxy.url, broker__url=link.url)
+    route.publish(numbered(5))
+    waiting = route.launch("wait", "--timeout", "2s")
+    wait_until(lambda: proxy.writes and dialect.unacked() >= 7, what="both markers")
+    link.silence(to_client=False)
+    proxy.release()
+    assert waiting.wait() == 1 and not dialect.published
+    link.cut()
+    route.command("wait")
+
+
 @pytest.mark.matrix
 @pytest.mark.parametrize("kind, arguments", [("classic", {"x-max-priority": 9}), ("quorum", {})])
 def test_no_priority_is_overtaken(route_to, opensearch, kind, arguments):

@@ -34,13 +34,13 @@ static bool has_bad_changes(const struct world *world)
     return false;
 }
 
-/* Only a message that is held, or a parking that is stuck, lets a marker go out of turn. */
+/* Only a held message, a stuck parking or the delivery limit lets a marker go out of turn. */
 void check_marker_ack(struct world *world, const struct channel *channel, int number)
 {
     const struct scenario *scenario = &world->scenario;
     const bool is_calm = scenario->fault_percent == 0 && scenario->alarm == ALARM_NONE &&
                          scenario->outages[0].until == 0 && !channel->frozen &&
-                         !has_bad_changes(world);
+                         !has_bad_changes(world) && !any_near_limit(world);
     world_require(world,
                   !is_calm || !world->letters[number].is_marker ||
                       channel->deliveries[number].answered,

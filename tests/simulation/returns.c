@@ -29,6 +29,8 @@ void check_requeue(struct world *world, const struct process *process, const str
                   "messages are requeued with a request in flight");
     for (size_t i = 0; i < world->letter_count; i++) {
         const struct delivery *delivery = &process->channel.deliveries[i];
+        if (world->letters[i].is_marker) /* If the queue drops one, whoever waits asks again. */
+            continue;
         world_require(world,
                       delivery->stage != STAGE_HELD || !is_within(world, delivery->returns, 2),
                       "message %zu is requeued near the delivery limit", i);

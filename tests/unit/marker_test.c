@@ -24,7 +24,7 @@ TEST(a_marker_flushes_the_open_batch_and_is_answered_after_it)
     deliver(&story, "c1");
     expect(&story, "send a1 b1");
     reply(&story, 0, "ss");
-    expect(&story, "answer 4, ack 4");
+    expect(&story, "ack 3, answer 4, ack 4");
     assert_int_equal(story.reported, 2);
     end(&story);
 }
@@ -80,7 +80,31 @@ TEST(a_returned_marker_waits_for_older_messages_that_come_behind_it)
     expect(&story, "");
     expect_after(&story, GATHERING, "send a1");
     reply(&story, 0, "s");
-    expect(&story, "answer 1, ack only 2, ack only 1");
+    expect(&story, "ack only 2, answer 1, ack only 1");
+    end(&story);
+}
+
+TEST(a_marker_is_answered_once_the_broker_has_applied_the_acks_before_it)
+{
+    struct window_options options = options_for(10, REQUEUE_ONCE);
+    options.leased = true;
+    struct story story = begin(options, 0);
+    window_on_answer(story.window, 0, true);
+    deliver(&story, "a1");
+    deliver_marker(&story);
+    expect(&story, "send a1");
+    expect_after(&story, LEASE / 2, "ask");
+    reply(&story, 0, "s");
+    expect(&story, "ack 1");
+    window_on_answer(story.window, story.now, true); /* That call came before the ack. */
+    expect(&story, "ask");
+    window_on_answer(story.window, story.now, false);
+    expect(&story, "");
+    expect_after(&story, LEASE / 4, "ask");
+    admit(&story, plan_park(REASON_NONE, TEXT("skipped"))); /* Later acks do not hold it up. */
+    expect(&story, "ack only 3");
+    window_on_answer(story.window, story.now, true);
+    expect(&story, "answer 2, ack 2");
     end(&story);
 }
 
@@ -118,4 +142,5 @@ UNIT_SUITE(cmocka_unit_test(a_marker_flushes_the_open_batch_and_is_answered_afte
            cmocka_unit_test(a_marker_that_passes_a_held_message_is_not_answered),
            cmocka_unit_test(a_marker_goes_back_with_a_requeued_batch),
            cmocka_unit_test(a_returned_marker_waits_for_older_messages_that_come_behind_it),
+           cmocka_unit_test(a_marker_is_answered_once_the_broker_has_applied_the_acks_before_it),
            cmocka_unit_test(only_a_token_of_the_fixed_form_asks_for_an_answer));
