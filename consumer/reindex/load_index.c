@@ -7,6 +7,7 @@
 #include "reindex/live.h"
 #include "reindex/loading.h"
 #include "reindex/wait.h"
+#include "settings/writes.h"
 
 #define RUN_BYTES ((size_t)256 << 10)
 
@@ -53,9 +54,26 @@ static bool check_index(struct rebuild *rebuild, struct error *error)
                 name, facts.source_is_off ? "switches _source off" : "keeps fields out of _source");
 }
 
+/* A change that comes before the scan is both in the source and in the catch-up queue. */
+static bool check_ids(const struct rebuild *rebuild, struct error *error)
+{
+    const struct settings *settings = rebuild->settings;
+    for (size_t i = 0; i < settings->queue_count; i++) {
+        const struct queue_settings *queue = &settings->queues[i];
+        if (writes_may_reach(queue, &settings->sink, rebuild->options->index) &&
+            !writes_have_ids(queue))
+            return FAIL(error,
+                        "the messages of %s have no ids, so those that come meanwhile would be "
+                        "stored twice; set mapping.id, or stop the consumers and give --no-live",
+                        queue->name);
+    }
+    return true;
+}
+
 bool load_check_index(struct rebuild *rebuild, struct error *error)
 {
-    return (!is_live(rebuild) || wait_check(rebuild, error)) && check_index(rebuild, error);
+    return (!is_live(rebuild) || (check_ids(rebuild, error) && wait_check(rebuild, error))) &&
+           check_index(rebuild, error);
 }
 
 /* What was queued before `begin` is in no catch-up queue, so it has to reach the source first. */

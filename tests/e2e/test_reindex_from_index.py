@@ -56,6 +56,19 @@ def test_an_unordered_queue_is_refused_before_anything_is_made(open_shop, opense
     shop.reindex("load", *itself(shop), queue__ordered=False)
 
 
+def test_live_messages_without_ids_are_not_stored_twice(open_shop, opensearch):
+    shop = open_shop(opensearch, 1)
+    shop.settings["mapping.id"] = ""
+    consumer = shop.go_live()
+    refused = shop.reindex("run", *itself(shop), expect=1)
+    assert "stored twice" in refused.stderr and not shop.indexes()
+    assert consumer.stop() == 0
+    shop.broker.publish("product.made", [{"id": 7}], shop.exchange)
+    shop.reindex("run", "--no-live", *itself(shop))
+    shop.go_live().wait_for_log("batch stored")
+    assert opensearch.count(shop.index) == 2
+
+
 def test_the_mapping_is_not_applied_again(open_shop, engine):
     shop = open_shop(engine, 20)
     shop.reindex("run", "--no-live", *itself(shop), mapping__preset="debezium",
