@@ -7,10 +7,17 @@
 #include "engine/declared.h"
 #include "settings/declarations.h"
 
+/* What is known of a declaration with a fixed name. */
+struct knowledge {
+    bool is_alias; /* So a write that requires the alias fails if it has gone, and needs no look. */
+    bool reroutes; /* Its own pipeline names other indexes, so no write can require the alias. */
+};
+
 struct creator {
     struct sink *sink;
     struct list jobs;
-    struct event *timer; /* This and the rest are for the fixed names. */
+    struct knowledge *known; /* One for each declaration. */
+    struct event *timer;     /* This and the rest are for the fixed names. */
     struct backoff backoff;
     size_t next;
     bool any_failed;
@@ -23,7 +30,7 @@ struct held_job {
     struct sink_job job;
     struct verdict *verdicts; /* Unset for the operations that are to be sent. */
     size_t next;              /* The first operation that has not been looked at. */
-    struct strings seen, aliases;
+    struct strings seen;
     struct arena arena;
 };
 
@@ -34,6 +41,24 @@ static void free_job(struct held_job *held)
     free(held);
 }
 
+/* NULL unless the index has a declaration to itself. */
+static struct knowledge *find_knowledge(const struct sink *sink, struct text index)
+{
+    const struct index_declaration *declaration = declarations_find(sink->settings, index);
+    return declaration != NULL && declaration->is_fixed
+               ? &sink->creator->known[declaration - sink->settings->declared.items]
+               : NULL;
+}
+
+/* The next try begins with a look. */
+static void note_failure(const struct held_job *held, size_t position)
+{
+    struct knowledge *known = find_knowledge(held->sink, held->job.operations[position]->index);
+    if (known != NULL)
+        *known =
+            (struct knowledge){.reroutes = known->reroutes || held->verdicts[position].rerouted};
+}
+
 static void on_written(void *context, void *token, const struct verdict *verdicts)
 {
     struct held_job *held = context;
@@ -41,9 +66,22 @@ static void on_written(void *context, void *token, const struct verdict *verdict
     for (size_t i = 0; verdicts != NULL && i < held->job.count; i++)
         if (held->verdicts[i].kind == VERDICT_UNSET)
             held->verdicts[i] = *verdicts++;
+    for (size_t i = 0; i < held->job.count; i++)
+        if (held->verdicts[i].kind == VERDICT_INDEX_DOWN)
+            note_failure(held, i);
     held->verdicts->retry_after = LARGER(held->verdicts->retry_after, retry_after);
     held->job.done(held->job.context, token, held->verdicts);
     free_job(held);
+}
+
+static struct strings list_aliases(struct held_job *held)
+{
+    const struct index_declarations *declared = &held->sink->settings->declared;
+    struct strings aliases = {arena_alloc(&held->arena, declared->count, sizeof(char *)), 0};
+    for (size_t i = 0; i < declared->count; i++)
+        if (held->sink->creator->known[i].is_alias)
+            aliases.items[aliases.count++] = declared->items[i].name;
+    return aliases;
 }
 
 static void send_rest(struct held_job *held)
@@ -53,7 +91,7 @@ static void send_rest(struct held_job *held)
     struct sink_job rest = held->job;
     rest.operations = operations;
     rest.count = 0;
-    rest.aliases = held->aliases;
+    rest.aliases = list_aliases(held);
     rest.done = on_written;
     rest.context = held;
     for (size_t i = 0; i < held->job.count; i++)
@@ -71,8 +109,9 @@ static void advance(struct held_job *held);
 static void on_created(void *context, const struct creation *creation, struct verdict verdict)
 {
     struct held_job *held = context;
-    if (creation->is_alias)
-        held->aliases.items[held->aliases.count++] = creation->index;
+    struct knowledge *known = find_knowledge(held->sink, text_of(creation->index));
+    if (known != NULL)
+        known->is_alias = creation->is_alias && !known->reroutes;
     verdict.error = text_of(arena_string(&held->arena, verdict.error));
     for (size_t i = 0; verdict.kind != VERDICT_STORED && i < held->job.count; i++)
         if (verdict.kind != VERDICT_INDEX_DOWN ||
@@ -82,18 +121,26 @@ static void on_created(void *context, const struct creation *creation, struct ve
 }
 
 /* A delete makes no index, unless it has a version to remember. */
-static bool needs_index(const struct held_job *held, size_t position)
+static bool may_make_index(const struct held_job *held, const struct operation *operation)
+{
+    if (operation->kind == OPERATION_DELETE)
+        return operation->versioned;
+    const struct knowledge *known = find_knowledge(held->sink, operation->index);
+    return known == NULL || !known->is_alias || !sink_can_require_alias(operation);
+}
+
+static bool needs_look(const struct held_job *held, size_t position)
 {
     const struct operation *operation = held->job.operations[position];
     return held->verdicts[position].kind == VERDICT_UNSET &&
-           (operation->kind != OPERATION_DELETE || operation->versioned || held->job.probe) &&
-           !strings_have(&held->seen, operation->index);
+           !strings_have(&held->seen, operation->index) &&
+           (held->job.probe || may_make_index(held, operation));
 }
 
 static void advance(struct held_job *held)
 {
     for (; held->next < held->job.count; held->next++) {
-        if (!needs_index(held, held->next))
+        if (!needs_look(held, held->next))
             continue;
         const char *index = arena_string(&held->arena, held->job.operations[held->next]->index);
         const struct index_declaration *declaration =
@@ -114,7 +161,6 @@ void creator_start(struct creator *creator, const struct sink_job *job)
     *held = (struct held_job){.sink = creator->sink, .job = *job};
     held->verdicts = arena_alloc(&held->arena, job->count, sizeof(*held->verdicts));
     held->seen.items = (const char **)arena_alloc(&held->arena, job->count, sizeof(char *));
-    held->aliases.items = (const char **)arena_alloc(&held->arena, job->count, sizeof(char *));
     list_append(&creator->jobs, &held->link);
     advance(held);
 }
@@ -163,6 +209,7 @@ void creator_attach(struct sink *sink, bool at_once)
     struct creator *creator = sink->creator = memory_alloc(sizeof(*creator));
     *creator = (struct creator){
         .sink = sink,
+        .known = memory_zeroed(sink->settings->declared.count, sizeof(struct knowledge)),
         .timer = memory_require(evtimer_new(sink->loop, on_timer, creator)),
         .backoff = {SECOND / 2, 30 * SECOND, .random = (uint64_t)clock_now()},
     };
@@ -178,5 +225,6 @@ void creator_destroy(struct creator *creator)
     for (struct list *link; (link = list_take(&creator->jobs)) != NULL;)
         free_job(CONTAINER_OF(link, struct held_job, link));
     event_free(creator->timer);
+    free(creator->known);
     free(creator);
 }

@@ -1,5 +1,6 @@
 /* Stands in front of a sink's writes, so that none makes a declared index by the engine's defaults:
- * before each job it looks for the job's declared indexes, and creates those that are missing. */
+ * before each job it looks for the declared indexes that the job could make, and creates those that
+ * are missing. */
 #ifndef ENGINE_CREATOR_H
 #define ENGINE_CREATOR_H
 

@@ -25,6 +25,12 @@ struct sink_job {
     struct strings aliases; /* Optional: names that a write must not make an index of. */
 };
 
+/* A delete ignores a job's `aliases`, and a pipeline may name another index. */
+static inline bool sink_can_require_alias(const struct operation *operation)
+{
+    return operation->kind != OPERATION_DELETE && operation->pipeline.size == 0;
+}
+
 /* `settings` and `log` must outlive it. NULL if a setting cannot be used. */
 struct sink *sink_create(struct event_base *loop, const struct sink_settings *settings,
                          const struct log *log, struct error *error);

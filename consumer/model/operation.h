@@ -91,6 +91,7 @@ struct verdict {
     struct text error; /* The engine's words, unless it is stored. */
     enum drop_cause drop;
     bool looked_up;      /* A lookup settled it, so it shows nothing about writing. */
+    bool rerouted;       /* It failed for requiring an alias, as a pipeline named another index. */
     int64_t retry_after; /* How long the server asked to be left alone; or 0. */
 };
 

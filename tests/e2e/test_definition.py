@@ -260,6 +260,38 @@ def test_a_deleted_index_comes_back_as_declared(declare, engine):
     assert not declared.is_edited()
 
 
+def test_an_alias_is_looked_for_only_before_writes_that_cannot_require_it(declare, opensearch,
+                                                                          http_proxy):
+    declared, proxy = declare(opensearch), http_proxy(opensearch)
+    shop = declared.shop
+    shop.settings |= {"sink.url": proxy.url, "mapping.version": "{/rev}"}
+    declared.go_live()
+    before = len(proxy.requests)
+    shop.await_rows()
+    assert all(request.is_write for request in proxy.requests[before:])
+
+    declared.delete_index()
+    shop.broker.publish("product.gone", [Message({"id": 1, "rev": 9}, {"op": "delete"})],
+                        shop.exchange)
+    shop.rows.clear()
+    wait_until(lambda: shop.indexes() == {f"{shop.index}-initial-1"}, what="the index")
+    shop.await_rows()
+    assert not declared.is_edited()
+
+
+@pytest.mark.ingest
+def test_a_default_pipeline_may_reroute(declare, opensearch, cleanup):
+    declared, pipeline, other = declare(opensearch), opensearch.index_name(), opensearch.index_name()
+    shop, path = declared.shop, f"/_ingest/pipeline/{pipeline}"
+    opensearch.call("PUT", path, {"processors": [{"set": {"field": "_index", "value": other}}]})
+    cleanup.data.callback(opensearch.request, "DELETE", path)
+    declared.definition["settings"]["default_pipeline"] = pipeline
+    declared.save()
+    shop.go_live()
+    declared.publish_rows()
+    wait_until(lambda: opensearch.documents(other) == shop.rows, 15, "the rerouted documents")
+
+
 def test_messages_wait_while_the_engine_refuses_the_definition(declare, engine):
     declared = declare(engine)
     shop = declared.shop

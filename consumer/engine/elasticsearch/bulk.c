@@ -21,8 +21,8 @@ static void encode_action(const struct sink_job *job, const struct operation *op
         json_write_string_member(body, "routing", operation->routing);
     if (operation->pipeline.size > 0 && operation->kind != OPERATION_DELETE)
         json_write_string_member(body, "pipeline", operation->pipeline);
-    else if (job->aliases.count > 0 && operation->kind != OPERATION_DELETE &&
-             strings_have(&job->aliases, operation->index)) /* A pipeline may name another index. */
+    if (job->aliases.count > 0 && sink_can_require_alias(operation) &&
+        strings_have(&job->aliases, operation->index))
         buffer_append(body, TEXT(",\"require_alias\":true"));
     if (operation->dry_run) /* A condition that never holds is tested after the pipeline has run. */
         buffer_append(body, TEXT(",\"_id\":\"" PROBE_ID "\",\"if_seq_no\":4611686018427387904,"

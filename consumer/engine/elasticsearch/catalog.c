@@ -49,7 +49,7 @@ static bool refresh(struct catalog *catalog, const char *name, struct error *err
     const struct sync_reply reply = sync_client_call(
         client, "POST", sync_client_path(client, "/{}/_refresh", name), TEXT(""), error);
     if (!reply.ok)
-        return engine_error_is(&reply.failure, "index_not_found_exception");
+        return engine_error_is(&reply.failure, NO_SUCH_INDEX);
     return shards_succeeded(reply.body) || FAIL(error, "some of its shards failed");
 }
 

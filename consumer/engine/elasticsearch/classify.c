@@ -104,6 +104,15 @@ static enum verdict_kind classify_item_error(const struct sink_job *job,
     return kind == VERDICT_RETRY ? VERDICT_INDEX_DOWN : kind;
 }
 
+/* The engine asks for an alias after the index's own pipeline has run. */
+static bool is_rerouted(const struct operation *operation, const struct engine_error *failure,
+                        struct arena *arena)
+{
+    return engine_error_says(failure, "[require_alias]") &&
+           !engine_error_says(
+               failure, arena_format(arena, "[%.*s] is not an alias", TEXT_ARGS(operation->index)));
+}
+
 static struct verdict classify_item(struct reading *reading, const struct operation *operation)
 {
     const struct item *item = &reading->item;
@@ -128,7 +137,8 @@ static struct verdict classify_item(struct reading *reading, const struct operat
     const enum drop_cause drop = find_drop(operation, &failure);
     return (struct verdict){
         drop != DROP_NONE ? VERDICT_STORED : classify_item_error(reading->job, operation, &failure),
-        engine_error_describe(&failure, reading->arena), .drop = drop};
+        engine_error_describe(&failure, reading->arena), .drop = drop,
+        .rerouted = is_rerouted(operation, &failure, reading->arena)};
 }
 
 static void end_item(struct reading *reading)
