@@ -72,6 +72,8 @@ $(BUILD)/simulation: $(call objects,$(wildcard tests/simulation/*.c)) $(LIBRARY)
 $(BUILD)/fuzz_%: $(BUILD)/tests/fuzz/%.o $(LIBRARY)
 	@$(CC) $(CFLAGS) -fsanitize=fuzzer $^ $(LINK_FLAGS) -o $@
 
+BENCH_PROGRAMS = $(addprefix $(BUILD)/bench/,bare null_sink baseline unleased)
+
 $(BUILD)/bench/%: $(BUILD)/tests/bench/%.o $(LIBRARY)
 	@mkdir -p $(@D)
 	@$(CC) $(CFLAGS) $^ -Wl,--as-needed $(LINK_FLAGS) -levent_extra -o $@
@@ -136,8 +138,7 @@ test soak:
 bench:
 	@scripts/setup.sh build test bench
 	@scripts/node-modules.sh $(BUILD)
-	@$(MAKE) --no-print-directory -j$(JOBS) all \
-		$(addprefix $(BUILD)/bench/,bare null_sink baseline unleased)
+	@$(MAKE) --no-print-directory -j$(JOBS) all $(BENCH_PROGRAMS)
 	@OPENSEARCH_JAVA_OPTS='-Xms4g -Xmx4g' NODE_PATH=$(abspath $(BUILD))/node_modules \
 		PYTHONPATH=tests/e2e scripts/servers.sh with $(PYTHON) tests/bench/bench.py --build $(BUILD) $(BENCH)
 
@@ -154,7 +155,8 @@ run-fuzzer/%: $(BUILD)/fuzz_%
 
 lint:
 	@scripts/setup.sh build test bench lint
-	@$(MAKE) --no-print-directory -j$(JOBS) all $(addprefix tidy/,$(SOURCES) $(TEST_SOURCES))
+	@$(MAKE) --no-print-directory -j$(JOBS) all $(BENCH_PROGRAMS) \
+		$(addprefix tidy/,$(SOURCES) $(TEST_SOURCES))
 	@$(CLANG_FORMAT) --dry-run --Werror $(SOURCES) $(TEST_SOURCES) $(HEADERS)
 	scripts/check-layout.sh
 	flake8 tests

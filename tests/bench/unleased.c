@@ -23,3 +23,15 @@ bool lease_next(struct window *window, int64_t now, struct action *action)
     (void)window, (void)now, (void)action;
     return false;
 }
+
+void lease_on_ack(struct window *window)
+{
+    (void)window;
+}
+
+bool lease_has_proven_acks(struct window *window, uint64_t *call)
+{
+    (void)window;
+    *call = 0;
+    return true;
+}
