@@ -281,7 +281,8 @@ def test_an_alias_is_looked_for_only_before_writes_that_cannot_require_it(declar
 
 @pytest.mark.ingest
 def test_a_default_pipeline_may_reroute(declare, opensearch, cleanup):
-    declared, pipeline, other = declare(opensearch), opensearch.index_name(), opensearch.index_name()
+    declared = declare(opensearch)
+    pipeline, other = opensearch.index_name(), opensearch.index_name()
     shop, path = declared.shop, f"/_ingest/pipeline/{pipeline}"
     opensearch.call("PUT", path, {"processors": [{"set": {"field": "_index", "value": other}}]})
     cleanup.data.callback(opensearch.request, "DELETE", path)
