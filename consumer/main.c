@@ -14,6 +14,7 @@ int main(int argc, char **argv)
     /* Both are better met as a write that fails. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    memory_configure();
     curl_global_init(CURL_GLOBAL_DEFAULT);
     enum exit_status status = command_dispatch(commands, argc, argv);
     curl_global_cleanup();

@@ -1,5 +1,6 @@
 #include "common/base/memory.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,4 +29,17 @@ void *memory_resize(void *block, size_t size)
 char *memory_string(const char *string)
 {
     return memory_require(strdup(string));
+}
+
+/* By itself, glibc gives each thread a heap, and keeps blocks of up to 32 MiB in it. A backlog that
+ * one thread received and another reads back from disk would then take its room twice, and large
+ * requests that are sent again would leave holes. */
+void memory_configure(void)
+{
+#ifdef __GLIBC__
+    const int large = 6 << 20;
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_MMAP_THRESHOLD, large);
+    mallopt(M_TRIM_THRESHOLD, 2 * large);
+#endif
 }

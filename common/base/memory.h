@@ -29,4 +29,7 @@ RETURNS_NONNULL void *memory_zeroed(size_t count, size_t size);
 RETURNS_NONNULL void *memory_resize(void *block, size_t size);
 RETURNS_NONNULL char *memory_string(const char *string);
 
+/* Call it before there are threads. */
+void memory_configure(void);
+
 #endif

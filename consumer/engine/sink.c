@@ -106,6 +106,14 @@ void sink_start(struct sink *sink, const struct sink_job *job)
         sink_write(sink, job);
 }
 
+void sink_job_reserve(const struct sink_job *job, struct buffer *body)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < job->count; i++)
+        size += operation_bytes(job->operations[i]);
+    buffer_reserve(body, size);
+}
+
 void sink_destroy(struct sink *sink)
 {
     client_destroy(sink->client);

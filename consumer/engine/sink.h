@@ -37,6 +37,8 @@ struct sink *sink_create(struct event_base *loop, const struct sink_settings *se
 const struct engine *sink_engine(const struct sink *sink);
 /* Unless the engine `mixes_operations`, a job must keep to one kind of them and one index. */
 void sink_start(struct sink *sink, const struct sink_job *job);
+/* Makes room for the job's request at once. A large buffer that grows is copied. */
+void sink_job_reserve(const struct sink_job *job, struct buffer *body);
 /* Abandons unfinished jobs, without calling back. */
 void sink_destroy(struct sink *sink);
 

@@ -13,7 +13,7 @@ MIB = 1 << 20
 
 
 @pytest.mark.plain
-def test_600_mib_behind_a_stalled_engine_take_at_most_160(
+def test_600_mib_behind_a_stalled_engine_take_at_most_150(
     route_to, engine, http_proxy, record_property
 ):
     """The proxy plays the engine, which would take minutes over so much text."""
@@ -22,6 +22,9 @@ def test_600_mib_behind_a_stalled_engine_take_at_most_160(
     def hook(request):
         if request.path == "/tasks/0":
             return Reply(200, {"uid": 0, "status": "succeeded"})
+        if request.is_write and len(proxy.writes) <= 12:  # Sending again must take no more.
+            request.raw_body = b""
+            return Reply(503)
         if request.is_write:
             proxy.stall()
             ids = [int(id) for id in re.findall(rb'{"id":(\d+),', request.body)]
@@ -41,7 +44,7 @@ def test_600_mib_behind_a_stalled_engine_take_at_most_160(
     wait_until(lambda: len(written) >= 600, timeout=120)
 
     record_property("peak_mib", process.peak_rss() // MIB)
-    assert process.peak_rss() <= 160 * MIB
+    assert process.peak_rss() <= 150 * MIB
     assert route.stop(process) == []
     assert sorted(written) == list(range(600))
 

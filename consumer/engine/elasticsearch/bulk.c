@@ -40,11 +40,7 @@ static void encode_action(const struct sink_job *job, const struct operation *op
 
 void bulk_encode(const struct sink_job *job, struct buffer *body)
 {
-    size_t size = 0;
-    for (size_t i = 0; i < job->count; i++)
-        size += operation_bytes(job->operations[i]);
-    buffer_reserve(body, size);
-
+    sink_job_reserve(job, body);
     for (size_t i = 0; i < job->count; i++) {
         const struct operation *operation = job->operations[i];
         const bool is_update = operation->kind == OPERATION_UPDATE;

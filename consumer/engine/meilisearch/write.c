@@ -116,6 +116,7 @@ static void enqueue_documents(struct write_call *call)
 {
     const struct progress *progress = call->state;
     struct buffer body = {0}, path = {0};
+    sink_job_reserve(&call->job, &body);
     for (size_t i = 0; i < call->job.count; i++)
         tasks_encode_document(call->job.operations[i], progress->primary_key, &body);
     buffer_append(&path, text_of(index_path(call, "/documents?primaryKey=")));
