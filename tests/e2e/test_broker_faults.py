@@ -144,7 +144,9 @@ def test_a_message_stays_unacked_until_it_can_be_parked(route_to, opensearch, br
     process = route.start_draining(broker__url=link.url, broker__declare=False)
     wait_until(lambda: len(process.logs("cannot park")) >= 3)
     route.await_documents(numbered(2))
-    assert link.methods("basic.ack") == []
+    # After a second, the other two may be acked past it.
+    assert all(ack.fields["delivery_tag"] > 1 and not ack.fields["multiple"]
+               for ack in link.methods("basic.ack"))
     broker.declare_queue("classic", name=route.dead)
     assert [message.body for message in route.finish(process)] == [b"not json"]
 
