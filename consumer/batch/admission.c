@@ -38,11 +38,14 @@ static bool is_too_late_to_write(const struct window *window, const struct messa
  * its documents must not be acked past it. */
 static void refuse_untried(struct entry *entry)
 {
+    const struct plan *plan = entry->plan;
     entry->untried = true;
     entry->unresolved = 0;
-    entry->refusal = plan_park(REASON_DELIVERY_LIMIT,
-                               TEXT("the broker took it back before it was acked, until it came to "
-                                    "the queue's delivery limit"));
+    entry->refusal =
+        plan_park(REASON_DELIVERY_LIMIT,
+                  TEXT("the broker took it back before it was acked, until it came to "
+                       "the queue's delivery limit"),
+                  plan->count > 0 ? operation_document_name(plan->operations) : plan->failed);
 }
 
 static bool needs_order(const struct entry *entry)

@@ -86,7 +86,8 @@ static void conclude(struct window *window, struct entry *entry)
 {
     const struct plan *outcome = entry->refusal != NULL ? entry->refusal : entry->plan;
     if (outcome->reason != REASON_NONE) {
-        entry->parking = (struct parking){entry->message, outcome->reason, outcome->error};
+        entry->parking =
+            (struct parking){entry->message, outcome->reason, outcome->error, outcome->failed};
         list_append(&window->to_park, &entry->in_pending);
     } else if (outcome->wants_answer) {
         entry->batch->marker = entry;
@@ -177,13 +178,14 @@ void batches_resolve(struct window *window, struct write *write)
         conclude(window, write->entry);
 }
 
-void batches_refuse(struct entry *entry, enum reason reason, struct text error)
+void batches_refuse(const struct write *write, enum reason reason, struct text error)
 {
+    struct entry *entry = write->entry;
     if (entry->refusal != NULL && reason != REASON_DELIVERY_LIMIT && reason != REASON_INDEX_DOWN)
         return;
     entry->batch->has_refusals = true;
     free(entry->refusal);
-    entry->refusal = plan_park(reason, error);
+    entry->refusal = plan_park(reason, error, operation_document_name(write->operation));
 }
 
 uint64_t batches_free_entry(struct window *window, struct entry *entry)

@@ -38,14 +38,15 @@ void requeue_forget_channel(struct window *window, int64_t now)
     window->phase = window->stop_at != NEVER ? PHASE_STOPPED : PHASE_WAITING;
 }
 
+/* The last refusal stands, so the first unwritten operation names the document. */
 static void park_unwritten(struct window *window, struct entry *entry)
 {
-    if (entry->unresolved == 0)
-        return;
-    batches_refuse(entry, REASON_DELIVERY_LIMIT,
-                   TEXT("it could not be written, and a requeue would bring it to the queue's "
-                        "delivery limit"));
-    for (size_t i = 0; i < entry->plan->count; i++)
+    for (size_t i = entry->plan->count; entry->unresolved > 0 && i-- > 0;)
+        if (entry->writes[i].queue != NULL)
+            batches_refuse(&entry->writes[i], REASON_DELIVERY_LIMIT,
+                           TEXT("it could not be written, and a requeue would bring it to the "
+                                "queue's delivery limit"));
+    for (size_t i = 0; entry->unresolved > 0 && i < entry->plan->count; i++)
         if (entry->writes[i].queue != NULL)
             batches_resolve(window, &entry->writes[i]);
 }

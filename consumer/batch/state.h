@@ -371,10 +371,10 @@ struct batch *batches_open_batch(const struct window *window);
 /* Adds the messages that are refused and not yet parked. */
 void batches_find_refusals(const struct window *window, struct document_set *refusals);
 void batches_resolve(struct window *window, struct write *write);
-/* The entry will be parked once its writes are resolved. Its first reason stands, except that
+/* Its entry will be parked once its writes are resolved. Its first reason stands, except that
  * the delivery limit and an index that is down must show: they mean that good operations are
  * unwritten. */
-void batches_refuse(struct entry *entry, enum reason reason, struct text error);
+void batches_refuse(const struct write *write, enum reason reason, struct text error);
 size_t batches_entry_bytes(const struct entry *entry);
 /* Whether the broker, or memory, lets no more in. */
 bool batches_are_full(const struct window *window);

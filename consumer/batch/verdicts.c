@@ -112,19 +112,19 @@ static bool apply(struct window *window, struct write *write, const struct verdi
     } else if (verdict->kind == VERDICT_REFUSED &&
                !requeue_for_refusal(window, write, verdict->error)) {
         report->refused++;
-        batches_refuse(write->entry, REASON_REFUSED, verdict->error);
+        batches_refuse(write, REASON_REFUSED, verdict->error);
     } else if ((verdict->kind == VERDICT_INDEX_DOWN && outage_on_down(window, write, now)) ||
                (window->suspect == write && outage_on_doubt(window, write, now))) {
         report->refused++;
-        batches_refuse(write->entry, REASON_INDEX_DOWN, verdict->error);
+        batches_refuse(write, REASON_INDEX_DOWN, verdict->error);
     } else if (verdict->kind == VERDICT_UNFINISHED) {
         report->refused++;
-        batches_refuse(write->entry, REASON_TOO_SLOW, verdict->error);
+        batches_refuse(write, REASON_TOO_SLOW, verdict->error);
         barrier_abandon_rest(window, write);
     } else if (verdict->kind == VERDICT_UNFETCHABLE ||
                write->fetch_failures >= FETCH_FAILURES_TO_PARK) {
         report->refused++;
-        batches_refuse(write->entry, REASON_FETCH, verdict->error);
+        batches_refuse(write, REASON_FETCH, verdict->error);
     } else {
         return false;
     }

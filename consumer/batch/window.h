@@ -6,7 +6,7 @@
 
 #include "common/base/histogram.h"
 #include "model/message.h"
-#include "model/plan.h"
+#include "model/parking.h"
 #include "settings/batch.h"
 
 struct window_options {
@@ -52,13 +52,6 @@ static inline bool request_needs_lease(const struct request *request)
            (request->kind == REQUEST_PROBE && request->operations[0]->kind != OPERATION_DELETE);
 }
 
-/* It belongs to the window, and stays good and unchanged until its window_on_parked. */
-struct parking {
-    const struct message *message;
-    enum reason reason;
-    struct text error;
-};
-
 struct batch_report {
     size_t messages, bytes;
     size_t parked;                    /* Of those messages. */
@@ -86,7 +79,7 @@ struct requeue_report {
 enum action_kind {
     ACTION_SUBSCRIBE, /* Answer with window_on_subscribed or window_on_lost. */
     ACTION_SEND,      /* `request`. Answer with window_on_reply. */
-    ACTION_PARK,      /* `parking`. Answer with window_on_parked. */
+    ACTION_PARK,      /* `parking`, which stays the window's, unchanged until window_on_parked. */
     ACTION_ASK,       /* Call the queue's leader. Answer with window_on_answer. */
     ACTION_ANSWER,    /* All before `marker` is acked. One that is acked out of turn gets none. */
     ACTION_ACK_ONE,   /* `tag` alone. */

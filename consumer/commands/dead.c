@@ -2,54 +2,79 @@
 
 #include "broker/consume/dead_letters.h"
 #include "broker/publish/parked.h"
-#include "commands/command.h"
+#include "commands/dead_filter.h"
+#include "commands/dead_summary.h"
 #include "commands/envelope.h"
 #include "common/os/terminal.h"
-#include "model/plan.h"
 
 #define BODY_PREVIEW 200
 
-static void print_json(void *walk, const struct message *message)
+struct dead_job {
+    struct dead_walk walk;
+    struct dead_filter filter;
+    struct dead_summary summary;
+    bool json;
+};
+
+static bool choose(void *job, const struct message *message)
+{
+    return dead_filter_chooses(&((struct dead_job *)job)->filter, message);
+}
+
+static void add_to_summary(void *job, const struct message *message)
+{
+    dead_summary_add(&((struct dead_job *)job)->summary, message);
+}
+
+static void print_json(void *job, const struct message *message)
 {
     struct buffer out = {0};
-    envelope_write(&out, ((const struct dead_walk *)walk)->queue->name, message);
+    envelope_write(&out, ((const struct dead_job *)job)->walk.queue->name, message);
     command_print(&out);
 }
 
-static void append_attribute(struct buffer *out, const char *label, const struct message *message,
-                             enum attribute_kind kind, const char *name)
+static void append_field(struct buffer *out, const char *label, struct text value)
 {
     buffer_append(out, text_of(label));
-    terminal_append_plain(out, message_attribute(message, kind, text_of(name)).value);
+    terminal_append_plain(out, value);
 }
 
-static void print_text(void *walk, const struct message *message)
+static void print_text(void *job, const struct message *message)
 {
     struct buffer out = {0};
+    const struct text index = message_header(message, PARKED_INDEX);
+    const struct text id = message_header(message, PARKED_ID);
     struct text body = message_body(message);
     body.size = SMALLER(body.size, BODY_PREVIEW);
-    append_attribute(&out, "", message, ATTRIBUTE_HEADER, PARKED_TIME);
-    buffer_format(&out, "  %s", ((const struct dead_walk *)walk)->queue->name);
-    append_attribute(&out, "  ", message, ATTRIBUTE_HEADER, PARKED_REASON);
-    append_attribute(&out, "\n  error: ", message, ATTRIBUTE_HEADER, PARKED_ERROR);
-    append_attribute(&out, "\n  key:   ", message, ATTRIBUTE_ROUTE, "routing_key");
-    buffer_append(&out, TEXT("\n  body:  "));
-    terminal_append_plain(&out, body);
+    append_field(&out, "", message_header(message, PARKED_TIME));
+    buffer_format(&out, "  %s", ((const struct dead_job *)job)->walk.queue->name);
+    append_field(&out, "  ", message_header(message, PARKED_REASON));
+    append_field(&out, "\n  error: ", message_header(message, PARKED_ERROR));
+    if (index.size > 0)
+        append_field(&out, "\n  index: ", index);
+    if (id.size > 0)
+        append_field(&out, "\n  id:    ", id);
+    append_field(&out, "\n  key:   ",
+                 message_attribute(message, ATTRIBUTE_ROUTE, TEXT("routing_key")).value);
+    append_field(&out, "\n  body:  ", body);
     buffer_append(&out, body.size < message->body_size ? TEXT("...\n") : TEXT("\n"));
     command_print(&out);
 }
 
-static bool ask_to_purge(const struct dead_walk *walk, struct error *error)
+static bool ask_to_purge(const struct dead_job *job, struct error *error)
 {
+    const struct settings *settings = job->walk.settings;
+    struct buffer question = {0};
     char answer[16] = "";
-    fputs("Delete for good ", stderr);
-    if (walk->limit != SIZE_MAX)
-        fprintf(stderr, "up to %zu of ", walk->limit);
-    fprintf(stderr, "the messages parked%s%s in", walk->reason ? " as " : "",
-            walk->reason ? walk->reason : "");
-    for (size_t i = 0; i < walk->settings->queue_count; i++)
-        fprintf(stderr, "%s %s", i > 0 ? "," : "", walk->settings->queues[i].dead_queue);
-    fputs("? [y/N] ", stderr);
+    buffer_append(&question, TEXT("Delete for good "));
+    if (job->walk.limit != SIZE_MAX)
+        buffer_format(&question, "up to %zu of ", job->walk.limit);
+    buffer_append(&question, TEXT("the messages parked"));
+    dead_filter_describe(&job->filter, &question);
+    for (size_t i = 0; i < settings->queue_count; i++)
+        buffer_format(&question, "%s %s", i > 0 ? "," : " in", settings->queues[i].dead_queue);
+    fprintf(stderr, "%s? [y/N] ", buffer_string(&question));
+    buffer_free(&question);
     if (fgets(answer, sizeof(answer), stdin) == NULL)
         fputc('\n', stderr);
     const struct text word = text_trim(text_of(answer));
@@ -57,83 +82,106 @@ static bool ask_to_purge(const struct dead_walk *walk, struct error *error)
            FAIL(error, "nothing was purged; answer y, or give --yes");
 }
 
-/* A misspelt one would look like an empty queue. */
-static bool check_reason(const char *given, struct error *error)
+static bool read_job(struct invocation *invocation, struct dead_job *job, struct error *error)
 {
-    if (given == NULL)
-        return true;
-    error_set(error, "--reason: expected one of");
-    for (enum reason reason = REASON_NONE + 1; reason < REASON_COUNT; reason++) {
-        if (strcmp(given, reason_name(reason)) == 0)
-            return true;
-        error_set(error, "%s %s", error->text, reason_name(reason));
-    }
-    return false;
-}
-
-static bool read_walk(struct invocation *invocation, struct dead_walk *walk, struct error *error)
-{
+    struct dead_walk *walk = &job->walk;
     const struct text verb =
         text_of(invocation->operand_count > 0 ? invocation->operands[0] : NULL);
-    const bool json = invocation_option(invocation, "json") != NULL;
+    job->json = invocation_option(invocation, "json") != NULL;
     *walk = (struct dead_walk){
         .settings = &invocation->settings,
-        .reason = invocation_option(invocation, "reason"),
         .limit = SIZE_MAX,
         .fate = text_is(verb, "replay")  ? DEAD_REPLAY
                 : text_is(verb, "purge") ? DEAD_PURGE
                                          : DEAD_KEEP,
-        .context = walk,
+        .chooses = choose,
+        .context = job,
     };
     if (text_is(verb, "list"))
-        walk->visit = json ? print_json : print_text;
+        walk->visit = job->json ? print_json : print_text;
+    else if (text_is(verb, "summary"))
+        walk->visit = add_to_summary;
     else if (walk->fate == DEAD_KEEP)
-        return FAIL(error, "expected 'dead list', 'dead replay' or 'dead purge'");
-    else if (json)
-        return FAIL(error, "--json is for 'dead list'");
-    return check_reason(walk->reason, error) &&
-           invocation_count(invocation, "limit", &walk->limit, error) &&
-           invocation_load(invocation, NEED_BROKER | NEED_QUEUE, error);
+        return FAIL(error, "expected 'dead list', 'dead summary', 'dead replay' or 'dead purge'");
+    else if (job->json)
+        return FAIL(error, "--json is for 'dead list' and 'dead summary'");
+    return invocation_count(invocation, "limit", &walk->limit, error) &&
+           dead_filter_read(&job->filter, invocation, error);
+}
+
+/* Half a summary would pass for the whole, so a failure prints none. */
+static void print_outcome(struct dead_job *job, size_t total, bool good)
+{
+    const struct dead_walk *walk = &job->walk;
+    if (walk->fate != DEAD_KEEP) {
+        printf("%s %zu message%s\n", walk->fate == DEAD_REPLAY ? "replayed" : "purged", total,
+               total == 1 ? "" : "s");
+    } else if (good && walk->visit == add_to_summary) {
+        struct buffer out = {0};
+        dead_summary_write(&job->summary, job->json, &out);
+        command_print(&out);
+    }
+    if (good && total == 0 && job->filter.passed_over > 0 && !job->json)
+        fprintf(stderr, "no parked messages fit; %zu do not\n", job->filter.passed_over);
+    else if (good && total == 0 && walk->visit == print_text)
+        fputs("no parked messages\n", stderr);
+    if (job->filter.nameless > 0)
+        LOG(&walk->settings->log, LOG_WARN,
+            "some messages name no id; to look into them, give the consumer's settings",
+            FIELD_NUMBER("messages", job->filter.nameless));
+}
+
+static bool walk_queues(struct dead_job *job, struct error *error)
+{
+    struct dead_walk *walk = &job->walk;
+    size_t total = 0;
+    bool good = true;
+    for (size_t i = 0; good && walk->limit > 0 && i < walk->settings->queue_count; i++) {
+        size_t count = 0;
+        walk->queue = &walk->settings->queues[i];
+        good = dead_filter_use_queue(&job->filter, walk->settings, walk->queue, error) &&
+               dead_letters_walk(walk, &count, error);
+        walk->limit -= count;
+        total += count;
+    }
+    print_outcome(job, total, good);
+    return good;
 }
 
 static enum exit_status run(struct invocation *invocation, struct error *error)
 {
-    struct dead_walk walk;
-    if (!read_walk(invocation, &walk, error))
-        return EXIT_USAGE;
-    if (walk.fate == DEAD_PURGE && invocation_option(invocation, "yes") == NULL &&
-        !ask_to_purge(&walk, error))
-        return EXIT_FAILED;
-
-    size_t total = 0;
-    bool good = true;
-    for (size_t i = 0; good && walk.limit > 0 && i < walk.settings->queue_count; i++) {
-        size_t count;
-        walk.queue = &walk.settings->queues[i];
-        good = dead_letters_walk(&walk, &count, error);
-        walk.limit -= count;
-        total += count;
+    struct dead_job job = {0};
+    enum exit_status status = EXIT_USAGE;
+    if (read_job(invocation, &job, error)) {
+        const bool asks =
+            job.walk.fate == DEAD_PURGE && invocation_option(invocation, "yes") == NULL;
+        status = (!asks || ask_to_purge(&job, error)) && walk_queues(&job, error) ? EXIT_DONE
+                                                                                  : EXIT_FAILED;
     }
-    if (walk.fate != DEAD_KEEP)
-        printf("%s %zu message%s\n", walk.fate == DEAD_REPLAY ? "replayed" : "purged", total,
-               total == 1 ? "" : "s");
-    else if (good && total == 0 && walk.visit == print_text)
-        fputs("no parked messages\n", stderr);
-    return good ? EXIT_DONE : EXIT_FAILED;
+    dead_filter_free(&job.filter);
+    dead_summary_free(&job.summary);
+    return status;
 }
 
 const struct command dead_command = {
     .name = "dead",
-    .synopsis = "list|replay|purge [--reason CODE] [--limit N] [OPTIONS]",
-    .summary = "list, replay or purge parked messages",
-    .details = "list shows parked messages, oldest first, and leaves them as they are. replay "
-               "sends them back\n"
-               "to their own queue, where one can overwrite a newer document. purge deletes them.",
+    .synopsis = "list|summary|replay|purge [OPTIONS]",
+    .summary = "list, count, replay or purge parked messages",
+    .details =
+        "list shows parked messages, oldest first, and summary counts them by reason and kind\n"
+        "of error. replay sends them back to their own queue, where one can overwrite a newer\n"
+        "document. purge deletes them. Those that stay keep their order.",
     .options =
         (const struct option_spec[]){
             {"reason", "CODE", "only those parked for this reason, such as refused", NULL},
+            {"error", "GLOB", "only those whose whole error fits; * stands for anything", NULL},
+            {"id", "ID", "only those about this document; may be repeated", NULL},
+            {"since", "TIME", "only those parked then or later: an ISO time, or an age like 2h",
+             NULL},
+            {"until", "TIME", "only those parked then or earlier", NULL},
             {"limit", "N", "at most this many", NULL},
-            {"json", NULL, "list: a line of JSON for each, with its whole body", NULL},
+            {"json", NULL, "list: a line of JSON for each, with its whole body; summary: one",
+             NULL},
             {"yes", NULL, "purge: do not ask", NULL},
             {0},
         },

@@ -36,6 +36,14 @@ static void write_body(struct buffer *out, struct text body)
     buffer_append_byte(out, '"');
 }
 
+static void write_header_if_any(struct buffer *out, const char *member,
+                                const struct message *message, const char *header)
+{
+    const struct text value = message_header(message, header);
+    if (value.size > 0)
+        json_write_string_member(out, member, value);
+}
+
 void envelope_write(struct buffer *out, const char *queue, const struct message *message)
 {
     static const struct {
@@ -53,6 +61,8 @@ void envelope_write(struct buffer *out, const char *queue, const struct message 
         json_write_string_member(
             out, members[i].member,
             message_attribute(message, members[i].kind, text_of(members[i].name)).value);
+    write_header_if_any(out, "index", message, PARKED_INDEX);
+    write_header_if_any(out, "id", message, PARKED_ID);
     write_attributes(out, TEXT("properties"), message, ATTRIBUTE_PROPERTY);
     write_attributes(out, TEXT("headers"), message, ATTRIBUTE_HEADER);
     write_body(out, message_body(message));

@@ -59,6 +59,7 @@ static void begin(struct mapper *mapper)
     mapper->first_line = 1;
     mapper->has_fetched = false;
     mapper->error.text[0] = '\0';
+    mapper->failed_index = mapper->failed_id = span_outside(TEXT(""));
     draft_reset(&mapper->draft);
 }
 
@@ -67,16 +68,17 @@ struct plan *mapper_map(struct mapper *mapper, const struct message *message, in
     struct text body;
     time_begin(mapper, message, now);
     if (message_attribute(message, ATTRIBUTE_HEADER, TEXT(MARKER_HEADER)).type != JSON_ABSENT)
-        return plan_park(REASON_NONE, TEXT("it is a marker"));
+        return plan_park(REASON_NONE, TEXT("it is a marker"), (struct document_name){0});
     begin(mapper);
     const bool mapped =
         body_unpack(mapper, message, &body) && add_body(mapper, text_without_bom(body));
     buffer_free(&mapper->unpacked);
     if (mapped && draft_count(&mapper->draft) > 0)
         return draft_to_plan(&mapper->draft, message);
-    return plan_park(mapped ? REASON_NONE : mapper->reason, mapper->error.text[0] != '\0'
-                                                                ? text_of(mapper->error.text)
-                                                                : TEXT("it holds no operations"));
+    const char *why = mapper->error.text[0] != '\0' ? mapper->error.text : "it holds no operations";
+    const struct document_name failed = {draft_text(&mapper->draft, mapper->failed_index),
+                                         draft_text(&mapper->draft, mapper->failed_id)};
+    return plan_park(mapped ? REASON_NONE : mapper->reason, text_of(why), failed);
 }
 
 /* `set` reads the message and the reply, but `document` only the reply. */

@@ -230,7 +230,7 @@ static bool check_index(struct build *build)
 }
 
 /* Leaves `span` as it is unless the template has a value. */
-static void render_previous(struct build *build, const struct text_template *form,
+static void render_if_known(struct build *build, const struct text_template *form,
                             struct span *span)
 {
     struct mapper *mapper = build->mapper;
@@ -249,9 +249,9 @@ static bool delete_previous(struct build *build)
     previous.plain.kind = OPERATION_DELETE;
     previous.plain.reads_state = previous.plain.version_field != NULL;
     previous.plain.skips_missing = previous.plain.merges_top = false;
-    render_previous(build, &build->shape->previous_id, &previous.id);
+    render_if_known(build, &build->shape->previous_id, &previous.id);
     if (build->mapper->mapping.engine->has_routing)
-        render_previous(build, &build->shape->previous_routing, &previous.routing);
+        render_if_known(build, &build->shape->previous_routing, &previous.routing);
     if (text_equal(text_at(build, previous.id), text_at(build, next->id)) &&
         text_equal(text_at(build, previous.routing), text_at(build, next->routing)))
         return true;
@@ -359,6 +359,48 @@ static bool build_each(struct build *build)
     return build_where(build) && add_to_index(build);
 }
 
+static bool build_operations(struct build *build, const struct action_line *action)
+{
+    struct mapper *mapper = build->mapper;
+    struct span op;
+    if (!render(build, (struct json_value){0}, &build->shape->op, "op", REASON_INVALID_OP, &op))
+        return false;
+    const enum op_meaning meaning = names_read_op(text_at(build, op), &build->pending.plain.kind);
+    if (meaning == OP_UNKNOWN)
+        return PARK(mapper, REASON_INVALID_OP, "the op \"%.*s\" is not " OP_NAMES,
+                    TEXT_ARGS(text_at(build, op)));
+    mapper->draft.texts.size = op.at;
+    if (meaning != OP_WRITE) {
+        mapper->reason = REASON_RULE;
+        rules_explain(mapper, meaning == OP_SKIP ? "skip" : "park");
+        return meaning == OP_SKIP;
+    }
+    if (action != NULL)
+        build->pending.plain.kind = action->kind;
+    return build->shape->each != NULL      ? build_each(build)
+           : build->shape->where.count > 0 ? build_query(build)
+                                           : build_writes(build);
+}
+
+/* Only after an element has failed do the pointers into an item belong to this message. */
+static void render_failed(struct build *build, struct json_value given,
+                          const struct text_template *form, struct span *span)
+{
+    if (given.type != JSON_ABSENT)
+        render(build, given, form, "", REASON_NONE, span);
+    else if (!form->reads_item || build->failed)
+        render_if_known(build, form, span);
+}
+
+/* The failure may have come before the index and the id were reached. */
+static void name_failed_document(struct build *build)
+{
+    const struct shape *shape = build->shape;
+    render_failed(build, build->action.index, &shape->index, &build->mapper->failed_index);
+    if (shape->where.count == 0 || build->failed)
+        render_failed(build, build->action.id, &shape->id, &build->mapper->failed_id);
+}
+
 bool operations_add(struct mapper *mapper, const struct action_line *action)
 {
     if (mapper->mapping.time.reads_json)
@@ -368,26 +410,11 @@ bool operations_add(struct mapper *mapper, const struct action_line *action)
     struct build build = {.mapper = mapper,
                           .shape =
                               mapper->rule != NULL ? &mapper->rule->shape : &mapper->mapping.usual};
-    struct span op;
-    if (!render(&build, (struct json_value){0}, &build.shape->op, "op", REASON_INVALID_OP, &op))
-        return false;
-    const enum op_meaning meaning = names_read_op(text_at(&build, op), &build.pending.plain.kind);
-    if (meaning == OP_UNKNOWN)
-        return PARK(mapper, REASON_INVALID_OP, "the op \"%.*s\" is not " OP_NAMES,
-                    TEXT_ARGS(text_at(&build, op)));
-    mapper->draft.texts.size = op.at;
-    if (meaning != OP_WRITE) {
-        mapper->reason = REASON_RULE;
-        rules_explain(mapper, meaning == OP_SKIP ? "skip" : "park");
-        return meaning == OP_SKIP;
-    }
-    if (action != NULL) {
+    if (action != NULL)
         build.action = *action;
-        build.pending.plain.kind = action->kind;
-    }
-    const bool good = build.shape->each != NULL      ? build_each(&build)
-                      : build.shape->where.count > 0 ? build_query(&build)
-                                                     : build_writes(&build);
+    const bool good = build_operations(&build, action);
+    if (!good)
+        name_failed_document(&build);
     buffer_free(&build.ids);
     return good;
 }

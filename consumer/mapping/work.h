@@ -22,7 +22,8 @@ struct mapper {
     const struct rule *rule; /* The one that matched, or NULL. */
     enum reason reason;
     struct error error;
-    int64_t time; /* Of its oldest change; or NEVER. */
+    struct span failed_index, failed_id; /* Empty if unknown. */
+    int64_t time;                        /* Of its oldest change; or NEVER. */
 
     struct error warning; /* Empty until there is one. */
     bool has_warned;

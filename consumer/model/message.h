@@ -66,6 +66,12 @@ static inline struct attribute message_attribute(const struct message *message,
     return attribute_find(message_attributes(message), kind, name);
 }
 
+/* Its value; empty if there is none. */
+static inline struct text message_header(const struct message *message, const char *name)
+{
+    return message_attribute(message, ATTRIBUTE_HEADER, text_of(name)).value;
+}
+
 static inline struct text message_properties(const struct message *message)
 {
     return (struct text){message->data + message->attributes_size, message->properties_size};

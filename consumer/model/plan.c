@@ -2,13 +2,30 @@
 
 #include "common/base/memory.h"
 
-struct plan *plan_park(enum reason reason, struct text error)
+#define MAX_NAME_BYTES 512
+
+static struct text if_plausible(struct text name)
 {
-    struct plan *plan = memory_alloc(sizeof(*plan) + error.size);
-    char *words = (char *)plan->operations;
-    *plan = (struct plan){
-        .size = sizeof(*plan) + error.size, .reason = reason, .error = {words, error.size}};
-    text_copy(words, error);
+    return name.size <= MAX_NAME_BYTES && text_utf8_prefix(name) == name.size ? name : TEXT("");
+}
+
+static struct text copy_to(char **space, struct text text)
+{
+    const struct text copy = {*space, text.size};
+    *space = text_copy(*space, text);
+    return copy;
+}
+
+struct plan *plan_park(enum reason reason, struct text error, struct document_name failed)
+{
+    const struct text index = if_plausible(failed.index), id = if_plausible(failed.id);
+    const size_t size = sizeof(struct plan) + error.size + index.size + id.size;
+    struct plan *plan = memory_alloc(size);
+    char *space = (char *)plan->operations;
+    *plan = (struct plan){.size = size, .reason = reason};
+    plan->error = copy_to(&space, error);
+    plan->failed.index = copy_to(&space, index);
+    plan->failed.id = copy_to(&space, id);
     return plan;
 }
 
@@ -58,4 +75,12 @@ const char *reason_name(enum reason reason)
         [REASON_TOO_SLOW] = "too_slow",
     };
     return names[reason];
+}
+
+enum reason reason_of(struct text name)
+{
+    enum reason reason = REASON_COUNT - 1;
+    while (reason != REASON_NONE && !text_is(name, reason_name(reason)))
+        reason--;
+    return reason;
 }

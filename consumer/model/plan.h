@@ -27,22 +27,36 @@ enum reason {
     REASON_COUNT,
 };
 
+/* The document that a message failed on. Either part is empty if it is not known. */
+struct document_name {
+    struct text index, id;
+};
+
 /* With a reason, the message is parked. Without one, and with no operations, it is skipped. */
 struct plan {
     size_t size; /* Of the whole block. */
     enum reason reason;
     bool wants_answer; /* It is skipped, as a marker of marker.h. */
     struct text error; /* Why it is parked or skipped. */
+    struct document_name failed;
     size_t count;
     struct operation operations[];
 };
 
-struct plan *plan_park(enum reason reason, struct text error);
+/* It copies the texts. A part of `failed` that no engine would take counts as unknown. */
+struct plan *plan_park(enum reason reason, struct text error, struct document_name failed);
 /* Keeps only the operations on the index `from`, and gives them the index `to`, and `routing` if
  * they have none. It borrows both. `from` ends in a NUL. */
 void plan_redirect(struct plan *plan, struct text from, struct text to, struct text routing);
+static inline struct document_name operation_document_name(const struct operation *operation)
+{
+    return (struct document_name){operation->index, operation->id};
+}
+
 /* The body is at fault, whatever the mapping. */
 bool reason_is_unreadable(enum reason reason);
 const char *reason_name(enum reason reason);
+/* REASON_NONE if it is no reason's name. */
+enum reason reason_of(struct text name);
 
 #endif

@@ -10,7 +10,7 @@ static void on_reply(void *context, void *request, const struct verdict *verdict
     actions_advance(pipeline);
 }
 
-void actions_on_parked(void *context, void *parking, const char *error)
+void actions_on_parked(void *context, struct parking *parking, const char *error)
 {
     struct pipeline *pipeline = context;
     const int64_t now = clock_now();
@@ -52,8 +52,7 @@ static void send_request(struct pipeline *pipeline, struct request *request)
 static void park(struct pipeline *pipeline, struct parking *parking, int64_t now)
 {
     if (pipeline->options.parking != PARK_IN_PLACE) {
-        parker_park(pipeline->parker, parking->message, reason_name(parking->reason),
-                    parking->error, parking);
+        parker_park(pipeline->parker, parking);
         return;
     }
     stats_left(&pipeline->stats, parking, now);

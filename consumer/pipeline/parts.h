@@ -58,7 +58,7 @@ bool intake_recover(struct pipeline *pipeline);
 
 /* actions.c: doing what the window asks. Every event ends here. */
 void actions_advance(struct pipeline *pipeline);
-void actions_on_parked(void *pipeline, void *parking, const char *error);
+void actions_on_parked(void *pipeline, struct parking *parking, const char *error);
 
 static inline size_t pipeline_held(const struct pipeline *pipeline)
 {

@@ -2,6 +2,8 @@
 
 #include "common/os/clock.h"
 
+#define MAX_TRACEPARENT 256
+
 /* Like LOG, for what can come in floods. */
 #define LOG_LIMITED(stats, now, level, ...)                                                        \
     LOG_LIMITED_FIELDS(stats, now, level, __VA_ARGS__, (struct log_field){0})
@@ -161,17 +163,45 @@ void stats_reply(struct stats *stats, const struct request *request, const struc
     }
 }
 
+/* A W3C one has 55 bytes, and later versions may add some. */
+static struct text find_traceparent(const struct message *message)
+{
+    struct text rest = message_attributes(message);
+    for (struct attribute at; attribute_next(&rest, &at);)
+        if (at.kind == ATTRIBUTE_HEADER && text_is_any_case(at.name, "traceparent"))
+            return (struct text){at.value.data, SMALLER(at.value.size, MAX_TRACEPARENT)};
+    return TEXT("");
+}
+
+/* `place` is optional, and says where its source keeps it. */
+static void log_parked(struct stats *stats, const struct parking *parking, struct log_field place,
+                       int64_t now)
+{
+    const struct log_field all[] = {
+        place,
+        FIELD_STRING("reason", reason_name(parking->reason)),
+        FIELD_TEXT("index", parking->failed.index),
+        FIELD_TEXT("id", parking->failed.id),
+        FIELD_TEXT("traceparent", find_traceparent(parking->message)),
+        FIELD_TEXT("error", parking->error),
+    };
+    struct log_field known[COUNT_OF(all) + 1] = {0};
+    for (size_t i = 0, count = 0; i < COUNT_OF(all); i++)
+        if (all[i].is_number || all[i].text.size > 0)
+            known[count++] = all[i];
+    stats->parked[parking->reason]++;
+    log_limited(stats, now, LOG_WARN, "message parked", known);
+}
+
 void stats_parking(struct stats *stats, const struct parking *parking, const char *failure,
                    int64_t now)
 {
-    const struct log_field reason = FIELD_STRING("reason", reason_name(parking->reason));
     error_set(&stats->parking_fault, "%s", failure != NULL ? failure : "");
-    stats->parked[parking->reason] += failure == NULL;
     if (failure == NULL)
-        LOG_LIMITED(stats, now, LOG_WARN, "message parked", reason,
-                    FIELD_TEXT("error", parking->error));
+        log_parked(stats, parking, (struct log_field){0}, now);
     else
-        LOG_LIMITED(stats, now, LOG_ERROR, "cannot park; the message stays unacked", reason,
+        LOG_LIMITED(stats, now, LOG_ERROR, "cannot park; the message stays unacked",
+                    FIELD_STRING("reason", reason_name(parking->reason)),
                     FIELD_STRING("error", failure));
 }
 
@@ -179,15 +209,16 @@ void stats_left(struct stats *stats, const struct parking *parking, int64_t now)
 {
     const struct attribute offset =
         message_attribute(parking->message, ATTRIBUTE_HEADER, TEXT(STREAM_OFFSET_HEADER));
-    const struct attribute id =
+    const struct attribute copied =
         message_attribute(parking->message, ATTRIBUTE_HEADER, TEXT(COPIED_ID_HEADER));
-    stats->parked[parking->reason]++;
-    LOG_LIMITED(stats, now, LOG_WARN, "message parked",
-                offset.type != JSON_ABSENT ? FIELD_TEXT("offset", offset.value)
-                : id.type != JSON_ABSENT   ? FIELD_TEXT("id", id.value)
-                                           : FIELD_NUMBER("line", parking->message->tag),
-                FIELD_STRING("reason", reason_name(parking->reason)),
-                FIELD_TEXT("error", parking->error));
+    struct parking named = *parking;
+    struct log_field place = {0};
+    if (copied.type != JSON_ABSENT)
+        named.failed.id = copied.value;
+    else
+        place = offset.type != JSON_ABSENT ? FIELD_TEXT("offset", offset.value)
+                                           : FIELD_NUMBER("line", parking->message->tag);
+    log_parked(stats, &named, place, now);
 }
 
 uint64_t stats_count_parked(const struct stats *stats)

@@ -39,11 +39,11 @@ static bool is_needed(const struct loader *loader, const struct setting *setting
     if (text_starts_with(name, "mapping.fetch_"))
         return (needs & NEED_SINK) && (needs & NEED_INDEX);
     if (text_is(name, "sink.engine"))
-        return needs & (NEED_SINK | NEED_INDEX);
+        return needs & (NEED_SINK | NEED_INDEX | NEED_MAPPING);
     if (text_starts_with(name, "broker."))
         return needs & NEED_BROKER;
     if (text_starts_with(name, "mapping.") || text_is(name, "sink.indexes"))
-        return needs & NEED_INDEX;
+        return needs & (NEED_INDEX | NEED_MAPPING);
     return !text_starts_with(name, "sink.") || (needs & NEED_SINK);
 }
 
@@ -246,7 +246,7 @@ static bool require(struct loader *loader, unsigned need, bool present, const ch
     return FAIL(loader->error, "%s is not set: give %s, or a settings file with -c", name, flag);
 }
 
-static bool names_index(const struct mapping_settings *mapping)
+bool settings_name_index(const struct mapping_settings *mapping)
 {
     bool named = mapping->shape.index.text != NULL || mapping->format == FORMAT_BULK;
     for (size_t i = 0; i < mapping->rules.count; i++)
@@ -258,11 +258,12 @@ static bool check_whole(struct loader *loader)
 {
     const struct settings *settings = loader->settings;
     const struct broker_settings *broker = &settings->broker;
-    bool has_indexes = settings->queue_count > 0 || names_index(&settings->defaults.mapping);
+    bool has_indexes =
+        settings->queue_count > 0 || settings_name_index(&settings->defaults.mapping);
     for (size_t i = 0; i < settings->queue_count; i++) {
         if (!finish_queue(loader, &settings->queues[i]))
             return false;
-        has_indexes = has_indexes && names_index(&settings->queues[i].mapping);
+        has_indexes = has_indexes && settings_name_index(&settings->queues[i].mapping);
     }
     return require(loader, NEED_BROKER, broker->urls.count > 0 || broker->url_file != NULL,
                    "broker.url", "--broker URL") &&

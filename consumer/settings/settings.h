@@ -34,6 +34,7 @@ enum settings_need {
     NEED_QUEUE = 4,
     NEED_INDEX = 8,
     NEED_ALL = 15,
+    NEED_MAPPING = 16, /* As NEED_INDEX, but it may name no index, and no definition is read. */
 };
 
 struct settings_flag {
@@ -56,6 +57,7 @@ struct settings_sources {
 bool settings_load(struct settings *settings, const struct settings_sources *sources,
                    struct error *error);
 void settings_free(struct settings *settings);
+bool settings_name_index(const struct mapping_settings *mapping);
 
 /* The reference page, in Markdown. */
 void settings_write_reference(const struct engine_choice *const *engines, struct buffer *out);

@@ -14,6 +14,7 @@ from typing import Any
 import chart
 from changes import creates, versions, where
 from documents import as_debezium, with_one_in_100_bad, write_documents
+from parked import dead
 from report import table, target
 from republishing import lanes, reindex
 from rig import Load, Result, Rig, load
@@ -196,7 +197,7 @@ def batching(rig: Rig) -> None:
 BENCHMARKS: dict[str, Callable[[Rig], None]] = {
     each.__name__: each
     for each in (null, lease, opensearch, meilisearch, distant, trickle, bad, batching, variety,
-                 scale, lanes, reindex, verify, versions, creates, where)
+                 scale, lanes, reindex, verify, versions, creates, where, dead)
 }
 
 

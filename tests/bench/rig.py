@@ -84,6 +84,11 @@ class Rig:
                 results[name].append(runs[name]())
         return {name: median(results[name]) for name in names}
 
+    def repeat(self, run: Callable[[], dict[str, Result]]) -> dict[str, Result]:
+        """For steps that must keep their order."""
+        rounds = [run() for _ in range(self.rounds)]
+        return {name: median([each[name] for each in rounds]) for name in rounds[0]}
+
     @contextmanager
     def null_sink(self, delay_ms: int = 0) -> Iterator[NullSink]:
         command = [self.build / "bench/null_sink", str(delay_ms)]
@@ -115,9 +120,13 @@ class Rig:
         subprocess.run([self.build / "bulkhop", "publish", "--broker", self.broker.url,
                         "--queue", queue, "--set", "log.level=warn", load.path],
                        check=True, stdout=subprocess.DEVNULL)
+        self.settle()
+        return queue
+
+    @staticmethod
+    def settle() -> None:
         os.sync()
         time.sleep(SETTLE_SECONDS)
-        return queue
 
     def measure(self, command: list[Any], count: int) -> Result:
         """GNU time reads the memory: a child of this process would start with all of ours."""

@@ -78,6 +78,7 @@ def test_what_a_list_shows(bulkhop, broker, opensearch):
     assert f"{first.pop('time')}  {route.queue}  invalid_id\n  error: {first.pop('error')}" in text
     assert first == {
         "queue": route.queue, "reason": "invalid_id", "exchange": "", "routing_key": route.queue,
+        "index": route.index,
         "properties": {"message_id": "m1"}, "headers": {"tries": 2}, "body": '{"a": 1}',
     }
     assert base64.b64decode(second["body_base64"]) == binary

@@ -154,6 +154,8 @@ def test_a_parked_message_keeps_its_body_and_says_why(route, broker):
         "trace": {"hops": [1, "two"]},
         "bulkhop-reason": "refused",
         "bulkhop-queue": route.queue,
+        "bulkhop-index": route.index,
+        "bulkhop-id": "1",
         "bulkhop-exchange": exchange,
         "bulkhop-routing-key": "product.changed",
     }

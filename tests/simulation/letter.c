@@ -45,7 +45,7 @@ static struct operation operation_for(const struct world *world, const struct ch
 struct plan *letter_plan(const struct world *world, const struct letter *letter)
 {
     if (letter->unmappable)
-        return plan_park(REASON_INVALID_JSON, TEXT("not JSON"));
+        return plan_park(REASON_INVALID_JSON, TEXT("not JSON"), (struct document_name){0});
     const size_t size = sizeof(struct plan) + letter->count * sizeof(struct operation);
     struct plan *plan = memory_alloc(size);
     *plan = (struct plan){.size = size, .wants_answer = letter->is_marker, .count = letter->count};

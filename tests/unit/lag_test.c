@@ -177,7 +177,7 @@ TEST(a_nacked_change_is_remembered_and_a_skipped_message_is_none)
     struct window_options options = options_for(1, REQUEUE_ALWAYS);
     options.ordered = false;
     struct story story = begin(options, 0);
-    admit(&story, plan_park(REASON_NONE, TEXT("it is a marker")));
+    admit(&story, plan_park(REASON_NONE, TEXT("it is a marker"), (struct document_name){0}));
     expect_oldest(&story, NEVER);
     deliver(&story, "a1");
     expect(&story, "ack only 1, send a1");

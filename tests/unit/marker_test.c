@@ -8,7 +8,7 @@
 
 static void deliver_marker(struct story *story)
 {
-    struct plan *plan = plan_park(REASON_NONE, TEXT("it is a marker"));
+    struct plan *plan = plan_park(REASON_NONE, TEXT("it is a marker"), (struct document_name){0});
     plan->wants_answer = true;
     admit(story, plan);
 }
@@ -47,7 +47,7 @@ TEST(a_marker_waits_for_every_earlier_batch_and_parking)
 TEST(a_marker_that_passes_a_held_message_is_not_answered)
 {
     struct story story = begin(options_for(10, REQUEUE_ONCE), 0);
-    admit(&story, plan_park(REASON_INVALID_JSON, TEXT("words")));
+    admit(&story, plan_park(REASON_INVALID_JSON, TEXT("words"), (struct document_name){0}));
     deliver_marker(&story);
     expect(&story, "park 1 as invalid_json");
     expect_after(&story, PATIENCE, "ack only 2");
@@ -101,7 +101,8 @@ TEST(a_marker_is_answered_once_the_broker_has_applied_the_acks_before_it)
     window_on_answer(story.window, story.now, false);
     expect(&story, "");
     expect_after(&story, LEASE / 4, "ask");
-    admit(&story, plan_park(REASON_NONE, TEXT("skipped"))); /* Later acks do not hold it up. */
+    admit(&story, plan_park(REASON_NONE, TEXT("skipped"),
+                            (struct document_name){0})); /* Later acks do not hold it up. */
     expect(&story, "ack only 3");
     window_on_answer(story.window, story.now, true);
     expect(&story, "answer 2, ack 2");

@@ -5,7 +5,7 @@
 static struct story begin_with_unparked(int64_t max_messages, enum requeue requeue)
 {
     struct story story = begin(options_for(max_messages, requeue), 0);
-    admit(&story, plan_park(REASON_INVALID_JSON, TEXT("words")));
+    admit(&story, plan_park(REASON_INVALID_JSON, TEXT("words"), (struct document_name){0}));
     expect(&story, "park 1 as invalid_json");
     return story;
 }

@@ -198,7 +198,7 @@ TEST(one_failing_url_is_parked_however_long_that_takes)
 TEST(a_parking_that_fails_briefly_holds_back_acks_but_not_writes)
 {
     struct story story = begin(options_for(1, REQUEUE_ONCE), 0);
-    admit(&story, plan_park(REASON_INVALID_JSON, TEXT("words")));
+    admit(&story, plan_park(REASON_INVALID_JSON, TEXT("words"), (struct document_name){0}));
     deliver(&story, "a1");
     expect(&story, "park 1 as invalid_json, send a1");
     confirm_parking(&story, false);

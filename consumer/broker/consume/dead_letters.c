@@ -56,7 +56,7 @@ static bool copy(struct walker *walker, const struct message *message, bool repl
         .routing_key = text_of(replay ? queue->name : queue->dead_queue),
         .body = message_body(message),
         .properties = message_properties(message),
-        .without = replay ? PARKED_REASON " " PARKED_ERROR " " PARKED_TIME " " PARKED_QUEUE : NULL,
+        .without = replay ? PARKED_HEADERS : NULL,
     };
     if (!publisher_open(&walker->publisher, error) ||
         !publisher_send(&walker->publisher, &outgoing, error))
@@ -71,11 +71,9 @@ static bool is_chosen(const struct walker *walker, const struct message *message
 {
     const struct dead_walk *walk = walker->walk;
     const struct attribute queue = message_attribute(message, ATTRIBUTE_HEADER, TEXT(PARKED_QUEUE));
-    const struct attribute reason =
-        message_attribute(message, ATTRIBUTE_HEADER, TEXT(PARKED_REASON));
     return walker->chosen < walk->limit &&
            (queue.type == JSON_ABSENT || text_is(queue.value, walk->queue->name)) &&
-           (walk->reason == NULL || text_is(reason.value, walk->reason));
+           walk->chooses(walk->context, message);
 }
 
 static bool handle(struct walker *walker, const struct message *message, struct error *error)

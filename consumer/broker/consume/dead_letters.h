@@ -15,9 +15,9 @@ enum dead_fate {
 struct dead_walk {
     const struct settings *settings;
     const struct queue_settings *queue;
-    const char *reason; /* Optional: only messages parked for this. */
-    size_t limit;       /* At most this many. */
+    size_t limit; /* At most this many. */
     enum dead_fate fate;
+    bool (*chooses)(void *context, const struct message *message);
     void (*visit)(void *context, const struct message *message); /* Optional. */
     void *context;
 };

@@ -15,11 +15,8 @@
 
 struct job {
     struct list link;
-    const struct message *message; /* NULL for an answer. */
+    struct parking *parking; /* NULL for an answer. */
     char marker[MARKER_TOKEN_SIZE];
-    const char *reason;
-    struct text error;
-    void *token;
     char *failure; /* NULL once confirmed. */
 };
 
@@ -74,18 +71,22 @@ static void add_header(struct buffer *attributes, const char *name, struct text 
                      (struct attribute){ATTRIBUTE_HEADER, text_of(name), JSON_STRING, value});
 }
 
-static bool send_job(struct parker *parker, const struct job *job, struct error *error)
+static bool send_parking(struct parker *parker, const struct parking *parking, struct error *error)
 {
-    const struct message *message = job->message;
+    const struct message *message = parking->message;
     const struct queue_settings *queue = parker->queue;
     struct buffer headers = {0}, time = {0};
     clock_append_iso8601(&time, clock_wall());
-    add_header(&headers, PARKED_REASON, text_of(job->reason));
+    add_header(&headers, PARKED_REASON, text_of(reason_name(parking->reason)));
     /* Some clients fail on a header that is not UTF-8, and the words may quote the message. */
     add_header(&headers, PARKED_ERROR,
-               (struct text){job->error.data, text_utf8_prefix(job->error)});
+               (struct text){parking->error.data, text_utf8_prefix(parking->error)});
     add_header(&headers, PARKED_TIME, buffer_text(&time));
     add_header(&headers, PARKED_QUEUE, text_of(queue->name));
+    if (parking->failed.index.size > 0)
+        add_header(&headers, PARKED_INDEX, parking->failed.index);
+    if (parking->failed.id.size > 0)
+        add_header(&headers, PARKED_ID, parking->failed.id);
     add_header(&headers, PARKED_EXCHANGE,
                message_attribute(message, ATTRIBUTE_ROUTE, TEXT("exchange")).value);
     add_header(&headers, PARKED_ROUTING_KEY,
@@ -95,6 +96,7 @@ static bool send_job(struct parker *parker, const struct job *job, struct error 
         .routing_key = text_of(queue->dead_queue),
         .body = message_body(message),
         .properties = message_properties(message),
+        .without = PARKED_HEADERS,
         .attributes = buffer_text(&headers),
     };
     const bool sent = publisher_send(&parker->publisher, &outgoing, error);
@@ -112,7 +114,7 @@ static void park_all(struct parker *parker, struct list *jobs)
     publisher->deadline = clock_now() + publisher->link.settings->timeout;
     bool good = prepare(parker, &error);
     LIST_EACH (link, jobs)
-        good = good && send_job(parker, CONTAINER_OF(link, struct job, link), &error);
+        good = good && send_parking(parker, CONTAINER_OF(link, struct job, link)->parking, &error);
     good = good && publisher_confirm(publisher, &error);
 
     size_t position = 0;
@@ -164,7 +166,7 @@ static void do_jobs(struct parker *parker, struct list *jobs)
     list_init(&parkings);
     list_init(&answers);
     for (struct list *link; (link = list_take(jobs)) != NULL;)
-        list_append(CONTAINER_OF(link, struct job, link)->message != NULL ? &parkings : &answers,
+        list_append(CONTAINER_OF(link, struct job, link)->parking != NULL ? &parkings : &answers,
                     link);
     if (!list_is_empty(&parkings))
         park_all(parker, &parkings);
@@ -202,7 +204,7 @@ static void take_jobs(struct parker *parker, struct mailbox *mailbox)
     for (struct list *link; (link = list_take(&jobs)) != NULL;) {
         struct job *job = CONTAINER_OF(link, struct job, link);
         if (!atomic_load(&parker->worker.quitting))
-            parker->done(parker->context, job->token, job->failure);
+            parker->done(parker->context, job->parking, job->failure);
         free(job->failure);
         free(job);
     }
@@ -233,11 +235,10 @@ struct parker *parker_create(struct event_base *loop, const struct broker_settin
     return parker;
 }
 
-void parker_park(struct parker *parker, const struct message *message, const char *reason,
-                 struct text error, void *token)
+void parker_park(struct parker *parker, struct parking *parking)
 {
     struct job *job = memory_alloc(sizeof(*job));
-    *job = (struct job){.message = message, .reason = reason, .error = error, .token = token};
+    *job = (struct job){.parking = parking};
     mailbox_post_one(&parker->worker.orders, &job->link);
 }
 

@@ -6,19 +6,18 @@
 
 #include <event2/event.h>
 
-#include "model/message.h"
+#include "model/parking.h"
 #include "settings/settings.h"
 
 /* Called from the loop. `error` is NULL if the broker has confirmed the copy. */
-typedef void parker_done_fn(void *context, void *token, const char *error);
+typedef void parker_done_fn(void *context, struct parking *parking, const char *error);
 
 /* The settings and the log must outlive it. It connects when first used. */
 struct parker *parker_create(struct event_base *loop, const struct broker_settings *broker,
                              const struct queue_settings *queue, const struct log *log,
                              parker_done_fn *done, void *context);
-/* `message` and `error` must stay good until `done`, or until the parker is destroyed. */
-void parker_park(struct parker *parker, const struct message *message, const char *reason,
-                 struct text error, void *token);
+/* It must stay good until `done`, or until the parker is destroyed. */
+void parker_park(struct parker *parker, struct parking *parking);
 /* Answers a marker of model/marker.h, which it does not keep. It tries once, briefly, and only logs
  * a failure: whoever waits asks again. */
 void parker_answer(struct parker *parker, const struct message *marker);

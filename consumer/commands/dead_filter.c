@@ -1,0 +1,147 @@
+#include "commands/dead_filter.h"
+
+#include <stdlib.h>
+
+#include "broker/publish/parked.h"
+#include "common/base/instant.h"
+#include "common/os/clock.h"
+#include "settings/quantity.h"
+
+/* A bare number is refused: as seconds since 1970, `--since 24` would choose everything. */
+static int64_t parse_time(struct text text)
+{
+    struct instant instant;
+    if (text.size < 5 || text.data[4] != '-' || !instant_parse(text, &instant))
+        return NEVER;
+    return instant.seconds * SECOND + instant.nanoseconds / 1000;
+}
+
+int64_t dead_filter_time(const struct message *message)
+{
+    return parse_time(message_header(message, PARKED_TIME));
+}
+
+static bool read_time(const struct invocation *invocation, const char *name, int64_t *time,
+                      struct error *error)
+{
+    const char *given = invocation_option(invocation, name);
+    int64_t ago;
+    if (given == NULL)
+        return true;
+    const struct text text = text_trim(text_of(given));
+    *time = quantity_parse_duration(text, &ago) ? clock_wall() - ago : parse_time(text);
+    return *time != NEVER ||
+           FAIL(error,
+                "--%s: expected a time such as 2026-01-05T10:00:00Z, or an age such as 2h, "
+                "not \"%s\"",
+                name, given);
+}
+
+/* A misspelt one would look like an empty queue. */
+static bool check_reason(const char *given, struct error *error)
+{
+    if (given == NULL || reason_of(text_of(given)) != REASON_NONE)
+        return true;
+    error_set(error, "--reason: expected one of");
+    for (enum reason reason = REASON_NONE + 1; reason < REASON_COUNT; reason++)
+        error_set(error, "%s %s", error->text, reason_name(reason));
+    return false;
+}
+
+bool dead_filter_read(struct dead_filter *filter, struct invocation *invocation,
+                      struct error *error)
+{
+    const struct settings *settings = &invocation->settings;
+    *filter = (struct dead_filter){
+        .reason = invocation_option(invocation, "reason"),
+        .error = invocation_option(invocation, "error"),
+        .ids = invocation_values(invocation, "id"),
+        .since = INT64_MIN,
+        .until = NEVER,
+    };
+    const unsigned needs = NEED_BROKER | NEED_QUEUE | (filter->ids.count > 0 ? NEED_MAPPING : 0);
+    bool good = check_reason(filter->reason, error) &&
+                (!strings_have(&filter->ids, TEXT("")) || FAIL(error, "--id: it is empty")) &&
+                read_time(invocation, "since", &filter->since, error) &&
+                read_time(invocation, "until", &filter->until, error) &&
+                (filter->since <= filter->until || FAIL(error, "--since is later than --until")) &&
+                invocation_load(invocation, needs, error);
+    /* A bad mapping is refused before any message is touched. */
+    for (size_t i = 0; good && i < settings->queue_count; i++)
+        good = dead_filter_use_queue(filter, settings, &settings->queues[i], error);
+    return good;
+}
+
+bool dead_filter_use_queue(struct dead_filter *filter, const struct settings *settings,
+                           const struct queue_settings *queue, struct error *error)
+{
+    dead_filter_free(filter);
+    if (filter->ids.count == 0 || !settings_name_index(&queue->mapping))
+        return true;
+    filter->mapper = mapper_create(&queue->mapping, &settings->sink, error);
+    return filter->mapper != NULL;
+}
+
+/* The header names one document. It is not enough for a message of several, and 0.1.0 wrote none.
+ * Otherwise it decides, since the mapping may have changed. */
+static bool fits_id(struct dead_filter *filter, const struct message *message)
+{
+    const struct text named = message_header(message, PARKED_ID);
+    if (strings_have(&filter->ids, named))
+        return true;
+    if (filter->mapper == NULL) {
+        filter->nameless += named.size == 0;
+        return false;
+    }
+    struct plan *plan = mapper_map(filter->mapper, message, clock_wall());
+    bool fits = named.size == 0 && strings_have(&filter->ids, plan->failed.id);
+    for (size_t i = 0; (named.size == 0 || plan->count > 1) && i < plan->count; i++)
+        fits = fits || strings_have(&filter->ids, plan->operations[i].id);
+    free(plan);
+    return fits;
+}
+
+static bool fits_time(const struct dead_filter *filter, const struct message *message)
+{
+    if (filter->since == INT64_MIN && filter->until == NEVER)
+        return true;
+    const int64_t time = dead_filter_time(message);
+    return time != NEVER && filter->since <= time && time <= filter->until;
+}
+
+bool dead_filter_chooses(struct dead_filter *filter, const struct message *message)
+{
+    const bool fits =
+        (filter->reason == NULL ||
+         text_is(message_header(message, PARKED_REASON), filter->reason)) &&
+        (filter->error == NULL ||
+         text_matches(message_header(message, PARKED_ERROR), text_of(filter->error))) &&
+        fits_time(filter, message) && (filter->ids.count == 0 || fits_id(filter, message));
+    filter->passed_over += !fits;
+    return fits;
+}
+
+void dead_filter_describe(const struct dead_filter *filter, struct buffer *out)
+{
+    if (filter->reason != NULL)
+        buffer_format(out, " as %s", filter->reason);
+    if (filter->since != INT64_MIN) {
+        buffer_append(out, TEXT(" since "));
+        clock_append_iso8601(out, filter->since);
+    }
+    if (filter->until != NEVER) {
+        buffer_append(out, TEXT(" until "));
+        clock_append_iso8601(out, filter->until);
+    }
+    for (size_t i = 0; i < filter->ids.count; i++)
+        buffer_format(out, " %s \"%s\"", i == 0 ? "for the id" : "or", filter->ids.items[i]);
+    if (filter->error != NULL)
+        buffer_format(out, " with the error \"%s\"", filter->error);
+}
+
+void dead_filter_free(struct dead_filter *filter)
+{
+    if (filter->mapper != NULL)
+        mapper_destroy(filter->mapper);
+    filter->mapper = NULL;
+}

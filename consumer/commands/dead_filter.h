@@ -1,0 +1,32 @@
+/* Which parked messages a `dead` command is about. */
+#ifndef COMMANDS_DEAD_FILTER_H
+#define COMMANDS_DEAD_FILTER_H
+
+#include "commands/command.h"
+#include "mapping/mapper.h"
+
+/* A message must fit all that is given. The strings are the invocation's. */
+struct dead_filter {
+    const char *reason, *error; /* NULL if not given. */
+    struct strings ids;         /* Any of them. */
+    int64_t since, until;       /* As clock_wall; INT64_MIN and NEVER if not given. */
+    struct mapper *mapper;      /* Of the current queue, if it has one and ids are given. */
+    size_t passed_over;
+    size_t nameless; /* Of those: their ids could not be told without a mapping. */
+};
+
+/* Also loads the settings. Call dead_filter_free either way. */
+bool dead_filter_read(struct dead_filter *filter, struct invocation *invocation,
+                      struct error *error);
+/* Before the messages of each queue. */
+bool dead_filter_use_queue(struct dead_filter *filter, const struct settings *settings,
+                           const struct queue_settings *queue, struct error *error);
+bool dead_filter_chooses(struct dead_filter *filter, const struct message *message);
+/* Appends such as " as refused with the id 7"; nothing if it chooses all. */
+void dead_filter_describe(const struct dead_filter *filter, struct buffer *out);
+void dead_filter_free(struct dead_filter *filter);
+
+/* When it was parked, as clock_wall; NEVER if it does not say. */
+int64_t dead_filter_time(const struct message *message);
+
+#endif

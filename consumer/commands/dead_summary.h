@@ -1,0 +1,20 @@
+/* Parked messages, counted by reason and kind of error, in bounded memory. */
+#ifndef COMMANDS_DEAD_SUMMARY_H
+#define COMMANDS_DEAD_SUMMARY_H
+
+#include "common/base/arena.h"
+#include "model/message.h"
+
+/* A zeroed one is empty. It keeps nothing of a message but copies. */
+struct dead_summary {
+    struct buffer kinds;
+    struct buffer scratch;
+    struct arena arena;
+};
+
+void dead_summary_add(struct dead_summary *summary, const struct message *message);
+/* Appends it, the commonest kind first. */
+void dead_summary_write(struct dead_summary *summary, bool json, struct buffer *out);
+void dead_summary_free(struct dead_summary *summary);
+
+#endif

@@ -1,0 +1,112 @@
+#include "model/error_kind.h"
+
+#include <ctype.h>
+
+#define QUOTES TEXT("\"'`")
+#define PUNCTUATION TEXT(" .,:;=()")
+/* What follows these is a name, such as a field's, and tells one cause from another. */
+#define BEFORE_NAME "field type index of within mapper pipeline action from to for"
+#define BEFORE_CODE "rule HTTP status"
+/* From here on, an engine repeats the value in a different way for each type. */
+#define LAST_WORDS "in document with id "
+
+static void append_wildcard(struct buffer *out)
+{
+    if (out->size == 0 || out->data[out->size - 1] != '*')
+        buffer_append_byte(out, '*');
+}
+
+/* An apostrophe in a word is part of it, and a point is if more follows, as in 1.5 or a.b. */
+static size_t measure_word(struct text rest)
+{
+    size_t size = 0;
+    while (size < rest.size && !text_has(TEXT(" \"`[()="), rest.data[size]) &&
+           (uint8_t)rest.data[size] >= ' ')
+        size++;
+    while (size > 1 && text_has(PUNCTUATION, rest.data[size - 1]))
+        size--;
+    return LARGER(size, 1);
+}
+
+static size_t measure_brackets(struct text rest)
+{
+    size_t size = 1;
+    for (size_t depth = 1; depth > 0 && size < rest.size; size++)
+        depth = depth + (rest.data[size] == '[') - (rest.data[size] == ']');
+    return size;
+}
+
+/* A value may hold any quote, so one runs to the last of them all; or to the end, if it is cut. */
+static size_t measure_quoted_value(struct text rest)
+{
+    for (size_t size = rest.size; size > 1; size--)
+        if (text_has(QUOTES, rest.data[size - 1]))
+            return size;
+    return rest.size;
+}
+
+/* As in field="title" and `_geo` field. 0 if `rest` begins with no such name. */
+static size_t measure_quoted_name(struct text rest, struct text previous)
+{
+    struct text after = text_after(rest, 1);
+    const struct text name = text_cut(&after, rest.data[0]);
+    const bool is_named = text_is(previous, "field") || text_starts_with(after, " field") ||
+                          text_starts_with(after, " attribute");
+    return is_named && !text_has(name, ' ') && name.size + 2 <= rest.size ? name.size + 2 : 0;
+}
+
+static bool is_printable(struct text text)
+{
+    for (size_t i = 0; i < text.size; i++)
+        if ((uint8_t)text.data[i] < ' ')
+            return false;
+    return text_utf8_prefix(text) == text.size;
+}
+
+/* `previous` is empty for the first word, which may be a status. */
+static bool is_value(struct text word, struct text previous)
+{
+    bool has_digit = false;
+    for (size_t i = 0; i < word.size; i++)
+        has_digit |= isdigit((uint8_t)word.data[i]) != 0;
+    const bool is_code = (previous.size == 0 && word.size == 3) ||
+                         text_is_among(previous, BEFORE_CODE) || text_is(word, "UTF-8");
+    const bool is_pointer = word.data[0] == '/' || text_starts_with(word, "{/");
+    return text_contains(word, TEXT("://")) || text_has(word, '@') ||
+           (has_digit && !is_code && !is_pointer);
+}
+
+/* Returns the size of the piece that `rest` begins with, and says whether it varies. */
+static size_t measure_piece(struct text rest, struct text previous, bool *varies)
+{
+    if (text_has(QUOTES, rest.data[0])) {
+        const size_t name = measure_quoted_name(rest, previous);
+        *varies = name == 0;
+        return name > 0 ? name : measure_quoted_value(rest);
+    }
+    if (rest.data[0] == '[') {
+        *varies = previous.size == 0 || !text_is_among(previous, BEFORE_NAME);
+        return measure_brackets(rest);
+    }
+    const size_t size = text_has(PUNCTUATION, rest.data[0]) ? 1 : measure_word(rest);
+    *varies = is_value((struct text){rest.data, size}, previous);
+    return size;
+}
+
+void error_kind_append(struct buffer *out, struct text error)
+{
+    struct text previous = TEXT("");
+    while (error.size > 0 && !text_starts_with(error, LAST_WORDS)) {
+        bool varies;
+        const struct text piece = {error.data, measure_piece(error, previous, &varies)};
+        if (varies || !is_printable(piece))
+            append_wildcard(out);
+        else
+            buffer_append(out, piece);
+        if (piece.data[0] != ' ' && piece.data[0] != '=')
+            previous = piece;
+        error = text_after(error, piece.size);
+    }
+    if (error.size > 0)
+        buffer_append(out, TEXT(LAST_WORDS "*"));
+}

@@ -1,0 +1,14 @@
+/* What errors have in common that differ only in an id or a value. */
+#ifndef MODEL_ERROR_KIND_H
+#define MODEL_ERROR_KIND_H
+
+#include "common/base/buffer.h"
+
+/* Appends `error` with a * for each id or value: a pattern for text_matches, which it fits.
+ *
+ *   400 x: failed to parse field [stock] of type [long] in document with id '7'. Preview: 'many'
+ *   400 x: failed to parse field [stock] of type [long] in document with id *
+ */
+void error_kind_append(struct buffer *out, struct text error);
+
+#endif
