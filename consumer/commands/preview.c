@@ -81,20 +81,25 @@ static void print_plan(size_t line, const struct plan *plan)
 }
 
 static enum exit_status preview(struct mapper *mapper, const struct log *log, struct input *input,
-                                struct error *error)
+                                bool strict, struct error *error)
 {
+    size_t parked = 0;
     struct message *message;
     enum json_read outcome;
     while ((outcome = input_next(input, &message, error)) == JSON_READ_VALUE) {
         struct plan *plan = mapper_map(mapper, message, clock_wall());
         print_plan(json_reader_line(input->reader), plan);
+        parked += plan->reason != REASON_NONE;
         const char *warning = mapper_take_warning(mapper);
         if (warning != NULL)
             LOG(log, LOG_WARN, "doubtful id", FIELD_STRING("advice", warning));
         free(plan);
         free(message);
     }
-    return outcome == JSON_READ_END ? EXIT_DONE : EXIT_FAILED;
+    if (outcome != JSON_READ_END)
+        return EXIT_FAILED;
+    error_set(error, "%zu message%s would be parked", parked, parked == 1 ? "" : "s");
+    return strict && parked > 0 ? EXIT_FAILED : EXIT_DONE;
 }
 
 static enum exit_status run(struct invocation *invocation, struct error *error)
@@ -119,7 +124,8 @@ static enum exit_status run(struct invocation *invocation, struct error *error)
     enum exit_status status =
         input_open(&input, invocation, (struct json_reader_options){.forgiving = true}, error);
     if (status == EXIT_DONE)
-        status = preview(mapper, &settings->log, &input, error);
+        status = preview(mapper, &settings->log, &input,
+                         invocation_option(invocation, "strict") != NULL, error);
     input_close(&input);
     mapper_destroy(mapper);
     return status;
@@ -134,6 +140,7 @@ const struct command preview_command = {
         "would become, or why one would be parked or skipped. It needs no server.",
     .options =
         (const struct option_spec[]){
+            {"strict", NULL, "exit 1 if any message would be parked", NULL},
             INPUT_OPTIONS,
             {0},
         },

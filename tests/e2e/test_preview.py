@@ -74,3 +74,15 @@ def test_a_fetch_is_shown_without_its_credentials(bulkhop):
     (line,) = preview(bulkhop, stdin='{"id":"a b"}',
                       settings={"mapping.fetch": "https://me:secret@shop.invalid/things/{/id}"})
     assert line["fetch"] == "https://shop.invalid/things/a%20b"
+
+
+def test_strict_fails_on_what_would_be_parked_and_still_shows_all(bulkhop):
+    def preview(lines, *flags, **options):
+        return bulkhop.run("preview", "--index", "a", *flags, stdin="\n".join(lines), **options)
+
+    good, bad = ['{"id": 1}', '{"id": 2}'], ['{"id": 1}', "{}", '{"id": 2}', "{}"]
+    assert preview(good, "--strict").stderr == ""
+    preview(good, "--strict", "--header", "op=skip")
+    process = preview(bad, "--strict", expect=1)
+    assert process.stderr == "bulkhop: 2 messages would be parked\n"
+    assert process.stdout == preview(bad).stdout
