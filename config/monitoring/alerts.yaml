@@ -1,5 +1,6 @@
 # Prometheus rules. docs/deploying.md says what to do about each alert.
-# Replicas are folded together, so that a queue raises each alert once.
+# Replicas are folded together, so that a queue raises each alert once. A queue counts as
+# paused only if all its replicas say so.
 groups:
   - name: bulkhop
     rules:
@@ -13,6 +14,8 @@ groups:
             sum by (namespace, job, queue) (
               rate(bulkhop_messages_total{outcome!="requeued"}[5m])
             ) > 0
+            unless
+            min by (namespace, job, queue) (bulkhop_queue_paused) == 1
           )
         for: 5m
         labels: {severity: critical}
@@ -27,7 +30,9 @@ groups:
           summary: Search is {{ $value | humanizeDuration }} behind {{ $labels.queue }}.
 
       - alert: BulkhopEngineFailing
-        expr: min by (namespace, job, queue) (bulkhop_engine_up) == 0
+        expr: |
+          min by (namespace, job, queue) (bulkhop_engine_up) == 0
+          unless min by (namespace, job, queue) (bulkhop_queue_paused) == 1
         for: 5m
         labels: {severity: critical}
         annotations:
@@ -70,6 +75,7 @@ groups:
           max by (namespace, job, queue) (bulkhop_queue_depth) > 10000
           and
           max by (namespace, job, queue) (deriv(bulkhop_queue_depth[10m])) > 0
+          unless min by (namespace, job, queue) (bulkhop_queue_paused) == 1
         for: 15m
         labels: {severity: warning}
         annotations:

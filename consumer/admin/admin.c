@@ -21,9 +21,12 @@ static struct snapshot take_snapshot(struct admin *admin)
     const struct service *service = admin->service;
     for (size_t i = 0; i < service->count; i++)
         admin->views[i] = pipeline_look(service->pipelines[i]);
-    return (struct snapshot){
-        admin->views, service->count,    poller_latest(admin->poller), service->stopping_since != 0,
-        clock_now(),  service->pipelines};
+    return (struct snapshot){admin->views,
+                             service->count,
+                             poller_latest(admin->poller),
+                             service->stopping_since != 0 && !service->reloading,
+                             clock_now(),
+                             service->pipelines};
 }
 
 static void answer_request(void *context, struct text path, struct http_answer *answer)
@@ -64,9 +67,27 @@ struct admin *admin_create(const struct service *service, struct error *error)
     return admin;
 }
 
-bool admin_destroy(struct admin *admin)
+bool admin_check(const struct service *service, const struct settings *settings,
+                 struct error *error)
+{
+    const char *listen = settings->admin.listen;
+    if (listen == NULL || text_is(text_of(service->settings->admin.listen), listen))
+        return true;
+    struct http_server *server = http_server_create(service->loop, listen, NULL, NULL, error);
+    if (server == NULL)
+        return FAIL_IN(error, "admin.listen");
+    http_server_destroy(server);
+    return true;
+}
+
+void admin_quit(struct admin *admin)
 {
     http_server_destroy(admin->server);
+    poller_quit(admin->poller);
+}
+
+bool admin_destroy(struct admin *admin)
+{
     if (!poller_destroy(admin->poller, clock_now() + CLOSING_TIME))
         return false;
     free(admin);

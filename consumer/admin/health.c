@@ -31,7 +31,7 @@ bool health_is_ready(const struct snapshot *snapshot, struct buffer *reasons)
     for (size_t i = 0; i < snapshot->count; i++) {
         const struct pipeline_view *view = &snapshot->views[i];
         const char *broker = health_broker_fault(view);
-        const char *engine = health_engine_fault(snapshot, view);
+        const char *engine = view->queue->paused ? NULL : health_engine_fault(snapshot, view);
         if (broker != NULL)
             buffer_format(reasons, "queue %s: broker: %s\n", view->queue->name, broker);
         if (engine != NULL)
@@ -60,6 +60,7 @@ static void write_queue(const struct snapshot *snapshot, size_t position, struct
     buffer_append_byte(out, '{');
     json_write_string_member(out, "name", text_of(view->queue->name));
     json_write_boolean_member(out, "subscribed", view->subscribed);
+    json_write_boolean_member(out, "paused", view->queue->paused);
     json_write_count_member(out, "depth",
                             known ? servers_depth(&servers->queues[position].live) : -1);
     json_write_count_member(out, "dead_depth",

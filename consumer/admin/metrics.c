@@ -72,6 +72,7 @@ enum family {
     OLDEST_UNACKED,
     QUEUE_DEPTH,
     DEAD_QUEUE_DEPTH,
+    QUEUE_PAUSED,
     BROKER_UP,
     ENGINE_UP,
 };
@@ -96,6 +97,7 @@ static const struct {
     [OLDEST_UNACKED] = {"oldest_unacked_seconds", "gauge", "How long it has held the oldest."},
     [QUEUE_DEPTH] = {"queue_depth", "gauge", "Ready messages in the queue."},
     [DEAD_QUEUE_DEPTH] = {"dead_queue_depth", "gauge", "Messages in its dead-letter queue."},
+    [QUEUE_PAUSED] = {"queue_paused", "gauge", "1 while queue.paused is set."},
     [BROKER_UP] = {"broker_up", "gauge", "0 while consuming or parking fails."},
     [ENGINE_UP] = {"engine_up", "gauge", "0 while writes fail, or the engine does not answer."},
 };
@@ -164,6 +166,9 @@ static void write_family(const struct writer *writer, enum family family)
         if (writer->servers != NULL)
             write_depth(writer,
                         family == QUEUE_DEPTH ? &writer->servers->live : &writer->servers->dead);
+        break;
+    case QUEUE_PAUSED:
+        plain(writer, view->queue->paused);
         break;
     case BROKER_UP:
         plain(writer, health_broker_fault(view) == NULL);

@@ -61,9 +61,13 @@ const struct server_state *poller_latest(const struct poller *poller)
     return poller->latest;
 }
 
-bool poller_destroy(struct poller *poller, int64_t deadline)
+void poller_quit(struct poller *poller)
 {
     worker_quit(&poller->worker);
+}
+
+bool poller_destroy(struct poller *poller, int64_t deadline)
+{
     if (!worker_join(&poller->worker, deadline))
         return false;
     on_news(poller);

@@ -10,7 +10,8 @@
 struct poller *poller_create(struct event_base *loop, const struct settings *settings);
 /* NULL until the first is taken. Good until the loop next runs. */
 const struct server_state *poller_latest(const struct poller *poller);
-/* False, with nothing freed, if its thread is still waiting for a server at `deadline`. */
+void poller_quit(struct poller *poller);
+/* After quitting. False, with nothing freed, if its thread is still busy at `deadline`. */
 bool poller_destroy(struct poller *poller, int64_t deadline);
 
 #endif

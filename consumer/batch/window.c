@@ -13,7 +13,7 @@ struct window *window_create(const struct window_options *options)
     *window = (struct window){
         .options = *options,
         .phase = PHASE_WAITING,
-        .gate = GATE_PING,
+        .gate = options->paused ? GATE_OPEN : GATE_PING,
         .stop_at = NEVER,
         .reconnect_backoff = backoff,
         .pace = {.backoff = backoff, .failing_since = NEVER, .limit = SIZE_MAX},

@@ -18,6 +18,7 @@ struct window_options {
     bool several_indexes; /* Its messages can name more than one. */
     bool finite;          /* Someone waits for its input to end. */
     bool cannot_requeue;
+    bool paused;      /* It will be given no message, so it need not wait for the engine. */
     int64_t max_rate; /* Messages a second; 0 for any. */
     uint64_t seed;    /* For jitter. */
     size_t prefetch;

@@ -102,6 +102,9 @@ static void warn_of_every_index(struct check *check, const struct queue_settings
 
 static void warn_of_queue(struct check *check, const struct queue_settings *queue)
 {
+    if (queue->paused)
+        check_report(check, FINDING_WARNING, "queue %s is paused, so its messages wait",
+                     queue->group);
     warn_of_ids(check, queue);
     warn_of_versions(check, queue);
     check_changes(check, queue);

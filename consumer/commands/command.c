@@ -244,6 +244,17 @@ bool invocation_load_without(struct invocation *invocation, const char *left_out
            check_definitions(&invocation->settings.sink, error);
 }
 
+bool invocation_load_into(const struct invocation *invocation, unsigned needs,
+                          struct settings *settings, struct error *error)
+{
+    struct invocation again = {invocation->command, invocation->options,
+                               .option_count = invocation->option_count};
+    const bool good = invocation_load(&again, needs, error);
+    *settings = again.settings;
+    arena_free(&again.arena);
+    return good;
+}
+
 const struct sink_settings *invocation_load_source(struct invocation *invocation,
                                                    struct error *error)
 {

@@ -69,6 +69,10 @@ bool invocation_load(struct invocation *invocation, unsigned needs, struct error
 bool invocation_load_without(struct invocation *invocation, const char *left_out, unsigned needs,
                              struct error *error);
 
+/* As invocation_load, but into `settings`, which the caller frees either way. */
+bool invocation_load_into(const struct invocation *invocation, unsigned needs,
+                          struct settings *settings, struct error *error);
+
 /* The sink to read an index from: that of the file --from-config, which no flag or BULKHOP_
  * variable overrides, or else the invocation's own. Call it once. NULL on failure. */
 const struct sink_settings *invocation_load_source(struct invocation *invocation,

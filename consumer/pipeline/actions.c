@@ -74,7 +74,9 @@ static void give_back(struct pipeline *pipeline, const struct action *action, in
 
 static void tell_broker(struct pipeline *pipeline, const struct action *action, int64_t now)
 {
-    if (action->kind == ACTION_SUBSCRIBE)
+    if (action->kind == ACTION_SUBSCRIBE && pipeline->options.paused)
+        subscription_declare(pipeline->subscription);
+    else if (action->kind == ACTION_SUBSCRIBE)
         subscription_open(pipeline->subscription);
     else if (action->kind == ACTION_ACK || action->kind == ACTION_ACK_ONE)
         subscription_ack(pipeline->subscription, action->tag, action->kind == ACTION_ACK,

@@ -9,6 +9,17 @@ static void on_subscribed(void *context, uint32_t delivery_limit, const char *ur
     actions_advance(pipeline);
 }
 
+/* The window goes on waiting for a subscription, until it is stopped. */
+static void on_declared(void *context)
+{
+    struct pipeline *pipeline = context;
+    stats_paused(&pipeline->stats);
+    pipeline->delivered_at = clock_now();
+    if (pipeline->options.until_empty)
+        intake_stop(pipeline, pipeline->delivered_at);
+    actions_advance(pipeline);
+}
+
 /* The first marker may come again, on another channel. */
 static bool is_last_marker(struct pipeline *pipeline, const struct message *message)
 {
@@ -103,8 +114,8 @@ static void on_lost(void *context, enum consumer_fault fault, const char *error)
 
 struct subscription_listener events_listener(struct pipeline *pipeline)
 {
-    return (struct subscription_listener){on_subscribed, on_messages, on_answer,
-                                          on_counted,    on_lost,     pipeline};
+    return (struct subscription_listener){on_subscribed, on_messages, on_answer,  on_counted,
+                                          on_lost,       pipeline,    on_declared};
 }
 
 void pipeline_feed(struct pipeline *pipeline, struct list *messages, bool last)

@@ -30,6 +30,7 @@ static struct window *create_window(const struct pipeline *pipeline)
             pipeline->options.only_index == NULL && writes_reach_several_indexes(queue),
         .finite = pipeline->options.until_empty || pipeline->options.only_index != NULL,
         .cannot_requeue = pipeline->options.fed,
+        .paused = pipeline->options.paused,
         .max_rate = queue->max_rate,
         .seed = text_hash(text_of(queue->name), (uint64_t)clock_wall()),
         .prefetch = (size_t)queue->prefetch,
@@ -50,13 +51,22 @@ static void create_broker_side(struct pipeline *pipeline, struct event_base *loo
     const struct queue_settings *queue = pipeline->options.queue;
     const struct log *log = &pipeline->stats.log;
     const struct subscription_listener listener = events_listener(pipeline);
-    pipeline->subscription = subscription_create(loop, broker, queue, log, &listener);
+    pipeline->subscription =
+        subscription_create(loop, broker, queue, log, &listener, pipeline->options.last_channel);
     pipeline->parker = parker_create(loop, broker, queue, log, actions_on_parked, pipeline);
 }
 
 static void start_matcher(void *matcher, const struct sink_job *job)
 {
     matcher_start(matcher, job);
+}
+
+static const struct queue_settings *first_unpaused(const struct settings *settings)
+{
+    for (size_t i = 0; i < settings->queue_count; i++)
+        if (!settings->queues[i].paused)
+            return &settings->queues[i];
+    return NULL;
 }
 
 /* A request passes through the fetcher, the matcher and the resolver, to the sink. */
@@ -66,7 +76,7 @@ static void create_engine_side(struct pipeline *pipeline, struct event_base *loo
     const struct queue_settings *queue = pipeline->options.queue;
     struct sink *sink = pipeline->sink;
     if (settings->declared.any && pipeline->options.into_index == NULL)
-        creator_attach(sink, queue == pipeline->options.settings->queues);
+        creator_attach(sink, queue == first_unpaused(pipeline->options.settings));
     pipeline->resolver = resolver_create(sink, settings);
     pipeline->matcher = matcher_create(loop, sink, pipeline->resolver, &queue->batch);
     struct next_stage next = {start_matcher, pipeline->matcher};
@@ -75,8 +85,22 @@ static void create_engine_side(struct pipeline *pipeline, struct event_base *loo
         next = (struct next_stage){diverter_start, pipeline->diverter};
     }
     pipeline->fetcher = fetcher_create(loop, queue, pipeline->mapper, sink_engine(sink), next);
-    if (pipeline->options.only_index == NULL && writes_have_version_field(queue))
+    if (pipeline->options.only_index == NULL && !pipeline->options.paused &&
+        writes_have_version_field(queue))
         pipeline->sweeper = sweeper_create(loop, pipeline->matcher, settings, &pipeline->stats.log);
+}
+
+bool pipeline_check(struct event_base *loop, const struct settings *settings,
+                    const struct queue_settings *queue, struct error *error)
+{
+    struct mapper *mapper = mapper_create(&queue->mapping, &settings->sink, error);
+    if (mapper == NULL)
+        return false;
+    mapper_destroy(mapper);
+    struct sink *sink = sink_create(loop, &settings->sink, &settings->log, error);
+    if (sink != NULL)
+        sink_destroy(sink);
+    return sink != NULL;
 }
 
 struct pipeline *pipeline_create(struct event_base *loop, const struct pipeline_options *options,

@@ -20,6 +20,7 @@ struct pipeline_options {
     const struct settings *settings;
     const struct queue_settings *queue;
     bool until_empty;
+    bool paused; /* It only declares its queue. */
     bool fed;    /* Messages come from pipeline_feed, and the broker is not used. */
     bool packed; /* Their bodies are packed operations, and need no mapping. */
     bool quiet;  /* It logs only trouble, unless the level is debug. */
@@ -31,6 +32,7 @@ struct pipeline_options {
     struct http_guard guard;             /* Optional: whether a fed one may write now. */
     void (*on_change)(void *context);    /* Optional: called from the loop after each event. */
     void *context;
+    struct last_channel *last_channel; /* Optional: see subscription_create. */
 };
 
 struct pipeline_view {
@@ -41,13 +43,16 @@ struct pipeline_view {
     int64_t oldest_at;    /* When the oldest message that it holds arrived; or NEVER. */
     int64_t delivered_at; /* The last delivery, or else the subscription. */
     int64_t last_offset;  /* Of the last message of a stream that is held or settled; or -1. */
-    bool started;         /* It has subscribed at least once. */
+    bool started;         /* It has subscribed at least once or, if paused, declared its queue. */
     bool subscribed, writing, engine_failing, stopped;
     bool at_end; /* All is settled, up to the markers, the end offset, or the last of a feed. */
     bool hungry; /* It has room for pipeline_feed. */
     const char *failure; /* Why it has stopped itself with its work undone; or NULL. */
 };
 
+/* Whether pipeline_create would succeed. It starts nothing. */
+bool pipeline_check(struct event_base *loop, const struct settings *settings,
+                    const struct queue_settings *queue, struct error *error);
 /* It starts with the loop. NULL if the settings cannot work. */
 struct pipeline *pipeline_create(struct event_base *loop, const struct pipeline_options *options,
                                  struct error *error);

@@ -51,16 +51,48 @@ static const char *find_failure(const struct service *service)
     return failure;
 }
 
-static void stop(struct service *service)
+static void set_deadline(const struct service *service, int64_t patience)
 {
-    if (service->stopping_since != 0)
-        return;
+    const struct timeval delay = clock_timeval(patience);
+    evtimer_add(service->deadline, &delay);
+}
+
+static void on_deadline(evutil_socket_t fd, short what, void *loop)
+{
+    (void)fd, (void)what;
+    event_base_loopbreak(loop);
+}
+
+static void stop_pipelines(struct service *service)
+{
     service->stopping_since = clock_now();
     for (size_t i = 0; i < service->count; i++)
         pipeline_stop(service->pipelines[i],
                       service->stopping_since + share(service, WRITING_SHARE));
-    const struct timeval patience = clock_timeval(share(service, AWAITING_SHARE));
-    event_base_loopexit(service->loop, &patience);
+}
+
+static bool is_exiting(const struct service *service)
+{
+    return service->stopping_since != 0 && !service->reloading;
+}
+
+static void stop(struct service *service)
+{
+    if (is_exiting(service))
+        return;
+    service->reloading = false;
+    stop_pipelines(service);
+    set_deadline(service, share(service, AWAITING_SHARE));
+}
+
+/* Nothing will kill the process, so no request is given up early, to land over a newer write. */
+void service_reload(struct service *service)
+{
+    if (service->stopping_since != 0)
+        return;
+    service->reloading = true;
+    stop_pipelines(service);
+    set_deadline(service, service->settings->shutdown_timeout + service->settings->sink.timeout);
 }
 
 static void on_change(void *context)
@@ -94,12 +126,12 @@ static void on_signal(evutil_socket_t signal_number, short what, void *context)
     stop(service);
 }
 
-static struct event *watch_signal(struct service *service, int signal_number)
+static void on_hangup_signal(evutil_socket_t signal_number, short what, void *context)
 {
-    struct event *event =
-        memory_require(evsignal_new(service->loop, signal_number, on_signal, service));
-    evsignal_add(event, NULL);
-    return event;
+    const struct service *service = context;
+    (void)signal_number, (void)what;
+    if (!is_exiting(service))
+        service->on_hangup(service->context);
 }
 
 static bool reserve_descriptors(const struct settings *settings, struct error *error)
@@ -123,19 +155,53 @@ static bool reserve_descriptors(const struct settings *settings, struct error *e
     return true;
 }
 
-bool service_create(struct service *service, const struct settings *settings, bool until_empty,
-                    struct error *error)
+void service_create(struct service *service, bool until_empty, void (*on_hangup)(void *context),
+                    void *context)
 {
+    struct event_base *loop = loop_create();
     *service = (struct service){
-        settings, loop_create(),
-        .pipelines = memory_zeroed(settings->queue_count, sizeof(struct pipeline *))};
-    service->signals[0] = watch_signal(service, SIGTERM);
-    service->signals[1] = watch_signal(service, SIGINT);
+        .loop = loop,
+        .signals = {memory_require(evsignal_new(loop, SIGTERM, on_signal, service)),
+                    memory_require(evsignal_new(loop, SIGINT, on_signal, service))},
+        .hangup = memory_require(evsignal_new(loop, SIGHUP, on_hangup_signal, service)),
+        .deadline = memory_require(evtimer_new(loop, on_deadline, loop)),
+        .until_empty = until_empty,
+        .on_hangup = on_hangup,
+        .context = context,
+    };
+    signal(SIGHUP, SIG_IGN); /* For when the event is gone. */
+    evsignal_add(service->hangup, NULL);
+}
+
+bool service_check(const struct service *service, const struct settings *settings,
+                   struct error *error)
+{
+    for (size_t i = 0; i < settings->queue_count; i++)
+        if (!pipeline_check(service->loop, settings, &settings->queues[i], error))
+            return false;
+    return reserve_descriptors(settings, error);
+}
+
+bool service_start(struct service *service, struct settings *settings, struct error *error)
+{
+    service->settings = settings;
+    service->pipelines = memory_zeroed(settings->queue_count, sizeof(struct pipeline *));
+    service->stopping_since = 0;
+    service->reloading = false;
+    for (size_t i = 0; i < COUNT_OF(service->signals); i++)
+        evsignal_add(service->signals[i], NULL);
     if (!reserve_descriptors(settings, error))
         return false;
-    for (; service->count < settings->queue_count; service->count++) {
-        const struct pipeline_options options = {settings, &settings->queues[service->count],
-                                                 until_empty, .on_change = on_change, service};
+    for (service->count = 0; service->count < settings->queue_count; service->count++) {
+        struct queue_settings *queue = &settings->queues[service->count];
+        struct queue_history *past = history_resume(&service->history, queue, &settings->log);
+        const struct pipeline_options options = {settings,
+                                                 queue,
+                                                 service->until_empty,
+                                                 queue->paused,
+                                                 .on_change = on_change,
+                                                 service,
+                                                 &past->last_channel};
         service->pipelines[service->count] = pipeline_create(service->loop, &options, error);
         if (service->pipelines[service->count] == NULL)
             return false;
@@ -143,31 +209,61 @@ bool service_create(struct service *service, const struct settings *settings, bo
     return true;
 }
 
+static bool check_none_paused(const struct settings *settings, struct error *error)
+{
+    for (size_t i = 0; i < settings->queue_count; i++)
+        if (settings->queues[i].paused)
+            return FAIL(error, "the queue %s is paused, and was not drained",
+                        settings->queues[i].name);
+    return true;
+}
+
 bool service_run(struct service *service, struct error *error)
 {
     event_base_dispatch(service->loop);
+    evtimer_del(service->deadline);
     if (!is_stopped(service))
         LOG(&service->settings->log, LOG_WARN,
             "out of time; unacked messages go back to their queue");
     const char *failure = find_failure(service);
-    return failure == NULL || FAIL(error, "%s", failure);
+    return (failure == NULL || FAIL(error, "%s", failure)) &&
+           (!service->until_empty || check_none_paused(service->settings, error));
 }
 
-bool service_destroy(struct service *service)
+/* A reload can wait until every call to the broker has ended by its own time-out. */
+static int64_t closing_deadline(const struct service *service)
 {
-    const int64_t began = service->stopping_since != 0 ? service->stopping_since : clock_now();
+    const struct broker_settings *broker = &service->settings->broker;
+    if (service->reloading)
+        return clock_now() + 4 * (broker->heartbeat + broker->timeout);
+    return (service->stopping_since != 0 ? service->stopping_since : clock_now()) +
+           share(service, CLOSING_SHARE);
+}
+
+bool service_end(struct service *service)
+{
+    const int64_t deadline = closing_deadline(service);
     for (size_t i = 0; i < service->count; i++)
         pipeline_quit(service->pipelines[i]);
     for (size_t i = 0; i < service->count; i++) {
-        if (pipeline_destroy(service->pipelines[i], began + share(service, CLOSING_SHARE)))
+        if (pipeline_destroy(service->pipelines[i], deadline))
             continue;
         LOG(&service->settings->log, LOG_WARN,
             "stopped without closing: the broker does not answer");
         return false;
     }
+    free(service->pipelines);
+    service->pipelines = NULL;
+    service->count = 0;
+    return true;
+}
+
+void service_destroy(struct service *service)
+{
     for (size_t i = 0; i < COUNT_OF(service->signals); i++)
         event_free(service->signals[i]);
-    free(service->pipelines);
+    event_free(service->hangup);
+    event_free(service->deadline);
     event_base_free(service->loop);
-    return true;
+    arena_free(&service->history.arena);
 }

@@ -1,27 +1,43 @@
-/* The pipelines of all queues on one loop, from start to shutdown. */
+/* The pipelines of all queues on one loop, from start to shutdown. Between service_create and
+ * service_destroy, each set of settings has its service_start, service_run and service_end. */
 #ifndef PIPELINE_SERVICE_H
 #define PIPELINE_SERVICE_H
 
+#include "pipeline/history.h"
 #include "pipeline/pipeline.h"
 
-/* Others may read it, between service_create and service_destroy. */
+/* Others may read it, between service_start and service_end. */
 struct service {
     const struct settings *settings;
     struct event_base *loop;
     struct pipeline **pipelines;
     size_t count;
-    struct event *signals[2];
+    struct event *signals[2], *hangup, *deadline;
     int64_t stopping_since; /* 0 until then. */
-    bool signalled;
+    bool until_empty, signalled;
+    bool reloading; /* It stops only to start again. */
+    struct history history;
+    void (*on_hangup)(void *context);
+    void *context;
 };
 
-/* False if the settings cannot work. Call service_destroy either way. */
-bool service_create(struct service *service, const struct settings *settings, bool until_empty,
-                    struct error *error);
-/* Runs until SIGTERM or SIGINT, or with `until_empty` until every queue is drained. A second signal
- * ends the process. False if a queue cannot be consumed at all, which stops the others too. */
+/* `on_hangup` is called from the loop for SIGHUP, unless the process is about to exit. */
+void service_create(struct service *service, bool until_empty, void (*on_hangup)(void *context),
+                    void *context);
+/* Whether service_start would succeed with them. */
+bool service_check(const struct service *service, const struct settings *settings,
+                   struct error *error);
+/* It may raise a queue's prefetch. False if the settings cannot work. Call service_end either way.
+ */
+bool service_start(struct service *service, struct settings *settings, struct error *error);
+/* Runs until SIGTERM, SIGINT or service_reload, or with `until_empty` until every queue is drained.
+ * A second signal ends the process. False if a queue cannot be consumed at all, which stops the
+ * others too. */
 bool service_run(struct service *service, struct error *error);
+/* Drains, after which service_run returns with `reloading` set. */
+void service_reload(struct service *service);
 /* False if a thread is stuck: then the process should exit at once. */
-bool service_destroy(struct service *service);
+bool service_end(struct service *service);
+void service_destroy(struct service *service);
 
 #endif

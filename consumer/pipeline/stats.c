@@ -25,6 +25,12 @@ void stats_subscribed(struct stats *stats, const char *url, int64_t prefetch)
         FIELD_NUMBER("prefetch", prefetch));
 }
 
+void stats_paused(struct stats *stats)
+{
+    stats->broker_fault.text[0] = '\0';
+    LOG(&stats->log, LOG_INFO, "paused");
+}
+
 void stats_lost(struct stats *stats, bool was_subscribed, const char *error, int64_t now)
 {
     stats->reconnects++;

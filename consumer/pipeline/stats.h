@@ -27,6 +27,7 @@ struct stats {
 };
 
 void stats_subscribed(struct stats *stats, const char *url, int64_t prefetch);
+void stats_paused(struct stats *stats);
 void stats_lost(struct stats *stats, bool was_subscribed, const char *error, int64_t now);
 /* After each answer of the queue's leader, which took `delay`. */
 void stats_lease(struct stats *stats, bool held, int64_t delay, int64_t now);

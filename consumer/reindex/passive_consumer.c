@@ -73,10 +73,10 @@ bool passive_consumer_open(struct passive_consumer *consumer, struct event_base 
                            struct error *error)
 {
     const struct subscription_listener listener = {on_subscribed, on_messages, on_answer,
-                                                   NULL,          on_lost,     consumer};
+                                                   NULL,          on_lost,     .context = consumer};
     *consumer = (struct passive_consumer){*queue, consumer->reader, .first_offset = -1};
-    consumer->subscription =
-        subscription_create(loop, &settings->broker, &consumer->queue, &settings->log, &listener);
+    consumer->subscription = subscription_create(loop, &settings->broker, &consumer->queue,
+                                                 &settings->log, &listener, NULL);
     subscription_open(consumer->subscription);
     while (!consumer->subscribed && !consumer->lost)
         loop_turn(loop, SECOND);

@@ -188,6 +188,8 @@ static void describe_queue(const struct awaited *awaited, struct buffer *out)
         buffer_format(out, "has %" PRIu32 " messages ready, and ", state->ready);
     buffer_append(out, state->hidden || state->consumers > 0 ? TEXT("its consumer has not answered")
                                                              : TEXT("no consumer"));
+    if (awaited->queue->paused)
+        buffer_append(out, TEXT(", and queue.paused is set"));
 }
 
 /* The indexes and patterns that the queue can name. */

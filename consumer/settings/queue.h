@@ -45,7 +45,7 @@ struct queue_settings {
     struct strings bindings;
     enum queue_type type;
     struct pairs arguments;
-    bool ordered;
+    bool ordered, paused;
     int64_t prefetch, delivery_limit, consumer_timeout;
     enum lane lane;
     int64_t max_rate;

@@ -84,6 +84,8 @@ const struct setting setting_table[] = {
     {"queue.ordered", SETTING_BOOLEAN, QUEUE(ordered), .initial = "true",
      .help = "Keep queue order, with one active consumer. `false` lets replicas compete and "
              "requeues by `basic.nack`; use it with `mapping.version`."},
+    {"queue.paused", SETTING_BOOLEAN, QUEUE(paused), .initial = "false",
+     .help = "`run` declares the queue, but [takes nothing](operations.md#reloading-and-pausing) from it."},
     {"queue.prefetch", SETTING_INTEGER, QUEUE(prefetch), .least = 1, .most = 65535,
      .help = "Unacked messages held. By default `max_messages * (in_flight + 1)`."},
     {"queue.delivery_limit", SETTING_INTEGER, QUEUE(delivery_limit), .initial = "20",

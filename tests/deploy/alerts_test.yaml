@@ -29,6 +29,24 @@ tests:
           - exp_labels: {severity: critical, queue: unread}
             exp_annotations: {summary: Messages wait in unread and are not being indexed.}
 
+  - name: paused
+    interval: 1m
+    input_series:
+      - {series: 'bulkhop_queue_depth{queue="paused"}', values: 20000+9x30}
+      - {series: 'bulkhop_engine_up{queue="paused"}', values: 0x30}
+      - {series: 'bulkhop_queue_paused{queue="paused"}', values: 1x30}
+      - {series: 'bulkhop_queue_depth{queue="half"}', values: 9x30}
+      - {series: 'bulkhop_queue_paused{queue="half", pod="a"}', values: 1x30}
+      - {series: 'bulkhop_queue_paused{queue="half", pod="b"}', values: 0x30}
+    alert_rule_test:
+      - {alertname: BulkhopBacklogGrowing, eval_time: 29m}
+      - {alertname: BulkhopEngineFailing, eval_time: 29m}
+      - alertname: BulkhopStalled
+        eval_time: 29m
+        exp_alerts:
+          - exp_labels: {severity: critical, queue: half}
+            exp_annotations: {summary: Messages wait in half and are not being indexed.}
+
   - name: servers
     interval: 1m
     input_series:

@@ -55,18 +55,18 @@ static bool await_return(struct consumer *consumer, struct error *error)
 {
     const int64_t patience = clock_now() + 2 * LONGEST_RETURN;
     struct queue_state state = consumer->state;
-    if (state.hidden && consumer->ghost_until != 0)
+    if (state.hidden && consumer->last.ghost_until != 0)
         clock_sleep(RETURN_TIME);
-    while (!state.hidden && clock_now() < consumer->ghost_until) {
+    while (!state.hidden && clock_now() < consumer->last.ghost_until) {
         if (clock_now() > patience)
             return FAIL(error, "waiting for the broker to notice that the last connection is gone");
         if (!count_queue(&consumer->link, consumer->queue->name, &state, error))
             return false;
-        if (state.consumers <= consumer->others)
+        if (state.consumers <= consumer->last.others)
             break;
         clock_sleep(POLL);
     }
-    consumer->others = state.consumers;
+    consumer->last.others = state.consumers;
     return true;
 }
 
@@ -111,6 +111,14 @@ bool consumer_subscribe(struct consumer *consumer, struct error *error)
     consume(consumer);
     consumer->consuming = link_call_succeeded(link, CHANNEL_MAIN, error);
     return consumer->consuming;
+}
+
+bool consumer_declare(struct consumer *consumer, struct error *error)
+{
+    consumer->fault = FAULT_PASSING;
+    const bool good = connect_to_queue(consumer, error);
+    link_close(&consumer->link);
+    return good;
 }
 
 static enum consumer_read begin_message(struct consumer *consumer,
@@ -284,7 +292,7 @@ void consumer_unsubscribe(struct consumer *consumer)
     link_close_channel(link, CHANNEL_MAIN);
     assembler_clear(&consumer->assembler);
     if (consumer->consuming)
-        consumer->ghost_until =
+        consumer->last.ghost_until =
             clock_now() + (link->amqp != NULL ? LONGEST_RETURN : link_ghost_time(link->settings));
     consumer->consuming = consumer->calling = consumer->has_acked = false;
     consumer->unsettled = 0;

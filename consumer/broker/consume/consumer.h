@@ -12,6 +12,12 @@ enum consumer_fault {
     FAULT_FINAL,     /* The queue can never be consumed. */
 };
 
+/* What the next channel on a queue must know of the last one. Zeroed if there was none. */
+struct last_channel {
+    uint32_t others;     /* The queue's consumers before it subscribed. */
+    int64_t ghost_until; /* The broker may still believe in it. */
+};
+
 /* Fill in `queue`, `log` and the link's settings, and zero the rest. */
 struct consumer {
     const struct queue_settings *queue;
@@ -29,8 +35,7 @@ struct consumer {
     bool spare_follows;   /* If this call shows that the leader is there. */
     int64_t silent_since; /* Since when a call has waited for the leader in vain; or 0. */
 
-    uint32_t others;                     /* The queue's consumers before we subscribed. */
-    int64_t ghost_until;                 /* The broker may still believe in our last channel. */
+    struct last_channel last;
     int64_t first_offset, resume_offset; /* In a stream: this channel's, and the next one's. */
 };
 
@@ -43,6 +48,8 @@ enum consumer_read {
 
 /* Connects and declares if need be. After any failure here, call consumer_disconnect. */
 bool consumer_subscribe(struct consumer *consumer, struct error *error);
+/* Only declares, and leaves it disconnected. */
+bool consumer_declare(struct consumer *consumer, struct error *error);
 /* Never waits. The caller owns the message. It fails once the leader has left a call unanswered
  * for broker.timeout. */
 enum consumer_read consumer_read(struct consumer *consumer, struct message **message,

@@ -16,6 +16,7 @@
 
 enum order_kind {
     ORDER_OPEN,
+    ORDER_DECLARE,
     ORDER_ACK,
     ORDER_ACK_ONE,
     ORDER_REQUEUE,
@@ -26,6 +27,7 @@ enum order_kind {
 
 enum news_kind {
     NEWS_SUBSCRIBED,
+    NEWS_DECLARED,
     NEWS_MESSAGES,
     NEWS_ANSWER,
     NEWS_COUNTED,
@@ -63,6 +65,7 @@ struct subscription {
     /* The loop's. */
     struct subscription_listener listener;
     uint64_t epoch;
+    struct last_channel *last;
 
     /* The thread's. */
     struct consumer consumer;
@@ -117,6 +120,16 @@ static void open_channel(struct subscription *subscription, uint64_t epoch)
     }
 }
 
+static void declare(struct subscription *subscription, uint64_t epoch)
+{
+    struct error error;
+    subscription->channel_epoch = epoch;
+    if (consumer_declare(&subscription->consumer, &error))
+        tell(subscription, (struct news){.kind = NEWS_DECLARED}, "");
+    else
+        tell_lost(subscription, &error);
+}
+
 static void close_channel(struct consumer *consumer)
 {
     struct error error;
@@ -169,8 +182,11 @@ static void obey_orders(struct subscription *subscription)
     for (struct list *link; (link = list_take(&orders)) != NULL;) {
         struct order *order = CONTAINER_OF(link, struct order, link);
         struct error error;
-        if (order->kind == ORDER_OPEN && !atomic_load(&subscription->worker.quitting))
+        const bool quitting = atomic_load(&subscription->worker.quitting);
+        if (order->kind == ORDER_OPEN && !quitting)
             open_channel(subscription, order->epoch);
+        else if (order->kind == ORDER_DECLARE && !quitting)
+            declare(subscription, order->epoch);
         else if (order->kind != ORDER_OPEN && subscription->consumer.consuming &&
                  order->epoch == subscription->channel_epoch &&
                  !obey_on_channel(subscription, order, &error))
@@ -270,6 +286,9 @@ static void announce(struct subscription *subscription, struct news *news)
     case NEWS_SUBSCRIBED:
         listener->on_subscribed(listener->context, news->delivery_limit, news->words);
         break;
+    case NEWS_DECLARED:
+        listener->on_declared(listener->context);
+        break;
     case NEWS_MESSAGES:
         listener->on_messages(listener->context, &news->messages);
         break;
@@ -308,14 +327,17 @@ static void on_news(void *context)
 struct subscription *subscription_create(struct event_base *loop,
                                          const struct broker_settings *broker,
                                          const struct queue_settings *queue, const struct log *log,
-                                         const struct subscription_listener *listener)
+                                         const struct subscription_listener *listener,
+                                         struct last_channel *last)
 {
     struct subscription *subscription = memory_alloc(sizeof(*subscription));
     *subscription = (struct subscription){
         .worker = {.run = run_thread, .on_news = on_news, .context = subscription},
         .listener = *listener,
+        .last = last,
         .consumer = {.queue = queue,
                      .log = log,
+                     .last = last != NULL ? *last : (struct last_channel){0},
                      .link = {broker, "bulkhop consumer", .publishes = false}},
     };
     worker_start(&subscription->worker, loop);
@@ -334,6 +356,12 @@ void subscription_open(struct subscription *subscription)
 {
     subscription->epoch++;
     give(subscription, (struct order){.kind = ORDER_OPEN});
+}
+
+void subscription_declare(struct subscription *subscription)
+{
+    subscription->epoch++;
+    give(subscription, (struct order){.kind = ORDER_DECLARE});
 }
 
 void subscription_ack(struct subscription *subscription, uint64_t tag, bool multiple, size_t count)
@@ -374,6 +402,8 @@ bool subscription_destroy(struct subscription *subscription, int64_t deadline)
     if (!worker_join(&subscription->worker, deadline))
         return false;
     on_news(subscription); /* All of it is stale, so this only frees it. */
+    if (subscription->last != NULL)
+        *subscription->last = subscription->consumer.last;
     worker_free(&subscription->worker);
     free(subscription);
     return true;

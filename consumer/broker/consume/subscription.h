@@ -16,14 +16,19 @@ struct subscription_listener {
     void (*on_counted)(void *context, const struct queue_state *state);
     void (*on_lost)(void *context, enum consumer_fault fault, const char *error);
     void *context;
+    void (*on_declared)(void *context); /* Only subscription_declare needs it. */
 };
 
-/* The settings and the log must outlive it. It connects when first opened. */
+/* The settings and the log must outlive it. It connects when first opened. `last` is optional: it
+ * is read now, and brought up to date by subscription_destroy. */
 struct subscription *subscription_create(struct event_base *loop,
                                          const struct broker_settings *broker,
                                          const struct queue_settings *queue, const struct log *log,
-                                         const struct subscription_listener *listener);
+                                         const struct subscription_listener *listener,
+                                         struct last_channel *last);
 void subscription_open(struct subscription *subscription);
+/* Declares as subscription_open would, and takes nothing. It leads to on_declared or on_lost. */
+void subscription_declare(struct subscription *subscription);
 /* `count` is how many messages they settle. */
 void subscription_ack(struct subscription *subscription, uint64_t tag, bool multiple, size_t count);
 void subscription_requeue(struct subscription *subscription, uint64_t tag, size_t count);
