@@ -42,6 +42,17 @@ struct index_declarations {
     bool any; /* Has a definition. */
 };
 
+enum aws_service {
+    AWS_SERVICE_ES,
+    AWS_SERVICE_AOSS,
+};
+
+struct aws_settings {
+    const char *region; /* NULL if requests are not signed. */
+    enum aws_service service;
+    const char *role_arn;
+};
+
 struct sink_settings {
     const struct engine_choice *engine;
     struct strings urls;
@@ -55,6 +66,7 @@ struct sink_settings {
     enum compression compression;
     int64_t timeout;
     struct tls_files tls;
+    struct aws_settings aws;
     struct index_declarations declared; /* By all the queues. See declarations.h. */
 };
 

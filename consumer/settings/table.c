@@ -68,6 +68,12 @@ const struct setting setting_table[] = {
      .help = "A client certificate, in PEM."},
     {"sink.tls.key_file", SETTING_STRING, GLOBAL(sink.tls.key_file),
      .help = "Its key, unless `cert_file` holds that too."},
+    {"sink.aws.region", SETTING_STRING, GLOBAL(sink.aws.region),
+     .help = "Signs every request with AWS Signature Version 4, for this region."},
+    {"sink.aws.service", SETTING_CHOICE, GLOBAL(sink.aws.service), .initial = "es",
+     .choices = "es|aoss", .help = "A domain of Amazon OpenSearch Service, or Serverless."},
+    {"sink.aws.role_arn", SETTING_STRING, GLOBAL(sink.aws.role_arn),
+     .help = "A role to assume with the credentials that are found, and to sign as."},
 
     {"queue.name", SETTING_STRING, QUEUE(name), .most = 250,
      .help = "The queue to consume. Given outside `queues`, it picks that one alone."},
