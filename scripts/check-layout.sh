@@ -20,6 +20,7 @@ LAYERS=(
     consumer/batch
     "$(find consumer/engine -mindepth 1 -type d)"
     consumer/engine
+    consumer/aws
     consumer/settings
     consumer/model
     common/net

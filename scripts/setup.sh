@@ -22,6 +22,7 @@ TEST=(
     pkg-config:program:pkg-config
     openssl:program:openssl
     libcmocka-dev:library:cmocka
+    python3-botocore:module:botocore
     python3-pika:module:pika
     python3-requests:module:requests
     python3-pytest:module:pytest

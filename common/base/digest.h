@@ -4,7 +4,14 @@
 
 #include "common/base/buffer.h"
 
-/* As 64 hexadecimal digits. */
+struct digest {
+    unsigned char bytes[32];
+};
+
+/* These two append 64 hexadecimal digits. */
 void digest_append_sha256(struct buffer *out, struct text text);
+void digest_append_hex(struct buffer *out, struct digest digest);
+/* HMAC-SHA256. */
+struct digest digest_authenticate(struct text key, struct text text);
 
 #endif

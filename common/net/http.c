@@ -183,6 +183,8 @@ static void set_security(CURL *easy, const struct http_request *request)
         curl_easy_setopt(easy, CURLOPT_USERNAME, request->username);
         curl_easy_setopt(easy, CURLOPT_PASSWORD, request->password ? request->password : "");
     }
+    if (request->direct)
+        curl_easy_setopt(easy, CURLOPT_NOPROXY, "*");
     if (request->tls == NULL)
         return;
     if (request->tls->ca_file != NULL) {

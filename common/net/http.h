@@ -13,8 +13,9 @@ struct http_reply {
     bool too_large;       /* The reply passed `reply_limit`. */
     const char *location; /* Where a redirect points, in full; or NULL. */
     struct text body;
-    int64_t retry_after; /* As an error's header asks, up to a minute; or 0. */
-    bool withheld;       /* The request's guard kept its body from going out whole. */
+    int64_t retry_after;    /* As an error's header asks, up to a minute; or 0. */
+    bool withheld;          /* The request's guard kept its body from going out whole. */
+    bool lacks_credentials; /* For a layer above to set: it never sent the request. */
 };
 
 /* Asked before each piece of a request's body is sent. */
@@ -33,6 +34,7 @@ struct http_request {
     struct text headers;             /* "Name: value", a line each. */
     const char *username, *password; /* Basic authentication, if there is a username. */
     const struct tls_files *tls;
+    bool direct;             /* Past any proxy that the environment names. */
     struct buffer *body;     /* Optional. Its contents are taken, and it is left empty. */
     struct http_guard guard; /* Optional. Its context must last until `done`. */
     int64_t timeout;

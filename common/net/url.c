@@ -75,9 +75,31 @@ void url_append_escaped(struct buffer *out, struct text text)
     curl_free(escaped);
 }
 
+void url_append_unescaped(struct buffer *out, struct text text)
+{
+    if (text.size == 0)
+        return;
+    int size;
+    char *plain = memory_require(curl_easy_unescape(NULL, text.data, (int)text.size, &size));
+    buffer_append(out, (struct text){plain, (size_t)size});
+    curl_free(plain);
+}
+
+static uint16_t implied_port(const struct url *url)
+{
+    return strcmp(url->scheme, "https") == 0 ? 443 : 80;
+}
+
 static uint16_t http_port(const struct url *url)
 {
-    return url->port != 0 ? url->port : strcmp(url->scheme, "https") == 0 ? 443 : 80;
+    return url->port != 0 ? url->port : implied_port(url);
+}
+
+void url_append_host(struct buffer *out, const struct url *url)
+{
+    buffer_append(out, text_of(url->host));
+    if (http_port(url) != implied_port(url))
+        buffer_format(out, ":%d", url->port);
 }
 
 bool url_same_server(const struct url *a, const struct url *b)

@@ -22,6 +22,9 @@ bool url_parse(const char *written, const char *scheme, struct arena *arena, str
                struct error *error);
 /* Appends `text` so that it is one path segment or query value, whatever it holds. */
 void url_append_escaped(struct buffer *out, struct text text);
+void url_append_unescaped(struct buffer *out, struct text text);
+/* As in a request's Host header: without the port that the scheme implies. */
+void url_append_host(struct buffer *out, const struct url *url);
 
 /* Whether scheme, host and port agree. */
 bool url_same_server(const struct url *a, const struct url *b);

@@ -17,19 +17,20 @@ static void run_thread(void *context)
 {
     struct poller *poller = context;
     struct worker *worker = &poller->worker;
-    struct link link = {&poller->settings.broker, "bulkhop admin", .publishes = false};
+    struct server_links links = {
+        .broker = {&poller->settings.broker, "bulkhop admin", .publishes = false}};
     for (int64_t due_at = 0; !atomic_load(&worker->quitting);) {
         if (clock_now() >= due_at) {
-            mailbox_post_one(&worker->news, &servers_poll(&poller->settings, &link, false)->link);
+            mailbox_post_one(&worker->news, &servers_poll(&poller->settings, &links, false)->link);
             due_at = clock_now() + poller->settings.admin.interval;
         }
         amqp_frame_t frame;
         struct error error;
-        while (link.amqp != NULL && link_read(&link, &frame, &error) == LINK_FRAME)
+        while (links.broker.amqp != NULL && link_read(&links.broker, &frame, &error) == LINK_FRAME)
             continue; /* Reading keeps up the heartbeats. */
         mailbox_wait(&worker->orders, SMALLER(due_at - clock_now(), SECOND / 2));
     }
-    link_close(&link);
+    servers_close(&links);
 }
 
 static void on_news(void *context)

@@ -33,21 +33,32 @@ static bool look_at_queues(const struct settings *settings, struct link *link, b
     return true;
 }
 
-static bool look_at_engine(const struct settings *settings, struct server_state *servers)
+static bool look_at_engine(const struct settings *settings, struct sync_client **client,
+                           struct server_state *servers)
 {
-    struct sync_client *client = sync_client_create(NULL, &settings->sink, &servers->engine_fault);
-    const bool answers =
-        client != NULL && inspect_backlog(client, &servers->task_backlog, &servers->engine_fault);
-    sync_client_destroy(client);
-    return answers;
+    if (*client == NULL)
+        *client = sync_client_create(NULL, &settings->sink, &servers->engine_fault);
+    if (*client == NULL)
+        return false;
+    sync_client_forget(*client);
+    return inspect_backlog(*client, &servers->task_backlog, &servers->engine_fault);
 }
 
-struct server_state *servers_poll(const struct settings *settings, struct link *link, bool thorough)
+void servers_close(struct server_links *links)
+{
+    link_close(&links->broker);
+    sync_client_destroy(links->engine);
+    links->engine = NULL;
+}
+
+struct server_state *servers_poll(const struct settings *settings, struct server_links *links,
+                                  bool thorough)
 {
     struct server_state *servers =
         memory_zeroed(1, sizeof(*servers) + settings->queue_count * sizeof(servers->queues[0]));
     servers->task_backlog = -1;
-    servers->broker_answers = look_at_queues(settings, link, thorough, servers);
-    servers->engine_answers = settings->sink.urls.count > 0 && look_at_engine(settings, servers);
+    servers->broker_answers = look_at_queues(settings, &links->broker, thorough, servers);
+    servers->engine_answers =
+        settings->sink.urls.count > 0 && look_at_engine(settings, &links->engine, servers);
     return servers;
 }

@@ -19,10 +19,17 @@ struct server_state {
     struct queue_counts queues[];
 };
 
-/* Connects `link` if need be, and leaves it open. The engine is asked only if one is set. Only a
+/* Kept between polls, with any credentials that were fetched. */
+struct server_links {
+    struct link broker;
+    struct sync_client *engine; /* NULL at first. */
+};
+
+/* Connects if need be, and leaves `links` open. The engine is asked only if one is set. Only a
  * `thorough` poll waits for the leader of a queue that shows neither message nor consumer. */
-struct server_state *servers_poll(const struct settings *settings, struct link *link,
+struct server_state *servers_poll(const struct settings *settings, struct server_links *links,
                                   bool thorough);
+void servers_close(struct server_links *links);
 
 /* -1 if it is unknown. */
 static inline int64_t servers_depth(const struct queue_state *state)

@@ -125,12 +125,21 @@ static void check_indexes(struct check *check, struct sync_client *client)
     buffer_free(&visit.visited);
 }
 
+static void report_aws(struct check *check, const struct sync_client *client)
+{
+    const char *source = inspect_aws_source(client), *role = check->settings->sink.aws.role_arn;
+    if (source != NULL)
+        check_report(check, FINDING_FINE, "AWS credentials from %s%s%s", source,
+                     role != NULL ? ", as " : "", role != NULL ? role : "");
+}
+
 void check_engine(struct check *check)
 {
     struct error error;
     const char *description;
     struct sync_client *client = sync_client_create(NULL, &check->settings->sink, &error);
     if (client != NULL && inspect_identify(client, &description, &error)) {
+        report_aws(check, client);
         check_report(check, FINDING_FINE, "engine: %s", description);
         check_indexes(check, client);
     } else {

@@ -137,6 +137,10 @@ bool check_settings(struct check *check, struct error *error)
     for (size_t i = 0; i < settings->queue_count; i++)
         if (!check_skips_queue(&settings->queues[i]))
             warn_of_queue(check, &settings->queues[i]);
+    if (settings->sink.aws.service == AWS_SERVICE_AOSS)
+        check_report(check, FINDING_WARNING,
+                     "Amazon OpenSearch Serverless has no refresh and no scroll, which 'where', "
+                     "'wait', 'verify', 'diff' and 'reindex' need; use a domain for those");
     if (settings->sink.timeout < SHORT_SINK_TIMEOUT)
         check_report(check, FINDING_WARNING,
                      "sink.timeout is short: the engine may apply a request after bulkhop gave "

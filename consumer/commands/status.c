@@ -73,9 +73,10 @@ static enum exit_status run(struct invocation *invocation, struct error *error)
     const struct settings *settings = &invocation->settings;
     if (!invocation_load(invocation, NEED_BROKER | NEED_QUEUE, error))
         return EXIT_USAGE;
-    struct link link = {&settings->broker, "bulkhop status", .publishes = false};
-    struct server_state *servers = servers_poll(settings, &link, true);
-    link_close(&link);
+    struct server_links links = {
+        .broker = {&settings->broker, "bulkhop status", .publishes = false}};
+    struct server_state *servers = servers_poll(settings, &links, true);
+    servers_close(&links);
 
     struct buffer out = {0};
     if (servers->broker_answers && invocation_option(invocation, "json") != NULL)

@@ -15,11 +15,15 @@ struct client_request {
     struct http_guard guard;
 };
 
-/* `settings` must outlive it. NULL if a secret's file cannot be read. */
+/* `settings` must outlive it. NULL if a secret's file cannot be read, or AWS has no source. */
 struct client *client_create(struct event_base *loop, const struct sink_settings *settings,
                              struct error *error);
 void client_send(struct client *client, const struct client_request *request);
 void client_get(struct client *client, const char *path, http_done_fn *done, void *context);
+/* What to check after a failure of the connection or the credentials; or NULL. */
+const char *client_advise(const struct client *client, const struct http_reply *reply);
+/* Where the key that signs its requests comes from; or NULL. */
+const char *client_aws_source(const struct client *client);
 /* Of the node in use, without credentials. */
 const char *client_url(const struct client *client);
 size_t client_count_nodes(const struct client *client);

@@ -4,14 +4,9 @@
 
 bool inspect_advise(const struct sync_reply *reply, const char *advice, struct error *error)
 {
-    if (reply->http.status == 0)
-        advice = "is the engine running, and are the host, port and scheme of sink.url, and "
-                 "sink.tls, right?";
-    else if (reply->http.status == 401)
-        advice = "check sink.username and sink.password, or sink.api_key";
     if (sync_reply_check(reply, error))
         error_set(error, "HTTP %d", reply->http.status);
-    return FAIL(error, "%s; %s", error->text, advice);
+    return FAIL(error, "%s; %s", error->text, reply->advice != NULL ? reply->advice : advice);
 }
 
 static bool is_another_engine(struct sync_client *client, struct error *error)
@@ -44,6 +39,11 @@ bool inspect_identify(struct sync_client *client, const char **description, stru
     *description = arena_format(&client->arena, "%s%s%s at %s", found.title,
                                 found.version ? " " : "", found.version ? found.version : "", url);
     return good || FAIL_IN(error, "%s", url);
+}
+
+const char *inspect_aws_source(const struct sync_client *client)
+{
+    return client_aws_source(client->client);
 }
 
 bool inspect_backlog(struct sync_client *client, int64_t *tasks, struct error *error)

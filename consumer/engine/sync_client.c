@@ -44,6 +44,11 @@ int64_t sync_client_set_patience(struct sync_client *client, int64_t patience)
     return old;
 }
 
+void sync_client_forget(struct sync_client *client)
+{
+    arena_free(&client->arena);
+}
+
 void sync_client_stop(struct sync_client *client)
 {
     client->stopping = true;
@@ -75,6 +80,7 @@ static void keep_reply(void *context, const struct http_reply *http)
     reply->http.body = reply->body;
     reply->http.error = arena_string(&client->reply_arena, text_of(http->error));
     reply->http.location = NULL;
+    reply->advice = client_advise(client->client, http);
     if (!reply->ok)
         reply->failure = engine_error_read(http, &client->reply_arena);
     client->waiting = false;

@@ -12,6 +12,7 @@ struct sync_reply {
     struct text body;
     struct engine_error failure; /* Unless it is ok. */
     struct http_reply http;
+    const char *advice; /* See client_advise. */
 };
 
 /* Only the engines' own files read its members. */
@@ -34,6 +35,8 @@ void sync_client_destroy(struct sync_client *client);
 /* How long to wait for an engine that is away or busy; at first, not at all. Returns the old one.
  */
 int64_t sync_client_set_patience(struct sync_client *client, int64_t patience);
+/* Frees the results so far, for a client that lives long. */
+void sync_client_forget(struct sync_client *client);
 /* From now on it has no patience, and waits only briefly for work that the engine has begun. */
 void sync_client_stop(struct sync_client *client);
 

@@ -28,6 +28,14 @@ void strings_write_member(struct buffer *out, const char *name, const struct str
     buffer_append_byte(out, ']');
 }
 
+const char *pairs_find_header(const struct pairs *pairs, const char *name)
+{
+    for (size_t i = 0; i < pairs->count; i++)
+        if (text_is_any_case(text_of(pairs->items[i].name), name))
+            return pairs->items[i].value;
+    return NULL;
+}
+
 void pairs_append_headers(const struct pairs *pairs, struct buffer *out)
 {
     for (size_t i = 0; i < pairs->count; i++)

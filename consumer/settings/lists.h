@@ -26,6 +26,8 @@ bool strings_have(const struct strings *strings, struct text text);
 /* As an array in a JSON object. */
 void strings_write_member(struct buffer *out, const char *name, const struct strings *strings);
 
+/* The value of the header of that name, in any case; or NULL. */
+const char *pairs_find_header(const struct pairs *pairs, const char *name);
 /* "Name: value", a line each. */
 void pairs_append_headers(const struct pairs *pairs, struct buffer *out);
 

@@ -254,6 +254,33 @@ bool settings_name_index(const struct mapping_settings *mapping)
     return named;
 }
 
+static bool has_other_credentials(const struct sink_settings *sink)
+{
+    bool found = sink->username != NULL || sink->api_key != NULL || sink->api_key_file != NULL ||
+                 pairs_find_header(&sink->headers, "Authorization") != NULL;
+    for (size_t i = 0; i < sink->urls.count; i++)
+        found |= text_has(text_of(sink->urls.items[i]), '@');
+    return found;
+}
+
+static bool check_aws(struct loader *loader)
+{
+    const struct sink_settings *sink = &loader->settings->sink;
+    const char *region = sink->aws.region;
+    if (!(loader->sources->needs & NEED_SINK))
+        return true;
+    if (region == NULL)
+        return (sink->aws.role_arn == NULL &&
+                strongest(loader, "sink.aws.service", EVERY_QUEUE) == NULL) ||
+               FAIL(loader->error, "sink.aws needs a region");
+    /* It becomes a part of a host's name. */
+    if (region[strspn(region, "abcdefghijklmnopqrstuvwxyz0123456789-")] != '\0')
+        return FAIL(loader->error, "sink.aws.region must be a name such as eu-west-1");
+    return !has_other_credentials(sink) ||
+           FAIL(loader->error, "with sink.aws, a request has no room for other credentials; remove "
+                               "the user, API key or Authorization header from sink");
+}
+
 static bool check_whole(struct loader *loader)
 {
     const struct settings *settings = loader->settings;
@@ -269,7 +296,8 @@ static bool check_whole(struct loader *loader)
                    "broker.url", "--broker URL") &&
            require(loader, NEED_QUEUE, settings->queue_count > 0, "queue.name", "--queue NAME") &&
            require(loader, NEED_SINK, settings->sink.urls.count > 0, "sink.url", "--sink URL") &&
-           require(loader, NEED_INDEX, has_indexes, "mapping.index", "--index NAME");
+           require(loader, NEED_INDEX, has_indexes, "mapping.index", "--index NAME") &&
+           check_aws(loader);
 }
 
 bool settings_load(struct settings *settings, const struct settings_sources *sources,

@@ -132,6 +132,7 @@ class Runner:
     def __init__(self, binary: Path, folder: Path) -> None:
         self.binary = binary
         self.processes: list[Process] = []
+        self.env: dict[str, str] = {}  # for every process
         self._folder = folder
 
     def start(
@@ -154,7 +155,8 @@ class Runner:
             words = ["sh", "-c", limit, "sh", *words]
         data = stdin.encode() if isinstance(stdin, str) else stdin
         folder = self._folder / f"bulkhop-{len(self.processes)}"
-        self.processes.append(Process(words, {**_neutral_env(), **(env or {})}, data, folder))
+        variables = {**_neutral_env(), **self.env, **(env or {})}
+        self.processes.append(Process(words, variables, data, folder))
         return self.processes[-1]
 
     def run(
@@ -179,5 +181,5 @@ def _neutral_env() -> dict[str, str]:
     return {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith("BULKHOP_") and not name.lower().endswith("_proxy")
+        if not name.startswith(("BULKHOP_", "AWS_")) and not name.lower().endswith("_proxy")
     }
