@@ -5,7 +5,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 build=$(realpath "$1")
-PACKAGES=(kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16 docker-compose=5.5.1)
+PACKAGES=(kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16 docker-compose=5.5.1
+    kubernetes-helm=4.2.0)
 tools=$build/deploy-tools
 
 if [[ $(cat "$tools/.complete" 2>/dev/null) != "${PACKAGES[*]}" ]]; then

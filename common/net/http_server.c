@@ -109,7 +109,7 @@ static void on_visitor(struct evconnlistener *listener, evutil_socket_t fd,
     bufferevent_enable(visitor->socket, EV_READ);
 }
 
-static bool resolve(const char *address, struct addrinfo **found, struct error *error)
+static bool resolve(const char *address, int family, struct addrinfo **found, struct error *error)
 {
     const char *colon = strrchr(address, ':');
     int64_t port;
@@ -120,31 +120,60 @@ static bool resolve(const char *address, struct addrinfo **found, struct error *
     struct buffer host = {0};
     buffer_append(
         &host, (struct text){address + bracketed, (size_t)(colon - address) - (bracketed ? 2 : 0)});
-    const struct addrinfo hints = {.ai_flags = AI_PASSIVE, .ai_socktype = SOCK_STREAM};
+    const struct addrinfo hints = {
+        .ai_flags = AI_PASSIVE, .ai_family = family, .ai_socktype = SOCK_STREAM};
     const int fault =
         getaddrinfo(host.size > 0 ? buffer_string(&host) : NULL, colon + 1, &hints, found);
     buffer_free(&host);
     return fault == 0 || FAIL(error, "%s: %s", address, gai_strerror(fault));
 }
 
+/* Whether an IPv6 socket also takes IPv4 is otherwise up to the system's settings. */
+static bool take_both_families(evutil_socket_t fd)
+{
+    return setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int)) == 0;
+}
+
+/* A listening socket, or -1. */
+static evutil_socket_t open_socket(const char *address, int family, struct error *error)
+{
+    struct addrinfo *found;
+    if (!resolve(address, family, &found, error))
+        return -1;
+    evutil_socket_t fd = socket(found->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0 || evutil_make_listen_socket_reuseable(fd) != 0 ||
+        (family == AF_INET6 && !take_both_families(fd)) ||
+        bind(fd, found->ai_addr, found->ai_addrlen) != 0 || listen(fd, SOMAXCONN) != 0) {
+        error_set_system(error, "cannot listen on %s", address);
+        if (fd >= 0)
+            evutil_closesocket(fd);
+        fd = -1;
+    }
+    freeaddrinfo(found);
+    return fd;
+}
+
+static bool has_ipv6(void)
+{
+    const evutil_socket_t fd = socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd >= 0)
+        evutil_closesocket(fd);
+    return fd >= 0;
+}
+
 struct http_server *http_server_create(struct event_base *loop, const char *address,
                                        http_answer_fn *answer, void *context, struct error *error)
 {
-    struct addrinfo *found;
-    if (!resolve(address, &found, error))
+    const bool has_host = strrchr(address, ':') != address;
+    const int family = has_host ? AF_UNSPEC : has_ipv6() ? AF_INET6 : AF_INET;
+    const evutil_socket_t fd = open_socket(address, family, error);
+    if (fd < 0)
         return NULL;
     struct http_server *server = memory_alloc(sizeof(*server));
     *server = (struct http_server){.answer = answer, .context = context};
     list_init(&server->visitors);
     server->listener =
-        evconnlistener_new_bind(loop, on_visitor, server, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_REUSEABLE,
-                                -1, found->ai_addr, (int)found->ai_addrlen);
-    if (server->listener == NULL) {
-        error_set_system(error, "cannot listen on %s", address);
-        free(server);
-        server = NULL;
-    }
-    freeaddrinfo(found);
+        memory_require(evconnlistener_new(loop, on_visitor, server, LEV_OPT_CLOSE_ON_FREE, 0, fd));
     return server;
 }
 

@@ -217,7 +217,8 @@ const struct setting setting_table[] = {
              "name."},
 
     {"admin.listen", SETTING_STRING, GLOBAL(admin.listen),
-     .help = "`HOST:PORT` for health, metrics and status. Off unless set."},
+     .help = "`HOST:PORT` for health, metrics and status; `:PORT` is every IPv4 and IPv6 address. "
+             "Off unless set."},
     {"admin.interval", SETTING_DURATION, GLOBAL(admin.interval), .initial = "5s",
      .help = "How often the servers are asked for queue depths and the task backlog."},
 

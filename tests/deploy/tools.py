@@ -40,6 +40,14 @@ def free_address() -> str:
         return f"127.0.0.1:{listener.getsockname()[1]}"
 
 
+def has_ipv6() -> bool:
+    try:
+        socket.create_server(("::1", 0), family=socket.AF_INET6).close()
+    except OSError:
+        return False
+    return True
+
+
 def get(url: str, **parameters: str) -> requests.Response | None:
     """True only for a good status, and None while nothing listens."""
     with requests.Session() as session:

@@ -19,7 +19,7 @@ spec:
       containers:
         - name: bulkhop
           env:
-            - {name: BULKHOP_ADMIN_LISTEN, value: "0.0.0.0:9464"}
+            - {name: BULKHOP_ADMIN_LISTEN, value: ":9464"} # IPv4, and IPv6 if the node has it
           ports:
             - {name: admin, containerPort: 9464}
           livenessProbe: # depends on no server, so an outage restarts nothing
