@@ -8,6 +8,8 @@
 #include "common/json/write.h"
 
 #define TELLING_PIECE 12
+/* Shorter ones are an emulator's, such as "test", which an error about any index may hold. */
+#define SHORTEST_SECRET 8
 
 void aws_append_secrets(struct buffer *secrets, const struct aws_key *key)
 {
@@ -34,7 +36,7 @@ static bool quotes_secret(struct text body, struct text secret)
             text_contains(body, (struct text){secret.data + i + 1 - run, run}))
             return true;
     }
-    return secret.size > 0 && text_contains(body, secret);
+    return secret.size >= SHORTEST_SECRET && text_contains(body, secret);
 }
 
 static bool quotes_any(struct text body, struct text secrets)

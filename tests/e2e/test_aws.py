@@ -252,3 +252,10 @@ def test_what_cannot_work_is_refused_at_the_start(aws, route, settings, words):
     route.settings.update(settings)
     assert words in route.command("run", expect=2).stderr
     assert not aws.gateway.requests
+
+
+def test_an_emulators_key_does_not_hide_the_engines_errors(bulkhop, aws, route):
+    bulkhop.env = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test"}
+    aws.gateway.hook = None
+    told = route.command("diff", route.index, "latest", expect=None).stderr
+    assert "latest" in told and "credentials" not in told
