@@ -83,12 +83,13 @@ static void print_plan(size_t line, const struct plan *plan)
 static enum exit_status preview(struct mapper *mapper, const struct log *log, struct input *input,
                                 bool strict, struct error *error)
 {
-    size_t parked = 0;
+    size_t count = 0, parked = 0;
     struct message *message;
     enum json_read outcome;
     while ((outcome = input_next(input, &message, error)) == JSON_READ_VALUE) {
         struct plan *plan = mapper_map(mapper, message, clock_wall());
         print_plan(json_reader_line(input->reader), plan);
+        count++;
         parked += plan->reason != REASON_NONE;
         const char *warning = mapper_take_warning(mapper);
         if (warning != NULL)
@@ -99,7 +100,9 @@ static enum exit_status preview(struct mapper *mapper, const struct log *log, st
     if (outcome != JSON_READ_END)
         return EXIT_FAILED;
     error_set(error, "%zu message%s would be parked", parked, parked == 1 ? "" : "s");
-    return strict && parked > 0 ? EXIT_FAILED : EXIT_DONE;
+    if (count == 0)
+        error_set(error, "the input holds no message");
+    return strict && (parked > 0 || count == 0) ? EXIT_FAILED : EXIT_DONE;
 }
 
 static enum exit_status run(struct invocation *invocation, struct error *error)

@@ -82,6 +82,7 @@ def test_strict_fails_on_what_would_be_parked_and_still_shows_all(bulkhop):
 
     good, bad = ['{"id": 1}', '{"id": 2}'], ['{"id": 1}', "{}", '{"id": 2}', "{}"]
     assert preview(good, "--strict").stderr == ""
+    assert "no message" in preview([], "--strict", expect=1).stderr
     preview(good, "--strict", "--header", "op=skip")
     process = preview(bad, "--strict", expect=1)
     assert process.stderr == "bulkhop: 2 messages would be parked\n"
