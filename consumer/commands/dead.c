@@ -125,6 +125,9 @@ static void print_outcome(struct dead_job *job, size_t total, bool good)
         fprintf(stderr, "no parked messages fit; %zu do not\n", job->filter.passed_over);
     else if (good && total == 0 && walk->visit == print_text)
         fputs("no parked messages\n", stderr);
+    if (job->filter.elsewhere > 0)
+        LOG(&walk->settings->log, LOG_WARN, "left out the messages for other indexes than --index",
+            FIELD_NUMBER("messages", job->filter.elsewhere));
     if (job->filter.nameless > 0)
         LOG(&walk->settings->log, LOG_WARN,
             "some messages name no id; to look into them, give the consumer's settings",

@@ -38,9 +38,13 @@ static bool read_time(const struct invocation *invocation, const char *name, int
 }
 
 /* A misspelt one would look like an empty queue. */
-static bool check_reason(const char *given, struct error *error)
+static bool check_reasons(const struct strings *given, struct error *error)
 {
-    if (given == NULL || reason_of(text_of(given)) != REASON_NONE)
+    bool known = true;
+    for (size_t i = 0; i < given->count; i++)
+        known &= reason_of(text_of(given->items[i])) != REASON_NONE ||
+                 strcmp(given->items[i], UNKNOWN_REASON) == 0;
+    if (known)
         return true;
     error_set(error, "--reason: expected one of");
     for (enum reason reason = REASON_NONE + 1; reason < REASON_COUNT; reason++)
@@ -53,14 +57,18 @@ bool dead_filter_read(struct dead_filter *filter, struct invocation *invocation,
 {
     const struct settings *settings = &invocation->settings;
     *filter = (struct dead_filter){
-        .reason = invocation_option(invocation, "reason"),
-        .error = invocation_option(invocation, "error"),
+        .reasons = invocation_values(invocation, "reason"),
+        .errors = invocation_values(invocation, "error"),
+        .indexes = invocation_values(invocation, "index"),
         .ids = invocation_values(invocation, "id"),
         .since = INT64_MIN,
         .until = NEVER,
     };
+    /* A template is only the mapping's. */
+    if (text_has(text_of(invocation_option(invocation, "index")), '{'))
+        filter->indexes.count = 0;
     const unsigned needs = NEED_BROKER | NEED_QUEUE | (filter->ids.count > 0 ? NEED_MAPPING : 0);
-    bool good = check_reason(filter->reason, error) &&
+    bool good = check_reasons(&filter->reasons, error) &&
                 (!strings_have(&filter->ids, TEXT("")) || FAIL(error, "--id: it is empty")) &&
                 read_time(invocation, "since", &filter->since, error) &&
                 read_time(invocation, "until", &filter->until, error) &&
@@ -109,22 +117,47 @@ static bool fits_time(const struct dead_filter *filter, const struct message *me
     return time != NEVER && filter->since <= time && time <= filter->until;
 }
 
+static bool fits_reason(const struct dead_filter *filter, const struct message *message)
+{
+    if (filter->reasons.count == 0)
+        return true;
+    const struct text reason = message_header(message, PARKED_REASON);
+    return strings_have(&filter->reasons,
+                        reason_of(reason) != REASON_NONE ? reason : TEXT(UNKNOWN_REASON));
+}
+
+static bool fits_index(struct dead_filter *filter, const struct message *message)
+{
+    if (filter->indexes.count == 0)
+        return true;
+    const struct text index = message_header(message, PARKED_INDEX);
+    const bool fits = index.size == 0 || strings_have(&filter->indexes, index);
+    filter->elsewhere += !fits;
+    return fits;
+}
+
 bool dead_filter_chooses(struct dead_filter *filter, const struct message *message)
 {
-    const bool fits =
-        (filter->reason == NULL ||
-         text_is(message_header(message, PARKED_REASON), filter->reason)) &&
-        (filter->error == NULL ||
-         text_matches(message_header(message, PARKED_ERROR), text_of(filter->error))) &&
-        fits_time(filter, message) && (filter->ids.count == 0 || fits_id(filter, message));
+    const bool fits = fits_reason(filter, message) &&
+                      (filter->errors.count == 0 ||
+                       strings_match(&filter->errors, message_header(message, PARKED_ERROR))) &&
+                      fits_time(filter, message) &&
+                      (filter->ids.count == 0 || fits_id(filter, message)) &&
+                      fits_index(filter, message);
     filter->passed_over += !fits;
     return fits;
 }
 
+static void describe_any(struct buffer *out, const char *words, const struct strings *values)
+{
+    for (size_t i = 0; i < values->count; i++)
+        buffer_format(out, " %s \"%s\"", i == 0 ? words : "or", values->items[i]);
+}
+
 void dead_filter_describe(const struct dead_filter *filter, struct buffer *out)
 {
-    if (filter->reason != NULL)
-        buffer_format(out, " as %s", filter->reason);
+    for (size_t i = 0; i < filter->reasons.count; i++)
+        buffer_format(out, " %s %s", i == 0 ? "as" : "or", filter->reasons.items[i]);
     if (filter->since != INT64_MIN) {
         buffer_append(out, TEXT(" since "));
         clock_append_iso8601(out, filter->since);
@@ -133,10 +166,9 @@ void dead_filter_describe(const struct dead_filter *filter, struct buffer *out)
         buffer_append(out, TEXT(" until "));
         clock_append_iso8601(out, filter->until);
     }
-    for (size_t i = 0; i < filter->ids.count; i++)
-        buffer_format(out, " %s \"%s\"", i == 0 ? "for the id" : "or", filter->ids.items[i]);
-    if (filter->error != NULL)
-        buffer_format(out, " with the error \"%s\"", filter->error);
+    describe_any(out, "for the id", &filter->ids);
+    describe_any(out, "with the error", &filter->errors);
+    describe_any(out, "with no index, or the index", &filter->indexes);
 }
 
 void dead_filter_free(struct dead_filter *filter)

@@ -7,12 +7,13 @@
 
 /* A message must fit all that is given. The strings are the invocation's. */
 struct dead_filter {
-    const char *reason, *error; /* NULL if not given. */
-    struct strings ids;         /* Any of them. */
-    int64_t since, until;       /* As clock_wall; INT64_MIN and NEVER if not given. */
-    struct mapper *mapper;      /* Of the current queue, if it has one and ids are given. */
+    struct strings reasons, errors, ids; /* Any of each. */
+    struct strings indexes;              /* Likewise, but a message that names no index fits. */
+    int64_t since, until;                /* As clock_wall; INT64_MIN and NEVER if not given. */
+    struct mapper *mapper; /* Of the current queue, if it has one and ids are given. */
     size_t passed_over;
-    size_t nameless; /* Of those: their ids could not be told without a mapping. */
+    size_t nameless;  /* Of those: their ids could not be told without a mapping. */
+    size_t elsewhere; /* Of those: they are for another index. */
 };
 
 /* Also loads the settings. Call dead_filter_free either way. */
@@ -25,6 +26,9 @@ bool dead_filter_chooses(struct dead_filter *filter, const struct message *messa
 /* Appends such as " as refused with the id 7"; nothing if it chooses all. */
 void dead_filter_describe(const struct dead_filter *filter, struct buffer *out);
 void dead_filter_free(struct dead_filter *filter);
+
+/* Something else than bulkhop, such as the broker, may have put a message there. */
+#define UNKNOWN_REASON "unknown"
 
 /* When it was parked, as clock_wall; NEVER if it does not say. */
 int64_t dead_filter_time(const struct message *message);

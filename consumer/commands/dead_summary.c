@@ -91,10 +91,9 @@ static int compare_kinds(const void *one, const void *other)
     return a->position < b->position ? -1 : 1;
 }
 
-/* Something else than bulkhop, such as the broker, may have put a message there. */
 static const char *name_reason(enum reason reason)
 {
-    return reason != REASON_NONE ? reason_name(reason) : "unknown";
+    return reason != REASON_NONE ? reason_name(reason) : UNKNOWN_REASON;
 }
 
 static void write_line(struct buffer *out, const char *label, struct text value)

@@ -63,9 +63,10 @@ def test_a_bad_deploy_is_worked_through_cause_by_cause(route):
     assert "[stock]" in stock["error"] and "[price]" in price["error"]
     assert (version["example"]["index"], version["example"]["id"]) == (route.index, "3")
     text = route.command("dead", "summary").stdout
+    example = stock["example"]["error"].replace("\n", " ")
     assert text.startswith("2000 parked: 500 invalid_version, 1500 refused\n\n"
                            f"1000 refused  {stock['first']} to {stock['last']}\n"
-                           f"  error:   {stock['error']}\n  such as: {stock['example']['error']}\n")
+                           f"  error:   {stock['error']}\n  such as: {example}\n")
 
     order = listed_ids(route)
     process = route.command("dead", "purge", "--yes", "--error", price["error"])
@@ -209,3 +210,15 @@ def test_a_kill_leaves_the_rest_in_order(bulkhop, route, amqp_proxy, kind, verb)
     assert listed_ids(route) == rest
     replayed = set(range(1, count, 10)) if verb == "replay" else set()
     assert set(ids(route.broker.drain(route.queue))) == replayed
+
+
+def test_filters_may_be_repeated_and_an_index_spares_the_others(route):
+    park(route, [Message({"id": 0}, {"bulkhop-error": "a", "bulkhop-index": "one"}),
+                 Message({"id": 1}, {"bulkhop-error": "b", "bulkhop-reason": "invalid_id"}),
+                 Message({"id": 2}, {"bulkhop-error": "c", "bulkhop-index": "two"})])
+    route.broker.publish(route.dead, [{"id": 3}])
+    assert listed_ids(route, "--error", "a", "--error", "c") == [0, 2]
+    assert listed_ids(route, "--reason", "invalid_id", "--reason", "unknown") == [1, 3]
+    assert listed_ids(route, "--index", "{/to}") == [0, 1, 2, 3]
+    process = route.command("dead", "purge", "--yes", "--index", "one")
+    assert process.logs("other indexes", messages=1) and listed_ids(route) == [2]
