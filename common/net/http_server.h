@@ -17,7 +17,8 @@ struct http_answer {
 /* `path` is without its query. */
 typedef void http_answer_fn(void *context, struct text path, struct http_answer *answer);
 
-/* `address` is like "0.0.0.0:80", "[::1]:80", "localhost:80" or ":80". NULL on failure. */
+/* `address` is like "0.0.0.0:80", "[::1]:80", "localhost:80" or, for IPv4 and IPv6, ":80". NULL on
+ * failure. */
 struct http_server *http_server_create(struct event_base *loop, const char *address,
                                        http_answer_fn *answer, void *context, struct error *error);
 uint16_t http_server_port(const struct http_server *server);

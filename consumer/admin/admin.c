@@ -73,7 +73,14 @@ bool admin_check(const struct service *service, const struct settings *settings,
     const char *listen = settings->admin.listen;
     if (listen == NULL || text_is(text_of(service->settings->admin.listen), listen))
         return true;
+    /* Its own port is in use, so there only the host is tried. */
+    const char *port = strrchr(listen, ':');
+    const char *old_port = strrchr(text_of(service->settings->admin.listen).data, ':');
+    struct arena arena = {0};
+    if (port != NULL && text_is(text_of(old_port), port))
+        listen = arena_format(&arena, "%.*s:0", (int)(port - listen), listen);
     struct http_server *server = http_server_create(service->loop, listen, NULL, NULL, error);
+    arena_free(&arena);
     if (server == NULL)
         return FAIL_IN(error, "admin.listen");
     http_server_destroy(server);

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "broker/amqp/link.h"
 #include "common/os/clock.h"
 #include "common/os/descriptors.h"
 #include "common/os/loop.h"
@@ -179,7 +180,7 @@ bool service_check(const struct service *service, const struct settings *setting
     for (size_t i = 0; i < settings->queue_count; i++)
         if (!pipeline_check(service->loop, settings, &settings->queues[i], error))
             return false;
-    return reserve_descriptors(settings, error);
+    return link_check_settings(&settings->broker, error) && reserve_descriptors(settings, error);
 }
 
 bool service_start(struct service *service, struct settings *settings, struct error *error)

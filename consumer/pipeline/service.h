@@ -24,7 +24,7 @@ struct service {
 /* `on_hangup` is called from the loop for SIGHUP, unless the process is about to exit. */
 void service_create(struct service *service, bool until_empty, void (*on_hangup)(void *context),
                     void *context);
-/* Whether service_start would succeed with them. */
+/* Whether service_start would succeed with them, and their secret files can be read. */
 bool service_check(const struct service *service, const struct settings *settings,
                    struct error *error);
 /* It may raise a queue's prefetch. False if the settings cannot work. Call service_end either way.

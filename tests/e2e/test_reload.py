@@ -22,11 +22,11 @@ class Site:
         self.bulkhop, self.route, self.path = bulkhop, route, path
         self.sink, self.broker = route.engine.url, route.broker.url
 
-    def write(self, queues=None, more="", edition=0, size=100, each=""):
+    def write(self, queues=None, more="", edition=0, size=100, each="", login=""):
         names = queues or [self.route.queue]
         listed = ", ".join(f'{{ name = "{name}"; {each} }}' for name in names)
         self.path.write_text(f"""
-            broker = {{ url = "{self.broker}"; }};
+            broker = {{ url = "{self.broker}"; {login} }};
             sink = {{ engine = "{self.route.engine.name}"; url = "{self.sink}"; }};
             mapping = {{ index = "{self.route.index}";
                          set = ( {{ field = "edition"; value = "{edition}"; }} ); }};
@@ -115,6 +115,8 @@ def test_wrong_settings_change_nothing(site, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         for changes, words in [
             ({"more": "log = {"}, "bulkhop.conf"),
+            ({"login": f'password_file = "{tmp_path}/none";'}, "broker.password_file"),
+            ({"login": f'tls = {{ ca_file = "{tmp_path}/none"; }};'}, "broker.tls"),
             ({"each": 'mapping = { id = "{nothing}"; };'}, "mapping.id"),
             ({"each": 'mapping = { definition = "none.json"; };'}, "none.json"),
             ({"more": f'admin = {{ listen = "127.0.0.1:{taken.getsockname()[1]}"; }};'},
@@ -181,7 +183,7 @@ def test_a_reload_leaves_servers_that_hang_and_keeps_its_port(site):
         site.start("--set", "sink.timeout=3s", more=listen).wait_for_log("listening")
         assert site.get("/readyz").status_code == 503
         site.sink = good
-        site.reload(edition=1, more=listen)
+        site.reload(edition=1, more=listen.replace("127.0.0.1", ""))
         site.await_edition(1, 1)
         assert site.get("/healthz").ok
     assert site.process.stop() == 0

@@ -117,7 +117,8 @@ TEST(a_request_to_a_domain_is_signed_as_botocore_signs_it)
     sigv4_sign(&request, &(struct aws_key){"id", "secret", NULL}, &url, &headers);
     assert_text(buffer_text(&url),
                 "https://search.example:443/a%2Cb/_search?a=1&a=2&a-b=%2A%2C%2F&z=");
-    assert_contains(buffer_string(&headers), "Signature=fa43f177a7616b2e7b3b66bec6cf930e911c6cbeb19f104a835215fd64fc2606\n");
+    assert_contains(buffer_string(&headers),
+                    "Signature=fa43f177a7616b2e7b3b66bec6cf930e911c6cbeb19f104a835215fd64fc2606\n");
     buffer_free(&url);
     buffer_free(&headers);
     arena_free(&arena);

@@ -191,6 +191,13 @@ static bool try_login(struct attempt *attempt, struct error *error)
 }
 
 /* rabbitmq-c must be told how to log in before the broker has said what it offers. */
+static void free_attempt(struct attempt *attempt)
+{
+    buffer_free(&attempt->written_url);
+    buffer_free(&attempt->password);
+    arena_free(&attempt->arena);
+}
+
 static bool try_url(struct link *link, struct error *error)
 {
     struct attempt attempt = {.link = link};
@@ -202,15 +209,22 @@ static bool try_url(struct link *link, struct error *error)
         good = try_login(&attempt, error);
     }
     link->by_certificate &= good;
-    buffer_free(&attempt.written_url);
-    buffer_free(&attempt.password);
-    arena_free(&attempt.arena);
+    free_attempt(&attempt);
     return good;
 }
 
 static size_t count_urls(const struct link *link)
 {
     return link->settings->url_file != NULL ? 1 : link->settings->urls.count;
+}
+
+bool link_check_settings(const struct broker_settings *settings, struct error *error)
+{
+    struct attempt attempt = {.link = &(struct link){.settings = settings}};
+    const bool good =
+        prepare(&attempt, error) && tls_check_files(&settings->tls, "broker.tls", error);
+    free_attempt(&attempt);
+    return good;
 }
 
 bool link_connect(struct link *link, struct error *error)

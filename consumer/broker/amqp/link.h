@@ -48,6 +48,8 @@ enum link_read {
     LINK_FAILED,
 };
 
+/* Whether the files that a connection needs can be read. */
+bool link_check_settings(const struct broker_settings *settings, struct error *error);
 /* Tries each URL once. */
 bool link_connect(struct link *link, struct error *error);
 /* After a broker has fallen silent: the next link_connect begins with the next URL. */
