@@ -109,18 +109,21 @@ static void append_request_hash(struct buffer *out, const struct sigv4_request *
     buffer_free(&canonical);
 }
 
-/* Each part of the scope is signed with the result of the part before, and the text with the last.
- */
+static struct digest sign_with(struct digest key, struct text text)
+{
+    return digest_authenticate((struct text){(const char *)key.bytes, sizeof(key.bytes)}, text);
+}
+
+/* Each part of the scope, signed, is the key for the next. The last is the key for the text. */
 static struct digest sign(const char *secret, struct text scope, struct text text)
 {
     struct buffer first = {0};
     buffer_format(&first, "AWS4%s", secret);
     struct digest key = digest_authenticate(buffer_text(&first), text_cut(&scope, '/'));
-    const struct text bytes = {(const char *)key.bytes, sizeof(key.bytes)};
     while (scope.size > 0)
-        key = digest_authenticate(bytes, text_cut(&scope, '/'));
+        key = sign_with(key, text_cut(&scope, '/'));
     buffer_free(&first);
-    return digest_authenticate(bytes, text);
+    return sign_with(key, text);
 }
 
 void sigv4_sign(const struct sigv4_request *request, const struct aws_key *key, struct buffer *url,
