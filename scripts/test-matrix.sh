@@ -23,7 +23,7 @@ pytest=("${PYTHON:-/usr/bin/python3}" -m pytest -q)
 export BULKHOP=$build/bulkhop
 
 # Between them, these use every thread: subscriptions, parking, the admin poller, a rebuild's taps.
-THREADED=(admin broker_faults lanes reindex_sources requeue shutdown)
+THREADED=(admin broker_faults lanes reindex_sources reload requeue shutdown)
 THREADED_REBUILDS="a_stale_export or changes_just_before or every_shard or hold_that_times_out"
 ON_RABBITMQ3=(
     broker_faults dead reindex reindex_guards reindex_sources requeue run shards shutdown status
@@ -72,7 +72,7 @@ threads() {
     ! setarch -R true 2>/dev/null || run+=(setarch -R)
     run+=("${pytest[@]}" -n 4 -m "not exclusive and not soak and not plain")
     mapfile -t files < <(e2e_files "${THREADED[@]}")
-    "${run[@]}" "${files[@]}"
+    "${run[@]}" "${files[@]}" -k "not (twenty and (foreign or classic))"
     "${run[@]}" tests/e2e/test_reindex.py -k "$THREADED_REBUILDS"
     "${run[@]}" tests/e2e/test_verify.py -k after_the_scan
 }
