@@ -139,7 +139,7 @@ bool check_settings(struct check *check, struct error *error)
             warn_of_queue(check, &settings->queues[i]);
     if (settings->sink.aws.service == AWS_SERVICE_AOSS)
         check_report(check, FINDING_WARNING,
-                     "Amazon OpenSearch Serverless has no refresh and no scroll, which 'where', "
+                     "Amazon's Serverless has no refresh and no scroll, which 'where', "
                      "'wait', 'verify', 'diff' and 'reindex' need; use a domain for those");
     if (settings->sink.timeout < SHORT_SINK_TIMEOUT)
         check_report(check, FINDING_WARNING,

@@ -71,7 +71,7 @@ const struct setting setting_table[] = {
     {"sink.aws.region", SETTING_STRING, GLOBAL(sink.aws.region),
      .help = "Signs every request with AWS Signature Version 4, for this region."},
     {"sink.aws.service", SETTING_CHOICE, GLOBAL(sink.aws.service), .initial = "es",
-     .choices = "es|aoss", .help = "A domain of Amazon OpenSearch Service, or Serverless."},
+     .choices = "es|aoss", .help = "`es` for a domain, and `aoss` for a Serverless collection."},
     {"sink.aws.role_arn", SETTING_STRING, GLOBAL(sink.aws.role_arn),
      .help = "A role to assume with the credentials that are found, and to sign as."},
 
