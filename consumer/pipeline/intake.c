@@ -80,7 +80,7 @@ void intake_from_backlog(struct pipeline *pipeline, int64_t now)
         }
     }
     if (pipeline->backlog.count > 0 || pipeline->sealed || pipeline->overflowed ||
-        drain_is_dry(&pipeline->drain))
+        (pipeline->options.until_empty && drain_is_dry(&pipeline->drain)))
         window_flush(pipeline->window);
 }
 

@@ -1,6 +1,7 @@
 """`bulkhop run` when nothing fails: operations, batches, acks and requests."""
 
 import json
+import time
 
 import pytest
 
@@ -65,6 +66,7 @@ def test_a_full_batch_gets_one_request_one_ack_and_one_log_line(route, http_prox
     process = route.start(broker__url=link.url, sink__url=proxy.url, batch__in_flight=1,
                           batch__max_messages=10, batch__max_wait="1m")
     wait_until(lambda: len(acks(link)) >= 3 and len(process.logs("batch stored")) >= 3)
+    time.sleep(2)  # The leader says several times that no more is ready.
 
     assert sizes(proxy) == [10, 10, 10]
     assert acks(link) == [(10, True), (20, True), (30, True)]
