@@ -63,8 +63,9 @@ def test_a_consumer_that_wakes_from_a_freeze(route_through, opensearch, http_pro
     process.wait_for_log("subscription lost")
     assert_writes_nothing(route, proxy, woken, NEW)
 
-    route.publish([{"id": "later"}])
-    route.await_documents([*NEW, {"id": "later"}])
+    later = [{"id": f"later-{number}"} for number in range(10)]  # a full batch
+    route.publish(later)
+    route.await_documents([*NEW, *later])
 
 
 @pytest.mark.parametrize("engine, queue", [
