@@ -190,7 +190,6 @@ static bool try_login(struct attempt *attempt, struct error *error)
     return FAIL_IN(error, "%s", link->shown);
 }
 
-/* rabbitmq-c must be told how to log in before the broker has said what it offers. */
 static void free_attempt(struct attempt *attempt)
 {
     buffer_free(&attempt->written_url);
@@ -198,6 +197,7 @@ static void free_attempt(struct attempt *attempt)
     arena_free(&attempt->arena);
 }
 
+/* rabbitmq-c must be told how to log in before the broker has said what it offers. */
 static bool try_url(struct link *link, struct error *error)
 {
     struct attempt attempt = {.link = link};
