@@ -21,12 +21,9 @@ static struct snapshot take_snapshot(struct admin *admin)
     const struct service *service = admin->service;
     for (size_t i = 0; i < service->count; i++)
         admin->views[i] = pipeline_look(service->pipelines[i]);
-    return (struct snapshot){admin->views,
-                             service->count,
-                             poller_latest(admin->poller),
-                             service->stopping_since != 0 && !service->reloading,
-                             clock_now(),
-                             service->pipelines};
+    return (struct snapshot){
+        admin->views, service->count,    poller_latest(admin->poller), service_is_exiting(service),
+        clock_now(),  service->pipelines};
 }
 
 static void answer_request(void *context, struct text path, struct http_answer *answer)

@@ -72,14 +72,14 @@ static void stop_pipelines(struct service *service)
                       service->stopping_since + share(service, WRITING_SHARE));
 }
 
-static bool is_exiting(const struct service *service)
+bool service_is_exiting(const struct service *service)
 {
     return service->stopping_since != 0 && !service->reloading;
 }
 
 static void stop(struct service *service)
 {
-    if (is_exiting(service))
+    if (service_is_exiting(service))
         return;
     service->reloading = false;
     stop_pipelines(service);
@@ -131,7 +131,7 @@ static void on_hangup_signal(evutil_socket_t signal_number, short what, void *co
 {
     const struct service *service = context;
     (void)signal_number, (void)what;
-    if (!is_exiting(service))
+    if (!service_is_exiting(service))
         service->on_hangup(service->context);
 }
 

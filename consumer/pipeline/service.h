@@ -36,6 +36,8 @@ bool service_start(struct service *service, struct settings *settings, struct er
 bool service_run(struct service *service, struct error *error);
 /* Drains, after which service_run returns with `reloading` set. */
 void service_reload(struct service *service);
+/* Whether it is stopping for good, and not for a reload. */
+bool service_is_exiting(const struct service *service);
 /* False if a thread is stuck: then the process should exit at once. */
 bool service_end(struct service *service);
 void service_destroy(struct service *service);
