@@ -11,10 +11,15 @@
 /* Each send costs a turn of the loop. */
 #define UPLOAD_BYTES (256L << 10)
 
-struct http {
+struct pool {
     struct event_base *loop;
     CURLM *multi;
     struct event *timer;
+    size_t users;
+};
+
+struct http {
+    struct pool *pool;
     struct list transfers;
 };
 
@@ -32,10 +37,10 @@ struct transfer {
     char error[CURL_ERROR_SIZE];
 };
 
-static void detach(struct http *http, struct transfer *transfer)
+static void detach(struct pool *pool, struct transfer *transfer)
 {
     list_remove(&transfer->link);
-    curl_multi_remove_handle(http->multi, transfer->easy);
+    curl_multi_remove_handle(pool->multi, transfer->easy);
     curl_easy_cleanup(transfer->easy);
     curl_slist_free_all(transfer->headers);
     buffer_free(&transfer->body);
@@ -47,7 +52,7 @@ static void free_transfer(struct transfer *transfer)
     free(transfer);
 }
 
-static void finish(struct http *http, CURL *easy, CURLcode result)
+static void finish(struct pool *pool, CURL *easy, CURLcode result)
 {
     void *private_data = NULL;
     char *target = NULL;
@@ -59,7 +64,7 @@ static void finish(struct http *http, CURL *easy, CURLcode result)
     curl_easy_getinfo(easy, CURLINFO_RETRY_AFTER, &seconds);
     char *location = target != NULL ? memory_string(target) : NULL;
     struct transfer *transfer = private_data;
-    detach(http, transfer);
+    detach(pool, transfer);
 
     struct http_reply reply = {.too_large = transfer->too_large,
                                .location = location,
@@ -79,30 +84,30 @@ static void finish(struct http *http, CURL *easy, CURLcode result)
     free_transfer(transfer);
 }
 
-static void drive(struct http *http, curl_socket_t socket, int events)
+static void drive(struct pool *pool, curl_socket_t socket, int events)
 {
     int count;
-    curl_multi_socket_action(http->multi, socket, events, &count);
-    for (CURLMsg *news; (news = curl_multi_info_read(http->multi, &count)) != NULL;)
+    curl_multi_socket_action(pool->multi, socket, events, &count);
+    for (CURLMsg *news; (news = curl_multi_info_read(pool->multi, &count)) != NULL;)
         if (news->msg == CURLMSG_DONE)
-            finish(http, news->easy_handle, news->data.result);
+            finish(pool, news->easy_handle, news->data.result);
 }
 
-static void on_socket_ready(evutil_socket_t socket, short what, void *http)
+static void on_socket_ready(evutil_socket_t socket, short what, void *pool)
 {
-    drive(http, socket,
+    drive(pool, socket,
           (what & EV_READ ? CURL_CSELECT_IN : 0) | (what & EV_WRITE ? CURL_CSELECT_OUT : 0));
 }
 
-static void on_timer(evutil_socket_t socket, short what, void *http)
+static void on_timer(evutil_socket_t socket, short what, void *pool)
 {
     (void)socket, (void)what;
-    drive(http, CURL_SOCKET_TIMEOUT, 0);
+    drive(pool, CURL_SOCKET_TIMEOUT, 0);
 }
 
 static int watch_socket(CURL *easy, curl_socket_t socket, int what, void *context, void *watcher)
 {
-    struct http *http = context;
+    struct pool *pool = context;
     (void)easy;
     if (watcher != NULL)
         event_free(watcher);
@@ -110,33 +115,41 @@ static int watch_socket(CURL *easy, curl_socket_t socket, int what, void *contex
         return 0;
     const int events = (what & CURL_POLL_IN ? EV_READ : 0) | (what & CURL_POLL_OUT ? EV_WRITE : 0);
     watcher = memory_require(
-        event_new(http->loop, socket, (short)(events | EV_PERSIST), on_socket_ready, http));
+        event_new(pool->loop, socket, (short)(events | EV_PERSIST), on_socket_ready, pool));
     event_add(watcher, NULL);
-    curl_multi_assign(http->multi, socket, watcher);
+    curl_multi_assign(pool->multi, socket, watcher);
     return 0;
 }
 
 static int set_timer(CURLM *multi, long milliseconds, void *context)
 {
-    struct http *http = context;
+    struct pool *pool = context;
     (void)multi;
     const struct timeval delay = clock_timeval(milliseconds * MILLISECOND);
-    return milliseconds < 0 ? evtimer_del(http->timer) : evtimer_add(http->timer, &delay);
+    return milliseconds < 0 ? evtimer_del(pool->timer) : evtimer_add(pool->timer, &delay);
 }
 
-struct http *http_create(struct event_base *loop)
+static struct pool *create_pool(struct event_base *loop)
 {
-    struct http *http = memory_zeroed(1, sizeof(*http));
-    http->loop = loop;
-    http->multi = memory_require(curl_multi_init());
-    http->timer = memory_require(evtimer_new(loop, on_timer, http));
-    list_init(&http->transfers);
-    curl_multi_setopt(http->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
-    curl_multi_setopt(http->multi, CURLMOPT_SOCKETDATA, http);
-    curl_multi_setopt(http->multi, CURLMOPT_TIMERFUNCTION, set_timer);
-    curl_multi_setopt(http->multi, CURLMOPT_TIMERDATA, http);
+    struct pool *pool = memory_zeroed(1, sizeof(*pool));
+    pool->loop = loop;
+    pool->multi = memory_require(curl_multi_init());
+    pool->timer = memory_require(evtimer_new(loop, on_timer, pool));
+    curl_multi_setopt(pool->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
+    curl_multi_setopt(pool->multi, CURLMOPT_SOCKETDATA, pool);
+    curl_multi_setopt(pool->multi, CURLMOPT_TIMERFUNCTION, set_timer);
+    curl_multi_setopt(pool->multi, CURLMOPT_TIMERDATA, pool);
     /* By default the pool shrinks with the number of transfers, and closes idle connections. */
-    curl_multi_setopt(http->multi, CURLMOPT_MAXCONNECTS, 256L);
+    curl_multi_setopt(pool->multi, CURLMOPT_MAXCONNECTS, 256L);
+    return pool;
+}
+
+struct http *http_create(struct event_base *loop, const struct http *shared)
+{
+    struct http *http = memory_alloc(sizeof(*http));
+    http->pool = shared != NULL ? shared->pool : create_pool(loop);
+    http->pool->users++;
+    list_init(&http->transfers);
     return http;
 }
 
@@ -262,18 +275,22 @@ void http_send(struct http *http, const struct http_request *request)
         set_body(transfer, request->body);
 
     list_append(&http->transfers, &transfer->link);
-    if (curl_multi_add_handle(http->multi, easy) != CURLM_OK)
+    if (curl_multi_add_handle(http->pool->multi, easy) != CURLM_OK)
         memory_exhausted();
 }
 
 void http_destroy(struct http *http)
 {
+    struct pool *pool = http->pool;
     for (struct list *link; (link = list_take(&http->transfers)) != NULL;) {
         struct transfer *transfer = CONTAINER_OF(link, struct transfer, link);
-        detach(http, transfer);
+        detach(pool, transfer);
         free_transfer(transfer);
     }
-    curl_multi_cleanup(http->multi);
-    event_free(http->timer);
     free(http);
+    if (--pool->users > 0)
+        return;
+    curl_multi_cleanup(pool->multi);
+    event_free(pool->timer);
+    free(pool);
 }

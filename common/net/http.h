@@ -43,10 +43,12 @@ struct http_request {
     void *context;
 };
 
-struct http *http_create(struct event_base *loop);
+/* With `shared`, which is optional and on the same loop, the two use the same connections. Either
+ * may be destroyed first. */
+struct http *http_create(struct event_base *loop, const struct http *shared);
 /* `done` is called exactly once, from the loop, unless `http` is destroyed first. */
 void http_send(struct http *http, const struct http_request *request);
-/* Abandons the requests in flight. */
+/* Abandons its own requests in flight. */
 void http_destroy(struct http *http);
 
 #endif

@@ -161,14 +161,14 @@ static void on_reply(void *context, const struct http_reply *reply)
     arena_free(&arena);
 }
 
-struct aws_credentials *aws_credentials_create(struct event_base *loop,
+struct aws_credentials *aws_credentials_create(struct event_base *loop, const struct http *shared,
                                                const struct sink_settings *settings,
                                                aws_fetched_fn *fetched, void *context,
                                                struct error *error)
 {
     struct aws_credentials *credentials = memory_alloc(sizeof(*credentials));
-    *credentials = (struct aws_credentials){settings, .http = http_create(loop), .fetched = fetched,
-                                            .context = context};
+    *credentials = (struct aws_credentials){settings, .http = http_create(loop, shared),
+                                            .fetched = fetched, .context = context};
     credentials->start = memory_require(evtimer_new(loop, on_start, credentials));
     if (aws_source_find(&settings->aws, &credentials->arena, &credentials->source, error))
         return credentials;

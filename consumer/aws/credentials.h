@@ -10,7 +10,7 @@
 typedef void aws_fetched_fn(void *context, const struct error *error);
 
 /* `settings` must outlive it. NULL if the environment names no source that can be used. */
-struct aws_credentials *aws_credentials_create(struct event_base *loop,
+struct aws_credentials *aws_credentials_create(struct event_base *loop, const struct http *shared,
                                                const struct sink_settings *settings,
                                                aws_fetched_fn *fetched, void *context,
                                                struct error *error);

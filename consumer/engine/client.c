@@ -65,12 +65,12 @@ static bool read_secrets(struct client *client, struct error *error)
             FAIL_IN(error, "sink.api_key_file"));
 }
 
-struct client *client_create(struct event_base *loop, const struct sink_settings *settings,
-                             struct error *error)
+struct client *client_create(struct event_base *loop, const struct http *shared,
+                             const struct sink_settings *settings, struct error *error)
 {
     struct client *client = memory_zeroed(1, sizeof(*client));
     client->settings = settings;
-    client->http = http_create(loop);
+    client->http = http_create(loop, shared);
     client->nodes = arena_alloc(&client->arena, settings->urls.count, sizeof(*client->nodes));
     list_init(&client->exchanges);
     list_init(&client->deferred);
@@ -78,7 +78,8 @@ struct client *client_create(struct event_base *loop, const struct sink_settings
     for (size_t i = 0; good && i < settings->urls.count; i++)
         good = url_parse(settings->urls.items[i], "http", &client->arena, &client->nodes[i], error);
     if (good && settings->aws.region != NULL) {
-        client->aws = aws_credentials_create(loop, settings, on_fetched, client, error);
+        client->aws =
+            aws_credentials_create(loop, client->http, settings, on_fetched, client, error);
         good = client->aws != NULL;
     }
     if (good)

@@ -15,9 +15,10 @@ struct client_request {
     struct http_guard guard;
 };
 
-/* `settings` must outlive it. NULL if a secret's file cannot be read, or AWS has no source. */
-struct client *client_create(struct event_base *loop, const struct sink_settings *settings,
-                             struct error *error);
+/* `shared` is as for http_create. `settings` must outlive it. NULL if a secret's file cannot be
+ * read, or AWS has no source. */
+struct client *client_create(struct event_base *loop, const struct http *shared,
+                             const struct sink_settings *settings, struct error *error);
 void client_send(struct client *client, const struct client_request *request);
 void client_get(struct client *client, const char *path, http_done_fn *done, void *context);
 /* What to check after a failure of the connection or the credentials; or NULL. */

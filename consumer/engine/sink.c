@@ -5,10 +5,11 @@
 #include "engine/creator.h"
 #include "engine/declared.h"
 
-struct sink *sink_create(struct event_base *loop, const struct sink_settings *settings,
-                         const struct log *log, struct error *error)
+struct sink *sink_create(struct event_base *loop, const struct http *shared,
+                         const struct sink_settings *settings, const struct log *log,
+                         struct error *error)
 {
-    struct client *client = client_create(loop, settings, error);
+    struct client *client = client_create(loop, shared, settings, error);
     if (client == NULL)
         return NULL;
     struct sink *sink = memory_alloc(sizeof(*sink));

@@ -31,9 +31,11 @@ static inline bool sink_can_require_alias(const struct operation *operation)
     return operation->kind != OPERATION_DELETE && operation->pipeline.size == 0;
 }
 
-/* `settings` and `log` must outlive it. NULL if a setting cannot be used. */
-struct sink *sink_create(struct event_base *loop, const struct sink_settings *settings,
-                         const struct log *log, struct error *error);
+/* `shared` is as for http_create. `settings` and `log` must outlive it. NULL if a setting cannot be
+ * used. */
+struct sink *sink_create(struct event_base *loop, const struct http *shared,
+                         const struct sink_settings *settings, const struct log *log,
+                         struct error *error);
 const struct engine *sink_engine(const struct sink *sink);
 /* Unless the engine `mixes_operations`, a job must keep to one kind of them and one index. */
 void sink_start(struct sink *sink, const struct sink_job *job);

@@ -15,7 +15,7 @@ struct sync_client *sync_client_create(struct event_base *loop,
     struct sync_client *client = memory_alloc(sizeof(*client));
     *client = (struct sync_client){engine_of(settings->engine), loop != NULL ? loop : loop_create(),
                                    .owns_loop = loop == NULL};
-    client->client = client_create(client->loop, settings, error);
+    client->client = client_create(client->loop, NULL, settings, error);
     if (client->client != NULL)
         return client;
     sync_client_destroy(client);

@@ -9,7 +9,7 @@ struct fetcher {
     struct mapper *mapper;
     const struct engine *engine;
     struct next_stage next;
-    struct http *http; /* It takes descriptors, so it is made when first needed. */
+    struct http *http;
     struct event *wake;
     struct list jobs;
     size_t downloading;
@@ -103,8 +103,6 @@ static bool begin_download(struct fetch_job *fetch, struct download *download, s
                            struct error *error)
 {
     struct fetcher *fetcher = fetch->fetcher;
-    if (fetcher->http == NULL)
-        fetcher->http = http_create(event_get_base(fetcher->wake));
     download->http = fetcher->http;
     download->settings = &fetcher->queue->mapping.fetch;
     if (!download_start(download, url, &fetch->arena, error))
@@ -269,12 +267,16 @@ void fetcher_start(struct fetcher *fetcher, const struct sink_job *job)
     wake(fetcher);
 }
 
-struct fetcher *fetcher_create(struct event_base *loop, const struct queue_settings *queue,
-                               struct mapper *mapper, const struct engine *engine,
-                               struct next_stage next)
+struct fetcher *fetcher_create(struct event_base *loop, const struct http *shared,
+                               const struct queue_settings *queue, struct mapper *mapper,
+                               const struct engine *engine, struct next_stage next)
 {
     struct fetcher *fetcher = memory_alloc(sizeof(*fetcher));
-    *fetcher = (struct fetcher){queue, mapper, engine, next,
+    *fetcher = (struct fetcher){queue,
+                                mapper,
+                                engine,
+                                next,
+                                http_create(loop, shared),
                                 .wake = memory_require(evtimer_new(loop, on_wake, fetcher))};
     list_init(&fetcher->jobs);
     return fetcher;
@@ -282,8 +284,7 @@ struct fetcher *fetcher_create(struct event_base *loop, const struct queue_setti
 
 void fetcher_destroy(struct fetcher *fetcher)
 {
-    if (fetcher->http != NULL)
-        http_destroy(fetcher->http);
+    http_destroy(fetcher->http);
     for (struct list *link; (link = list_take(&fetcher->jobs)) != NULL;)
         free_job(CONTAINER_OF(link, struct fetch_job, link));
     event_free(fetcher->wake);

@@ -14,9 +14,9 @@ struct next_stage {
 };
 
 /* All of these must outlive it. */
-struct fetcher *fetcher_create(struct event_base *loop, const struct queue_settings *queue,
-                               struct mapper *mapper, const struct engine *engine,
-                               struct next_stage next);
+struct fetcher *fetcher_create(struct event_base *loop, const struct http *shared,
+                               const struct queue_settings *queue, struct mapper *mapper,
+                               const struct engine *engine, struct next_stage next);
 /* As the next stage's `start`. */
 void fetcher_start(struct fetcher *fetcher, const struct sink_job *job);
 /* Abandons unfinished jobs, without calling back. */

@@ -23,8 +23,7 @@ static void on_declared(void *context)
 /* The first marker may come again, on another channel. */
 static bool is_last_marker(struct pipeline *pipeline, const struct message *message)
 {
-    const struct text found =
-        message_attribute(message, ATTRIBUTE_HEADER, TEXT(MARKER_HEADER)).value;
+    const struct text found = message_header(message, MARKER_HEADER);
     for (size_t i = 0; i < COUNT_OF(pipeline->options.markers); i++) {
         const char *marker = pipeline->options.markers[i];
         if (!text_is(found, marker))

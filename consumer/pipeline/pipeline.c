@@ -84,20 +84,22 @@ static void create_engine_side(struct pipeline *pipeline, struct event_base *loo
         pipeline->diverter = diverter_create(loop, pipeline->options.diversion, &pipeline->failure);
         next = (struct next_stage){diverter_start, pipeline->diverter};
     }
-    pipeline->fetcher = fetcher_create(loop, queue, pipeline->mapper, sink_engine(sink), next);
+    pipeline->fetcher = fetcher_create(loop, pipeline->options.http, queue, pipeline->mapper,
+                                       sink_engine(sink), next);
     if (pipeline->options.only_index == NULL && !pipeline->options.paused &&
         writes_have_version_field(queue))
         pipeline->sweeper = sweeper_create(loop, pipeline->matcher, settings, &pipeline->stats.log);
 }
 
-bool pipeline_check(struct event_base *loop, const struct settings *settings,
-                    const struct queue_settings *queue, struct error *error)
+bool pipeline_check(struct event_base *loop, const struct settings *settings, struct error *error)
 {
-    struct mapper *mapper = mapper_create(&queue->mapping, &settings->sink, error);
-    if (mapper == NULL)
-        return false;
-    mapper_destroy(mapper);
-    struct sink *sink = sink_create(loop, &settings->sink, &settings->log, error);
+    for (size_t i = 0; i < settings->queue_count; i++) {
+        struct mapper *mapper = mapper_create(&settings->queues[i].mapping, &settings->sink, error);
+        if (mapper == NULL)
+            return false;
+        mapper_destroy(mapper);
+    }
+    struct sink *sink = sink_create(loop, NULL, &settings->sink, &settings->log, error);
     if (sink != NULL)
         sink_destroy(sink);
     return sink != NULL;
@@ -120,7 +122,7 @@ struct pipeline *pipeline_create(struct event_base *loop, const struct pipeline_
     pipeline->mapper = mapper_create(&options->queue->mapping, &settings->sink, error);
     if (pipeline->mapper == NULL)
         goto no_mapper;
-    pipeline->sink = sink_create(loop, &settings->sink, log, error);
+    pipeline->sink = sink_create(loop, options->http, &settings->sink, log, error);
     if (pipeline->sink == NULL)
         goto no_sink;
 

@@ -33,6 +33,7 @@ struct pipeline_options {
     void (*on_change)(void *context);    /* Optional: called from the loop after each event. */
     void *context;
     struct last_channel *last_channel; /* Optional: see subscription_create. */
+    const struct http *http;           /* Optional: whose connections it shares. */
 };
 
 struct pipeline_view {
@@ -50,9 +51,8 @@ struct pipeline_view {
     const char *failure; /* Why it has stopped itself with its work undone; or NULL. */
 };
 
-/* Whether pipeline_create would succeed. It starts nothing. */
-bool pipeline_check(struct event_base *loop, const struct settings *settings,
-                    const struct queue_settings *queue, struct error *error);
+/* Whether pipeline_create would succeed, for every queue. It starts nothing. */
+bool pipeline_check(struct event_base *loop, const struct settings *settings, struct error *error);
 /* It starts with the loop. NULL if the settings cannot work. */
 struct pipeline *pipeline_create(struct event_base *loop, const struct pipeline_options *options,
                                  struct error *error);

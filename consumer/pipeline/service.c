@@ -14,8 +14,8 @@
 #define AWAITING_SHARE 90
 #define CLOSING_SHARE 97
 
-/* A queue's threads, its HTTP client and its two first connections; and the process's own. */
-#define QUEUE_DESCRIPTORS 8
+/* A queue's two threads, each with its connection to the broker; and the process's own. */
+#define QUEUE_DESCRIPTORS 6
 #define OTHER_DESCRIPTORS 24
 #define ADMIN_DESCRIPTORS 80
 
@@ -142,8 +142,7 @@ static bool reserve_descriptors(const struct settings *settings, struct error *e
     for (size_t i = 0; i < settings->queue_count; i++) {
         const struct queue_settings *queue = &settings->queues[i];
         const bool fetches = queue->mapping.shape.fetch.text != NULL;
-        most +=
-            (size_t)(queue->batch.in_flight + (fetches ? 2 + queue->mapping.fetch.concurrency : 0));
+        most += (size_t)(queue->batch.in_flight + (fetches ? queue->mapping.fetch.concurrency : 0));
     }
     const size_t limit = descriptors_reserve(2 * most);
     if (limit < least)
@@ -177,16 +176,15 @@ void service_create(struct service *service, bool until_empty, void (*on_hangup)
 bool service_check(const struct service *service, const struct settings *settings,
                    struct error *error)
 {
-    for (size_t i = 0; i < settings->queue_count; i++)
-        if (!pipeline_check(service->loop, settings, &settings->queues[i], error))
-            return false;
-    return link_check_settings(&settings->broker, error) && reserve_descriptors(settings, error);
+    return pipeline_check(service->loop, settings, error) &&
+           link_check_settings(&settings->broker, error) && reserve_descriptors(settings, error);
 }
 
 bool service_start(struct service *service, struct settings *settings, struct error *error)
 {
     service->settings = settings;
     service->pipelines = memory_zeroed(settings->queue_count, sizeof(struct pipeline *));
+    service->http = http_create(service->loop, NULL);
     service->stopping_since = 0;
     service->reloading = false;
     for (size_t i = 0; i < COUNT_OF(service->signals); i++)
@@ -202,7 +200,8 @@ bool service_start(struct service *service, struct settings *settings, struct er
                                                  queue->paused,
                                                  .on_change = on_change,
                                                  service,
-                                                 &past->last_channel};
+                                                 &past->last_channel,
+                                                 service->http};
         service->pipelines[service->count] = pipeline_create(service->loop, &options, error);
         if (service->pipelines[service->count] == NULL)
             return false;
@@ -253,6 +252,7 @@ bool service_end(struct service *service)
             "stopped without closing: the broker does not answer");
         return false;
     }
+    http_destroy(service->http);
     free(service->pipelines);
     service->pipelines = NULL;
     service->count = 0;

@@ -10,6 +10,7 @@
 struct service {
     const struct settings *settings;
     struct event_base *loop;
+    struct http *http; /* The pipelines share its connections. */
     struct pipeline **pipelines;
     size_t count;
     struct event *signals[2], *hangup, *deadline;

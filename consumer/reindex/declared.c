@@ -30,7 +30,8 @@ static bool create_live(struct rebuild *rebuild, struct error *error)
 {
     const struct rebuild_options *options = rebuild->options;
     struct outcome outcome = {.error = error};
-    struct sink *sink = sink_create(rebuild->loop, &rebuild->settings->sink, &rebuild->log, error);
+    struct sink *sink =
+        sink_create(rebuild->loop, NULL, &rebuild->settings->sink, &rebuild->log, error);
     if (sink == NULL)
         return false;
     creation_start((struct creation){

@@ -2,11 +2,13 @@
 
 import json
 import resource
+from pathlib import Path
 
 import pytest
 
 from support.route import numbered
 from support.trial import by_id
+from support.waiting import wait_until
 
 pytestmark = pytest.mark.matrix
 
@@ -45,3 +47,21 @@ def test_a_hundred_queues_are_indexed(run, broker, opensearch, queues, limits):
 def test_a_hard_limit_that_is_too_low_is_named(run, opensearch):
     process = run(opensearch.index_name(), open_files=(256, 256), expect=None)
     assert process.status > 0 and "ulimit -n" in process.stderr
+
+
+def test_a_queue_gives_back_what_it_needed_to_write_and_park(bulkhop, broker, opensearch):
+    """It keeps its subscription's connection, and the two ends of that thread's mailbox."""
+    def descriptors():
+        return len(list(Path(f"/proc/{process.pid}/fd").iterdir()))
+
+    queues, index = [broker.declare_queue("classic") for _ in range(20)], opensearch.create_index()
+    process = bulkhop.start(
+        "run", "--broker", broker.url, "--sink", opensearch.url, "--index", index,
+        *(word for queue in queues for word in ("--queue", queue)),
+        settings={"queue.type": "classic"})
+    for parked in (1, 2):
+        for number, queue in enumerate(queues):
+            broker.publish(queue, [{"id": number}, "not JSON"])
+        wait_until(lambda: all(broker.depth(f"{queue}.dead") == parked for queue in queues))
+        wait_until(lambda: descriptors() <= 4 * len(queues) + 16, 30, "few descriptors")
+    assert process.stop() == 0 and opensearch.documents(index) == by_id(numbered(20))

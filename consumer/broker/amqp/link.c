@@ -110,6 +110,19 @@ bool link_use_channel(struct link *link, enum channel channel, struct error *err
     return link_call_succeeded(link, channel, error);
 }
 
+bool link_subscribe_spare(struct link *link, const char *queue, amqp_table_entry_t argument,
+                          struct error *error)
+{
+    if (!link_use_channel(link, CHANNEL_SPARE, error))
+        return false;
+    amqp_basic_qos(link->amqp, CHANNEL_SPARE, 0, 1, 0);
+    if (!link_call_succeeded(link, CHANNEL_SPARE, error))
+        return false;
+    amqp_basic_consume(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(queue), amqp_empty_bytes, 0, 0,
+                       0, (amqp_table_t){1, &argument});
+    return link_call_succeeded(link, CHANNEL_SPARE, error);
+}
+
 enum link_read link_read(struct link *link, amqp_frame_t *frame, struct error *error)
 {
     if (!link->mid_message)
@@ -142,13 +155,24 @@ bool link_send_heartbeat(struct link *link, struct error *error)
     return link_check_status(link, amqp_send_frame(link->amqp, &heartbeat), error);
 }
 
-void link_wait(const struct link *link, bool listen, int other_fd)
+static void await_readable(const struct link *link, bool listen, int other_fd, int milliseconds)
 {
     struct pollfd fds[] = {
         {.fd = listen && link->amqp != NULL ? amqp_get_sockfd(link->amqp) : -1, .events = POLLIN},
         {.fd = other_fd, .events = POLLIN},
     };
-    poll(fds, COUNT_OF(fds), link->amqp != NULL ? WAIT_MS : -1);
+    poll(fds, COUNT_OF(fds), link->amqp != NULL ? milliseconds : -1);
+}
+
+void link_wait(const struct link *link, bool listen, int other_fd)
+{
+    await_readable(link, listen, other_fd, WAIT_MS);
+}
+
+void link_wait_idle(const struct link *link, int other_fd)
+{
+    const int heartbeat_ms = link->amqp != NULL ? amqp_get_heartbeat(link->amqp) * 1000 : 0;
+    await_readable(link, true, other_fd, LARGER(WAIT_MS, heartbeat_ms / 8));
 }
 
 bool link_await(struct link *link, amqp_frame_t *frame, struct error *error)

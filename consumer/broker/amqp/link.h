@@ -64,6 +64,9 @@ bool link_call_succeeded(struct link *link, enum channel channel, struct error *
 bool link_check_reply(struct link *link, enum channel channel, amqp_rpc_reply_t reply,
                       struct error *error);
 bool link_check_status(struct link *link, int status, struct error *error);
+/* On the spare channel, with room for one message. */
+bool link_subscribe_spare(struct link *link, const char *queue, amqp_table_entry_t argument,
+                          struct error *error);
 
 /* Never waits. The frame is good until the next read. Reading also keeps up the heartbeats. */
 enum link_read link_read(struct link *link, amqp_frame_t *frame, struct error *error);
@@ -71,6 +74,8 @@ enum link_read link_read(struct link *link, amqp_frame_t *frame, struct error *e
 bool link_send_heartbeat(struct link *link, struct error *error);
 /* Waits a short while for `other_fd` (or -1), and for the broker if `listen` is set. */
 void link_wait(const struct link *link, bool listen, int other_fd);
+/* The same, where nothing has a deadline: it wakes only as often as the heartbeats need. */
+void link_wait_idle(const struct link *link, int other_fd);
 /* Waits for a frame, for at most broker.timeout. */
 bool link_await(struct link *link, amqp_frame_t *frame, struct error *error);
 

@@ -32,11 +32,11 @@ static void append_route(struct buffer *attributes, struct text name, const stru
 }
 
 /* On a first delivery the header can only be the publisher's, and means nothing. */
-static uint32_t read_count(const struct message *message, struct text header)
+static uint32_t read_count(const struct message *message, const char *header)
 {
     int64_t count = 0;
     if (message->redelivered)
-        text_to_integer(message_attribute(message, ATTRIBUTE_HEADER, header).value, &count);
+        text_to_integer(message_header(message, header), &count);
     return count < 0 ? 0 : (uint32_t)SMALLER(count, UINT32_MAX);
 }
 
@@ -59,9 +59,9 @@ static void add_header(struct assembler *assembler, const amqp_frame_t *frame)
                        frame->payload.properties.body_size);
     message->tag = assembler->tag;
     message->redelivered = assembler->redelivered;
-    message->delivery_count = read_count(message, TEXT("x-delivery-count"));
+    message->delivery_count = read_count(message, "x-delivery-count");
     /* RabbitMQ 4.3 counts some returns only here. */
-    const uint32_t acquired = read_count(message, TEXT("x-acquired-count"));
+    const uint32_t acquired = read_count(message, "x-acquired-count");
     message->returns = LARGER(message->delivery_count, acquired);
     assembler->filled = 0;
 }

@@ -261,6 +261,8 @@ static void attend_to_broker(struct subscription *subscription)
 
     if (pause == PAUSE_NAP && nap_time(consumer->queue) > 0)
         mailbox_wait(orders, nap_time(consumer->queue));
+    else if (pause != PAUSE_NONE && reads && !consumer->calling)
+        link_wait_idle(&consumer->link, mailbox_fd(orders));
     else if (pause != PAUSE_NONE)
         link_wait(&consumer->link, reads, mailbox_fd(orders));
 }

@@ -12,6 +12,7 @@
 #include "model/marker.h"
 
 #define ANSWER_TIME SECOND
+#define IDLE_TIME (10 * SECOND)
 
 struct job {
     struct list link;
@@ -23,11 +24,20 @@ struct job {
 struct parker {
     struct worker worker;
     const struct queue_settings *queue;
+    atomic_bool patient;
+    atomic_size_t idle_after; /* The jobs taken, when it last had nothing to do and no link. */
+
+    /* The loop's. */
+    struct event_base *loop;
     parker_done_fn *done;
     void *context;
-    atomic_bool patient;
-    struct publisher publisher; /* The thread's. */
-    bool has_dead_queue;        /* This connection has made sure of it. */
+    bool started;
+    size_t given;
+
+    /* The thread's. */
+    struct publisher publisher;
+    bool has_dead_queue; /* This connection has made sure of it. */
+    size_t taken;
 };
 
 /* rabbitmq-c has no deadline for a send, so a dead link would hold a large one for many minutes. */
@@ -165,13 +175,25 @@ static void do_jobs(struct parker *parker, struct list *jobs)
     struct list parkings, answers;
     list_init(&parkings);
     list_init(&answers);
-    for (struct list *link; (link = list_take(jobs)) != NULL;)
+    for (struct list *link; (link = list_take(jobs)) != NULL; parker->taken++)
         list_append(CONTAINER_OF(link, struct job, link)->parking != NULL ? &parkings : &answers,
                     link);
     if (!list_is_empty(&parkings))
         park_all(parker, &parkings);
     if (!list_is_empty(&answers))
         answer_all(parker, &answers);
+}
+
+static void await_jobs(struct parker *parker, int64_t busy_at)
+{
+    struct publisher *publisher = &parker->publisher;
+    if (clock_now() - busy_at >= IDLE_TIME)
+        publisher_close(publisher);
+    if (publisher->link.amqp == NULL) {
+        atomic_store(&parker->idle_after, parker->taken);
+        mailbox_ring(&parker->worker.news);
+    }
+    link_wait(&publisher->link, true, mailbox_fd(&parker->worker.orders));
 }
 
 static void run_thread(void *context)
@@ -181,16 +203,18 @@ static void run_thread(void *context)
     struct list jobs;
     struct error error;
     list_init(&jobs);
-    for (;;) {
+    for (int64_t busy_at = clock_now();;) {
         mailbox_take(&parker->worker.orders, &jobs);
         if (atomic_load(&parker->worker.quitting))
             break;
         if (publisher->link.amqp != NULL && !publisher_poll(publisher, &error))
             publisher_close(publisher);
-        if (list_is_empty(&jobs))
-            link_wait(&publisher->link, true, mailbox_fd(&parker->worker.orders));
-        else
+        if (list_is_empty(&jobs)) {
+            await_jobs(parker, busy_at);
+        } else {
             do_jobs(parker, &jobs);
+            busy_at = clock_now();
+        }
     }
     mailbox_post(&parker->worker.news, &jobs);
     publisher_close(publisher);
@@ -210,10 +234,39 @@ static void take_jobs(struct parker *parker, struct mailbox *mailbox)
     }
 }
 
+static bool end_thread(struct parker *parker, int64_t deadline)
+{
+    if (!worker_join(&parker->worker, deadline))
+        return false;
+    take_jobs(parker, &parker->worker.orders);
+    take_jobs(parker, &parker->worker.news);
+    worker_free(&parker->worker);
+    parker->started = false;
+    return true;
+}
+
+/* The count is read first, so that the results of all those jobs are among the news. A thread with
+ * no job and no link ends at once. */
 static void on_news(void *context)
 {
     struct parker *parker = context;
+    const size_t idle_after = atomic_load(&parker->idle_after);
     take_jobs(parker, &parker->worker.news);
+    if (idle_after != parker->given)
+        return;
+    worker_quit(&parker->worker);
+    end_thread(parker, NEVER);
+}
+
+static void give(struct parker *parker, struct job *job)
+{
+    if (!parker->started) {
+        parker->worker = (struct worker){.run = run_thread, .on_news = on_news, .context = parker};
+        worker_start(&parker->worker, parker->loop);
+        parker->started = true;
+    }
+    parker->given++;
+    mailbox_post_one(&parker->worker.orders, &job->link);
 }
 
 struct parker *parker_create(struct event_base *loop, const struct broker_settings *broker,
@@ -222,8 +275,8 @@ struct parker *parker_create(struct event_base *loop, const struct broker_settin
 {
     struct parker *parker = memory_alloc(sizeof(*parker));
     *parker = (struct parker){
-        .worker = {.run = run_thread, .on_news = on_news, .context = parker},
         .queue = queue,
+        .loop = loop,
         .done = done,
         .context = context,
         .patient = true,
@@ -231,7 +284,6 @@ struct parker *parker_create(struct event_base *loop, const struct broker_settin
                       .log = log,
                       .patient = &parker->patient},
     };
-    worker_start(&parker->worker, loop);
     return parker;
 }
 
@@ -239,14 +291,14 @@ void parker_park(struct parker *parker, struct parking *parking)
 {
     struct job *job = memory_alloc(sizeof(*job));
     *job = (struct job){.parking = parking};
-    mailbox_post_one(&parker->worker.orders, &job->link);
+    give(parker, job);
 }
 
 void parker_answer(struct parker *parker, const struct message *marker)
 {
     struct job *job = memory_zeroed(1, sizeof(*job));
     text_copy(job->marker, marker_token(marker));
-    mailbox_post_one(&parker->worker.orders, &job->link);
+    give(parker, job);
 }
 
 void parker_hurry(struct parker *parker, bool hurries)
@@ -256,16 +308,14 @@ void parker_hurry(struct parker *parker, bool hurries)
 
 void parker_quit(struct parker *parker)
 {
-    worker_quit(&parker->worker);
+    if (parker->started)
+        worker_quit(&parker->worker);
 }
 
 bool parker_destroy(struct parker *parker, int64_t deadline)
 {
-    if (!worker_join(&parker->worker, deadline))
+    if (parker->started && !end_thread(parker, deadline))
         return false;
-    take_jobs(parker, &parker->worker.orders);
-    take_jobs(parker, &parker->worker.news);
-    worker_free(&parker->worker);
     free(parker);
     return true;
 }

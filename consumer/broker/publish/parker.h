@@ -12,7 +12,8 @@
 /* Called from the loop. `error` is NULL if the broker has confirmed the copy. */
 typedef void parker_done_fn(void *context, struct parking *parking, const char *error);
 
-/* The settings and the log must outlive it. It connects when first used. */
+/* The settings and the log must outlive it. It has its thread and its connection only while it is
+ * in use, and for ten seconds after. */
 struct parker *parker_create(struct event_base *loop, const struct broker_settings *broker,
                              const struct queue_settings *queue, const struct log *log,
                              parker_done_fn *done, void *context);

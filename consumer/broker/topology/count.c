@@ -24,15 +24,7 @@ bool count_by_getting(struct link *link, const char *name, struct queue_state *s
 /* It is never cancelled, which would let a standby pass a message that it had been given. */
 static bool subscribe(struct link *link, const char *name, struct error *error)
 {
-    amqp_table_entry_t priority = leader_spare_priority();
-    if (!link_use_channel(link, CHANNEL_SPARE, error))
-        return false;
-    amqp_basic_qos(link->amqp, CHANNEL_SPARE, 0, 1, 0);
-    if (!link_call_succeeded(link, CHANNEL_SPARE, error))
-        return false;
-    amqp_basic_consume(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(name), amqp_empty_bytes, 0, 0,
-                       0, (amqp_table_t){1, &priority});
-    return link_call_succeeded(link, CHANNEL_SPARE, error);
+    return link_subscribe_spare(link, name, leader_spare_priority(), error);
 }
 
 /* The queue counts us as a consumer for a moment longer, and not what we took as ready. */

@@ -250,16 +250,9 @@ bool topology_settle(struct link *link, const struct queue_settings *queue, bool
 /* Only a stream takes an offset. A consumer at its end takes nothing from anyone. */
 static bool takes_offset(struct link *link, const char *name, struct error *error)
 {
-    amqp_table_entry_t offset = {amqp_cstring_bytes(STREAM_OFFSET_HEADER),
-                                 fields_value(JSON_STRING, TEXT("next"))};
-    if (!link_use_channel(link, CHANNEL_SPARE, error))
-        return false;
-    amqp_basic_qos(link->amqp, CHANNEL_SPARE, 0, 1, 0);
-    if (!link_call_succeeded(link, CHANNEL_SPARE, error))
-        return false;
-    amqp_basic_consume(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(name), amqp_empty_bytes, 0, 0,
-                       0, (amqp_table_t){1, &offset});
-    if (!link_call_succeeded(link, CHANNEL_SPARE, error))
+    const amqp_table_entry_t offset = {amqp_cstring_bytes(STREAM_OFFSET_HEADER),
+                                       fields_value(JSON_STRING, TEXT("next"))};
+    if (!link_subscribe_spare(link, name, offset, error))
         return false;
     link_close_channel(link, CHANNEL_SPARE);
     return true;
