@@ -4,11 +4,23 @@
 
 #include "common/json/value.h"
 
+/* So many keys are compared in pairs, which is cheaper than to hash them. */
+#define FEW 16
+
 void json_keys_init(struct json_keys *keys)
 {
     keys->keys = keys->few;
     keys->count = 0;
     keys->capacity = COUNT_OF(keys->few);
+}
+
+/* It tells most keys apart, but a publisher could make any number of them agree. */
+static uint32_t sketch(struct text key)
+{
+    const uint8_t *bytes = (const uint8_t *)key.data;
+    return key.size == 0 ? 0
+                         : (uint32_t)key.size << 24 | (uint32_t)bytes[0] << 16 |
+                               (uint32_t)bytes[key.size / 2] << 8 | bytes[key.size - 1];
 }
 
 void json_keys_push(struct json_keys *keys, struct text quoted, struct text decoded)
@@ -20,8 +32,8 @@ void json_keys_push(struct json_keys *keys, struct text quoted, struct text deco
         keys->keys = more;
         keys->capacity *= 2;
     }
-    keys->keys[keys->count++] = (struct json_key){quoted.data, (uint32_t)quoted.size,
-                                                  (uint32_t)text_hash_for_table(decoded, 0)};
+    keys->keys[keys->count++] =
+        (struct json_key){quoted.data, (uint32_t)quoted.size, sketch(decoded)};
 }
 
 static struct text key_text(const struct json_key *key)
@@ -31,12 +43,27 @@ static struct text key_text(const struct json_key *key)
 
 static bool same_key(const struct json_key *a, const struct json_key *b)
 {
-    if (a->hash != b->hash)
-        return false;
     struct buffer scratch = {0};
     const bool same = json_says(key_text(a), json_unquote(key_text(b), &scratch));
     buffer_free(&scratch);
     return same;
+}
+
+static struct text compare_pairs(const struct json_key *keys, size_t count)
+{
+    for (size_t i = 1; i < count; i++)
+        for (size_t j = 0; j < i; j++)
+            if (keys[j].hash == keys[i].hash && same_key(&keys[j], &keys[i]))
+                return key_text(&keys[i]);
+    return (struct text){0};
+}
+
+static void hash_keys(struct json_key *keys, size_t count)
+{
+    struct buffer scratch = {0};
+    for (size_t i = 0; i < count; i++)
+        keys[i].hash = (uint32_t)text_hash_for_table(json_unquote(key_text(&keys[i]), &scratch), 0);
+    buffer_free(&scratch);
 }
 
 /* `slots` is an empty hash table of positions plus one, whose size is `mask` + 1. */
@@ -46,7 +73,8 @@ static struct text find_repeat(const struct json_key *keys, size_t count, uint32
     for (size_t i = 0; i < count; i++) {
         size_t slot = keys[i].hash & mask;
         for (; slots[slot] != 0; slot = (slot + 1) & mask)
-            if (same_key(&keys[slots[slot] - 1], &keys[i]))
+            if (keys[slots[slot] - 1].hash == keys[i].hash &&
+                same_key(&keys[slots[slot] - 1], &keys[i]))
                 return key_text(&keys[i]);
         slots[slot] = (uint32_t)i + 1;
     }
@@ -57,9 +85,10 @@ struct text json_keys_pop(struct json_keys *keys, size_t first)
 {
     const size_t count = keys->count - first;
     keys->count = first;
-    if (count < 2)
-        return (struct text){0};
+    if (count <= FEW)
+        return compare_pairs(keys->keys + first, count);
 
+    hash_keys(keys->keys + first, count);
     size_t size = 8;
     while (size < 2 * count)
         size *= 2;

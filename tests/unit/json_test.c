@@ -1,3 +1,4 @@
+#include "common/base/arena.h"
 #include "common/json/keys.h"
 #include "common/json/scan.h"
 #include "common/json/write.h"
@@ -75,6 +76,12 @@ TEST(nesting_ends_at_100)
     assert_false(nested_is_accepted(101));
 }
 
+TEST(keys_that_look_alike_are_told_apart)
+{
+    assert_true(json_scan(TEXT("{\"a1bcd\":0,\"a2bcd\":0,\"\":0}"), &strict, NULL));
+    assert_false(json_scan(TEXT("{\"a1bcd\":0,\"a2bcd\":0,\"a1bcd\":0}"), &strict, NULL));
+}
+
 TEST(a_repeat_is_found_among_many_keys)
 {
     struct buffer json = {0};
@@ -85,7 +92,7 @@ TEST(a_repeat_is_found_among_many_keys)
     buffer_append(&json, TEXT("\"k70000\":0}"));
     assert_true(json_scan(buffer_text(&json), &strict, NULL));
     json.size = size;
-    buffer_append(&json, TEXT("\"k5\":0}"));
+    buffer_append(&json, TEXT("\"\\u006b5\":0}"));
     assert_false(json_scan(buffer_text(&json), &strict, NULL));
     buffer_free(&json);
 }
@@ -164,27 +171,30 @@ TEST(keys_that_collide_in_the_public_hash_are_spread_out)
         KEYS = 200
     };
     struct json_keys keys;
-    struct buffer key = {0};
+    struct arena arena = {0};
     bool taken[SLOTS] = {0};
     size_t slots = 0;
     json_keys_init(&keys);
-    for (int number = 0; keys.count < KEYS; number++, key.size = 0) {
-        buffer_format(&key, "k%d", number);
-        if (text_hash(buffer_text(&key), 0) % SLOTS == 0)
-            json_keys_push(&keys, TEXT("\"\""), buffer_text(&key));
+    for (int number = 0; keys.count < KEYS; number++) {
+        const struct text written = text_of(arena_format(&arena, "\"k%dk\"", number));
+        const struct text key = {written.data + 1, written.size - 2};
+        if (text_hash(key, 0) % SLOTS == 0)
+            json_keys_push(&keys, written, key);
     }
+    assert_int_equal(json_keys_pop(&keys, 0).size, 0);
     for (size_t i = 0; i < KEYS; i++) {
         slots += !taken[keys.keys[i].hash % SLOTS];
         taken[keys.keys[i].hash % SLOTS] = true;
     }
     assert_true(slots > KEYS / 2);
     json_keys_free(&keys);
-    buffer_free(&key);
+    arena_free(&arena);
 }
 
 UNIT_SUITE(cmocka_unit_test(valid_json_is_accepted),
            cmocka_unit_test(a_fault_has_its_place_and_cause_even_where_yajl_sees_none),
            cmocka_unit_test(nesting_ends_at_100),
+           cmocka_unit_test(keys_that_look_alike_are_told_apart),
            cmocka_unit_test(a_repeat_is_found_among_many_keys),
            cmocka_unit_test(a_value_is_the_bytes_as_written),
            cmocka_unit_test(any_bytes_can_be_written_as_a_string),
