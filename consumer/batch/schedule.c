@@ -161,6 +161,13 @@ static void add_document(const struct selection *selection, struct write *front)
         add(selection->flight, write, write->operation);
 }
 
+static bool is_for_other_index(const struct selection *selection, const struct write *write)
+{
+    const struct flight *flight = selection->flight;
+    return selection->uniform && flight->request.count > 0 &&
+           write->index_hash != flight->writes[0]->index_hash;
+}
+
 static void fill(const struct selection *selection)
 {
     LIST_EACH (link, &selection->window->unresolved) {
@@ -168,7 +175,8 @@ static void fill(const struct selection *selection)
         if (!in_reach(selection, write) || is_full(selection))
             break;
         const struct write_queue *queue = write->queue;
-        if (!queue->busy && queue->split == selection->split && write == write_queue_front(queue))
+        if (!is_for_other_index(selection, write) && !queue->busy &&
+            queue->split == selection->split && write == write_queue_front(queue))
             add_document(selection, write);
     }
 }
@@ -302,7 +310,7 @@ static void launch(struct window *window, struct flight *flight, int64_t now, st
 {
     flight->request.sent_at = now;
     list_append(&window->flights, &flight->link);
-    window->in_flight++;
+    flight->among = ++window->in_flight;
     window->isolating = flight->request.isolated;
     *action = (struct action){ACTION_SEND, .request = &flight->request};
 }
@@ -382,11 +390,18 @@ static bool schedule_write(struct window *window, int64_t now, struct action *ac
     return true;
 }
 
+static bool has_free_place(const struct window *window)
+{
+    const struct batch_settings *batch = &window->options.batch;
+    return window->in_flight <
+           (batch->adapts ? window->concurrency.limit : (size_t)batch->in_flight);
+}
+
 bool schedule_next(struct window *window, int64_t now, struct action *action)
 {
-    if (window->in_flight >= (size_t)window->options.batch.in_flight || window->isolating ||
-        now < window->pace.resume_at || !window_has_lease(window, now) ||
-        barrier_awaits_acks(window) || timeout_gives_up(window, now))
+    if (!has_free_place(window) || window->isolating || now < window->pace.resume_at ||
+        !window_has_lease(window, now) || barrier_awaits_acks(window) ||
+        timeout_gives_up(window, now))
         return false;
     if (window->stop_at == NEVER && (window->yielding || now < window->rate_allows_at))
         return false;

@@ -7,6 +7,7 @@
 #ifndef BATCH_STATE_H
 #define BATCH_STATE_H
 
+#include "batch/concurrency.h"
 #include "batch/window.h"
 #include "common/base/backoff.h"
 #include "common/base/duration.h"
@@ -17,6 +18,7 @@ struct write {
     const struct operation *operation;
     struct entry *entry;
     struct write_queue *queue; /* NULL once resolved. */
+    uint64_t index_hash;       /* Here, so that a search for one index need not follow pointers. */
     int64_t suspected_at;      /* When it first failed for no known reason; or NEVER. */
     uint32_t strikes;          /* Times it failed alone just before a like write got through. */
     uint32_t fetch_failures;
@@ -79,6 +81,7 @@ struct flight {
     struct list link;
     struct write **writes;
     size_t capacity, bytes;
+    size_t among; /* How many were in flight once it was sent. */
     bool retries; /* It holds only writes whose paths are down. */
 };
 
@@ -202,6 +205,7 @@ struct window {
 
     struct list flights;
     size_t in_flight;
+    struct concurrency concurrency;
     bool isolating; /* The request in flight must stay alone. */
     bool blocked;   /* The last search found nothing to send, and nothing has changed since. */
     bool yielding, retried_last;
@@ -415,9 +419,14 @@ static inline int64_t timeout_allowance(const struct window_options *options)
                        : NEVER;
 }
 
+static inline uint64_t index_hash(const struct operation *operation)
+{
+    return text_hash_for_table(operation->index, 0);
+}
+
 static inline uint64_t document_hash(const struct operation *operation)
 {
-    return text_hash_for_table(operation->id, text_hash_for_table(operation->index, 0));
+    return text_hash_for_table(operation->id, index_hash(operation));
 }
 
 static inline struct write *write_queue_front(const struct write_queue *queue)

@@ -5,11 +5,13 @@
 
 /* How often running its URL must fail while another works, before it is parked. */
 #define FETCH_FAILURES_TO_PARK 6
+/* So many operations cost little more to send again than one. */
+#define SMALL_REQUEST 256
 
 struct verdict_counts {
     int64_t now;
     size_t unclear;
-    bool progress, overload, outage, unfetched, index_down;
+    bool progress, throttled, overload, outage, unfetched, index_down;
     const struct operation *retried;
 };
 
@@ -21,6 +23,7 @@ static struct verdict_counts count_verdicts(const struct request *request,
         const enum verdict_kind kind = verdicts[i].kind;
         assert(kind != VERDICT_UNSET);
         counts.unclear += verdict_is_unclear(kind);
+        counts.throttled |= kind == VERDICT_THROTTLED;
         counts.overload |= kind == VERDICT_THROTTLED || kind == VERDICT_TOO_LARGE;
         /* One bad URL is no outage: a requeue would forget its failures, and never park it. */
         counts.outage |= kind == VERDICT_RETRY || kind == VERDICT_THROTTLED;
@@ -132,6 +135,16 @@ static bool apply(struct window *window, struct write *write, const struct verdi
     return true;
 }
 
+/* A document that the error names is tried alone, since the error may be about another client's
+ * write to it. The rest may hold more bad ones, and are halved only while they are many. */
+static size_t choose_split(const struct verdict *verdict, size_t unclear)
+{
+    if (verdict->named == NAMED_THIS)
+        return 1;
+    return verdict->named == NAMED_ANOTHER && unclear <= SMALL_REQUEST ? LARGER(unclear - 1, 1)
+                                                                       : (unclear + 1) / 2;
+}
+
 /* Applies one document's verdicts in order, up to the first that leaves a write unresolved. All
  * that follow it are sent again, even if they were stored, since they must come last. */
 static void apply_to_document(struct window *window, struct write *const *writes,
@@ -147,7 +160,8 @@ static void apply_to_document(struct window *window, struct write *const *writes
         const enum verdict_kind kind = verdicts[i].kind;
         if (!apply(window, writes[i], &verdicts[i], replaced, i + 1 == count, counts->now)) {
             write_queues_set_split(&window->queues, queue,
-                                   verdict_is_unclear(kind)  ? (counts->unclear + 1) / 2
+                                   verdict_is_unclear(kind)
+                                       ? choose_split(&verdicts[i], counts->unclear)
                                    : kind == VERDICT_REFUSED ? 0
                                                              : split);
             return;
@@ -198,6 +212,11 @@ static void on_written(struct window *window, const struct flight *flight,
     if (verdicts[last].kind == VERDICT_STORED && !verdicts[last].looked_up)
         blame_keep_sample(window, flight->request.operations[last]);
 
+    if (counts.throttled)
+        concurrency_on_throttled(&window->concurrency, flight->among);
+    else if (counts.progress && !flight->request.isolated)
+        concurrency_on_reply(&window->concurrency, flight->among, flight->request.count,
+                             now - flight->request.sent_at);
     pace_resize(&window->pace, &counts, flight->request.count);
     if (counts.progress)
         pace_on_success(&window->pace);

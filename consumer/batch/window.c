@@ -17,6 +17,7 @@ struct window *window_create(const struct window_options *options)
         .stop_at = NEVER,
         .reconnect_backoff = backoff,
         .pace = {.backoff = backoff, .failing_since = NEVER, .limit = SIZE_MAX},
+        .concurrency = concurrency_start((size_t)options->batch.in_flight),
         .park_backoff = backoff,
         .requeue_backoff = backoff,
         .requeue_at = NEVER,

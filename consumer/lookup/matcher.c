@@ -224,8 +224,9 @@ static void free_matching(struct matching *matching)
 
 static void advance(struct matching *matching)
 {
-    while (matching->page_count < (size_t)matching->matcher->limits->in_flight &&
-           matching->matches.count > 0 && goes_on(matching))
+    const struct batch_settings *limits = matching->matcher->limits;
+    const size_t most = limits->adapts ? USUAL_IN_FLIGHT : (size_t)limits->in_flight;
+    while (matching->page_count < most && matching->matches.count > 0 && goes_on(matching))
         start_page(matching);
     if (matching->page_count > 0)
         return;

@@ -86,10 +86,18 @@ enum drop_cause {
     DROP_COUNT,
 };
 
+/* Of an unclear verdict: whom the error is about. */
+enum named {
+    NAMED_NOBODY,
+    NAMED_THIS,
+    NAMED_ANOTHER,
+};
+
 struct verdict {
     enum verdict_kind kind;
     struct text error; /* The engine's words, unless it is stored. */
     enum drop_cause drop;
+    enum named named;
     bool looked_up;      /* A lookup settled it, so it shows nothing about writing. */
     bool rerouted;       /* It failed for requiring an alias, as a pipeline named another index. */
     int64_t retry_after; /* How long the server asked to be left alone; or 0. */

@@ -2,6 +2,7 @@
 #ifndef SETTINGS_BATCH_H
 #define SETTINGS_BATCH_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum requeue {
@@ -15,8 +16,12 @@ enum index_down {
     INDEX_DOWN_PARK,
 };
 
+/* Where in_flight = "auto" begins. */
+#define USUAL_IN_FLIGHT 2
+
 struct batch_settings {
     int64_t max_messages, max_bytes, max_wait, in_flight, max_memory;
+    bool adapts; /* `in_flight` is then the most. */
 };
 
 struct failure_settings {

@@ -54,6 +54,8 @@ static void write_type(struct buffer *out, const struct setting *setting,
     };
     if (setting->type == SETTING_INTEGER) {
         buffer_format(out, "%" PRId64 " to %" PRId64, setting->least, setting->most);
+        if (setting->choices != NULL)
+            buffer_format(out, ", or `%s`", setting->choices);
     } else if (setting->type == SETTING_ENGINE) {
         for (; *engines != NULL; engines++)
             buffer_format(out, "`%s`%s", engines[0]->name, engines[1] != NULL ? ", " : "");

@@ -7,6 +7,7 @@
 
 #define MAX_PREFETCH 65535
 #define BACKGROUND_MESSAGES 1000
+#define MOST_IN_FLIGHT_BY_ITSELF 8
 
 struct loader {
     struct settings *settings;
@@ -141,6 +142,9 @@ static void append_rules(struct loader *loader, struct rules *rules, struct rule
 static void fit_batches(const struct loader *loader, size_t position, struct queue_settings *queue)
 {
     struct batch_settings *batch = &queue->batch;
+    batch->adapts = batch->in_flight == 0;
+    if (batch->adapts)
+        batch->in_flight = MOST_IN_FLIGHT_BY_ITSELF;
     /* A live write may have to wait for whatever the engine has already been given. */
     if (queue->lane == LANE_BACKGROUND && strongest(loader, "batch.in_flight", position) == NULL)
         batch->in_flight = 1;

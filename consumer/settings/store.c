@@ -224,15 +224,20 @@ static bool store_number(const struct store *store, const struct value *value, i
         return quantity_parse_duration(text, field) ||
                expected(store, value, "a positive duration with a unit, like \"200ms\" or \"5s\"");
     const bool is_size = setting->type == SETTING_SIZE;
+    *field = 0;
+    if (setting->choices != NULL && text_is_any_case(text, setting->choices))
+        return true;
     if ((is_size ? quantity_parse_size(text, field) : text_to_integer(text, field)) &&
         *field >= setting->least && *field <= setting->most)
         return true;
-    return expected(store, value,
-                    is_size
-                        ? arena_format(store->arena, "a size like \"5MB\", up to %" PRId64 "GB",
-                                       setting->most >> 30)
-                        : arena_format(store->arena, "a whole number from %" PRId64 " to %" PRId64,
-                                       setting->least, setting->most));
+    return expected(
+        store, value,
+        is_size
+            ? arena_format(store->arena, "a size like \"5MB\", up to %" PRId64 "GB",
+                           setting->most >> 30)
+            : arena_format(store->arena, "a whole number from %" PRId64 " to %" PRId64 "%s%s",
+                           setting->least, setting->most, setting->choices != NULL ? ", or " : "",
+                           text_of(setting->choices).data));
 }
 
 static bool is_inline(const struct setting *setting, const struct value *value)

@@ -93,7 +93,7 @@ const struct setting setting_table[] = {
     {"queue.paused", SETTING_BOOLEAN, QUEUE(paused), .initial = "false",
      .help = "`run` declares the queue, but [takes nothing](operations.md#reloading-and-pausing) from it."},
     {"queue.prefetch", SETTING_INTEGER, QUEUE(prefetch), .least = 1, .most = 65535,
-     .help = "Unacked messages held. By default `max_messages * (in_flight + 1)`."},
+     .help = "Unacked messages held. By default `max_messages * (in_flight + 1)`, " "where `auto` counts as 8."},
     {"queue.delivery_limit", SETTING_INTEGER, QUEUE(delivery_limit), .initial = "20",
      .most = INT32_MAX,
      .help = "The limit of a quorum queue that bulkhop did not declare; 0 if it has none."},
@@ -193,7 +193,7 @@ const struct setting setting_table[] = {
      .help = "A batch is sent this long after its oldest message arrived. "
              "It keeps filling while no request can be sent."},
     {"batch.in_flight", SETTING_INTEGER, QUEUE(batch.in_flight), .initial = "2", .least = 1,
-     .most = 256, .help = "Requests at a time, for each queue."},
+     .most = 256, .choices = "auto", .help = "Requests at a time, for each queue. " "`auto` follows the engine's latency and 429s, up to 8."},
     {"batch.max_memory", SETTING_SIZE, QUEUE(batch.max_memory), .initial = "64MB", .least = 1,
      .most = MIB * MIB,
      .help = "Messages held in memory, for each queue. The rest wait in a temporary file."},

@@ -33,7 +33,7 @@ struct setting {
     const char *initial; /* The default, as it would be written in a flag. */
     int64_t least, most; /* A number's range; `most` is also a string's length. */
     const char *choices; /* In the enum's order, or a URL's scheme. A template with any, even "",
-                            takes no holes. */
+                            takes no holes. An integer may have one, which is stored as 0. */
     const char *help;
 };
 

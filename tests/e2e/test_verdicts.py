@@ -57,6 +57,36 @@ def test_a_failed_task_is_traced_to_its_document(route_to, meilisearch, id):
     assert route.documents() == by_id(numbered(2))
 
 
+@pytest.mark.parametrize("requeue", ["never", "once"])
+def test_a_named_document_takes_three_tasks_at_most(route_to, meilisearch, http_proxy, requeue):
+    route, proxy, bad = route_to(meilisearch), http_proxy(meilisearch), range(50, 1000, 100)
+    route.publish(meilisearch.bad_document(id) if id in bad else {"id": id} for id in range(1000))
+    parked = route.run(sink__url=proxy.url, failure__requeue=requeue)
+    assert sorted(ids(parked)) == list(bad)
+    assert all(f"`{each.json()['id']}`" in each.headers["bulkhop-error"] for each in parked)
+    assert route.documents() == by_id({"id": id} for id in range(1000) if id not in bad)
+    assert len(proxy.writes) <= 3 * len(bad)
+
+
+def test_an_error_about_another_clients_write_parks_nothing(route_to, meilisearch, http_proxy):
+    """Tasks that ran together can all get one's error, and both can write the same id."""
+    task = {"uid": 2**31, "taskUid": 2**31, "enqueuedAt": "2026-01-01T00:00:00Z"}
+    error = {"code": "invalid_document_geo_field",
+             "message": "Could not parse latitude in the document with the id: `1`."}
+
+    def hook(request):
+        if request.is_write and len(proxy.writes) == 1:
+            return Reply(202, task)
+        if request.path == f"/tasks/{task['uid']}":
+            return Reply(200, {**task, "status": "failed", "error": error})
+
+    route, proxy = route_to(meilisearch), http_proxy(meilisearch, hook)
+    route.publish(numbered(5))
+    assert route.run(sink__url=proxy.url, failure__requeue="never") == []
+    assert [write.body.count(b"\n") for write in proxy.writes] == [5, 4, 1]
+    assert route.documents() == by_id(numbered(5))
+
+
 def test_requests_that_are_only_too_large_park_nothing(route_to, engine, http_proxy):
     route = route_to(engine)
     proxy = http_proxy(engine, lambda request: Reply(413) if len(request.body) > 3000 else None)

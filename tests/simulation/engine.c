@@ -123,11 +123,16 @@ static void answer_write(struct world *world, const struct request *request,
         return;
     }
     const enum verdict_kind fault = engine_pick_fault(world);
+    const bool names_culprit = whole == VERDICT_UNCLEAR && world_chance(world, 50);
     for (size_t i = 0; i < request->count; i++) {
         const struct operation *operation = request->operations[i];
         verdicts[i] =
             (struct verdict){whole != VERDICT_STORED ? whole : answer_item(world, operation, fault),
                              .error = TEXT("the engine's words")};
+        if (names_culprit)
+            verdicts[i].named = flaw_now(world, change_of(world, operation)) == FLAW_SPREADING
+                                    ? NAMED_THIS
+                                    : NAMED_ANOTHER;
         if (verdicts[i].kind == VERDICT_DROPPED)
             verdicts[i].drop = DROP_PIPELINE;
         world_trace(world, "  change %d: verdict %d", change_of(world, operation)->number,

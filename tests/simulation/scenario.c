@@ -24,6 +24,7 @@ static void invent_options(struct world *world, struct window_options *options)
     options->batch.max_bytes = world_chance(world, 25) ? 100 + world_roll(world, 600) : 1 << 20;
     options->batch.max_wait = 1 + milliseconds_below(world, 100);
     options->batch.in_flight = 1 + world_roll(world, MAX_IN_FLIGHT);
+    options->batch.adapts = world_chance(world, 30);
     options->batch.max_memory = world_chance(world, 20) ? 1 + world_roll(world, 8000) : 1 << 20;
     options->failure.requeue = (enum requeue)world_roll(world, 3);
     options->failure.retry_for = 50 * MILLISECOND + milliseconds_below(world, 1500);

@@ -168,6 +168,14 @@ struct verdict tasks_classify_end(const struct sink_job *job, const struct task_
                             .error = engine_error_describe(&news->failure, arena)};
 }
 
+void tasks_name_culprit(const struct sink_job *job, const struct task_news *news,
+                        struct verdict *verdicts)
+{
+    const struct text id = named_id(news->failure.reason);
+    for (size_t i = 0; id.size > 0 && i < job->count; i++)
+        verdicts[i].named = text_equal(job->operations[i]->id, id) ? NAMED_THIS : NAMED_ANOTHER;
+}
+
 static struct task_news news_of(enum task_state state, const char *reason)
 {
     return (struct task_news){state, .failure = {0, TEXT(""), text_of(reason)}};

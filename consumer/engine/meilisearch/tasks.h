@@ -39,5 +39,8 @@ struct verdict tasks_classify_reply(const struct sink_job *job, const struct htt
                                     struct arena *arena);
 struct verdict tasks_classify_end(const struct sink_job *job, const struct task_news *news,
                                   struct arena *arena);
+/* Adds to the verdicts of a failed task which document its error names, if any. */
+void tasks_name_culprit(const struct sink_job *job, const struct task_news *news,
+                        struct verdict *verdicts);
 
 #endif

@@ -9,7 +9,7 @@
 #include "engine/meilisearch/poller.h"
 
 #define WARNING_INTERVAL (10 * SECOND)
-#define KNOWN_KEYS 64
+#define KNOWN_KEYS 2048
 
 /* The sink's state is an array of these, by the hash of the index; a collision evicts. */
 struct known_key {
@@ -70,6 +70,19 @@ static void finish_stored(struct write_call *call, int64_t deleted)
     write_call_finish(call);
 }
 
+static void finish_failed(struct write_call *call, const struct task_news *news)
+{
+    const struct verdict verdict = tasks_classify_end(&call->job, news, &call->arena);
+    if (verdict.kind != VERDICT_UNCLEAR) {
+        finish(call, verdict);
+        return;
+    }
+    for (size_t i = 0; i < call->job.count; i++)
+        call->verdicts[i] = verdict;
+    tasks_name_culprit(&call->job, news, call->verdicts);
+    write_call_finish(call);
+}
+
 static bool on_news(void *context, const struct task_news *news)
 {
     struct write_call *call = context;
@@ -80,7 +93,7 @@ static bool on_news(void *context, const struct task_news *news)
         return false;
     }
     if (news->state > TASK_SUCCEEDED) {
-        finish(call, tasks_classify_end(&call->job, news, &call->arena));
+        finish_failed(call, news);
         return false;
     }
     if (news->state == TASK_UNSEEN && clock_now() >= progress->warn_at) {

@@ -1,0 +1,67 @@
+#include "batch/concurrency.h"
+
+#include "common/base/memory.h"
+#include "settings/batch.h"
+
+#define FIRST_PATIENCE 64
+#define LONGEST_PATIENCE 1024
+
+struct concurrency concurrency_start(size_t most)
+{
+    return (struct concurrency){SMALLER(USUAL_IN_FLIGHT, most), most, .refused_at = 0};
+}
+
+static void begin_round(struct concurrency *concurrency, size_t limit)
+{
+    concurrency->limit = limit;
+    concurrency->replies = concurrency->operations = 0;
+    concurrency->time = 0;
+    concurrency->reached = false;
+}
+
+static bool may_grow(const struct concurrency *concurrency)
+{
+    return concurrency->limit < concurrency->most &&
+           (concurrency->limit + 1 != concurrency->refused_at ||
+            concurrency->since >= concurrency->patience);
+}
+
+/* It aims to have one or two requests waiting at the engine. With 6 in flight that each take twice
+ * the base, 3 are being worked on and 3 wait, so the limit falls. If the documents have only become
+ * harder, it falls to 2, where the base is taken afresh. */
+static size_t choose_limit(struct concurrency *concurrency)
+{
+    const size_t limit = concurrency->limit;
+    const double cost = (double)LARGER(concurrency->time, 1) / (double)concurrency->operations;
+    concurrency->base = limit <= USUAL_IN_FLIGHT ? cost : SMALLER(concurrency->base, cost);
+    const double waiting = (double)limit * (1 - concurrency->base / cost);
+    if (waiting > 2)
+        return limit - 1;
+    return waiting < 1 && may_grow(concurrency) ? limit + 1 : limit;
+}
+
+void concurrency_on_reply(struct concurrency *concurrency, size_t among, size_t operations,
+                          int64_t time)
+{
+    concurrency->since++;
+    concurrency->operations += operations;
+    concurrency->time += time;
+    concurrency->reached |= among >= concurrency->limit;
+    if (++concurrency->replies >= concurrency->limit)
+        begin_round(concurrency,
+                    concurrency->reached ? choose_limit(concurrency) : concurrency->limit);
+}
+
+/* Each time that the same number is refused again, it waits twice as long to try that. */
+void concurrency_on_throttled(struct concurrency *concurrency, size_t among)
+{
+    const size_t refused_at = LARGER(among, 2);
+    if (refused_at > concurrency->limit)
+        return;
+    concurrency->patience = refused_at == concurrency->refused_at
+                                ? SMALLER(2 * concurrency->patience, LONGEST_PATIENCE)
+                                : FIRST_PATIENCE;
+    concurrency->refused_at = refused_at;
+    concurrency->since = 0;
+    begin_round(concurrency, refused_at - 1);
+}

@@ -1,0 +1,68 @@
+#include "batch/concurrency.h"
+#include "unit.h"
+
+struct engine_model {
+    size_t workers;  /* More requests than that wait. */
+    size_t admitted; /* More than that get 429. */
+    int64_t time;
+};
+
+/* With a backlog, so that every place is taken. Returns how many were refused. */
+static size_t drive(struct concurrency *concurrency, struct engine_model engine, size_t requests)
+{
+    size_t refused = 0;
+    for (size_t i = 0; i < requests; i++) {
+        const size_t among = concurrency->limit;
+        refused += among > engine.admitted;
+        if (among > engine.admitted)
+            concurrency_on_throttled(concurrency, among);
+        else
+            concurrency_on_reply(concurrency, among, 1000,
+                                 engine.time * (int64_t)LARGER(among, engine.workers) /
+                                     (int64_t)engine.workers);
+    }
+    return refused;
+}
+
+TEST(it_follows_what_the_engine_can_work_on)
+{
+    struct concurrency concurrency = concurrency_start(8);
+    drive(&concurrency, (struct engine_model){99, 99, 100000}, 30);
+    assert_int_equal(concurrency.limit, 8);
+    drive(&concurrency, (struct engine_model){2, 99, 100000}, 100);
+    assert_in_range(concurrency.limit, 3, 4);
+    drive(&concurrency, (struct engine_model){99, 99, 100000}, 100);
+    assert_int_equal(concurrency.limit, 8);
+}
+
+TEST(harder_documents_do_not_keep_it_low)
+{
+    struct concurrency concurrency = concurrency_start(8);
+    drive(&concurrency, (struct engine_model){99, 99, 5000}, 30);
+    drive(&concurrency, (struct engine_model){99, 99, 100000}, 100);
+    assert_int_equal(concurrency.limit, 8);
+}
+
+TEST(it_stays_under_what_is_refused_and_tries_again_ever_more_rarely)
+{
+    struct concurrency concurrency = concurrency_start(8);
+    assert_in_range(drive(&concurrency, (struct engine_model){99, 3, 100000}, 1000), 2, 5);
+    assert_int_equal(concurrency.limit, 3);
+    drive(&concurrency, (struct engine_model){99, 0, 100000}, 10);
+    assert_int_equal(concurrency.limit, 1);
+    drive(&concurrency, (struct engine_model){99, 99, 100000}, 100);
+    assert_int_equal(concurrency.limit, 8);
+}
+
+TEST(a_trickle_does_not_raise_it)
+{
+    struct concurrency concurrency = concurrency_start(8);
+    for (int i = 0; i < 100; i++)
+        concurrency_on_reply(&concurrency, 1, 1, 1000);
+    assert_int_equal(concurrency.limit, 2);
+}
+
+UNIT_SUITE(cmocka_unit_test(it_follows_what_the_engine_can_work_on),
+           cmocka_unit_test(harder_documents_do_not_keep_it_low),
+           cmocka_unit_test(it_stays_under_what_is_refused_and_tries_again_ever_more_rarely),
+           cmocka_unit_test(a_trickle_does_not_raise_it));
