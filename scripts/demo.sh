@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Publishes sample products to an exchange and indexes them into both engines.
+# Publishes sample products to an exchange, indexes them into both engines, updates one, and
+# repairs another.
 # Run it with `make demo`, which builds bulkhop and provides the servers.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -39,6 +40,12 @@ drain() {
         --engine "$1" --sink "$2" --index "$INDEX" "${@:3}"
 }
 
+# verify [FLAG ...]
+verify() {
+    show "$BULKHOP" verify --broker "$RABBITMQ_URL" --queue demo.opensearch "${binding[@]}" \
+        --sink "$OPENSEARCH_URL" --index "$INDEX" "$@" --from - -- cat "$folder/export.jsonl"
+}
+
 request() {
     show curl -fsS --noproxy 127.0.0.1 "$@"
     echo
@@ -69,3 +76,28 @@ request "$MEILISEARCH_URL/indexes/$INDEX/search?q=copper+ketle&limit=1"
 
 step "The bad message cost only itself: it is parked, with the reason"
 show "$BULKHOP" dead list --broker "$RABBITMQ_URL" --queue demo.opensearch
+
+step "A partial update changes the price, and leaves the name"
+echo '{"id":7,"price":4.99}' >"$folder/sale.jsonl"
+show cat "$folder/sale.jsonl"
+show "$BULKHOP" publish --broker "$RABBITMQ_URL" --exchange "$EXCHANGE" \
+    --routing-key product.updated --header op=update "$folder/sale.jsonl"
+drain opensearch "$OPENSEARCH_URL"
+drain meilisearch "$MEILISEARCH_URL"
+request "$OPENSEARCH_URL/$INDEX/_source/7"
+request "$MEILISEARCH_URL/indexes/$INDEX/documents/7"
+
+step "Someone edits product 42 by hand. verify compares the index with an export, and finds it"
+sed -n '/"id":7,/s/"price":[0-9.]*/"price":4.99/; /"id"/p' "$folder/products.jsonl" \
+    >"$folder/export.jsonl"
+request -X POST -H 'Content-Type: application/json' -d '{"doc":{"price":0}}' \
+    "$OPENSEARCH_URL/$INDEX/_update/42?filter_path=result"
+if verify; then
+    echo "verify missed the change" >&2
+    exit 1
+fi
+
+step "With --repair it writes that one document, and then nothing differs"
+verify --repair
+request "$OPENSEARCH_URL/$INDEX/_source/42"
+verify

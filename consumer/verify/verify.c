@@ -122,9 +122,13 @@ static bool judge(const struct verification *verification, struct error *error)
     if (left == 0)
         return true;
     if (!verification->options->repair)
-        return FAIL(error, "%" PRId64 " documents differ%s", left,
-                    left > newer ? "; --repair mends them" : "");
-    return FAIL(error, "%" PRId64 " documents still differ: %s", left,
+        return FAIL(error, "%" PRId64 " %s%s", left,
+                    left == 1 ? "document differs" : "documents differ",
+                    left <= newer ? ""
+                    : left == 1   ? "; --repair mends it"
+                                  : "; --repair mends them");
+    return FAIL(error, "%" PRId64 " %s: %s", left,
+                left == 1 ? "document still differs" : "documents still differ",
                 left == newer ? "the index has a higher version of them than the source"
                               : "the engine refused them, as the log says, or knows of a higher "
                                 "version than the source's");
