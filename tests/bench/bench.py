@@ -12,12 +12,14 @@ from pathlib import Path
 from typing import Any
 
 import chart
+from awkward import bad, bad_tasks, idle
 from changes import creates, versions, where
-from documents import as_debezium, with_one_in_100_bad, write_documents
+from documents import as_debezium, write_documents
+from many_indexes import indexes
 from parked import dead
 from report import table, target
 from republishing import lanes, reindex
-from rig import Load, Result, Rig, load
+from rig import Load, Result, Rig, cpu_seconds, load
 from support.http_proxy import HttpProxy, Reply, Request
 from support.waiting import wait_until
 from verifying import verify
@@ -31,11 +33,14 @@ def race(rig: Rig, messages: Load, sink: Any, *consumers: str) -> dict[str, Resu
 
 
 def null(rig: Rig) -> None:
+    messages = load(rig, 200_000)
+    messages.queue = "quorum"
     with rig.null_sink() as sink:
-        results = race(rig, load(rig, 200_000), sink, "bulkhop", "bare", *BASELINES)
+        results = race(rig, messages, sink, "bulkhop", "bare", *BASELINES,
+                       *(["other"] if rig.other else []))
     ours = results["bulkhop"]
-    table("Null sink, 200,000 messages", results)
-    target("Rate against the bare loop", ours.rate / results["bare"].rate, least=0.9)
+    table("Null sink, 200,000 messages on a quorum queue", results, spread=True)
+    target("Rate against the bare loop", ours.rate / results["bare"].rate, least=0.85)
     best = min(results[name].cpu for name in BASELINES)
     target("CPU against the better baseline", ours.cpu / best, most=0.333)
     target("Memory against Go", ours.memory / results["Go"].memory, most=1)
@@ -45,7 +50,7 @@ def null(rig: Rig) -> None:
 def lease(rig: Rig) -> None:
     """On bulkhop's own kind of queue, where each renewal is committed by the broker."""
     messages = load(rig, 200_000)
-    messages.queue_type, messages.single_active = "quorum", True
+    messages.queue = "quorum"
     with rig.null_sink() as sink:
         results = rig.compare({"bulkhop": partial(rig.run, "bulkhop", messages, sink),
                                "without the lease": partial(rig.run, "unleased", messages, sink)},
@@ -59,7 +64,7 @@ def opensearch(rig: Rig) -> None:
     messages = load(rig, 100_000)
     rig.run("Go", messages, rig.opensearch)  # lets the JVM compile
     results = race(rig, messages, rig.opensearch, "bulkhop", *BASELINES)
-    table("OpenSearch, 100,000 messages", results, "rate cpu memory engine_cpu")
+    table(f"{rig.opensearch.name}, 100,000 messages", results, "rate cpu memory engine_cpu")
     best = max(results[name].rate for name in BASELINES)
     target("Rate against the better baseline", results["bulkhop"].rate / best, least=1.1)
 
@@ -100,9 +105,24 @@ def distant(rig: Rig) -> None:
     target("Four in flight against one", four.rate / one.rate, least=2)
 
 
-def cpu_seconds(pid: int) -> float:
-    tasks = Path(f"/proc/{pid}/task").glob("*/schedstat")
-    return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
+def auto(rig: Rig) -> None:
+    """Every row has the prefetch that `auto` takes, so only the requests in flight differ."""
+    engines = {"5 ms a request": (5, 256, 100_000, (1, 2, 4, 8)),
+               "100 ms a request": (100, 256, 100_000, (4, 8)),
+               "50 ms a request, and 429 above three": (50, 3, 100_000, (2, 3, 4))}
+    for title, (delay_ms, most, count, fixed) in engines.items():
+        messages = load(rig, count)
+        messages.queue = "quorum"
+        with rig.null_sink(delay_ms, most) as sink:
+            results = rig.compare({
+                str(value): partial(rig.run, "bulkhop", messages, sink, {
+                    "batch.max_messages": 250, "queue.prefetch": 2250, "batch.in_flight": value})
+                for value in (*fixed, "auto")
+            })
+        table(f"`batch.in_flight`, {title}", results, "rate refused")
+        best = max(results[str(value)].rate for value in fixed)
+        target("`auto` against the best fixed value", results["auto"].rate / best, least=0.85)
+    target("Its refused requests, in %", results["auto"].refused, most=5)
 
 
 def trickle(rig: Rig) -> None:
@@ -128,14 +148,14 @@ def trickle(rig: Rig) -> None:
         wait_until(lambda: len(delays) == len(lines), 60, "every message")
         before = cpu_seconds(process.pid)
         time.sleep(10)
-        idle = (cpu_seconds(process.pid) - before) / 10
+        share = (cpu_seconds(process.pid) - before) / 10
         process.terminate()
     proxy.close()
     rig.clean_up()
     steady = sorted(delays[200:])  # the first two seconds add the fields to the mapping
     print("\n### 100 messages a second into OpenSearch, then idle\n")
     target("p99 from publish to stored, in ms", steady[len(steady) * 99 // 100] * 1e3, most=300)
-    target("Idle, in % of a core", idle * 100, most=0.5)
+    target("Idle, in % of a core", share * 100, most=0.5)
 
 
 def scale(rig: Rig) -> None:
@@ -160,27 +180,14 @@ def scale(rig: Rig) -> None:
 
 
 def variety(rig: Rig) -> None:
-    quorum = load(rig, 50_000)
-    quorum.queue_type = "quorum"
-    loads = {"quorum queue": quorum, "200 bytes": load(rig, 100_000, "small", size=200),
+    loads = {"1 kB": load(rig, 100_000), "200 bytes": load(rig, 100_000, "small", size=200),
              "20 kB": load(rig, 10_000, "large", size=20_000)}
     with rig.null_sink() as sink:
         results = rig.compare({
             f"{label}: {name}": partial(rig.run, name, loads[label], sink)
             for label in loads for name in ("bulkhop", "Go")
         })
-    table("Other queues and sizes, null sink", results)
-
-
-def bad(rig: Rig) -> None:
-    good, mixed = load(rig, 20_000), load(rig, 20_000, "mixed", wrap=with_one_in_100_bad)
-    mixed.documents, mixed.parked = 19_800, 200
-    run = partial(rig.run, "bulkhop", sink=rig.opensearch)
-    table("1% refused by OpenSearch, 20,000 messages", rig.compare({
-        "none refused": partial(run, good),
-        **{f'`"{policy}"`': partial(run, mixed, settings={"failure.requeue": policy})
-           for policy in ("never", "once")},
-    }))
+    table("A classic queue, null sink", results)
 
 
 def batching(rig: Rig) -> None:
@@ -196,8 +203,9 @@ def batching(rig: Rig) -> None:
 
 BENCHMARKS: dict[str, Callable[[Rig], None]] = {
     each.__name__: each
-    for each in (null, lease, opensearch, meilisearch, distant, trickle, bad, batching, variety,
-                 scale, lanes, reindex, verify, versions, creates, where, dead)
+    for each in (null, lease, opensearch, meilisearch, distant, auto, trickle, bad, bad_tasks,
+                 indexes, idle, batching, variety, scale, lanes, reindex, verify, versions,
+                 creates, where, dead)
 }
 
 
@@ -205,13 +213,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, required=True)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--other", type=Path, help="another bulkhop, for `null` and `indexes`")
     parser.add_argument("names", nargs="*", help=", ".join(BENCHMARKS))
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(BENCHMARKS):
         parser.error(f"no such benchmark: {', '.join(unknown)}")
     for name in arguments.names or BENCHMARKS:
         with tempfile.TemporaryDirectory(dir=arguments.build) as scratch:
-            BENCHMARKS[name](Rig(arguments.build.absolute(), Path(scratch), arguments.rounds))
+            BENCHMARKS[name](Rig(arguments.build.absolute(), Path(scratch), arguments.rounds,
+                                 arguments.other))
 
 
 if __name__ == "__main__":

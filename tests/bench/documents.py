@@ -56,4 +56,6 @@ def as_debezium(position: int, row: str) -> str:
 
 
 def with_one_in_100_bad(position: int, row: str) -> str:
-    return row.replace('"stock":', '"stock":"many","was":') if position % 100 == 50 else row
+    """OpenSearch refuses the stock, and Meilisearch the place."""
+    bad = '"_geo":{"lat":"north","lng":0},"stock":"many","was":'
+    return row.replace('"stock":', bad) if position % 100 == 50 else row

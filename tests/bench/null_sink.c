@@ -1,5 +1,6 @@
-/* null_sink DELAY_MS: a _bulk endpoint for index operations with numeric ids, which stores nothing.
- * It prints its port. GET /seen says how many distinct ids have come since it was last asked. */
+/* null_sink DELAY_MS [MOST]: a _bulk endpoint for index operations with numeric ids, which stores
+ * nothing, and answers 429 above MOST requests at a time. It prints its port. GET /seen gives the
+ * distinct ids, the writes and the refused ones since it was last asked. */
 #include <event2/buffer.h>
 #include <event2/event.h>
 #include <event2/http.h>
@@ -17,7 +18,14 @@ struct null_sink {
     int64_t delay;
     struct buffer reply;
     uint8_t *seen; /* For each id. */
-    size_t distinct;
+    size_t distinct, writes, refused;
+    int64_t busy, most;
+};
+
+struct answer {
+    struct null_sink *sink; /* NULL unless it counts as busy. */
+    struct evhttp_request *request;
+    int status;
 };
 
 static struct text find_id(struct text action)
@@ -57,12 +65,17 @@ static void judge(struct null_sink *sink, struct text body, struct text uri)
     buffer_append(&sink->reply, TEXT("]}"));
 }
 
-static void send_reply(evutil_socket_t fd, short what, void *request)
+static void send_reply(evutil_socket_t fd, short what, void *context)
 {
+    struct answer *answer = context;
+    struct evhttp_request *request = answer->request;
     (void)fd, (void)what;
+    if (answer->sink != NULL)
+        answer->sink->busy--;
     evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type",
                       "application/json");
-    evhttp_send_reply(request, HTTP_OK, "OK", NULL);
+    evhttp_send_reply(request, answer->status, "OK", NULL);
+    free(answer);
 }
 
 static void on_request(struct evhttp_request *request, void *context)
@@ -72,11 +85,19 @@ static void on_request(struct evhttp_request *request, void *context)
     struct evbuffer *out = evhttp_request_get_output_buffer(request);
     const struct text uri = text_of(evhttp_request_get_uri(request));
     struct timeval delay = {0};
+    struct answer *answer = memory_alloc(sizeof(*answer));
+    *answer = (struct answer){NULL, request, HTTP_OK};
+    sink->writes += evbuffer_get_length(in) > 0;
     if (text_is(uri, "/seen")) {
-        evbuffer_add_printf(out, "%zu", sink->distinct);
+        evbuffer_add_printf(out, "%zu %zu %zu", sink->distinct, sink->writes, sink->refused);
         memset(sink->seen, 0, MAX_ID);
-        sink->distinct = 0;
+        sink->distinct = sink->writes = sink->refused = 0;
+    } else if (evbuffer_get_length(in) > 0 && sink->busy >= sink->most) {
+        sink->refused++;
+        answer->status = 429;
     } else if (evbuffer_get_length(in) > 0) {
+        answer->sink = sink;
+        sink->busy++;
         judge(sink, (struct text){(const char *)evbuffer_pullup(in, -1), evbuffer_get_length(in)},
               uri);
         evbuffer_add(out, sink->reply.data, sink->reply.size);
@@ -84,14 +105,15 @@ static void on_request(struct evhttp_request *request, void *context)
     } else {
         evbuffer_add_printf(out, "{}");
     }
-    event_base_once(sink->loop, -1, EV_TIMEOUT, send_reply, request, &delay);
+    event_base_once(sink->loop, -1, EV_TIMEOUT, send_reply, answer, &delay);
 }
 
 int main(int argc, char **argv)
 {
     struct null_sink sink = {event_base_new(),
                              argc > 1 ? strtoll(argv[1], NULL, 10) * MILLISECOND : 0,
-                             .seen = memory_zeroed(MAX_ID, 1)};
+                             .seen = memory_zeroed(MAX_ID, 1),
+                             .most = argc > 2 ? strtoll(argv[2], NULL, 10) : INT64_MAX};
     struct evhttp *http = evhttp_new(sink.loop);
     const int fd = evhttp_bound_socket_get_fd(
         memory_require(evhttp_bind_socket_with_handle(http, "127.0.0.1", 0)));

@@ -7,18 +7,23 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 from urllib.request import ProxyHandler, build_opener
 
 from documents import write_documents
 from support.broker import Broker
-from support.engines import Engine, Meilisearch, OpenSearch
+from support.engines import Elasticsearch, Engine, Meilisearch, OpenSearch
 from support.runner import set_flags
-from support.servers import CHECKOUT, server_url, servers_script
+from support.servers import CHECKOUT, SEARCH_SERVER, server_url, servers_script
 
 SETTLE_SECONDS = 1
+QUEUES: dict[str, tuple[str, dict[str, Any]]] = {
+    "classic": ("classic", {}),
+    # As bulkhop declares one by default.
+    "quorum": ("quorum", {"x-single-active-consumer": True, "x-delivery-limit": 10**9}),
+}
 
 
 @dataclass
@@ -28,6 +33,9 @@ class Result:
     memory: float = 0  # peak, in MiB
     engine_cpu: float = 0  # microseconds a message
     engine_bytes: float = 0  # written a message
+    refused: float = 0  # % of the requests
+    tasks: float = 0  # that Meilisearch was given
+    rounds: list["Result"] = field(default_factory=list)  # that this is the median of
 
 
 @dataclass
@@ -36,12 +44,13 @@ class Load:
     count: int
     documents: int  # that should arrive
     parked: int = 0
-    queue_type: str = "classic"
-    single_active: bool = False
+    queue: str = "classic"  # a key of QUEUES
 
 
 def median(results: list[Result]) -> Result:
-    return Result(*(statistics.median(getattr(r, f.name) for r in results) for f in fields(Result)))
+    figures = (each.name for each in fields(Result) if each.name != "rounds")
+    medians = {name: statistics.median(getattr(r, name) for r in results) for name in figures}
+    return Result(**medians, rounds=results)
 
 
 class NullSink:
@@ -49,9 +58,13 @@ class NullSink:
 
     def __init__(self, url: str) -> None:
         self.url = url
+        self.refused = 0.0  # the share of the last run's writes
 
     def seen(self) -> int:
-        return int(build_opener(ProxyHandler({})).open(self.url + "/seen").read())
+        counts = build_opener(ProxyHandler({})).open(self.url + "/seen").read()
+        distinct, writes, refused = map(int, counts.split())
+        self.refused = refused / max(writes, 1)
+        return distinct
 
 
 def engine_usage(engine: Engine) -> tuple[float, int]:
@@ -62,11 +75,22 @@ def engine_usage(engine: Engine) -> tuple[float, int]:
     return ticks / os.sysconf("SC_CLK_TCK"), int(written)
 
 
+def cpu_seconds(pid: int) -> float:
+    tasks = Path(f"/proc/{pid}/task").glob("*/schedstat")
+    return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
+
+
+def last_task(engine: Engine | NullSink) -> int:
+    tasks = engine.call("GET", "/tasks?limit=1")["results"] if engine.name == "meilisearch" else []
+    return tasks[0]["uid"] if tasks else 0
+
+
 class Rig:
-    def __init__(self, build: Path, scratch: Path, rounds: int) -> None:
-        self.build, self.scratch, self.rounds = build, scratch, rounds
+    def __init__(self, build: Path, scratch: Path, rounds: int, other: Path | None) -> None:
+        self.build, self.scratch, self.rounds, self.other = build, scratch, rounds, other
         self.broker = Broker(server_url("rabbitmq"), self._name)
-        self.opensearch = OpenSearch(server_url("opensearch"), self._name)
+        kind = Elasticsearch if SEARCH_SERVER == "elasticsearch" else OpenSearch
+        self.opensearch = kind(server_url(kind.name), self._name)
         self.meilisearch = Meilisearch(server_url("meilisearch"), self._name)
 
     @staticmethod
@@ -90,8 +114,8 @@ class Rig:
         return {name: median([each[name] for each in rounds]) for name in rounds[0]}
 
     @contextmanager
-    def null_sink(self, delay_ms: int = 0) -> Iterator[NullSink]:
-        command = [self.build / "bench/null_sink", str(delay_ms)]
+    def null_sink(self, delay_ms: int = 0, most: int = 256) -> Iterator[NullSink]:
+        command = [self.build / "bench/null_sink", str(delay_ms), str(most)]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
             try:
                 yield NullSink(f"http://127.0.0.1:{int(process.stdout.readline())}")
@@ -109,14 +133,12 @@ class Rig:
             "Go": [self.build / "bench/baseline", *arguments],
             "Node": ["node", CHECKOUT / "tests/bench/baseline.js", *arguments],
             "bulkhop": [self.build / "bulkhop", *run],
+            "other": [self.other, *run],
             "unleased": [self.build / "bench/unleased", *run],
         }[consumer]
 
     def fill(self, load: Load) -> str:
-        # As bulkhop would declare it, a quorum queue does not drop what is often requeued.
-        limit = {"x-delivery-limit": 10**9} if load.queue_type == "quorum" else {}
-        single = {"x-single-active-consumer": True} if load.single_active else {}
-        queue = self.broker.declare_queue(load.queue_type, {**limit, **single})
+        queue = self.broker.declare_queue(*QUEUES[load.queue])
         subprocess.run([self.build / "bulkhop", "publish", "--broker", self.broker.url,
                         "--queue", queue, "--set", "log.level=warn", load.path],
                        check=True, stdout=subprocess.DEVNULL)
@@ -149,17 +171,20 @@ class Rig:
         index = sink.create_index() if real else "bench"
         queue = self.fill(load)
         command = self.command(consumer, queue, load.count, sink, index)
-        if consumer in ("bulkhop", "unleased"):
+        if consumer in ("bulkhop", "other", "unleased"):
             command += ["--until-empty", *set_flags(settings)]
         before = engine_usage(sink) if real else None
+        first_task = last_task(sink)
         result = self.measure(command, load.count)
         if real:
             after = engine_usage(sink)
+            result.tasks = last_task(sink) - first_task
             result.engine_cpu = (after[0] - before[0]) * 1e6 / load.count
             result.engine_bytes = (after[1] - before[1]) / load.count
 
         arrived = sink.count(index) if real else sink.seen()
         assert arrived == (0 if consumer == "bare" else load.documents), f"{consumer}: {arrived}"
+        result.refused = 0 if real else sink.refused * 100
         assert (self.broker.depth(queue), self.broker.depth(f"{queue}.dead")) == (0, load.parked)
         self.clean_up()
         return result
