@@ -40,7 +40,9 @@ bool input_prepare(struct input *input, struct invocation *invocation, struct er
            FAIL_IN(error, "--routing-key");
 }
 
-bool input_start(struct input *input, struct json_reader_options options, struct error *error)
+/* The `limit`, `lines` and `whole` of `options` are filled in here. */
+static bool input_start(struct input *input, struct json_reader_options options,
+                        struct error *error)
 {
     options.limit = input->envelopes ? ENVELOPE_MAX_BYTES : MESSAGE_MAX_BYTES;
     options.whole = input->whole;

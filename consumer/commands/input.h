@@ -29,10 +29,7 @@ struct input {
 
 bool input_prepare(struct input *input, struct invocation *invocation, struct error *error);
 
-/* The `limit`, `lines` and `whole` of `options` are filled in here. */
-bool input_start(struct input *input, struct json_reader_options options, struct error *error);
-
-/* Both of those, for the invocation's one operand, or standard input. */
+/* Prepares it, and opens the invocation's one operand, or standard input. */
 enum exit_status input_open(struct input *input, struct invocation *invocation,
                             struct json_reader_options options, struct error *error);
 /* The caller owns the message. An error names the file and the line. */

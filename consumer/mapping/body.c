@@ -29,8 +29,7 @@ bool body_unpack(struct mapper *mapper, const struct message *message, struct te
                                           "xz",  "lz4", "snappy", NULL};
     const struct text encoding =
         message_attribute(message, ATTRIBUTE_PROPERTY, TEXT("content_encoding")).value;
-    const struct text header =
-        message_attribute(message, ATTRIBUTE_HEADER, TEXT("compression")).value;
+    const struct text header = message_header(message, "compression");
     *body = message_body(message);
     mapper->body_is_borrowed = true;
     if (body->size > MESSAGE_MAX_BYTES)

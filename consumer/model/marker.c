@@ -11,8 +11,7 @@ const char *marker_make_token(struct arena *arena, uint64_t random)
 
 struct text marker_token(const struct message *message)
 {
-    const struct text token =
-        message_attribute(message, ATTRIBUTE_HEADER, TEXT(MARKER_HEADER)).value;
+    const struct text token = message_header(message, MARKER_HEADER);
     bool good = token.size == MARKER_TOKEN_SIZE && text_starts_with(token, MARKER_TOKEN_PREFIX);
     for (size_t i = strlen(MARKER_TOKEN_PREFIX); good && i < token.size; i++)
         good = isxdigit((unsigned char)token.data[i]);

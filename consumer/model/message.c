@@ -64,8 +64,6 @@ void message_free_all(struct list *messages)
 
 int64_t message_stream_offset(const struct message *message)
 {
-    const struct attribute found =
-        message_attribute(message, ATTRIBUTE_HEADER, TEXT(STREAM_OFFSET_HEADER));
     int64_t offset;
-    return text_to_integer(found.value, &offset) ? offset : -1;
+    return text_to_integer(message_header(message, STREAM_OFFSET_HEADER), &offset) ? offset : -1;
 }

@@ -29,8 +29,7 @@ static void ack_marker(const struct passive_consumer *consumer, const struct lis
 {
     LIST_EACH (link, messages) {
         const struct message *message = CONTAINER_OF(link, struct message, link);
-        if (text_is(message_attribute(message, ATTRIBUTE_HEADER, TEXT(MARKER_HEADER)).value,
-                    consumer->marker))
+        if (text_is(message_header(message, MARKER_HEADER), consumer->marker))
             subscription_ack(consumer->subscription, message->tag, false, 1);
     }
 }

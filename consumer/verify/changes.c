@@ -28,8 +28,7 @@ static void read_message(void *context, const struct message *message)
 {
     struct copy_reader *reader = context;
     const struct text index = text_of(reader->changes->rebuild->options->index);
-    const struct text marker =
-        message_attribute(message, ATTRIBUTE_HEADER, TEXT(MARKER_HEADER)).value;
+    const struct text marker = message_header(message, MARKER_HEADER);
     for (size_t i = 0; i < COUNT_OF(reader->markers); i++)
         if (text_is(marker, reader->markers[i]))
             reader->markers[i] = NULL;

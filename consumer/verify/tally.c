@@ -35,7 +35,7 @@ void tally_free(struct tally *found)
     free(found->examples);
 }
 
-const char *difference_name(enum difference kind)
+static const char *difference_name(enum difference kind)
 {
     static const char *const names[DIFFERENCE_COUNT] = {"same", "missing", "extra", "changed",
                                                         "newer"};

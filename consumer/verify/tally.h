@@ -29,7 +29,6 @@ struct tally {
 void tally_add_example(struct tally *found, size_t limit, struct text id, struct text fields);
 void tally_free(struct tally *found);
 
-const char *difference_name(enum difference kind);
 /* `all` has one for each kind. Writes the counts up to `last`, and the member "examples". */
 void tally_write_json(const struct tally *all, enum difference last, struct buffer *out);
 /* The same as lines. `a` and `b` name the two sides. */
