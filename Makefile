@@ -14,8 +14,8 @@ PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 FUZZ_SECONDS ?= 300
 FUZZ_LIMIT = -max_total_time=$(FUZZ_SECONDS)
-MATRIX ?= seeds marked threads rabbitmq3 elasticsearch7 elasticsearch8 elasticsearch9 opensearch2 \
-	security opensearch cluster publishers
+MATRIX ?= seeds marked threads upgrade rabbitmq3 elasticsearch7 elasticsearch9 security opensearch \
+	cluster publishers
 # Other major versions format and warn differently.
 CLANG_FORMAT ?= clang-format-19
 CLANG_TIDY ?= clang-tidy-19

@@ -4,6 +4,7 @@
 #
 #   marked          the end-to-end tests marked `matrix`, with BUILD/sanitized
 #   threads         BUILD/threads, which has ThreadSanitizer
+#   upgrade         the last release beside this one, built from the git history
 #   rabbitmq3       RabbitMQ 3.13
 #   elasticsearch7  Elasticsearch 7.17, with the tests that rest most on the engine's replies
 #   elasticsearch8  likewise 8.19
@@ -137,6 +138,7 @@ for part in "${@:2}"; do
     case $part in
     marked) marked ;;
     threads) threads ;;
+    upgrade) "${pytest[@]}" tests/matrix/test_upgrade.py ;;
     rabbitmq3) rabbitmq3 ;;
     elasticsearch[78] | opensearch2) on_engine "$part" "$TELLING" ;;
     elasticsearch9) elasticsearch9 ;;

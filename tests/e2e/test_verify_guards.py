@@ -62,7 +62,7 @@ def test_a_refused_repair_is_no_success(audit):
     audit.plant(0, 1)
     shop.rows["bad"] = shop.engine.bad_document("bad")
     report = audit.run("--repair", "--no-live", expect=1)
-    assert report["repaired"] == 3 and "1 documents still differ" in report["error"]
+    assert report["repaired"] == 3 and "1 document still differs" in report["error"]
 
 
 @pytest.mark.ingest

@@ -1,0 +1,143 @@
+"""The last release beside this one on the same queues, as in a rolling update and its undoing."""
+
+import json
+import os
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import count
+from threading import Event
+
+import pytest
+
+from support.broker import Message
+from support.runner import Runner
+from support.servers import CHECKOUT
+from support.waiting import wait_until
+
+RELEASE, COMMIT = "0.1.0", "74b48d4"
+GROUP = 50
+
+
+@pytest.fixture(scope="module")
+def released_binary(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("release")
+    if (CHECKOUT / ".git/shallow").exists():
+        subprocess.run(["git", "fetch", "--unshallow"], cwd=CHECKOUT, check=True)
+    source = subprocess.check_output(["git", "archive", COMMIT], cwd=CHECKOUT)
+    subprocess.run(["tar", "-x"], input=source, cwd=folder, check=True)
+    # Make would pass this build's folder and flags down.
+    subprocess.run(["make", f"-j{os.cpu_count()}", "BUILD=build", "CFLAGS=-O0"], cwd=folder,
+                   env={**os.environ, "MAKEFLAGS": ""}, check=True)
+    return folder / "build/bulkhop"
+
+
+@pytest.fixture
+def released(cleanup, released_binary, tmp_path):
+    (tmp_path / "released").mkdir()
+    runner = Runner(released_binary, tmp_path / "released")
+    cleanup.processes.callback(runner.clean_up)
+    assert runner.run("--version").stdout.split() == ["bulkhop", RELEASE]
+    return runner
+
+
+class Publisher:
+    """Each id gets a burst of writes and is then left alone, so no later write hides a fault."""
+
+    def __init__(self, broker, engine, exchange):
+        self.broker, self.engine, self.exchange = broker, engine, exchange
+        self.expected, self.bad = {}, []
+
+    def message(self, number):
+        id = number // 100 * 10 + number % 10
+        document, headers = {"id": id, "stock": number}, {"id": str(id)}
+        if number % 450 == 200:
+            self.bad.append(number)
+            document = self.engine.bad_document(id, number=number)
+        elif number % 7 == 0:
+            headers["op"] = "delete"
+            self.expected.pop(str(id), None)
+        else:
+            self.expected[str(id)] = document
+        return Message(document, headers)
+
+    @contextmanager
+    def running(self):
+        def publish():
+            for first in count(0, GROUP):
+                if stop.wait(0.1):
+                    return
+                self.broker.publish("product", map(self.message, range(first, first + GROUP)),
+                                    self.exchange)
+
+        stop = Event()
+        with ThreadPoolExecutor(1) as pool:
+            publishing = pool.submit(publish)
+            try:
+                yield
+            finally:
+                stop.set()
+            publishing.result()
+
+
+@pytest.fixture
+def settings(broker, engine):
+    return {"broker.url": broker.url, "queue.name": broker.queue_name(),
+            "queue.exchange": broker.exchange_name(), "queue.bindings": "product",
+            "sink.engine": engine.name, "sink.url": engine.url,
+            "mapping.index": engine.create_index(), "batch.max_messages": 40,
+            "batch.max_wait": "50ms", "failure.max_backoff": "100ms"}
+
+
+def await_work(process):
+    """Until it has stored a batch and parked a message, from now on."""
+    stored, parked = len(process.logs("batch stored")), len(process.logs("message parked"))
+    wait_until(lambda: len(process.logs("batch stored")) > stored
+               and len(process.logs("message parked")) > parked, 90, "its work")
+
+
+def check_end(runners, publisher, settings):
+    runners[-1].run("run", "--until-empty", settings=settings, timeout=120)
+    assert publisher.engine.documents(settings["mapping.index"]) == publisher.expected
+    for runner in runners:
+        listed = runner.run("dead", "list", "--json", settings=settings).stdout.splitlines()
+        bodies = (json.loads(json.loads(line)["body"]) for line in listed)
+        assert sorted(body["number"] for body in bodies) == publisher.bad
+
+
+@pytest.mark.parametrize("kind", ["quorum", "classic"])
+def test_each_takes_over_from_the_other(released, bulkhop, broker, engine, settings, kind):
+    settings["queue.type"] = kind
+    publisher = Publisher(broker, engine, settings["queue.exchange"])
+    active = released.start("run", settings=settings)
+    active.wait_for_log("subscribed")
+    with publisher.running():
+        for runner in (bulkhop, released, bulkhop):
+            standby = runner.start("run", settings=settings)
+            standby.wait_for_log("subscribed")
+            await_work(active)
+            assert standby.logs("batch stored") == []
+            assert active.stop() == 0
+            active = standby
+        await_work(active)
+    assert active.stop() == 0
+    check_end([released, bulkhop], publisher, settings)
+
+
+def test_they_share_shards(released, bulkhop, broker, engine, settings):
+    settings |= {"queue.shards": 2, "queue.shard_by": "header.id"}
+    broker.exchange_name(f"{settings['queue.name']}.shards")
+    for shard in range(2):
+        broker.queue_name(f"{settings['queue.name']}.{shard}-of-2")
+    publisher = Publisher(broker, engine, settings["queue.exchange"])
+    old = released.start("run", "--replica", "0/2", settings=settings)
+    wait_until(lambda: len(old.logs("subscribed")) == 2)
+    with publisher.running():
+        await_work(old)
+        new = bulkhop.start("run", "--replica", "1/2", settings=settings)
+        await_work(new)
+        await_work(old)
+        assert old.stop() == 0
+        wait_until(lambda: len({line["queue"] for line in new.logs("batch stored")}) == 2, 60)
+    assert new.stop() == 0
+    check_end([released, bulkhop], publisher, settings)
