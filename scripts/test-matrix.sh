@@ -76,6 +76,7 @@ threads() {
     "${run[@]}" "${files[@]}" -k "not (twenty and (foreign or classic))"
     "${run[@]}" tests/e2e/test_reindex.py -k "$THREADED_REBUILDS"
     "${run[@]}" tests/e2e/test_verify.py -k after_the_scan
+    "${run[@]}" tests/e2e/test_open_files.py -k gives_back
 }
 
 rabbitmq3() {

@@ -4,7 +4,7 @@
 
 #include "common/json/value.h"
 
-/* So many keys are compared in pairs, which is cheaper than to hash them. */
+/* The sketches of so many keys are compared in pairs, which is cheaper than to hash the keys. */
 #define FEW 16
 
 void json_keys_init(struct json_keys *keys)
@@ -43,19 +43,21 @@ static struct text key_text(const struct json_key *key)
 
 static bool same_key(const struct json_key *a, const struct json_key *b)
 {
+    if (a->hash != b->hash)
+        return false;
     struct buffer scratch = {0};
     const bool same = json_says(key_text(a), json_unquote(key_text(b), &scratch));
     buffer_free(&scratch);
     return same;
 }
 
-static struct text compare_pairs(const struct json_key *keys, size_t count)
+static bool sketches_differ(const struct json_key *keys, size_t count)
 {
     for (size_t i = 1; i < count; i++)
         for (size_t j = 0; j < i; j++)
-            if (keys[j].hash == keys[i].hash && same_key(&keys[j], &keys[i]))
-                return key_text(&keys[i]);
-    return (struct text){0};
+            if (keys[j].hash == keys[i].hash)
+                return false;
+    return true;
 }
 
 static void hash_keys(struct json_key *keys, size_t count)
@@ -73,8 +75,7 @@ static struct text find_repeat(const struct json_key *keys, size_t count, uint32
     for (size_t i = 0; i < count; i++) {
         size_t slot = keys[i].hash & mask;
         for (; slots[slot] != 0; slot = (slot + 1) & mask)
-            if (keys[slots[slot] - 1].hash == keys[i].hash &&
-                same_key(&keys[slots[slot] - 1], &keys[i]))
+            if (same_key(&keys[slots[slot] - 1], &keys[i]))
                 return key_text(&keys[i]);
         slots[slot] = (uint32_t)i + 1;
     }
@@ -85,8 +86,8 @@ struct text json_keys_pop(struct json_keys *keys, size_t first)
 {
     const size_t count = keys->count - first;
     keys->count = first;
-    if (count <= FEW)
-        return compare_pairs(keys->keys + first, count);
+    if (count <= FEW && sketches_differ(keys->keys + first, count))
+        return (struct text){0};
 
     hash_keys(keys->keys + first, count);
     size_t size = 8;

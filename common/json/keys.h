@@ -7,7 +7,7 @@
 struct json_key {
     const char *quoted;
     uint32_t size;
-    uint32_t hash;
+    uint32_t hash; /* At first only a sketch. */
 };
 
 /* It points into itself, so it must not be copied. */

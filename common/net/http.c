@@ -7,15 +7,17 @@
 #include "common/os/clock.h"
 
 #define CONNECT_TIMEOUT_MS 10000L
+/* libcurl closes old connections only when it has another transfer. */
+#define IDLE_TIME (10 * SECOND)
 #define LONGEST_RETRY_AFTER 60
 /* Each send costs a turn of the loop. */
 #define UPLOAD_BYTES (256L << 10)
 
 struct pool {
     struct event_base *loop;
-    CURLM *multi;
-    struct event *timer;
-    size_t users;
+    CURLM *multi; /* NULL while idle. */
+    struct event *timer, *idle;
+    size_t users, transfers;
 };
 
 struct http {
@@ -44,6 +46,9 @@ static void detach(struct pool *pool, struct transfer *transfer)
     curl_easy_cleanup(transfer->easy);
     curl_slist_free_all(transfer->headers);
     buffer_free(&transfer->body);
+    const struct timeval delay = clock_timeval(IDLE_TIME);
+    if (--pool->transfers == 0)
+        evtimer_add(pool->idle, &delay);
 }
 
 static void free_transfer(struct transfer *transfer)
@@ -129,19 +134,50 @@ static int set_timer(CURLM *multi, long milliseconds, void *context)
     return milliseconds < 0 ? evtimer_del(pool->timer) : evtimer_add(pool->timer, &delay);
 }
 
-static struct pool *create_pool(struct event_base *loop)
+static void open_pool(struct pool *pool)
 {
-    struct pool *pool = memory_zeroed(1, sizeof(*pool));
-    pool->loop = loop;
     pool->multi = memory_require(curl_multi_init());
-    pool->timer = memory_require(evtimer_new(loop, on_timer, pool));
     curl_multi_setopt(pool->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
     curl_multi_setopt(pool->multi, CURLMOPT_SOCKETDATA, pool);
     curl_multi_setopt(pool->multi, CURLMOPT_TIMERFUNCTION, set_timer);
     curl_multi_setopt(pool->multi, CURLMOPT_TIMERDATA, pool);
     /* By default the pool shrinks with the number of transfers, and closes idle connections. */
     curl_multi_setopt(pool->multi, CURLMOPT_MAXCONNECTS, 256L);
+}
+
+static void close_pool(struct pool *pool)
+{
+    if (pool->multi != NULL)
+        curl_multi_cleanup(pool->multi);
+    pool->multi = NULL;
+    evtimer_del(pool->timer);
+}
+
+static void on_idle(evutil_socket_t socket, short what, void *pool)
+{
+    (void)socket, (void)what;
+    close_pool(pool);
+}
+
+static struct pool *create_pool(struct event_base *loop)
+{
+    struct pool *pool = memory_zeroed(1, sizeof(*pool));
+    pool->loop = loop;
+    pool->timer = memory_require(evtimer_new(loop, on_timer, pool));
+    pool->idle = memory_require(evtimer_new(loop, on_idle, pool));
     return pool;
+}
+
+static void attach(struct http *http, struct transfer *transfer)
+{
+    struct pool *pool = http->pool;
+    if (pool->multi == NULL)
+        open_pool(pool);
+    pool->transfers++;
+    evtimer_del(pool->idle);
+    list_append(&http->transfers, &transfer->link);
+    if (curl_multi_add_handle(pool->multi, transfer->easy) != CURLM_OK)
+        memory_exhausted();
 }
 
 struct http *http_create(struct event_base *loop, const struct http *shared)
@@ -273,10 +309,7 @@ void http_send(struct http *http, const struct http_request *request)
     set_security(easy, request);
     if (request->body != NULL)
         set_body(transfer, request->body);
-
-    list_append(&http->transfers, &transfer->link);
-    if (curl_multi_add_handle(http->pool->multi, easy) != CURLM_OK)
-        memory_exhausted();
+    attach(http, transfer);
 }
 
 void http_destroy(struct http *http)
@@ -290,7 +323,8 @@ void http_destroy(struct http *http)
     free(http);
     if (--pool->users > 0)
         return;
-    curl_multi_cleanup(pool->multi);
+    close_pool(pool);
+    event_free(pool->idle);
     event_free(pool->timer);
     free(pool);
 }

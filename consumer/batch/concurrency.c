@@ -3,12 +3,13 @@
 #include "common/base/memory.h"
 #include "settings/batch.h"
 
+#define ROUNDS_TO_RETAKE_BASE 32
 #define FIRST_PATIENCE 64
 #define LONGEST_PATIENCE 1024
 
 struct concurrency concurrency_start(size_t most)
 {
-    return (struct concurrency){SMALLER(USUAL_IN_FLIGHT, most), most, .refused_at = 0};
+    return (struct concurrency){.limit = SMALLER(USUAL_IN_FLIGHT, most), .most = most};
 }
 
 static void begin_round(struct concurrency *concurrency, size_t limit)
@@ -27,23 +28,31 @@ static bool may_grow(const struct concurrency *concurrency)
 }
 
 /* It aims to have one or two requests waiting at the engine. With 6 in flight that each take twice
- * the base, 3 are being worked on and 3 wait, so the limit falls. If the documents have only become
- * harder, it falls to 2, where the base is taken afresh. */
+ * the base, 3 are being worked on and 3 wait, so the limit falls. Harder documents look the same,
+ * so while it is held down it goes back to 2 now and then, where the base is taken afresh. */
 static size_t choose_limit(struct concurrency *concurrency)
 {
     const size_t limit = concurrency->limit;
     const double cost = (double)LARGER(concurrency->time, 1) / (double)concurrency->operations;
-    concurrency->base = limit <= USUAL_IN_FLIGHT ? cost : SMALLER(concurrency->base, cost);
+    const bool retakes = limit <= USUAL_IN_FLIGHT;
+    concurrency->base = retakes ? cost : SMALLER(concurrency->base, cost);
+    concurrency->base_age = retakes ? 0 : concurrency->base_age + 1;
+    if (limit >= concurrency->refused_at)
+        concurrency->refused_at = 0;
     const double waiting = (double)limit * (1 - concurrency->base / cost);
-    if (waiting > 2)
-        return limit - 1;
-    return waiting < 1 && may_grow(concurrency) ? limit + 1 : limit;
+    if (waiting < 1)
+        return may_grow(concurrency) ? limit + 1 : limit;
+    if (concurrency->base_age >= ROUNDS_TO_RETAKE_BASE && limit < concurrency->most)
+        return USUAL_IN_FLIGHT;
+    return waiting > 2 ? limit - 1 : limit;
 }
 
 void concurrency_on_reply(struct concurrency *concurrency, size_t among, size_t operations,
                           int64_t time)
 {
     concurrency->since++;
+    if (among > concurrency->limit) /* It was sent under an earlier limit. */
+        return;
     concurrency->operations += operations;
     concurrency->time += time;
     concurrency->reached |= among >= concurrency->limit;

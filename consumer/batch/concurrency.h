@@ -12,8 +12,9 @@ struct concurrency {
     /* A round is as many replies as the limit. */
     size_t replies, operations;
     int64_t time;
-    bool reached; /* One of its requests took the last place. */
-    double base;  /* The time for an operation, when no request waits at the engine. */
+    bool reached;    /* One of its requests took the last place. */
+    double base;     /* The time for an operation, when no request waits at the engine. */
+    size_t base_age; /* In rounds. */
 
     size_t refused_at;      /* The engine answered 429 to that many at a time; or 0. */
     size_t since, patience; /* Replies since then, and until that many are tried again. */

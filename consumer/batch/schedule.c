@@ -354,7 +354,7 @@ void schedule_release_controls(struct window *window, int64_t now)
     struct selection selection = begin_selection(window, now);
     window->has_controls =
         !timeout_gives_up(window, now) &&
-        (window->suspect != NULL || find_suspect(window, &selection, NULL) != NULL);
+        (window->suspect != NULL || find_suspect(window, &selection, false) != NULL);
     document_set_free(&selection.refusals);
     LIST_EACH (link, &window->paths)
         if (!window->has_controls)
@@ -374,7 +374,7 @@ static bool schedule_write(struct window *window, int64_t now, struct action *ac
 {
     struct selection selection = begin_selection(window, now);
     selection.flight = memory_zeroed(1, sizeof(struct flight));
-    if (now < window->others_until || find_suspect(window, &selection, NULL) == NULL)
+    if (now < window->others_until || find_suspect(window, &selection, false) == NULL)
         fill_with_others(window, &selection);
     if (selection.flight->request.count == 0 && window->in_flight == 0)
         fill_with_suspects(window, &selection);

@@ -5,12 +5,13 @@
 
 /* How often running its URL must fail while another works, before it is parked. */
 #define FETCH_FAILURES_TO_PARK 6
-/* So many operations cost little more to send again than one. */
+/* Such a request costs little more to send again than one operation. */
 #define SMALL_REQUEST 256
+#define SMALL_REQUEST_BYTES ((size_t)1 << 20)
 
 struct verdict_counts {
     int64_t now;
-    size_t unclear;
+    size_t unclear, bytes;
     bool progress, throttled, overload, outage, unfetched, index_down;
     const struct operation *retried;
 };
@@ -137,12 +138,13 @@ static bool apply(struct window *window, struct write *write, const struct verdi
 
 /* A document that the error names is tried alone, since the error may be about another client's
  * write to it. The rest may hold more bad ones, and are halved only while they are many. */
-static size_t choose_split(const struct verdict *verdict, size_t unclear)
+static size_t choose_split(const struct verdict *verdict, const struct verdict_counts *counts)
 {
     if (verdict->named == NAMED_THIS)
         return 1;
-    return verdict->named == NAMED_ANOTHER && unclear <= SMALL_REQUEST ? LARGER(unclear - 1, 1)
-                                                                       : (unclear + 1) / 2;
+    const bool is_small = counts->unclear <= SMALL_REQUEST && counts->bytes <= SMALL_REQUEST_BYTES;
+    return verdict->named == NAMED_ANOTHER && is_small ? LARGER(counts->unclear - 1, 1)
+                                                       : (counts->unclear + 1) / 2;
 }
 
 /* Applies one document's verdicts in order, up to the first that leaves a write unresolved. All
@@ -160,8 +162,7 @@ static void apply_to_document(struct window *window, struct write *const *writes
         const enum verdict_kind kind = verdicts[i].kind;
         if (!apply(window, writes[i], &verdicts[i], replaced, i + 1 == count, counts->now)) {
             write_queues_set_split(&window->queues, queue,
-                                   verdict_is_unclear(kind)
-                                       ? choose_split(&verdicts[i], counts->unclear)
+                                   verdict_is_unclear(kind)  ? choose_split(&verdicts[i], counts)
                                    : kind == VERDICT_REFUSED ? 0
                                                              : split);
             return;
@@ -206,6 +207,7 @@ static void on_written(struct window *window, const struct flight *flight,
     if (counts.retried != NULL)
         blame_aim_probe(window, counts.retried);
     counts.now = now;
+    counts.bytes = flight->bytes;
     apply_to_documents(window, flight, verdicts, &counts);
     outage_note_stored(window, &flight->request, verdicts);
     const size_t last = flight->request.count - 1;

@@ -38,12 +38,11 @@ static struct write_queue *create(uint64_t hash)
     return queue;
 }
 
-static struct write_queue *find_or_create(struct write_queues *queues, const struct write *write)
+static struct write_queue *find_or_create(struct write_queues *queues, const struct operation *key)
 {
-    const struct operation *key = write->operation;
     if (queues->count >= queues->bucket_count)
         grow(queues);
-    const uint64_t hash = text_hash_for_table(key->id, write->index_hash);
+    const uint64_t hash = document_hash(key);
     for (struct write_queue *at = *bucket_of(queues, hash); at != NULL; at = at->next) {
         if (at->hash != hash)
             continue;
@@ -61,7 +60,8 @@ static struct write_queue *find_or_create(struct write_queues *queues, const str
 void write_queues_add(struct write_queues *queues, struct write *write)
 {
     write->index_hash = index_hash(write->operation);
-    write->queue = write->operation->id.size > 0 ? find_or_create(queues, write) : create(0);
+    write->queue =
+        write->operation->id.size > 0 ? find_or_create(queues, write->operation) : create(0);
     list_append(&write->queue->writes, &write->in_queue);
 }
 

@@ -127,12 +127,8 @@ static void warn_of_queue(struct check *check, const struct queue_settings *queu
 bool check_settings(struct check *check, struct error *error)
 {
     const struct settings *settings = check->settings;
-    for (size_t i = 0; i < settings->queue_count; i++) {
-        struct mapper *mapper = mapper_create(&settings->queues[i].mapping, &settings->sink, error);
-        if (mapper == NULL)
-            return false;
-        mapper_destroy(mapper);
-    }
+    if (!mapper_check(settings, error))
+        return false;
     check_report(check, FINDING_FINE, "settings");
     for (size_t i = 0; i < settings->queue_count; i++)
         if (!check_skips_queue(&settings->queues[i]))

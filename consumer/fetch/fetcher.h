@@ -13,7 +13,7 @@ struct next_stage {
     void *stage;
 };
 
-/* All of these must outlive it. */
+/* `shared` is as for http_create. The rest must outlive it. */
 struct fetcher *fetcher_create(struct event_base *loop, const struct http *shared,
                                const struct queue_settings *queue, struct mapper *mapper,
                                const struct engine *engine, struct next_stage next);

@@ -63,6 +63,17 @@ static void begin(struct mapper *mapper)
     draft_reset(&mapper->draft);
 }
 
+bool mapper_check(const struct settings *settings, struct error *error)
+{
+    for (size_t i = 0; i < settings->queue_count; i++) {
+        struct mapper *mapper = mapper_create(&settings->queues[i].mapping, &settings->sink, error);
+        if (mapper == NULL)
+            return false;
+        mapper_destroy(mapper);
+    }
+    return true;
+}
+
 struct plan *mapper_map(struct mapper *mapper, const struct message *message, int64_t now)
 {
     struct text body;

@@ -4,13 +4,14 @@
 
 #include "model/message.h"
 #include "model/plan.h"
-#include "settings/mapping.h"
-#include "settings/sink.h"
+#include "settings/settings.h"
 
 /* Compiles a mapping. The settings must outlive it. NULL, with the setting's origin in the error,
  * if the mapping cannot work. */
 struct mapper *mapper_create(const struct mapping_settings *mapping,
                              const struct sink_settings *sink, struct error *error);
+/* Whether the mapping of every queue can work. */
+bool mapper_check(const struct settings *settings, struct error *error);
 /* The caller owns the plan. It points into `message` and `mapper`, which must outlive it. `now` is
  * for the hole of that name, as clock_wall gives it. */
 struct plan *mapper_map(struct mapper *mapper, const struct message *message, int64_t now);

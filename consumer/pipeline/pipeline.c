@@ -93,12 +93,8 @@ static void create_engine_side(struct pipeline *pipeline, struct event_base *loo
 
 bool pipeline_check(struct event_base *loop, const struct settings *settings, struct error *error)
 {
-    for (size_t i = 0; i < settings->queue_count; i++) {
-        struct mapper *mapper = mapper_create(&settings->queues[i].mapping, &settings->sink, error);
-        if (mapper == NULL)
-            return false;
-        mapper_destroy(mapper);
-    }
+    if (!mapper_check(settings, error))
+        return false;
     struct sink *sink = sink_create(loop, NULL, &settings->sink, &settings->log, error);
     if (sink != NULL)
         sink_destroy(sink);

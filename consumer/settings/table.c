@@ -93,7 +93,7 @@ const struct setting setting_table[] = {
     {"queue.paused", SETTING_BOOLEAN, QUEUE(paused), .initial = "false",
      .help = "`run` declares the queue, but [takes nothing](operations.md#reloading-and-pausing) from it."},
     {"queue.prefetch", SETTING_INTEGER, QUEUE(prefetch), .least = 1, .most = 65535,
-     .help = "Unacked messages held. By default `max_messages * (in_flight + 1)`, " "where `auto` counts as 8."},
+     .help = "The most unacked messages. By default `max_messages * (in_flight + 1)`, " "where `auto` counts as 8."},
     {"queue.delivery_limit", SETTING_INTEGER, QUEUE(delivery_limit), .initial = "20",
      .most = INT32_MAX,
      .help = "The limit of a quorum queue that bulkhop did not declare; 0 if it has none."},
@@ -203,7 +203,7 @@ const struct setting setting_table[] = {
      .help = "What a refused item does to its batch. `never` is the default if `mapping.id` is "
              "`\"\"`."},
     {"failure.retry_for", SETTING_DURATION, QUEUE(failure.retry_for), .initial = "10m",
-     .help = "How long a failing batch is held before it is requeued."},
+     .help = "How long a failing batch is kept before it is requeued."},
     {"failure.max_backoff", SETTING_DURATION, QUEUE(failure.max_backoff), .initial = "10s",
      .help = "The longest pause between retries, requeues or reconnects."},
     {"failure.index_down", SETTING_CHOICE, QUEUE(failure.index_down), .initial = "wait",

@@ -11,7 +11,7 @@ AUTO = {"batch__in_flight": "auto", "batch__max_messages": 5}
 
 
 class Distant:
-    """Takes half a second for a write, and answers 429 above `most` at a time."""
+    """Takes a second for a write, and answers 429 above `most` at a time."""
 
     def __init__(self, most):
         self.most, self.now, self.peak, self.refused = most, 0, 0, 0
@@ -26,21 +26,21 @@ class Distant:
                 return Reply(429)
             self.now += 1
             self.peak = max(self.peak, self.now)
-        time.sleep(0.5)
+        time.sleep(1)
         with self.lock:
             self.now -= 1
 
 
 def test_it_grows_to_eight_at_most_while_the_engine_keeps_up(route_to, opensearch, http_proxy):
     route, engine = route_to(opensearch), Distant(100)
-    route.publish(numbered(400))
+    route.publish(numbered(250))
     assert route.run(sink__url=http_proxy(opensearch, engine).url, **AUTO) == []
-    assert route.documents() == by_id(numbered(400))
-    assert 2 < engine.peak <= 8
+    assert route.documents() == by_id(numbered(250))
+    assert 5 <= engine.peak <= 8
 
 
 def test_it_stays_under_what_is_refused_and_keeps_order(route_to, opensearch, http_proxy):
-    route, engine, writes = route_to(opensearch), Distant(2), rewrites(150, 60)
+    route, engine, writes = route_to(opensearch), Distant(2), rewrites(80, 30)
     route.publish(writes)
     assert route.run(sink__url=http_proxy(opensearch, engine).url, **AUTO) == []
     assert route.documents() == by_id(writes)

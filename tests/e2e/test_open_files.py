@@ -63,5 +63,18 @@ def test_a_queue_gives_back_what_it_needed_to_write_and_park(bulkhop, broker, op
         for number, queue in enumerate(queues):
             broker.publish(queue, [{"id": number}, "not JSON"])
         wait_until(lambda: all(broker.depth(f"{queue}.dead") == parked for queue in queues))
-        wait_until(lambda: descriptors() <= 4 * len(queues) + 16, 30, "few descriptors")
+        wait_until(lambda: descriptors() <= 3 * len(queues) + 12, 30, "few descriptors")
     assert process.stop() == 0 and opensearch.documents(index) == by_id(numbered(20))
+
+
+def test_parking_waits_for_a_descriptor(route_to, opensearch):
+    route = route_to(opensearch)
+    process = route.start()
+    process.wait_for_log("subscribed")
+    usual = resource.prlimit(process.pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(process.pid, resource.RLIMIT_NOFILE, (3, usual[1]))
+    route.publish(["not JSON"])
+    assert "ulimit -n" in process.wait_for_log("cannot park")["error"]
+    resource.prlimit(process.pid, resource.RLIMIT_NOFILE, usual)
+    process.wait_for_log("message parked")
+    assert [message.body for message in route.stop(process)] == [b"not JSON"]

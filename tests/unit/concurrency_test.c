@@ -37,10 +37,23 @@ TEST(it_follows_what_the_engine_can_work_on)
 
 TEST(harder_documents_do_not_keep_it_low)
 {
+    static const int64_t times[] = {15000, 20000, 25000, 200000};
+    for (size_t i = 0; i < COUNT_OF(times); i++) {
+        struct concurrency concurrency = concurrency_start(8);
+        drive(&concurrency, (struct engine_model){99, 99, 10000}, 30);
+        drive(&concurrency, (struct engine_model){99, 99, times[i]}, 250);
+        assert_int_equal(concurrency.limit, 8);
+    }
+}
+
+TEST(refusals_far_apart_do_not_add_up)
+{
     struct concurrency concurrency = concurrency_start(8);
-    drive(&concurrency, (struct engine_model){99, 99, 5000}, 30);
-    drive(&concurrency, (struct engine_model){99, 99, 100000}, 100);
-    assert_int_equal(concurrency.limit, 8);
+    for (int day = 0; day < 6; day++) {
+        concurrency_on_throttled(&concurrency, 1);
+        drive(&concurrency, (struct engine_model){99, 99, 10000}, 100);
+        assert_int_equal(concurrency.limit, 8);
+    }
 }
 
 TEST(it_stays_under_what_is_refused_and_tries_again_ever_more_rarely)
@@ -65,4 +78,5 @@ TEST(a_trickle_does_not_raise_it)
 UNIT_SUITE(cmocka_unit_test(it_follows_what_the_engine_can_work_on),
            cmocka_unit_test(harder_documents_do_not_keep_it_low),
            cmocka_unit_test(it_stays_under_what_is_refused_and_tries_again_ever_more_rarely),
+           cmocka_unit_test(refusals_far_apart_do_not_add_up),
            cmocka_unit_test(a_trickle_does_not_raise_it));

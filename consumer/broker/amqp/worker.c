@@ -24,27 +24,33 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
     worker->on_news(worker->context);
 }
 
-static _Noreturn void exit_for_limit(const char *cause, const char *advice)
+bool worker_try_start(struct worker *worker, struct event_base *loop, struct error *error)
 {
-    fprintf(stderr, "bulkhop: %s; %s\n", cause, advice);
-    _Exit(EXIT_FAILURE);
+    if (!mailbox_open_pair(&worker->orders, &worker->news, error))
+        return FAIL(error, "%s; " DESCRIPTORS_ADVICE, error->text);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    const int status = pthread_create(&worker->thread, &attributes, run_thread, worker);
+    pthread_attr_destroy(&attributes);
+    if (status != 0) {
+        mailbox_close_pair(&worker->orders, &worker->news);
+        return FAIL(error, "cannot start a thread; raise the limit on processes (ulimit -u) or on "
+                           "address space (ulimit -v)");
+    }
+    worker->event = memory_require(
+        event_new(loop, mailbox_fd(&worker->news), EV_READ | EV_PERSIST, on_readable, worker));
+    event_add(worker->event, NULL);
+    return true;
 }
 
 void worker_start(struct worker *worker, struct event_base *loop)
 {
     struct error error;
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    if (!mailbox_open_pair(&worker->orders, &worker->news, &error))
-        exit_for_limit(error.text, DESCRIPTORS_ADVICE);
-    if (pthread_create(&worker->thread, &attributes, run_thread, worker) != 0)
-        exit_for_limit("cannot start a thread",
-                       "raise the limit on processes (ulimit -u) or on address space (ulimit -v)");
-    pthread_attr_destroy(&attributes);
-    worker->event = memory_require(
-        event_new(loop, mailbox_fd(&worker->news), EV_READ | EV_PERSIST, on_readable, worker));
-    event_add(worker->event, NULL);
+    if (worker_try_start(worker, loop, &error))
+        return;
+    fprintf(stderr, "bulkhop: %s\n", error.text);
+    _Exit(EXIT_FAILURE);
 }
 
 void worker_quit(struct worker *worker)

@@ -19,8 +19,10 @@ struct worker {
     struct event *event;
 };
 
-/* Fill in `run`, `on_news` and `context` first. It ends the process if the system has no thread or
- * descriptor to give. */
+/* Fill in `run`, `on_news` and `context` first. False if the system has no thread or descriptor to
+ * give. */
+bool worker_try_start(struct worker *worker, struct event_base *loop, struct error *error);
+/* The same, for start-up: a failure ends the process. */
 void worker_start(struct worker *worker, struct event_base *loop);
 /* After this, `on_news` is not called again. */
 void worker_quit(struct worker *worker);

@@ -33,6 +33,8 @@ struct parker {
     void *context;
     bool started;
     size_t given;
+    struct list unstarted; /* Jobs for which there was no thread. */
+    struct event *report;
 
     /* The thread's. */
     struct publisher publisher;
@@ -146,6 +148,12 @@ static bool send_answer(struct parker *parker, const struct job *job, struct err
     return sent;
 }
 
+static void warn_of_answer(const struct parker *parker, const struct error *error)
+{
+    LOG(parker->publisher.log, LOG_WARN, "cannot answer a wait",
+        FIELD_STRING("error", error->text));
+}
+
 /* They are a group of their own, so that no parking shares their fate. One that is returned was
  * for a `wait` that has gone. */
 static void answer_all(struct parker *parker, struct list *answers)
@@ -165,7 +173,7 @@ static void answer_all(struct parker *parker, struct list *answers)
     publisher->patient = &parker->patient;
     if (good)
         return;
-    LOG(publisher->log, LOG_WARN, "cannot answer a wait", FIELD_STRING("error", error.text));
+    warn_of_answer(parker, &error);
     link_drop(&publisher->link); /* An alarm would block its farewell too. */
     publisher_close(publisher);
 }
@@ -220,18 +228,33 @@ static void run_thread(void *context)
     publisher_close(publisher);
 }
 
+static void end_jobs(struct parker *parker, struct list *jobs, bool reports)
+{
+    for (struct list *link; (link = list_take(jobs)) != NULL;) {
+        struct job *job = CONTAINER_OF(link, struct job, link);
+        if (reports)
+            parker->done(parker->context, job->parking, job->failure);
+        free(job->failure);
+        free(job);
+    }
+}
+
 static void take_jobs(struct parker *parker, struct mailbox *mailbox)
 {
     struct list jobs;
     list_init(&jobs);
     mailbox_take(mailbox, &jobs);
-    for (struct list *link; (link = list_take(&jobs)) != NULL;) {
-        struct job *job = CONTAINER_OF(link, struct job, link);
-        if (!atomic_load(&parker->worker.quitting))
-            parker->done(parker->context, job->parking, job->failure);
-        free(job->failure);
-        free(job);
-    }
+    end_jobs(parker, &jobs, !atomic_load(&parker->worker.quitting));
+}
+
+static void on_unstarted(evutil_socket_t fd, short what, void *context)
+{
+    struct parker *parker = context;
+    struct list jobs;
+    (void)fd, (void)what;
+    list_init(&jobs);
+    list_move(&jobs, &parker->unstarted);
+    end_jobs(parker, &jobs, true);
 }
 
 static bool end_thread(struct parker *parker, int64_t deadline)
@@ -252,18 +275,36 @@ static void on_news(void *context)
     struct parker *parker = context;
     const size_t idle_after = atomic_load(&parker->idle_after);
     take_jobs(parker, &parker->worker.news);
-    if (idle_after != parker->given)
+    if (idle_after == parker->given) {
+        worker_quit(&parker->worker);
+        end_thread(parker, NEVER);
+    } else if (atomic_load(&parker->idle_after) != idle_after) {
+        mailbox_ring(&parker->worker.news); /* Its ring for that may just have been taken. */
+    }
+}
+
+static void fail_unstarted(struct parker *parker, struct job *job, const struct error *error)
+{
+    if (job->parking == NULL) {
+        warn_of_answer(parker, error);
+        free(job);
         return;
-    worker_quit(&parker->worker);
-    end_thread(parker, NEVER);
+    }
+    job->failure = memory_string(error->text);
+    list_append(&parker->unstarted, &job->link);
+    event_active(parker->report, EV_TIMEOUT, 0);
 }
 
 static void give(struct parker *parker, struct job *job)
 {
+    struct error error;
     if (!parker->started) {
         parker->worker = (struct worker){.run = run_thread, .on_news = on_news, .context = parker};
-        worker_start(&parker->worker, parker->loop);
-        parker->started = true;
+        parker->started = worker_try_start(&parker->worker, parker->loop, &error);
+    }
+    if (!parker->started) {
+        fail_unstarted(parker, job, &error);
+        return;
     }
     parker->given++;
     mailbox_post_one(&parker->worker.orders, &job->link);
@@ -277,6 +318,7 @@ struct parker *parker_create(struct event_base *loop, const struct broker_settin
     *parker = (struct parker){
         .queue = queue,
         .loop = loop,
+        .report = memory_require(evtimer_new(loop, on_unstarted, parker)),
         .done = done,
         .context = context,
         .patient = true,
@@ -284,6 +326,7 @@ struct parker *parker_create(struct event_base *loop, const struct broker_settin
                       .log = log,
                       .patient = &parker->patient},
     };
+    list_init(&parker->unstarted);
     return parker;
 }
 
@@ -316,6 +359,8 @@ bool parker_destroy(struct parker *parker, int64_t deadline)
 {
     if (parker->started && !end_thread(parker, deadline))
         return false;
+    end_jobs(parker, &parker->unstarted, false);
+    event_free(parker->report);
     free(parker);
     return true;
 }
