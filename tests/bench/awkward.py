@@ -1,6 +1,5 @@
 """Loads that batch badly: bad messages, and many queues with nothing in them."""
 
-import json
 import subprocess
 import time
 from functools import partial
@@ -11,7 +10,7 @@ from report import table, target
 from rig import Rig, cpu_seconds, load
 from support.waiting import wait_until
 
-IDLE_QUEUES, IDLE_SECONDS = 100, 30
+IDLE_QUEUES, IDLE_SECONDS, BACKLOG = 100, 30, 50
 
 
 def bad(rig: Rig) -> None:
@@ -37,14 +36,16 @@ def bad_tasks(rig: Rig) -> None:
 
 
 def idle(rig: Rig) -> None:
-    """Each queue has first stored one message and parked another."""
+    """Each queue has first stored a few batches, and parked a message."""
     queues = [rig.broker.declare_queue("classic") for _ in range(IDLE_QUEUES)]
     for number, queue in enumerate(queues):
         rig.broker.declare_queue("classic", name=f"{queue}.dead")
-        rig.broker.publish(queue, [json.dumps({"id": number}), "not JSON"])
+        ids = range(number * BACKLOG, (number + 1) * BACKLOG)
+        rig.broker.publish(queue, [*({"id": id} for id in ids), "not JSON"])
     with rig.null_sink() as sink:
         command = [rig.build / "bulkhop", "run", "--broker", rig.broker.url, "--sink", sink.url,
-                   "--index", "bench", *(word for queue in queues for word in ("--queue", queue))]
+                   "--index", "bench", "--set", "batch.max_messages=10",
+                   *(word for queue in queues for word in ("--queue", queue))]
         with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
             for queue in queues:
                 wait_until(partial(rig.broker.depth, f"{queue}.dead"))
@@ -53,8 +54,9 @@ def idle(rig: Rig) -> None:
             time.sleep(IDLE_SECONDS)
             share = (cpu_seconds(process.pid) - before) / IDLE_SECONDS
             descriptors = len(list(Path(f"/proc/{process.pid}/fd").iterdir()))
+            assert process.poll() is None
             process.terminate()
-        assert sink.seen() == IDLE_QUEUES
+        assert sink.seen() == IDLE_QUEUES * BACKLOG
     rig.clean_up()
     print(f"\n### {IDLE_QUEUES} idle queues\n")
     target("Descriptors for each", descriptors / IDLE_QUEUES, most=5)

@@ -27,7 +27,7 @@ def released_binary(tmp_path_factory):
     source = subprocess.check_output(["git", "archive", COMMIT], cwd=CHECKOUT)
     subprocess.run(["tar", "-x"], input=source, cwd=folder, check=True)
     # Make would pass this build's folder and flags down.
-    subprocess.run(["make", f"-j{os.cpu_count()}", "BUILD=build", "CFLAGS=-O0"], cwd=folder,
+    subprocess.run(["make", "-s", f"-j{os.cpu_count()}", "BUILD=build", "CFLAGS=-O0"], cwd=folder,
                    env={**os.environ, "MAKEFLAGS": ""}, check=True)
     return folder / "build/bulkhop"
 
@@ -49,9 +49,10 @@ class Publisher:
         self.expected, self.bad = {}, []
 
     def message(self, number):
-        id = number // 100 * 10 + number % 10
+        is_bad = number % 250 == 200  # with an id of its own, so that no later write replaces it
+        id = -number if is_bad else number // 100 * 10 + number % 10
         document, headers = {"id": id, "stock": number}, {"id": str(id)}
-        if number % 450 == 200:
+        if is_bad:
             self.bad.append(number)
             document = self.engine.bad_document(id, number=number)
         elif number % 7 == 0:
@@ -93,7 +94,7 @@ def await_work(process):
     """Until it has stored a batch and parked a message, from now on."""
     stored, parked = len(process.logs("batch stored")), len(process.logs("message parked"))
     wait_until(lambda: len(process.logs("batch stored")) > stored
-               and len(process.logs("message parked")) > parked, 90, "its work")
+               and len(process.logs("message parked")) > parked, 60, "its work")
 
 
 def check_end(runners, publisher, settings):
@@ -107,6 +108,7 @@ def check_end(runners, publisher, settings):
 
 @pytest.mark.parametrize("kind", ["quorum", "classic"])
 def test_each_takes_over_from_the_other(released, bulkhop, broker, engine, settings, kind):
+    """They also swap at each refusal: one requeues the batch, and the other parks the message."""
     settings["queue.type"] = kind
     publisher = Publisher(broker, engine, settings["queue.exchange"])
     active = released.start("run", settings=settings)
@@ -116,7 +118,7 @@ def test_each_takes_over_from_the_other(released, bulkhop, broker, engine, setti
             standby = runner.start("run", settings=settings)
             standby.wait_for_log("subscribed")
             await_work(active)
-            assert standby.logs("batch stored") == []
+            await_work(standby)
             assert active.stop() == 0
             active = standby
         await_work(active)
