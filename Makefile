@@ -72,6 +72,7 @@ $(BUILD)/simulation: $(call objects,$(wildcard tests/simulation/*.c)) $(LIBRARY)
 $(BUILD)/fuzz_%: $(BUILD)/tests/fuzz/%.o $(LIBRARY)
 	@$(CC) $(CFLAGS) -fsanitize=fuzzer $^ $(LINK_FLAGS) -o $@
 
+BENCH_HEAP = -Xms4g -Xmx4g
 BENCH_PROGRAMS = $(addprefix $(BUILD)/bench/,bare null_sink baseline unleased)
 
 $(BUILD)/bench/%: $(BUILD)/tests/bench/%.o $(LIBRARY)
@@ -136,10 +137,11 @@ test soak:
 	@PYTHON=$(PYTHON) scripts/servers.sh with scripts/test.sh $@ $(BUILD)
 
 bench:
-	@scripts/setup.sh build test bench
+	@scripts/setup.sh build test bench $(filter elasticsearch,$(SEARCH_SERVER))
 	@scripts/node-modules.sh $(BUILD)
 	@$(MAKE) --no-print-directory -j$(JOBS) all $(BENCH_PROGRAMS)
-	@OPENSEARCH_JAVA_OPTS='-Xms4g -Xmx4g' NODE_PATH=$(abspath $(BUILD))/node_modules \
+	@OPENSEARCH_JAVA_OPTS='$(BENCH_HEAP)' ELASTICSEARCH_JAVA_OPTS='$(BENCH_HEAP)' \
+		NODE_PATH=$(abspath $(BUILD))/node_modules \
 		PYTHONPATH=tests/e2e scripts/servers.sh with $(PYTHON) tests/bench/bench.py --build $(BUILD) $(BENCH)
 
 fuzz:

@@ -70,6 +70,7 @@ DEPLOY=(
 BENCH=(
     golang-go:program:go
     golang-github-rabbitmq-amqp091-go-dev:file:/usr/share/gocode/src/github.com/rabbitmq/amqp091-go
+    procps:program:pgrep
     time:file:/usr/bin/time
 )
 FUZZ=(

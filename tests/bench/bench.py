@@ -64,7 +64,8 @@ def opensearch(rig: Rig) -> None:
     messages = load(rig, 100_000)
     rig.run("Go", messages, rig.opensearch)  # lets the JVM compile
     results = race(rig, messages, rig.opensearch, "bulkhop", *BASELINES)
-    table(f"{rig.opensearch.name}, 100,000 messages", results, "rate cpu memory engine_cpu")
+    table(f"{rig.opensearch.name}, 100,000 messages", results, "rate cpu memory engine_cpu",
+          spread=True)
     best = max(results[name].rate for name in BASELINES)
     target("Rate against the better baseline", results["bulkhop"].rate / best, least=1.1)
 

@@ -68,11 +68,14 @@ class NullSink:
 
 
 def engine_usage(engine: Engine) -> tuple[float, int]:
-    """CPU seconds, and bytes written to storage."""
-    process = Path("/proc", servers_script("pid", engine.name).strip())
-    ticks = sum(map(int, (process / "stat").read_text().rpartition(") ")[2].split()[11:13]))
-    written = (process / "io").read_text().partition("\nwrite_bytes:")[2].split()[0]
-    return ticks / os.sysconf("SC_CLK_TCK"), int(written)
+    """CPU seconds, and bytes written to storage. Elasticsearch runs as a child of its launcher."""
+    pid = servers_script("pid", engine.name).strip()
+    children = subprocess.run(["pgrep", "-P", pid], capture_output=True, text=True).stdout.split()
+    ticks = written = 0
+    for process in (Path("/proc", each) for each in (pid, *children)):
+        ticks += sum(map(int, (process / "stat").read_text().rpartition(") ")[2].split()[11:13]))
+        written += int((process / "io").read_text().partition("\nwrite_bytes:")[2].split()[0])
+    return ticks / os.sysconf("SC_CLK_TCK"), written
 
 
 def cpu_seconds(pid: int) -> float:
