@@ -26,7 +26,7 @@ def mixed_operations() -> list[Operation]:
              {"id": str(rng.randrange(IDS)), "stock": number}) for number in range(OPERATIONS)]
 
 
-def fewest_tasks() -> list[dict[str, dict[str, Document]]]:
+def planned_tasks() -> list[dict[str, dict[str, Document]]]:
     """For each index: the documents to put whole, to delete, and then to update, by id."""
     tasks: list[Any] = [{"index": {}, "delete": {}, "update": {}} for _ in range(INDEXES)]
     for number, op, document in mixed_operations():
@@ -50,7 +50,7 @@ def consume(binary: Path, rig: Rig, prefix: str, *flags: str) -> Result:
 
 
 def enqueue_at_once(rig: Rig, prefix: str) -> Result:
-    engine, planned = rig.meilisearch, fewest_tasks()
+    engine, planned = rig.meilisearch, planned_tasks()
     rig.settle()
     began = time.monotonic()
     with requests.Session() as session:
@@ -73,7 +73,7 @@ def on_new_indexes(rig: Rig, write: Callable[[Rig, str], Result]) -> Result:
     first = engine.finished_task(last_task(engine))["uid"]
     result = write(rig, prefix)
     result.tasks = last_task(engine) - first
-    for number, tasks in enumerate(fewest_tasks()):
+    for number, tasks in enumerate(planned_tasks()):
         assert engine.documents(f"{prefix}-{number}") == {**tasks["index"], **tasks["update"]}
     rig.clean_up()
     engine.finished_task(last_task(engine))
@@ -82,7 +82,7 @@ def on_new_indexes(rig: Rig, write: Callable[[Rig, str], Result]) -> Result:
 
 def indexes(rig: Rig) -> None:
     ways = {"bulkhop": partial(consume, rig.build / "bulkhop"),
-            "the fewest tasks, all enqueued at once": enqueue_at_once,
+            "a task for each index and op, all enqueued at once": enqueue_at_once,
             **({"other": partial(consume, rig.other)} if rig.other else {})}
     results = rig.compare({name: partial(on_new_indexes, rig, way) for name, way in ways.items()})
     table(f"{OPERATIONS:,} mixed operations over {INDEXES} indexes of Meilisearch", results,
