@@ -190,6 +190,42 @@ def test_a_delete_of_a_missing_document_is_no_failure(route_to, engine):
     assert process.logs(level="warn") == []
 
 
+@pytest.mark.parametrize("added", ["refused", "nothing", "one"])
+def test_a_delete_that_ran_with_another_task_is_applied(route_to, meilisearch, http_proxy, added):
+    """If that task adds nothing, the engine skips the delete, and says that it succeeded."""
+    documents = {"refused": [meilisearch.bad_document(3)], "nothing": [], "one": [{"id": 2}]}[added]
+    slow, uids = meilisearch.create_index(), []
+
+    def hook(request):
+        if request.is_write and not uids:
+            # Keeps the engine busy, so that the next two tasks wait and then run together.
+            meilisearch.call("POST", f"/indexes/{slow}/documents",
+                             [{"id": id, "text": f"a{id} b{id}"} for id in range(10_000)])
+            other = meilisearch.call("POST", f"/indexes/{route.index}/documents", documents)
+            reply = proxy.forward(request)
+            uids.extend((other["taskUid"], reply.json()["taskUid"]))
+            return reply
+
+    route, proxy = route_to(meilisearch), http_proxy(meilisearch, hook)
+    meilisearch.task("POST", f"/indexes/{route.index}/documents", [{"id": 1}, {"id": 2}])
+    route.publish([deletion(1)])
+    assert route.run(sink__url=proxy.url) == []
+    assert len({meilisearch.finished_task(uid)["startedAt"] for uid in uids}) == 1
+    assert route.documents() == {"2": {"id": 2}}
+    assert len(proxy.writes) == (1 if added == "one" else 2)
+
+
+def test_a_delete_is_not_believed_until_its_neighbours_are_seen(route_to, meilisearch, http_proxy):
+    def hook(request):
+        return Reply(503) if "StartedAt" in request.path and len(proxy.writes) == 1 else None
+
+    route, proxy = route_to(meilisearch), http_proxy(meilisearch, hook)
+    meilisearch.task("POST", f"/indexes/{route.index}/documents", [{"id": 1}])
+    route.publish([deletion(1)])
+    assert route.run(sink__url=proxy.url) == []
+    assert len(proxy.writes) == 2
+
+
 def test_the_second_write_wins_though_the_first_is_slow(route_to, engine, http_proxy):
     route = route_to(engine)
     proxy = http_proxy(engine, lambda request: proxy.stall() if b"old" in request.body else None)

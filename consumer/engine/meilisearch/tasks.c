@@ -205,8 +205,36 @@ struct task_news tasks_read_news(const struct task *task, const struct http_repl
         const struct text details = json_member(reply->body, "details").raw;
         if (!text_to_integer(json_member(details, "deletedDocuments").raw, &news.deleted))
             news.deleted = INT64_MAX;
+        news.started_at = reply_member(reply->body, "startedAt", arena);
+        news.finished_at = reply_member(reply->body, "finishedAt", arena);
         return news;
     }
     return (struct task_news){
         TASK_FAILED, .failure = engine_error_parse(0, json_member(reply->body, "error"), arena)};
+}
+
+struct additions {
+    struct text started_at;
+    bool any_ran, any_added;
+};
+
+static void note_addition(void *context, const struct json_step *path, size_t depth,
+                          struct json_value task)
+{
+    struct additions *additions = context;
+    int64_t added;
+    (void)path;
+    if (depth != 1 || !json_says(json_member(task.raw, "startedAt").raw, additions->started_at))
+        return;
+    const struct text details = json_member(task.raw, "details").raw;
+    additions->any_ran = true;
+    additions->any_added |=
+        text_to_integer(json_member(details, "indexedDocuments").raw, &added) && added > 0;
+}
+
+bool tasks_may_have_skipped(struct text additions, struct text started_at)
+{
+    struct additions seen = {.started_at = started_at};
+    json_scan(additions, &(struct json_scan){note_addition, &seen, .depth = 1}, NULL);
+    return seen.any_ran && !seen.any_added;
 }

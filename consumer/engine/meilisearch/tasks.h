@@ -19,6 +19,7 @@ struct task_news {
     } state;
     struct engine_error failure;
     int64_t deleted; /* By a task that succeeded; INT64_MAX if it does not say. */
+    struct text started_at, finished_at; /* Of one that succeeded. */
 };
 
 /* One JSON line, with the operation's id in `primary_key`. */
@@ -32,6 +33,11 @@ void tasks_encode_ids(const struct sink_job *job, struct buffer *body);
 bool tasks_read_receipt(const struct http_reply *reply, struct task *task, struct arena *arena);
 struct task_news tasks_read_news(const struct task *task, const struct http_reply *reply,
                                  struct arena *arena);
+
+/* Meilisearch runs the waiting tasks of an index together. If there are additions among them and
+ * none adds a document, 1.5 skips the deletes too, and still says that they succeeded.
+ * `additions` is a list of tasks, and those that ran together have one `started_at`. */
+bool tasks_may_have_skipped(struct text additions, struct text started_at);
 
 /* One verdict stands for the whole job: for a reply that is no receipt, or a task that has ended.
  */

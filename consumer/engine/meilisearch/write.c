@@ -1,5 +1,5 @@
 /* One task a job, awaited until it ends. The steps are: learn the index's primary key; enqueue;
- * poll. */
+ * poll; after deletes, see what ran with them. */
 #include <stdlib.h>
 
 #include "common/json/scan.h"
@@ -21,6 +21,8 @@ struct progress {
     const char *primary_key;
     struct task_poller poller;
     int64_t warn_at;
+    int64_t deleted;
+    struct text started_at;
 };
 
 static const struct operation *first_operation(const struct write_call *call)
@@ -83,13 +85,56 @@ static void finish_failed(struct write_call *call, const struct task_news *news)
     write_call_finish(call);
 }
 
+static void finish_unanswered(struct write_call *call, const struct http_reply *reply)
+{
+    const struct engine_error failure = engine_error_read(reply, &call->arena);
+    call->retry_after = reply->retry_after;
+    finish(call,
+           (struct verdict){VERDICT_RETRY, .error = engine_error_describe(&failure, &call->arena)});
+}
+
+static void on_additions(void *context, const struct http_reply *reply)
+{
+    struct write_call *call = context;
+    const struct progress *progress = call->state;
+    const struct json_value additions = json_member(reply->body, "results");
+    if (reply->status != 200 || additions.type != JSON_ARRAY)
+        finish_unanswered(call, reply);
+    else if (tasks_may_have_skipped(additions.raw, progress->started_at))
+        finish(call, (struct verdict){VERDICT_RETRY,
+                                      .error = TEXT("the engine may have skipped these deletes, as "
+                                                    "it ran them with a task that added nothing")});
+    else
+        finish_stored(call, progress->deleted);
+}
+
+/* The list begins with the newest, so with those that ran with this task. */
+static void list_additions(struct write_call *call, const struct task_news *news)
+{
+    struct progress *progress = call->state;
+    struct buffer path = {0};
+    progress->deleted = news->deleted;
+    progress->started_at = text_of(arena_string(&call->arena, news->started_at));
+    buffer_append(&path, TEXT("/tasks?types=documentAdditionOrUpdate&indexUids="));
+    buffer_append(&path, first_operation(call)->index);
+    buffer_append(&path, TEXT("&afterStartedAt="));
+    url_append_escaped(&path, progress->poller.task.enqueued_at);
+    buffer_append(&path, TEXT("&beforeStartedAt="));
+    url_append_escaped(&path, news->finished_at);
+    client_get(call->sink->client, buffer_string(&path), on_additions, call);
+    buffer_free(&path);
+}
+
 static bool on_news(void *context, const struct task_news *news)
 {
     struct write_call *call = context;
     struct progress *progress = call->state;
     struct error error;
     if (news->state == TASK_SUCCEEDED) {
-        finish_stored(call, news->deleted);
+        if (first_operation(call)->kind == OPERATION_DELETE)
+            list_additions(call, news);
+        else
+            finish_stored(call, 0);
         return false;
     }
     if (news->state > TASK_SUCCEEDED) {
@@ -147,10 +192,7 @@ static void on_index(void *context, const struct http_reply *reply)
     struct progress *progress = call->state;
     progress->primary_key = keys_read_reply(reply, call->sink->settings, &call->arena);
     if (progress->primary_key == NULL) {
-        const struct engine_error failure = engine_error_read(reply, &call->arena);
-        call->retry_after = reply->retry_after;
-        finish(call, (struct verdict){VERDICT_RETRY,
-                                      .error = engine_error_describe(&failure, &call->arena)});
+        finish_unanswered(call, reply);
         return;
     }
     if (json_member(reply->body, "primaryKey").type == JSON_STRING || reply->status == 403) {
