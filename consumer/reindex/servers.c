@@ -7,6 +7,8 @@
 #include "settings/writes.h"
 
 #define STOPPING_TIME (3 * SECOND)
+#define COUNT_TRIES 20
+#define COUNT_PAUSE (500 * MILLISECOND)
 
 void rebuild_poll_broker(struct rebuild *rebuild)
 {
@@ -65,11 +67,19 @@ bool rebuild_look_at_queue(struct rebuild *rebuild, const char *name, struct que
            topology_look(&rebuild->publisher.link, name, state, error);
 }
 
+/* Between a leader's death and the next election, the broker may answer with an internal error. */
 bool rebuild_count_queue(struct rebuild *rebuild, const char *name, struct queue_state *state,
                          struct error *error)
 {
-    return rebuild_connect(rebuild, error) &&
-           count_queue(&rebuild->publisher.link, name, state, error);
+    struct link *link = &rebuild->publisher.link;
+    for (size_t tries = 1; rebuild_connect(rebuild, error); tries++) {
+        if (count_queue(link, name, state, error))
+            return true;
+        if (link->refusal != AMQP_INTERNAL_ERROR || tries == COUNT_TRIES)
+            break;
+        loop_pause(rebuild->loop, COUNT_PAUSE);
+    }
+    return false;
 }
 
 bool rebuild_look(struct rebuild *rebuild, const char *name, struct index_look *look,

@@ -3,10 +3,10 @@
 import json
 
 import pytest
-from pika.spec import Basic, Channel, Queue
+from pika.spec import Basic, Channel, Connection, Queue
 
 from support.broker import Message
-from support.dialects import Distant, GuardedLooks
+from support.dialects import Dialect, Distant, GuardedLooks
 from support.rights import Rights
 from support.route import ids, numbered
 
@@ -38,6 +38,31 @@ def test_counting_cancels_no_consumer(route_to, opensearch, amqp_proxy):
     (queue,) = json.loads(route.command("status", "--json", broker__url=link.url).stdout)["queues"]
     assert (queue["depth"], queue["consumers"]) == (0, 0)
     assert link.methods("basic.consume") and not link.methods("basic.cancel")
+
+
+class Electing(Dialect):
+    """Answers the first get from a catch-up queue as a broker does whose leader has just died."""
+
+    asked, has_failed = None, False
+
+    def from_client(self, method, place):
+        if isinstance(method, Basic.Get) and "catchup" in method.queue:
+            self.asked = place
+        return super().from_client(method, place)
+
+    def from_broker(self, method, place):
+        if place == self.asked and not self.has_failed:
+            self.has_failed = True
+            return Connection.Close(541, "INTERNAL_ERROR - nodedown", 60, 70)
+        return super().from_broker(method, place)
+
+
+def test_a_rebuild_counts_again_after_an_election(open_shop, opensearch, amqp_proxy):
+    shop, dialect = open_shop(opensearch), Electing()
+    shop.go_live()
+    shop.reindex("run", "--from", shop.export(), broker__url=amqp_proxy(dialect=dialect).url)
+    assert dialect.has_failed and shop.status()["state"] == "finished"
+    shop.await_rows()
 
 
 def test_a_stream_can_be_the_dead_queue(route_to, opensearch, broker):

@@ -164,7 +164,7 @@ class AmqpProxy(Listener):
             method = _decode(frame).method
             link.in_content = pika.spec.has_content(method.INDEX)
             if changed := self._dialect.from_broker(method, (link.number, channel)):
-                return _encode(channel, changed)
+                return _encode(0 if changed.NAME.startswith("Connection.") else channel, changed)
         return frame
 
     def _hold_silenced(self, link: _Link) -> None:
