@@ -62,13 +62,11 @@ static void finish(struct write_call *call, struct verdict verdict)
 }
 
 /* The engine says how many documents it deleted, but not which. */
-static void finish_stored(struct write_call *call, int64_t deleted)
+static void finish_deleted(struct write_call *call, int64_t deleted)
 {
-    const bool deletes = first_operation(call)->kind == OPERATION_DELETE;
     for (size_t i = 0; i < call->job.count; i++)
-        call->verdicts[i] =
-            (struct verdict){VERDICT_STORED, TEXT(""),
-                             .drop = deletes && (int64_t)i >= deleted ? DROP_MISSING : DROP_NONE};
+        call->verdicts[i] = (struct verdict){
+            VERDICT_STORED, TEXT(""), .drop = (int64_t)i >= deleted ? DROP_MISSING : DROP_NONE};
     write_call_finish(call);
 }
 
@@ -105,7 +103,7 @@ static void on_additions(void *context, const struct http_reply *reply)
                                       .error = TEXT("the engine may have skipped these deletes, as "
                                                     "it ran them with a task that added nothing")});
     else
-        finish_stored(call, progress->deleted);
+        finish_deleted(call, progress->deleted);
 }
 
 /* The list begins with the newest, so with those that ran with this task. */
@@ -134,7 +132,7 @@ static bool on_news(void *context, const struct task_news *news)
         if (first_operation(call)->kind == OPERATION_DELETE)
             list_additions(call, news);
         else
-            finish_stored(call, 0);
+            finish(call, tasks_classify_end(&call->job, news, &call->arena));
         return false;
     }
     if (news->state > TASK_SUCCEEDED) {
