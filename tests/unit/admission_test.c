@@ -94,10 +94,3 @@ TEST(a_stop_gives_back_what_is_half_gathered_unless_the_limit_is_near)
     expect(&story, "send a2");
     end(&story);
 }
-
-UNIT_SUITE(cmocka_unit_test(returned_messages_are_sorted_and_acked_oldest_first),
-           cmocka_unit_test(a_fresh_message_or_a_full_window_ends_the_gathering),
-           cmocka_unit_test(an_older_message_that_comes_too_late_is_reported_once),
-           cmocka_unit_test(after_an_idle_time_the_returns_may_be_another_consumers),
-           cmocka_unit_test(with_versions_there_is_no_disorder),
-           cmocka_unit_test(a_stop_gives_back_what_is_half_gathered_unless_the_limit_is_near));

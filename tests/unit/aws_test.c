@@ -123,8 +123,3 @@ TEST(a_request_to_a_domain_is_signed_as_botocore_signs_it)
     buffer_free(&headers);
     arena_free(&arena);
 }
-
-UNIT_SUITE(cmocka_unit_test(sources_are_tried_in_the_order_of_the_sdks),
-           cmocka_unit_test(sts_is_the_regions_unless_a_variable_names_another),
-           cmocka_unit_test(a_source_that_is_incomplete_or_unsafe_is_refused),
-           cmocka_unit_test(a_request_to_a_domain_is_signed_as_botocore_signs_it));

@@ -396,27 +396,3 @@ TEST(a_lower_version_that_is_coalesced_away_counts_as_stale)
     assert_int_equal(story.stale, 1);
     end(&story);
 }
-
-UNIT_SUITE(cmocka_unit_test(a_delete_that_gets_through_blames_nothing),
-           cmocka_unit_test(a_control_that_fails_too_shows_an_outage),
-           cmocka_unit_test(a_later_write_waits_for_the_control_on_its_document),
-           cmocka_unit_test(one_message_with_nothing_to_compare_is_parked_after_retry_for),
-           cmocka_unit_test(one_message_is_not_parked_while_even_a_delete_fails),
-           cmocka_unit_test(a_few_at_the_end_of_an_input_are_parked_too),
-           cmocka_unit_test(a_new_write_is_not_held_up_by_a_doubted_one),
-           cmocka_unit_test(other_indexes_are_written_acked_and_reported),
-           cmocka_unit_test(nothing_is_acked_past_a_held_message_with_the_same_document),
-           cmocka_unit_test(waiting_requeues_after_retry_for_and_subscribes_at_once),
-           cmocka_unit_test(parking_begins_at_half_the_window_or_after_retry_for),
-           cmocka_unit_test(a_busy_moment_of_the_engine_does_not_requeue_what_is_to_be_parked),
-           cmocka_unit_test(writes_that_take_turns_at_a_sick_index_wait_out_retry_for_together),
-           cmocka_unit_test(one_failed_write_among_stored_ones_holds_up_no_other),
-           cmocka_unit_test(an_index_that_fails_without_saying_why_can_be_parked_too),
-           cmocka_unit_test(suspects_in_many_indexes_or_on_one_document_are_an_outage),
-           cmocka_unit_test(suspects_that_are_slow_to_fail_take_turns_with_the_others),
-           cmocka_unit_test(the_oldest_failing_index_does_not_take_every_turn),
-           cmocka_unit_test(a_whole_write_stands_for_an_update_but_not_the_reverse),
-           cmocka_unit_test(a_dry_run_of_an_acked_write_can_stand_for_a_control),
-           cmocka_unit_test(an_outage_of_every_index_uses_up_few_deliveries),
-           cmocka_unit_test(when_every_index_fails_nothing_is_parked),
-           cmocka_unit_test(a_lower_version_that_is_coalesced_away_counts_as_stale));

@@ -364,18 +364,3 @@ TEST(an_error_has_the_engines_words_and_never_a_proxys_page)
     assert_text(verdict.error, "HTTP 502");
     arena_free(&arena);
 }
-
-UNIT_SUITE(cmocka_unit_test(each_kind_of_operation_is_encoded),
-           cmocka_unit_test(items_that_succeed),
-           cmocka_unit_test(items_that_are_the_documents_fault),
-           cmocka_unit_test(items_that_are_the_clusters_fault),
-           cmocka_unit_test(items_that_may_be_a_neighbours_fault),
-           cmocka_unit_test(items_whose_meaning_depends_on_the_operation),
-           cmocka_unit_test(a_probe_passes_without_the_right_to_delete_but_not_without_an_index),
-           cmocka_unit_test(whole_requests_that_fail),
-           cmocka_unit_test(a_reply_that_is_too_large_is_traced_to_its_document),
-           cmocka_unit_test(a_reply_that_does_not_match_stores_and_refuses_nothing),
-           cmocka_unit_test(ids_are_compared_decoded_and_not_for_a_lone_item),
-           cmocka_unit_test(a_reply_that_is_not_parsed_is_judged_as_if_it_were),
-           cmocka_unit_test(a_dropped_item_beside_a_failed_one_may_have_traded_places),
-           cmocka_unit_test(an_error_has_the_engines_words_and_never_a_proxys_page));

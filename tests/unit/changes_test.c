@@ -132,14 +132,3 @@ TEST(a_wrong_setting_names_its_remedy)
           {"id = `{item/id}`;", "{}", NULL, "*each*"},
           {"set = ({field = `a`; value = `{fetched/a}`;});", "{}", NULL, "*fetch*"});
 }
-
-UNIT_SUITE(cmocka_unit_test(a_time_is_a_version),
-           cmocka_unit_test(pointers_edit_nested_fields_and_keep_the_rest),
-           cmocka_unit_test(a_key_that_meets_an_array_applies_to_each_element),
-           cmocka_unit_test(a_null_on_the_way_of_an_edit_stays),
-           cmocka_unit_test(a_set_that_cannot_be_done_is_not_passed_over),
-           cmocka_unit_test(only_set_makes_a_document_of_a_plain_element),
-           cmocka_unit_test(a_where_never_means_all),
-           cmocka_unit_test(each_element_is_a_document_and_the_others_go),
-           cmocka_unit_test(a_document_that_moves_leaves_no_copy),
-           cmocka_unit_test(a_wrong_setting_names_its_remedy));

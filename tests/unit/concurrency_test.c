@@ -74,9 +74,3 @@ TEST(a_trickle_does_not_raise_it)
         concurrency_on_reply(&concurrency, 1, 1, 1000);
     assert_int_equal(concurrency.limit, 2);
 }
-
-UNIT_SUITE(cmocka_unit_test(it_follows_what_the_engine_can_work_on),
-           cmocka_unit_test(harder_documents_do_not_keep_it_low),
-           cmocka_unit_test(it_stays_under_what_is_refused_and_tries_again_ever_more_rarely),
-           cmocka_unit_test(refusals_far_apart_do_not_add_up),
-           cmocka_unit_test(a_trickle_does_not_raise_it));

@@ -176,11 +176,3 @@ TEST(copies_of_one_id_pair_off)
     assert_tally(&comparison.differences[DIFFERENCE_CHANGED], 1, "000007;");
     comparison_free(&comparison);
 }
-
-UNIT_SUITE(cmocka_unit_test(key_order_and_white_space_do_not_count_but_structure_does),
-           cmocka_unit_test(escapes_do_not_count_unless_undoing_them_would_lose_something),
-           cmocka_unit_test(numbers_count_by_their_exact_value),
-           cmocka_unit_test(what_is_not_json_leaves_nothing_behind),
-           cmocka_unit_test(fields_that_differ_are_named_in_order),
-           cmocka_unit_test(the_result_is_the_same_however_often_partitions_are_dealt),
-           cmocka_unit_test(copies_of_one_id_pair_off));

@@ -132,13 +132,3 @@ TEST(a_new_channel_forgets_the_question)
     drain_on_subscribed(&drain, 2 * SECOND);
     await(&drain, true, DRAIN_ASK);
 }
-
-UNIT_SUITE(cmocka_unit_test(it_asks_only_while_subscribed_and_one_question_at_a_time),
-           cmocka_unit_test(it_takes_two_zeros_running),
-           cmocka_unit_test(a_delivery_voids_the_earlier_answers_and_the_open_question),
-           cmocka_unit_test(a_nack_voids_the_earlier_answers),
-           cmocka_unit_test(a_dry_queue_is_counted_once_when_nothing_is_held),
-           cmocka_unit_test(another_consumer_may_be_the_lost_channel_until_the_doubt_ends),
-           cmocka_unit_test(only_a_redelivery_ends_the_doubt_early),
-           cmocka_unit_test(without_a_count_it_cannot_tell),
-           cmocka_unit_test(a_new_channel_forgets_the_question));

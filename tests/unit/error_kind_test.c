@@ -72,6 +72,3 @@ TEST(every_error_fits_its_kind)
         buffer_free(&kind);
     }
 }
-
-UNIT_SUITE(cmocka_unit_test(ids_and_values_give_way_and_names_stay),
-           cmocka_unit_test(every_error_fits_its_kind));

@@ -50,6 +50,3 @@ TEST(other_numbers_are_written_as_people_write_them)
     assert_header(HEADER(F64, .f64 = 1760000000000000), "1760000000000000");
     assert_header(HEADER(U64, .u64 = UINT64_MAX), "18446744073709551615");
 }
-
-UNIT_SUITE(cmocka_unit_test(twelve_is_the_same_id_in_every_type_of_header),
-           cmocka_unit_test(other_numbers_are_written_as_people_write_them));

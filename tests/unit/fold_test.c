@@ -80,9 +80,3 @@ TEST(what_was_stale_only_beside_a_refused_write_is_sent_again)
     assert_int_equal(verdicts[2].kind, VERDICT_UNSENT);
     fold_free(&fold);
 }
-
-UNIT_SUITE(cmocka_unit_test(a_merge_keeps_every_digit),
-           cmocka_unit_test(updates_are_folded_in_order_and_the_highest_does_not_win_alone),
-           cmocka_unit_test(a_delete_that_finds_nothing_still_stops_older_writes),
-           cmocka_unit_test(a_document_that_a_delete_has_raced_is_deleted_by_its_replay),
-           cmocka_unit_test(what_was_stale_only_beside_a_refused_write_is_sent_again));

@@ -190,13 +190,3 @@ TEST(keys_that_collide_in_the_public_hash_are_spread_out)
     json_keys_free(&keys);
     arena_free(&arena);
 }
-
-UNIT_SUITE(cmocka_unit_test(valid_json_is_accepted),
-           cmocka_unit_test(a_fault_has_its_place_and_cause_even_where_yajl_sees_none),
-           cmocka_unit_test(nesting_ends_at_100),
-           cmocka_unit_test(keys_that_look_alike_are_told_apart),
-           cmocka_unit_test(a_repeat_is_found_among_many_keys),
-           cmocka_unit_test(a_value_is_the_bytes_as_written),
-           cmocka_unit_test(any_bytes_can_be_written_as_a_string),
-           cmocka_unit_test(the_length_of_a_string_changes_nothing),
-           cmocka_unit_test(keys_that_collide_in_the_public_hash_are_spread_out));

@@ -200,12 +200,3 @@ TEST(a_value_falls_in_the_first_bucket_that_reaches_it)
         assert_true(i + 1 == HISTOGRAM_BUCKETS || histogram.buckets[i + 1] == 1);
     }
 }
-
-UNIT_SUITE(cmocka_unit_test(a_time_is_read_in_any_unit), cmocka_unit_test(an_unusable_time_is_none),
-           cmocka_unit_test(a_time_that_no_message_could_give_is_a_wrong_setting),
-           cmocka_unit_test(presets_read_the_time_of_the_source),
-           cmocka_unit_test(the_backlog_knows_its_oldest_change),
-           cmocka_unit_test(a_requeue_does_not_make_a_change_new),
-           cmocka_unit_test(a_change_that_went_to_another_consumer_is_forgotten),
-           cmocka_unit_test(a_nacked_change_is_remembered_and_a_skipped_message_is_none),
-           cmocka_unit_test(a_value_falls_in_the_first_bucket_that_reaches_it));

@@ -69,9 +69,3 @@ TEST(the_lease_ends_with_its_channel)
     assert_false(window_has_lease(story.window, story.now));
     end(&story);
 }
-
-UNIT_SUITE(cmocka_unit_test(a_write_waits_for_the_leader_itself),
-           cmocka_unit_test(the_lease_counts_from_the_call_and_not_from_its_answer),
-           cmocka_unit_test(the_lease_is_renewed_only_while_messages_are_held),
-           cmocka_unit_test(an_unsent_write_is_no_failure_and_goes_with_the_next_lease),
-           cmocka_unit_test(the_lease_ends_with_its_channel));

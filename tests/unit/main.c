@@ -1,14 +1,21 @@
+/* unit [GLOB]: runs every test, or those whose FILE:NAME fits GLOB, such as '*lease*'. */
+#include <stdlib.h>
+
 #include "unit.h"
 
-/* The linker marks the ends of the section that UNIT_SUITE fills. */
-extern const struct suite *const first_suite[] __asm__("__start_unit_suites");
-extern const struct suite *const end_of_suites[] __asm__("__stop_unit_suites");
+/* The linker marks the ends of the section that TEST fills. */
+extern const struct CMUnitTest *const first_test[] __asm__("__start_unit_tests");
+extern const struct CMUnitTest *const end_of_tests[] __asm__("__stop_unit_tests");
 
-int main(void)
+int main(int argc, char **argv)
 {
-    int failed = 0;
-    for (const struct suite *const *suite = first_suite; suite != end_of_suites; suite++)
-        failed +=
-            _cmocka_run_group_tests((*suite)->name, (*suite)->tests, (*suite)->count, NULL, NULL);
+    const size_t count = (size_t)(end_of_tests - first_test);
+    struct CMUnitTest *tests = memory_zeroed(count, sizeof(*tests));
+    for (size_t i = 0; i < count; i++)
+        tests[i] = *first_test[i];
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
+    const int failed = _cmocka_run_group_tests("unit", tests, count, NULL, NULL);
+    free(tests);
     return failed != 0;
 }

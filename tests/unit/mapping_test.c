@@ -363,20 +363,3 @@ TEST(limits_are_exact)
     buffer_free(&body);
     buffer_free(&packed);
 }
-
-UNIT_SUITE(cmocka_unit_test(by_default_the_body_is_the_document),
-           cmocka_unit_test(ids_keep_their_exact_text),
-           cmocka_unit_test(what_cannot_be_mapped_is_parked_with_its_cause),
-           cmocka_unit_test(versions_go_with_index_and_delete_only),
-           cmocka_unit_test(meilisearch_has_its_own_rules),
-           cmocka_unit_test(a_message_names_only_listed_and_valid_indexes),
-           cmocka_unit_test(holes_have_sources_fallbacks_and_filters),
-           cmocka_unit_test(a_mapping_that_cannot_work_is_refused_at_once),
-           cmocka_unit_test(edits_touch_top_level_fields_only),
-           cmocka_unit_test(the_first_matching_rule_overrides_the_mapping),
-           cmocka_unit_test(an_array_is_one_message_an_element),
-           cmocka_unit_test(bulk_lines_are_taken_apart), cmocka_unit_test(the_debezium_preset),
-           cmocka_unit_test(the_maxwell_preset),
-           cmocka_unit_test(the_govuk_envelope_and_logs_presets),
-           cmocka_unit_test(what_a_message_puts_in_a_url_stays_data),
-           cmocka_unit_test(packed_bodies_are_unpacked), cmocka_unit_test(limits_are_exact));

@@ -137,11 +137,3 @@ TEST(only_a_token_of_the_fixed_form_asks_for_an_answer)
         assert_false(is_token(others[i]));
     arena_free(&arena);
 }
-
-UNIT_SUITE(cmocka_unit_test(a_marker_flushes_the_open_batch_and_is_answered_after_it),
-           cmocka_unit_test(a_marker_waits_for_every_earlier_batch_and_parking),
-           cmocka_unit_test(a_marker_that_passes_a_held_message_is_not_answered),
-           cmocka_unit_test(a_marker_goes_back_with_a_requeued_batch),
-           cmocka_unit_test(a_returned_marker_waits_for_older_messages_that_come_behind_it),
-           cmocka_unit_test(a_marker_is_answered_once_the_broker_has_applied_the_acks_before_it),
-           cmocka_unit_test(only_a_token_of_the_fixed_form_asks_for_an_answer));

@@ -70,8 +70,3 @@ TEST(a_message_that_is_parked_untried_still_holds_its_documents)
     expect(&story, "ack only 1, send c!4");
     end(&story);
 }
-
-UNIT_SUITE(cmocka_unit_test(acks_pass_a_stuck_parking_unless_a_replay_would_undo_them),
-           cmocka_unit_test(a_stuck_parking_turns_a_requeue_into_item_by_item),
-           cmocka_unit_test(a_stop_hurries_a_stuck_parking_and_does_not_try_it_again),
-           cmocka_unit_test(a_message_that_is_parked_untried_still_holds_its_documents));

@@ -39,7 +39,3 @@ TEST(a_name_is_shown_on_one_line)
     assert_string_equal(unnamed.shown, "an unnamed broker");
     assert_string_equal(odd.shown, "a?b?");
 }
-
-UNIT_SUITE(cmocka_unit_test(what_rabbitmq_does_follows_from_its_version),
-           cmocka_unit_test(nothing_is_assumed_of_another_broker_or_an_unreadable_version),
-           cmocka_unit_test(a_name_is_shown_on_one_line));

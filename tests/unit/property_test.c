@@ -223,6 +223,3 @@ TEST(meilisearch_is_sent_what_was_published)
 {
     check_engine("--set sink.engine=meilisearch");
 }
-
-UNIT_SUITE(cmocka_unit_test(opensearch_is_sent_what_was_published),
-           cmocka_unit_test(meilisearch_is_sent_what_was_published));

@@ -84,5 +84,3 @@ TEST(each_real_reply_has_its_verdict)
     arena_free(&arena);
     buffer_free(&table);
 }
-
-UNIT_SUITE(cmocka_unit_test(each_real_reply_has_its_verdict));

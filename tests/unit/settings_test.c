@@ -228,16 +228,3 @@ TEST(the_help_of_preset_names_every_preset)
     for (const struct preset *preset = preset_table; preset->name != NULL; preset++)
         assert_contains(setting_find(TEXT("mapping.preset"))->help, preset->name);
 }
-
-UNIT_SUITE(cmocka_unit_test(defaults_depend_on_the_engine),
-           cmocka_unit_test(flags_beat_the_environment_which_beats_a_queue_which_beats_the_file),
-           cmocka_unit_test(a_named_queue_is_picked_from_the_list_or_made_from_the_defaults),
-           cmocka_unit_test(a_file_as_people_write_it_reads_like_a_clean_one),
-           cmocka_unit_test(an_error_names_file_line_and_cause),
-           cmocka_unit_test(variables_are_expanded_and_required_only_where_used),
-           cmocka_unit_test(only_a_near_miss_in_the_environment_is_an_error),
-           cmocka_unit_test(lists_and_groups_can_come_from_flags),
-           cmocka_unit_test(no_error_repeats_a_secret),
-           cmocka_unit_test(assigned_ids_are_not_requeued_unless_asked),
-           cmocka_unit_test(quantities_take_units),
-           cmocka_unit_test(the_help_of_preset_names_every_preset));

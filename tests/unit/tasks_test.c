@@ -184,14 +184,3 @@ TEST(a_delete_from_a_missing_index_is_stored)
 {
     check_end(DELETING_ALONE, FAILED("index_not_found", "no index"), VERDICT_STORED);
 }
-
-UNIT_SUITE(cmocka_unit_test(a_document_without_its_vectors_is_to_blame),
-           cmocka_unit_test(the_id_is_written_into_the_primary_key_unless_it_is_there),
-           cmocka_unit_test(deletes_are_a_list_of_ids), cmocka_unit_test(a_receipt_names_its_task),
-           cmocka_unit_test(writes_that_get_no_receipt),
-           cmocka_unit_test(only_a_task_that_succeeded_is_stored),
-           cmocka_unit_test(a_vanished_task_is_sent_again),
-           cmocka_unit_test(a_failed_poll_ends_nothing),
-           cmocka_unit_test(a_failed_task_is_refused_only_alone_and_by_name),
-           cmocka_unit_test(a_neighbours_or_the_servers_failure_is_retried),
-           cmocka_unit_test(a_delete_from_a_missing_index_is_stored));

@@ -87,9 +87,3 @@ TEST(pauses_double_up_to_the_longest)
     backoff_reset(&backoff);
     assert_true(backoff_next(&backoff) <= 100);
 }
-
-UNIT_SUITE(cmocka_unit_test(only_a_star_is_special_in_a_pattern),
-           cmocka_unit_test(integers_use_the_whole_range_and_no_more),
-           cmocka_unit_test(base64_round_trips_every_padding),
-           cmocka_unit_test(instants_come_in_many_spellings),
-           cmocka_unit_test(pauses_double_up_to_the_longest));

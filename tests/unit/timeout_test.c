@@ -131,12 +131,3 @@ TEST(after_a_lost_channel_a_message_is_parked_only_at_the_limit)
     expect_after(&story, GATHERING, "park 2 as delivery_limit, send b1");
     end(&story);
 }
-
-UNIT_SUITE(cmocka_unit_test(messages_go_back_before_the_timeout_with_nothing_in_flight),
-           cmocka_unit_test(a_batch_never_waits_out_the_timeout),
-           cmocka_unit_test(a_batch_that_did_not_fit_in_the_time_is_halved),
-           cmocka_unit_test(an_outage_does_not_halve_the_batches),
-           cmocka_unit_test(a_batch_that_is_turned_away_too_slowly_to_shrink_in_time_is_halved),
-           cmocka_unit_test(the_brokers_timeout_halves_the_batches_until_one_is_quick),
-           cmocka_unit_test(after_a_timeout_a_message_is_parked_one_short_of_the_limit),
-           cmocka_unit_test(after_a_lost_channel_a_message_is_parked_only_at_the_limit));

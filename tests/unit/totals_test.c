@@ -127,14 +127,3 @@ TEST(shrinking_by_exactly_the_limit_is_allowed)
     assert_false(totals_has_shrunk(1000, 2000, 0));
     assert_false(totals_has_shrunk(1000, 0, 100));
 }
-
-UNIT_SUITE(cmocka_unit_test(files_add_up_and_workers_share_a_total),
-           cmocka_unit_test(the_same_work_done_again_counts_once),
-           cmocka_unit_test(other_work_counts_too),
-           cmocka_unit_test(only_a_later_load_of_its_source_mends_a_failed_one),
-           cmocka_unit_test(a_worker_stands_in_for_another_but_not_for_its_command),
-           cmocka_unit_test(a_resumed_run_forgets_earlier_loads),
-           cmocka_unit_test(a_queue_counts_only_its_own_workers),
-           cmocka_unit_test(a_queue_has_the_latest_total_that_was_given),
-           cmocka_unit_test(a_dead_letter_queue_is_counted_once_from_its_lowest_depth),
-           cmocka_unit_test(shrinking_by_exactly_the_limit_is_allowed));

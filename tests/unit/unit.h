@@ -1,4 +1,4 @@
-/* Each file of unit tests ends with UNIT_SUITE(its tests), which main.c finds by itself. */
+/* Write `TEST(name) { ... }` in any file of this folder, and main.c finds it. */
 #ifndef TESTS_UNIT_H
 #define TESTS_UNIT_H
 
@@ -12,18 +12,15 @@
 #include "common/base/memory.h"
 #include "common/base/text.h"
 
-struct suite {
-    const char *name;
-    const struct CMUnitTest *tests;
-    size_t count;
-};
-
-#define UNIT_SUITE(...)                                                                            \
-    static const struct CMUnitTest suite_tests[] = {__VA_ARGS__};                                  \
-    static const struct suite suite = {__FILE__, suite_tests, COUNT_OF(suite_tests)};              \
-    __attribute__((used, section("unit_suites"))) static const struct suite *const listed = &suite
-
-#define TEST(name) static void name(void **state __attribute__((unused)))
+/* The linker gathers a pointer to each test into one section. */
+#define TEST(name_)                                                                                \
+    static void name_(void **state);                                                               \
+    static const struct CMUnitTest name_##_test = {.name = __FILE__ ":" #name_,                    \
+                                                   .test_func = (name_)};                          \
+    __attribute__((used,                                                                           \
+                   section("unit_tests"))) static const struct CMUnitTest *const name_##_listed =  \
+        &name_##_test;                                                                             \
+    static void name_(void **state __attribute__((unused)))
 
 #define assert_text(actual, expected)                                                              \
     do {                                                                                           \

@@ -111,8 +111,3 @@ TEST(many_documents_are_found_again_and_a_round_forgets_its_ticks)
     buffer_free(&id);
     expected_free(&expected);
 }
-
-UNIT_SUITE(cmocka_unit_test(values_agree_despite_what_an_engine_rewrites),
-           cmocka_unit_test(a_repair_keeps_the_ignored_fields_of_each_element),
-           cmocka_unit_test(a_where_deletes_only_what_came_before_it_and_is_not_spared),
-           cmocka_unit_test(many_documents_are_found_again_and_a_round_forgets_its_ticks));

@@ -275,24 +275,3 @@ TEST(an_update_waits_until_a_refused_create_before_it_is_parked)
     expect(&story, "ack only 1, send a+2");
     end(&story);
 }
-
-UNIT_SUITE(cmocka_unit_test(an_update_waits_until_a_refused_create_before_it_is_parked),
-           cmocka_unit_test(a_create_waits_until_a_refused_write_before_it_is_parked),
-           cmocka_unit_test(a_batch_closes_when_full_or_due),
-           cmocka_unit_test(batches_are_acked_in_order),
-           cmocka_unit_test(the_last_write_or_the_highest_version_wins),
-           cmocka_unit_test(a_busy_document_holds_back_only_its_own_writes),
-           cmocka_unit_test(a_retry_resends_the_later_writes_of_its_document),
-           cmocka_unit_test(what_a_refused_winner_replaced_counts_again),
-           cmocka_unit_test(a_refusal_is_requeued_once_and_then_parked),
-           cmocka_unit_test(an_unordered_queue_is_nacked_after_the_earlier_batches),
-           cmocka_unit_test(a_message_near_the_delivery_limit_is_never_requeued),
-           cmocka_unit_test(a_refusal_does_not_hide_that_other_operations_are_unwritten),
-           cmocka_unit_test(an_unclear_request_is_halved_until_the_culprit_is_alone),
-           cmocka_unit_test(a_long_outage_requeues_and_waits_for_a_probe),
-           cmocka_unit_test(a_throttled_batch_is_not_requeued_before_its_smallest_request_fails),
-           cmocka_unit_test(one_failing_url_is_parked_however_long_that_takes),
-           cmocka_unit_test(a_parking_that_fails_briefly_holds_back_acks_but_not_writes),
-           cmocka_unit_test(a_lost_channel_awaits_its_requests_and_acks_nothing),
-           cmocka_unit_test(the_greeting_may_be_answered_after_a_stop),
-           cmocka_unit_test(stopping_writes_the_open_batch_first));
