@@ -9,9 +9,13 @@ LAYERS=(
     consumer/commands
     consumer/verify
     "consumer/reindex consumer/check consumer/admin"
+    consumer/source
+    consumer/live
+    consumer/runtime
     consumer/pipeline
     consumer/fetch
     consumer/lookup
+    consumer/stages
     consumer/broker/consume
     consumer/broker/publish
     consumer/broker/topology
