@@ -6,9 +6,10 @@ CHECKOUT is the release's source, built, and the local servers must be running. 
 starts tests/compat/VERSION from the folder of the release before, and stops at any setting, preset
 or flag that nothing there uses. Add those to the inputs, and run it again:
 
-    settings.json    a `value` for each setting
+    settings*.json   a `value` for each setting; those that exclude each other, in separate files
     commands/        the `line` of each step, with any `env` and `stdin`
     settings/, samples/    the files that those lines name
+    helm/every-value.yaml    each value of the chart, set to something other than its default
 
 All else is written here. Never record over the folder of an earlier release.
 """
@@ -129,6 +130,24 @@ RUNS = {
 }
 
 
+STORED = "-c settings/stored.conf"
+# What makes a declared index and two tombstones, and what a later release must then make of them.
+STORING = [
+    {"line": f"publish {STORED}", "stdin": '{"id": 1, "rev": 5} {"id": 3, "rev": 5}'},
+    {"line": f"publish {STORED} --header op=delete",
+     "stdin": '{"id": 1, "rev": 6} {"id": 2, "rev": 6}'},
+    {"line": f"run --until-empty {STORED}"},
+]
+AFTER_STORING = [
+    {"line": f"publish {STORED}",
+     "stdin": '{"id": 1, "rev": 5} {"id": 2, "rev": 7} {"id": 3, "rev": 4}'},
+    {"line": f"run --until-empty {STORED}"},
+    {"line": f"reindex run --json --if-changed --no-live --from index:<name> {STORED}"},
+]
+# Only the `_meta` tells this field, which the file has lost, from one that was added by hand.
+WITHOUT_FIELD = {"line": f"{AFTER_STORING[-1]['line']} --set mapping.definition=samples/empty.json"}
+
+
 def pretty(value: Any, indent: int = 0, taken: int = 0) -> str:
     """JSON in which whatever fits on one line has one."""
     flat = json.dumps(value)
@@ -230,9 +249,9 @@ class Recorder:
         return check_output([self.binary, *arguments], text=True)
 
     @contextmanager
-    def stage(self, engine_name: str = "opensearch") -> Iterator[Stage]:
+    def stage(self, engine_name: str = "opensearch", name: str = "") -> Iterator[Stage]:
         def unique_name() -> str:
-            return f"compat-{uuid.uuid4().hex[:10]}"
+            return name or f"compat-{uuid.uuid4().hex[:10]}"
 
         with ExitStack() as stack:
             runner = Runner(self.binary, Path(stack.enter_context(tempfile.TemporaryDirectory())))
@@ -249,29 +268,39 @@ class Recorder:
             prefix = "shipped" if shipped.parent == config else "kubernetes"
             shutil.copyfile(shipped, f"settings/{prefix}-{shipped.name}")
 
-        given, recorded = load("settings.json"), {}
+        names = re.findall(r"^\| `([a-z_.]+)` \|", self.says("settings"), re.MULTILINE)
+        paths = sorted(Path().glob("settings*.json"))
+        missing = set(names).difference(*map(load, paths))
+        assert not missing, f"settings.json needs a value for {sorted(missing)}"
+        for path in paths:
+            given = load(path)
+            self.setting_values(path, {name: given[name]["value"] for name in names
+                                       if name in given})
+
+    def setting_values(self, path: Path, values: Json) -> None:
+        recorded: Json = {}
         groups: Json = {}
         with self.stage() as stage:
-            for name in re.findall(r"^\| `([a-z_.]+)` \|", self.says("settings"), re.MULTILINE):
-                assert name in given, f"settings.json needs a value for {name}"
+            for name, value in values.items():
                 variable = "BULKHOP_" + name.upper().replace(".", "_")
-                recorded[name] = {"value": given[name]["value"], "variable": variable}
+                recorded[name] = {"value": value, "variable": variable}
                 # A variable that is no longer read would pass for one that is accepted.
                 if stage.run(f"check --offline {SHOP}", {variable: NONSENSE})["status"] == 2:
                     recorded[name]["refused"] = NONSENSE
-                *path, last = name.split(".")
+                *words, last = name.split(".")
                 group = groups
-                for word in path:
+                for word in words:
                     group = group.setdefault(word, {})
-                group[last] = given[name]["value"]
-            Path("settings/every-setting.conf").write_text("".join(
+                group[last] = value
+            file = Path(f"settings/{path.stem.replace('settings', 'every-setting')}.conf")
+            file.write_text("".join(
                 f"{name} = {{\n"
                 + "".join(f"  {key} = {libconfig(value)};\n" for key, value in group.items())
                 + "};\n" for name, group in groups.items()))
-            succeed(stage, "check --offline -c settings/every-setting.conf")
+            succeed(stage, f"check --offline -c {file}")
             variables = {each["variable"]: flag_text(each["value"]) for each in recorded.values()}
             assert stage.run("check --offline", variables)["status"] == 0
-        save("settings.json", recorded)
+        save(path, recorded)
 
     def commands(self) -> None:
         sessions = {path: load(path) for path in sorted(Path("commands").glob("*.json"))}
@@ -334,6 +363,23 @@ class Recorder:
                 "parked": parked, "listed": listed, "replayed": stage.take("<name>"),
             })
 
+    def stored(self) -> None:
+        for engine in ENGINES:
+            # A tombstone's id is a hash of its index's name, so the name must stay the same.
+            name = f"compat-{Path.cwd().name.replace('.', '-')}-stored"
+            with self.stage(engine, name) as stage:
+                assert all(stage.step(step)["status"] == 0 for step in STORING)
+                left = stage.indexes()
+                assert len(left["<name>_deleted"]["documents"]) == 2, left
+                given = [*AFTER_STORING, *[WITHOUT_FIELD] * (engine == "opensearch")]
+                steps = [stage.step(step) for step in given]
+                assert all(step["status"] == 0 for step in steps), steps
+                save(f"stored/{engine}.json", {"engine": engine, "name": name, "left": left,
+                                               "steps": steps, "end": stage.engine.documents(name)})
+
+    def chart(self) -> None:
+        shutil.copyfile(self.checkout / "config/helm/values.yaml", "helm/defaults.yaml")
+
     def runs(self) -> None:
         states = re.findall(r"^    RUN_([A-Z_]+),",
                             (self.checkout / "consumer/reindex/record.h").read_text(), re.MULTILINE)
@@ -376,6 +422,8 @@ def main() -> None:
         recorder.admin()
         recorder.queues()
         recorder.parked()
+        recorder.stored()
+        recorder.chart()
         recorder.runs()
 
 

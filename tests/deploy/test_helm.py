@@ -240,6 +240,42 @@ def test_the_manuals_examples_render(bulkhop, tmp_path):
     Pod(of_kind(objects, "Deployment"), [*objects, secret], tmp_path).check_settings(bulkhop)
 
 
+def leaves(values, path=()):
+    for key, value in values.items():
+        if isinstance(value, dict) and value and len(path) < 2:
+            yield from leaves(value, (*path, key))
+        else:
+            yield (*path, key)
+
+
+def without(values, path):
+    rest = {key: value for key, value in values.items() if key != path[0]}
+    return {**rest, path[0]: without(values[path[0]], path[1:])} if path[1:] else rest
+
+
+@pytest.mark.parametrize("folder", sorted(CHECKOUT.glob("tests/compat/*/helm")),
+                         ids=lambda folder: folder.parent.name)
+def test_each_value_of_a_release_is_still_accepted_and_read(bulkhop, tmp_path, folder):
+    defaults, values = (yaml.safe_load((folder / f"{name}.yaml").read_text())
+                        for name in ("defaults", "every-value"))
+    objects = rendered(merged(defaults, LEAST))
+    Pod(of_kind(objects, "Deployment"), objects, tmp_path).check_settings(bulkhop)
+
+    given = list(leaves(values))
+    assert [path for path in leaves(defaults) if path not in [each[:len(path)] for each in given]
+            ] == []
+    # Some values count only while another is unset, as `replicas` does without KEDA.
+    others = values
+    for path in [("keda", "enabled"), ("serviceAccount", "create"), ("reindex", "indexes"),
+                 ("verify", "indexes")]:
+        others = without(others, path)
+    for each in (values, others):
+        whole = render(each)
+        assert whole.returncode == 0, whole.stderr
+        given = [path for path in given if render(without(each, path)).stdout == whole.stdout]
+    assert given == []
+
+
 @pytest.fixture
 def live(release, broker, opensearch):
     """Values for the real servers, with the broker's URL in a Secret that exists."""

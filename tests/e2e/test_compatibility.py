@@ -18,7 +18,8 @@ from stage import Stage, flag_text  # noqa: E402
 
 # Words for people, and what depends on the moment: only the type is kept.
 PROSE = {"why", "error", "bulkhop-error"}
-MOMENTARY = {"time", "bulkhop-time", "began_at", "ended_at", "rate", "task_backlog"}
+MOMENTARY = {"time", "bulkhop-time", "began_at", "ended_at", "rate", "task_backlog", "first",
+             "last"}
 # The user's own data, to which nothing may be added.
 VERBATIM = {"document", "set", "properties"}
 
@@ -39,6 +40,9 @@ def then(path, monkeypatch):
 @pytest.fixture
 def stage(request, then, cleanup, bulkhop, broker):
     engine = request.getfixturevalue(then.get("engine", "opensearch"))
+    if "name" in then:
+        engine = type(engine)(engine.url, lambda: then["name"])
+        cleanup.data.callback(engine.clean_up)
     return cleanup.proxies.enter_context(closing(Stage(bulkhop, broker, engine)))
 
 
@@ -48,7 +52,8 @@ def as_released(now, then, varying=PROSE | MOMENTARY):
         return [as_released(*pair, varying) for pair in zip(now, then)]
     if isinstance(now, dict) and "kept" in now:
         # 0.1.0 kept no clone of a concrete index, which is one more old index to roll back to.
-        now = {**now, "kept": [name for name in now["kept"] if not name.endswith("-before")]}
+        now = {**now, "kept": [name for name in now["kept"]
+                               if name in then["kept"] or not name.endswith("-before")]}
     if not (isinstance(now, dict) and isinstance(then, dict)):
         # Python takes true for 1, but a program that reads the JSON may not.
         return now if isinstance(now, bool) == isinstance(then, bool) else f"{now!r}, retyped"
@@ -76,7 +81,7 @@ def test_a_settings_file_is_accepted(bulkhop, path):
     assert bulkhop.run("check", "--offline", "-c", path, env=env, expect=None).status == 0
 
 
-@released("settings.json")
+@released("settings*.json")
 def test_every_setting_is_a_flag_and_a_variable(bulkhop, then):
     def status(**options):
         return bulkhop.run("check", "--offline", expect=None, **options).status
@@ -155,6 +160,14 @@ def test_replayed_messages_are_parked_as_they_were(stage, then):
     assert stage.run(f"run --until-empty {then['flags']}")["status"] == 0
     parked = by_id(then["parked"])
     assert as_released(by_id(stage.take("<name>.dead")), parked) == parked
+
+
+@released("stored/*.json")
+def test_tombstones_and_a_declared_index_are_still_understood(stage, then):
+    for name, index in stage.fill(then["left"]).items():
+        stage.write_index(name, index)
+    play(stage, then["steps"])
+    assert stage.engine.documents(stage.name) == then["end"]
 
 
 @released("runs/*.json")

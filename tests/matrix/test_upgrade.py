@@ -15,7 +15,7 @@ from support.runner import Runner
 from support.servers import CHECKOUT
 from support.waiting import wait_until
 
-RELEASE, COMMIT = "0.1.0", "74b48d4"
+RELEASE, COMMIT = "0.2.0", "9e6088b"
 GROUP = 50
 
 
@@ -47,8 +47,6 @@ class Publisher:
     def __init__(self, broker, engine, exchange):
         self.broker, self.engine, self.exchange = broker, engine, exchange
         self.expected, self.bad = {}, []
-        # 0.1.0 does not notice when Meilisearch skips a delete that ran with a refused write.
-        self.deletes = engine.name != "meilisearch"
 
     def message(self, number):
         is_bad = number % 250 == 200  # with an id of its own, so that no later write replaces it
@@ -57,7 +55,7 @@ class Publisher:
         if is_bad:
             self.bad.append(number)
             document = self.engine.bad_document(id, number=number)
-        elif number % 7 == 0 and self.deletes:
+        elif number % 7 == 0:
             headers["op"] = "delete"
             self.expected.pop(str(id), None)
         else:
@@ -126,6 +124,16 @@ def test_each_takes_over_from_the_other(released, bulkhop, broker, engine, setti
         await_work(active)
     assert active.stop() == 0
     check_end([released, bulkhop], publisher, settings)
+
+
+def test_each_answers_the_markers_of_the_other(released, bulkhop, broker, engine, settings):
+    for number, (consuming, waiting) in enumerate([(released, bulkhop), (bulkhop, released)], 1):
+        consumer = consuming.start("run", settings=settings)
+        consumer.wait_for_log("subscribed")
+        broker.publish("product", [{"id": number}], settings["queue.exchange"])
+        waiting.run("wait", settings=settings)
+        assert engine.count(settings["mapping.index"]) == number
+        assert consumer.stop() == 0
 
 
 def test_they_share_shards(released, bulkhop, broker, engine, settings):
