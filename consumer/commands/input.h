@@ -5,7 +5,7 @@
 #include "commands/command.h"
 #include "common/json/reader.h"
 #include "mapping/template.h"
-#include "reindex/source.h"
+#include "source/source.h"
 
 // clang-format off
 #define INPUT_OPTIONS                                                                              \

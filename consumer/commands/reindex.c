@@ -2,8 +2,11 @@
 
 #include "commands/command.h"
 #include "commands/input.h"
-#include "commands/reindex_options.h"
+#include "commands/source_options.h"
+#include "engine/declared.h"
+#include "reindex/rebuild.h"
 #include "reindex/report.h"
+#include "settings/declarations.h"
 
 #define BEGIN_OPTIONS "definition no-live async-translog replace-index "
 #define LOAD_OPTIONS                                                                               \
@@ -49,20 +52,83 @@ static bool check_usage(const struct invocation *invocation, const struct verb *
            FAIL(error, "too many arguments%s", loads ? "; a COMMAND goes after --" : "");
 }
 
+static bool read_definition(struct invocation *invocation, struct text *definition,
+                            struct error *error)
+{
+    const char *path = invocation_option(invocation, "definition");
+    *definition = TEXT("");
+    return path == NULL || declarations_read_file(path, &invocation->arena, definition, error) ||
+           FAIL_IN(error, "--definition");
+}
+
+/* --definition takes the place of a declared file, and is then as complete as that. */
+static bool choose_declaration(const struct invocation *invocation, struct rebuild_options *options,
+                               struct error *error)
+{
+    const struct sink_settings *sink = &invocation->settings.sink;
+    const struct index_declaration *declared =
+        declarations_find(sink, text_of(options->shared.index));
+    const char *path = invocation_option(invocation, "definition");
+    options->if_changed = invocation_option(invocation, "if-changed") != NULL;
+    if (declared == NULL && !options->if_changed)
+        return true;
+    if (declared == NULL && path == NULL)
+        return FAIL(error, "--if-changed has nothing to compare %s with; set mapping.definition",
+                    options->shared.index);
+    if (path == NULL)
+        options->definition = declared->definition;
+    options->declaration = (struct index_declaration){.name = options->shared.index,
+                                                      .is_fixed = true,
+                                                      .path = path != NULL ? path : declared->path,
+                                                      .definition = options->definition};
+    return engine_of(sink->engine)->declared->check(options->definition, error) ||
+           FAIL_IN(error, "--definition");
+}
+
+static bool check_engine(const struct invocation *invocation, const struct rebuild_options *options,
+                         struct error *error)
+{
+    const struct engine *engine = engine_of(invocation->settings.sink.engine);
+    return !options->async_translog || engine->has_translog ||
+           FAIL(error, "--async-translog is not for %s", engine->choice.title);
+}
+
+static bool read_options(struct invocation *invocation, const struct verb *verb,
+                         struct rebuild_options *options, struct error *error)
+{
+    const bool begins = text_is_among(TEXT("no-live"), verb->options);
+    options->shared.source.command =
+        invocation->operand_count > 1 ? &invocation->operands[1] : NULL;
+    options->async_translog = invocation_option(invocation, "async-translog") != NULL;
+    options->replace_index = invocation_option(invocation, "replace-index") != NULL;
+    options->to = invocation_option(invocation, "to");
+    options->max_shrink = 10;
+    options->keep = 2;
+    return source_options_read(invocation, &options->shared, error) &&
+           source_options_read_number(invocation, "max-shrink", MAX_PERCENT, &options->max_shrink,
+                                      error) &&
+           source_options_read_number(invocation, "keep", MAX_COUNT, &options->keep, error) &&
+           read_definition(invocation, &options->definition, error) &&
+           source_options_load_settings(invocation, begins, &options->shared, error) &&
+           check_engine(invocation, options, error) &&
+           choose_declaration(invocation, options, error);
+}
+
 static enum exit_status perform(const struct invocation *invocation, const struct verb *verb,
                                 const struct rebuild_options *options, struct error *error)
 {
-    struct rebuild rebuild;
+    struct runtime runtime;
+    struct rebuild rebuild = {.runtime = &runtime, .options = options, .lock.runtime = &runtime};
     struct buffer out = {0};
-    const enum exit_status status = !rebuild_open(&rebuild, &invocation->settings, options, error)
-                                        ? EXIT_USAGE
-                                    : verb->step(&rebuild, error) ? EXIT_DONE
-                                                                  : EXIT_FAILED;
+    enum exit_status status = EXIT_USAGE;
+    if (source_options_open_runtime(invocation, &options->shared, &runtime, error))
+        status = verb->step(&rebuild, error) ? EXIT_DONE : EXIT_FAILED;
     if (status == EXIT_DONE)
         report_write(&rebuild.record, options->if_changed ? &(bool){!rebuild.unchanged} : NULL,
                      invocation_option(invocation, "json") != NULL, &out);
     command_print(&out);
-    rebuild_close(&rebuild);
+    lock_release(&rebuild.lock);
+    runtime_close(&runtime);
     return status;
 }
 
@@ -70,11 +136,10 @@ static enum exit_status run(struct invocation *invocation, struct error *error)
 {
     const struct verb *verb = find_verb(invocation, error);
     struct input input = {0};
-    struct rebuild_options options = {.source.feed = input_make_feed(&input)};
+    struct rebuild_options options = {.shared.source.feed = input_make_feed(&input)};
     enum exit_status status = EXIT_USAGE;
     if (verb != NULL && check_usage(invocation, verb, error) &&
-        input_prepare(&input, invocation, error) &&
-        reindex_options_read(invocation, verb->name, &options, error))
+        input_prepare(&input, invocation, error) && read_options(invocation, verb, &options, error))
         status = perform(invocation, verb, &options, error);
     input_close(&input);
     return status;

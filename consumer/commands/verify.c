@@ -3,26 +3,25 @@
 #include "commands/command.h"
 #include "commands/comparing.h"
 #include "commands/input.h"
-#include "commands/reindex_options.h"
+#include "commands/source_options.h"
 #include "common/json/write.h"
 #include "verify/verify.h"
 
 #define DEFAULT_MAX_DELETES 10
 
 struct report {
-    const struct rebuild_options *source;
     const struct verify_options *options;
     struct verify_result result;
     const char *failure; /* NULL if the index is right. */
 };
 
-/* It has `ok` whatever happens, and counts only if they are true. */
+/* The object has `ok` whatever happens, and the counts only if the comparison got to its end. */
 static void write_json(const struct report *report, struct buffer *out)
 {
     const struct verify_result *result = &report->result;
     buffer_append_byte(out, '{');
     json_write_boolean_member(out, "ok", report->failure == NULL);
-    json_write_string_member(out, "index", text_of(report->source->index));
+    json_write_string_member(out, "index", text_of(report->options->shared.index));
     json_write_boolean_member(out, "compared", result->compared);
     if (result->compared) {
         json_write_integer_member(out, "messages", result->messages);
@@ -41,7 +40,7 @@ static void write_json(const struct report *report, struct buffer *out)
 static void write_text(const struct report *report, struct buffer *out)
 {
     const struct verify_result *result = &report->result;
-    const char *index = report->source->index;
+    const char *index = report->options->shared.index;
     if (!result->compared)
         return;
     buffer_format(out, "source: %" PRId64 " messages", result->messages);
@@ -59,19 +58,37 @@ static void write_text(const struct report *report, struct buffer *out)
 static enum exit_status perform(const struct invocation *invocation, struct report *report,
                                 struct error *error)
 {
-    struct rebuild rebuild;
+    struct runtime runtime;
+    struct lock lock = {.runtime = &runtime};
     struct buffer out = {0};
     enum exit_status status = EXIT_USAGE;
-    if (rebuild_open(&rebuild, &invocation->settings, report->source, error)) {
-        const bool right = verify_run(&rebuild, report->options, &report->result, error);
+    if (source_options_open_runtime(invocation, &report->options->shared, &runtime, error)) {
+        const bool right = verify_run(&runtime, &lock, report->options, &report->result, error);
         status = right ? EXIT_DONE : EXIT_FAILED;
         report->failure = right ? NULL : error->text;
         (invocation_option(invocation, "json") != NULL ? write_json : write_text)(report, &out);
     }
     command_print(&out);
     verify_free_result(&report->result);
-    rebuild_close(&rebuild);
+    lock_release(&lock);
+    runtime_close(&runtime);
     return status;
+}
+
+/* Here --queue picks among the queues that the settings name, and the others stay live. */
+static const char *pick_queue(struct invocation *invocation)
+{
+    const char *name = invocation_option(invocation, "queue");
+    const struct settings *settings = &invocation->settings;
+    struct error ignored;
+    bool found = false;
+    if (name != NULL && invocation_load_without(invocation, "index queue", 0, &ignored))
+        for (size_t i = 0; i < settings->queue_count; i++)
+            found |= strcmp(settings->queues[i].group, name) == 0;
+    settings_free(&invocation->settings);
+    if (found)
+        invocation_drop_option(invocation, "queue");
+    return found ? name : NULL;
 }
 
 static bool read_options(struct invocation *invocation, struct verify_options *options,
@@ -79,23 +96,26 @@ static bool read_options(struct invocation *invocation, struct verify_options *o
 {
     options->repair = invocation_option(invocation, "repair") != NULL;
     options->max_deletes = DEFAULT_MAX_DELETES;
+    options->shared.source.command = invocation->operand_count > 0 ? invocation->operands : NULL;
+    options->shared.source.mapped_like = pick_queue(invocation);
     if (invocation_option(invocation, "from") == NULL)
         return FAIL(error, "say what to compare with: --from " SOURCE_FORMS);
     if (invocation->operand_count > invocation->trailing_count)
         return FAIL(error, "too many arguments; a COMMAND goes after --");
-    return reindex_options_read_percent(invocation, "max-deletes", &options->max_deletes, error) &&
+    return source_options_read_number(invocation, "max-deletes", MAX_PERCENT, &options->max_deletes,
+                                      error) &&
            comparing_read_options(invocation, &options->ignored, &options->max_examples, error);
 }
 
 static enum exit_status run(struct invocation *invocation, struct error *error)
 {
     struct input input = {0};
-    struct rebuild_options source = {.source.feed = input_make_feed(&input)};
-    struct verify_options options;
+    struct verify_options options = {.shared.source.feed = input_make_feed(&input)};
     enum exit_status status = EXIT_USAGE;
     if (read_options(invocation, &options, error) && input_prepare(&input, invocation, error) &&
-        reindex_options_read(invocation, "verify", &source, error))
-        status = perform(invocation, &(struct report){&source, .options = &options}, error);
+        source_options_read(invocation, &options.shared, error) &&
+        source_options_load_settings(invocation, true, &options.shared, error))
+        status = perform(invocation, &(struct report){.options = &options}, error);
     input_close(&input);
     return status;
 }

@@ -1,8 +1,9 @@
-#include "reindex/wait.h"
+#include "live/wait.h"
 
 #include "commands/command.h"
-#include "common/base/duration.h"
 #include "settings/quantity.h"
+
+#define DEFAULT_TIMEOUT (60 * SECOND)
 
 static bool read_timeout(const struct invocation *invocation, int64_t *timeout, struct error *error)
 {
@@ -13,19 +14,16 @@ static bool read_timeout(const struct invocation *invocation, int64_t *timeout, 
 
 static enum exit_status run(struct invocation *invocation, struct error *error)
 {
-    struct rebuild_options options = {.wait_timeout = WAIT_DEFAULT_TIMEOUT};
-    if (!read_timeout(invocation, &options.wait_timeout, error) ||
-        !invocation_load(invocation, NEED_ALL, error))
+    int64_t timeout = DEFAULT_TIMEOUT;
+    if (!read_timeout(invocation, &timeout, error) || !invocation_load(invocation, NEED_ALL, error))
         return EXIT_USAGE;
-    struct rebuild rebuild;
+    const struct runtime_options options = {.settings = &invocation->settings,
+                                            .connection_name = "bulkhop wait"};
+    struct runtime runtime;
     enum exit_status status = EXIT_USAGE;
-    if (rebuild_open(&rebuild, &invocation->settings, &options, error) &&
-        wait_check(&rebuild, error)) {
-        rebuild.log = invocation->settings.log;
-        rebuild.publisher.link.name = "bulkhop wait";
-        status = wait_until_searchable(&rebuild, error) ? EXIT_DONE : EXIT_FAILED;
-    }
-    rebuild_close(&rebuild);
+    if (runtime_open(&runtime, &options, error) && wait_check(&runtime, error))
+        status = wait_until_searchable(&runtime, timeout, error) ? EXIT_DONE : EXIT_FAILED;
+    runtime_close(&runtime);
     return status;
 }
 

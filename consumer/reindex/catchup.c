@@ -1,19 +1,59 @@
-#include "reindex/catchup.h"
-
+/* Counting and applying the changes that wait in the catch-up queues. */
 #include "common/os/progress.h"
-#include "reindex/live.h"
+#include "live/markers.h"
+#include "reindex/steps.h"
+
+static bool look_at_copy(struct rebuild *rebuild, const char *name, struct queue_state *state,
+                         struct error *error)
+{
+    return runtime_look_at_queue(rebuild->runtime, name, state, error) &&
+           (state->exists ||
+            FAIL(error, "the catch-up queue %s is gone, with the changes in it; " ABORT_ADVICE,
+                 name));
+}
+
+bool catchup_has_queues(struct rebuild *rebuild, bool *all, struct error *error)
+{
+    struct queue_state copy = {.exists = true};
+    for (size_t i = 0; copy.exists && i < rebuild->record.live.count; i++)
+        if (!runtime_look_at_queue(
+                rebuild->runtime,
+                live_catchup_name(rebuild_live(rebuild), rebuild->record.live.items[i]), &copy,
+                error))
+            return false;
+    *all = copy.exists;
+    return true;
+}
+
+bool catchup_count(struct rebuild *rebuild, int64_t *waiting, int64_t *parked, struct error *error)
+{
+    *waiting = *parked = 0;
+    for (size_t i = 0; i < rebuild->record.live.count; i++) {
+        const char *name = live_catchup_name(rebuild_live(rebuild), rebuild->record.live.items[i]);
+        struct queue_state copy, dead;
+        if (!look_at_copy(rebuild, name, &copy, error) ||
+            (!copy.counted && !runtime_count_queue(rebuild->runtime, name, &copy, error)) ||
+            !runtime_count_queue(rebuild->runtime,
+                                 arena_format(&rebuild->runtime->arena, "%s.dead", name), &dead,
+                                 error))
+            return false;
+        *waiting += copy.ready;
+        *parked += dead.ready;
+    }
+    return true;
+}
 
 static bool await_marker(struct rebuild *rebuild, const struct pipeline *pipeline, int64_t depth,
                          int64_t deadline, struct error *error)
 {
     struct progress progress;
     bool good = true;
-    progress_begin(&progress, &rebuild->log, "catching up");
+    progress_begin(&progress, &rebuild->runtime->log, "catching up");
     for (struct pipeline_view view; good && !(view = pipeline_look(pipeline)).at_end;) {
         progress_show(&progress, (int64_t)stats_count_settled(view.stats), depth);
         good = (clock_now() < deadline || FAIL(error, "the last changes took too long to write")) &&
-               rebuild_turn(rebuild, SECOND / 10, error) &&
-               (!lock_is_lost(rebuild) || owner_confirm(rebuild, error));
+               runtime_turn(rebuild->runtime, SECOND / 10, error) &&
+               (!lock_is_lost(&rebuild->lock) || owner_confirm(rebuild, error));
     }
     progress_end(&progress);
     return good;
@@ -22,16 +62,19 @@ static bool await_marker(struct rebuild *rebuild, const struct pipeline *pipelin
 static bool catch_up_with(struct rebuild *rebuild, const struct queue_settings *live,
                           const char *into, int64_t deadline, struct error *error)
 {
-    const struct queue_settings copy = live_describe_copy(rebuild, live);
-    struct pipeline_options options = {.queue = &copy, .parking = PARK_READABLE};
+    const struct queue_settings copy = live_describe_copy(rebuild_live(rebuild), live);
+    struct end_markers markers;
     struct queue_state state;
     struct pipeline *pipeline;
-    if (!live_look_at_copy(rebuild, copy.name, &state, error) ||
-        !live_mark_end(rebuild, copy.name, deadline, options.markers, error) ||
-        (pipeline = rebuild_start_pipeline(rebuild, options, into, error)) == NULL)
+    if (!look_at_copy(rebuild, copy.name, &state, error) ||
+        !markers_mark_end(rebuild->runtime, copy.name, deadline, &markers, error))
+        return false;
+    const struct pipeline_options options = {
+        .queue = &copy, .parking = PARK_READABLE, .markers = {markers.high, markers.low}};
+    if ((pipeline = runtime_start_pipeline(rebuild->runtime, options, into, error)) == NULL)
         return false;
     const bool good = await_marker(rebuild, pipeline, state.ready, deadline, error);
-    rebuild_end_pipeline(rebuild, pipeline);
+    runtime_end_pipeline(rebuild->runtime, pipeline);
     return good;
 }
 
@@ -42,7 +85,8 @@ bool catchup_apply(struct rebuild *rebuild, const char *into, int64_t deadline, 
     const struct strings *names = &rebuild->record.live;
     for (size_t lane = 0; lane < COUNT_OF(lanes); lane++) {
         for (size_t i = 0; i < names->count; i++) {
-            const struct queue_settings *live = live_settings(rebuild, names->items[i], error);
+            const struct queue_settings *live =
+                live_settings(rebuild->runtime, names->items[i], error);
             if (live == NULL ||
                 (live->lane == lanes[lane] && !catch_up_with(rebuild, live, into, deadline, error)))
                 return false;

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "reindex/live.h"
+#include "reindex/steps.h"
 #include "reindex/totals.h"
 
 bool checks_allow_replacing(const struct rebuild *rebuild, const struct index_look *old,
@@ -30,7 +30,7 @@ bool checks_not_yet_live(const struct rebuild *rebuild, const struct index_look 
 static bool check_drained(struct rebuild *rebuild, const char *queue, struct error *error)
 {
     struct queue_state state;
-    if (!rebuild_count_queue(rebuild, queue, &state, error))
+    if (!runtime_count_queue(rebuild->runtime, queue, &state, error))
         return false;
     if (state.consumers > 0)
         return FAIL(error, "a load is still reading the queue %s; run 'finish' once it has ended",
@@ -44,7 +44,7 @@ static bool check_drained(struct rebuild *rebuild, const char *queue, struct err
 bool checks_reach_total(struct rebuild *rebuild, const char *queue, struct error *error)
 {
     const struct queue_totals totals = totals_queue(&rebuild->record, queue);
-    struct catalog *catalog = &rebuild->catalog;
+    struct catalog *catalog = &rebuild->runtime->catalog;
     int64_t stored = 0;
     if (totals.processed >= totals.total)
         return true;
@@ -85,7 +85,7 @@ static bool count_dead(struct rebuild *rebuild, int64_t *count, const char **whe
         const int64_t before = totals_dead_before(record, i);
         struct queue_state dead = {0};
         if (record->loads[i].queue[0] != '\0' && before >= 0 &&
-            !rebuild_count_queue(rebuild, record->loads[i].dead_queue, &dead, error))
+            !runtime_count_queue(rebuild->runtime, record->loads[i].dead_queue, &dead, error))
             return false;
         if (dead.hidden)
             *count += totals_queue(record, record->loads[i].queue).parked;
@@ -103,15 +103,15 @@ bool checks_pass_parked(struct rebuild *rebuild, struct error *error)
     int64_t parked = totals_loads(record).left_in_place, waiting;
     const char *where = NULL;
     if (!count_dead(rebuild, &parked, &where, error) ||
-        !live_count(rebuild, &waiting, &record->parked_live, error))
+        !catchup_count(rebuild, &waiting, &record->parked_live, error))
         return false;
     parked += record->parked_live;
-    if (parked <= rebuild->options->max_parked)
+    if (parked <= rebuild->options->shared.max_parked)
         return true;
 
     if (record->parked_live > 0)
-        where =
-            live_catchup_name(rebuild, record->live.count == 1 ? record->live.items[0] : "QUEUE");
+        where = live_catchup_name(rebuild_live(rebuild),
+                                  record->live.count == 1 ? record->live.items[0] : "QUEUE");
     const char *mend = record->state != RUN_CHECKING ? ""
                        : where == NULL               ? "mend them and load again, or "
                                                      : "mend and replay them and load again, or ";
@@ -121,17 +121,18 @@ bool checks_pass_parked(struct rebuild *rebuild, struct error *error)
         "%sgo on without them with 'bulkhop reindex finish --max-parked %" PRId64
         "'. " ABORT_ADVICE,
         parked,
-        where == NULL ? "the load's log"
-                      : arena_format(&rebuild->arena, "'bulkhop dead list --queue %s'", where),
+        where == NULL
+            ? "the load's log"
+            : arena_format(&rebuild->runtime->arena, "'bulkhop dead list --queue %s'", where),
         mend, parked);
 }
 
 bool checks_pass_size(struct rebuild *rebuild, int64_t to_come, struct error *error)
 {
-    struct catalog *catalog = &rebuild->catalog;
+    struct catalog *catalog = &rebuild->runtime->catalog;
     struct index_look old;
     int64_t old_count = 0, new_count;
-    if (!rebuild_look(rebuild, rebuild->record.index, &old, error) ||
+    if (!runtime_look_at_index(rebuild->runtime, rebuild->record.index, &old, error) ||
         (old.exists && !catalog->calls->count(catalog, old.name, &old_count, error)) ||
         !catalog->calls->count(catalog, rebuild->record.new_index, &new_count, error))
         return false;

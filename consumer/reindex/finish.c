@@ -2,8 +2,7 @@
 #include <string.h>
 
 #include "common/os/loop.h"
-#include "reindex/catchup.h"
-#include "reindex/live.h"
+#include "reindex/steps.h"
 
 /* Catching up is repeated until a round is this short, as the next one is under the hold. */
 #define SHORT_ROUND SECOND
@@ -17,13 +16,13 @@ static bool close_loading(struct rebuild *rebuild, struct error *error)
     struct index_look old;
     struct error cause;
     int64_t waiting, parked;
-    if (!rebuild_look(rebuild, rebuild->record.index, &old, error) ||
+    if (!runtime_look_at_index(rebuild->runtime, rebuild->record.index, &old, error) ||
         !checks_not_yet_live(rebuild, &old, error) ||
         !checks_allow_replacing(rebuild, &old, error) ||
         !rebuild_save(rebuild, RUN_CHECKING, error) || !rebuild_read(rebuild, error))
         return false;
     if (checks_pass_loads(rebuild, &cause) && checks_pass_parked(rebuild, &cause) &&
-        live_count(rebuild, &waiting, &parked, &cause) &&
+        catchup_count(rebuild, &waiting, &parked, &cause) &&
         checks_pass_size(rebuild, waiting, &cause))
         return rebuild_save(rebuild, RUN_CATCHING_UP, error);
     return rebuild_save(rebuild, RUN_LOADING, error) && FAIL(error, "%s", cause.text);
@@ -47,8 +46,8 @@ static bool check_uptime(struct rebuild *rebuild, struct error *error)
     const char *uptime;
     if (record->uptime[0] == '\0')
         return true;
-    if (!rebuild->catalog.calls->tuning->read_uptime(&rebuild->catalog, record->new_index, &uptime,
-                                                     error))
+    if (!rebuild->runtime->catalog.calls->tuning->read_uptime(&rebuild->runtime->catalog,
+                                                              record->new_index, &uptime, error))
         return false;
     if (strcmp(uptime, record->uptime) != 0)
         return FAIL(error,
@@ -61,16 +60,16 @@ static bool check_uptime(struct rebuild *rebuild, struct error *error)
 
 static bool await_replicas(struct rebuild *rebuild, struct error *error)
 {
-    struct catalog *catalog = &rebuild->catalog;
+    struct catalog *catalog = &rebuild->runtime->catalog;
     struct index_look old;
     bool replicated = false;
-    bool good = rebuild_look(rebuild, rebuild->record.index, &old, error);
+    bool good = runtime_look_at_index(rebuild->runtime, rebuild->record.index, &old, error);
     for (size_t polls = 0; good && !replicated; polls++) {
         if (polls % 50 == 1)
-            LOG(&rebuild->log, LOG_INFO, "waiting for replicas",
+            LOG(&rebuild->runtime->log, LOG_INFO, "waiting for replicas",
                 FIELD_STRING("of", rebuild->record.new_index));
-        loop_pause(rebuild->loop, polls > 0 ? REPLICA_POLL : 0);
-        good = rebuild_turn(rebuild, 0, error) &&
+        loop_pause(rebuild->runtime->loop, polls > 0 ? REPLICA_POLL : 0);
+        good = runtime_turn(rebuild->runtime, 0, error) &&
                catalog->calls->tuning->is_replicated(catalog, rebuild->record.new_index, &old,
                                                      &replicated, error);
     }
@@ -79,8 +78,8 @@ static bool await_replicas(struct rebuild *rebuild, struct error *error)
 
 static bool make_durable(struct rebuild *rebuild, struct error *error)
 {
-    const struct tuning_calls *tuning = rebuild->catalog.calls->tuning;
-    return tuning == NULL || (tuning->restore(&rebuild->catalog, rebuild->record.new_index,
+    const struct tuning_calls *tuning = rebuild->runtime->catalog.calls->tuning;
+    return tuning == NULL || (tuning->restore(&rebuild->runtime->catalog, rebuild->record.new_index,
                                               rebuild->record.usual_settings, error) &&
                               check_uptime(rebuild, error) && await_replicas(rebuild, error));
 }
@@ -91,13 +90,15 @@ static bool drop_oldest(struct rebuild *rebuild, struct error *error)
     struct strings *kept = &rebuild->record.kept;
     struct index_look live;
     for (; kept->count > (size_t)rebuild->options->keep; kept->items++, kept->count--) {
-        if (!rebuild_look(rebuild, rebuild->record.index, &live, error))
+        if (!runtime_look_at_index(rebuild->runtime, rebuild->record.index, &live, error))
             return false;
         if (strcmp(live.identity, kept->items[0]) == 0)
             continue;
-        if (!rebuild->catalog.calls->drop(&rebuild->catalog, kept->items[0], error))
+        if (!rebuild->runtime->catalog.calls->drop(&rebuild->runtime->catalog, kept->items[0],
+                                                   error))
             return false;
-        LOG(&rebuild->log, LOG_INFO, "old index deleted", FIELD_STRING("name", kept->items[0]));
+        LOG(&rebuild->runtime->log, LOG_INFO, "old index deleted",
+            FIELD_STRING("name", kept->items[0]));
     }
     return true;
 }
@@ -113,8 +114,8 @@ static bool advance(struct rebuild *rebuild, struct error *error)
                checks_pass_parked(rebuild, error) && checks_pass_size(rebuild, 0, error) &&
                catch_up(rebuild, error) && swap_under_hold(rebuild, error);
     default:
-        return live_stop_copying(rebuild, true, error) && drop_oldest(rebuild, error) &&
-               rebuild_save(rebuild, RUN_FINISHED, error);
+        return live_stop_copying(rebuild_live(rebuild), true, error) &&
+               drop_oldest(rebuild, error) && rebuild_save(rebuild, RUN_FINISHED, error);
     }
 }
 
@@ -123,7 +124,7 @@ bool rebuild_finish(struct rebuild *rebuild, struct error *error)
     if (!owner_take_over(rebuild, error))
         return false;
     if (rebuild->record.state < RUN_LOADING || rebuild->record.state > RUN_FINISHED)
-        return rebuild_refuse(rebuild, error);
+        return record_refuse(&rebuild->record, error);
     if (!swap_recover(rebuild, error))
         return rebuild_fail(rebuild, error);
     while (rebuild->record.state != RUN_FINISHED)

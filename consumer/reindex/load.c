@@ -1,98 +1,178 @@
-/* `load`: one source into the new index. It takes no lock, so there may be many at once. */
-#include <inttypes.h>
+/* `load`: one source into the new index. It takes no lock, so there may be many at once. Each keeps
+ * an entry of its own in the record. */
 #include <string.h>
-#include <unistd.h>
 
-#include "reindex/loading.h"
+#include "reindex/steps.h"
 #include "reindex/totals.h"
 
-bool load_check_source(struct rebuild *rebuild, struct error *error)
+struct load {
+    struct rebuild *rebuild;
+    struct load_record entry;
+    int64_t report_at, relock_at;
+};
+
+static bool write_entry(struct load *load, struct error *error)
 {
-    const struct load_source *source = &rebuild->options->source;
-    if (source->kind == FROM_QUEUE)
-        return load_check_queue(rebuild, error);
-    if (source->kind == FROM_INDEX)
-        return load_check_index(rebuild, error);
-    if (rebuild->options->command != NULL || source->kind == FROM_STDIN)
-        return true; /* COMMAND may have yet to make it. */
-    if (source->kind == FROM_STREAM)
-        return load_check_stream(rebuild, error);
-    return access(source->name, R_OK) == 0 || FAIL_SYSTEM(error, "cannot open %s", source->name);
+    struct runtime *runtime = load->rebuild->runtime;
+    struct buffer json = {0};
+    load->entry.updated_at = clock_wall();
+    record_write_load(&load->rebuild->record, runtime->process, &load->entry, &json);
+    const bool good = runtime->catalog.calls->write_record(
+        &runtime->catalog, runtime->index,
+        &(struct record_change){.json = buffer_text(&json), .merge = true}, error);
+    buffer_free(&json);
+    return good || FAIL_IN(error, "cannot record the load");
 }
 
-bool load_is_old(struct rebuild *rebuild, bool *old, struct error *error)
+static void note_counts(struct load *load, const struct source_counts *counts)
 {
-    const struct rebuild_options *options = rebuild->options;
-    struct queue_state state = {0};
-    if (options->source.kind == FROM_QUEUE &&
-        !rebuild_look_at_queue(rebuild, options->source.name, &state, error))
+    load->entry.processed = counts->processed;
+    load->entry.parked = counts->parked;
+    load->entry.total = counts->total;
+}
+
+/* Only `reindex run` owns the run while it loads. */
+static bool is_still_ours(const struct rebuild *rebuild, const struct record *stored,
+                          struct error *error)
+{
+    return rebuild->owner == NULL || strcmp(stored->owner, rebuild->runtime->process) == 0 ||
+           FAIL(error, "another process has taken the rebuild of %s over", stored->index);
+}
+
+/* A `finish` that is only checking will find this load, and give way. */
+static bool is_wanted(const struct rebuild *rebuild, const struct record *stored,
+                      struct error *error)
+{
+    if (strcmp(stored->id, rebuild->record.id) != 0 ||
+        (stored->state != RUN_LOADING && stored->state != RUN_CHECKING))
+        return FAIL(error, "the rebuild has been %s",
+                    stored->state >= RUN_ABORTING ? "aborted" : "taken past loading");
+    return is_still_ours(rebuild, stored, error);
+}
+
+/* An engine that is away does not end the load: the pipeline waits for it. */
+static bool report(struct load *load, struct source_counts *counts, struct error *error)
+{
+    struct sync_client *client = load->rebuild->runtime->catalog.client;
+    struct arena arena = {0};
+    struct record stored;
+    struct revision revision;
+    note_counts(load, counts);
+    const int64_t patience = sync_client_set_patience(client, 0);
+    const bool known = write_entry(load, error) &&
+                       owner_fetch_record(load->rebuild, &arena, &stored, &revision, error);
+    sync_client_set_patience(client, patience);
+    const bool wanted = !known || is_wanted(load->rebuild, &stored, error);
+    if (known && load->entry.queue != NULL)
+        counts->by_others =
+            LARGER(totals_queue(&stored, load->entry.queue).processed - load->entry.processed, 0);
+    arena_free(&arena);
+    load->report_at = clock_now() + REPORT_INTERVAL;
+    return wanted;
+}
+
+/* The load itself needs no lock, so it goes on while the broker is away. */
+static void keep_lock(struct load *load)
+{
+    struct error ignored;
+    if (!lock_is_lost(&load->rebuild->lock) || clock_now() < load->relock_at)
+        return;
+    const int64_t began = clock_now();
+    lock_take(&load->rebuild->lock, &ignored);
+    load->relock_at = clock_now() + REPORT_INTERVAL + 4 * (clock_now() - began);
+}
+
+static bool on_turn(void *context, struct source_counts *counts, struct error *error)
+{
+    struct load *load = context;
+    keep_lock(load);
+    return clock_now() < load->report_at || report(load, counts, error);
+}
+
+static bool has_workers(void *context, bool *any, struct error *error)
+{
+    struct rebuild *rebuild = ((struct load *)context)->rebuild;
+    const struct record *record = &rebuild->record;
+    if (!rebuild_read(rebuild, error))
         return false;
-    *old = state.ready > 0 || (options->source.kind == FROM_FILE && options->command == NULL);
+    for (size_t i = 0; i < record->load_count; i++)
+        *any |= strcmp(record->loads[i].queue, rebuild->options->shared.source.name) == 0;
     return true;
 }
 
-static void describe(struct load *load)
+/* Once a run has begun, its record says whether anything is live, as `load` has no --no-live. */
+static struct source_job describe_job(struct load *load)
+{
+    const struct rebuild *rebuild = load->rebuild;
+    const struct record *record = &rebuild->record;
+    return (struct source_job){
+        .runtime = rebuild->runtime,
+        .options = &rebuild->options->shared,
+        .into = record->new_index,
+        .is_live = record->state == RUN_LOADING ? record->live.count > 0
+                                                : !rebuild->options->shared.no_live,
+        .live_queues = record->live,
+        .has_workers = has_workers,
+        .on_turn = on_turn,
+        .context = load,
+    };
+}
+
+bool load_check_source(struct rebuild *rebuild, struct error *error)
+{
+    struct load load = {.rebuild = rebuild};
+    const struct source_job job = describe_job(&load);
+    return source_check(&job, error);
+}
+
+static bool describe_queue(struct load *load, const char *name, struct error *error)
+{
+    struct runtime *runtime = load->rebuild->runtime;
+    struct queue_state state, dead;
+    load->entry.queue = name;
+    load->entry.dead_queue = arena_format(&runtime->arena, "%s.dead", name);
+    if (!runtime_look_at_queue(runtime, name, &state, error) ||
+        !runtime_count_queue(runtime, load->entry.dead_queue, &dead, error))
+        return false;
+    load->entry.dead_before = dead.ready;
+    load->entry.made_queue = !state.exists;
+    return true;
+}
+
+static bool describe_entry(struct load *load, const struct source_spec *source, struct error *error)
 {
     struct rebuild *rebuild = load->rebuild;
     struct buffer words = {0};
-    for (const char *const *word = rebuild->options->command; word != NULL && *word != NULL; word++)
-        buffer_append(&words, (struct text){*word, strlen(*word) + 1});
-    load->entry =
-        (struct load_record){.source = load->source->written,
-                             .command = rebuild_digest(rebuild, buffer_text(&words)),
-                             .total = rebuild->options->total,
-                             .began_at = LARGER(clock_wall(), rebuild->record.loads_since)};
-    load->queue = rebuild_make_queue(rebuild, rebuild_choose_model(rebuild), load->source->name);
-    load->queue.max_rate = rebuild->settings->defaults.max_rate;
+    for (const char *const *word = source->command; word != NULL && *word != NULL; word++)
+        buffer_append(&words, (struct text){.data = *word, .size = strlen(*word) + 1});
+    load->entry = (struct load_record){
+        .source = source->written,
+        .command = record_digest(buffer_text(&words), &rebuild->runtime->arena),
+        .total = source->total,
+        .began_at = LARGER(clock_wall(), rebuild->record.loads_since),
+    };
     buffer_free(&words);
+    return source->kind != FROM_QUEUE || describe_queue(load, source->name, error);
 }
 
 static bool check_state(struct rebuild *rebuild, struct error *error)
 {
     return rebuild_read(rebuild, error) &&
-           (rebuild->record.state == RUN_LOADING || rebuild_refuse(rebuild, error));
+           (rebuild->record.state == RUN_LOADING || record_refuse(&rebuild->record, error));
 }
 
-/* A queue's workers share their total, so it is checked once all have recorded their part. */
-static bool check_total(const struct load *load, struct error *error)
-{
-    const int64_t total = load->rebuild->options->total;
-    return (load->source->kind == FROM_QUEUE && load->diversion == NULL) ||
-           load->entry.processed >= total ||
-           FAIL(error, "the source gave %" PRId64 " messages, short of --total %" PRId64,
-                load->entry.processed, total);
-}
-
-static bool work(struct load *load, struct error *error)
-{
-    const enum load_kind kind = load->source->kind;
-    progress_begin(&load->progress, &load->rebuild->log,
-                   load->diversion != NULL ? "reading" : "loading");
-    load->report_at = load->diversion != NULL ? NEVER : clock_now() + REPORT_INTERVAL;
-    const bool good = kind == FROM_QUEUE    ? load_queue(load, error)
-                      : kind == FROM_STREAM ? load_stream(load, error)
-                      : kind == FROM_INDEX  ? load_index(load, error)
-                                            : load_file(load, error);
-    progress_end(&load->progress);
-    child_stop(&load->command);
-    load_count(load);
-    if (load->pipeline != NULL)
-        rebuild_end_pipeline(load->rebuild, load->pipeline);
-    return good && check_total(load, error);
-}
-
-/* Our writes may have made the index again, after `abort` had dropped it. */
+/* Always false. This load's writes may have made the new index again, after `abort` dropped it. */
 static bool give_up(struct load *load, struct error *error)
 {
     struct rebuild *rebuild = load->rebuild;
-    const struct record ours = rebuild->record;
+    const char *id = rebuild->record.id;
     struct error ignored;
-    sync_client_set_patience(rebuild->catalog.client, 0);
-    const bool known = load_write_entry(load, &ignored) && rebuild_read(rebuild, &ignored);
-    const bool same_run = strcmp(ours.id, rebuild->record.id) == 0;
+    sync_client_set_patience(rebuild->runtime->catalog.client, 0);
+    const bool known = write_entry(load, &ignored) && rebuild_read(rebuild, &ignored);
+    const bool same_run = strcmp(id, rebuild->record.id) == 0;
     const enum run_state state = rebuild->record.state;
-    if (!known || (same_run && state <= RUN_CHECKING &&
-                   load_is_still_ours(rebuild, &rebuild->record, &ignored)))
+    if (!known ||
+        (same_run && state <= RUN_CHECKING && is_still_ours(rebuild, &rebuild->record, &ignored)))
         return FAIL(error,
                     "%s; nothing was swapped. Run this again once that is mended; " ABORT_ADVICE,
                     error->text);
@@ -102,37 +182,39 @@ static bool give_up(struct load *load, struct error *error)
     return FAIL(error, "the rebuild has been aborted");
 }
 
-bool rebuild_load(struct rebuild *rebuild, struct error *error)
+/* A queue's workers share their total, so it is checked once all have recorded their part. */
+static bool conclude(struct load *load, const struct source_spec *source, struct error *error)
 {
-    struct load load = {rebuild, .source = &rebuild->options->source};
-    if (!check_state(rebuild, error) || !load_check_source(rebuild, error))
-        return false;
-    describe(&load);
-    if ((load.source->kind == FROM_QUEUE && !load_describe_queue(&load, error)) ||
-        !load_write_entry(&load, error) || !check_state(rebuild, error))
-        return false;
-    if (!work(&load, error))
-        return give_up(&load, error);
-    load.entry.done = true;
-    if (load.source->kind != FROM_QUEUE)
-        load.entry.total = load.entry.processed;
-    LOG(&rebuild->log, LOG_INFO, "loaded", FIELD_STRING("source", load.source->written),
-        FIELD_NUMBER("processed", load.entry.processed), FIELD_NUMBER("parked", load.entry.parked));
-    if (!load_write_entry(&load, error) || !rebuild_read(rebuild, error))
+    struct rebuild *rebuild = load->rebuild;
+    load->entry.done = true;
+    if (source->kind != FROM_QUEUE)
+        load->entry.total = load->entry.processed;
+    LOG(&rebuild->runtime->log, LOG_INFO, "loaded", FIELD_STRING("source", source->written),
+        FIELD_NUMBER("processed", load->entry.processed),
+        FIELD_NUMBER("parked", load->entry.parked));
+    if (!write_entry(load, error) || !rebuild_read(rebuild, error))
         return false;
     if (rebuild->record.state >= RUN_ABORTING)
-        return give_up(&load, error);
-    return load.source->kind != FROM_QUEUE || rebuild->options->total == 0 ||
-           totals_queue(&rebuild->record, load.entry.queue).interrupted ||
-           checks_reach_total(rebuild, load.entry.queue, error);
+        return give_up(load, error);
+    return source->kind != FROM_QUEUE || source->total == 0 ||
+           totals_queue(&rebuild->record, source->name).interrupted ||
+           checks_reach_total(rebuild, source->name, error);
 }
 
-bool load_divert(struct rebuild *rebuild, const struct diversion *diversion,
-                 struct load_record *entry, struct error *error)
+/* The state is read again after the entry is written, while `finish` does the reverse. So a load
+ * that starts beside a `finish` either sees the new state or is seen. */
+bool rebuild_load(struct rebuild *rebuild, struct error *error)
 {
-    struct load load = {rebuild, .source = &rebuild->options->source, .diversion = diversion};
-    describe(&load);
-    const bool good = work(&load, error);
-    *entry = load.entry;
-    return good;
+    const struct source_spec *source = &rebuild->options->shared.source;
+    struct load load = {.rebuild = rebuild};
+    struct source_counts counts;
+    if (!check_state(rebuild, error) || !load_check_source(rebuild, error) ||
+        !describe_entry(&load, source, error) || !write_entry(&load, error) ||
+        !check_state(rebuild, error))
+        return false;
+    const struct source_job job = describe_job(&load);
+    load.report_at = clock_now() + REPORT_INTERVAL;
+    const bool good = source_read(&job, &counts, error);
+    note_counts(&load, &counts);
+    return good ? conclude(&load, source, error) : give_up(&load, error);
 }

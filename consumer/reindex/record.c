@@ -218,3 +218,27 @@ void record_note_retired(struct record *record, const char *name, struct arena *
         kept.items[kept.count++] = record->retired;
     record->kept = kept;
 }
+
+bool record_refuse(const struct record *record, struct error *error)
+{
+    static const char *const next[RUN_STATE_COUNT] = {
+        [RUN_BEGINNING] = "run 'begin' again, or 'abort'",
+        [RUN_LOADING] = "go on with 'load' and 'finish', or 'abort'",
+        [RUN_CHECKING] = "go on with 'finish', or 'abort'",
+        [RUN_CATCHING_UP] = "go on with 'finish', or 'abort'",
+        [RUN_SWAPPING] = "go on with 'finish', or 'abort'",
+        [RUN_CLEANING_UP] = "go on with 'finish'",
+        [RUN_ABORTING] = "run 'abort' again",
+        [RUN_ROLLING_BACK] = "run 'rollback' again, or 'abort'",
+    };
+    if (!run_state_is_open(record->state))
+        return FAIL(error, "no rebuild of %s is under way; start one with 'begin' or 'run'",
+                    record->index);
+    return FAIL(error, "the rebuild %s of %s is already under way, in the state %s; %s", record->id,
+                record->index, run_state_name(record->state), next[record->state]);
+}
+
+const char *record_digest(struct text text, struct arena *arena)
+{
+    return text.size > 0 ? arena_format(arena, "%016" PRIx64, text_hash(text, 0)) : "";
+}

@@ -75,6 +75,12 @@ void record_write_load(const struct record *record, const char *key, const struc
 /* Takes `name` out of `kept`, and puts `retired` at its end. */
 void record_note_retired(struct record *record, const char *name, struct arena *arena);
 
+/* Says that the command cannot follow the record's state. Always false. */
+bool record_refuse(const struct record *record, struct error *error);
+
+/* What the record keeps of a definition or a COMMAND; "" of no text. */
+const char *record_digest(struct text text, struct arena *arena);
+
 const char *run_state_name(enum run_state state);
 
 static inline bool run_state_is_open(enum run_state state)

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "common/os/loop.h"
-#include "reindex/loading.h"
+#include "reindex/steps.h"
 #include "reindex/totals.h"
 
 /* With no broker there is no lock, but a load that is alive keeps recording its progress. */
@@ -10,9 +10,9 @@ static bool check_abandoned(struct rebuild *rebuild, struct error *error)
 {
     const struct load_record *load = totals_loads(&rebuild->record).unfinished;
     const int64_t silence = 3 * REPORT_INTERVAL;
-    if (rebuild_has_broker(rebuild) || load == NULL || rebuild->record.error[0] != '\0')
+    if (runtime_has_broker(rebuild->runtime) || load == NULL || rebuild->record.error[0] != '\0')
         return true;
-    loop_pause(rebuild->loop, SMALLER(load->updated_at + silence - clock_wall(), silence));
+    loop_pause(rebuild->runtime->loop, SMALLER(load->updated_at + silence - clock_wall(), silence));
     if (!rebuild_read(rebuild, error))
         return false;
     const struct load_record *later = totals_loads(&rebuild->record).unfinished;
@@ -24,7 +24,7 @@ static bool check_abandoned(struct rebuild *rebuild, struct error *error)
 static bool has_same_definition(struct rebuild *rebuild)
 {
     return strcmp(rebuild->record.definition,
-                  rebuild_digest(rebuild, rebuild->options->definition)) == 0;
+                  record_digest(rebuild->options->definition, &rebuild->runtime->arena)) == 0;
 }
 
 static bool resume(struct rebuild *rebuild, struct error *error)
@@ -32,10 +32,11 @@ static bool resume(struct rebuild *rebuild, struct error *error)
     struct record *record = &rebuild->record;
     struct index_look old;
     if (!record->whole || record->state > RUN_FINISHED)
-        return rebuild_refuse(rebuild, error);
-    LOG(&rebuild->log, LOG_INFO, "resuming", FIELD_STRING("run", record->id),
+        return record_refuse(&rebuild->record, error);
+    LOG(&rebuild->runtime->log, LOG_INFO, "resuming", FIELD_STRING("run", record->id),
         FIELD_STRING("state", run_state_name(record->state)));
-    if (record->state < RUN_SWAPPING && record->live.count == 0 && !rebuild->options->no_live)
+    if (record->state < RUN_SWAPPING && record->live.count == 0 &&
+        !rebuild->options->shared.no_live)
         return FAIL(error,
                     "the rebuild %s began with --no-live, so no live change has been copied; give "
                     "that again, or 'abort' and start afresh",
@@ -47,7 +48,8 @@ static bool resume(struct rebuild *rebuild, struct error *error)
             error,
             "the rebuild %s began with another --definition or mapping.definition; " ABORT_ADVICE,
             record->id);
-    if (!check_abandoned(rebuild, error) || !rebuild_look(rebuild, record->index, &old, error) ||
+    if (!check_abandoned(rebuild, error) ||
+        !runtime_look_at_index(rebuild->runtime, record->index, &old, error) ||
         !checks_allow_replacing(rebuild, &old, error) || !load_check_source(rebuild, error))
         return false;
     record->loads_since = clock_wall();
@@ -58,13 +60,14 @@ static bool warn_of_age(struct rebuild *rebuild, struct error *error)
 {
     const struct rebuild_options *options = rebuild->options;
     bool old = false;
-    if (!options->no_live && !load_is_old(rebuild, &old, error))
+    if (!options->shared.no_live &&
+        !source_is_old(rebuild->runtime, &options->shared.source, &old, error))
         return false;
     if (old)
-        LOG(&rebuild->log, LOG_WARN,
+        LOG(&rebuild->runtime->log, LOG_WARN,
             "the source is older than this rebuild, so the changes in between will be missing; "
             "export after 'begin', or in a COMMAND",
-            FIELD_STRING("source", options->source.written));
+            FIELD_STRING("source", options->shared.source.written));
     return true;
 }
 

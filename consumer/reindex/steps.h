@@ -1,56 +1,35 @@
-/* What the steps of a rebuild share. Only reindex/ and verify/ include this. */
+/* What the steps of a rebuild share. Nothing outside reindex/ includes this. */
 #ifndef REINDEX_STEPS_H
 #define REINDEX_STEPS_H
 
-#include "broker/topology/topology.h"
-#include "common/os/clock.h"
-#include "pipeline/pipeline.h"
+#include "live/hold.h"
 #include "reindex/rebuild.h"
 
 #define ABORT_ADVICE "'bulkhop reindex abort' gives the rebuild up"
+#define REPORT_INTERVAL SECOND
 
 /* rebuild.c */
 bool rebuild_save(struct rebuild *rebuild, enum run_state state, struct error *error);
 /* Tries to record `error` for `status`. Always false. */
 bool rebuild_fail(struct rebuild *rebuild, const struct error *error);
-/* Says that the step cannot follow the present state. Always false. */
-bool rebuild_refuse(const struct rebuild *rebuild, struct error *error);
 
-/* servers.c */
+static inline struct live rebuild_live(const struct rebuild *rebuild)
+{
+    return (struct live){
+        .runtime = rebuild->runtime, .names = rebuild->record.live, .id = rebuild->record.id};
+}
 
-/* Into `arena`, and without touching the rebuild's own copy. */
-bool rebuild_fetch_record(struct rebuild *rebuild, struct arena *arena, struct record *record,
-                          struct revision *revision, struct error *error);
-/* Handles events, for at most `duration`. False after SIGTERM or SIGINT. */
-bool rebuild_turn(struct rebuild *rebuild, int64_t duration, struct error *error);
-bool rebuild_has_broker(const struct rebuild *rebuild);
-/* Keeps up the heartbeats, and closes `publisher` if it is broken. Never waits. */
-void rebuild_poll_broker(struct rebuild *rebuild);
-/* Opens `publisher` unless it is open. */
-bool rebuild_connect(struct rebuild *rebuild, struct error *error);
-/* Its counts may be wrongly 0. Those of rebuild_count_queue are true, unless the queue is hidden.
- */
-bool rebuild_look_at_queue(struct rebuild *rebuild, const char *name, struct queue_state *state,
-                           struct error *error);
-bool rebuild_count_queue(struct rebuild *rebuild, const char *name, struct queue_state *state,
-                         struct error *error);
-bool rebuild_look(struct rebuild *rebuild, const char *name, struct index_look *look,
-                  struct error *error);
-/* A pipeline that writes the index's operations to `into`, and logs only trouble. */
-struct pipeline *rebuild_start_pipeline(struct rebuild *rebuild, struct pipeline_options options,
-                                        const char *into, struct error *error);
-void rebuild_end_pipeline(struct rebuild *rebuild, struct pipeline *pipeline);
-/* The queue whose messages the source's look like: the chosen one, or the index's first live one.
- */
-const struct queue_settings *rebuild_choose_model(const struct rebuild *rebuild);
-/* A queue like `model`, under another name, that is used as it is found and settled item by item.
- */
-struct queue_settings rebuild_make_queue(struct rebuild *rebuild,
-                                         const struct queue_settings *model, const char *name);
-const char *rebuild_digest(struct rebuild *rebuild, struct text text);
+/* catchup.c */
+bool catchup_apply(struct rebuild *rebuild, const char *into, int64_t deadline,
+                   struct error *error);
+bool catchup_has_queues(struct rebuild *rebuild, bool *all, struct error *error);
+bool catchup_count(struct rebuild *rebuild, int64_t *waiting, int64_t *parked, struct error *error);
 
 /* owner.c: one process at a time may change a run. */
 
+/* Into `arena`, and without touching the rebuild's own copy. */
+bool owner_fetch_record(struct rebuild *rebuild, struct arena *arena, struct record *record,
+                        struct revision *revision, struct error *error);
 /* Becomes that process, and reads the record. */
 bool owner_take_over(struct rebuild *rebuild, struct error *error);
 /* Whether it still is. */
@@ -60,20 +39,10 @@ bool owner_is_named(struct rebuild *rebuild, struct error *error);
 /* Writes the record, if it still is. With `merge`, the loads' part stays as it is. */
 bool owner_write_record(struct rebuild *rebuild, bool merge, struct error *error);
 
-/* lock.c: the broker's part in that. */
-bool lock_take(struct rebuild *rebuild, struct error *error);
-/* Takes it again if it was lost. */
-bool lock_confirm(struct rebuild *rebuild, struct error *error);
-/* Whether it was taken, and is known to be lost. */
-bool lock_is_lost(const struct rebuild *rebuild);
-/* Due every few seconds. Never waits. */
-void lock_keep(struct rebuild *rebuild);
-void lock_release(struct rebuild *rebuild);
-
 /* begin.c. It needs the lock. */
 bool begin_run(struct rebuild *rebuild, bool whole, struct error *error);
 
-/* declared.c */
+/* if_changed.c */
 
 /* Puts into the record what the new index, not yet tuned, was made from. */
 bool declared_note(struct rebuild *rebuild, struct error *error);
@@ -84,11 +53,6 @@ bool declared_is_changed(struct rebuild *rebuild, bool *changed, struct error *e
 
 /* What can be known to be wrong with the source before any work is done. */
 bool load_check_source(struct rebuild *rebuild, struct error *error);
-/* Whether some of it is there already, and so may lack the latest changes. */
-bool load_is_old(struct rebuild *rebuild, bool *old, struct error *error);
-/* Reads the source into `diversion`, and keeps no record. `entry` gets the counts either way. */
-bool load_divert(struct rebuild *rebuild, const struct diversion *diversion,
-                 struct load_record *entry, struct error *error);
 
 /* checks.c: reasons not to swap. */
 bool checks_allow_replacing(const struct rebuild *rebuild, const struct index_look *old,
@@ -104,6 +68,9 @@ bool checks_pass_parked(struct rebuild *rebuild, struct error *error);
 bool checks_pass_size(struct rebuild *rebuild, int64_t to_come, struct error *error);
 
 /* swap.c */
+
+/* Whether the hold has to be a write block. It fails if there is no way to hold the consumers. */
+bool swap_choose_hold(struct rebuild *rebuild, bool *by_block, struct error *error);
 
 /* Records which index is to go live, and where that leaves `old`. */
 bool swap_intend(struct rebuild *rebuild, const struct index_look *old, const char *target,

@@ -1,19 +1,20 @@
 /* `abort` before the swap, and `rollback` after it. */
 #include <string.h>
 
-#include "reindex/live.h"
+#include "reindex/steps.h"
 
 /* What a source queue still holds would be stale by the next run. */
 static bool delete_made_queues(struct rebuild *rebuild, struct error *error)
 {
-    struct link *link = &rebuild->publisher.link;
+    struct link *link = &rebuild->runtime->publisher.link;
     for (size_t i = 0; i < rebuild->record.load_count; i++) {
         const struct load_record *load = &rebuild->record.loads[i];
         struct queue_state dead;
-        if (load->made_queue && (!rebuild_look_at_queue(rebuild, load->dead_queue, &dead, error) ||
-                                 !topology_delete(link, load->queue, error) ||
-                                 (load->dead_before == 0 && !dead.hidden &&
-                                  !topology_delete(link, load->dead_queue, error))))
+        if (load->made_queue &&
+            (!runtime_look_at_queue(rebuild->runtime, load->dead_queue, &dead, error) ||
+             !topology_delete(link, load->queue, error) ||
+             (load->dead_before == 0 && !dead.hidden &&
+              !topology_delete(link, load->dead_queue, error))))
             return false;
     }
     return true;
@@ -21,8 +22,8 @@ static bool delete_made_queues(struct rebuild *rebuild, struct error *error)
 
 static bool conclude_rollback(struct rebuild *rebuild, struct error *error)
 {
-    record_note_retired(&rebuild->record, rebuild->record.target, &rebuild->arena);
-    LOG(&rebuild->log, LOG_WARN,
+    record_note_retired(&rebuild->record, rebuild->record.target, &rebuild->runtime->arena);
+    LOG(&rebuild->runtime->log, LOG_WARN,
         "the index that is live again lacks the writes since it was swapped out; republish them");
     return rebuild_save(rebuild, RUN_ROLLED_BACK, error);
 }
@@ -42,7 +43,7 @@ static bool abort_rollback(struct rebuild *rebuild, struct error *error)
 static bool may_drop(struct rebuild *rebuild, struct error *error)
 {
     struct index_look live;
-    return rebuild_look(rebuild, rebuild->record.index, &live, error) &&
+    return runtime_look_at_index(rebuild->runtime, rebuild->record.index, &live, error) &&
            checks_not_yet_live(rebuild, &live, error);
 }
 
@@ -51,18 +52,20 @@ static bool drop_clone(struct rebuild *rebuild, struct error *error)
 {
     struct index_look live;
     return rebuild->record.retired[0] == '\0' ||
-           (rebuild_look(rebuild, rebuild->record.index, &live, error) &&
+           (runtime_look_at_index(rebuild->runtime, rebuild->record.index, &live, error) &&
             (!live.is_concrete ||
-             rebuild->catalog.calls->drop(&rebuild->catalog,
-                                          rebuild->catalog.calls->retired_name(
-                                              &rebuild->catalog, &live, rebuild->record.new_index),
-                                          error)));
+             rebuild->runtime->catalog.calls->drop(
+                 &rebuild->runtime->catalog,
+                 rebuild->runtime->catalog.calls->retired_name(&rebuild->runtime->catalog, &live,
+                                                               rebuild->record.new_index),
+                 error)));
 }
 
 bool undo_drop_new_index(struct rebuild *rebuild, struct error *error)
 {
     return may_drop(rebuild, error) &&
-           rebuild->catalog.calls->drop(&rebuild->catalog, rebuild->record.new_index, error);
+           rebuild->runtime->catalog.calls->drop(&rebuild->runtime->catalog,
+                                                 rebuild->record.new_index, error);
 }
 
 bool rebuild_abort(struct rebuild *rebuild, struct error *error)
@@ -78,13 +81,13 @@ bool rebuild_abort(struct rebuild *rebuild, struct error *error)
     if (record->state == RUN_ROLLING_BACK)
         return abort_rollback(rebuild, error);
     if (!run_state_is_open(record->state)) {
-        LOG(&rebuild->log, LOG_INFO, "no rebuild is under way");
+        LOG(&rebuild->runtime->log, LOG_INFO, "no rebuild is under way");
         return true;
     }
     return may_drop(rebuild, error) && rebuild_save(rebuild, RUN_ABORTING, error) &&
-           live_stop_copying(rebuild, false, error) && delete_made_queues(rebuild, error) &&
-           undo_drop_new_index(rebuild, error) && drop_clone(rebuild, error) &&
-           rebuild_save(rebuild, RUN_ABORTED, error);
+           live_stop_copying(rebuild_live(rebuild), false, error) &&
+           delete_made_queues(rebuild, error) && undo_drop_new_index(rebuild, error) &&
+           drop_clone(rebuild, error) && rebuild_save(rebuild, RUN_ABORTED, error);
 }
 
 static const char *choose_kept(const struct rebuild *rebuild, struct error *error)
@@ -106,7 +109,8 @@ static bool swap_back(struct rebuild *rebuild, const char *target, struct error 
 {
     struct index_look live;
     bool refused;
-    if (target == NULL || !rebuild_look(rebuild, rebuild->record.index, &live, error))
+    if (target == NULL ||
+        !runtime_look_at_index(rebuild->runtime, rebuild->record.index, &live, error))
         return false;
     if (live.is_concrete)
         return FAIL(error, "%s is no longer an alias", live.name);
@@ -122,12 +126,12 @@ bool rebuild_rollback(struct rebuild *rebuild, struct error *error)
         return false;
     /* Running it twice must not roll forward again. */
     if (record->state == RUN_ROLLED_BACK && rebuild->options->to == NULL) {
-        LOG(&rebuild->log, LOG_INFO, "already rolled back; --to names another old index");
+        LOG(&rebuild->runtime->log, LOG_INFO, "already rolled back; --to names another old index");
         return true;
     }
     const bool resumes = record->state == RUN_ROLLING_BACK;
     if (run_state_is_open(record->state) && !resumes)
-        return rebuild_refuse(rebuild, error);
+        return record_refuse(&rebuild->record, error);
     if ((resumes && !swap_look(rebuild, &swapped, error)) ||
         (!swapped &&
          !swap_back(rebuild,

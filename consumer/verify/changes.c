@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "live/markers.h"
 #include "mapping/mapper.h"
-#include "reindex/live.h"
 
 /* How long a catch-up queue outlives a killed process, in milliseconds. */
 #define EXPIRY "60000"
@@ -12,7 +12,7 @@ struct copy_reader {
     struct changes *changes;
     struct mapper *mapper;
     struct passive_consumer consumer;
-    const char *markers[2]; /* Those that have yet to come. */
+    struct end_markers awaited; /* Each is NULL once it has come. */
 };
 
 static bool note(struct changes *changes, const struct operation *operation)
@@ -27,15 +27,16 @@ static bool note(struct changes *changes, const struct operation *operation)
 static void read_message(void *context, const struct message *message)
 {
     struct copy_reader *reader = context;
-    const struct text index = text_of(reader->changes->rebuild->options->index);
+    const struct text index = text_of(reader->changes->live.runtime->index);
     const struct text marker = message_header(message, MARKER_HEADER);
-    for (size_t i = 0; i < COUNT_OF(reader->markers); i++)
-        if (text_is(marker, reader->markers[i]))
-            reader->markers[i] = NULL;
+    if (text_is(marker, reader->awaited.high))
+        reader->awaited.high = NULL;
+    if (text_is(marker, reader->awaited.low))
+        reader->awaited.low = NULL;
     struct plan *plan = mapper_map(reader->mapper, message, clock_wall());
     if (plan->reason != REASON_NONE && !reason_is_unreadable(plan->reason) &&
         reader->changes->unmapped++ == 0)
-        LOG(&reader->changes->rebuild->log, LOG_WARN, "a live change cannot be mapped",
+        LOG(&reader->changes->live.runtime->log, LOG_WARN, "a live change cannot be mapped",
             FIELD_STRING("reason", reason_name(plan->reason)), FIELD_TEXT("error", plan->error));
     plan_redirect(plan, index, index, TEXT(""));
     for (size_t i = 0; i < plan->count && note(reader->changes, &plan->operations[i]); i++)
@@ -45,28 +46,29 @@ static void read_message(void *context, const struct message *message)
 
 static bool open_reader(struct changes *changes, const char *name, struct error *error)
 {
-    struct rebuild *rebuild = changes->rebuild;
-    const struct queue_settings *live = live_settings(rebuild, name, error);
+    struct runtime *runtime = changes->live.runtime;
+    const struct queue_settings *live = live_settings(runtime, name, error);
     struct copy_reader *reader = &changes->readers[changes->count++];
     reader->changes = changes;
     if (live == NULL ||
-        (reader->mapper = mapper_create(&live->mapping, &rebuild->settings->sink, error)) == NULL)
+        (reader->mapper = mapper_create(&live->mapping, &runtime->settings->sink, error)) == NULL)
         return false;
-    const struct queue_settings copy = live_describe_copy(rebuild, live);
-    reader->consumer.reader = (struct message_reader){read_message, reader};
-    return passive_consumer_open(&reader->consumer, rebuild->loop, rebuild->settings, &copy, error);
+    const struct queue_settings copy = live_describe_copy(changes->live, live);
+    reader->consumer.reader = (struct message_reader){.read = read_message, .context = reader};
+    return passive_consumer_open(&reader->consumer, runtime, &copy, error);
 }
 
-bool changes_open(struct changes *changes, struct rebuild *rebuild, struct error *error)
+bool changes_open(struct changes *changes, struct live live, struct error *error)
 {
-    const struct strings *live = &rebuild->record.live;
-    struct pair expiry = {"x-expires", EXPIRY, JSON_NUMBER};
-    *changes = (struct changes){rebuild, memory_zeroed(live->count + 1, sizeof(struct copy_reader)),
-                                .queries.any_case = true};
-    bool good = live_stop_copying(rebuild, false, error) &&
-                live_copy(rebuild, (struct pairs){&expiry, 1}, error);
-    for (size_t i = 0; good && i < live->count; i++)
-        good = open_reader(changes, live->items[i], error);
+    struct pair expiry = {.name = "x-expires", .value = EXPIRY, .type = JSON_NUMBER};
+    *changes =
+        (struct changes){.live = live,
+                         .readers = memory_zeroed(live.names.count + 1, sizeof(struct copy_reader)),
+                         .queries.any_case = true};
+    bool good = live_stop_copying(live, false, error) &&
+                live_copy(live, (struct pairs){.items = &expiry, .count = 1}, error);
+    for (size_t i = 0; good && i < live.names.count; i++)
+        good = open_reader(changes, live.names.items[i], error);
     return good;
 }
 
@@ -85,15 +87,15 @@ bool changes_catch_up(struct changes *changes, int64_t deadline, struct error *e
 {
     struct copy_reader *end = changes->readers + changes->count;
     for (struct copy_reader *reader = changes->readers; reader < end; reader++)
-        if (!live_mark_end(changes->rebuild, reader->consumer.queue.name, deadline, reader->markers,
-                           error))
+        if (!markers_mark_end(changes->live.runtime, reader->consumer.queue.name, deadline,
+                              &reader->awaited, error))
             return false;
     for (const struct copy_reader *reader = changes->readers; reader < end; reader++) {
-        while (reader->markers[0] != NULL || reader->markers[1] != NULL) {
+        while (reader->awaited.high != NULL || reader->awaited.low != NULL) {
             if (clock_now() >= deadline)
                 return FAIL(error, "the live changes in %s took too long to read",
                             reader->consumer.queue.name);
-            if (!rebuild_turn(changes->rebuild, SECOND / 10, error) ||
+            if (!runtime_turn(changes->live.runtime, SECOND / 10, error) ||
                 !changes_check(changes, error))
                 return false;
         }
@@ -101,7 +103,8 @@ bool changes_catch_up(struct changes *changes, int64_t deadline, struct error *e
     return changes_check(changes, error);
 }
 
-/* A part of a document that is gone does not show whether a `where` has deleted it. */
+/* If the source has only an update of a missing document, the update may lack the fields that a
+ * `where` matched to delete it. So any `where` counts as touching that document. */
 bool changes_include(struct changes *changes, const struct operation *wanted, struct text stored,
                      bool *included, struct error *error)
 {
@@ -114,7 +117,7 @@ bool changes_include(struct changes *changes, const struct operation *wanted, st
            queries_match(&changes->queries, wanted->id, stored, 0, included, error);
 }
 
-bool changes_close(struct changes *changes, struct error *error)
+bool changes_close(struct changes *changes, struct lock *lock, struct error *error)
 {
     for (struct copy_reader *reader = changes->readers; changes->count > 0;
          changes->count--, reader++) {
@@ -126,7 +129,6 @@ bool changes_close(struct changes *changes, struct error *error)
     disk_map_clear(&changes->ids);
     queries_free(&changes->queries);
     /* Without the lock, the queues of these names may be another process's. */
-    return changes->rebuild == NULL || changes->rebuild->record.live.count == 0 ||
-           (lock_confirm(changes->rebuild, error) &&
-            live_stop_copying(changes->rebuild, false, error));
+    return changes->live.names.count == 0 ||
+           (lock_confirm(lock, error) && live_stop_copying(changes->live, false, error));
 }

@@ -1,13 +1,13 @@
 #include <inttypes.h>
 
-#include "reindex/hold.h"
+#include "live/hold.h"
 #include "verify/steps.h"
 
 bool guards_pass_pipeline(struct verification *verification, struct text pipeline,
                           struct error *error)
 {
     const char *const *own = verification->facts.pipelines;
-    const char *none = verification->rebuild->engine->no_pipeline;
+    const char *none = verification->runtime->engine->no_pipeline;
     const struct text run[] = {pipeline.size > 0 ? pipeline : text_of(own[0]), text_of(own[1])};
     for (size_t i = 0; i < COUNT_OF(run); i++) {
         if (run[i].size == 0 || text_is(run[i], none))
@@ -25,7 +25,7 @@ bool guards_pass_pipeline(struct verification *verification, struct text pipelin
 
 static bool pass_source_field(const struct verification *verification, struct error *error)
 {
-    const char *index = verification->rebuild->options->index;
+    const char *index = verification->runtime->index;
     if (verification->facts.is_hidden)
         return FAIL(
             error,
@@ -47,40 +47,41 @@ static const char *find_obstacle_to_writing(const struct index_facts *facts,
     return look->is_shared ? "shares its index with aliases that have other routings" : NULL;
 }
 
-/* A write block, with which a rebuild can do, would keep the repair out too. */
-static bool pass_holding(struct rebuild *rebuild, struct error *error)
+/* A rebuild can hold the consumers with a write block, but that would keep a repair out too. */
+static bool pass_holding(struct live live, struct error *error)
 {
     struct error obstacle;
-    return hold_find_obstacle(rebuild, &obstacle, error) &&
+    return hold_find_obstacle(live, &obstacle, error) &&
            (obstacle.text[0] == '\0' ||
             FAIL(error, "the consumers cannot be held for a repair: %s", obstacle.text));
 }
 
 bool guards_pass_index(struct verification *verification, struct error *error)
 {
-    struct rebuild *rebuild = verification->rebuild;
+    struct runtime *runtime = verification->runtime;
     struct index_facts *facts = &verification->facts;
-    const char *index = rebuild->options->index;
+    const char *index = runtime->index;
     struct index_look look;
-    if (!rebuild_look(rebuild, index, &look, error))
+    if (!runtime_look_at_index(runtime, index, &look, error))
         return false;
     if (!look.exists)
         return FAIL(error, "the index %s does not exist; 'bulkhop reindex run' makes it", index);
-    rebuild->engine->inspect->describe_index(rebuild->catalog.client, index, facts);
+    runtime->engine->inspect->describe_index(runtime->catalog.client, index, facts);
     verification->identity = look.identity;
     if (!verification->options->repair)
         return pass_source_field(verification, error);
     const char *obstacle = find_obstacle_to_writing(facts, &look);
     if (obstacle != NULL)
         return FAIL(error, "%s %s; verify it without --repair", index, obstacle);
-    return pass_source_field(verification, error) && pass_holding(rebuild, error);
+    return pass_source_field(verification, error) && pass_holding(verification->live, error);
 }
 
-/* If the consumer has another mapping, it has stored them, and a repair would undo that. */
+/* A consumer with another mapping may have stored the changes that this one cannot map, and a
+ * repair would undo them. */
 bool guards_pass_changes(const struct verification *verification, struct error *error)
 {
     const int64_t live = verification->changes.unmapped, all = live + verification->result->parked;
-    return all <= verification->rebuild->options->max_parked ||
+    return all <= verification->options->shared.max_parked ||
            FAIL(error,
                 "%" PRId64 " live changes cannot be mapped, as the log says, so their documents "
                 "are unknown. Give the mapping that 'run' has; or, if it parks them too, "

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "common/os/progress.h"
+#include "live/hold.h"
+#include "live/wait.h"
 #include "model/packed.h"
-#include "reindex/hold.h"
-#include "reindex/wait.h"
 #include "verify/steps.h"
 
 /* A hold takes no more findings after this long. */
@@ -28,7 +28,7 @@ static bool has_more(const struct repair *repair)
 
 static struct message *make_message(struct repair *repair, struct operation operation)
 {
-    operation.index = text_of(repair->verification->rebuild->options->index);
+    operation.index = text_of(repair->verification->runtime->index);
     repair->packed.size = 0;
     operation_pack(&operation, &repair->packed);
     struct message *message = message_create(TEXT(""), TEXT(""), repair->packed.size);
@@ -62,8 +62,8 @@ static bool turn(struct repair *repair, struct error *error)
         return FAIL(error, "the engine did not store a batch within --hold-timeout%s%s",
                     view.engine_failing ? ": " : "",
                     view.engine_failing ? view.stats->engine_fault.text : "");
-    return hold_renew_lease(verification->rebuild, &repair->hold, error) &&
-           (view.at_end || rebuild_turn(verification->rebuild, SECOND / 20, error));
+    return hold_renew_lease(&repair->hold, error) &&
+           (view.at_end || runtime_turn(verification->runtime, SECOND / 20, error));
 }
 
 static bool write_slice(struct repair *repair, struct error *error)
@@ -90,30 +90,31 @@ static int64_t count_written(const struct stats *stats)
     return (int64_t)count;
 }
 
-static bool write_held(struct repair *repair, struct error *error)
+static bool write_under_hold(struct repair *repair, struct error *error)
 {
-    struct rebuild *rebuild = repair->verification->rebuild;
-    const char *index = rebuild->options->index;
-    const struct queue_settings queue =
-        rebuild_make_queue(rebuild, rebuild_choose_model(rebuild), "repair");
+    struct runtime *runtime = repair->verification->runtime;
+    const char *index = runtime->index;
+    const struct queue_settings queue = runtime_make_queue(
+        runtime, source_choose_model(runtime, &repair->verification->options->shared.source),
+        "repair");
     const struct pipeline_options options = {.queue = &queue,
                                              .fed = true,
                                              .packed = true,
                                              .parking = PARK_IN_PLACE,
                                              .guard = {hold_has_lease, &repair->hold}};
-    if ((repair->pipeline = rebuild_start_pipeline(rebuild, options, index, error)) == NULL)
+    if ((repair->pipeline = runtime_start_pipeline(runtime, options, index, error)) == NULL)
         return false;
     const bool good = write_slice(repair, error);
     repair->verification->result->repaired += count_written(pipeline_look(repair->pipeline).stats);
-    rebuild_end_pipeline(rebuild, repair->pipeline);
+    runtime_end_pipeline(runtime, repair->pipeline);
     return good;
 }
 
 static bool check_identity(const struct verification *verification, struct error *error)
 {
-    struct rebuild *rebuild = verification->rebuild;
+    struct runtime *runtime = verification->runtime;
     struct index_look look;
-    return rebuild_look(rebuild, rebuild->options->index, &look, error) &&
+    return runtime_look_at_index(runtime, runtime->index, &look, error) &&
            (strcmp(look.identity, verification->identity) == 0 ||
             FAIL(error, "%s is no longer the index that was compared", look.name));
 }
@@ -122,40 +123,37 @@ static bool check_identity(const struct verification *verification, struct error
 static bool hold_and_write(struct repair *repair, struct error *error)
 {
     struct verification *verification = repair->verification;
-    struct rebuild *rebuild = verification->rebuild;
-    const bool is_live = rebuild->record.live.count > 0;
-    if ((rebuild_has_broker(rebuild) && !lock_confirm(rebuild, error)) ||
-        !changes_catch_up(&verification->changes, clock_now() + rebuild->options->wait_timeout,
-                          error))
+    if (!lock_confirm(verification->lock, error) ||
+        !changes_catch_up(&verification->changes,
+                          clock_now() + verification->options->shared.wait_timeout, error))
         return false;
-    repair->hold = (struct hold){.kind = is_live ? HOLD_BY_PRIORITY : HOLD_NOTHING};
-    repair->deadline = clock_now() + rebuild->options->hold_timeout;
-    const bool good = hold_take(rebuild, &repair->hold, repair->deadline, error) &&
+    repair->deadline = clock_now() + verification->options->shared.hold_timeout;
+    const bool good = hold_take(&repair->hold, verification->live, repair->deadline, error) &&
                       changes_catch_up(&verification->changes, repair->deadline, error) &&
                       guards_pass_changes(verification, error) &&
-                      check_identity(verification, error) && write_held(repair, error);
-    hold_release_queues(&repair->hold);
+                      check_identity(verification, error) && write_under_hold(repair, error);
+    hold_release(&repair->hold);
     return good;
 }
 
-/* The live consumers catch up between holds, so no message is held, and delivered again, twice. */
+/* The live consumers catch up between holds, so no message is taken and returned twice. */
 bool repair_index(struct verification *verification, struct error *error)
 {
-    struct rebuild *rebuild = verification->rebuild;
-    struct repair repair = {verification,
+    struct runtime *runtime = verification->runtime;
+    struct repair repair = {.verification = verification,
                             .total = (int64_t)findings_count(&verification->findings)};
     int64_t count;
     bool good = true;
     if (!has_more(&repair))
         return true;
-    progress_begin(&repair.progress, &rebuild->log, "repairing");
+    progress_begin(&repair.progress, &runtime->log, "repairing");
     while (good && has_more(&repair))
-        good = hold_and_write(&repair, error) && (!has_more(&repair) || rebuild->options->no_live ||
-                                                  wait_until_settled(rebuild, error));
+        good = hold_and_write(&repair, error) &&
+               (!has_more(&repair) || verification->options->shared.no_live ||
+                wait_until_settled(runtime, verification->options->shared.wait_timeout, error));
     progress_end(&repair.progress);
     buffer_free(&repair.packed);
-    return (good && rebuild->catalog.calls->count(&rebuild->catalog, rebuild->options->index,
-                                                  &count, error)) ||
+    return (good && runtime_count_index(runtime, runtime->index, &count, error)) ||
            FAIL(error, "the repair stopped after %" PRId64 " documents: %s; run this again",
                 verification->result->repaired, error->text);
 }

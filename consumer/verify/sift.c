@@ -1,6 +1,6 @@
 #include "verify/steps.h"
 
-/* One that is touched gets the kind DIFFERENCE_NONE. */
+/* A finding that a live change has touched gets the kind DIFFERENCE_NONE. */
 static bool pop(struct verification *verification, struct finding *finding, struct error *error)
 {
     bool touched;

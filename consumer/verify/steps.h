@@ -3,14 +3,15 @@
 #define VERIFY_STEPS_H
 
 #include "engine/inspect.h"
-#include "reindex/steps.h"
 #include "verify/changes.h"
 #include "verify/expected.h"
 #include "verify/findings.h"
 #include "verify/verify.h"
 
 struct verification {
-    struct rebuild *rebuild;
+    struct runtime *runtime;
+    struct lock *lock;
+    struct live live;
     const struct verify_options *options;
     struct verify_result *result;
     struct index_facts facts;
@@ -38,10 +39,10 @@ bool survey_index(struct verification *verification, struct error *error);
 
 /* sift.c: leaves out the findings that live changes have touched. */
 
-/* Takes the next one that none has, and counts it in the result. Its kind is DIFFERENCE_NONE once
- * there are no more. It is good until the next call. */
+/* Takes the next untouched finding, and counts it in the result. Its kind is DIFFERENCE_NONE once
+ * there are no more. The finding is good until the next call. */
 bool sift_take(struct verification *verification, struct finding *finding, struct error *error);
-/* Counts the extra ones, and leaves them in place. */
+/* Counts the findings of extra documents, and leaves them to be taken. */
 bool sift_count_deletes(struct verification *verification, int64_t *deletes, struct error *error);
 
 /* repair.c: takes findings, and writes them. */

@@ -1,5 +1,6 @@
 /* Reads the index against what the source says. The deletes are found before the missing documents,
- * and are written in that order: one that has moved to another routing may be on the same shard. */
+ * and are written in that order. A document that has moved to another routing may be on the same
+ * shard, where a later delete of the old copy would remove the new one. */
 #include "common/os/progress.h"
 #include "settings/writes.h"
 #include "verify/steps.h"
@@ -27,7 +28,7 @@ static bool lists_all(const struct expected *expected)
 
 static bool check_running(const struct verification *verification, struct error *error)
 {
-    return (!verification->rebuild->interrupted || FAIL(error, "stopped by a signal")) &&
+    return (!verification->runtime->interrupted || FAIL(error, "stopped by a signal")) &&
            changes_check(&verification->changes, error);
 }
 
@@ -58,7 +59,7 @@ static bool visit_absent(void *context, const struct operation *wanted, struct e
     struct verification *verification = context;
     return wanted->kind == OPERATION_DELETE || wanted->skips_missing ||
            findings_push(&verification->findings,
-                         &(struct finding){DIFFERENCE_MISSING, .repair = *wanted}, error);
+                         &(struct finding){.kind = DIFFERENCE_MISSING, .repair = *wanted}, error);
 }
 
 static void add_version_fields(struct buffer *names, const struct queue_settings *queue)
@@ -69,37 +70,47 @@ static void add_version_fields(struct buffer *names, const struct queue_settings
             buffer_append_item(names, &shape.version_field.text, sizeof(const char *));
 }
 
-/* Those of every publisher, since a whole document from the source may carry any of them. */
-static struct strings list_version_fields(const struct rebuild *rebuild, struct buffer *names)
+/* The version fields of every queue, since a whole document from the source may carry any of them.
+ */
+static struct strings list_version_fields(const struct runtime *runtime, struct buffer *names)
 {
-    const struct settings *settings = rebuild->settings;
+    const struct settings *settings = runtime->settings;
     if (settings->queue_count == 0)
         add_version_fields(names, &settings->defaults);
     for (size_t i = 0; i < settings->queue_count; i++)
-        if (writes_may_reach(&settings->queues[i], &settings->sink, rebuild->options->index))
+        if (writes_may_reach(&settings->queues[i], &settings->sink, runtime->index))
             add_version_fields(names, &settings->queues[i]);
-    return (struct strings){(void *)names->data, names->size / sizeof(const char *)};
+    return (struct strings){.items = (void *)names->data,
+                            .count = names->size / sizeof(const char *)};
 }
 
 bool survey_index(struct verification *verification, struct error *error)
 {
-    struct rebuild *rebuild = verification->rebuild;
+    struct runtime *runtime = verification->runtime;
     struct buffer names = {0};
-    struct survey survey = {verification,
-                            {rebuild->catalog.client, rebuild->options->index,
-                             &rebuild->settings->log, .tolerates_writes = true},
-                            .drift = {&survey.scan, rebuild->engine->merges_objects,
-                                      verification->options->ignored,
-                                      list_version_fields(rebuild, &names),
-                                      .has_pipeline = verification->has_pipeline}};
+    struct survey survey = {
+        .verification = verification,
+        .scan = {.client = runtime->catalog.client,
+                 .index = runtime->index,
+                 .log = &runtime->settings->log,
+                 .tolerates_writes = true},
+        .drift = {.scan = &survey.scan,
+                  .merges_objects = runtime->engine->merges_objects,
+                  .ignored = verification->options->ignored,
+                  .version_fields = list_version_fields(runtime, &names),
+                  .has_pipeline = verification->has_pipeline},
+    };
     int64_t count;
     begin(&survey);
-    progress_begin(&survey.progress, &rebuild->log, "comparing");
+    progress_begin(&survey.progress, &runtime->log, "comparing");
     /* Counting refreshes, and unlike the scan it fails if it cannot. */
     const bool good =
-        rebuild->catalog.calls->count(&rebuild->catalog, rebuild->options->index, &count, error) &&
+        runtime_count_index(runtime, runtime->index, &count, error) &&
         scan_open(&survey.scan, error) &&
-        scan_read(&survey.scan, &(struct scan_visitor){visit_stored, begin, &survey}, error) &&
+        scan_read(
+            &survey.scan,
+            &(struct scan_visitor){.visit = visit_stored, .restart = begin, .context = &survey},
+            error) &&
         expected_visit_rest(&verification->expected, visit_absent, verification, error);
     progress_end(&survey.progress);
     drift_free(&survey.drift);

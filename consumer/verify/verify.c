@@ -4,55 +4,8 @@
 
 #include <inttypes.h>
 
-#include "reindex/live.h"
-#include "reindex/wait.h"
+#include "live/wait.h"
 #include "verify/steps.h"
-
-/* The id names the catch-up queues, so a second run finds those of one that was killed. */
-static bool describe_run(struct rebuild *rebuild, struct error *error)
-{
-    const char *index = rebuild->options->index;
-    struct record *record = &rebuild->record;
-    record_read(TEXT(""), &rebuild->arena, record, error);
-    record->index = record->new_index = index;
-    record->id =
-        arena_format(&rebuild->arena, "verify-%.14s", rebuild_digest(rebuild, text_of(index)));
-    return rebuild->options->no_live || live_find(rebuild, &record->live, error);
-}
-
-/* What a killed run has left of its COMMAND's messages would pass for the truth of today. */
-static bool check_age(struct rebuild *rebuild, struct error *error)
-{
-    const struct rebuild_options *options = rebuild->options;
-    bool old;
-    if (!load_is_old(rebuild, &old, error))
-        return false;
-    if (old && options->command != NULL)
-        return FAIL(error, "the queue %s has messages from before COMMAND; purge it first",
-                    options->source.name);
-    /* A shell starts both ends of a pipe at once, so its export precedes the catch-up. */
-    old |= options->source.kind == FROM_STDIN && options->command == NULL;
-    if (old && !options->no_live)
-        LOG(&rebuild->log, LOG_WARN,
-            "the source is older than this run, so the changes in between will look like drift; "
-            "export in a COMMAND",
-            FIELD_STRING("source", options->source.written));
-    return true;
-}
-
-static bool prepare(struct verification *verification, struct error *error)
-{
-    struct rebuild *rebuild = verification->rebuild;
-    return (rebuild->options->no_live || wait_check(rebuild, error)) &&
-           load_check_source(rebuild, error) && describe_run(rebuild, error) &&
-           guards_pass_index(verification, error) && check_age(rebuild, error) &&
-           (!rebuild_has_broker(rebuild) || lock_take(rebuild, error));
-}
-
-static bool await_live(struct rebuild *rebuild, struct error *error)
-{
-    return rebuild->options->no_live || wait_until_settled(rebuild, error);
-}
 
 static bool take_operation(void *context, const struct operation *operation, struct error *error)
 {
@@ -63,36 +16,96 @@ static bool take_operation(void *context, const struct operation *operation, str
            expected_add(&verification->expected, operation, error);
 }
 
+static struct source_job describe_job(struct verification *verification,
+                                      const struct diversion *diversion)
+{
+    return (struct source_job){
+        .runtime = verification->runtime,
+        .options = &verification->options->shared,
+        .into = verification->runtime->index,
+        .diversion = diversion,
+        .is_live = !verification->options->shared.no_live,
+        .live_queues = verification->live.names,
+    };
+}
+
+/* The id depends only on the index, so a second run finds the catch-up queues of a killed one. */
+static bool find_live(struct verification *verification, struct error *error)
+{
+    struct runtime *runtime = verification->runtime;
+    const uint64_t hash = text_hash(text_of(runtime->index), 0);
+    verification->live = (struct live){
+        .runtime = runtime, .id = arena_format(&runtime->arena, "verify-%014" PRIx64, hash >> 8)};
+    return verification->options->shared.no_live ||
+           live_find(runtime, &verification->live.names, error);
+}
+
+/* What a killed run has left of its COMMAND's messages would pass for the truth of today. */
+static bool check_age(struct runtime *runtime, const struct source_options *options,
+                      struct error *error)
+{
+    const struct source_spec *source = &options->source;
+    bool old;
+    if (!source_is_old(runtime, source, &old, error))
+        return false;
+    if (old && source->command != NULL)
+        return FAIL(error, "the queue %s has messages from before COMMAND; purge it first",
+                    source->name);
+    /* A shell starts both ends of a pipe at once, so its export precedes the catch-up. */
+    old |= source->kind == FROM_STDIN && source->command == NULL;
+    if (old && !options->no_live)
+        LOG(&runtime->log, LOG_WARN,
+            "the source is older than this run, so the changes in between will look like drift; "
+            "export in a COMMAND",
+            FIELD_STRING("source", source->written));
+    return true;
+}
+
+static bool prepare(struct verification *verification, struct error *error)
+{
+    const struct source_job job = describe_job(verification, NULL);
+    return (!job.is_live || wait_check(job.runtime, error)) && source_check(&job, error) &&
+           find_live(verification, error) && guards_pass_index(verification, error) &&
+           check_age(job.runtime, job.options, error) && lock_take(verification->lock, error);
+}
+
+static bool await_live(const struct verification *verification, struct error *error)
+{
+    const struct source_options *options = &verification->options->shared;
+    return options->no_live ||
+           wait_until_settled(verification->runtime, options->wait_timeout, error);
+}
+
 /* The document of a message that cannot be mapped would look extra. */
 static bool read_source(struct verification *verification, struct error *error)
 {
-    struct rebuild *rebuild = verification->rebuild;
     struct verify_result *result = verification->result;
-    struct load_record entry;
-    const bool good =
-        load_divert(rebuild, &(struct diversion){take_operation, verification}, &entry, error);
-    result->messages = entry.processed;
-    result->parked = entry.parked;
+    const struct diversion diversion = {.take = take_operation, .context = verification};
+    const struct source_job job = describe_job(verification, &diversion);
+    struct source_counts counts;
+    const bool good = source_read(&job, &counts, error);
+    result->messages = counts.processed;
+    result->parked = counts.parked;
     if (!good)
         return FAIL(error, "%s; nothing was written", error->text);
-    return result->parked <= rebuild->options->max_parked ||
+    return result->parked <= verification->options->shared.max_parked ||
            FAIL(error,
                 "nothing was written: %" PRId64 " of the source's messages cannot be mapped, as "
                 "the log says; mend them, or give --max-parked %" PRId64 " to do without them",
                 result->parked, result->parked);
 }
 
-/* In a cluster, a message that missed the binding may land behind the first marker. So it waits
- * twice. */
+/* In a cluster, a message that missed the binding may land behind the first marker. So the
+ * live queues are awaited twice. */
 static bool compare(struct verification *verification, struct error *error)
 {
-    struct rebuild *rebuild = verification->rebuild;
-    sync_client_set_patience(rebuild->catalog.client, rebuild->settings->sink.timeout);
-    return changes_open(&verification->changes, rebuild, error) && await_live(rebuild, error) &&
-           read_source(verification, error) && await_live(rebuild, error) &&
-           survey_index(verification, error) &&
-           changes_catch_up(&verification->changes, clock_now() + rebuild->options->wait_timeout,
-                            error);
+    struct runtime *runtime = verification->runtime;
+    sync_client_set_patience(runtime->catalog.client, runtime->settings->sink.timeout);
+    return changes_open(&verification->changes, verification->live, error) &&
+           await_live(verification, error) && read_source(verification, error) &&
+           await_live(verification, error) && survey_index(verification, error) &&
+           changes_catch_up(&verification->changes,
+                            clock_now() + verification->options->shared.wait_timeout, error);
 }
 
 static bool repair(struct verification *verification, struct error *error)
@@ -142,22 +155,25 @@ static bool conclude(struct verification *verification, struct error *error)
            judge(verification, error);
 }
 
-/* The queues expire by themselves, so this is no reason to fail. */
+/* The catch-up queues expire by themselves, so failing to delete them fails nothing. */
 static void clean_up(struct verification *verification)
 {
     struct error error;
-    if (!changes_close(&verification->changes, &error))
-        LOG(&verification->rebuild->log, LOG_WARN, "the catch-up queues are left to expire",
+    if (!changes_close(&verification->changes, verification->lock, &error))
+        LOG(&verification->runtime->log, LOG_WARN, "the catch-up queues are left to expire",
             FIELD_STRING("error", error.text));
     findings_clear(&verification->findings);
     expected_free(&verification->expected);
 }
 
-bool verify_run(struct rebuild *rebuild, const struct verify_options *options,
+bool verify_run(struct runtime *runtime, struct lock *lock, const struct verify_options *options,
                 struct verify_result *result, struct error *error)
 {
-    struct verification verification = {rebuild, options, result,
-                                        .expected.merges_objects = rebuild->engine->merges_objects};
+    struct verification verification = {.runtime = runtime,
+                                        .lock = lock,
+                                        .options = options,
+                                        .result = result,
+                                        .expected.merges_objects = runtime->engine->merges_objects};
     *result = (struct verify_result){0};
     const bool good = prepare(&verification, error) && compare(&verification, error) &&
                       conclude(&verification, error);

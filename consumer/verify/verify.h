@@ -5,10 +5,12 @@
 #ifndef VERIFY_VERIFY_H
 #define VERIFY_VERIFY_H
 
-#include "reindex/rebuild.h"
+#include "live/lock.h"
+#include "source/source.h"
 #include "verify/tally.h"
 
 struct verify_options {
+    struct source_options shared;
     struct strings ignored;
     size_t max_examples;
     bool repair;
@@ -16,18 +18,18 @@ struct verify_options {
 };
 
 struct verify_result {
-    bool compared;            /* Or else it failed early, and the counts say nothing. */
+    bool compared;            /* False after an early failure: the counts then say nothing. */
     int64_t messages, parked; /* Of the source. */
     int64_t documents;        /* Of the index. */
     int64_t same;
-    int64_t skipped; /* They seemed to differ, but a live change has touched them. */
+    int64_t skipped; /* Documents that seemed to differ, but that a live change has touched. */
     int64_t repaired;
     struct tally differences[DIFFERENCE_COUNT];
 };
 
-/* True if the index is right, or has been made so. It uses the source, the total, the limit on
- * parked messages and the time-outs of the rebuild's options. Free `result` either way. */
-bool verify_run(struct rebuild *rebuild, const struct verify_options *options,
+/* True if the index is right, or has been made so. Either way, the caller frees `result`, and
+ * releases `lock`, which this takes. */
+bool verify_run(struct runtime *runtime, struct lock *lock, const struct verify_options *options,
                 struct verify_result *result, struct error *error);
 void verify_free_result(struct verify_result *result);
 

@@ -1,69 +1,68 @@
 /* Each queue gets markers (model/marker.h), and each marker an exclusive queue for its answer,
- * which goes when this connection does. A consumer may ack a marker and fail to answer it, so they
- * are sent again from time to time: a later one proves all that an earlier one would. */
-#include "reindex/wait.h"
+ * which goes when this connection does. A consumer may ack a marker and fail to answer it, so
+ * markers are sent again from time to time: a later one proves all that an earlier one would. */
+#include "live/wait.h"
 
 #include <inttypes.h>
 
 #include "broker/topology/live_queue.h"
 #include "engine/inspect.h"
+#include "live/markers.h"
 #include "model/marker.h"
-#include "reindex/live.h"
 #include "settings/writes.h"
 
 #define MAX_QUEUE_NAME (UINT8_MAX - 1 - MARKER_TOKEN_SIZE)
 #define POLL (10 * MILLISECOND)
 #define LOOK_INTERVAL (500 * MILLISECOND)
 #define MARK_INTERVAL (2 * SECOND)
-/* For a step that begins just before the time-out. */
+/* A marker that is sent just before the time-out still gets this long to be confirmed. */
 #define GRACE SECOND
 /* For each request that looks for the reason of a time-out. */
 #define INQUIRY_TIME (2 * SECOND)
 
-/* No one marker is last everywhere: see catchup.c. */
-static const uint8_t priorities[] = {UINT8_MAX, 0};
+static const uint8_t priorities[] = {MARKER_HIGH, MARKER_LOW};
 
 struct awaited {
     const struct queue_settings *queue;
     bool settled;
     struct queue_state state;
     int64_t look_at;
-    bool may_compete; /* It is not known to have a single active consumer. */
+    bool may_compete; /* The queue is not known to have a single active consumer. */
     const char *tokens[COUNT_OF(priorities)], *answer_queues[COUNT_OF(priorities)];
     size_t answered;
-    int64_t first_marked_at, marked_at; /* 0 while it has no queues for answers. */
+    int64_t first_marked_at, marked_at; /* 0 while the queues for answers do not exist. */
 };
 
 struct wait {
-    struct rebuild *rebuild;
+    struct runtime *runtime;
     int64_t deadline;
     struct awaited *queues;
     size_t count, unsettled;
     bool hopeless; /* Trying again would not mend the last failure. */
 };
 
-static bool is_awaited(const struct rebuild *rebuild, const struct queue_settings *queue)
+static bool is_awaited(const struct runtime *runtime, const struct queue_settings *queue)
 {
-    const char *index = rebuild->options->index;
-    return index == NULL || writes_may_reach(queue, &rebuild->settings->sink, index);
+    const char *index = runtime->index;
+    return index == NULL || writes_may_reach(queue, &runtime->settings->sink, index);
 }
 
-static const char *offer_no_live(const struct rebuild *rebuild)
+static const char *offer_no_live(const struct runtime *runtime)
 {
-    return rebuild->options->index != NULL ? ", or give --no-live if nothing is live" : "";
+    return runtime->index != NULL ? ", or give --no-live if nothing is live" : "";
 }
 
-bool wait_check(const struct rebuild *rebuild, struct error *error)
+bool wait_check(const struct runtime *runtime, struct error *error)
 {
-    for (size_t i = 0; i < rebuild->settings->queue_count; i++) {
-        const struct queue_settings *queue = &rebuild->settings->queues[i];
-        if (!is_awaited(rebuild, queue))
+    for (size_t i = 0; i < runtime->settings->queue_count; i++) {
+        const struct queue_settings *queue = &runtime->settings->queues[i];
+        if (!is_awaited(runtime, queue))
             continue;
         if (!queue->ordered)
             return FAIL(error,
                         "cannot wait for the queue %s: with ordered = false, no one consumer knows "
                         "what is settled; use an ordered queue, with shards if need be%s",
-                        queue->name, offer_no_live(rebuild));
+                        queue->name, offer_no_live(runtime));
         if (strlen(queue->name) > MAX_QUEUE_NAME)
             return FAIL(error, "cannot wait for a queue whose name has more than %zu bytes",
                         MAX_QUEUE_NAME);
@@ -73,8 +72,8 @@ bool wait_check(const struct rebuild *rebuild, struct error *error)
 
 static bool prepare_answers(struct wait *wait, struct awaited *awaited, struct error *error)
 {
-    struct rebuild *rebuild = wait->rebuild;
-    struct link *link = &rebuild->publisher.link;
+    struct runtime *runtime = wait->runtime;
+    struct link *link = &runtime->publisher.link;
     struct queue_state state;
     if (!live_queue_prepare(link, awaited->queue, false, &state, error))
         return false;
@@ -82,10 +81,10 @@ static bool prepare_answers(struct wait *wait, struct awaited *awaited, struct e
         state.own ? state.kind == KIND_SHARED_QUORUM : state.kind != KIND_SINGLE_ACTIVE_QUORUM;
     awaited->answered = 0;
     for (size_t i = 0; i < COUNT_OF(priorities); i++) {
-        const uint64_t random = text_hash(text_of(rebuild->name), (uint64_t)clock_now() * 2 + i);
-        awaited->tokens[i] = marker_make_token(&rebuild->arena, random);
+        const uint64_t random = text_hash(text_of(runtime->process), (uint64_t)clock_now() * 2 + i);
+        awaited->tokens[i] = marker_make_token(&runtime->arena, random);
         awaited->answer_queues[i] =
-            arena_format(&rebuild->arena, "%s.%s", awaited->queue->name, awaited->tokens[i]);
+            arena_format(&runtime->arena, "%s.%s", awaited->queue->name, awaited->tokens[i]);
         if (!topology_declare_exclusive(link, awaited->answer_queues[i], error))
             return FAIL_IN(error, "cannot declare a queue for the consumer's answer");
     }
@@ -109,7 +108,7 @@ static bool check_consumers(struct wait *wait, const struct awaited *awaited, st
     return FAIL(error,
                 "%" PRIu32 " consumers may compete for %s, and then none knows what is settled; "
                 "run only one, or use a quorum queue with a single active consumer%s",
-                awaited->state.consumers, awaited->queue->name, offer_no_live(wait->rebuild));
+                awaited->state.consumers, awaited->queue->name, offer_no_live(wait->runtime));
 }
 
 static bool mark(struct wait *wait, struct awaited *awaited, struct error *error)
@@ -124,8 +123,8 @@ static bool mark(struct wait *wait, struct awaited *awaited, struct error *error
     if (!check_consumers(wait, awaited, error))
         return false;
     for (size_t i = awaited->answered; i < COUNT_OF(priorities); i++)
-        if (!live_send_marker(wait->rebuild, awaited->queue->name, awaited->tokens[i],
-                              priorities[i], LARGER(wait->deadline, now + GRACE), error))
+        if (!markers_send(wait->runtime, awaited->queue->name, awaited->tokens[i], priorities[i],
+                          LARGER(wait->deadline, now + GRACE), error))
             return false;
     return true;
 }
@@ -134,10 +133,10 @@ static bool mark(struct wait *wait, struct awaited *awaited, struct error *error
 static bool look(struct wait *wait, struct awaited *awaited, struct error *error)
 {
     const struct queue_state *state = &awaited->state;
-    if (!rebuild_count_queue(wait->rebuild, awaited->queue->name, &awaited->state, error))
+    if (!runtime_count_queue(wait->runtime, awaited->queue->name, &awaited->state, error))
         return false;
     awaited->look_at = clock_now() + LOOK_INTERVAL;
-    if (!state->exists && wait->rebuild->options->index == NULL) {
+    if (!state->exists && wait->runtime->index == NULL) {
         wait->hopeless = true;
         return FAIL(error, "there is no queue %s; 'run' and 'publish' declare it",
                     awaited->queue->name);
@@ -153,11 +152,11 @@ static bool find_answers(struct wait *wait, struct awaited *awaited, struct erro
 {
     for (; awaited->answered < COUNT_OF(priorities); awaited->answered++) {
         struct queue_state state;
-        if (!rebuild_look_at_queue(wait->rebuild, awaited->answer_queues[awaited->answered], &state,
+        if (!runtime_look_at_queue(wait->runtime, awaited->answer_queues[awaited->answered], &state,
                                    error))
             return false;
         if (!state.exists)
-            awaited->marked_at = 0; /* It went with a connection. */
+            awaited->marked_at = 0; /* The queue for the answer went with our connection. */
         if (state.ready == 0)
             return true;
     }
@@ -172,7 +171,7 @@ static bool visit_queues(struct wait *wait, struct error *error)
             continue;
         if ((at->marked_at != 0 && !find_answers(wait, at, error)) ||
             (!at->settled && clock_now() >= at->look_at && !look(wait, at, error))) {
-            wait->hopeless |= wait->rebuild->publisher.link.refusal == AMQP_ACCESS_REFUSED;
+            wait->hopeless |= wait->runtime->publisher.link.refusal == AMQP_ACCESS_REFUSED;
             return false;
         }
         wait->unsettled -= at->settled;
@@ -193,28 +192,28 @@ static void describe_queue(const struct awaited *awaited, struct buffer *out)
 }
 
 /* The indexes and patterns that the queue can name. */
-static struct strings list_indexes(struct rebuild *rebuild, const struct queue_settings *queue)
+static struct strings list_indexes(struct runtime *runtime, const struct queue_settings *queue)
 {
-    const struct strings *listed = &rebuild->settings->sink.indexes;
+    const struct strings *listed = &runtime->settings->sink.indexes;
     const size_t most = queue->mapping.rules.count + 1 + listed->count;
-    struct strings names = {arena_alloc(&rebuild->arena, most, sizeof(char *)), 0};
+    struct strings names = {.items = arena_alloc(&runtime->arena, most, sizeof(char *))};
     bool messages_choose = false;
     struct target target;
     for (size_t position = 0; writes_next_target(queue, &position, &target);) {
         messages_choose |= target.is_prefix;
         if (!target.is_prefix)
-            names.items[names.count++] = arena_string(&rebuild->arena, target.name);
+            names.items[names.count++] = arena_string(&runtime->arena, target.name);
     }
     for (size_t i = 0; messages_choose && i < listed->count; i++)
         names.items[names.count++] = listed->items[i];
     return names;
 }
 
-static bool try_indexes(struct rebuild *rebuild, struct sync_client *client,
+static bool try_indexes(struct runtime *runtime, struct sync_client *client,
                         const struct queue_settings *queue, struct error *error)
 {
-    const struct inspect_calls *inspect = rebuild->engine->inspect;
-    const struct strings names = list_indexes(rebuild, queue);
+    const struct inspect_calls *inspect = runtime->engine->inspect;
+    const struct strings names = list_indexes(runtime, queue);
     for (size_t i = 0; i < names.count; i++) {
         struct index_facts facts = {0};
         if (strchr(names.items[i], '*') == NULL)
@@ -225,17 +224,17 @@ static bool try_indexes(struct rebuild *rebuild, struct sync_client *client,
     return true;
 }
 
-/* The consumer cannot say what holds it, so this looks for the usual causes. */
-static void describe_engine(struct rebuild *rebuild, const struct awaited *awaited,
+/* The consumer cannot say why it is behind, so this looks for the usual causes. */
+static void describe_engine(struct runtime *runtime, const struct awaited *awaited,
                             struct buffer *out)
 {
-    struct sink_settings sink = rebuild->settings->sink;
+    struct sink_settings sink = runtime->settings->sink;
     sink.timeout = SMALLER(sink.timeout, INQUIRY_TIME);
     struct error fault;
     int64_t tasks;
-    struct sync_client *client = sync_client_create(rebuild->loop, &sink, &fault);
+    struct sync_client *client = sync_client_create(runtime->loop, &sink, &fault);
     if (client == NULL || !inspect_backlog(client, &tasks, &fault) ||
-        !try_indexes(rebuild, client, awaited->queue, &fault)) {
+        !try_indexes(runtime, client, awaited->queue, &fault)) {
         buffer_format(out, "; the engine fails: %s", fault.text);
     } else if (awaited->marked_at != 0) {
         if (tasks > 0)
@@ -254,7 +253,7 @@ static void describe_delay(const struct wait *wait, struct error *error)
     describe_queue(first, &out);
     if (wait->unsettled > 1)
         buffer_format(&out, " (%zu of the %zu queues are unsettled)", wait->unsettled, wait->count);
-    describe_engine(wait->rebuild, first, &out);
+    describe_engine(wait->runtime, first, &out);
     error_set(error, "%s", buffer_string(&out));
     buffer_free(&out);
 }
@@ -262,12 +261,13 @@ static void describe_delay(const struct wait *wait, struct error *error)
 static bool pause_for(struct wait *wait, int64_t duration, struct error *error)
 {
     for (const int64_t end = SMALLER(clock_now() + duration, wait->deadline); clock_now() < end;)
-        if (!rebuild_turn(wait->rebuild, end - clock_now(), error))
+        if (!runtime_turn(wait->runtime, end - clock_now(), error))
             return false;
     return true;
 }
 
-/* A broker that fails is tried again, and is the reason only if it was the last to fail. */
+/* After a broker's failure the visit is repeated. A time-out blames the broker only if the last
+ * visit failed. */
 static bool await_queues(struct wait *wait, struct error *error)
 {
     for (;;) {
@@ -286,7 +286,7 @@ static bool await_queues(struct wait *wait, struct error *error)
 
 static void delete_answer_queues(const struct wait *wait)
 {
-    struct link *link = &wait->rebuild->publisher.link;
+    struct link *link = &wait->runtime->publisher.link;
     struct error ignored;
     for (const struct awaited *at = wait->queues; at < wait->queues + wait->count; at++)
         for (size_t i = 0; at->marked_at != 0 && i < COUNT_OF(priorities); i++)
@@ -295,41 +295,42 @@ static void delete_answer_queues(const struct wait *wait)
                 return;
 }
 
-bool wait_until_settled(struct rebuild *rebuild, struct error *error)
+bool wait_until_settled(struct runtime *runtime, int64_t timeout, struct error *error)
 {
-    const struct settings *settings = rebuild->settings;
+    const struct settings *settings = runtime->settings;
     struct wait wait = {
-        rebuild, clock_now() + rebuild->options->wait_timeout,
-        .queues = arena_alloc(&rebuild->arena, settings->queue_count, sizeof(struct awaited))};
+        .runtime = runtime,
+        .deadline = clock_now() + timeout,
+        .queues = arena_alloc(&runtime->arena, settings->queue_count, sizeof(struct awaited))};
     for (size_t i = 0; i < settings->queue_count; i++)
-        if (is_awaited(rebuild, &settings->queues[i]))
+        if (is_awaited(runtime, &settings->queues[i]))
             wait.queues[wait.count++] = (struct awaited){.queue = &settings->queues[i]};
     wait.unsettled = wait.count;
-    const bool good = wait_check(rebuild, error) && await_queues(&wait, error);
+    const bool good = wait_check(runtime, error) && await_queues(&wait, error);
     delete_answer_queues(&wait);
     return good;
 }
 
-static bool refresh_indexes(struct rebuild *rebuild, struct error *error)
+static bool refresh_indexes(struct runtime *runtime, struct error *error)
 {
-    for (size_t i = 0; i < rebuild->settings->queue_count; i++) {
-        const struct queue_settings *queue = &rebuild->settings->queues[i];
+    for (size_t i = 0; i < runtime->settings->queue_count; i++) {
+        const struct queue_settings *queue = &runtime->settings->queues[i];
         if (queue->first_shard != NULL && queue->first_shard != queue)
             continue;
-        const struct strings names = list_indexes(rebuild, queue);
+        const struct strings names = list_indexes(runtime, queue);
         for (size_t j = 0; j < names.count; j++)
-            if (!rebuild->catalog.calls->refresh(&rebuild->catalog, names.items[j], error))
+            if (!runtime->catalog.calls->refresh(&runtime->catalog, names.items[j], error))
                 return FAIL_IN(error, "the queues are settled, but %s cannot be refreshed",
                                names.items[j]);
     }
     return true;
 }
 
-bool wait_until_searchable(struct rebuild *rebuild, struct error *error)
+bool wait_until_searchable(struct runtime *runtime, int64_t timeout, struct error *error)
 {
-    const int64_t deadline = clock_now() + rebuild->options->wait_timeout;
-    if (!wait_until_settled(rebuild, error))
+    const int64_t deadline = clock_now() + timeout;
+    if (!wait_until_settled(runtime, timeout, error))
         return false;
-    sync_client_set_patience(rebuild->catalog.client, deadline - clock_now());
-    return rebuild->catalog.calls->refresh == NULL || refresh_indexes(rebuild, error);
+    sync_client_set_patience(runtime->catalog.client, deadline - clock_now());
+    return runtime->catalog.calls->refresh == NULL || refresh_indexes(runtime, error);
 }

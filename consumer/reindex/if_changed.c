@@ -7,8 +7,8 @@ bool declared_note(struct rebuild *rebuild, struct error *error)
 {
     struct record *record = &rebuild->record;
     struct index_look made;
-    return rebuild_look(rebuild, record->new_index, &made, error) &&
-           differences_note(&rebuild->catalog, &made, rebuild->options->definition,
+    return runtime_look_at_index(rebuild->runtime, record->new_index, &made, error) &&
+           differences_note(&rebuild->runtime->catalog, &made, rebuild->options->definition,
                             &record->declared, error);
 }
 
@@ -30,13 +30,13 @@ static bool create_live(struct rebuild *rebuild, struct error *error)
 {
     const struct rebuild_options *options = rebuild->options;
     struct outcome outcome = {.error = error};
-    struct sink *sink =
-        sink_create(rebuild->loop, NULL, &rebuild->settings->sink, &rebuild->log, error);
+    struct sink *sink = sink_create(rebuild->runtime->loop, NULL, &rebuild->runtime->settings->sink,
+                                    &rebuild->runtime->log, error);
     if (sink == NULL)
         return false;
     creation_start((struct creation){
-        .sink = sink, &options->declaration, options->index, on_created, &outcome});
-    while (outcome.kind == VERDICT_UNSET && rebuild_turn(rebuild, SECOND, error))
+        .sink = sink, &options->declaration, options->shared.index, on_created, &outcome});
+    while (outcome.kind == VERDICT_UNSET && runtime_turn(rebuild->runtime, SECOND, error))
         continue;
     sink_destroy(sink);
     return outcome.kind == VERDICT_STORED;
@@ -44,9 +44,9 @@ static bool create_live(struct rebuild *rebuild, struct error *error)
 
 static bool is_own_source(const struct rebuild *rebuild)
 {
-    const struct load_source *source = &rebuild->options->source;
-    return source->kind == FROM_INDEX && source->sink == &rebuild->settings->sink &&
-           strcmp(source->name, rebuild->options->index) == 0;
+    const struct source_spec *source = &rebuild->options->shared.source;
+    return source->kind == FROM_INDEX && source->sink == &rebuild->runtime->settings->sink &&
+           strcmp(source->name, rebuild->runtime->index) == 0;
 }
 
 bool declared_is_changed(struct rebuild *rebuild, bool *changed, struct error *error)
@@ -55,17 +55,18 @@ bool declared_is_changed(struct rebuild *rebuild, bool *changed, struct error *e
     struct index_look live;
     struct text lines = TEXT("it does not exist");
     if ((is_own_source(rebuild) && !create_live(rebuild, error)) ||
-        !rebuild_look(rebuild, options->index, &live, error) ||
+        !runtime_look_at_index(rebuild->runtime, options->shared.index, &live, error) ||
         (live.exists &&
-         !differences_find(&rebuild->catalog, &live, options->definition, &lines, error)))
+         !differences_find(&rebuild->runtime->catalog, &live, options->definition, &lines, error)))
         return false;
     *changed = lines.size > 0;
     if (!*changed)
-        LOG(&rebuild->log, LOG_INFO, "the index matches its definition; nothing to rebuild",
+        LOG(&rebuild->runtime->log, LOG_INFO,
+            "the index matches its definition; nothing to rebuild",
             FIELD_STRING("definition", options->declaration.path));
     while (lines.size > 0) {
         const struct text line = text_cut(&lines, '\n');
-        LOG(&rebuild->log, LOG_INFO, "the index differs from its definition",
+        LOG(&rebuild->runtime->log, LOG_INFO, "the index differs from its definition",
             FIELD_TEXT("difference", line));
     }
     return true;

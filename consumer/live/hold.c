@@ -1,25 +1,27 @@
-#include "reindex/hold.h"
+#include "live/hold.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "broker/topology/live_queue.h"
 #include "common/os/descriptors.h"
-#include "reindex/live.h"
+#include "live/markers.h"
 
 /* Above that of any replica. */
 #define HOLD_PRIORITY 1000
 
-bool hold_find_obstacle(struct rebuild *rebuild, struct error *obstacle, struct error *error)
+bool hold_find_obstacle(struct live live, struct error *obstacle, struct error *error)
 {
-    const struct settings *settings = rebuild->settings;
-    struct link *link = &rebuild->publisher.link;
+    struct runtime *runtime = live.runtime;
+    const struct settings *settings = runtime->settings;
+    struct link *link = &runtime->publisher.link;
     obstacle->text[0] = '\0';
     for (size_t i = 0; obstacle->text[0] == '\0' && i < settings->queue_count; i++) {
         const struct queue_settings *queue = &settings->queues[i];
         struct queue_state state;
-        if (!live_includes(rebuild, queue))
+        if (!live_includes(live, queue))
             continue;
-        if (!rebuild_connect(rebuild, error) ||
+        if (!runtime_connect(runtime, error) ||
             !live_queue_prepare(link, queue, false, &state, error))
             return false;
         if (!link->product.hands_over)
@@ -37,19 +39,6 @@ bool hold_find_obstacle(struct rebuild *rebuild, struct error *obstacle, struct 
     return true;
 }
 
-bool hold_choose(struct rebuild *rebuild, enum hold_kind *kind, struct error *error)
-{
-    struct error obstacle;
-    if (!hold_find_obstacle(rebuild, &obstacle, error))
-        return false;
-    *kind = obstacle.text[0] != '\0'         ? HOLD_BY_BLOCK
-            : rebuild->record.live.count > 0 ? HOLD_BY_PRIORITY
-                                             : HOLD_NOTHING;
-    return *kind != HOLD_BY_BLOCK || rebuild->engine->can_block_writes ||
-           FAIL(error, "the consumers cannot be held for the swap: %s has no write block, and %s",
-                rebuild->engine->choice.title, obstacle.text);
-}
-
 static bool check_consumers(const struct hold *hold, struct error *error)
 {
     for (size_t i = 0; i < hold->count; i++)
@@ -59,20 +48,19 @@ static bool check_consumers(const struct hold *hold, struct error *error)
     return true;
 }
 
-bool hold_is_intact(struct rebuild *rebuild, struct hold *hold, struct error *error)
+bool hold_is_intact(struct hold *hold, struct error *error)
 {
-    for (size_t i = 0;
-         i < hold->count && passive_consumer_confirm(&hold->consumers[i], rebuild->loop); i++)
+    for (size_t i = 0; i < hold->count && passive_consumer_confirm(&hold->consumers[i]); i++)
         continue;
     return check_consumers(hold, error);
 }
 
-bool hold_renew_lease(struct rebuild *rebuild, struct hold *hold, struct error *error)
+bool hold_renew_lease(struct hold *hold, struct error *error)
 {
     const int64_t now = clock_now();
     if (now < hold->confirmed_at + LEASE / 4)
         return check_consumers(hold, error);
-    if (!hold_is_intact(rebuild, hold, error))
+    if (!hold_is_intact(hold, error))
         return false;
     hold->confirmed_at = now;
     return true;
@@ -87,11 +75,11 @@ bool hold_has_lease(void *context)
 }
 
 /* A delivery proves that the queue is ours, and the marker makes sure that there is one. The
- * prefetch is the consumer's own: a smaller one after a larger would reorder what comes back. */
-static bool claim_queues(struct rebuild *rebuild, struct hold *hold, int64_t deadline,
-                         struct error *error)
+ * prefetch is the live consumer's: with a smaller one, the broker would reorder what comes back. */
+static bool claim_queues(struct hold *hold, struct live live, int64_t deadline, struct error *error)
 {
-    const struct settings *settings = rebuild->settings;
+    struct runtime *runtime = live.runtime;
+    const struct settings *settings = runtime->settings;
     descriptors_reserve(64 + 3 * settings->queue_count);
     hold->consumers = memory_zeroed(settings->queue_count, sizeof(*hold->consumers));
     for (size_t i = 0; i < settings->queue_count; i++) {
@@ -99,17 +87,18 @@ static bool claim_queues(struct rebuild *rebuild, struct hold *hold, int64_t dea
         queue.priority = HOLD_PRIORITY;
         queue.use = USE_AS_FOUND;
         queue.kind = KIND_SINGLE_ACTIVE_QUORUM;
-        if (!live_includes(rebuild, &queue))
+        if (!live_includes(live, &queue))
             continue;
         struct passive_consumer *consumer = &hold->consumers[hold->count++];
-        if (!passive_consumer_open(consumer, rebuild->loop, settings, &queue, error) ||
-            (consumer->marker = live_mark(rebuild, queue.name, 0, deadline, error)) == NULL)
+        if (!passive_consumer_open(consumer, runtime, &queue, error) ||
+            (consumer->marker =
+                 markers_send_new(runtime, queue.name, MARKER_LOW, deadline, error)) == NULL)
             return false;
     }
     return true;
 }
 
-static bool await_queues(struct rebuild *rebuild, const struct hold *hold, int64_t deadline,
+static bool await_queues(struct runtime *runtime, const struct hold *hold, int64_t deadline,
                          struct error *error)
 {
     for (const struct passive_consumer *consumer = hold->consumers;
@@ -118,42 +107,24 @@ static bool await_queues(struct rebuild *rebuild, const struct hold *hold, int64
             if (clock_now() >= deadline)
                 return FAIL(error, "the consumer of %s did not finish its batch in time",
                             consumer->queue.name);
-            if (!rebuild_turn(rebuild, SECOND / 10, error) || !check_consumers(hold, error))
+            if (!runtime_turn(runtime, SECOND / 10, error) || !check_consumers(hold, error))
                 return false;
         }
     }
     return true;
 }
 
-bool hold_take(struct rebuild *rebuild, struct hold *hold, int64_t deadline, struct error *error)
+bool hold_take(struct hold *hold, struct live live, int64_t deadline, struct error *error)
 {
-    struct catalog *catalog = &rebuild->catalog;
-    if (hold->kind == HOLD_BY_PRIORITY)
-        return claim_queues(rebuild, hold, deadline, error) &&
-               await_queues(rebuild, hold, deadline, error);
-    return hold->kind == HOLD_NOTHING || rebuild->record.blocked[0] == '\0' ||
-           catalog->calls->block(catalog, rebuild->record.blocked, true, error) == CHANGE_ACCEPTED;
+    assert(hold->consumers == NULL);
+    return live.names.count == 0 || (claim_queues(hold, live, deadline, error) &&
+                                     await_queues(live.runtime, hold, deadline, error));
 }
 
-void hold_release_queues(struct hold *hold)
+void hold_release(struct hold *hold)
 {
     while (hold->count > 0)
         passive_consumer_close(&hold->consumers[--hold->count]);
     free(hold->consumers);
-    hold->consumers = NULL;
-}
-
-bool hold_release(struct rebuild *rebuild, struct hold *hold, struct error *error)
-{
-    struct catalog *catalog = &rebuild->catalog;
-    hold_release_queues(hold);
-    if (rebuild->record.blocked[0] == '\0')
-        return true;
-    /* The block may by now be a successor's. */
-    if (!owner_is_named(rebuild, error) ||
-        catalog->calls->block(catalog, rebuild->record.blocked, false, error) != CHANGE_ACCEPTED)
-        return FAIL_IN(error, "%s still has its write block; run this again, or 'abort'",
-                       rebuild->record.blocked);
-    rebuild->record.blocked = "";
-    return true;
+    *hold = (struct hold){0};
 }

@@ -1,9 +1,7 @@
-#include "reindex/passive_consumer.h"
+#include "runtime/passive_consumer.h"
 
-#include <stdio.h>
-#include <stdlib.h>
+#include <assert.h>
 
-#include "common/os/clock.h"
 #include "common/os/loop.h"
 
 static void on_subscribed(void *consumer, uint32_t delivery_limit, const char *url)
@@ -67,24 +65,30 @@ static void on_lost(void *context, enum consumer_fault fault, const char *error)
     error_set(&consumer->fault, "%s", error);
 }
 
-bool passive_consumer_open(struct passive_consumer *consumer, struct event_base *loop,
-                           const struct settings *settings, const struct queue_settings *queue,
-                           struct error *error)
+bool passive_consumer_open(struct passive_consumer *consumer, const struct runtime *runtime,
+                           const struct queue_settings *queue, struct error *error)
 {
-    const struct subscription_listener listener = {on_subscribed, on_messages, on_answer,
-                                                   NULL,          on_lost,     .context = consumer};
-    *consumer = (struct passive_consumer){*queue, consumer->reader, .first_offset = -1};
-    consumer->subscription = subscription_create(loop, &settings->broker, &consumer->queue,
+    const struct settings *settings = runtime->settings;
+    const struct subscription_listener listener = {.on_subscribed = on_subscribed,
+                                                   .on_messages = on_messages,
+                                                   .on_answer = on_answer,
+                                                   .on_lost = on_lost,
+                                                   .context = consumer};
+    assert(consumer->subscription == NULL);
+    *consumer = (struct passive_consumer){
+        .reader = consumer->reader, .loop = runtime->loop, .queue = *queue, .first_offset = -1};
+    consumer->subscription = subscription_create(runtime->loop, &settings->broker, &consumer->queue,
                                                  &settings->log, &listener, NULL);
     subscription_open(consumer->subscription);
     while (!consumer->subscribed && !consumer->lost)
-        loop_turn(loop, SECOND);
+        loop_turn(consumer->loop, SECOND);
     return consumer->subscribed || FAIL(error, "%s", consumer->fault.text);
 }
 
-bool passive_consumer_confirm(struct passive_consumer *consumer, struct event_base *loop)
+bool passive_consumer_confirm(struct passive_consumer *consumer)
 {
-    for (consumer->heard = false; !consumer->heard && !consumer->lost; loop_turn(loop, SECOND)) {
+    for (consumer->heard = false; !consumer->heard && !consumer->lost;
+         loop_turn(consumer->loop, SECOND)) {
         if (!consumer->asking)
             subscription_call_leader(consumer->subscription, clock_now());
         consumer->asking = true;
@@ -94,6 +98,7 @@ bool passive_consumer_confirm(struct passive_consumer *consumer, struct event_ba
 
 void passive_consumer_return(struct passive_consumer *consumer)
 {
+    assert(consumer->delivered);
     subscription_requeue(consumer->subscription, consumer->tag, 1);
     consumer->delivered = false;
 }
@@ -104,13 +109,7 @@ void passive_consumer_close(struct passive_consumer *consumer)
         return;
     subscription_quit(consumer->subscription);
     if (!subscription_destroy(consumer->subscription, clock_now() + CLOSING_TIME))
-        passive_consumer_exit_stuck();
+        runtime_exit_stuck();
     consumer->subscription = NULL;
     consumer->subscribed = false;
-}
-
-void passive_consumer_exit_stuck(void)
-{
-    fputs("bulkhop: the broker does not answer; run this again once it does\n", stderr);
-    _Exit(EXIT_FAILURE);
 }

@@ -1,18 +1,16 @@
-/* Loading from an index. Its documents become messages under a mapping that changes nothing. */
+/* An index as the source. Its documents become messages under a mapping that changes nothing. */
 #include <inttypes.h>
 #include <string.h>
 
 #include "engine/inspect.h"
 #include "engine/scan.h"
-#include "reindex/live.h"
-#include "reindex/loading.h"
-#include "reindex/wait.h"
+#include "live/live.h"
+#include "live/wait.h"
 #include "settings/writes.h"
-
-#define RUN_BYTES ((size_t)256 << 10)
+#include "source/reading.h"
 
 struct copying {
-    struct load *load;
+    struct reading *reading;
     const char *primary_key; /* The field that the destination puts the id in; or NULL. */
     struct list run;         /* Read, and not yet fed. */
     size_t run_bytes;
@@ -22,21 +20,14 @@ struct copying {
     bool warned_of_routing;
 };
 
-/* Once a run has begun, its record says so, as `load` has no --no-live. */
-static bool is_live(const struct rebuild *rebuild)
+/* This runs before anything is made, and again before the scan, as COMMAND may change the index. */
+static bool check_index(const struct source_job *job, struct error *error)
 {
-    return rebuild->record.state == RUN_LOADING ? rebuild->record.live.count > 0
-                                                : !rebuild->options->no_live;
-}
-
-/* It is asked before anything is made, and again before the scan. */
-static bool check_index(struct rebuild *rebuild, struct error *error)
-{
-    struct sync_client *client = rebuild->source_client;
-    const char *name = rebuild->options->source.name;
+    struct sync_client *client = job->runtime->source_client;
+    const char *name = job->options->source.name;
     const char *description;
     struct index_facts facts;
-    if (rebuild->options->source.sink != &rebuild->settings->sink &&
+    if (job->options->source.sink != &job->runtime->settings->sink &&
         !inspect_identify(client, &description, error))
         return FAIL_IN(error, "--from-config");
     client->engine->inspect->describe_index(client, name, &facts);
@@ -55,13 +46,12 @@ static bool check_index(struct rebuild *rebuild, struct error *error)
 }
 
 /* A change that comes before the scan is both in the source and in the catch-up queue. */
-static bool check_ids(const struct rebuild *rebuild, struct error *error)
+static bool check_ids(const struct runtime *runtime, struct error *error)
 {
-    const struct settings *settings = rebuild->settings;
+    const struct settings *settings = runtime->settings;
     for (size_t i = 0; i < settings->queue_count; i++) {
         const struct queue_settings *queue = &settings->queues[i];
-        if (writes_may_reach(queue, &settings->sink, rebuild->options->index) &&
-            !writes_have_ids(queue))
+        if (writes_may_reach(queue, &settings->sink, runtime->index) && !writes_have_ids(queue))
             return FAIL(error,
                         "the messages of %s have no ids, so those that come meanwhile would be "
                         "stored twice; set mapping.id, or stop the consumers and give --no-live",
@@ -70,30 +60,31 @@ static bool check_ids(const struct rebuild *rebuild, struct error *error)
     return true;
 }
 
-bool load_check_index(struct rebuild *rebuild, struct error *error)
+bool source_check_index(const struct source_job *job, struct error *error)
 {
-    return (!is_live(rebuild) || (check_ids(rebuild, error) && wait_check(rebuild, error))) &&
-           check_index(rebuild, error);
+    return (!job->is_live || (check_ids(job->runtime, error) && wait_check(job->runtime, error))) &&
+           check_index(job, error);
 }
 
 /* What was queued before `begin` is in no catch-up queue, so it has to reach the source first. */
-static bool await_backlog(struct rebuild *rebuild, struct error *error)
+static bool await_backlog(const struct source_job *job, struct error *error)
 {
-    if (!is_live(rebuild))
+    struct runtime *runtime = job->runtime;
+    if (!job->is_live)
         return true;
-    for (size_t i = 0; i < rebuild->record.live.count; i++)
-        if (live_settings(rebuild, rebuild->record.live.items[i], error) == NULL)
+    for (size_t i = 0; i < job->live_queues.count; i++)
+        if (live_settings(runtime, job->live_queues.items[i], error) == NULL)
             return false;
-    LOG(&rebuild->log, LOG_INFO, "waiting for the live queues");
-    return rebuild_connect(rebuild, error) &&
-           (wait_until_settled(rebuild, error) ||
+    LOG(&runtime->log, LOG_INFO, "waiting for the live queues");
+    return runtime_connect(runtime, error) &&
+           (wait_until_settled(runtime, job->options->wait_timeout, error) ||
             FAIL_IN(error,
                     "the index can be read only once it has what was queued (--wait-timeout)"));
 }
 
 static struct template_source make_template(const char *text)
 {
-    return (struct template_source){text, "--from"};
+    return (struct template_source){.text = text, .origin = "--from"};
 }
 
 static const char *quote_braces(struct arena *arena, const char *name)
@@ -106,37 +97,36 @@ static const char *quote_braces(struct arena *arena, const char *name)
     return kept;
 }
 
-static void replace_mapping(struct load *load)
+static void replace_mapping(struct reading *reading)
 {
-    struct rebuild *rebuild = load->rebuild;
-    const bool versioned = rebuild->source_client->engine->has_versions;
-    struct mapping_settings *mapping = &load->queue.mapping;
+    struct runtime *runtime = reading->runtime;
+    const bool versioned = runtime->source_client->engine->has_versions;
+    struct mapping_settings *mapping = &reading->queue.mapping;
     mapping->format = FORMAT_JSON;
     mapping->rules = (struct rules){0};
     mapping->shape = (struct shape_settings){
-        .index = make_template(quote_braces(&rebuild->arena, rebuild->options->index)),
+        .index = make_template(quote_braces(&runtime->arena, runtime->index)),
         .id = make_template("{header." COPIED_ID_HEADER "}"),
         .op = make_template("index"),
         .version = make_template(versioned ? "{header.version}" : NULL),
         .routing = make_template("{header.routing|''}"),
-        .pipeline = make_template(rebuild->engine->no_pipeline),
+        .pipeline = make_template(runtime->engine->no_pipeline),
     };
 }
 
-/* What would make a copy differ from its original. */
+/* Notes what would make a copied document differ from its original. */
 static void describe_destination(struct copying *copying)
 {
-    struct rebuild *rebuild = copying->load->rebuild;
-    const char *index =
-        rebuild->record.state == RUN_LOADING ? rebuild->record.new_index : rebuild->options->index;
+    struct runtime *runtime = copying->reading->runtime;
     struct index_facts facts;
-    rebuild->engine->inspect->describe_index(rebuild->catalog.client, index, &facts);
-    if (rebuild->engine->has_primary_keys)
+    runtime->engine->inspect->describe_index(runtime->catalog.client, copying->reading->job->into,
+                                             &facts);
+    if (runtime->engine->has_primary_keys)
         copying->primary_key =
-            facts.primary_key != NULL ? facts.primary_key : rebuild->settings->sink.primary_key;
+            facts.primary_key != NULL ? facts.primary_key : runtime->settings->sink.primary_key;
     if (facts.pipelines[1] != NULL &&
-        !text_is(text_of(rebuild->engine->no_pipeline), facts.pipelines[1]))
-        LOG(&rebuild->log, LOG_WARN,
+        !text_is(text_of(runtime->engine->no_pipeline), facts.pipelines[1]))
+        LOG(&runtime->log, LOG_WARN,
             "no write can skip a final pipeline, so it runs on the copied documents too",
             FIELD_STRING("pipeline", facts.pipelines[1]));
 }
@@ -144,10 +134,10 @@ static void describe_destination(struct copying *copying)
 static bool check_document(struct copying *copying, const struct scanned *scanned,
                            struct error *error)
 {
-    struct rebuild *rebuild = copying->load->rebuild;
-    if (scanned->routing.size > 0 && !rebuild->engine->has_routing && !copying->warned_of_routing) {
+    struct runtime *runtime = copying->reading->runtime;
+    if (scanned->routing.size > 0 && !runtime->engine->has_routing && !copying->warned_of_routing) {
         copying->warned_of_routing = true;
-        LOG(&rebuild->log, LOG_WARN,
+        LOG(&runtime->log, LOG_WARN,
             "this engine has no routing, so documents that share an id become one");
     }
     if (copying->primary_key == NULL)
@@ -163,8 +153,10 @@ static bool check_document(struct copying *copying, const struct scanned *scanne
 
 static void add_header(struct copying *copying, const char *name, struct text value)
 {
-    attribute_append(&copying->attributes,
-                     (struct attribute){ATTRIBUTE_HEADER, text_of(name), JSON_STRING, value});
+    attribute_append(&copying->attributes, (struct attribute){.kind = ATTRIBUTE_HEADER,
+                                                              .name = text_of(name),
+                                                              .type = JSON_STRING,
+                                                              .value = value});
 }
 
 static struct message *make_message(struct copying *copying, const struct scanned *scanned)
@@ -184,15 +176,15 @@ static struct message *make_message(struct copying *copying, const struct scanne
 /* The scan stands still until the pipeline has room, which bounds the memory. */
 static bool hand_over(struct copying *copying, bool last, struct error *error)
 {
-    struct load *load = copying->load;
-    if (load->rebuild->options->total == 0)
-        load->entry.total = copying->repeated + copying->scan.total;
-    while (!pipeline_look(load->pipeline).hungry)
-        if (!load_turn(load, SECOND / 10, error))
+    struct reading *reading = copying->reading;
+    if (reading->source->total == 0)
+        reading->counts.total = copying->repeated + copying->scan.total;
+    while (!pipeline_look(reading->pipeline).hungry)
+        if (!reading_turn(reading, SECOND / 10, error))
             return false;
-    pipeline_feed(load->pipeline, &copying->run, last);
+    pipeline_feed(reading->pipeline, &copying->run, last);
     copying->run_bytes = 0;
-    return load_turn(load, 0, error);
+    return reading_turn(reading, 0, error);
 }
 
 static bool copy(void *context, const struct scanned *scanned, struct error *error)
@@ -213,14 +205,15 @@ static void note_restart(void *context)
     copying->repeated = copying->count;
 }
 
-/* The new index replaces all of the old one, even what the alias's filter hides. */
-static bool find_index(struct rebuild *rebuild, const char **index, struct error *error)
+/* A copy that is to replace the index needs all of it, even what the alias's filter hides. */
+static bool find_index(const struct reading *reading, const char **index, struct error *error)
 {
-    const struct load_source *source = &rebuild->options->source;
+    struct runtime *runtime = reading->runtime;
+    const struct source_spec *source = reading->source;
     struct index_look old = {0};
-    if (rebuild->record.state == RUN_LOADING && source->sink == &rebuild->settings->sink &&
-        strcmp(source->name, rebuild->options->index) == 0 &&
-        !rebuild_look(rebuild, source->name, &old, error))
+    if (reading->job->diversion == NULL && source->sink == &runtime->settings->sink &&
+        strcmp(source->name, runtime->index) == 0 &&
+        !runtime_look_at_index(runtime, source->name, &old, error))
         return false;
     *index = old.aliased != NULL ? old.aliased : source->name;
     return true;
@@ -228,38 +221,42 @@ static bool find_index(struct rebuild *rebuild, const char **index, struct error
 
 static bool read_index(struct copying *copying, struct error *error)
 {
-    struct rebuild *rebuild = copying->load->rebuild;
+    struct reading *reading = copying->reading;
+    struct runtime *runtime = reading->runtime;
     struct scan *scan = &copying->scan;
-    *scan = (struct scan){rebuild->source_client, .log = &rebuild->settings->log,
-                          .tolerates_writes = true};
-    if (!rebuild->interrupted)
-        sync_client_set_patience(scan->client, copying->load->source->sink->timeout);
+    *scan = (struct scan){
+        .client = runtime->source_client, .log = &runtime->settings->log, .tolerates_writes = true};
+    if (!runtime->interrupted)
+        sync_client_set_patience(scan->client, reading->source->sink->timeout);
     describe_destination(copying);
-    /* What a restart repeats must not make up for what is lacking. */
-    return find_index(rebuild, &scan->index, error) && scan_open(scan, error) &&
-           (!scan->is_stale || !is_live(rebuild) ||
+    /* --total is checked against the scan, since the messages include what a restart repeated. */
+    return find_index(reading, &scan->index, error) && scan_open(scan, error) &&
+           (!scan->is_stale || !reading->job->is_live ||
             FAIL(error,
                  "%s cannot be refreshed, so its latest changes would be lost; see the log for why",
                  scan->index)) &&
-           scan_read(scan, &(struct scan_visitor){copy, note_restart, copying}, error) &&
-           (scan->seen >= rebuild->options->total ||
+           scan_read(
+               scan,
+               &(struct scan_visitor){.visit = copy, .restart = note_restart, .context = copying},
+               error) &&
+           (scan->seen >= reading->source->total ||
             FAIL(error, "the source gave %" PRId64 " documents, short of --total %" PRId64,
-                 scan->seen, rebuild->options->total));
+                 scan->seen, reading->source->total));
 }
 
-bool load_index(struct load *load, struct error *error)
+bool source_read_index(struct reading *reading, struct error *error)
 {
-    struct copying copying = {.load = load};
+    struct copying copying = {.reading = reading};
     list_init(&copying.run);
-    replace_mapping(load);
+    replace_mapping(reading);
     bool good =
-        load_start_command(load, error) && load_await_command(load, error) &&
-        await_backlog(load->rebuild, error) && check_index(load->rebuild, error) &&
-        load_start_pipeline(load, (struct pipeline_options){.fed = true, .parking = PARK_IN_PLACE},
-                            error) &&
+        reading_run_command(reading, error) && await_backlog(reading->job, error) &&
+        check_index(reading->job, error) &&
+        reading_start_pipeline(
+            reading, (struct pipeline_options){.fed = true, .parking = PARK_IN_PLACE}, error) &&
         read_index(&copying, error) && hand_over(&copying, true, error);
-    while (good && !pipeline_look(load->pipeline).at_end)
-        good = load_turn(load, SECOND / 10, error);
+    while (good && !pipeline_look(reading->pipeline).at_end)
+        good = reading_turn(reading, SECOND / 10, error);
     message_free_all(&copying.run);
     buffer_free(&copying.attributes);
     buffer_free(&copying.scratch);

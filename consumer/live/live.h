@@ -1,0 +1,30 @@
+/* The live queues, from which `run` feeds the runtime's index, and the catch-up queue into which
+ * the broker copies the messages of each. */
+#ifndef LIVE_LIVE_H
+#define LIVE_LIVE_H
+
+#include "runtime/runtime.h"
+
+/* It owns nothing, and is passed by value. */
+struct live {
+    struct runtime *runtime;
+    struct strings names; /* As the settings write them, so one name stands for all its shards. */
+    const char *id;       /* Ends the names of the catch-up queues. */
+};
+
+/* Fails if there is no live queue, or if one cannot be copied. The names are the runtime's. */
+bool live_find(struct runtime *runtime, struct strings *names, struct error *error);
+/* Whether the queue is one of the live ones, or a shard of one. */
+bool live_includes(struct live live, const struct queue_settings *queue);
+/* NULL if the settings lack that live queue. */
+const struct queue_settings *live_settings(const struct runtime *runtime, const char *name,
+                                           struct error *error);
+
+const char *live_catchup_name(struct live live, const char *name);
+struct queue_settings live_describe_copy(struct live live, const struct queue_settings *queue);
+/* From now on, the broker copies every change, into queues with those further arguments. */
+bool live_copy(struct live live, struct pairs arguments, struct error *error);
+/* Deletes the catch-up queues; with `keep_parked`, not a dead-letter queue that has messages. */
+bool live_stop_copying(struct live live, bool keep_parked, struct error *error);
+
+#endif

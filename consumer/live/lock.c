@@ -1,0 +1,150 @@
+/* The lock is a quorum queue with a single active consumer, and a token in it. Whoever has been
+ * delivered the token has the lock. The lock ends with that connection, or with its node. */
+#include "live/lock.h"
+
+#include "common/os/loop.h"
+#include "live/markers.h"
+
+/* The broker needs a moment to notice that the last owner was killed. */
+#define PATIENCE (2 * SECOND)
+#define TOKEN_TIME (100 * MILLISECOND)
+/* The token is passed back this often, or it would meet the consumer timeout. */
+#define KEEPING_TIME (10 * SECOND)
+
+enum attempt {
+    ATTEMPT_WON,
+    ATTEMPT_LOST, /* To another process. */
+    ATTEMPT_FAILED,
+};
+
+/* 0.1.0 locks with an exclusive queue of this name, so the two keep each other out. */
+static struct queue_settings describe(struct runtime *runtime)
+{
+    const struct settings *settings = runtime->settings;
+    const struct queue_settings *model =
+        settings->queue_count > 0 ? settings->queues : &settings->defaults;
+    const bool classic =
+        model->type == QUEUE_CLASSIC && runtime->publisher.link.product.may_forbid_quorum;
+    return (struct queue_settings){
+        .name = arena_format(&runtime->arena, "bulkhop.reindex.%.200s", runtime->index),
+        .type = classic ? QUEUE_CLASSIC : QUEUE_QUORUM,
+        .ordered = true,
+        .prefetch = 1,
+        .use = USE_AS_FOUND,
+        .kind = classic ? KIND_CLASSIC : KIND_SINGLE_ACTIVE_QUORUM,
+    };
+}
+
+static bool await_token(const struct lock *lock, int64_t duration)
+{
+    const struct passive_consumer *consumer = &lock->consumer;
+    const int64_t deadline = clock_now() + duration;
+    while (!consumer->delivered && !consumer->lost && clock_now() < deadline)
+        loop_turn(lock->runtime->loop, deadline - clock_now());
+    return consumer->delivered && !consumer->lost;
+}
+
+/* A second token does no harm. A broker alarm keeps any token out, just when `abort` or `rollback`
+ * may be needed. Then it is enough to have found no consumer, and the record breaks a tie. */
+static enum attempt get_token(struct lock *lock, const struct queue_state *before,
+                              struct error *error)
+{
+    if ((before->ready > 0 || before->consumers > 0) && await_token(lock, TOKEN_TIME))
+        return ATTEMPT_WON;
+    const bool marked = markers_send_new(lock->runtime, lock->consumer.queue.name, MARKER_LOW,
+                                         clock_now() + PATIENCE, error) != NULL;
+    if (await_token(lock, marked ? PATIENCE : 0))
+        return ATTEMPT_WON;
+    if (marked || before->consumers > 0)
+        return ATTEMPT_LOST;
+    lock->lacks_token = passive_consumer_confirm(&lock->consumer);
+    return lock->lacks_token ? ATTEMPT_WON : ATTEMPT_FAILED;
+}
+
+/* The queue may vanish at any step, as its last owner leaves. */
+static enum attempt attempt(struct lock *lock, struct error *error)
+{
+    struct link *link = &lock->runtime->publisher.link;
+    struct queue_state before;
+    passive_consumer_close(&lock->consumer);
+    lock->lacks_token = false;
+    if (!runtime_connect(lock->runtime, error))
+        return ATTEMPT_FAILED;
+    const struct queue_settings queue = describe(lock->runtime);
+    if (!topology_declare(link, &queue, error) && link->refusal != AMQP_PRECONDITION_FAILED)
+        return link->refusal == AMQP_RESOURCE_LOCKED ? ATTEMPT_LOST : ATTEMPT_FAILED;
+    if (!topology_look(link, queue.name, &before, error) ||
+        !passive_consumer_open(&lock->consumer, lock->runtime, &queue, error))
+        return ATTEMPT_FAILED;
+    return get_token(lock, &before, error);
+}
+
+static void pass_token_back(evutil_socket_t fd, short what, void *context)
+{
+    struct passive_consumer *consumer = context;
+    (void)fd, (void)what;
+    if (consumer->subscribed && consumer->delivered &&
+        clock_now() - consumer->delivered_at >= KEEPING_TIME)
+        passive_consumer_return(consumer);
+}
+
+static void start_keeper(struct lock *lock)
+{
+    const struct timeval interval = clock_timeval(SECOND / 2);
+    lock->keeper = memory_require(
+        event_new(lock->runtime->loop, -1, EV_PERSIST, pass_token_back, &lock->consumer));
+    event_add(lock->keeper, &interval);
+}
+
+bool lock_take(struct lock *lock, struct error *error)
+{
+    struct runtime *runtime = lock->runtime;
+    const int64_t deadline = clock_now() + PATIENCE;
+    enum attempt outcome;
+    if (!runtime_has_broker(runtime))
+        return true;
+    while ((outcome = attempt(lock, error)) != ATTEMPT_WON && clock_now() < deadline &&
+           runtime->publisher.link.amqp != NULL)
+        loop_pause(runtime->loop, PATIENCE / 10);
+    if (outcome != ATTEMPT_WON)
+        passive_consumer_close(&lock->consumer);
+    else if (lock->keeper == NULL)
+        start_keeper(lock);
+    if (outcome == ATTEMPT_LOST)
+        error_set(error,
+                  "another process is already rebuilding or verifying %s; let it end, or stop it",
+                  runtime->index);
+    return outcome == ATTEMPT_WON;
+}
+
+/* The token comes back only through the leader, and only to the active consumer. */
+static bool is_ours(struct lock *lock)
+{
+    const int64_t timeout = lock->runtime->settings->broker.timeout;
+    if (lock->consumer.subscribed && lock->lacks_token)
+        return passive_consumer_confirm(&lock->consumer);
+    if (!lock->consumer.subscribed || !await_token(lock, timeout))
+        return false;
+    passive_consumer_return(&lock->consumer);
+    return await_token(lock, timeout);
+}
+
+bool lock_confirm(struct lock *lock, struct error *error)
+{
+    return is_ours(lock) || lock_take(lock, error) || FAIL_IN(error, "the lock was lost");
+}
+
+bool lock_is_lost(const struct lock *lock)
+{
+    return lock->keeper != NULL && !lock->consumer.subscribed;
+}
+
+void lock_release(struct lock *lock)
+{
+    struct error ignored;
+    if (is_ours(lock) && runtime_connect(lock->runtime, &ignored))
+        topology_delete(&lock->runtime->publisher.link, lock->consumer.queue.name, &ignored);
+    passive_consumer_close(&lock->consumer);
+    if (lock->keeper != NULL)
+        event_free(lock->keeper);
+}

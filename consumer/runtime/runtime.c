@@ -1,0 +1,206 @@
+#include "runtime/runtime.h"
+
+#include <assert.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "broker/topology/count.h"
+#include "common/os/loop.h"
+
+#define STOPPING_TIME (3 * SECOND)
+#define COUNT_TRIES 20
+#define COUNT_PAUSE (500 * MILLISECOND)
+
+/* Keeps up the heartbeats, and closes the publisher if it is broken. Never waits. */
+static void poll_broker(struct runtime *runtime)
+{
+    struct publisher *publisher = &runtime->publisher;
+    struct error error;
+    if (publisher->link.amqp != NULL && !publisher_poll(publisher, &error))
+        publisher_close(publisher);
+}
+
+static void on_heartbeat(evutil_socket_t fd, short what, void *runtime)
+{
+    (void)fd, (void)what;
+    poll_broker(runtime);
+}
+
+/* The handlers are removed, so that a second signal kills. */
+static void on_signal(evutil_socket_t number, short what, void *context)
+{
+    struct runtime *runtime = context;
+    (void)number, (void)what;
+    runtime->interrupted = true;
+    sync_client_stop(runtime->catalog.client);
+    if (runtime->source_client != NULL)
+        sync_client_stop(runtime->source_client);
+    event_del(runtime->terminate);
+    event_del(runtime->interrupt);
+}
+
+static void add_events(struct runtime *runtime)
+{
+    struct event_base *loop = runtime->loop;
+    const struct timeval interval = clock_timeval(SECOND / 2);
+    runtime->terminate = memory_require(evsignal_new(loop, SIGTERM, on_signal, runtime));
+    runtime->interrupt = memory_require(evsignal_new(loop, SIGINT, on_signal, runtime));
+    runtime->heartbeat = memory_require(event_new(loop, -1, EV_PERSIST, on_heartbeat, runtime));
+    evsignal_add(runtime->terminate, NULL);
+    evsignal_add(runtime->interrupt, NULL);
+    event_add(runtime->heartbeat, &interval);
+}
+
+bool runtime_open(struct runtime *runtime, const struct runtime_options *options,
+                  struct error *error)
+{
+    const struct settings *settings = options->settings;
+    *runtime = (struct runtime){
+        .settings = settings,
+        .index = options->index,
+        .log = settings->log,
+        .loop = loop_create(),
+        .engine = engine_of(settings->sink.engine),
+        .publisher = {.link = {.settings = &settings->broker,
+                               .name = options->connection_name,
+                               .publishes = true},
+                      .log = &runtime->log},
+    };
+    if (options->index != NULL)
+        runtime->log.context = FIELD_STRING("index", options->index);
+    runtime->process =
+        arena_format(&runtime->arena, "%" PRIx64 "_%x", (uint64_t)clock_wall(), (unsigned)getpid());
+    add_events(runtime);
+    runtime->catalog = (struct catalog){
+        .calls = runtime->engine->catalog,
+        .client = sync_client_create(runtime->loop, &settings->sink, error),
+        .records_index = settings->records_index,
+        .log = &runtime->log,
+    };
+    if (runtime->catalog.client == NULL || options->source_sink == NULL)
+        return runtime->catalog.client != NULL;
+    runtime->source_client = sync_client_create(runtime->loop, options->source_sink, error);
+    return runtime->source_client != NULL || FAIL_IN(error, "--from-config");
+}
+
+void runtime_close(struct runtime *runtime)
+{
+    publisher_close(&runtime->publisher);
+    sync_client_destroy(runtime->catalog.client);
+    sync_client_destroy(runtime->source_client);
+    event_free(runtime->terminate);
+    event_free(runtime->interrupt);
+    event_free(runtime->heartbeat);
+    event_base_free(runtime->loop);
+    arena_free(&runtime->arena);
+}
+
+void runtime_exit_stuck(void)
+{
+    fputs("bulkhop: the broker does not answer; run this again once it does\n", stderr);
+    _Exit(EXIT_FAILURE);
+}
+
+bool runtime_has_broker(const struct runtime *runtime)
+{
+    return runtime->settings->broker.urls.count > 0 || runtime->settings->broker.url_file != NULL;
+}
+
+bool runtime_turn(struct runtime *runtime, int64_t duration, struct error *error)
+{
+    loop_turn(runtime->loop, duration);
+    return !runtime->interrupted || FAIL(error, "stopped by a signal");
+}
+
+bool runtime_connect(struct runtime *runtime, struct error *error)
+{
+    if (!runtime_has_broker(runtime))
+        return FAIL(error, "this rebuild has queues, but broker.url is not set");
+    poll_broker(runtime);
+    return publisher_open(&runtime->publisher, error);
+}
+
+bool runtime_look_at_queue(struct runtime *runtime, const char *name, struct queue_state *state,
+                           struct error *error)
+{
+    return runtime_connect(runtime, error) &&
+           topology_look(&runtime->publisher.link, name, state, error);
+}
+
+/* Between a leader's death and the next election, the broker may answer with an internal error. */
+bool runtime_count_queue(struct runtime *runtime, const char *name, struct queue_state *state,
+                         struct error *error)
+{
+    struct link *link = &runtime->publisher.link;
+    for (size_t tries = 1; runtime_connect(runtime, error); tries++) {
+        if (count_queue(link, name, state, error))
+            return true;
+        if (link->refusal != AMQP_INTERNAL_ERROR || tries == COUNT_TRIES)
+            break;
+        loop_pause(runtime->loop, COUNT_PAUSE);
+    }
+    return false;
+}
+
+bool runtime_look_at_index(struct runtime *runtime, const char *name, struct index_look *look,
+                           struct error *error)
+{
+    return runtime->catalog.calls->look(&runtime->catalog, name, look, error);
+}
+
+bool runtime_count_index(struct runtime *runtime, const char *name, int64_t *count,
+                         struct error *error)
+{
+    return runtime->catalog.calls->count(&runtime->catalog, name, count, error);
+}
+
+struct pipeline *runtime_start_pipeline(struct runtime *runtime, struct pipeline_options options,
+                                        const char *into, struct error *error)
+{
+    struct index_look live;
+    assert(runtime->index != NULL);
+    if (!runtime_look_at_index(runtime, runtime->index, &live, error))
+        return NULL;
+    options.routing = live.routing;
+    options.settings = runtime->settings;
+    options.only_index = runtime->index;
+    options.into_index = into;
+    options.quiet = true;
+    return pipeline_create(runtime->loop, &options, error);
+}
+
+/* Requests in flight are awaited, so that none lands after the command's next step. */
+void runtime_end_pipeline(struct runtime *runtime, struct pipeline *pipeline)
+{
+    const int64_t deadline = clock_now() + STOPPING_TIME;
+    pipeline_stop(pipeline, clock_now());
+    while (!pipeline_look(pipeline).stopped && clock_now() < deadline)
+        loop_turn(runtime->loop, deadline - clock_now());
+    pipeline_quit(pipeline);
+    if (!pipeline_destroy(pipeline, clock_now() + CLOSING_TIME))
+        runtime_exit_stuck();
+}
+
+struct queue_settings runtime_make_queue(struct runtime *runtime,
+                                         const struct queue_settings *model, const char *name)
+{
+    return (struct queue_settings){
+        .name = name,
+        .group = name,
+        .dead_queue = arena_format(&runtime->arena, "%s.dead", name),
+        .type = model->type,
+        .ordered = true,
+        .prefetch = model->prefetch,
+        .consumer_timeout = model->consumer_timeout,
+        .shards = 1,
+        .mapping = model->mapping,
+        .batch = model->batch,
+        .failure = {.requeue = REQUEUE_NEVER,
+                    .retry_for = model->failure.retry_for,
+                    .max_backoff = model->failure.max_backoff},
+        .use = USE_AS_FOUND,
+    };
+}

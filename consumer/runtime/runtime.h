@@ -1,0 +1,75 @@
+/* What a command that is a sequence of steps runs on: an event loop, the signals that stop it, and
+ * its clients of the engine and the broker.
+ *
+ * The steps are straight-line code, and the loop turns whenever one of them waits. */
+#ifndef RUNTIME_RUNTIME_H
+#define RUNTIME_RUNTIME_H
+
+#include "broker/publish/publisher.h"
+#include "broker/topology/topology.h"
+#include "common/os/clock.h"
+#include "engine/catalog.h"
+#include "pipeline/pipeline.h"
+
+/* How long a connection's thread may take to end. */
+#define CLOSING_TIME (10 * SECOND)
+
+/* All that the options point to must outlive the runtime. */
+struct runtime_options {
+    const struct settings *settings;
+    const char *connection_name;             /* As the broker shows it. */
+    const char *index;                       /* The one that the command is about; or NULL. */
+    const struct sink_settings *source_sink; /* Optional: an engine to read an index from. */
+};
+
+/* Events point to a runtime, so keep it at one address until it is closed. */
+struct runtime {
+    const struct settings *settings;
+    const char *index;
+    const char *process; /* A name that no other process has. */
+    struct log log;
+    struct event_base *loop;
+    const struct engine *engine;
+    struct catalog catalog;
+    struct sync_client *source_client; /* Of `source_sink`; or NULL. */
+    struct publisher publisher;        /* Its link also serves for declaring and counting. */
+    struct event *terminate, *interrupt, *heartbeat;
+    bool interrupted;
+    struct arena arena; /* For whatever may live as long as the command. */
+};
+
+/* Connects to nothing yet. False if the settings cannot work. Call runtime_close either way. */
+bool runtime_open(struct runtime *runtime, const struct runtime_options *options,
+                  struct error *error);
+void runtime_close(struct runtime *runtime);
+/* Handles events, for at most `duration`. False after SIGTERM or SIGINT. */
+bool runtime_turn(struct runtime *runtime, int64_t duration, struct error *error);
+/* For when a thread is stuck: it may still use any memory, so nothing can be freed. */
+_Noreturn void runtime_exit_stuck(void);
+
+bool runtime_has_broker(const struct runtime *runtime);
+/* Opens `publisher` unless it is open. */
+bool runtime_connect(struct runtime *runtime, struct error *error);
+/* The counts are 0 if the queue's leader is out of reach. */
+bool runtime_look_at_queue(struct runtime *runtime, const char *name, struct queue_state *state,
+                           struct error *error);
+/* The counts are the leader's, unless the queue is hidden. */
+bool runtime_count_queue(struct runtime *runtime, const char *name, struct queue_state *state,
+                         struct error *error);
+/* A queue like `model`, under another name, that is used as it is found and never requeues. */
+struct queue_settings runtime_make_queue(struct runtime *runtime,
+                                         const struct queue_settings *model, const char *name);
+
+bool runtime_look_at_index(struct runtime *runtime, const char *name, struct index_look *look,
+                           struct error *error);
+/* Counting also makes all writes visible to searches. */
+bool runtime_count_index(struct runtime *runtime, const char *name, int64_t *count,
+                         struct error *error);
+
+/* A pipeline that writes the operations on `index` to `into`, and logs only trouble. NULL on
+ * failure. The caller ends it with runtime_end_pipeline. */
+struct pipeline *runtime_start_pipeline(struct runtime *runtime, struct pipeline_options options,
+                                        const char *into, struct error *error);
+void runtime_end_pipeline(struct runtime *runtime, struct pipeline *pipeline);
+
+#endif

@@ -1,0 +1,46 @@
+/* What the kinds of source share. source.c calls their files, and those call reading.c. Nothing
+ * outside source/ includes this. */
+#ifndef SOURCE_READING_H
+#define SOURCE_READING_H
+
+#include "common/os/child.h"
+#include "common/os/progress.h"
+#include "source/source.h"
+
+/* A file or an index is fed to the pipeline in runs of about this size. */
+#define RUN_BYTES ((size_t)256 << 10)
+
+struct reading {
+    const struct source_job *job;
+    struct runtime *runtime;          /* The job's. */
+    const struct source_spec *source; /* The job's. */
+    struct queue_settings queue;      /* Made up, even for a file. */
+    struct pipeline *pipeline;        /* NULL until it is started. */
+    struct child command;
+    struct source_counts counts;
+    int64_t busy_at; /* Silence before this time does not count towards --idle. */
+    struct progress progress;
+};
+
+/* reading.c */
+void reading_count(struct reading *reading);
+bool reading_await_command(struct reading *reading, struct error *error);
+/* Starts COMMAND, if there is one, and awaits its end unless its output is the source. */
+bool reading_run_command(struct reading *reading, struct error *error);
+bool reading_start_pipeline(struct reading *reading, struct pipeline_options options,
+                            struct error *error);
+/* Whether a queue or a stream has been silent for --idle. */
+bool reading_is_idle(struct reading *reading);
+/* Handles events for at most `duration`. False if the reading must stop. */
+bool reading_turn(struct reading *reading, int64_t duration, struct error *error);
+
+/* file.c, for standard input too; index.c, queue.c and stream.c. */
+bool source_read_file(struct reading *reading, struct error *error);
+bool source_check_index(const struct source_job *job, struct error *error);
+bool source_read_index(struct reading *reading, struct error *error);
+bool source_check_queue(const struct source_job *job, struct error *error);
+bool source_read_queue(struct reading *reading, struct error *error);
+bool source_check_stream(const struct source_job *job, struct error *error);
+bool source_read_stream(struct reading *reading, struct error *error);
+
+#endif

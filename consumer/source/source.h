@@ -1,0 +1,87 @@
+/* A source gives all the documents that an index should have: a file, a command's output, a queue,
+ * a stream or another index. Reading one passes its messages through a pipeline. */
+#ifndef SOURCE_SOURCE_H
+#define SOURCE_SOURCE_H
+
+#include "common/json/reader.h"
+#include "runtime/runtime.h"
+
+#define SOURCE_FORMS "FILE, -, queue:NAME, stream:NAME[@OFFSET|@TIME] or index:NAME"
+
+enum source_form {
+    FROM_FILE,
+    FROM_STDIN,
+    FROM_QUEUE,
+    FROM_STREAM,
+    FROM_INDEX,
+};
+
+/* Whoever knows the command line turns a file's values into messages. */
+struct feed {
+    /* The reader stays the feed's. NULL on failure. */
+    struct json_reader *(*open)(void *context, struct json_reader_options options, struct error *);
+    /* The caller owns the message. */
+    enum json_read (*next)(void *context, struct message **, struct error *);
+    void *context;
+};
+
+struct source_spec {
+    enum source_form kind;
+    const char *written, *name;
+    struct stream_start start;
+    struct feed feed;
+    const struct sink_settings *sink; /* Where an index is; NULL for the other kinds. */
+    const char *const *command;       /* COMMAND, up to a NULL; or NULL. */
+    const char *mapped_like;          /* A queue's name; NULL for the index's first live queue. */
+    int64_t total, idle;              /* --total and --idle. */
+};
+
+/* What any command that reads a source beside the live consumers is told. */
+struct source_options {
+    const char *index;
+    struct source_spec source;
+    bool no_live;
+    int64_t max_parked, wait_timeout, hold_timeout;
+};
+
+struct source_counts {
+    int64_t processed, parked;
+    int64_t total;     /* --total, or else an estimate; 0 if there is none. */
+    int64_t by_others; /* What other workers have processed of the same queue. */
+};
+
+/* One reading of a source. All that it points to is borrowed. */
+struct source_job {
+    struct runtime *runtime;
+    const struct source_options *options;
+    const char *into;                  /* The index that the operations are for. */
+    const struct diversion *diversion; /* Optional: takes the engine's place. */
+    bool is_live;                      /* Changes to the index are being copied, or will be, */
+    struct strings live_queues;        /* from these queues. */
+    /* Optional: whether consumers of the source's queue may be workers on the same job. */
+    bool (*has_workers)(void *context, bool *any, struct error *);
+    /* Optional: called after each turn of the loop. It may set `by_others`, or end the reading. */
+    bool (*on_turn)(void *context, struct source_counts *, struct error *);
+    void *context;
+};
+
+/* Reads one of SOURCE_FORMS into the first four members, which borrow `written`. */
+bool source_parse(const char *written, struct arena *arena, struct source_spec *source,
+                  struct error *error);
+/* The queue whose mapping and batch settings the source's messages get. */
+const struct queue_settings *source_choose_model(const struct runtime *runtime,
+                                                 const struct source_spec *source);
+/* What can be known to be wrong with the source before any work is done. */
+bool source_check(const struct source_job *job, struct error *error);
+/* Whether some of the source exists already, and so may lack the latest changes. */
+bool source_is_old(struct runtime *runtime, const struct source_spec *source, bool *old,
+                   struct error *error);
+/* Runs COMMAND, and reads to the source's end. `counts` is filled in either way. */
+bool source_read(const struct source_job *job, struct source_counts *counts, struct error *error);
+
+static inline bool source_needs_broker(const struct source_spec *source)
+{
+    return source->kind == FROM_QUEUE || source->kind == FROM_STREAM;
+}
+
+#endif
