@@ -17,7 +17,6 @@ enum attempt {
     ATTEMPT_FAILED,
 };
 
-/* 0.1.0 locks with an exclusive queue of this name, so the two keep each other out. */
 static struct queue_settings describe(struct runtime *runtime)
 {
     const struct settings *settings = runtime->settings;
@@ -72,7 +71,7 @@ static enum attempt attempt(struct lock *lock, struct error *error)
         return ATTEMPT_FAILED;
     const struct queue_settings queue = describe(lock->runtime);
     if (!topology_declare(link, &queue, error) && link->refusal != AMQP_PRECONDITION_FAILED)
-        return link->refusal == AMQP_RESOURCE_LOCKED ? ATTEMPT_LOST : ATTEMPT_FAILED;
+        return ATTEMPT_FAILED;
     if (!topology_look(link, queue.name, &before, error) ||
         !passive_consumer_open(&lock->consumer, lock->runtime, &queue, error))
         return ATTEMPT_FAILED;

@@ -239,7 +239,7 @@ static void describe_engine(struct runtime *runtime, const struct awaited *await
     } else if (awaited->marked_at != 0) {
         if (tasks > 0)
             buffer_format(out, "; the engine has %" PRId64 " unfinished tasks", tasks);
-        buffer_append(out, TEXT("; see the consumer's log, and note that 0.1.0 never answers"));
+        buffer_append(out, TEXT("; see the consumer's log"));
     }
     sync_client_destroy(client);
 }

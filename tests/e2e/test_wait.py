@@ -231,13 +231,12 @@ def test_a_publisher_cannot_choose_where_an_answer_goes(route_to, opensearch, br
 
 
 def test_a_consumer_that_only_skips_markers_is_waited_for_in_vain(route_to, opensearch, broker):
-    """0.1.0 acks any message that has this header, whatever its value."""
     route, seen = route_to(opensearch), []
     with broker.channel() as channel:
         channel.basic_consume(route.queue, lambda *got: seen.append(got[2]), auto_ack=True)
         waiting = route.launch(*BRIEFLY)
         wait_until(lambda: channel.connection.process_data_events() or waiting.status is not None)
-    assert waiting.status == 1 and "0.1.0 never answers" in waiting.stderr
+    assert waiting.status == 1 and "see the consumer's log" in waiting.stderr
     assert seen and all(MARKER in properties.headers for properties in seen)
 
 
