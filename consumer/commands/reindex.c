@@ -15,16 +15,19 @@
 
 static const struct verb {
     const char *name;
-    bool (*step)(struct rebuild *rebuild, struct error *error);
     const char *options;
+    enum goal goal;
+    bool (*instead)(struct rebuild *, struct error *); /* For one that changes no run's state. */
 } verbs[] = {
-    {"run", rebuild_run, BEGIN_OPTIONS LOAD_OPTIONS FINISH_OPTIONS "if-changed"},
-    {"begin", rebuild_begin, BEGIN_OPTIONS},
-    {"load", rebuild_load, LOAD_OPTIONS},
-    {"finish", rebuild_finish, FINISH_OPTIONS},
-    {"status", rebuild_read, ""},
-    {"abort", rebuild_abort, ""},
-    {"rollback", rebuild_rollback, "to"},
+    {.name = "run",
+     .options = BEGIN_OPTIONS LOAD_OPTIONS FINISH_OPTIONS "if-changed",
+     .goal = GOAL_RUN},
+    {.name = "begin", .options = BEGIN_OPTIONS, .goal = GOAL_BEGIN},
+    {.name = "load", .options = LOAD_OPTIONS, .instead = rebuild_load},
+    {.name = "finish", .options = FINISH_OPTIONS, .goal = GOAL_FINISH},
+    {.name = "status", .options = "", .instead = rebuild_read},
+    {.name = "abort", .options = "", .goal = GOAL_ABORT},
+    {.name = "rollback", .options = "to", .goal = GOAL_ROLLBACK},
 };
 
 static const struct verb *find_verb(const struct invocation *invocation, struct error *error)
@@ -121,10 +124,14 @@ static enum exit_status perform(const struct invocation *invocation, const struc
     struct rebuild rebuild = {.runtime = &runtime, .options = options, .lock.runtime = &runtime};
     struct buffer out = {0};
     enum exit_status status = EXIT_USAGE;
-    if (source_options_open_runtime(invocation, &options->shared, &runtime, error))
-        status = verb->step(&rebuild, error) ? EXIT_DONE : EXIT_FAILED;
+    if (source_options_open_runtime(invocation, &options->shared, &runtime, error)) {
+        const bool good = verb->instead != NULL ? verb->instead(&rebuild, error)
+                                                : rebuild_pursue(&rebuild, verb->goal, error);
+        status = good ? EXIT_DONE : EXIT_FAILED;
+    }
     if (status == EXIT_DONE)
-        report_write(&rebuild.record, options->if_changed ? &(bool){!rebuild.unchanged} : NULL,
+        report_write(&rebuild.record,
+                     options->if_changed ? &(bool){!rebuild.course.unchanged} : NULL,
                      invocation_option(invocation, "json") != NULL, &out);
     command_print(&out);
     lock_release(&rebuild.lock);

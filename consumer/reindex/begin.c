@@ -1,48 +1,37 @@
-/* `begin`: the new index, and the copying of live changes. */
+/* The steps up to the end of the load: the new index, and the copying of live changes. */
 #include <inttypes.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "common/base/instant.h"
 #include "common/base/random.h"
+#include "common/os/loop.h"
+#include "engine/differences.h"
 #include "reindex/steps.h"
+#include "reindex/totals.h"
 
-static const char *make_id(struct rebuild *rebuild, int64_t now)
+static const char *make_id(int64_t now, struct arena *arena)
 {
     uint64_t random = (uint64_t)now ^ ((uint64_t)getpid() << 40);
     struct buffer time = {0};
-    instant_append_formatted(&time, (struct instant){now / SECOND, 0}, "%Y%m%d-%H%M%S");
-    const char *id = arena_format(&rebuild->runtime->arena, "%s-%04" PRIx64, buffer_string(&time),
-                                  random_below(&random, 0x10000));
+    instant_append_formatted(&time, (struct instant){.seconds = now / SECOND}, "%Y%m%d-%H%M%S");
+    const char *id =
+        arena_format(arena, "%s-%04" PRIx64, buffer_string(&time), random_below(&random, 0x10000));
     buffer_free(&time);
     return id;
 }
 
-/* Only the list of old indexes outlasts a run. */
-static bool draft_record(struct rebuild *rebuild, struct error *error)
+/* What would stop the swap is found now, before the work of a load. */
+static bool foresee_swap(struct rebuild *rebuild, const struct index_look *live,
+                         struct error *error)
 {
-    struct record *record = &rebuild->record;
-    const struct strings kept = record->kept;
-    record_read(TEXT(""), &rebuild->runtime->arena, record, error);
-    record->kept = kept;
-    record->index = rebuild->runtime->index;
-    record->began_at = clock_wall();
-    record->id = make_id(rebuild, record->began_at);
-    record->new_index = arena_format(&rebuild->runtime->arena, "%s-%s", record->index, record->id);
-    return rebuild->runtime->engine->check_index(text_of(record->new_index), error);
-}
-
-static bool check_swap(struct rebuild *rebuild, const struct index_look *old, struct error *error)
-{
-    bool by_block;
-    if (old->is_shared)
+    if (live->is_shared)
         return FAIL(error,
                     "%s shares the index %s with aliases that have other routings, and a swap "
                     "would leave their documents behind; give it an index of its own first",
-                    old->name, old->identity);
-    if (!swap_choose_hold(rebuild, &by_block, error))
+                    live->name, live->identity);
+    if (!swap_take_step(rebuild, STEP_CHOOSE_HOLD, error))
         return false;
-    if (checks_allow_replacing(rebuild, old, error))
+    if (course_allows_replacing(rebuild->options, live, error))
         return true;
     if (!rebuild->record.whole)
         LOG(&rebuild->runtime->log, LOG_WARN, "'finish' will need --replace-index",
@@ -50,53 +39,95 @@ static bool check_swap(struct rebuild *rebuild, const struct index_look *old, st
     return !rebuild->record.whole;
 }
 
-static bool make_index(struct rebuild *rebuild, const struct index_look *old, struct error *error)
+static bool draft(struct rebuild *rebuild, struct error *error)
+{
+    struct runtime *runtime = rebuild->runtime;
+    struct record *record = &rebuild->record;
+    struct index_look *live = &rebuild->course.seen.live;
+    const int64_t now = clock_wall();
+    record_start_run(record, make_id(now, &runtime->arena), now, &runtime->arena);
+    record->whole = rebuild->course.goal == GOAL_RUN;
+    record->definition = record_digest(rebuild->options->definition, &runtime->arena);
+    return runtime->engine->check_index(text_of(record->new_index), error) &&
+           (rebuild->options->shared.no_live || live_find(runtime, &record->live, error)) &&
+           runtime_look_at_index(runtime, runtime->index, live, error) &&
+           foresee_swap(rebuild, live, error);
+}
+
+/* What a declared index was made from is noted before the tuning changes its settings. */
+static bool create_index(struct rebuild *rebuild, struct error *error)
 {
     struct catalog *catalog = &rebuild->runtime->catalog;
     const struct tuning_calls *tuning = catalog->calls->tuning;
+    const struct text definition = rebuild->options->definition;
+    const bool declared = rebuild->options->declaration.path != NULL;
     bool async = rebuild->options->async_translog;
     struct record *record = &rebuild->record;
-    const bool declared = rebuild->options->declaration.path != NULL;
-    if (!catalog->calls->create(catalog, record->new_index, old, rebuild->options->definition,
+    struct index_look made;
+    if (!catalog->calls->create(catalog, record->new_index, &rebuild->course.seen.live, definition,
                                 declared, error))
         return FAIL_IN(error, "cannot create %s", record->new_index);
-    if (declared && !declared_note(rebuild, error))
+    if (declared && (!runtime_look_at_index(rebuild->runtime, record->new_index, &made, error) ||
+                     !differences_note(catalog, &made, definition, &record->declared, error)))
         return false;
     return tuning == NULL ||
            (tuning->tune(catalog, record->new_index, &async, &record->usual_settings, error) &&
             (!async || tuning->read_uptime(catalog, record->new_index, &record->uptime, error)));
 }
 
-/* An attempt that died may have tuned its index without recording how it was, so none is reused. */
-static bool clear_attempt(struct rebuild *rebuild, struct error *error)
+static bool warn_of_age(struct runtime *runtime, const struct source_options *options,
+                        struct error *error)
 {
-    return live_stop_copying(rebuild_live(rebuild), false, error) &&
-           rebuild->runtime->catalog.calls->drop(&rebuild->runtime->catalog,
-                                                 rebuild->record.new_index, error);
+    bool old = false;
+    if (!options->no_live && !source_is_old(runtime, &options->source, &old, error))
+        return false;
+    if (old)
+        LOG(&runtime->log, LOG_WARN,
+            "the source is older than this rebuild, so the changes in between will be missing; "
+            "export after 'begin', or in a COMMAND",
+            FIELD_STRING("source", options->source.written));
+    return true;
 }
 
-bool begin_run(struct rebuild *rebuild, bool whole, struct error *error)
+/* With no broker there is no lock, but a load that is alive keeps recording its progress. */
+static bool check_abandoned(struct rebuild *rebuild, struct error *error)
 {
-    struct record *record = &rebuild->record;
-    struct index_look old;
-    if (run_state_is_open(record->state) && record->state != RUN_BEGINNING)
-        return record_refuse(&rebuild->record, error);
-    if ((record->state == RUN_BEGINNING && !clear_attempt(rebuild, error)) ||
-        !draft_record(rebuild, error))
+    const struct load_record *load = totals_loads(&rebuild->record).unfinished;
+    const int64_t silence = 3 * REPORT_INTERVAL;
+    if (runtime_has_broker(rebuild->runtime) || load == NULL || rebuild->record.error[0] != '\0')
+        return true;
+    loop_pause(rebuild->runtime->loop, SMALLER(load->updated_at + silence - clock_wall(), silence));
+    if (!rebuild_read(rebuild, error))
         return false;
-    record->whole = whole;
-    record->definition = record_digest(rebuild->options->definition, &rebuild->runtime->arena);
-    if ((!rebuild->options->shared.no_live && !live_find(rebuild->runtime, &record->live, error)) ||
-        !runtime_look_at_index(rebuild->runtime, record->index, &old, error) ||
-        !check_swap(rebuild, &old, error))
-        return false;
-    return (rebuild_save(rebuild, RUN_BEGINNING, error) && make_index(rebuild, &old, error) &&
-            live_copy(rebuild_live(rebuild), (struct pairs){0}, error) &&
-            rebuild_save(rebuild, RUN_LOADING, error)) ||
-           rebuild_fail(rebuild, error);
+    const struct load_record *later = totals_loads(&rebuild->record).unfinished;
+    return (later != NULL && later->updated_at == load->updated_at) ||
+           FAIL(error, "another process is already rebuilding %s; let it end, or stop it",
+                rebuild->record.index);
 }
 
-bool rebuild_begin(struct rebuild *rebuild, struct error *error)
+bool begin_take_step(struct rebuild *rebuild, enum step step, struct error *error)
 {
-    return owner_take_over(rebuild, error) && begin_run(rebuild, false, error);
+    switch (step) {
+    case STEP_COMPARE:
+        return if_changed_compare(rebuild, &rebuild->course.seen.differs, error);
+    case STEP_CHECK_SOURCE:
+        return load_check_source(rebuild, error);
+    case STEP_DRAFT:
+        return draft(rebuild, error);
+    case STEP_CREATE_INDEX:
+        return create_index(rebuild, error);
+    case STEP_COPY_CHANGES:
+        return live_copy(rebuild_live(rebuild), (struct pairs){0}, error);
+    case STEP_WARN_OF_AGE:
+        return warn_of_age(rebuild->runtime, &rebuild->options->shared, error);
+    case STEP_ANNOUNCE_RESUMING:
+        LOG(&rebuild->runtime->log, LOG_INFO, "resuming", FIELD_STRING("run", rebuild->record.id),
+            FIELD_STRING("state", run_state_name(rebuild->record.state)));
+        return true;
+    case STEP_CHECK_ABANDONED:
+        return check_abandoned(rebuild, error);
+    default:
+        assert(step == STEP_LOAD);
+        return rebuild_load(rebuild, error);
+    }
 }

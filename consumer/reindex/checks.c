@@ -1,32 +1,10 @@
 /* Reasons to keep the new index from going live. Each message says what to do. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "reindex/steps.h"
 #include "reindex/totals.h"
 
-bool checks_allow_replacing(const struct rebuild *rebuild, const struct index_look *old,
-                            struct error *error)
-{
-    return !old->is_concrete || rebuild->options->replace_index ||
-           FAIL(error,
-                "%s is an index, not an alias, so the swap has to delete it, and searches fail for "
-                "a moment; give --replace-index to allow that. A clone is kept for rollback, if "
-                "the engine can make one",
-                old->name);
-}
-
-bool checks_not_yet_live(const struct rebuild *rebuild, const struct index_look *live,
-                         struct error *error)
-{
-    return strcmp(live->identity, rebuild->record.new_index) != 0 ||
-           FAIL(error,
-                "%s already stands for %s, which is unfinished; move the alias back to the old "
-                "index, and run this again",
-                live->name, live->identity);
-}
-
-/* A worker cannot see what another holds, so the broker has the last word. */
+/* A worker cannot see what another has unacked, so the broker has the last word. */
 static bool check_drained(struct rebuild *rebuild, const char *queue, struct error *error)
 {
     struct queue_state state;
@@ -44,12 +22,11 @@ static bool check_drained(struct rebuild *rebuild, const char *queue, struct err
 bool checks_reach_total(struct rebuild *rebuild, const char *queue, struct error *error)
 {
     const struct queue_totals totals = totals_queue(&rebuild->record, queue);
-    struct catalog *catalog = &rebuild->runtime->catalog;
     int64_t stored = 0;
     if (totals.processed >= totals.total)
         return true;
     if (totals.interrupted &&
-        !catalog->calls->count(catalog, rebuild->record.new_index, &stored, error))
+        !runtime_count_index(rebuild->runtime, rebuild->record.new_index, &stored, error))
         return false;
     const int64_t from_others = totals_loads(&rebuild->record).processed - totals.current;
     return (totals.interrupted && stored - from_others >= totals.total) ||
@@ -129,12 +106,11 @@ bool checks_pass_parked(struct rebuild *rebuild, struct error *error)
 
 bool checks_pass_size(struct rebuild *rebuild, int64_t to_come, struct error *error)
 {
-    struct catalog *catalog = &rebuild->runtime->catalog;
     struct index_look old;
     int64_t old_count = 0, new_count;
     if (!runtime_look_at_index(rebuild->runtime, rebuild->record.index, &old, error) ||
-        (old.exists && !catalog->calls->count(catalog, old.name, &old_count, error)) ||
-        !catalog->calls->count(catalog, rebuild->record.new_index, &new_count, error))
+        (old.exists && !runtime_count_index(rebuild->runtime, old.name, &old_count, error)) ||
+        !runtime_count_index(rebuild->runtime, rebuild->record.new_index, &new_count, error))
         return false;
     return old_count <= 0 ||
            !totals_has_shrunk(old_count, new_count + to_come, rebuild->options->max_shrink) ||

@@ -1,16 +1,7 @@
-/* Whether the live index is what its definition declares. */
+/* `run --if-changed`: whether the live index is what its definition declares. */
 #include "engine/declared.h"
 #include "engine/differences.h"
 #include "reindex/steps.h"
-
-bool declared_note(struct rebuild *rebuild, struct error *error)
-{
-    struct record *record = &rebuild->record;
-    struct index_look made;
-    return runtime_look_at_index(rebuild->runtime, record->new_index, &made, error) &&
-           differences_note(&rebuild->runtime->catalog, &made, rebuild->options->definition,
-                            &record->declared, error);
-}
 
 struct outcome {
     enum verdict_kind kind;
@@ -25,7 +16,7 @@ static void on_created(void *context, const struct creation *creation, struct ve
     error_set(outcome->error, "%.*s", (int)verdict.error.size, verdict.error.data);
 }
 
-/* The way `run` does, which may be at it too. */
+/* Creates the index as a consumer would, since one may be doing so at the same moment. */
 static bool create_live(struct rebuild *rebuild, struct error *error)
 {
     const struct rebuild_options *options = rebuild->options;
@@ -34,8 +25,11 @@ static bool create_live(struct rebuild *rebuild, struct error *error)
                                     &rebuild->runtime->log, error);
     if (sink == NULL)
         return false;
-    creation_start((struct creation){
-        .sink = sink, &options->declaration, options->shared.index, on_created, &outcome});
+    creation_start((struct creation){.sink = sink,
+                                     .declaration = &options->declaration,
+                                     .index = options->shared.index,
+                                     .done = on_created,
+                                     .context = &outcome});
     while (outcome.kind == VERDICT_UNSET && runtime_turn(rebuild->runtime, SECOND, error))
         continue;
     sink_destroy(sink);
@@ -49,7 +43,7 @@ static bool is_own_source(const struct rebuild *rebuild)
            strcmp(source->name, rebuild->runtime->index) == 0;
 }
 
-bool declared_is_changed(struct rebuild *rebuild, bool *changed, struct error *error)
+bool if_changed_compare(struct rebuild *rebuild, bool *differs, struct error *error)
 {
     const struct rebuild_options *options = rebuild->options;
     struct index_look live;
@@ -59,8 +53,8 @@ bool declared_is_changed(struct rebuild *rebuild, bool *changed, struct error *e
         (live.exists &&
          !differences_find(&rebuild->runtime->catalog, &live, options->definition, &lines, error)))
         return false;
-    *changed = lines.size > 0;
-    if (!*changed)
+    *differs = lines.size > 0;
+    if (!*differs)
         LOG(&rebuild->runtime->log, LOG_INFO,
             "the index matches its definition; nothing to rebuild",
             FIELD_STRING("definition", options->declaration.path));

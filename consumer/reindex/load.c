@@ -165,9 +165,11 @@ static bool check_state(struct rebuild *rebuild, struct error *error)
 static bool give_up(struct load *load, struct error *error)
 {
     struct rebuild *rebuild = load->rebuild;
+    struct runtime *runtime = rebuild->runtime;
     const char *id = rebuild->record.id;
+    struct index_look live;
     struct error ignored;
-    sync_client_set_patience(rebuild->runtime->catalog.client, 0);
+    sync_client_set_patience(runtime->catalog.client, 0);
     const bool known = write_entry(load, &ignored) && rebuild_read(rebuild, &ignored);
     const bool same_run = strcmp(id, rebuild->record.id) == 0;
     const enum run_state state = rebuild->record.state;
@@ -178,7 +180,9 @@ static bool give_up(struct load *load, struct error *error)
                     error->text);
     if (!same_run || (state != RUN_ABORTING && state != RUN_ABORTED))
         return false;
-    undo_drop_new_index(rebuild, &ignored);
+    if (runtime_look_at_index(runtime, runtime->index, &live, &ignored) &&
+        course_is_not_yet_live(&rebuild->record, &live, &ignored))
+        runtime->catalog.calls->drop(&runtime->catalog, rebuild->record.new_index, &ignored);
     return FAIL(error, "the rebuild has been aborted");
 }
 

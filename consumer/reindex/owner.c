@@ -1,5 +1,6 @@
-/* One process at a time may change a run. The lock keeps others from starting, but its holder can
- * lose it unawares. So each writes its name into the record, and writes only while that stands. */
+/* One process at a time may change a run. The lock keeps others from starting, but a process can
+ * lose the lock unawares. So each writes its name into the record, and writes only while the record
+ * still has that name. */
 #include <string.h>
 
 #include "reindex/steps.h"
@@ -11,35 +12,40 @@ bool owner_fetch_record(struct rebuild *rebuild, struct arena *arena, struct rec
                         struct revision *revision, struct error *error)
 {
     struct catalog *catalog = &rebuild->runtime->catalog;
+    const char *index = rebuild->runtime->index;
     struct text json;
-    return (catalog->calls->read_record(catalog, rebuild->runtime->index, &json, revision, error) &&
+    return (catalog->calls->read_record(catalog, index, &json, revision, error) &&
             record_read(json, arena, record, error)) ||
-           FAIL_IN(error, "cannot read the record of %s in %s", rebuild->runtime->index,
-                   rebuild->runtime->settings->records_index);
+           FAIL_IN(error, "cannot read the record of %s in %s", index, catalog->records_index);
 }
 
 /* A wrong URL fails at once, but an engine that has answered is waited for. */
 bool rebuild_read(struct rebuild *rebuild, struct error *error)
 {
-    struct catalog *catalog = &rebuild->runtime->catalog;
+    struct runtime *runtime = rebuild->runtime;
     struct revision revision;
-    if (!owner_fetch_record(rebuild, &rebuild->runtime->arena, &rebuild->record, &revision, error))
+    if (!owner_fetch_record(rebuild, &runtime->arena, &rebuild->record, &revision, error))
         return false;
-    rebuild->record.index = rebuild->runtime->index;
-    sync_client_set_patience(catalog->client, rebuild->runtime->settings->sink.timeout);
+    rebuild->record.index = runtime->index;
+    sync_client_set_patience(runtime->catalog.client, runtime->settings->sink.timeout);
     return true;
+}
+
+static bool change_record(struct runtime *runtime, struct record_change *change,
+                          struct error *error)
+{
+    struct catalog *catalog = &runtime->catalog;
+    return catalog->calls->write_record(catalog, runtime->index, change, error) ||
+           FAIL_IN(error, "cannot write the record in %s", catalog->records_index);
 }
 
 static bool claim(struct rebuild *rebuild, struct error *error)
 {
-    struct catalog *catalog = &rebuild->runtime->catalog;
     struct buffer json = {0};
     record_write_owner(&rebuild->record, rebuild->runtime->process, &json);
     const bool good =
-        catalog->calls->write_record(catalog, rebuild->record.index,
-                                     &(struct record_change){buffer_text(&json), .merge = true},
-                                     error) ||
-        FAIL_IN(error, "cannot write the record in %s", rebuild->runtime->settings->records_index);
+        change_record(rebuild->runtime,
+                      &(struct record_change){.json = buffer_text(&json), .merge = true}, error);
     buffer_free(&json);
     return good && rebuild_read(rebuild, error);
 }
@@ -76,7 +82,7 @@ bool owner_is_named(struct rebuild *rebuild, struct error *error)
     return check_owner(rebuild, &revision, error);
 }
 
-/* The lock comes first: whoever has had it in between has left their name. */
+/* The lock comes first: a process that had it in between has left its name in the record. */
 static bool confirm(struct rebuild *rebuild, struct revision *revision, struct error *error)
 {
     return lock_confirm(&rebuild->lock, error) && check_owner(rebuild, revision, error);
@@ -90,22 +96,30 @@ bool owner_confirm(struct rebuild *rebuild, struct error *error)
 
 bool owner_write_record(struct rebuild *rebuild, bool merge, struct error *error)
 {
-    struct catalog *catalog = &rebuild->runtime->catalog;
     struct revision revision;
     struct buffer json = {0};
+    assert(rebuild->owner != NULL);
     rebuild->record.owner = rebuild->runtime->process;
     record_write(&rebuild->record, &json);
-    struct record_change change = {buffer_text(&json), merge, &revision, .outdated = true};
+    struct record_change change = {
+        .json = buffer_text(&json), .merge = merge, .over = &revision, .outdated = true};
     bool good = false;
     for (int tries = 0; !good && change.outdated && tries < MAX_TRIES; tries++) {
         change.outdated = false;
-        good = confirm(rebuild, &revision, error) &&
-               (catalog->calls->write_record(catalog, rebuild->record.index, &change, error) ||
-                FAIL_IN(error, "cannot write the record in %s",
-                        rebuild->runtime->settings->records_index));
+        good =
+            confirm(rebuild, &revision, error) && change_record(rebuild->runtime, &change, error);
     }
     buffer_free(&json);
     if (good)
         rebuild->owner = rebuild->runtime->process;
     return good;
+}
+
+/* A new run replaces the whole record, and with it the entries of the last run's loads. */
+bool owner_save(struct rebuild *rebuild, struct error *error)
+{
+    struct record *record = &rebuild->record;
+    record->error = "";
+    record->ended_at = run_state_is_open(record->state) ? 0 : clock_wall();
+    return owner_write_record(rebuild, record->state != RUN_BEGINNING, error);
 }

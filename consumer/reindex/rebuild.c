@@ -1,26 +1,56 @@
+/* Asks the course for each step, and has the step taken. */
 #include "reindex/steps.h"
 
-bool rebuild_save(struct rebuild *rebuild, enum run_state state, struct error *error)
+static bool save(struct rebuild *rebuild, enum run_state before, struct error *error)
 {
-    struct record *record = &rebuild->record;
-    const bool changes = state != record->state;
-    record->state = state;
-    record->error = "";
-    record->ended_at = run_state_is_open(state) ? 0 : clock_wall();
-    if (!owner_write_record(rebuild, state != RUN_BEGINNING, error))
+    const struct record *record = &rebuild->record;
+    if (!owner_save(rebuild, error))
         return false;
-    if (changes)
+    if (record->state != before)
         LOG(&rebuild->runtime->log, LOG_INFO, "rebuild", FIELD_STRING("run", record->id),
-            FIELD_STRING("state", run_state_name(state)));
+            FIELD_STRING("state", run_state_name(record->state)));
     return true;
 }
 
-bool rebuild_fail(struct rebuild *rebuild, const struct error *error)
+static bool take_step(struct rebuild *rebuild, enum step step, struct error *error)
 {
-    struct error ignored;
-    rebuild->record.error = arena_string(&rebuild->runtime->arena, text_of(error->text));
-    sync_client_set_patience(rebuild->runtime->catalog.client, 0);
-    if (run_state_is_open(rebuild->record.state))
-        owner_write_record(rebuild, true, &ignored);
-    return false;
+    struct runtime *runtime = rebuild->runtime;
+    struct course *course = &rebuild->course;
+    switch (step) {
+    case STEP_READ:
+        return owner_take_over(rebuild, error);
+    case STEP_SAVE_ERROR:
+        rebuild->record.error = course->error.text;
+        sync_client_set_patience(runtime->catalog.client, 0);
+        return owner_write_record(rebuild, true, error);
+    case STEP_REMARK:
+        LOG(&runtime->log, course->remark_level, course->remark);
+        return true;
+    case STEP_LOOK:
+        return runtime_look_at_index(runtime, runtime->index, &course->seen.live, error);
+    default:
+        return step <= STEP_LOAD              ? begin_take_step(rebuild, step, error)
+               : step <= STEP_CHECK_CAUGHT_UP ? finish_take_step(rebuild, step, error)
+               : step <= STEP_UNBLOCK         ? swap_take_step(rebuild, step, error)
+                                              : cleanup_take_step(rebuild, step, error);
+    }
+}
+
+bool rebuild_pursue(struct rebuild *rebuild, enum goal goal, struct error *error)
+{
+    struct course *course = &rebuild->course;
+    *course = (struct course){.goal = goal,
+                              .options = rebuild->options,
+                              .record = &rebuild->record,
+                              .arena = &rebuild->runtime->arena};
+    for (bool good = true;;) {
+        const enum run_state before = rebuild->record.state;
+        const enum step step = course_next(course, good ? NULL : error, clock_wall());
+        if (step == STEP_NONE)
+            break;
+        good = step == STEP_SAVE ? save(rebuild, before, error) : take_step(rebuild, step, error);
+    }
+    assert(rebuild->hold.consumers == NULL);
+    *error = course->error;
+    return !course->failed;
 }

@@ -98,7 +98,7 @@ void record_write_owner(const struct record *record, const char *owner, struct b
     buffer_append_byte(out, '}');
 }
 
-/* It goes in as a string, since an engine may count every nested key against a limit. */
+/* The entry goes in as a string, since an engine may count every nested key against a limit. */
 void record_write_load(const struct record *record, const char *key, const struct load_record *load,
                        struct buffer *out)
 {
@@ -116,7 +116,7 @@ void record_write_load(const struct record *record, const char *key, const struc
     buffer_free(&inner);
 }
 
-struct reading {
+struct collection {
     struct arena *arena;
     const char *run_id;
     struct buffer items;
@@ -132,25 +132,25 @@ static const char *read_string(struct json_value value, struct arena *arena)
 }
 
 /* Moves the items that `visit` finds among the children of `json` into the arena. */
-static void *read_items(struct text json, json_visit_fn *visit, struct reading reading, size_t size,
-                        size_t *count)
+static void *read_items(struct text json, json_visit_fn *visit, struct collection collection,
+                        size_t size, size_t *count)
 {
-    json_scan(json, &(struct json_scan){visit, &reading, .depth = 1}, NULL);
-    *count = reading.items.size / size;
-    char *items = arena_alloc(reading.arena, *count, size);
-    text_copy(items, buffer_text(&reading.items));
-    buffer_free(&reading.items);
+    json_scan(json, &(struct json_scan){.visit = visit, .context = &collection, .depth = 1}, NULL);
+    *count = collection.items.size / size;
+    char *items = arena_alloc(collection.arena, *count, size);
+    text_copy(items, buffer_text(&collection.items));
+    buffer_free(&collection.items);
     return items;
 }
 
 static void visit_string(void *context, const struct json_step *path, size_t depth,
                          struct json_value value)
 {
-    struct reading *reading = context;
-    const char *string = read_string(value, reading->arena);
+    struct collection *collection = context;
+    const char *string = read_string(value, collection->arena);
     (void)path;
     if (depth == 1)
-        buffer_append_item(&reading->items, &string, sizeof(string));
+        buffer_append_item(&collection->items, &string, sizeof(string));
 }
 
 static void read_members(const struct member *member, struct text json, struct arena *arena,
@@ -165,8 +165,9 @@ static void read_members(const struct member *member, struct text json, struct a
         else if (member->type == JSON_BOOLEAN)
             *(bool *)at = text_is(value.raw, "true");
         else if (member->type == JSON_ARRAY)
-            strings->items = read_items(value.raw, visit_string, (struct reading){.arena = arena},
-                                        sizeof(char *), &strings->count);
+            strings->items =
+                read_items(value.raw, visit_string, (struct collection){.arena = arena},
+                           sizeof(char *), &strings->count);
         else if (!text_to_integer(value.raw, at))
             *(int64_t *)at = 0;
     }
@@ -175,15 +176,16 @@ static void read_members(const struct member *member, struct text json, struct a
 static void visit_load(void *context, const struct json_step *path, size_t depth,
                        struct json_value value)
 {
-    struct reading *reading = context;
+    struct collection *collection = context;
     if (depth != 1 || !text_starts_with(path[0].key, "\"" LOAD_PREFIX))
         return;
-    const struct text json = text_of(read_string(value, reading->arena));
+    const struct text json = text_of(read_string(value, collection->arena));
     struct load_record load;
-    read_members(load_members, json, reading->arena, &load);
+    read_members(load_members, json, collection->arena, &load);
     /* A load can outlive its run by a moment, and write into the next one's record. */
-    if (text_is(text_of(read_string(json_member(json, "run"), reading->arena)), reading->run_id))
-        buffer_append_item(&reading->items, &load, sizeof(load));
+    if (text_is(text_of(read_string(json_member(json, "run"), collection->arena)),
+                collection->run_id))
+        buffer_append_item(&collection->items, &load, sizeof(load));
 }
 
 bool record_read(struct text json, struct arena *arena, struct record *record, struct error *error)
@@ -202,15 +204,42 @@ bool record_read(struct text json, struct arena *arena, struct record *record, s
     while (!text_is(text_of(state), run_state_name(record->state)))
         if (++record->state == RUN_STATE_COUNT)
             return FAIL(error, "it has the unknown state \"%s\"", state);
-    record->loads = read_items(json, visit_load, (struct reading){arena, .run_id = record->id},
-                               sizeof(*record->loads), &record->load_count);
+    record->loads =
+        read_items(json, visit_load, (struct collection){.arena = arena, .run_id = record->id},
+                   sizeof(*record->loads), &record->load_count);
     return true;
+}
+
+void record_start_run(struct record *record, const char *id, int64_t now, struct arena *arena)
+{
+    struct record run = {.state = RUN_NONE};
+    read_members(run_members, TEXT(""), arena, &run);
+    run.index = record->index;
+    run.kept = record->kept;
+    run.id = id;
+    run.new_index = arena_format(arena, "%s-%s", record->index, id);
+    run.began_at = now;
+    *record = run;
+}
+
+const char *record_find_kept(const struct record *record, const char *name, struct error *error)
+{
+    const struct strings *kept = &record->kept;
+    error_set(error,
+              kept->count == 0 ? "no old index of %s is kept" : "--to: the old indexes of %s are",
+              record->index);
+    for (size_t i = kept->count; i-- > 0;) {
+        if (name == NULL || strcmp(name, kept->items[i]) == 0)
+            return kept->items[i];
+        error_set(error, "%s %s", error->text, kept->items[i]);
+    }
+    return NULL;
 }
 
 void record_note_retired(struct record *record, const char *name, struct arena *arena)
 {
     const struct strings before = record->kept;
-    struct strings kept = {arena_alloc(arena, before.count + 1, sizeof(char *)), 0};
+    struct strings kept = {.items = arena_alloc(arena, before.count + 1, sizeof(char *))};
     for (size_t i = 0; i < before.count; i++)
         if (strcmp(before.items[i], name) != 0)
             kept.items[kept.count++] = before.items[i];

@@ -9,8 +9,9 @@
 #include "settings/settings.h"
 
 #define RECORD_FORMAT 1
+#define ABORT_ADVICE "'bulkhop reindex abort' gives the rebuild up"
 
-/* Each is recorded before its work is done. */
+/* A state is recorded before its work is done. */
 enum run_state {
     RUN_NONE,
     RUN_BEGINNING,
@@ -29,9 +30,9 @@ enum run_state {
 
 /* One `load`, which alone writes this part of the record. */
 struct load_record {
-    const char *source, *command;   /* The second is a digest, as COMMAND may hold a secret. */
+    const char *source, *command;   /* The second is a digest, as COMMAND may have a secret. */
     const char *queue, *dead_queue; /* Of a queue source. */
-    int64_t dead_before;            /* What that dead-letter queue held at first. */
+    int64_t dead_before;            /* How many messages that dead-letter queue had at first. */
     bool made_queue;
     int64_t processed, parked, total;
     int64_t began_at, updated_at;
@@ -42,8 +43,8 @@ struct load_record {
 struct record {
     enum run_state state;
     const char *index, *id, *new_index;
-    const char *owner;      /* The process that last took it over, which alone may change it. */
-    bool whole;             /* `reindex run` began it, and may resume it. */
+    const char *owner;      /* The process that last took the run over. Only it may write. */
+    bool whole;             /* `reindex run` began the run, and may resume it. */
     const char *definition; /* A digest. */
     const char *declared;   /* See engine/differences.h. */
     const char *usual_settings, *uptime;            /* See struct tuning_calls. */
@@ -51,7 +52,7 @@ struct record {
     const char *blocked;                            /* The index that may have our write block. */
     const char *target, *target_identity, *retired; /* Of the swap. */
     struct strings kept;                            /* Old indexes, the oldest first. */
-    const char *error;                              /* What last stopped it. */
+    const char *error;                              /* What last stopped the run. */
     int64_t parked_live;                            /* Live changes that the new index refused. */
     int64_t began_at, loads_since, ended_at;
 
@@ -62,7 +63,7 @@ struct record {
 /* Empty `json` gives RUN_NONE. All of the result lives in `arena`. */
 bool record_read(struct text json, struct arena *arena, struct record *record, struct error *error);
 
-/* All but the loads. */
+/* Writes all but the loads. */
 void record_write(const struct record *record, struct buffer *out);
 
 /* What is to be merged into the record to take it over. */
@@ -71,6 +72,12 @@ void record_write_owner(const struct record *record, const char *owner, struct b
 /* What is to be merged into the record for one load, under a `key` of its own. */
 void record_write_load(const struct record *record, const char *key, const struct load_record *load,
                        struct buffer *out);
+
+/* Makes it the record of a new run. Only the index's name and `kept` outlast a run. */
+void record_start_run(struct record *record, const char *id, int64_t now, struct arena *arena);
+
+/* The old index of that name, or the latest if `name` is NULL. NULL if it is not kept. */
+const char *record_find_kept(const struct record *record, const char *name, struct error *error);
 
 /* Takes `name` out of `kept`, and puts `retired` at its end. */
 void record_note_retired(struct record *record, const char *name, struct arena *arena);

@@ -41,7 +41,7 @@ static void add_time(const struct report *report, const char *name, int64_t wall
 
 void report_write(const struct record *record, const bool *rebuilt, bool json, struct buffer *out)
 {
-    const struct report report = {json, out};
+    const struct report report = {.json = json, .out = out};
     const struct totals totals = totals_loads(record);
     const bool any = record->state != RUN_NONE;
     buffer_append(out, json ? TEXT("{") : TEXT(""));

@@ -8,7 +8,7 @@ static bool repeats_itself(const struct load_record *load)
     return load->command[0] != '\0' || (load->queue[0] == '\0' && strcmp(load->source, "-") != 0);
 }
 
-/* One that failed may be tried again with a mended COMMAND. */
+/* A load that failed may be tried again with a mended COMMAND. */
 static bool redoes(const struct load_record *later, const struct load_record *load)
 {
     if (later->began_at <= load->updated_at || strcmp(later->source, load->source) != 0)

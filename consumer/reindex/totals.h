@@ -7,10 +7,10 @@
 struct totals {
     size_t loads;
     int64_t processed, parked;
-    int64_t left_in_place; /* Those of `parked` that no dead-letter queue holds. */
+    int64_t left_in_place; /* Those of `parked` that no dead-letter queue has. */
     int64_t total;         /* 0 if it is unknown. */
     int64_t elapsed;
-    const struct load_record *unfinished; /* One that still has to be done; or NULL. */
+    const struct load_record *unfinished; /* A load that still has to be done; or NULL. */
 };
 
 /* A load does not count once another has done the same work again. */
@@ -21,13 +21,13 @@ struct queue_totals {
     int64_t processed, parked;
     int64_t current;  /* The part of `processed` that totals_loads counts too. */
     int64_t total;    /* The latest that was given; or 0. */
-    bool interrupted; /* One of them is not done. */
+    bool interrupted; /* One of the workers is not done. */
 };
 
 /* What a queue has given stays given, until a COMMAND republishes it. */
 struct queue_totals totals_queue(const struct record *record, const char *queue);
 
-/* What the load's dead-letter queue held before the run; -1 if an earlier entry stands for it. */
+/* What the load's dead-letter queue had before the run; -1 if an earlier entry stands for it. */
 int64_t totals_dead_before(const struct record *record, size_t load);
 
 bool totals_has_shrunk(int64_t old_count, int64_t new_count, int64_t max_percent);
