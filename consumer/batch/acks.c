@@ -38,7 +38,7 @@ static bool next_single(struct window *window, int64_t now, struct action *actio
         struct entry *entry = CONTAINER_OF(link, struct entry, in_pending);
         list_remove(&entry->in_batch);
         entry->batch->passed |= entry->done;
-        lease_on_ack(window);
+        calls_on_ack(window);
         lag_on_ack(window, entry, now);
         *action =
             (struct action){ACTION_ACK_ONE, .tag = batches_free_entry(window, entry), .count = 1};
@@ -65,7 +65,7 @@ static bool next_ack(struct window *window, int64_t now, struct action *action)
         return false;
     if (batch->marker != NULL) {
         /* Otherwise a crash could replay an older change under whoever has waited. */
-        if (!lease_has_proven_acks(window, &batch->marker_call))
+        if (!calls_has_proven_acks(window, &batch->marker_call))
             return false;
         *action = (struct action){ACTION_ANSWER, .marker = batch->marker->message};
         batch->marker = NULL;
@@ -79,7 +79,7 @@ static bool next_ack(struct window *window, int64_t now, struct action *action)
     const size_t before = window->size;
     LIST_EACH (link, &batch->entries)
         lag_on_ack(window, CONTAINER_OF(link, struct entry, in_batch), now);
-    lease_on_ack(window);
+    calls_on_ack(window);
     *action = (struct action){ACTION_ACK, .tag = batches_free_entries(window, batch)};
     action->count = before - window->size;
     return true;
@@ -101,7 +101,7 @@ static bool next_report(struct window *window, int64_t now, struct action *actio
         if (batch == batches_oldest(window))
             backoff_reset(&window->requeue_backoff);
         timeout_on_batch(window, batch, now);
-        window->lease.follows_barrier |= batch->is_barrier && window->lease.has_unproven_acks;
+        window->calls.follows_barrier |= batch->is_barrier && window->calls.has_unproven_acks;
         window->blocked = false;
         list_remove(link);
         free(batch);

@@ -15,8 +15,8 @@ bool barrier_is_needed(const struct entry *entry)
 bool barrier_awaits_acks(const struct window *window)
 {
     const struct batch *oldest = batches_oldest(window);
-    return window->lease.has_unproven_acks &&
-           (window->lease.follows_barrier || (oldest != NULL && oldest->is_barrier));
+    return window->calls.has_unproven_acks &&
+           (window->calls.follows_barrier || (oldest != NULL && oldest->is_barrier));
 }
 
 bool barrier_holds_back(const struct window *window, const struct batch *batch)

@@ -70,7 +70,7 @@ struct batch {
     bool sorted;                      /* Its tags are out of order, so no one ack can cover it. */
     bool passed;          /* A stored entry was acked ahead of the rest, and is not yet reported. */
     struct entry *marker; /* Its last entry, if that still wants an answer; or NULL. */
-    uint64_t marker_call; /* For lease_has_proven_acks. */
+    uint64_t marker_call; /* For calls_has_proven_acks. */
     int64_t due_at;
     struct batch_report report; /* Since the last one. */
 };
@@ -138,11 +138,11 @@ struct pace {
     bool shrinking;        /* The last reply was one, and a smaller request has yet to be tried. */
 };
 
-struct lease {
-    int64_t until, ask_at, asked_at;
+struct calls {
+    struct lease lease;
+    int64_t asked_at;
     uint64_t last_call, answered_call, wanted_call; /* Calls are numbered from 1. */
-    bool asking;
-    bool has_new_acks;      /* Since the last call. */
+    bool has_new_acks;                              /* Since the last call. */
     bool has_unproven_acks; /* The answer to a later call proves that they are applied. */
     bool follows_barrier;   /* A barrier's is among those. */
 };
@@ -189,7 +189,7 @@ struct window {
     struct backoff reconnect_backoff;
     int64_t subscribe_at, subscribed_at;
     uint32_t delivery_limit;
-    struct lease lease;
+    struct calls calls;
     struct lag lag;
     struct redeliveries redeliveries;
     enum ending ending;
@@ -316,13 +316,13 @@ bool document_set_precedes(const struct document_set *set, const struct write *w
 bool document_set_creates_before(const struct document_set *set, const struct write *write);
 void document_set_free(struct document_set *set);
 
-/* lease.c: when to call the queue's leader. */
-bool lease_next(struct window *window, int64_t now, struct action *action);
-int64_t lease_deadline(const struct window *window);
-void lease_on_ack(struct window *window);
+/* calls.c: when to call the queue's leader. */
+bool calls_next(struct window *window, int64_t now, struct action *action);
+int64_t calls_deadline(const struct window *window);
+void calls_on_ack(struct window *window);
 /* Whether the broker has applied the acks that were sent before this was first asked, whatever has
  * been acked since. `call` remembers that moment, and starts at 0. */
-bool lease_has_proven_acks(struct window *window, uint64_t *call);
+bool calls_has_proven_acks(struct window *window, uint64_t *call);
 
 /* lag.c: the age of the changes. */
 /* Due before the messages are forgotten. */

@@ -59,7 +59,7 @@ void window_on_subscribed(struct window *window, uint32_t delivery_limit, int64_
     window->phase = PHASE_CONSUMING;
     window->delivery_limit = delivery_limit;
     window->subscribed_at = now;
-    window->lease = (struct lease){0};
+    window->calls = (struct calls){0};
     lag_await_returned(window, now);
     window->has_progressed = false;
     window->redeliveries.last_returns = 0;
@@ -131,7 +131,7 @@ static bool next_while_consuming(struct window *window, int64_t now, struct acti
     }
     schedule_release_controls(window, now);
     return acks_next(window, now, action) || requeue_next(window, now, action) ||
-           lease_next(window, now, action) || schedule_next(window, now, action);
+           calls_next(window, now, action) || schedule_next(window, now, action);
 }
 
 bool window_next(struct window *window, int64_t now, struct action *action)
@@ -168,7 +168,7 @@ int64_t window_deadline(const struct window *window, int64_t now)
         window->stuck_at,
         window->redeliveries.sort_at,
         timeout_deadline(window),
-        lease_deadline(window),
+        calls_deadline(window),
         paths_deadline(window, now),
     };
     int64_t soonest = NEVER;

@@ -4,6 +4,7 @@
 #ifndef BATCH_WINDOW_H
 #define BATCH_WINDOW_H
 
+#include "batch/lease.h"
 #include "common/base/histogram.h"
 #include "model/message.h"
 #include "model/parking.h"
@@ -22,7 +23,7 @@ struct window_options {
     int64_t max_rate; /* Messages a second; 0 for any. */
     uint64_t seed;    /* For jitter. */
     size_t prefetch;
-    bool leased;              /* Its messages can pass to another consumer: see lease.c. */
+    bool leased;              /* Its messages can pass to another consumer: see lease.h. */
     int64_t consumer_timeout; /* How long the broker lets a message stay unacked; 0 for ever. */
     int64_t request_timeout;
 };
@@ -42,9 +43,6 @@ struct request {
     const struct operation **operations;
     int64_t sent_at;
 };
-
-/* How long a call that the queue's leader has answered allows writes. */
-#define LEASE SECOND
 
 /* All but a ping and the harmless delete. */
 static inline bool request_needs_lease(const struct request *request)
