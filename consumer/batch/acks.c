@@ -1,110 +1,116 @@
-/* Every ack and every parking is decided here. */
-#include <stdlib.h>
-
+/* Every ack is decided here.
+ *
+ * Batches are acked whole, oldest first. But while a message is stuck, later ones may overtake it.
+ * Otherwise one failing index would stop all the others, and a backlog that has raised the broker's
+ * alarm, which blocks parking, would never drain. */
 #include "batch/state.h"
 
-void window_on_parked(struct window *window, struct parking *parking, bool confirmed, int64_t now)
+/* A crash replays whatever is unacked, so no entry overtakes one that shares a document with it.
+ * Say that message 1 writes a and is stuck, while 2 (a and b), 3 (b) and 4 (c) are stored. Only 4
+ * is acked: 2 has to wait for 1, and a replay of 2 would overwrite what 3 wrote. */
+static bool may_overtake(const struct document_set *left_behind, const struct entry *entry)
 {
-    struct entry *entry = CONTAINER_OF(parking, struct entry, parking);
-    window->parking--;
-    if (!confirmed) {
-        list_append(&window->to_park, &entry->in_pending);
-        if (window->park_at <= now)
-            window->park_at = now + backoff_next(&window->park_backoff);
-        return;
-    }
-    backoff_reset(&window->park_backoff);
-    passing_on_parked(window, now);
-    window->blocked = false;
-    /* One that wrote nothing cannot be overwritten by a replay, so it need not wait its turn. And
-     * acked at once, it is not parked a second time if its batch is requeued. */
-    if (entry->plan->count <= 1 || entry->untried)
-        list_append(&window->to_ack, &entry->in_pending);
-    else
-        batches_mark_done(window, entry);
+    for (size_t i = 0; entry->settled && i < entry->plan->count; i++)
+        if (document_set_precedes(left_behind, &entry->writes[i]))
+            return false;
+    return entry->settled;
 }
 
-/* A parking that is stuck must not keep the window from giving its messages back. */
-static bool may_park(const struct window *window, int64_t now)
+static void find_overtakers(struct window *window)
 {
-    return now >= window->park_at &&
-           !(window->stuck && window->guarded == 0 && timeout_gives_up(window, now));
+    struct document_set left_behind = {0};
+    size_t settled = window->unacked.settled;
+    LIST_EACH (link, &window->unacked.entries) {
+        struct entry *entry = CONTAINER_OF(link, struct entry, in_window);
+        if (settled == 0 || requeue_includes(window, entry->batch))
+            break;
+        settled -= entry->settled;
+        if (may_overtake(&left_behind, entry))
+            batches_add_pending(&window->unacked.to_ack, entry);
+        else
+            document_set_add(&left_behind, entry);
+    }
+    document_set_free(&left_behind);
+    window->acks.searched = window->revision;
 }
 
 static bool next_single(struct window *window, int64_t now, struct action *action)
 {
-    struct list *link = list_take(&window->to_ack);
-    if (link != NULL) {
-        struct entry *entry = CONTAINER_OF(link, struct entry, in_pending);
-        list_remove(&entry->in_batch);
-        entry->batch->passed |= entry->done;
-        calls_on_ack(window);
-        lag_on_ack(window, entry, now);
-        *action =
-            (struct action){ACTION_ACK_ONE, .tag = batches_free_entry(window, entry), .count = 1};
-        return true;
-    }
-    link = may_park(window, now) ? list_take(&window->to_park) : NULL;
-    if (link == NULL)
+    if (list_is_empty(&window->unacked.to_ack))
         return false;
-    window->parking++;
-    passing_on_parking(window, now);
-    *action = (struct action){ACTION_PARK,
-                              .parking = &CONTAINER_OF(link, struct entry, in_pending)->parking};
+    struct entry *entry = batches_take_pending(&window->unacked.to_ack);
+    entry->batch->partly_acked |= entry->settled;
+    calls_on_ack(window);
+    lag_on_ack(window, entry, now);
+    *action = (struct action){
+        .kind = ACTION_ACK_ONE, .tag = batches_free_entry(window, entry), .count = 1};
+    return true;
+}
+
+/* A marker is answered only once the broker has applied the acks before it. Otherwise a crash could
+ * replay an older change after `wait` has returned. */
+static bool next_answer(struct window *window, struct batch *batch, struct action *action)
+{
+    if (!calls_has_proven_acks(window, &batch->marker_call))
+        return false;
+    *action = (struct action){.kind = ACTION_ANSWER, .marker = batch->marker->message};
+    batch->marker = NULL;
     return true;
 }
 
 /* Only the oldest batch is acked whole, so one ack covers an unbroken prefix of the deliveries. */
-static bool next_ack(struct window *window, int64_t now, struct action *action)
+static bool next_batch(struct window *window, int64_t now, struct action *action)
 {
     struct batch *batch = batches_oldest(window);
     if (batch == NULL || batch->unsettled > 0 || (!batch->closed && batch->messages == 0))
         return false;
     batch->closed = true;
-    if (list_is_empty(&batch->entries))
+    if (batch->entries == 0)
         return false;
-    if (batch->marker != NULL) {
-        /* Otherwise a crash could replay an older change under whoever has waited. */
-        if (!calls_has_proven_acks(window, &batch->marker_call))
-            return false;
-        *action = (struct action){ACTION_ANSWER, .marker = batch->marker->message};
-        batch->marker = NULL;
-        return true;
+    if (batch->marker != NULL)
+        return next_answer(window, batch, action);
+    *action = (struct action){.kind = ACTION_ACK, .count = batch->entries};
+    LIST_EACH (link, &window->unacked.entries) {
+        struct entry *entry = CONTAINER_OF(link, struct entry, in_window);
+        if (entry->batch != batch)
+            break;
+        if (batch->sorted) {
+            batches_add_pending(&window->unacked.to_ack, entry);
+        } else {
+            lag_on_ack(window, entry, now);
+            action->tag = batches_free_entry(window, entry);
+        }
     }
-    if (batch->sorted) {
-        LIST_EACH (link, &batch->entries)
-            list_append(&window->to_ack, &CONTAINER_OF(link, struct entry, in_batch)->in_pending);
+    if (batch->sorted)
         return next_single(window, now, action);
-    }
-    const size_t before = window->size;
-    LIST_EACH (link, &batch->entries)
-        lag_on_ack(window, CONTAINER_OF(link, struct entry, in_batch), now);
     calls_on_ack(window);
-    *action = (struct action){ACTION_ACK, .tag = batches_free_entries(window, batch)};
-    action->count = before - window->size;
     return true;
+}
+
+static void finish_batch(struct window *window, struct batch *batch, int64_t now)
+{
+    requeue_on_batch(window, batch);
+    if (batch->messages > 0) {
+        window->acks.has_progressed = true;
+        timeout_on_batch(window, batch, now);
+    }
+    if (batch->is_barrier)
+        calls_on_barrier_acked(window);
+    batches_free_batch(window, batch);
 }
 
 static bool next_report(struct window *window, int64_t now, struct action *action)
 {
-    LIST_EACH (link, &window->batches) {
+    LIST_EACH (link, &window->unacked.batches) {
         struct batch *batch = CONTAINER_OF(link, struct batch, link);
-        if (!batch->passed && !(batch->closed && list_is_empty(&batch->entries)))
+        const bool finished = batch->closed && batch->entries == 0;
+        if (!finished && !batch->partly_acked)
             continue;
-        *action = (struct action){ACTION_REPORT, .batch = batch->report};
+        *action = (struct action){.kind = ACTION_REPORT, .batch = batch->report};
         batch->report = (struct batch_report){.opened_at = batch->report.opened_at};
-        batch->passed = false;
-        if (!batch->closed || !list_is_empty(&batch->entries))
-            return true;
-        if (window->requeue_from == batch)
-            batches_cancel_requeue(window);
-        if (batch == batches_oldest(window))
-            backoff_reset(&window->requeue_backoff);
-        timeout_on_batch(window, batch, now);
-        window->calls.follows_barrier |= batch->is_barrier && window->calls.has_unproven_acks;
-        window->blocked = false;
-        list_remove(link);
-        free(batch);
+        batch->partly_acked = false;
+        if (finished)
+            finish_batch(window, batch, now);
         return true;
     }
     return false;
@@ -112,7 +118,14 @@ static bool next_report(struct window *window, int64_t now, struct action *actio
 
 bool acks_next(struct window *window, int64_t now, struct action *action)
 {
-    passing_find_acks(window, now);
-    return next_single(window, now, action) || next_ack(window, now, action) ||
-           next_report(window, now, action);
+    parking_watch(window, now);
+    if (window_has_stuck(window)) {
+        /* A requeue would wait for the stuck message's batch, and so stop the queue. */
+        if (window->options.failure.requeue == REQUEUE_ONCE)
+            requeue_cancel(window);
+        if (window->acks.searched != window->revision && list_is_empty(&window->unacked.to_ack))
+            find_overtakers(window);
+    }
+    return next_single(window, now, action) || parking_next(window, now, action) ||
+           next_batch(window, now, action) || next_report(window, now, action);
 }

@@ -1,25 +1,10 @@
 /* A query runs alone, since what it matches depends on when it runs. Its message is a batch of its
- * own, a barrier. That begins once the broker has applied all earlier acks, and nothing later
- * begins until it has applied the barrier's. Otherwise a crash could replay "delete the products of
- * seller B; move P to B", and so delete P. */
+ * own, a barrier. The barrier begins once the broker has applied all earlier acks, and nothing
+ * later begins until the broker has applied the barrier's ack. Otherwise a crash could replay
+ * "delete the products of seller B; move P to B", and so delete P. calls.c awaits those acks. */
 #include "batch/state.h"
 
-bool barrier_is_needed(const struct entry *entry)
-{
-    for (size_t i = 0; i < entry->unresolved; i++)
-        if (entry->plan->operations[i].query != NULL)
-            return true;
-    return false;
-}
-
-bool barrier_awaits_acks(const struct window *window)
-{
-    const struct batch *oldest = batches_oldest(window);
-    return window->calls.has_unproven_acks &&
-           (window->calls.follows_barrier || (oldest != NULL && oldest->is_barrier));
-}
-
-bool barrier_holds_back(const struct window *window, const struct batch *batch)
+bool barrier_delays(const struct window *window, const struct batch *batch)
 {
     const struct batch *oldest = batches_oldest(window);
     return batch != oldest && (batch->is_barrier || oldest->is_barrier);
@@ -31,17 +16,17 @@ const struct write *barrier_find_fence(const struct window *window)
     const struct batch *oldest = batches_oldest(window);
     if (oldest == NULL || !oldest->is_barrier)
         return NULL;
-    LIST_EACH (link, &window->unresolved) {
+    LIST_EACH (link, &window->unacked.writes) {
         const struct write *write = CONTAINER_OF(link, struct write, in_window);
         if (write->entry->batch != oldest)
             break;
         if (write->operation->query != NULL)
-            return link == window->unresolved.next ? write + 1 : write;
+            return link == window->unacked.writes.next ? write + 1 : write;
     }
     return NULL;
 }
 
-/* A requeue would repeat all of the message, so its earlier writes count toward a query's time. */
+/* A requeue would repeat the whole message, so the writes before a query count toward its time. */
 void barrier_on_stored(struct batch *batch, int64_t sent_at, int64_t now)
 {
     if (!batch->is_barrier)
@@ -50,15 +35,17 @@ void barrier_on_stored(struct batch *batch, int64_t sent_at, int64_t now)
     batch->worked_until = now;
 }
 
-/* One that began late has a better chance after a requeue. And the broker may have shown that its
- * timeout is shorter than the settings say. That counts only until a batch gets through, since
- * after a freeze the timeout seems far shorter than it is. */
+/* A query is given up only once it has had half of all the time there is: one that began late has a
+ * better chance after a requeue. That time is what the settings allow, or what the broker allowed
+ * when it took the last channel away. The broker's figure counts only until a batch gets through,
+ * since after a freeze its timeout seems far shorter than it is. */
 bool barrier_is_too_slow(const struct window *window, int64_t sent_at, int64_t now)
 {
     const int64_t spent = batches_oldest(window)->worked_for + now - sent_at;
+    const int64_t allowed = window->timeout.overran_after;
     return (now >= timeout_deadline(window) && spent >= timeout_allowance(&window->options) / 2) ||
-           (window->ending == ENDING_TIMED_OUT && window->timed_out_after > 0 &&
-            !window->has_progressed && spent >= window->timed_out_after / 2);
+           (window->channel.last_ending == ENDING_TIMED_OUT && allowed > 0 &&
+            !window->acks.has_progressed && spent >= allowed / 2);
 }
 
 /* No time is left for the writes behind a query that is too slow. Waiting for them would give the
@@ -72,6 +59,6 @@ void barrier_abandon_rest(struct window *window, struct write *query)
 
 bool window_has_time_for(const struct window *window, const struct request *request, int64_t now)
 {
-    return window->phase == PHASE_CONSUMING && !timeout_gives_up(window, now) &&
+    return window->channel.phase == PHASE_CONSUMING && !timeout_gives_up(window, now) &&
            !barrier_is_too_slow(window, request->sent_at, now);
 }

@@ -1,31 +1,34 @@
 /* Whether an error of unknown kind is the message's fault, or an outage.
  *
- * A write that fails alone is blamed only if a like one gets through between its failures. So one
- * that was stored is kept unresolved, as a control, and sent again: that changes nothing, since no
- * later write for its document has gone out. With a1 failing and b2 stored, the requests are a1,
- * b2, a1, b2 and so on. If the pipeline has broken meanwhile, b2 fails too, and a1 is not blamed.
- * Where the engine has dry runs, a copy of an earlier write, a sample, can stand in for a control.
+ * A write that fails alone is blamed only if a like write, one on the same path, succeeds between
+ * its failures. So a write that was stored is kept unresolved, as a witness, and sent again. That
+ * changes nothing, since no later write for the witness's document has gone out.
+ *
+ * With a1 failing and b2 stored, the requests are a1, b2, a1, b2 and so on, until a1 is refused.
+ * But if the pipeline has broken meanwhile, b2 fails too, and a1 is not blamed.
+ *
+ * Where the engine has dry runs, a sample, which is a copy of an acked write, can be the witness.
  */
 #include "batch/state.h"
 
-/* How often a write must fail just before a control gets through, before its next failure counts
- * as a refusal. */
-#define STRIKES_TO_REFUSE 4
+/* After so many lone failures, each followed by a like write's success, the next is a refusal. */
+#define LONE_FAILURES_TO_REFUSE 4
 /* So many messages may all be bad, at the end of an input. */
 #define FEW 10
-/* However many indexes an outage takes in, it is tested no more often than this. */
-#define DOUBT_PAUSE (100 * MILLISECOND)
+/* However many indexes an unexplained outage takes in, it is tested no more often than this. */
+#define TEST_PAUSE (100 * MILLISECOND)
 #define LARGEST_SAMPLE ((size_t)64 << 10)
 
-/* One pipeline can serve many indexes. Writes that wait behind a suspect count too, unless the
- * window is full: then nothing else can come, and they would wait for ever. */
+/* Messages are counted by pipeline, since one pipeline can serve many indexes. A write that waits
+ * behind a suspect counts too, unless the window is full: then no like write can come to clear the
+ * matter up, and the messages would wait for ever. */
 bool blame_has_few_suspects(const struct window *window, const struct write *suspect)
 {
     const bool is_full = batches_are_full(window);
     const size_t few = window->options.finite && !is_full ? FEW : 1;
     const struct entry *last = NULL;
     size_t messages = 0;
-    LIST_EACH (link, &window->unresolved) {
+    LIST_EACH (link, &window->unacked.writes) {
         const struct write *write = CONTAINER_OF(link, struct write, in_window);
         const bool waits = write->queue->split > 0 || write->queue == suspect->queue;
         if ((write->suspected_at == NEVER && (is_full || !waits)) || write->entry == last ||
@@ -38,58 +41,78 @@ bool blame_has_few_suspects(const struct window *window, const struct write *sus
     return true;
 }
 
-bool blame_is_certain(const struct window *window, const struct write *write, int64_t now)
+/* With no like write to compare, a write is blamed once it has failed for long, if nothing points
+ * to an outage. */
+bool blame_on_lone_failure(struct window *window, struct write *write, int64_t now)
 {
-    const struct path *path = paths_find(window, PATH_SUSPECT, write->operation);
-    return write->strikes >= STRIKES_TO_REFUSE ||
-           (path->failing_since != NEVER && !path->control_failed &&
-            write->queue->down_since == NEVER &&
-            now - paths_patience(window) >= write->suspected_at &&
-            blame_has_few_suspects(window, write));
+    const struct path *path = paths_find(window, PATH_SUSPECT, write);
+    assert(path != NULL && window->blame.suspect == NULL);
+    if (write->lone_failures >= LONE_FAILURES_TO_REFUSE ||
+        (path->failing_since != NEVER && !path->witness_failed &&
+         write->queue->down_since == NEVER && now - paths_patience(window) >= write->suspected_at &&
+         blame_has_few_suspects(window, write)))
+        return true;
+    window->blame.suspect = write;
+    return false;
 }
 
-/* An update may skip the pipeline, so it stands only for other updates. */
-static bool stands_for(const struct write *control, const struct write *write)
+/* An update may skip the pipeline, so it is a witness only for other updates. */
+static bool stands_for(const struct write *witness, const struct write *write)
 {
-    return control != NULL && (control->operation->kind != OPERATION_UPDATE ||
+    return witness != NULL && (witness->operation->kind != OPERATION_UPDATE ||
                                write->operation->kind == OPERATION_UPDATE);
 }
 
-bool blame_keep_control(struct window *window, struct write *write, const struct verdict *verdict)
+static void release_witness(struct window *window, struct path *path)
 {
-    struct path *path = paths_find(window, PATH_SUSPECT, write->operation);
-    if (path == NULL || path->deletes || stands_for(path->control, write) ||
+    struct write *witness = path->witness;
+    if (witness == NULL)
+        return;
+    path->witness = NULL;
+    witness->queue->busy = false;
+    batches_resolve(window, witness);
+}
+
+void blame_release_witnesses(struct window *window)
+{
+    LIST_EACH (link, &window->paths.all)
+        release_witness(window, CONTAINER_OF(link, struct path, link));
+    window->blame.has_witnesses = false;
+}
+
+/* Deletes need no witness: the harmless delete is a like write for them. */
+bool blame_keep_witness(struct window *window, struct write *write, const struct verdict *verdict)
+{
+    struct path *path = paths_find(window, PATH_SUSPECT, write);
+    if (path == NULL || path->deletes || stands_for(path->witness, write) ||
         verdict->drop == DROP_PIPELINE || verdict->looked_up || write->operation->query != NULL)
         return false;
-    blame_release_control(window, path);
-    path->control = write;
-    write->queue->busy = window->has_controls = true;
+    release_witness(window, path);
+    path->witness = write;
+    write->queue->busy = window->blame.has_witnesses = true;
     return true;
 }
 
-void blame_release_control(struct window *window, struct path *path)
+/* The buffer must have room, so that the earlier copies stay where they are. */
+static struct text copy_into(struct buffer *texts, struct text text)
 {
-    struct write *control = path->control;
-    if (control == NULL)
-        return;
-    path->control = NULL;
-    control->queue->busy = false;
-    batches_resolve(window, control);
+    const struct text copy = {.data = texts->data + texts->size, .size = text.size};
+    buffer_append(texts, text);
+    return copy;
 }
 
-void blame_aim_probe(struct window *window, const struct operation *like)
+void blame_aim_harmless(struct window *window, const struct operation *like)
 {
-    struct buffer *texts = &window->probe_texts;
+    struct buffer *texts = &window->blame.harmless_texts;
     texts->size = 0;
-    buffer_append(texts, like->index);
-    buffer_append(texts, like->routing);
-    window->probe = operation_probe((struct text){texts->data, like->index.size},
-                                    text_after(buffer_text(texts), like->index.size));
+    buffer_reserve(texts, like->index.size + like->routing.size);
+    const struct text index = copy_into(texts, like->index);
+    window->blame.harmless = operation_probe(index, copy_into(texts, like->routing));
 }
 
-static struct sample *sample_for(struct window *window, const struct operation *operation)
+static struct sample *sample_for(struct blame *blame, const struct operation *operation)
 {
-    return &window->samples[text_hash(operation->index, 0) % COUNT_OF(window->samples)];
+    return &blame->samples[text_hash(operation->index, 0) % COUNT_OF(blame->samples)];
 }
 
 void blame_keep_sample(struct window *window, const struct operation *stored)
@@ -98,54 +121,58 @@ void blame_keep_sample(struct window *window, const struct operation *stored)
         stored->kind == OPERATION_DELETE || stored->fetch != NULL ||
         operation_bytes(stored) > LARGEST_SAMPLE)
         return;
-    struct sample *sample = sample_for(window, stored);
+    struct sample *sample = sample_for(&window->blame, stored);
     struct operation *copy = &sample->operation;
-    *copy = (struct operation){OPERATION_INDEX,
-                               .dry_run = true,
-                               .index = stored->index,
-                               .id = TEXT(""),
-                               .routing = stored->routing,
-                               .pipeline = stored->pipeline,
-                               .document = stored->document};
-    struct text *const texts[] = {&copy->index, &copy->routing, &copy->pipeline, &copy->document};
     sample->texts.size = 0;
     buffer_reserve(&sample->texts, operation_bytes(stored));
-    for (size_t i = 0; i < COUNT_OF(texts); i++) {
-        const char *start = sample->texts.data + sample->texts.size;
-        buffer_append(&sample->texts, *texts[i]);
-        texts[i]->data = start;
-    }
+    *copy = (struct operation){.kind = OPERATION_INDEX, .dry_run = true, .id = TEXT("")};
+    copy->index = copy_into(&sample->texts, stored->index);
+    copy->routing = copy_into(&sample->texts, stored->routing);
+    copy->pipeline = copy_into(&sample->texts, stored->pipeline);
+    copy->document = copy_into(&sample->texts, stored->document);
 }
 
-/* With no like write at hand, a delete can at least show an outage. */
+/* With neither a witness nor a sample, the harmless delete can at least show an outage. */
 const struct operation *blame_choose_probe(struct window *window)
 {
-    const struct write *suspect = window->suspect;
-    const struct path *path = paths_add(window, PATH_SUSPECT, suspect->operation);
-    const struct operation *sample = &sample_for(window, suspect->operation)->operation;
-    blame_aim_probe(window, suspect->operation);
-    if (!stands_for(path->control, suspect))
-        return sample->dry_run && path_takes(path, sample) ? sample : &window->probe;
-    window->control = *path->control->operation;
-    window->control.dry_run = window->control.id.size == 0; /* Or it would be stored twice. */
-    return &window->control;
+    struct blame *blame = &window->blame;
+    const struct path *path = paths_find_or_add(window, PATH_SUSPECT, blame->suspect);
+    const struct operation *sample = &sample_for(blame, blame->suspect->operation)->operation;
+    blame_aim_harmless(window, blame->suspect->operation);
+    if (!stands_for(path->witness, blame->suspect))
+        return sample->dry_run && path_takes(path, sample) ? sample : &blame->harmless;
+    blame->witness = *path->witness->operation;
+    blame->witness.dry_run = blame->witness.id.size == 0; /* Or it would be stored twice. */
+    return &blame->witness;
 }
 
-void blame_on_probe(struct window *window, bool passed, bool compared, int64_t now)
+void blame_on_probe(struct window *window, bool succeeded, bool compared, int64_t now)
 {
-    struct write *suspect = window->suspect;
-    struct path *path = paths_add(window, PATH_SUSPECT, suspect->operation);
+    struct write *suspect = window->blame.suspect;
+    struct path *path = paths_find_or_add(window, PATH_SUSPECT, suspect);
     compared |= path->deletes;
-    window->suspect = NULL;
-    suspect->strikes = passed && compared ? suspect->strikes + 1 : 0;
-    if (compared)
-        path->control_failed = !passed;
-    if (passed && compared) {
-        path->failing_since = NEVER;
-        path->resume_at = 0;
-    } else {
-        blame_release_control(window, path);
-        paths_fail(window, path, suspect->suspected_at, now);
-        window->doubts_at = now + SMALLER(DOUBT_PAUSE, window->options.failure.max_backoff);
+    window->blame.suspect = NULL;
+    if (succeeded && compared) {
+        suspect->lone_failures++;
+        paths_recover(path);
+        return;
     }
+    suspect->lone_failures = 0;
+    path->witness_failed |= compared;
+    release_witness(window, path);
+    paths_fail(window, path, suspect->suspected_at, now);
+    window->blame.resume_at = now + SMALLER(TEST_PAUSE, window->options.failure.max_backoff);
+}
+
+void blame_forget(struct window *window, const struct write *write)
+{
+    if (window->blame.suspect == write)
+        window->blame.suspect = NULL;
+}
+
+void blame_free(struct blame *blame)
+{
+    buffer_free(&blame->harmless_texts);
+    for (size_t i = 0; i < COUNT_OF(blame->samples); i++)
+        buffer_free(&blame->samples[i].texts);
 }

@@ -4,7 +4,7 @@
 bool window_has_lease(const struct window *window, int64_t now)
 {
     return !window->options.leased ||
-           (window->phase == PHASE_CONSUMING && lease_is_valid(&window->calls.lease, now));
+           (window->channel.phase == PHASE_CONSUMING && lease_is_valid(&window->calls.lease, now));
 }
 
 void window_on_answer(struct window *window, int64_t asked_at, bool from_leader)
@@ -25,6 +25,18 @@ void calls_on_ack(struct window *window)
     window->calls.has_new_acks = window->calls.has_unproven_acks = window->options.leased;
 }
 
+void calls_on_barrier_acked(struct window *window)
+{
+    window->calls.follows_barrier |= window->calls.has_unproven_acks;
+}
+
+bool calls_await_proof(const struct window *window)
+{
+    const struct batch *oldest = batches_oldest(window);
+    return window->calls.has_unproven_acks &&
+           (window->calls.follows_barrier || (oldest != NULL && oldest->is_barrier));
+}
+
 bool calls_has_proven_acks(struct window *window, uint64_t *call)
 {
     struct calls *calls = &window->calls;
@@ -37,12 +49,12 @@ bool calls_has_proven_acks(struct window *window, uint64_t *call)
  * give us up then leaves a call unanswered, which ends the channel. */
 int64_t calls_deadline(const struct window *window)
 {
-    const bool wanted = window->options.leased && window->phase == PHASE_CONSUMING &&
-                        window->size > 0 && !window->calls.lease.calling;
+    const bool wanted = window->options.leased && window->channel.phase == PHASE_CONSUMING &&
+                        window->unacked.count > 0 && !window->calls.lease.calling;
     if (!wanted)
         return NEVER;
     const bool urgent = window->calls.wanted_call > window->calls.last_call ||
-                        (window->calls.has_new_acks && barrier_awaits_acks(window));
+                        (window->calls.has_new_acks && calls_await_proof(window));
     return urgent ? 0 : lease_renewal_at(&window->calls.lease);
 }
 

@@ -27,9 +27,10 @@ static bool may_grow(const struct concurrency *concurrency)
             concurrency->since >= concurrency->patience);
 }
 
-/* It aims to have one or two requests waiting at the engine. With 6 in flight that each take twice
- * the base, 3 are being worked on and 3 wait, so the limit falls. Harder documents look the same,
- * so while it is held down it goes back to 2 now and then, where the base is taken afresh. */
+/* The aim is to have one or two requests waiting at the engine. With 6 in flight that each take
+ * twice the base, 3 are being worked on and 3 wait, so the limit falls. Harder documents look the
+ * same. So a limit that cannot grow goes back to 2 now and then, where the base is measured afresh.
+ */
 static size_t choose_limit(struct concurrency *concurrency)
 {
     const size_t limit = concurrency->limit;
@@ -51,7 +52,7 @@ void concurrency_on_reply(struct concurrency *concurrency, size_t among, size_t 
                           int64_t time)
 {
     concurrency->since++;
-    if (among > concurrency->limit) /* It was sent under an earlier limit. */
+    if (among > concurrency->limit) /* The request was sent under an earlier limit. */
         return;
     concurrency->operations += operations;
     concurrency->time += time;
@@ -61,7 +62,7 @@ void concurrency_on_reply(struct concurrency *concurrency, size_t among, size_t 
                     concurrency->reached ? choose_limit(concurrency) : concurrency->limit);
 }
 
-/* Each time that the same number is refused again, it waits twice as long to try that. */
+/* Each time that the same number in flight is refused again, the wait for its next try doubles. */
 void concurrency_on_throttled(struct concurrency *concurrency, size_t among)
 {
     const size_t refused_at = LARGER(among, 2);

@@ -5,8 +5,8 @@
 
 struct touch {
     uint64_t hash;
-    uint64_t entry;   /* Its number; 0 in a free slot. */
-    uint64_t creator; /* The first entry with a create; or 0. */
+    uint64_t entry;   /* The number of the first entry with the document; 0 in a free slot. */
+    uint64_t creator; /* That of the first entry with a create for it; or 0. */
 };
 
 static struct touch *find_slot(const struct document_set *set, uint64_t hash)
@@ -28,16 +28,16 @@ static void grow(struct document_set *set)
     free(old.slots);
 }
 
-/* Entries are added oldest first. */
 void document_set_add(struct document_set *set, const struct entry *entry)
 {
+    assert(entry->number > 0);
     for (size_t i = 0; i < entry->plan->count; i++) {
         if (2 * set->count >= set->capacity)
             grow(set);
-        const uint64_t hash = document_hash(&entry->plan->operations[i]);
+        const uint64_t hash = document_hash(&entry->writes[i]);
         struct touch *slot = find_slot(set, hash);
         if (slot->entry == 0) {
-            *slot = (struct touch){hash, entry->number, 0};
+            *slot = (struct touch){.hash = hash, .entry = entry->number};
             set->count++;
         }
         if (slot->creator == 0 && entry->plan->operations[i].kind == OPERATION_CREATE)
@@ -49,7 +49,7 @@ static struct touch touch_at(const struct document_set *set, const struct write 
 {
     if (set->count == 0 || write->operation->id.size == 0)
         return (struct touch){0};
-    return *find_slot(set, document_hash(write->operation));
+    return *find_slot(set, document_hash(write));
 }
 
 bool document_set_precedes(const struct document_set *set, const struct write *write)

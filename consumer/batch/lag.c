@@ -1,32 +1,24 @@
 /* How far the index is behind. A change that goes back to the queue is still unsettled, so its time
- * is remembered until it comes again, or has evidently gone to another consumer. */
+ * is remembered until its message comes again, or has evidently gone to another consumer. */
 #include "batch/state.h"
 
-/* Returned messages are the first that a subscriber gets. */
+/* Returned messages are the first that a subscriber gets, so they are awaited only for so long. */
 #define RETURN_TIME (5 * SECOND)
-
-/* The times of the oldest change, and of the oldest that had no time of its own. */
-static void take_in(struct lag_times *times, const struct list *entries)
-{
-    LIST_EACH (link, entries) {
-        const struct entry *entry = CONTAINER_OF(link, struct entry, in_batch);
-        const struct message *message = entry->message;
-        if (entry->done || (entry->plan->count == 0 && entry->plan->reason == REASON_NONE))
-            continue;
-        times->oldest = SMALLER(times->oldest, message->changed_at);
-        if (!message->has_time)
-            times->untimed = SMALLER(times->untimed, message->changed_at);
-    }
-}
 
 static struct lag_times find_unsettled(const struct window *window, int64_t now)
 {
     const struct lag *lag = &window->lag;
-    const bool awaits = lag->returned.oldest != NEVER && now < lag->awaited_until;
-    struct lag_times times = awaits ? lag->returned : (struct lag_times){NEVER, NEVER};
-    take_in(&times, &window->redeliveries.entries);
-    LIST_EACH (link, &window->batches)
-        take_in(&times, &CONTAINER_OF(link, struct batch, link)->entries);
+    struct lag_times times = {.oldest = NEVER, .untimed = NEVER};
+    if (lag->returned.oldest != NEVER && now < lag->awaited_until)
+        times = lag->returned;
+    LIST_EACH (link, &window->unacked.entries) {
+        const struct entry *entry = CONTAINER_OF(link, struct entry, in_window);
+        if (entry->settled || (entry->plan->count == 0 && entry->plan->reason == REASON_NONE))
+            continue;
+        times.oldest = SMALLER(times.oldest, entry->message->changed_at);
+        if (!entry->message->has_time)
+            times.untimed = SMALLER(times.untimed, entry->message->changed_at);
+    }
     return times;
 }
 
@@ -57,8 +49,9 @@ void lag_await_returned(struct window *window, int64_t now)
     window->lag.awaited_until = now + RETURN_TIME;
 }
 
-/* Nothing says which of the returned messages this is. So one without a time of its own takes that
- * of the oldest such, or else each requeue would make it new. */
+/* A message with no time of its own dates from its first delivery, or each requeue would make it
+ * new. Nothing says which of the returned messages this one is, so it takes the oldest such date.
+ */
 void lag_on_redelivery(struct window *window, struct message *message)
 {
     struct lag *lag = &window->lag;

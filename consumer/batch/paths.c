@@ -1,13 +1,12 @@
-/* Which ways to the engine fail, and when each may be tried again. */
+/* Which ways to the engine fail, when each may be tried again, and so what state a write is in. */
 #include <stdlib.h>
 
 #include "batch/state.h"
 
-#define BUCKETS 1024
 /* Longer than a shard takes to fail over, or a rebuild to swap. */
 #define GRACE (5 * SECOND)
 
-/* A delete skips pipelines and inference, and needs no index. */
+/* Deletes have paths of their own, since they skip pipelines and inference, and need no index. */
 bool path_takes(const struct path *path, const struct operation *operation)
 {
     return path->deletes == (operation->kind == OPERATION_DELETE) &&
@@ -15,45 +14,62 @@ bool path_takes(const struct path *path, const struct operation *operation)
            text_equal(path->pipeline, operation->pipeline);
 }
 
-struct path *paths_find(const struct window *window, enum path_kind kind,
-                        const struct operation *operation)
+struct path *paths_find(const struct window *window, enum path_kind kind, const struct write *write)
 {
-    if (list_is_empty(&window->paths))
-        return NULL;
-    struct path *path = window->path_buckets[text_hash_for_table(operation->index, 0) % BUCKETS];
-    while (path != NULL && (path->kind != kind || !path_takes(path, operation)))
+    struct path *path = window->paths.buckets[write->index_hash % COUNT_OF(window->paths.buckets)];
+    while (path != NULL && (path->kind != kind || !path_takes(path, write->operation)))
         path = path->next;
     return path;
 }
 
-struct path *paths_add(struct window *window, enum path_kind kind,
-                       const struct operation *operation)
+struct write_state write_state(const struct window *window, const struct write *write)
 {
-    struct path *path = paths_find(window, kind, operation);
+    if (write->queue == NULL)
+        return (struct write_state){.kind = WRITE_RESOLVED};
+    struct write_state state = {.kind = WRITE_READY, .resume_at = INT64_MIN};
+    struct path *down = paths_find(window, PATH_DOWN, write);
+    if (down != NULL && (down->down_for_all || write->queue->down_since != NEVER))
+        state =
+            (struct write_state){.kind = WRITE_DOWN, .down = down, .resume_at = down->resume_at};
+    if (write->queue->split == 0)
+        return state;
+    const struct path *suspect = paths_find(window, PATH_SUSPECT, write);
+    state.kind = WRITE_SUSPECT;
+    if (suspect != NULL && suspect->failing_since != NEVER) {
+        state.kind = WRITE_UNEXPLAINED;
+        state.resume_at = LARGER(state.resume_at, suspect->resume_at);
+        state.resume_at = LARGER(state.resume_at, window->blame.resume_at);
+    }
+    return state;
+}
+
+struct path *paths_find_or_add(struct window *window, enum path_kind kind,
+                               const struct write *write)
+{
+    struct paths *paths = &window->paths;
+    struct path *path = paths_find(window, kind, write);
     if (path != NULL)
         return path;
-    if (window->path_buckets == NULL)
-        window->path_buckets = memory_zeroed(BUCKETS, sizeof(struct path *));
-    const struct text index = operation->index, pipeline = operation->pipeline;
-    const uint64_t hash = text_hash_for_table(index, 0);
+    const struct text index = write->operation->index, pipeline = write->operation->pipeline;
+    const size_t bucket = write->index_hash % COUNT_OF(paths->buckets);
     path = memory_alloc(sizeof(*path) + index.size + pipeline.size);
     *path = (struct path){
-        .next = window->path_buckets[hash % BUCKETS],
-        .hash = hash,
-        .index = {path->texts, index.size},
-        .pipeline = {path->texts + index.size, pipeline.size},
-        .deletes = operation->kind == OPERATION_DELETE,
+        .next = paths->buckets[bucket],
+        .bucket = bucket,
+        .index = {.data = path->texts, .size = index.size},
+        .pipeline = {.data = path->texts + index.size, .size = pipeline.size},
+        .deletes = write->operation->kind == OPERATION_DELETE,
         .kind = kind,
         .failing_since = NEVER,
         .backoff = window->pace.backoff,
     };
     text_copy(text_copy(path->texts, index), pipeline);
-    window->path_buckets[hash % BUCKETS] = path;
-    list_append(&window->paths, &path->link);
+    paths->buckets[bucket] = path;
+    list_append(&paths->all, &path->link);
     return path;
 }
 
-/* The window must not go back for the consumer timeout first: it would forget how long it waited.
+/* This is well short of the consumer timeout, whose requeue would forget how long a message waited.
  */
 int64_t paths_patience(const struct window *window)
 {
@@ -74,47 +90,54 @@ void paths_fail(struct window *window, struct path *path, int64_t since, int64_t
     }
     if (path->resume_at <= now)
         path->resume_at = now + backoff_next(&path->backoff);
-    /* What is due after a long failure is decided by the next one, so that must not come late. */
+    /* Only a failure parks or requeues a message, so the pause ends when either falls due. */
     const int64_t due[] = {path->failing_since + paths_grace(window),
                            since + paths_patience(window),
                            since + window->options.failure.retry_for};
     for (size_t i = 0; i < COUNT_OF(due); i++)
         if (due[i] > now)
             path->resume_at = SMALLER(path->resume_at, due[i]);
-    window->holding = window->may_pass = true;
+    window->paths.failing = true;
 }
 
-void paths_remove(struct window *window, struct path *path)
+void paths_recover(struct path *path)
 {
-    struct path **at = &window->path_buckets[path->hash % BUCKETS];
-    while (*at != path)
-        at = &(*at)->next;
-    *at = path->next;
-    list_remove(&path->link);
-    free(path);
+    path->failing_since = NEVER;
+    path->resume_at = 0;
+    path->witness_failed = false;
 }
 
-void paths_clear(struct window *window)
+void paths_prune(struct window *window, bool all)
 {
-    for (struct list *link; (link = list_take(&window->paths)) != NULL;)
-        free(CONTAINER_OF(link, struct path, link));
-    free(window->path_buckets);
-    window->path_buckets = NULL;
-    window->holding = window->crowded = window->outage_expired = window->stall_reported = false;
+    LIST_EACH (link, &window->paths.all) {
+        struct path *path = CONTAINER_OF(link, struct path, link);
+        if (!all && (path->in_use || path->witness != NULL)) {
+            path->in_use = false;
+            continue;
+        }
+        struct path **at = &window->paths.buckets[path->bucket];
+        while (*at != path)
+            at = &(*at)->next;
+        *at = path->next;
+        list_remove(link);
+        free(path);
+        window_touch(window);
+    }
+    window->paths.failing = paths_failing_since(window) != NEVER;
 }
 
 int64_t paths_failing_since(const struct window *window)
 {
     int64_t since = NEVER;
-    LIST_EACH (link, &window->paths)
+    LIST_EACH (link, &window->paths.all)
         since = SMALLER(since, CONTAINER_OF(link, struct path, link)->failing_since);
     return since;
 }
 
 int64_t paths_deadline(const struct window *window, int64_t now)
 {
-    int64_t soonest = window->doubts_at > now ? window->doubts_at : NEVER;
-    LIST_EACH (link, &window->paths) {
+    int64_t soonest = window->blame.resume_at > now ? window->blame.resume_at : NEVER;
+    LIST_EACH (link, &window->paths.all) {
         const int64_t resume_at = CONTAINER_OF(link, struct path, link)->resume_at;
         if (resume_at > now)
             soonest = SMALLER(soonest, resume_at);

@@ -1,4 +1,4 @@
-/* Giving messages back to the broker: for a refusal, after a long outage, before its consumer
+/* Giving messages back to the broker: for a refusal, after a long outage, before the consumer
  * timeout, or to stop. */
 #include "batch/state.h"
 
@@ -8,137 +8,118 @@ const char *requeue_cause_name(enum requeue_cause cause)
     return names[cause];
 }
 
+bool requeue_includes(const struct window *window, const struct batch *batch)
+{
+    return window->requeue.from != NULL && batch->number >= window->requeue.from->number;
+}
+
 bool requeue_for_refusal(struct window *window, const struct write *write, struct text error)
 {
     const enum requeue policy = window->options.failure.requeue;
     struct batch *batch = write->entry->batch;
-    if (policy == REQUEUE_NEVER || window->guarded > 0 ||
-        (policy == REQUEUE_ONCE && (batch->redelivered || passing_is_allowed(window))))
+    if (policy == REQUEUE_NEVER || window->unacked.guarded > 0 ||
+        (policy == REQUEUE_ONCE && (batch->redelivered || window_has_stuck(window))))
         return false;
-    if (window->requeue_from == NULL || batch->number < window->requeue_from->number) {
-        window->requeue_from = batch;
-        window->requeue_error.size = 0;
-        buffer_append(&window->requeue_error, error);
+    if (!requeue_includes(window, batch)) {
+        window->requeue.from = batch;
+        window->requeue.error.size = 0;
+        buffer_append(&window->requeue.error, error);
     }
     return true;
 }
 
-bool window_awaits_parking(const struct window *window, int64_t now)
+/* The refused write is still unresolved, so it will be sent again. */
+void requeue_cancel(struct window *window)
 {
-    return window->parking > 0 &&
-           (window->phase == PHASE_ORPHANED || timeout_gives_up(window, now));
+    if (window->requeue.from != NULL)
+        window_touch(window);
+    window->requeue.from = NULL;
+    window->requeue.due_at = NEVER;
 }
 
-void requeue_forget_channel(struct window *window, int64_t now)
+void requeue_on_batch(struct window *window, const struct batch *batch)
 {
-    outage_set_gate(window, now);
-    lag_on_return(window, now);
-    admission_sort(window);
-    batches_clear(window);
-    window->phase = window->stop_at != NEVER ? PHASE_STOPPED : PHASE_WAITING;
+    if (batch == window->requeue.from)
+        requeue_cancel(window);
+    if (batch == batches_oldest(window))
+        backoff_reset(&window->requeue.backoff);
 }
 
-/* The last refusal stands, so the first unwritten operation names the document. */
+/* The batches before `from` are finished first. With the batches [1 2] and [3 4] in flight, and 3
+ * refused, 1 and 2 are acked. Then 3, 4 and all later messages go back. */
+bool requeue_is_wanted(const struct window *window, int64_t now)
+{
+    const struct batch *from = window->requeue.from;
+    return window->schedule.in_flight == 0 && window->parkings.in_flight == 0 &&
+           ((from != NULL && from == batches_oldest(window)) || timeout_gives_up(window, now) ||
+            (window->channel.stop_at != NEVER && window->unacked.count == 0));
+}
+
+/* Backwards, since the last refusal stands, and the first unwritten document is the one to name. */
 static void park_unwritten(struct window *window, struct entry *entry)
 {
-    for (size_t i = entry->plan->count; entry->unresolved > 0 && i-- > 0;)
+    for (size_t i = entry->plan->count; i-- > 0;) {
+        blame_forget(window, &entry->writes[i]);
         if (entry->writes[i].queue != NULL)
-            batches_refuse(&entry->writes[i], REASON_DELIVERY_LIMIT,
+            batches_refuse(window, &entry->writes[i], REASON_DELIVERY_LIMIT,
                            TEXT("it could not be written, and a requeue would bring it to the "
                                 "queue's delivery limit"));
-    for (size_t i = 0; entry->unresolved > 0 && i < entry->plan->count; i++)
-        if (entry->writes[i].queue != NULL)
-            batches_resolve(window, &entry->writes[i]);
+    }
 }
 
-/* Settles guarded messages one by one. On an ordered queue, so as to leave no gap, that takes in
- * any that precede them, and a stored one waits for all before it: with 1 unwritten, and 2 stored
- * and guarded, 1 is parked, and only then is 2 acked. Else 1 would come again, and overwrite 2. */
-static void rescue_guarded(struct window *window)
+/* On an ordered queue, the messages before a guarded one are rescued too, and in order. Say that 1
+ * is unwritten, and 2 is stored and guarded. Then 1 is parked, and only after that is 2 acked.
+ * Otherwise 1 would come again, and overwrite 2. */
+void requeue_rescue_guarded(struct window *window)
 {
     const bool ordered = window->options.ordered;
-    size_t left = window->guarded;
     bool gap = false;
-    LIST_EACH (batch, &window->batches) {
-        LIST_EACH (link, &CONTAINER_OF(batch, struct batch, link)->entries) {
-            struct entry *entry = CONTAINER_OF(link, struct entry, in_batch);
-            if (left == 0)
-                return;
-            left -= entry->guarded;
-            if (!ordered && !entry->guarded)
-                continue;
-            park_unwritten(window, entry);
-            gap |= ordered && !entry->done;
-            if (entry->done && !gap)
-                list_append(&window->to_ack, &entry->in_pending);
-        }
+    struct list *link = window->unacked.entries.next;
+    for (size_t left = window->unacked.guarded; left > 0; link = link->next) {
+        struct entry *entry = CONTAINER_OF(link, struct entry, in_window);
+        left -= entry->guarded;
+        if (!ordered && !entry->guarded)
+            continue;
+        park_unwritten(window, entry);
+        gap |= ordered && !entry->settled;
+        if (entry->settled && !gap)
+            batches_add_pending(&window->unacked.to_ack, entry);
     }
 }
 
-static uint64_t newest_tag(const struct window *window)
+static enum requeue_cause find_cause(const struct window *window, int64_t now)
 {
-    uint64_t tag = 0;
-    LIST_EACH (link, &window->batches) {
-        const struct list *entries = &CONTAINER_OF(link, struct batch, link)->entries;
-        if (!list_is_empty(entries))
-            tag = CONTAINER_OF(entries->previous, struct entry, in_batch)->message->tag;
-    }
-    return tag;
+    if (window->channel.stop_at != NEVER)
+        return CAUSE_STOP;
+    if (timeout_has_failed_for_long(window, now))
+        return CAUSE_OUTAGE;
+    return now >= timeout_deadline(window) ? CAUSE_TIMEOUT : CAUSE_REFUSAL;
 }
 
-/* A nack lets newer messages overtake the returned ones: with 1-3 nacked, 4 may be on its way, and
- * the order becomes 4, 1-3. Closing the channel returns 4 too. */
-static void give_back(struct window *window, enum requeue_cause cause, int64_t now,
-                      struct action *action)
-{
-    const bool nack = cause == CAUSE_REFUSAL && !window->options.ordered;
-    *action = (struct action){
-        .kind = nack ? ACTION_NACK : ACTION_CLOSE,
-        .tag = newest_tag(window),
-        .count = window->size,
-        .requeue = {cause, window->size,
-                    cause == CAUSE_REFUSAL ? buffer_text(&window->requeue_error) : TEXT("")},
-    };
-    window->ending = ENDING_CLEAN;
-    if (nack) {
-        lag_on_return(window, now);
-        lag_await_returned(window, now);
-        batches_clear(window);
-    } else {
-        requeue_forget_channel(window, now);
-    }
-}
-
-static bool pause_is_over(struct window *window, int64_t now)
-{
-    if (window->requeue_at == NEVER)
-        window->requeue_at = now + backoff_next(&window->requeue_backoff);
-    return now >= window->requeue_at;
-}
-
-/* The batches before `requeue_from` are finished and acked first: with [1 2] in flight and 3
- * refused in [3 4], 1 and 2 are acked, and then 3, 4 and all behind them go back. */
+/* An ordered queue gets no nack, which would let newer messages get ahead: with 1-3 nacked, 4 may
+ * be on its way already, and the order becomes 4, 1-3. Closing the channel returns 4 too. */
 bool requeue_next(struct window *window, int64_t now, struct action *action)
 {
-    const bool stopping = window->stop_at != NEVER;
-    const bool refused =
-        window->requeue_from != NULL && window->requeue_from == batches_oldest(window);
-    const bool gives_up = timeout_gives_up(window, now);
-    if (!(refused || gives_up || (stopping && window->size == 0)) || window->in_flight > 0 ||
-        window->parking > 0)
+    struct planned_requeue *requeue = &window->requeue;
+    const struct unacked *unacked = &window->unacked;
+    const enum requeue_cause cause = find_cause(window, now);
+    const bool refused = cause == CAUSE_REFUSAL;
+    assert(unacked->guarded == 0);
+    if (refused && requeue->due_at == NEVER)
+        requeue->due_at = now + backoff_next(&requeue->backoff);
+    if (refused && now < requeue->due_at)
         return false;
-    if (window->guarded > 0) {
-        rescue_guarded(window);
-        return acks_next(window, now, action);
-    }
-    if (!stopping && !gives_up && !pause_is_over(window, now))
-        return false;
-    const enum requeue_cause cause = stopping                                   ? CAUSE_STOP
-                                     : !gives_up                                ? CAUSE_REFUSAL
-                                     : timeout_has_failed_for_long(window, now) ? CAUSE_OUTAGE
-                                                                                : CAUSE_TIMEOUT;
     if (cause == CAUSE_TIMEOUT)
         timeout_on_overrun(window, now);
-    give_back(window, cause, now, action);
+    *action = (struct action){
+        .kind = refused && !window->options.ordered ? ACTION_NACK : ACTION_CLOSE,
+        .count = unacked->count,
+        .requeue = {.cause = cause,
+                    .messages = unacked->count,
+                    .error = refused ? buffer_text(&requeue->error) : TEXT("")},
+    };
+    if (unacked->count > 0)
+        action->tag =
+            CONTAINER_OF(unacked->entries.previous, struct entry, in_window)->message->tag;
     return true;
 }

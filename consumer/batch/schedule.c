@@ -9,8 +9,8 @@ struct selection {
     const struct window *window;
     int64_t now;
     struct flight *flight;
-    uint64_t horizon; /* The newest batch that it may draw on. */
-    const struct write *fence;
+    uint64_t horizon;          /* The number of the newest batch that the request may draw on. */
+    const struct write *fence; /* From barrier_find_fence. */
     struct document_set refusals;
     size_t limit, max_bytes;
     size_t split; /* Only documents with this `split` may join. */
@@ -22,7 +22,7 @@ struct group {
     struct write *winner;
     struct write *last;
     size_t replaced;
-    bool open; /* What follows may go in the same request. */
+    bool open; /* The writes behind `last` may go in the same request. */
 };
 
 static bool in_reach(const struct selection *selection, const struct write *write)
@@ -43,28 +43,27 @@ static bool comparable(const struct operation *a, const struct operation *b)
            (text_equal(a->pipeline, b->pipeline) || b->kind == OPERATION_DELETE);
 }
 
-/* A later write that got through while an earlier one failed is put right by sending both again.
- * That holds for neither a create nor a version, so nothing follows those in one request.
- * Of index 1, update 2, index 3, update 4: 3 stands in for 1 and 2, and 4 follows it. */
+/* Of index 1, update 2, index 3 and update 4 on one document, 3 stands for 1 and 2, and 4 follows 3
+ * in the same request. If 3 then fails and 4 is stored, sending both again puts that right. Sending
+ * again would not mend a create or a versioned write, so nothing follows those in one request. */
 static struct group coalesce(const struct selection *selection, struct write *front)
 {
     const struct operation *first = front->operation;
-    struct group group = {front, front, 0,
-                          first->reads_state ||
-                              (first->kind != OPERATION_CREATE && !first->versioned)};
-    bool open = group.open;
-    size_t passed = 0;
+    bool open = first->reads_state || (first->kind != OPERATION_CREATE && !first->versioned);
+    struct group group = {.winner = front, .last = front, .open = open};
+    size_t seen = 0;
     for (struct write *write = write_behind(front);
          in_reach(selection, write) && comparable(first, write->operation);
          write = write_behind(write)) {
         const struct operation *operation = write->operation;
-        passed++;
+        seen++;
         open = open && operation->kind != OPERATION_CREATE;
         if (!replaces_whole(operation))
             continue;
         const bool wins =
             !first->versioned || operation->version >= group.winner->operation->version;
-        group = (struct group){wins ? write : group.winner, write, passed, open};
+        group = (struct group){
+            .winner = wins ? write : group.winner, .last = write, .replaced = seen, .open = open};
     }
     return group;
 }
@@ -102,9 +101,12 @@ static void add(struct flight *flight, struct write *write, const struct operati
     flight->bytes += operation_bytes(operation);
 }
 
-/* A fetch may end late, or as a delete, so it neither follows nor is followed. Operations that read
- * state become one write, and what a pipeline makes of a whole document must be read again. An
- * update that skips a missing document would, if sent again, find one that a later update made. */
+/* Whether two operations on one document may share a request.
+ * - A fetch may end late, or turn into a delete, so it goes with no other.
+ * - An update that skips a missing document is not followed by one that makes the document. If both
+ *   were sent again, the first would find the document, and take effect after all.
+ * - Operations that read state are folded into one write. But a pipeline changes what is stored, so
+ *   the document must be read again after one, unless both are updates by that same pipeline. */
 static bool may_follow(const struct operation *operation, const struct operation *previous)
 {
     if (operation->fetch != NULL || previous->fetch != NULL)
@@ -118,10 +120,11 @@ static bool may_follow(const struct operation *operation, const struct operation
              text_equal(operation->pipeline, previous->pipeline)));
 }
 
-/* Until a refused message is parked it may come again, and then be stored. Other writes are put in
- * order by being sent again after it, but a create cannot be undone that way. Nor can an update
- * that makes the document: with create 1 refused and update 2 stored, a second try of 1 would find
- * a document, and do nothing. */
+/* Until a refused message is parked, it may be delivered again, and then be stored. The later
+ * writes for its document come again too, which mostly puts things in order. But a create does
+ * nothing to a document that exists. So with update 1 refused, create 2 waits: stored now, it would
+ * leave its fields under a replayed 1. And with create 1 refused, update 2 waits: stored now, it
+ * would make the document, and a replayed 1 would do nothing. */
 static bool must_wait(const struct selection *selection, const struct write *write)
 {
     const enum operation_kind kind = write->operation->kind;
@@ -130,18 +133,15 @@ static bool must_wait(const struct selection *selection, const struct write *wri
 }
 
 /* Writes whose path is down go in requests of their own, since the engine may be slow to fail. A
- * new write beside suspects goes as usual: it is what they can be compared with. */
+ * new write on a suspect path goes as usual: it may become a witness. */
 static bool may_go(const struct selection *selection, const struct write *write)
 {
-    const struct path *down = paths_find(selection->window, PATH_DOWN, write->operation);
-    const bool is_down = down != NULL && (down->holds_all || write->queue->down_since != NEVER);
-    if (must_wait(selection, write) || (is_down && selection->now < down->resume_at))
+    const struct write_state state = write_state(selection->window, write);
+    if (selection->now < state.resume_at || must_wait(selection, write))
         return false;
-    if (write->queue->split == 0)
-        return is_down == selection->flight->retries;
-    const struct path *suspect = paths_find(selection->window, PATH_SUSPECT, write->operation);
-    return suspect == NULL || suspect->failing_since == NEVER ||
-           selection->now >= LARGER(suspect->resume_at, selection->window->doubts_at);
+    if (state.kind == WRITE_READY || state.kind == WRITE_DOWN)
+        return (state.kind == WRITE_DOWN) == selection->flight->retries;
+    return true;
 }
 
 static void add_document(const struct selection *selection, struct write *front)
@@ -170,7 +170,7 @@ static bool is_for_other_index(const struct selection *selection, const struct w
 
 static void fill(const struct selection *selection)
 {
-    LIST_EACH (link, &selection->window->unresolved) {
+    LIST_EACH (link, &selection->window->unacked.writes) {
         struct write *write = CONTAINER_OF(link, struct write, in_window);
         if (!in_reach(selection, write) || is_full(selection))
             break;
@@ -181,38 +181,34 @@ static void fill(const struct selection *selection)
     }
 }
 
-static bool is_in_doubt(const struct window *window, const struct write *write)
-{
-    const struct path *path = paths_find(window, PATH_SUSPECT, write->operation);
-    return path != NULL && path->failing_since != NEVER;
-}
-
-/* The front of the oldest document that is under suspicion and may be sent. With `in_doubt`, that
- * of a random one on any failing path: they share a pause, so the oldest could take every turn. */
+/* The front write of the oldest suspect document that may be sent; or NULL. With `unexplained`,
+ * that of a random unexplained one: those share a pause, so the oldest would take every turn. */
 static struct write *find_suspect(struct window *window, const struct selection *selection,
-                                  bool in_doubt)
+                                  bool unexplained)
 {
     struct write *found = NULL;
     size_t seen = 0;
-    LIST_EACH (link, &window->unresolved) {
+    LIST_EACH (link, &window->unacked.writes) {
         struct write *write = CONTAINER_OF(link, struct write, in_window);
-        if (window->queues.suspects == 0 || !in_reach(selection, write) || (found && !in_doubt))
+        if (window->queues.suspects == 0 || !in_reach(selection, write))
             break;
         if (write->queue->split == 0 || write != write_queue_front(write->queue))
             continue;
         const struct write *winner = coalesce(selection, write).winner;
-        if (!may_go(selection, winner) || (in_doubt && !is_in_doubt(window, winner)))
+        if (!may_go(selection, winner))
             continue;
-        seen++;
-        if (seen == 1 || random_below(&window->random, seen) == 0)
+        if (!unexplained)
+            return write;
+        if (write_state(window, winner).kind == WRITE_UNEXPLAINED &&
+            (++seen == 1 || random_below(&window->schedule.random, seen) == 0))
             found = write;
     }
     return found;
 }
 
-/* With nothing to compare them with, splitting would take a request for each write and show
- * nothing. One at random finds the end of an outage as well, or a good write behind a run of bad
- * ones. */
+/* Unexplained writes are not split further: with nothing to compare them with, that would take a
+ * request for each and show nothing. One at random finds the end of an outage just as well, or a
+ * good write behind a run of bad ones. */
 static void fill_with_suspects(struct window *window, struct selection *selection)
 {
     struct write *oldest = find_suspect(window, selection, false);
@@ -220,41 +216,41 @@ static void fill_with_suspects(struct window *window, struct selection *selectio
         return;
     selection->flight->request.isolated = true;
     selection->split = oldest->queue->split;
-    selection->limit = SMALLER(selection->split, window->pace.limit);
-    if (!is_in_doubt(window, coalesce(selection, oldest).winner)) {
+    if (write_state(window, coalesce(selection, oldest).winner).kind == WRITE_UNEXPLAINED) {
+        selection->limit = 1;
+        add_document(selection, find_suspect(window, selection, true));
+    } else {
+        selection->limit = SMALLER(selection->split, window->pace.limit);
         fill(selection);
-        return;
     }
-    selection->limit = 1;
-    add_document(selection, find_suspect(window, selection, true));
 }
 
-/* One such request at a time, and never two in a row while there are other writes. */
+/* Only one request of retries is in flight at a time. */
 static void fill_with_retries(const struct window *window, struct selection *selection)
 {
-    bool may_retry = !list_is_empty(&window->paths) && selection->flight->request.count == 0;
-    LIST_EACH (link, &window->flights)
+    bool may_retry = !list_is_empty(&window->paths.all) && selection->flight->request.count == 0;
+    LIST_EACH (link, &window->schedule.flights)
         may_retry &= !CONTAINER_OF(link, struct flight, link)->retries;
     if (!may_retry)
         return;
     selection->flight->retries = true;
-    selection->limit = SMALLER(window->pace.limit, window->batch_limit);
+    selection->limit = SMALLER(window->pace.limit, window->timeout.batch_limit);
     fill(selection);
     selection->flight->retries = selection->flight->request.count > 0;
 }
 
 static bool is_due(const struct window *window, const struct batch *batch, int64_t now)
 {
-    /* Held messages may leave too little room for a batch to fill. */
+    /* Stuck messages may leave too little room for a batch to fill. */
     return batch != NULL && batch->messages > 0 &&
-           (now >= batch->due_at || window->stop_at != NEVER ||
-            (window->holding && batches_are_full(window)));
+           (now >= batch->due_at || window->channel.stop_at != NEVER ||
+            (window->paths.failing && batches_are_full(window)));
 }
 
-/* If so, all behind it must too. */
+/* Whether the batch may not be sent yet. No later batch may be either, then. */
 static bool must_stay(const struct window *window, const struct batch *batch)
 {
-    return batch == window->requeue_from || barrier_holds_back(window, batch);
+    return batch == window->requeue.from || barrier_delays(window, batch);
 }
 
 static void start_batch(struct window *window, struct batch *batch, int64_t now)
@@ -262,22 +258,23 @@ static void start_batch(struct window *window, struct batch *batch, int64_t now)
     const int64_t rate = window->options.max_rate;
     batch->closed = batch->started = true;
     if (rate > 0)
-        window->rate_allows_at =
-            LARGER(window->rate_allows_at, now) + (int64_t)batch->messages * SECOND / rate;
+        window->schedule.rate_allows_at =
+            LARGER(window->schedule.rate_allows_at, now) + (int64_t)batch->messages * SECOND / rate;
 }
 
-/* Fills the request from the batches begun so far and one more. Goes on to further ones only while
- * all their documents are busy. The open batch is closed last, so that it grows while it waits. */
+/* Fills the request from the batches that are started, and one more. Further batches are started
+ * only while that gives nothing to send, as when all their documents are busy. The open batch is
+ * closed as late as can be, so that it grows while it waits. */
 static void fill_from_batches(struct window *window, struct selection *selection, int64_t now)
 {
     bool searched = false;
-    LIST_EACH (link, &window->batches) {
+    LIST_EACH (link, &window->unacked.batches) {
         struct batch *batch = CONTAINER_OF(link, struct batch, link);
         if (must_stay(window, batch) || !(batch->closed || is_due(window, batch, now)))
             break;
         selection->horizon = batch->number;
         selection->limit =
-            SMALLER(window->pace.limit, LARGER(window->batch_limit, batch->operations));
+            SMALLER(window->pace.limit, LARGER(window->timeout.batch_limit, batch->operations));
         if (batch->started)
             continue;
         fill(selection);
@@ -285,7 +282,7 @@ static void fill_from_batches(struct window *window, struct selection *selection
         const size_t count = selection->flight->request.count;
         if (count > 0 && selection->flight->writes[count - 1]->entry->batch != batch &&
             is_full(selection))
-            return; /* Older writes filled it. */
+            return; /* The writes of older batches have filled the request. */
         start_batch(window, batch, now);
         if (count > 0)
             return;
@@ -294,25 +291,13 @@ static void fill_from_batches(struct window *window, struct selection *selection
         fill(selection);
 }
 
-static uint64_t closed_horizon(const struct window *window)
-{
-    uint64_t horizon = 0;
-    LIST_EACH (link, &window->batches) {
-        const struct batch *batch = CONTAINER_OF(link, struct batch, link);
-        if (must_stay(window, batch) || !batch->closed)
-            break;
-        horizon = batch->number;
-    }
-    return horizon;
-}
-
 static void launch(struct window *window, struct flight *flight, int64_t now, struct action *action)
 {
     flight->request.sent_at = now;
-    list_append(&window->flights, &flight->link);
-    flight->among = ++window->in_flight;
-    window->isolating = flight->request.isolated;
-    *action = (struct action){ACTION_SEND, .request = &flight->request};
+    list_append(&window->schedule.flights, &flight->link);
+    flight->among = ++window->schedule.in_flight;
+    window->schedule.isolating = flight->request.isolated;
+    *action = (struct action){.kind = ACTION_SEND, .request = &flight->request};
 }
 
 static void free_flight(struct flight *flight)
@@ -326,7 +311,8 @@ void schedule_check(struct window *window, const struct operation *probe, int64_
                     struct action *action)
 {
     struct flight *flight = memory_zeroed(1, sizeof(*flight));
-    flight->request = (struct request){probe ? REQUEST_PROBE : REQUEST_PING, .isolated = true};
+    flight->request =
+        (struct request){.kind = probe != NULL ? REQUEST_PROBE : REQUEST_PING, .isolated = true};
     if (probe != NULL)
         add(flight, NULL, probe);
     launch(window, flight, now, action);
@@ -336,97 +322,106 @@ void schedule_check(struct window *window, const struct operation *probe, int64_
 static struct selection begin_selection(const struct window *window, int64_t now)
 {
     struct selection selection = {
-        window,
-        now,
-        .horizon = closed_horizon(window),
+        .window = window,
+        .now = now,
         .fence = barrier_find_fence(window),
         .max_bytes = (size_t)window->options.batch.max_bytes,
         .uniform = window->options.uniform_requests,
     };
+    LIST_EACH (link, &window->unacked.batches) {
+        const struct batch *batch = CONTAINER_OF(link, struct batch, link);
+        if (must_stay(window, batch) || !batch->closed)
+            break;
+        selection.horizon = batch->number;
+    }
     batches_find_refusals(window, &selection.refusals);
     return selection;
 }
 
-void schedule_release_controls(struct window *window, int64_t now)
+void schedule_release_witnesses(struct window *window, int64_t now)
 {
-    if (!window->has_controls || window->isolating)
+    if (!window->blame.has_witnesses || window->schedule.isolating)
         return;
     struct selection selection = begin_selection(window, now);
-    window->has_controls =
-        !timeout_gives_up(window, now) &&
-        (window->suspect != NULL || find_suspect(window, &selection, false) != NULL);
+    if (timeout_gives_up(window, now) ||
+        (window->blame.suspect == NULL && find_suspect(window, &selection, false) == NULL))
+        blame_release_witnesses(window);
     document_set_free(&selection.refusals);
-    LIST_EACH (link, &window->paths)
-        if (!window->has_controls)
-            blame_release_control(window, CONTAINER_OF(link, struct path, link));
 }
 
+/* Two requests of retries never follow each other while there are other writes to send. */
 static void fill_with_others(struct window *window, struct selection *selection)
 {
-    if (!window->retried_last)
+    if (!window->schedule.retried_last)
         fill_with_retries(window, selection);
     if (!selection->flight->retries)
         fill_from_batches(window, selection, selection->now);
     fill_with_retries(window, selection);
 }
 
+/* Suspects go before all other writes, and with nothing else in flight. */
 static bool schedule_write(struct window *window, int64_t now, struct action *action)
 {
+    struct schedule *schedule = &window->schedule;
     struct selection selection = begin_selection(window, now);
     selection.flight = memory_zeroed(1, sizeof(struct flight));
-    if (now < window->others_until || find_suspect(window, &selection, false) == NULL)
+    if (now < schedule->others_until || find_suspect(window, &selection, false) == NULL)
         fill_with_others(window, &selection);
-    if (selection.flight->request.count == 0 && window->in_flight == 0)
+    if (selection.flight->request.count == 0 && schedule->in_flight == 0)
         fill_with_suspects(window, &selection);
-    window->retried_last = selection.flight->retries;
-    window->blocked_until = paths_deadline(window, now);
     document_set_free(&selection.refusals);
-    window->blocked = selection.flight->request.count == 0;
-    if (window->blocked) {
-        free_flight(selection.flight);
-        return false;
+    schedule->retried_last = selection.flight->retries;
+    if (selection.flight->request.count > 0) {
+        schedule->search_at = now;
+        launch(window, selection.flight, now, action);
+        return true;
     }
-    launch(window, selection.flight, now, action);
-    return true;
-}
-
-static bool has_free_place(const struct window *window)
-{
-    const struct batch_settings *batch = &window->options.batch;
-    return window->in_flight <
-           (batch->adapts ? window->concurrency.limit : (size_t)batch->in_flight);
+    schedule->searched = window->revision;
+    schedule->search_at = paths_deadline(window, now);
+    free_flight(selection.flight);
+    return false;
 }
 
 bool schedule_next(struct window *window, int64_t now, struct action *action)
 {
-    if (!has_free_place(window) || window->isolating || now < window->pace.resume_at ||
-        !window_has_lease(window, now) || barrier_awaits_acks(window) ||
+    const struct schedule *schedule = &window->schedule;
+    const struct batch_settings *batch = &window->options.batch;
+    const size_t places = batch->adapts ? window->pace.concurrency.limit : (size_t)batch->in_flight;
+    if (schedule->in_flight >= places || schedule->isolating || now < window->pace.resume_at ||
+        !window_has_lease(window, now) || calls_await_proof(window) ||
         timeout_gives_up(window, now))
         return false;
-    if (window->stop_at == NEVER && (window->yielding || now < window->rate_allows_at))
+    if (window->channel.stop_at == NEVER && (schedule->yielding || now < schedule->rate_allows_at))
         return false;
-    if (window->suspect != NULL) {
+    if (window->blame.suspect != NULL) {
         schedule_check(window, blame_choose_probe(window), now, action);
         return true;
     }
-    return (!window->blocked || now >= window->blocked_until ||
+    return (schedule->searched != window->revision || now >= schedule->search_at ||
             is_due(window, batches_open_batch(window), now)) &&
            schedule_write(window, now, action);
 }
 
-/* Suspects go before all else, and alone. So after a second of that, the others get as long. */
+/* So that suspects cannot starve the other writes, those get as long once suspects have had 1 s. */
 void schedule_release(struct window *window, struct flight *flight, int64_t now)
 {
-    if (flight->request.isolated && window->phase == PHASE_CONSUMING)
-        window->isolated_for += now - flight->request.sent_at;
-    if (window->isolated_for >= SECOND && window->suspect == NULL) {
-        window->others_until = now + window->isolated_for;
-        window->isolated_for = 0;
+    struct schedule *schedule = &window->schedule;
+    if (flight->request.isolated && window->channel.phase == PHASE_CONSUMING)
+        schedule->isolated_for += now - flight->request.sent_at;
+    if (schedule->isolated_for >= SECOND && window->blame.suspect == NULL) {
+        schedule->others_until = now + schedule->isolated_for;
+        schedule->isolated_for = 0;
     }
     list_remove(&flight->link);
-    window->in_flight--;
-    window->isolating = false;
-    window->blocked = false;
-    window->may_review = true;
+    schedule->in_flight--;
+    schedule->isolating = false;
+    window_touch(window);
     free_flight(flight);
+}
+
+bool window_yield(struct window *window, bool yielding)
+{
+    const bool changes = window->schedule.yielding != yielding;
+    window->schedule.yielding = yielding;
+    return changes;
 }

@@ -1,5 +1,6 @@
 /* The broker takes back every message once one has been unacked for its consumer timeout, even with
- * requests in flight. So the window returns them first, and learns when it was too late. */
+ * requests in flight. So the window returns them first, and learns from each time that it ran out.
+ */
 #include "batch/state.h"
 
 int64_t timeout_deadline(const struct window *window)
@@ -9,46 +10,47 @@ int64_t timeout_deadline(const struct window *window)
     return oldest != NULL && allowance != NEVER ? oldest->message->received_at + allowance : NEVER;
 }
 
-/* An engine that turns away large requests may well take small ones. */
+/* An engine that turns away large requests may well take small ones, so it is not failing while the
+ * requests shrink. A requeue then would forget what its batch has stored, and the batch would never
+ * get through in small requests. */
 static int64_t engine_failing_since(const struct window *window)
 {
     return window->pace.shrinking ? NEVER : window->pace.failing_since;
 }
 
-/* If a working engine did not finish one batch in time, a smaller one may fit. Otherwise the same
- * batch would be begun and given back for ever. An engine that failed only of late was working. */
+/* If a working engine did not finish even one batch in time, batches are halved. Otherwise the same
+ * batch would be begun and given back for ever. The engine counts as working if it did not fail in
+ * the first half of the wait. */
 void timeout_on_overrun(struct window *window, int64_t now)
 {
     const struct entry *oldest = batches_oldest_entry(window);
-    if (oldest == NULL || window->has_progressed)
+    if (oldest == NULL || window->acks.has_progressed)
         return;
-    const int64_t held_for = now - oldest->message->received_at;
-    if (SMALLER(engine_failing_since(window), paths_failing_since(window)) < now - held_for / 2)
+    const int64_t waited = now - oldest->message->received_at;
+    if (SMALLER(engine_failing_since(window), paths_failing_since(window)) < now - waited / 2)
         return;
-    window->timed_out_after = held_for;
-    window->batch_limit = (SMALLER(window->batch_limit, window->size) + 1) / 2;
+    window->timeout.overran_after = waited;
+    window->timeout.batch_limit =
+        (SMALLER(window->timeout.batch_limit, window->unacked.count) + 1) / 2;
 }
 
+/* Batches double again after one that was finished with plenty of time to spare. */
 void timeout_on_batch(struct window *window, const struct batch *batch, int64_t now)
 {
-    if (batch->messages == 0)
-        return;
-    window->has_progressed = true;
-    if (now - batch->report.opened_at < window->timed_out_after / 8)
-        window->batch_limit =
-            SMALLER(2 * window->batch_limit, (size_t)window->options.batch.max_messages);
+    if (now - batch->report.opened_at < window->timeout.overran_after / 8)
+        window->timeout.batch_limit =
+            SMALLER(2 * window->timeout.batch_limit, (size_t)window->options.batch.max_messages);
 }
 
-/* A requeue forgets what its batch has stored, so it would never get through in small requests. */
 bool timeout_has_failed_for_long(const struct window *window, int64_t now)
 {
     return !window->options.cannot_requeue &&
-           (window->outage_expired ||
+           (window->outage.expired ||
             now - window->options.failure.retry_for >= engine_failing_since(window));
 }
 
 bool timeout_gives_up(const struct window *window, int64_t now)
 {
-    return now >= window->stop_at || timeout_has_failed_for_long(window, now) ||
+    return now >= window->channel.stop_at || timeout_has_failed_for_long(window, now) ||
            now >= timeout_deadline(window);
 }

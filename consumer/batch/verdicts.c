@@ -1,84 +1,23 @@
-/* What the engine's verdicts mean for the writes, and for the pace of sending. */
-#include <assert.h>
-
+/* What the engine's verdicts mean for the writes. */
 #include "batch/state.h"
 
-/* How often running its URL must fail while another works, before it is parked. */
+/* How often running a write's URL must fail while another URL works, before the write is parked. */
 #define FETCH_FAILURES_TO_PARK 6
 /* Such a request costs little more to send again than one operation. */
 #define SMALL_REQUEST 256
 #define SMALL_REQUEST_BYTES ((size_t)1 << 20)
 
-struct verdict_counts {
+/* A reply to writes, while its verdicts are applied. */
+struct reply {
+    const struct flight *flight;
+    const struct verdict *verdicts;
     int64_t now;
-    size_t unclear, bytes;
-    bool progress, throttled, overload, outage, unfetched, index_down;
-    const struct operation *retried;
+    size_t unclear; /* How many of the verdicts are. */
+    bool progress;  /* Some write is done with. */
 };
 
-static struct verdict_counts count_verdicts(const struct request *request,
-                                            const struct verdict *verdicts)
-{
-    struct verdict_counts counts = {0};
-    for (size_t i = 0; i < request->count; i++) {
-        const enum verdict_kind kind = verdicts[i].kind;
-        assert(kind != VERDICT_UNSET);
-        counts.unclear += verdict_is_unclear(kind);
-        counts.throttled |= kind == VERDICT_THROTTLED;
-        counts.overload |= kind == VERDICT_THROTTLED || kind == VERDICT_TOO_LARGE;
-        /* One bad URL is no outage: a requeue would forget its failures, and never park it. */
-        counts.outage |= kind == VERDICT_RETRY || kind == VERDICT_THROTTLED;
-        counts.unfetched |= kind == VERDICT_UNFETCHED;
-        counts.index_down |= kind == VERDICT_INDEX_DOWN;
-        if (verdict_is_retry(kind) && counts.retried == NULL)
-            counts.retried = request->operations[i];
-    }
-    return counts;
-}
-
-static void pace_on_success(struct pace *pace)
-{
-    backoff_reset(&pace->backoff);
-    pace->failing_since = NEVER;
-}
-
-/* The fault lies with an index or a write, which has a clock of its own. Left running from an
- * earlier 429, the engine's clock would requeue the messages each time just before they are parked.
- */
-static void pace_on_narrow_failure(struct pace *pace)
-{
-    pace->failing_since = NEVER;
-}
-
-/* Requests that were in flight together count as one failure. */
-static void pace_pause(struct pace *pace, int64_t now)
-{
-    if (pace->resume_at <= now)
-        pace->resume_at = now + backoff_next(&pace->backoff);
-}
-
-static void pace_on_failure(struct pace *pace, int64_t now)
-{
-    pace_pause(pace, now);
-    pace->failing_since = SMALLER(pace->failing_since, now);
-}
-
-/* Halves the requests on repeated overloads, and lets them grow back by quarters. */
-static void pace_resize(struct pace *pace, const struct verdict_counts *counts, size_t sent)
-{
-    pace->shrinking = counts->overload && sent > 1;
-    if (counts->overload) {
-        if (++pace->overloads >= 2)
-            pace->limit = SMALLER(pace->limit, (sent + 1) / 2);
-    } else if (counts->progress) {
-        pace->overloads = 0;
-        pace->limit = pace->limit > UINT16_MAX ? SIZE_MAX : pace->limit + pace->limit / 4 + 1;
-    }
-}
-
-/* Resolves the writes that `winner` stood in for. They surround it at the front of its queue.
- * Written one at a time, the versions 5, 3, 6 would have dropped 3 as stale, so it counts as that.
- */
+/* Resolves the `count` writes that `winner` stood for, which surround it at the front of its queue.
+ * They are counted as if written one at a time: of the versions 5, 3 and 6, the 3 is stale. */
 static void resolve_replaced(struct window *window, struct write *winner, size_t count,
                              enum drop_cause drop)
 {
@@ -97,169 +36,167 @@ static void resolve_replaced(struct window *window, struct write *winner, size_t
     }
 }
 
-/* False if the write stays unresolved. */
+/* Why a write that has failed is to be parked; or REASON_NONE if it is to be sent again. */
+static enum reason judge_failure(struct window *window, struct write *write,
+                                 const struct verdict *verdict, int64_t now)
+{
+    switch (verdict->kind) {
+    case VERDICT_REFUSED:
+        return requeue_for_refusal(window, write, verdict->error) ? REASON_NONE : REASON_REFUSED;
+    case VERDICT_INDEX_DOWN:
+        return outage_on_down(window, write, now) ? REASON_INDEX_DOWN : REASON_NONE;
+    case VERDICT_UNFINISHED:
+        return REASON_TOO_SLOW;
+    case VERDICT_UNFETCHABLE:
+        return REASON_FETCH;
+    case VERDICT_UNFETCHED:
+        return write->fetch_failures >= FETCH_FAILURES_TO_PARK ? REASON_FETCH : REASON_NONE;
+    default:
+        return write == window->blame.suspect && outage_on_unexplained(window, write, now)
+                   ? REASON_INDEX_DOWN
+                   : REASON_NONE;
+    }
+}
+
+/* False if the write is to be sent again. `is_last` says that no later write for its document went
+ * in the same request. */
 static bool apply(struct window *window, struct write *write, const struct verdict *verdict,
-                  size_t replaced, bool is_last, int64_t now)
+                  bool is_last, int64_t now)
 {
     struct batch_report *report = &write->entry->batch->report;
     if (verdict->kind == VERDICT_UNSENT)
         return false;
     write->fetch_failures = verdict->kind == VERDICT_UNFETCHED ? write->fetch_failures + 1 : 0;
-    if (verdict->kind == VERDICT_STORED)
-        resolve_replaced(window, write, replaced, verdict->drop);
     if (verdict_is_done(verdict->kind)) {
         report->stored++;
         report->dropped[verdict->drop] += verdict->drop != DROP_NONE;
         write->suspected_at = write->queue->down_since = NEVER;
-        if (is_last && blame_keep_control(window, write, verdict))
-            return true;
-    } else if (verdict->kind == VERDICT_REFUSED &&
-               !requeue_for_refusal(window, write, verdict->error)) {
-        report->refused++;
-        batches_refuse(write, REASON_REFUSED, verdict->error);
-    } else if ((verdict->kind == VERDICT_INDEX_DOWN && outage_on_down(window, write, now)) ||
-               (window->suspect == write && outage_on_doubt(window, write, now))) {
-        report->refused++;
-        batches_refuse(write, REASON_INDEX_DOWN, verdict->error);
-    } else if (verdict->kind == VERDICT_UNFINISHED) {
-        report->refused++;
-        batches_refuse(write, REASON_TOO_SLOW, verdict->error);
-        barrier_abandon_rest(window, write);
-    } else if (verdict->kind == VERDICT_UNFETCHABLE ||
-               write->fetch_failures >= FETCH_FAILURES_TO_PARK) {
-        report->refused++;
-        batches_refuse(write, REASON_FETCH, verdict->error);
-    } else {
-        return false;
+        if (!is_last || !blame_keep_witness(window, write, verdict))
+            batches_resolve(window, write);
+        return true;
     }
-    batches_resolve(window, write);
+    const enum reason reason = judge_failure(window, write, verdict, now);
+    if (reason == REASON_NONE)
+        return false;
+    report->refused++;
+    blame_forget(window, write);
+    batches_refuse(window, write, reason, verdict->error);
+    if (reason == REASON_TOO_SLOW)
+        barrier_abandon_rest(window, write);
     return true;
 }
 
-/* A document that the error names is tried alone, since the error may be about another client's
- * write to it. The rest may hold more bad ones, and are halved only while they are many. */
-static size_t choose_split(const struct verdict *verdict, const struct verdict_counts *counts)
+/* A document that the error names is tried alone, and not refused at once, since the error may be
+ * about another client's write to it. The other documents may include more bad ones, but they stay
+ * together while they are few. With no name to go by, the request is halved. */
+static size_t choose_split(const struct reply *reply, const struct verdict *verdict)
 {
     if (verdict->named == NAMED_THIS)
         return 1;
-    const bool is_small = counts->unclear <= SMALL_REQUEST && counts->bytes <= SMALL_REQUEST_BYTES;
-    return verdict->named == NAMED_ANOTHER && is_small ? LARGER(counts->unclear - 1, 1)
-                                                       : (counts->unclear + 1) / 2;
+    const bool is_small =
+        reply->unclear <= SMALL_REQUEST && reply->flight->bytes <= SMALL_REQUEST_BYTES;
+    return verdict->named == NAMED_ANOTHER && is_small ? LARGER(reply->unclear - 1, 1)
+                                                       : (reply->unclear + 1) / 2;
 }
 
-/* Applies one document's verdicts in order, up to the first that leaves a write unresolved. All
- * that follow it are sent again, even if they were stored, since they must come last. */
-static void apply_to_document(struct window *window, struct write *const *writes,
-                              const struct verdict *verdicts, size_t count,
-                              struct verdict_counts *counts)
+/* Applies one document's verdicts in order, up to the first write that is to be sent again. The
+ * writes behind that one are sent again too, even if they were stored, since they must come last.
+ */
+static void apply_to_document(struct window *window, struct reply *reply, size_t first, size_t end)
 {
-    struct write_queue *queue = writes[0]->queue;
-    size_t replaced = queue->replaced;
-    const size_t split = queue->split;
+    struct write_queue *queue = reply->flight->writes[first]->queue;
+    size_t replaced = queue->replaced, split = queue->split;
+    assert(queue->busy);
     queue->busy = false;
     write_queues_set_split(&window->queues, queue, 0);
-    for (size_t i = 0; i < count; i++, replaced = 0) {
-        const enum verdict_kind kind = verdicts[i].kind;
-        if (!apply(window, writes[i], &verdicts[i], replaced, i + 1 == count, counts->now)) {
-            write_queues_set_split(&window->queues, queue,
-                                   verdict_is_unclear(kind)  ? choose_split(&verdicts[i], counts)
-                                   : kind == VERDICT_REFUSED ? 0
-                                                             : split);
+    for (size_t i = first; i < end; i++, replaced = 0) {
+        struct write *write = reply->flight->writes[i];
+        const struct verdict *verdict = &reply->verdicts[i];
+        if (verdict->kind == VERDICT_STORED)
+            resolve_replaced(window, write, replaced, verdict->drop);
+        if (!apply(window, write, verdict, i + 1 == end, reply->now)) {
+            if (verdict_is_unclear(verdict->kind))
+                split = choose_split(reply, verdict);
+            if (verdict->kind != VERDICT_REFUSED)
+                write_queues_set_split(&window->queues, queue, split);
             return;
         }
-        counts->progress = true;
-        if (replaced > 0 && kind != VERDICT_STORED)
-            return; /* What it replaced counts again. */
+        reply->progress = true;
+        if (replaced > 0 && verdict->kind != VERDICT_STORED)
+            return; /* The writes that this one stood for have to be sent after all. */
     }
 }
 
-static void apply_to_documents(struct window *window, const struct flight *flight,
-                               const struct verdict *verdicts, struct verdict_counts *counts)
+static void apply_reply(struct window *window, const struct flight *flight,
+                        const struct verdict *verdicts, int64_t now)
 {
-    for (size_t first = 0, end; first < flight->request.count; first = end) {
-        for (end = first + 1; end < flight->request.count; end++)
+    const struct request *request = &flight->request;
+    struct reply reply = {.flight = flight, .verdicts = verdicts, .now = now};
+    const struct operation *first_retried = NULL;
+    unsigned kinds = 0;
+    for (size_t i = 0; i < request->count; i++) {
+        kinds |= VERDICT_BIT(verdicts[i].kind);
+        reply.unclear += verdict_is_unclear(verdicts[i].kind);
+        if (first_retried == NULL && verdict_is_retry(verdicts[i].kind))
+            first_retried = request->operations[i];
+    }
+    assert(!(kinds & VERDICT_BIT(VERDICT_UNSET)));
+    if (first_retried != NULL)
+        blame_aim_harmless(window, first_retried);
+    for (size_t first = 0, end; first < request->count; first = end) {
+        for (end = first + 1; end < request->count; end++)
             if (flight->writes[end]->queue != flight->writes[first]->queue)
                 break;
-        apply_to_document(window, flight->writes + first, verdicts + first, end - first, counts);
+        apply_to_document(window, &reply, first, end);
     }
+    outage_after_verdicts(window, request, verdicts);
+    const size_t last = request->count - 1;
+    if (verdicts[last].kind == VERDICT_STORED && !verdicts[last].looked_up)
+        blame_keep_sample(window, request->operations[last]);
+    pace_on_written(&window->pace, flight, kinds, reply.progress, now);
 }
 
+/* Two verdicts on a lone write may be overruled. A query that ran out of time, but has had too
+ * little, counts as unsent. An unclear failure that is surely the write's fault counts as refused.
+ */
 static void on_written(struct window *window, const struct flight *flight,
                        const struct verdict *verdicts, int64_t now)
 {
-    const struct verdict unsent = {.kind = VERDICT_UNSENT};
-    struct verdict refusal;
+    const struct request *request = &flight->request;
+    const bool alone = request->count == 1;
+    struct verdict overruled = {.kind = VERDICT_UNSET, .error = verdicts[0].error};
+    outage_before_verdicts(window, flight, verdicts, now);
     if (verdicts[0].kind == VERDICT_STORED)
-        barrier_on_stored(flight->writes[0]->entry->batch, flight->request.sent_at, now);
-    if (flight->request.count == 1 && verdicts[0].kind == VERDICT_UNFINISHED &&
-        !barrier_is_too_slow(window, flight->request.sent_at, now))
-        verdicts = &unsent;
-    outage_on_reply(window, flight, verdicts, now);
-    if (flight->request.isolated && flight->request.count == 1 &&
-        verdict_is_unclear(verdicts[0].kind)) {
-        refusal = (struct verdict){VERDICT_REFUSED, .error = verdicts[0].error};
-        if (blame_is_certain(window, flight->writes[0], now))
-            verdicts = &refusal;
-        else
-            window->suspect = flight->writes[0];
-    }
-    struct verdict_counts counts = count_verdicts(&flight->request, verdicts);
-    if (counts.retried != NULL)
-        blame_aim_probe(window, counts.retried);
-    counts.now = now;
-    counts.bytes = flight->bytes;
-    apply_to_documents(window, flight, verdicts, &counts);
-    outage_note_stored(window, &flight->request, verdicts);
-    const size_t last = flight->request.count - 1;
-    if (verdicts[last].kind == VERDICT_STORED && !verdicts[last].looked_up)
-        blame_keep_sample(window, flight->request.operations[last]);
-
-    if (counts.throttled)
-        concurrency_on_throttled(&window->concurrency, flight->among);
-    else if (counts.progress && !flight->request.isolated)
-        concurrency_on_reply(&window->concurrency, flight->among, flight->request.count,
-                             now - flight->request.sent_at);
-    pace_resize(&window->pace, &counts, flight->request.count);
-    if (counts.progress)
-        pace_on_success(&window->pace);
-    else if (counts.index_down && !counts.outage)
-        pace_on_narrow_failure(&window->pace);
-    if (counts.outage)
-        pace_on_failure(&window->pace, now);
-    else if (counts.unfetched)
-        pace_pause(&window->pace, now);
+        barrier_on_stored(flight->writes[0]->entry->batch, request->sent_at, now);
+    else if (alone && verdicts[0].kind == VERDICT_UNFINISHED &&
+             !barrier_is_too_slow(window, request->sent_at, now))
+        overruled.kind = VERDICT_UNSENT;
+    else if (alone && request->isolated && verdict_is_unclear(verdicts[0].kind) &&
+             blame_on_lone_failure(window, flight->writes[0], now))
+        overruled.kind = VERDICT_REFUSED;
+    apply_reply(window, flight, overruled.kind != VERDICT_UNSET ? &overruled : verdicts, now);
 }
 
-/* If even the delete fails, the index is down, whatever the engine says. */
+/* If even the harmless delete fails for no known reason, the index is down. */
 static void on_probed(struct window *window, const struct request *request,
                       const struct verdict *verdict, int64_t now)
 {
-    const bool compared = request->operations[0] != &window->probe && !verdict->looked_up;
-    const bool passed = verdict_passes_probe(verdict->kind);
-    struct write *suspect = window->suspect;
-    if (verdict->kind == VERDICT_UNSENT || suspect == NULL)
+    const bool compared = request->operations[0] != &window->blame.harmless && !verdict->looked_up;
+    const bool succeeded = verdict_passes_probe(verdict->kind);
+    struct write *suspect = window->blame.suspect;
+    assert(suspect != NULL);
+    if (verdict->kind == VERDICT_UNSENT)
         return;
-    blame_on_probe(window, passed, compared, now);
-    if (passed || verdict->kind == VERDICT_INDEX_DOWN || verdict_is_unclear(verdict->kind))
+    blame_on_probe(window, succeeded, compared, now);
+    if (succeeded || verdict->kind == VERDICT_INDEX_DOWN || verdict_is_unclear(verdict->kind))
         pace_on_narrow_failure(&window->pace);
-    if (passed)
+    if (succeeded)
         suspect->queue->down_since = NEVER;
     else if (verdict->kind == VERDICT_INDEX_DOWN ||
              (verdict_is_unclear(verdict->kind) && !compared))
         outage_on_down(window, suspect, now);
     else if (verdict_is_retry(verdict->kind))
         pace_on_failure(&window->pace, now);
-}
-
-static void on_gate_checked(struct window *window, enum verdict_kind verdict, int64_t now)
-{
-    const bool engine_fails = verdict == VERDICT_RETRY || verdict == VERDICT_THROTTLED;
-    if (verdict_passes_probe(verdict) || (!engine_fails && now >= window->gate_until)) {
-        pace_on_success(&window->pace);
-        window->gate = GATE_OPEN;
-    } else {
-        pace_on_failure(&window->pace, now);
-    }
 }
 
 void window_on_reply(struct window *window, struct request *request, const struct verdict *verdicts,
@@ -269,12 +206,12 @@ void window_on_reply(struct window *window, struct request *request, const struc
     assert(verdicts[0].kind != VERDICT_UNSET);
     if (request->kind == REQUEST_WRITE)
         on_written(window, flight, verdicts, now);
-    else if (window->phase == PHASE_WAITING || window->phase == PHASE_STOPPED)
-        on_gate_checked(window, verdicts[0].kind, now);
+    else if (window->channel.phase == PHASE_WAITING || window->channel.phase == PHASE_STOPPED)
+        outage_on_checked(window, verdicts[0].kind, now);
     else
         on_probed(window, request, &verdicts[0], now);
     for (size_t i = 0; i < LARGER(request->count, 1); i++)
         if (verdicts[i].retry_after > 0)
-            window->pace.resume_at = LARGER(window->pace.resume_at, now + verdicts[i].retry_after);
+            pace_wait_until(&window->pace, now + verdicts[i].retry_after);
     schedule_release(window, flight, now);
 }

@@ -1,5 +1,4 @@
 /* The life of a subscription: waiting for the engine, consuming, losing the channel, stopping. */
-#include <assert.h>
 #include <stdlib.h>
 
 #include "batch/state.h"
@@ -8,80 +7,100 @@
 
 struct window *window_create(const struct window_options *options)
 {
-    const struct backoff backoff = {FIRST_PAUSE, options->failure.max_backoff, options->seed, 0};
+    const struct backoff backoff = {
+        .first = FIRST_PAUSE, .longest = options->failure.max_backoff, .random = options->seed};
     struct window *window = memory_alloc(sizeof(*window));
     *window = (struct window){
         .options = *options,
-        .phase = PHASE_WAITING,
-        .gate = options->paused ? GATE_OPEN : GATE_PING,
-        .stop_at = NEVER,
-        .reconnect_backoff = backoff,
-        .pace = {.backoff = backoff, .failing_since = NEVER, .limit = SIZE_MAX},
-        .concurrency = concurrency_start((size_t)options->batch.in_flight),
-        .park_backoff = backoff,
-        .requeue_backoff = backoff,
-        .requeue_at = NEVER,
-        .lag.returned = {NEVER, NEVER},
+        .channel = {.phase = PHASE_WAITING, .backoff = backoff, .stop_at = NEVER},
+        .pace = {.concurrency = concurrency_start((size_t)options->batch.in_flight),
+                 .backoff = backoff,
+                 .failing_since = NEVER,
+                 .limit = SIZE_MAX},
+        .timeout.batch_limit = (size_t)options->batch.max_messages,
+        .outage.check = options->paused ? ENGINE_CHECK_NONE : ENGINE_CHECK_PING,
+        .parkings = {.backoff = backoff, .stuck_at = NEVER},
+        .requeue = {.backoff = backoff, .due_at = NEVER},
         .redeliveries.sort_at = NEVER,
-        .batch_limit = (size_t)options->batch.max_messages,
-        .stuck_at = NEVER,
-        .random = options->seed,
+        .schedule.random = options->seed,
+        .lag.returned = {.oldest = NEVER, .untimed = NEVER},
     };
     window->options.batch.max_wait =
         SMALLER(options->batch.max_wait, timeout_allowance(options) / 4);
-    list_init(&window->redeliveries.entries);
-    list_init(&window->batches);
-    list_init(&window->unresolved);
-    list_init(&window->flights);
-    list_init(&window->paths);
-    list_init(&window->to_park);
-    list_init(&window->to_ack);
+    list_init(&window->unacked.entries);
+    list_init(&window->unacked.batches);
+    list_init(&window->unacked.writes);
+    list_init(&window->unacked.to_park);
+    list_init(&window->unacked.to_ack);
+    list_init(&window->schedule.flights);
+    list_init(&window->paths.all);
     return window;
+}
+
+static void forget_messages(struct window *window, int64_t now)
+{
+    lag_on_return(window, now);
+    admission_sort(window);
+    requeue_cancel(window);
+    parking_clear(window);
+    outage_clear(window);
+    batches_clear(window);
+}
+
+static void forget_channel(struct window *window, int64_t now)
+{
+    outage_choose_check(window, now);
+    forget_messages(window, now);
+    window->channel.phase = window->channel.stop_at != NEVER ? PHASE_STOPPED : PHASE_WAITING;
 }
 
 void window_destroy(struct window *window)
 {
-    for (struct list *link; (link = list_take(&window->flights)) != NULL;)
+    LIST_EACH (link, &window->schedule.flights)
         schedule_release(window, CONTAINER_OF(link, struct flight, link), 0);
-    admission_sort(window);
-    batches_clear(window);
-    write_queues_free(&window->queues);
-    buffer_free(&window->probe_texts);
-    for (size_t i = 0; i < COUNT_OF(window->samples); i++)
-        buffer_free(&window->samples[i].texts);
-    buffer_free(&window->requeue_error);
+    forget_messages(window, 0);
+    blame_free(&window->blame);
+    buffer_free(&window->requeue.error);
+    free(window->queues.buckets);
     free(window);
 }
 
 void window_on_subscribed(struct window *window, uint32_t delivery_limit, int64_t now)
 {
-    assert(window->phase == PHASE_SUBSCRIBING);
-    window->phase = PHASE_CONSUMING;
-    window->delivery_limit = delivery_limit;
-    window->subscribed_at = now;
+    assert(window->channel.phase == PHASE_SUBSCRIBING);
+    window->channel.phase = PHASE_CONSUMING;
+    window->channel.delivery_limit = delivery_limit;
+    window->channel.subscribed_at = now;
     window->calls = (struct calls){0};
+    window->acks = (struct acks){0};
+    window->redeliveries = (struct redeliveries){.sort_at = NEVER};
     lag_await_returned(window, now);
-    window->has_progressed = false;
-    window->redeliveries.last_returns = 0;
-    window->redeliveries.disordered = window->redeliveries.reported = false;
 }
 
 void window_on_lost(struct window *window, int64_t now)
 {
-    assert(window->phase == PHASE_SUBSCRIBING || window->phase == PHASE_CONSUMING);
+    struct channel_life *channel = &window->channel;
+    assert(channel->phase == PHASE_SUBSCRIBING || channel->phase == PHASE_CONSUMING);
     /* A subscription that is lost as soon as it is made must not be remade at full speed. */
-    if (window->phase == PHASE_CONSUMING && now - window->subscribed_at >= SECOND)
-        backoff_reset(&window->reconnect_backoff);
-    window->subscribe_at = now + backoff_next(&window->reconnect_backoff);
-    if (window->size > 0)
-        window->ending = ENDING_LOST;
-    window->phase = PHASE_ORPHANED;
+    if (channel->phase == PHASE_CONSUMING && now - channel->subscribed_at >= SECOND)
+        backoff_reset(&channel->backoff);
+    channel->subscribe_at = now + backoff_next(&channel->backoff);
+    if (window->unacked.count > 0)
+        channel->last_ending = ENDING_LOST;
+    channel->phase = PHASE_ORPHANED;
+}
+
+void window_on_timed_out(struct window *window, int64_t now)
+{
+    window_on_lost(window, now);
+    window->channel.last_ending = ENDING_TIMED_OUT;
+    timeout_on_overrun(window, now);
 }
 
 void window_on_closed(struct window *window)
 {
-    assert(window->phase == PHASE_CONSUMING && window->size == 0);
-    window->phase = PHASE_ORPHANED;
+    assert(window->channel.phase == PHASE_CONSUMING && window->unacked.count == 0);
+    window->channel.phase = PHASE_ORPHANED;
 }
 
 void window_flush(struct window *window)
@@ -92,59 +111,78 @@ void window_flush(struct window *window)
         batch->due_at = INT64_MIN;
 }
 
-bool window_yield(struct window *window, bool yielding)
-{
-    const bool changes = window->yielding != yielding;
-    window->yielding = yielding;
-    return changes;
-}
-
 void window_stop(struct window *window, int64_t deadline)
 {
-    window->stop_at = SMALLER(window->stop_at, deadline);
+    window->channel.stop_at = SMALLER(window->channel.stop_at, deadline);
 }
 
 static bool next_while_waiting(struct window *window, int64_t now, struct action *action)
 {
-    if (window->stop_at != NEVER) {
-        window->phase = PHASE_STOPPED;
+    const enum engine_check check = window->outage.check;
+    if (window->channel.stop_at != NEVER) {
+        window->channel.phase = PHASE_STOPPED;
         return false;
     }
-    if (window->in_flight > 0 || now < window->pace.resume_at || now < window->subscribe_at)
+    if (window->schedule.in_flight > 0 || now < window->pace.resume_at ||
+        now < window->channel.subscribe_at)
         return false;
-    if (window->gate != GATE_OPEN) {
-        schedule_check(window, window->gate == GATE_PROBE ? &window->probe : NULL, now, action);
+    if (check != ENGINE_CHECK_NONE) {
+        schedule_check(window, check == ENGINE_CHECK_PROBE ? &window->blame.harmless : NULL, now,
+                       action);
         return true;
     }
-    window->phase = PHASE_SUBSCRIBING;
+    window->channel.phase = PHASE_SUBSCRIBING;
     *action = (struct action){.kind = ACTION_SUBSCRIBE};
+    return true;
+}
+
+static bool next_requeue(struct window *window, int64_t now, struct action *action)
+{
+    if (!requeue_is_wanted(window, now))
+        return false;
+    if (window->unacked.guarded > 0) {
+        requeue_rescue_guarded(window);
+        return acks_next(window, now, action);
+    }
+    if (!requeue_next(window, now, action))
+        return false;
+    window->channel.last_ending = ENDING_CLEAN;
+    if (action->kind == ACTION_CLOSE) {
+        forget_channel(window, now);
+    } else {
+        forget_messages(window, now);
+        lag_await_returned(window, now);
+    }
     return true;
 }
 
 static bool next_while_consuming(struct window *window, int64_t now, struct action *action)
 {
-    if (admission_next(window, now, action) || acks_next(window, now, action))
+    if (admission_watch(window, now))
+        window_stop(window, now);
+    if (admission_next(window, action) || acks_next(window, now, action))
         return true;
     if (outage_review(window)) {
         *action = (struct action){.kind = ACTION_STALLED};
         return true;
     }
-    schedule_release_controls(window, now);
-    return acks_next(window, now, action) || requeue_next(window, now, action) ||
+    schedule_release_witnesses(window, now); /* That may leave more to ack. */
+    return acks_next(window, now, action) || next_requeue(window, now, action) ||
            calls_next(window, now, action) || schedule_next(window, now, action);
 }
 
 bool window_next(struct window *window, int64_t now, struct action *action)
 {
     /* Redeliveries must not race the old channel's requests, so those end first. */
-    if (window->phase == PHASE_ORPHANED && window->in_flight == 0 && window->parking == 0)
-        requeue_forget_channel(window, now);
+    if (window->channel.phase == PHASE_ORPHANED && window->schedule.in_flight == 0 &&
+        window->parkings.in_flight == 0)
+        forget_channel(window, now);
 
-    switch (window->phase) {
+    switch (window->channel.phase) {
     case PHASE_WAITING:
         return next_while_waiting(window, now, action);
     case PHASE_SUBSCRIBING:
-        return window->stop_at != NEVER && requeue_next(window, now, action);
+        return window->channel.stop_at != NEVER && next_requeue(window, now, action);
     case PHASE_CONSUMING:
         return next_while_consuming(window, now, action);
     default:
@@ -159,13 +197,13 @@ int64_t window_deadline(const struct window *window, int64_t now)
     const int64_t times[] = {
         open != NULL ? open->due_at : NEVER,
         failing_since != NEVER ? failing_since + window->options.failure.retry_for : NEVER,
+        window->channel.subscribe_at,
+        window->channel.stop_at,
         window->pace.resume_at,
-        window->rate_allows_at,
-        window->subscribe_at,
-        window->park_at,
-        window->requeue_at,
-        window->stop_at,
-        window->stuck_at,
+        window->schedule.rate_allows_at,
+        window->parkings.resume_at,
+        window->parkings.stuck_at,
+        window->requeue.due_at,
         window->redeliveries.sort_at,
         timeout_deadline(window),
         calls_deadline(window),
@@ -180,27 +218,26 @@ int64_t window_deadline(const struct window *window, int64_t now)
 
 size_t window_size(const struct window *window)
 {
-    return window->size;
+    return window->unacked.count;
+}
+
+int64_t window_oldest_at(const struct window *window)
+{
+    const struct entry *oldest = batches_oldest_entry(window);
+    return oldest != NULL ? oldest->admitted_at : NEVER;
 }
 
 bool window_is_writing(const struct window *window)
 {
-    return window->phase == PHASE_CONSUMING && window->in_flight > 0;
+    return window->channel.phase == PHASE_CONSUMING && window->schedule.in_flight > 0;
 }
 
 bool window_is_failing(const struct window *window)
 {
-    return window->pace.failing_since != NEVER || window->holding;
+    return window->pace.failing_since != NEVER || window->paths.failing;
 }
 
 bool window_is_stopped(const struct window *window)
 {
-    return window->phase == PHASE_STOPPED;
-}
-
-void window_on_timed_out(struct window *window, int64_t now)
-{
-    window_on_lost(window, now);
-    window->ending = ENDING_TIMED_OUT;
-    timeout_on_overrun(window, now);
+    return window->channel.phase == PHASE_STOPPED;
 }

@@ -1,6 +1,6 @@
 /* The window of one queue: every message between delivery and ack, and every decision about them.
- * It does no I/O and reads no clock. Report each event, then call window_next until it has no more
- * actions, and again at window_deadline. */
+ * The window does no I/O and reads no clock. Report each event, then call window_next until there
+ * are no more actions, and again at window_deadline. */
 #ifndef BATCH_WINDOW_H
 #define BATCH_WINDOW_H
 
@@ -14,16 +14,16 @@ struct window_options {
     struct batch_settings batch;
     struct failure_settings failure;
     bool ordered;
-    bool uniform_requests; /* A request can hold only one kind of operation, for one index. */
+    bool uniform_requests; /* A request can have only one kind of operation, for one index. */
     bool has_dry_runs;
-    bool several_indexes; /* Its messages can name more than one. */
-    bool finite;          /* Someone waits for its input to end. */
+    bool several_indexes; /* The messages can name more than one index. */
+    bool finite;          /* Someone waits for the input to end. */
     bool cannot_requeue;
-    bool paused;      /* It will be given no message, so it need not wait for the engine. */
+    bool paused;      /* No message will come, so there is no need to wait for the engine. */
     int64_t max_rate; /* Messages a second; 0 for any. */
     uint64_t seed;    /* For jitter. */
     size_t prefetch;
-    bool leased;              /* Its messages can pass to another consumer: see lease.h. */
+    bool leased;              /* The messages can go to another consumer: see lease.h. */
     int64_t consumer_timeout; /* How long the broker lets a message stay unacked; 0 for ever. */
     int64_t request_timeout;
 };
@@ -34,8 +34,9 @@ enum request_kind {
     REQUEST_PING,  /* No operations, yet one verdict: whether the engine answers. */
 };
 
-/* It belongs to the window, and stays good until its window_on_reply. A document's operations lie
- * side by side. Either all of them read state or none does, and a query goes alone. */
+/* A request belongs to the window, and stays good until its window_on_reply. A document's
+ * operations lie side by side. Either all operations read state or none does, and a query goes
+ * alone. */
 struct request {
     enum request_kind kind;
     bool isolated; /* Sent again to find a culprit, with nothing else in flight. */
@@ -44,7 +45,7 @@ struct request {
     int64_t sent_at;
 };
 
-/* All but a ping and the harmless delete. */
+/* Every request does, but for a ping and the harmless delete. */
 static inline bool request_needs_lease(const struct request *request)
 {
     return request->kind == REQUEST_WRITE ||
@@ -55,7 +56,7 @@ struct batch_report {
     size_t messages, bytes;
     size_t parked;                    /* Of those messages. */
     size_t stored, replaced, refused; /* Operations. */
-    size_t dropped[DROP_COUNT];       /* Of the first two of those. */
+    size_t dropped[DROP_COUNT];       /* Of the stored and the replaced. */
     int64_t opened_at;
 };
 
@@ -80,12 +81,12 @@ enum action_kind {
     ACTION_SEND,      /* `request`. Answer with window_on_reply. */
     ACTION_PARK,      /* `parking`, which stays the window's, unchanged until window_on_parked. */
     ACTION_ASK,       /* Call the queue's leader. Answer with window_on_answer. */
-    ACTION_ANSWER,    /* All before `marker` is acked. One that is acked out of turn gets none. */
+    ACTION_ANSWER,    /* Say that all before `marker` is acked. Not for a marker that overtakes. */
     ACTION_ACK_ONE,   /* `tag` alone. */
     ACTION_ACK,       /* All up to `tag`. */
     ACTION_NACK,      /* Requeue all up to `tag`. `requeue` says why. */
     ACTION_CLOSE,     /* Close the channel, and report nothing more of it. `requeue` says why. */
-    ACTION_REPORT,    /* `batch` is settled; or a part of it, while the rest is held. */
+    ACTION_REPORT,    /* `batch` is acked; or a part of it, while the rest is stuck. */
     ACTION_STALLED,   /* Messages for a failing index fill the window. */
     ACTION_DISORDER,  /* An older message has come after newer ones, too late to be put first. */
 };
@@ -93,7 +94,7 @@ enum action_kind {
 struct action {
     enum action_kind kind;
     uint64_t tag;
-    size_t count; /* How many messages an ack or a nack settles. */
+    size_t count; /* How many messages an ack or a nack covers. */
     struct request *request;
     struct parking *parking;
     const struct message *marker; /* Good until the next call. */
@@ -102,7 +103,7 @@ struct action {
 };
 
 struct window *window_create(const struct window_options *options);
-/* Nobody may still use a request or parking that it gave out. */
+/* Nobody may still use a request or parking that the window gave out. */
 void window_destroy(struct window *window);
 
 /* `delivery_limit` is 0 if the queue never drops a message. */
@@ -113,21 +114,21 @@ void window_on_lost(struct window *window, int64_t now);
 void window_on_timed_out(struct window *window, int64_t now);
 /* The caller has closed the channel, while the window was empty. */
 void window_on_closed(struct window *window);
-/* Deliveries that it never saw have gone back too. The oldest change among them is given. */
+/* Deliveries that were never admitted have gone back too. `changed_at` is their oldest change. */
 void window_on_backlog_returned(struct window *window, int64_t changed_at, int64_t now);
-/* Of a call that was begun at `asked_at`, on this channel. */
+/* The answer to a call that was begun at `asked_at`, on this channel. */
 void window_on_answer(struct window *window, int64_t asked_at, bool from_leader);
-/* Takes both. Messages must come in the order of delivery, and only while subscribed. */
+/* Takes the message and the plan. Admit in the order of delivery, and only while subscribed. */
 void window_admit(struct window *window, struct message *message, struct plan *plan, int64_t now);
 /* One verdict for each operation, in their order. */
 void window_on_reply(struct window *window, struct request *request, const struct verdict *verdicts,
                      int64_t now);
 void window_on_parked(struct window *window, struct parking *parking, bool confirmed, int64_t now);
-/* No more will come for now, so the open batch need not wait. */
+/* No more messages will come for now, so the open batch need not wait. */
 void window_flush(struct window *window);
-/* While it yields, it begins no request, unless it is stopping. Returns whether that changed. */
+/* A window that yields begins no request, unless it is stopping. Returns whether that changed. */
 bool window_yield(struct window *window, bool yielding);
-/* Write what is held, giving up at `deadline`, then close. */
+/* Writes the unacked messages, giving up at `deadline`, and then closes the channel. */
 void window_stop(struct window *window, int64_t deadline);
 
 bool window_next(struct window *window, int64_t now, struct action *action);
@@ -138,20 +139,20 @@ int64_t window_deadline(const struct window *window, int64_t now);
 bool window_has_lease(const struct window *window, int64_t now);
 /* Whether a query may take a further step. One that may not gets VERDICT_UNFINISHED. */
 bool window_has_time_for(const struct window *window, const struct request *request, int64_t now);
-/* Whether it would give its messages back, were it not for parkings in flight. */
+/* Whether the window would give its messages back, were it not for parkings in flight. */
 bool window_awaits_parking(const struct window *window, int64_t now);
 /* Whether the message has been delivered too often to be given back. */
 bool window_guards(const struct window *window, const struct message *message);
-/* Whether it holds less than batch.max_memory. */
+/* Whether the unacked messages take less than batch.max_memory. */
 bool window_has_room(const struct window *window);
-/* How many messages it holds. */
+/* How many messages are unacked. */
 size_t window_size(const struct window *window);
 /* When the oldest of them was admitted; or NEVER. */
 int64_t window_oldest_at(const struct window *window);
-/* The time of the oldest unsettled change that it holds, or expects back; or NEVER. It looks at
- * every message. */
+/* The time of the oldest unsettled change that is in the window, or expected back; or NEVER. This
+ * looks at every message. */
 int64_t window_oldest_change(const struct window *window, int64_t now);
-/* Of the stored messages that had a time. */
+/* How long it took from a change to its ack, for the stored messages that had a time. */
 const struct histogram *window_change_to_stored(const struct window *window);
 #define CHANGE_TO_STORED_UNIT (100 * MILLISECOND)
 bool window_is_writing(const struct window *window);

@@ -38,11 +38,12 @@ static struct write_queue *create(uint64_t hash)
     return queue;
 }
 
-static struct write_queue *find_or_create(struct write_queues *queues, const struct operation *key)
+static struct write_queue *find_or_create(struct write_queues *queues, const struct write *write)
 {
+    const struct operation *key = write->operation;
     if (queues->count >= queues->bucket_count)
         grow(queues);
-    const uint64_t hash = document_hash(key);
+    const uint64_t hash = document_hash(write);
     for (struct write_queue *at = *bucket_of(queues, hash); at != NULL; at = at->next) {
         if (at->hash != hash)
             continue;
@@ -59,9 +60,7 @@ static struct write_queue *find_or_create(struct write_queues *queues, const str
 /* A write whose id the engine assigns is a document of its own, which nothing looks up. */
 void write_queues_add(struct write_queues *queues, struct write *write)
 {
-    write->index_hash = index_hash(write->operation);
-    write->queue =
-        write->operation->id.size > 0 ? find_or_create(queues, write->operation) : create(0);
+    write->queue = write->operation->id.size > 0 ? find_or_create(queues, write) : create(0);
     list_append(&write->queue->writes, &write->in_queue);
 }
 
@@ -88,9 +87,4 @@ void write_queues_set_split(struct write_queues *queues, struct write_queue *que
     queues->suspects -= queue->split > 0;
     queues->suspects += split > 0;
     queue->split = split;
-}
-
-void write_queues_free(struct write_queues *queues)
-{
-    free(queues->buckets);
 }
