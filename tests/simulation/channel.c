@@ -52,6 +52,7 @@ static void admit(struct world *world, struct process *process, int number)
                  letter_plan(world, &world->letters[number]), world->now);
 }
 
+/* This follows every event and every action, so the window's invariants are checked here too. */
 void channel_admit(struct world *world, struct process *process)
 {
     struct channel *channel = &process->channel;
@@ -66,6 +67,8 @@ void channel_admit(struct world *world, struct process *process)
                         channel->deliveries[channel->coming[0]].returns > 0;
     if (channel->arrived > 0)
         window_flush(process->window);
+    const char *fault = window_check(process->window);
+    world_require(world, fault == NULL, "the window breaks an invariant: %s", fault);
 }
 
 void channel_settle(struct world *world, struct process *process, const struct action *action)

@@ -27,10 +27,19 @@ static void describe(struct story *story, const struct action *action)
     }
 }
 
+static bool next_action(struct story *story, struct action *action)
+{
+    const bool acts = window_next(story->window, story->now, action);
+    const char *fault = window_check(story->window);
+    if (fault != NULL)
+        fail_msg("the window breaks an invariant: %s", fault);
+    return acts;
+}
+
 const char *actions(struct story *story)
 {
     story->said.size = 0;
-    for (struct action action; window_next(story->window, story->now, &action);) {
+    for (struct action action; next_action(story, &action);) {
         if (action.kind == ACTION_REPORT) {
             story->reported += action.batch.messages;
             story->stale += action.batch.dropped[DROP_STALE];
@@ -54,7 +63,8 @@ void reply(struct story *story, size_t place, const char *letters)
     struct request *request = story->requests[place];
     assert_int_equal(strlen(letters), LARGER(request->count, 1));
     for (size_t i = 0; letters[i] != '\0'; i++)
-        verdicts[i] = (struct verdict){kinds[(unsigned char)letters[i]], .error = TEXT("words")};
+        verdicts[i] =
+            (struct verdict){.kind = kinds[(unsigned char)letters[i]], .error = TEXT("words")};
     for (story->request_count--; place < story->request_count; place++)
         story->requests[place] = story->requests[place + 1];
     window_on_reply(story->window, request, verdicts, story->now);
@@ -73,14 +83,14 @@ void admit(struct story *story, struct plan *plan)
 static struct operation operation_of(struct text word)
 {
     return (struct operation){
-        text_has(word, '+')   ? OPERATION_UPDATE
-        : text_has(word, '-') ? OPERATION_DELETE
-        : text_has(word, '!') ? OPERATION_CREATE
-                              : OPERATION_INDEX,
+        .kind = text_has(word, '+')   ? OPERATION_UPDATE
+                : text_has(word, '-') ? OPERATION_DELETE
+                : text_has(word, '!') ? OPERATION_CREATE
+                                      : OPERATION_INDEX,
         .versioned = text_has(word, '@'),
         .version = word.data[word.size - 1] - '0',
-        .index = word.data[0] >= 'x' ? (struct text){word.data, 1} : TEXT("index"),
-        .id = {word.data, 1},
+        .index = word.data[0] >= 'x' ? (struct text){.data = word.data, .size = 1} : TEXT("index"),
+        .id = {.data = word.data, .size = 1},
         .document = word,
     };
 }
@@ -101,9 +111,12 @@ void deliver(struct story *story, const char *words)
 struct window_options options_for(int64_t max_messages, enum requeue requeue)
 {
     return (struct window_options){
-        .batch = {max_messages, .max_bytes = 1 << 20, .max_wait = MAX_WAIT, .in_flight = 2,
+        .batch = {.max_messages = max_messages,
+                  .max_bytes = 1 << 20,
+                  .max_wait = MAX_WAIT,
+                  .in_flight = 2,
                   .max_memory = 1 << 20},
-        .failure = {requeue, .retry_for = RETRY_FOR, .max_backoff = PAUSE},
+        .failure = {.requeue = requeue, .retry_for = RETRY_FOR, .max_backoff = PAUSE},
         .ordered = true,
         .prefetch = 100,
     };
