@@ -13,6 +13,11 @@ static off_t offset_of(size_t position)
     return (off_t)(position * sizeof(struct disk_slot));
 }
 
+static bool is_ticked(const struct disk_map *map, const struct disk_slot *slot)
+{
+    return slot->tick == map->round + 1;
+}
+
 static bool write_slot(struct disk_map *map, size_t position, const struct disk_slot *slot,
                        struct error *error)
 {
@@ -102,11 +107,12 @@ bool disk_map_find(struct disk_map *map, struct text key, struct disk_entry *ent
         return false;
     entry->key = key;
     entry->slot.hash = hash;
+    entry->ticked = is_ticked(map, &entry->slot);
     return true;
 }
 
-bool disk_map_put(struct disk_map *map, const struct disk_entry *entry, struct text value,
-                  uint32_t mark, struct error *error)
+static bool append_entry(struct disk_map *map, const struct disk_entry *entry, struct text value,
+                         uint32_t tick, struct error *error)
 {
     if (map->tail.size >= TAIL_BYTES) {
         if (!temporary_write(&map->entries, buffer_text(&map->tail), map->written, error))
@@ -118,7 +124,7 @@ bool disk_map_put(struct disk_map *map, const struct disk_entry *entry, struct t
                                    map->written + (off_t)map->tail.size,
                                    (uint32_t)entry->key.size,
                                    (uint32_t)value.size,
-                                   mark,
+                                   tick,
                                    .used = true};
     buffer_append(&map->tail, entry->key);
     buffer_append(&map->tail, value);
@@ -126,18 +132,27 @@ bool disk_map_put(struct disk_map *map, const struct disk_entry *entry, struct t
     return write_slot(map, entry->position, &slot, error);
 }
 
-bool disk_map_mark(struct disk_map *map, const struct disk_entry *entry, uint32_t mark,
-                   struct error *error)
+bool disk_map_put(struct disk_map *map, const struct disk_entry *entry, struct text value,
+                  struct error *error)
+{
+    return append_entry(map, entry, value, 0, error);
+}
+
+bool disk_map_tick(struct disk_map *map, const struct disk_entry *entry, struct error *error)
 {
     struct disk_slot slot = entry->slot;
-    slot.mark = mark;
+    slot.tick = map->round + 1;
     return slot.used ? write_slot(map, entry->position, &slot, error)
-                     : disk_map_put(map, entry, TEXT(""), mark, error);
+                     : append_entry(map, entry, TEXT(""), slot.tick, error);
+}
+
+void disk_map_forget_ticks(struct disk_map *map)
+{
+    map->round++;
 }
 
 struct visiting {
     struct disk_map *map;
-    uint32_t mark;
     disk_visit_fn *visit;
     void *context;
 };
@@ -146,14 +161,14 @@ static bool visit_slot(void *context, const struct disk_slot *slot, struct error
 {
     const struct visiting *visiting = context;
     struct disk_entry entry = {.slot = *slot};
-    return slot->mark == visiting->mark || (read_entry(visiting->map, &entry, error) &&
-                                            visiting->visit(visiting->context, &entry, error));
+    return is_ticked(visiting->map, slot) || (read_entry(visiting->map, &entry, error) &&
+                                              visiting->visit(visiting->context, &entry, error));
 }
 
-bool disk_map_visit_unmarked(struct disk_map *map, uint32_t mark, disk_visit_fn *visit,
-                             void *context, struct error *error)
+bool disk_map_visit_unticked(struct disk_map *map, disk_visit_fn *visit, void *context,
+                             struct error *error)
 {
-    return walk(map, visit_slot, &(struct visiting){map, mark, visit, context}, error);
+    return walk(map, visit_slot, &(struct visiting){map, visit, context}, error);
 }
 
 void disk_map_clear(struct disk_map *map)

@@ -21,7 +21,7 @@ static bool note(struct changes *changes, const struct operation *operation)
     if (operation->query != NULL)
         return queries_add(&changes->queries, operation->query, 1, &changes->failure);
     return disk_map_find(&changes->ids, operation->id, &entry, &changes->failure) &&
-           (entry.slot.used || disk_map_mark(&changes->ids, &entry, 0, &changes->failure));
+           (entry.slot.used || disk_map_tick(&changes->ids, &entry, &changes->failure));
 }
 
 static void read_message(void *context, const struct message *message)

@@ -74,7 +74,7 @@ static bool put(struct expected *expected, const struct disk_entry *entry,
     expected->value.size = 0;
     buffer_append_item(&expected->value, &expected->sequence, sizeof(expected->sequence));
     operation_pack(&operation, &expected->value);
-    return disk_map_put(&expected->map, entry, buffer_text(&expected->value), 0, error);
+    return disk_map_put(&expected->map, entry, buffer_text(&expected->value), error);
 }
 
 static bool add_again(struct expected *expected, const struct disk_entry *entry,
@@ -112,7 +112,7 @@ bool expected_add(struct expected *expected, const struct operation *operation, 
 
 void expected_begin_round(struct expected *expected)
 {
-    expected->round++;
+    disk_map_forget_ticks(&expected->map);
 }
 
 bool expected_tick(struct expected *expected, struct text id, struct text routing,
@@ -121,12 +121,12 @@ bool expected_tick(struct expected *expected, struct text id, struct text routin
     struct disk_entry entry;
     if (!find(expected, id, routing, &entry, error))
         return false;
-    *mention = entry.slot.mark == expected->round        ? MENTION_TICKED
+    *mention = entry.ticked                              ? MENTION_TICKED
                : entry.slot.used && entry.value.size > 0 ? MENTION_FOUND
                                                          : MENTION_NONE;
     *wanted = (struct operation){OPERATION_DELETE, .id = id, .routing = routing};
     return (*mention != MENTION_FOUND || read_value(expected, entry.value, wanted, error)) &&
-           disk_map_mark(&expected->map, &entry, expected->round, error);
+           disk_map_tick(&expected->map, &entry, error);
 }
 
 struct visiting {
@@ -147,7 +147,7 @@ static bool visit_entry(void *context, const struct disk_entry *entry, struct er
 bool expected_visit_rest(struct expected *expected, expected_visit_fn *visit, void *context,
                          struct error *error)
 {
-    return disk_map_visit_unmarked(&expected->map, expected->round, visit_entry,
+    return disk_map_visit_unticked(&expected->map, visit_entry,
                                    &(struct visiting){expected, visit, context}, error);
 }
 

@@ -14,7 +14,6 @@ struct expected {
     struct disk_map map;
     struct queries deletes;
     int64_t sequence;
-    uint32_t round;
     struct buffer key, value;
 };
 
@@ -27,7 +26,7 @@ enum mention {
 bool expected_add(struct expected *expected, const struct operation *operation,
                   struct error *error);
 
-/* Forgets all ticks. Call it once before the first. */
+/* Forgets all ticks, for a scan that begins again. */
 void expected_begin_round(struct expected *expected);
 /* Notes that the index has the document. `wanted` is a delete unless it is found, and is good until
  * the next call. */

@@ -79,7 +79,7 @@ bool queries_add(struct queries *queries, const struct query *query, int64_t seq
     buffer_append_item(&value, &sequence, sizeof(sequence));
     buffer_append(&value, query->spared);
     const bool good = disk_map_find(&queries->map, buffer_text(&key), &entry, error) &&
-                      disk_map_put(&queries->map, &entry, buffer_text(&value), 0, error);
+                      disk_map_put(&queries->map, &entry, buffer_text(&value), error);
     buffer_free(&key);
     buffer_free(&value);
     arena_free(&arena);
