@@ -7,7 +7,6 @@
 #include "verify/comparison.h"
 #include "verify/fields.h"
 
-#define MAX_SORTED ((size_t)12 << 20)
 #define PATIENCE (30 * SECOND)
 
 struct diff {
@@ -15,77 +14,55 @@ struct diff {
     const char *a_title;
     struct strings ignored;
     struct buffer trimmed; /* A document without those fields. */
-    struct digester *digester;
     struct comparison comparison;
     struct progress progress;
-    struct partitions *filling;
 };
 
-static bool add_document(void *context, const struct scanned *scanned, struct error *error)
+static struct text note_document(struct diff *diff, const struct scanned *scanned)
+{
+    progress_show(&diff->progress, diff->a.seen + diff->b.seen, diff->a.total + diff->b.total);
+    return fields_omit(scanned->document, diff->ignored, &diff->trimmed);
+}
+
+static bool visit_a(void *context, const struct scanned *scanned, struct error *error)
 {
     struct diff *diff = context;
-    struct digest digest;
-    progress_show(&diff->progress, diff->a.seen + diff->b.seen, diff->a.total + diff->b.total);
-    return (digest_take(diff->digester,
-                        fields_omit(scanned->document, diff->ignored, &diff->trimmed), &digest) ||
-            FAIL(error, "a document is not JSON")) &&
-           partitions_add(diff->filling, scanned->id, &digest, error);
+    return comparison_add_a(&diff->comparison, scanned->id, note_document(diff, scanned), error);
 }
 
-static void forget_documents(void *diff)
+static bool visit_b(void *context, const struct scanned *scanned, struct error *error)
 {
-    partitions_clear(((struct diff *)diff)->filling);
+    struct diff *diff = context;
+    return comparison_add_b(&diff->comparison, scanned->id, note_document(diff, scanned), error);
 }
 
-static bool read_index(struct diff *diff, struct scan *scan, struct partitions *into,
-                       struct error *error)
+static void restart_a(void *diff)
 {
-    diff->filling = into;
-    return scan_read(scan, &(struct scan_visitor){add_document, forget_documents, diff}, error);
+    comparison_forget_a(&((struct diff *)diff)->comparison);
+}
+
+static void restart_b(void *diff)
+{
+    comparison_forget_b(&((struct diff *)diff)->comparison);
 }
 
 static bool compare(struct diff *diff, const struct log *log, struct error *error)
 {
+    const struct scan_visitor of_a = {.visit = visit_a, .restart = restart_a, .context = diff};
+    const struct scan_visitor of_b = {.visit = visit_b, .restart = restart_b, .context = diff};
     if (!scan_open(&diff->a, error) || !scan_open(&diff->b, error))
         return false;
     /* A wrong URL fails at once, but work that has begun is worth a wait. */
     sync_client_set_patience(diff->a.client, PATIENCE);
     sync_client_set_patience(diff->b.client, PATIENCE);
     progress_begin(&diff->progress, log, "reading");
-    bool good = read_index(diff, &diff->a, &diff->comparison.a, error) &&
-                read_index(diff, &diff->b, &diff->comparison.b, error);
+    bool good = scan_read(&diff->a, &of_a, error) && scan_read(&diff->b, &of_b, error);
     progress_end(&diff->progress);
 
     progress_begin(&diff->progress, log, "comparing");
-    good = good &&
-           comparison_run(&diff->comparison, &diff->progress, diff->a.seen + diff->b.seen, error);
+    good = good && comparison_finish(&diff->comparison, &diff->progress, error);
     progress_end(&diff->progress);
     return good;
-}
-
-static struct text fetch(struct diff *diff, struct scan *scan, struct text id)
-{
-    const struct text document = scan_fetch(scan, id);
-    return document.size > 0 ? fields_omit(document, diff->ignored, &diff->trimmed) : document;
-}
-
-static void write_field(void *out, struct text name)
-{
-    json_write_separator(out);
-    json_write_string(out, name);
-}
-
-/* Only digests were kept, so this fetches both documents again. It names nothing if it cannot. */
-static void name_changed_fields(struct diff *diff, struct differing *example)
-{
-    struct buffer a = {0};
-    buffer_append(&a, fetch(diff, &diff->a, buffer_text(&example->id)));
-    const struct text b = a.size > 0 ? fetch(diff, &diff->b, buffer_text(&example->id)) : TEXT("");
-    buffer_append_byte(&example->fields, '[');
-    if (b.size > 0)
-        fields_compare(diff->digester, buffer_text(&a), b, write_field, &example->fields);
-    buffer_append_byte(&example->fields, ']');
-    buffer_free(&a);
 }
 
 static void write_json_index(const char *name, const struct scan *scan, struct buffer *out)
@@ -134,10 +111,7 @@ static bool read_arguments(struct invocation *invocation, struct diff *diff, str
 
 static enum exit_status report(struct diff *diff, bool as_json)
 {
-    const struct tally *changed = &diff->comparison.differences[DIFFERENCE_CHANGED];
     struct buffer out = {0};
-    for (size_t i = 0; i < changed->example_count; i++)
-        name_changed_fields(diff, &changed->examples[i]);
     (as_json ? write_json : write_text)(diff, &out);
     command_print(&out);
     return comparison_count_differences(&diff->comparison) == 0 ? EXIT_DONE : EXIT_FAILED;
@@ -147,7 +121,7 @@ static enum exit_status run_with(struct diff *diff, const struct invocation *inv
                                  struct error *error)
 {
     const struct settings *settings = &invocation->settings;
-    diff->digester = digester_create();
+    diff->comparison.digester = digester_create();
 
     enum exit_status status = EXIT_FAILED;
     if (compare(diff, &settings->log, error)) {
@@ -156,7 +130,7 @@ static enum exit_status run_with(struct diff *diff, const struct invocation *inv
     }
     comparison_free(&diff->comparison);
     buffer_free(&diff->trimmed);
-    digester_destroy(diff->digester);
+    digester_destroy(diff->comparison.digester);
     return status;
 }
 
@@ -177,7 +151,7 @@ static bool prepare_scans(struct invocation *invocation, struct diff *diff, stru
 
 static enum exit_status run(struct invocation *invocation, struct error *error)
 {
-    struct diff diff = {.comparison = {.max_sorted = MAX_SORTED}};
+    struct diff diff = {0};
     if (!read_arguments(invocation, &diff, error))
         return EXIT_USAGE;
     const enum exit_status status =

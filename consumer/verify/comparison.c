@@ -1,155 +1,158 @@
 #include "verify/comparison.h"
 
-#include <stdlib.h>
+#include <assert.h>
 
-/* Dealing again cannot part the copies of one id, so it has to end somewhere. */
-#define MAX_LEVEL 4
+#include "common/json/write.h"
+#include "verify/fields.h"
 
-/* One partition in memory, sorted by id and then by digest. */
-struct run {
-    struct buffer bytes;
-    struct buffer order; /* Of const struct record *. */
-    const struct record **next, **end;
-};
-
-struct matching {
-    struct comparison *comparison;
-    struct run a, b;
-    struct progress *progress;
-    int64_t done, total;
-    struct error *error;
-};
-
-static void note(struct comparison *comparison, enum difference kind, struct text id, int64_t count)
+/* The copies of an id in A are numbered from 0, without gaps. A copy with a partner is ticked. */
+static bool find_copy(struct comparison *comparison, struct text id, uint32_t number,
+                      struct disk_entry *copy, struct error *error)
 {
-    comparison->differences[kind].count += count;
-    if (count > 0)
-        tally_add_example(&comparison->differences[kind], comparison->max_examples, id, TEXT(""));
+    comparison->key.size = 0;
+    buffer_append_item(&comparison->key, &number, sizeof(number));
+    buffer_append(&comparison->key, id);
+    return disk_map_find(&comparison->a, buffer_text(&comparison->key), copy, error);
 }
 
-static int compare_records(const void *left, const void *right)
+/* Finds the first copy from `*number` on that has no partner, or else the free place after all. */
+static bool find_unpaired(struct comparison *comparison, struct text id, uint32_t *number,
+                          struct disk_entry *copy, struct error *error)
 {
-    const struct record *a = *(const struct record *const *)left;
-    const struct record *b = *(const struct record *const *)right;
-    const int order = text_compare(record_id(a), record_id(b));
-    return order != 0 ? order : digest_compare(&a->digest, &b->digest);
-}
-
-static bool load(struct run *run, struct partition *partition, struct error *error)
-{
-    run->bytes.size = run->order.size = 0;
-    while (partition->size > 0)
-        if (!partition_take(partition, &run->bytes, error))
+    do
+        if (!find_copy(comparison, id, (*number)++, copy, error))
             return false;
-    struct text rest = buffer_text(&run->bytes);
-    size_t count = 0;
-    for (const struct record *record; (record = record_next(&rest)) != NULL; count++)
-        buffer_append_item(&run->order, &record, sizeof(const struct record *));
-    run->end = (const struct record **)(void *)buffer_reserve(&run->order, 1);
-    run->next = run->end - count;
-    qsort(run->next, count, sizeof(const struct record *), compare_records);
+    while (copy->ticked);
     return true;
 }
 
-/* Negative if the next record is A's, positive if it is B's, 0 if they are equal. */
-static int compare_heads(const struct run *a, const struct run *b)
+/* Returns where the names of the fields go if the id has become an example, and else NULL. */
+static struct buffer *count(struct comparison *comparison, enum difference kind, struct text id)
 {
-    return a->next == a->end ? 1 : b->next == b->end ? -1 : compare_records(a->next, b->next);
+    struct tally *tally = &comparison->differences[kind];
+    tally->count++;
+    if (tally_has_example(tally, id))
+        return NULL;
+    return tally_add_example(tally, comparison->max_examples, id, TEXT(""));
 }
 
-static bool is_at(const struct run *run, struct text id)
+bool comparison_add_a(struct comparison *comparison, struct text id, struct text document,
+                      struct error *error)
 {
-    return run->next != run->end && text_equal(record_id(*run->next), id);
+    struct disk_entry copy;
+    uint32_t number = 0;
+    assert(comparison->same == 0 && findings_count(&comparison->unequal) == 0);
+    do
+        if (!find_copy(comparison, id, number++, &copy, error))
+            return false;
+    while (copy.slot.used);
+    return disk_map_put(&comparison->a, &copy, document, error);
 }
 
-static void match_next_id(struct matching *matching)
+static bool agree(struct digester *digester, struct text a, struct text b)
 {
-    struct run *a = &matching->a, *b = &matching->b;
-    const struct text id = record_id(compare_heads(a, b) < 0 ? *a->next : *b->next);
-    int64_t only_a = 0, only_b = 0, same = 0;
-    while (is_at(a, id) || is_at(b, id)) {
-        const int order = compare_heads(a, b);
-        only_a += order < 0;
-        only_b += order > 0;
-        same += order == 0;
-        a->next += order <= 0;
-        b->next += order >= 0;
-    }
-    const int64_t changed = SMALLER(only_a, only_b);
-    note(matching->comparison, DIFFERENCE_MISSING, id, only_a - changed);
-    note(matching->comparison, DIFFERENCE_EXTRA, id, only_b - changed);
-    note(matching->comparison, DIFFERENCE_CHANGED, id, changed);
-    matching->comparison->same += same;
-    matching->done += only_a + only_b + 2 * same;
+    struct digest of_a, of_b;
+    return digest_take(digester, a, &of_a) && digest_take(digester, b, &of_b) &&
+           digest_compare(&of_a, &of_b) == 0;
 }
 
-static bool match_in_memory(struct matching *matching, struct partition *a, struct partition *b)
+bool comparison_add_b(struct comparison *comparison, struct text id, struct text document,
+                      struct error *error)
 {
-    if (!load(&matching->a, a, matching->error) || !load(&matching->b, b, matching->error))
-        return false;
-    while (matching->a.next != matching->a.end || matching->b.next != matching->b.end)
-        match_next_id(matching);
-    progress_show(matching->progress, matching->done, matching->total);
-    return true;
-}
-
-static bool deal(struct partition *from, struct partitions *to, struct error *error)
-{
-    struct buffer block = {0};
-    bool good = true;
-    for (; good && from->size > 0; block.size = 0) {
-        good = partition_take(from, &block, error);
-        struct text rest = buffer_text(&block);
-        for (const struct record *record; good && (record = record_next(&rest)) != NULL;)
-            good = partitions_add(to, record_id(record), &record->digest, error);
-    }
-    buffer_free(&block);
-    return good;
-}
-
-// NOLINTNEXTLINE(misc-no-recursion): MAX_LEVEL bounds it.
-static bool match_all(struct matching *matching, struct partitions *a, struct partitions *b)
-{
-    bool good = true;
-    for (size_t i = 0; good && i < PARTITION_COUNT; i++) {
-        struct partition *of_a = &a->items[i], *of_b = &b->items[i];
-        if (of_a->size + of_b->size <= matching->comparison->max_sorted || a->level == MAX_LEVEL) {
-            good = match_in_memory(matching, of_a, of_b);
-            continue;
+    struct disk_entry copy;
+    bool may_have_partner = false;
+    for (uint32_t number = 0;; may_have_partner = true) {
+        if (!find_unpaired(comparison, id, &number, &copy, error))
+            return false;
+        if (!copy.slot.used)
+            break;
+        if (agree(comparison->digester, copy.value, document)) {
+            comparison->same++;
+            return disk_map_tick(&comparison->a, &copy, error);
         }
-        struct partitions finer_a = {.level = a->level + 1}, finer_b = finer_a;
-        good = deal(of_a, &finer_a, matching->error) && deal(of_b, &finer_b, matching->error) &&
-               match_all(matching, &finer_a, &finer_b);
-        partitions_clear(&finer_a);
-        partitions_clear(&finer_b);
     }
-    return good;
+    /* An unequal pair has to wait: a later document of B may equal that copy. */
+    if (may_have_partner)
+        return findings_push(&comparison->unequal,
+                             &(struct finding){.repair.id = id, .stored = document}, error);
+    count(comparison, DIFFERENCE_EXTRA, id);
+    return true;
 }
 
-bool comparison_run(struct comparison *comparison, struct progress *progress, int64_t total,
-                    struct error *error)
+void comparison_forget_a(struct comparison *comparison)
 {
-    struct matching matching = {comparison, .progress = progress, .total = total, .error = error};
-    const bool good = match_all(&matching, &comparison->a, &comparison->b);
-    buffer_free(&matching.a.bytes);
-    buffer_free(&matching.a.order);
-    buffer_free(&matching.b.bytes);
-    buffer_free(&matching.b.order);
-    return good;
+    disk_map_clear(&comparison->a);
+}
+
+void comparison_forget_b(struct comparison *comparison)
+{
+    disk_map_forget_ticks(&comparison->a);
+    findings_clear(&comparison->unequal);
+    comparison->same = 0;
+    for (size_t kind = 0; kind < DIFFERENCE_COUNT; kind++)
+        tally_free(&comparison->differences[kind]);
+}
+
+static void write_field(void *out, struct text name)
+{
+    json_write_separator(out);
+    json_write_string(out, name);
+}
+
+static void name_fields(struct digester *digester, struct text a, struct text b, struct buffer *out)
+{
+    buffer_append_byte(out, '[');
+    fields_compare(digester, a, b, write_field, out);
+    buffer_append_byte(out, ']');
+}
+
+static bool pair_next_unequal(struct comparison *comparison, struct error *error)
+{
+    struct finding of_b;
+    struct disk_entry copy;
+    if (!findings_pop(&comparison->unequal, &of_b, error) ||
+        !find_unpaired(comparison, of_b.repair.id, &(uint32_t){0}, &copy, error))
+        return false;
+    if (!copy.slot.used) {
+        count(comparison, DIFFERENCE_EXTRA, of_b.repair.id);
+        return true;
+    }
+    struct buffer *fields = count(comparison, DIFFERENCE_CHANGED, of_b.repair.id);
+    if (fields != NULL)
+        name_fields(comparison->digester, copy.value, of_b.stored, fields);
+    return disk_map_tick(&comparison->a, &copy, error);
+}
+
+static bool count_missing(void *comparison, const struct disk_entry *copy, struct error *error)
+{
+    (void)error;
+    count(comparison, DIFFERENCE_MISSING, text_after(copy->key, sizeof(uint32_t)));
+    return true;
+}
+
+bool comparison_finish(struct comparison *comparison, struct progress *progress,
+                       struct error *error)
+{
+    const int64_t total = (int64_t)findings_count(&comparison->unequal);
+    for (int64_t done = 0; done < total; done++) {
+        progress_show(progress, done, total);
+        if (!pair_next_unequal(comparison, error))
+            return false;
+    }
+    return disk_map_visit_unticked(&comparison->a, count_missing, comparison, error);
 }
 
 int64_t comparison_count_differences(const struct comparison *comparison)
 {
-    int64_t count = 0;
+    int64_t sum = 0;
     for (size_t kind = 0; kind < DIFFERENCE_COUNT; kind++)
-        count += comparison->differences[kind].count;
-    return count;
+        sum += comparison->differences[kind].count;
+    return sum;
 }
 
 void comparison_free(struct comparison *comparison)
 {
-    partitions_clear(&comparison->a);
-    partitions_clear(&comparison->b);
-    for (size_t kind = 0; kind < DIFFERENCE_COUNT; kind++)
-        tally_free(&comparison->differences[kind]);
+    comparison_forget_b(comparison);
+    comparison_forget_a(comparison);
+    buffer_free(&comparison->key);
 }

@@ -1,25 +1,41 @@
-/* Matches two sets of ids and digests, in bounded memory. An id may come more than once, as
- * through an alias over several indexes: equal copies pair off first, and then unequal ones. */
+/* Joins the documents of two indexes, A and B, by id. A is kept on disk, and B is read against it.
+ *
+ * An id may have several copies, as through an alias over several indexes. Equal copies pair off
+ * first, and then unequal ones: if A has x and y, and B has z and x, then x is the same, and y has
+ * changed to z. The time for one id grows with the square of its copies. */
 #ifndef VERIFY_COMPARISON_H
 #define VERIFY_COMPARISON_H
 
+#include "common/os/disk_map.h"
 #include "common/os/progress.h"
-#include "verify/partitions.h"
-#include "verify/tally.h"
+#include "verify/digest.h"
+#include "verify/findings.h"
 
-/* Fill in the first two members, zero the rest, and add the documents to `a` and `b`. */
+/* Zero all but `max_examples`. Add all of A, then all of B, and then finish. */
 struct comparison {
     size_t max_examples; /* Of each kind; at least 1. */
-    size_t max_sorted;   /* A pair of partitions with more bytes than this is dealt again. */
-    struct partitions a, b;
+    struct digester *digester;
 
     int64_t same;
     struct tally differences[DIFFERENCE_COUNT]; /* What is missing is only in A. */
+
+    struct disk_map a;       /* From a copy's number and its id, to the document. */
+    struct findings unequal; /* B's documents that have no equal in A, but may have a partner. */
+    struct buffer key;
 };
 
-/* Empties `a` and `b` into the counts. `total` is how many records they hold, for `progress`. */
-bool comparison_run(struct comparison *comparison, struct progress *progress, int64_t total,
-                    struct error *error);
+/* `document` must be a valid object. Both functions copy what they keep. */
+bool comparison_add_a(struct comparison *comparison, struct text id, struct text document,
+                      struct error *error);
+bool comparison_add_b(struct comparison *comparison, struct text id, struct text document,
+                      struct error *error);
+/* For a scan that begins again. */
+void comparison_forget_a(struct comparison *comparison);
+void comparison_forget_b(struct comparison *comparison);
+/* Counts the documents that have no equal. */
+bool comparison_finish(struct comparison *comparison, struct progress *progress,
+                       struct error *error);
+
 int64_t comparison_count_differences(const struct comparison *comparison);
 void comparison_free(struct comparison *comparison);
 

@@ -1,5 +1,6 @@
 #include "verify/tally.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -7,16 +8,31 @@
 #include "common/json/write.h"
 #include "common/os/terminal.h"
 
-void tally_add_example(struct tally *found, size_t limit, struct text id, struct text fields)
+/* How many examples sort before the id, or have it. Most ids sort after all. */
+static size_t count_up_to(const struct tally *found, struct text id)
 {
+    size_t count = found->example_count;
+    while (count > 0 && text_compare(id, buffer_text(&found->examples[count - 1].id)) < 0)
+        count--;
+    return count;
+}
+
+bool tally_has_example(const struct tally *found, struct text id)
+{
+    const size_t count = count_up_to(found, id);
+    return count > 0 && text_equal(id, buffer_text(&found->examples[count - 1].id));
+}
+
+struct buffer *tally_add_example(struct tally *found, size_t limit, struct text id,
+                                 struct text fields)
+{
+    assert(limit > 0 && found->example_count <= limit);
     if (found->examples == NULL)
         found->examples = memory_zeroed(limit, sizeof(*found->examples));
     struct differing *examples = found->examples;
-    size_t at = found->example_count;
-    while (at > 0 && text_compare(id, buffer_text(&examples[at - 1].id)) < 0)
-        at--;
+    const size_t at = count_up_to(found, id);
     if (at == limit)
-        return;
+        return NULL;
     found->example_count += found->example_count < limit;
     struct differing spare = examples[found->example_count - 1];
     memmove(examples + at + 1, examples + at, (found->example_count - 1 - at) * sizeof(spare));
@@ -24,6 +40,7 @@ void tally_add_example(struct tally *found, size_t limit, struct text id, struct
     buffer_append(&spare.id, id);
     buffer_append(&spare.fields, fields);
     examples[at] = spare;
+    return &examples[at].fields;
 }
 
 void tally_free(struct tally *found)
@@ -33,6 +50,7 @@ void tally_free(struct tally *found)
         buffer_free(&found->examples[i].fields);
     }
     free(found->examples);
+    *found = (struct tally){0};
 }
 
 static const char *difference_name(enum difference kind)

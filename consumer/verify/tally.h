@@ -25,8 +25,12 @@ struct tally {
     size_t example_count;
 };
 
-/* Keeps the id if it is among the first `limit`, which is at least 1 and never changes. */
-void tally_add_example(struct tally *found, size_t limit, struct text id, struct text fields);
+/* Keeps the id if it is among the first `limit`, which is at least 1 and never changes. Returns the
+ * new example's `fields`, which are good until the next call; or NULL. */
+struct buffer *tally_add_example(struct tally *found, size_t limit, struct text id,
+                                 struct text fields);
+bool tally_has_example(const struct tally *found, struct text id);
+/* Leaves the tally empty. */
 void tally_free(struct tally *found);
 
 /* `all` has one for each kind. Writes the counts up to `last`, and the member "examples". */

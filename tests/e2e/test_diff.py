@@ -233,16 +233,21 @@ def play_meilisearch(request, total):
 
 @pytest.mark.plain
 def test_160_mib_of_ids_take_at_most_48(bulkhop, meilisearch, http_proxy, record_property):
-    """The changed document is fetched last of all, and that request is held back."""
+    """The last page of all is held back."""
+    def is_last(request):
+        query = parse_qs(urlsplit(request.path).query)
+        end = sum(int(query.get(name, [0])[0]) for name in ("offset", "limit"))
+        return "/b/" in request.path and end >= 200_000
+
     def hook(request):
-        if "/documents/" in request.path:
+        if is_last(request):
             proxy.stall()
         return play_meilisearch(request, 200_000)
 
     proxy = http_proxy(meilisearch, hook)
     process = bulkhop.start("diff", "a", "b", "--json", "--engine", "meilisearch",
                             "--sink", proxy.url)
-    wait_until(lambda: any("/documents/" in request.path for request in proxy.requests), 120)
+    wait_until(lambda: any(map(is_last, proxy.requests)), 120)
     record_property("peak_mib", process.peak_rss() // MIB)
     assert process.peak_rss() <= 48 * MIB
     proxy.release()

@@ -1,3 +1,4 @@
+#include "common/base/arena.h"
 #include "common/json/scan.h"
 #include "unit.h"
 #include "verify/comparison.h"
@@ -117,20 +118,23 @@ TEST(fields_that_differ_are_named_in_order)
     digester_destroy(digester);
 }
 
-static void add(struct partitions *side, int id, uint8_t content)
+typedef bool add_fn(struct comparison *comparison, struct text id, struct text document,
+                    struct error *error);
+
+static void add(struct comparison *comparison, add_fn *side, int id, int content)
 {
-    struct buffer name = {0};
+    struct arena arena = {0};
     struct error error;
-    buffer_format(&name, "%06d", id);
-    assert_true(partitions_add(side, buffer_text(&name), &(struct digest){{content}}, &error));
-    buffer_free(&name);
+    assert_true(side(comparison, text_of(arena_format(&arena, "%06d", id)),
+                     text_of(arena_format(&arena, "{\"n\":%d}", content)), &error));
+    arena_free(&arena);
 }
 
-static void run(struct comparison *comparison)
+static void finish(struct comparison *comparison)
 {
     struct progress silent = {.show_at = INT64_MAX};
     struct error error;
-    assert_true(comparison_run(comparison, &silent, 0, &error));
+    assert_true(comparison_finish(comparison, &silent, &error));
 }
 
 static void assert_tally(const struct tally *found, int64_t count, const char *examples)
@@ -143,36 +147,60 @@ static void assert_tally(const struct tally *found, int64_t count, const char *e
     buffer_free(&list);
 }
 
-TEST(the_result_is_the_same_however_often_partitions_are_dealt)
+TEST(many_documents_are_joined_in_any_order)
 {
-    static const size_t limits[] = {SIZE_MAX, 20000, 1000};
-    for (size_t i = 0; i < COUNT_OF(limits); i++) {
-        struct comparison comparison = {.max_examples = 3, .max_sorted = limits[i]};
-        for (int id = 0; id < 50000; id++) {
-            add(&comparison.a, id, 0);
-            add(&comparison.b, 50099 - id, id % 1000 == 0);
-        }
-        assert_true(comparison.a.items[0].blocks.count > 0);
-        run(&comparison);
-        assert_int_equal(comparison.same, 49851);
-        assert_tally(&comparison.differences[DIFFERENCE_MISSING], 100, "000000;000001;000002;");
-        assert_tally(&comparison.differences[DIFFERENCE_EXTRA], 100, "050000;050001;050002;");
-        assert_tally(&comparison.differences[DIFFERENCE_CHANGED], 49, "001099;002099;003099;");
-        comparison_free(&comparison);
-    }
+    struct comparison comparison = {.max_examples = 3, .digester = digester_create()};
+    for (int id = 0; id < 20000; id++)
+        add(&comparison, comparison_add_a, id, 0);
+    for (int id = 0; id < 20000; id++)
+        add(&comparison, comparison_add_b, 20099 - id, id % 1000 == 0);
+    assert_true(comparison.a.written > 0);
+    finish(&comparison);
+    assert_int_equal(comparison.same, 19881);
+    assert_tally(&comparison.differences[DIFFERENCE_MISSING], 100, "000000;000001;000002;");
+    assert_tally(&comparison.differences[DIFFERENCE_EXTRA], 100, "020000;020001;020002;");
+    assert_tally(&comparison.differences[DIFFERENCE_CHANGED], 19, "001099;002099;003099;");
+    digester_destroy(comparison.digester);
+    comparison_free(&comparison);
 }
 
 TEST(copies_of_one_id_pair_off)
 {
-    struct comparison comparison = {.max_examples = 3, .max_sorted = 100};
-    for (uint8_t content = 0; content < 20; content++)
-        add(&comparison.a, 7, content);
-    add(&comparison.b, 7, 99);
-    add(&comparison.b, 7, 5);
-    run(&comparison);
-    assert_int_equal(comparison.same, 1);
+    struct comparison comparison = {.max_examples = 3, .digester = digester_create()};
+    for (int content = 0; content < 20; content++)
+        add(&comparison, comparison_add_a, 7, content);
+    add(&comparison, comparison_add_a, 8, 0);
+    add(&comparison, comparison_add_b, 7, 99);
+    add(&comparison, comparison_add_b, 7, 5);
+    add(&comparison, comparison_add_b, 8, 99); /* The only partner belongs to the next copy. */
+    add(&comparison, comparison_add_b, 8, 0);
+    add(&comparison, comparison_add_b, 8, 0);
+    finish(&comparison);
+    assert_int_equal(comparison.same, 2);
     assert_tally(&comparison.differences[DIFFERENCE_MISSING], 18, "000007;");
-    assert_tally(&comparison.differences[DIFFERENCE_EXTRA], 0, "");
+    assert_tally(&comparison.differences[DIFFERENCE_EXTRA], 2, "000008;");
     assert_tally(&comparison.differences[DIFFERENCE_CHANGED], 1, "000007;");
+    digester_destroy(comparison.digester);
+    comparison_free(&comparison);
+}
+
+TEST(a_scan_that_begins_again_counts_nothing_twice)
+{
+    struct comparison comparison = {.max_examples = 3, .digester = digester_create()};
+    add(&comparison, comparison_add_a, 1, 0);
+    comparison_forget_a(&comparison);
+    add(&comparison, comparison_add_a, 1, 0);
+    add(&comparison, comparison_add_a, 2, 0);
+    for (int round = 0; round < 2; round++) {
+        comparison_forget_b(&comparison);
+        for (int id = 1; id <= 3; id++)
+            add(&comparison, comparison_add_b, id, id - 1);
+    }
+    finish(&comparison);
+    assert_int_equal(comparison.same, 1);
+    assert_tally(&comparison.differences[DIFFERENCE_MISSING], 0, "");
+    assert_tally(&comparison.differences[DIFFERENCE_EXTRA], 1, "000003;");
+    assert_tally(&comparison.differences[DIFFERENCE_CHANGED], 1, "000002;");
+    digester_destroy(comparison.digester);
     comparison_free(&comparison);
 }
