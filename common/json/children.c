@@ -1,5 +1,7 @@
 #include "common/json/children.h"
 
+#include <stdlib.h>
+
 #include "common/json/scan.h"
 
 static void add_child(void *list, const struct json_step *path, size_t depth,
@@ -34,4 +36,20 @@ struct json_value json_find_child(struct json_children children, struct json_chi
     }
     buffer_free(&scratch);
     return found;
+}
+
+static int compare_members(const void *left, const void *right)
+{
+    const struct json_child *a = left, *b = right;
+    struct buffer of_a = {0}, of_b = {0};
+    const int order = text_compare(json_unquote(a->key, &of_a), json_unquote(b->key, &of_b));
+    buffer_free(&of_a);
+    buffer_free(&of_b);
+    return order != 0 ? order : text_compare(a->value.raw, b->value.raw);
+}
+
+void json_sort_members(struct json_children members)
+{
+    if (members.count > 1)
+        qsort(members.items, members.count, sizeof(*members.items), compare_members);
 }

@@ -21,5 +21,7 @@ struct json_children json_list_children(struct json_value container);
  */
 struct json_value json_find_child(struct json_children children, struct json_child like,
                                   size_t position);
+/* Sorts an object's members by what their keys say. */
+void json_sort_members(struct json_children members);
 
 #endif

@@ -1,15 +1,11 @@
 #include "verify/drift.h"
 
-#include <float.h>
 #include <stdlib.h>
 
-#include "common/json/children.h"
 #include "common/json/merge.h"
 #include "common/json/write.h"
+#include "verify/equality.h"
 #include "verify/fields.h"
-
-/* A fast parser of doubles may miss the nearest one by a step or two. */
-#define TOLERANCE (4 * DBL_EPSILON)
 
 enum {
     MERGED,
@@ -24,42 +20,6 @@ enum {
 static struct json_value as_object(struct text document)
 {
     return (struct json_value){JSON_OBJECT, document};
-}
-
-/* strtod stops at what follows a number in its document. */
-static bool numbers_agree(struct text a, struct text b)
-{
-    int64_t whole_a, whole_b;
-    if (text_to_integer(a, &whole_a) && text_to_integer(b, &whole_b))
-        return whole_a == whole_b;
-    const double x = strtod(a.data, NULL), y = strtod(b.data, NULL);
-    return LARGER(x - y, y - x) <= TOLERANCE * SMALLER(LARGER(x, -x), LARGER(y, -y));
-}
-
-static bool strings_agree(struct text a, struct text b)
-{
-    struct buffer scratch = {0};
-    const bool agree = json_says(a, json_unquote(b, &scratch));
-    buffer_free(&scratch);
-    return agree;
-}
-
-// NOLINTNEXTLINE(misc-no-recursion): JSON_MAX_DEPTH bounds it.
-bool drift_values_agree(struct json_value a, struct json_value b)
-{
-    if (a.type != b.type || text_equal(a.raw, b.raw))
-        return a.type == b.type;
-    if (a.type == JSON_NUMBER)
-        return numbers_agree(a.raw, b.raw);
-    if (a.type != JSON_OBJECT && a.type != JSON_ARRAY)
-        return a.type == JSON_STRING && strings_agree(a.raw, b.raw);
-    const struct json_children of_a = json_list_children(a), of_b = json_list_children(b);
-    bool agree = of_a.count == of_b.count;
-    for (size_t i = 0; agree && i < of_a.count; i++)
-        agree = drift_values_agree(of_a.items[i].value, json_find_child(of_b, of_a.items[i], i));
-    free(of_a.items);
-    free(of_b.items);
-    return agree;
 }
 
 static void begin_child(struct buffer *out, struct text key)
@@ -101,24 +61,16 @@ static void keep_ignored(struct buffer *out, struct json_value source, struct js
     free(rest.items);
 }
 
-/* The top-level fields that differ: those of `a` in its order, and then those that only `b` has. */
 static struct text list_fields(struct json_value a, struct json_value b, struct buffer *out)
 {
-    const struct json_children of_a = json_list_children(a), of_b = json_list_children(b);
+    const struct json_children fields = equality_list_differences(a, b);
     buffer_append_byte(out, '[');
-    for (size_t i = 0; i < of_a.count + of_b.count; i++) {
-        const bool in_a = i < of_a.count;
-        const size_t at = in_a ? i : i - of_a.count;
-        const struct json_child child = (in_a ? of_a : of_b).items[at];
-        const struct json_value other = json_find_child(in_a ? of_b : of_a, child, at);
-        if (in_a ? drift_values_agree(child.value, other) : other.type != JSON_ABSENT)
-            continue;
+    for (size_t i = 0; i < fields.count; i++) {
         json_write_separator(out);
-        buffer_append(out, child.key);
+        buffer_append(out, fields.items[i].key);
     }
     buffer_append_byte(out, ']');
-    free(of_a.items);
-    free(of_b.items);
+    free(fields.items);
     return buffer_text(out);
 }
 
@@ -183,7 +135,7 @@ struct finding drift_find(struct drift *drift, const struct operation *wanted,
         fields_omit(foresee(drift, wanted, stored->document), drift->ignored, &buffers[WANTED]));
     const struct json_value heeded =
         as_object(fields_omit(stored->document, drift->ignored, &buffers[STORED]));
-    if (drift_values_agree(due, heeded))
+    if (equality_values_agree(due, heeded))
         return (struct finding){.kind = DIFFERENCE_NONE};
     struct finding finding = {
         is_newer(drift, wanted, stored) ? DIFFERENCE_NEWER : DIFFERENCE_CHANGED, *wanted,

@@ -28,8 +28,4 @@ struct finding drift_find(struct drift *drift, const struct operation *wanted,
                           const struct scanned *stored);
 void drift_free(struct drift *drift);
 
-/* As digests compare, but a number that is not a plain whole one may be off by what an engine
- * loses when it keeps it as a double: 0.30000000000000004 equals 0.3. */
-bool drift_values_agree(struct json_value a, struct json_value b);
-
 #endif

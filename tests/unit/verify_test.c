@@ -1,12 +1,13 @@
 #include "engine/engine.h"
 #include "unit.h"
 #include "verify/drift.h"
+#include "verify/equality.h"
 #include "verify/expected.h"
 
 static bool agree(const char *a, const char *b)
 {
-    return drift_values_agree((struct json_value){JSON_ARRAY, text_of(a)},
-                              (struct json_value){JSON_ARRAY, text_of(b)});
+    return equality_values_agree((struct json_value){JSON_ARRAY, text_of(a)},
+                                 (struct json_value){JSON_ARRAY, text_of(b)});
 }
 
 TEST(values_agree_despite_what_an_engine_rewrites)
@@ -16,6 +17,10 @@ TEST(values_agree_despite_what_an_engine_rewrites)
     assert_true(agree("[0.30000000000000004,1e2,-0.0]", "[0.3,100.0,0]"));
     assert_false(agree("[0.300000000000001]", "[0.3]"));
     assert_false(agree("[9007199254740993]", "[9007199254740992]"));
+    assert_false(agree("[18446744073709551615]", "[18446744073709551614]"));
+    assert_true(agree("[123456789012345678901234567890]", "[1.2345678901234568e29]"));
+    assert_false(agree("[\"?\"]", "[\"\\ud800\"]"));
+    assert_false(agree("[{\"a\":1,\"a\":1}]", "[{\"a\":1,\"b\":2}]"));
     assert_false(agree("[1e999]", "[1]"));
     assert_false(agree("[1]", "[\"1\"]"));
     assert_false(agree("[1,2]", "[2,1]"));
