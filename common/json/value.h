@@ -19,6 +19,12 @@ struct json_value {
     struct text raw; /* As written: a string has its quotes and escapes. */
 };
 
+/* `raw` must be a valid object. */
+static inline struct json_value json_object(struct text raw)
+{
+    return (struct json_value){.type = JSON_OBJECT, .raw = raw};
+}
+
 /* What a quoted string says. If it has escapes, the result replaces the contents of `scratch`. */
 struct text json_unquote(struct text quoted, struct buffer *scratch);
 /* A string unquoted; anything else as written. */

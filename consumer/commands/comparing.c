@@ -1,6 +1,6 @@
 #include "commands/comparing.h"
 
-#include "verify/fields.h"
+#include "verify/ignored.h"
 
 #define DEFAULT_EXAMPLES 10
 #define MAX_EXAMPLES 10000
@@ -12,5 +12,5 @@ bool comparing_read_options(struct invocation *invocation, struct strings *ignor
     *ignored = invocation_values(invocation, "ignore");
     return invocation_count(invocation, "examples", examples, error) &&
            (*examples <= MAX_EXAMPLES || FAIL(error, "--examples: at most %d", MAX_EXAMPLES)) &&
-           (fields_check_ignored(*ignored, error) || FAIL_IN(error, "--ignore"));
+           (ignored_check(*ignored, error) || FAIL_IN(error, "--ignore"));
 }

@@ -5,7 +5,7 @@
 #include "common/os/clock.h"
 #include "engine/scan.h"
 #include "verify/comparison.h"
-#include "verify/fields.h"
+#include "verify/ignored.h"
 
 #define PATIENCE (30 * SECOND)
 
@@ -21,7 +21,7 @@ struct diff {
 static struct text note_document(struct diff *diff, const struct scanned *scanned)
 {
     progress_show(&diff->progress, diff->a.seen + diff->b.seen, diff->a.total + diff->b.total);
-    return fields_omit(scanned->document, diff->ignored, &diff->trimmed);
+    return ignored_omit(scanned->document, diff->ignored, &diff->trimmed);
 }
 
 static bool visit_a(void *context, const struct scanned *scanned, struct error *error)
@@ -120,17 +120,13 @@ static enum exit_status report(struct diff *diff, bool as_json)
 static enum exit_status run_with(struct diff *diff, const struct invocation *invocation,
                                  struct error *error)
 {
-    const struct settings *settings = &invocation->settings;
-    diff->comparison.digester = digester_create();
-
     enum exit_status status = EXIT_FAILED;
-    if (compare(diff, &settings->log, error)) {
+    if (compare(diff, &invocation->settings.log, error)) {
         error->text[0] = '\0'; /* A page that was tried again may have left words there. */
         status = report(diff, invocation_option(invocation, "json") != NULL);
     }
     comparison_free(&diff->comparison);
     buffer_free(&diff->trimmed);
-    digester_destroy(diff->comparison.digester);
     return status;
 }
 

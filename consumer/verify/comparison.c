@@ -1,9 +1,10 @@
 #include "verify/comparison.h"
 
 #include <assert.h>
+#include <stdlib.h>
 
 #include "common/json/write.h"
-#include "verify/fields.h"
+#include "verify/equality.h"
 
 /* The copies of an id in A are numbered from 0, without gaps. A copy with a partner is ticked. */
 static bool find_copy(struct comparison *comparison, struct text id, uint32_t number,
@@ -49,13 +50,6 @@ bool comparison_add_a(struct comparison *comparison, struct text id, struct text
     return disk_map_put(&comparison->a, &copy, document, error);
 }
 
-static bool agree(struct digester *digester, struct text a, struct text b)
-{
-    struct digest of_a, of_b;
-    return digest_take(digester, a, &of_a) && digest_take(digester, b, &of_b) &&
-           digest_compare(&of_a, &of_b) == 0;
-}
-
 bool comparison_add_b(struct comparison *comparison, struct text id, struct text document,
                       struct error *error)
 {
@@ -66,7 +60,7 @@ bool comparison_add_b(struct comparison *comparison, struct text id, struct text
             return false;
         if (!copy.slot.used)
             break;
-        if (agree(comparison->digester, copy.value, document)) {
+        if (equality_values_agree(json_object(copy.value), json_object(document))) {
             comparison->same++;
             return disk_map_tick(&comparison->a, &copy, error);
         }
@@ -93,17 +87,19 @@ void comparison_forget_b(struct comparison *comparison)
         tally_free(&comparison->differences[kind]);
 }
 
-static void write_field(void *out, struct text name)
+static void name_fields(struct text a, struct text b, struct buffer *out)
 {
-    json_write_separator(out);
-    json_write_string(out, name);
-}
-
-static void name_fields(struct digester *digester, struct text a, struct text b, struct buffer *out)
-{
+    const struct json_children fields = equality_list_differences(json_object(a), json_object(b));
+    struct buffer scratch = {0};
+    json_sort_members(fields);
     buffer_append_byte(out, '[');
-    fields_compare(digester, a, b, write_field, out);
+    for (size_t i = 0; i < fields.count; i++) {
+        json_write_separator(out);
+        json_write_string(out, json_unquote(fields.items[i].key, &scratch));
+    }
     buffer_append_byte(out, ']');
+    buffer_free(&scratch);
+    free(fields.items);
 }
 
 static bool pair_next_unequal(struct comparison *comparison, struct error *error)
@@ -119,7 +115,7 @@ static bool pair_next_unequal(struct comparison *comparison, struct error *error
     }
     struct buffer *fields = count(comparison, DIFFERENCE_CHANGED, of_b.repair.id);
     if (fields != NULL)
-        name_fields(comparison->digester, copy.value, of_b.stored, fields);
+        name_fields(copy.value, of_b.stored, fields);
     return disk_map_tick(&comparison->a, &copy, error);
 }
 

@@ -8,13 +8,11 @@
 
 #include "common/os/disk_map.h"
 #include "common/os/progress.h"
-#include "verify/digest.h"
 #include "verify/findings.h"
 
 /* Zero all but `max_examples`. Add all of A, then all of B, and then finish. */
 struct comparison {
     size_t max_examples; /* Of each kind; at least 1. */
-    struct digester *digester;
 
     int64_t same;
     struct tally differences[DIFFERENCE_COUNT]; /* What is missing is only in A. */

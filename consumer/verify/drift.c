@@ -5,7 +5,7 @@
 #include "common/json/merge.h"
 #include "common/json/write.h"
 #include "verify/equality.h"
-#include "verify/fields.h"
+#include "verify/ignored.h"
 
 enum {
     MERGED,
@@ -16,11 +16,6 @@ enum {
     REPAIR,
     FIELDS,
 };
-
-static struct json_value as_object(struct text document)
-{
-    return (struct json_value){JSON_OBJECT, document};
-}
 
 static void begin_child(struct buffer *out, struct text key)
 {
@@ -131,20 +126,20 @@ struct finding drift_find(struct drift *drift, const struct operation *wanted,
         return (struct finding){.kind = DIFFERENCE_NONE};
     for (size_t i = 0; i < COUNT_OF(drift->buffers); i++)
         buffers[i].size = 0;
-    const struct json_value due = as_object(
-        fields_omit(foresee(drift, wanted, stored->document), drift->ignored, &buffers[WANTED]));
+    const struct json_value due = json_object(
+        ignored_omit(foresee(drift, wanted, stored->document), drift->ignored, &buffers[WANTED]));
     const struct json_value heeded =
-        as_object(fields_omit(stored->document, drift->ignored, &buffers[STORED]));
+        json_object(ignored_omit(stored->document, drift->ignored, &buffers[STORED]));
     if (equality_values_agree(due, heeded))
         return (struct finding){.kind = DIFFERENCE_NONE};
     struct finding finding = {
         is_newer(drift, wanted, stored) ? DIFFERENCE_NEWER : DIFFERENCE_CHANGED, *wanted,
         list_fields(due, heeded, &buffers[FIELDS]), stored->document};
     /* A pipeline needs its input again, not what it made of that. */
-    const struct text given = drift->has_pipeline
-                                  ? wanted->document
-                                  : fields_omit(wanted->document, drift->ignored, &buffers[SOURCE]);
-    keep_ignored(&buffers[REPAIR], as_object(given), as_object(stored->document), heeded);
+    const struct text given =
+        drift->has_pipeline ? wanted->document
+                            : ignored_omit(wanted->document, drift->ignored, &buffers[SOURCE]);
+    keep_ignored(&buffers[REPAIR], json_object(given), json_object(stored->document), heeded);
     finding.repair.document = buffer_text(&buffers[REPAIR]);
     return finding;
 }

@@ -71,6 +71,14 @@ def test_spelling_does_not_count(diff, engine):
     assert process.stderr == ""
 
 
+def test_a_fraction_may_be_off_in_its_16th_digit(diff, engine):
+    a = load(engine, numbered([1, 2], n=0.3))
+    b = load(engine, {**numbered([1], n=0.30000000000000004), **numbered([2], n=0.300000000000001)})
+    report = diff(engine, a, b, "--json", expect=1)
+    assert counts(report) == [1, 0, 0, 1]
+    assert report["examples"]["changed"] == [{"id": "2", "fields": ["n"]}]
+
+
 def test_missing_extra_and_changed(diff, engine):
     a = load(engine, {**numbered(range(1, 5)), **numbered([5], n=2**63 - 1, same=1),
                       **numbered([6], tags=[1, 2], gone=None), **numbered([7])})

@@ -2,16 +2,20 @@
 #include "common/json/scan.h"
 #include "unit.h"
 #include "verify/comparison.h"
-#include "verify/fields.h"
+#include "verify/equality.h"
+
+static struct json_value in_array(const char *json, struct arena *arena)
+{
+    return (struct json_value){.type = JSON_ARRAY,
+                               .raw = text_of(arena_format(arena, "[%s]", json))};
+}
 
 static bool are_same(const char *a, const char *b)
 {
-    struct digester *digester = digester_create();
-    struct digest of_a, of_b;
-    assert_true(digest_take(digester, text_of(a), &of_a));
-    assert_true(digest_take(digester, text_of(b), &of_b));
-    digester_destroy(digester);
-    return digest_compare(&of_a, &of_b) == 0;
+    struct arena arena = {0};
+    const bool same = equality_values_agree(in_array(a, &arena), in_array(b, &arena));
+    arena_free(&arena);
+    return same;
 }
 
 /* Texts are the same as those in their own row, and as no others. */
@@ -65,14 +69,15 @@ TEST(escapes_do_not_count_unless_undoing_them_would_lose_something)
     assert_classes(rows, COUNT_OF(rows));
 }
 
-TEST(numbers_count_by_their_exact_value)
+TEST(whole_numbers_count_exactly_and_others_as_doubles)
 {
     static const char *const rows[][4] = {
         {"1", "1.0", "10e-1", "0.001E+3"},
         {"-1", "-1.00"},
         {"10", "1e1", "1e01"},
-        {"0.1", "1e-1"},
-        {"0.10000000000000000001"},
+        {"0.1", "1e-1", "0.10000000000000000001"},
+        {"0.3", "0.30000000000000004"},
+        {"0.300000000000001"},
         {"101", "10.1e1"},
         {"11"},
         {"0", "-0", "0.0e5"},
@@ -86,36 +91,24 @@ TEST(numbers_count_by_their_exact_value)
     assert_classes(rows, COUNT_OF(rows));
 }
 
-TEST(what_is_not_json_leaves_nothing_behind)
+TEST(the_deepest_values_are_compared)
 {
-    struct digester *digester = digester_create();
-    struct digest before, after;
-    char deepest[2 * JSON_MAX_DEPTH + 1];
-    memset(deepest, '[', JSON_MAX_DEPTH);
-    memset(deepest + JSON_MAX_DEPTH, ']', JSON_MAX_DEPTH + 1);
-    deepest[JSON_MAX_DEPTH] = '1';
-    assert_true(digest_take(digester, (struct text){deepest, sizeof(deepest)}, &before));
-    assert_false(digest_take(digester, TEXT("[1,[2,"), &after));
-    assert_true(digest_take(digester, (struct text){deepest, sizeof(deepest)}, &after));
-    assert_memory_equal(&before, &after, sizeof(before));
-    digester_destroy(digester);
+    struct buffer a = {0}, b = {0};
+    for (int level = 1; level < 2 * JSON_MAX_DEPTH; level++) {
+        const char *bracket = level < JSON_MAX_DEPTH ? "[" : "]";
+        buffer_format(&a, "%s", level == JSON_MAX_DEPTH ? "1" : bracket);
+        buffer_format(&b, "%s", level == JSON_MAX_DEPTH ? "1.0" : bracket);
+    }
+    assert_true(are_same(buffer_string(&a), buffer_string(&b)));
+    b.data[JSON_MAX_DEPTH - 1] = '2';
+    assert_false(are_same(buffer_string(&a), buffer_string(&b)));
+    buffer_free(&a);
+    buffer_free(&b);
 }
 
 static void list_name(void *out, struct text name)
 {
     buffer_format(out, "%.*s;", TEXT_ARGS(name));
-}
-
-TEST(fields_that_differ_are_named_in_order)
-{
-    struct digester *digester = digester_create();
-    struct buffer names = {0};
-    fields_compare(digester, TEXT("{\"z\":1,\"s\":{\"x\":1,\"y\":2},\"c\":[1,2]}"),
-                   TEXT("{\"c\":[2,1],\"\\u0073\":{\"y\":2,\"x\":1},\"\\u0061\":null}"), list_name,
-                   &names);
-    assert_text(buffer_text(&names), "a;c;z;");
-    buffer_free(&names);
-    digester_destroy(digester);
 }
 
 typedef bool add_fn(struct comparison *comparison, struct text id, struct text document,
@@ -147,9 +140,24 @@ static void assert_tally(const struct tally *found, int64_t count, const char *e
     buffer_free(&list);
 }
 
+TEST(fields_that_differ_are_named_in_order)
+{
+    struct comparison comparison = {.max_examples = 1};
+    struct error error;
+    assert_true(comparison_add_a(&comparison, TEXT("1"),
+                                 TEXT("{\"z\":1,\"s\":{\"x\":1,\"y\":2},\"c\":[1,2]}"), &error));
+    assert_true(comparison_add_b(
+        &comparison, TEXT("1"),
+        TEXT("{\"c\":[2,1],\"\\u0073\":{\"y\":2,\"x\":1},\"\\u0061\":null}"), &error));
+    finish(&comparison);
+    assert_text(buffer_text(&comparison.differences[DIFFERENCE_CHANGED].examples[0].fields),
+                "[\"a\",\"c\",\"z\"]");
+    comparison_free(&comparison);
+}
+
 TEST(many_documents_are_joined_in_any_order)
 {
-    struct comparison comparison = {.max_examples = 3, .digester = digester_create()};
+    struct comparison comparison = {.max_examples = 3};
     for (int id = 0; id < 20000; id++)
         add(&comparison, comparison_add_a, id, 0);
     for (int id = 0; id < 20000; id++)
@@ -160,13 +168,12 @@ TEST(many_documents_are_joined_in_any_order)
     assert_tally(&comparison.differences[DIFFERENCE_MISSING], 100, "000000;000001;000002;");
     assert_tally(&comparison.differences[DIFFERENCE_EXTRA], 100, "020000;020001;020002;");
     assert_tally(&comparison.differences[DIFFERENCE_CHANGED], 19, "001099;002099;003099;");
-    digester_destroy(comparison.digester);
     comparison_free(&comparison);
 }
 
 TEST(copies_of_one_id_pair_off)
 {
-    struct comparison comparison = {.max_examples = 3, .digester = digester_create()};
+    struct comparison comparison = {.max_examples = 3};
     for (int content = 0; content < 20; content++)
         add(&comparison, comparison_add_a, 7, content);
     add(&comparison, comparison_add_a, 8, 0);
@@ -180,13 +187,12 @@ TEST(copies_of_one_id_pair_off)
     assert_tally(&comparison.differences[DIFFERENCE_MISSING], 18, "000007;");
     assert_tally(&comparison.differences[DIFFERENCE_EXTRA], 2, "000008;");
     assert_tally(&comparison.differences[DIFFERENCE_CHANGED], 1, "000007;");
-    digester_destroy(comparison.digester);
     comparison_free(&comparison);
 }
 
 TEST(a_scan_that_begins_again_counts_nothing_twice)
 {
-    struct comparison comparison = {.max_examples = 3, .digester = digester_create()};
+    struct comparison comparison = {.max_examples = 3};
     add(&comparison, comparison_add_a, 1, 0);
     comparison_forget_a(&comparison);
     add(&comparison, comparison_add_a, 1, 0);
@@ -201,6 +207,5 @@ TEST(a_scan_that_begins_again_counts_nothing_twice)
     assert_tally(&comparison.differences[DIFFERENCE_MISSING], 0, "");
     assert_tally(&comparison.differences[DIFFERENCE_EXTRA], 1, "000003;");
     assert_tally(&comparison.differences[DIFFERENCE_CHANGED], 1, "000002;");
-    digester_destroy(comparison.digester);
     comparison_free(&comparison);
 }
