@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "common/base/buffer.h"
-
 struct arena_block {
     struct arena_block *next;
     max_align_t data[];
@@ -31,8 +29,13 @@ char *arena_format(struct arena *arena, const char *format, ...)
     va_start(arguments, format);
     buffer_vformat(&formatted, format, arguments);
     va_end(arguments);
-    char *copy = arena_string(arena, buffer_text(&formatted));
-    buffer_free(&formatted);
+    return arena_take(arena, &formatted);
+}
+
+void *arena_take(struct arena *arena, struct buffer *buffer)
+{
+    char *copy = arena_string(arena, buffer_text(buffer));
+    buffer_free(buffer);
     return copy;
 }
 

@@ -2,8 +2,7 @@
 #ifndef COMMON_BASE_ARENA_H
 #define COMMON_BASE_ARENA_H
 
-#include "common/base/memory.h"
-#include "common/base/text.h"
+#include "common/base/buffer.h"
 
 struct arena {
     struct arena_block *blocks;
@@ -14,6 +13,8 @@ RETURNS_NONNULL void *arena_alloc(struct arena *arena, size_t count, size_t size
 /* A NUL-terminated copy, owned by the arena. */
 RETURNS_NONNULL char *arena_string(struct arena *arena, struct text text);
 RETURNS_NONNULL char *arena_format(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Moves the buffer's contents into the arena, with a NUL after them, and frees the buffer. */
+RETURNS_NONNULL void *arena_take(struct arena *arena, struct buffer *buffer);
 void arena_free(struct arena *arena);
 
 #endif

@@ -12,28 +12,17 @@ static bool is_digit_at(struct text text, size_t at)
     return at < text.size && text.data[at] >= '0' && text.data[at] <= '9';
 }
 
-static bool skip_any(struct text *rest, const char *bytes)
-{
-    if (rest->size == 0 || !text_has(text_of(bytes), rest->data[0]))
-        return false;
-    *rest = text_after(*rest, 1);
-    return true;
-}
-
 static bool take_digits(struct text *rest, size_t count, int64_t most, int64_t *value)
 {
-    if (rest->size < count || !is_digit_at(*rest, 0) ||
-        !text_to_integer((struct text){rest->data, count}, value))
-        return false;
-    *rest = text_after(*rest, count);
-    return *value <= most;
+    return rest->size >= count && is_digit_at(*rest, 0) &&
+           text_to_integer(text_take(rest, count), value) && *value <= most;
 }
 
 /* In billionths. */
 static int32_t take_fraction(struct text *rest)
 {
     int32_t fraction = 0;
-    if (!is_digit_at(*rest, 1) || !skip_any(rest, ".,"))
+    if (!is_digit_at(*rest, 1) || !text_skip(rest, ".,"))
         return 0;
     for (int32_t weight = BILLION / 10; is_digit_at(*rest, 0); weight /= 10) {
         fraction += (rest->data[0] - '0') * weight;
@@ -53,8 +42,8 @@ static int64_t days_since_1970(int64_t year, int64_t month, int64_t day)
 static bool take_date(struct text *rest, int64_t *seconds)
 {
     int64_t year, month, day;
-    if (!take_digits(rest, 4, 9999, &year) || !skip_any(rest, "-") ||
-        !take_digits(rest, 2, 12, &month) || !skip_any(rest, "-") ||
+    if (!take_digits(rest, 4, 9999, &year) || !text_skip(rest, "-") ||
+        !take_digits(rest, 2, 12, &month) || !text_skip(rest, "-") ||
         !take_digits(rest, 2, 31, &day) || month == 0 || day == 0)
         return false;
     const int64_t days = days_since_1970(year, month, day);
@@ -65,12 +54,12 @@ static bool take_date(struct text *rest, int64_t *seconds)
 static bool take_zone(struct text *rest, int64_t *seconds)
 {
     int64_t hours, minutes = 0;
-    skip_any(rest, " ");
-    if (rest->size == 0 || skip_any(rest, "Zz"))
+    text_skip(rest, " ");
+    if (rest->size == 0 || text_skip(rest, "Zz"))
         return true;
     const int64_t sign = rest->data[0] == '-' ? -1 : 1;
-    if (!skip_any(rest, "+-") || !take_digits(rest, 2, 23, &hours) ||
-        ((skip_any(rest, ":") || rest->size > 0) && !take_digits(rest, 2, 59, &minutes)))
+    if (!text_skip(rest, "+-") || !take_digits(rest, 2, 23, &hours) ||
+        ((text_skip(rest, ":") || rest->size > 0) && !take_digits(rest, 2, 59, &minutes)))
         return false;
     *seconds -= sign * (hours * 3600 + minutes * 60);
     return true;
@@ -83,10 +72,10 @@ static bool parse_iso8601(struct text rest, struct instant *instant)
         return false;
     if (rest.size == 0)
         return true;
-    if (!skip_any(&rest, "Tt ") || !take_digits(&rest, 2, 23, &hours) || !skip_any(&rest, ":") ||
+    if (!text_skip(&rest, "Tt ") || !take_digits(&rest, 2, 23, &hours) || !text_skip(&rest, ":") ||
         !take_digits(&rest, 2, 59, &minutes))
         return false;
-    if (skip_any(&rest, ":")) {
+    if (text_skip(&rest, ":")) {
         if (!take_digits(&rest, 2, 60, &seconds))
             return false;
         instant->nanoseconds = take_fraction(&rest);
@@ -97,7 +86,7 @@ static bool parse_iso8601(struct text rest, struct instant *instant)
 
 static bool parse_epoch(struct text rest, struct instant *instant)
 {
-    const bool negative = skip_any(&rest, "-");
+    const bool negative = text_skip(&rest, "-");
     size_t digits = 0;
     int64_t whole, per_second = 1;
     while (is_digit_at(rest, digits))

@@ -1,9 +1,8 @@
 #include "common/base/text.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
-
-#include <stdio.h>
 
 #include "common/base/memory.h"
 #include "common/base/random.h"
@@ -13,7 +12,7 @@
 bool text_starts_with(struct text text, const char *prefix)
 {
     const size_t size = strlen(prefix);
-    return text.size >= size && text_is((struct text){text.data, size}, prefix);
+    return text.size >= size && text_is(text_first(text, size), prefix);
 }
 
 /* Where `part` first begins in `text`, or SIZE_MAX. */
@@ -40,10 +39,23 @@ bool text_contains(struct text text, struct text part)
     return find(text, part) != SIZE_MAX;
 }
 
+static bool equal_in_any_case(struct text a, struct text b)
+{
+    return a.size == b.size && (a.size == 0 || strncasecmp(a.data, b.data, a.size) == 0);
+}
+
 bool text_is_any_case(struct text text, const char *string)
 {
-    return text.size == strlen(string) &&
-           (text.size == 0 || strncasecmp(text.data, string, text.size) == 0);
+    return equal_in_any_case(text, text_of(string));
+}
+
+int text_find_choice(struct text text, const char *choices)
+{
+    int position = 0;
+    for (struct text rest = text_of(choices); rest.size > 0; position++)
+        if (equal_in_any_case(text, text_cut(&rest, '|')))
+            return position;
+    return -1;
 }
 
 bool text_is_among(struct text text, const char *words)
@@ -59,9 +71,8 @@ bool text_matches(struct text text, struct text pattern)
     if (!text_has(pattern, '*'))
         return text_equal(text, pattern);
     const struct text first = text_cut(&pattern, '*');
-    if (text.size < first.size || !text_equal((struct text){text.data, first.size}, first))
+    if (text.size < first.size || !text_equal(text_take(&text, first.size), first))
         return false;
-    text = text_after(text, first.size);
     while (text_has(pattern, '*')) {
         const struct text piece = text_cut(&pattern, '*');
         const size_t at = find(text, piece);
@@ -92,7 +103,7 @@ struct text text_cut(struct text *rest, char separator)
     if (rest->size == 0)
         return *rest;
     const char *found = memchr(rest->data, separator, rest->size);
-    const struct text head = {rest->data, found ? (size_t)(found - rest->data) : rest->size};
+    const struct text head = text_first(*rest, found ? (size_t)(found - rest->data) : rest->size);
     *rest = text_after(*rest, found ? head.size + 1 : head.size);
     return head;
 }

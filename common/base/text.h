@@ -40,14 +40,36 @@ static inline bool text_is(struct text text, const char *string)
     return text_equal(text, text_of(string));
 }
 
+static inline struct text text_first(struct text text, size_t count)
+{
+    return (struct text){text.data, count};
+}
+
 static inline struct text text_after(struct text text, size_t count)
 {
     return (struct text){text.data + count, text.size - count};
 }
 
+/* Returns the first `count` bytes, and leaves the others in `rest`. */
+static inline struct text text_take(struct text *rest, size_t count)
+{
+    const struct text taken = text_first(*rest, count);
+    *rest = text_after(*rest, count);
+    return taken;
+}
+
 static inline bool text_has(struct text text, char byte)
 {
     return text.size > 0 && memchr(text.data, byte, text.size) != NULL;
+}
+
+/* Drops the first byte of `rest` if it is one of `bytes`, and says whether it was. */
+static inline bool text_skip(struct text *rest, const char *bytes)
+{
+    if (rest->size == 0 || !text_has(text_of(bytes), rest->data[0]))
+        return false;
+    *rest = text_after(*rest, 1);
+    return true;
 }
 
 /* Returns the end of the copy. */
@@ -63,6 +85,8 @@ bool text_contains(struct text text, struct text part);
 bool text_is_any_case(struct text text, const char *string);
 /* Whether `text` is one of `words`, which are separated by blanks. */
 bool text_is_among(struct text text, const char *words);
+/* The position of `text`, in any case, among `choices` such as "none|gzip"; or -1. */
+int text_find_choice(struct text text, const char *choices);
 /* Whether `text` fits `pattern`, in which only `*` is special. */
 bool text_matches(struct text text, struct text pattern);
 

@@ -15,9 +15,7 @@ static void copy_member(void *context, const struct json_step *path, size_t dept
     const struct copy *copy = context;
     if (depth != 1 || !copy->keep(copy->context, path[0].key, value))
         return;
-    json_write_separator(copy->out);
-    buffer_append(copy->out, path[0].key);
-    buffer_append_byte(copy->out, ':');
+    json_write_raw_key(copy->out, path[0].key);
     buffer_append(copy->out, value.raw);
 }
 

@@ -43,13 +43,6 @@ static struct member **find_slot(struct merge *merge, struct text key)
     return &merge->slots[at];
 }
 
-static void write_key(struct buffer *out, struct text key)
-{
-    json_write_separator(out);
-    buffer_append(out, key);
-    buffer_append_byte(out, ':');
-}
-
 static void merge_member(void *context, const struct json_step *path, size_t depth,
                          struct json_value value)
 {
@@ -57,7 +50,7 @@ static void merge_member(void *context, const struct json_step *path, size_t dep
     if (depth != 1)
         return;
     struct member *patch = *find_slot(merge, path[0].key);
-    write_key(merge->out, path[0].key);
+    json_write_raw_key(merge->out, path[0].key);
     if (patch == NULL) {
         buffer_append(merge->out, value.raw);
         return;
@@ -85,7 +78,7 @@ void json_merge(struct buffer *out, struct text base, struct text patch, bool de
     for (size_t i = 0; i < count; i++) {
         if (members[i].placed)
             continue;
-        write_key(out, members[i].key);
+        json_write_raw_key(out, members[i].key);
         buffer_append(out, members[i].value.raw);
     }
     buffer_append_byte(out, '}');

@@ -29,7 +29,7 @@ void json_write_string(struct buffer *out, struct text text)
     buffer_append_byte(out, '"');
     while (text.size > 0) {
         const size_t good = text_utf8_prefix(text);
-        write_utf8(out, (struct text){text.data, good});
+        write_utf8(out, text_first(text, good));
         if (good == text.size)
             break;
         buffer_append(out, TEXT("\\ufffd"));
@@ -48,6 +48,15 @@ void json_write_key(struct buffer *out, struct text name)
 {
     json_write_separator(out);
     json_write_string(out, name);
+    buffer_append_byte(out, ':');
+}
+
+void json_write_raw_key(struct buffer *out, struct text quoted)
+{
+    json_write_separator(out);
+    if (quoted.size == 0)
+        return;
+    buffer_append(out, quoted);
     buffer_append_byte(out, ':');
 }
 

@@ -85,7 +85,7 @@ bool document_build(struct mapper *mapper, const struct shape *shape, struct spa
     struct json_value found = shape->documents[at]->found;
     if (found.type > JSON_NULL && found.type < JSON_OBJECT &&
         is_made_by_set(shape, shape->documents[at]))
-        found = (struct json_value){JSON_OBJECT, TEXT("{}")};
+        found = json_object(TEXT("{}"));
     if (found.type != JSON_OBJECT)
         return PARK(mapper, REASON_INVALID_DOCUMENT,
                     "the document must be an object, but %.*s is %s",

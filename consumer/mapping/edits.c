@@ -160,11 +160,7 @@ static void edit_child(struct place *parent, struct place *place, struct text qu
     const enum reach set = apply_set(parent, place, &value);
     if (set == ENDS_AT)
         return;
-    json_write_separator(out);
-    if (quoted_key.size > 0) {
-        buffer_append(out, quoted_key);
-        buffer_append_byte(out, ':');
-    }
+    json_write_raw_key(out, quoted_key);
     place->kept = keep == ENDS_AT;
     if (value.type >= JSON_ARRAY && (keep == GOES_IN || drop == GOES_IN || set == GOES_IN))
         edit(place, value);
@@ -208,7 +204,7 @@ static void add_fields(struct place *place, enum json_type type)
             buffer_append(editor->out, editor->values[i]);
             continue;
         }
-        struct json_value empty = {JSON_OBJECT, TEXT("{}")};
+        struct json_value empty = json_object(TEXT("{}"));
         apply_set(place, &made, &empty);
         edit(&made, empty);
     }
@@ -228,8 +224,7 @@ bool edits_apply(const struct edits *edits, struct text object, const struct tex
                  struct buffer *out, struct error *error)
 {
     struct editor editor = {edits, values, .out = out};
-    edit(&(struct place){&editor, .kept = edits->keep_count == 0},
-         (struct json_value){JSON_OBJECT, object});
+    edit(&(struct place){&editor, .kept = edits->keep_count == 0}, json_object(object));
     return editor.blocked == NULL ||
            FAIL(error, "%s cannot be set: something on its way is not an object",
                 editor.blocked->name.data);

@@ -9,17 +9,9 @@ struct parser {
     struct error *error;
 };
 
-static bool skip(struct parser *parser, char byte)
-{
-    if (parser->rest.size == 0 || parser->rest.data[0] != byte)
-        return false;
-    parser->rest = text_after(parser->rest, 1);
-    return true;
-}
-
 static void skip_blanks(struct parser *parser)
 {
-    while (skip(parser, ' '))
+    while (text_skip(&parser->rest, " "))
         continue;
 }
 
@@ -28,9 +20,7 @@ static struct text take_until(struct parser *parser, struct text stops)
     size_t size = 0;
     while (size < parser->rest.size && !text_has(stops, parser->rest.data[size]))
         size++;
-    const struct text taken = {parser->rest.data, size};
-    parser->rest = text_after(parser->rest, size);
-    return taken;
+    return text_take(&parser->rest, size);
 }
 
 static bool name_attribute(struct source *source, enum attribute_kind kind, struct text name)
@@ -97,7 +87,7 @@ static bool read_name(struct parser *parser, struct text name, struct source *so
 static bool colon_is_in_name(const struct parser *parser, struct text name)
 {
     struct parser ahead = *parser;
-    if (!text_starts_with(name, "header.") || !skip(&ahead, ':'))
+    if (!text_starts_with(name, "header.") || !text_skip(&ahead.rest, ":"))
         return false;
     const struct text word = text_trim(take_until(&ahead, TEXT(":|({}")));
     return text_distance(word, text_of(filter_nearest(word)->name)) > 1;
@@ -109,16 +99,12 @@ static struct text take_name(struct parser *parser)
     struct buffer name = {0};
     for (;;) {
         buffer_append(&name, take_until(parser, TEXT(":|{}\\")));
-        const bool escaped = parser->rest.size > 1 && skip(parser, '\\');
+        const bool escaped = parser->rest.size > 1 && text_skip(&parser->rest, "\\");
         if (!escaped && !colon_is_in_name(parser, buffer_text(&name)))
             break;
-        buffer_append_byte(&name, parser->rest.data[0]);
-        parser->rest = text_after(parser->rest, 1);
+        buffer_append(&name, text_take(&parser->rest, 1));
     }
-    const struct text trimmed = text_trim(buffer_text(&name));
-    const struct text kept = {arena_string(parser->arena, trimmed), trimmed.size};
-    buffer_free(&name);
-    return kept;
+    return text_trim(text_of(arena_take(parser->arena, &name)));
 }
 
 static bool parse_filter(struct parser *parser, struct filter *filter)
@@ -132,9 +118,9 @@ static bool parse_filter(struct parser *parser, struct filter *filter)
             TEXT_ARGS(name), filter->kind->name);
     if (!filter->kind->takes_argument)
         return true;
-    if (skip(parser, '('))
+    if (text_skip(&parser->rest, "("))
         filter->argument = arena_string(parser->arena, take_until(parser, TEXT(")")));
-    if (text_of(filter->argument).size == 0 || !skip(parser, ')'))
+    if (text_of(filter->argument).size == 0 || !text_skip(&parser->rest, ")"))
         return FAIL(parser->error, "date needs a format, as in date(%%Y.%%m.%%d)");
     skip_blanks(parser);
     return true;
@@ -143,9 +129,9 @@ static bool parse_filter(struct parser *parser, struct filter *filter)
 static bool parse_source(struct parser *parser, struct source *source)
 {
     skip_blanks(parser);
-    if (skip(parser, '\'')) {
+    if (text_skip(&parser->rest, "'")) {
         source->text = take_until(parser, TEXT("'"));
-        if (!skip(parser, '\''))
+        if (!text_skip(&parser->rest, "'"))
             return FAIL(parser->error, "a 'literal' is not closed");
         skip_blanks(parser);
     } else {
@@ -153,7 +139,8 @@ static bool parse_source(struct parser *parser, struct source *source)
         if (!read_name(parser, take_name(parser), source))
             return false;
     }
-    for (struct filter **end = &source->filters; skip(parser, ':'); end = &(*end)->next) {
+    for (struct filter **end = &source->filters; text_skip(&parser->rest, ":");
+         end = &(*end)->next) {
         *end = arena_alloc(parser->arena, 1, sizeof(**end));
         if (!parse_filter(parser, *end))
             return false;
@@ -168,23 +155,23 @@ static bool parse_hole(struct parser *parser, struct source *first)
     for (;;) {
         if (!parse_source(parser, last))
             return false;
-        if (!skip(parser, '|'))
+        if (!text_skip(&parser->rest, "|"))
             break;
         last = last->fallback = arena_alloc(parser->arena, 1, sizeof(*last));
     }
     for (struct source *source = first; source != last; source = source->fallback)
         if (source->filters == NULL)
             source->filters = last->filters;
-    return skip(parser, '}') || FAIL(parser->error, "a hole is not closed with }");
+    return text_skip(&parser->rest, "}") || FAIL(parser->error, "a hole is not closed with }");
 }
 
 static bool parse_part(struct parser *parser, struct part *part)
 {
     part->written = parser->rest;
     part->source = arena_alloc(parser->arena, 1, sizeof(*part->source));
-    if (skip(parser, '}'))
+    if (text_skip(&parser->rest, "}"))
         return FAIL(parser->error, "a } closes no hole; write {'}'} for the character");
-    part->is_hole = skip(parser, '{');
+    part->is_hole = text_skip(&parser->rest, "{");
     if (!part->is_hole)
         part->source->text = take_until(parser, TEXT("{}"));
     else if (!parse_hole(parser, part->source))

@@ -1,7 +1,6 @@
 #include "settings/declarations.h"
 
 #include "common/json/reader.h"
-#include "common/json/scan.h"
 #include "model/message.h"
 #include "settings/writes.h"
 
@@ -53,19 +52,7 @@ static const char *make_pattern(struct text index, struct arena *arena)
         text_cut(&index, '}');
     }
     buffer_append(&pattern, index);
-    const char *kept = arena_string(arena, buffer_text(&pattern));
-    buffer_free(&pattern);
-    return kept;
-}
-
-static bool read_declared(struct declaring *declaring, struct index_declaration *declaration)
-{
-    struct json_fault fault;
-    if (!declarations_read_file(declaration->path, &declaring->settings->arena,
-                                &declaration->definition, declaring->error))
-        return false;
-    return json_scan(declaration->definition, &(struct json_scan){.strict = true}, &fault) ||
-           FAIL(declaring->error, "%s: %s", declaration->path, fault.cause.text);
+    return arena_take(arena, &pattern);
 }
 
 static struct index_declaration *find_or_add(struct declaring *declaring, const char *name)
@@ -93,7 +80,9 @@ static bool declare(struct declaring *declaring, const char *index, struct templ
                FAIL(declaring->error, "%s: %s is already declared by %s; give it one definition",
                     source.origin, declaration->name, declaration->path);
     declaration->path = path;
-    return read_declared(declaring, declaration) || FAIL_IN(declaring->error, "%s", source.origin);
+    return declarations_read_file(path, &declaring->settings->arena, &declaration->definition,
+                                  declaring->error) ||
+           FAIL_IN(declaring->error, "%s", source.origin);
 }
 
 static bool declare_queue(struct declaring *declaring, const struct queue_settings *queue)
@@ -118,9 +107,7 @@ bool declarations_load(struct settings *settings, const char *file, struct error
         good = declare_queue(&declaring, &settings->queues[i]);
     struct index_declarations *declared = &settings->sink.declared;
     declared->count = declaring.found.size / sizeof(*declared->items);
-    declared->items = arena_alloc(&settings->arena, declared->count, sizeof(*declared->items));
-    text_copy((char *)declared->items, buffer_text(&declaring.found));
-    buffer_free(&declaring.found);
+    declared->items = arena_take(&settings->arena, &declaring.found);
     for (size_t i = 0; i < declared->count; i++)
         declared->any |= declared->items[i].path != NULL;
     return good;

@@ -50,12 +50,6 @@ static bool gather_value(struct gatherer *gatherer, const char *name, const stru
     return true;
 }
 
-static bool is_queue_group(const char *name)
-{
-    return strcmp(name, "mapping") == 0 || strcmp(name, "batch") == 0 ||
-           strcmp(name, "failure") == 0;
-}
-
 static bool gather_queues(struct gatherer *gatherer, const struct value *queues)
 {
     static const char *const shape = "expected a list of groups, like ( { name = \"products\"; } )";
@@ -67,7 +61,7 @@ static bool gather_queues(struct gatherer *gatherer, const struct value *queues)
             return FAIL(gatherer->error, "%s: queues: %s", group->origin, shape);
         for (size_t i = 0; i < group->count; i++) {
             const char *name = group->items[i].name;
-            if (!is_queue_group(name))
+            if (!text_is_among(text_of(name), "mapping batch failure"))
                 name = arena_format(gatherer->arena, "queue.%s", name);
             if (!gather_value(gatherer, name, &group->items[i], queue))
                 return false;
@@ -159,13 +153,9 @@ static bool gather_flag(struct gatherer *gatherer, const struct settings_flag *f
 
 static void hand_over(struct gatherer *gatherer, struct assignments *assignments)
 {
-    *assignments = (struct assignments){
-        .items = arena_alloc(gatherer->arena, gatherer->found.size, 1),
-        .count = gatherer->found.size / sizeof(struct assignment),
-        .queues = gatherer->queues,
-    };
-    text_copy((char *)assignments->items, buffer_text(&gatherer->found));
-    buffer_free(&gatherer->found);
+    assignments->count = gatherer->found.size / sizeof(struct assignment);
+    assignments->items = arena_take(gatherer->arena, &gatherer->found);
+    assignments->queues = gatherer->queues;
 }
 
 bool gather_assignments(const struct settings_sources *sources, struct arena *arena,

@@ -50,12 +50,10 @@ static void expand(const struct value_context *context, struct text rest, struct
             rest = text_after(rest, 2);
             append_variable(context, text_cut(&rest, '}'), &out, value);
         } else {
-            buffer_append_byte(&out, rest.data[0]);
-            rest = text_after(rest, 1);
+            buffer_append(&out, text_take(&rest, 1));
         }
     }
-    value->text = arena_string(context->arena, buffer_text(&out));
-    buffer_free(&out);
+    value->text = arena_take(context->arena, &out);
 }
 
 static void convert_scalar(const struct value_context *context, const config_setting_t *from,

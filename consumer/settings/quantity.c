@@ -17,19 +17,13 @@ static struct text take_while(struct text *rest, int (*belongs)(int))
     size_t size = 0;
     while (size < rest->size && belongs((unsigned char)rest->data[size]))
         size++;
-    const struct text taken = {rest->data, size};
-    *rest = text_after(*rest, size);
-    return taken;
+    return text_take(rest, size);
 }
 
 static bool take_number(struct text *rest, double *number)
 {
     const struct text whole = take_while(rest, isdigit);
-    struct text fraction = {0};
-    if (text_starts_with(*rest, ".")) {
-        *rest = text_after(*rest, 1);
-        fraction = take_while(rest, isdigit);
-    }
+    const struct text fraction = text_skip(rest, ".") ? take_while(rest, isdigit) : TEXT("");
     double digits = 0, scale = 1;
     for (size_t at = 0; at < whole.size; at++)
         digits = digits * 10 + (whole.data[at] - '0');
@@ -43,14 +37,9 @@ static bool take_number(struct text *rest, double *number)
 
 static double find_factor(struct text name, const struct unit *units, size_t count)
 {
-    char lower[16] = "";
-    if (name.size >= sizeof(lower))
-        return 0;
-    text_copy(lower, name);
     for (size_t i = 0; i < count; i++)
-        for (struct text names = text_of(units[i].names); names.size > 0;)
-            if (text_is_any_case(text_cut(&names, '|'), lower))
-                return units[i].factor;
+        if (text_find_choice(name, units[i].names) >= 0)
+            return units[i].factor;
     return 0;
 }
 

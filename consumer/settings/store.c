@@ -137,9 +137,9 @@ static bool store_strings(const struct store *store, const struct value *value,
 static enum json_type guess_type(const char *text)
 {
     int64_t number;
-    return text_to_integer(text_of(text), &number)                   ? JSON_NUMBER
-           : strcmp(text, "true") == 0 || strcmp(text, "false") == 0 ? JSON_BOOLEAN
-                                                                     : JSON_STRING;
+    return text_to_integer(text_of(text), &number)      ? JSON_NUMBER
+           : text_is_among(text_of(text), "true false") ? JSON_BOOLEAN
+                                                        : JSON_STRING;
 }
 
 /* A member of a group, or a string like "name: value" or "name=value". */
@@ -187,16 +187,7 @@ static bool store_pairs(const struct store *store, const struct value *value, st
 
 static int find_choice(const struct value *value, const char *choices)
 {
-    const struct text given = text_trim(text_of(value->text));
-    char word[32] = "";
-    if (given.size >= sizeof(word))
-        return -1;
-    text_copy(word, given);
-    int position = 0;
-    for (struct text rest = text_of(choices); rest.size > 0; position++)
-        if (text_is_any_case(text_cut(&rest, '|'), word))
-            return position;
-    return -1;
+    return text_find_choice(text_trim(text_of(value->text)), choices);
 }
 
 static bool store_boolean(const struct store *store, const struct value *value, bool *field)

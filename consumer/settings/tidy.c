@@ -13,8 +13,7 @@ static void copy(struct tidier *tidier, size_t size)
 {
     for (size_t at = 0; at < size; at++)
         tidier->line += tidier->rest.data[at] == '\n';
-    buffer_append(tidier->out, (struct text){tidier->rest.data, size});
-    tidier->rest = text_after(tidier->rest, size);
+    buffer_append(tidier->out, text_take(&tidier->rest, size));
 }
 
 static bool copy_block_comment(struct tidier *tidier, struct error *error)
@@ -47,7 +46,7 @@ static struct text next_word(struct text rest)
     while (size < rest.size &&
            (isalnum((unsigned char)rest.data[size]) || text_has(TEXT("_-.*+"), rest.data[size])))
         size++;
-    return (struct text){rest.data, size};
+    return text_first(rest, size);
 }
 
 /* Without the suffix L, an integer past 32 bits would wrap. */
@@ -55,7 +54,7 @@ static bool copy_number(struct tidier *tidier, struct error *error)
 {
     const struct text word = next_word(tidier->rest);
     const char last = word.data[word.size - 1];
-    struct text digits = {word.data, word.size - (last == 'L')};
+    struct text digits = text_first(word, word.size - (last == 'L'));
     int64_t value;
     const bool is_integer = text_to_integer(digits, &value);
     if (!is_integer && (!isdigit((unsigned char)last) || !text_has(word, '.')))
@@ -83,7 +82,7 @@ static bool copy_token(struct tidier *tidier, struct error *error)
         return FAIL(error, "@include is not supported");
     if (isdigit(first) || first == '-')
         return copy_number(tidier, error);
-    const struct text word = isalpha(first) ? next_word(rest) : (struct text){rest.data, 1};
+    const struct text word = isalpha(first) ? next_word(rest) : text_first(rest, 1);
     if (word.size > 1 && text_has(word, '.'))
         return FAIL(error, "a name cannot hold a dot: write group = { name = value; }, and put "
                            "quotes around a string");

@@ -17,13 +17,6 @@ enum {
     FIELDS,
 };
 
-static void begin_child(struct buffer *out, struct text key)
-{
-    json_write_separator(out);
-    buffer_append(out, key);
-    buffer_append(out, key.size > 0 ? TEXT(":") : TEXT(""));
-}
-
 /* Writes `source` with the members that only `stored` has, not `heeded`: the ignored ones. So
  * {"a":2}, {"a":1,"seen":7} and {"a":1} give {"a":2,"seen":7}. Elements pair off by position. */
 // NOLINTNEXTLINE(misc-no-recursion): JSON_MAX_DEPTH bounds it.
@@ -39,7 +32,7 @@ static void keep_ignored(struct buffer *out, struct json_value source, struct js
                                rest = json_list_children(heeded);
     buffer_append_byte(out, source.raw.data[0]);
     for (size_t i = 0; i < own.count; i++) {
-        begin_child(out, own.items[i].key);
+        json_write_raw_key(out, own.items[i].key);
         keep_ignored(out, own.items[i].value, json_find_child(all, own.items[i], i),
                      json_find_child(rest, own.items[i], i));
     }
@@ -47,7 +40,7 @@ static void keep_ignored(struct buffer *out, struct json_value source, struct js
         if (json_find_child(rest, all.items[i], i).type != JSON_ABSENT ||
             json_find_child(own, all.items[i], i).type != JSON_ABSENT)
             continue;
-        begin_child(out, all.items[i].key);
+        json_write_raw_key(out, all.items[i].key);
         buffer_append(out, all.items[i].value.raw);
     }
     buffer_append_byte(out, source.type == JSON_OBJECT ? '}' : ']');

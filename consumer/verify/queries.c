@@ -63,8 +63,7 @@ static struct strings list_fields(struct json_children terms, struct arena *aren
 bool queries_add(struct queries *queries, const struct query *query, int64_t sequence,
                  struct error *error)
 {
-    const struct json_children terms =
-        json_list_children((struct json_value){JSON_OBJECT, query->fields});
+    const struct json_children terms = json_list_children(json_object(query->fields));
     struct arena arena = {0};
     struct buffer key = {0}, value = {0};
     struct disk_entry entry;
