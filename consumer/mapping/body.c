@@ -1,6 +1,13 @@
-/* From a message's bytes to JSON. */
+/* From a message's bytes to JSON, and to the time of its change. */
 #include "common/base/compress.h"
+#include "common/base/duration.h"
+#include "common/base/instant.h"
 #include "mapping/work.h"
+
+/* Earlier times are placeholders, such as 0, or no times at all. */
+#define YEAR_2000 (946684800 * SECOND)
+/* How far a publisher's clock may be ahead. */
+#define SKEW (60 * SECOND)
 
 static bool mentions(struct text encoding, const char *name)
 {
@@ -81,4 +88,16 @@ struct span body_keep(struct mapper *mapper, struct text part)
         return span_outside(part);
     buffer_append(&mapper->draft.texts, part);
     return draft_since(&mapper->draft, start);
+}
+
+void body_note_time(struct mapper *mapper)
+{
+    struct filling filling;
+    struct instant instant;
+    if (!template_evaluate(&mapper->mapping.time, &mapper->subject, &filling, NULL) ||
+        !instant_parse(filling.text, &instant))
+        return;
+    const int64_t time = instant.seconds * SECOND + instant.nanoseconds / 1000;
+    if (time >= YEAR_2000 && time <= mapper->subject.now + SKEW)
+        mapper->time = SMALLER(mapper->time, time);
 }

@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "common/base/duration.h"
 #include "mapping/work.h"
 
 struct mapper *mapper_create(const struct mapping_settings *mapping,
@@ -22,36 +23,15 @@ void mapper_destroy(struct mapper *mapper)
     free(mapper);
 }
 
-struct elements {
-    struct mapper *mapper;
-    bool good;
-};
-
-static void add_element(void *context, const struct json_step *path, size_t depth,
-                        struct json_value value)
+/* A time in the body is read later, as each part of the body is mapped. */
+static void take_subject(struct mapper *mapper, const struct message *message, int64_t now)
 {
-    struct elements *elements = context;
-    if (depth != 1 || !elements->good)
-        return;
-    body_scan(elements->mapper, value.raw);
-    elements->good = operations_add(elements->mapper, NULL) ||
-                     FAIL_IN(&elements->mapper->error, "element %zu", path[0].index + 1);
-}
-
-/* Under the array format, a body that is no array is one message. */
-static bool add_body(struct mapper *mapper, struct text body)
-{
-    const struct mapping *mapping = &mapper->mapping;
-    if (mapping->format == FORMAT_BULK)
-        return lines_add_bulk(mapper, body);
-    if (mapping->format == FORMAT_LINES)
-        return lines_add(mapper, body);
-    body_scan(mapper, body);
-    if (mapping->format != FORMAT_ARRAY || mapping->root->found.type != JSON_ARRAY)
-        return operations_add(mapper, NULL);
-    struct elements elements = {mapper, true};
-    json_scan(body, &(struct json_scan){add_element, &elements, .depth = 1}, NULL);
-    return elements.good;
+    mapper->subject.message = message;
+    mapper->subject.body = message_body(message);
+    mapper->subject.now = now;
+    mapper->time = NEVER;
+    if (!mapper->mapping.time.reads_json)
+        body_note_time(mapper);
 }
 
 static void begin(struct mapper *mapper)
@@ -77,12 +57,12 @@ bool mapper_check(const struct settings *settings, struct error *error)
 struct plan *mapper_map(struct mapper *mapper, const struct message *message, int64_t now)
 {
     struct text body;
-    time_begin(mapper, message, now);
+    take_subject(mapper, message, now);
     if (message_attribute(message, ATTRIBUTE_HEADER, TEXT(MARKER_HEADER)).type != JSON_ABSENT)
         return plan_park(REASON_NONE, TEXT("it is a marker"), (struct document_name){0});
     begin(mapper);
     const bool mapped =
-        body_unpack(mapper, message, &body) && add_body(mapper, text_without_bom(body));
+        body_unpack(mapper, message, &body) && formats_add(mapper, text_without_bom(body));
     buffer_free(&mapper->unpacked);
     if (mapped && draft_count(&mapper->draft) > 0)
         return draft_to_plan(&mapper->draft, message);
@@ -90,6 +70,20 @@ struct plan *mapper_map(struct mapper *mapper, const struct message *message, in
     const struct document_name failed = {draft_text(&mapper->draft, mapper->failed_index),
                                          draft_text(&mapper->draft, mapper->failed_id)};
     return plan_park(mapped ? REASON_NONE : mapper->reason, text_of(why), failed);
+}
+
+int64_t mapper_last_time(const struct mapper *mapper)
+{
+    return mapper->time;
+}
+
+int64_t mapper_find_time(struct mapper *mapper, const struct message *message, int64_t now)
+{
+    if (mapper->mapping.time.reads_json)
+        free(mapper_map(mapper, message, now));
+    else
+        take_subject(mapper, message, now);
+    return mapper->time;
 }
 
 /* `set` reads the message and the reply, but `document` only the reply. */

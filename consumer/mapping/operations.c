@@ -1,7 +1,6 @@
 /* From one scanned body to its operations. */
 #include "common/base/instant.h"
 #include "common/json/write.h"
-#include "mapping/names.h"
 #include "mapping/work.h"
 
 /* These bound what one message of many elements can grow to. */
@@ -365,7 +364,7 @@ static bool build_operations(struct build *build, const struct action_line *acti
     struct span op;
     if (!render(build, (struct json_value){0}, &build->shape->op, "op", REASON_INVALID_OP, &op))
         return false;
-    const enum op_meaning meaning = names_read_op(text_at(build, op), &build->pending.plain.kind);
+    const enum op_meaning meaning = shape_read_op(text_at(build, op), &build->pending.plain.kind);
     if (meaning == OP_UNKNOWN)
         return PARK(mapper, REASON_INVALID_OP, "the op \"%.*s\" is not " OP_NAMES,
                     TEXT_ARGS(text_at(build, op)));
@@ -404,7 +403,7 @@ static void name_failed_document(struct build *build)
 bool operations_add(struct mapper *mapper, const struct action_line *action)
 {
     if (mapper->mapping.time.reads_json)
-        time_note(mapper);
+        body_note_time(mapper);
     if (!rules_choose(mapper))
         return false;
     struct build build = {.mapper = mapper,

@@ -1,7 +1,6 @@
 #include "mapping/shape.h"
 
 #include "common/net/url.h"
-#include "mapping/names.h"
 #include "settings/writes.h"
 
 struct compiler {
@@ -166,10 +165,20 @@ static bool check_index(const struct compiler *compiler, const struct text_templ
                 "name; or give --index");
 }
 
+enum op_meaning shape_read_op(struct text op, enum operation_kind *kind)
+{
+    for (*kind = OPERATION_INDEX; *kind <= OPERATION_DELETE; (*kind)++)
+        if (text_is_any_case(op, operation_name(*kind)))
+            return OP_WRITE;
+    return text_is_any_case(op, "skip")   ? OP_SKIP
+           : text_is_any_case(op, "park") ? OP_PARK
+                                          : OP_UNKNOWN;
+}
+
 static bool check_op(const struct compiler *compiler, const struct text_template *op)
 {
     enum operation_kind kind;
-    return !op->is_constant || names_read_op(constant(compiler, op), &kind) != OP_UNKNOWN ||
+    return !op->is_constant || shape_read_op(constant(compiler, op), &kind) != OP_UNKNOWN ||
            FAIL(compiler->error, "expected " OP_NAMES);
 }
 

@@ -8,6 +8,15 @@
 #include "settings/mapping.h"
 #include "settings/sink.h"
 
+#define OP_NAMES "index, create, update, delete, skip or park"
+
+enum op_meaning {
+    OP_WRITE,
+    OP_SKIP,
+    OP_PARK,
+    OP_UNKNOWN,
+};
+
 struct shape {
     struct text_template index, id, previous_id, op, version, routing, previous_routing, pipeline,
         fetch;
@@ -48,6 +57,9 @@ struct mapping {
  * caller frees the arena either way. */
 bool mapping_compile(struct mapping *mapping, const struct mapping_settings *settings,
                      const struct sink_settings *sink, struct error *error);
+
+/* Reads a word that mapping.op gave. `kind` is set for OP_WRITE. */
+enum op_meaning shape_read_op(struct text op, enum operation_kind *kind);
 
 /* shape_checks.c: fails for settings that cannot go together, naming the remedy. */
 bool shape_check_combination(const struct mapping *mapping, const struct shape_settings *settings,

@@ -1,5 +1,6 @@
-/* What the files of the mapper share. A function here that returns false has said why the message
- * is to be parked. */
+/* What the files of the mapper share. Calls go one way: mapper.c, formats.c, operations.c, then
+ * rules.c and document.c, and last body.c. A function here that returns false has set `reason` and
+ * `error` to why the message is to be parked. */
 #ifndef MAPPING_WORK_H
 #define MAPPING_WORK_H
 
@@ -50,12 +51,8 @@ bool body_refuse(struct mapper *mapper);
 /* Parks the message for a hole without a value, which `error` names. */
 bool body_refuse_hole(struct mapper *mapper, const struct text_template *form, const char *what,
                       enum reason reason);
-
-/* time.c */
-/* Makes the message the subject, and reads its time unless that is in the body. */
-void time_begin(struct mapper *mapper, const struct message *message, int64_t now);
-/* Reads the subject's time, and keeps it if it is usable, and the oldest. */
-void time_note(struct mapper *mapper);
+/* Reads mapping.time from the subject, and keeps the oldest usable time. It parks nothing. */
+void body_note_time(struct mapper *mapper);
 
 /* rules.c: sets `rule`. */
 bool rules_choose(struct mapper *mapper);
@@ -73,8 +70,7 @@ bool document_fill_fields(struct mapper *mapper, const struct fields *fields,
 struct span document_list_fields(struct mapper *mapper, const struct fields *fields);
 bool document_build(struct mapper *mapper, const struct shape *shape, struct span *document);
 
-/* lines.c */
-bool lines_add_bulk(struct mapper *mapper, struct text body);
-bool lines_add(struct mapper *mapper, struct text body);
+/* formats.c: takes the body apart as mapping.format says, and adds the operations of each part. */
+bool formats_add(struct mapper *mapper, struct text body);
 
 #endif

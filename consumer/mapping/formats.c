@@ -1,6 +1,5 @@
-/* A body made of lines: plain ones, or those of _bulk. It is taken apart, never passed on, so that
- * it gets the same checks and the same order as any other. */
-#include "mapping/names.h"
+/* The formats of a body: one value, an array, plain lines, or the lines of _bulk. A _bulk body is
+ * taken apart, never passed on, so that its operations get the same checks and order as others. */
 #include "mapping/work.h"
 
 struct lines {
@@ -77,7 +76,7 @@ static bool read_action(struct mapper *mapper, struct text line, struct action_l
         scan_line(mapper, line, &(struct json_scan){visit_action, &reading, 2, true});
     const bool is_action =
         is_json && reading.names == 1 && reading.metadata.type == JSON_OBJECT &&
-        names_read_op(json_text(reading.name, &reading.scratch), &reading.action.kind) == OP_WRITE;
+        shape_read_op(json_text(reading.name, &reading.scratch), &reading.action.kind) == OP_WRITE;
     buffer_free(&reading.scratch);
     *action = reading.action;
     if (!is_json)
@@ -126,7 +125,7 @@ static bool unwrap_update(struct mapper *mapper, struct text *line, struct actio
 static bool add_action(struct mapper *mapper, struct text line, struct lines *lines)
 {
     struct action_line action;
-    const size_t number = mapper->first_line = lines->number;
+    const size_t number = lines->number;
     if (!read_action(mapper, line, &action))
         return false;
     struct text document = TEXT("");
@@ -145,23 +144,50 @@ static bool add_action(struct mapper *mapper, struct text line, struct lines *li
     return operations_add(mapper, &action) || FAIL_IN(&mapper->error, "line %zu", number);
 }
 
-bool lines_add_bulk(struct mapper *mapper, struct text body)
+static bool add_line(struct mapper *mapper, struct text line, struct lines *lines)
 {
-    struct lines lines = {body, 0};
+    mapper->first_line = lines->number;
+    if (mapper->mapping.format == FORMAT_BULK)
+        return add_action(mapper, line, lines);
+    body_scan(mapper, line);
+    return operations_add(mapper, NULL) || FAIL_IN(&mapper->error, "line %zu", lines->number);
+}
+
+static bool add_lines(struct mapper *mapper, struct text body)
+{
+    struct lines lines = {.rest = body};
     for (struct text line; (line = next_line(&lines)).size > 0;)
-        if (!add_action(mapper, line, &lines))
+        if (!add_line(mapper, line, &lines))
             return false;
     return true;
 }
 
-bool lines_add(struct mapper *mapper, struct text body)
+struct elements {
+    struct mapper *mapper;
+    bool good;
+};
+
+static void add_element(void *context, const struct json_step *path, size_t depth,
+                        struct json_value value)
 {
-    struct lines lines = {body, 0};
-    for (struct text line; (line = next_line(&lines)).size > 0;) {
-        mapper->first_line = lines.number;
-        body_scan(mapper, line);
-        if (!operations_add(mapper, NULL))
-            return FAIL_IN(&mapper->error, "line %zu", lines.number);
-    }
-    return true;
+    struct elements *elements = context;
+    if (depth != 1 || !elements->good)
+        return;
+    body_scan(elements->mapper, value.raw);
+    elements->good = operations_add(elements->mapper, NULL) ||
+                     FAIL_IN(&elements->mapper->error, "element %zu", path[0].index + 1);
+}
+
+/* Under the array format, a body that is no array is one message. */
+bool formats_add(struct mapper *mapper, struct text body)
+{
+    const struct mapping *mapping = &mapper->mapping;
+    if (mapping->format == FORMAT_BULK || mapping->format == FORMAT_LINES)
+        return add_lines(mapper, body);
+    body_scan(mapper, body);
+    if (mapping->format != FORMAT_ARRAY || mapping->root->found.type != JSON_ARRAY)
+        return operations_add(mapper, NULL);
+    struct elements elements = {mapper, true};
+    json_scan(body, &(struct json_scan){add_element, &elements, .depth = 1}, NULL);
+    return elements.good;
 }
