@@ -1,5 +1,8 @@
-/* The settings that are lists of groups: mapping.set, mapping.where and mapping.rules. */
+/* Stores any setting. Those that are lists of groups are taken apart here: mapping.set,
+ * mapping.where and mapping.rules. */
 #include "settings/value.h"
+
+// NOLINTBEGIN(misc-no-recursion): a rule may have `set` and `where`, but no rules of its own.
 
 struct record {
     const struct setting *setting;
@@ -19,7 +22,7 @@ static bool store_member(const struct record *record, const struct value *member
     const struct setting setting = {
         .name = arena_format(record->arena, "%s: %s", record->setting->name, member->name),
         .type = type};
-    return value_store(&setting, member, field, record->arena, record->error);
+    return value_store_plain(&setting, member, field, record->arena, record->error);
 }
 
 static bool store_field(const struct record *record, struct field_setting *field)
@@ -91,7 +94,7 @@ static bool store_rule(const struct record *record, struct rule_settings *rule)
     return rule->when.text != NULL || refuse(record, record->group, "each needs a when");
 }
 
-bool value_store_records(const struct setting *setting, const struct value *value, void *field,
+static bool store_groups(const struct setting *setting, const struct value *value, void *field,
                          struct arena *arena, struct error *error)
 {
     const bool are_rules = setting->type == SETTING_RULES;
@@ -115,3 +118,17 @@ bool value_store_records(const struct setting *setting, const struct value *valu
     }
     return true;
 }
+
+bool value_store(const struct setting *setting, const struct value *value, void *field,
+                 struct arena *arena, struct error *error)
+{
+    struct value given = *value;
+    const bool structured = setting->type >= SETTING_STRINGS && setting->type <= SETTING_PAIRS;
+    if (structured && given.type == JSON_ABSENT && text_has(TEXT("[({"), given.text[0]) &&
+        !value_parse_inline(arena, &given, error))
+        return false;
+    return setting->type == SETTING_FIELDS || setting->type == SETTING_RULES
+               ? store_groups(setting, &given, field, arena, error)
+               : value_store_plain(setting, &given, field, arena, error);
+}
+// NOLINTEND(misc-no-recursion)

@@ -1,6 +1,7 @@
 /* Values to the C types of their settings. */
 #include "settings/value.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 #include "common/net/url.h"
@@ -231,42 +232,30 @@ static bool store_number(const struct store *store, const struct value *value, i
                            text_of(setting->choices).data));
 }
 
-static bool is_inline(const struct setting *setting, const struct value *value)
-{
-    const bool structured = setting->type >= SETTING_STRINGS && setting->type <= SETTING_PAIRS;
-    return structured && value->type == JSON_ABSENT && text_has(TEXT("[({"), value->text[0]);
-}
-
-bool value_store(const struct setting *setting, const struct value *value, void *field,
-                 struct arena *arena, struct error *error)
+bool value_store_plain(const struct setting *setting, const struct value *value, void *field,
+                       struct arena *arena, struct error *error)
 {
     const struct store store = {setting, arena, error};
-    struct value given = *value;
-    if (is_inline(setting, value) && !value_parse_inline(arena, &given, error))
-        return false;
-
     switch (setting->type) {
     case SETTING_STRING:
-        return store_optional_string(&store, &given, field);
+        return store_optional_string(&store, value, field);
     case SETTING_TEMPLATE:
         ((struct template_source *)field)->origin =
-            arena_format(arena, "%s: %s", given.origin, setting->name);
-        return store_string(&store, &given, &((struct template_source *)field)->text);
+            arena_format(arena, "%s: %s", value->origin, setting->name);
+        return store_string(&store, value, &((struct template_source *)field)->text);
     case SETTING_STRINGS:
     case SETTING_URLS:
     case SETTING_VALUES:
     case SETTING_STATUSES:
-        return store_strings(&store, &given, field);
-    case SETTING_FIELDS:
-    case SETTING_RULES:
-        return value_store_records(setting, &given, field, arena, error);
+        return store_strings(&store, value, field);
     case SETTING_PAIRS:
-        return store_pairs(&store, &given, field);
+        return store_pairs(&store, value, field);
     case SETTING_BOOLEAN:
-        return store_boolean(&store, &given, field);
+        return store_boolean(&store, value, field);
     case SETTING_CHOICE:
-        return store_choice(&store, &given, field);
+        return store_choice(&store, value, field);
     default:
-        return store_number(&store, &given, field);
+        assert(setting->type >= SETTING_INTEGER);
+        return store_number(&store, value, field);
     }
 }

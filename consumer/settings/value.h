@@ -26,12 +26,12 @@ bool value_parse_file(const struct value_context *context, struct text source, c
 /* Reads a list or group written in libconfig's syntax in a flag or variable. */
 bool value_parse_inline(struct arena *arena, struct value *value, struct error *error);
 
-/* Checks `value`, and stores it in `field`, which has the setting's C type. */
+/* records.c: checks `value`, and stores it in `field`, which has the setting's C type. */
 bool value_store(const struct setting *setting, const struct value *value, void *field,
                  struct arena *arena, struct error *error);
 
-/* The part of that for SETTING_FIELDS and SETTING_RULES. */
-bool value_store_records(const struct setting *setting, const struct value *value, void *field,
-                         struct arena *arena, struct error *error);
+/* store.c: the part of that for all types but lists of groups, which records.c takes apart. */
+bool value_store_plain(const struct setting *setting, const struct value *value, void *field,
+                       struct arena *arena, struct error *error);
 
 #endif
