@@ -9,8 +9,8 @@ const char *health_broker_fault(const struct pipeline_view *view)
     const struct stats *stats = view->stats;
     if (stats->broker_fault.text[0] != '\0')
         return stats->broker_fault.text;
-    return stats->parking_fault.text[0] != '\0' && view->held > 0 ? stats->parking_fault.text
-                                                                  : NULL;
+    return stats->parking_fault.text[0] != '\0' && view->unacked > 0 ? stats->parking_fault.text
+                                                                     : NULL;
 }
 
 /* An idle pipeline, such as a standby's, learns nothing of the engine. The poller does. */
@@ -65,7 +65,7 @@ static void write_queue(const struct snapshot *snapshot, size_t position, struct
                             known ? servers_depth(&servers->queues[position].live) : -1);
     json_write_count_member(out, "dead_depth",
                             known ? servers_depth(&servers->queues[position].dead) : -1);
-    json_write_integer_member(out, "unacked", (int64_t)view->held);
+    json_write_integer_member(out, "unacked", (int64_t)view->unacked);
     json_write_integer_member(out, "oldest_unacked_ms",
                               snapshot_oldest_age(snapshot, view) / MILLISECOND);
     json_write_count_member(out, "lag_ms", lag >= 0 ? lag / MILLISECOND : -1);

@@ -156,7 +156,7 @@ static void write_family(const struct writer *writer, enum family family)
         write_lag(writer, snapshot_lag(writer->snapshot, view));
         break;
     case UNACKED:
-        plain(writer, (double)view->held);
+        plain(writer, (double)view->unacked);
         break;
     case OLDEST_UNACKED:
         plain(writer, (double)snapshot_oldest_age(writer->snapshot, view) / SECOND);

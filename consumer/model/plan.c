@@ -1,5 +1,7 @@
 #include "model/plan.h"
 
+#include <assert.h>
+
 #include "common/base/memory.h"
 
 #define MAX_NAME_BYTES 512
@@ -26,6 +28,29 @@ struct plan *plan_park(enum reason reason, struct text error, struct document_na
     plan->error = copy_to(&space, error);
     plan->failed.index = copy_to(&space, index);
     plan->failed.id = copy_to(&space, id);
+    return plan;
+}
+
+struct plan *plan_of_operation(const struct operation *operation)
+{
+    assert(operation->query == NULL && operation->fetch == NULL && operation->condition == NULL);
+    const size_t field_size =
+        operation->version_field != NULL ? strlen(operation->version_field) + 1 : 0;
+    const size_t size = sizeof(struct plan) + sizeof(*operation) + operation->index.size +
+                        operation->id.size + operation->routing.size + operation->pipeline.size +
+                        operation->document.size + field_size;
+    struct plan *plan = memory_alloc(size);
+    struct operation *copy = plan->operations;
+    char *space = (char *)(copy + 1);
+    *plan = (struct plan){.size = size, .error = TEXT(""), .count = 1};
+    *copy = *operation;
+    copy->index = copy_to(&space, operation->index);
+    copy->id = copy_to(&space, operation->id);
+    copy->routing = copy_to(&space, operation->routing);
+    copy->pipeline = copy_to(&space, operation->pipeline);
+    copy->document = copy_to(&space, operation->document);
+    if (field_size > 0)
+        copy->version_field = memcpy(space, operation->version_field, field_size);
     return plan;
 }
 

@@ -45,6 +45,9 @@ struct plan {
 
 /* It copies the texts. A part of `failed` that no engine would take counts as unknown. */
 struct plan *plan_park(enum reason reason, struct text error, struct document_name failed);
+/* A plan of one operation on one document. It copies the texts. The operation has no query, fetch
+ * or condition. */
+struct plan *plan_of_operation(const struct operation *operation);
 /* Keeps only the operations on the index `from`, and gives them the index `to`, and `routing` if
  * they have none. It borrows both. `from` ends in a NUL. */
 void plan_redirect(struct plan *plan, struct text from, struct text to, struct text routing);

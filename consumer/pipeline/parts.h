@@ -2,21 +2,38 @@
 #ifndef PIPELINE_PARTS_H
 #define PIPELINE_PARTS_H
 
-#include "broker/consume/subscription.h"
-#include "broker/publish/parker.h"
 #include "common/os/clock.h"
 #include "fetch/fetcher.h"
 #include "lookup/matcher.h"
 #include "lookup/sweeper.h"
-#include "pipeline/backlog.h"
-#include "pipeline/drain.h"
 #include "pipeline/pipeline.h"
 
+/* How a pipeline reaches its input: queue_actions.c or feed.c. */
+struct input_calls {
+    /* As window_next, but the input may first admit messages that it kept back. */
+    bool (*next_action)(struct pipeline *pipeline, int64_t now, struct action *action);
+    /* Does an action that concerns the input, such as subscribing, acking or parking. */
+    void (*perform)(struct pipeline *pipeline, const struct action *action, int64_t now);
+    /* Fills in the input's part of a view. */
+    void (*look)(const struct pipeline *pipeline, struct pipeline_view *view);
+
+    /* The rest are optional. `attend` follows the last action, and returns when to look again. */
+    int64_t (*attend)(struct pipeline *pipeline, int64_t now);
+    void (*quit)(struct pipeline *pipeline);
+    bool (*destroy)(struct pipeline *pipeline, int64_t deadline);
+};
+
+struct input_description {
+    const struct input_calls *calls;
+    const char *noun, *name;      /* For the log, as in queue=products. */
+    struct window_options window; /* Only those that depend on the input. */
+};
+
+/* It is the first member of the input's own struct, which pipeline_destroy frees with it. */
 struct pipeline {
-    struct pipeline_options options;
+    struct pipeline_setup setup;
+    const struct input_calls *input;
     struct stats stats;
-    struct subscription *subscription; /* NULL if it is fed. */
-    struct backlog backlog;
     struct mapper *mapper;
     struct window *window;
     struct fetcher *fetcher;
@@ -25,44 +42,40 @@ struct pipeline {
     struct resolver *resolver;
     struct sweeper *sweeper; /* NULL unless it keeps tombstones. */
     struct sink *sink;
-    struct parker *parker;
-    struct drain drain;
     struct event *timer, *nudge;
-    int64_t delivered_at;
-    int64_t last_offset,
-        settled_offset;       /* In a stream: the last taken, and that when all was settled. */
-    int64_t end_offset;       /* INT64_MAX unless it is given. */
-    bool sealed;              /* The marker or the end has come on this channel. */
-    bool overflowed;          /* There was no room for a delivery, so this channel takes no more. */
-    const char *first_marker; /* Of the two, the one that has come; or NULL. */
+    struct http_guard lease; /* Whether a write may go now. The input sets it. */
+    enum index_down index_down;
+    bool sealed; /* The input has come to its end, and gives nothing more. */
     bool stopping;
-    struct error failure; /* Empty unless it has stopped itself for that. */
+    struct error failure; /* Empty unless the pipeline has stopped itself, for this reason. */
 };
 
-/* events.c */
-struct subscription_listener events_listener(struct pipeline *pipeline);
-
-/* intake.c: from a delivery into the window. */
-void intake_begin(struct pipeline *pipeline, uint32_t delivery_limit, int64_t now);
-/* Takes the message. */
-void intake_take(struct pipeline *pipeline, struct message *message, int64_t now, int64_t wall);
-void intake_from_backlog(struct pipeline *pipeline, int64_t now);
-void intake_stop(struct pipeline *pipeline, int64_t deadline);
-void intake_lose_channel(struct pipeline *pipeline, const char *error, int64_t now);
-void intake_forget_channel(struct pipeline *pipeline);
-/* The same, and tells the window, which holds nothing. */
-void intake_forget_empty_channel(struct pipeline *pipeline);
-/* Once all that there was room for is settled, closes the channel, so that the rest come again.
- * Returns whether it did. */
-bool intake_recover(struct pipeline *pipeline);
-
-/* actions.c: doing what the window asks. Every event ends here. */
-void actions_advance(struct pipeline *pipeline);
-void actions_on_parked(void *pipeline, struct parking *parking, const char *error);
-
-static inline size_t pipeline_held(const struct pipeline *pipeline)
+static inline bool pipeline_has_target(const struct pipeline *pipeline)
 {
-    return window_size(pipeline->window) + pipeline->backlog.count;
+    return pipeline->setup.target.index != NULL;
 }
+
+/* pipeline.c. After a failure, nothing in `pipeline` needs freeing. */
+bool pipeline_open(struct pipeline *pipeline, struct event_base *loop,
+                   const struct pipeline_setup *setup, const struct input_description *input,
+                   struct error *error);
+void pipeline_advance_soon(struct pipeline *pipeline);
+
+/* intake.c: from a message into the window. `wall` is `now` on the wall clock. */
+/* `time` is when the change was made, on the wall clock; or NEVER. */
+void intake_date(struct message *message, int64_t time, int64_t now, int64_t wall);
+/* Dates the message too. The caller owns the plan, which is aimed at the target. */
+struct plan *intake_map(struct pipeline *pipeline, struct message *message, int64_t now,
+                        int64_t wall);
+void intake_aim(const struct pipeline *pipeline, struct plan *plan);
+/* Takes both. */
+void intake_admit(struct pipeline *pipeline, struct message *message, struct plan *plan,
+                  int64_t now);
+void intake_stop(struct pipeline *pipeline, int64_t deadline);
+
+/* actions.c: doing what the window asks. Every event ends in actions_advance. */
+void actions_advance(struct pipeline *pipeline);
+/* For an input that keeps its messages: logs and counts one as parked. */
+void actions_park_in_place(struct pipeline *pipeline, struct parking *parking, int64_t now);
 
 #endif

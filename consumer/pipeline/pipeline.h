@@ -1,79 +1,132 @@
-/* One source of messages into the engine: joins broker, mapping, batch core and sink on the event
- * loop. */
+/* Takes plans to the engine: joins one input, the mapping, the window and the stages on the event
+ * loop. The input is a queue of the broker, or a feed, which is whatever the caller hands in. */
 #ifndef PIPELINE_PIPELINE_H
 #define PIPELINE_PIPELINE_H
 
 #include <event2/event.h>
 
+#include "broker/consume/consumer.h"
 #include "pipeline/diverter.h"
 #include "pipeline/stats.h"
-#include "settings/settings.h"
 
-enum parking_rule {
-    PARK_ALL,
-    PARK_READABLE, /* A body that no mapping could read is skipped: another consumer parks it. */
-    PARK_IN_PLACE, /* The source keeps its messages, so they are only logged and counted. */
+/* What a command other than `run` writes: only the operations on `index`, and those into `into`.
+ * Such a pipeline keeps order, never requeues, and logs only trouble, unless the level is debug. */
+struct pipeline_target {
+    const char *index, *into;
+    const char *routing;               /* Optional: for the operations that have none. */
+    const struct diversion *diversion; /* Optional: takes the engine's place. */
+    int64_t max_rate;                  /* Messages a second; 0 for any. */
 };
 
-/* All that it points to must outlive the pipeline. */
+/* Everything that the setup and the input point to must outlive the pipeline. */
+struct pipeline_setup {
+    const struct settings *settings;
+    /* With a target, this is only a model: it lends its mapping, its batches, its type and its
+     * times for retrying. */
+    const struct queue_settings *queue;
+    struct pipeline_target target;    /* Zeroed for `run`. */
+    const struct http *http;          /* Optional: whose connections the pipeline shares. */
+    void (*on_change)(void *context); /* Optional: called from the loop after each event. */
+    void *context;
+};
+
+/* With a target, messages are parked in `<terms.queue>.dead`. A stream keeps its messages, so those
+ * are only logged and counted as parked. */
+struct queue_input {
+    struct subscription_terms terms;
+    bool until_empty;
+    /* Another consumer gets the same messages, and parks those that no mapping could read. So this
+     * pipeline skips them. */
+    bool is_copy;
+    struct last_channel *last_channel; /* Optional: see subscription_start. */
+};
+
+/* A feed needs a target. A message to be parked is only logged and counted. */
+struct feed_input {
+    const char *name;        /* For the log. */
+    struct http_guard guard; /* Optional: whether a write may go now. */
+};
+
+/* The older form of the four above. */
+enum parking_rule {
+    PARK_ALL,
+    PARK_READABLE,
+    PARK_IN_PLACE,
+};
 struct pipeline_options {
     const struct settings *settings;
     const struct queue_settings *queue;
-    bool until_empty;
-    bool paused; /* It only declares its queue. */
-    bool fed;    /* Messages come from pipeline_feed, and the broker is not used. */
-    bool packed; /* Their bodies are packed operations, and need no mapping. */
-    bool quiet;  /* It logs only trouble, unless the level is debug. */
+    bool fed, packed, quiet;
     enum parking_rule parking;
-    const char *only_index, *into_index; /* Optional: write one index's operations to another. */
-    const char *routing;                 /* Optional: for those of them that have none. */
-    const char *markers[2];              /* Optional: take nothing once both have come. */
-    const struct diversion *diversion;   /* Optional: takes the engine's place. */
-    struct http_guard guard;             /* Optional: whether a fed one may write now. */
-    void (*on_change)(void *context);    /* Optional: called from the loop after each event. */
-    void *context;
-    struct last_channel *last_channel; /* Optional: see subscription_create. */
-    const struct http *http;           /* Optional: whose connections it shares. */
+    const char *only_index, *into_index, *routing;
+    const char *markers[2];
+    const struct diversion *diversion;
+    struct http_guard guard;
 };
+struct pipeline *pipeline_create(struct event_base *loop, const struct pipeline_options *options,
+                                 struct error *error);
+void pipeline_feed(struct pipeline *pipeline, struct list *messages, bool last);
 
 struct pipeline_view {
     const struct queue_settings *queue;
     const struct stats *stats;
     const struct histogram *change_to_stored;
-    size_t held;
-    int64_t oldest_at;    /* When the oldest message that it holds arrived; or NEVER. */
+    union {
+        size_t unacked, held;
+    };
+    int64_t oldest_at; /* When the oldest unacked message arrived; or NEVER. */
+    bool writing, engine_failing, stopped;
+    bool at_end; /* All is settled, up to the markers, the end offset, or the end of the feed. */
+    const char *failure; /* Why the pipeline has stopped itself with its work undone; or NULL. */
+
+    /* Of a queue. */
+    bool started; /* The pipeline has subscribed at least once or, if paused, declared its queue. */
+    bool subscribed;
     int64_t delivered_at; /* The last delivery, or else the subscription. */
-    int64_t last_offset;  /* Of the last message of a stream that is held or settled; or -1. */
-    bool started;         /* It has subscribed at least once or, if paused, declared its queue. */
-    bool subscribed, writing, engine_failing, stopped;
-    bool at_end; /* All is settled, up to the markers, the end offset, or the last of a feed. */
-    bool hungry; /* It has room for pipeline_feed. */
-    const char *failure; /* Why it has stopped itself with its work undone; or NULL. */
+    int64_t last_offset;  /* Of the last message of a stream that is unacked or settled; or -1. */
+
+    /* Of a feed. */
+    bool hungry; /* There is room for more. */
 };
 
-/* Whether pipeline_create would succeed, for every queue. It starts nothing. */
+/* Whether a pipeline could be made for every queue. It starts nothing. */
 bool pipeline_check(struct event_base *loop, const struct settings *settings, struct error *error);
-/* It starts with the loop. NULL if the settings cannot work. */
-struct pipeline *pipeline_create(struct event_base *loop, const struct pipeline_options *options,
-                                 struct error *error);
-struct pipeline_view pipeline_look(const struct pipeline *pipeline);
-/* The age of the oldest unsettled change; -1 if it is not subscribed, and knows of none. It looks
- * at every message held. */
-int64_t pipeline_measure_lag(const struct pipeline *pipeline, int64_t now);
-/* Takes the messages off the list. `last` says that no more will come. */
-void pipeline_feed(struct pipeline *pipeline, struct list *messages, bool last);
-/* Takes nothing from this offset of a stream on. */
-void pipeline_end_at(struct pipeline *pipeline, int64_t offset);
-/* From now on, as with `until_empty`. */
-void pipeline_drain(struct pipeline *pipeline);
 
-/* While it yields, it begins no request. */
+/* A pipeline starts when the loop next runs. Both give NULL if the settings cannot work. */
+struct pipeline *pipeline_from_queue(struct event_base *loop, const struct pipeline_setup *setup,
+                                     const struct queue_input *input, struct error *error);
+struct pipeline *pipeline_from_feed(struct event_base *loop, const struct pipeline_setup *setup,
+                                    const struct feed_input *input, struct error *error);
+
+struct pipeline_view pipeline_look(const struct pipeline *pipeline);
+/* While a pipeline yields, it begins no request. */
 void pipeline_yield(struct pipeline *pipeline, bool yielding);
-/* Takes no more messages, writes those it holds until `deadline`, and returns the rest. */
+/* Takes no more messages, writes the unacked ones until `deadline`, and returns the rest. */
 void pipeline_stop(struct pipeline *pipeline, int64_t deadline);
-/* Begins to disconnect, whatever is in flight. The loop must not run until it is destroyed. */
+/* Begins to disconnect, whatever is in flight. The loop must not run until pipeline_destroy. */
 void pipeline_quit(struct pipeline *pipeline);
 /* After quitting. False if a thread is still stuck at `deadline`; then the process should exit. */
 bool pipeline_destroy(struct pipeline *pipeline, int64_t deadline);
+
+/* Only for a queue. */
+
+/* The age of the oldest unsettled change; -1 if there is none and no subscription either. This
+ * looks at every unacked message. */
+int64_t pipeline_measure_lag(const struct pipeline *pipeline, int64_t now);
+/* Takes nothing from this offset of a stream on. */
+void pipeline_end_at(struct pipeline *pipeline, int64_t offset);
+/* Takes nothing once both markers have come, in either order. It borrows them. */
+void pipeline_end_at_markers(struct pipeline *pipeline, const char *one, const char *other);
+/* From now on, as with `until_empty`. */
+void pipeline_drain(struct pipeline *pipeline);
+
+/* Only for a feed, which must have been `hungry`. */
+
+/* Takes the messages off the list, and maps them. */
+void pipeline_feed_messages(struct pipeline *pipeline, struct list *messages);
+/* Takes the plan. */
+void pipeline_feed_plan(struct pipeline *pipeline, struct plan *plan);
+/* No more will come. */
+void pipeline_feed_end(struct pipeline *pipeline);
 
 #endif

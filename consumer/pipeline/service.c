@@ -194,15 +194,16 @@ bool service_start(struct service *service, struct settings *settings, struct er
     for (service->count = 0; service->count < settings->queue_count; service->count++) {
         struct queue_settings *queue = &settings->queues[service->count];
         struct queue_history *past = history_resume(&service->history, queue, &settings->log);
-        const struct pipeline_options options = {settings,
-                                                 queue,
-                                                 service->until_empty,
-                                                 queue->paused,
-                                                 .on_change = on_change,
-                                                 service,
-                                                 &past->last_channel,
-                                                 service->http};
-        service->pipelines[service->count] = pipeline_create(service->loop, &options, error);
+        const struct pipeline_setup setup = {.settings = settings,
+                                             .queue = queue,
+                                             .http = service->http,
+                                             .on_change = on_change,
+                                             .context = service};
+        const struct queue_input input = {.terms = terms_of_queue(queue),
+                                          .until_empty = service->until_empty,
+                                          .last_channel = &past->last_channel};
+        service->pipelines[service->count] =
+            pipeline_from_queue(service->loop, &setup, &input, error);
         if (service->pipelines[service->count] == NULL)
             return false;
     }

@@ -17,20 +17,21 @@
 
 static bool needs_care_for_order(const struct consumer *consumer)
 {
-    return consumer->queue->ordered && consumer->queue->use == USE_DECLARED &&
+    return consumer->terms.declared != NULL && consumer->terms.declared->ordered &&
            !consumer->state.own && consumer->state.kind != KIND_SINGLE_ACTIVE_QUORUM;
 }
 
 static bool declare(struct consumer *consumer, struct error *error)
 {
     struct link *link = &consumer->link;
+    const struct dead_queue dead_queue = topology_dead_queue_of(consumer->terms.declared);
     struct queue_state dead;
-    if (!live_queue_prepare(link, consumer->queue, true, &consumer->state, error) ||
-        !topology_refuse_stream(link, consumer->queue->name, &consumer->state, error)) {
+    if (!live_queue_prepare(link, consumer->terms.declared, true, &consumer->state, error) ||
+        !topology_refuse_stream(link, consumer->terms.queue, &consumer->state, error)) {
         consumer->fault = consumer->state.kind == KIND_STREAM ? FAULT_FINAL : FAULT_PASSING;
         return false;
     }
-    if (!topology_dead_queue(link, consumer->queue, true, &dead, error))
+    if (!topology_prepare_dead(link, &dead_queue, true, &dead, error))
         LOG(consumer->log, LOG_WARN, "nothing can be parked yet",
             FIELD_STRING("error", error->text));
     return true;
@@ -38,15 +39,15 @@ static bool declare(struct consumer *consumer, struct error *error)
 
 static bool connect_to_queue(struct consumer *consumer, struct error *error)
 {
-    const struct queue_settings *queue = consumer->queue;
+    const struct subscription_terms *terms = &consumer->terms;
     if (!link_connect(&consumer->link, error))
         return false;
-    if (queue->use == USE_DECLARED)
+    if (terms->declared != NULL)
         return declare(consumer, error);
-    if (!topology_look(&consumer->link, queue->name, &consumer->state, error))
+    if (!topology_look(&consumer->link, terms->queue, &consumer->state, error))
         return false;
-    consumer->state.delivery_limit = (uint32_t)queue->delivery_limit;
-    consumer->state.kind = queue->kind;
+    consumer->state.delivery_limit = terms->delivery_limit;
+    consumer->state.kind = terms->kind;
     return true;
 }
 
@@ -60,7 +61,7 @@ static bool await_return(struct consumer *consumer, struct error *error)
     while (!state.hidden && clock_now() < consumer->last.ghost_until) {
         if (clock_now() > patience)
             return FAIL(error, "waiting for the broker to notice that the last connection is gone");
-        if (!count_queue(&consumer->link, consumer->queue->name, &state, error))
+        if (!count_queue(&consumer->link, consumer->terms.queue, &state, error))
             return false;
         if (state.consumers <= consumer->last.others)
             break;
@@ -72,7 +73,7 @@ static bool await_return(struct consumer *consumer, struct error *error)
 
 static amqp_field_value_t stream_position(const struct consumer *consumer)
 {
-    const struct stream_start *start = consumer->queue->stream_start;
+    const struct stream_start *start = consumer->terms.stream;
     if (consumer->resume_offset > 0 || start->kind == STREAM_AT_OFFSET)
         return (amqp_field_value_t){
             AMQP_FIELD_KIND_I64,
@@ -84,15 +85,15 @@ static amqp_field_value_t stream_position(const struct consumer *consumer)
 
 static void consume(struct consumer *consumer)
 {
-    const struct queue_settings *queue = consumer->queue;
+    const struct subscription_terms *terms = &consumer->terms;
     amqp_table_entry_t argument = {amqp_cstring_bytes("x-priority"),
-                                   {AMQP_FIELD_KIND_I64, {.i64 = queue->priority}}};
-    if (queue->stream_start != NULL)
+                                   {AMQP_FIELD_KIND_I64, {.i64 = terms->priority}}};
+    if (terms->stream != NULL)
         argument = (amqp_table_entry_t){amqp_cstring_bytes(STREAM_OFFSET_HEADER),
                                         stream_position(consumer)};
-    amqp_basic_consume(
-        consumer->link.amqp, CHANNEL_MAIN, amqp_cstring_bytes(queue->name), amqp_empty_bytes, 0, 0,
-        0, (amqp_table_t){queue->priority != 0 || queue->stream_start != NULL, &argument});
+    amqp_basic_consume(consumer->link.amqp, CHANNEL_MAIN, amqp_cstring_bytes(terms->queue),
+                       amqp_empty_bytes, 0, 0, 0,
+                       (amqp_table_t){terms->priority != 0 || terms->stream != NULL, &argument});
 }
 
 bool consumer_subscribe(struct consumer *consumer, struct error *error)
@@ -105,7 +106,7 @@ bool consumer_subscribe(struct consumer *consumer, struct error *error)
     link_close_channel(link, CHANNEL_SPARE);
     if (!link_use_channel(link, CHANNEL_MAIN, error))
         return false;
-    amqp_basic_qos(link->amqp, CHANNEL_MAIN, 0, (uint16_t)consumer->queue->prefetch, 0);
+    amqp_basic_qos(link->amqp, CHANNEL_MAIN, 0, (uint16_t)consumer->terms.prefetch, 0);
     if (!link_call_succeeded(link, CHANNEL_MAIN, error))
         return false;
     consume(consumer);
@@ -151,7 +152,7 @@ static enum consumer_read read_method(struct consumer *consumer, amqp_method_t m
     if (consumer->spare_follows && answer->heard) {
         consumer->spare_follows = false;
         consumer->call = (struct leader_call){clock_now(), .spare = true, .counts = true};
-        return leader_call(&consumer->link, consumer->queue, &consumer->call, error)
+        return leader_call(&consumer->link, &consumer->terms, &consumer->call, error)
                    ? CONSUMER_NOTHING
                    : CONSUMER_FAILED;
     }
@@ -185,7 +186,7 @@ enum consumer_read consumer_read(struct consumer *consumer, struct message **mes
             if (found != CONSUMER_NOTHING)
                 return found;
         } else if ((*message = assembler_add(&consumer->assembler, &frame)) != NULL) {
-            if (consumer->queue->stream_start != NULL && (*message)->tag == 1)
+            if (consumer->terms.stream != NULL && (*message)->tag == 1)
                 consumer->first_offset = message_stream_offset(*message);
             return CONSUMER_MESSAGE;
         }
@@ -203,10 +204,10 @@ bool consumer_ack(struct consumer *consumer, uint64_t tag, bool multiple, size_t
     struct link *link = &consumer->link;
     assert(tag != 0); /* That would ack everything. */
     /* A stream keeps no position. Its offsets can have gaps, so this errs towards repeating. */
-    if (multiple && consumer->queue->stream_start != NULL)
+    if (multiple && consumer->terms.stream != NULL)
         consumer->resume_offset = consumer->first_offset + (int64_t)tag;
     consumer->unsettled -= count;
-    consumer->has_acked = consumer->queue->stream_start == NULL;
+    consumer->has_acked = consumer->terms.stream == NULL;
     return link_check_status(link, amqp_basic_ack(link->amqp, CHANNEL_MAIN, tag, multiple), error);
 }
 
@@ -228,7 +229,7 @@ static bool call(struct consumer *consumer, int64_t asked_at, bool spare, struct
     consumer->call = (struct leader_call){asked_at, .counts = counts};
     consumer->spare_follows = spare;
     consumer->calling = true;
-    return leader_call(&consumer->link, consumer->queue, &consumer->call, error);
+    return leader_call(&consumer->link, &consumer->terms, &consumer->call, error);
 }
 
 bool consumer_call_leader(struct consumer *consumer, int64_t asked_at, struct error *error)
@@ -266,8 +267,7 @@ static bool await_leader(struct consumer *consumer, struct error *error)
         return false;
     bool spare = consumer->state.kind == KIND_SINGLE_ACTIVE_QUORUM;
     int64_t settled_at = clock_now() + SETTLING_TIME;
-    for (int committed = 0;
-         committed < 2 && consumer->unsettled < (size_t)consumer->queue->prefetch;
+    for (int committed = 0; committed < 2 && consumer->unsettled < (size_t)consumer->terms.prefetch;
          committed += answer.committed) {
         if (!call(consumer, clock_now(), spare, error) || !await_answer(consumer, &answer, error))
             return false;
@@ -304,7 +304,7 @@ bool consumer_close_and_count(struct consumer *consumer, struct queue_state *sta
                               struct error *error)
 {
     struct link *link = &consumer->link;
-    const char *name = consumer->queue->name;
+    const char *name = consumer->terms.queue;
     if (!await_leader(consumer, error))
         return false;
     *state = (struct queue_state){.counted = true, .ready = (uint32_t)consumer->unsettled};

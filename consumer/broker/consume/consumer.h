@@ -3,8 +3,8 @@
 #define BROKER_CONSUME_CONSUMER_H
 
 #include "broker/consume/assembler.h"
+#include "broker/consume/terms.h"
 #include "broker/topology/leader.h"
-#include "broker/topology/topology.h"
 
 enum consumer_fault {
     FAULT_PASSING,   /* Subscribing again may mend it. */
@@ -18,9 +18,9 @@ struct last_channel {
     int64_t ghost_until; /* The broker may still believe in it. */
 };
 
-/* Fill in `queue`, `log` and the link's settings, and zero the rest. */
+/* Fill in `terms`, `log` and the link's settings, and zero the rest. */
 struct consumer {
-    const struct queue_settings *queue;
+    struct subscription_terms terms;
     const struct log *log;
     struct link link;
     struct assembler assembler;

@@ -146,7 +146,8 @@ static bool count_parked(struct walker *walker, struct error *error)
 {
     struct browser *browser = &walker->browser;
     struct queue_state counts;
-    if (!topology_dead_queue(&browser->link, walker->walk->queue, false, &walker->state, error) ||
+    const struct dead_queue dead = topology_dead_queue_of(walker->walk->queue);
+    if (!topology_prepare_dead(&browser->link, &dead, false, &walker->state, error) ||
         !count_queue(&browser->link, browser->queue, &counts, error) ||
         (counts.hidden && !count_hidden(browser, &counts, error)))
         return false;

@@ -229,9 +229,9 @@ static enum pause read_run(struct subscription *subscription)
 }
 
 /* It must be too short to delay a batch, or to let a small prefetch run out. */
-static int64_t nap_time(const struct queue_settings *queue)
+static int64_t nap_time(const struct subscription_terms *terms)
 {
-    const int64_t time = SMALLER(queue->batch.max_wait / 16, queue->prefetch * NAP_PER_MESSAGE);
+    const int64_t time = SMALLER(terms->max_wait / 16, terms->prefetch * NAP_PER_MESSAGE);
     return SMALLER(time, NAP) / MILLISECOND * MILLISECOND;
 }
 
@@ -259,8 +259,8 @@ static void attend_to_broker(struct subscription *subscription)
     else if (consumer->link.amqp != NULL && !link_send_heartbeat(&consumer->link, &error))
         fail(subscription, &error);
 
-    if (pause == PAUSE_NAP && nap_time(consumer->queue) > 0)
-        mailbox_wait(orders, nap_time(consumer->queue));
+    if (pause == PAUSE_NAP && nap_time(&consumer->terms) > 0)
+        mailbox_wait(orders, nap_time(&consumer->terms));
     else if (pause != PAUSE_NONE && reads && !consumer->calling)
         link_wait_idle(&consumer->link, mailbox_fd(orders));
     else if (pause != PAUSE_NONE)
@@ -326,21 +326,20 @@ static void on_news(void *context)
         mailbox_ring(&subscription->worker.orders);
 }
 
-struct subscription *subscription_create(struct event_base *loop,
-                                         const struct broker_settings *broker,
-                                         const struct queue_settings *queue, const struct log *log,
-                                         const struct subscription_listener *listener,
-                                         struct last_channel *last)
+struct subscription *
+subscription_start(struct event_base *loop, const struct broker_settings *broker,
+                   const struct subscription_terms *terms, const struct log *log,
+                   const struct subscription_listener *listener, struct last_channel *last)
 {
     struct subscription *subscription = memory_alloc(sizeof(*subscription));
     *subscription = (struct subscription){
         .worker = {.run = run_thread, .on_news = on_news, .context = subscription},
         .listener = *listener,
         .last = last,
-        .consumer = {.queue = queue,
+        .consumer = {.terms = *terms,
                      .log = log,
                      .last = last != NULL ? *last : (struct last_channel){0},
-                     .link = {broker, "bulkhop consumer", .publishes = false}},
+                     .link = {.settings = broker, .name = "bulkhop consumer"}},
     };
     worker_start(&subscription->worker, loop);
     return subscription;
@@ -409,4 +408,17 @@ bool subscription_destroy(struct subscription *subscription, int64_t deadline)
     worker_free(&subscription->worker);
     free(subscription);
     return true;
+}
+
+struct subscription *subscription_create(struct event_base *loop,
+                                         const struct broker_settings *broker,
+                                         const struct queue_settings *queue, const struct log *log,
+                                         const struct subscription_listener *listener,
+                                         struct last_channel *last)
+{
+    struct subscription_terms terms = terms_of_queue(queue);
+    terms.declared = NULL;
+    terms.kind = queue->kind;
+    terms.stream = queue->stream_start;
+    return subscription_start(loop, broker, &terms, log, listener, last);
 }

@@ -19,8 +19,14 @@ struct subscription_listener {
     void (*on_declared)(void *context); /* Only subscription_declare needs it. */
 };
 
-/* The settings and the log must outlive it. It connects when first opened. `last` is optional: it
- * is read now, and brought up to date by subscription_destroy. */
+/* Starts the thread, which connects at the first subscription_open. `terms` and `listener` are
+ * copied; `broker` and `log` must outlive the subscription. `last` is optional: it is read now, and
+ * brought up to date by subscription_destroy. */
+struct subscription *
+subscription_start(struct event_base *loop, const struct broker_settings *broker,
+                   const struct subscription_terms *terms, const struct log *log,
+                   const struct subscription_listener *listener, struct last_channel *last);
+/* The older form of subscription_start. */
 struct subscription *subscription_create(struct event_base *loop,
                                          const struct broker_settings *broker,
                                          const struct queue_settings *queue, const struct log *log,

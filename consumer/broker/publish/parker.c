@@ -7,7 +7,6 @@
 #include "broker/amqp/worker.h"
 #include "broker/publish/parked.h"
 #include "broker/publish/publisher.h"
-#include "broker/topology/topology.h"
 #include "common/os/clock.h"
 #include "model/marker.h"
 
@@ -23,7 +22,7 @@ struct job {
 
 struct parker {
     struct worker worker;
-    const struct queue_settings *queue;
+    struct dead_queue dead;
     atomic_bool patient;
     atomic_size_t idle_after; /* The jobs taken, when it last had nothing to do and no link. */
 
@@ -73,7 +72,7 @@ static bool prepare(struct parker *parker, struct error *error)
         return false;
     parker->has_dead_queue =
         parker->has_dead_queue ||
-        topology_dead_queue(&parker->publisher.link, parker->queue, true, &state, error);
+        topology_prepare_dead(&parker->publisher.link, &parker->dead, true, &state, error);
     return parker->has_dead_queue;
 }
 
@@ -86,7 +85,7 @@ static void add_header(struct buffer *attributes, const char *name, struct text 
 static bool send_parking(struct parker *parker, const struct parking *parking, struct error *error)
 {
     const struct message *message = parking->message;
-    const struct queue_settings *queue = parker->queue;
+    const struct dead_queue *dead = &parker->dead;
     struct buffer headers = {0}, time = {0};
     clock_append_iso8601(&time, clock_wall());
     add_header(&headers, PARKED_REASON, text_of(reason_name(parking->reason)));
@@ -94,7 +93,7 @@ static bool send_parking(struct parker *parker, const struct parking *parking, s
     add_header(&headers, PARKED_ERROR,
                (struct text){parking->error.data, text_utf8_prefix(parking->error)});
     add_header(&headers, PARKED_TIME, buffer_text(&time));
-    add_header(&headers, PARKED_QUEUE, text_of(queue->name));
+    add_header(&headers, PARKED_QUEUE, text_of(dead->origin));
     if (parking->failed.index.size > 0)
         add_header(&headers, PARKED_INDEX, parking->failed.index);
     if (parking->failed.id.size > 0)
@@ -104,8 +103,8 @@ static bool send_parking(struct parker *parker, const struct parking *parking, s
     add_header(&headers, PARKED_ROUTING_KEY,
                message_attribute(message, ATTRIBUTE_ROUTE, TEXT("routing_key")).value);
     const struct outgoing outgoing = {
-        .exchange = queue->failure.dead_exchange != NULL ? queue->failure.dead_exchange : "",
-        .routing_key = text_of(queue->dead_queue),
+        .exchange = dead->exchange != NULL ? dead->exchange : "",
+        .routing_key = text_of(dead->name),
         .body = message_body(message),
         .properties = message_properties(message),
         .without = PARKED_HEADERS,
@@ -141,7 +140,7 @@ static void park_all(struct parker *parker, struct list *jobs)
 static bool send_answer(struct parker *parker, const struct job *job, struct error *error)
 {
     struct buffer queue = {0};
-    buffer_format(&queue, "%s.%.*s", parker->queue->name, (int)sizeof(job->marker), job->marker);
+    buffer_format(&queue, "%s.%.*s", parker->dead.origin, (int)sizeof(job->marker), job->marker);
     const bool sent = publisher_send(
         &parker->publisher, &(struct outgoing){"", buffer_text(&queue), .body = TEXT("{}")}, error);
     buffer_free(&queue);
@@ -311,12 +310,12 @@ static void give(struct parker *parker, struct job *job)
 }
 
 struct parker *parker_create(struct event_base *loop, const struct broker_settings *broker,
-                             const struct queue_settings *queue, const struct log *log,
+                             const struct dead_queue *dead, const struct log *log,
                              parker_done_fn *done, void *context)
 {
     struct parker *parker = memory_alloc(sizeof(*parker));
     *parker = (struct parker){
-        .queue = queue,
+        .dead = *dead,
         .loop = loop,
         .report = memory_require(evtimer_new(loop, on_unstarted, parker)),
         .done = done,

@@ -6,8 +6,8 @@
 
 #include <event2/event.h>
 
+#include "broker/topology/topology.h"
 #include "model/parking.h"
-#include "settings/settings.h"
 
 /* Called from the loop. `error` is NULL if the broker has confirmed the copy. */
 typedef void parker_done_fn(void *context, struct parking *parking, const char *error);
@@ -15,7 +15,7 @@ typedef void parker_done_fn(void *context, struct parking *parking, const char *
 /* The settings and the log must outlive it. It has its thread and its connection only while it is
  * in use, and for ten seconds after. */
 struct parker *parker_create(struct event_base *loop, const struct broker_settings *broker,
-                             const struct queue_settings *queue, const struct log *log,
+                             const struct dead_queue *dead, const struct log *log,
                              parker_done_fn *done, void *context);
 /* It must stay good until `done`, or until the parker is destroyed. */
 void parker_park(struct parker *parker, struct parking *parking);

@@ -27,15 +27,15 @@ static bool send_spare(struct link *link, const char *queue, struct error *error
                        &(amqp_basic_cancel_t){.consumer_tag = tag, .nowait = 1}, error);
 }
 
-bool leader_call(struct link *link, const struct queue_settings *queue,
+bool leader_call(struct link *link, const struct subscription_terms *terms,
                  const struct leader_call *call, struct error *error)
 {
-    if (call->spare && !send_spare(link, queue->name, error))
+    if (call->spare && !send_spare(link, terms->queue, error))
         return false;
     if (!call->counts)
         return send_method(link, AMQP_BASIC_QOS_METHOD,
-                           &(amqp_basic_qos_t){.prefetch_count = (uint16_t)queue->prefetch}, error);
-    amqp_queue_declare_t look = {.queue = amqp_cstring_bytes(queue->name), .passive = 1};
+                           &(amqp_basic_qos_t){.prefetch_count = (uint16_t)terms->prefetch}, error);
+    amqp_queue_declare_t look = {.queue = amqp_cstring_bytes(terms->queue), .passive = 1};
     return send_method(link, AMQP_QUEUE_DECLARE_METHOD, &look, error);
 }
 

@@ -7,7 +7,7 @@
 #ifndef BROKER_TOPOLOGY_LEADER_H
 #define BROKER_TOPOLOGY_LEADER_H
 
-#include "broker/amqp/link.h"
+#include "broker/consume/terms.h"
 
 #define SPARE_CONSUMER "bulkhop-spare"
 
@@ -28,7 +28,7 @@ struct leader_answer {
 amqp_table_entry_t leader_spare_priority(void);
 
 /* On the main channel, one at a time. */
-bool leader_call(struct link *link, const struct queue_settings *queue,
+bool leader_call(struct link *link, const struct subscription_terms *terms,
                  const struct leader_call *call, struct error *error);
 /* False if the method is not that call's reply. */
 bool leader_read_answer(const struct leader_call *call, amqp_method_t method,

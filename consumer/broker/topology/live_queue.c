@@ -26,7 +26,8 @@ bool live_queue_prepare(struct link *link, const struct queue_settings *queue, b
     if (!link->settings->declare)
         return state->exists || !declare ||
                FAIL(error, "the queue %s does not exist, and broker.declare is false", queue->name);
-    if (!topology_settle(link, queue, declare, state, error))
+    const struct declaration declaration = topology_declaration_of(queue);
+    if (!topology_prepare(link, &declaration, declare, state, error))
         return false;
     if (!declare || queue->exchange == NULL)
         return true;

@@ -122,12 +122,13 @@ static bool bind_shards(struct link *link, const struct queue_settings *queue, c
 bool shards_declare(struct link *link, const struct queue_settings *queue, struct error *error)
 {
     const struct hash_name hash = name_hash(queue);
-    const struct queue_settings *shards = queue->first_shard;
     struct queue_state state;
-    for (int64_t i = 0; i < queue->shards; i++)
-        if (!topology_look(link, shards[i].name, &state, error) ||
-            (!state.exists && !topology_declare(link, &shards[i], error)))
+    for (int64_t i = 0; i < queue->shards; i++) {
+        const struct declaration shard = topology_declaration_of(&queue->first_shard[i]);
+        if (!topology_look(link, shard.name, &state, error) ||
+            (!state.exists && !topology_declare_queue(link, &shard, error)))
             return false;
+    }
     return declare_hash(link, queue, hash.text, error) &&
            bind_shards(link, queue, hash.text, error) &&
            topology_ensure_exchange(link, queue->exchange, queue->exchange_type, amqp_empty_table,

@@ -10,15 +10,6 @@
 /* The broker waits 250 ms for the counts of a quorum queue's leader. */
 #define PROMPT_ANSWER (200 * MILLISECOND)
 
-/* A queue as bulkhop declares it. Users have such queues: a change here makes them foreign. */
-struct declaration {
-    const char *name;
-    enum queue_type type;
-    bool single_consumer;
-    struct pairs extra;
-    bool usual_limit; /* Only for recognising the queues of others. */
-};
-
 static const struct pair *find_pair(struct pairs pairs, const char *name)
 {
     for (size_t i = 0; i < pairs.count; i++)
@@ -56,6 +47,13 @@ static bool declare_queue(struct link *link, const struct declaration *declarati
                        arguments);
     free(arguments.entries);
     return link_call_succeeded(link, CHANNEL_SPARE, error);
+}
+
+bool topology_declare_queue(struct link *link, const struct declaration *declaration,
+                            struct error *error)
+{
+    return declare_queue(link, declaration, error) ||
+           FAIL_IN(error, "cannot declare the queue %s", declaration->name);
 }
 
 bool topology_declare_exclusive(struct link *link, const char *name, struct error *error)
@@ -153,16 +151,16 @@ static uint32_t declared_limit(const struct declaration *declaration)
     return limit == 0 ? 1 : (uint32_t)SMALLER(limit, INT32_MAX);
 }
 
-static bool settle_queue(struct link *link, const struct declaration *declaration, bool declare,
-                         struct queue_state *state, struct error *error)
+bool topology_prepare(struct link *link, const struct declaration *declaration, bool declare,
+                      struct queue_state *state, struct error *error)
 {
     if (state->exists && !state->hidden)
         recognise(link, *declaration, state);
     if (link->amqp == NULL)
         return FAIL(error, "the connection to the broker is lost");
     if (!state->exists && declare) {
-        if (!declare_queue(link, declaration, error))
-            return FAIL_IN(error, "cannot declare the queue %s", declaration->name);
+        if (!topology_declare_queue(link, declaration, error))
+            return false;
         state->exists = state->own = true;
         state->kind = kind_of(declaration);
     }
@@ -228,23 +226,31 @@ struct strings topology_binding_keys(const struct queue_settings *queue, bool ow
     return queue->bindings.count == 0 && own ? (struct strings){everything, 1} : queue->bindings;
 }
 
-static struct declaration declaration_of(const struct queue_settings *queue)
+struct declaration topology_declaration_of(const struct queue_settings *queue)
 {
-    return (struct declaration){queue->name, queue->type, queue->ordered, queue->arguments, false};
+    return (struct declaration){.name = queue->name,
+                                .type = queue->type,
+                                .single_consumer = queue->ordered,
+                                .extra = queue->arguments};
+}
+
+struct dead_queue topology_dead_queue_of(const struct queue_settings *queue)
+{
+    const struct failure_settings *failure = &queue->failure;
+    return (struct dead_queue){
+        .origin = queue->name,
+        .name = queue->dead_queue,
+        .exchange = failure->dead_exchange,
+        .type = queue->type,
+        .ready_made = failure->dead_queue != NULL || failure->dead_exchange != NULL,
+        .delivery_limit = (uint32_t)queue->delivery_limit,
+    };
 }
 
 bool topology_declare(struct link *link, const struct queue_settings *queue, struct error *error)
 {
-    const struct declaration declaration = declaration_of(queue);
-    return declare_queue(link, &declaration, error) ||
-           FAIL_IN(error, "cannot declare the queue %s", queue->name);
-}
-
-bool topology_settle(struct link *link, const struct queue_settings *queue, bool declare,
-                     struct queue_state *state, struct error *error)
-{
-    const struct declaration declaration = declaration_of(queue);
-    return settle_queue(link, &declaration, declare, state, error);
+    const struct declaration declaration = topology_declaration_of(queue);
+    return topology_declare_queue(link, &declaration, error);
 }
 
 /* Only a stream takes an offset. A consumer at its end takes nothing from anyone. */
@@ -282,17 +288,15 @@ bool topology_delete(struct link *link, const char *name, struct error *error)
            FAIL_IN(error, "cannot delete the queue %s", name);
 }
 
-bool topology_dead_queue(struct link *link, const struct queue_settings *queue, bool declare,
-                         struct queue_state *state, struct error *error)
+bool topology_prepare_dead(struct link *link, const struct dead_queue *dead, bool declare,
+                           struct queue_state *state, struct error *error)
 {
-    const struct declaration declaration = {.name = queue->dead_queue, .type = queue->type};
-    const bool ready_made = queue->failure.dead_queue != NULL ||
-                            queue->failure.dead_exchange != NULL || !link->settings->declare;
-    if (!topology_look(link, queue->dead_queue, state, error))
+    const struct declaration declaration = {.name = dead->name, .type = dead->type};
+    if (!topology_look(link, dead->name, state, error))
         return false;
-    state->delivery_limit = (uint32_t)queue->delivery_limit;
-    if (!ready_made)
-        return settle_queue(link, &declaration, declare, state, error);
-    return state->exists || !declare || queue->failure.dead_exchange != NULL ||
-           FAIL(error, "the dead-letter queue %s does not exist", queue->dead_queue);
+    state->delivery_limit = dead->delivery_limit;
+    if (!dead->ready_made && link->settings->declare)
+        return topology_prepare(link, &declaration, declare, state, error);
+    return state->exists || !declare || dead->exchange != NULL ||
+           FAIL(error, "the dead-letter queue %s does not exist", dead->name);
 }

@@ -21,6 +21,27 @@ struct queue_state {
     uint32_t delivery_limit; /* 0 if it never drops a message. */
 };
 
+/* A queue as bulkhop declares it. Users have such queues: a change here makes them foreign. */
+struct declaration {
+    const char *name;
+    enum queue_type type;
+    bool single_consumer;
+    struct pairs extra; /* Further arguments, which overrule the usual ones. */
+    bool usual_limit;   /* Only for recognising the queues of others. */
+};
+
+/* Where the messages of the queue `origin` are parked. */
+struct dead_queue {
+    const char *origin, *name;
+    const char *exchange; /* NULL to publish straight to `name`. */
+    enum queue_type type;
+    bool ready_made;         /* The user provides it, so it is never declared. */
+    uint32_t delivery_limit; /* Assumed, unless the queue is found to be bulkhop's own. */
+};
+
+struct declaration topology_declaration_of(const struct queue_settings *queue);
+struct dead_queue topology_dead_queue_of(const struct queue_settings *queue);
+
 /* Fills in `state` as far as the counts. count.h is for acting on those. */
 bool topology_look(struct link *link, const char *name, struct queue_state *state,
                    struct error *error);
@@ -30,6 +51,9 @@ bool topology_find_exchange(struct link *link, const char *name, enum presence *
 struct strings topology_binding_keys(const struct queue_settings *queue, bool own);
 
 /* The single steps. */
+bool topology_declare_queue(struct link *link, const struct declaration *declaration,
+                            struct error *error);
+/* The older form of topology_declare_queue. */
 bool topology_declare(struct link *link, const struct queue_settings *queue, struct error *error);
 /* A queue that goes when this connection does. */
 bool topology_declare_exclusive(struct link *link, const char *name, struct error *error);
@@ -47,10 +71,10 @@ bool topology_refuse_stream(struct link *link, const char *name, struct queue_st
                             struct error *error);
 
 /* After a look: recognises the queue if it exists, and else declares it if `declare` is set. */
-bool topology_settle(struct link *link, const struct queue_settings *queue, bool declare,
-                     struct queue_state *state, struct error *error);
-/* As live_queue_prepare, for its dead-letter queue. */
-bool topology_dead_queue(struct link *link, const struct queue_settings *queue, bool declare,
-                         struct queue_state *state, struct error *error);
+bool topology_prepare(struct link *link, const struct declaration *declaration, bool declare,
+                      struct queue_state *state, struct error *error);
+/* As live_queue_prepare, for a dead-letter queue. */
+bool topology_prepare_dead(struct link *link, const struct dead_queue *dead, bool declare,
+                           struct queue_state *state, struct error *error);
 
 #endif

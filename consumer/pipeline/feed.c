@@ -1,0 +1,92 @@
+/* The input that the caller hands in. A feed cannot deliver again, so nothing is acked or given
+ * back, and there is no backlog: the caller waits until the pipeline is hungry. */
+#include <assert.h>
+#include <stdlib.h>
+
+#include "pipeline/parts.h"
+
+struct fed_pipeline {
+    struct pipeline pipeline;
+    bool begun; /* The window has asked for messages. */
+};
+
+static bool next_action(struct pipeline *pipeline, int64_t now, struct action *action)
+{
+    return window_next(pipeline->window, now, action);
+}
+
+static void perform(struct pipeline *pipeline, const struct action *action, int64_t now)
+{
+    if (action->kind == ACTION_PARK) {
+        actions_park_in_place(pipeline, action->parking, now);
+    } else if (action->kind == ACTION_SUBSCRIBE) {
+        ((struct fed_pipeline *)pipeline)->begun = true;
+        window_on_subscribed(pipeline->window, 0, now);
+    }
+}
+
+static void look(const struct pipeline *pipeline, struct pipeline_view *view)
+{
+    view->hungry = ((const struct fed_pipeline *)pipeline)->begun &&
+                   window_has_room(pipeline->window) &&
+                   view->unacked < (size_t)pipeline->setup.queue->prefetch;
+}
+
+static const struct input_calls calls = {
+    .next_action = next_action, .perform = perform, .look = look};
+
+struct pipeline *pipeline_from_feed(struct event_base *loop, const struct pipeline_setup *setup,
+                                    const struct feed_input *input, struct error *error)
+{
+    assert(setup->target.index != NULL);
+    struct fed_pipeline *feed = memory_zeroed(1, sizeof(*feed));
+    const struct input_description description = {
+        .calls = &calls,
+        .noun = "file",
+        .name = input->name,
+        .window = {.cannot_requeue = true, .prefetch = (size_t)setup->queue->prefetch},
+    };
+    if (!pipeline_open(&feed->pipeline, loop, setup, &description, error)) {
+        free(feed);
+        return NULL;
+    }
+    feed->pipeline.lease = input->guard;
+    return &feed->pipeline;
+}
+
+/* A batch that can get no fuller need not wait for its timer. */
+static void advance(struct pipeline *pipeline)
+{
+    assert(pipeline->input == &calls && !pipeline->stopping);
+    if (pipeline->sealed || !window_has_room(pipeline->window))
+        window_flush(pipeline->window);
+    actions_advance(pipeline);
+}
+
+void pipeline_feed_messages(struct pipeline *pipeline, struct list *messages)
+{
+    const int64_t now = clock_now(), wall = clock_wall();
+    for (struct list *link; (link = list_take(messages)) != NULL;) {
+        struct message *message = CONTAINER_OF(link, struct message, link);
+        message->received_at = now;
+        intake_admit(pipeline, message, intake_map(pipeline, message, now, wall), now);
+    }
+    advance(pipeline);
+}
+
+/* The window keeps its times in a message, so the plan gets an empty one. */
+void pipeline_feed_plan(struct pipeline *pipeline, struct plan *plan)
+{
+    const int64_t now = clock_now();
+    struct message *message = message_create(TEXT(""), TEXT(""), 0);
+    message->received_at = message->changed_at = now;
+    intake_aim(pipeline, plan);
+    intake_admit(pipeline, message, plan, now);
+    advance(pipeline);
+}
+
+void pipeline_feed_end(struct pipeline *pipeline)
+{
+    pipeline->sealed = true;
+    advance(pipeline);
+}
