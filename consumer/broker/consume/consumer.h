@@ -3,8 +3,8 @@
 #define BROKER_CONSUME_CONSUMER_H
 
 #include "broker/consume/assembler.h"
-#include "broker/consume/terms.h"
 #include "broker/topology/leader.h"
+#include "broker/topology/terms.h"
 
 enum consumer_fault {
     FAULT_PASSING,   /* Subscribing again may mend it. */

@@ -7,7 +7,7 @@
 #ifndef BROKER_TOPOLOGY_LEADER_H
 #define BROKER_TOPOLOGY_LEADER_H
 
-#include "broker/consume/terms.h"
+#include "broker/topology/terms.h"
 
 #define SPARE_CONSUMER "bulkhop-spare"
 

@@ -1,6 +1,6 @@
 /* All that a subscription needs to know of its queue. */
-#ifndef BROKER_CONSUME_TERMS_H
-#define BROKER_CONSUME_TERMS_H
+#ifndef BROKER_TOPOLOGY_TERMS_H
+#define BROKER_TOPOLOGY_TERMS_H
 
 #include "broker/topology/topology.h"
 
