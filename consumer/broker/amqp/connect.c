@@ -3,7 +3,7 @@
 #include <openssl/x509v3.h>
 #include <stdio.h>
 
-#include "broker/amqp/link.h"
+#include "broker/amqp/fields.h"
 #include "common/net/url.h"
 #include "common/os/clock.h"
 #include "common/os/file.h"
@@ -85,12 +85,6 @@ static bool open_socket(struct attempt *attempt, struct error *error)
     return status == AMQP_STATUS_OK || explain_open(attempt, status, error);
 }
 
-static amqp_table_entry_t capability(const char *name)
-{
-    return (amqp_table_entry_t){amqp_cstring_bytes(name),
-                                {AMQP_FIELD_KIND_BOOLEAN, {.boolean = 1}}};
-}
-
 static bool explain_login(struct attempt *attempt, amqp_rpc_reply_t reply, bool has_password,
                           struct error *error)
 {
@@ -130,15 +124,17 @@ static bool log_in(struct attempt *attempt, struct error *error)
 {
     struct link *link = attempt->link;
     const struct url *url = &attempt->url;
-    /* Without the first, a consumer is not told when its queue is deleted. */
-    amqp_table_entry_t capabilities[] = {capability("consumer_cancel_notify"),
-                                         capability("connection.blocked")};
-    amqp_table_entry_t properties[] = {
-        {amqp_cstring_bytes("capabilities"),
-         {AMQP_FIELD_KIND_TABLE, {.table = {(int)COUNT_OF(capabilities), capabilities}}}},
-        {amqp_cstring_bytes("connection_name"),
-         {AMQP_FIELD_KIND_UTF8, {.bytes = amqp_cstring_bytes(link->name)}}},
+    /* Without consumer_cancel_notify, a consumer is not told when its queue is deleted. */
+    amqp_table_entry_t capabilities[] = {
+        fields_entry("consumer_cancel_notify", JSON_BOOLEAN, "true"),
+        fields_entry("connection.blocked", JSON_BOOLEAN, "true")};
+    amqp_table_entry_t entries[] = {
+        {.key = amqp_cstring_bytes("capabilities"),
+         .value = {.kind = AMQP_FIELD_KIND_TABLE,
+                   .value.table = table_of(capabilities, COUNT_OF(capabilities))}},
+        fields_entry("connection_name", JSON_STRING, link->name),
     };
+    const amqp_table_t properties = table_of(entries, COUNT_OF(entries));
     const char *vhost = url->decoded_path[1] != '\0' ? url->decoded_path + 1 : "/";
     const char *user = link->settings->username ? link->settings->username : url->user;
     const char *password =
@@ -146,8 +142,7 @@ static bool log_in(struct attempt *attempt, struct error *error)
     const int64_t heartbeat = (link->settings->heartbeat + SECOND - 1) / SECOND;
     const amqp_rpc_reply_t reply = amqp_login_with_properties(
         link->amqp, vhost, 0, AMQP_DEFAULT_FRAME_SIZE, (int)SMALLER(heartbeat, UINT16_MAX),
-        &(amqp_table_t){(int)COUNT_OF(properties), properties},
-        link->by_certificate ? AMQP_SASL_METHOD_EXTERNAL : AMQP_SASL_METHOD_PLAIN,
+        &properties, link->by_certificate ? AMQP_SASL_METHOD_EXTERNAL : AMQP_SASL_METHOD_PLAIN,
         user ? user : "guest", password ? password : "guest");
     if (!link_check_reply(link, CHANNEL_MAIN, reply, error))
         return explain_login(attempt, reply, password != NULL, error);

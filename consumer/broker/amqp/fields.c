@@ -186,6 +186,18 @@ amqp_field_value_t fields_value(enum json_type type, struct text value)
     return (amqp_field_value_t){AMQP_FIELD_KIND_UTF8, {.bytes = bytes_of_text(value)}};
 }
 
+amqp_table_entry_t fields_entry(const char *name, enum json_type type, const char *value)
+{
+    return (amqp_table_entry_t){.key = amqp_cstring_bytes(name),
+                                .value = fields_value(type, text_of(value))};
+}
+
+amqp_table_entry_t fields_priority(int32_t priority)
+{
+    return (amqp_table_entry_t){.key = amqp_cstring_bytes("x-priority"),
+                                .value = {.kind = AMQP_FIELD_KIND_I32, .value.i32 = priority}};
+}
+
 static void *pool_alloc(amqp_pool_t *pool, size_t size)
 {
     return memory_require(amqp_pool_alloc(pool, size + 1));

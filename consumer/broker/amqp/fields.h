@@ -11,8 +11,12 @@ void fields_to_attributes(const amqp_basic_properties_t *properties, struct buff
 void fields_set_property(amqp_basic_properties_t *properties, struct attribute attribute);
 /* An integer or a boolean keeps its type. Anything else is a string, which borrows `value`. */
 amqp_field_value_t fields_value(enum json_type type, struct text value);
-/* The same, but null, fractions, arrays and objects keep their types too, in `pool`. What AMQP
- * cannot hold, such as a huge integer or a table with a very long key, stays a string. */
+/* An entry of a table, with such a value. It borrows both strings. */
+amqp_table_entry_t fields_entry(const char *name, enum json_type type, const char *value);
+/* The argument that ranks a consumer among those of its queue. */
+amqp_table_entry_t fields_priority(int32_t priority);
+/* As fields_value, but null, fractions, arrays and objects keep their types too, in `pool`. What
+ * AMQP cannot hold, such as a huge integer or a table with a very long key, stays a string. */
 amqp_field_value_t fields_rich_value(enum json_type type, struct text value, amqp_pool_t *pool);
 
 #endif

@@ -94,6 +94,14 @@ bool link_call_succeeded(struct link *link, enum channel channel, struct error *
     return link_check_reply(link, channel, amqp_get_rpc_reply(link->amqp), error);
 }
 
+/* AMQP numbers the reply to each method that bulkhop calls just after that method. */
+static bool call(struct link *link, enum channel channel, amqp_method_number_t method,
+                 void *arguments, struct error *error)
+{
+    amqp_simple_rpc_decoded(link->amqp, (amqp_channel_t)channel, method, method + 1, arguments);
+    return link_call_succeeded(link, channel, error);
+}
+
 bool link_use_channel(struct link *link, enum channel channel, struct error *error)
 {
     if (link->amqp == NULL) {
@@ -103,24 +111,31 @@ bool link_use_channel(struct link *link, enum channel channel, struct error *err
     if (link->channel_is_open[channel])
         return true;
     const int64_t began = clock_now();
-    amqp_channel_open(link->amqp, (amqp_channel_t)channel);
-    const int64_t took = clock_now() - began;
-    link->round_trip = link->round_trip > 0 ? SMALLER(link->round_trip, took) : took;
     link->channel_is_open[channel] = true;
-    return link_call_succeeded(link, channel, error);
+    const bool good =
+        call(link, channel, AMQP_CHANNEL_OPEN_METHOD, &(amqp_channel_open_t){0}, error);
+    const int64_t took = clock_now() - began;
+    if (good)
+        link->round_trip = link->round_trip > 0 ? SMALLER(link->round_trip, took) : took;
+    return good;
 }
 
-bool link_subscribe_spare(struct link *link, const char *queue, amqp_table_entry_t argument,
-                          struct error *error)
+bool link_call(struct link *link, enum channel channel, amqp_method_number_t method,
+               void *arguments, struct error *error)
 {
-    if (!link_use_channel(link, CHANNEL_SPARE, error))
-        return false;
-    amqp_basic_qos(link->amqp, CHANNEL_SPARE, 0, 1, 0);
-    if (!link_call_succeeded(link, CHANNEL_SPARE, error))
-        return false;
-    amqp_basic_consume(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(queue), amqp_empty_bytes, 0, 0,
-                       0, (amqp_table_t){1, &argument});
-    return link_call_succeeded(link, CHANNEL_SPARE, error);
+    return link_use_channel(link, channel, error) && call(link, channel, method, arguments, error);
+}
+
+bool link_subscribe(struct link *link, enum channel channel, const struct link_consumer *consumer,
+                    struct error *error)
+{
+    amqp_table_entry_t argument = consumer->argument;
+    amqp_basic_qos_t qos = {.prefetch_count = consumer->prefetch};
+    amqp_basic_consume_t consume = {.queue = amqp_cstring_bytes(consumer->queue),
+                                    .consumer_tag = bytes_of_text(text_of(consumer->tag)),
+                                    .arguments = table_of(&argument, argument.key.len > 0)};
+    return link_call(link, channel, AMQP_BASIC_QOS_METHOD, &qos, error) &&
+           link_call(link, channel, AMQP_BASIC_CONSUME_METHOD, &consume, error);
 }
 
 enum link_read link_read(struct link *link, amqp_frame_t *frame, struct error *error)

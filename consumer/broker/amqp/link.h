@@ -42,6 +42,13 @@ struct link {
     int tls_fault;      /* Why OpenSSL refused the broker's certificate. */
 };
 
+struct link_consumer {
+    const char *queue;
+    const char *tag; /* NULL lets the broker choose. */
+    uint16_t prefetch;
+    amqp_table_entry_t argument; /* Optional. */
+};
+
 enum link_read {
     LINK_FRAME,
     LINK_NOTHING,
@@ -64,9 +71,12 @@ bool link_call_succeeded(struct link *link, enum channel channel, struct error *
 bool link_check_reply(struct link *link, enum channel channel, amqp_rpc_reply_t reply,
                       struct error *error);
 bool link_check_status(struct link *link, int status, struct error *error);
-/* On the spare channel, with room for one message. */
-bool link_subscribe_spare(struct link *link, const char *queue, amqp_table_entry_t argument,
-                          struct error *error);
+/* Opens the channel if need be, sends the method, and waits for its reply. `arguments` is that
+ * method's struct, such as amqp_queue_bind_t. After a failure, `refusal` has the broker's code. */
+bool link_call(struct link *link, enum channel channel, amqp_method_number_t method,
+               void *arguments, struct error *error);
+bool link_subscribe(struct link *link, enum channel channel, const struct link_consumer *consumer,
+                    struct error *error);
 
 /* Never waits. The frame is good until the next read. Reading also keeps up the heartbeats. */
 enum link_read link_read(struct link *link, amqp_frame_t *frame, struct error *error);
@@ -96,8 +106,13 @@ static inline amqp_bytes_t bytes_of_text(struct text text)
     const union {
         const char *given;
         void *taken;
-    } data = {text.data};
-    return (amqp_bytes_t){text.size, data.taken};
+    } data = {.given = text.data};
+    return (amqp_bytes_t){.len = text.size, .bytes = data.taken};
+}
+
+static inline amqp_table_t table_of(amqp_table_entry_t *entries, size_t count)
+{
+    return (amqp_table_t){.num_entries = (int)count, .entries = entries};
 }
 
 #endif

@@ -1,39 +1,28 @@
 #include "broker/consume/browser.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-struct consumer_tag {
-    char text[24];
-};
+#include "broker/amqp/fields.h"
 
-static struct consumer_tag name_consumer(const struct browser *browser)
-{
-    struct consumer_tag tag;
-    snprintf(tag.text, sizeof(tag.text), "bulkhop-%08" PRIu32, browser->consumers);
-    return tag;
-}
-
-/* Each has a lower priority than the last, so that they fill up in turn. */
+/* Each consumer has a lower priority than the last, so that they fill up in turn. */
 static bool subscribe(struct browser *browser, size_t count, struct error *error)
 {
-    struct link *link = &browser->link;
-    amqp_table_entry_t priority = {amqp_cstring_bytes("x-priority"),
-                                   {AMQP_FIELD_KIND_I32, {.i32 = -(int32_t)++browser->consumers}}};
-    const struct consumer_tag tag = name_consumer(browser);
-    if (!link_use_channel(link, CHANNEL_MAIN, error))
-        return false;
-    amqp_basic_qos(link->amqp, CHANNEL_MAIN, 0, (uint16_t)count, 0);
-    if (!link_call_succeeded(link, CHANNEL_MAIN, error))
-        return false;
-    amqp_basic_consume(link->amqp, CHANNEL_MAIN, amqp_cstring_bytes(browser->queue),
-                       amqp_cstring_bytes(tag.text), 0, 0, 0, (amqp_table_t){1, &priority});
-    return link_call_succeeded(link, CHANNEL_MAIN, error);
+    browser->consumers++;
+    snprintf(browser->tag, sizeof(browser->tag), "bulkhop-%08" PRIu32, browser->consumers);
+    const struct link_consumer consumer = {.queue = browser->queue,
+                                           .tag = browser->tag,
+                                           .prefetch = (uint16_t)count,
+                                           .argument =
+                                               fields_priority(-(int32_t)browser->consumers)};
+    return link_subscribe(&browser->link, CHANNEL_MAIN, &consumer, error);
 }
 
 bool browser_begin_round(struct browser *browser, size_t count, struct error *error)
 {
+    assert(count > 0 && count <= BROWSER_ROUND && !browser->in_round); /* 0 would mean no limit. */
     browser->awaited = count;
     browser->in_round = subscribe(browser, count, error);
     return browser->in_round;
@@ -64,7 +53,7 @@ struct message *browser_next(struct browser *browser, struct error *error)
     return message;
 }
 
-/* Sent at once, it would make room for a message out of turn. */
+/* Sent at once, the ack would make room for a message out of turn. */
 void browser_ack(struct browser *browser, uint64_t tag)
 {
     buffer_append_item(&browser->acks, &tag, sizeof(tag));
@@ -85,13 +74,13 @@ static bool send_acks(struct browser *browser, struct error *error)
 
 bool browser_end_round(struct browser *browser, struct error *error)
 {
-    const struct consumer_tag tag = name_consumer(browser);
+    amqp_basic_cancel_t cancel = {.consumer_tag = amqp_cstring_bytes(browser->tag)};
     browser->in_round = false;
     for (struct message *message; browser->awaited > 0; free(message))
         if ((message = browser_next(browser, error)) == NULL)
             return false;
-    amqp_basic_cancel(browser->link.amqp, CHANNEL_MAIN, amqp_cstring_bytes(tag.text));
-    return link_call_succeeded(&browser->link, CHANNEL_MAIN, error) && send_acks(browser, error);
+    return link_call(&browser->link, CHANNEL_MAIN, AMQP_BASIC_CANCEL_METHOD, &cancel, error) &&
+           send_acks(browser, error);
 }
 
 /* A close loses the acks that the channel still holds back. Subscribing waits for the leader: by

@@ -1,7 +1,7 @@
 /* Reading a queue from its head, so that what is not acked goes back in order. Blocking calls.
  *
  * A quorum queue returns messages consumer by consumer, and takes each basic.get for a consumer
- * whose name is a number: 1, 10, 11, 2. So they are read in a few rounds, a consumer each. */
+ * whose name is a number: 1, 10, 11, 2. So messages are read in a few rounds, a consumer each. */
 #ifndef BROKER_CONSUME_BROWSER_H
 #define BROKER_CONSUME_BROWSER_H
 
@@ -13,8 +13,9 @@ struct browser {
     const char *queue;
     struct assembler assembler;
     uint32_t consumers; /* Made so far. */
+    char tag[24];       /* Of the last of them. */
     bool in_round;
-    size_t awaited;     /* Of its messages. */
+    size_t awaited;     /* Of the round's messages. */
     struct buffer acks; /* Tags that wait for the end of the round. */
     bool has_acked;
 };
@@ -28,7 +29,7 @@ struct message *browser_next(struct browser *browser, struct error *error);
 void browser_ack(struct browser *browser, uint64_t tag);
 /* Skips what is left of the round, and sends its acks. */
 bool browser_end_round(struct browser *browser, struct error *error);
-/* Waits until the broker has applied the acks, and gives the rest back. It can then begin again. */
+/* Waits until the broker has applied the acks, and gives the rest back. A new round may follow. */
 bool browser_finish(struct browser *browser, struct error *error);
 void browser_close(struct browser *browser);
 

@@ -16,13 +16,12 @@ bool publisher_open(struct publisher *publisher, struct error *error)
     struct link *link = &publisher->link;
     if (link->channel_is_open[CHANNEL_MAIN])
         return true;
-    if ((link->amqp == NULL && !link_connect(link, error)) ||
-        !link_use_channel(link, CHANNEL_MAIN, error))
+    if (link->amqp == NULL && !link_connect(link, error))
         return false;
     publisher_begin_group(publisher);
     publisher->before_group = 0;
-    amqp_confirm_select(link->amqp, CHANNEL_MAIN);
-    return link_call_succeeded(link, CHANNEL_MAIN, error);
+    return link_call(link, CHANNEL_MAIN, AMQP_CONFIRM_SELECT_METHOD, &(amqp_confirm_select_t){0},
+                     error);
 }
 
 void publisher_begin_group(struct publisher *publisher)
@@ -95,8 +94,8 @@ static bool await_broker(struct publisher *publisher, struct error *error)
     return true;
 }
 
-/* Reading first matters: rabbitmq-c can hang in a send once a heartbeat is overdue, and one into an
- * alarm blocks without a word. */
+/* Reading first matters: rabbitmq-c can hang in a send once a heartbeat is overdue, and a send into
+ * an alarm blocks without a word. */
 static bool await_turn(struct publisher *publisher, struct error *error)
 {
     while (publisher_poll(publisher, error)) {

@@ -21,13 +21,15 @@ bool count_by_getting(struct link *link, const char *name, struct queue_state *s
     return true;
 }
 
-/* It is never cancelled, which would let a standby pass a message that it had been given. */
+/* This consumer is never cancelled: a standby could then overtake a message that it was given. */
 static bool subscribe(struct link *link, const char *name, struct error *error)
 {
-    return link_subscribe_spare(link, name, leader_spare_priority(), error);
+    const struct link_consumer spare = {
+        .queue = name, .prefetch = 1, .argument = leader_spare_priority()};
+    return link_subscribe(link, CHANNEL_SPARE, &spare, error);
 }
 
-/* The queue counts us as a consumer for a moment longer, and not what we took as ready. */
+/* For a moment after the close, the queue still counts our consumer, and not its message. */
 static bool leave(struct link *link, const char *name, struct error *error)
 {
     struct queue_state state;
@@ -39,8 +41,8 @@ static bool leave(struct link *link, const char *name, struct error *error)
     return false;
 }
 
-/* Makes a call that waits for the leader. The queue has just shown no message, so it rarely takes
- * one. Without the right to read, or on a stream, there is no such call. */
+/* Makes a call that waits for the leader. The queue has just shown no message, so the call rarely
+ * takes one. Without the right to read, or on a stream, there is no such call. */
 static bool hear_leader(struct link *link, const char *name, struct error *error)
 {
     struct queue_state state = {0};
@@ -53,7 +55,7 @@ static bool hear_leader(struct link *link, const char *name, struct error *error
     return (state.counted || subscribe(link, name, error)) && leave(link, name, error);
 }
 
-/* A leader that is silent makes the look slow, but one that is dead does not. So a prompt 0 counts
+/* A silent leader makes the look slow, but a dead leader does not. So a prompt 0 counts
  * only just after the leader has answered another call. */
 static bool await_count(struct link *link, const char *name, struct queue_state *state,
                         struct error *error)

@@ -1,35 +1,24 @@
 #include "broker/topology/shards.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "broker/amqp/fields.h"
 #include "common/os/clock.h"
 
 #define TURN_POLL (50 * MILLISECOND)
+#define HASH_SUFFIX ".shards"
 
-struct hash_name {
-    char text[256];
-};
-
-static struct hash_name name_hash(const struct queue_settings *queue)
-{
-    struct hash_name name;
-    snprintf(name.text, sizeof(name.text), "%s.shards", queue->group);
-    return name;
-}
-
-/* The exchange is declared after all its queues, so it is looked for first. */
+/* The exchange is declared after all its queues, so the exchange is looked for first. */
 bool shards_check(struct link *link, const struct queue_settings *queue, struct error *error)
 {
-    const struct hash_name hash = name_hash(queue);
+    const struct amqp_name hash = topology_extend_name(queue->group, HASH_SUFFIX);
     struct queue_state state;
     enum presence presence;
     if (queue->shards > 1 && link->product.hashes_by_x_hash_on &&
         strcmp(queue->shard_by, "message_id") == 0)
         return FAIL(error, "%s cannot hash by message_id; shard by routing_key or a header",
                     link->product.shown);
-    if (strlen(hash.text) <= strlen(queue->group) + strlen("shards"))
+    if (strlen(hash.text) < strlen(queue->group) + strlen(HASH_SUFFIX))
         return true; /* The name is too long to have had shards. */
     if (!topology_find_exchange(link, hash.text, &presence, error))
         return false;
@@ -55,8 +44,8 @@ static bool declare_hash(struct link *link, const struct queue_settings *queue, 
     const char *how = link->product.hashes_by_x_hash_on ? "x-hash-on"
                       : by_header                       ? "hash-header"
                                                         : "hash-property";
-    amqp_table_entry_t argument = {amqp_cstring_bytes(how), fields_value(JSON_STRING, by)};
-    const amqp_table_t arguments = {strcmp(queue->shard_by, "routing_key") != 0, &argument};
+    amqp_table_entry_t argument = fields_entry(how, JSON_STRING, by.data);
+    const amqp_table_t arguments = table_of(&argument, strcmp(queue->shard_by, "routing_key") != 0);
     return topology_ensure_exchange(link, name, "x-consistent-hash", arguments, error) ||
            FAIL_IN(error, "shards need the plugin rabbitmq_consistent_hash_exchange");
 }
@@ -66,10 +55,10 @@ static bool bind_hash(struct link *link, const struct queue_settings *queue, con
 {
     const struct strings keys = topology_binding_keys(queue, true);
     for (size_t i = 0; i < keys.count; i++) {
-        amqp_exchange_bind(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(name),
-                           amqp_cstring_bytes(queue->exchange), amqp_cstring_bytes(keys.items[i]),
-                           amqp_empty_table);
-        if (!link_call_succeeded(link, CHANNEL_SPARE, error))
+        amqp_exchange_bind_t bind = {.destination = amqp_cstring_bytes(name),
+                                     .source = amqp_cstring_bytes(queue->exchange),
+                                     .routing_key = amqp_cstring_bytes(keys.items[i])};
+        if (!link_call(link, CHANNEL_SPARE, AMQP_EXCHANGE_BIND_METHOD, &bind, error))
             return FAIL_IN(error, "cannot bind %s to %s", name, queue->exchange);
     }
     return true;
@@ -80,17 +69,16 @@ static int compare_names(const void *left, const void *right)
     return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
-/* On Mnesia, a binding exists a moment before it is in the ring, and whoever else binds then goes
- * on to the next, and can get that in first. An exclusive queue lets one connection bind at a time.
- */
+/* On Mnesia, a binding exists a moment before it is in the ring. While one process binds shard 0,
+ * another may find that done, bind shard 1, and get it into the ring first. So an exclusive queue
+ * lets one connection bind at a time. */
 static bool take_turn(struct link *link, const char *name)
 {
     const int64_t deadline = clock_now() + link->settings->timeout;
     struct error ignored;
-    while (link->product.rebuilds_rings && link_use_channel(link, CHANNEL_SPARE, &ignored)) {
-        amqp_queue_declare(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(name), 0, 0, 1, 0,
-                           amqp_empty_table);
-        if (link_call_succeeded(link, CHANNEL_SPARE, &ignored))
+    amqp_queue_declare_t turn = {.queue = amqp_cstring_bytes(name), .exclusive = true};
+    while (link->product.rebuilds_rings) {
+        if (link_call(link, CHANNEL_SPARE, AMQP_QUEUE_DECLARE_METHOD, &turn, &ignored))
             return true;
         if (link->refusal != AMQP_RESOURCE_LOCKED || clock_now() >= deadline)
             break;
@@ -121,7 +109,7 @@ static bool bind_shards(struct link *link, const struct queue_settings *queue, c
 /* No message flows until every shard is bound, as each new binding moves keys between them. */
 bool shards_declare(struct link *link, const struct queue_settings *queue, struct error *error)
 {
-    const struct hash_name hash = name_hash(queue);
+    const struct amqp_name hash = topology_extend_name(queue->group, HASH_SUFFIX);
     struct queue_state state;
     for (int64_t i = 0; i < queue->shards; i++) {
         const struct declaration shard = topology_declaration_of(&queue->first_shard[i]);

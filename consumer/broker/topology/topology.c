@@ -1,9 +1,16 @@
 #include "broker/topology/topology.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "broker/amqp/fields.h"
 #include "common/os/clock.h"
+
+/* The arguments that bulkhop gives a queue by itself. */
+#define TYPE "x-queue-type"
+#define LIMIT "x-delivery-limit"
+#define SINGLE "x-single-active-consumer"
+#define USUAL_ARGUMENTS 3
 
 /* A negative limit would mean none, but then a nack sends messages to the back of the queue. */
 #define UNREACHABLE_LIMIT "1000000000"
@@ -18,35 +25,28 @@ static const struct pair *find_pair(struct pairs pairs, const char *name)
     return NULL;
 }
 
-static void add_argument(amqp_table_t *table, const struct pair *pair)
-{
-    table->entries[table->num_entries++] = (amqp_table_entry_t){
-        amqp_cstring_bytes(pair->name), fields_value(pair->type, text_of(pair->value))};
-}
-
 static bool declare_queue(struct link *link, const struct declaration *declaration,
                           struct error *error)
 {
     const bool quorum = declaration->type == QUEUE_QUORUM;
-    const struct pair usual[] = {
-        {"x-queue-type", quorum ? "quorum" : "classic", JSON_STRING},
-        {"x-delivery-limit", quorum && !declaration->usual_limit ? UNREACHABLE_LIMIT : NULL,
-         JSON_NUMBER},
-        {"x-single-active-consumer", declaration->single_consumer ? "true" : NULL, JSON_BOOLEAN},
-    };
-    if (!link_use_channel(link, CHANNEL_SPARE, error))
-        return false;
-    amqp_table_t arguments = {
-        0, memory_zeroed(COUNT_OF(usual) + declaration->extra.count, sizeof(amqp_table_entry_t))};
-    for (size_t i = 0; i < COUNT_OF(usual); i++)
-        if (usual[i].value != NULL && find_pair(declaration->extra, usual[i].name) == NULL)
-            add_argument(&arguments, &usual[i]);
-    for (size_t i = 0; i < declaration->extra.count; i++)
-        add_argument(&arguments, &declaration->extra.items[i]);
-    amqp_queue_declare(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(declaration->name), 0, 1, 0, 0,
-                       arguments);
-    free(arguments.entries);
-    return link_call_succeeded(link, CHANNEL_SPARE, error);
+    const struct pairs extra = declaration->extra;
+    amqp_table_entry_t *entries = memory_zeroed(USUAL_ARGUMENTS + extra.count, sizeof(*entries));
+    size_t count = 0;
+    if (find_pair(extra, TYPE) == NULL)
+        entries[count++] = fields_entry(TYPE, JSON_STRING, quorum ? "quorum" : "classic");
+    if (quorum && !declaration->usual_limit && find_pair(extra, LIMIT) == NULL)
+        entries[count++] = fields_entry(LIMIT, JSON_NUMBER, UNREACHABLE_LIMIT);
+    if (declaration->single_consumer && find_pair(extra, SINGLE) == NULL)
+        entries[count++] = fields_entry(SINGLE, JSON_BOOLEAN, "true");
+    for (size_t i = 0; i < extra.count; i++)
+        entries[count++] =
+            fields_entry(extra.items[i].name, extra.items[i].type, extra.items[i].value);
+    amqp_queue_declare_t declare = {.queue = amqp_cstring_bytes(declaration->name),
+                                    .durable = true,
+                                    .arguments = table_of(entries, count)};
+    const bool good = link_call(link, CHANNEL_SPARE, AMQP_QUEUE_DECLARE_METHOD, &declare, error);
+    free(entries);
+    return good;
 }
 
 bool topology_declare_queue(struct link *link, const struct declaration *declaration,
@@ -59,25 +59,22 @@ bool topology_declare_queue(struct link *link, const struct declaration *declara
 bool topology_declare_exclusive(struct link *link, const char *name, struct error *error)
 {
     /* The virtual host's default type may be one that cannot be exclusive. */
-    amqp_table_entry_t type = {amqp_cstring_bytes("x-queue-type"),
-                               fields_value(JSON_STRING, TEXT("classic"))};
-    if (!link_use_channel(link, CHANNEL_SPARE, error))
-        return false;
-    amqp_queue_declare(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(name), 0, 0, 1, 0,
-                       (amqp_table_t){1, &type});
-    return link_call_succeeded(link, CHANNEL_SPARE, error);
+    amqp_table_entry_t type = fields_entry(TYPE, JSON_STRING, "classic");
+    amqp_queue_declare_t declare = {
+        .queue = amqp_cstring_bytes(name), .exclusive = true, .arguments = table_of(&type, 1)};
+    return link_call(link, CHANNEL_SPARE, AMQP_QUEUE_DECLARE_METHOD, &declare, error);
 }
 
 bool topology_look(struct link *link, const char *name, struct queue_state *state,
                    struct error *error)
 {
+    amqp_queue_declare_t look = {.queue = amqp_cstring_bytes(name), .passive = true};
     *state = (struct queue_state){.exists = true};
     if (!link_use_channel(link, CHANNEL_SPARE, error))
         return false;
     const int64_t asked_at = clock_now();
-    const amqp_queue_declare_ok_t *answer = amqp_queue_declare(
-        link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(name), 1, 0, 0, 0, amqp_empty_table);
-    if (link_call_succeeded(link, CHANNEL_SPARE, error)) {
+    if (link_call(link, CHANNEL_SPARE, AMQP_QUEUE_DECLARE_METHOD, &look, error)) {
+        const amqp_queue_declare_ok_t *answer = amqp_get_rpc_reply(link->amqp).reply.decoded;
         state->ready = answer->message_count;
         state->consumers = answer->consumer_count;
         state->counted = state->ready > 0 || state->consumers > 0;
@@ -94,8 +91,8 @@ bool topology_look(struct link *link, const char *name, struct queue_state *stat
 
 static enum queue_kind kind_of(const struct declaration *declaration)
 {
-    const struct pair *type = find_pair(declaration->extra, "x-queue-type");
-    const struct pair *single = find_pair(declaration->extra, "x-single-active-consumer");
+    const struct pair *type = find_pair(declaration->extra, TYPE);
+    const struct pair *single = find_pair(declaration->extra, SINGLE);
     if (type != NULL && strcmp(type->value, "stream") == 0)
         return KIND_STREAM;
     if (type != NULL ? strcmp(type->value, "quorum") != 0 : declaration->type != QUEUE_QUORUM)
@@ -105,7 +102,7 @@ static enum queue_kind kind_of(const struct declaration *declaration)
                : KIND_SHARED_QUORUM;
 }
 
-/* AMQP cannot read a queue's arguments, but declaring it again fails unless they are the same. */
+/* AMQP cannot read a queue's arguments, but declaring the queue again fails unless they match. */
 static bool matches(struct link *link, const struct declaration *declaration,
                     struct queue_state *state)
 {
@@ -126,15 +123,18 @@ static void recognise(struct link *link, struct declaration declaration, struct 
     state->own = matches(link, &declaration, state);
     if (state->own || !differs(link))
         return;
-    /* It may date from before queue.ordered was changed. */
+    /* The queue may date from before queue.ordered was changed. */
     declaration.single_consumer = !declaration.single_consumer;
     if (matches(link, &declaration, state)) {
-        if (find_pair(declaration.extra, "x-delivery-limit") == NULL)
+        if (find_pair(declaration.extra, LIMIT) == NULL)
             state->delivery_limit = 0;
         return;
     }
-    /* Or it may be someone else's, whatever queue.type says. */
-    struct declaration single = {declaration.name, QUEUE_QUORUM, true, declaration.extra,
+    /* Or the queue may be someone else's, whatever queue.type says. */
+    struct declaration single = {.name = declaration.name,
+                                 .type = QUEUE_QUORUM,
+                                 .single_consumer = true,
+                                 .extra = declaration.extra,
                                  .usual_limit = true};
     if (differs(link) && !matches(link, &single, state) && declaration.type != QUEUE_QUORUM) {
         single.usual_limit = false;
@@ -144,7 +144,7 @@ static void recognise(struct link *link, struct declaration declaration, struct 
 
 static uint32_t declared_limit(const struct declaration *declaration)
 {
-    const struct pair *given = find_pair(declaration->extra, "x-delivery-limit");
+    const struct pair *given = find_pair(declaration->extra, LIMIT);
     int64_t limit;
     if (given == NULL || !text_to_integer(text_of(given->value), &limit) || limit < 0)
         return 0;
@@ -172,58 +172,63 @@ bool topology_prepare(struct link *link, const struct declaration *declaration, 
 bool topology_find_exchange(struct link *link, const char *name, enum presence *presence,
                             struct error *error)
 {
-    if (!link_use_channel(link, CHANNEL_SPARE, error))
-        return false;
-    amqp_exchange_declare(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(name),
-                          amqp_cstring_bytes("topic"), 1, 0, 0, 0, amqp_empty_table);
-    *presence = link_call_succeeded(link, CHANNEL_SPARE, error) ? PRESENCE_FOUND
-                : link->refusal == AMQP_ACCESS_REFUSED          ? PRESENCE_HIDDEN
-                                                                : PRESENCE_MISSING;
+    amqp_exchange_declare_t look = {
+        .exchange = amqp_cstring_bytes(name), .type = amqp_cstring_bytes("topic"), .passive = true};
+    const bool found = link_call(link, CHANNEL_SPARE, AMQP_EXCHANGE_DECLARE_METHOD, &look, error);
+    *presence = found                                  ? PRESENCE_FOUND
+                : link->refusal == AMQP_ACCESS_REFUSED ? PRESENCE_HIDDEN
+                                                       : PRESENCE_MISSING;
     return *presence != PRESENCE_MISSING || link->refusal == AMQP_NOT_FOUND;
 }
 
 bool topology_ensure_exchange(struct link *link, const char *name, const char *type,
                               amqp_table_t arguments, struct error *error)
 {
+    amqp_exchange_declare_t declare = {.exchange = amqp_cstring_bytes(name),
+                                       .type = amqp_cstring_bytes(type),
+                                       .durable = true,
+                                       .arguments = arguments};
     enum presence presence;
-    if (!topology_find_exchange(link, name, &presence, error) ||
-        !link_use_channel(link, CHANNEL_SPARE, error))
+    if (!topology_find_exchange(link, name, &presence, error))
         return false;
-    if (presence != PRESENCE_MISSING)
-        return true;
-    amqp_exchange_declare(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(name),
-                          amqp_cstring_bytes(type), 0, 1, 0, 0, arguments);
-    return link_call_succeeded(link, CHANNEL_SPARE, error) ||
+    return presence != PRESENCE_MISSING ||
+           link_call(link, CHANNEL_SPARE, AMQP_EXCHANGE_DECLARE_METHOD, &declare, error) ||
            FAIL_IN(error, "cannot declare the exchange %s", name);
 }
 
 bool topology_bind(struct link *link, const char *queue, const char *exchange, const char *key,
                    struct error *error)
 {
-    if (!link_use_channel(link, CHANNEL_SPARE, error))
-        return false;
-    amqp_queue_bind(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(queue),
-                    amqp_cstring_bytes(exchange), amqp_cstring_bytes(key), amqp_empty_table);
-    return link_call_succeeded(link, CHANNEL_SPARE, error) ||
+    amqp_queue_bind_t bind = {.queue = amqp_cstring_bytes(queue),
+                              .exchange = amqp_cstring_bytes(exchange),
+                              .routing_key = amqp_cstring_bytes(key)};
+    return link_call(link, CHANNEL_SPARE, AMQP_QUEUE_BIND_METHOD, &bind, error) ||
            FAIL_IN(error, "cannot bind %s to %s", queue, exchange);
 }
 
 bool topology_unbind(struct link *link, const char *queue, const char *exchange, const char *key,
                      struct error *error)
 {
-    if (!link_use_channel(link, CHANNEL_SPARE, error))
-        return false;
-    amqp_queue_unbind(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(queue),
-                      amqp_cstring_bytes(exchange), amqp_cstring_bytes(key), amqp_empty_table);
-    return link_call_succeeded(link, CHANNEL_SPARE, error) ||
+    amqp_queue_unbind_t unbind = {.queue = amqp_cstring_bytes(queue),
+                                  .exchange = amqp_cstring_bytes(exchange),
+                                  .routing_key = amqp_cstring_bytes(key)};
+    return link_call(link, CHANNEL_SPARE, AMQP_QUEUE_UNBIND_METHOD, &unbind, error) ||
            FAIL_IN(error, "cannot unbind %s from %s", queue, exchange);
+}
+
+struct amqp_name topology_extend_name(const char *name, const char *suffix)
+{
+    struct amqp_name extended;
+    snprintf(extended.text, sizeof(extended.text), "%s%s", name, suffix);
+    return extended;
 }
 
 /* Someone else's queue has the bindings that they chose, and is not widened unasked. */
 struct strings topology_binding_keys(const struct queue_settings *queue, bool own)
 {
     static const char *everything[] = {"#"};
-    return queue->bindings.count == 0 && own ? (struct strings){everything, 1} : queue->bindings;
+    return queue->bindings.count == 0 && own ? (struct strings){.items = everything, .count = 1}
+                                             : queue->bindings;
 }
 
 struct declaration topology_declaration_of(const struct queue_settings *queue)
@@ -256,9 +261,11 @@ bool topology_declare(struct link *link, const struct queue_settings *queue, str
 /* Only a stream takes an offset. A consumer at its end takes nothing from anyone. */
 static bool takes_offset(struct link *link, const char *name, struct error *error)
 {
-    const amqp_table_entry_t offset = {amqp_cstring_bytes(STREAM_OFFSET_HEADER),
-                                       fields_value(JSON_STRING, TEXT("next"))};
-    if (!link_subscribe_spare(link, name, offset, error))
+    const struct link_consumer spare = {
+        .queue = name,
+        .prefetch = 1,
+        .argument = fields_entry(STREAM_OFFSET_HEADER, JSON_STRING, "next")};
+    if (!link_subscribe(link, CHANNEL_SPARE, &spare, error))
         return false;
     link_close_channel(link, CHANNEL_SPARE);
     return true;
@@ -281,10 +288,8 @@ bool topology_refuse_stream(struct link *link, const char *name, struct queue_st
 
 bool topology_delete(struct link *link, const char *name, struct error *error)
 {
-    if (!link_use_channel(link, CHANNEL_SPARE, error))
-        return false;
-    amqp_queue_delete(link->amqp, CHANNEL_SPARE, amqp_cstring_bytes(name), 0, 0);
-    return link_call_succeeded(link, CHANNEL_SPARE, error) ||
+    amqp_queue_delete_t deletion = {.queue = amqp_cstring_bytes(name)};
+    return link_call(link, CHANNEL_SPARE, AMQP_QUEUE_DELETE_METHOD, &deletion, error) ||
            FAIL_IN(error, "cannot delete the queue %s", name);
 }
 

@@ -12,13 +12,14 @@ enum presence {
 
 struct queue_state {
     bool exists;
-    bool hidden;  /* The user may not look at it. It is taken to exist. */
+    bool hidden;  /* The user may not look at the queue, which is taken to exist. */
     bool prompt;  /* The answer came too soon for the broker to have given up on the leader. */
-    bool counted; /* The two counts are the leader's. One that is out of reach gives 0 and 0. */
+    bool counted; /* The counts are the leader's. With no leader in reach, the broker says 0 and 0.
+                   */
     uint32_t ready, consumers;
-    bool own; /* It is as bulkhop would declare it. */
+    bool own; /* The queue is as bulkhop would declare it. */
     enum queue_kind kind;
-    uint32_t delivery_limit; /* 0 if it never drops a message. */
+    uint32_t delivery_limit; /* 0 if the queue never drops a message. */
 };
 
 /* A queue as bulkhop declares it. Users have such queues: a change here makes them foreign. */
@@ -39,10 +40,17 @@ struct dead_queue {
     uint32_t delivery_limit; /* Assumed, unless the queue is found to be bulkhop's own. */
 };
 
+/* Of a queue or an exchange. */
+struct amqp_name {
+    char text[UINT8_MAX + 1];
+};
+
+/* A name that would be too long is cut short. */
+struct amqp_name topology_extend_name(const char *name, const char *suffix);
 struct declaration topology_declaration_of(const struct queue_settings *queue);
 struct dead_queue topology_dead_queue_of(const struct queue_settings *queue);
 
-/* Fills in `state` as far as the counts. count.h is for acting on those. */
+/* Fills in `state` as far as the counts. To act on a count, use count.h. */
 bool topology_look(struct link *link, const char *name, struct queue_state *state,
                    struct error *error);
 bool topology_find_exchange(struct link *link, const char *name, enum presence *presence,
