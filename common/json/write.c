@@ -66,6 +66,12 @@ void json_write_string_member(struct buffer *out, const char *name, struct text 
     json_write_string(out, value);
 }
 
+void json_write_optional_member(struct buffer *out, const char *name, struct text value)
+{
+    if (value.size > 0)
+        json_write_string_member(out, name, value);
+}
+
 void json_write_integer_member(struct buffer *out, const char *name, int64_t value)
 {
     json_write_key(out, text_of(name));

@@ -13,6 +13,8 @@ void json_write_key(struct buffer *out, struct text name);
 /* Begins a child with a separator and its key as written, which is empty for an element. */
 void json_write_raw_key(struct buffer *out, struct text quoted);
 void json_write_string_member(struct buffer *out, const char *name, struct text value);
+/* Writes nothing if the string is empty. */
+void json_write_optional_member(struct buffer *out, const char *name, struct text value);
 void json_write_integer_member(struct buffer *out, const char *name, int64_t value);
 void json_write_boolean_member(struct buffer *out, const char *name, bool value);
 /* A negative count is unknown, and written as null. */

@@ -13,22 +13,13 @@ struct admin {
     const struct service *service;
     struct http_server *server;
     struct poller *poller;
-    struct pipeline_view views[];
 };
-
-static struct snapshot take_snapshot(struct admin *admin)
-{
-    const struct service *service = admin->service;
-    for (size_t i = 0; i < service->count; i++)
-        admin->views[i] = pipeline_look(service->pipelines[i]);
-    return (struct snapshot){
-        admin->views, service->count,    poller_latest(admin->poller), service_is_exiting(service),
-        clock_now(),  service->pipelines};
-}
 
 static void answer_request(void *context, struct text path, struct http_answer *answer)
 {
-    const struct snapshot snapshot = take_snapshot(context);
+    const struct admin *admin = context;
+    const struct snapshot snapshot = {
+        .service = admin->service, .servers = poller_latest(admin->poller), .now = clock_now()};
     answer->status = 200;
     if (text_is(path, "/metrics")) {
         answer->content_type = "text/plain; version=0.0.4; charset=utf-8";
@@ -49,7 +40,7 @@ static void answer_request(void *context, struct text path, struct http_answer *
 struct admin *admin_create(const struct service *service, struct error *error)
 {
     const struct settings *settings = service->settings;
-    struct admin *admin = memory_alloc(sizeof(*admin) + service->count * sizeof(admin->views[0]));
+    struct admin *admin = memory_alloc(sizeof(*admin));
     admin->service = service;
     admin->server =
         http_server_create(service->loop, settings->admin.listen, answer_request, admin, error);
@@ -70,7 +61,7 @@ bool admin_check(const struct service *service, const struct settings *settings,
     const char *listen = settings->admin.listen;
     if (listen == NULL || text_is(text_of(service->settings->admin.listen), listen))
         return true;
-    /* Its own port is in use, so there only the host is tried. */
+    /* The present listener still has its port. If that port stays, only the new host is tried. */
     const char *port = strrchr(listen, ':');
     const char *old_port = strrchr(text_of(service->settings->admin.listen).data, ':');
     struct arena arena = {0};

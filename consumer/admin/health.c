@@ -4,7 +4,7 @@
 #include "common/os/clock.h"
 #include "model/version.h"
 
-const char *health_broker_fault(const struct pipeline_view *view)
+static const char *find_broker_fault(const struct pipeline_view *view)
 {
     const struct stats *stats = view->stats;
     if (stats->broker_fault.text[0] != '\0')
@@ -14,30 +14,47 @@ const char *health_broker_fault(const struct pipeline_view *view)
 }
 
 /* An idle pipeline, such as a standby's, learns nothing of the engine. The poller does. */
-const char *health_engine_fault(const struct snapshot *snapshot, const struct pipeline_view *view)
+static const char *find_engine_fault(const struct server_state *servers,
+                                     const struct pipeline_view *view)
 {
     if (view->engine_failing)
         return view->stats->engine_fault.text;
-    return snapshot->servers != NULL && !snapshot->servers->engine_answers
-               ? snapshot->servers->engine_fault.text
-               : NULL;
+    return servers != NULL && !servers->engine_answers ? servers->engine_fault.text : NULL;
+}
+
+struct queue_report health_report(const struct snapshot *snapshot, size_t position)
+{
+    const struct server_state *servers = snapshot->servers;
+    const struct pipeline *pipeline = snapshot->service->pipelines[position];
+    const struct pipeline_view view = pipeline_look(pipeline);
+    const bool counted = servers != NULL && servers->broker_answers;
+    return (struct queue_report){
+        .settings = &snapshot->service->settings->queues[position],
+        .pipeline = pipeline,
+        .view = view,
+        .oldest_age = view.oldest_at < snapshot->now ? snapshot->now - view.oldest_at : 0,
+        .depth = counted ? servers_depth(&servers->queues[position].live) : -1,
+        .dead_depth = counted ? servers_depth(&servers->queues[position].dead) : -1,
+        .broker_fault = find_broker_fault(&view),
+        .engine_fault = find_engine_fault(servers, &view),
+    };
 }
 
 bool health_is_ready(const struct snapshot *snapshot, struct buffer *reasons)
 {
     const size_t before = reasons->size;
-    if (snapshot->stopping)
+    if (service_is_exiting(snapshot->service))
         buffer_append(reasons, TEXT("stopping\n"));
-    for (size_t i = 0; i < snapshot->count; i++) {
-        const struct pipeline_view *view = &snapshot->views[i];
-        const char *broker = health_broker_fault(view);
-        const char *engine = view->queue->paused ? NULL : health_engine_fault(snapshot, view);
-        if (broker != NULL)
-            buffer_format(reasons, "queue %s: broker: %s\n", view->queue->name, broker);
-        if (engine != NULL)
-            buffer_format(reasons, "queue %s: engine: %s\n", view->queue->name, engine);
-        if (broker == NULL && engine == NULL && !view->started)
-            buffer_format(reasons, "queue %s: starting\n", view->queue->name);
+    for (size_t i = 0; i < snapshot->service->count; i++) {
+        const struct queue_report queue = health_report(snapshot, i);
+        const char *name = queue.settings->name;
+        const bool engine_matters = queue.engine_fault != NULL && !queue.settings->paused;
+        if (queue.broker_fault != NULL)
+            buffer_format(reasons, "queue %s: broker: %s\n", name, queue.broker_fault);
+        if (engine_matters)
+            buffer_format(reasons, "queue %s: engine: %s\n", name, queue.engine_fault);
+        if (queue.broker_fault == NULL && !engine_matters && !queue.view.started)
+            buffer_format(reasons, "queue %s: starting\n", name);
     }
     return reasons->size == before;
 }
@@ -52,29 +69,25 @@ static void write_fault(struct buffer *out, const char *name, const char *fault)
 
 static void write_queue(const struct snapshot *snapshot, size_t position, struct buffer *out)
 {
-    const struct pipeline_view *view = &snapshot->views[position];
-    const struct server_state *servers = snapshot->servers;
-    const bool known = servers != NULL && servers->broker_answers;
-    const int64_t lag = snapshot_lag(snapshot, view);
+    const struct queue_report queue = health_report(snapshot, position);
+    const struct pipeline_view *view = &queue.view;
+    const int64_t lag = pipeline_measure_lag(queue.pipeline, snapshot->now);
     json_write_separator(out);
     buffer_append_byte(out, '{');
-    json_write_string_member(out, "name", text_of(view->queue->name));
+    json_write_string_member(out, "name", text_of(queue.settings->name));
     json_write_boolean_member(out, "subscribed", view->subscribed);
-    json_write_boolean_member(out, "paused", view->queue->paused);
-    json_write_count_member(out, "depth",
-                            known ? servers_depth(&servers->queues[position].live) : -1);
-    json_write_count_member(out, "dead_depth",
-                            known ? servers_depth(&servers->queues[position].dead) : -1);
+    json_write_boolean_member(out, "paused", queue.settings->paused);
+    json_write_count_member(out, "depth", queue.depth);
+    json_write_count_member(out, "dead_depth", queue.dead_depth);
     json_write_integer_member(out, "unacked", (int64_t)view->unacked);
-    json_write_integer_member(out, "oldest_unacked_ms",
-                              snapshot_oldest_age(snapshot, view) / MILLISECOND);
+    json_write_integer_member(out, "oldest_unacked_ms", queue.oldest_age / MILLISECOND);
     json_write_count_member(out, "lag_ms", lag >= 0 ? lag / MILLISECOND : -1);
     json_write_integer_member(out, "stored", (int64_t)view->stats->stored);
     json_write_integer_member(out, "skipped", (int64_t)view->stats->skipped);
     json_write_integer_member(out, "parked", (int64_t)stats_count_parked(view->stats));
     json_write_integer_member(out, "requeued", (int64_t)view->stats->requeued);
-    write_fault(out, "broker_error", health_broker_fault(view));
-    write_fault(out, "engine_error", health_engine_fault(snapshot, view));
+    write_fault(out, "broker_error", queue.broker_fault);
+    write_fault(out, "engine_error", queue.engine_fault);
     buffer_append_byte(out, '}');
 }
 
@@ -87,7 +100,7 @@ void health_write_status(const struct snapshot *snapshot, struct buffer *out)
     json_write_count_member(out, "task_backlog",
                             snapshot->servers != NULL ? snapshot->servers->task_backlog : -1);
     json_write_raw_member(out, "queues", TEXT("["));
-    for (size_t i = 0; i < snapshot->count; i++)
+    for (size_t i = 0; i < snapshot->service->count; i++)
         write_queue(snapshot, i, out);
     buffer_append(out, TEXT("]}\n"));
     buffer_free(&reasons);

@@ -9,7 +9,7 @@
 
 struct poller {
     struct worker worker;
-    struct settings settings;    /* A shallow copy. */
+    struct settings settings;    /* A shallow copy, with a shorter time-out. */
     struct server_state *latest; /* The loop's. */
 };
 
@@ -18,7 +18,7 @@ static void run_thread(void *context)
     struct poller *poller = context;
     struct worker *worker = &poller->worker;
     struct server_links links = {
-        .broker = {&poller->settings.broker, "bulkhop admin", .publishes = false}};
+        .broker = {.settings = &poller->settings.broker, .name = "bulkhop admin"}};
     for (int64_t due_at = 0; !atomic_load(&worker->quitting);) {
         if (clock_now() >= due_at) {
             mailbox_post_one(&worker->news, &servers_poll(&poller->settings, &links, false)->link);

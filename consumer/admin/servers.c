@@ -3,7 +3,7 @@
 #include "broker/topology/count.h"
 #include "engine/inspect.h"
 
-/* After one leader has kept it waiting, it waits for no other. */
+/* Once one leader has kept a poll waiting in vain, that poll waits for no other. */
 static bool look_at_queue(struct link *link, const char *name, bool thorough,
                           struct server_state *servers, struct queue_state *state)
 {

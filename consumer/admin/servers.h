@@ -9,12 +9,12 @@ struct queue_counts {
     struct queue_state live, dead;
 };
 
-/* One block, which its holder releases with free(). */
+/* One block, which its owner releases with free(). */
 struct server_state {
-    struct list link; /* For its holder's use. */
+    struct list link; /* For its owner's use. */
     bool broker_answers, engine_answers;
     struct error broker_fault, engine_fault;
-    struct error count_fault; /* Why it lacks a count that it may see; or empty. */
+    struct error count_fault; /* Why a count is missing, though the user may see it; or empty. */
     int64_t task_backlog;     /* -1 if there is no such thing, or it is unknown. */
     struct queue_counts queues[];
 };
@@ -31,7 +31,7 @@ struct server_state *servers_poll(const struct settings *settings, struct server
                                   bool thorough);
 void servers_close(struct server_links *links);
 
-/* -1 if it is unknown. */
+/* -1 if the depth is unknown. */
 static inline int64_t servers_depth(const struct queue_state *state)
 {
     return state->counted ? (int64_t)state->ready : -1;

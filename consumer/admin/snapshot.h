@@ -3,38 +3,31 @@
 #define ADMIN_SNAPSHOT_H
 
 #include "admin/servers.h"
-#include "pipeline/pipeline.h"
+#include "pipeline/service.h"
 
 struct snapshot {
-    const struct pipeline_view *views;
-    size_t count;
-    const struct server_state *servers; /* NULL until one is taken. */
-    bool stopping;
+    const struct service *service;
+    const struct server_state *servers; /* NULL until the first poll. */
     int64_t now;
-    struct pipeline *const *pipelines; /* Of those views. */
 };
 
-/* health.c. Each fault is NULL while all is well. */
-const char *health_broker_fault(const struct pipeline_view *view);
-const char *health_engine_fault(const struct snapshot *snapshot, const struct pipeline_view *view);
+/* One queue of a snapshot. Its lag is costly to measure, so whoever wants that asks `pipeline`. */
+struct queue_report {
+    const struct queue_settings *settings;
+    const struct pipeline *pipeline;
+    struct pipeline_view view;
+    int64_t oldest_age;                      /* Of the unacked messages; 0 if there are none. */
+    int64_t depth, dead_depth;               /* -1 if unknown. */
+    const char *broker_fault, *engine_fault; /* NULL while all is well. */
+};
+
+/* health.c */
+struct queue_report health_report(const struct snapshot *snapshot, size_t position);
 /* Appends a line for each reason why not. */
 bool health_is_ready(const struct snapshot *snapshot, struct buffer *reasons);
 void health_write_status(const struct snapshot *snapshot, struct buffer *out);
 
 /* metrics.c: in Prometheus's text format. */
 void metrics_write(const struct snapshot *snapshot, struct buffer *out);
-
-/* -1 if it is unknown. */
-static inline int64_t snapshot_lag(const struct snapshot *snapshot,
-                                   const struct pipeline_view *view)
-{
-    return pipeline_measure_lag(snapshot->pipelines[view - snapshot->views], snapshot->now);
-}
-
-static inline int64_t snapshot_oldest_age(const struct snapshot *snapshot,
-                                          const struct pipeline_view *view)
-{
-    return view->oldest_at < snapshot->now ? snapshot->now - view->oldest_at : 0;
-}
 
 #endif

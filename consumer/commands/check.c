@@ -5,7 +5,7 @@ static enum exit_status run(struct invocation *invocation, struct error *error)
 {
     if (!invocation_load(invocation, NEED_ALL, error))
         return EXIT_USAGE;
-    struct check check = {&invocation->settings,
+    struct check check = {.settings = &invocation->settings,
                           .engine = engine_of(invocation->settings.sink.engine)};
     if (!check_settings(&check, error))
         return EXIT_USAGE;

@@ -1,5 +1,6 @@
 #include "commands/command.h"
 
+#include <assert.h>
 #include <getopt.h>
 
 #include "commands/help.h"
@@ -34,10 +35,12 @@ struct option_table {
 static void add_options(struct option_table *table, const struct option_spec *spec)
 {
     for (; spec != NULL && spec->name != NULL; spec++, table->count++) {
+        assert(table->count < MAX_OPTIONS);
         table->specs[table->count] = spec;
         table->options[table->count] =
-            (struct option){spec->name, spec->argument ? required_argument : no_argument, NULL,
-                            FIRST_OPTION + table->count};
+            (struct option){.name = spec->name,
+                            .has_arg = spec->argument ? required_argument : no_argument,
+                            .val = FIRST_OPTION + table->count};
     }
 }
 
@@ -63,7 +66,7 @@ static bool refuse_option(int code, const char *argument, struct error *error)
                        : FAIL(error, "unknown option %.*s", TEXT_ARGS(name));
 }
 
-/* Until the command is known, this stops at the first operand, which names it. */
+/* Until the command is known, this stops at the first operand, which names the command. */
 static bool parse(struct invocation *invocation, int argc, char **argv, struct error *error)
 {
     struct option_table table = {0};
@@ -78,7 +81,7 @@ static bool parse(struct invocation *invocation, int argc, char **argv, struct e
         const struct option_spec *spec = find_spec(&table, code);
         if (spec != NULL)
             invocation->options[invocation->option_count++] =
-                (struct given_option){spec, optarg != NULL ? optarg : ""};
+                (struct given_option){.spec = spec, .value = optarg != NULL ? optarg : ""};
         else if (code != OPERAND)
             return refuse_option(code, argv[optind - 1], error);
         else
@@ -143,7 +146,7 @@ static enum exit_status invoke(struct invocation *invocation, const struct comma
 enum exit_status command_dispatch(const struct command *const *commands, int argc, char **argv)
 {
     struct invocation invocation = {0};
-    struct error error = {""};
+    struct error error = {0};
     enum exit_status status = EXIT_USAGE;
     if (read_arguments(&invocation, commands, argc, argv, &error))
         status = invoke(&invocation, commands, &error);
@@ -171,7 +174,7 @@ const char *invocation_option(const struct invocation *invocation, const char *n
 struct strings invocation_values(struct invocation *invocation, const char *name)
 {
     struct strings values = {
-        arena_alloc(&invocation->arena, invocation->option_count, sizeof(char *)), 0};
+        .items = arena_alloc(&invocation->arena, invocation->option_count, sizeof(char *))};
     for (size_t i = 0; i < invocation->option_count; i++)
         if (strcmp(invocation->options[i].spec->name, name) == 0)
             values.items[values.count++] = invocation->options[i].value;
@@ -220,13 +223,11 @@ bool invocation_load_without(struct invocation *invocation, const char *left_out
 {
     struct settings_flag *flags =
         arena_alloc(&invocation->arena, invocation->option_count, sizeof(*flags));
-    struct settings_sources sources = {invocation_option(invocation, "config"),
-                                       (const char *const *)environ,
-                                       flags,
-                                       0,
-                                       needs,
-                                       engine_registry,
-                                       false};
+    struct settings_sources sources = {.file = invocation_option(invocation, "config"),
+                                       .environment = (const char *const *)environ,
+                                       .flags = flags,
+                                       .needs = needs,
+                                       .engines = engine_registry};
     for (size_t i = 0; i < invocation->option_count; i++) {
         const struct given_option *option = &invocation->options[i];
         const char *spelling = arena_format(&invocation->arena, "--%s", option->spec->name);
@@ -238,7 +239,8 @@ bool invocation_load_without(struct invocation *invocation, const char *left_out
             name = text_cut(&value, '=');
         else if (name.size == 0 || text_is_among(text_of(option->spec->name), left_out))
             continue;
-        flags[sources.flag_count++] = (struct settings_flag){spelling, text_trim(name), value.data};
+        flags[sources.flag_count++] = (struct settings_flag){
+            .spelling = spelling, .name = text_trim(name), .value = value.data};
     }
     return settings_load(&invocation->settings, &sources, error) &&
            check_definitions(&invocation->settings.sink, error);
@@ -247,7 +249,8 @@ bool invocation_load_without(struct invocation *invocation, const char *left_out
 bool invocation_load_into(const struct invocation *invocation, unsigned needs,
                           struct settings *settings, struct error *error)
 {
-    struct invocation again = {invocation->command, invocation->options,
+    struct invocation again = {.command = invocation->command,
+                               .options = invocation->options,
                                .option_count = invocation->option_count};
     const bool good = invocation_load(&again, needs, error);
     *settings = again.settings;
@@ -258,9 +261,11 @@ bool invocation_load_into(const struct invocation *invocation, unsigned needs,
 const struct sink_settings *invocation_load_source(struct invocation *invocation,
                                                    struct error *error)
 {
-    const struct settings_sources sources = {invocation_option(invocation, "from-config"),
-                                             (const char *const *)environ, .needs = NEED_SINK,
-                                             .engines = engine_registry, .file_only = true};
+    const struct settings_sources sources = {.file = invocation_option(invocation, "from-config"),
+                                             .environment = (const char *const *)environ,
+                                             .needs = NEED_SINK,
+                                             .engines = engine_registry,
+                                             .file_only = true};
     if (sources.file == NULL)
         return &invocation->settings.sink;
     if (settings_load(&invocation->source_settings, &sources, error))

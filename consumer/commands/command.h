@@ -12,9 +12,9 @@ enum exit_status {
 
 struct option_spec {
     const char *name;
-    const char *argument; /* NULL if it takes none. */
+    const char *argument; /* NULL if the option takes none. */
     const char *help;
-    const char *setting; /* The one that it is short for, if any. */
+    const char *setting; /* The setting that the option is short for, if any. */
 };
 
 struct given_option {
@@ -22,7 +22,7 @@ struct given_option {
     const char *value;
 };
 
-/* It owns both settings, once loaded. Its strings are the program's arguments. */
+/* An invocation owns both settings, once loaded. Its strings are the program's arguments. */
 struct invocation {
     const struct command *command;
     struct given_option *options;
@@ -40,9 +40,9 @@ struct command {
     const char *synopsis; /* What follows the name. */
     const char *summary;
     const char *details;
-    const struct option_spec *options; /* Up to one without a name. */
+    const struct option_spec *options; /* The list ends with a zeroed option. */
     size_t max_operands;
-    /* Unless it returns EXIT_DONE, what it leaves in `error` is printed. */
+    /* Unless the result is EXIT_DONE, `error` is printed. */
     enum exit_status (*run)(struct invocation *invocation, struct error *error);
 };
 
@@ -55,12 +55,12 @@ enum exit_status command_dispatch(const struct command *const *commands, int arg
 
 /* The option's last value, "" if it takes none, or NULL if it was not given. */
 const char *invocation_option(const struct invocation *invocation, const char *name);
-/* Leaves `count` as it is if the option was not given. */
+/* Leaves `count` unchanged if the option was not given. */
 bool invocation_count(const struct invocation *invocation, const char *name, size_t *count,
                       struct error *error);
 /* Every value of an option that may be repeated. The list is the invocation's. */
 struct strings invocation_values(struct invocation *invocation, const char *name);
-/* From now on, as if it had not been given. */
+/* From now on, as if the option had not been given. */
 void invocation_drop_option(struct invocation *invocation, const char *name);
 /* `needs` is made of enum settings_need. */
 bool invocation_load(struct invocation *invocation, unsigned needs, struct error *error);

@@ -54,8 +54,7 @@ static void print_text(void *job, const struct message *message)
         append_field(&out, "\n  index: ", index);
     if (id.size > 0)
         append_field(&out, "\n  id:    ", id);
-    append_field(&out, "\n  key:   ",
-                 message_attribute(message, ATTRIBUTE_ROUTE, TEXT("routing_key")).value);
+    append_field(&out, "\n  key:   ", message_route(message, "routing_key"));
     append_field(&out, "\n  body:  ", body);
     buffer_append(&out, body.size < message->body_size ? TEXT("...\n") : TEXT("\n"));
     command_print(&out);

@@ -37,7 +37,7 @@ static bool read_time(const struct invocation *invocation, const char *name, int
                 name, given);
 }
 
-/* A misspelt one would look like an empty queue. */
+/* A misspelt reason would look like an empty queue. */
 static bool check_reasons(const struct strings *given, struct error *error)
 {
     bool known = true;
@@ -64,7 +64,7 @@ bool dead_filter_read(struct dead_filter *filter, struct invocation *invocation,
         .since = INT64_MIN,
         .until = NEVER,
     };
-    /* A template is only the mapping's. */
+    /* An --index with a hole, such as logs-{/day}, sets the mapping and filters nothing. */
     if (text_has(text_of(invocation_option(invocation, "index")), '{'))
         filter->indexes.count = 0;
     const unsigned needs = NEED_BROKER | NEED_QUEUE | (filter->ids.count > 0 ? NEED_MAPPING : 0);
@@ -90,8 +90,8 @@ bool dead_filter_use_queue(struct dead_filter *filter, const struct settings *se
     return filter->mapper != NULL;
 }
 
-/* The header names one document. It is not enough for a message of several, and 0.1.0 wrote none.
- * Otherwise it decides, since the mapping may have changed. */
+/* The header names one document, and decides, since the mapping may have changed. But the message
+ * is mapped again if it has several documents, or has no such header, as 0.1.0 parked it. */
 static bool fits_id(struct dead_filter *filter, const struct message *message)
 {
     const struct text named = message_header(message, PARKED_ID);

@@ -10,10 +10,10 @@ struct dead_filter {
     struct strings reasons, errors, ids; /* Any of each. */
     struct strings indexes;              /* Likewise, but a message that names no index fits. */
     int64_t since, until;                /* As clock_wall; INT64_MIN and NEVER if not given. */
-    struct mapper *mapper; /* Of the current queue, if it has one and ids are given. */
-    size_t passed_over;
-    size_t nameless;  /* Of those: their ids could not be told without a mapping. */
-    size_t elsewhere; /* Of those: they are for another index. */
+    struct mapper *mapper; /* The current queue's, if that has a mapping and ids are given. */
+    size_t passed_over;    /* Messages that did not fit. */
+    size_t nameless;       /* Of those: their ids could not be told without a mapping. */
+    size_t elsewhere;      /* Of those: they are for another index. */
 };
 
 /* Also loads the settings. Call dead_filter_free either way. */
@@ -23,14 +23,14 @@ bool dead_filter_read(struct dead_filter *filter, struct invocation *invocation,
 bool dead_filter_use_queue(struct dead_filter *filter, const struct settings *settings,
                            const struct queue_settings *queue, struct error *error);
 bool dead_filter_chooses(struct dead_filter *filter, const struct message *message);
-/* Appends such as " as refused with the id 7"; nothing if it chooses all. */
+/* Appends such as " as refused with the id 7"; nothing if the filter chooses every message. */
 void dead_filter_describe(const struct dead_filter *filter, struct buffer *out);
 void dead_filter_free(struct dead_filter *filter);
 
-/* Something else than bulkhop, such as the broker, may have put a message there. */
+/* The reason of a message that something else dead-lettered, such as the broker. */
 #define UNKNOWN_REASON "unknown"
 
-/* When it was parked, as clock_wall; NEVER if it does not say. */
+/* When the message was parked, as clock_wall; NEVER if its headers do not say. */
 int64_t dead_filter_time(const struct message *message);
 
 #endif

@@ -9,7 +9,7 @@
 #include "common/os/terminal.h"
 #include "model/error_kind.h"
 
-/* Any further ones count as one for each reason, with the pattern "*". */
+/* Further kinds count as one kind for each reason, with the pattern "*". */
 #define MAX_KINDS 1000
 
 struct kind {
@@ -52,8 +52,8 @@ static struct kind *add_kind(struct dead_summary *summary, enum reason reason, s
         .reason = reason,
         .pattern = keep(summary, pattern),
         .example = keep(summary, message_header(message, PARKED_ERROR)),
-        .document = {keep(summary, message_header(message, PARKED_INDEX)),
-                     keep(summary, message_header(message, PARKED_ID))},
+        .document = {.index = keep(summary, message_header(message, PARKED_INDEX)),
+                     .id = keep(summary, message_header(message, PARKED_ID))},
         .position = count_kinds(summary),
         .first = NEVER,
         .last = INT64_MIN,
@@ -140,10 +140,8 @@ static void write_json(struct buffer *out, const struct kind *kind)
     write_time(out, "last", kind->first != NEVER, kind->last);
     json_write_raw_member(out, "example", TEXT("{"));
     json_write_string_member(out, "error", kind->example);
-    if (kind->document.index.size > 0)
-        json_write_string_member(out, "index", kind->document.index);
-    if (kind->document.id.size > 0)
-        json_write_string_member(out, "id", kind->document.id);
+    json_write_optional_member(out, "index", kind->document.index);
+    json_write_optional_member(out, "id", kind->document.id);
     buffer_append(out, TEXT("}}"));
 }
 

@@ -5,7 +5,7 @@
 #include "common/base/arena.h"
 #include "model/message.h"
 
-/* A zeroed one is empty. It keeps nothing of a message but copies. */
+/* A zeroed summary is empty. It copies what it keeps of a message. */
 struct dead_summary {
     struct buffer kinds;
     struct buffer scratch;
@@ -13,7 +13,7 @@ struct dead_summary {
 };
 
 void dead_summary_add(struct dead_summary *summary, const struct message *message);
-/* Appends it, the commonest kind first. */
+/* Appends the summary, the commonest kind first. */
 void dead_summary_write(struct dead_summary *summary, bool json, struct buffer *out);
 void dead_summary_free(struct dead_summary *summary);
 

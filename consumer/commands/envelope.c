@@ -36,33 +36,17 @@ static void write_body(struct buffer *out, struct text body)
     buffer_append_byte(out, '"');
 }
 
-static void write_header_if_any(struct buffer *out, const char *member,
-                                const struct message *message, const char *header)
-{
-    const struct text value = message_header(message, header);
-    if (value.size > 0)
-        json_write_string_member(out, member, value);
-}
-
 void envelope_write(struct buffer *out, const char *queue, const struct message *message)
 {
-    static const struct {
-        const char *member;
-        enum attribute_kind kind;
-        const char *name;
-    } members[] = {
-        {"reason", ATTRIBUTE_HEADER, PARKED_REASON},     {"error", ATTRIBUTE_HEADER, PARKED_ERROR},
-        {"time", ATTRIBUTE_HEADER, PARKED_TIME},         {"exchange", ATTRIBUTE_ROUTE, "exchange"},
-        {"routing_key", ATTRIBUTE_ROUTE, "routing_key"},
-    };
     buffer_append_byte(out, '{');
     json_write_string_member(out, "queue", text_of(queue));
-    for (size_t i = 0; i < COUNT_OF(members); i++)
-        json_write_string_member(
-            out, members[i].member,
-            message_attribute(message, members[i].kind, text_of(members[i].name)).value);
-    write_header_if_any(out, "index", message, PARKED_INDEX);
-    write_header_if_any(out, "id", message, PARKED_ID);
+    json_write_string_member(out, "reason", message_header(message, PARKED_REASON));
+    json_write_string_member(out, "error", message_header(message, PARKED_ERROR));
+    json_write_string_member(out, "time", message_header(message, PARKED_TIME));
+    json_write_string_member(out, "exchange", message_route(message, "exchange"));
+    json_write_string_member(out, "routing_key", message_route(message, "routing_key"));
+    json_write_optional_member(out, "index", message_header(message, PARKED_INDEX));
+    json_write_optional_member(out, "id", message_header(message, PARKED_ID));
     write_attributes(out, TEXT("properties"), message, ATTRIBUTE_PROPERTY);
     write_attributes(out, TEXT("headers"), message, ATTRIBUTE_HEADER);
     write_body(out, message_body(message));
@@ -79,8 +63,10 @@ struct reading {
 static void read_attribute(struct reading *reading, enum attribute_kind kind, struct text key,
                            struct json_value value)
 {
-    const struct attribute attribute = {kind, json_unquote(key, &reading->name), value.type,
-                                        json_text(value, &reading->value)};
+    const struct attribute attribute = {.kind = kind,
+                                        .name = json_unquote(key, &reading->name),
+                                        .type = value.type,
+                                        .value = json_text(value, &reading->value)};
     if (attribute.name.size > UINT8_MAX ||
         (kind != ATTRIBUTE_HEADER && attribute.value.size > UINT8_MAX))
         reading->too_long = true;
@@ -124,7 +110,7 @@ bool envelope_read(struct text json, struct buffer *attributes, struct buffer *b
                    struct error *error)
 {
     struct reading reading = {.attributes = attributes};
-    json_scan(json, &(struct json_scan){visit, &reading, .depth = 2}, NULL);
+    json_scan(json, &(struct json_scan){.visit = visit, .context = &reading, .depth = 2}, NULL);
     const bool good =
         read_body(&reading, body, error) &&
         (!reading.too_long ||

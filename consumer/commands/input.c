@@ -21,8 +21,10 @@ static bool add_given(struct input *input, const struct given_option *option, st
         return FAIL(error,
                     "--property: expected at most 255 bytes, for one of " MESSAGE_PROPERTIES);
     attribute_append(&input->given,
-                     (struct attribute){is_header ? ATTRIBUTE_HEADER : ATTRIBUTE_PROPERTY, name,
-                                        JSON_STRING, value});
+                     (struct attribute){.kind = is_header ? ATTRIBUTE_HEADER : ATTRIBUTE_PROPERTY,
+                                        .name = name,
+                                        .type = JSON_STRING,
+                                        .value = value});
     return true;
 }
 
@@ -69,8 +71,7 @@ static struct message *create_message(struct text attributes, struct text body)
         if (attribute_find(buffer_text(&distinct), attribute.kind, attribute.name).type ==
             JSON_ABSENT)
             attribute_append(&distinct, attribute);
-    struct message *message = message_create(buffer_text(&distinct), TEXT(""), body.size);
-    text_copy(message_body_space(message), body);
+    struct message *message = message_of(buffer_text(&distinct), body);
     buffer_free(&distinct);
     return message;
 }
@@ -85,8 +86,7 @@ static bool add_routing_key(struct input *input, struct message **message, struc
         pointers_scan(&input->scopes.body, message_body(*message), NULL);
     const bool good =
         template_render(&input->key, &subject, &key, error) || FAIL_IN(error, "no routing key");
-    attribute_append(&attributes, (struct attribute){ATTRIBUTE_ROUTE, TEXT("routing_key"),
-                                                     JSON_STRING, buffer_text(&key)});
+    attribute_append_string(&attributes, ATTRIBUTE_ROUTE, "routing_key", buffer_text(&key));
     buffer_append(&attributes, message_attributes(*message));
     struct message *keyed =
         good ? create_message(buffer_text(&attributes), message_body(*message)) : NULL;
@@ -105,8 +105,8 @@ static bool build(struct input *input, struct text value, struct message **messa
     buffer_append(&attributes, buffer_text(&input->given));
     const bool good = !input->envelopes || envelope_read(value, &attributes, &body, error);
     if (!input->envelopes)
-        attribute_append(&attributes, (struct attribute){ATTRIBUTE_PROPERTY, TEXT("content_type"),
-                                                         JSON_STRING, TEXT("application/json")});
+        attribute_append_string(&attributes, ATTRIBUTE_PROPERTY, "content_type",
+                                TEXT("application/json"));
     if (good)
         *message =
             create_message(buffer_text(&attributes), input->envelopes ? buffer_text(&body) : value);
@@ -146,5 +146,5 @@ static enum json_read read_feed(void *input, struct message **message, struct er
 
 struct feed input_make_feed(struct input *input)
 {
-    return (struct feed){open_feed, read_feed, input};
+    return (struct feed){.open = open_feed, .next = read_feed, .context = input};
 }

@@ -17,7 +17,7 @@
     {"whole", NULL, "take all the input as one body, unchecked, such as _bulk lines", NULL}
 // clang-format on
 
-/* A zeroed one can be closed. */
+/* A zeroed input can be closed. */
 struct input {
     struct json_reader *reader;
     bool envelopes, lines, whole;
@@ -29,7 +29,7 @@ struct input {
 
 bool input_prepare(struct input *input, struct invocation *invocation, struct error *error);
 
-/* Prepares it, and opens the invocation's one operand, or standard input. */
+/* Prepares the input, and opens the invocation's one operand, or standard input. */
 enum exit_status input_open(struct input *input, struct invocation *invocation,
                             struct json_reader_options options, struct error *error);
 /* The caller owns the message. An error names the file and the line. */

@@ -14,13 +14,7 @@ static void begin_line(struct buffer *out, size_t line, const char *op)
     json_write_string_member(out, "op", text_of(op));
 }
 
-static void write_if_any(struct buffer *out, const char *name, struct text value)
-{
-    if (value.size > 0)
-        json_write_string_member(out, name, value);
-}
-
-/* Without any credentials that the URL holds. */
+/* Writes the URL without its credentials. */
 static void write_fetch(struct buffer *out, struct text written)
 {
     struct arena arena = {0};
@@ -46,16 +40,17 @@ static void write_operation(struct buffer *out, size_t line, const struct operat
 {
     begin_line(out, line, operation_name(operation->kind));
     json_write_string_member(out, "index", operation->index);
-    write_if_any(out, "id", operation->id);
+    json_write_optional_member(out, "id", operation->id);
     if (operation->query != NULL)
         write_query(out, operation->query);
     if (operation->versioned || operation->version_field != NULL)
         json_write_integer_member(out, "version", operation->version);
-    write_if_any(out, "version_field", text_of(operation->version_field));
-    write_if_any(out, "if_missing", operation->skips_missing ? TEXT("skip") : TEXT(""));
-    write_if_any(out, "merge", operation->merges_top ? TEXT("top") : TEXT(""));
-    write_if_any(out, "routing", operation->routing);
-    write_if_any(out, "pipeline", operation->pipeline);
+    json_write_optional_member(out, "version_field", text_of(operation->version_field));
+    json_write_optional_member(out, "if_missing",
+                               operation->skips_missing ? TEXT("skip") : TEXT(""));
+    json_write_optional_member(out, "merge", operation->merges_top ? TEXT("top") : TEXT(""));
+    json_write_optional_member(out, "routing", operation->routing);
+    json_write_optional_member(out, "pipeline", operation->pipeline);
     if (operation->fetch != NULL)
         write_fetch(out, operation->fetch->url);
     if (operation->document.size > 0) {

@@ -6,7 +6,6 @@
 #include "broker/publish/publisher.h"
 #include "broker/publish/throttle.h"
 #include "broker/topology/live_queue.h"
-#include "broker/topology/topology.h"
 #include "commands/input.h"
 #include "common/os/progress.h"
 
@@ -15,7 +14,7 @@ struct publication {
     const char *exchange; /* NULL: straight to the one queue. */
     struct publisher publisher;
     struct input input;
-    struct throttle throttle; /* It knows the queues that the messages go to. */
+    struct throttle throttle; /* Its queues are those that the messages go to. */
     struct progress progress;
     size_t confirmed;
 };
@@ -34,7 +33,7 @@ static bool ensure_queue(struct publication *publication, const struct queue_set
     return live_queue_prepare(link, queue, true, &state, error);
 }
 
-/* As `run` would, so that either may go first. */
+/* Declares as `run` would, so that either command may go first. */
 static bool ensure_destination(struct publication *publication, struct error *error)
 {
     const struct throttle *throttle = &publication->throttle;
@@ -65,31 +64,28 @@ static bool await_input(void *publication, int fd, struct error *error)
 }
 
 /* Sent straight to a queue, a message carries its route in headers, as a replayed one does. */
-static void keep_route(const struct message *message, struct buffer *attributes)
+static void keep_route(const struct message *message, const char *name, const char *header,
+                       struct buffer *attributes)
 {
-    static const char *const names[][2] = {{"exchange", PARKED_EXCHANGE},
-                                           {"routing_key", PARKED_ROUTING_KEY}};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        const struct attribute route =
-            message_attribute(message, ATTRIBUTE_ROUTE, text_of(names[i][0]));
-        if (route.type != JSON_ABSENT)
-            attribute_append(attributes, (struct attribute){ATTRIBUTE_HEADER, text_of(names[i][1]),
-                                                            JSON_STRING, route.value});
-    }
+    const struct attribute route = message_attribute(message, ATTRIBUTE_ROUTE, text_of(name));
+    if (route.type != JSON_ABSENT)
+        attribute_append_string(attributes, ATTRIBUTE_HEADER, header, route.value);
 }
 
 static bool send_message(struct publication *publication, const struct message *message,
                          struct error *error)
 {
     const bool direct = publication->exchange == NULL;
-    const struct text key = message_attribute(message, ATTRIBUTE_ROUTE, TEXT("routing_key")).value;
+    const struct text key = message_route(message, "routing_key");
     if (key.size > UINT8_MAX)
         return FAIL(error, "line %zu: the routing key is longer than 255 bytes",
                     json_reader_line(publication->input.reader));
     struct buffer attributes = {0};
     buffer_append(&attributes, message_attributes(message));
-    if (direct)
-        keep_route(message, &attributes);
+    if (direct) {
+        keep_route(message, "exchange", PARKED_EXCHANGE, &attributes);
+        keep_route(message, "routing_key", PARKED_ROUTING_KEY, &attributes);
+    }
     const struct outgoing outgoing = {
         .exchange = direct ? "" : publication->exchange,
         .routing_key = direct ? text_of(publication->settings->queues[0].name) : key,
@@ -172,7 +168,9 @@ static enum exit_status run(struct invocation *invocation, struct error *error)
     struct publication publication = {
         .settings = settings,
         .exchange = invocation_option(invocation, "exchange"),
-        .publisher = {.link = {&settings->broker, "bulkhop publish", .publishes = true},
+        .publisher = {.link = {.settings = &settings->broker,
+                               .name = "bulkhop publish",
+                               .publishes = true},
                       .log = &settings->log},
     };
     if (!invocation_count(invocation, "rate", &publication.throttle.rate, error) ||

@@ -4,7 +4,8 @@
 #include "admin/admin.h"
 #include "commands/command.h"
 
-/* One set of settings, and what may use it after its pipelines are gone. */
+/* One set of settings, and the admin listener, whose thread may use them after the pipelines are
+ * gone. */
 struct generation {
     struct generation *older;
     struct settings settings;
@@ -18,7 +19,8 @@ struct runner {
     struct generation *next; /* NULL unless a reload is under way. */
 };
 
-/* Frees those of the list whose threads have ended. One can wait long for a server that hangs. */
+/* Frees the generations whose threads have ended. A thread can wait long for a server that hangs.
+ */
 static void free_generations(struct generation **list)
 {
     for (struct generation *at; (at = *list) != NULL;) {
@@ -32,7 +34,8 @@ static void free_generations(struct generation **list)
     }
 }
 
-/* A pipe would now read as empty, which the flags could make a valid mapping of. */
+/* A pipe, as in --config <(...), would now read as empty, and the flags alone might pass for valid
+ * settings. */
 static bool may_reload(const struct runner *runner, struct error *error)
 {
     const char *path = invocation_option(runner->invocation, "config");
@@ -122,7 +125,8 @@ static enum exit_status serve(struct runner *runner, struct error *error)
 
 static enum exit_status run(struct invocation *invocation, struct error *error)
 {
-    struct runner runner = {invocation, .current = memory_zeroed(1, sizeof(struct generation))};
+    struct runner runner = {.invocation = invocation,
+                            .current = memory_zeroed(1, sizeof(struct generation))};
     service_create(&runner.service, invocation_option(invocation, "until-empty") != NULL, on_hangup,
                    &runner);
     const enum exit_status status =

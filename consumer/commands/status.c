@@ -74,7 +74,7 @@ static enum exit_status run(struct invocation *invocation, struct error *error)
     if (!invocation_load(invocation, NEED_BROKER | NEED_QUEUE, error))
         return EXIT_USAGE;
     struct server_links links = {
-        .broker = {&settings->broker, "bulkhop status", .publishes = false}};
+        .broker = {.settings = &settings->broker, .name = "bulkhop status"}};
     struct server_state *servers = servers_poll(settings, &links, true);
     servers_close(&links);
 

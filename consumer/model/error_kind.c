@@ -36,7 +36,8 @@ static size_t measure_brackets(struct text rest)
     return size;
 }
 
-/* A value may hold any quote, so one runs to the last of them all; or to the end, if it is cut. */
+/* A value may contain any quote, so it runs to the last quote of all; or to the end, if the error
+ * was cut short. */
 static size_t measure_quoted_value(struct text rest)
 {
     for (size_t size = rest.size; size > 1; size--)
@@ -76,7 +77,7 @@ static bool is_value(struct text word, struct text previous)
            (has_digit && !is_code && !is_pointer);
 }
 
-/* Returns the size of the piece that `rest` begins with, and says whether it varies. */
+/* Returns the size of the piece that `rest` begins with, and says whether that piece varies. */
 static size_t measure_piece(struct text rest, struct text previous, bool *varies)
 {
     if (text_has(QUOTES, rest.data[0])) {

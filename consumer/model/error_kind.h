@@ -4,7 +4,7 @@
 
 #include "common/base/buffer.h"
 
-/* Appends `error` with a * for each id or value: a pattern for text_matches, which it fits.
+/* Appends `error` with a * for each id or value: a pattern for text_matches, which `error` fits.
  *
  *   400 x: failed to parse field [stock] of type [long] in document with id '7'. Preview: 'many'
  *   400 x: failed to parse field [stock] of type [long] in document with id *

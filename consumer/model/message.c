@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-/* In a list of attributes, each is this, then its name, then its value. */
+/* In a list of attributes, each attribute is this head, then its name, then its value. */
 struct attribute_head {
     uint32_t value_size;
     uint16_t name_size;
@@ -11,9 +11,10 @@ struct attribute_head {
 
 void attribute_append(struct buffer *attributes, struct attribute attribute)
 {
-    const struct attribute_head head = {(uint32_t)attribute.value.size,
-                                        (uint16_t)attribute.name.size, (uint8_t)attribute.kind,
-                                        (uint8_t)attribute.type};
+    const struct attribute_head head = {.value_size = (uint32_t)attribute.value.size,
+                                        .name_size = (uint16_t)attribute.name.size,
+                                        .kind = (uint8_t)attribute.kind,
+                                        .type = (uint8_t)attribute.type};
     buffer_append_item(attributes, &head, sizeof(head));
     buffer_append(attributes, attribute.name);
     buffer_append(attributes, attribute.value);
@@ -53,6 +54,13 @@ struct message *message_create(struct text attributes, struct text properties, s
     message->properties_size = properties.size;
     message->body_size = body_size;
     text_copy(text_copy(message->data, attributes), properties);
+    return message;
+}
+
+struct message *message_of(struct text attributes, struct text body)
+{
+    struct message *message = message_create(attributes, TEXT(""), body.size);
+    text_copy(message_body_space(message), body);
     return message;
 }
 

@@ -1,5 +1,5 @@
-/* A delivery from the broker. It is one block that holds no pointer into itself, so it can be
- * written to a file and read back. Whoever holds it releases it with free(). */
+/* A delivery from the broker. It is one block with no pointer into itself, so it can be
+ * written to a file and read back. Its owner releases it with free(). */
 #ifndef MODEL_MESSAGE_H
 #define MODEL_MESSAGE_H
 
@@ -31,12 +31,12 @@ struct attribute {
 };
 
 struct message {
-    struct list link; /* For its holder's use. */
+    struct list link; /* For its owner's use. */
     uint64_t tag;
     uint32_t delivery_count; /* Earlier deliveries that count toward the queue's limit. */
     uint32_t returns;        /* All earlier deliveries, where the queue counts them. */
     int64_t received_at;
-    int64_t changed_at; /* On the same clock. Unless it `has_time`, when it first arrived. */
+    int64_t changed_at; /* On the same clock. Without `has_time`, when the message first arrived. */
     bool redelivered, has_time;
     size_t attributes_size, properties_size, body_size;
     char data[];
@@ -44,16 +44,26 @@ struct message {
 
 /* Adds to the list that message_create takes. */
 void attribute_append(struct buffer *attributes, struct attribute attribute);
-/* Takes the first attribute off a list. False if it is empty. */
+/* Takes the first attribute off a list. False if the list is empty. */
 bool attribute_next(struct text *attributes, struct attribute *attribute);
-/* Its type is JSON_ABSENT if there is none. */
+/* The result's type is JSON_ABSENT if there is none. */
 struct attribute attribute_find(struct text attributes, enum attribute_kind kind, struct text name);
 
 /* The caller then fills in the body. `properties` are kept, undecoded, for publishing it again. */
 struct message *message_create(struct text attributes, struct text properties, size_t body_size);
+/* A message that came from no broker. It copies both texts. */
+struct message *message_of(struct text attributes, struct text body);
 void message_free_all(struct list *messages);
-/* -1 unless it comes from a stream. */
+/* -1 unless the message comes from a stream. */
 int64_t message_stream_offset(const struct message *message);
+
+static inline void attribute_append_string(struct buffer *attributes, enum attribute_kind kind,
+                                           const char *name, struct text value)
+{
+    attribute_append(attributes,
+                     (struct attribute){
+                         .kind = kind, .name = text_of(name), .type = JSON_STRING, .value = value});
+}
 
 static inline struct text message_attributes(const struct message *message)
 {
@@ -66,10 +76,16 @@ static inline struct attribute message_attribute(const struct message *message,
     return attribute_find(message_attributes(message), kind, name);
 }
 
-/* Its value; empty if there is none. */
+/* The header's value; empty if there is none. */
 static inline struct text message_header(const struct message *message, const char *name)
 {
     return message_attribute(message, ATTRIBUTE_HEADER, text_of(name)).value;
+}
+
+/* "exchange" or "routing_key"; empty if there is none. */
+static inline struct text message_route(const struct message *message, const char *name)
+{
+    return message_attribute(message, ATTRIBUTE_ROUTE, text_of(name)).value;
 }
 
 static inline struct text message_properties(const struct message *message)

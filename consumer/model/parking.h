@@ -1,4 +1,4 @@
-/* A message on its way to a dead-letter queue. It borrows all that it points to. */
+/* A message on its way to a dead-letter queue. A parking borrows all that it points to. */
 #ifndef MODEL_PARKING_H
 #define MODEL_PARKING_H
 

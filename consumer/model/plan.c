@@ -62,7 +62,7 @@ void plan_redirect(struct plan *plan, struct text from, struct text to, struct t
         if (!text_matches(from, operation.index))
             continue;
         if (operation.query != NULL && operation.query->fields.size == 0)
-            operation.query = NULL; /* It only looked for its id's index. */
+            operation.query = NULL; /* The query only looked for the id's index. */
         operation.first_index = from.data;
         operation.index = to;
         if (operation.routing.size == 0)

@@ -1,5 +1,5 @@
-/* What is to be done with one message. It may point into that message, and is one block, which
- * its holder releases with free(). */
+/* What is to be done with one message. A plan may point into that message, and is one block, which
+ * its owner releases with free(). */
 #ifndef MODEL_PLAN_H
 #define MODEL_PLAN_H
 
@@ -36,20 +36,20 @@ struct document_name {
 struct plan {
     size_t size; /* Of the whole block. */
     enum reason reason;
-    bool wants_answer; /* It is skipped, as a marker of marker.h. */
-    struct text error; /* Why it is parked or skipped. */
+    bool wants_answer; /* The message is skipped, as a marker of marker.h. */
+    struct text error; /* Why the message is parked or skipped. */
     struct document_name failed;
     size_t count;
     struct operation operations[];
 };
 
-/* It copies the texts. A part of `failed` that no engine would take counts as unknown. */
+/* The texts are copied. A part of `failed` that no engine would take counts as unknown. */
 struct plan *plan_park(enum reason reason, struct text error, struct document_name failed);
-/* A plan of one operation on one document. It copies the texts. The operation has no query, fetch
+/* A plan of one operation on one document. The texts are copied. The operation has no query, fetch
  * or condition. */
 struct plan *plan_of_operation(const struct operation *operation);
 /* Keeps only the operations on the index `from`, and gives them the index `to`, and `routing` if
- * they have none. It borrows both. `from` ends in a NUL. */
+ * they have none. The plan borrows all three. `from` ends in a NUL. */
 void plan_redirect(struct plan *plan, struct text from, struct text to, struct text routing);
 static inline struct document_name operation_document_name(const struct operation *operation)
 {
@@ -59,7 +59,7 @@ static inline struct document_name operation_document_name(const struct operatio
 /* The body is at fault, whatever the mapping. */
 bool reason_is_unreadable(enum reason reason);
 const char *reason_name(enum reason reason);
-/* REASON_NONE if it is no reason's name. */
+/* REASON_NONE if `name` is no reason's name. */
 enum reason reason_of(struct text name);
 
 #endif

@@ -78,7 +78,7 @@ void pipeline_feed_messages(struct pipeline *pipeline, struct list *messages)
 void pipeline_feed_plan(struct pipeline *pipeline, struct plan *plan)
 {
     const int64_t now = clock_now();
-    struct message *message = message_create(TEXT(""), TEXT(""), 0);
+    struct message *message = message_of(TEXT(""), TEXT(""));
     message->received_at = message->changed_at = now;
     intake_aim(pipeline, plan);
     intake_admit(pipeline, message, plan, now);

@@ -124,7 +124,6 @@ struct pipeline_view pipeline_look(const struct pipeline *pipeline)
 {
     const struct window *window = pipeline->window;
     struct pipeline_view view = {
-        .queue = pipeline->setup.queue,
         .stats = &pipeline->stats,
         .change_to_stored = window_change_to_stored(window),
         .unacked = window_size(window),

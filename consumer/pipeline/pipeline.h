@@ -68,7 +68,6 @@ struct pipeline *pipeline_create(struct event_base *loop, const struct pipeline_
 void pipeline_feed(struct pipeline *pipeline, struct list *messages, bool last);
 
 struct pipeline_view {
-    const struct queue_settings *queue;
     const struct stats *stats;
     const struct histogram *change_to_stored;
     union {

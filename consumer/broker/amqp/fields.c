@@ -15,8 +15,10 @@ static const struct string_property {
     amqp_flags_t flag;
     size_t offset;
 } string_properties[] = {
-#define PROPERTY(name, NAME)                                                                       \
-    {#name, AMQP_BASIC_##NAME##_FLAG, offsetof(amqp_basic_properties_t, name)}
+#define PROPERTY(member, NAME)                                                                     \
+    {.name = #member,                                                                              \
+     .flag = AMQP_BASIC_##NAME##_FLAG,                                                             \
+     .offset = offsetof(amqp_basic_properties_t, member)}
     PROPERTY(content_type, CONTENT_TYPE),
     PROPERTY(content_encoding, CONTENT_ENCODING),
     PROPERTY(message_id, MESSAGE_ID),
@@ -135,7 +137,8 @@ static void append_field(struct buffer *attributes, enum attribute_kind kind, st
     const enum json_type type = is_string(field) ? JSON_STRING : write_json(&json, field, 0);
     const struct text value =
         is_string(field) ? text_of_bytes(field->value.bytes) : buffer_text(&json);
-    attribute_append(attributes, (struct attribute){kind, name, type, value});
+    attribute_append(attributes,
+                     (struct attribute){.kind = kind, .name = name, .type = type, .value = value});
     buffer_free(&json);
 }
 
@@ -145,13 +148,13 @@ void fields_to_attributes(const amqp_basic_properties_t *properties, struct buff
         const struct string_property *known = &string_properties[i];
         const amqp_bytes_t *value = (const void *)((const char *)properties + known->offset);
         if (properties->_flags & known->flag)
-            attribute_append(attributes,
-                             (struct attribute){ATTRIBUTE_PROPERTY, text_of(known->name),
-                                                JSON_STRING, text_of_bytes(*value)});
+            attribute_append_string(attributes, ATTRIBUTE_PROPERTY, known->name,
+                                    text_of_bytes(*value));
     }
     if (properties->_flags & AMQP_BASIC_TIMESTAMP_FLAG)
-        append_field(attributes, ATTRIBUTE_PROPERTY, TEXT("timestamp"),
-                     &(amqp_field_value_t){AMQP_FIELD_KIND_U64, {.u64 = properties->timestamp}});
+        append_field(
+            attributes, ATTRIBUTE_PROPERTY, TEXT("timestamp"),
+            &(amqp_field_value_t){.kind = AMQP_FIELD_KIND_U64, .value.u64 = properties->timestamp});
     if (properties->_flags & AMQP_BASIC_HEADERS_FLAG)
         for (int i = 0; i < properties->headers.num_entries; i++)
             append_field(attributes, ATTRIBUTE_HEADER,
@@ -180,10 +183,11 @@ amqp_field_value_t fields_value(enum json_type type, struct text value)
 {
     int64_t number;
     if (type == JSON_NUMBER && text_to_integer(value, &number))
-        return (amqp_field_value_t){AMQP_FIELD_KIND_I64, {.i64 = number}};
+        return (amqp_field_value_t){.kind = AMQP_FIELD_KIND_I64, .value.i64 = number};
     if (type == JSON_BOOLEAN)
-        return (amqp_field_value_t){AMQP_FIELD_KIND_BOOLEAN, {.boolean = text_is(value, "true")}};
-    return (amqp_field_value_t){AMQP_FIELD_KIND_UTF8, {.bytes = bytes_of_text(value)}};
+        return (amqp_field_value_t){.kind = AMQP_FIELD_KIND_BOOLEAN,
+                                    .value.boolean = text_is(value, "true")};
+    return (amqp_field_value_t){.kind = AMQP_FIELD_KIND_UTF8, .value.bytes = bytes_of_text(value)};
 }
 
 amqp_table_entry_t fields_entry(const char *name, enum json_type type, const char *value)
@@ -233,8 +237,8 @@ static void add_member(void *context, const struct json_step *path, size_t depth
         buffer_append_item(&members->items, &entry.value, sizeof(entry.value));
         return;
     }
-    entry.key =
-        bytes_of_text(pool_text(members->pool, (struct json_value){JSON_STRING, path[0].key}));
+    entry.key = bytes_of_text(
+        pool_text(members->pool, (struct json_value){.type = JSON_STRING, .raw = path[0].key}));
     members->unfit |= entry.key.len > UINT8_MAX;
     buffer_append_item(&members->items, &entry, sizeof(entry));
 }
@@ -242,15 +246,19 @@ static void add_member(void *context, const struct json_step *path, size_t depth
 static amqp_field_value_t container_value(enum json_type type, struct text json, amqp_pool_t *pool)
 {
     struct members members = {.pool = pool};
-    json_scan(json, &(struct json_scan){add_member, &members, .depth = 1}, NULL);
+    json_scan(json, &(struct json_scan){.visit = add_member, .context = &members, .depth = 1},
+              NULL);
     void *items = pool_alloc(pool, members.items.size);
     text_copy(items, buffer_text(&members.items));
     buffer_free(&members.items);
     if (members.unfit)
         return fields_value(JSON_STRING, json);
     if (type == JSON_ARRAY)
-        return (amqp_field_value_t){AMQP_FIELD_KIND_ARRAY, {.array = {members.count, items}}};
-    return (amqp_field_value_t){AMQP_FIELD_KIND_TABLE, {.table = {members.count, items}}};
+        return (amqp_field_value_t){
+            .kind = AMQP_FIELD_KIND_ARRAY,
+            .value.array = {.num_entries = members.count, .entries = items}};
+    return (amqp_field_value_t){.kind = AMQP_FIELD_KIND_TABLE,
+                                .value.table = table_of(items, (size_t)members.count)};
 }
 
 amqp_field_value_t fields_rich_value(enum json_type type, struct text value, amqp_pool_t *pool)
@@ -262,7 +270,8 @@ amqp_field_value_t fields_rich_value(enum json_type type, struct text value, amq
     if (type != JSON_NUMBER ||
         !(text_has(value, '.') || text_has(value, 'e') || text_has(value, 'E')))
         return fields_value(type, value);
-    const double real = strtod(pool_text(pool, (struct json_value){type, value}).data, NULL);
-    return isfinite(real) ? (amqp_field_value_t){AMQP_FIELD_KIND_F64, {.f64 = real}}
+    const double real =
+        strtod(pool_text(pool, (struct json_value){.type = type, .raw = value}).data, NULL);
+    return isfinite(real) ? (amqp_field_value_t){.kind = AMQP_FIELD_KIND_F64, .value.f64 = real}
                           : fields_value(type, value);
 }

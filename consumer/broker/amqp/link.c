@@ -216,7 +216,7 @@ static bool call_discarding(struct link *link, amqp_channel_t channel, amqp_meth
     return false;
 }
 
-/* No basic.cancel goes first: it would let a standby start before the messages are back. */
+/* No basic.cancel goes first: that would let a standby start before the messages are back. */
 void link_close_channel(struct link *link, enum channel channel)
 {
     if (link->channel_is_open[channel] &&

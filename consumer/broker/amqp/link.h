@@ -27,15 +27,15 @@ struct link {
     bool publishes;
 
     amqp_connection_state_t amqp; /* NULL while not connected. */
-    size_t url;                   /* Which one is in use, or is tried first. */
+    size_t url;                   /* Which URL is in use, or is tried first. */
     size_t url_count;
     char shown[300]; /* That URL, without credentials. */
     struct product product;
-    bool by_certificate; /* It logs in with SASL EXTERNAL. */
+    bool by_certificate; /* The link logs in with SASL EXTERNAL. */
     bool channel_is_open[3];
     int64_t round_trip; /* The shortest that opening a channel has taken; or 0. */
     bool blocked;       /* By a memory or disk alarm. */
-    bool mid_message;   /* Its frames are released together, which is cheaper. */
+    bool mid_message;   /* A message's frames are released together, which is cheaper. */
     uint16_t refusal;   /* The broker's reply code for the last failure, or 0. */
     bool out_of_reach;  /* With AMQP_NOT_FOUND: the queue exists, but its node is down. */
     bool unprompted;    /* No call of ours caused that refusal. */
@@ -63,7 +63,7 @@ bool link_connect(struct link *link, struct error *error);
 void link_pass_over(struct link *link);
 /* How long the broker may take to notice that a connection, or its node, is gone. */
 int64_t link_ghost_time(const struct broker_settings *settings);
-/* Opens the channel unless it is open. */
+/* Opens the channel, unless already open. */
 bool link_use_channel(struct link *link, enum channel channel, struct error *error);
 /* Whether the rabbitmq-c call just made on `channel` succeeded. */
 bool link_call_succeeded(struct link *link, enum channel channel, struct error *error);
@@ -84,7 +84,7 @@ enum link_read link_read(struct link *link, amqp_frame_t *frame, struct error *e
 bool link_send_heartbeat(struct link *link, struct error *error);
 /* Waits a short while for `other_fd` (or -1), and for the broker if `listen` is set. */
 void link_wait(const struct link *link, bool listen, int other_fd);
-/* The same, where nothing has a deadline: it wakes only as often as the heartbeats need. */
+/* The same, where nothing has a deadline: the thread wakes only as often as the heartbeats need. */
 void link_wait_idle(const struct link *link, int other_fd);
 /* Waits for a frame, for at most broker.timeout. */
 bool link_await(struct link *link, amqp_frame_t *frame, struct error *error);

@@ -5,16 +5,17 @@
 #include "common/base/text.h"
 
 struct product {
-    char shown[64];           /* Such as "RabbitMQ 4.2.5". */
-    bool hands_over;          /* A single active consumer yields to one of higher priority. */
-    bool checks_arguments;    /* It refuses an argument that is absurd, or unfit for a queue. */
+    char shown[64];  /* Such as "RabbitMQ 4.2.5". */
+    bool hands_over; /* A single active consumer yields to one of higher priority. */
+    bool
+        checks_arguments; /* The broker refuses an argument that is absurd, or unfit for a queue. */
     bool cancels_at_timeout;  /* A consumer timeout comes as basic.cancel. */
     bool may_forbid_quorum;   /* Some hosts raise an alarm if a quorum queue is declared. */
-    bool hashes_by_x_hash_on; /* Its consistent-hash exchange has only that argument. */
+    bool hashes_by_x_hash_on; /* The consistent-hash exchange has only that argument. */
     bool rebuilds_rings;      /* A restart may reorder a consistent-hash exchange. */
 };
 
-/* From the broker's own name and version. Of an unknown one, nothing is assumed. */
+/* From the broker's own name and version. Of an unknown broker, nothing is assumed. */
 struct product product_identify(struct text name, struct text version);
 
 #endif

@@ -26,8 +26,8 @@ bool worker_try_start(struct worker *worker, struct event_base *loop, struct err
 void worker_start(struct worker *worker, struct event_base *loop);
 /* After this, `on_news` is not called again. */
 void worker_quit(struct worker *worker);
-/* False if the thread is still stuck in a call at `deadline`. Then nothing that it uses may be
- * freed, and the process should exit. */
+/* False if the thread is still stuck in a call at `deadline`. Then nothing that the thread uses may
+ * be freed, and the process should exit. */
 bool worker_join(struct worker *worker, int64_t deadline);
 /* Once joined, and with both mailboxes emptied. */
 void worker_free(struct worker *worker);

@@ -15,6 +15,7 @@ void assembler_begin(struct assembler *assembler, uint64_t tag, bool redelivered
     buffer_append(&assembler->routing_key, text_of_bytes(routing_key));
 }
 
+/* A replayed message has its first route in headers, which overrule the route that it came by. */
 static void prefer_header(const struct buffer *attributes, struct text header, struct buffer *route)
 {
     const struct attribute found =
@@ -23,12 +24,6 @@ static void prefer_header(const struct buffer *attributes, struct text header, s
         return;
     route->size = 0;
     buffer_append(route, found.value);
-}
-
-static void append_route(struct buffer *attributes, struct text name, const struct buffer *value)
-{
-    attribute_append(attributes,
-                     (struct attribute){ATTRIBUTE_ROUTE, name, JSON_STRING, buffer_text(value)});
 }
 
 /* On a first delivery the header can only be the publisher's, and means nothing. */
@@ -50,8 +45,10 @@ static void add_header(struct assembler *assembler, const amqp_frame_t *frame)
         prefer_header(attributes, TEXT(PARKED_EXCHANGE), &assembler->exchange);
         prefer_header(attributes, TEXT(PARKED_ROUTING_KEY), &assembler->routing_key);
     }
-    append_route(attributes, TEXT("exchange"), &assembler->exchange);
-    append_route(attributes, TEXT("routing_key"), &assembler->routing_key);
+    attribute_append_string(attributes, ATTRIBUTE_ROUTE, "exchange",
+                            buffer_text(&assembler->exchange));
+    attribute_append_string(attributes, ATTRIBUTE_ROUTE, "routing_key",
+                            buffer_text(&assembler->routing_key));
 
     free(assembler->message);
     struct message *message = assembler->message =

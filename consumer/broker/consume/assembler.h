@@ -5,7 +5,7 @@
 #include "broker/amqp/link.h"
 #include "model/message.h"
 
-/* A zeroed one is ready. */
+/* A zeroed assembler is ready. */
 struct assembler {
     uint64_t tag;
     bool redelivered;
@@ -14,12 +14,12 @@ struct assembler {
     size_t filled;
 };
 
-/* From a basic.deliver or basic.get-ok. */
+/* From a basic.deliver. */
 void assembler_begin(struct assembler *assembler, uint64_t tag, bool redelivered,
                      amqp_bytes_t exchange, amqp_bytes_t routing_key);
 /* Takes a header or body frame. Returns the message, which the caller owns, once it is whole. */
 struct message *assembler_add(struct assembler *assembler, const amqp_frame_t *frame);
-/* Drops any unfinished message. It can be used again. */
+/* Drops any unfinished message. The assembler can be used again. */
 void assembler_clear(struct assembler *assembler);
 
 #endif

@@ -9,7 +9,8 @@
 #include "broker/topology/rebuilding.h"
 #include "common/os/clock.h"
 
-/* Looking at a message counts as a delivery. This near a limit, it is replaced by a fresh copy. */
+/* Looking at a message counts as a delivery. This near the limit, a fresh copy replaces the
+ * message. */
 #define LOOKS_IN_HAND 5
 /* For the broker to take messages back. */
 #define RETURN_TIME (100 * MILLISECOND)
@@ -25,13 +26,13 @@ struct walker {
     struct queue_state state;
     struct publisher publisher;
     struct buffer copies; /* A struct copied for each in the publisher's group. */
-    bool refreshing;
-    bool among_returned; /* The last message had been looked at before. */
+    bool refreshing;      /* Every message that stays is replaced by a fresh copy. */
+    bool among_returned;  /* The last message had been looked at before. */
     size_t seen, chosen, finished;
 };
 
 /* An original is acked only once its copy is confirmed. */
-static bool settle_copies(struct walker *walker, struct error *error)
+static bool confirm_copies(struct walker *walker, struct error *error)
 {
     const struct copied *copies = (const void *)walker->copies.data;
     const size_t count = walker->copies.size / sizeof(*copies);
@@ -61,9 +62,9 @@ static bool copy(struct walker *walker, const struct message *message, bool repl
     if (!publisher_open(&walker->publisher, error) ||
         !publisher_send(&walker->publisher, &outgoing, error))
         return false;
-    buffer_append_item(&walker->copies, &(struct copied){message->tag, replay},
+    buffer_append_item(&walker->copies, &(struct copied){.tag = message->tag, .chosen = replay},
                        sizeof(struct copied));
-    return !publisher_group_is_full(&walker->publisher) || settle_copies(walker, error);
+    return !publisher_group_is_full(&walker->publisher) || confirm_copies(walker, error);
 }
 
 /* A ready-made dead-letter queue may serve several queues. */
@@ -107,11 +108,12 @@ static bool walk_round(struct walker *walker, size_t count, struct error *error)
         good = message != NULL && handle(walker, message, error);
         free(message);
     }
-    return good && settle_copies(walker, error) && browser_end_round(browser, error);
+    return good && confirm_copies(walker, error) && browser_end_round(browser, error);
 }
 
-/* It stops at the count that it began with, since a replayed message may be parked again. Past the
- * limit, it still reads all that an earlier walk returned: a quorum queue would reorder them. */
+/* A walk stops at the count that it began with, since a replayed message may be parked again. Past
+ * --limit, it still reads all that an earlier walk returned. If 1-9 were returned, and this walk
+ * took and returned only 1-3, a quorum queue would then have 4-9, 1-3. */
 static bool walk_messages(struct walker *walker, struct error *error)
 {
     const size_t total = walker->state.ready, limit = walker->walk->limit;
@@ -160,9 +162,11 @@ bool dead_letters_walk(const struct dead_walk *walk, size_t *count, struct error
     const struct settings *settings = walk->settings;
     struct walker walker = {
         .walk = walk,
-        .browser = {{&settings->broker, "bulkhop dead", .publishes = false},
+        .browser = {.link = {.settings = &settings->broker, .name = "bulkhop dead"},
                     .queue = walk->queue->dead_queue},
-        .publisher = {.link = {&settings->broker, "bulkhop dead", .publishes = true},
+        .publisher = {.link = {.settings = &settings->broker,
+                               .name = "bulkhop dead",
+                               .publishes = true},
                       .log = &settings->log},
     };
     struct link *link = &walker.browser.link;

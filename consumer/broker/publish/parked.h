@@ -9,7 +9,7 @@
 /* These two are left out where they are not known. */
 #define PARKED_INDEX "bulkhop-index"
 #define PARKED_ID "bulkhop-id"
-/* These two stay on a replayed message, so that it maps as it first did. */
+/* These two stay on a replayed message, so that the message maps as it first did. */
 #define PARKED_EXCHANGE "bulkhop-exchange"
 #define PARKED_ROUTING_KEY "bulkhop-routing-key"
 

@@ -24,7 +24,7 @@ struct parker {
     struct worker worker;
     struct dead_queue dead;
     atomic_bool patient;
-    atomic_size_t idle_after; /* The jobs taken, when it last had nothing to do and no link. */
+    atomic_size_t idle_after; /* `taken`, when the thread last had no job and no link. */
 
     /* The loop's. */
     struct event_base *loop;
@@ -37,11 +37,12 @@ struct parker {
 
     /* The thread's. */
     struct publisher publisher;
-    bool has_dead_queue; /* This connection has made sure of it. */
+    bool has_dead_queue; /* This connection has made sure that the queue exists. */
     size_t taken;
 };
 
-/* rabbitmq-c has no deadline for a send, so a dead link would hold a large one for many minutes. */
+/* rabbitmq-c has no deadline for a send, so a dead link would block a large send for many minutes.
+ */
 static void limit_stalls(const struct link *link)
 {
 #ifdef TCP_USER_TIMEOUT
@@ -76,32 +77,27 @@ static bool prepare(struct parker *parker, struct error *error)
     return parker->has_dead_queue;
 }
 
-static void add_header(struct buffer *attributes, const char *name, struct text value)
-{
-    attribute_append(attributes,
-                     (struct attribute){ATTRIBUTE_HEADER, text_of(name), JSON_STRING, value});
-}
-
 static bool send_parking(struct parker *parker, const struct parking *parking, struct error *error)
 {
     const struct message *message = parking->message;
     const struct dead_queue *dead = &parker->dead;
     struct buffer headers = {0}, time = {0};
     clock_append_iso8601(&time, clock_wall());
-    add_header(&headers, PARKED_REASON, text_of(reason_name(parking->reason)));
+    attribute_append_string(&headers, ATTRIBUTE_HEADER, PARKED_REASON,
+                            text_of(reason_name(parking->reason)));
     /* Some clients fail on a header that is not UTF-8, and the words may quote the message. */
-    add_header(&headers, PARKED_ERROR,
-               (struct text){parking->error.data, text_utf8_prefix(parking->error)});
-    add_header(&headers, PARKED_TIME, buffer_text(&time));
-    add_header(&headers, PARKED_QUEUE, text_of(dead->origin));
+    attribute_append_string(&headers, ATTRIBUTE_HEADER, PARKED_ERROR,
+                            (struct text){parking->error.data, text_utf8_prefix(parking->error)});
+    attribute_append_string(&headers, ATTRIBUTE_HEADER, PARKED_TIME, buffer_text(&time));
+    attribute_append_string(&headers, ATTRIBUTE_HEADER, PARKED_QUEUE, text_of(dead->origin));
     if (parking->failed.index.size > 0)
-        add_header(&headers, PARKED_INDEX, parking->failed.index);
+        attribute_append_string(&headers, ATTRIBUTE_HEADER, PARKED_INDEX, parking->failed.index);
     if (parking->failed.id.size > 0)
-        add_header(&headers, PARKED_ID, parking->failed.id);
-    add_header(&headers, PARKED_EXCHANGE,
-               message_attribute(message, ATTRIBUTE_ROUTE, TEXT("exchange")).value);
-    add_header(&headers, PARKED_ROUTING_KEY,
-               message_attribute(message, ATTRIBUTE_ROUTE, TEXT("routing_key")).value);
+        attribute_append_string(&headers, ATTRIBUTE_HEADER, PARKED_ID, parking->failed.id);
+    attribute_append_string(&headers, ATTRIBUTE_HEADER, PARKED_EXCHANGE,
+                            message_route(message, "exchange"));
+    attribute_append_string(&headers, ATTRIBUTE_HEADER, PARKED_ROUTING_KEY,
+                            message_route(message, "routing_key"));
     const struct outgoing outgoing = {
         .exchange = dead->exchange != NULL ? dead->exchange : "",
         .routing_key = text_of(dead->name),
@@ -116,7 +112,7 @@ static bool send_parking(struct parker *parker, const struct parking *parking, s
     return sent;
 }
 
-/* After a failure it connects afresh, which declares the queue again if it was deleted. */
+/* After a failure the parker connects afresh, and so declares a deleted queue again. */
 static void park_all(struct parker *parker, struct list *jobs)
 {
     struct publisher *publisher = &parker->publisher;
@@ -142,7 +138,9 @@ static bool send_answer(struct parker *parker, const struct job *job, struct err
     struct buffer queue = {0};
     buffer_format(&queue, "%s.%.*s", parker->dead.origin, (int)sizeof(job->marker), job->marker);
     const bool sent = publisher_send(
-        &parker->publisher, &(struct outgoing){"", buffer_text(&queue), .body = TEXT("{}")}, error);
+        &parker->publisher,
+        &(struct outgoing){.exchange = "", .routing_key = buffer_text(&queue), .body = TEXT("{}")},
+        error);
     buffer_free(&queue);
     return sent;
 }
@@ -153,8 +151,8 @@ static void warn_of_answer(const struct parker *parker, const struct error *erro
         FIELD_STRING("error", error->text));
 }
 
-/* They are a group of their own, so that no parking shares their fate. One that is returned was
- * for a `wait` that has gone. */
+/* Answers are a group of their own, so that no parking shares their fate. A returned answer was for
+ * a `wait` that has gone. */
 static void answer_all(struct parker *parker, struct list *answers)
 {
     struct publisher *publisher = &parker->publisher;
@@ -173,7 +171,7 @@ static void answer_all(struct parker *parker, struct list *answers)
     if (good)
         return;
     warn_of_answer(parker, &error);
-    link_drop(&publisher->link); /* An alarm would block its farewell too. */
+    link_drop(&publisher->link); /* An alarm would block a proper close too. */
     publisher_close(publisher);
 }
 
@@ -267,8 +265,9 @@ static bool end_thread(struct parker *parker, int64_t deadline)
     return true;
 }
 
-/* The count is read first, so that the results of all those jobs are among the news. A thread with
- * no job and no link ends at once. */
+/* Ends the thread once it has done every job and closed its link, so joining takes no time.
+ * `idle_after` is read before the news, so that the news has the results of all the jobs it counts.
+ */
 static void on_news(void *context)
 {
     struct parker *parker = context;
@@ -278,7 +277,8 @@ static void on_news(void *context)
         worker_quit(&parker->worker);
         end_thread(parker, NEVER);
     } else if (atomic_load(&parker->idle_after) != idle_after) {
-        mailbox_ring(&parker->worker.news); /* Its ring for that may just have been taken. */
+        mailbox_ring(
+            &parker->worker.news); /* Taking the news may have swallowed the thread's ring. */
     }
 }
 
@@ -321,7 +321,7 @@ struct parker *parker_create(struct event_base *loop, const struct broker_settin
         .done = done,
         .context = context,
         .patient = true,
-        .publisher = {.link = {broker, "bulkhop parker", .publishes = true},
+        .publisher = {.link = {.settings = broker, .name = "bulkhop parker", .publishes = true},
                       .log = log,
                       .patient = &parker->patient},
     };

@@ -12,21 +12,21 @@
 /* Called from the loop. `error` is NULL if the broker has confirmed the copy. */
 typedef void parker_done_fn(void *context, struct parking *parking, const char *error);
 
-/* The settings and the log must outlive it. It has its thread and its connection only while it is
- * in use, and for ten seconds after. */
+/* `broker`, `log` and the strings of `dead` must outlive the parker. It has its thread and its
+ * connection only while in use, and for ten seconds after. */
 struct parker *parker_create(struct event_base *loop, const struct broker_settings *broker,
                              const struct dead_queue *dead, const struct log *log,
                              parker_done_fn *done, void *context);
-/* It must stay good until `done`, or until the parker is destroyed. */
+/* `parking` must stay good until `done`, or until the parker is destroyed. */
 void parker_park(struct parker *parker, struct parking *parking);
-/* Answers a marker of model/marker.h, which it does not keep. It tries once, briefly, and only logs
- * a failure: whoever waits asks again. */
+/* Answers a marker of model/marker.h, which need not outlive the call. There is one brief try, and
+ * a failure is only logged: whoever waits asks again. */
 void parker_answer(struct parker *parker, const struct message *marker);
-/* It waits out any alarm, unless it hurries: then a parking fails after broker.timeout. */
+/* A parking waits out any alarm; but while the parker hurries, it fails after broker.timeout. */
 void parker_hurry(struct parker *parker, bool hurries);
 /* Begins to disconnect. `done` is not called again. */
 void parker_quit(struct parker *parker);
-/* After quitting. False, with nothing freed, if its thread is still stuck at `deadline`. */
+/* After quitting. False, with nothing freed, if the thread is still stuck at `deadline`. */
 bool parker_destroy(struct parker *parker, int64_t deadline);
 
 #endif

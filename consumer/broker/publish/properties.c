@@ -37,9 +37,9 @@ static void set_attributes(struct text attributes, amqp_pool_t *pool,
         if (attribute.kind == ATTRIBUTE_PROPERTY)
             fields_set_property(properties, attribute);
         else if (attribute.kind == ATTRIBUTE_HEADER && !text_is_among(attribute.name, NEVER_COPIED))
-            headers->entries[headers->num_entries++] =
-                (amqp_table_entry_t){bytes_of_text(attribute.name),
-                                     fields_rich_value(attribute.type, attribute.value, pool)};
+            headers->entries[headers->num_entries++] = (amqp_table_entry_t){
+                .key = bytes_of_text(attribute.name),
+                .value = fields_rich_value(attribute.type, attribute.value, pool)};
     }
 }
 
@@ -49,7 +49,8 @@ static void drop_largest(amqp_table_t *headers, int among, amqp_bytes_t scratch)
     size_t most = 0;
     for (int i = 0; i < among; i++) {
         size_t size = 0;
-        if (amqp_encode_table(scratch, &(amqp_table_t){1, &headers->entries[i]}, &size) < 0)
+        amqp_table_t one = table_of(&headers->entries[i], 1);
+        if (amqp_encode_table(scratch, &one, &size) < 0)
             size = SIZE_MAX;
         if (size > most) {
             most = size;
@@ -65,7 +66,7 @@ static void drop_largest(amqp_table_t *headers, int among, amqp_bytes_t scratch)
  * the largest of the `copied` headers give way. */
 static bool fit(amqp_basic_properties_t *properties, int copied, size_t room, struct error *error)
 {
-    const amqp_bytes_t scratch = {room, memory_alloc(room)};
+    const amqp_bytes_t scratch = {.len = room, .bytes = memory_alloc(room)};
     bool fits;
     while (!(fits = amqp_encode_properties(AMQP_BASIC_CLASS, properties, scratch) >= 0) &&
            copied > 0)
@@ -88,7 +89,7 @@ bool properties_build(const struct outgoing *outgoing, size_t frame_max, amqp_po
 
     const size_t most = (size_t)own.num_entries + count_attributes(outgoing->attributes) + 1;
     properties->headers =
-        (amqp_table_t){0, memory_require(amqp_pool_alloc(pool, most * sizeof(amqp_table_entry_t)))};
+        table_of(memory_require(amqp_pool_alloc(pool, most * sizeof(amqp_table_entry_t))), 0);
     copy_headers(outgoing, own, &properties->headers);
     const int copied = properties->headers.num_entries;
     set_attributes(outgoing->attributes, pool, properties);

@@ -11,7 +11,8 @@ struct outgoing {
     struct text body;
     /* Optional: a delivery's own, less what would harm a copy (expiration, user_id, CC). */
     struct text properties;
-    const char *without;     /* Optional: headers of those to leave out, separated by blanks. */
+    const char
+        *without; /* Optional: the headers in `properties` to leave out, separated by blanks. */
     struct text attributes;  /* Headers and properties to set. */
     const uint8_t *priority; /* Optional. */
 };

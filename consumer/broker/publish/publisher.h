@@ -10,11 +10,12 @@
 struct publisher {
     struct link link;
     const struct log *log;
-    int64_t deadline;           /* Optional: when to stop waiting for the broker. */
-    const atomic_bool *patient; /* Optional: while another thread sets it, there is no deadline. */
+    int64_t deadline; /* Optional: when to stop waiting for the broker. */
+    const atomic_bool
+        *patient; /* Optional: while another thread keeps this true, there is no deadline. */
 
-    uint64_t before_group; /* How many this channel had sent. */
-    struct buffer outcomes;
+    uint64_t before_group;  /* Messages that this channel sent before the group. */
+    struct buffer outcomes; /* A byte for each message of the group. */
     size_t unanswered, bytes;
     size_t returned, nacked;
     struct error return_cause;
@@ -25,7 +26,8 @@ bool publisher_open(struct publisher *publisher, struct error *error);
 bool publisher_send(struct publisher *publisher, const struct outgoing *outgoing,
                     struct error *error);
 bool publisher_group_is_full(const struct publisher *publisher);
-/* Waits, through any alarm, for the broker's word on the group. True if it took every message. */
+/* Waits, through any alarm, for the broker's word on the group. True if the broker took every
+ * message. */
 bool publisher_confirm(struct publisher *publisher, struct error *error);
 /* Whether the broker is sure to have the group's message at `position`. */
 bool publisher_confirmed(const struct publisher *publisher, size_t position);

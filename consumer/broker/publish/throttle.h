@@ -1,4 +1,4 @@
-/* Holds a publisher to a rate, and pauses it while its queues are deep. Blocking calls. */
+/* Limits a publisher to a rate, and pauses it while its queues are deep. Blocking calls. */
 #ifndef BROKER_PUBLISH_THROTTLE_H
 #define BROKER_PUBLISH_THROTTLE_H
 

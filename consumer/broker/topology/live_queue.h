@@ -4,8 +4,8 @@
 
 #include "broker/topology/topology.h"
 
-/* Fills in all of `state`. With `declare`, it makes what is missing, and fails if it cannot;
- * without, it changes nothing. broker.declare = false overrules it. */
+/* Fills in all of `state`. With `declare`, what is missing must be made; without, nothing changes.
+ * broker.declare = false overrules `declare`. */
 bool live_queue_prepare(struct link *link, const struct queue_settings *queue, bool declare,
                         struct queue_state *state, struct error *error);
 

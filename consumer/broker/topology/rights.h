@@ -1,6 +1,6 @@
 /* Finding out what the broker allows, without changing anything. Each fails with the broker's own
- * words if the right is missing. On a broker that might obey the absurd calls by which they find
- * out, all but the last just succeed. */
+ * words if the right is missing. They find out by absurd calls, which an unknown broker might obey.
+ * There, all but rights_may_publish just succeed. */
 #ifndef BROKER_TOPOLOGY_RIGHTS_H
 #define BROKER_TOPOLOGY_RIGHTS_H
 

@@ -7,7 +7,7 @@
 /* Fails if the broker has this queue with another number of shards, or none: a document's writes
  * would then lie in two queues, with no order between them. */
 bool shards_check(struct link *link, const struct queue_settings *queue, struct error *error);
-/* Declares all the shards of which `queue` is one, and their exchange, and binds it. */
+/* Declares all the shards of which `queue` is one, and their exchange, and binds that exchange. */
 bool shards_declare(struct link *link, const struct queue_settings *queue, struct error *error);
 
 #endif
