@@ -43,7 +43,7 @@ static bool check_consumers(const struct hold *hold, struct error *error)
 {
     for (size_t i = 0; i < hold->count; i++)
         if (hold->consumers[i].lost)
-            return FAIL(error, "the hold on %s broke: %s", hold->consumers[i].queue.name,
+            return FAIL(error, "the hold on %s broke: %s", hold->consumers[i].queue,
                         hold->consumers[i].fault.text);
     return true;
 }
@@ -58,11 +58,11 @@ bool hold_is_intact(struct hold *hold, struct error *error)
 bool hold_renew_lease(struct hold *hold, struct error *error)
 {
     const int64_t now = clock_now();
-    if (now < hold->confirmed_at + LEASE / 4)
+    if (now < lease_renewal_at(&hold->lease))
         return check_consumers(hold, error);
     if (!hold_is_intact(hold, error))
         return false;
-    hold->confirmed_at = now;
+    lease_on_answer(&hold->lease, now, true);
     return true;
 }
 
@@ -71,7 +71,7 @@ bool hold_has_lease(void *context)
     const struct hold *hold = context;
     struct error ignored;
     return hold->count == 0 ||
-           (clock_now() < hold->confirmed_at + LEASE && check_consumers(hold, &ignored));
+           (lease_is_valid(&hold->lease, clock_now()) && check_consumers(hold, &ignored));
 }
 
 /* A delivery proves that the queue is ours, and the marker makes sure that there is one. The
@@ -83,16 +83,18 @@ static bool claim_queues(struct hold *hold, struct live live, int64_t deadline, 
     descriptors_reserve(64 + 3 * settings->queue_count);
     hold->consumers = memory_zeroed(settings->queue_count, sizeof(*hold->consumers));
     for (size_t i = 0; i < settings->queue_count; i++) {
-        struct queue_settings queue = settings->queues[i];
-        queue.priority = HOLD_PRIORITY;
-        queue.use = USE_AS_FOUND;
-        queue.kind = KIND_SINGLE_ACTIVE_QUORUM;
-        if (!live_includes(live, &queue))
+        const struct queue_settings *queue = &settings->queues[i];
+        const struct subscription_terms terms = {.queue = queue->name,
+                                                 .prefetch = queue->prefetch,
+                                                 .priority = HOLD_PRIORITY,
+                                                 .max_wait = queue->batch.max_wait,
+                                                 .kind = KIND_SINGLE_ACTIVE_QUORUM};
+        if (!live_includes(live, queue))
             continue;
         struct passive_consumer *consumer = &hold->consumers[hold->count++];
-        if (!passive_consumer_open(consumer, runtime, &queue, error) ||
+        if (!passive_consumer_open(consumer, runtime, &terms, error) ||
             (consumer->marker =
-                 markers_send_new(runtime, queue.name, MARKER_LOW, deadline, error)) == NULL)
+                 markers_send_new(runtime, queue->name, MARKER_LOW, deadline, error)) == NULL)
             return false;
     }
     return true;
@@ -106,7 +108,7 @@ static bool await_queues(struct runtime *runtime, const struct hold *hold, int64
         while (!consumer->delivered) {
             if (clock_now() >= deadline)
                 return FAIL(error, "the consumer of %s did not finish its batch in time",
-                            consumer->queue.name);
+                            consumer->queue);
             if (!runtime_turn(runtime, SECOND / 10, error) || !check_consumers(hold, error))
                 return false;
         }

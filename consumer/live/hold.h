@@ -3,6 +3,7 @@
 #ifndef LIVE_HOLD_H
 #define LIVE_HOLD_H
 
+#include "batch/lease.h"
 #include "live/live.h"
 #include "runtime/passive_consumer.h"
 
@@ -10,7 +11,7 @@
 struct hold {
     struct passive_consumer *consumers;
     size_t count;
-    int64_t confirmed_at; /* When hold_renew_lease last asked. */
+    struct lease lease;
 };
 
 /* `obstacle` says why the queues cannot be taken over, or has no text. */

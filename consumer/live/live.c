@@ -88,22 +88,25 @@ const struct queue_settings *live_settings(const struct runtime *runtime, const 
     return NULL;
 }
 
-struct queue_settings live_describe_copy(struct live live, const struct queue_settings *queue)
+struct subscription_terms live_copy_terms(struct live live, const struct queue_settings *queue)
 {
-    struct queue_settings copy =
-        runtime_make_queue(live.runtime, queue, live_catchup_name(live, queue->group));
-    copy.kind = copy.type == QUEUE_QUORUM ? KIND_SINGLE_ACTIVE_QUORUM : KIND_CLASSIC;
-    return copy;
+    return (struct subscription_terms){.queue = live_catchup_name(live, queue->group),
+                                       .prefetch = queue->prefetch,
+                                       .max_wait = queue->batch.max_wait,
+                                       .kind = live_kind_of(queue->type)};
 }
 
 static bool copy_queue(struct live live, const struct queue_settings *queue, struct pairs arguments,
                        struct error *error)
 {
     struct link *link = &live.runtime->publisher.link;
-    struct queue_settings copy = live_describe_copy(live, queue);
+    const struct declaration copy = {.name = live_catchup_name(live, queue->group),
+                                     .type = queue->type,
+                                     .single_consumer = true,
+                                     .extra = arguments};
     struct strings keys;
-    copy.arguments = arguments;
-    if (!find_keys(live.runtime, queue, &keys, error) || !topology_declare(link, &copy, error) ||
+    if (!find_keys(live.runtime, queue, &keys, error) ||
+        !topology_declare_queue(link, &copy, error) ||
         !rebuilding_announce(link, queue->group, copy.name, error))
         return false;
     for (size_t i = 0; i < keys.count; i++)

@@ -21,10 +21,17 @@ const struct queue_settings *live_settings(const struct runtime *runtime, const 
                                            struct error *error);
 
 const char *live_catchup_name(struct live live, const char *name);
-struct queue_settings live_describe_copy(struct live live, const struct queue_settings *queue);
+/* For consuming the catch-up queue of that live queue. */
+struct subscription_terms live_copy_terms(struct live live, const struct queue_settings *queue);
 /* From now on, the broker copies every change, into queues with those further arguments. */
 bool live_copy(struct live live, struct pairs arguments, struct error *error);
 /* Deletes the catch-up queues; with `keep_parked`, not a dead-letter queue that has messages. */
 bool live_stop_copying(struct live live, bool keep_parked, struct error *error);
+
+/* What a queue of that type is, once it is declared with a single active consumer. */
+static inline enum queue_kind live_kind_of(enum queue_type type)
+{
+    return type == QUEUE_QUORUM ? KIND_SINGLE_ACTIVE_QUORUM : KIND_CLASSIC;
+}
 
 #endif

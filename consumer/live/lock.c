@@ -3,6 +3,7 @@
 #include "live/lock.h"
 
 #include "common/os/loop.h"
+#include "live/live.h"
 #include "live/markers.h"
 
 /* The broker needs a moment to notice that the last owner was killed. */
@@ -17,20 +18,17 @@ enum attempt {
     ATTEMPT_FAILED,
 };
 
-static struct queue_settings describe(struct runtime *runtime)
+static struct declaration describe(struct runtime *runtime)
 {
     const struct settings *settings = runtime->settings;
     const struct queue_settings *model =
         settings->queue_count > 0 ? settings->queues : &settings->defaults;
     const bool classic =
         model->type == QUEUE_CLASSIC && runtime->publisher.link.product.may_forbid_quorum;
-    return (struct queue_settings){
+    return (struct declaration){
         .name = arena_format(&runtime->arena, "bulkhop.reindex.%.200s", runtime->index),
         .type = classic ? QUEUE_CLASSIC : QUEUE_QUORUM,
-        .ordered = true,
-        .prefetch = 1,
-        .use = USE_AS_FOUND,
-        .kind = classic ? KIND_CLASSIC : KIND_SINGLE_ACTIVE_QUORUM,
+        .single_consumer = true,
     };
 }
 
@@ -50,7 +48,7 @@ static enum attempt get_token(struct lock *lock, const struct queue_state *befor
 {
     if ((before->ready > 0 || before->consumers > 0) && await_token(lock, TOKEN_TIME))
         return ATTEMPT_WON;
-    const bool marked = markers_send_new(lock->runtime, lock->consumer.queue.name, MARKER_LOW,
+    const bool marked = markers_send_new(lock->runtime, lock->consumer.queue, MARKER_LOW,
                                          clock_now() + PATIENCE, error) != NULL;
     if (await_token(lock, marked ? PATIENCE : 0))
         return ATTEMPT_WON;
@@ -69,11 +67,13 @@ static enum attempt attempt(struct lock *lock, struct error *error)
     lock->lacks_token = false;
     if (!runtime_connect(lock->runtime, error))
         return ATTEMPT_FAILED;
-    const struct queue_settings queue = describe(lock->runtime);
-    if (!topology_declare(link, &queue, error) && link->refusal != AMQP_PRECONDITION_FAILED)
+    const struct declaration queue = describe(lock->runtime);
+    const struct subscription_terms terms = {
+        .queue = queue.name, .prefetch = 1, .kind = live_kind_of(queue.type)};
+    if (!topology_declare_queue(link, &queue, error) && link->refusal != AMQP_PRECONDITION_FAILED)
         return ATTEMPT_FAILED;
     if (!topology_look(link, queue.name, &before, error) ||
-        !passive_consumer_open(&lock->consumer, lock->runtime, &queue, error))
+        !passive_consumer_open(&lock->consumer, lock->runtime, &terms, error))
         return ATTEMPT_FAILED;
     return get_token(lock, &before, error);
 }
@@ -142,7 +142,7 @@ void lock_release(struct lock *lock)
 {
     struct error ignored;
     if (is_ours(lock) && runtime_connect(lock->runtime, &ignored))
-        topology_delete(&lock->runtime->publisher.link, lock->consumer.queue.name, &ignored);
+        topology_delete(&lock->runtime->publisher.link, lock->consumer.queue, &ignored);
     passive_consumer_close(&lock->consumer);
     if (lock->keeper != NULL)
         event_free(lock->keeper);

@@ -62,19 +62,21 @@ static bool await_marker(struct rebuild *rebuild, const struct pipeline *pipelin
 static bool catch_up_with(struct rebuild *rebuild, const struct queue_settings *live,
                           const char *into, int64_t deadline, struct error *error)
 {
-    const struct queue_settings copy = live_describe_copy(rebuild_live(rebuild), live);
+    struct runtime *runtime = rebuild->runtime;
+    const struct queue_input input = {.terms = live_copy_terms(rebuild_live(rebuild), live),
+                                      .is_copy = true};
     struct end_markers markers;
     struct queue_state state;
+    struct pipeline_setup setup;
     struct pipeline *pipeline;
-    if (!look_at_copy(rebuild, copy.name, &state, error) ||
-        !markers_mark_end(rebuild->runtime, copy.name, deadline, &markers, error))
+    if (!look_at_copy(rebuild, input.terms.queue, &state, error) ||
+        !markers_mark_end(runtime, input.terms.queue, deadline, &markers, error) ||
+        !runtime_set_up_pipeline(runtime, live, into, &setup, error) ||
+        (pipeline = pipeline_from_queue(runtime->loop, &setup, &input, error)) == NULL)
         return false;
-    const struct pipeline_options options = {
-        .queue = &copy, .parking = PARK_READABLE, .markers = {markers.high, markers.low}};
-    if ((pipeline = runtime_start_pipeline(rebuild->runtime, options, into, error)) == NULL)
-        return false;
+    pipeline_end_at_markers(pipeline, markers.high, markers.low);
     const bool good = await_marker(rebuild, pipeline, state.ready, deadline, error);
-    runtime_end_pipeline(rebuild->runtime, pipeline);
+    runtime_end_pipeline(runtime, pipeline);
     return good;
 }
 

@@ -66,7 +66,7 @@ static void on_lost(void *context, enum consumer_fault fault, const char *error)
 }
 
 bool passive_consumer_open(struct passive_consumer *consumer, const struct runtime *runtime,
-                           const struct queue_settings *queue, struct error *error)
+                           const struct subscription_terms *terms, struct error *error)
 {
     const struct settings *settings = runtime->settings;
     const struct subscription_listener listener = {.on_subscribed = on_subscribed,
@@ -75,10 +75,12 @@ bool passive_consumer_open(struct passive_consumer *consumer, const struct runti
                                                    .on_lost = on_lost,
                                                    .context = consumer};
     assert(consumer->subscription == NULL);
-    *consumer = (struct passive_consumer){
-        .reader = consumer->reader, .loop = runtime->loop, .queue = *queue, .first_offset = -1};
-    consumer->subscription = subscription_create(runtime->loop, &settings->broker, &consumer->queue,
-                                                 &settings->log, &listener, NULL);
+    *consumer = (struct passive_consumer){.reader = consumer->reader,
+                                          .loop = runtime->loop,
+                                          .queue = terms->queue,
+                                          .first_offset = -1};
+    consumer->subscription = subscription_start(runtime->loop, &settings->broker, terms,
+                                                &settings->log, &listener, NULL);
     subscription_open(consumer->subscription);
     while (!consumer->subscribed && !consumer->lost)
         loop_turn(consumer->loop, SECOND);

@@ -16,7 +16,7 @@ struct passive_consumer {
     const char *marker; /* Optional: a marker to ack, so that it does not stay in an idle queue. */
 
     struct event_base *loop;
-    struct queue_settings queue;
+    const char *queue;
     struct subscription *subscription;
     bool subscribed;
     bool lost; /* For good: it does not reconnect. */
@@ -33,7 +33,7 @@ struct passive_consumer {
 /* Turns the loop until the consumer has subscribed. Keep it at one address until
  * passive_consumer_close, which is due either way. */
 bool passive_consumer_open(struct passive_consumer *consumer, const struct runtime *runtime,
-                           const struct queue_settings *queue, struct error *error);
+                           const struct subscription_terms *terms, struct error *error);
 /* Turns the loop until the queue's leader has answered a call. False once the consumer is lost. */
 bool passive_consumer_confirm(struct passive_consumer *consumer);
 /* With a prefetch of 1: nacks the delivery, so that the next one counts as the first. */

@@ -157,19 +157,18 @@ bool runtime_count_index(struct runtime *runtime, const char *name, int64_t *cou
     return runtime->catalog.calls->count(&runtime->catalog, name, count, error);
 }
 
-struct pipeline *runtime_start_pipeline(struct runtime *runtime, struct pipeline_options options,
-                                        const char *into, struct error *error)
+bool runtime_set_up_pipeline(struct runtime *runtime, const struct queue_settings *model,
+                             const char *into, struct pipeline_setup *setup, struct error *error)
 {
     struct index_look live;
     assert(runtime->index != NULL);
     if (!runtime_look_at_index(runtime, runtime->index, &live, error))
-        return NULL;
-    options.routing = live.routing;
-    options.settings = runtime->settings;
-    options.only_index = runtime->index;
-    options.into_index = into;
-    options.quiet = true;
-    return pipeline_create(runtime->loop, &options, error);
+        return false;
+    *setup = (struct pipeline_setup){
+        .settings = runtime->settings,
+        .queue = model,
+        .target = {.index = runtime->index, .into = into, .routing = live.routing}};
+    return true;
 }
 
 /* Requests in flight are awaited, so that none lands after the command's next step. */
@@ -182,25 +181,4 @@ void runtime_end_pipeline(struct runtime *runtime, struct pipeline *pipeline)
     pipeline_quit(pipeline);
     if (!pipeline_destroy(pipeline, clock_now() + CLOSING_TIME))
         runtime_exit_stuck();
-}
-
-struct queue_settings runtime_make_queue(struct runtime *runtime,
-                                         const struct queue_settings *model, const char *name)
-{
-    return (struct queue_settings){
-        .name = name,
-        .group = name,
-        .dead_queue = arena_format(&runtime->arena, "%s.dead", name),
-        .type = model->type,
-        .ordered = true,
-        .prefetch = model->prefetch,
-        .consumer_timeout = model->consumer_timeout,
-        .shards = 1,
-        .mapping = model->mapping,
-        .batch = model->batch,
-        .failure = {.requeue = REQUEUE_NEVER,
-                    .retry_for = model->failure.retry_for,
-                    .max_backoff = model->failure.max_backoff},
-        .use = USE_AS_FOUND,
-    };
 }

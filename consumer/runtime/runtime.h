@@ -56,9 +56,6 @@ bool runtime_look_at_queue(struct runtime *runtime, const char *name, struct que
 /* The counts are the leader's, unless the queue is hidden. */
 bool runtime_count_queue(struct runtime *runtime, const char *name, struct queue_state *state,
                          struct error *error);
-/* A queue like `model`, under another name, that is used as it is found and never requeues. */
-struct queue_settings runtime_make_queue(struct runtime *runtime,
-                                         const struct queue_settings *model, const char *name);
 
 bool runtime_look_at_index(struct runtime *runtime, const char *name, struct index_look *look,
                            struct error *error);
@@ -66,10 +63,10 @@ bool runtime_look_at_index(struct runtime *runtime, const char *name, struct ind
 bool runtime_count_index(struct runtime *runtime, const char *name, int64_t *count,
                          struct error *error);
 
-/* A pipeline that writes the operations on `index` to `into`, and logs only trouble. NULL on
- * failure. The caller ends it with runtime_end_pipeline. */
-struct pipeline *runtime_start_pipeline(struct runtime *runtime, struct pipeline_options options,
-                                        const char *into, struct error *error);
+/* Describes a pipeline that maps like `model`, and writes the operations on `index` to `into`. */
+bool runtime_set_up_pipeline(struct runtime *runtime, const struct queue_settings *model,
+                             const char *into, struct pipeline_setup *setup, struct error *error);
+/* Stops and frees the pipeline. */
 void runtime_end_pipeline(struct runtime *runtime, struct pipeline *pipeline);
 
 #endif

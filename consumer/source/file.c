@@ -10,11 +10,6 @@ struct file {
     int64_t count;
 };
 
-static void hand_over(struct file *file, bool last)
-{
-    pipeline_feed(file->reading->pipeline, &file->run, last);
-}
-
 static void do_nothing(evutil_socket_t fd, short what, void *context)
 {
     (void)fd, (void)what, (void)context;
@@ -28,7 +23,7 @@ static bool await_input(void *context, int fd, struct error *error)
         struct event *readable =
             memory_require(event_new(file->reading->runtime->loop, fd, EV_READ, do_nothing, NULL));
         event_add(readable, NULL);
-        hand_over(file, false);
+        pipeline_feed_messages(file->reading->pipeline, &file->run);
         good = reading_turn(file->reading, SECOND / 10, error);
         event_free(readable);
     }
@@ -58,7 +53,9 @@ static bool feed_all(struct file *file, struct error *error)
         if (reads && (outcome = read_run(file, error)) == JSON_READ_FAILED)
             return false;
         if (reads)
-            hand_over(file, outcome == JSON_READ_END);
+            pipeline_feed_messages(reading->pipeline, &file->run);
+        if (reads && outcome == JSON_READ_END)
+            pipeline_feed_end(reading->pipeline);
         if (reading->source->total == 0)
             reading->counts.total = json_reader_estimate(file->reader, file->count);
         if (!reading_turn(reading, reads ? 0 : SECOND / 10, error))
@@ -74,12 +71,10 @@ bool source_read_file(struct reading *reading, struct error *error)
     const struct json_reader_options options = {
         .path = reading->source->name, .forgiving = true, .await = await_input, .context = &file};
     list_init(&file.run);
-    const bool good =
-        reading_run_command(reading, error) &&
-        (file.reader = feed->open(feed->context, options, error)) != NULL &&
-        reading_start_pipeline(
-            reading, (struct pipeline_options){.fed = true, .parking = PARK_IN_PLACE}, error) &&
-        feed_all(&file, error) && reading_await_command(reading, error);
+    const bool good = reading_run_command(reading, error) &&
+                      (file.reader = feed->open(feed->context, options, error)) != NULL &&
+                      reading_start_pipeline(reading, NULL, error) && feed_all(&file, error) &&
+                      reading_await_command(reading, error);
     message_free_all(&file.run);
     return good;
 }

@@ -101,7 +101,10 @@ static void replace_mapping(struct reading *reading)
 {
     struct runtime *runtime = reading->runtime;
     const bool versioned = runtime->source_client->engine->has_versions;
-    struct mapping_settings *mapping = &reading->queue.mapping;
+    struct queue_settings *model = arena_alloc(&runtime->arena, 1, sizeof(*model));
+    struct mapping_settings *mapping = &model->mapping;
+    *model = *reading->model;
+    reading->model = model;
     mapping->format = FORMAT_JSON;
     mapping->rules = (struct rules){0};
     mapping->shape = (struct shape_settings){
@@ -182,7 +185,9 @@ static bool hand_over(struct copying *copying, bool last, struct error *error)
     while (!pipeline_look(reading->pipeline).hungry)
         if (!reading_turn(reading, SECOND / 10, error))
             return false;
-    pipeline_feed(reading->pipeline, &copying->run, last);
+    pipeline_feed_messages(reading->pipeline, &copying->run);
+    if (last)
+        pipeline_feed_end(reading->pipeline);
     copying->run_bytes = 0;
     return reading_turn(reading, 0, error);
 }
@@ -249,12 +254,9 @@ bool source_read_index(struct reading *reading, struct error *error)
     struct copying copying = {.reading = reading};
     list_init(&copying.run);
     replace_mapping(reading);
-    bool good =
-        reading_run_command(reading, error) && await_backlog(reading->job, error) &&
-        check_index(reading->job, error) &&
-        reading_start_pipeline(
-            reading, (struct pipeline_options){.fed = true, .parking = PARK_IN_PLACE}, error) &&
-        read_index(&copying, error) && hand_over(&copying, true, error);
+    bool good = reading_run_command(reading, error) && await_backlog(reading->job, error) &&
+                check_index(reading->job, error) && reading_start_pipeline(reading, NULL, error) &&
+                read_index(&copying, error) && hand_over(&copying, true, error);
     while (good && !pipeline_look(reading->pipeline).at_end)
         good = reading_turn(reading, SECOND / 10, error);
     message_free_all(&copying.run);

@@ -28,18 +28,23 @@ bool source_check_queue(const struct source_job *job, struct error *error)
 }
 
 /* The queue gets no single active consumer, so that workers share it. */
-static bool declare_queue(struct reading *reading, struct error *error)
+static bool start_consuming(struct reading *reading, struct error *error)
 {
-    struct queue_settings shared = reading->queue;
+    struct runtime *runtime = reading->runtime;
+    struct subscription_terms terms = reading_terms(reading);
+    const struct queue_settings shared = {.name = terms.queue,
+                                          .group = terms.queue,
+                                          .type = reading->model->type,
+                                          .shards = 1,
+                                          .delivery_limit =
+                                              runtime->settings->defaults.delivery_limit};
     struct queue_state state;
-    shared.ordered = false;
-    shared.delivery_limit = reading->runtime->settings->defaults.delivery_limit;
-    if (!runtime_connect(reading->runtime, error) ||
-        !live_queue_prepare(&reading->runtime->publisher.link, &shared, true, &state, error))
+    if (!runtime_connect(runtime, error) ||
+        !live_queue_prepare(&runtime->publisher.link, &shared, true, &state, error))
         return false;
-    reading->queue.delivery_limit = state.delivery_limit;
-    reading->queue.kind = state.kind;
-    return true;
+    terms.delivery_limit = state.delivery_limit;
+    terms.kind = state.kind;
+    return reading_start_pipeline(reading, &terms, error);
 }
 
 /* A message whose ack was lost is counted twice, so after a reconnect only --idle counts. */
@@ -48,14 +53,12 @@ static bool has_total(const struct reading *reading)
     const struct pipeline_view view = pipeline_look(reading->pipeline);
     const int64_t total = reading->source->total;
     return total > 0 && view.stats->reconnects == 0 &&
-           reading->counts.processed + reading->counts.by_others + (int64_t)view.held >= total;
+           reading->counts.processed + reading->counts.by_others + (int64_t)view.unacked >= total;
 }
 
 bool source_read_queue(struct reading *reading, struct error *error)
 {
-    if (!declare_queue(reading, error) ||
-        !reading_start_pipeline(reading, (struct pipeline_options){0}, error) ||
-        !reading_run_command(reading, error))
+    if (!start_consuming(reading, error) || !reading_run_command(reading, error))
         return false;
     while (!pipeline_look(reading->pipeline).stopped) {
         if (reading_is_idle(reading) || has_total(reading))

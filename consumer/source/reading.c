@@ -45,14 +45,29 @@ bool reading_run_command(struct reading *reading, struct error *error)
     return piped || reading_await_command(reading, error);
 }
 
-bool reading_start_pipeline(struct reading *reading, struct pipeline_options options,
+struct subscription_terms reading_terms(const struct reading *reading)
+{
+    return (struct subscription_terms){.queue = reading->source->name,
+                                       .prefetch = reading->model->prefetch,
+                                       .max_wait = reading->model->batch.max_wait};
+}
+
+bool reading_start_pipeline(struct reading *reading, const struct subscription_terms *terms,
                             struct error *error)
 {
+    struct runtime *runtime = reading->runtime;
+    struct pipeline_setup setup;
     assert(reading->pipeline == NULL);
-    options.queue = &reading->queue;
-    options.diversion = reading->job->diversion;
+    if (!runtime_set_up_pipeline(runtime, reading->model, reading->job->into, &setup, error))
+        return false;
+    setup.target.diversion = reading->job->diversion;
+    setup.target.max_rate = runtime->settings->defaults.max_rate;
     reading->pipeline =
-        runtime_start_pipeline(reading->runtime, options, reading->job->into, error);
+        terms != NULL
+            ? pipeline_from_queue(runtime->loop, &setup, &(struct queue_input){.terms = *terms},
+                                  error)
+            : pipeline_from_feed(runtime->loop, &setup,
+                                 &(struct feed_input){.name = reading->source->name}, error);
     return reading->pipeline != NULL;
 }
 
@@ -62,7 +77,7 @@ bool reading_is_idle(struct reading *reading)
 {
     const struct pipeline_view view = pipeline_look(reading->pipeline);
     const int64_t now = clock_now();
-    const bool busy = reading->busy_at == 0 || !view.subscribed || view.held > 0;
+    const bool busy = reading->busy_at == 0 || !view.subscribed || view.unacked > 0;
     if (busy)
         reading->busy_at = now;
     return !busy && now - LARGER(reading->busy_at, view.delivered_at) >= reading->source->idle;

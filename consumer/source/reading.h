@@ -12,10 +12,10 @@
 
 struct reading {
     const struct source_job *job;
-    struct runtime *runtime;          /* The job's. */
-    const struct source_spec *source; /* The job's. */
-    struct queue_settings queue;      /* Made up, even for a file. */
-    struct pipeline *pipeline;        /* NULL until it is started. */
+    struct runtime *runtime;            /* The job's. */
+    const struct source_spec *source;   /* The job's. */
+    const struct queue_settings *model; /* Lends its mapping and its batches. */
+    struct pipeline *pipeline;          /* NULL until it is started. */
     struct child command;
     struct source_counts counts;
     int64_t busy_at; /* Silence before this time does not count towards --idle. */
@@ -27,7 +27,10 @@ void reading_count(struct reading *reading);
 bool reading_await_command(struct reading *reading, struct error *error);
 /* Starts COMMAND, if there is one, and awaits its end unless its output is the source. */
 bool reading_run_command(struct reading *reading, struct error *error);
-bool reading_start_pipeline(struct reading *reading, struct pipeline_options options,
+/* For consuming the source, if it is a queue or a stream. */
+struct subscription_terms reading_terms(const struct reading *reading);
+/* Without `terms`, the pipeline is to be fed. */
+bool reading_start_pipeline(struct reading *reading, const struct subscription_terms *terms,
                             struct error *error);
 /* Whether a queue or a stream has been silent for --idle. */
 bool reading_is_idle(struct reading *reading);

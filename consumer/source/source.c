@@ -106,10 +106,9 @@ bool source_read(const struct source_job *job, struct source_counts *counts, str
         .job = job,
         .runtime = runtime,
         .source = source,
-        .queue = runtime_make_queue(runtime, source_choose_model(runtime, source), source->name),
+        .model = source_choose_model(runtime, source),
         .counts.total = source->total,
     };
-    reading.queue.max_rate = runtime->settings->defaults.max_rate;
     progress_begin(&reading.progress, &runtime->log,
                    job->diversion != NULL ? "reading" : "loading");
     const bool good = source->kind == FROM_QUEUE    ? source_read_queue(&reading, error)

@@ -28,9 +28,9 @@ static bool watch_end(struct following *following, struct error *error)
 {
     struct reading *reading = following->reading;
     static const struct stream_start at_end = {.kind = STREAM_AT_END};
-    struct queue_settings watcher = reading->queue;
+    struct subscription_terms watcher = reading_terms(reading);
     watcher.prefetch = 1;
-    watcher.stream_start = &at_end;
+    watcher.stream = &at_end;
     passive_consumer_close(&following->end);
     return passive_consumer_open(&following->end, reading->runtime, &watcher, error);
 }
@@ -44,7 +44,7 @@ static bool confirm_silence(struct following *following, struct error *error)
     const struct stream_start *start = &reading->source->start;
     struct queue_state state;
     if ((!following->end.delivered && !watch_end(following, error)) ||
-        !runtime_look_at_queue(reading->runtime, reading->queue.name, &state, error))
+        !runtime_look_at_queue(reading->runtime, reading->source->name, &state, error))
         return false;
     const bool any = view.last_offset >= 0;
     const bool heard =
@@ -72,7 +72,7 @@ static void fix_end(struct following *following)
     if (following->end_offset != NEVER || clock_now() < following->count_at)
         return;
     following->count_at = clock_now() + SECOND;
-    if (!runtime_look_at_queue(reading->runtime, reading->queue.name, &state, &ignored) ||
+    if (!runtime_look_at_queue(reading->runtime, reading->source->name, &state, &ignored) ||
         !(state.counted || state.hidden))
         return;
     following->end_offset = LARGER(following->end.first_offset, (int64_t)state.ready);
@@ -83,7 +83,7 @@ static bool has_ended(const struct following *following)
 {
     const struct pipeline_view view = pipeline_look(following->reading->pipeline);
     return following->ended || view.at_end ||
-           (view.subscribed && view.held == 0 && view.last_offset + 1 >= following->end_offset);
+           (view.subscribed && view.unacked == 0 && view.last_offset + 1 >= following->end_offset);
 }
 
 static bool follow(struct following *following, struct error *error)
@@ -100,7 +100,7 @@ static bool follow(struct following *following, struct error *error)
             return false;
         if (reading_is_idle(reading) && !confirm_silence(following, error))
             return FAIL_IN(error, "cannot tell whether the stream %s has ended",
-                           reading->queue.name);
+                           reading->source->name);
     }
     return true;
 }
@@ -108,14 +108,13 @@ static bool follow(struct following *following, struct error *error)
 bool source_read_stream(struct reading *reading, struct error *error)
 {
     struct following following = {.reading = reading, .end_offset = NEVER};
-    reading->queue.stream_start = &reading->source->start;
-    const bool good =
-        reading_run_command(reading, error) && source_check_stream(reading->job, error) &&
-        (watch_end(&following, error) ||
-         FAIL_IN(error, "cannot read %s as a stream", reading->queue.name)) &&
-        reading_start_pipeline(reading, (struct pipeline_options){.parking = PARK_IN_PLACE},
-                               error) &&
-        follow(&following, error);
+    struct subscription_terms terms = reading_terms(reading);
+    terms.stream = &reading->source->start;
+    const bool good = reading_run_command(reading, error) &&
+                      source_check_stream(reading->job, error) &&
+                      (watch_end(&following, error) ||
+                       FAIL_IN(error, "cannot read %s as a stream", reading->source->name)) &&
+                      reading_start_pipeline(reading, &terms, error) && follow(&following, error);
     passive_consumer_close(&following.end);
     return good;
 }

@@ -53,7 +53,7 @@ static bool open_reader(struct changes *changes, const char *name, struct error 
     if (live == NULL ||
         (reader->mapper = mapper_create(&live->mapping, &runtime->settings->sink, error)) == NULL)
         return false;
-    const struct queue_settings copy = live_describe_copy(changes->live, live);
+    const struct subscription_terms copy = live_copy_terms(changes->live, live);
     reader->consumer.reader = (struct message_reader){.read = read_message, .context = reader};
     return passive_consumer_open(&reader->consumer, runtime, &copy, error);
 }
@@ -78,7 +78,7 @@ bool changes_check(const struct changes *changes, struct error *error)
         const struct passive_consumer *consumer = &changes->readers[i].consumer;
         if (consumer->lost)
             return FAIL(error, "lost track of the live changes in %s: %s; run this again",
-                        consumer->queue.name, consumer->fault.text);
+                        consumer->queue, consumer->fault.text);
     }
     return changes->failure.text[0] == '\0' || FAIL(error, "%s", changes->failure.text);
 }
@@ -87,14 +87,14 @@ bool changes_catch_up(struct changes *changes, int64_t deadline, struct error *e
 {
     struct copy_reader *end = changes->readers + changes->count;
     for (struct copy_reader *reader = changes->readers; reader < end; reader++)
-        if (!markers_mark_end(changes->live.runtime, reader->consumer.queue.name, deadline,
+        if (!markers_mark_end(changes->live.runtime, reader->consumer.queue, deadline,
                               &reader->awaited, error))
             return false;
     for (const struct copy_reader *reader = changes->readers; reader < end; reader++) {
         while (reader->awaited.high != NULL || reader->awaited.low != NULL) {
             if (clock_now() >= deadline)
                 return FAIL(error, "the live changes in %s took too long to read",
-                            reader->consumer.queue.name);
+                            reader->consumer.queue);
             if (!runtime_turn(changes->live.runtime, SECOND / 10, error) ||
                 !changes_check(changes, error))
                 return false;

@@ -5,7 +5,6 @@
 #include "common/os/progress.h"
 #include "live/hold.h"
 #include "live/wait.h"
-#include "model/packed.h"
 #include "verify/steps.h"
 
 /* A hold takes no more findings after this long. */
@@ -16,7 +15,6 @@ struct repair {
     struct hold hold;
     int64_t deadline;
     struct pipeline *pipeline;
-    struct buffer packed;
     struct progress progress;
     int64_t total;
 };
@@ -26,28 +24,16 @@ static bool has_more(const struct repair *repair)
     return findings_count(&repair->verification->findings) > 0;
 }
 
-static struct message *make_message(struct repair *repair, struct operation operation)
-{
-    operation.index = text_of(repair->verification->runtime->index);
-    repair->packed.size = 0;
-    operation_pack(&operation, &repair->packed);
-    struct message *message = message_create(TEXT(""), TEXT(""), repair->packed.size);
-    text_copy(message_body_space(message), buffer_text(&repair->packed));
-    return message;
-}
-
 static bool feed(struct repair *repair, struct error *error)
 {
-    struct list messages;
-    list_init(&messages);
     while (has_more(repair) && pipeline_look(repair->pipeline).hungry) {
         struct finding finding;
         if (!sift_take(repair->verification, &finding, error))
             return false;
         if (finding.kind == DIFFERENCE_NONE || finding.kind == DIFFERENCE_NEWER)
             continue;
-        list_append(&messages, &make_message(repair, finding.repair)->link);
-        pipeline_feed(repair->pipeline, &messages, false);
+        finding.repair.index = text_of(repair->verification->runtime->index);
+        pipeline_feed_plan(repair->pipeline, plan_of_operation(&finding.repair));
     }
     return true;
 }
@@ -56,7 +42,7 @@ static bool turn(struct repair *repair, struct error *error)
 {
     struct verification *verification = repair->verification;
     const struct pipeline_view view = pipeline_look(repair->pipeline);
-    const size_t left = findings_count(&verification->findings) + view.held;
+    const size_t left = findings_count(&verification->findings) + view.unacked;
     progress_show(&repair->progress, repair->total - (int64_t)left, repair->total);
     if (clock_now() >= repair->deadline)
         return FAIL(error, "the engine did not store a batch within --hold-timeout%s%s",
@@ -68,14 +54,12 @@ static bool turn(struct repair *repair, struct error *error)
 
 static bool write_slice(struct repair *repair, struct error *error)
 {
-    struct list none;
     const int64_t end = clock_now() + SMALLER(SLICE, (repair->deadline - clock_now()) / 2);
-    list_init(&none);
     do
         if (!turn(repair, error) || !feed(repair, error))
             return false;
     while (has_more(repair) && clock_now() < end);
-    pipeline_feed(repair->pipeline, &none, true);
+    pipeline_feed_end(repair->pipeline);
     while (!pipeline_look(repair->pipeline).at_end)
         if (!turn(repair, error))
             return false;
@@ -93,16 +77,13 @@ static int64_t count_written(const struct stats *stats)
 static bool write_under_hold(struct repair *repair, struct error *error)
 {
     struct runtime *runtime = repair->verification->runtime;
-    const char *index = runtime->index;
-    const struct queue_settings queue = runtime_make_queue(
-        runtime, source_choose_model(runtime, &repair->verification->options->shared.source),
-        "repair");
-    const struct pipeline_options options = {.queue = &queue,
-                                             .fed = true,
-                                             .packed = true,
-                                             .parking = PARK_IN_PLACE,
-                                             .guard = {hold_has_lease, &repair->hold}};
-    if ((repair->pipeline = runtime_start_pipeline(runtime, options, index, error)) == NULL)
+    const struct queue_settings *model =
+        source_choose_model(runtime, &repair->verification->options->shared.source);
+    const struct feed_input input = {.name = "repair",
+                                     .guard = {.allows = hold_has_lease, .context = &repair->hold}};
+    struct pipeline_setup setup;
+    if (!runtime_set_up_pipeline(runtime, model, runtime->index, &setup, error) ||
+        (repair->pipeline = pipeline_from_feed(runtime->loop, &setup, &input, error)) == NULL)
         return false;
     const bool good = write_slice(repair, error);
     repair->verification->result->repaired += count_written(pipeline_look(repair->pipeline).stats);
@@ -152,7 +133,6 @@ bool repair_index(struct verification *verification, struct error *error)
                (!has_more(&repair) || verification->options->shared.no_live ||
                 wait_until_settled(runtime, verification->options->shared.wait_timeout, error));
     progress_end(&repair.progress);
-    buffer_free(&repair.packed);
     return (good && runtime_count_index(runtime, runtime->index, &count, error)) ||
            FAIL(error, "the repair stopped after %" PRId64 " documents: %s; run this again",
                 verification->result->repaired, error->text);
