@@ -31,8 +31,10 @@ void fold_begin(struct fold *fold, bool exists, struct text document)
         fold->tombstones[i] = NO_VERSION;
 }
 
-/* A stored version is newer than any delete, as long as it is there. But an equal one may be that
- * of a process which died before it could find that a delete had raced it. */
+/* A stored version is newer than any delete, so its tombstone is not needed, unless an operation
+ * wipes the document first. A stored version that equals the operation's is the exception: a
+ * process may have written it, and died before it could look whether a delete had raced that write.
+ */
 unsigned fold_wants_tombstones(const struct fold *fold)
 {
     unsigned slots = 0;
@@ -92,7 +94,7 @@ static enum drop_cause find_drop(const struct fold *fold, const struct operation
     return needs_document && !fold->exists ? DROP_MISSING : DROP_NONE;
 }
 
-/* A delete is remembered even if it finds nothing: what it deletes may be yet to come. */
+/* A delete is remembered even if it finds no document, since an older write may be yet to come. */
 static bool raise_tombstone(struct fold *fold, const struct operation *operation)
 {
     if (operation->kind != OPERATION_DELETE || operation->version_field == NULL ||
@@ -134,25 +136,28 @@ void fold_apply(struct fold *fold)
             change_document(fold, operation);
         fold->applied += raises || drop == DROP_NONE;
         fold->first += !fold->changed && fold->raised == 0;
-        fold->verdicts[i] =
-            (struct verdict){VERDICT_STORED, TEXT(""), drop, .looked_up = drop != DROP_NONE};
+        fold->verdicts[i] = (struct verdict){.kind = VERDICT_STORED,
+                                             .error = TEXT(""),
+                                             .drop = drop,
+                                             .looked_up = drop != DROP_NONE};
     }
     fold->changed &= fold->exists || fold->existed;
 }
 
-/* A refusal of several operations is not known to be any one's. After that of one, those behind it
- * may no longer be stale. */
+/* If a write that stands for several operations is refused, the culprit is unknown. If it stands
+ * for one, the operations behind that one are sent again: of the versions 7 and 6, 6 was dropped as
+ * stale, but is not stale once 7 is refused. */
 void fold_fail(struct fold *fold, struct verdict failure)
 {
     const bool is_final = failure.kind == VERDICT_REFUSED || failure.kind == VERDICT_DROPPED;
     const bool is_one =
         fold->count == 1 || (fold->applied == 1 && !fold->verdicts[fold->first].looked_up);
     if (is_final && !is_one)
-        failure = (struct verdict){VERDICT_UNCLEAR, .error = failure.error};
+        failure = (struct verdict){.kind = VERDICT_UNCLEAR, .error = failure.error};
     for (size_t i = fold->first; i < fold->count; i++)
         fold->verdicts[i] = i == fold->first || !is_final || !is_one
                                 ? failure
-                                : (struct verdict){VERDICT_UNSENT, .error = TEXT("")};
+                                : (struct verdict){.kind = VERDICT_UNSENT, .error = TEXT("")};
 }
 
 void fold_free(struct fold *fold)

@@ -13,24 +13,25 @@
 /* Fill in the first five members, and zero the rest. */
 struct fold {
     const struct operation *const *operations;
-    struct verdict *verdicts; /* They hold once the tombstones and the write are stored. */
+    struct verdict *verdicts; /* They are true once the tombstones and the write are stored. */
     size_t count;
     bool merges_objects; /* As the engine's updates do. */
     bool repeats;        /* The operation is stored already, and has to be written again. */
 
     int64_t tombstones[MAX_VERSION_FIELDS]; /* By slot: the version of the latest delete. */
-    unsigned raised;                        /* A bit for each of those that must be stored. */
+    unsigned raised; /* A bit for each slot whose tombstone must be stored. */
     bool existed, exists;
     bool changed;
     bool replaced; /* Nothing of the stored document is left. */
     struct buffer document;
-    struct text pipeline;  /* Of the last operation that took effect. */
-    size_t first, applied; /* The first on which the outcome depends, and how many took effect. */
+    struct text pipeline; /* Of the last operation that took effect. */
+    size_t first;         /* The first operation on which the outcome depends. */
+    size_t applied;       /* How many operations took effect. */
 };
 
 /* Of `document`, the version fields are enough if the outcome is to be written as an update. */
 void fold_begin(struct fold *fold, bool exists, struct text document);
-/* A bit for each slot. */
+/* A bit for each slot whose tombstone could change the outcome. */
 unsigned fold_wants_tombstones(const struct fold *fold);
 void fold_apply(struct fold *fold);
 /* Whether a delete has overtaken `document`, by `tombstones`. */
@@ -39,7 +40,7 @@ bool fold_is_outdated(const struct fold *fold);
 void fold_fail(struct fold *fold, struct verdict failure);
 /* The first operation with that slot. There must be one. */
 const struct operation *fold_find_slot(const struct fold *fold, unsigned slot);
-/* A bit for each slot that its operations have. */
+/* A bit for each slot that the fold's operations have. */
 unsigned fold_slots(const struct fold *fold);
 void fold_free(struct fold *fold);
 

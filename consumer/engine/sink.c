@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "engine/creator.h"
 #include "engine/declared.h"
 
 struct sink *sink_create(struct event_base *loop, const struct http *shared,
@@ -24,11 +23,6 @@ struct sink *sink_create(struct event_base *loop, const struct http *shared,
     list_init(&sink->readings);
     list_init(&sink->creations);
     return sink;
-}
-
-const struct engine *sink_engine(const struct sink *sink)
-{
-    return engine_of(sink->settings->engine);
 }
 
 static void free_call(struct write_call *call)
@@ -59,8 +53,8 @@ static void on_written(void *context, const struct http_reply *reply)
     struct write_call *call = context;
     call->retry_after = reply->retry_after;
     if (reply->withheld)
-        write_call_finish_as(call,
-                             (struct verdict){VERDICT_UNSENT, .error = TEXT("the lease ran out")});
+        write_call_finish_as(
+            call, (struct verdict){.kind = VERDICT_UNSENT, .error = TEXT("the lease ran out")});
     else
         call->on_written(call, reply);
 }
@@ -70,7 +64,8 @@ void write_call_send(struct write_call *call, struct client_request request)
     call->on_written = request.done;
     request.done = on_written;
     request.context = call;
-    request.guard = call->job.guard;
+    request.guard =
+        (struct http_guard){.allows = call->job.guard.allows, .context = call->job.guard.context};
     client_send(call->sink->client, &request);
 }
 
@@ -83,12 +78,16 @@ static void on_pinged(void *context, const struct http_reply *reply)
     const bool answers = reply->status / 100 == 2 || reply->status == 404 ||
                          (calls->is_answer != NULL && calls->is_answer(&failure));
     write_call_finish_as(call,
-                         (struct verdict){answers ? VERDICT_STORED : VERDICT_RETRY,
+                         (struct verdict){.kind = answers ? VERDICT_STORED : VERDICT_RETRY,
                                           .error = engine_error_describe(&failure, &call->arena)});
 }
 
-void sink_write(struct sink *sink, const struct sink_job *job)
+void sink_start(struct sink *sink, const struct sink_job *job)
 {
+    if (job->on_found != NULL) {
+        read_call_start_lookup(sink, job);
+        return;
+    }
     struct write_call *call = memory_alloc(sizeof(*call));
     *call = (struct write_call){.sink = sink, .job = *job};
     call->verdicts = arena_alloc(&call->arena, job->count + 1, sizeof(*call->verdicts));
@@ -97,14 +96,6 @@ void sink_write(struct sink *sink, const struct sink_job *job)
         sink->calls->start(call);
     else
         client_get(sink->client, sink->calls->ping_path, on_pinged, call);
-}
-
-void sink_start(struct sink *sink, const struct sink_job *job)
-{
-    if (sink->creator != NULL && job->count > 0)
-        creator_start(sink->creator, job);
-    else
-        sink_write(sink, job);
 }
 
 void sink_job_reserve(const struct sink_job *job, struct buffer *body)
@@ -124,7 +115,6 @@ void sink_destroy(struct sink *sink)
         read_call_free(CONTAINER_OF(link, struct read_call, link));
     for (struct list *link; (link = list_take(&sink->creations)) != NULL;)
         creation_free(CONTAINER_OF(link, struct creation, link));
-    creator_destroy(sink->creator);
     if (sink->state != NULL)
         sink->calls->free_sink_state(sink->state);
     free(sink);

@@ -13,12 +13,11 @@ struct sink {
     struct event_base *loop;
     struct client *client;
     struct list in_progress, readings, creations;
-    struct creator *creator; /* Or NULL. */
-    bool is_older;           /* The engine has refused the newest form of a lookup. */
-    void *state;             /* The engine's; NULL at first. */
+    bool is_older; /* The engine has refused the newest form of a lookup. */
+    void *state;   /* The engine's; NULL at first. */
 };
 
-/* A job in progress. */
+/* A write in progress. The sink owns it. */
 struct write_call {
     struct list link;
     struct sink *sink;
@@ -26,13 +25,13 @@ struct write_call {
     struct verdict *verdicts;
     struct arena arena; /* Lives as long as the call. */
     http_done_fn *on_written;
-    int64_t retry_after; /* Of the reply that ended it. */
+    int64_t retry_after; /* Of the reply that ended the call. */
     void *state;         /* The engine's; NULL at first. */
 };
 
 struct write_calls {
     const char *ping_path;
-    /* Optional: whether an error in reply to that still shows that the engine is there. */
+    /* Optional: whether an error in reply to a ping still shows that the engine is there. */
     bool (*is_answer)(const struct engine_error *failure);
     /* Leads to one write_call_finish. */
     void (*start)(struct write_call *call);
@@ -41,10 +40,13 @@ struct write_calls {
     void (*free_sink_state)(void *state);
 };
 
-/* As sink_start, for a job that has passed the creator. */
-void sink_write(struct sink *sink, const struct sink_job *job);
+static inline const struct engine *sink_engine(const struct sink *sink)
+{
+    return engine_of(sink->settings->engine);
+}
+
 /* Sends the request that changes the index. `done` gets the call and the reply, unless the job's
- * guard stops it: that finishes the call. */
+ * guard stops the request, which finishes the call. */
 void write_call_send(struct write_call *call, struct client_request request);
 /* Reports `verdicts`, and frees the call. */
 void write_call_finish(struct write_call *call);

@@ -26,10 +26,10 @@ static void send_request(struct pipeline *pipeline, struct request *request)
         .done = on_reply,
         .context = pipeline,
         .token = request,
-        .guard = request_needs_lease(request) ? pipeline->lease : (struct http_guard){0},
+        .guard = request_needs_lease(request) ? pipeline->lease : (struct write_guard){0},
         .has_time = has_time,
     };
-    fetcher_start(pipeline->fetcher, &job);
+    stages_start(pipeline->stages, &job);
 }
 
 void actions_park_in_place(struct pipeline *pipeline, struct parking *parking, int64_t now)

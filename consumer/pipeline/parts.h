@@ -3,9 +3,7 @@
 #define PIPELINE_PARTS_H
 
 #include "common/os/clock.h"
-#include "fetch/fetcher.h"
-#include "lookup/matcher.h"
-#include "lookup/sweeper.h"
+#include "mapping/mapper.h"
 #include "pipeline/pipeline.h"
 
 /* How a pipeline reaches its input: queue_actions.c or feed.c. */
@@ -36,14 +34,9 @@ struct pipeline {
     struct stats stats;
     struct mapper *mapper;
     struct window *window;
-    struct fetcher *fetcher;
-    struct diverter *diverter; /* NULL without a diversion. */
-    struct matcher *matcher;
-    struct resolver *resolver;
-    struct sweeper *sweeper; /* NULL unless it keeps tombstones. */
-    struct sink *sink;
+    struct stages *stages;
     struct event *timer, *nudge;
-    struct http_guard lease; /* Whether a write may go now. The input sets it. */
+    struct write_guard lease; /* Whether a write may go now. The input sets it. */
     enum index_down index_down;
     bool sealed; /* The input has come to its end, and gives nothing more. */
     bool stopping;

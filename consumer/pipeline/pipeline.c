@@ -2,9 +2,10 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "engine/creator.h"
+#include "engine/sink.h"
 #include "pipeline/parts.h"
 #include "settings/writes.h"
+#include "stages/adapter.h"
 
 static void on_timer(evutil_socket_t fd, short what, void *pipeline)
 {
@@ -23,11 +24,12 @@ static void create_window(struct pipeline *pipeline, struct window_options optio
                           const char *name)
 {
     const struct queue_settings *queue = pipeline->setup.queue;
+    const struct engine *engine = engine_of(pipeline->setup.settings->sink.engine);
     options.batch = queue->batch;
     /* A batch larger than the prefetch would always wait out its timer. */
     options.batch.max_messages = SMALLER(options.batch.max_messages, (int64_t)options.prefetch);
-    options.uniform_requests = !sink_engine(pipeline->sink)->mixes_operations;
-    options.has_dry_runs = sink_engine(pipeline->sink)->has_dry_runs;
+    options.uniform_requests = !engine->mixes_operations;
+    options.has_dry_runs = engine->has_dry_runs;
     options.seed = text_hash(text_of(name), (uint64_t)clock_wall());
     options.request_timeout = pipeline->setup.settings->sink.timeout;
     if (pipeline_has_target(pipeline)) {
@@ -46,11 +48,6 @@ static void create_window(struct pipeline *pipeline, struct window_options optio
     pipeline->window = window_create(&options);
 }
 
-static void start_matcher(void *matcher, const struct sink_job *job)
-{
-    matcher_start(matcher, job);
-}
-
 static const struct queue_settings *first_unpaused(const struct settings *settings)
 {
     for (size_t i = 0; i < settings->queue_count; i++)
@@ -59,26 +56,23 @@ static const struct queue_settings *first_unpaused(const struct settings *settin
     return NULL;
 }
 
-/* A request passes through the fetcher, the matcher and the resolver, to the sink. */
-static void create_engine_side(struct pipeline *pipeline, struct event_base *loop)
+static struct stages *open_stages(struct pipeline *pipeline, struct event_base *loop,
+                                  struct error *error)
 {
-    const struct sink_settings *settings = &pipeline->setup.settings->sink;
-    const struct queue_settings *queue = pipeline->setup.queue;
-    struct sink *sink = pipeline->sink;
-    if (settings->declared.any && !pipeline_has_target(pipeline))
-        creator_attach(sink, queue == first_unpaused(pipeline->setup.settings));
-    pipeline->resolver = resolver_create(sink, settings);
-    pipeline->matcher = matcher_create(loop, sink, pipeline->resolver, &queue->batch);
-    struct next_stage next = {start_matcher, pipeline->matcher};
-    if (pipeline->setup.target.diversion != NULL) {
-        pipeline->diverter =
-            diverter_create(loop, pipeline->setup.target.diversion, &pipeline->failure);
-        next = (struct next_stage){diverter_start, pipeline->diverter};
-    }
-    pipeline->fetcher = fetcher_create(loop, pipeline->setup.http, queue, pipeline->mapper,
-                                       sink_engine(sink), next);
-    if (!pipeline_has_target(pipeline) && !queue->paused && writes_have_version_field(queue))
-        pipeline->sweeper = sweeper_create(loop, pipeline->matcher, settings, &pipeline->stats.log);
+    const struct pipeline_setup *setup = &pipeline->setup;
+    const struct queue_settings *queue = setup->queue;
+    const bool is_live = !pipeline_has_target(pipeline);
+    const struct stages_options options = {
+        .sink = &setup->settings->sink,
+        .batch = &queue->batch,
+        .fetch = &queue->mapping.fetch,
+        .creates = is_live && setup->settings->sink.declared.any,
+        .creates_at_once = queue == first_unpaused(setup->settings),
+        .sweeps = is_live && !queue->paused && writes_have_version_field(queue),
+        .diversion = setup->target.diversion,
+        .failure = &pipeline->failure,
+    };
+    return stages_open(loop, setup->http, pipeline->mapper, &pipeline->stats.log, &options, error);
 }
 
 bool pipeline_check(struct event_base *loop, const struct settings *settings, struct error *error)
@@ -107,12 +101,11 @@ bool pipeline_open(struct pipeline *pipeline, struct event_base *loop,
     pipeline->mapper = mapper_create(&setup->queue->mapping, &settings->sink, error);
     if (pipeline->mapper == NULL)
         return false;
-    pipeline->sink = sink_create(loop, setup->http, &settings->sink, log, error);
-    if (pipeline->sink == NULL) {
+    pipeline->stages = open_stages(pipeline, loop, error);
+    if (pipeline->stages == NULL) {
         mapper_destroy(pipeline->mapper);
         return false;
     }
-    create_engine_side(pipeline, loop);
     create_window(pipeline, input->window, input->name);
     pipeline->timer = memory_require(evtimer_new(loop, on_timer, pipeline));
     pipeline->nudge = memory_require(evtimer_new(loop, on_timer, pipeline));
@@ -161,12 +154,7 @@ bool pipeline_destroy(struct pipeline *pipeline, int64_t deadline)
 {
     if (pipeline->input->destroy != NULL && !pipeline->input->destroy(pipeline, deadline))
         return false;
-    fetcher_destroy(pipeline->fetcher);
-    diverter_destroy(pipeline->diverter);
-    sink_destroy(pipeline->sink);
-    resolver_destroy(pipeline->resolver);
-    matcher_destroy(pipeline->matcher);
-    sweeper_destroy(pipeline->sweeper);
+    stages_destroy(pipeline->stages);
     window_destroy(pipeline->window);
     mapper_destroy(pipeline->mapper);
     event_free(pipeline->timer);

@@ -6,8 +6,9 @@
 #include <event2/event.h>
 
 #include "broker/consume/consumer.h"
-#include "pipeline/diverter.h"
+#include "common/net/http.h"
 #include "pipeline/stats.h"
+#include "stages/stages.h"
 
 /* What a command other than `run` writes: only the operations on `index`, and those into `into`.
  * Such a pipeline keeps order, never requeues, and logs only trouble, unless the level is debug. */
@@ -43,8 +44,8 @@ struct queue_input {
 
 /* A feed needs a target. A message to be parked is only logged and counted. */
 struct feed_input {
-    const char *name;        /* For the log. */
-    struct http_guard guard; /* Optional: whether a write may go now. */
+    const char *name;         /* For the log. */
+    struct write_guard guard; /* Optional: whether a write may go now. */
 };
 
 /* The older form of the four above. */
@@ -61,7 +62,7 @@ struct pipeline_options {
     const char *only_index, *into_index, *routing;
     const char *markers[2];
     const struct diversion *diversion;
-    struct http_guard guard;
+    struct write_guard guard;
 };
 struct pipeline *pipeline_create(struct event_base *loop, const struct pipeline_options *options,
                                  struct error *error);

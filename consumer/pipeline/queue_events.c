@@ -63,7 +63,7 @@ static void on_messages(void *context, struct list *messages)
         queue_take(queue, message, now, wall);
     }
     if (redelivered)
-        resolver_expect_replay(pipeline->resolver);
+        stages_expect_replay(pipeline->stages);
     queue->delivered_at = now;
     drain_on_delivery(&queue->drain, redelivered, now);
     actions_advance(pipeline);
@@ -164,7 +164,7 @@ static void join_broker(struct queue_pipeline *queue, struct event_base *loop)
     queue->subscription = subscription_start(loop, broker, &queue->input.terms, log, &listener,
                                              queue->input.last_channel);
     queue->parker = parker_create(loop, broker, &dead, log, on_parked, pipeline);
-    pipeline->lease = (struct http_guard){.allows = has_lease, .context = pipeline->window};
+    pipeline->lease = (struct write_guard){.allows = has_lease, .context = pipeline->window};
     backlog_init(&queue->backlog, log);
 }
 

@@ -55,24 +55,25 @@ static struct verdict classify_error(struct read_call *call, struct json_value e
                             .error = engine_error_describe(&failure, &call->arena)};
 }
 
-static struct stored read_item(struct read_call *call, const struct item *item)
+static void report_item(struct read_call *call, size_t position, const struct item *item)
 {
     struct stored stored = {.revision = item->revision, .document = item->source.raw};
+    struct verdict failure = {0};
     stored.revision.exists = text_is(item->found.raw, "true");
     if (item->error.type != JSON_ABSENT)
-        stored.failure = classify_error(call, item->error);
+        failure = classify_error(call, item->error);
     else if (stored.revision.exists && item->source.type != JSON_OBJECT)
-        stored.failure = (struct verdict){
-            VERDICT_INDEX_DOWN,
+        failure = (struct verdict){
+            .kind = VERDICT_INDEX_DOWN,
             .error = TEXT("the index keeps no _source, which version_field and merge need")};
-    return stored;
+    read_call_report(call, position, &stored, failure);
 }
 
-static bool is_whole(const struct lookup_job *job, const struct item *items, size_t count)
+static bool is_whole(const struct sink_job *job, const struct item *items, size_t count)
 {
     bool good = count == job->count;
     for (size_t i = 0; good && i < count; i++)
-        good = json_says(items[i].id.raw, job->keys[i]->id) &&
+        good = json_says(items[i].id.raw, job->operations[i]->id) &&
                (items[i].found.type == JSON_BOOLEAN || items[i].error.type != JSON_ABSENT);
     return good;
 }
@@ -80,7 +81,7 @@ static bool is_whole(const struct lookup_job *job, const struct item *items, siz
 static void on_reply(void *context, const struct http_reply *reply)
 {
     struct read_call *call = context;
-    const struct lookup_job *job = &call->lookup;
+    const struct sink_job *job = &call->lookup;
     if (reply->status == 400 && text_contains(reply->body, TEXT("[" VECTORS "]"))) {
         call->sink->is_older = true;
         elasticsearch_look_up(call);
@@ -92,15 +93,10 @@ static void on_reply(void *context, const struct http_reply *reply)
         json_scan(reply->body, &(struct json_scan){read_value, &reading, .depth = 3}, NULL);
     const struct item *items = (const void *)reading.items.data;
     const bool good = parsed && is_whole(job, items, reading.items.size / sizeof(*items));
-    for (size_t i = 0; good && i < job->count; i++) {
-        const struct stored stored = read_item(call, &items[i]);
-        job->on_found(job->context, i, &stored);
-    }
+    for (size_t i = 0; good && i < job->count; i++)
+        report_item(call, i, &items[i]);
     buffer_free(&reading.items);
-    if (good)
-        read_call_end_lookup(call, job->count, (struct verdict){0});
-    else
-        read_call_end_lookup(call, 0, read_call_classify(call, reply));
+    read_call_end_lookup(call, good ? (struct verdict){0} : read_call_classify(call, reply));
 }
 
 /* What is read is written back, so vectors must not be left out, as newer engines do unasked. */
@@ -109,7 +105,7 @@ void elasticsearch_look_up(struct read_call *call)
     struct buffer body = {0};
     buffer_append(&body, TEXT("{\"docs\":["));
     for (size_t i = 0; i < call->lookup.count; i++) {
-        const struct operation *key = call->lookup.keys[i];
+        const struct operation *key = call->lookup.operations[i];
         json_write_separator(&body);
         buffer_append_byte(&body, '{');
         json_write_string_member(&body, "_index", key->index);

@@ -23,14 +23,13 @@ struct get {
 static void append_index_path(const struct read_call *call, struct buffer *path)
 {
     buffer_append(path, TEXT("/indexes/"));
-    buffer_append(path, call->lookup.keys[0]->index);
+    buffer_append(path, call->lookup.operations[0]->index);
 }
 
-static void report(const struct read_call *call, size_t position, struct text document)
+static void report(struct read_call *call, size_t position, struct text document)
 {
-    call->lookup.on_found(
-        call->lookup.context, position,
-        &(struct stored){.revision.exists = document.size > 0, .document = document});
+    const struct stored stored = {.revision.exists = document.size > 0, .document = document};
+    read_call_report(call, position, &stored, (struct verdict){0});
 }
 
 static void on_document(void *context, const struct http_reply *reply);
@@ -44,7 +43,7 @@ static void get_next(struct get *get)
     lookup->waiting++;
     append_index_path(call, &path);
     buffer_append(&path, TEXT("/documents/"));
-    buffer_append(&path, call->lookup.keys[get->position]->id);
+    buffer_append(&path, call->lookup.operations[get->position]->id);
     buffer_append(&path, call->lookup.bare ? TEXT("?fields=_") : TEXT(""));
     client_get(call->sink->client, buffer_string(&path), on_document, get);
     buffer_free(&path);
@@ -69,13 +68,12 @@ static void on_document(void *context, const struct http_reply *reply)
         report(call, get->position, TEXT(""));
     } else {
         lookup->failure = read_call_classify(call, reply);
-        call->lookup.on_found(call->lookup.context, get->position,
-                              &(struct stored){.failure = lookup->failure});
+        read_call_report(call, get->position, NULL, lookup->failure);
     }
     if (lookup->next < call->lookup.count && lookup->failure.kind == VERDICT_UNSET)
         get_next(get);
     else if (lookup->waiting == 0)
-        read_call_end_lookup(call, lookup->next, lookup->failure);
+        read_call_end_lookup(call, lookup->failure);
 }
 
 static void get_each(struct read_call *call)
@@ -105,7 +103,7 @@ static bool report_fetched(struct read_call *call, const struct listing *listing
         good = ids[i].type != JSON_ABSENT;
     }
     for (const size_t end = end_of_fetch(call); good && lookup->next < end; lookup->next++) {
-        const struct text id = call->lookup.keys[lookup->next]->id;
+        const struct text id = call->lookup.operations[lookup->next]->id;
         size_t i = 0;
         while (i < count && !json_says(ids[i].raw, id) && !text_equal(ids[i].raw, id))
             i++;
@@ -131,7 +129,7 @@ static void on_fetched(void *context, const struct http_reply *reply)
     else if (((const struct lookup *)call->state)->next < call->lookup.count)
         fetch_next(call);
     else
-        read_call_end_lookup(call, call->lookup.count, (struct verdict){0});
+        read_call_end_lookup(call, (struct verdict){0});
 }
 
 static void fetch_next(struct read_call *call)
@@ -141,7 +139,7 @@ static void fetch_next(struct read_call *call)
     buffer_format(&body, "{\"limit\":%d,\"ids\":[", IDS_A_FETCH);
     for (size_t i = lookup->next; i < end_of_fetch(call); i++) {
         json_write_separator(&body);
-        json_write_string(&body, call->lookup.keys[i]->id);
+        json_write_string(&body, call->lookup.operations[i]->id);
     }
     buffer_append_byte(&body, ']');
     if (call->lookup.bare) {
@@ -162,9 +160,9 @@ static void on_index(void *context, const struct http_reply *reply)
     struct lookup *lookup = call->state;
     lookup->primary_key = keys_read_reply(reply, call->sink->settings, &call->arena);
     if (lookup->primary_key == NULL)
-        read_call_end_lookup(call, 0, read_call_classify(call, reply));
+        read_call_end_lookup(call, read_call_classify(call, reply));
     else if (reply->status == 404 && says_absent(reply))
-        read_call_end_lookup(call, 0, (struct verdict){0});
+        read_call_end_lookup(call, (struct verdict){0});
     else if (call->sink->is_older)
         get_each(call);
     else

@@ -1,7 +1,7 @@
-/* The record of a delete under a version field, as operations on the index sink.tombstones. Their
- * texts live in `arena`. No I/O. */
-#ifndef LOOKUP_TOMBSTONE_H
-#define LOOKUP_TOMBSTONE_H
+/* The record of a delete under a version field, as operations on the index sink.tombstones. The
+ * operations' texts live in `arena`. No I/O. */
+#ifndef STAGES_TOMBSTONE_H
+#define STAGES_TOMBSTONE_H
 
 #include "common/base/arena.h"
 #include "model/operation.h"

@@ -1,13 +1,15 @@
-#include "lookup/tombstone.h"
+#include "stages/tombstone.h"
 
 #include "batch/fold.h"
 #include "common/base/digest.h"
 #include "common/base/duration.h"
 #include "common/json/scan.h"
 #include "common/json/write.h"
-#include "engine/read.h"
+#include "engine/engine.h"
+#include "engine/job.h"
 
-/* A rebuild goes by the name that the mapping gave, so tombstones outlive it. */
+/* A rebuild writes to another index, but goes by the name that the mapping gave. So tombstones
+ * outlive a rebuild. */
 static struct text index_of(const struct operation *operation)
 {
     return operation->first_index != NULL ? text_of(operation->first_index) : operation->index;
@@ -24,7 +26,8 @@ struct operation tombstone_key(const struct sink_settings *sink, const struct op
     buffer_append_byte(&name, '\0');
     buffer_append(&name, operation->id);
     digest_append_sha256(&id, buffer_text(&name));
-    const struct operation key = {OPERATION_INDEX, .index = text_of(sink->tombstones),
+    const struct operation key = {.kind = OPERATION_INDEX,
+                                  .index = text_of(sink->tombstones),
                                   .id = text_of(arena_string(arena, buffer_text(&id)))};
     buffer_free(&name);
     buffer_free(&id);

@@ -1,15 +1,10 @@
-#include "lookup/matches.h"
+#include "stages/matches.h"
 
-#include <stdlib.h>
+#include <assert.h>
 
 #define BLOCK ((size_t)1 << 20)
 
-/* A block is its size, and then each match followed by its texts. */
-static size_t size_of(const struct match *match)
-{
-    return sizeof(*match) + match->index.size + match->id.size + match->routing.size;
-}
-
+/* A block is its size, and then each match followed by the match's texts. */
 bool matches_add(struct matches *matches, const struct match *match, struct error *error)
 {
     struct buffer *block = &matches->adding;
@@ -42,12 +37,13 @@ static bool take_block(struct matches *matches, struct error *error)
         return false;
     size_t size;
     memcpy(&size, block, sizeof(size));
-    matches->taking = (struct buffer){block, size, size};
+    matches->taking = (struct buffer){.data = block, .size = size, .capacity = size};
     return true;
 }
 
-bool matches_peek(struct matches *matches, struct match *match, struct error *error)
+bool matches_take(struct matches *matches, struct match *match, struct error *error)
 {
+    assert(matches->count > 0);
     if (matches->taken >= matches->taking.size && !take_block(matches, error))
         return false;
     const char *at = matches->taking.data + matches->taken;
@@ -55,13 +51,9 @@ bool matches_peek(struct matches *matches, struct match *match, struct error *er
     match->index.data = at + sizeof(*match);
     match->id.data = match->index.data + match->index.size;
     match->routing.data = match->id.data + match->id.size;
-    return true;
-}
-
-void matches_drop(struct matches *matches, const struct match *match)
-{
-    matches->taken += size_of(match);
+    matches->taken += sizeof(*match) + match->index.size + match->id.size + match->routing.size;
     matches->count--;
+    return true;
 }
 
 void matches_free(struct matches *matches)

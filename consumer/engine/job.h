@@ -1,0 +1,67 @@
+/* What can be asked of a sink. Only types, so that code with no I/O can ask too. */
+#ifndef ENGINE_JOB_H
+#define ENGINE_JOB_H
+
+#include "model/operation.h"
+#include "settings/lists.h"
+
+#define TOMBSTONE_EXPIRY "expires_at"
+
+/* The verdicts are good only during the call. */
+typedef void sink_done_fn(void *context, void *token, const struct verdict *verdicts);
+
+/* Asked before each piece of a write goes out. A write that is stopped gets VERDICT_UNSENT. */
+struct write_guard {
+    bool (*allows)(void *context);
+    void *context;
+};
+
+/* What a lookup found. */
+struct stored {
+    struct revision revision;
+    struct text document;
+};
+
+/* Operations to write, or to look up. They must stay good until `done`, which gets a verdict on
+ * each. `done` is called once, from the loop, never by the call that starts the job. */
+struct sink_job {
+    const struct operation *const *operations;
+    size_t count; /* 0 only asks whether the engine answers, and gets one verdict. */
+    bool alone;   /* It is all one message's change, so a fault in the request is that change's. */
+    bool probe;   /* One operation: the harmless delete, or a write that is already stored. */
+    sink_done_fn *done;
+    void *context, *token;
+    struct write_guard guard; /* Optional. */
+    /* Optional: whether a job that takes many requests may send a further one. */
+    bool (*has_time)(void *context, void *token);
+    struct strings aliases; /* Optional: names that a write must not make an index of. */
+
+    /* If this is set, the job is a lookup, and its operations only name documents. Each that could
+     * be looked up is reported here, found or not, and gets VERDICT_STORED. */
+    void (*on_found)(const struct operation *key, const struct stored *stored);
+    bool bare; /* The lookup wants to know only whether the documents exist. */
+};
+
+struct match {
+    struct text index, id, routing;
+    int64_t version; /* Of a tombstone, if the engine `has_versions`. */
+    bool id_is_number;
+};
+
+/* Finds every document that the operation's query matches, however lately it was written. */
+struct search_job {
+    const struct operation *operation;
+    void (*on_match)(void *context, const struct match *match);
+    bool (*goes_on)(void *context); /* If not, the search ends with VERDICT_UNFINISHED. */
+    /* VERDICT_STORED, if no match was left out. */
+    void (*done)(void *context, const struct verdict *verdict);
+    void *context;
+};
+
+/* A delete ignores a job's `aliases`, and a pipeline may name another index. */
+static inline bool sink_can_require_alias(const struct operation *operation)
+{
+    return operation->kind != OPERATION_DELETE && operation->pipeline.size == 0;
+}
+
+#endif

@@ -1,0 +1,120 @@
+#include "stages/adapter.h"
+
+#include <stdlib.h>
+
+#include "common/os/clock.h"
+#include "engine/declared.h"
+#include "stages/download.h"
+
+struct adapter {
+    struct outside outside;
+    struct event_base *loop;
+    const struct log *log;
+    struct sink *sink;
+    struct downloader downloader;
+};
+
+static struct adapter *adapter_of(struct outside *outside)
+{
+    return CONTAINER_OF(outside, struct adapter, outside);
+}
+
+static void send_job(struct outside *outside, const struct sink_job *job)
+{
+    sink_start(adapter_of(outside)->sink, job);
+}
+
+static void search(struct outside *outside, const struct search_job *job)
+{
+    sink_search(adapter_of(outside)->sink, job);
+}
+
+static void on_created(void *context, const struct creation *creation, struct verdict verdict)
+{
+    const struct index_job *job = context;
+    job->done(job->context, verdict, creation->is_alias);
+}
+
+static void ensure_index(struct outside *outside, struct index_job *job)
+{
+    creation_start((struct creation){.sink = adapter_of(outside)->sink,
+                                     .declaration = job->declaration,
+                                     .index = job->index,
+                                     .done = on_created,
+                                     .context = job});
+}
+
+static void download(struct outside *outside, struct download_job *job)
+{
+    download_start(&adapter_of(outside)->downloader, job);
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *context)
+{
+    const struct timer *timer = context;
+    (void)fd, (void)what;
+    timer->fire(timer->context);
+}
+
+static void set_timer(struct outside *outside, struct timer *timer, int64_t delay)
+{
+    if (timer->handle == NULL)
+        timer->handle = memory_require(evtimer_new(adapter_of(outside)->loop, on_timer, timer));
+    if (delay == NEVER) {
+        event_free(timer->handle);
+        timer->handle = NULL;
+    } else if (!evtimer_pending(timer->handle, NULL)) {
+        const struct timeval time = clock_timeval(delay);
+        evtimer_add(timer->handle, &time);
+    }
+}
+
+static int64_t wall(struct outside *outside)
+{
+    (void)outside;
+    return clock_wall();
+}
+
+static void warn(struct outside *outside, bool is_error, const char *message, const char *index,
+                 struct text error)
+{
+    const struct log_field fields[] = {
+        FIELD_STRING("name", index), FIELD_TEXT("error", error), {0}};
+    log_write(adapter_of(outside)->log, is_error ? LOG_ERROR : LOG_WARN, message,
+              index != NULL ? fields : fields + 1);
+}
+
+static void close_adapter(struct outside *outside)
+{
+    struct adapter *adapter = adapter_of(outside);
+    http_destroy(adapter->downloader.http);
+    sink_destroy(adapter->sink);
+    free(adapter);
+}
+
+struct stages *stages_open(struct event_base *loop, const struct http *shared,
+                           struct mapper *mapper, const struct log *log,
+                           const struct stages_options *options, struct error *error)
+{
+    struct sink *sink = sink_create(loop, shared, options->sink, log, error);
+    if (sink == NULL)
+        return NULL;
+    struct adapter *adapter = memory_alloc(sizeof(*adapter));
+    *adapter = (struct adapter){
+        .outside = {.send = send_job,
+                    .search = search,
+                    .ensure_index = ensure_index,
+                    .download = download,
+                    .set_timer = set_timer,
+                    .wall = wall,
+                    .warn = warn,
+                    .close = close_adapter},
+        .loop = loop,
+        .log = log,
+        .sink = sink,
+        .downloader = {.http = http_create(loop, shared),
+                       .settings = options->fetch,
+                       .mapper = mapper},
+    };
+    return stages_create(options, &adapter->outside, (uint64_t)clock_now());
+}

@@ -1,0 +1,70 @@
+/* All that a stage can do to the world, or learn of it. adapter.c implements this table with a
+ * sink, HTTP and the event loop, and the simulation implements it with its models. */
+#ifndef STAGES_OUTSIDE_H
+#define STAGES_OUTSIDE_H
+
+#include "common/base/arena.h"
+#include "common/base/buffer.h"
+#include "engine/job.h"
+#include "settings/sink.h"
+
+/* Zero `handle` at first. A timer that has been set must be set to NEVER before it is freed. */
+struct timer {
+    void (*fire)(void *context);
+    void *context;
+    void *handle; /* The outside's. */
+};
+
+/* Looks for a declared index, and makes it if it is missing. */
+struct index_job {
+    const struct index_declaration *declaration;
+    const char *index;
+    /* VERDICT_STORED, or a retry, whose words are good during the call. */
+    void (*done)(void *context, struct verdict verdict, bool is_alias);
+    void *context;
+};
+
+enum download_outcome {
+    DOWNLOAD_FOUND,
+    DOWNLOAD_GONE,     /* The document is to be deleted. */
+    DOWNLOAD_UNUSABLE, /* The service answered, but the mapping makes no document of that. */
+    DOWNLOAD_REFUSED,  /* Asking again will not help. */
+    DOWNLOAD_FAILED,   /* The fault of the service, or of this URL. */
+    DOWNLOAD_BUSY,
+};
+
+/* Gets one document from a publisher's own service. */
+struct download_job {
+    struct text url;
+    const struct operation *operation; /* Whose document it is; NULL only tries the URL. */
+    struct arena *arena;               /* For what the download needs. It must outlive `done`. */
+    /* `error` is good during the call, which may come before the download's start has returned. */
+    void (*done)(void *context, enum download_outcome outcome, struct text error);
+    void *context;
+
+    /* The rest is zeroed at first, and filled in before `done`. */
+    struct buffer document; /* As it is to be written. The caller frees it. */
+    const char *server;     /* Scheme, host and port, in any case; NULL if `url` is no URL. */
+    int64_t retry_after;
+};
+
+/* It lies within its implementation's own state. An index job, a download job and a timer must stay
+ * where they are until they call back; the other jobs are copied. */
+struct outside {
+    /* As sink_start and sink_search. */
+    void (*send)(struct outside *, const struct sink_job *);
+    void (*search)(struct outside *, const struct search_job *);
+    void (*ensure_index)(struct outside *, struct index_job *);
+    void (*download)(struct outside *, struct download_job *);
+    /* The timer fires once, from the loop. One that is running keeps its time, unless the delay is
+     * NEVER, which cancels it. */
+    void (*set_timer)(struct outside *, struct timer *, int64_t delay);
+    int64_t (*wall)(struct outside *); /* As clock_wall. */
+    /* Logs a failure that no message's verdict shows. `index` is optional. */
+    void (*warn)(struct outside *, bool is_error, const char *message, const char *index,
+                 struct text error);
+    /* Abandons all that is unfinished, without calling back. */
+    void (*close)(struct outside *);
+};
+
+#endif

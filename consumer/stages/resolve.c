@@ -1,0 +1,414 @@
+/* Carries out operations that read state: looks their documents up, folds each document's
+ * operations over what was found, and writes the outcome. Each document goes through the steps
+ * below, and the documents that are at the same step share a request.
+ *
+ * A write's condition guards against other writers, except where a create races a delete that finds
+ * nothing. So each of the two then looks for the other: the create reads the tombstones again, and
+ * the delete reads the document again. At least one of them sees what the other wrote. */
+#include <assert.h>
+
+#include "batch/fold.h"
+#include "common/json/edit.h"
+#include "stages/retry.h"
+#include "stages/tombstone.h"
+
+enum step {
+    STEP_LOOK,
+    STEP_READ_TOMBSTONES,
+    STEP_WRITE_TOMBSTONES,
+    STEP_WRITE,
+    STEP_REREAD_TOMBSTONES,
+    STEP_DONE,
+};
+
+struct resolver {
+    struct stage stage;
+    uint64_t replays;      /* The chain's count, when `flushed` was begun. */
+    struct buffer flushed; /* Hashes of the names of the indexes that were flushed since. */
+};
+
+struct document {
+    struct fold fold;
+    struct revision revision;
+    enum step step;
+    uint32_t conflicts;
+};
+
+/* One operation of the request in flight. */
+struct item {
+    struct operation operation; /* First, so that a key leads back here. */
+    struct resolution *resolution;
+    struct document *document;
+    unsigned slot; /* Of a tombstone. */
+};
+
+struct resolution {
+    struct work work;
+    struct document *documents;
+    size_t count;
+    enum step step;
+    struct buffer items, operations; /* Of struct item, and of pointers to their operations. */
+    size_t unflushed;                /* The first operation whose index may need a flush. */
+    uint64_t replays;                /* The chain's count, when the flush in flight began. */
+};
+
+static void advance(struct resolution *resolution);
+
+static struct item *item_at(const struct resolution *resolution, size_t position)
+{
+    return (struct item *)(void *)resolution->items.data + position;
+}
+
+static size_t count_items(const struct resolution *resolution)
+{
+    return resolution->items.size / sizeof(struct item);
+}
+
+static void fail(struct resolution *resolution, struct document *document, struct verdict failure)
+{
+    if (document->step == STEP_DONE)
+        return;
+    if (document->step < STEP_WRITE_TOMBSTONES)
+        fold_begin(&document->fold, false, TEXT(""));
+    fold_fail(&document->fold, work_keep(&resolution->work, failure));
+    document->step = STEP_DONE;
+}
+
+/* What goes wrong with a tombstone is never the message's fault. */
+static void fail_tombstone(struct resolution *resolution, struct document *document,
+                           struct verdict failure)
+{
+    if (failure.kind == VERDICT_REFUSED || failure.kind == VERDICT_UNCLEAR ||
+        failure.kind == VERDICT_DROPPED)
+        failure.kind = VERDICT_INDEX_DOWN;
+    struct error error;
+    error_set(&error, "sink.tombstones: %.*s", (int)failure.error.size, failure.error.data);
+    failure.error = text_of(error.text);
+    fail(resolution, document, failure);
+}
+
+static void look_again(struct resolution *resolution, struct document *document)
+{
+    document->step = STEP_LOOK;
+    if (retry_pause(resolution->work.chain, RETRIED_CONFLICT, ++document->conflicts) == NEVER)
+        fail(resolution, document,
+             (struct verdict){.kind = VERDICT_RETRY,
+                              .error = TEXT("others keep writing the document")});
+}
+
+static bool is_version_field(const void *context, struct text key, struct json_value value)
+{
+    const struct fold *fold = context;
+    (void)value;
+    for (size_t i = 0; i < fold->count; i++)
+        if (fold->operations[i]->version_field != NULL &&
+            json_says(key, text_of(fold->operations[i]->version_field)))
+            return true;
+    return false;
+}
+
+/* On an engine without conditions, writing the whole document back could undo another's write. So
+ * the fold gets only the version fields there, and its outcome is written as an update. */
+static void begin_fold(const struct resolution *resolution, struct document *document,
+                       const struct stored *stored)
+{
+    struct buffer versions = {0};
+    document->revision = stored->revision;
+    if (resolution->work.chain->engine->has_conditions || !stored->revision.exists) {
+        fold_begin(&document->fold, stored->revision.exists, stored->document);
+        return;
+    }
+    buffer_append_byte(&versions, '{');
+    json_copy_members(&versions, stored->document, is_version_field, &document->fold);
+    buffer_append_byte(&versions, '}');
+    fold_begin(&document->fold, true, buffer_text(&versions));
+    buffer_free(&versions);
+}
+
+static void on_found(const struct operation *key, const struct stored *stored)
+{
+    const struct item *item = (const struct item *)key;
+    if (item->resolution->step == STEP_LOOK)
+        begin_fold(item->resolution, item->document, stored);
+    else if (stored->revision.exists)
+        item->document->fold.tombstones[item->slot] = tombstone_read_version(stored->document);
+}
+
+static void finish_step(struct resolution *resolution, struct document *document)
+{
+    struct fold *fold = &document->fold;
+    const bool may_race = resolution->work.chain->engine->has_conditions && !fold->existed;
+    const enum step step = document->step++;
+    if (step == STEP_READ_TOMBSTONES)
+        fold_apply(fold);
+    else if (step == STEP_WRITE && !(may_race && fold->exists))
+        document->step = STEP_DONE;
+    else if ((step == STEP_WRITE_TOMBSTONES && may_race && fold->raised != 0 && !fold->exists) ||
+             (step == STEP_REREAD_TOMBSTONES && fold_is_outdated(fold)))
+        look_again(resolution, document);
+}
+
+/* The outcome as one operation. An update of a stored document skips the index's own pipeline. */
+static struct operation make_write(const struct engine *engine, const struct document *document)
+{
+    const struct fold *fold = &document->fold;
+    const struct operation *first = fold->operations[0];
+    struct operation write = {.kind = OPERATION_INDEX,
+                              .index = first->index,
+                              .id = first->id,
+                              .routing = first->routing,
+                              .pipeline = fold->pipeline,
+                              .document = buffer_text(&fold->document)};
+    if (engine->has_conditions)
+        write.condition = &document->revision;
+    if (!fold->exists)
+        write.kind = OPERATION_DELETE;
+    else if (!engine->has_conditions)
+        write.kind = fold->replaced ? OPERATION_INDEX : OPERATION_UPDATE;
+    else if (!fold->existed)
+        write.kind = OPERATION_CREATE;
+    else if (!fold->replaced && write.pipeline.size == 0)
+        write.pipeline = text_of(engine->no_pipeline);
+    return write;
+}
+
+static void add_item(struct resolution *resolution, struct document *document,
+                     struct operation operation, unsigned slot)
+{
+    const struct item item = {
+        .operation = operation, .resolution = resolution, .document = document, .slot = slot};
+    buffer_append_item(&resolution->items, &item, sizeof(item));
+}
+
+static void add_tombstones(struct resolution *resolution, struct document *document, unsigned slots)
+{
+    const struct stages *chain = resolution->work.chain;
+    struct arena *arena = &resolution->work.arena;
+    for (unsigned slot = 0; slot < MAX_VERSION_FIELDS; slot++) {
+        if ((slots & 1U << slot) == 0)
+            continue;
+        const struct operation *operation = fold_find_slot(&document->fold, slot);
+        add_item(resolution, document,
+                 resolution->step == STEP_WRITE_TOMBSTONES
+                     ? tombstone_write(chain->options.sink, operation,
+                                       document->fold.tombstones[slot],
+                                       chain->outside->wall(chain->outside), arena)
+                     : tombstone_key(chain->options.sink, operation, arena),
+                 slot);
+    }
+}
+
+/* An index and then a delete of a missing document change nothing. Without conditions the delete is
+ * sent anyway, since a dead process may have left that index waiting in the engine. */
+static bool needs_write(const struct engine *engine, const struct fold *fold)
+{
+    return fold->changed || (fold->replaced && !engine->has_conditions);
+}
+
+static void add_document(struct resolution *resolution, struct document *document)
+{
+    const struct fold *fold = &document->fold;
+    if (document->step == STEP_LOOK)
+        add_item(resolution, document, *fold->operations[0], 0);
+    else if (document->step == STEP_READ_TOMBSTONES)
+        add_tombstones(resolution, document, fold_wants_tombstones(fold));
+    else if (document->step == STEP_WRITE_TOMBSTONES)
+        add_tombstones(resolution, document, fold->raised);
+    else if (document->step == STEP_REREAD_TOMBSTONES)
+        add_tombstones(resolution, document, fold_slots(fold));
+    else if (needs_write(resolution->work.chain->engine, fold))
+        add_item(resolution, document, make_write(resolution->work.chain->engine, document), 0);
+    else
+        document->step = STEP_DONE;
+}
+
+static void finish_steps(struct resolution *resolution)
+{
+    for (size_t i = 0; i < resolution->count; i++)
+        if (resolution->documents[i].step == resolution->step)
+            finish_step(resolution, &resolution->documents[i]);
+}
+
+static void on_step_done(void *context, void *token, const struct verdict *verdicts)
+{
+    struct resolution *resolution = token;
+    const enum step step = resolution->step;
+    (void)context;
+    for (size_t i = 0; i < count_items(resolution); i++) {
+        struct document *document = item_at(resolution, i)->document;
+        if (verdicts[i].kind == VERDICT_STORED)
+            continue;
+        if (step != STEP_LOOK && step != STEP_WRITE)
+            fail_tombstone(resolution, document, verdicts[i]);
+        else if (verdicts[i].kind == VERDICT_CONFLICT)
+            look_again(resolution, document);
+        else
+            fail(resolution, document, verdicts[i]);
+    }
+    finish_steps(resolution);
+    advance(resolution);
+}
+
+static void send_items(struct resolution *resolution)
+{
+    const size_t count = count_items(resolution);
+    bool bare = resolution->step == STEP_LOOK && !resolution->work.chain->engine->has_conditions;
+    resolution->operations.size = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct operation *operation = &item_at(resolution, i)->operation;
+        buffer_append_item(&resolution->operations, (const void *)&operation,
+                           sizeof(struct operation *));
+        bare = bare && fold_slots(&item_at(resolution, i)->document->fold) == 0;
+    }
+    struct sink_job job = work_derive(&resolution->work, (const void *)resolution->operations.data,
+                                      count, on_step_done);
+    if (resolution->step != STEP_WRITE && resolution->step != STEP_WRITE_TOMBSTONES)
+        job.on_found = on_found;
+    job.bare = bare;
+    work_pass_on(&resolution->work, &job);
+}
+
+static enum step earliest_step(const struct resolution *resolution)
+{
+    enum step step = STEP_DONE;
+    for (size_t i = 0; i < resolution->count; i++)
+        step = SMALLER(step, resolution->documents[i].step);
+    return step;
+}
+
+static void advance(struct resolution *resolution)
+{
+    while ((resolution->step = earliest_step(resolution)) != STEP_DONE) {
+        resolution->items.size = 0;
+        for (size_t i = 0; i < resolution->count; i++)
+            if (resolution->documents[i].step == resolution->step)
+                add_document(resolution, &resolution->documents[i]);
+        if (count_items(resolution) > 0) {
+            send_items(resolution);
+            return;
+        }
+        finish_steps(resolution);
+    }
+    work_finish(&resolution->work, work_verdicts(&resolution->work));
+}
+
+/* Whether an earlier process may have left writes waiting that would change what this one finds. */
+static bool needs_flush(struct resolver *resolver, const struct operation *operation)
+{
+    const struct stages *chain = resolver->stage.chain;
+    if (chain->engine->has_conditions || chain->replays == 0 ||
+        (operation->version_field == NULL && !operation->skips_missing))
+        return false;
+    if (resolver->replays != chain->replays)
+        resolver->flushed.size = 0;
+    resolver->replays = chain->replays;
+    const uint64_t *hashes = (const void *)resolver->flushed.data;
+    const uint64_t hash = text_hash(operation->index, 0);
+    for (size_t i = 0; i < resolver->flushed.size / sizeof(hash); i++)
+        if (hashes[i] == hash)
+            return false;
+    return true;
+}
+
+static void flush_next(struct resolution *resolution);
+
+/* A flush fails only if the engine is away or busy. If it is forbidden, the writes go on without,
+ * since an API key may have the right to write but not to delete. */
+static void on_flushed(void *context, void *token, const struct verdict *verdicts)
+{
+    struct resolution *resolution = context;
+    const struct work *work = &resolution->work;
+    const struct text index = work->job.operations[resolution->unflushed]->index;
+    const uint64_t hash = text_hash(index, 0);
+    (void)token;
+    if (verdicts[0].kind == VERDICT_RETRY || verdicts[0].kind == VERDICT_THROTTLED) {
+        for (size_t i = 0; i < resolution->count; i++)
+            fail(resolution, &resolution->documents[i], verdicts[0]);
+        advance(resolution);
+        return;
+    }
+    if (resolution->replays == work->chain->replays)
+        buffer_append_item(&((struct resolver *)work->stage)->flushed, &hash, sizeof(hash));
+    while (resolution->unflushed < work->job.count &&
+           text_equal(work->job.operations[resolution->unflushed]->index, index))
+        resolution->unflushed++;
+    flush_next(resolution);
+}
+
+/* A lookup does not see the writes that still wait in the engine. An index does its writes in
+ * order, so a harmless write flushes it: once that is done, so are all the earlier ones. */
+static void flush_next(struct resolution *resolution)
+{
+    struct work *work = &resolution->work;
+    for (; resolution->unflushed < work->job.count; resolution->unflushed++) {
+        const struct operation *operation = work->job.operations[resolution->unflushed];
+        if (!needs_flush((struct resolver *)work->stage, operation))
+            continue;
+        struct operation *probe = arena_alloc(&work->arena, 1, sizeof(*probe));
+        const struct operation **list = arena_alloc(&work->arena, 1, sizeof(struct operation *));
+        *probe = operation_probe(operation->index, TEXT(""));
+        list[0] = probe;
+        resolution->replays = work->chain->replays;
+        const struct sink_job job = {.operations = list,
+                                     .count = 1,
+                                     .probe = true,
+                                     .done = on_flushed,
+                                     .context = resolution};
+        work_pass_on(work, &job);
+        return;
+    }
+    advance(resolution);
+}
+
+static bool is_same_document(const struct operation *a, const struct operation *b)
+{
+    return text_equal(a->id, b->id) && text_equal(a->index, b->index) &&
+           text_equal(a->routing, b->routing);
+}
+
+static bool takes(const struct stage *stage, const struct sink_job *job)
+{
+    (void)stage;
+    return job->count > 0 && job->operations[0]->reads_state;
+}
+
+static void begin(struct work *work)
+{
+    struct resolution *resolution = (struct resolution *)work;
+    const struct sink_job *job = &work->job;
+    resolution->documents = arena_alloc(&work->arena, job->count, sizeof(struct document));
+    for (size_t i = 0; i < job->count; i++) {
+        assert(job->operations[i]->reads_state);
+        if (i == 0 || !is_same_document(job->operations[i - 1], job->operations[i]))
+            resolution->documents[resolution->count++].fold =
+                (struct fold){.operations = &job->operations[i],
+                              .verdicts = &work_verdicts(work)[i],
+                              .merges_objects = work->chain->engine->merges_objects,
+                              .repeats = job->probe};
+        resolution->documents[resolution->count - 1].fold.count++;
+    }
+    flush_next(resolution);
+}
+
+static void free_resolution(struct work *work)
+{
+    struct resolution *resolution = (struct resolution *)work;
+    for (size_t i = 0; i < resolution->count; i++)
+        fold_free(&resolution->documents[i].fold);
+    buffer_free(&resolution->items);
+    buffer_free(&resolution->operations);
+}
+
+static void free_resolver(struct stage *stage)
+{
+    buffer_free(&((struct resolver *)stage)->flushed);
+}
+
+const struct stage_kind resolve_stage = {
+    .stage_size = sizeof(struct resolver),
+    .work_size = sizeof(struct resolution),
+    .takes = takes,
+    .begin = begin,
+    .free_work = free_resolution,
+    .free_stage = free_resolver,
+};

@@ -1,0 +1,113 @@
+#include "stages/stage.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+void stage_offer(struct stages *chain, struct stage *stage, const struct sink_job *job)
+{
+    while (stage != NULL && (stage->kind->takes == NULL || !stage->kind->takes(stage, job)))
+        stage = stage->next;
+    if (stage == NULL) {
+        chain->outside->send(chain->outside, job);
+        return;
+    }
+    assert(stage->kind->work_size >= sizeof(struct work));
+    struct work *work = memory_zeroed(1, stage->kind->work_size);
+    *work = (struct work){.stage = stage, .chain = chain, .job = *job};
+    list_append(&stage->works, &work->link);
+    stage->kind->begin(work);
+}
+
+void stage_set_timer(struct stage *stage, int64_t delay)
+{
+    stage->chain->outside->set_timer(stage->chain->outside, &stage->timer, delay);
+}
+
+/* They are made on demand, so that a job which goes on whole costs nothing for each operation. */
+struct verdict *work_verdicts(struct work *work)
+{
+    if (work->verdicts == NULL)
+        work->verdicts =
+            arena_alloc(&work->arena, LARGER(work->job.count, 1), sizeof(*work->verdicts));
+    return work->verdicts;
+}
+
+struct verdict work_keep(struct work *work, struct verdict verdict)
+{
+    verdict.error.data = verdict.error.size > 0 ? arena_string(&work->arena, verdict.error) : "";
+    return verdict;
+}
+
+bool work_has_time(const struct work *work)
+{
+    return work->job.has_time == NULL || work->job.has_time(work->job.context, work->job.token);
+}
+
+static bool has_time(void *context, void *work)
+{
+    (void)context;
+    return work_has_time(work);
+}
+
+struct sink_job work_derive(struct work *work, const struct operation *const *operations,
+                            size_t count, sink_done_fn *done)
+{
+    struct sink_job job = work->job;
+    job.operations = operations;
+    job.count = count;
+    job.done = done;
+    job.context = NULL;
+    job.token = work;
+    job.has_time = has_time;
+    return job;
+}
+
+void work_pass_on(const struct work *work, const struct sink_job *job)
+{
+    stage_offer(work->chain, work->stage->next, job);
+}
+
+void work_add_to_part(struct work *work, size_t position, const struct operation *operation)
+{
+    struct part *part = &work->part;
+    assert(position < work->job.count && part->count < work->job.count);
+    if (part->operations == NULL) {
+        part->operations = arena_alloc(&work->arena, work->job.count, sizeof(struct operation *));
+        part->positions = arena_alloc(&work->arena, work->job.count, sizeof(*part->positions));
+    }
+    part->positions[part->count] = position;
+    part->operations[part->count++] = operation;
+}
+
+static void on_part_done(void *context, void *token, const struct verdict *verdicts)
+{
+    struct work *work = token;
+    struct verdict *kept = work_verdicts(work);
+    (void)context;
+    for (size_t i = 0; i < work->part.count; i++)
+        kept[work->part.positions[i]] = work_keep(work, verdicts[i]);
+    work->stage->kind->on_part_done(work);
+}
+
+void work_send_part(struct work *work)
+{
+    assert(work->part.count > 0);
+    const struct sink_job job =
+        work_derive(work, work->part.operations, work->part.count, on_part_done);
+    work_pass_on(work, &job);
+}
+
+void work_finish(struct work *work, const struct verdict *verdicts)
+{
+    work->job.done(work->job.context, work->job.token, verdicts);
+    work_free(work);
+}
+
+void work_free(struct work *work)
+{
+    list_remove(&work->link);
+    if (work->stage->kind->free_work != NULL)
+        work->stage->kind->free_work(work);
+    arena_free(&work->arena);
+    free(work);
+}

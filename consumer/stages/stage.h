@@ -1,0 +1,89 @@
+/* What every stage is made of. To add one, define a `struct stage_kind` in a file of its own, and
+ * give it a place in stages.c. */
+#ifndef STAGES_STAGE_H
+#define STAGES_STAGE_H
+
+#include "common/base/duration.h"
+#include "common/base/list.h"
+#include "stages/stages.h"
+
+struct stages {
+    struct stages_options options;
+    const struct engine *engine;
+    struct outside *outside;
+    struct stage *first;
+    uint64_t replays; /* Counts the calls of stages_expect_replay. */
+    uint64_t random;
+};
+
+/* The first member of a stage's own state. */
+struct stage {
+    const struct stage_kind *kind;
+    struct stages *chain;
+    struct stage *next; /* NULL for the last. */
+    struct list works;
+    struct timer timer;
+};
+
+/* Some of a job's operations, or stand-ins for them, which go on together. */
+struct part {
+    const struct operation **operations;
+    size_t *positions; /* Of each in the job. */
+    size_t count;
+};
+
+/* A job that a stage has taken: the first member of what the stage knows of it. The stage owns it
+ * until work_finish. */
+struct work {
+    struct list link;
+    struct stage *stage;
+    struct stages *chain;
+    struct sink_job job;
+    struct verdict *verdicts; /* Use work_verdicts. */
+    struct part part;
+    struct arena arena;
+};
+
+/* A stage and each of its works begin zeroed. A stage needs only the calls that it has a use for.
+ */
+struct stage_kind {
+    size_t stage_size, work_size;
+    bool (*takes)(const struct stage *stage, const struct sink_job *job);
+    /* Leads to one work_finish, but not before it has returned. */
+    void (*begin)(struct work *work);
+
+    void (*open)(struct stage *stage);
+    void (*on_timer)(void *stage);
+    void (*on_part_done)(struct work *work); /* The part's verdicts are among the work's. */
+    void (*free_work)(struct work *work);
+    void (*free_stage)(struct stage *stage);
+};
+
+extern const struct stage_kind fetch_stage, divert_stage, sweep_stage, match_stage, resolve_stage,
+    create_stage, split_stage;
+
+/* Gives the job to the first stage from `stage` on that takes it, or else to the engine. */
+void stage_offer(struct stages *chain, struct stage *stage, const struct sink_job *job);
+/* Leads to the kind's `on_timer`, unless `delay` is NEVER. */
+void stage_set_timer(struct stage *stage, int64_t delay);
+
+/* One for each operation, unset at first. */
+struct verdict *work_verdicts(struct work *work);
+/* The same verdict, with words that last as long as the work. */
+struct verdict work_keep(struct work *work, struct verdict verdict);
+bool work_has_time(const struct work *work);
+/* A job that acts for the work's own, and so has its guard, its time and its flags. `done` gets the
+ * work as the token. */
+struct sink_job work_derive(struct work *work, const struct operation *const *operations,
+                            size_t count, sink_done_fn *done);
+/* Gives a job to the stages behind the work's. */
+void work_pass_on(const struct work *work, const struct sink_job *job);
+/* Adds `operation` to the part, for the job's operation at `position`. */
+void work_add_to_part(struct work *work, size_t position, const struct operation *operation);
+/* Leads to the kind's `on_part_done`, which must empty the part before it builds another. */
+void work_send_part(struct work *work);
+/* Reports the verdicts, and frees the work. */
+void work_finish(struct work *work, const struct verdict *verdicts);
+void work_free(struct work *work);
+
+#endif

@@ -1,0 +1,64 @@
+#include <stdlib.h>
+
+#include "stages/stage.h"
+
+/* The stage goes in front of those that the chain has. */
+static void add_stage(struct stages *chain, const struct stage_kind *kind)
+{
+    struct stage *stage = memory_zeroed(1, kind->stage_size);
+    *stage = (struct stage){.kind = kind,
+                            .chain = chain,
+                            .next = chain->first,
+                            .timer = {.fire = kind->on_timer, .context = stage}};
+    list_init(&stage->works);
+    chain->first = stage;
+    if (kind->open != NULL)
+        kind->open(stage);
+}
+
+struct stages *stages_create(const struct stages_options *options, struct outside *outside,
+                             uint64_t seed)
+{
+    const struct stage_kind *const kinds[] = {
+        &fetch_stage,
+        options->diversion != NULL ? &divert_stage : NULL,
+        options->sweeps ? &sweep_stage : NULL,
+        &match_stage,
+        &resolve_stage,
+        options->creates ? &create_stage : NULL,
+        &split_stage,
+    };
+    struct stages *chain = memory_alloc(sizeof(*chain));
+    *chain = (struct stages){.options = *options,
+                             .engine = engine_of(options->sink->engine),
+                             .outside = outside,
+                             .random = seed};
+    for (size_t i = COUNT_OF(kinds); i-- > 0;)
+        if (kinds[i] != NULL)
+            add_stage(chain, kinds[i]);
+    return chain;
+}
+
+void stages_start(struct stages *stages, const struct sink_job *job)
+{
+    stage_offer(stages, stages->first, job);
+}
+
+void stages_expect_replay(struct stages *stages)
+{
+    stages->replays++;
+}
+
+void stages_destroy(struct stages *stages)
+{
+    for (struct stage *stage; (stage = stages->first) != NULL; free(stage)) {
+        stages->first = stage->next;
+        for (struct list *link; (link = list_take(&stage->works)) != NULL;)
+            work_free(CONTAINER_OF(link, struct work, link));
+        stage_set_timer(stage, NEVER);
+        if (stage->kind->free_stage != NULL)
+            stage->kind->free_stage(stage);
+    }
+    stages->outside->close(stages->outside);
+    free(stages);
+}

@@ -1,0 +1,42 @@
+/* A job's way from the window to the engine: a chain of stages, each of which takes the jobs that
+ * are its concern and lets the others by. stages.c lists them. They reach the world only through
+ * outside.h. */
+#ifndef STAGES_STAGES_H
+#define STAGES_STAGES_H
+
+#include "engine/engine.h"
+#include "settings/batch.h"
+#include "settings/mapping.h"
+#include "stages/outside.h"
+
+/* Takes the engine's place, behind the fetch stage. */
+struct diversion {
+    /* A document's operations come in order. Each is good only during the call. */
+    bool (*take)(void *context, const struct operation *operation, struct error *error);
+    void *context;
+};
+
+/* All that it points to must outlive the stages. */
+struct stages_options {
+    const struct sink_settings *sink;
+    const struct batch_settings *batch;
+    const struct fetch_settings *fetch;
+    bool creates;         /* Declared indexes are made before a write that needs them, */
+    bool creates_at_once; /* and those with fixed names without waiting for a write. */
+    bool sweeps;          /* Old tombstones are deleted. */
+    const struct diversion *diversion; /* Optional. */
+    struct error *failure; /* Where the diversion says why it failed. It then gets nothing more. */
+};
+
+/* Takes `outside`. `seed` is for jitter. For the real world, call stages_open in adapter.h. */
+struct stages *stages_create(const struct stages_options *options, struct outside *outside,
+                             uint64_t seed);
+/* As sink_start, but kinds and indexes may be mixed. A document's operations lie side by side.
+ * Either all of the operations read state or none does, and one with a query goes alone. */
+void stages_start(struct stages *stages, const struct sink_job *job);
+/* Call it on a redelivery: whoever had the message may have left writes waiting in the engine. */
+void stages_expect_replay(struct stages *stages);
+/* Abandons unfinished jobs, without calling back. */
+void stages_destroy(struct stages *stages);
+
+#endif
