@@ -12,7 +12,8 @@ enum verdict_kind classify_status(const struct sink_job *job, int status)
     case 500:
         return VERDICT_UNCLEAR;
     case 413:
-        return classify_blame(job) == VERDICT_REFUSED ? VERDICT_REFUSED : VERDICT_TOO_LARGE;
+        return job->count == 1 && classify_blame(job) == VERDICT_REFUSED ? VERDICT_REFUSED
+                                                                         : VERDICT_TOO_LARGE;
     case 429:
         return VERDICT_THROTTLED;
     default:

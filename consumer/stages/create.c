@@ -43,9 +43,10 @@ static struct knowledge *find_knowledge(const struct work *work, struct text ind
 }
 
 /* An index that fails may have lost its alias, so the next write to it begins with a look. */
-static void finish(struct work *work)
+static void finish(struct work *work, const struct verdict *of_part)
 {
     const struct verdict *verdicts = work_verdicts(work);
+    (void)of_part;
     for (size_t i = 0; i < work->job.count; i++) {
         struct knowledge *known = verdicts[i].kind == VERDICT_INDEX_DOWN
                                       ? find_knowledge(work, work->job.operations[i]->index)
@@ -72,7 +73,7 @@ static void send_rest(struct work *work)
     if (work->part.count > 0)
         work_send_part(work);
     else
-        finish(work);
+        finish(work, NULL);
 }
 
 static void advance(struct creating *creating);

@@ -121,9 +121,10 @@ static bool write_round(struct fetching *fetching)
     return work->part.count > 0;
 }
 
-static void on_round_written(struct work *work)
+static void on_round_written(struct work *work, const struct verdict *verdicts)
 {
     struct fetching *fetching = (struct fetching *)work;
+    (void)verdicts;
     for (size_t i = 0; i < work->part.count; i++) {
         struct buffer *document = &fetching->items[work->part.positions[i]].download.document;
         fetching->bytes -= document->size;

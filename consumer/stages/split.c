@@ -1,47 +1,149 @@
 /* The last stage: cuts a job into requests that the engine can take, and sends one after another.
  *
- * Unless the engine `mixes_operations`, each request has one index and one kind of operation: of
- * index a, delete b, index c, the requests are a and c, and then b. No document has operations of
- * two kinds in such a job, so each document's order is kept. */
+ * By kind: unless the engine `mixes_operations`, each request has one index and one kind of
+ * operation. Of index a, delete b, index c, the requests are a and c, and then b. No document has
+ * operations of two kinds in such a job, so each document's order is kept.
+ *
+ * By size: a request that is too large, or a lookup whose reply is, halves the limit on requests
+ * and is sent again. The limit grows back by a quarter with each request that gets through. A
+ * single operation that is too large is the window's concern. */
 #include "stages/stage.h"
 
-static bool may_join(const struct stage *stage, const struct sink_job *job,
-                     const struct operation *first, const struct operation *other)
+/* Beyond this there is as good as no limit. */
+#define HIGHEST_LIMIT ((size_t)1 << 20)
+
+/* The limits count operations. */
+struct splitter {
+    struct stage stage;
+    size_t write_limit, lookup_limit;
+};
+
+struct splitting {
+    struct work work;
+    size_t first; /* The operations before this one have their verdicts. */
+};
+
+static size_t *limit_for(const struct work *work)
 {
-    return stage->chain->engine->mixes_operations ||
-           (text_equal(other->index, first->index) &&
-            (job->on_found != NULL || other->kind == first->kind));
+    struct splitter *splitter = (struct splitter *)work->stage;
+    return work->job.on_found != NULL ? &splitter->lookup_limit : &splitter->write_limit;
 }
 
-static bool takes(const struct stage *stage, const struct sink_job *job)
+static bool may_join(const struct work *work, const struct operation *first,
+                     const struct operation *other)
 {
-    for (size_t i = 1; !stage->chain->engine->mixes_operations && i < job->count; i++)
-        if (!may_join(stage, job, job->operations[0], job->operations[i]))
-            return true;
-    return false;
+    return work->chain->engine->mixes_operations ||
+           (text_equal(other->index, first->index) &&
+            (work->job.on_found != NULL || other->kind == first->kind));
+}
+
+/* A verdict on the request as a whole shows as the same kind for each operation. */
+static bool are_all(const struct verdict *verdicts, size_t count, enum verdict_kind kind)
+{
+    for (size_t i = 0; i < count; i++)
+        if (verdicts[i].kind != kind)
+            return false;
+    return true;
+}
+
+/* Returns whether the request is to be sent again in smaller ones. */
+static bool adjust_limit(const struct work *work, const struct verdict *verdicts, size_t count)
+{
+    size_t *limit = limit_for(work);
+    const bool shrinks = count > 1 && are_all(verdicts, count, VERDICT_TOO_LARGE);
+    if (shrinks)
+        *limit = SMALLER(*limit, (count + 1) / 2);
+    else if (verdict_is_done(verdicts[0].kind))
+        *limit = SMALLER(*limit + *limit / 4 + 1, HIGHEST_LIMIT);
+    return shrinks;
+}
+
+static void give_up(struct work *work, struct verdict verdict)
+{
+    struct verdict *verdicts = work_verdicts(work);
+    for (size_t i = 0; i < work->job.count; i++)
+        if (verdicts[i].kind == VERDICT_UNSET)
+            verdicts[i] = verdict;
+    work_finish(work, verdicts);
 }
 
 static void send_next(struct work *work)
 {
+    size_t *first = &((struct splitting *)work)->first;
     const struct sink_job *job = &work->job;
     const struct verdict *verdicts = work_verdicts(work);
-    struct part *part = &work->part;
-    part->count = 0;
-    for (size_t i = 0; i < job->count; i++)
+    const bool has_sent = work->part.count > 0;
+    while (*first < job->count && verdicts[*first].kind != VERDICT_UNSET)
+        ++*first;
+    if (*first == job->count || (has_sent && !work_has_time(work))) {
+        give_up(work, (struct verdict){.kind = VERDICT_UNSENT, .error = TEXT("no time is left")});
+        return;
+    }
+    work->part.count = 0;
+    for (size_t i = *first; i < job->count && work->part.count < *limit_for(work); i++)
         if (verdicts[i].kind == VERDICT_UNSET &&
-            (part->count == 0 ||
-             may_join(work->stage, job, part->operations[0], job->operations[i])))
+            may_join(work, job->operations[*first], job->operations[i]))
             work_add_to_part(work, i, job->operations[i]);
-    if (part->count > 0)
-        work_send_part(work);
+    work_send_part(work);
+}
+
+/* If the engine is away or busy, or the lease has run out, the other requests would fare the same.
+ */
+static void on_part_done(struct work *work, const struct verdict *verdicts)
+{
+    const struct part *part = &work->part;
+    const enum verdict_kind kind = verdicts[0].kind;
+    if (adjust_limit(work, verdicts, part->count))
+        for (size_t i = 0; i < part->count; i++)
+            work_verdicts(work)[part->positions[i]].kind = VERDICT_UNSET;
+    if ((kind == VERDICT_RETRY || kind == VERDICT_THROTTLED || kind == VERDICT_UNSENT) &&
+        are_all(verdicts, part->count, kind))
+        give_up(work, verdicts[0]);
+    else
+        send_next(work);
+}
+
+static void on_whole_done(void *context, void *token, const struct verdict *verdicts)
+{
+    struct work *work = token;
+    (void)context;
+    if (adjust_limit(work, verdicts, work->job.count))
+        send_next(work);
     else
         work_finish(work, verdicts);
 }
 
+static bool takes(const struct stage *stage, const struct sink_job *job)
+{
+    (void)stage;
+    return job->count > 1;
+}
+
+/* Nearly every job is one request, which needs no copy of its operations or verdicts. */
+static void begin(struct work *work)
+{
+    const struct sink_job whole =
+        work_derive(work, work->job.operations, work->job.count, on_whole_done);
+    bool fits = whole.count <= *limit_for(work);
+    for (size_t i = 1; fits && !work->chain->engine->mixes_operations && i < whole.count; i++)
+        fits = may_join(work, whole.operations[0], whole.operations[i]);
+    if (fits)
+        work_pass_on(work, &whole);
+    else
+        send_next(work);
+}
+
+static void open_splitter(struct stage *stage)
+{
+    struct splitter *splitter = (struct splitter *)stage;
+    splitter->write_limit = splitter->lookup_limit = HIGHEST_LIMIT;
+}
+
 const struct stage_kind split_stage = {
-    .stage_size = sizeof(struct stage),
-    .work_size = sizeof(struct work),
+    .stage_size = sizeof(struct splitter),
+    .work_size = sizeof(struct splitting),
     .takes = takes,
-    .begin = send_next,
-    .on_part_done = send_next,
+    .begin = begin,
+    .open = open_splitter,
+    .on_part_done = on_part_done,
 };

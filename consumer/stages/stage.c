@@ -86,7 +86,7 @@ static void on_part_done(void *context, void *token, const struct verdict *verdi
     (void)context;
     for (size_t i = 0; i < work->part.count; i++)
         kept[work->part.positions[i]] = work_keep(work, verdicts[i]);
-    work->stage->kind->on_part_done(work);
+    work->stage->kind->on_part_done(work, verdicts);
 }
 
 void work_send_part(struct work *work)

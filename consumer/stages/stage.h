@@ -54,7 +54,8 @@ struct stage_kind {
 
     void (*open)(struct stage *stage);
     void (*on_timer)(void *stage);
-    void (*on_part_done)(struct work *work); /* The part's verdicts are among the work's. */
+    /* The part's verdicts have been copied to their places among the work's. */
+    void (*on_part_done)(struct work *work, const struct verdict *verdicts);
     void (*free_work)(struct work *work);
     void (*free_stage)(struct stage *stage);
 };
