@@ -124,11 +124,16 @@ static bool write_round(struct fetching *fetching)
 static void on_round_written(struct work *work, const struct verdict *verdicts)
 {
     struct fetching *fetching = (struct fetching *)work;
-    (void)verdicts;
     for (size_t i = 0; i < work->part.count; i++) {
-        struct buffer *document = &fetching->items[work->part.positions[i]].download.document;
-        fetching->bytes -= document->size;
-        buffer_free(document);
+        const size_t position = work->part.positions[i];
+        struct item *item = &fetching->items[position];
+        /* A document that is gone was deleted, and a delete passes no pipeline. The window must not
+         * take that for a stored index, and blame a message that fails in the pipeline. */
+        if (item->operation.kind != work->job.operations[position]->kind &&
+            verdict_is_done(verdicts[i].kind))
+            work_verdicts(work)[position].looked_up = true;
+        fetching->bytes -= item->download.document.size;
+        buffer_free(&item->download.document);
     }
     work->part.count = 0;
     stage_set_timer(work->stage, 0);
