@@ -1,6 +1,6 @@
-/* A marker that asks for an answer, once all before it in its queue is settled. Its MARKER_HEADER
- * is a token, and the answer goes to the queue `<its own queue>.<token>`. Since a token has a fixed
- * form, no message can send an answer anywhere else. */
+/* A marker that asks for an answer, once every earlier message of its queue is settled. Its
+ * MARKER_HEADER is a token, and the answer goes to the queue `<its own queue>.<token>`. Since a
+ * token has a fixed form, no message can send an answer anywhere else. */
 #ifndef MODEL_MARKER_H
 #define MODEL_MARKER_H
 

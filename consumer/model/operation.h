@@ -19,13 +19,13 @@ struct fetch {
     struct text url;
     const struct shape *shape;
     const struct message *message;
-    struct text body; /* The part of the message that it was mapped from. */
+    struct text body; /* The part of the message that the operation was mapped from. */
 };
 
 struct query {
-    struct text fields; /* A JSON object of the values to equal. If it is empty, the id is to. */
+    struct text fields; /* A JSON object of the values to equal. If empty, the id must match. */
     struct text spared; /* Optional: a JSON array of ids to leave alone. */
-    int64_t expired_at; /* Unless 0, it matches instead the tombstones that expire before then. */
+    int64_t expired_at; /* Unless 0, the query matches the tombstones that expire before then. */
 };
 
 /* Which write of a document was read, on an engine that can tell. */
@@ -34,44 +34,44 @@ struct revision {
     int64_t sequence, term;
 };
 
-/* Its texts belong to the plan that holds it, or to that plan's message. */
+/* An operation's texts belong to its plan, or to that plan's message. */
 struct operation {
     enum operation_kind kind;
     bool versioned;
-    bool dry_run;         /* For one without an id: take it as far as can be, without storing it. */
-    bool reads_state;     /* It needs a look at the stored document first. */
+    bool dry_run;         /* Without an id: the engine checks the document, and stores nothing. */
+    bool reads_state;     /* The stored document must be read first. */
     bool skips_missing;   /* An update that makes no document. */
     bool merges_top;      /* An update that replaces each top-level field whole. */
-    bool id_is_number;    /* The stored document has it as one, and an update is to keep it so. */
-    uint8_t version_slot; /* Tells that field from the mapping's others. */
+    bool id_is_number;    /* The stored id is a number, and an update must keep it so. */
+    uint8_t version_slot; /* Which of the mapping's version fields `version_field` is. */
     int64_t version;
-    const char *version_field;        /* Where the document keeps it; or NULL. */
-    const struct query *query;        /* If it stands for every document that matches; or NULL. */
+    const char *version_field;        /* Where the document keeps its version; or NULL. */
+    const struct query *query;        /* Stands for every matching document; or NULL. */
     const struct revision *condition; /* Write only over this; or NULL. */
-    const char *first_index; /* The one that the mapping named, if it was redirected; or NULL. */
+    const char *first_index;          /* What the mapping named, before plan_redirect; or NULL. */
     struct text index;
-    struct text id; /* Empty if the engine assigns it. */
+    struct text id; /* Empty if the engine assigns the id. */
     struct text routing, pipeline;
     struct text document; /* A valid JSON object. Empty for a delete. */
 
     /* If the document has yet to be fetched: from where, and how the mapper is to finish it. Until
-     * then `document` holds only the fields that mapping.set adds. */
+     * then `document` has only the fields that mapping.set adds. */
     const struct fetch *fetch;
 };
 
 enum verdict_kind {
     VERDICT_UNSET,
     VERDICT_STORED,
-    VERDICT_DROPPED,    /* As by an ingest pipeline: done with, but it replaced nothing. */
+    VERDICT_DROPPED,    /* As by an ingest pipeline: done with, but nothing was replaced. */
     VERDICT_RETRY,      /* Not the operation's fault. */
     VERDICT_INDEX_DOWN, /* A retry that other indexes need not wait for. */
     VERDICT_THROTTLED,  /* A retry that a smaller request might avoid. */
     VERDICT_REFUSED,
-    VERDICT_UNCLEAR,     /* Perhaps its fault, perhaps a neighbour's or the engine's. */
+    VERDICT_UNCLEAR,     /* The operation's fault, a neighbour's or the engine's. */
     VERDICT_TOO_LARGE,   /* Unclear, and a smaller request might avoid it. */
-    VERDICT_UNFETCHED,   /* A retry: its document could not be fetched, though another could. */
-    VERDICT_UNFETCHABLE, /* Its document never can be. */
-    VERDICT_CONFLICT,    /* Its condition did not hold. The core never sees this. */
+    VERDICT_UNFETCHED,   /* A retry: this fetch failed, though another worked. */
+    VERDICT_UNFETCHABLE, /* The document can never be fetched. */
+    VERDICT_CONFLICT,    /* Its condition failed. The core never sees this. */
     VERDICT_UNFINISHED,  /* Time ran out before all that its query matches was written. */
     VERDICT_UNSENT,      /* As when the lease ran out before the whole request had gone. */
 };
@@ -95,11 +95,11 @@ enum named {
 
 struct verdict {
     enum verdict_kind kind;
-    struct text error; /* The engine's words, unless it is stored. */
+    struct text error; /* The engine's words, unless the operation is stored. */
     enum drop_cause drop;
     enum named named;
-    bool looked_up;      /* A lookup settled it, so it shows nothing about writing. */
-    bool rerouted;       /* It failed for requiring an alias, as a pipeline named another index. */
+    bool looked_up;      /* A lookup gave this verdict, which shows nothing about writing. */
+    bool rerouted;       /* Requiring an alias failed, since a pipeline named another index. */
     int64_t retry_after; /* How long the server asked to be left alone; or 0. */
 };
 
@@ -115,7 +115,7 @@ static inline const char *operation_name(enum operation_kind kind)
     return names[kind];
 }
 
-/* About what it adds to a request. */
+/* About how much the operation adds to a request. */
 static inline size_t operation_bytes(const struct operation *operation)
 {
     const size_t framing = operation->versioned ? 96 : 64;
@@ -142,8 +142,8 @@ static inline bool verdict_is_unclear(enum verdict_kind kind)
 /* A harmless write: the deletion of an id that no application would choose. */
 static inline struct operation operation_probe(struct text index, struct text routing)
 {
-    return (struct operation){OPERATION_DELETE, .index = index, .id = TEXT(PROBE_ID),
-                              .routing = routing};
+    return (struct operation){
+        .kind = OPERATION_DELETE, .index = index, .id = TEXT(PROBE_ID), .routing = routing};
 }
 
 /* A probe that is refused, say by a data stream, has still reached a working index. */

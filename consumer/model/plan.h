@@ -53,7 +53,7 @@ struct plan *plan_of_operation(const struct operation *operation);
 void plan_redirect(struct plan *plan, struct text from, struct text to, struct text routing);
 static inline struct document_name operation_document_name(const struct operation *operation)
 {
-    return (struct document_name){operation->index, operation->id};
+    return (struct document_name){.index = operation->index, .id = operation->id};
 }
 
 /* The body is at fault, whatever the mapping. */

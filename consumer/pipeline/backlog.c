@@ -1,5 +1,6 @@
 #include "pipeline/backlog.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "common/os/clock.h"
@@ -33,7 +34,7 @@ static int64_t time_at(const struct backlog *backlog, size_t offset)
     return time;
 }
 
-/* Of the times 5, 2, 7, 4 it keeps 2 and 4: each is the least until its message leaves. */
+/* Of the times 5, 2, 7, 4 this keeps 2 and 4: each is the least until its message leaves. */
 static void push_time(struct backlog *backlog, int64_t time)
 {
     struct buffer *times = &backlog->times;
@@ -77,6 +78,7 @@ bool backlog_push(struct backlog *backlog, struct message *message, bool vital)
 
 struct message *backlog_pop(struct backlog *backlog, struct error *error)
 {
+    assert(backlog->count > 0);
     backlog->count--;
     struct message *message = backlog->spool.count > 0 ? spool_pop(&backlog->spool, error)
                                                        : CONTAINER_OF(list_take(&backlog->overflow),

@@ -1,21 +1,23 @@
 /* Decides when a queue has been drained. No I/O and no clock.
  *
  * The broker counts only ready messages, and its answer can overtake deliveries. So a queue is dry
- * after two answers of zero with no delivery since the first call. That is only a hint: it is
- * drained if its leader still counts none once the channel has closed, and given back all it had.
+ * after two answers of zero with no delivery since the first call. Dry is only a hint: the queue is
+ * drained if its leader still counts none after the channel has closed, and has given its messages
+ * back.
  */
 #ifndef PIPELINE_DRAIN_H
 #define PIPELINE_DRAIN_H
 
 #include "broker/topology/topology.h"
 
-/* A zeroed one is ready. */
+/* A zeroed drain is ready. */
 struct drain {
     bool subscribed, asking, counting;
-    uint32_t zeros;
-    int64_t changed_at, ask_at;
-    int64_t count_at;    /* Not before. */
-    int64_t doubt_until; /* The broker may still take a lost channel for a consumer. */
+    uint32_t zeros;     /* Answers of "empty" in a row. */
+    int64_t changed_at; /* The last delivery or nack. An answer to an earlier call is stale. */
+    int64_t ask_at;
+    int64_t count_at;    /* The earliest time for the next count. */
+    int64_t doubt_until; /* Until then, the broker may count a lost channel as a consumer. */
 };
 
 enum drain_step {
@@ -37,14 +39,14 @@ void drain_on_lost(struct drain *drain, int64_t doubt_until);
 void drain_on_delivery(struct drain *drain, bool redelivered, int64_t now);
 /* Messages were nacked. */
 void drain_on_return(struct drain *drain, int64_t now);
-/* Of any call on this channel. */
+/* The answer to any call on this channel, also one made for the lease. */
 void drain_on_answer(struct drain *drain, int64_t asked_at, bool empty, int64_t now);
 enum drain_result drain_on_counted(struct drain *drain, const struct queue_state *state,
                                    int64_t now);
 
-/* `idle` says that no message is held. */
+/* `idle` says that no message is unacked. */
 enum drain_step drain_next(struct drain *drain, bool idle, int64_t now);
-/* When to call that again without an event; or NEVER. */
+/* When to call drain_next again without an event; or NEVER. */
 int64_t drain_deadline(const struct drain *drain, bool idle);
 /* The broker seems to have nothing more to deliver. */
 bool drain_is_dry(const struct drain *drain);

@@ -11,10 +11,10 @@ struct queue_history {
     struct last_channel last_channel;
 };
 
-/* A zeroed one is empty. */
+/* A zeroed history is empty. */
 struct history {
     struct queue_history *queues;
-    struct arena arena; /* Owns them. */
+    struct arena arena; /* Owns `queues`. */
 };
 
 /* Raises the queue's prefetch to the highest that it has had, since a lower one could reorder the

@@ -32,7 +32,7 @@ static bool is_stopped(const struct service *service)
     return true;
 }
 
-/* The background lane gets the engine only while no live queue is using it. */
+/* The background lane gets the engine only while no live queue is writing. */
 static void share_engine(const struct service *service)
 {
     const struct queue_settings *queues = service->settings->queues;
@@ -86,7 +86,8 @@ static void stop(struct service *service)
     set_deadline(service, share(service, AWAITING_SHARE));
 }
 
-/* Nothing will kill the process, so no request is given up early, to land over a newer write. */
+/* Unlike a stop, a reload has no deadline from outside. So it waits out every request: one that was
+ * given up early could land over a newer write. */
 void service_reload(struct service *service)
 {
     if (service->stopping_since != 0)
@@ -106,7 +107,7 @@ static void on_change(void *context)
         event_base_loopbreak(service->loop);
 }
 
-/* Whatever the loop is doing, a second signal must not wait for it. */
+/* Whatever the loop is doing, a second signal must not wait for the loop. */
 static void exit_at_once(int signal_number)
 {
     (void)signal_number;
@@ -161,15 +162,15 @@ void service_create(struct service *service, bool until_empty, void (*on_hangup)
     struct event_base *loop = loop_create();
     *service = (struct service){
         .loop = loop,
-        .signals = {memory_require(evsignal_new(loop, SIGTERM, on_signal, service)),
-                    memory_require(evsignal_new(loop, SIGINT, on_signal, service))},
+        .terminate = memory_require(evsignal_new(loop, SIGTERM, on_signal, service)),
+        .interrupt = memory_require(evsignal_new(loop, SIGINT, on_signal, service)),
         .hangup = memory_require(evsignal_new(loop, SIGHUP, on_hangup_signal, service)),
         .deadline = memory_require(evtimer_new(loop, on_deadline, loop)),
         .until_empty = until_empty,
         .on_hangup = on_hangup,
         .context = context,
     };
-    signal(SIGHUP, SIG_IGN); /* For when the event is gone. */
+    signal(SIGHUP, SIG_IGN); /* libevent restores this when the event is freed. */
     evsignal_add(service->hangup, NULL);
 }
 
@@ -187,8 +188,8 @@ bool service_start(struct service *service, struct settings *settings, struct er
     service->http = http_create(service->loop, NULL);
     service->stopping_since = 0;
     service->reloading = false;
-    for (size_t i = 0; i < COUNT_OF(service->signals); i++)
-        evsignal_add(service->signals[i], NULL);
+    evsignal_add(service->terminate, NULL);
+    evsignal_add(service->interrupt, NULL);
     if (!reserve_descriptors(settings, error))
         return false;
     for (service->count = 0; service->count < settings->queue_count; service->count++) {
@@ -262,8 +263,8 @@ bool service_end(struct service *service)
 
 void service_destroy(struct service *service)
 {
-    for (size_t i = 0; i < COUNT_OF(service->signals); i++)
-        event_free(service->signals[i]);
+    event_free(service->terminate);
+    event_free(service->interrupt);
     event_free(service->hangup);
     event_free(service->deadline);
     event_base_free(service->loop);

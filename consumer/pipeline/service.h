@@ -6,17 +6,17 @@
 #include "pipeline/history.h"
 #include "pipeline/pipeline.h"
 
-/* Others may read it, between service_start and service_end. */
+/* Others may read the members, between service_start and service_end. */
 struct service {
     const struct settings *settings;
     struct event_base *loop;
     struct http *http; /* The pipelines share its connections. */
     struct pipeline **pipelines;
     size_t count;
-    struct event *signals[2], *hangup, *deadline;
-    int64_t stopping_since; /* 0 until then. */
+    struct event *terminate, *interrupt, *hangup, *deadline;
+    int64_t stopping_since; /* 0 until the service stops. */
     bool until_empty, signalled;
-    bool reloading; /* It stops only to start again. */
+    bool reloading; /* The service stops only to start again. */
     struct history history;
     void (*on_hangup)(void *context);
     void *context;
@@ -25,10 +25,11 @@ struct service {
 /* `on_hangup` is called from the loop for SIGHUP, unless the process is about to exit. */
 void service_create(struct service *service, bool until_empty, void (*on_hangup)(void *context),
                     void *context);
-/* Whether service_start would succeed with them, and their secret files can be read. */
+/* Whether service_start would succeed with `settings`, and their secret files can be read. */
 bool service_check(const struct service *service, const struct settings *settings,
                    struct error *error);
-/* It may raise a queue's prefetch. False if the settings cannot work. Call service_end either way.
+/* This may raise a queue's prefetch. False if the settings cannot work. Call service_end either
+ * way.
  */
 bool service_start(struct service *service, struct settings *settings, struct error *error);
 /* Runs until SIGTERM, SIGINT or service_reload, or with `until_empty` until every queue is drained.
@@ -37,7 +38,7 @@ bool service_start(struct service *service, struct settings *settings, struct er
 bool service_run(struct service *service, struct error *error);
 /* Drains, after which service_run returns with `reloading` set. */
 void service_reload(struct service *service);
-/* Whether it is stopping for good, and not for a reload. */
+/* Whether the service is stopping for good, and not for a reload. */
 bool service_is_exiting(const struct service *service);
 /* False if a thread is stuck: then the process should exit at once. */
 bool service_end(struct service *service);

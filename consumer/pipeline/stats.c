@@ -40,11 +40,12 @@ void stats_lost(struct stats *stats, bool was_subscribed, const char *error, int
                 FIELD_STRING("error", error));
 }
 
-/* One or two are late behind a run of large deliveries, or after a pause. */
-void stats_lease(struct stats *stats, bool held, int64_t delay, int64_t now)
+/* One or two answers may be late behind a run of large deliveries, or after a pause. Only the third
+ * in a row is a fault. */
+void stats_lease(struct stats *stats, bool has_lease, int64_t delay, int64_t now)
 {
-    stats->late_answers = held ? 0 : stats->late_answers + (delay >= SECOND);
-    if (held)
+    stats->late_answers = has_lease ? 0 : stats->late_answers + (delay >= SECOND);
+    if (has_lease)
         stats->broker_fault.text[0] = '\0';
     if (stats->late_answers < 3)
         return;
@@ -115,7 +116,7 @@ void stats_requeue(struct stats *stats, const struct requeue_report *report, siz
                                                : (struct log_field){0});
 }
 
-/* Returns how many are of that kind, and the place of the first. */
+/* Returns how many verdicts are of that kind, and the place of the first. */
 static size_t find_verdicts(const struct request *request, const struct verdict *verdicts,
                             bool (*is_of_kind)(enum verdict_kind), size_t *first)
 {
@@ -169,7 +170,7 @@ void stats_reply(struct stats *stats, const struct request *request, const struc
     }
 }
 
-/* A W3C one has 55 bytes, and later versions may add some. */
+/* A W3C traceparent has 55 bytes, and later versions may add some. */
 static struct text find_traceparent(const struct message *message)
 {
     struct text rest = message_attributes(message);
@@ -179,7 +180,7 @@ static struct text find_traceparent(const struct message *message)
     return TEXT("");
 }
 
-/* `place` is optional, and says where its source keeps it. */
+/* `place` is optional, and says where the source keeps the message. */
 static void log_parked(struct stats *stats, const struct parking *parking, struct log_field place,
                        int64_t now)
 {

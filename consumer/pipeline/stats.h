@@ -22,7 +22,8 @@ struct stats {
 
     uint32_t late_answers; /* Of the queue's leader, in a row. */
 
-    /* The last of each; the broker's two are empty while all is well. */
+    /* The latest fault of each kind. `broker_fault` and `parking_fault` are emptied once all is
+     * well again. */
     struct error engine_fault, broker_fault, parking_fault;
 };
 
@@ -30,7 +31,7 @@ void stats_subscribed(struct stats *stats, const char *url, int64_t prefetch);
 void stats_paused(struct stats *stats);
 void stats_lost(struct stats *stats, bool was_subscribed, const char *error, int64_t now);
 /* After each answer of the queue's leader, which took `delay`. */
-void stats_lease(struct stats *stats, bool held, int64_t delay, int64_t now);
+void stats_lease(struct stats *stats, bool has_lease, int64_t delay, int64_t now);
 void stats_timed_out(struct stats *stats, const char *error, int64_t now);
 void stats_disorder(struct stats *stats, int64_t now);
 void stats_stalled(struct stats *stats, enum index_down choice, int64_t now);

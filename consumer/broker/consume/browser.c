@@ -83,8 +83,8 @@ bool browser_end_round(struct browser *browser, struct error *error)
            send_acks(browser, error);
 }
 
-/* A close loses the acks that the channel still holds back. Subscribing waits for the leader: by
- * the second time they have been sent, and the third follows them. */
+/* A close loses the acks that the channel still keeps back. Each subscription waits for the leader:
+ * by the end of the second, the acks have left the channel, and the third follows them. */
 bool browser_finish(struct browser *browser, struct error *error)
 {
     if (!browser->link.channel_is_open[CHANNEL_MAIN])
