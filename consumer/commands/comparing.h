@@ -3,6 +3,7 @@
 #define COMMANDS_COMPARING_H
 
 #include "commands/command.h"
+#include "mapping/edits.h"
 
 // clang-format off
 #define COMPARING_OPTIONS                                                                          \
@@ -11,8 +12,8 @@
     {"ignore", "FIELD", "leave out a field, a glob or a /pointer; may be repeated", NULL}
 // clang-format on
 
-/* The list is the invocation's. */
-bool comparing_read_options(struct invocation *invocation, struct strings *ignored,
+/* The paths live in the invocation's arena. */
+bool comparing_read_options(struct invocation *invocation, struct field_paths *ignored,
                             size_t *examples, struct error *error);
 
 #endif

@@ -5,14 +5,13 @@
 #include "common/os/clock.h"
 #include "engine/scan.h"
 #include "verify/comparison.h"
-#include "verify/ignored.h"
 
 #define PATIENCE (30 * SECOND)
 
 struct diff {
     struct scan a, b; /* It owns their clients. */
     const char *a_title;
-    struct strings ignored;
+    struct field_paths ignored;
     struct buffer trimmed; /* A document without those fields. */
     struct comparison comparison;
     struct progress progress;
@@ -21,7 +20,7 @@ struct diff {
 static struct text note_document(struct diff *diff, const struct scanned *scanned)
 {
     progress_show(&diff->progress, diff->a.seen + diff->b.seen, diff->a.total + diff->b.total);
-    return ignored_omit(scanned->document, diff->ignored, &diff->trimmed);
+    return edits_omit(scanned->document, diff->ignored, &diff->trimmed);
 }
 
 static bool visit_a(void *context, const struct scanned *scanned, struct error *error)
@@ -109,25 +108,16 @@ static bool read_arguments(struct invocation *invocation, struct diff *diff, str
            invocation_load(invocation, NEED_SINK, error);
 }
 
-static enum exit_status report(struct diff *diff, bool as_json)
+static enum exit_status compare_and_report(struct diff *diff, const struct invocation *invocation,
+                                           struct error *error)
 {
     struct buffer out = {0};
-    (as_json ? write_json : write_text)(diff, &out);
+    if (!compare(diff, &invocation->settings.log, error))
+        return EXIT_FAILED;
+    error->text[0] = '\0'; /* A page that was tried again may have left words there. */
+    (invocation_option(invocation, "json") != NULL ? write_json : write_text)(diff, &out);
     command_print(&out);
     return comparison_count_differences(&diff->comparison) == 0 ? EXIT_DONE : EXIT_FAILED;
-}
-
-static enum exit_status run_with(struct diff *diff, const struct invocation *invocation,
-                                 struct error *error)
-{
-    enum exit_status status = EXIT_FAILED;
-    if (compare(diff, &invocation->settings.log, error)) {
-        error->text[0] = '\0'; /* A page that was tried again may have left words there. */
-        status = report(diff, invocation_option(invocation, "json") != NULL);
-    }
-    comparison_free(&diff->comparison);
-    buffer_free(&diff->trimmed);
-    return status;
 }
 
 static bool prepare_scans(struct invocation *invocation, struct diff *diff, struct error *error)
@@ -150,8 +140,11 @@ static enum exit_status run(struct invocation *invocation, struct error *error)
     struct diff diff = {0};
     if (!read_arguments(invocation, &diff, error))
         return EXIT_USAGE;
-    const enum exit_status status =
-        prepare_scans(invocation, &diff, error) ? run_with(&diff, invocation, error) : EXIT_USAGE;
+    const enum exit_status status = prepare_scans(invocation, &diff, error)
+                                        ? compare_and_report(&diff, invocation, error)
+                                        : EXIT_USAGE;
+    comparison_free(&diff.comparison);
+    buffer_free(&diff.trimmed);
     sync_client_destroy(diff.a.client);
     sync_client_destroy(diff.b.client);
     return status;

@@ -75,13 +75,13 @@ enum reach {
     ENDS_AT
 };
 
-static enum reach reach(const struct field_path *paths, size_t count, const struct place *place)
+static enum reach reach(const struct field_paths *paths, const struct place *place)
 {
     enum reach best = MISSES;
-    for (size_t i = 0; i < count && best != ENDS_AT; i++) {
-        const size_t steps = count_steps(&paths[i], place);
+    for (size_t i = 0; i < paths->count && best != ENDS_AT; i++) {
+        const size_t steps = count_steps(&paths->items[i], place);
         if (steps != SIZE_MAX)
-            best = steps == paths[i].depth ? ENDS_AT : GOES_IN;
+            best = steps == paths->items[i].depth ? ENDS_AT : GOES_IN;
     }
     return best;
 }
@@ -150,8 +150,8 @@ static void edit_child(struct place *parent, struct place *place, struct text qu
 {
     const struct edits *edits = place->editor->edits;
     struct buffer *out = place->editor->out;
-    const enum reach keep = parent->kept ? ENDS_AT : reach(edits->keep, edits->keep_count, place);
-    const enum reach drop = reach(edits->drop, edits->drop_count, place);
+    const enum reach keep = parent->kept ? ENDS_AT : reach(&edits->keep, place);
+    const enum reach drop = reach(&edits->drop, place);
     /* In an update, a null on the way is what clears the kept fields. */
     const bool is_dead_end = keep == GOES_IN && value.type > JSON_NULL && value.type < JSON_ARRAY;
     if (keep == MISSES || is_dead_end || drop == ENDS_AT ||
@@ -224,8 +224,18 @@ bool edits_apply(const struct edits *edits, struct text object, const struct tex
                  struct buffer *out, struct error *error)
 {
     struct editor editor = {edits, values, .out = out};
-    edit(&(struct place){&editor, .kept = edits->keep_count == 0}, json_object(object));
+    edit(&(struct place){&editor, .kept = edits->keep.count == 0}, json_object(object));
     return editor.blocked == NULL ||
            FAIL(error, "%s cannot be set: something on its way is not an object",
                 editor.blocked->name.data);
+}
+
+struct text edits_omit(struct text object, struct field_paths omitted, struct buffer *out)
+{
+    if (omitted.count == 0)
+        return object;
+    struct editor editor = {.edits = &(struct edits){.drop = omitted}, .out = out};
+    out->size = 0;
+    edit(&(struct place){.editor = &editor, .kept = true}, json_object(object));
+    return buffer_text(out);
 }

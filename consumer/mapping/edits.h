@@ -12,6 +12,11 @@ struct field_path {
     bool has_wildcards; /* A `*` in a token matches anything. */
 };
 
+struct field_paths {
+    struct field_path *items;
+    size_t count;
+};
+
 struct field {
     struct text name; /* As written. */
     struct field_path path;
@@ -27,15 +32,14 @@ struct fields {
 };
 
 struct edits {
-    struct field_path *keep, *drop;
-    size_t keep_count, drop_count;
+    struct field_paths keep, drop;
     struct strings drop_values;
     struct fields set;
 };
 
 /* The results live in `arena`, or in the settings. */
 bool edits_compile_paths(const struct strings *names, struct arena *arena,
-                         struct field_path **paths, struct error *error);
+                         struct field_paths *paths, struct error *error);
 bool edits_compile_fields(const struct field_settings *settings, struct scopes *scopes,
                           struct arena *arena, struct fields *fields, struct error *error);
 /* `version_field` is set last, if there is one. */
@@ -47,10 +51,13 @@ bool edits_compile(const struct shape_settings *settings, const char *version_fi
  * cannot be reached. */
 bool edits_apply(const struct edits *edits, struct text object, const struct text *values,
                  struct buffer *out, struct error *error);
+/* A valid object without those fields: in `out`, which is emptied first, or `object` itself if
+ * there are no paths. */
+struct text edits_omit(struct text object, struct field_paths omitted, struct buffer *out);
 
 static inline bool edits_are_empty(const struct edits *edits)
 {
-    return edits->keep_count + edits->drop_count + edits->drop_values.count + edits->set.count == 0;
+    return edits->keep.count + edits->drop.count + edits->drop_values.count + edits->set.count == 0;
 }
 
 #endif

@@ -17,11 +17,12 @@ static bool compile_path(const char *name, bool globs, struct arena *arena, stru
 }
 
 bool edits_compile_paths(const struct strings *names, struct arena *arena,
-                         struct field_path **paths, struct error *error)
+                         struct field_paths *paths, struct error *error)
 {
-    *paths = arena_alloc(arena, names->count, sizeof(**paths));
+    paths->items = arena_alloc(arena, names->count, sizeof(*paths->items));
+    paths->count = names->count;
     for (size_t i = 0; i < names->count; i++)
-        if (!compile_path(names->items[i], true, arena, &(*paths)[i], error))
+        if (!compile_path(names->items[i], true, arena, &paths->items[i], error))
             return false;
     return true;
 }
@@ -77,9 +78,7 @@ bool edits_compile(const struct shape_settings *settings, const char *version_fi
                    struct scopes *scopes, struct arena *arena, struct edits *edits,
                    struct error *error)
 {
-    *edits = (struct edits){.keep_count = settings->keep.count,
-                            .drop_count = settings->drop.count,
-                            .drop_values = settings->drop_values};
+    *edits = (struct edits){.drop_values = settings->drop_values};
     if (!edits_compile_paths(&settings->keep, arena, &edits->keep, error) ||
         !edits_compile_paths(&settings->drop, arena, &edits->drop, error))
         return FAIL_IN(error, "mapping.keep or mapping.drop");

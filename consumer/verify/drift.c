@@ -5,17 +5,6 @@
 #include "common/json/merge.h"
 #include "common/json/write.h"
 #include "verify/equality.h"
-#include "verify/ignored.h"
-
-enum {
-    MERGED,
-    FORESEEN,
-    WANTED,
-    STORED,
-    SOURCE,
-    REPAIR,
-    FIELDS,
-};
 
 /* Writes `source` with the members that only `stored` has, not `heeded`: the ignored ones. So
  * {"a":2}, {"a":1,"seen":7} and {"a":1} give {"a":2,"seen":7}. Elements pair off by position. */
@@ -102,11 +91,11 @@ static struct text foresee(struct drift *drift, const struct operation *wanted, 
 {
     struct operation whole = *wanted;
     if (wanted->kind == OPERATION_UPDATE) {
-        struct buffer *merged = &drift->buffers[MERGED];
+        struct buffer *merged = &drift->buffers[DRIFT_MERGED];
         json_merge(merged, stored, wanted->document, drift->merges_objects && !wanted->merges_top);
         whole.document = buffer_text(merged);
     }
-    return scan_foresee(drift->scan, &whole, stored, &drift->buffers[FORESEEN]);
+    return scan_foresee(drift->scan, &whole, stored, &drift->buffers[DRIFT_FORESEEN]);
 }
 
 struct finding drift_find(struct drift *drift, const struct operation *wanted,
@@ -120,20 +109,20 @@ struct finding drift_find(struct drift *drift, const struct operation *wanted,
     for (size_t i = 0; i < COUNT_OF(drift->buffers); i++)
         buffers[i].size = 0;
     const struct json_value due = json_object(
-        ignored_omit(foresee(drift, wanted, stored->document), drift->ignored, &buffers[WANTED]));
+        edits_omit(foresee(drift, wanted, stored->document), drift->ignored, &buffers[DRIFT_DUE]));
     const struct json_value heeded =
-        json_object(ignored_omit(stored->document, drift->ignored, &buffers[STORED]));
+        json_object(edits_omit(stored->document, drift->ignored, &buffers[DRIFT_HEEDED]));
     if (equality_values_agree(due, heeded))
         return (struct finding){.kind = DIFFERENCE_NONE};
     struct finding finding = {
         is_newer(drift, wanted, stored) ? DIFFERENCE_NEWER : DIFFERENCE_CHANGED, *wanted,
-        list_fields(due, heeded, &buffers[FIELDS]), stored->document};
+        list_fields(due, heeded, &buffers[DRIFT_FIELDS]), stored->document};
     /* A pipeline needs its input again, not what it made of that. */
     const struct text given =
         drift->has_pipeline ? wanted->document
-                            : ignored_omit(wanted->document, drift->ignored, &buffers[SOURCE]);
-    keep_ignored(&buffers[REPAIR], json_object(given), json_object(stored->document), heeded);
-    finding.repair.document = buffer_text(&buffers[REPAIR]);
+                            : edits_omit(wanted->document, drift->ignored, &buffers[DRIFT_GIVEN]);
+    keep_ignored(&buffers[DRIFT_REPAIR], json_object(given), json_object(stored->document), heeded);
+    finding.repair.document = buffer_text(&buffers[DRIFT_REPAIR]);
     return finding;
 }
 

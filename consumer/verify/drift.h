@@ -4,16 +4,30 @@
 #define VERIFY_DRIFT_H
 
 #include "engine/scan.h"
+#include "mapping/edits.h"
 #include "model/operation.h"
 #include "verify/tally.h"
 
-/* Fill in all but the buffers. */
+/* The texts that drift_find makes on its way. */
+enum drift_buffer {
+    DRIFT_MERGED,   /* The stored document with the source's update. */
+    DRIFT_FORESEEN, /* What the engine would make of the source's document. */
+    DRIFT_DUE,      /* That, without the ignored fields. */
+    DRIFT_HEEDED,   /* The stored document without them. */
+    DRIFT_GIVEN,    /* The source's document without them. */
+    DRIFT_REPAIR,
+    DRIFT_FIELDS,
+    DRIFT_BUFFER_COUNT,
+};
+
+/* Fill in all but the buffers. What the members point to is borrowed. */
 struct drift {
     const struct scan *scan;
     bool merges_objects; /* As the engine's updates do. */
-    struct strings ignored, version_fields;
+    struct field_paths ignored;
+    struct strings version_fields;
     bool has_pipeline; /* A repair would pass through an ingest pipeline. */
-    struct buffer buffers[7];
+    struct buffer buffers[DRIFT_BUFFER_COUNT];
 };
 
 struct finding {

@@ -6,12 +6,13 @@
 #define VERIFY_VERIFY_H
 
 #include "live/lock.h"
+#include "mapping/edits.h"
 #include "source/source.h"
 #include "verify/tally.h"
 
 struct verify_options {
     struct source_options shared;
-    struct strings ignored;
+    struct field_paths ignored;
     size_t max_examples;
     bool repair;
     int64_t max_deletes; /* A percentage of the index. */

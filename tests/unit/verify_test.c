@@ -33,7 +33,10 @@ TEST(a_repair_keeps_the_ignored_fields_of_each_element)
 {
     const char *ignored[] = {"/offers/seen", "views"};
     struct sync_client client = {.engine = engine_of(engine_registry[0])};
-    struct drift drift = {&(struct scan){.client = &client}, true, .ignored = {ignored, 2}};
+    struct drift drift = {.scan = &(struct scan){.client = &client}, .merges_objects = true};
+    struct arena arena = {0};
+    struct error error;
+    assert_true(edits_compile_paths(&(struct strings){ignored, 2}, &arena, &drift.ignored, &error));
     const struct operation wanted = {
         OPERATION_INDEX, .document = TEXT("{\"offers\":[{\"n\":2},{\"n\":3}],\"views\":0}")};
     const struct scanned stored = {
@@ -44,6 +47,7 @@ TEST(a_repair_keeps_the_ignored_fields_of_each_element)
     assert_text(finding.repair.document,
                 "{\"offers\":[{\"n\":2,\"seen\":7},{\"n\":3}],\"views\":9}");
     drift_free(&drift);
+    arena_free(&arena);
 }
 
 static void add(struct expected *expected, struct operation operation)
