@@ -9,7 +9,7 @@
 
 #define ALIGNMENT _Alignof(max_align_t)
 
-static bool holds(const struct scratch *scratch, const void *block)
+static bool contains(const struct scratch *scratch, const void *block)
 {
     return (uintptr_t)block - (uintptr_t)scratch->space < sizeof(scratch->space);
 }
@@ -30,7 +30,7 @@ void *scratch_resize(void *context, void *block, size_t size)
     struct scratch *scratch = context;
     if (block == NULL)
         return scratch_alloc(scratch, size);
-    if (!holds(scratch, block))
+    if (!contains(scratch, block))
         return memory_resize(block, size);
     const size_t most = (size_t)(scratch->space + scratch->used - (char *)block);
     return memcpy(memory_alloc(size), block, SMALLER(size, most));
@@ -38,6 +38,6 @@ void *scratch_resize(void *context, void *block, size_t size)
 
 void scratch_free(void *scratch, void *block)
 {
-    if (!holds(scratch, block))
+    if (!contains(scratch, block))
         free(block);
 }

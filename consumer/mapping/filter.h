@@ -4,6 +4,7 @@
 
 #include "common/base/buffer.h"
 #include "common/base/error.h"
+#include "common/base/instant.h"
 #include "common/json/value.h"
 
 struct filter {
@@ -16,10 +17,15 @@ struct filter_kind {
     const char *name;
     bool takes_argument;
     enum json_type gives;
-    /* Appends to `out`, which `in` must not point into. */
-    bool (*apply)(struct text in, const char *argument, struct buffer *out, struct error *error);
+    /* A filter has one of these two. Each appends to `out`, which `text` must not point into. */
+    void (*of_text)(struct text text, struct buffer *out);
+    void (*of_time)(struct instant time, const char *argument, struct buffer *out);
 };
 
+/* The kind whose name is most like `name`. */
 const struct filter_kind *filter_nearest(struct text name);
+/* Appends to `out`. Fails if the filter needs a time, and `text` is none. */
+bool filter_apply(const struct filter *filter, struct text text, struct buffer *out,
+                  struct error *error);
 
 #endif

@@ -2,12 +2,6 @@
 #include "mapping/shape.h"
 #include "settings/writes.h"
 
-static bool writes_nothing(const struct shape_settings *settings)
-{
-    const struct text op = text_of(settings->op.text);
-    return text_is_any_case(op, "skip") || text_is_any_case(op, "park");
-}
-
 static bool check_holes(const struct shape_settings *settings, const struct shape *shape,
                         struct error *error)
 {

@@ -49,7 +49,7 @@ static bool apply_filters(const struct filter *filter, struct subject *subject,
     for (size_t turn = 1; filter != NULL; filter = filter->next, turn = !turn) {
         struct buffer *out = &subject->scratch[turn];
         out->size = 0;
-        if (!filter->kind->apply(filling->text, filter->argument, out, error))
+        if (!filter_apply(filter, filling->text, out, error))
             return false;
         *filling = (struct filling){filter->kind->gives, buffer_text(out)};
     }

@@ -51,19 +51,18 @@ static bool store_field(const struct record *record, struct field_setting *field
            refuse(record, record->group, "each needs a field and a value");
 }
 
+static const char *nearer(struct text name, const char *best, const char *other)
+{
+    return text_distance(name, text_of(other)) < text_distance(name, text_of(best)) ? other : best;
+}
+
 static const char *nearest_rule_key(struct text name)
 {
     const char *nearest = "when";
-    const char *const own[] = {"is", "is_not"};
-    for (size_t i = 0; i < COUNT_OF(own) + setting_count; i++) {
-        const struct setting *setting = i < setting_count ? &setting_table[i] : NULL;
-        if (setting != NULL && !setting->in_rules)
-            continue;
-        const char *key = setting != NULL ? strchr(setting->name, '.') + 1 : own[i - setting_count];
-        if (text_distance(name, text_of(key)) < text_distance(name, text_of(nearest)))
-            nearest = key;
-    }
-    return nearest;
+    for (size_t i = 0; i < setting_count; i++)
+        if (setting_table[i].in_rules)
+            nearest = nearer(name, nearest, strchr(setting_table[i].name, '.') + 1);
+    return nearer(name, nearer(name, nearest, "is"), "is_not");
 }
 
 static bool store_rule_member(const struct record *record, const struct value *member,

@@ -19,6 +19,11 @@ struct shape_settings writes_overlay(const struct shape_settings *usual,
 #undef EITHER
 }
 
+bool writes_nothing(const struct shape_settings *shape)
+{
+    return text_find_choice(text_of(shape->op.text), "skip|park") >= 0;
+}
+
 bool writes_next_shape(const struct queue_settings *queue, size_t *position,
                        struct shape_settings *shape)
 {
@@ -28,9 +33,7 @@ bool writes_next_shape(const struct queue_settings *queue, size_t *position,
         *shape = at < mapping->rules.count
                      ? writes_overlay(&mapping->shape, &mapping->rules.items[at].shape)
                      : mapping->shape;
-        const struct text op = text_of(shape->op.text);
-        if (shape->index.text != NULL && !text_is_any_case(op, "skip") &&
-            !text_is_any_case(op, "park"))
+        if (shape->index.text != NULL && !writes_nothing(shape))
             return true;
     }
     return false;

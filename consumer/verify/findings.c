@@ -4,23 +4,24 @@
 
 #include "model/packed.h"
 
-/* It is followed by those three texts. */
+/* A record is this head, the finding's fields, its stored document and its packed repair. */
 struct head {
     enum difference kind;
-    size_t fields_size, stored_size, repair_size;
+    size_t fields_size, stored_size, size;
 };
 
 bool findings_push(struct findings *findings, const struct finding *finding, struct error *error)
 {
     struct buffer *packed = &findings->packed;
-    struct head head = {finding->kind, finding->fields.size, finding->stored.size, 0};
+    struct head head = {.kind = finding->kind,
+                        .fields_size = finding->fields.size,
+                        .stored_size = finding->stored.size};
     packed->size = 0;
     buffer_append_item(packed, &head, sizeof(head));
     buffer_append(packed, finding->fields);
     buffer_append(packed, finding->stored);
-    const size_t start = packed->size;
     operation_pack(&finding->repair, packed);
-    head.repair_size = packed->size - start;
+    head.size = packed->size - sizeof(head);
     memcpy(packed->data, &head, sizeof(head));
     return spool_push(&findings->spool, buffer_text(packed), error);
 }
@@ -31,10 +32,11 @@ bool findings_pop(struct findings *findings, struct finding *finding, struct err
     if ((findings->taken = spool_pop(&findings->spool, error)) == NULL)
         return false;
     const struct head *head = findings->taken;
-    const struct text fields = {(const char *)(head + 1), head->fields_size};
-    const struct text stored = {fields.data + fields.size, head->stored_size};
-    struct text repair = {stored.data + stored.size, head->repair_size};
-    *finding = (struct finding){head->kind, operation_unpack(&repair), fields, stored};
+    struct text rest = {.data = (const char *)(head + 1), .size = head->size};
+    finding->kind = head->kind;
+    finding->fields = text_take(&rest, head->fields_size);
+    finding->stored = text_take(&rest, head->stored_size);
+    finding->repair = operation_unpack(&rest);
     return true;
 }
 

@@ -23,28 +23,28 @@ struct matching {
 };
 
 /* The engines take 7, 7.0 and "7" for one value. */
-static void append_term(const struct queries *queries, struct buffer *key, const char *field,
+static void append_term(const struct queries *queries, struct buffer *key, struct text field,
                         struct json_value value, struct buffer *scratch)
 {
     struct text text = json_text(value, scratch);
     if (value.type == JSON_NUMBER && text_matches(text, TEXT("*.0")))
         text.size -= strlen(".0");
-    json_write_string(key, text_of(field));
+    json_write_string(key, field);
     const size_t start = key->size;
     json_write_string(key, text);
     for (size_t i = start; queries->any_case && i < key->size; i++)
         key->data[i] = (char)tolower((unsigned char)key->data[i]);
 }
 
-static bool is_listed(const struct queries *queries, struct strings fields)
+static bool is_listed(const struct queries *queries, struct json_children terms)
 {
     const struct strings *lists = (const void *)queries->lists.data;
     for (size_t i = 0; i < queries->lists.size / sizeof(*lists); i++) {
         size_t same = 0;
-        while (lists[i].count == fields.count && same < fields.count &&
-               strcmp(lists[i].items[same], fields.items[same]) == 0)
+        while (lists[i].count == terms.count && same < terms.count &&
+               json_says(terms.items[same].key, text_of(lists[i].items[same])))
             same++;
-        if (same == fields.count)
+        if (same == terms.count)
             return true;
     }
     return false;
@@ -64,16 +64,15 @@ bool queries_add(struct queries *queries, const struct query *query, int64_t seq
                  struct error *error)
 {
     const struct json_children terms = json_list_children(json_object(query->fields));
-    struct arena arena = {0};
-    struct buffer key = {0}, value = {0};
+    struct buffer key = {0}, value = {0}, name = {0};
     struct disk_entry entry;
-    const struct strings fields = list_fields(terms, &arena);
-    if (!is_listed(queries, fields)) {
+    if (!is_listed(queries, terms)) {
         const struct strings kept = list_fields(terms, &queries->arena);
         buffer_append_item(&queries->lists, &kept, sizeof(kept));
     }
     for (size_t i = 0; i < terms.count; i++)
-        append_term(queries, &key, fields.items[i], terms.items[i].value, &value);
+        append_term(queries, &key, json_unquote(terms.items[i].key, &name), terms.items[i].value,
+                    &value);
     value.size = 0;
     buffer_append_item(&value, &sequence, sizeof(sequence));
     buffer_append(&value, query->spared);
@@ -81,7 +80,7 @@ bool queries_add(struct queries *queries, const struct query *query, int64_t seq
                       disk_map_put(&queries->map, &entry, buffer_text(&value), error);
     buffer_free(&key);
     buffer_free(&value);
-    arena_free(&arena);
+    buffer_free(&name);
     free(terms.items);
     return good;
 }
@@ -105,7 +104,7 @@ static void add_scalar(void *context, const struct json_step *path, size_t depth
 }
 
 /* The field seller.id.keyword holds the value at seller.id too. */
-static bool holds(const char *field, const struct scalar *scalar)
+static bool covers(const char *field, const struct scalar *scalar)
 {
     const size_t size = strlen(scalar->path);
     return strncmp(field, scalar->path, size) == 0 && (field[size] == '\0' || field[size] == '.');
@@ -144,9 +143,9 @@ static bool try_values(struct matching *matching, struct strings fields, struct 
     if (fields.count == 0)
         return look_up(matching, error);
     for (size_t i = 0; !matching->matched && i < matching->scalars.size / sizeof(*scalars); i++) {
-        if (!holds(fields.items[0], &scalars[i]))
+        if (!covers(fields.items[0], &scalars[i]))
             continue;
-        append_term(matching->queries, &matching->key, fields.items[0], scalars[i].value,
+        append_term(matching->queries, &matching->key, text_of(fields.items[0]), scalars[i].value,
                     &matching->scratch);
         if (!try_values(matching, (struct strings){fields.items + 1, fields.count - 1}, error))
             return false;
