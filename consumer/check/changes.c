@@ -94,7 +94,7 @@ static void warn_of_races(struct check *check, const struct queue_settings *queu
         if (strcmp(other->group, queue->group) != 0 && writes_may_share_index(queue, other))
             rival = other;
     }
-    if (rival != NULL && !check->engine->has_conditions && looks_up(queue))
+    if (rival != NULL && !check->engine->has_revisions && looks_up(queue))
         check_report(check, FINDING_WARNING,
                      "queue %s: %s cannot write on a condition, so a write from %s %s can come "
                      "between a lookup and its write; use one ordered queue",

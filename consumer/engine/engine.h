@@ -13,8 +13,11 @@ struct engine {
     bool assigns_ids;
     bool has_primary_keys; /* The id is a field of the document. */
     bool has_versions, has_routing, has_pipelines;
-    bool has_conditions; /* On a write, and on an update making a document. Its lookups can give
-                            whole documents. */
+    bool has_revisions;    /* A write can require that the document is still as it was looked up. */
+    bool checks_existence; /* A create can leave a stored document alone, and an update a missing
+                              one, without a lookup first. */
+    bool has_bare_lookups; /* A lookup can leave the documents out, and say only which exist. */
+    bool queues_writes;  /* Writes wait in a queue, unseen by lookups, and outlive their sender. */
     bool merges_objects; /* An update goes into nested ones. */
     bool has_translog;
     bool has_dry_runs; /* It must, if it assigns ids. */

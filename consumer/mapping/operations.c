@@ -184,7 +184,7 @@ static void choose_lookup(struct build *build)
                           (plain->merges_top && text_has(text_after(document, 1), '{'));
     plain->reads_state =
         plain->version_field != NULL || (plain->merges_top && engine->merges_objects && may_nest) ||
-        (!engine->has_conditions && (plain->skips_missing || plain->kind == OPERATION_CREATE));
+        (!engine->checks_existence && (plain->skips_missing || plain->kind == OPERATION_CREATE));
 }
 
 static bool add(struct build *build, const struct draft_operation *pending)
@@ -317,7 +317,7 @@ static bool build_query(struct build *build)
         return false;
     build->action.skips_missing = true;
     choose_lookup(build);
-    plain->reads_state &= build->mapper->mapping.engine->has_conditions;
+    plain->reads_state &= build->mapper->mapping.engine->checks_existence;
     return add_to_index(build);
 }
 

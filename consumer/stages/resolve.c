@@ -114,7 +114,7 @@ static void begin_fold(const struct resolution *resolution, struct document *doc
 {
     struct buffer versions = {0};
     document->revision = stored->revision;
-    if (resolution->work.chain->engine->has_conditions || !stored->revision.exists) {
+    if (resolution->work.chain->engine->has_revisions || !stored->revision.exists) {
         fold_begin(&document->fold, stored->revision.exists, stored->document);
         return;
     }
@@ -137,7 +137,7 @@ static void on_found(const struct operation *key, const struct stored *stored)
 static void finish_step(struct resolution *resolution, struct document *document)
 {
     struct fold *fold = &document->fold;
-    const bool may_race = resolution->work.chain->engine->has_conditions && !fold->existed;
+    const bool may_race = resolution->work.chain->engine->has_revisions && !fold->existed;
     const enum step step = document->step++;
     if (step == STEP_READ_TOMBSTONES)
         fold_apply(fold);
@@ -159,11 +159,11 @@ static struct operation make_write(const struct engine *engine, const struct doc
                               .routing = first->routing,
                               .pipeline = fold->pipeline,
                               .document = buffer_text(&fold->document)};
-    if (engine->has_conditions)
+    if (engine->has_revisions)
         write.condition = &document->revision;
     if (!fold->exists)
         write.kind = OPERATION_DELETE;
-    else if (!engine->has_conditions)
+    else if (!engine->has_revisions)
         write.kind = fold->replaced ? OPERATION_INDEX : OPERATION_UPDATE;
     else if (!fold->existed)
         write.kind = OPERATION_CREATE;
@@ -202,7 +202,7 @@ static void add_tombstones(struct resolution *resolution, struct document *docum
  * sent anyway, since a dead process may have left that index waiting in the engine. */
 static bool needs_write(const struct engine *engine, const struct fold *fold)
 {
-    return fold->changed || (fold->replaced && !engine->has_conditions);
+    return fold->changed || (fold->replaced && engine->queues_writes);
 }
 
 static void add_document(struct resolution *resolution, struct document *document)
@@ -252,7 +252,7 @@ static void on_step_done(void *context, void *token, const struct verdict *verdi
 static void send_items(struct resolution *resolution)
 {
     const size_t count = count_items(resolution);
-    bool bare = resolution->step == STEP_LOOK && !resolution->work.chain->engine->has_conditions;
+    bool bare = resolution->step == STEP_LOOK && resolution->work.chain->engine->has_bare_lookups;
     resolution->operations.size = 0;
     for (size_t i = 0; i < count; i++) {
         const struct operation *operation = &item_at(resolution, i)->operation;
@@ -296,7 +296,7 @@ static void advance(struct resolution *resolution)
 static bool needs_flush(struct resolver *resolver, const struct operation *operation)
 {
     const struct stages *chain = resolver->stage.chain;
-    if (chain->engine->has_conditions || chain->replays == 0 ||
+    if (!chain->engine->queues_writes || chain->replays == 0 ||
         (operation->version_field == NULL && !operation->skips_missing))
         return false;
     if (resolver->replays != chain->replays)

@@ -39,6 +39,8 @@ const struct engine meilisearch_engine = {
     {"meilisearch", "Meilisearch", defaults},
     .key_scheme = "Bearer",
     .has_primary_keys = true,
+    .has_bare_lookups = true,
+    .queues_writes = true,
     .check_id = check_id,
     .check_index = check_index,
     .write = &meilisearch_write,
