@@ -1,11 +1,22 @@
 /* What must hold around a query: it runs alone, and no replay can reach across it. */
 #include "world.h"
 
-static void check_earlier_letters(struct world *world, const struct change *change)
+/* The promise ends with the order, and for a message that is parked untried at the delivery limit.
+ */
+static bool is_excused(const struct world *world, const struct channel *channel, int older,
+                       int newer)
+{
+    return (channel->cramped && (channel->deliveries[newer].overtaken & BIT(older)) != 0) ||
+           is_at_limit(world, &world->letters[older]);
+}
+
+static void check_earlier_letters(struct world *world, const struct channel *channel,
+                                  const struct change *change)
 {
     for (int i = 0; i < change->number / MAX_CHANGES; i++) {
         const struct letter *letter = &world->letters[i];
-        if (letter->place == PLACE_GONE || letter->count == 0)
+        if (letter->place == PLACE_GONE || letter->count == 0 ||
+            is_excused(world, channel, i, change->number / MAX_CHANGES))
             continue;
         world_require(world, change->where == 0, "query %d goes while message %d can come again",
                       change->number, i);
@@ -24,7 +35,7 @@ void check_barriers(struct world *world, const struct process *process,
         const struct change *change = change_of(world, request->operations[i]);
         world_require(world, change->where == 0 || (request->count == 1 && process->in_flight == 0),
                       "query %d has company", change->number);
-        check_earlier_letters(world, change);
+        check_earlier_letters(world, &process->channel, change);
     }
     for (const struct job *job = process->jobs; job < process->jobs + MAX_IN_FLIGHT; job++)
         world_require(world,

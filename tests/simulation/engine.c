@@ -1,7 +1,7 @@
 /* A model of a search engine, together with the sink that judges its replies. */
 #include "world.h"
 
-/* The window rightly parks a change that fails alone five times while a control gets through. Each
+/* The window rightly parks a change that fails alone five times while a witness gets through. Each
  * outage can account for one of those, and chance must not supply the rest. */
 #define MAX_FLUKES (4 - OUTAGES)
 
@@ -21,6 +21,13 @@ void engine_write(struct record *record, const struct change *change, bool versi
         record->group = change->group;
 }
 
+struct verdict engine_verdict(enum verdict_kind kind)
+{
+    return (struct verdict){.kind = kind,
+                            .error = kind == VERDICT_STORED ? TEXT("") : TEXT("the engine's words"),
+                            .drop = kind == VERDICT_DROPPED ? DROP_PIPELINE : DROP_NONE};
+}
+
 static enum verdict_kind outage_verdict(const struct world *world, int index, bool deletes)
 {
     for (size_t i = 0; i < OUTAGES; i++) {
@@ -33,127 +40,220 @@ static enum verdict_kind outage_verdict(const struct world *world, int index, bo
     return VERDICT_STORED;
 }
 
-static enum flaw flaw_now(const struct world *world, const struct change *change)
+/* An obscure flaw, and a URL that fails with no other to compare, get explained in the end. */
+enum flaw engine_flaw(const struct world *world, const struct change *change)
 {
-    if (change->flaw == FLAW_OBSCURE && world->now >= world->scenario.explained_at &&
-        world->now < world->scenario.mended_at)
-        return FLAW_REFUSED;
-    return change_is_bad(change) && world->now >= world->scenario.mended_at ? FLAW_NONE
-                                                                            : change->flaw;
+    if (change == NULL || (change_is_bad(change) && world->now >= world->scenario.mended_at))
+        return FLAW_NONE;
+    if (world->now < world->scenario.explained_at)
+        return change->flaw;
+    return change->flaw == FLAW_OBSCURE     ? FLAW_REFUSED
+           : change->flaw == FLAW_UNFETCHED ? FLAW_UNFETCHABLE
+                                            : change->flaw;
 }
 
-enum verdict_kind engine_outage(struct world *world, const struct operation *operation)
+enum verdict_kind engine_limit_verdict(const struct world *world)
 {
-    const enum verdict_kind outage =
-        outage_verdict(world, index_of(operation), operation->kind == OPERATION_DELETE);
+    return world->scenario.request_limit % 2 == 0 ? VERDICT_TOO_LARGE : VERDICT_THROTTLED;
+}
+
+/* An outage of unknown kind is that of a pipeline, which reads do not pass. */
+enum verdict_kind engine_read_fault(struct world *world, int index)
+{
+    const enum verdict_kind outage = outage_verdict(world, index, false);
     if (outage == VERDICT_INDEX_DOWN)
-        world->failed_indexes |= BIT(index_of(operation));
-    return outage;
+        world->failed_indexes |= BIT(index);
+    if (outage != VERDICT_STORED && outage != VERDICT_UNCLEAR)
+        return outage;
+    if (!world_fault(world) || !world_chance(world, 25))
+        return VERDICT_STORED;
+    return world_chance(world, 50) ? VERDICT_RETRY : VERDICT_THROTTLED;
 }
 
-enum verdict_kind engine_limit_flukes(struct change *change, enum verdict_kind fault)
+/* An unclear failure of a tombstone counts as one of its document's index. */
+void engine_note_failure(struct world *world, const struct call *call,
+                         const struct operation *operation, enum verdict_kind kind)
 {
-    return fault == VERDICT_UNCLEAR && change->flukes++ >= MAX_FLUKES ? VERDICT_RETRY : fault;
+    if (is_tombstone(operation) && (kind == VERDICT_INDEX_DOWN || kind == VERDICT_UNCLEAR))
+        world->failed_indexes |= BIT(tombstones_document(world, operation) % INDEXES);
+    else if (kind == VERDICT_INDEX_DOWN)
+        world->failed_indexes |= BIT(call_index(world, call, operation));
 }
 
-enum verdict_kind engine_pick_fault(struct world *world)
+static enum verdict_kind pick_fault(struct world *world)
 {
     static const enum verdict_kind faults[] = {VERDICT_RETRY, VERDICT_THROTTLED, VERDICT_UNCLEAR};
     return world_fault(world) ? faults[world_roll(world, COUNT_OF(faults))] : VERDICT_STORED;
 }
 
-/* VERDICT_STORED if the request gets as far as its items. */
-static enum verdict_kind screen(struct world *world, const struct request *request)
+/* A folded write stands for all of the job's changes to its document. */
+static enum verdict_kind limit_flukes(struct world *world, const struct call *call,
+                                      const struct operation *operation, enum verdict_kind fault)
 {
-    const bool alone = request->isolated && request->count == 1;
-    if (request->count > world->scenario.request_limit)
-        return world->scenario.request_limit % 2 == 0 ? VERDICT_TOO_LARGE : VERDICT_THROTTLED;
-    for (size_t i = 0; i < request->count; i++) {
-        const enum flaw flaw = flaw_now(world, change_of(world, request->operations[i]));
+    if (fault != VERDICT_UNCLEAR || is_tombstone(operation))
+        return fault;
+    if (!call_is_folded(call))
+        return change_of(world, operation)->flukes++ < MAX_FLUKES ? fault : VERDICT_RETRY;
+    for (size_t i = 0; i < call->job->request->count; i++) {
+        struct change *change = change_of(world, call->job->request->operations[i]);
+        if ((change->where > 0 || change->document == document_of(operation)) &&
+            change->flukes++ >= MAX_FLUKES)
+            fault = VERDICT_RETRY;
+    }
+    return fault;
+}
+
+static enum flaw flaw_of(struct world *world, const struct call *call,
+                         const struct operation *operation)
+{
+    if (is_tombstone(operation))
+        return FLAW_NONE;
+    return engine_flaw(world, call_is_folded(call) ? record_find_flawed(world, operation->document)
+                                                   : change_of(world, operation));
+}
+
+/* VERDICT_STORED if the request gets as far as its items. Nothing shrinks the pages of a query, or
+ * of a sweep, when they are throttled. */
+static enum verdict_kind screen(struct world *world, const struct call *call)
+{
+    const struct sink_job *sent = &call->sent;
+    const bool is_page = call->job == NULL || call_query(world, call) != NULL;
+    if (sent->count > world->scenario.request_limit &&
+        !(is_page && engine_limit_verdict(world) == VERDICT_THROTTLED))
+        return engine_limit_verdict(world);
+    for (size_t i = 0; i < sent->count; i++) {
+        const enum flaw flaw = flaw_of(world, call, sent->operations[i]);
         if (flaw == FLAW_SPREADING)
-            return alone ? VERDICT_REFUSED : VERDICT_UNCLEAR;
+            return sent->alone ? VERDICT_REFUSED : VERDICT_UNCLEAR;
         if (flaw == FLAW_OVERSIZED)
-            return alone ? VERDICT_REFUSED : VERDICT_TOO_LARGE;
+            return sent->alone && sent->count == 1 ? VERDICT_REFUSED : VERDICT_TOO_LARGE;
     }
     return VERDICT_STORED;
 }
 
-static enum verdict_kind write_item(struct world *world, struct change *change, bool dry_run)
+static void store_plain(struct world *world, const struct operation *operation)
 {
-    const enum flaw flaw = flaw_now(world, change);
+    struct change *change = change_of(world, operation);
+    world_require(world,
+                  change->where > 0 || operation->dry_run ||
+                      (operation->kind == change->kind &&
+                       text_equal(operation->document, change_body(change))),
+                  "change %d is written without its own document", change->number);
+    if (operation->id.size > 0 && !operation->dry_run)
+        engine_write(&world->records[document_of(operation)], change, world->scenario.versioned);
+    if (change->where == 0)
+        note_taken(world, change);
+}
+
+static enum verdict_kind write_item(struct world *world, const struct call *call,
+                                    const struct operation *operation)
+{
+    const enum flaw flaw = flaw_of(world, call, operation);
     if (flaw == FLAW_REFUSED)
         return VERDICT_REFUSED;
     if (flaw == FLAW_OBSCURE)
         return VERDICT_UNCLEAR;
-    if (flaw >= FLAW_UNFETCHED)
-        return flaw == FLAW_UNFETCHED ? VERDICT_UNFETCHED : VERDICT_UNFETCHABLE;
-    if (change->where > 0)
-        query_write(world, world->records, change, 100);
-    else if (change->document != NO_DOCUMENT && !dry_run)
-        engine_write(&world->records[change->document], change, world->scenario.versioned);
-    note_taken(world, change);
+    if (is_tombstone(operation))
+        tombstones_write(world, operation);
+    else if (!call_is_folded(call))
+        store_plain(world, operation);
+    else if (flaw != FLAW_DROPPED && !lookups_condition_holds(world, operation))
+        return VERDICT_CONFLICT;
+    else if (flaw != FLAW_DROPPED)
+        lookups_store(world, call->job, operation);
+    if (call_query(world, call) != NULL) {
+        world_require(world, (call->job->matched & BIT(document_of(operation))) != 0,
+                      "a query writes document %d, which it is to spare", document_of(operation));
+        call->job->reached |= BIT(document_of(operation));
+    }
     return flaw == FLAW_DROPPED ? VERDICT_DROPPED : VERDICT_STORED;
 }
 
 /* A fault of the whole request hides the item's verdict, whether or not it was written. */
-static enum verdict_kind answer_item(struct world *world, const struct operation *operation,
+static enum verdict_kind answer_item(struct world *world, const struct call *call,
+                                     const struct operation *operation,
                                      enum verdict_kind request_fault)
 {
-    struct change *change = change_of(world, operation);
-    const enum verdict_kind outage = engine_outage(world, operation);
+    const enum verdict_kind outage =
+        outage_verdict(world, call_index(world, call, operation),
+                       operation->kind == OPERATION_DELETE || is_tombstone(operation));
     if (outage != VERDICT_STORED)
         return outage;
+    if (!indexes_admit(world, &call->sent, operation))
+        return VERDICT_INDEX_DOWN;
     enum verdict_kind fault = request_fault;
     if (fault == VERDICT_STORED && world_chance(world, 40))
-        fault = engine_pick_fault(world);
+        fault = pick_fault(world);
     if (fault == VERDICT_STORED)
-        return write_item(world, change, operation->dry_run);
+        return write_item(world, call, operation);
     if (world_chance(world, 50))
-        write_item(world, change, operation->dry_run);
-    return engine_limit_flukes(change, fault);
+        write_item(world, call, operation);
+    return limit_flukes(world, call, operation, fault);
 }
 
-static void answer_write(struct world *world, const struct request *request,
-                         struct verdict *verdicts)
+static void answer_write(struct world *world, struct call *call)
 {
-    const enum verdict_kind whole = screen(world, request);
-    const struct operation *first = request->operations[0];
-    if (whole == VERDICT_STORED && first->reads_state) {
-        lookups_answer(world, request, verdicts);
-        return;
-    }
-    const enum verdict_kind fault = engine_pick_fault(world);
+    const enum verdict_kind whole = screen(world, call), fault = pick_fault(world);
     const bool names_culprit = whole == VERDICT_UNCLEAR && world_chance(world, 50);
-    for (size_t i = 0; i < request->count; i++) {
-        const struct operation *operation = request->operations[i];
-        verdicts[i] =
-            (struct verdict){whole != VERDICT_STORED ? whole : answer_item(world, operation, fault),
-                             .error = TEXT("the engine's words")};
+    lookups_let_rival_write(world, call);
+    for (size_t i = 0; i < call->sent.count; i++) {
+        const struct operation *operation = call->sent.operations[i];
+        struct verdict *verdict = &call->verdicts[i];
+        *verdict = engine_verdict(
+            whole != VERDICT_STORED ? whole : answer_item(world, call, operation, fault));
+        engine_note_failure(world, call, operation, verdict->kind);
         if (names_culprit)
-            verdicts[i].named = flaw_now(world, change_of(world, operation)) == FLAW_SPREADING
-                                    ? NAMED_THIS
-                                    : NAMED_ANOTHER;
-        if (verdicts[i].kind == VERDICT_DROPPED)
-            verdicts[i].drop = DROP_PIPELINE;
-        world_trace(world, "  change %d: verdict %d", change_of(world, operation)->number,
-                    (int)verdicts[i].kind);
+            verdict->named =
+                flaw_of(world, call, operation) == FLAW_SPREADING ? NAMED_THIS : NAMED_ANOTHER;
+        world_trace(world, "  %s %.1s/%.4s: verdict %d", operation_name(operation->kind),
+                    operation->index.data, is_tombstone(operation) ? operation->id.data : "",
+                    (int)verdict->kind);
     }
 }
 
-void engine_answer(struct world *world, const struct request *request, struct verdict *verdicts)
+/* The harmless delete, or a ping. */
+static void answer_probe(struct world *world, struct call *call)
 {
-    if (request_needs_lease(request)) {
-        answer_write(world, request, verdicts);
+    const int index = call->sent.count > 0 ? index_of(call->sent.operations[0]) : INDEXES;
+    enum verdict_kind kind = outage_verdict(world, index, true);
+    if (kind != VERDICT_STORED)
+        world->failed_indexes |= BIT(index);
+    if (kind == VERDICT_STORED ? world_fault(world) : call->sent.count == 0)
+        kind = VERDICT_RETRY;
+    if (kind != VERDICT_RETRY && kind != VERDICT_THROTTLED)
+        lookups_flush(world, index);
+    call_answer_all(call, kind);
+    world_trace(world, "  probe or ping: verdict %d", (int)kind);
+}
+
+static bool is_probe(const struct sink_job *sent)
+{
+    return sent->count == 0 || text_is(sent->operations[0]->id, PROBE_ID);
+}
+
+bool call_needs_lease(const struct call *call)
+{
+    return !is_probe(&call->sent) && !(is_tombstone(call->sent.operations[0]) &&
+                                       call->sent.operations[0]->kind == OPERATION_DELETE);
+}
+
+void engine_answer(struct world *world, struct call *call)
+{
+    if (is_probe(&call->sent)) {
+        answer_probe(world, call);
         return;
     }
-    const int index = request->kind == REQUEST_PROBE ? index_of(request->operations[0]) : INDEXES;
-    verdicts[0] =
-        (struct verdict){outage_verdict(world, index, true), .error = TEXT("the engine's words")};
-    if (verdicts[0].kind != VERDICT_STORED)
-        world->failed_indexes |= BIT(index);
-    if (request->kind == REQUEST_PING && verdicts[0].kind != VERDICT_STORED)
-        verdicts[0].kind = VERDICT_RETRY;
-    if (verdicts[0].kind == VERDICT_STORED && world_fault(world))
-        verdicts[0].kind = VERDICT_RETRY;
-    world_trace(world, "  probe or ping: verdict %d", (int)verdicts[0].kind);
+    lookups_flush(world, index_of(call->sent.operations[0]));
+    answer_write(world, call);
+}
+
+void check_sent(struct world *world, const struct sink_job *sent)
+{
+    for (size_t i = 0; world->scenario.options.uniform_requests && i < sent->count; i++) {
+        const struct operation *first = sent->operations[0], *other = sent->operations[i];
+        world_require(world,
+                      text_equal(other->index, first->index) &&
+                          (sent->on_found != NULL || other->kind == first->kind),
+                      "the engine gets a request of several kinds or indexes");
+    }
 }

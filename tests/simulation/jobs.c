@@ -1,88 +1,111 @@
-/* A process's requests: any fetching, the way out, the engine's work, and the reply. */
+/* A process's requests, from the window into the real stages, and their verdicts back. */
 #include "world.h"
 
-/* The engine toils only at more than a message can hold, so a batch of one is always quick. */
-static int64_t working_time(struct world *world, const struct request *request)
+static bool has_lease(void *context)
 {
-    const struct scenario *scenario = &world->scenario;
-    const bool toils =
-        scenario->toil > 0 && request->count > MAX_CHANGES && world->now < scenario->toil_until;
-    if (toils)
-        return (int64_t)(request->count - MAX_CHANGES) * scenario->toil +
-               world_roll(world, (int)scenario->toil / 4);
-    return world_delay(world);
+    const struct process *process = ((const struct job *)context)->process;
+    return window_has_lease(process->window, process->world->now);
 }
 
-static int64_t fetching_time(struct world *world, const struct request *request)
+/* The window leaves time for one more request, whenever it allows one. */
+static bool has_time(void *context, void *token)
 {
-    const bool fetches = request->kind == REQUEST_WRITE && world->scenario.slow_fetches &&
-                         world->now < world->scenario.calm_at && world_chance(world, 30);
-    return fetches ? world_roll(world, 2500) * MILLISECOND : 0;
+    struct job *job = context;
+    const struct world *world = job->process->world;
+    (void)token;
+    if (!window_has_time_for(job->process->window, job->request, world->now))
+        return false;
+    job->due_at = world->now + world->scenario.options.request_timeout;
+    return true;
 }
 
-void job_start(struct world *world, struct process *process, struct request *request)
+static bool has_oversized_change(struct world *world, const struct request *request)
 {
-    const int64_t longest = world->scenario.options.request_timeout;
-    check_request(world, process, request);
-    if (process->in_flight == MAX_IN_FLIGHT)
-        return;
-    for (size_t i = 0; request->kind == REQUEST_WRITE && i < request->count; i++) {
-        const int number = number_of(world, request->operations[i]);
-        world_trace(world, "    change %d", change_of(world, request->operations[i])->number);
-        check_last_try(world, process, number);
-        struct delivery *delivery = &process->channel.deliveries[number];
-        if (!delivery->written)
-            delivery->written_at = world->now;
-        delivery->written = true;
+    for (size_t i = 0; i < request->count; i++)
+        if (change_of(world, request->operations[i])->flaw == FLAW_OVERSIZED)
+            return true;
+    return false;
+}
+
+static void check_verdicts(struct world *world, struct job *job, const struct verdict *verdicts)
+{
+    for (size_t i = 0; i < job->request->count; i++) {
+        struct change *change = change_of(world, job->request->operations[i]);
+        const enum verdict_kind kind = verdicts[i].kind;
+        world_trace(world, "  change %d: verdict %d, drop %d", change->number, (int)kind,
+                    (int)verdicts[i].drop);
+        world_require(world, kind != VERDICT_UNSET && kind != VERDICT_CONFLICT,
+                      "change %d gets no verdict that the window knows", change->number);
+        world_require(world, kind != VERDICT_TOO_LARGE || has_oversized_change(world, job->request),
+                      "change %d is too large only in company, and is not split", change->number);
+        if (change->where > 0)
+            query_conclude(world, job, change, kind);
+        else if (change->reads && verdict_is_done(kind))
+            check_resolved(world, job, i, &verdicts[i]);
     }
-    struct job *job = process->jobs;
-    while (job->request != NULL)
-        job++;
-    process->in_flight++;
-    const int64_t fetching = fetching_time(world, request), working = working_time(world, request);
-    job->request = request;
-    job->due_at = world->now + SMALLER(fetching + working, longest);
-    job->is_out = job->has_landed = false;
-    job->steps = 0;
-    if (fetching > 0)
-        world_schedule(world, SMALLER(fetching, longest), EVENT_DEPART, process, job);
-    else
-        job_depart(world, process, job);
 }
 
-void job_depart(struct world *world, struct process *process, struct job *job)
+static void on_reply(void *context, void *token, const struct verdict *verdicts)
 {
-    if (query_step(world, process, job))
-        return;
-    const bool writes = request_needs_lease(job->request);
-    job->is_out = !writes || window_has_lease(process->window, world->now);
-    if (job->is_out && writes)
-        check_lease(world, process);
-    for (size_t i = 0; !job->is_out && i < job->request->count; i++)
-        job->verdicts[i] = (struct verdict){VERDICT_UNSENT, .error = TEXT("the lease ran out")};
-    world_schedule(world, job->is_out ? LARGER(job->due_at - world->now, 0) : 0, EVENT_REPLY,
-                   process, job);
-}
-
-static void land(struct world *world, struct job *job)
-{
-    if (job->is_out && !job->has_landed)
-        engine_answer(world, job->request, job->verdicts);
-    job->has_landed = job->is_out;
-}
-
-void job_finish(struct world *world, struct process *process, struct job *job)
-{
-    land(world, job);
-    note_blame(world, process, job);
-    window_on_reply(process->window, job->request, job->verdicts, world->now);
+    struct job *job = context;
+    struct process *process = job->process;
+    struct world *world = process->world;
+    (void)token;
+    if (job->request->kind == REQUEST_WRITE)
+        check_verdicts(world, job, verdicts);
+    note_blame(world, process, job->request, verdicts);
+    window_on_reply(process->window, job->request, verdicts, world->now);
     job->request = NULL;
     process->in_flight--;
 }
 
-void jobs_land(struct world *world, struct process *process, int percent)
+static void note_written(struct world *world, struct process *process,
+                         const struct operation *operation)
+{
+    const int number = number_of(world, operation);
+    struct delivery *delivery = &process->channel.deliveries[number];
+    world_trace(world, "    change %d", change_of(world, operation)->number);
+    check_last_try(world, process, number);
+    if (!delivery->written)
+        delivery->written_at = world->now;
+    delivery->written = true;
+}
+
+void job_start(struct world *world, struct process *process, struct request *request)
+{
+    check_request(world, process, request);
+    if (process->in_flight == MAX_IN_FLIGHT)
+        return;
+    for (size_t i = 0; request->kind == REQUEST_WRITE && i < request->count; i++)
+        note_written(world, process, request->operations[i]);
+    indexes_disturb(world);
+    struct job *job = process->jobs;
+    while (job->request != NULL)
+        job++;
+    process->in_flight++;
+    *job = (struct job){.request = request,
+                        .process = process,
+                        .due_at = world->now + world->scenario.options.request_timeout};
+    const struct sink_job wanted = {
+        .operations = request->operations,
+        .count = request->count,
+        .alone = request->isolated && request->count == 1,
+        .probe = request->kind == REQUEST_PROBE,
+        .done = on_reply,
+        .context = job,
+        .guard = {.allows = request_needs_lease(request) ? has_lease : NULL, .context = job},
+        .has_time = has_time,
+    };
+    stages_start(process->stages, &wanted);
+}
+
+struct job *job_of(struct world *world, struct process *process, const struct change *change)
 {
     for (struct job *job = process->jobs; job < process->jobs + MAX_IN_FLIGHT; job++)
-        if (job->request != NULL && world_chance(world, percent))
-            land(world, job);
+        for (size_t i = 0;
+             job->request != NULL && request_needs_lease(job->request) && i < job->request->count;
+             i++)
+            if (change_of(world, job->request->operations[i]) == change)
+                return job;
+    return NULL;
 }

@@ -1,4 +1,5 @@
 /* Turns the model's messages into the window's, and finds them again. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "world.h"
@@ -18,13 +19,36 @@ struct message *letter_message(const struct world *world, int number,
     return message;
 }
 
+struct text index_name(int index)
+{
+    return (struct text){.data = &names[index], .size = 1};
+}
+
+struct text document_id(int document)
+{
+    return (struct text){.data = &names[document / INDEXES], .size = 1};
+}
+
+void change_describe(struct change *change)
+{
+    char *spared = change->spared_ids;
+    for (int i = 0; i < DOCUMENTS; i++)
+        if ((change->spared & BIT(i)) != 0)
+            spared += sprintf(spared, "%c\"%c\"", spared == change->spared_ids ? '[' : ',',
+                              document_id(i).data[0]);
+    if (change->spared != 0)
+        *spared = ']';
+    change->query = (struct query){.fields = TEXT(""), .spared = text_of(change->spared_ids)};
+    change->fetch = (struct fetch){.url = text_of(change->body)};
+}
+
+/* That a fetched document is gone shows only when it is fetched. */
 static struct operation operation_for(const struct world *world, const struct change *change)
 {
-    static const struct fetch fetch;
-    static const struct query query;
+    const bool is_gone = change->fetched && change->kind == OPERATION_DELETE;
     const bool named = change->document != NO_DOCUMENT;
     return (struct operation){
-        .kind = change->kind,
+        .kind = is_gone ? OPERATION_INDEX : change->kind,
         .versioned = world->scenario.versioned,
         .reads_state = change->reads,
         .skips_missing = change->skips,
@@ -32,13 +56,13 @@ static struct operation operation_for(const struct world *world, const struct ch
         .version = change->version,
         .version_field =
             change->reads && change->version > 0 ? record_version_field(change->slot) : NULL,
-        .query = change->where > 0 ? &query : NULL,
-        .index = {&names[change_index(change)], 1},
-        .id = named ? (struct text){&names[change->document / INDEXES], 1} : TEXT(""),
+        .query = change->where > 0 ? &change->query : NULL,
+        .index = index_name(change_index(change)),
+        .id = named ? document_id(change->document) : TEXT(""),
         .routing = TEXT(""),
         .pipeline = change->piped ? TEXT("pipeline") : TEXT(""),
-        .document = {change->body, change->body_size},
-        .fetch = change_is_fetched(change) ? &fetch : NULL,
+        .document = change->fetched ? TEXT("{}") : change_body(change),
+        .fetch = change->fetched ? &change->fetch : NULL,
     };
 }
 
@@ -59,12 +83,22 @@ struct letter *letter_of(struct world *world, const struct message *message)
     return &world->letters[(unsigned char)message_body(message).data[0]];
 }
 
+struct change *change_in(struct world *world, struct text text)
+{
+    const char *body = text.data;
+    const long number = strtol(body + (body[0] == '{' ? strlen(NUMBER_PREFIX) : 0), NULL, 10);
+    return &world->letters[number / MAX_CHANGES].changes[number % MAX_CHANGES];
+}
+
 /* Even a delete's empty document points at its change's body. */
 struct change *change_of(struct world *world, const struct operation *operation)
 {
-    const char *body = operation->document.data;
-    const long number = strtol(body + (body[0] == '{' ? strlen(NUMBER_PREFIX) : 0), NULL, 10);
-    return &world->letters[number / MAX_CHANGES].changes[number % MAX_CHANGES];
+    return change_in(world, operation->fetch != NULL ? operation->fetch->url : operation->document);
+}
+
+int document_of(const struct operation *operation)
+{
+    return (operation->id.data[0] - names[0]) * INDEXES + index_of(operation);
 }
 
 int number_of(struct world *world, const struct operation *operation)

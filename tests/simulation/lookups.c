@@ -1,123 +1,129 @@
-/* Look, fold, write: drives the real fold as resolver.c does, with a fault at any step. Nobody else
- * writes meanwhile, so no condition fails. */
-#include "batch/fold.h"
+/* A model of the engine's lookups, of the writes that follow them, and of a rival: another process
+ * that writes the same documents in between. */
 #include "world.h"
 
-/* One document's share of a request. */
-struct lookup {
-    struct world *world;
-    struct fold fold;
-    int document;
-};
-
-static struct change *change_at(const struct lookup *lookup, size_t position)
+/* The rival keeps the rules: it does its look and its write in one instant. */
+static void rival_write(struct world *world, int document, int64_t version)
 {
-    return change_of(lookup->world, lookup->fold.operations[position]);
+    struct record *record = &world->records[document];
+    int64_t *tombstone = &world->tombstones[document][0];
+    if (version == 0 || world_chance(world, 50)) {
+        record->rival += record->exists;
+    } else if (record->exists || world_chance(world, 50)) {
+        if (version < record->versions[0])
+            return;
+        *tombstone = LARGER(*tombstone, version);
+        *record = (struct record){0};
+        world->disordered |= BIT(document);
+    } else if (version >= *tombstone) {
+        *record = (struct record){.exists = true, .whole = true, .versions = {version}};
+        world->disordered |= BIT(document);
+    }
+    world_trace(world, "  the rival writes document %d, version %d", document, (int)version);
+    world->revisions[document]++;
 }
 
-static enum verdict_kind pick_fault(const struct lookup *lookup)
+/* It picks a document that the job is working on, and a version near the job's. */
+void lookups_let_rival_write(struct world *world, const struct call *call)
 {
-    enum verdict_kind fault =
-        world_chance(lookup->world, 40) ? engine_pick_fault(lookup->world) : VERDICT_STORED;
-    for (size_t i = 0; i < lookup->fold.count; i++)
-        fault = engine_limit_flukes(change_at(lookup, i), fault);
-    return fault;
+    if (!world->scenario.has_rival || world->now >= world->scenario.calm_at ||
+        !call_is_folded(call) || !world_chance(world, 15))
+        return;
+    const struct request *request = call->job->request;
+    const struct change *change =
+        change_of(world, request->operations[world_roll(world, (int)request->count)]);
+    if (change->document != NO_DOCUMENT)
+        rival_write(world, change->document,
+                    change->version > 0 ? LARGER(change->version - 1 + world_roll(world, 3), 2)
+                                        : 0);
 }
 
-/* An engine with uniform requests has no conditions either, and is sent only what changes. */
-static void look(struct lookup *lookup)
+static void look_up(struct world *world, struct call *call, const struct operation *key)
 {
-    const struct world *world = lookup->world;
-    const struct record *record = &world->records[lookup->document];
+    const int document = document_of(key);
+    const struct record *record = (world->unflushed & BIT(document)) != 0
+                                      ? &world->flushed_records[document]
+                                      : &world->records[document];
     char json[128];
-    fold_begin(&lookup->fold, record->exists,
-               record_print(record, world->scenario.options.uniform_requests, json, sizeof(json)));
-    const unsigned slots = fold_wants_tombstones(&lookup->fold);
-    for (int slot = 0; slot < SLOTS; slot++)
-        if ((slots & BIT(slot)) != 0 && world->tombstones[lookup->document][slot] > 0)
-            lookup->fold.tombstones[slot] = world->tombstones[lookup->document][slot];
+    const struct stored stored = {
+        .revision = {.exists = record->exists, .sequence = world->revisions[document]},
+        .document = call->sent.bare ? TEXT("{}") : record_print(record, json, sizeof(json))};
+    if (!record->exists)
+        call->job->reached |= BIT(document);
+    call->sent.on_found(key, &stored);
 }
 
-static enum verdict_kind write_tombstones(const struct lookup *lookup)
+void lookups_answer(struct world *world, struct call *call)
 {
-    struct world *world = lookup->world;
-    int64_t *tombstones = world->tombstones[lookup->document];
-    const enum verdict_kind fault = lookup->fold.raised != 0 ? pick_fault(lookup) : VERDICT_STORED;
-    for (int slot = 0; slot < SLOTS; slot++)
-        if ((lookup->fold.raised & BIT(slot)) != 0 &&
-            (fault == VERDICT_STORED || world_chance(world, 50)))
-            tombstones[slot] = LARGER(tombstones[slot], lookup->fold.tombstones[slot]);
-    if (fault != VERDICT_UNCLEAR)
-        return fault;
-    world->failed_indexes |= BIT(lookup->document % INDEXES);
-    return VERDICT_INDEX_DOWN;
+    const struct sink_job *sent = &call->sent;
+    const size_t limit = world->scenario.request_limit;
+    lookups_let_rival_write(world, call);
+    if (sent->count > limit && engine_limit_verdict(world) == VERDICT_TOO_LARGE) {
+        call_answer_all(call, VERDICT_TOO_LARGE);
+        return;
+    }
+    for (size_t i = 0; i < sent->count; i++) {
+        const struct operation *key = sent->operations[i];
+        const enum verdict_kind kind = engine_read_fault(world, call_index(world, call, key));
+        call->verdicts[i] = engine_verdict(kind);
+        if (kind != VERDICT_STORED)
+            engine_note_failure(world, call, key, kind);
+        else if (is_tombstone(key))
+            tombstones_look_up(world, sent, key);
+        else
+            look_up(world, call, key);
+    }
 }
 
-/* False if the engine refuses it. */
-static bool store(const struct lookup *lookup)
+bool lookups_condition_holds(const struct world *world, const struct operation *write)
 {
-    struct world *world = lookup->world;
-    const struct fold *fold = &lookup->fold;
+    const int document = document_of(write);
+    if (write->kind == OPERATION_CREATE)
+        return !world->records[document].exists;
+    return write->condition == NULL || !write->condition->exists ||
+           write->condition->sequence == world->revisions[document];
+}
+
+void lookups_store(struct world *world, struct job *job, const struct operation *write)
+{
+    const int document = document_of(write);
     struct record record = {0};
-    if (fold->exists && !fold->replaced && world->scenario.options.uniform_requests)
-        record = world->records[lookup->document];
-    if (fold->exists && !record_read(&record, buffer_text(&fold->document)))
-        return false;
-    bool deletes = false;
-    for (size_t i = 0; i < fold->count; i++)
-        deletes |= fold->operations[i]->kind == OPERATION_DELETE;
-    world_trace(world, "  document %d becomes %.*s", lookup->document,
-                TEXT_ARGS(buffer_text(&fold->document)));
-    check_write(world, lookup->document, &record, deletes);
-    world->records[lookup->document] = record;
-    return true;
-}
-
-/* Sets `landed` if all is written, whatever the verdict. */
-static enum verdict_kind write_outcome(const struct lookup *lookup, bool *landed)
-{
-    enum verdict_kind fault = write_tombstones(lookup);
-    *landed = fault == VERDICT_STORED && !lookup->fold.changed;
-    if (fault != VERDICT_STORED || *landed)
-        return fault;
-    fault = pick_fault(lookup);
-    *landed = (fault == VERDICT_STORED || world_chance(lookup->world, 50)) && store(lookup);
-    return fault == VERDICT_STORED && !*landed ? VERDICT_REFUSED : fault;
-}
-
-static void resolve(struct lookup *lookup)
-{
-    struct fold *fold = &lookup->fold;
-    enum verdict_kind verdict = engine_outage(lookup->world, fold->operations[0]);
-    bool landed = false;
-    if (verdict == VERDICT_STORED)
-        verdict = pick_fault(lookup);
-    if (verdict == VERDICT_STORED) {
-        look(lookup);
-        fold_apply(fold);
-        verdict = write_outcome(lookup, &landed);
+    bool deletes = false, replaces = false;
+    if (write->kind == OPERATION_UPDATE)
+        record = world->records[document];
+    if (write->kind != OPERATION_DELETE)
+        record_read(&record, write->document);
+    world_trace(world, "  document %d becomes %.*s", document, TEXT_ARGS(write->document));
+    for (size_t i = 0; i < job->request->count; i++) {
+        const struct change *change = change_of(world, job->request->operations[i]);
+        deletes |= change->document == document && change->kind == OPERATION_DELETE;
+        replaces |= change->document == document && change_is_whole(change);
     }
-    for (size_t i = 0; i < (landed ? fold->count : fold->first); i++)
-        note_taken(lookup->world, change_at(lookup, i));
-    if (verdict != VERDICT_STORED)
-        fold_fail(fold, (struct verdict){verdict, .error = TEXT("the engine's words")});
-    for (size_t i = 0; i < fold->count; i++)
-        world_trace(lookup->world, "  change %d: verdict %d, drop %d", change_at(lookup, i)->number,
-                    (int)fold->verdicts[i].kind, (int)fold->verdicts[i].drop);
+    check_write(world, document, &record, deletes, replaces);
+    world->records[document] = record;
+    world->revisions[document]++;
+    for (size_t i = 0; i < job->request->count; i++)
+        if (change_of(world, job->request->operations[i])->document == document)
+            note_taken_in(world, job, i);
 }
 
-void lookups_answer(struct world *world, const struct request *request, struct verdict *verdicts)
+/* On an engine without conditions, what a dead process sent can wait unseen until the index's next
+ * write. A successor knows to flush the index only by a redelivery, which a message that the broker
+ * has dropped does not get. */
+void lookups_leave_waiting(struct world *world, const struct record *before)
 {
-    for (size_t first = 0, end; first < request->count; first = end) {
-        const int document = change_of(world, request->operations[first])->document;
-        for (end = first + 1; end < request->count; end++)
-            if (change_of(world, request->operations[end])->document != document)
-                break;
-        struct lookup lookup = {world,
-                                {&request->operations[first], &verdicts[first], end - first,
-                                 .repeats = request->kind == REQUEST_PROBE},
-                                document};
-        resolve(&lookup);
-        fold_free(&lookup.fold);
+    if (!world->scenario.options.uniform_requests || world->scenario.delivery_limit > 0)
+        return;
+    for (int i = 0; i < DOCUMENTS; i++) {
+        if ((world->unflushed & BIT(i)) != 0 || record_is_same(&before[i], &world->records[i]))
+            continue;
+        world->unflushed |= BIT(i);
+        world->flushed_records[i] = before[i];
     }
+}
+
+void lookups_flush(struct world *world, int index)
+{
+    for (int i = index; world->unflushed != 0 && index < INDEXES && i < DOCUMENTS; i += INDEXES)
+        world->unflushed &= ~BIT(i);
 }

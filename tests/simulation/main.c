@@ -13,7 +13,7 @@ static void trace(const struct world *world, struct event event)
     static const char *const names[EVENT_KINDS] = {
         "publish",    "apply",   "expire", "release", "alarm", "mend",   "call",
         "cut",        "silence", "freeze", "crash",   "start", "stop",   "lost",
-        "subscribed", "deliver", "answer", "depart",  "reply", "parked", "timer",
+        "subscribed", "deliver", "answer", "wake",    "reply", "parked", "timer",
     };
     if (event.process == NULL)
         world_trace(world, "%s", names[event.kind]);
@@ -92,14 +92,17 @@ int main(int argc, char **argv)
     }
     setvbuf(stdout, NULL, _IOLBF, 0); /* A trace must survive an abort. */
     struct world *world = memory_alloc(sizeof(*world));
+    struct tombstone_ids ids = {0};
+    tombstones_name(&ids);
     for (int64_t i = 0; i < count; i++) {
         const uint64_t seed = (uint64_t)first + (uint64_t)i;
-        *world = (struct world){.random = seed, .tracing = count == 1};
+        *world = (struct world){.random = seed, .tracing = count == 1, .tombstone_ids = &ids};
         run(world);
         if (world->failure[0] != '\0' && failed++ < FAILURES_SHOWN)
             printf("seed %" PRIu64 ": %s. To trace it: %s 1 %" PRIu64 "\n", seed, world->failure,
                    argv[0], seed);
     }
+    arena_free(&ids.arena);
     free(world);
     printf("%" PRId64 " passed, %" PRId64 " failed\n", count - failed, failed);
     return failed > 0;

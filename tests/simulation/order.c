@@ -20,7 +20,8 @@ void check_passing(struct world *world, const struct channel *channel, int numbe
         world_require(world,
                       channel->deliveries[i].stage != STAGE_HELD ||
                           (world->letters[i].documents & letter->documents) == 0 ||
-                          !comes_before(channel, i, number),
+                          !comes_before(channel, i, number) ||
+                          (world->letters[i].has_query && is_at_limit(world, &world->letters[i])),
                       "message %d is acked past message %d, which shares a document", number, i);
 }
 

@@ -64,7 +64,8 @@ void parking_finish(struct world *world, struct process *process, struct parking
 static bool is_bad(const struct letter *letter)
 {
     for (size_t i = 0; i < letter->count; i++)
-        if (change_is_bad(&letter->changes[i]) || letter->changes[i].blamable)
+        if (change_is_bad(&letter->changes[i]) || letter->changes[i].blamable ||
+            letter->changes[i].overran)
             return true;
     return false;
 }
@@ -77,11 +78,21 @@ static bool is_for_sick_index(const struct scenario *scenario, const struct lett
     return false;
 }
 
+/* Of two letters, either included. */
+static bool has_query_between(const struct letter *a, const struct letter *b)
+{
+    for (const struct letter *at = SMALLER(a, b); at <= LARGER(a, b); at++)
+        if (at->has_query)
+            return true;
+    return false;
+}
+
 static bool waits_for_another(const struct world *world, const struct letter *letter)
 {
     for (const struct letter *at = world->letters; at < world->letters + world->letter_count; at++)
-        if (at->place == PLACE_UNACKED && (at->documents & letter->documents) != 0 &&
-            (at->tag < letter->tag || (world->scenario.options.ordered && at < letter)))
+        if (at->place == PLACE_UNACKED &&
+            (at->tag < letter->tag || (world->scenario.options.ordered && at < letter)) &&
+            ((at->documents & letter->documents) != 0 || has_query_between(at, letter)))
             return true;
     return false;
 }

@@ -1,4 +1,4 @@
-/* Drives the window as pipeline.c does, against the models. */
+/* Drives the window and the stages as pipeline.c does, against the models. */
 #include "world.h"
 
 #define MAX_ACTIONS 1000 /* After one event. */
@@ -81,6 +81,16 @@ static void start(struct world *world, struct process *process)
     world_trace(world, "  prefetch %zu", options.prefetch);
     process->prefetch = options.prefetch;
     process->window = window_create(&options);
+    process->world = world;
+    process->batch = options.batch;
+    const struct stages_options stages = {.sink = &world->scenario.sink,
+                                          .batch = &process->batch,
+                                          .fetch = &world->scenario.fetch,
+                                          .creates = world->scenario.sink.declared.any,
+                                          .creates_at_once = world_chance(world, 50),
+                                          .sweeps = world->scenario.style == STYLE_LOOKUPS};
+    calls_open(process);
+    process->stages = stages_create(&stages, &process->outside, world->random);
 }
 
 static void restart(struct world *world, struct process *process)
@@ -124,6 +134,18 @@ static void on_lost(struct world *world, struct process *process)
         window_on_lost(process->window, world->now);
 }
 
+static void receive(struct world *world, struct process *process)
+{
+    const struct channel *channel = &process->channel;
+    bool redelivered = false;
+    const size_t before = channel->arrived;
+    channel_receive(world, process);
+    for (size_t i = before; i < channel->arrived; i++)
+        redelivered |= channel->deliveries[channel->coming[i]].returns > 0;
+    if (redelivered)
+        stages_expect_replay(process->stages);
+}
+
 static void tell_window(struct world *world, struct process *process, struct event event)
 {
     struct channel *channel = &process->channel;
@@ -141,17 +163,17 @@ static void tell_window(struct world *world, struct process *process, struct eve
         window_on_subscribed(process->window, world->scenario.delivery_limit, world->now);
         break;
     case EVENT_DELIVER:
-        channel_receive(world, process);
+        receive(world, process);
         break;
     case EVENT_ANSWER:
         channel->calling = false;
         window_on_answer(process->window, channel->asked_at, channel->heard);
         break;
-    case EVENT_DEPART:
-        job_depart(world, process, event.subject);
+    case EVENT_WAKE:
+        call_wake(event.subject);
         break;
     case EVENT_REPLY:
-        job_finish(world, process, event.subject);
+        call_finish(world, event.subject);
         break;
     case EVENT_PARKED:
         parking_finish(world, process, event.subject);
@@ -196,9 +218,13 @@ void process_handle(struct world *world, struct event event)
  * promises end. */
 void process_end(struct world *world, struct process *process)
 {
+    struct record before[DOCUMENTS];
+    memcpy(before, world->records, sizeof(before));
     jobs_land(world, process, 50);
-    for (size_t i = 0; i < MAX_IN_FLIGHT; i++)
-        process->jobs[i].request = NULL;
+    lookups_leave_waiting(world, before);
+    if (process->stages != NULL)
+        stages_destroy(process->stages);
+    process->stages = NULL;
     channel_forget(world, process);
     for (int kind = EVENT_STOP; kind < EVENT_KINDS; kind++)
         world_cancel(world, (enum event_kind)kind, process);

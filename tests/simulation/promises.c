@@ -123,21 +123,22 @@ static size_t count_other_suspects(const struct world *world, const struct chann
                : 0;
 }
 
-void note_blame(struct world *world, struct process *process, const struct job *job)
+void note_blame(struct world *world, struct process *process, const struct request *request,
+                const struct verdict *verdicts)
 {
     const struct window_options *options = &world->scenario.options;
     const int64_t patience =
         SMALLER(options->failure.retry_for,
                 options->consumer_timeout > 0 ? options->consumer_timeout / 4 : NEVER);
-    for (size_t i = 0; job->request->kind == REQUEST_WRITE && i < job->request->count; i++) {
-        struct change *change = change_of(world, job->request->operations[i]);
-        if (!verdict_is_unclear(job->verdicts[i].kind))
+    for (size_t i = 0; request->kind == REQUEST_WRITE && i < request->count; i++) {
+        struct change *change = change_of(world, request->operations[i]);
+        if (!verdict_is_unclear(verdicts[i].kind))
             continue;
         process->channel.deliveries[change->number / MAX_CHANGES].suspected = true;
         if (change->suspected_at == 0)
             change->suspected_at = world->now + 1;
         change->blamable |=
-            job->request->count == 1 && world->now + 1 - change->suspected_at >= patience &&
+            request->count == 1 && world->now + 1 - change->suspected_at >= patience &&
             count_other_suspects(world, &process->channel, change) < (options->finite ? 10 : 1);
     }
 }
@@ -148,7 +149,7 @@ static bool deserves(const struct world *world, const struct change *change, enu
     if (reason == REASON_TOO_SLOW)
         return change->overran;
     if (reason == REASON_FETCH)
-        return change_is_fetched(change);
+        return change_is_unfetchable(change);
     if (reason == REASON_INDEX_DOWN)
         return options->failure.index_down == INDEX_DOWN_PARK &&
                ((world->failed_indexes & BIT(change_index(change))) != 0 ||
@@ -192,6 +193,7 @@ static void write_in_turn(const struct world *world, struct record *records, boo
 
 void check_index(struct world *world)
 {
+    check_tombstones(world);
     if (!world->scenario.options.ordered && !world->scenario.versioned)
         return;
     if (world->scenario.style != STYLE_BLIND) {

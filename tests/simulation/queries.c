@@ -1,20 +1,69 @@
-/* A query's work, in steps as matcher.c does it. Each step writes some of what matches. */
+/* A model of the engine's searches, and what must hold when a query is over. */
 #include "world.h"
 
-void query_write(struct world *world, struct record *records, const struct change *query,
-                 int percent)
+static bool matches(const struct record *records, const struct change *query, int document)
 {
-    for (int i = change_index(query); i < DOCUMENTS; i += INDEXES)
-        if (records[i].exists && records[i].group == query->where &&
-            (query->spared & BIT(i)) == 0 && (percent == 100 || world_chance(world, percent)))
+    return (query->spans || document % INDEXES == change_index(query)) &&
+           records[document].exists && records[document].group == query->where;
+}
+
+void query_write(struct record *records, const struct change *query)
+{
+    for (int i = 0; i < DOCUMENTS; i++)
+        if (matches(records, query, i) && (query->spared & BIT(i)) == 0)
             engine_write(&records[i], query, false);
 }
 
-static int64_t step_time(struct world *world)
+int64_t query_step_time(struct world *world)
 {
     const int64_t timeout = world->scenario.consumer_timeout;
     const int64_t longest = timeout / STEPS_IN_TIMEOUT;
     return timeout > 0 ? longest - world_roll(world, (int)longest / 4) : world_delay(world);
+}
+
+struct change *call_query(struct world *world, const struct call *call)
+{
+    const struct request *request = call->job != NULL ? call->job->request : NULL;
+    return request != NULL && request->count == 1 && request->operations[0]->query != NULL
+               ? change_of(world, request->operations[0])
+               : NULL;
+}
+
+static void report_matches(struct world *world, struct call *call, const struct change *query)
+{
+    for (int i = 0; i < DOCUMENTS; i++) {
+        if (!matches(world->records, query, i))
+            continue;
+        const struct match match = {
+            .index = index_name(i % INDEXES), .id = document_id(i), .routing = TEXT("")};
+        call->job->matched |= BIT(i) & ~query->spared;
+        call->search.on_match(call->search.context, &match);
+    }
+}
+
+/* A search that fails may have reported matches before. */
+bool query_answer(struct world *world, struct call *call)
+{
+    const struct search_job *search = &call->search;
+    const struct change *query = call_query(world, call);
+    enum verdict_kind kind = VERDICT_UNFINISHED;
+    if (search->goes_on(search->context)) {
+        if (query != NULL && call->steps++ < query->steps) {
+            call_await(world, call, query_step_time(world));
+            return false;
+        }
+        kind = engine_read_fault(world, query != NULL ? change_index(query) : INDEXES);
+    }
+    if (kind == VERDICT_STORED || world_chance(world, 50)) {
+        if (query != NULL)
+            report_matches(world, call, query);
+        else
+            tombstones_search(world, search);
+    }
+    world_trace(world, "  search: verdict %d", (int)kind);
+    const struct verdict verdict = engine_verdict(kind);
+    search->done(search->context, &verdict);
+    return true;
 }
 
 static bool has_progressed(const struct world *world, const struct channel *channel)
@@ -25,34 +74,27 @@ static bool has_progressed(const struct world *world, const struct channel *chan
     return false;
 }
 
-static void give_up(struct world *world, struct process *process, struct job *job)
+static bool had_fair_time(const struct world *world, const struct job *job,
+                          const struct change *query)
 {
+    const struct process *process = job->process;
     const int64_t timeout = world->scenario.consumer_timeout;
-    struct change *query = change_of(world, job->request->operations[0]);
     const int64_t began_at =
         query->number % MAX_CHANGES == 0
             ? job->request->sent_at
             : process->channel.deliveries[query->number / MAX_CHANGES].written_at;
-    query->overran |= (timeout > 0 && world->now - began_at >= timeout / 5) ||
-                      (process->misled && !has_progressed(world, &process->channel));
-    world_trace(world, "  the query is unfinished");
-    job->verdicts[0] = (struct verdict){VERDICT_UNFINISHED, .error = TEXT("no time is left")};
-    world_schedule(world, 0, EVENT_REPLY, process, job);
+    return (timeout > 0 && world->now - began_at >= timeout / 5) ||
+           (process->misled && !has_progressed(world, &process->channel));
 }
 
-bool query_step(struct world *world, struct process *process, struct job *job)
+void query_conclude(struct world *world, const struct job *job, struct change *query,
+                    enum verdict_kind verdict)
 {
-    if (job->request->kind != REQUEST_WRITE || job->request->operations[0]->query == NULL)
-        return false;
-    const struct change *query = change_of(world, job->request->operations[0]);
-    if (!window_has_time_for(process->window, job->request, world->now)) {
-        give_up(world, process, job);
-        return true;
-    }
-    if (job->steps++ == query->steps || !window_has_lease(process->window, world->now))
-        return false;
-    check_lease(world, process);
-    query_write(world, world->records, query, 20);
-    world_schedule(world, step_time(world), EVENT_DEPART, process, job);
-    return true;
+    if (verdict == VERDICT_UNFINISHED)
+        query->overran |= had_fair_time(world, job, query);
+    if (verdict != VERDICT_STORED)
+        return;
+    world_require(world, (job->matched & ~job->reached) == 0,
+                  "query %d counts as stored, but leaves out a document", query->number);
+    note_taken(world, query);
 }

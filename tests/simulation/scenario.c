@@ -3,11 +3,6 @@
 
 #include "world.h"
 
-/* How often each kind of message or change occurs, in percent. */
-struct mix {
-    int flawed, partial, multiple, empty, piped, anonymous;
-};
-
 static int sometimes(struct world *world, int percent, int most)
 {
     return world_chance(world, percent) ? 1 + world_roll(world, most) : 0;
@@ -74,10 +69,29 @@ static void invent_broker(struct world *world)
     scenario->alarm = (enum alarm)sometimes(world, 20, ALARM_FAILS);
     options->leased = scenario->standby || world_chance(world, 50);
     scenario->bad_calls = options->leased && world_chance(world, 40);
-    scenario->slow_fetches = options->leased && world_chance(world, 40);
+    scenario->slow_reads = options->leased && world_chance(world, 40);
     options->request_timeout = 60 * SECOND;
     if (world_chance(world, 25))
         invent_timeout(world);
+}
+
+static void invent_engine(struct world *world)
+{
+    static const struct engine mixing = {.no_pipeline = "_none",
+                                         .has_versions = true,
+                                         .has_revisions = true,
+                                         .checks_existence = true,
+                                         .merges_objects = true,
+                                         .mixes_operations = true};
+    static const struct engine uniform = {.queues_writes = true, .has_bare_lookups = true};
+    struct scenario *scenario = &world->scenario;
+    scenario->sink = (struct sink_settings){
+        .engine = scenario->options.uniform_requests ? &uniform.choice : &mixing.choice,
+        .tombstones = TOMBSTONES,
+        .tombstones_for = 168 * 3600 * SECOND};
+    scenario->fetch.concurrency = 1 + world_roll(world, 6);
+    if (world_chance(world, 20))
+        indexes_declare(world);
 }
 
 static void trace_settings(const struct world *world)
@@ -115,8 +129,9 @@ static void invent_settings(struct world *world)
         options->failure.requeue == REQUEUE_ALWAYS ? milliseconds_below(world, 5000) : NEVER;
     scenario->explained_at = scenario->calm_at + 10 * SECOND;
     invent_broker(world);
+    invent_engine(world);
     if (scenario->style != STYLE_BLIND)
-        stateful_restrict(world);
+        stateful_prepare(world);
     trace_settings(world);
 }
 
@@ -127,6 +142,20 @@ static int64_t invent_version(struct world *world, int number)
     return world->scenario.options.ordered && !world->scenario.changes_prefetch
                ? version
                : 1000 * version + number;
+}
+
+void scenario_invent_flaw(struct world *world, const struct mix *mix, struct change *change)
+{
+    change->piped = world_chance(world, mix->piped);
+    if (world_chance(world, mix->flawed))
+        change->flaw = (enum flaw)(FLAW_DROPPED + world_roll(world, FLAW_UNFETCHABLE));
+    /* A folded write shows a flaw by its document, which a delete lacks. */
+    if (change->kind == OPERATION_DELETE &&
+        (change->flaw == FLAW_DROPPED || change_is_unfetchable(change) || change->reads))
+        change->flaw = FLAW_NONE;
+    change->fetched = change_is_unfetchable(change) ||
+                      (world_chance(world, mix->fetched) &&
+                       (change->kind != OPERATION_DELETE || change->flaw == FLAW_NONE));
 }
 
 static void invent_change(struct world *world, const struct mix *mix, struct change *change)
@@ -144,18 +173,15 @@ static void invent_change(struct world *world, const struct mix *mix, struct cha
         change->document = NO_DOCUMENT;
     change->field = world_roll(world, FIELDS);
     change->version = scenario->versioned ? invent_version(world, change->number) : 0;
-    change->piped = world_chance(world, mix->piped);
-    if (world_chance(world, mix->flawed))
-        change->flaw = (enum flaw)(FLAW_DROPPED + world_roll(world, FLAW_UNFETCHABLE));
-    if (change->kind == OPERATION_DELETE &&
-        (change->flaw == FLAW_DROPPED || change_is_fetched(change)))
-        change->flaw = FLAW_NONE;
+    scenario_invent_flaw(world, mix, change);
     if (change->kind != OPERATION_DELETE)
         change->body_size = 4 + (size_t)world_roll(world, sizeof(change->body) - 4);
     snprintf(change->body, sizeof(change->body), "%d", change->number);
-    world_trace(world, "message %d holds change %d: %s document %d, version %d, flaw %d",
+    change_describe(change);
+    world_trace(world, "message %d holds change %d: %s document %d, version %d, flaw %d%s%s",
                 change->number / MAX_CHANGES, change->number, operation_name(change->kind),
-                change->document, (int)change->version, (int)change->flaw);
+                change->document, (int)change->version, (int)change->flaw,
+                change->piped ? ", piped" : "", change->fetched ? ", fetched" : "");
 }
 
 static void note_change(struct world *world, struct letter *letter, const struct change *change)
@@ -182,6 +208,7 @@ static void invent_letters(struct world *world)
     mix.multiple = sometimes(world, 40, 60);
     mix.empty = sometimes(world, 50, 30);
     mix.piped = sometimes(world, 20, 50);
+    mix.fetched = sometimes(world, world->scenario.slow_reads ? 80 : 10, 50);
     mix.anonymous = sometimes(world, 10, 50);
     const int spread = 1 + sometimes(world, 60, 100);
     int64_t at = 0;
@@ -194,7 +221,7 @@ static void invent_letters(struct world *world)
             letter->count = 1 + (size_t)sometimes(world, mix.multiple, MAX_CHANGES - 1);
         letter->is_marker = letter->count == 0 && !letter->unmappable && world_chance(world, 50);
         if (world->scenario.style != STYLE_BLIND)
-            stateful_invent(world, letter);
+            stateful_invent(world, &mix, letter);
         for (size_t j = 0; world->scenario.style == STYLE_BLIND && j < letter->count; j++) {
             letter->changes[j].number = (int)(i * MAX_CHANGES + j);
             invent_change(world, &mix, &letter->changes[j]);
@@ -219,8 +246,11 @@ static void invent_sick_index(struct world *world, int span)
     const int64_t from = milliseconds_below(world, span / 4);
     scenario->sick = true;
     scenario->outages[0] =
-        (struct outage){from, NEVER, world_roll(world, INDEXES),
-                        by_pipeline ? VERDICT_UNCLEAR : VERDICT_INDEX_DOWN, by_pipeline};
+        (struct outage){.from = from,
+                        .until = NEVER,
+                        .index = world_roll(world, INDEXES),
+                        .verdict = by_pipeline ? VERDICT_UNCLEAR : VERDICT_INDEX_DOWN,
+                        .spares_deletes = by_pipeline};
     scenario->options.failure.retry_for += SECOND + 100 * scenario->slowest;
     world_schedule(world, from, EVENT_MEND, NULL, NULL);
 }
@@ -240,9 +270,13 @@ static void invent_mishaps(struct world *world)
         outage->verdict = verdicts[world_roll(world, COUNT_OF(verdicts))];
         outage->spares_deletes = outage->verdict == VERDICT_UNCLEAR && world_chance(world, 60);
     }
-    if (scenario->style == STYLE_BLIND && scenario->options.several_indexes &&
-        scenario->alarm == ALARM_NONE && scenario->consumer_timeout == 0 &&
-        scenario->mended_at == NEVER && world_chance(world, 30))
+    if (world_chance(world, 25)) {
+        struct outage *outage = &world->scenario.service_outage;
+        outage->from = milliseconds_below(world, span);
+        outage->until = outage->from + milliseconds_below(world, 4000);
+    }
+    if (scenario->options.several_indexes && scenario->alarm == ALARM_NONE &&
+        scenario->consumer_timeout == 0 && scenario->mended_at == NEVER && world_chance(world, 30))
         invent_sick_index(world, span);
     const int restarts = scenario->changes_prefetch ? 75 : 35;
     scatter(world, EVENT_CUT, 35, span);

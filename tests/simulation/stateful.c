@@ -1,20 +1,14 @@
-/* Invents the runs whose changes depend on what is stored. They leave out what ends the promise of
- * order (a delivery limit, a prefetch that changes, too little memory), alarms, the sick index, and
- * every flaw but a plain refusal. */
+/* Invents the changes that depend on what is stored. */
 #include "world.h"
 
 #define GROUPS 3
 
-void stateful_restrict(struct world *world)
+void stateful_prepare(struct world *world)
 {
     struct scenario *scenario = &world->scenario;
-    scenario->versioned = scenario->changes_prefetch = false;
-    scenario->delivery_limit = 0;
-    scenario->alarm = ALARM_NONE;
-    scenario->mended_at = NEVER;
-    scenario->options.batch.max_memory = 1 << 20;
-    scenario->refusal_percent =
-        scenario->options.failure.requeue != REQUEUE_ALWAYS && world_chance(world, 40) ? 10 : 0;
+    scenario->versioned = false; /* A mapping has either that or a version field. */
+    scenario->has_rival = !scenario->options.uniform_requests && world_chance(world, 30);
+    world->created = UINT64_MAX; /* Like a create, such a change cannot be undone by a repeat. */
     scenario->skip_percent = 25 * world_roll(world, 3);
     if (scenario->style == STYLE_QUERIES) {
         scenario->options.ordered = scenario->options.leased = true;
@@ -23,6 +17,7 @@ void stateful_restrict(struct world *world)
     }
     for (int i = 0; i < DOCUMENTS; i++)
         scenario->publishers[i] = world_roll(world, SLOTS + 1);
+    tombstones_leave_old(world);
 }
 
 /* Those who share a document all use updates, and only the first deletes it. */
@@ -36,7 +31,7 @@ static void choose_kind(struct world *world, struct change *change)
         change->kind = is_shared || world_chance(world, 65) ? OPERATION_UPDATE : OPERATION_INDEX;
 }
 
-static void invent_write(struct world *world, struct change *change)
+static void invent_write(struct world *world, const struct mix *mix, struct change *change)
 {
     const struct scenario *scenario = &world->scenario;
     change->document = world_roll(world, scenario->ids) * INDEXES;
@@ -44,14 +39,13 @@ static void invent_write(struct world *world, struct change *change)
         change->document += world_roll(world, INDEXES);
     choose_kind(world, change);
     if (scenario->publishers[change->document] > 0)
-        change->version = 1 + change->number / 12 + world_roll(world, 5);
+        change->version = 2 + change->number / 12 + world_roll(world, 5);
     change->reads =
         change->version > 0 || (change->kind == OPERATION_UPDATE && world_chance(world, 40));
     change->skips = change->kind == OPERATION_UPDATE && world_chance(world, scenario->skip_percent);
     change->field = world_roll(world, FIELDS);
     change->group = world_roll(world, GROUPS + 1);
-    if (change->kind != OPERATION_DELETE && world_chance(world, scenario->refusal_percent))
-        change->flaw = FLAW_REFUSED;
+    scenario_invent_flaw(world, mix, change);
 }
 
 /* A long one may fit in the consumer timeout or not, or only if it begins at once. */
@@ -63,6 +57,8 @@ static void invent_query(struct world *world, struct change *change)
     change->skips = change->kind == OPERATION_UPDATE;
     change->field = world_roll(world, FIELDS);
     change->group = world_roll(world, GROUPS + 1);
+    change->reads = change->skips && world_chance(world, 50);
+    change->spans = !world->scenario.sink.declared.any && world_chance(world, 25);
     change->steps = world_roll(world, world_chance(world, 20) ? 2 * STEPS_IN_TIMEOUT : 3);
 }
 
@@ -72,7 +68,7 @@ static void invent_each(struct world *world, struct letter *letter)
     struct change *query = &letter->changes[letter->count - 1];
     invent_query(world, query);
     query->kind = OPERATION_DELETE;
-    query->skips = false;
+    query->skips = query->reads = query->spans = false;
     for (struct change *change = letter->changes; change < query; change++) {
         change->kind = OPERATION_INDEX;
         change->document = world_roll(world, world->scenario.ids) * INDEXES;
@@ -85,19 +81,22 @@ static void invent_each(struct world *world, struct letter *letter)
 static void note_change(struct world *world, struct letter *letter, struct change *change)
 {
     record_describe(change);
+    change_describe(change);
     for (int i = 0; i < DOCUMENTS; i++)
-        if (i == change->document || (change->where > 0 && i % INDEXES == change_index(change)))
+        if (i == change->document || change->spans ||
+            (change->where > 0 && i % INDEXES == change_index(change)))
             letter->documents |= BIT(i);
     letter->has_query |= change->where > 0;
     if (change_is_bad(change))
         world->scenario.toil_until = world->scenario.calm_at;
-    world_trace(world, "message %d holds change %d: %s document %d, where %d, %s%s%s",
+    world_trace(world, "message %d holds change %d: %s document %d, where %d, %s%s%s, flaw %d%s%s",
                 letter_number(world, letter), change->number, operation_name(change->kind),
                 change->document, change->where, change->body, change->reads ? ", reads" : "",
-                change->skips ? ", skips" : "");
+                change->skips ? ", skips" : "", (int)change->flaw, change->piped ? ", piped" : "",
+                change->fetched ? ", fetched" : "");
 }
 
-void stateful_invent(struct world *world, struct letter *letter)
+void stateful_invent(struct world *world, const struct mix *mix, struct letter *letter)
 {
     const bool has_queries = world->scenario.style == STYLE_QUERIES;
     if (has_queries && letter->count > 0 && world_chance(world, 10))
@@ -108,7 +107,7 @@ void stateful_invent(struct world *world, struct letter *letter)
         if (!letter->is_each && has_queries && world_chance(world, 12))
             invent_query(world, change);
         else if (!letter->is_each)
-            invent_write(world, change);
+            invent_write(world, mix, change);
         note_change(world, letter, change);
     }
 }

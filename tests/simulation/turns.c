@@ -11,7 +11,8 @@ struct expectation {
 static void write_change(struct record *record, int64_t *tombstones, const struct change *change)
 {
     const int slot = change->slot;
-    if (change_is_bad(change) || change->version < LARGER(record->versions[slot], tombstones[slot]))
+    if (change->flaw == FLAW_DROPPED ||
+        change->version < LARGER(record->versions[slot], tombstones[slot]))
         return;
     engine_write(record, change, false);
     if (change->kind == OPERATION_DELETE)
@@ -33,21 +34,16 @@ static void write_letter(struct world *world, struct expectation *expected,
 {
     for (size_t i = 0; i < letter->count; i++) {
         const struct change *change = &letter->changes[i];
+        if (change_is_bad(change) && world->scenario.mended_at == NEVER)
+            continue;
         if (change->where > 0)
-            query_write(world, expected->records, change, 100);
+            query_write(expected->records, change);
         else
             write_change(&expected->records[change->document],
                          expected->tombstones[change->document], change);
     }
     if (is_doubtful(letter))
         expected->in_doubt |= letter->documents;
-}
-
-static bool is_same(const struct record *a, const struct record *b)
-{
-    return a->exists == b->exists && a->whole == b->whole && a->group == b->group &&
-           memcmp(a->fields, b->fields, sizeof(a->fields)) == 0 &&
-           memcmp(a->versions, b->versions, sizeof(a->versions)) == 0;
 }
 
 void check_turns(struct world *world)
@@ -59,7 +55,8 @@ void check_turns(struct world *world)
         const struct record *record = &world->records[i];
         if ((expected.in_doubt & BIT(i)) != 0)
             continue;
-        world_require(world, world->histories[i].replayed || is_same(record, &expected.records[i]),
+        world_require(world,
+                      world->histories[i].replayed || record_is_same(record, &expected.records[i]),
                       "document %d is not what writing one at a time would leave", i);
         world_require(world,
                       LARGER(record->versions[0], world->tombstones[i][0]) >=

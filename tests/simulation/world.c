@@ -34,8 +34,8 @@ void world_schedule(struct world *world, int64_t delay, enum event_kind kind,
 {
     if (world->agenda_count == COUNT_OF(world->agenda))
         abort();
-    world->agenda[world->agenda_count++] =
-        (struct event){world->now + delay, kind, process, subject};
+    world->agenda[world->agenda_count++] = (struct event){
+        .at = world->now + delay, .kind = kind, .process = process, .subject = subject};
 }
 
 static struct event take(struct world *world, size_t at)
@@ -49,6 +49,13 @@ void world_cancel(struct world *world, enum event_kind kind, const struct proces
 {
     for (size_t at = world->agenda_count; at-- > 0;)
         if (world->agenda[at].kind == kind && world->agenda[at].process == process)
+            take(world, at);
+}
+
+void world_withdraw(struct world *world, const void *subject)
+{
+    for (size_t at = world->agenda_count; at-- > 0;)
+        if (world->agenda[at].subject == subject)
             take(world, at);
 }
 

@@ -1,10 +1,11 @@
-/* One run of the simulation: the real batch core, and a model of everything around it. All of it
- * follows from one seed. */
+/* One run of the simulation: the real window and stages, and a model of everything around them. All
+ * of it follows from one seed. */
 #ifndef TESTS_WORLD_H
 #define TESTS_WORLD_H
 
 #include "batch/window.h"
 #include "common/os/clock.h"
+#include "stages/stages.h"
 
 #define MAX_LETTERS 60
 #define MAX_CHANGES 3 /* In a letter. */
@@ -17,6 +18,8 @@
 #define SLOTS 2             /* Version fields. */
 #define STEPS_IN_TIMEOUT 20 /* Of a query. */
 #define NUMBER_PREFIX "{\"n\":"
+#define TOMBSTONES "d"           /* The index after the last. */
+#define EPOCH (1000000 * SECOND) /* On the wall clock, when a run begins. */
 #define OUTAGES 2
 #define MAX_OPERATIONS (MAX_LETTERS * MAX_CHANGES)
 #define PROCESSES 2
@@ -46,8 +49,10 @@ struct change {
     int document, field;
     int64_t version;
     enum flaw flaw;
-    bool piped;
-    char body[64]; /* Begins with `number`, or with NUMBER_PREFIX and that. */
+    bool piped, fetched;  /* A fetched delete is an index whose document turns out to be gone. */
+    struct fetch fetch;   /* Its URL is the body. */
+    int failed_downloads; /* By chance. */
+    char body[64];        /* Begins with `number`, or with NUMBER_PREFIX and that. */
     size_t body_size;
     int flukes;           /* Unclear verdicts that it did not deserve. */
     int64_t suspected_at; /* Of its first unclear verdict, plus 1; or 0. */
@@ -58,8 +63,11 @@ struct change {
     int slot;          /* Of its version field, if it reads and has a version. */
     int group;         /* Which it moves the document to; or 0. */
     int where;         /* The group that it stands for, as a query; or 0. */
+    bool spans;        /* The query's index is an alias of all. */
     uint64_t spared;
-    int steps;
+    char spared_ids[4 * MAX_CHANGES]; /* As JSON. */
+    struct query query;
+    int steps;    /* Of its search. */
     bool overran; /* It was left unfinished after its message had had a fair time. */
 };
 
@@ -92,6 +100,7 @@ struct record {
     int64_t version;         /* Outlives a delete. */
     int64_t versions[SLOTS]; /* In its fields; 0 for none. */
     int group;
+    int rival;  /* How often the rival has updated it. */
     bool whole; /* A change that may make a document has had a part in it. */
 };
 
@@ -120,12 +129,21 @@ enum style {
     STYLE_QUERIES, /* where, each and if_missing. */
 };
 
+/* How often each kind of message or change occurs, in percent. */
+struct mix {
+    int flawed, partial, multiple, empty, piped, fetched, anonymous;
+};
+
 struct scenario {
     enum style style;
     int publishers[DOCUMENTS]; /* How many version fields each has. */
-    int refusal_percent, skip_percent;
+    int skip_percent;
     struct window_options options;
-    bool versioned;
+    struct sink_settings sink;
+    struct index_declaration declarations[2]; /* These two are for `sink` to point to. */
+    const char *allowed_index;
+    struct fetch_settings fetch;
+    bool versioned, has_rival;
     int ids;
     size_t request_limit;
     uint32_t delivery_limit;
@@ -134,13 +152,13 @@ struct scenario {
     int64_t calm_at;      /* Nothing fails by chance from then on. */
     int64_t mended_at;    /* The engine takes bad changes from then on; or NEVER. */
     int64_t explained_at; /* From then on, the engine says why it fails an obscure change. */
-    struct outage outages[OUTAGES];
+    struct outage outages[OUTAGES], service_outage;
     bool sick; /* The first outage lasts until all that need not wait for it is acked. */
 
     bool classic;          /* The queue counts no deliveries, and returns keep their places. */
     bool standby;          /* There is a second process. */
     bool changes_prefetch; /* At each start. */
-    bool late_acks, bad_calls, slow_fetches;
+    bool late_acks, bad_calls, slow_reads;
     int64_t consumer_timeout; /* The broker's, whatever the window is told; or 0. */
     int64_t toil;             /* What each operation adds to the time of a large request, */
     int64_t toil_until;       /* and until when. */
@@ -172,7 +190,7 @@ struct broker {
     enum alarm alarm;
 };
 
-enum stage {
+enum delivery_stage {
     STAGE_NONE,
     STAGE_COMING, /* On the wire, or in the backlog. */
     STAGE_HELD,
@@ -181,7 +199,7 @@ enum stage {
 
 /* What became of a letter on one channel. */
 struct delivery {
-    enum stage stage;
+    enum delivery_stage stage;
     uint64_t tag;
     uint32_t returns;
     int64_t sent_at, received_at, admitted_at, written_at;
@@ -212,12 +230,37 @@ struct channel {
     int64_t blocked_at; /* When an alarm first held up a parking; or 0. */
 };
 
+/* A request of the window's, while the stages work on it. */
 struct job {
     struct request *request; /* NULL in a free place. */
+    struct process *process;
     int64_t due_at;
-    bool is_out, has_landed;
-    int steps; /* That its query has taken. */
-    struct verdict verdicts[MAX_OPERATIONS];
+    uint64_t matched; /* The documents that its query is to write. */
+    uint64_t reached; /* Those that a lookup found missing, or that its query has written. */
+    bool taken[MAX_OPERATIONS];
+};
+
+enum call_kind {
+    CALL_WRITE,
+    CALL_LOOKUP,
+    CALL_SEARCH,
+    CALL_INDEX,
+    CALL_DOWNLOAD,
+};
+
+/* What a stage has asked of its outside. */
+struct call {
+    struct list link;
+    enum call_kind kind;
+    struct process *process;
+    struct job *job; /* For which; or NULL, as for a sweep. */
+    struct sink_job sent;
+    struct verdict *verdicts;
+    bool has_landed;
+    struct search_job search;
+    int steps;
+    struct index_job *index;
+    struct download_job *download;
 };
 
 struct blocked_parking {
@@ -225,9 +268,15 @@ struct blocked_parking {
     int64_t fails_at; /* If the parker hurries. */
 };
 
-/* The part of bulkhop that drives the window. */
+/* The part of bulkhop that drives the window and the stages. */
 struct process {
+    struct world *world;
     struct window *window; /* NULL while it is down. */
+    struct stages *stages;
+    struct outside outside;
+    struct batch_settings batch;
+    struct list calls;
+    int64_t downloads;
     size_t prefetch;
     bool stopping;
     bool misled; /* A freeze has hidden from it how long the consumer timeout is. */
@@ -260,8 +309,8 @@ enum event_kind {
     EVENT_SUBSCRIBED,
     EVENT_DELIVER,
     EVENT_ANSWER,
-    EVENT_DEPART, /* A request has done its fetching. */
-    EVENT_REPLY,
+    EVENT_WAKE,  /* A stage's timer. */
+    EVENT_REPLY, /* To a call. */
     EVENT_PARKED,
     EVENT_TIMER,
     EVENT_KINDS,
@@ -272,6 +321,12 @@ struct event {
     enum event_kind kind;
     struct process *process;
     void *subject;
+};
+
+/* By document, and then slot. They are the same in every run. */
+struct tombstone_ids {
+    struct text ids[DOCUMENTS * SLOTS];
+    struct arena arena;
 };
 
 struct world {
@@ -289,7 +344,12 @@ struct world {
     struct record records[DOCUMENTS];
     int64_t tombstones[DOCUMENTS][SLOTS];
     struct history histories[DOCUMENTS];
-    uint64_t failed_indexes;
+    const struct tombstone_ids *tombstone_ids;
+    int64_t revisions[DOCUMENTS];
+    uint64_t unflushed; /* The documents that a lookup still sees as in `flushed_records`. */
+    struct record flushed_records[DOCUMENTS];
+    uint64_t failed_indexes, missing_indexes;
+    size_t call_count;   /* Of all processes. */
     uint64_t created;    /* The documents that have a create among their changes. */
     uint64_t disordered; /* Those for which the promises have ended. */
     struct process processes[PROCESSES];
@@ -305,6 +365,8 @@ void world_schedule(struct world *world, int64_t delay, enum event_kind kind,
                     struct process *process, void *subject);
 /* Takes all such events off the agenda. */
 void world_cancel(struct world *world, enum event_kind kind, const struct process *process);
+/* Takes the event with that subject off the agenda. */
+void world_withdraw(struct world *world, const void *subject);
 bool world_expects(const struct world *world, enum event_kind kind, const struct process *process);
 /* Moves time on to the next event. False if there is none. */
 bool world_next(struct world *world, struct event *event);
@@ -313,28 +375,41 @@ void world_require(struct world *world, bool holds, const char *format, ...) PRI
 
 /* scenario.c: the settings, the messages, and when things go wrong. */
 void scenario_invent(struct world *world);
+/* Also whether the change has a pipeline, and is fetched. */
+void scenario_invent_flaw(struct world *world, const struct mix *mix, struct change *change);
 
 /* stateful.c: the same for the styles that are not blind. */
-void stateful_restrict(struct world *world);
-void stateful_invent(struct world *world, struct letter *letter);
+void stateful_prepare(struct world *world);
+void stateful_invent(struct world *world, const struct mix *mix, struct letter *letter);
 
 /* record.c: between the model's documents and JSON. */
 const char *record_version_field(int slot);
 /* Fills in its body. */
 void record_describe(struct change *change);
-struct text record_print(const struct record *record, bool only_versions, char *json, size_t room);
-/* Sets what `json` has. False if the engine would refuse it. */
-bool record_read(struct record *record, struct text json);
+struct text record_print(const struct record *record, char *json, size_t room);
+/* Sets what `json` has. */
+void record_read(struct record *record, struct text json);
+/* The flawed change that has a part in that document; or NULL. */
+struct change *record_find_flawed(struct world *world, struct text json);
+/* It disregards the rival's updates. */
+bool record_is_same(const struct record *a, const struct record *b);
 
 /* letter.c: between the model's messages and the window's. */
 struct message *letter_message(const struct world *world, int number,
                                const struct delivery *delivery);
 struct plan *letter_plan(const struct world *world, const struct letter *letter);
 struct letter *letter_of(struct world *world, const struct message *message);
+/* Fills in its fetch and its query, once it has its body. */
+void change_describe(struct change *change);
+/* The change with which a body, or a URL, begins. */
+struct change *change_in(struct world *world, struct text text);
 struct change *change_of(struct world *world, const struct operation *operation);
 /* The letter that it is from. */
 int number_of(struct world *world, const struct operation *operation);
 int index_of(const struct operation *operation);
+int document_of(const struct operation *operation);
+struct text index_name(int index);
+struct text document_id(int document);
 
 /* broker.c: one queue, with a single active consumer. */
 void broker_publish(struct world *world, struct letter *letter);
@@ -356,21 +431,63 @@ size_t broker_count(const struct world *world, enum place place);
 
 /* engine.c: the search engine. */
 void engine_write(struct record *record, const struct change *change, bool versioned);
-/* Each of these gives VERDICT_STORED if nothing fails. */
-enum verdict_kind engine_outage(struct world *world, const struct operation *operation);
-enum verdict_kind engine_pick_fault(struct world *world);
-enum verdict_kind engine_limit_flukes(struct change *change, enum verdict_kind fault);
-void engine_answer(struct world *world, const struct request *request, struct verdict *verdicts);
+struct verdict engine_verdict(enum verdict_kind kind);
+/* As it shows now. `change` may be NULL. */
+enum flaw engine_flaw(const struct world *world, const struct change *change);
+/* On a request beyond the scenario's limit. */
+enum verdict_kind engine_limit_verdict(const struct world *world);
+/* VERDICT_STORED if the read works. */
+enum verdict_kind engine_read_fault(struct world *world, int index);
+void engine_note_failure(struct world *world, const struct call *call,
+                         const struct operation *operation, enum verdict_kind kind);
+/* Applies a write, and fills in its verdicts. */
+void engine_answer(struct world *world, struct call *call);
+/* All writes but the harmless delete and a sweep. */
+bool call_needs_lease(const struct call *call);
+void check_sent(struct world *world, const struct sink_job *sent);
 
-/* lookups.c: the answer to a request whose operations read state. */
-void lookups_answer(struct world *world, const struct request *request, struct verdict *verdicts);
+/* lookups.c: lookups, the writes that follow them, and a rival who writes in between. */
+void lookups_answer(struct world *world, struct call *call);
+void lookups_let_rival_write(struct world *world, const struct call *call);
+bool lookups_condition_holds(const struct world *world, const struct operation *write);
+void lookups_store(struct world *world, struct job *job, const struct operation *write);
+/* Hides from lookups what has changed since `before`, until lookups_flush. */
+void lookups_leave_waiting(struct world *world, const struct record *before);
+void lookups_flush(struct world *world, int index);
 
-/* queries.c: a query's work. */
-/* Writes each document that matches, with that chance. */
-void query_write(struct world *world, struct record *records, const struct change *query,
-                 int percent);
-/* False if the job is no query, or is to end as any other request does. */
-bool query_step(struct world *world, struct process *process, struct job *job);
+/* tombstones.c: their index. */
+/* The caller frees the arena. */
+void tombstones_name(struct tombstone_ids *ids);
+/* Adds some that have expired. */
+void tombstones_leave_old(struct world *world);
+int tombstones_document(struct world *world, const struct operation *operation);
+void tombstones_look_up(struct world *world, const struct sink_job *lookup,
+                        const struct operation *key);
+void tombstones_write(struct world *world, const struct operation *operation);
+void tombstones_search(struct world *world, const struct search_job *search);
+
+/* queries.c: searches. */
+/* Writes each document that matches. */
+void query_write(struct record *records, const struct change *query);
+int64_t query_step_time(struct world *world);
+/* The query that the call is for; or NULL. */
+struct change *call_query(struct world *world, const struct call *call);
+/* False if the search takes a further step. */
+bool query_answer(struct world *world, struct call *call);
+void query_conclude(struct world *world, const struct job *job, struct change *query,
+                    enum verdict_kind verdict);
+
+/* indexes.c: declared indexes. */
+void indexes_declare(struct world *world);
+/* Deletes one, by chance. */
+void indexes_disturb(struct world *world);
+void indexes_answer(struct world *world, struct index_job *job);
+/* False if the write fails for want of an alias. */
+bool indexes_admit(struct world *world, const struct sink_job *sent,
+                   const struct operation *operation);
+
+/* service.c: where documents are fetched. */
+void service_answer(struct world *world, struct call *call);
 
 /* channel.c: a process's deliveries, from the wire to their ack. */
 void channel_expect(struct world *world, struct process *process, const struct letter *letter);
@@ -383,9 +500,16 @@ void channel_forget(struct world *world, struct process *process);
 
 /* jobs.c: a process's requests, from ACTION_SEND to the reply. */
 void job_start(struct world *world, struct process *process, struct request *request);
-void job_depart(struct world *world, struct process *process, struct job *job);
-void job_finish(struct world *world, struct process *process, struct job *job);
-/* The engine applies each that has gone out, with that chance. */
+/* The one that has the change; or NULL. */
+struct job *job_of(struct world *world, struct process *process, const struct change *change);
+
+/* calls.c: the stages' outside. */
+void calls_open(struct process *process);
+void call_await(struct world *world, struct call *call, int64_t delay);
+void call_answer_all(struct call *call, enum verdict_kind kind);
+void call_finish(struct world *world, struct call *call);
+void call_wake(struct timer *timer);
+/* The engine applies each write that has gone out, with that chance. */
 void jobs_land(struct world *world, struct process *process, int percent);
 
 /* parker.c: a process's parkings, and the alarm that holds them up. */
@@ -410,13 +534,22 @@ bool is_settled(const struct world *world, const struct channel *channel,
 void check_ack(struct world *world, const struct channel *channel, const struct letter *letter);
 void check_parking(struct world *world, const struct parking *parking);
 /* After each reply, marks the changes that may be parked though they are good. */
-void note_blame(struct world *world, struct process *process, const struct job *job);
+void note_blame(struct world *world, struct process *process, const struct request *request,
+                const struct verdict *verdicts);
 void check_index(struct world *world);
 
 /* versions.c: what must hold of a write that follows a lookup. */
 void note_taken(struct world *world, struct change *change);
-/* `deletes` if there is a delete among the changes that it stands for. */
-void check_write(struct world *world, int document, const struct record *after, bool deletes);
+/* The same for one of a job's changes, which counts once for the job. */
+void note_taken_in(struct world *world, struct job *job, size_t position);
+/* Of a change whose verdict says that it is done. */
+void check_resolved(struct world *world, struct job *job, size_t position,
+                    const struct verdict *verdict);
+/* Among the changes that the write stands for, `deletes` says that there is a delete, and
+ * `replaces` a delete or an index. */
+void check_write(struct world *world, int document, const struct record *after, bool deletes,
+                 bool replaces);
+void check_tombstones(struct world *world);
 
 /* markers.c: what must hold of the answer to a marker. */
 void check_answer(struct world *world, struct channel *channel, const struct message *marker);
@@ -448,9 +581,41 @@ static inline int letter_number(const struct world *world, const struct letter *
     return (int)(letter - world->letters);
 }
 
+/* Whether the window may park it without a try, since one more return could lose it. */
+static inline bool is_at_limit(const struct world *world, const struct letter *letter)
+{
+    const uint32_t limit = world->scenario.delivery_limit;
+    return limit > 0 && letter->returns > 0 && letter->returns + 1 >= limit;
+}
+
 static inline int change_index(const struct change *change)
 {
     return change->document != NO_DOCUMENT ? change->document % INDEXES : 0;
+}
+
+static inline struct text change_body(const struct change *change)
+{
+    return (struct text){.data = change->body, .size = change->body_size};
+}
+
+static inline bool is_tombstone(const struct operation *operation)
+{
+    return operation->index.data[0] == TOMBSTONES[0];
+}
+
+/* Whether its writes are the outcomes of folds. */
+static inline bool call_is_folded(const struct call *call)
+{
+    return call->job != NULL && call->job->request->count > 0 &&
+           call->job->request->operations[0]->reads_state;
+}
+
+/* The index whose outages befall the operation. For a query's, that is the one in the query. */
+static inline int call_index(struct world *world, const struct call *call,
+                             const struct operation *operation)
+{
+    const struct change *query = call_query(world, call);
+    return query != NULL ? change_index(query) : index_of(operation);
 }
 
 static inline bool change_is_bad(const struct change *change)
@@ -458,7 +623,7 @@ static inline bool change_is_bad(const struct change *change)
     return change->flaw >= FLAW_REFUSED;
 }
 
-static inline bool change_is_fetched(const struct change *change)
+static inline bool change_is_unfetchable(const struct change *change)
 {
     return change->flaw >= FLAW_UNFETCHED;
 }

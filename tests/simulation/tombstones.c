@@ -1,0 +1,81 @@
+/* A model of the index of tombstones. */
+#include "common/json/scan.h"
+#include "stages/tombstone.h"
+#include "world.h"
+
+/* That of a tombstone from before the run. No change has so low a version, so it stops none. */
+#define EXPIRED_VERSION 1
+
+void tombstones_name(struct tombstone_ids *ids)
+{
+    const struct sink_settings sink = {0};
+    for (int i = 0; i < DOCUMENTS * SLOTS; i++) {
+        const struct operation operation = {.index = index_name(i / SLOTS % INDEXES),
+                                            .id = document_id(i / SLOTS),
+                                            .version_field = record_version_field(i % SLOTS)};
+        ids->ids[i] = tombstone_key(&sink, &operation, &ids->arena).id;
+    }
+}
+
+/* Without versions on its writes, an engine cannot spare a tombstone that is raised during a sweep.
+ */
+void tombstones_leave_old(struct world *world)
+{
+    for (int i = 0; !world->scenario.options.uniform_requests && i < DOCUMENTS; i++)
+        if (world_chance(world, 20))
+            world->tombstones[i][0] = EXPIRED_VERSION;
+}
+
+static int find(struct world *world, struct text id)
+{
+    int at = 0;
+    while (at + 1 < DOCUMENTS * SLOTS && !text_equal(world->tombstone_ids->ids[at], id))
+        at++;
+    world_require(world, text_equal(world->tombstone_ids->ids[at], id), "a tombstone has no owner");
+    return at;
+}
+
+int tombstones_document(struct world *world, const struct operation *operation)
+{
+    return find(world, operation->id) / SLOTS;
+}
+
+static int64_t *version_at(struct world *world, int at)
+{
+    return &world->tombstones[at / SLOTS][at % SLOTS];
+}
+
+void tombstones_look_up(struct world *world, const struct sink_job *lookup,
+                        const struct operation *key)
+{
+    const int64_t version = *version_at(world, find(world, key->id));
+    struct buffer json = {0};
+    if (version > 0)
+        buffer_format(&json, "{\"version\":%d}", (int)version);
+    lookup->on_found(
+        key, &(struct stored){.revision.exists = version > 0, .document = buffer_text(&json)});
+    buffer_free(&json);
+}
+
+void tombstones_write(struct world *world, const struct operation *operation)
+{
+    int64_t *version = version_at(world, find(world, operation->id));
+    if (operation->versioned && operation->version < *version)
+        return;
+    if (operation->kind == OPERATION_DELETE) {
+        world_require(world, *version <= EXPIRED_VERSION, "a tombstone is swept before its time");
+        *version = 0;
+    } else {
+        text_to_integer(json_member(operation->document, "version").raw, version);
+    }
+}
+
+void tombstones_search(struct world *world, const struct search_job *search)
+{
+    for (int i = 0; i < DOCUMENTS * SLOTS; i++)
+        if (*version_at(world, i) == EXPIRED_VERSION)
+            search->on_match(search->context, &(struct match){.index = search->operation->index,
+                                                              .id = world->tombstone_ids->ids[i],
+                                                              .routing = TEXT(""),
+                                                              .version = EXPIRED_VERSION});
+}
