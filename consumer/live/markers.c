@@ -9,10 +9,7 @@ bool markers_send(struct runtime *runtime, const char *queue, const char *marker
     if (!runtime_connect(runtime, error))
         return false;
     struct buffer header = {0};
-    attribute_append(&header, (struct attribute){.kind = ATTRIBUTE_HEADER,
-                                                 .name = TEXT(MARKER_HEADER),
-                                                 .type = JSON_STRING,
-                                                 .value = text_of(marker)});
+    attribute_append_string(&header, ATTRIBUTE_HEADER, MARKER_HEADER, text_of(marker));
     const struct outgoing message = {.exchange = "",
                                      .routing_key = text_of(queue),
                                      .body = TEXT("{}"),

@@ -3,38 +3,36 @@
 #include "live/markers.h"
 #include "reindex/steps.h"
 
-static bool look_at_copy(struct rebuild *rebuild, const char *name, struct queue_state *state,
+static bool look_at_copy(struct runtime *runtime, const char *name, struct queue_state *state,
                          struct error *error)
 {
-    return runtime_look_at_queue(rebuild->runtime, name, state, error) &&
+    return runtime_look_at_queue(runtime, name, state, error) &&
            (state->exists ||
             FAIL(error, "the catch-up queue %s is gone, with the changes in it; " ABORT_ADVICE,
                  name));
 }
 
-bool catchup_has_queues(struct rebuild *rebuild, bool *all, struct error *error)
+bool catchup_has_queues(struct live live, bool *all, struct error *error)
 {
     struct queue_state copy = {.exists = true};
-    for (size_t i = 0; copy.exists && i < rebuild->record.live.count; i++)
-        if (!runtime_look_at_queue(
-                rebuild->runtime,
-                live_catchup_name(rebuild_live(rebuild), rebuild->record.live.items[i]), &copy,
-                error))
+    for (size_t i = 0; copy.exists && i < live.names.count; i++)
+        if (!runtime_look_at_queue(live.runtime, live_catchup_name(live, live.names.items[i]),
+                                   &copy, error))
             return false;
     *all = copy.exists;
     return true;
 }
 
-bool catchup_count(struct rebuild *rebuild, int64_t *waiting, int64_t *parked, struct error *error)
+bool catchup_count(struct live live, int64_t *waiting, int64_t *parked, struct error *error)
 {
+    struct runtime *runtime = live.runtime;
     *waiting = *parked = 0;
-    for (size_t i = 0; i < rebuild->record.live.count; i++) {
-        const char *name = live_catchup_name(rebuild_live(rebuild), rebuild->record.live.items[i]);
+    for (size_t i = 0; i < live.names.count; i++) {
+        const char *name = live_catchup_name(live, live.names.items[i]);
         struct queue_state copy, dead;
-        if (!look_at_copy(rebuild, name, &copy, error) ||
-            (!copy.counted && !runtime_count_queue(rebuild->runtime, name, &copy, error)) ||
-            !runtime_count_queue(rebuild->runtime,
-                                 arena_format(&rebuild->runtime->arena, "%s.dead", name), &dead,
+        if (!look_at_copy(runtime, name, &copy, error) ||
+            (!copy.counted && !runtime_count_queue(runtime, name, &copy, error)) ||
+            !runtime_count_queue(runtime, arena_format(&runtime->arena, "%s.dead", name), &dead,
                                  error))
             return false;
         *waiting += copy.ready;
@@ -69,7 +67,7 @@ static bool catch_up_with(struct rebuild *rebuild, const struct queue_settings *
     struct queue_state state;
     struct pipeline_setup setup;
     struct pipeline *pipeline;
-    if (!look_at_copy(rebuild, input.terms.queue, &state, error) ||
+    if (!look_at_copy(runtime, input.terms.queue, &state, error) ||
         !markers_mark_end(runtime, input.terms.queue, deadline, &markers, error) ||
         !runtime_set_up_pipeline(runtime, live, into, &setup, error) ||
         (pipeline = pipeline_from_queue(runtime->loop, &setup, &input, error)) == NULL)

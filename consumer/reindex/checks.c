@@ -80,7 +80,7 @@ bool checks_pass_parked(struct rebuild *rebuild, struct error *error)
     int64_t parked = totals_loads(record).left_in_place, waiting;
     const char *where = NULL;
     if (!count_dead(rebuild, &parked, &where, error) ||
-        !catchup_count(rebuild, &waiting, &record->parked_live, error))
+        !catchup_count(rebuild_live(rebuild), &waiting, &record->parked_live, error))
         return false;
     parked += record->parked_live;
     if (parked <= rebuild->options->shared.max_parked)

@@ -13,7 +13,7 @@ static bool check_loaded(struct rebuild *rebuild, struct error *error)
 {
     int64_t waiting, parked;
     return checks_pass_loads(rebuild, error) && checks_pass_parked(rebuild, error) &&
-           catchup_count(rebuild, &waiting, &parked, error) &&
+           catchup_count(rebuild_live(rebuild), &waiting, &parked, error) &&
            checks_pass_size(rebuild, waiting, error);
 }
 

@@ -49,9 +49,9 @@ bool load_check_source(struct rebuild *rebuild, struct error *error);
 /* Writes to `into` every change that was published before this call. */
 bool catchup_apply(struct rebuild *rebuild, const char *into, int64_t deadline,
                    struct error *error);
-bool catchup_has_queues(struct rebuild *rebuild, bool *all, struct error *error);
+bool catchup_has_queues(struct live live, bool *all, struct error *error);
 /* How many changes wait, and how many the new index has refused. */
-bool catchup_count(struct rebuild *rebuild, int64_t *waiting, int64_t *parked, struct error *error);
+bool catchup_count(struct live live, int64_t *waiting, int64_t *parked, struct error *error);
 
 /* checks.c: reasons not to swap. */
 

@@ -30,14 +30,6 @@ static bool look_at_target(struct runtime *runtime, const char *target, struct o
     return look.exists || FAIL(error, "the index %s is gone", target);
 }
 
-/* --hold-timeout counts from the first step that asks. */
-static int64_t find_deadline(struct rebuild *rebuild)
-{
-    if (rebuild->hold_deadline == 0)
-        rebuild->hold_deadline = clock_now() + rebuild->options->shared.hold_timeout;
-    return rebuild->hold_deadline;
-}
-
 static enum change_result set_block(struct rebuild *rebuild, bool blocked, struct error *error)
 {
     struct catalog *catalog = &rebuild->runtime->catalog;
@@ -61,10 +53,12 @@ static bool block_for_clone(struct rebuild *rebuild, bool *refused, struct error
     return result != CHANGE_UNKNOWN;
 }
 
-/* The steps that --hold-timeout limits. */
+/* The steps that --hold-timeout limits. It counts from the first of them. */
 static bool take_timed_step(struct rebuild *rebuild, enum step step, struct error *error)
 {
-    const int64_t deadline = find_deadline(rebuild);
+    if (rebuild->hold_deadline == 0)
+        rebuild->hold_deadline = clock_now() + rebuild->options->shared.hold_timeout;
+    const int64_t deadline = rebuild->hold_deadline;
     bool good;
     if (step == STEP_HOLD_QUEUES)
         good = hold_take(&rebuild->hold, rebuild_live(rebuild), deadline, error);
@@ -155,7 +149,7 @@ bool swap_take_step(struct rebuild *rebuild, enum step step, struct error *error
     case STEP_CONFIRM_HOLD:
         return hold_is_intact(&rebuild->hold, error);
     case STEP_LOOK_FOR_COPIES:
-        return catchup_has_queues(rebuild, &seen->has_copies, error);
+        return catchup_has_queues(rebuild_live(rebuild), &seen->has_copies, error);
     case STEP_MEND_LIVE:
         return mend_live(rebuild, error);
     case STEP_AWAIT_STRAYS:

@@ -12,8 +12,6 @@
 struct copying {
     struct reading *reading;
     const char *primary_key; /* The field that the destination puts the id in; or NULL. */
-    struct list run;         /* Read, and not yet fed. */
-    size_t run_bytes;
     struct buffer attributes, scratch;
     struct scan scan;
     int64_t count, repeated; /* Messages made; and those before the last restart. */
@@ -154,53 +152,21 @@ static bool check_document(struct copying *copying, const struct scanned *scanne
                TEXT_ARGS(scanned->id), copying->primary_key);
 }
 
-static void add_header(struct copying *copying, const char *name, struct text value)
-{
-    attribute_append(&copying->attributes, (struct attribute){.kind = ATTRIBUTE_HEADER,
-                                                              .name = text_of(name),
-                                                              .type = JSON_STRING,
-                                                              .value = value});
-}
-
-static struct message *make_message(struct copying *copying, const struct scanned *scanned)
-{
-    copying->attributes.size = copying->scratch.size = 0;
-    buffer_append_integer(&copying->scratch, scanned->version);
-    add_header(copying, COPIED_ID_HEADER, scanned->id);
-    add_header(copying, "routing", scanned->routing);
-    add_header(copying, "version", buffer_text(&copying->scratch));
-    struct message *message =
-        message_create(buffer_text(&copying->attributes), TEXT(""), scanned->document.size);
-    text_copy(message_body_space(message), scanned->document);
-    message->tag = (uint64_t)++copying->count;
-    return message;
-}
-
-/* The scan stands still until the pipeline has room, which bounds the memory. */
-static bool hand_over(struct copying *copying, bool last, struct error *error)
-{
-    struct reading *reading = copying->reading;
-    if (reading->source->total == 0)
-        reading->counts.total = copying->repeated + copying->scan.total;
-    while (!pipeline_look(reading->pipeline).hungry)
-        if (!reading_turn(reading, SECOND / 10, error))
-            return false;
-    pipeline_feed_messages(reading->pipeline, &copying->run);
-    if (last)
-        pipeline_feed_end(reading->pipeline);
-    copying->run_bytes = 0;
-    return reading_turn(reading, 0, error);
-}
-
 static bool copy(void *context, const struct scanned *scanned, struct error *error)
 {
     struct copying *copying = context;
+    struct buffer *attributes = &copying->attributes;
     if (!check_document(copying, scanned, error))
         return false;
-    struct message *message = make_message(copying, scanned);
-    list_append(&copying->run, &message->link);
-    copying->run_bytes += message_size(message);
-    return copying->run_bytes < RUN_BYTES || hand_over(copying, false, error);
+    attributes->size = copying->scratch.size = 0;
+    buffer_append_integer(&copying->scratch, scanned->version);
+    attribute_append_string(attributes, ATTRIBUTE_HEADER, COPIED_ID_HEADER, scanned->id);
+    attribute_append_string(attributes, ATTRIBUTE_HEADER, "routing", scanned->routing);
+    attribute_append_string(attributes, ATTRIBUTE_HEADER, "version",
+                            buffer_text(&copying->scratch));
+    struct message *message = message_of(buffer_text(attributes), scanned->document);
+    message->tag = (uint64_t)++copying->count;
+    return reading_feed(copying->reading, message, copying->repeated + copying->scan.total, error);
 }
 
 /* Writing a document again does no harm, and what was deleted meanwhile is in the catch-up. */
@@ -233,6 +199,8 @@ static bool read_index(struct copying *copying, struct error *error)
         .client = runtime->source_client, .log = &runtime->settings->log, .tolerates_writes = true};
     if (!runtime->interrupted)
         sync_client_set_patience(scan->client, reading->source->sink->timeout);
+    const struct scan_visitor visitor = {
+        .visit = copy, .restart = note_restart, .context = copying};
     describe_destination(copying);
     /* --total is checked against the scan, since the messages include what a restart repeated. */
     return find_index(reading, &scan->index, error) && scan_open(scan, error) &&
@@ -240,10 +208,7 @@ static bool read_index(struct copying *copying, struct error *error)
             FAIL(error,
                  "%s cannot be refreshed, so its latest changes would be lost; see the log for why",
                  scan->index)) &&
-           scan_read(
-               scan,
-               &(struct scan_visitor){.visit = copy, .restart = note_restart, .context = copying},
-               error) &&
+           scan_read(scan, &visitor, error) &&
            (scan->seen >= reading->source->total ||
             FAIL(error, "the source gave %" PRId64 " documents, short of --total %" PRId64,
                  scan->seen, reading->source->total));
@@ -252,14 +217,11 @@ static bool read_index(struct copying *copying, struct error *error)
 bool source_read_index(struct reading *reading, struct error *error)
 {
     struct copying copying = {.reading = reading};
-    list_init(&copying.run);
     replace_mapping(reading);
-    bool good = reading_run_command(reading, error) && await_backlog(reading->job, error) &&
-                check_index(reading->job, error) && reading_start_pipeline(reading, NULL, error) &&
-                read_index(&copying, error) && hand_over(&copying, true, error);
-    while (good && !pipeline_look(reading->pipeline).at_end)
-        good = reading_turn(reading, SECOND / 10, error);
-    message_free_all(&copying.run);
+    const bool good = reading_run_command(reading, error) && await_backlog(reading->job, error) &&
+                      check_index(reading->job, error) &&
+                      reading_start_pipeline(reading, NULL, error) && read_index(&copying, error) &&
+                      reading_end_feed(reading, error);
     buffer_free(&copying.attributes);
     buffer_free(&copying.scratch);
     return good;

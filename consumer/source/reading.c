@@ -2,6 +2,8 @@
 
 #include <assert.h>
 
+#define RUN_BYTES ((size_t)256 << 10)
+
 void reading_count(struct reading *reading)
 {
     if (reading->pipeline == NULL)
@@ -69,6 +71,38 @@ bool reading_start_pipeline(struct reading *reading, const struct subscription_t
             : pipeline_from_feed(runtime->loop, &setup,
                                  &(struct feed_input){.name = reading->source->name}, error);
     return reading->pipeline != NULL;
+}
+
+/* The source stands still until the pipeline has room, which bounds the memory. */
+bool reading_hand_over(struct reading *reading, struct error *error)
+{
+    while (!pipeline_look(reading->pipeline).hungry)
+        if (!reading_turn(reading, SECOND / 10, error))
+            return false;
+    pipeline_feed_messages(reading->pipeline, &reading->run);
+    reading->run_bytes = 0;
+    return reading_turn(reading, 0, error);
+}
+
+bool reading_feed(struct reading *reading, struct message *message, int64_t estimate,
+                  struct error *error)
+{
+    if (reading->source->total == 0)
+        reading->counts.total = estimate;
+    list_append(&reading->run, &message->link);
+    reading->run_bytes += message_size(message);
+    return reading->run_bytes < RUN_BYTES || reading_hand_over(reading, error);
+}
+
+bool reading_end_feed(struct reading *reading, struct error *error)
+{
+    if (!reading_hand_over(reading, error))
+        return false;
+    pipeline_feed_end(reading->pipeline);
+    while (!pipeline_look(reading->pipeline).at_end)
+        if (!reading_turn(reading, SECOND / 10, error))
+            return false;
+    return true;
 }
 
 /* Silence counts only from the first call, after COMMAND, which may just have queued a job that

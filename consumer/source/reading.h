@@ -7,15 +7,14 @@
 #include "common/os/progress.h"
 #include "source/source.h"
 
-/* A file or an index is fed to the pipeline in runs of about this size. */
-#define RUN_BYTES ((size_t)256 << 10)
-
 struct reading {
     const struct source_job *job;
     struct runtime *runtime;            /* The job's. */
     const struct source_spec *source;   /* The job's. */
     const struct queue_settings *model; /* Lends its mapping and its batches. */
     struct pipeline *pipeline;          /* NULL until it is started. */
+    struct list run;                    /* Messages that are read, and not yet fed. */
+    size_t run_bytes;
     struct child command;
     struct source_counts counts;
     int64_t busy_at; /* Silence before this time does not count towards --idle. */
@@ -32,6 +31,13 @@ struct subscription_terms reading_terms(const struct reading *reading);
 /* Without `terms`, the pipeline is to be fed. */
 bool reading_start_pipeline(struct reading *reading, const struct subscription_terms *terms,
                             struct error *error);
+/* Takes a message for a pipeline that is fed. `estimate` is how many there will be in all. */
+bool reading_feed(struct reading *reading, struct message *message, int64_t estimate,
+                  struct error *error);
+/* Feeds the messages so far, without waiting for a full run. */
+bool reading_hand_over(struct reading *reading, struct error *error);
+/* Feeds the last messages, and waits until all are settled. */
+bool reading_end_feed(struct reading *reading, struct error *error);
 /* Whether a queue or a stream has been silent for --idle. */
 bool reading_is_idle(struct reading *reading);
 /* Handles events for at most `duration`. False if the reading must stop. */

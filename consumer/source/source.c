@@ -109,6 +109,7 @@ bool source_read(const struct source_job *job, struct source_counts *counts, str
         .model = source_choose_model(runtime, source),
         .counts.total = source->total,
     };
+    list_init(&reading.run);
     progress_begin(&reading.progress, &runtime->log,
                    job->diversion != NULL ? "reading" : "loading");
     const bool good = source->kind == FROM_QUEUE    ? source_read_queue(&reading, error)
@@ -116,6 +117,7 @@ bool source_read(const struct source_job *job, struct source_counts *counts, str
                       : source->kind == FROM_INDEX  ? source_read_index(&reading, error)
                                                     : source_read_file(&reading, error);
     progress_end(&reading.progress);
+    message_free_all(&reading.run);
     child_stop(&reading.command);
     reading_count(&reading);
     if (reading.pipeline != NULL)
