@@ -13,9 +13,8 @@ struct http_reply {
     bool too_large;       /* The reply passed `reply_limit`. */
     const char *location; /* Where a redirect points, in full; or NULL. */
     struct text body;
-    int64_t retry_after;    /* As an error's header asks, up to a minute; or 0. */
-    bool withheld;          /* The request's guard kept its body from going out whole. */
-    bool lacks_credentials; /* For a layer above to set: it never sent the request. */
+    int64_t retry_after; /* As an error's header asks, up to a minute; or 0. */
+    bool withheld;       /* The request's guard kept its body from going out whole. */
 };
 
 /* Asked before each piece of a request's body is sent. */

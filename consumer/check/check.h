@@ -30,7 +30,7 @@ void check_report(struct check *check, enum finding finding, const char *format,
 /* changes.c: what ends the promises of partial updates and `where`. */
 void check_changes(struct check *check, const struct queue_settings *queue);
 
-/* declared.c: where an index differs from its definition, if it has one. */
+/* definitions.c: where an index differs from its definition, if it has one. */
 void check_declared(struct check *check, struct sync_client *client, const char *index);
 
 /* index.c: whether the queues' writes suit an index, or any that matches a pattern. Returns whether

@@ -66,7 +66,7 @@ static void check_index(struct visit *visit, const char *index)
         return;
     calls->describe_index(visit->client, index, &facts);
     if (!check_index_suits(visit->check, index, &facts))
-        facts.pipelines[0] = NULL;
+        facts.default_pipeline = NULL;
     check_index_fields(visit->check, visit->client, index, facts.exists);
     check_declared(visit->check, visit->client, index);
     if (text_has(text_of(index), '*'))
@@ -76,8 +76,8 @@ static void check_index(struct visit *visit, const char *index)
     else
         check_report(visit->check, FINDING_PROBLEM, "index %s takes no writes: %s", index,
                      error.text);
-    for (size_t i = 0; i < COUNT_OF(facts.pipelines); i++)
-        check_pipeline(visit, facts.pipelines[i], index);
+    check_pipeline(visit, facts.default_pipeline, index);
+    check_pipeline(visit, facts.final_pipeline, index);
 }
 
 /* A write there is what every delete waits for. */

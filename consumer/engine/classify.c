@@ -23,6 +23,6 @@ enum verdict_kind classify_status(const struct sink_job *job, int status)
 
 struct verdict classify_nonsense(const struct sink_job *job, const char *what)
 {
-    return (struct verdict){job->count > 1 ? VERDICT_UNCLEAR : VERDICT_RETRY,
+    return (struct verdict){.kind = job->count > 1 ? VERDICT_UNCLEAR : VERDICT_RETRY,
                             .error = text_of(what)};
 }

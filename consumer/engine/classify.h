@@ -2,7 +2,7 @@
 #ifndef ENGINE_CLASSIFY_H
 #define ENGINE_CLASSIFY_H
 
-#include "engine/engine_error.h"
+#include "engine/reply.h"
 #include "engine/sink.h"
 
 /* For an error that some operation of the job must have caused. */

@@ -15,31 +15,28 @@
 
 struct client {
     const struct sink_settings *settings;
+    struct event_base *loop;
     struct http *http;
     struct arena arena;
     struct url *nodes;
-    size_t node;
+    size_t node; /* The one in use. */
     struct buffer password, api_key;
     struct aws_credentials *aws; /* NULL unless requests are signed. */
     struct list exchanges;
-    struct list deferred; /* Until there is a key to sign them with. */
+    struct list keyless; /* The exchanges that wait for a key to sign them with. */
 };
 
+/* A request, from client_send until its reply. */
 struct exchange {
     struct list link;
     struct client *client;
-    size_t node;
-    struct buffer aws_secrets; /* Its own, since the key may be renewed before the reply. */
-    http_done_fn *done;
+    struct engine_request request;
+    client_done_fn *done;
     void *context;
-};
-
-struct deferred {
-    struct list link;
-    struct client_request request; /* Points into the two below. */
-    struct arena arena;
-    struct buffer body;
-    int64_t since;
+    struct event *delay; /* Or NULL. */
+    int64_t keyless_since;
+    size_t node;
+    struct buffer aws_secrets; /* A copy, since the key may be renewed before the reply. */
 };
 
 static void on_fetched(void *context, const struct error *error);
@@ -70,10 +67,11 @@ struct client *client_create(struct event_base *loop, const struct http *shared,
 {
     struct client *client = memory_zeroed(1, sizeof(*client));
     client->settings = settings;
+    client->loop = loop;
     client->http = http_create(loop, shared);
     client->nodes = arena_alloc(&client->arena, settings->urls.count, sizeof(*client->nodes));
     list_init(&client->exchanges);
-    list_init(&client->deferred);
+    list_init(&client->keyless);
     bool good = read_secrets(client, error) && tls_check_files(&settings->tls, "sink.tls", error);
     for (size_t i = 0; good && i < settings->urls.count; i++)
         good = url_parse(settings->urls.items[i], "http", &client->arena, &client->nodes[i], error);
@@ -122,47 +120,75 @@ static bool repeats_a_secret(struct client *client, const struct url *node, stru
     return found;
 }
 
+static void free_exchange(struct exchange *exchange)
+{
+    if (exchange->delay != NULL)
+        event_free(exchange->delay);
+    request_free(&exchange->request);
+    buffer_free(&exchange->aws_secrets);
+    free(exchange);
+}
+
+static void end_exchange(struct exchange *exchange, const struct http_reply *http,
+                         const char *advice)
+{
+    struct arena arena = {0};
+    struct engine_reply reply = reply_read(http, &arena);
+    reply.advice = advice;
+    list_remove(&exchange->link);
+    exchange->done(exchange->context, &reply);
+    arena_free(&arena);
+    free_exchange(exchange);
+}
+
+static const char *advise(const struct client *client, int status)
+{
+    if (status == 0)
+        return "is the engine running, and are the host, port and scheme of sink.url, and "
+               "sink.tls, right?";
+    if (client->aws != NULL && (status == 401 || status == 403))
+        return "check the region and service in sink.aws, the clock, and the access policy";
+    return status == 401 ? "check sink.username and sink.password, or sink.api_key" : NULL;
+}
+
 static void on_reply(void *context, const struct http_reply *reply)
 {
-    struct exchange exchange = *(struct exchange *)context;
-    struct client *client = exchange.client;
-    list_remove(&((struct exchange *)context)->link);
-    free(context);
-
+    struct exchange *exchange = context;
+    struct client *client = exchange->client;
+    const struct url *node = &client->nodes[exchange->node];
     const int status = reply->status;
     const bool denied = status == 401 || status == 403;
     struct http_reply told = *reply;
-    if (denied && repeats_a_secret(client, &client->nodes[exchange.node], reply->body))
+    if (denied && repeats_a_secret(client, node, reply->body))
         told.body = TEXT("");
     struct buffer refusal = {0};
     if (client->aws != NULL && status >= 400)
-        told.body = aws_read_refusal(told.body, buffer_text(&exchange.aws_secrets), &refusal);
+        told.body = aws_read_refusal(told.body, buffer_text(&exchange->aws_secrets), &refusal);
     if (client->aws != NULL && denied && aws_blames_key(reply->body))
         aws_credentials_doubt(client->aws);
 
     struct error error;
-    if (status == 0 || denied)
+    if (status == 0 || denied) /* A secret may have been rotated. */
         read_secrets(client, &error);
     if ((status == 0 || (status >= 502 && status <= 504)) && !reply->withheld &&
-        exchange.node == client->node)
+        exchange->node == client->node)
         client->node = (client->node + 1) % client->settings->urls.count;
 
     if (status == 0) {
-        error_set(&error, "%s: %s", client->nodes[exchange.node].shown, reply->error);
+        error_set(&error, "%s: %s", node->shown, reply->error);
         told.error = error.text;
     }
-    exchange.done(exchange.context, &told);
+    end_exchange(exchange, &told, advise(client, status));
     buffer_free(&refusal);
-    buffer_free(&exchange.aws_secrets);
 }
 
-static void write_headers(struct client *client, const struct client_request *request,
+static void write_headers(struct client *client, const struct engine_request *request,
                           struct buffer *out)
 {
     const struct sink_settings *settings = client->settings;
-    if (request->body != NULL)
+    if (request->body.size > 0)
         buffer_format(out, "Content-Type: %s\n", request->content_type);
-    if (request->body != NULL && settings->compression == COMPRESSION_GZIP)
+    if (request->body.size > 0 && settings->compression == COMPRESSION_GZIP)
         buffer_append(out, TEXT("Content-Encoding: gzip\n"));
     if (client->api_key.size > 0)
         buffer_format(out, "Authorization: %s %s\n", engine_of(settings->engine)->key_scheme,
@@ -178,18 +204,19 @@ static void compress_body(struct buffer *body)
     *body = packed;
 }
 
-static void sign(struct exchange *exchange, const struct client_request *request,
-                 const struct aws_key *key, struct buffer *url, struct buffer *headers)
+static void sign(struct exchange *exchange, const struct aws_key *key, struct buffer *url,
+                 struct buffer *headers)
 {
     const struct sink_settings *settings = exchange->client->settings;
+    struct engine_request *request = &exchange->request;
     const struct sigv4_request signed_parts = {
         .region = settings->aws.region,
         .service = settings->aws.service == AWS_SERVICE_AOSS ? "aoss" : "es",
         .method = request->method,
         .server = &exchange->client->nodes[exchange->node],
         .host = pairs_find_header(&settings->headers, "Host"),
-        .path = request->path,
-        .body = request->body != NULL ? buffer_text(request->body) : TEXT(""),
+        .path = buffer_string(&request->path),
+        .body = buffer_text(&request->body),
         .wall = clock_wall(),
     };
     sigv4_sign(&signed_parts, key, url, headers);
@@ -197,24 +224,23 @@ static void sign(struct exchange *exchange, const struct client_request *request
 }
 
 /* `key` is NULL unless requests are signed. */
-static void send_now(struct client *client, const struct client_request *request,
-                     const struct aws_key *key, int64_t timeout)
+static void send_now(struct exchange *exchange, const struct aws_key *key, int64_t timeout)
 {
+    struct client *client = exchange->client;
     const struct sink_settings *settings = client->settings;
     const struct url *node = &client->nodes[client->node];
-    struct exchange *exchange = memory_alloc(sizeof(*exchange));
-    *exchange = (struct exchange){
-        .client = client, .node = client->node, .done = request->done, .context = request->context};
+    struct engine_request *request = &exchange->request;
+    exchange->node = client->node;
     list_append(&client->exchanges, &exchange->link);
 
     struct buffer url = {0}, headers = {0};
     write_headers(client, request, &headers);
-    if (request->body != NULL && settings->compression == COMPRESSION_GZIP)
-        compress_body(request->body);
+    if (request->body.size > 0 && settings->compression == COMPRESSION_GZIP)
+        compress_body(&request->body);
     if (key != NULL)
-        sign(exchange, request, key, &url, &headers);
+        sign(exchange, key, &url, &headers);
     else
-        buffer_format(&url, "%s%s", node->shown, request->path);
+        buffer_format(&url, "%s%s", node->shown, buffer_string(&request->path));
     const struct http_request full = {
         .method = request->method,
         .url = buffer_string(&url),
@@ -222,7 +248,7 @@ static void send_now(struct client *client, const struct client_request *request
         .username = username_for(client, node),
         .password = password_for(client, node),
         .tls = &settings->tls,
-        .body = request->body,
+        .body = request->body.size > 0 ? &request->body : NULL,
         .guard = request->guard,
         .timeout = timeout,
         .reply_limit = REPLY_LIMIT,
@@ -234,71 +260,61 @@ static void send_now(struct client *client, const struct client_request *request
     buffer_free(&url);
 }
 
-static void defer(struct client *client, const struct client_request *request)
-{
-    struct deferred *deferred = memory_alloc(sizeof(*deferred));
-    *deferred = (struct deferred){.request = *request, .since = clock_now()};
-    deferred->request.method = arena_string(&deferred->arena, text_of(request->method));
-    deferred->request.path = arena_string(&deferred->arena, text_of(request->path));
-    deferred->request.content_type = arena_string(&deferred->arena, text_of(request->content_type));
-    if (request->body != NULL) {
-        deferred->body = *request->body;
-        *request->body = (struct buffer){0};
-        deferred->request.body = &deferred->body;
-    }
-    list_append(&client->deferred, &deferred->link);
-}
-
-static void free_deferred(struct deferred *deferred)
-{
-    buffer_free(&deferred->body);
-    arena_free(&deferred->arena);
-    free(deferred);
-}
-
 /* To the caller, a source of credentials that fails is an engine that does not answer. */
 static void on_fetched(void *context, const struct error *error)
 {
     struct client *client = context;
+    const struct http_reply failure = {.error = error != NULL ? error->text
+                                                              : "the AWS credentials came too late",
+                                       .body = TEXT("")};
     struct list due;
     list_init(&due);
-    list_move(&due, &client->deferred);
+    list_move(&due, &client->keyless);
     for (struct list *link; (link = list_take(&due)) != NULL;) {
-        struct deferred *deferred = CONTAINER_OF(link, struct deferred, link);
-        const struct client_request *request = &deferred->request;
+        struct exchange *exchange = CONTAINER_OF(link, struct exchange, link);
         const struct aws_key *key = error == NULL ? aws_credentials_get(client->aws) : NULL;
-        const int64_t left = client->settings->timeout - (clock_now() - deferred->since);
-        const struct http_reply failure = {
-            .error = error != NULL ? error->text : "the AWS credentials came too late",
-            .body = TEXT(""),
-            .lacks_credentials = true};
+        const int64_t left = client->settings->timeout - (clock_now() - exchange->keyless_since);
         if (key != NULL && left > 0)
-            send_now(client, request, key, left);
+            send_now(exchange, key, left);
         else
-            request->done(request->context, &failure);
-        free_deferred(deferred);
+            end_exchange(exchange, &failure, "check that source, and the trust policy of any role");
     }
 }
 
-void client_send(struct client *client, const struct client_request *request)
+static void begin_exchange(struct exchange *exchange)
 {
+    struct client *client = exchange->client;
     const struct aws_key *key = client->aws != NULL ? aws_credentials_get(client->aws) : NULL;
-    if (client->aws != NULL && key == NULL)
-        defer(client, request);
-    else
-        send_now(client, request, key, client->settings->timeout);
+    if (client->aws == NULL || key != NULL) {
+        send_now(exchange, key, client->settings->timeout);
+        return;
+    }
+    exchange->keyless_since = clock_now();
+    list_append(&client->keyless, &exchange->link);
 }
 
-const char *client_advise(const struct client *client, const struct http_reply *reply)
+static void on_delay_over(evutil_socket_t socket, short what, void *context)
 {
-    if (reply->lacks_credentials)
-        return "check that source, and the trust policy of any role";
-    if (reply->status == 0)
-        return "is the engine running, and are the host, port and scheme of sink.url, and "
-               "sink.tls, right?";
-    if (client->aws != NULL && (reply->status == 401 || reply->status == 403))
-        return "check the region and service in sink.aws, the clock, and the access policy";
-    return reply->status == 401 ? "check sink.username and sink.password, or sink.api_key" : NULL;
+    struct exchange *exchange = context;
+    (void)socket, (void)what;
+    list_remove(&exchange->link);
+    begin_exchange(exchange);
+}
+
+void client_send(struct client *client, struct engine_request request, client_done_fn *done,
+                 void *context)
+{
+    struct exchange *exchange = memory_alloc(sizeof(*exchange));
+    *exchange =
+        (struct exchange){.client = client, .request = request, .done = done, .context = context};
+    if (request.delay == 0) {
+        begin_exchange(exchange);
+        return;
+    }
+    const struct timeval delay = clock_timeval(request.delay);
+    exchange->delay = memory_require(evtimer_new(client->loop, on_delay_over, exchange));
+    evtimer_add(exchange->delay, &delay);
+    list_append(&client->exchanges, &exchange->link);
 }
 
 const char *client_aws_source(const struct client *client)
@@ -306,32 +322,18 @@ const char *client_aws_source(const struct client *client)
     return client->aws != NULL ? aws_credentials_source(client->aws) : NULL;
 }
 
-void client_get(struct client *client, const char *path, http_done_fn *done, void *context)
-{
-    client_send(client, &(struct client_request){"GET", path, .done = done, .context = context});
-}
-
 const char *client_url(const struct client *client)
 {
     return client->nodes[client->node].shown;
-}
-
-size_t client_count_nodes(const struct client *client)
-{
-    return client->settings->urls.count;
 }
 
 void client_destroy(struct client *client)
 {
     http_destroy(client->http);
     aws_credentials_destroy(client->aws);
-    for (struct list *link; (link = list_take(&client->exchanges)) != NULL;) {
-        struct exchange *exchange = CONTAINER_OF(link, struct exchange, link);
-        buffer_free(&exchange->aws_secrets);
-        free(exchange);
-    }
-    for (struct list *link; (link = list_take(&client->deferred)) != NULL;)
-        free_deferred(CONTAINER_OF(link, struct deferred, link));
+    list_move(&client->exchanges, &client->keyless);
+    for (struct list *link; (link = list_take(&client->exchanges)) != NULL;)
+        free_exchange(CONTAINER_OF(link, struct exchange, link));
     buffer_free(&client->password);
     buffer_free(&client->api_key);
     arena_free(&client->arena);

@@ -2,21 +2,12 @@
 
 #include "common/base/digest.h"
 #include "engine/declared.h"
-#include "engine/engine_error.h"
 
 struct comparison {
     struct text lines;
     struct text lines_digest;
     struct text file_digest; /* The same however the file is laid out. */
 };
-
-/* Leaves the buffer empty. */
-static struct text keep(struct arena *arena, struct buffer *buffer)
-{
-    const struct text kept = text_of(arena_string(arena, buffer_text(buffer)));
-    buffer->size = 0;
-    return kept;
-}
 
 static bool compare(struct catalog *catalog, const struct index_look *index, struct text definition,
                     struct comparison *comparison, struct error *error)
@@ -26,14 +17,13 @@ static bool compare(struct catalog *catalog, const struct index_look *index, str
     struct outline outline = {.arena = arena};
     struct buffer out = {0};
     const bool good = calls->compare(catalog, index, definition, &out, error);
-    comparison->lines = keep(arena, &out);
+    comparison->lines = text_of(arena_take(arena, &out));
     digest_append_sha256(&out, comparison->lines);
-    comparison->lines_digest = keep(arena, &out);
+    comparison->lines_digest = text_of(arena_take(arena, &out));
     calls->outline(definition, &outline);
     outline_append_digest(&outline, &out);
-    comparison->file_digest = keep(arena, &out);
+    comparison->file_digest = text_of(arena_take(arena, &out));
     outline_free(&outline);
-    buffer_free(&out);
     return good;
 }
 
@@ -48,13 +38,14 @@ bool differences_note(struct catalog *catalog, const struct index_look *made,
     return true;
 }
 
+/* A note is "FILE_DIGEST LINES_DIGEST IDENTITY". */
 static struct text read_note(struct catalog *catalog, const char *index)
 {
     struct text record;
     struct revision revision;
     struct error ignored;
     return catalog->calls->read_record(catalog, index, &record, &revision, &ignored)
-               ? reply_member(record, "declared", &catalog->client->arena)
+               ? member_text(record, "declared", &catalog->client->arena)
                : TEXT("");
 }
 

@@ -7,10 +7,11 @@
 
 #include "engine/catalog.h"
 
-/* For an index that is fresh from `definition`. It belongs in the record's member "declared". */
+/* For an index that is fresh from `definition`. The note belongs in the record's member "declared".
+ */
 bool differences_note(struct catalog *catalog, const struct index_look *made,
                       struct text definition, const char **note, struct error *error);
-/* A line for each. A record that cannot be read counts as none. */
+/* A line for each difference. A record that cannot be read counts as none. */
 bool differences_find(struct catalog *catalog, const struct index_look *live,
                       struct text definition, struct text *lines, struct error *error);
 

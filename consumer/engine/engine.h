@@ -1,12 +1,12 @@
-/* An engine: one folder, and this descriptor of it. Other code asks what it can do, never which it
- * is. */
+/* An engine: one folder, and this descriptor of it. Other code asks what an engine can do,
+ * never which engine it is. */
 #ifndef ENGINE_ENGINE_H
 #define ENGINE_ENGINE_H
 
 #include "settings/sink.h"
 
 struct engine {
-    struct engine_choice choice; /* First, so that it leads back here. */
+    struct engine_choice choice; /* First, so that engine_of can cast it. */
     const char *no_pipeline;     /* The name that switches an index's own pipeline off. */
     const char *key_scheme;      /* For sink.api_key, in the Authorization header. */
 
@@ -18,25 +18,24 @@ struct engine {
                               one, without a lookup first. */
     bool has_bare_lookups; /* A lookup can leave the documents out, and say only which exist. */
     bool queues_writes;  /* Writes wait in a queue, unseen by lookups, and outlive their sender. */
-    bool merges_objects; /* An update goes into nested ones. */
+    bool merges_objects; /* An update merges nested objects, instead of replacing them. */
     bool has_translog;
-    bool has_dry_runs; /* It must, if it assigns ids. */
+    bool has_dry_runs; /* Required of an engine that assigns ids. */
     bool can_block_writes;
-    bool mixes_operations; /* One request may hold any kinds of operation, for any indexes. */
+    bool mixes_operations; /* One request may have any kinds of operation, for any indexes. */
 
     /* A name that the engine does not take could fail a whole request, so none is sent. */
     bool (*check_id)(struct text id, struct error *error);
     bool (*check_index)(struct text index, struct error *error);
 
-    const struct write_calls *write;       /* write.h */
-    const struct read_calls *read;         /* read.h */
+    const struct job_calls *jobs;          /* call.h */
     const struct inspect_calls *inspect;   /* inspect.h */
     const struct catalog_calls *catalog;   /* catalog.h */
     const struct declared_calls *declared; /* declared.h */
     const struct scan_calls *scan;         /* scan.h */
 };
 
-/* Up to a NULL. The first is the default. */
+/* Ends with NULL. The first engine is the default. */
 extern const struct engine_choice *const engine_registry[];
 
 static inline const struct engine *engine_of(const struct engine_choice *choice)

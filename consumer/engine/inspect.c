@@ -1,12 +1,11 @@
 #include "engine/inspect.h"
 
-#include "engine/write.h"
+#include "engine/call.h"
 
-bool inspect_advise(const struct sync_reply *reply, const char *advice, struct error *error)
+bool inspect_advise(const struct engine_reply *reply, const char *advice, struct error *error)
 {
-    if (sync_reply_check(reply, error))
-        error_set(error, "HTTP %d", reply->http.status);
-    return FAIL(error, "%s; %s", error->text, reply->advice != NULL ? reply->advice : advice);
+    return FAIL(error, "%s; %s", reply->failure.words.data,
+                reply->advice != NULL ? reply->advice : advice);
 }
 
 static bool is_another_engine(struct sync_client *client, struct error *error)
@@ -55,5 +54,5 @@ bool inspect_backlog(struct sync_client *client, int64_t *tasks, struct error *e
         return engine->inspect->count_tasks(client, tasks, error);
     /* A proxy may pass on only the indexes' paths. */
     return inspect_identify(client, &description, error) ||
-           sync_client_send(client, "GET", engine->write->ping_path, TEXT("")).http.status == 404;
+           sync_client_send(client, request_make("GET", engine->jobs->ping_path)).status == 404;
 }

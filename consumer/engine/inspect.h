@@ -5,19 +5,20 @@
 
 #include "engine/sync_client.h"
 
-/* What the engine does not show is taken to be harmless. */
+/* About an index, alias or data stream. What the engine does not show is taken to be harmless. */
 struct index_facts {
     bool exists;
     bool is_hidden; /* The engine did not show whether it keeps whole documents. */
     bool cannot_be_created;
-    bool append_only;   /* It takes only `create`; or will, once it is made. */
+    bool append_only;   /* Takes only `create`; or will, once it is made. */
     bool time_series;   /* Two documents with the same dimensions and time count as one. */
     bool spans_indexes; /* An alias, of which only one index takes the writes. */
     bool needs_routing, gives_routing;
     bool source_is_off, source_is_partial;
-    bool async_translog;      /* It confirms writes that a crash can lose. */
-    const char *primary_key;  /* NULL if it has none. */
-    const char *pipelines[2]; /* That for writes which name none, and that for all; or NULL. */
+    bool async_translog;          /* The engine confirms writes that a crash can lose. */
+    const char *primary_key;      /* Or NULL, like the next two. */
+    const char *default_pipeline; /* For the writes that name no pipeline. */
+    const char *final_pipeline;   /* For all writes. */
 };
 
 /* Whether `where` finds exactly the documents that have a value in a field. */
@@ -29,7 +30,7 @@ enum field_match {
 
 enum recognition {
     RECOGNISED,
-    RECOGNISED_VAGUELY, /* It may be, but does not say. */
+    RECOGNISED_VAGUELY, /* The server may be of this kind, but does not say. */
     NOT_RECOGNISED,
     NOT_REACHED,
 };
@@ -42,7 +43,7 @@ struct product_facts {
 struct inspect_calls {
     /* Whether the server is of this kind. `error` is for the last two results. */
     enum recognition (*recognise)(struct sync_client *, struct product_facts *, struct error *);
-    /* Optional, where recognising it does not try the credentials. */
+    /* Optional, where `recognise` does not try the credentials. */
     bool (*try_credentials)(struct sync_client *, struct error *);
     /* `index` may be a pattern: the facts are then those of any index that matches. */
     void (*describe_index)(struct sync_client *, const char *index, struct index_facts *);
@@ -51,7 +52,7 @@ struct inspect_calls {
     /* `error` is for FIELD_INEXACT. */
     enum field_match (*try_field)(struct sync_client *, const char *index, const char *field,
                                   struct error *);
-    /* If it `has_pipelines`: whether it says that there is none of that name. */
+    /* If the engine `has_pipelines`: whether it says that none has that name. */
     bool (*lacks_pipeline)(struct sync_client *, const char *name);
     /* Optional: how many tasks are unfinished. */
     bool (*count_tasks)(struct sync_client *, int64_t *count, struct error *);
@@ -59,13 +60,13 @@ struct inspect_calls {
 
 /* Whether the configured kind of engine answers, and takes the credentials. */
 bool inspect_identify(struct sync_client *client, const char **description, struct error *error);
-/* Where the key that signs its requests comes from; or NULL. */
+/* Where the key that signs the client's requests comes from; or NULL. */
 const char *inspect_aws_source(const struct sync_client *client);
-/* Its unfinished tasks; -1 for an engine that answers and has no such queue. */
+/* The engine's unfinished tasks; -1 for an engine that answers and has no such queue. */
 bool inspect_backlog(struct sync_client *client, int64_t *tasks, struct error *error);
 
-/* For the engines' files: the reply's failure, with `advice` unless there is better. Always false.
- */
-bool inspect_advise(const struct sync_reply *reply, const char *advice, struct error *error);
+/* For the engines' files: puts the reply's failure in `error`, with the reply's own advice or else
+ * with `advice`. Always false. */
+bool inspect_advise(const struct engine_reply *reply, const char *advice, struct error *error);
 
 #endif

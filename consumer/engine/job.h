@@ -58,6 +58,15 @@ struct search_job {
     void *context;
 };
 
+/* Looks for a declared index, and makes it if it is missing. */
+struct index_job {
+    const struct index_declaration *declaration;
+    const char *index;
+    /* VERDICT_STORED, or a retry, whose words are good during the call. */
+    void (*done)(void *context, struct verdict verdict, bool is_alias);
+    void *context;
+};
+
 /* A delete ignores a job's `aliases`, and a pipeline may name another index. */
 static inline bool sink_can_require_alias(const struct operation *operation)
 {

@@ -3,43 +3,9 @@
 #include <stdlib.h>
 
 #include "common/base/digest.h"
-#include "common/json/scan.h"
 #include "common/json/write.h"
 
 #define SHOWN_BYTES 120
-
-struct listing {
-    struct arena *arena;
-    struct buffer members;
-};
-
-/* A name keeps its escapes, in one spelling, so that it cannot break a line. */
-static void note_member(void *context, const struct json_step *path, size_t depth,
-                        struct json_value value)
-{
-    struct listing *listing = context;
-    struct buffer scratch = {0}, quoted = {0};
-    if (depth != 1)
-        return;
-    json_write_string(&quoted,
-                      path[0].key.size > 0 ? json_unquote(path[0].key, &scratch) : TEXT(""));
-    const struct outline_member member = {
-        arena_string(listing->arena, (struct text){quoted.data + 1, quoted.size - 2}), value};
-    buffer_append_item(&listing->members, &member, sizeof(member));
-    buffer_free(&scratch);
-    buffer_free(&quoted);
-}
-
-const struct outline_member *outline_list(struct arena *arena, struct text json)
-{
-    struct listing listing = {.arena = arena};
-    json_scan(json, &(struct json_scan){note_member, &listing, .depth = 1}, NULL);
-    struct outline_member *members =
-        arena_alloc(arena, listing.members.size / sizeof(*members) + 1, sizeof(*members));
-    text_copy((char *)members, buffer_text(&listing.members));
-    buffer_free(&listing.members);
-    return members;
-}
 
 static const char *format_scalar(struct arena *arena, struct json_value value)
 {
@@ -55,7 +21,7 @@ static const char *format_scalar(struct arena *arena, struct json_value value)
     return formatted;
 }
 
-/* For items that begin with a string. */
+/* For qsort, over strings or over structs whose first member is one. */
 static int compare_strings(const void *a, const void *b)
 {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
@@ -67,10 +33,8 @@ const char *outline_format(struct arena *arena, struct json_value value, bool is
     const bool is_object = value.type == JSON_OBJECT;
     if (value.type < JSON_ARRAY)
         return format_scalar(arena, value);
-    const struct outline_member *members = outline_list(arena, value.raw);
-    size_t count = 0;
-    while (members[count].name != NULL)
-        count++;
+    const struct member *members = members_list(arena, value.raw);
+    const size_t count = members_count(members);
     const char **parts = (const char **)arena_alloc(arena, count + 1, sizeof(*parts));
     for (size_t i = 0; i < count; i++) {
         parts[i] = outline_format(arena, members[i].value, false);
@@ -101,7 +65,7 @@ static size_t count_of(const struct outline *outline)
 
 void outline_add(struct outline *outline, const char *place, const char *value)
 {
-    const struct outline_entry entry = {place, value};
+    const struct outline_entry entry = {.place = place, .value = value};
     buffer_append_item(&outline->entries, &entry, sizeof(entry));
 }
 

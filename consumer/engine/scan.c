@@ -7,7 +7,7 @@
 #define PAGE_BYTES ((size_t)2 << 20)
 #define MAX_PAGE 5000
 
-void scan_fit_page(struct scan *scan, const struct sync_reply *reply, size_t count)
+void scan_fit_page(struct scan *scan, const struct engine_reply *reply, size_t count)
 {
     const size_t fitting = PAGE_BYTES * count / (reply->body.size + 1);
     scan->page_size = LARGER(SMALLER(fitting, MAX_PAGE), 1);
@@ -21,22 +21,10 @@ bool scan_shrink_page(struct scan *scan)
     return true;
 }
 
-bool scan_parse_reply(const struct sync_reply *reply, const struct json_scan *how,
-                      struct error *error)
+bool scan_check_count(const struct scan *scan, int64_t seen, struct error *error)
 {
-    struct json_fault fault;
-    if (reply->http.too_large)
-        return FAIL(error, "a document is too large to read");
-    return sync_reply_check(reply, error) &&
-           (json_scan(reply->body, how, &fault) ||
-            FAIL(error, "the engine's reply cannot be read: %s", fault.cause.text));
-}
-
-bool scan_check_count(const struct scan *scan, struct error *error)
-{
-    return scan->seen == scan->total ||
-           FAIL(error, "the engine gave %" PRId64 " of %" PRId64 " documents", scan->seen,
-                scan->total);
+    return seen == scan->total ||
+           FAIL(error, "the engine gave %" PRId64 " of %" PRId64 " documents", seen, scan->total);
 }
 
 bool scan_open(struct scan *scan, struct error *error)
@@ -50,11 +38,6 @@ bool scan_read(struct scan *scan, const struct scan_visitor *visitor, struct err
 {
     return scan->client->engine->scan->read(scan, visitor, error) ||
            FAIL_IN(error, "index %s", scan->index);
-}
-
-struct text scan_fetch(struct scan *scan, struct text id)
-{
-    return scan->client->engine->scan->fetch(scan, id);
 }
 
 struct text scan_foresee(const struct scan *scan, const struct operation *operation,

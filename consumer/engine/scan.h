@@ -1,5 +1,5 @@
-/* Reads every document of an index or alias, with blocking calls. It fails rather than leave one
- * out. */
+/* Reads every document of an index or alias, with blocking calls. A scan fails rather than leave
+ * a document out. */
 #ifndef ENGINE_SCAN_H
 #define ENGINE_SCAN_H
 
@@ -8,7 +8,7 @@
 #include "engine/sync_client.h"
 #include "model/operation.h"
 
-/* Fill in the first four members, which must outlive it, and zero the rest. */
+/* Fill in the first four members, which must outlive the scan, and zero the rest. */
 struct scan {
     struct sync_client *client;
     const char *index;
@@ -19,10 +19,10 @@ struct scan {
 
     int64_t total; /* How many documents the engine says it has. */
     int64_t seen;
-    bool is_stale; /* It could not be refreshed, so the latest writes may be unseen. */
+    bool is_stale; /* The index could not be refreshed, so the latest writes may be unseen. */
     size_t page_size;
-    bool asks_for_vectors;   /* Newer engines leave them out unasked, and older ones refuse the
-                                asking. */
+    bool asks_for_vectors;   /* Newer engines leave vectors out unless asked, and older ones
+                                refuse the question. */
     const char *primary_key; /* Where an index has one. */
 };
 
@@ -43,9 +43,6 @@ struct scan_visitor {
 /* Finds the index, makes recent writes visible and sets `total`. */
 bool scan_open(struct scan *scan, struct error *error);
 bool scan_read(struct scan *scan, const struct scan_visitor *visitor, struct error *error);
-/* One document as it is now, good until the client's next request. Empty if it cannot be had,
- * or if several have that id. */
-struct text scan_fetch(struct scan *scan, struct text id);
 /* The document that a scan would give after that write of a whole one; perhaps in `out`. What the
  * engine works out by itself is taken from `stored`. */
 struct text scan_foresee(const struct scan *scan, const struct operation *operation,
@@ -56,20 +53,16 @@ struct text scan_foresee(const struct scan *scan, const struct operation *operat
 struct scan_calls {
     bool (*open)(struct scan *scan, struct error *error);
     bool (*read)(struct scan *scan, const struct scan_visitor *visitor, struct error *error);
-    struct text (*fetch)(struct scan *scan, struct text id);
     /* Optional, for an engine that adds to what it is given. Appends to `out`. */
     void (*foresee)(const struct scan *scan, const struct operation *operation, struct text stored,
                     struct buffer *out);
 };
 
-/* Sets `page_size` by a reply that held `count` documents. */
-void scan_fit_page(struct scan *scan, const struct sync_reply *reply, size_t count);
-/* False if it is 1 already. */
+/* Sets `page_size` by a reply that had `count` documents. */
+void scan_fit_page(struct scan *scan, const struct engine_reply *reply, size_t count);
+/* False if a page has only one document already. */
 bool scan_shrink_page(struct scan *scan);
-/* Scans a reply, which has to be ok. */
-bool scan_parse_reply(const struct sync_reply *reply, const struct json_scan *how,
-                      struct error *error);
-/* Whether `seen` has come to exactly `total`. */
-bool scan_check_count(const struct scan *scan, struct error *error);
+/* Whether `seen` has come to exactly the scan's `total`. */
+bool scan_check_count(const struct scan *scan, int64_t seen, struct error *error);
 
 #endif

@@ -1,4 +1,4 @@
-/* A search engine: operations go in, and a verdict on each comes back. It never retries. */
+/* A search engine: operations go in, and a verdict on each comes back. A sink never retries. */
 #ifndef ENGINE_SINK_H
 #define ENGINE_SINK_H
 
@@ -17,6 +17,7 @@ struct sink *sink_create(struct event_base *loop, const struct http *shared,
  * operation. */
 void sink_start(struct sink *sink, const struct sink_job *job);
 void sink_search(struct sink *sink, const struct search_job *job);
+void sink_ensure_index(struct sink *sink, const struct index_job *job);
 /* Makes room for the job's request at once, since a large buffer that grows is copied. */
 void sink_job_reserve(const struct sink_job *job, struct buffer *body);
 /* Abandons unfinished jobs, without calling back. */

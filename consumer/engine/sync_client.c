@@ -1,11 +1,9 @@
 #include "engine/sync_client.h"
 
-#include <stdarg.h>
+#include <assert.h>
 #include <stdlib.h>
 
 #include "common/base/backoff.h"
-#include "common/json/scan.h"
-#include "common/net/url.h"
 #include "common/os/clock.h"
 #include "common/os/loop.h"
 
@@ -13,7 +11,9 @@ struct sync_client *sync_client_create(struct event_base *loop,
                                        const struct sink_settings *settings, struct error *error)
 {
     struct sync_client *client = memory_alloc(sizeof(*client));
-    *client = (struct sync_client){engine_of(settings->engine), loop != NULL ? loop : loop_create(),
+    *client = (struct sync_client){.engine = engine_of(settings->engine),
+                                   .settings = settings,
+                                   .loop = loop != NULL ? loop : loop_create(),
                                    .owns_loop = loop == NULL};
     client->client = client_create(client->loop, NULL, settings, error);
     if (client->client != NULL)
@@ -30,9 +30,7 @@ void sync_client_destroy(struct sync_client *client)
         client_destroy(client->client);
     if (client->owns_loop)
         event_base_free(client->loop);
-    buffer_free(&client->path);
-    buffer_free(&client->body);
-    arena_free(&client->reply_arena);
+    arena_free(&client->scratch);
     arena_free(&client->arena);
     free(client);
 }
@@ -54,50 +52,26 @@ void sync_client_stop(struct sync_client *client)
     client->stopping = true;
 }
 
-const char *sync_client_path(struct sync_client *client, const char *form, ...)
+void sync_client_wait(struct sync_client *client)
 {
-    va_list names;
-    va_start(names, form);
-    client->path.size = 0;
-    for (const char *hole; (hole = strstr(form, "{}")) != NULL; form = hole + 2) {
-        buffer_append(&client->path, (struct text){form, (size_t)(hole - form)});
-        url_append_escaped(&client->path, text_of(va_arg(names, const char *)));
-    }
-    va_end(names);
-    buffer_append(&client->path, text_of(form));
-    return buffer_string(&client->path);
+    assert(!client->waiting);
+    client->waiting = true;
+    while (client->waiting)
+        loop_turn(client->loop, SECOND);
 }
 
-static void keep_reply(void *context, const struct http_reply *http)
+static void keep_reply(void *context, const struct engine_reply *reply)
 {
     struct sync_client *client = context;
-    struct sync_reply *reply = &client->reply;
-    client->body.size = 0;
-    buffer_append(&client->body, http->body);
-    arena_free(&client->reply_arena);
-    *reply =
-        (struct sync_reply){http->status / 100 == 2, buffer_text(&client->body), .http = *http};
-    reply->http.body = reply->body;
-    reply->http.error = arena_string(&client->reply_arena, text_of(http->error));
-    reply->http.location = NULL;
-    reply->advice = client_advise(client->client, http);
-    if (!reply->ok)
-        reply->failure = engine_error_read(http, &client->reply_arena);
+    arena_free(&client->scratch);
+    client->reply = reply_copy(reply, &client->scratch);
     client->waiting = false;
 }
 
-struct sync_reply sync_client_try(struct sync_client *client, const char *method, const char *path,
-                                  struct text json)
+struct engine_reply sync_client_try(struct sync_client *client, struct engine_request request)
 {
-    struct buffer body = {0};
-    if (json.size > 0)
-        buffer_append(&body, json);
-    client->waiting = true;
-    client_send(client->client, &(struct client_request){method, path, "application/json",
-                                                         json.size > 0 ? &body : NULL, keep_reply,
-                                                         .context = client});
-    while (client->waiting)
-        loop_turn(client->loop, SECOND);
+    client_send(client->client, request, keep_reply, client);
+    sync_client_wait(client);
     return client->reply;
 }
 
@@ -106,7 +80,7 @@ bool sync_client_may_retry(const struct sync_client *client, const struct engine
 {
     const int status = failure->status;
     return (status == 0 || status == 429 || (status >= 502 && status <= 504)) &&
-           (tries < client_count_nodes(client->client) ||
+           (tries < client->settings->urls.count ||
             (!client->stopping && clock_now() - began < client->patience));
 }
 
@@ -116,34 +90,30 @@ static void pause_for(struct sync_client *client, int64_t duration)
         loop_turn(client->loop, end - clock_now());
 }
 
-struct sync_reply sync_client_send(struct sync_client *client, const char *method, const char *path,
-                                   struct text json)
+struct engine_reply sync_client_send(struct sync_client *client, struct engine_request request)
 {
     const int64_t began = clock_now();
-    struct backoff backoff = {100 * MILLISECOND, 5 * SECOND, .random = (uint64_t)began};
+    struct backoff backoff = {
+        .first = 100 * MILLISECOND, .longest = 5 * SECOND, .random = (uint64_t)began};
     for (size_t tries = 1;; tries++) {
-        const struct sync_reply reply = sync_client_try(client, method, path, json);
-        if (reply.ok || reply.http.too_large ||
-            !sync_client_may_retry(client, &reply.failure, tries, began))
+        const struct engine_reply reply = sync_client_try(client, request_copy(&request));
+        if (reply.too_large || !sync_client_may_retry(client, &reply.failure, tries, began)) {
+            request_free(&request);
             return reply;
+        }
         const int64_t pause = backoff_next(&backoff);
-        if (tries >= client_count_nodes(client->client))
-            pause_for(client, LARGER(pause, reply.http.retry_after));
+        if (tries >= client->settings->urls.count)
+            pause_for(client, LARGER(pause, reply.retry_after));
     }
 }
 
-struct sync_reply sync_client_call(struct sync_client *client, const char *method, const char *path,
-                                   struct text json, struct error *error)
+struct engine_reply sync_client_call(struct sync_client *client, struct engine_request request,
+                                     struct error *error)
 {
-    struct sync_reply reply = sync_client_send(client, method, path, json);
-    reply.ok = (sync_reply_check(&reply, error) &&
-                (json_scan(reply.body, &(struct json_scan){0}, NULL) ||
-                 FAIL(error, "the reply is not JSON; check sink.url"))) ||
-               FAIL_IN(error, "%s %s", method, path);
+    struct engine_reply reply = sync_client_send(client, request_copy(&request));
+    reply.ok = (reply_check(&reply, error) &&
+                (reply_is_json(&reply) || FAIL(error, "the reply is not JSON; check sink.url"))) ||
+               FAIL_IN(error, "%s %s", request.method, buffer_string(&request.path));
+    request_free(&request);
     return reply;
-}
-
-bool sync_reply_check(const struct sync_reply *reply, struct error *error)
-{
-    return reply->ok || engine_error_tell(&reply->failure, error);
 }

@@ -1,6 +1,6 @@
 /* `run --if-changed`: whether the live index is what its definition declares. */
-#include "engine/declared.h"
 #include "engine/differences.h"
+#include "engine/sink.h"
 #include "reindex/steps.h"
 
 struct outcome {
@@ -8,10 +8,10 @@ struct outcome {
     struct error *error;
 };
 
-static void on_created(void *context, const struct creation *creation, struct verdict verdict)
+static void on_created(void *context, struct verdict verdict, bool is_alias)
 {
     struct outcome *outcome = context;
-    (void)creation;
+    (void)is_alias;
     outcome->kind = verdict.kind;
     error_set(outcome->error, "%.*s", (int)verdict.error.size, verdict.error.data);
 }
@@ -25,11 +25,10 @@ static bool create_live(struct rebuild *rebuild, struct error *error)
                                     &rebuild->runtime->log, error);
     if (sink == NULL)
         return false;
-    creation_start((struct creation){.sink = sink,
-                                     .declaration = &options->declaration,
-                                     .index = options->shared.index,
-                                     .done = on_created,
-                                     .context = &outcome});
+    sink_ensure_index(sink, &(struct index_job){.declaration = &options->declaration,
+                                                .index = options->shared.index,
+                                                .done = on_created,
+                                                .context = &outcome});
     while (outcome.kind == VERDICT_UNSET && runtime_turn(rebuild->runtime, SECOND, error))
         continue;
     sink_destroy(sink);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "common/os/clock.h"
-#include "engine/declared.h"
+#include "engine/sink.h"
 #include "stages/download.h"
 
 struct adapter {
@@ -29,19 +29,9 @@ static void search(struct outside *outside, const struct search_job *job)
     sink_search(adapter_of(outside)->sink, job);
 }
 
-static void on_created(void *context, const struct creation *creation, struct verdict verdict)
-{
-    const struct index_job *job = context;
-    job->done(job->context, verdict, creation->is_alias);
-}
-
 static void ensure_index(struct outside *outside, struct index_job *job)
 {
-    creation_start((struct creation){.sink = adapter_of(outside)->sink,
-                                     .declaration = job->declaration,
-                                     .index = job->index,
-                                     .done = on_created,
-                                     .context = job});
+    sink_ensure_index(adapter_of(outside)->sink, job);
 }
 
 static void download(struct outside *outside, struct download_job *job)

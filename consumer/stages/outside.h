@@ -15,15 +15,6 @@ struct timer {
     void *handle; /* The outside's. */
 };
 
-/* Looks for a declared index, and makes it if it is missing. */
-struct index_job {
-    const struct index_declaration *declaration;
-    const char *index;
-    /* VERDICT_STORED, or a retry, whose words are good during the call. */
-    void (*done)(void *context, struct verdict verdict, bool is_alias);
-    void *context;
-};
-
 enum download_outcome {
     DOWNLOAD_FOUND,
     DOWNLOAD_GONE,     /* The document is to be deleted. */

@@ -6,9 +6,10 @@
 bool guards_pass_pipeline(struct verification *verification, struct text pipeline,
                           struct error *error)
 {
-    const char *const *own = verification->facts.pipelines;
+    const struct index_facts *facts = &verification->facts;
     const char *none = verification->runtime->engine->no_pipeline;
-    const struct text run[] = {pipeline.size > 0 ? pipeline : text_of(own[0]), text_of(own[1])};
+    const struct text run[] = {pipeline.size > 0 ? pipeline : text_of(facts->default_pipeline),
+                               text_of(facts->final_pipeline)};
     for (size_t i = 0; i < COUNT_OF(run); i++) {
         if (run[i].size == 0 || text_is(run[i], none))
             continue;

@@ -7,15 +7,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct text input = {(const char *)data, size};
     const uint8_t choice = fuzz_choice(&input);
-    const struct operation first = {(enum operation_kind)(choice >> 1 & 3), .versioned = choice & 8,
-                                    .id = TEXT("1")};
-    const struct operation second = {OPERATION_INDEX, .id = TEXT("2")};
-    const struct sink_job job = {(const struct operation *[]){&first, &second}, choice & 1 ? 1 : 2,
+    const struct operation first = {
+        .kind = (enum operation_kind)(choice >> 1 & 3), .versioned = choice & 8, .id = TEXT("1")};
+    const struct operation second = {.kind = OPERATION_INDEX, .id = TEXT("2")};
+    const struct sink_job job = {.operations = (const struct operation *[]){&first, &second},
+                                 .count = choice & 1 ? 1 : 2,
                                  .alone = choice & 1};
-    const struct http_reply reply = fuzz_reply(&input);
+    struct arena arena = {0};
+    const struct engine_reply reply = fuzz_reply(&input, &arena);
     struct verdict verdicts[2] = {{.kind = (enum verdict_kind) - 1},
                                   {.kind = (enum verdict_kind) - 1}};
-    struct arena arena = {0};
     bulk_classify(&job, &reply, verdicts, &arena);
     for (size_t i = 0; i < job.count; i++) {
         REQUIRE((unsigned)verdicts[i].kind <= VERDICT_TOO_LARGE);

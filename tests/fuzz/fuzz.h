@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "engine/sink.h"
+#include "engine/classify.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -20,11 +20,12 @@ static inline uint8_t fuzz_choice(struct text *input)
     return choice;
 }
 
-static inline struct http_reply fuzz_reply(struct text *input)
+static inline struct engine_reply fuzz_reply(struct text *input, struct arena *arena)
 {
     static const int statuses[] = {200, 202, 400, 404, 413, 429, 500, 0};
     const int status = statuses[fuzz_choice(input) % COUNT_OF(statuses)];
-    return (struct http_reply){.status = status, .error = "no reply", .body = *input};
+    return reply_read(&(struct http_reply){.status = status, .error = "no reply", .body = *input},
+                      arena);
 }
 
 /* Reads every byte, so that the sanitizer sees a text that dangles. */

@@ -12,7 +12,7 @@
 #define ITEMS(items) "{'errors':false,'items':[" items "]}"
 
 /* Judges a reply to the ids a, b and c; or to b alone, if `job` says so. */
-static void judge(struct sink_job job, struct operation like, struct http_reply reply,
+static void judge(struct sink_job job, struct operation like, struct engine_reply reply,
                   struct verdict *verdicts, struct arena *arena)
 {
     struct operation a = like, b = like, c = like;
@@ -246,10 +246,11 @@ TEST(a_reply_that_is_too_large_is_traced_to_its_document)
 {
     struct arena arena = {0};
     struct verdict verdicts[3];
-    const struct http_reply reply = {.error = "too large", .too_large = true, .body = TEXT("")};
+    const struct engine_reply reply = reply_read(
+        &(struct http_reply){.error = "too large", .too_large = true, .body = TEXT("")}, &arena);
     for (int alone = 0; alone <= 1; alone++) {
         judge((struct sink_job){.alone = alone}, (struct operation){0}, reply, verdicts, &arena);
-        assert_verdict(verdicts[0], VERDICT_UNCLEAR, reply.error);
+        assert_verdict(verdicts[0], VERDICT_UNCLEAR, "too large");
     }
     arena_free(&arena);
 }
@@ -292,9 +293,11 @@ static void check_against_the_parser(const struct sink_job *job, struct buffer *
 {
     struct arena arena = {0};
     struct verdict quick[2], parsed[2];
-    bulk_classify(job, &(struct http_reply){200, .body = buffer_text(body)}, quick, &arena);
+    struct engine_reply reply = reply_with(200, buffer_text(body), &arena);
+    bulk_classify(job, &reply, quick, &arena);
     buffer_append_byte(body, ' ');
-    bulk_classify(job, &(struct http_reply){200, .body = buffer_text(body)}, parsed, &arena);
+    reply.body = buffer_text(body);
+    bulk_classify(job, &reply, parsed, &arena);
     for (size_t i = 0; i < job->count; i++)
         assert_verdict(quick[i], parsed[i].kind, buffer_string(body));
     body->size--;

@@ -65,7 +65,8 @@ static void check_row(struct text row, bool *seen, struct arena *arena)
     const struct sink_job job = {(const struct operation *[]){&operation}, 1, .alone = true,
                                  .probe = cases[at].sent_as >= PROBE};
     struct verdict verdict;
-    bulk_classify(&job, &(struct http_reply){(int)status, .body = row}, &verdict, arena);
+    const struct engine_reply reply = reply_with((int)status, row, arena);
+    bulk_classify(&job, &reply, &verdict, arena);
     assert_verdict(verdict, cases[at].verdict, whole);
 }
 

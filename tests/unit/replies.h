@@ -2,7 +2,7 @@
 #ifndef TESTS_REPLIES_H
 #define TESTS_REPLIES_H
 
-#include "engine/sink.h"
+#include "engine/classify.h"
 #include "unit.h"
 
 static inline struct text quoted(const char *json, struct arena *arena)
@@ -14,9 +14,15 @@ static inline struct text quoted(const char *json, struct arena *arena)
 }
 
 /* Status 0 stands for no reply at all. */
-static inline struct http_reply reply_of(int status, const char *body, struct arena *arena)
+static inline struct engine_reply reply_with(int status, struct text body, struct arena *arena)
 {
-    return (struct http_reply){status, "connection refused", .body = quoted(body, arena)};
+    return reply_read(
+        &(struct http_reply){.status = status, .error = "connection refused", .body = body}, arena);
+}
+
+static inline struct engine_reply reply_of(int status, const char *body, struct arena *arena)
+{
+    return reply_with(status, quoted(body, arena), arena);
 }
 
 static inline void assert_verdict(struct verdict verdict, enum verdict_kind kind, const char *reply)

@@ -33,12 +33,12 @@ static void check_poll(enum job_kind kind, int status, const char *body, enum ta
 {
     struct arena arena = {0};
     const struct sink_job job = job_of(kind);
-    const struct http_reply reply = reply_of(status, body, &arena);
+    const struct engine_reply reply = reply_of(status, body, &arena);
     const struct task_news news = tasks_read_news(&(struct task){7, TEXT("noon")}, &reply, &arena);
     if (SMALLER(news.state, TASK_ENDED) != state)
         fail_msg("expected state %d, for <%s>", (int)state, body);
     if (state != TASK_RUNNING)
-        assert_verdict(tasks_classify_end(&job, &news, &arena), expected, body);
+        assert_verdict(tasks_classify_end(&job, &news), expected, body);
     arena_free(&arena);
 }
 
@@ -53,9 +53,9 @@ static void check_no_receipt(enum job_kind kind, int status, const char *body,
     struct arena arena = {0};
     struct task task;
     const struct sink_job job = job_of(kind);
-    const struct http_reply reply = reply_of(status, body, &arena);
+    const struct engine_reply reply = reply_of(status, body, &arena);
     assert_false(tasks_read_receipt(&reply, &task, &arena));
-    assert_verdict(tasks_classify_reply(&job, &reply, &arena), expected, body);
+    assert_verdict(tasks_classify_reply(&job, &reply), expected, body);
     arena_free(&arena);
 }
 
@@ -94,7 +94,7 @@ TEST(a_receipt_names_its_task)
 {
     struct arena arena = {0};
     struct task task;
-    const struct http_reply reply =
+    const struct engine_reply reply =
         reply_of(202, "{'taskUid':7,'status':'enqueued','enqueuedAt':'noon'}", &arena);
     assert_true(tasks_read_receipt(&reply, &task, &arena));
     assert_int_equal(task.uid, 7);

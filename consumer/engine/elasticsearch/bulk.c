@@ -1,5 +1,6 @@
 /* One _bulk request a job. */
 #include "engine/elasticsearch/bulk.h"
+
 #include <inttypes.h>
 
 #include "common/base/duration.h"
@@ -56,29 +57,20 @@ void bulk_encode(const struct sink_job *job, struct buffer *body)
     }
 }
 
-static void on_reply(void *context, const struct http_reply *reply)
+static void on_reply(struct call *call, const struct engine_reply *reply)
 {
-    struct write_call *call = context;
     bulk_classify(&call->job, reply, call->verdicts, &call->arena);
-    write_call_finish(call);
+    call_end(call);
 }
 
-static void write_bulk(struct write_call *call)
+/* Unasked, the engine waits a minute for a missing shard. With a shorter wait, only that shard's
+ * items fail, and not the whole request by our own time-out. */
+void elasticsearch_write(struct call *call)
 {
-    struct buffer body = {0};
-    bulk_encode(&call->job, &body);
-    /* The engine waits a minute for a missing shard. Its items must fail before the request does.
-     */
-    const char *path = arena_format(&call->arena, BULK_PATH "&timeout=%" PRId64 "ms",
-                                    LARGER(call->sink->settings->timeout / 2 / MILLISECOND, 1));
-    write_call_send(call, (struct client_request){"POST", path, "application/x-ndjson", &body,
-                                                  .done = on_reply});
+    struct engine_request request = request_make("POST", BULK_PATH);
+    buffer_format(&request.path, "&timeout=%" PRId64 "ms",
+                  LARGER(call->sink->settings->timeout / 2 / MILLISECOND, 1));
+    request.content_type = "application/x-ndjson";
+    bulk_encode(&call->job, &request.body);
+    call_send_guarded(call, request, on_reply);
 }
-
-/* That path needs a cluster-wide right, and a module. */
-static bool is_answer(const struct engine_error *failure)
-{
-    return failure->status == 403 || is_unavailable(failure);
-}
-
-const struct write_calls elasticsearch_write = {"/", is_answer, .start = write_bulk};

@@ -2,16 +2,16 @@
 #ifndef ENGINE_ELASTICSEARCH_BULK_H
 #define ENGINE_ELASTICSEARCH_BULK_H
 
-#include "engine/sink.h"
+#include "engine/classify.h"
 
-/* The least that tells which item is which, and what became of it. */
+/* The least that tells which item is which, and what became of each. */
 #define BULK_PATH                                                                                  \
     "/_bulk?filter_path=error,errors,items.*._id,items.*.status,items.*.result,"                   \
     "items.*.failure_store,items.*.error"
 
 void bulk_encode(const struct sink_job *job, struct buffer *body);
-/* Fills in a verdict for each operation. Their texts live in `arena`. */
-void bulk_classify(const struct sink_job *job, const struct http_reply *reply,
+/* Fills in a verdict for each operation. Their texts live in `arena`, or in the reply. */
+void bulk_classify(const struct sink_job *job, const struct engine_reply *reply,
                    struct verdict *verdicts, struct arena *arena);
 
 #endif

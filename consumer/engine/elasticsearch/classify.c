@@ -1,8 +1,7 @@
 /* A _bulk reply to verdicts. The status alone does not tell: a closed index is a 400, and a failed
  * ingest processor a 500. */
-#include "engine/classify.h"
-#include "common/json/scan.h"
 #include "engine/elasticsearch/bulk.h"
+#include "engine/elasticsearch/requests.h"
 
 #define DOCUMENT_FAULTS                                                                            \
     "mapper_parsing_exception document_parsing_exception strict_dynamic_mapping_exception "        \
@@ -44,7 +43,7 @@ static bool is_cluster_fault(const struct engine_error *failure)
 static enum verdict_kind classify_illegal_argument(const struct operation *operation,
                                                    const struct engine_error *failure)
 {
-    /* A data stream. Plain writes to it mean that mapping.op is wrong, not the message. */
+    /* A data stream. Plain writes to one mean that mapping.op is wrong, not the message. */
     if (engine_error_says(failure, "op_type of create"))
         return operation->kind == OPERATION_INDEX && !operation->dry_run ? VERDICT_INDEX_DOWN
                                                                          : VERDICT_REFUSED;
@@ -60,8 +59,7 @@ static enum verdict_kind classify_illegal_argument(const struct operation *opera
 static enum drop_cause find_drop(const struct operation *operation,
                                  const struct engine_error *failure)
 {
-    if ((operation->kind == OPERATION_DELETE &&
-         engine_error_is(failure, "index_not_found_exception")) ||
+    if ((operation->kind == OPERATION_DELETE && engine_error_is(failure, NO_SUCH_INDEX)) ||
         (operation->skips_missing && engine_error_is(failure, "document_missing_exception")))
         return DROP_MISSING;
     if (!engine_error_is(failure, "version_conflict_engine_exception") ||
@@ -104,7 +102,8 @@ static enum verdict_kind classify_item_error(const struct sink_job *job,
     return kind == VERDICT_RETRY ? VERDICT_INDEX_DOWN : kind;
 }
 
-/* The engine asks for an alias after the index's own pipeline has run. */
+/* The engine checks require_alias after the index's own pipeline has run. If the error names
+ * another index than the operation does, that pipeline sent the document there. */
 static bool is_rerouted(const struct operation *operation, const struct engine_error *failure,
                         struct arena *arena)
 {
@@ -121,24 +120,29 @@ static struct verdict classify_item(struct reading *reading, const struct operat
     if (succeeded && item->error.type == JSON_ABSENT) {
         reading->any_noop |= item->noop;
         if (item->diverted)
-            return (struct verdict){VERDICT_REFUSED, .error = TEXT("it went to the failure store")};
+            return (struct verdict){.kind = VERDICT_REFUSED,
+                                    .error = TEXT("it went to the failure store")};
         if (!item->noop)
-            return (struct verdict){VERDICT_STORED, TEXT(""),
+            return (struct verdict){.kind = VERDICT_STORED,
+                                    .error = TEXT(""),
                                     .drop = item->status == 404 ? DROP_MISSING : DROP_NONE};
         /* An update that a pipeline drops loses its id. */
         const bool was_same =
             operation->kind == OPERATION_UPDATE && json_says(item->id.raw, operation->id);
-        return (struct verdict){VERDICT_DROPPED, TEXT(""),
+        return (struct verdict){.kind = VERDICT_DROPPED,
+                                .error = TEXT(""),
                                 .drop = was_same ? DROP_EXISTS : DROP_PIPELINE};
     }
     reading->any_failed = true;
     const int status = item->status > 0 && item->status < 1000 ? (int)item->status : 0;
-    const struct engine_error failure = engine_error_parse(status, item->error, reading->arena);
+    const struct engine_error failure = engine_error_parse(status, item->error.raw, reading->arena);
     const enum drop_cause drop = find_drop(operation, &failure);
-    return (struct verdict){
-        drop != DROP_NONE ? VERDICT_STORED : classify_item_error(reading->job, operation, &failure),
-        engine_error_describe(&failure, reading->arena), .drop = drop,
-        .rerouted = is_rerouted(operation, &failure, reading->arena)};
+    return (struct verdict){.kind = drop != DROP_NONE
+                                        ? VERDICT_STORED
+                                        : classify_item_error(reading->job, operation, &failure),
+                            .error = failure.words,
+                            .drop = drop,
+                            .rerouted = is_rerouted(operation, &failure, reading->arena)};
 }
 
 static void end_item(struct reading *reading)
@@ -177,13 +181,14 @@ static void visit(void *context, const struct json_step *path, size_t depth,
         item->error = value;
 }
 
-/* Items that a pipeline drops or fails can trade places, which equal or absent ids do not show. */
+/* Items that a pipeline drops or fails can trade places in the reply, which equal or absent ids do
+ * not show. Believing a dropped item could then ack the one that failed. */
 static void doubt_noops(const struct reading *reading)
 {
     for (size_t i = 0; i < reading->job->count; i++)
         if (reading->verdicts[i].kind == VERDICT_DROPPED)
             reading->verdicts[i] = (struct verdict){
-                VERDICT_UNCLEAR, .error = TEXT("the reply's items may be out of order")};
+                .kind = VERDICT_UNCLEAR, .error = TEXT("the reply's items may be out of order")};
 }
 
 static inline bool take(struct text *rest, struct text expected)
@@ -222,10 +227,10 @@ static bool is_plain_success(const struct sink_job *job, struct text rest)
     return good && text_is(rest, "]}");
 }
 
-/* NULL if the reply is sound. */
+/* What is wrong with the reply; or NULL. */
 static const char *read_items(struct reading *reading, struct text body)
 {
-    if (!json_scan(body, &(struct json_scan){visit, reading, .depth = 4}, NULL))
+    if (!json_scan(body, &(struct json_scan){.visit = visit, .context = reading, .depth = 4}, NULL))
         return "the reply to _bulk is not JSON, or is cut short";
     if (reading->count != reading->job->count)
         return "the reply to _bulk does not have one item for each operation";
@@ -234,37 +239,37 @@ static const char *read_items(struct reading *reading, struct text body)
     return NULL;
 }
 
-static struct verdict classify_whole(const struct sink_job *job, const struct http_reply *reply,
-                                     struct arena *arena)
+static enum verdict_kind classify_whole(const struct sink_job *job,
+                                        const struct engine_reply *reply)
 {
-    const struct engine_error failure = engine_error_read(reply, arena);
-    /* Errors quote the values that they refuse, so one document can be the cause. */
+    const struct engine_error *failure = &reply->failure;
+    /* Errors quote the values that they refuse, so one document can make a reply too large. */
     if (reply->too_large)
-        return (struct verdict){VERDICT_UNCLEAR, .error = engine_error_describe(&failure, arena)};
-    const bool blames = reply->status == 400 && (engine_error_is(&failure, SPREADING_FAULTS) ||
-                                                 engine_error_is(&failure, DOCUMENT_FAULTS));
-    if (is_forbidden_probe(job, &failure))
-        return (struct verdict){VERDICT_REFUSED, .error = engine_error_describe(&failure, arena)};
-    return (struct verdict){is_cluster_fault(&failure) ? VERDICT_RETRY
-                            : blames                   ? classify_blame(job)
-                                                       : classify_status(job, reply->status),
-                            .error = engine_error_describe(&failure, arena)};
+        return VERDICT_UNCLEAR;
+    if (is_forbidden_probe(job, failure))
+        return VERDICT_REFUSED;
+    if (is_cluster_fault(failure))
+        return VERDICT_RETRY;
+    if (reply->status == 400 && engine_error_is(failure, SPREADING_FAULTS " " DOCUMENT_FAULTS))
+        return classify_blame(job);
+    return classify_status(job, reply->status);
 }
 
-void bulk_classify(const struct sink_job *job, const struct http_reply *reply,
+void bulk_classify(const struct sink_job *job, const struct engine_reply *reply,
                    struct verdict *verdicts, struct arena *arena)
 {
     struct reading reading = {.job = job, .verdicts = verdicts, .arena = arena};
     struct verdict all;
     const char *fault;
-    if (reply->status / 100 != 2)
-        all = classify_whole(job, reply, arena);
+    if (!reply->ok)
+        all = (struct verdict){.kind = classify_whole(job, reply), .error = reply->failure.words};
     else if (is_plain_success(job, reply->body))
-        all = (struct verdict){VERDICT_STORED, .error = TEXT("")};
+        all = (struct verdict){.kind = VERDICT_STORED, .error = TEXT("")};
     else if ((fault = read_items(&reading, reply->body)) != NULL)
         all = classify_nonsense(job, fault);
     else if (reading.mismatch)
-        all = (struct verdict){VERDICT_UNCLEAR, .error = TEXT("the reply to _bulk has other ids")};
+        all = (struct verdict){.kind = VERDICT_UNCLEAR,
+                               .error = TEXT("the reply to _bulk has other ids")};
     else
         return;
     for (size_t i = 0; i < job->count; i++)

@@ -26,14 +26,14 @@
 
 struct walk {
     struct outline *outline;
-    const struct outline *declared; /* Optional: leave out fields that documents added to it. */
+    const struct outline *declared; /* Optional: fields that documents added are left out. */
 };
 
 /* "a" is the same as ["a"], and 100.0 as 100. */
 static const char *format_value(struct arena *arena, struct json_value value)
 {
-    const struct outline_member *elements = outline_list(arena, value.raw);
-    if (value.type == JSON_ARRAY && elements[0].name != NULL && elements[1].name == NULL)
+    const struct member *elements = members_list(arena, value.raw);
+    if (value.type == JSON_ARRAY && members_count(elements) == 1)
         value = elements[0].value;
     const struct text text = text_of(outline_format(arena, value, false));
     return text_matches(text, TEXT("*.0"))
@@ -43,8 +43,7 @@ static const char *format_value(struct arena *arena, struct json_value value)
 
 static void add_settings(struct outline *outline, struct text settings)
 {
-    for (const struct outline_member *at = outline_list(outline->arena, settings); at->name != NULL;
-         at++) {
+    MEMBERS_EACH (at, outline->arena, settings) {
         const char *name = at->name + (text_starts_with(text_of(at->name), "index.") ? 6 : 0);
         if (at->value.type != JSON_NULL)
             outline_add(outline, arena_format(outline->arena, "settings.%s", name),
@@ -73,7 +72,7 @@ static bool is_dynamic(const struct walk *walk, const char *place, struct json_v
 }
 
 static void add_parameter(struct outline *outline, const char *place, const char *type,
-                          const struct outline_member *parameter)
+                          const struct member *parameter)
 {
     const char *value = format_value(outline->arena, parameter->value);
     const char *fact = arena_format(outline->arena, "%s:%s=%s", type, parameter->name, value);
@@ -86,20 +85,19 @@ static void add_parameter(struct outline *outline, const char *place, const char
 static void add_field(struct walk walk, const char *place, const char *type, struct text field)
 {
     struct arena *arena = walk.outline->arena;
-    const struct text dynamic = reply_member(field, "dynamic", arena);
+    const struct text dynamic = member_text(field, "dynamic", arena);
     bool has_children = false;
     if (dynamic.size > 0 && !text_is(dynamic, "true"))
         walk.declared = NULL;
-    for (const struct outline_member *at = outline_list(arena, field); at->name != NULL; at++) {
+    MEMBERS_EACH (at, arena, field) {
         if (!text_is_among(text_of(at->name), "properties fields")) {
             add_parameter(walk.outline, place, type, at);
             continue;
         }
         const char *parent = arena_format(arena, "%s.%s", place, at->name);
-        for (const struct outline_member *child = outline_list(arena, at->value.raw);
-             child->name != NULL; child++) {
+        MEMBERS_EACH (child, arena, at->value.raw) {
             const char *inner = place_field(arena, parent, text_of(child->name));
-            const struct text kind = reply_member(child->value.raw, "type", arena);
+            const struct text kind = member_text(child->value.raw, "type", arena);
             has_children = true;
             if (strcmp(at->name, "fields") == 0 || !is_dynamic(&walk, inner, child->value))
                 add_field(walk, inner, kind.size > 0 ? kind.data : "object", child->value.raw);
@@ -138,7 +136,7 @@ static bool counts(const void *context, struct outline_difference *difference)
     if (strcmp(place, "settings.number_of_replicas") == 0 && expands != NULL &&
         strcmp(expands, "false") != 0)
         return false;
-    /* An edit has been reported already, so this is for what was changed by hand. */
+    /* An edit of the file shows against the original. Only a change by hand is left to find. */
     if (comparison->original != NULL)
         return difference->wanted != NULL &&
                (difference->found != NULL || outline_is_among(place, "settings.*")) &&
@@ -158,13 +156,15 @@ static bool compare(struct catalog *catalog, const struct index_look *live, stru
     const struct text kept = definition_read_original(live->description, &arena);
     (void)catalog, (void)error;
     write_outline(definition, &wanted);
-    add_all((struct walk){&found, &wanted}, live->description);
+    add_all((struct walk){.outline = &found, .declared = &wanted}, live->description);
     if (kept.size > 0) {
         write_outline(kept, &original);
         outline_compare(&wanted, &original, NULL, NULL, lines);
     }
-    outline_compare(&wanted, &found, counts,
-                    &(struct comparison){&wanted, kept.size > 0 ? &original : NULL}, lines);
+    outline_compare(
+        &wanted, &found, counts,
+        &(struct comparison){.wanted = &wanted, .original = kept.size > 0 ? &original : NULL},
+        lines);
     outline_free(&wanted);
     outline_free(&original);
     outline_free(&found);
@@ -172,5 +172,5 @@ static bool compare(struct catalog *catalog, const struct index_look *live, stru
     return true;
 }
 
-const struct declared_calls elasticsearch_declared = {definition_check, write_outline, compare,
-                                                      .create = elasticsearch_create};
+const struct declared_calls elasticsearch_declared = {
+    .check = definition_check, .outline = write_outline, .compare = compare};

@@ -1,98 +1,84 @@
 /* A declared index and its alias are made by one request, under a name that every process would
- * choose, so only one succeeds. */
+ * choose, so only one process succeeds. */
 #include "common/json/write.h"
-#include "common/net/url.h"
 #include "engine/elasticsearch/definition.h"
 #include "engine/elasticsearch/parts.h"
 
 #define MAX_GENERATIONS 100
 
 struct progress {
-    int generation;
-    struct engine_error refusal; /* Of the last try. */
+    int generation;              /* How many names have been tried. */
+    struct engine_error refusal; /* Of the last one. */
 };
 
-static void look(struct creation *creation);
-
-static void send_about(struct creation *creation, const char *method, const char *index,
-                       const char *rest, struct text json, http_done_fn *done)
-{
-    struct buffer path = {0};
-    buffer_append_byte(&path, '/');
-    url_append_escaped(&path, text_of(index));
-    buffer_append(&path, text_of(rest));
-    creation_send(creation, method, buffer_string(&path), json, done);
-    buffer_free(&path);
-}
+static void look(struct call *call);
 
 /* Whatever the refusal, the cause may be that another process was first. */
-static void on_put(void *context, const struct http_reply *reply)
+static void on_put(struct call *call, const struct engine_reply *reply)
 {
-    struct creation *creation = context;
-    struct progress *progress = creation->state;
-    if (reply->status / 100 == 2 && json_member(reply->body, "acknowledged").type != JSON_ABSENT) {
-        creation->is_alias = creation->declaration->is_fixed;
-        creation_finish(creation, true);
+    struct progress *progress = call->state;
+    if (reply->ok && json_member(reply->body, "acknowledged").type != JSON_ABSENT) {
+        call_end_creation(call, true, call->creation.declaration->is_fixed);
     } else if (reply->status == 400 || reply->status == 500) {
-        progress->refusal = engine_error_read(reply, &creation->arena);
-        look(creation);
+        progress->refusal = reply_copy(reply, &call->arena).failure;
+        look(call);
     } else {
-        creation_fail_by(creation, reply);
+        call_fail_creation_by(call, reply);
     }
 }
 
 /* An alias can have one write index only, so not even a late request can give it a second. */
-static void put(struct creation *creation)
+static void put(struct call *call)
 {
-    struct progress *progress = creation->state;
-    const char *name = creation->index;
+    struct progress *progress = call->state;
+    const char *name = call->creation.index;
     struct buffer body = {0};
-    definition_write_declared(creation->declaration->definition, &body);
+    definition_write_declared(call->creation.declaration->definition, &body);
     progress->generation++;
-    if (creation->declaration->is_fixed) {
-        body.size--;
+    if (call->creation.declaration->is_fixed) {
+        body.size--; /* Reopens the object. */
         json_write_raw_member(&body, "aliases", TEXT("{"));
         json_write_raw_member(&body, name, TEXT("{\"is_write_index\":true}}}"));
-        name = arena_format(&creation->arena, "%s-initial-%d", name, progress->generation);
+        name = arena_format(&call->arena, "%s-initial-%d", name, progress->generation);
     }
-    send_about(creation, "PUT", name, "", buffer_text(&body), on_put);
+    call_send(call, request_creation(name, buffer_text(&body)), on_put);
     buffer_free(&body);
 }
 
-static void note_alias(void *context, const struct json_step *path, size_t depth,
-                       struct json_value value)
+/* The shape is {"INDEX": {"aliases": {"ALIAS": {}}}}. */
+static bool is_alias(struct call *call, struct text reply)
 {
-    struct creation *creation = context;
-    (void)value;
-    creation->is_alias |= depth == 3 && json_says(path[2].key, text_of(creation->index));
+    MEMBERS_EACH (index, &call->arena, reply)
+        if (json_member(json_member(index->value.raw, "aliases").raw, call->creation.index).type !=
+            JSON_ABSENT)
+            return true;
+    return false;
 }
 
-/* A name that is taken by an index without the alias is that of an old one, kept for rollback. */
-static void on_look(void *context, const struct http_reply *reply)
+/* If NAME-initial-1 exists but the alias NAME does not, that index is an old one which is kept for
+ * a rollback. NAME-initial-2 is then tried. */
+static void on_look(struct call *call, const struct engine_reply *reply)
 {
-    struct creation *creation = context;
-    const struct progress *progress = creation->state;
-    const struct engine_error failure = engine_error_read(reply, &creation->arena);
-    if (reply->status == 200 &&
-        json_scan(reply->body, &(struct json_scan){note_alias, creation, .depth = 3}, NULL))
-        creation_finish(creation, false);
-    else if (!engine_error_is(&failure, NO_SUCH_INDEX))
-        creation_fail_by(creation, reply);
-    else if (progress->generation == 0 ||
-             (progress->generation < MAX_GENERATIONS &&
-              engine_error_is(&progress->refusal, "resource_already_exists_exception")))
-        put(creation);
+    const struct progress *progress = call->state;
+    if (reply->status == 200 && reply_is_json(reply))
+        call_end_creation(call, false, is_alias(call, reply->body));
+    else if (!engine_error_is(&reply->failure, NO_SUCH_INDEX))
+        call_fail_creation_by(call, reply);
+    else if (progress->generation == 0 || (progress->generation < MAX_GENERATIONS &&
+                                           engine_error_is(&progress->refusal, INDEX_EXISTS)))
+        put(call);
     else
-        creation_fail(creation, VERDICT_INDEX_DOWN, &progress->refusal);
+        call_fail_creation(call, VERDICT_INDEX_DOWN, progress->refusal.words);
 }
 
-static void look(struct creation *creation)
+/* Unlike the description of an index, this reply stays small, and writes may wait for it often. */
+static void look(struct call *call)
 {
-    send_about(creation, "GET", creation->index, "/_alias", TEXT(""), on_look);
+    call_send(call, request_make("GET", "/{}/_alias", call->creation.index), on_look);
 }
 
-void elasticsearch_create(struct creation *creation)
+void elasticsearch_create(struct call *call)
 {
-    creation->state = arena_alloc(&creation->arena, 1, sizeof(struct progress));
-    look(creation);
+    call->state = arena_alloc(&call->arena, 1, sizeof(struct progress));
+    look(call);
 }

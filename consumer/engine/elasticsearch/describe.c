@@ -1,87 +1,67 @@
-/* What an index's name stands for: an index, an alias, a data stream, or something yet to be made.
- */
+/* What a name stands for: an index, an alias, a data stream, or something yet to be made. */
 #include "engine/elasticsearch/definition.h"
 #include "engine/elasticsearch/parts.h"
 
-struct description {
-    struct sync_client *client;
-    const char *name;
-    struct index_facts *facts;
-    size_t indexes;
-    bool has_write_index;
-    struct text template; /* The one that would make it. */
-    int64_t priority;
-    bool matches; /* One of the patterns of the template being read. */
-};
-
-static struct text setting(const struct description *description, struct text index,
-                           const char *name)
+static const char *find_pipeline(struct text settings, const char *path, struct arena *arena)
 {
-    return reply_member(json_member(index, "settings").raw, name, &description->client->arena);
+    const struct text pipeline = member_text(settings, path, arena);
+    return pipeline.size > 0 ? pipeline.data : NULL;
 }
 
-static void read_pipelines(const struct description *description, struct text settings,
-                           const char *prefix)
+static void add_index(struct text index, const char *name, struct index_facts *facts,
+                      struct arena *arena)
 {
-    static const char *const names[] = {"default_pipeline", "final_pipeline"};
-    struct arena *arena = &description->client->arena;
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        const struct text pipeline =
-            reply_member(settings, arena_format(arena, "%s%s", prefix, names[i]), arena);
-        description->facts->pipelines[i] = pipeline.size > 0 ? pipeline.data : NULL;
-    }
-}
-
-static void read_index(void *context, const struct json_step *path, size_t depth,
-                       struct json_value index)
-{
-    struct description *description = context;
-    struct index_facts *facts = description->facts;
-    (void)path;
-    if (depth != 1)
-        return;
-    const struct text mappings = json_member(index.raw, "mappings").raw;
+    const struct text settings = json_member(index, "settings").raw;
+    const struct text mappings = json_member(index, "mappings").raw;
     const struct text source = json_member(mappings, "_source").raw;
-    bool others;
-    description->indexes++;
-    facts->append_only |= json_member(index.raw, "data_stream").type != JSON_ABSENT;
-    facts->time_series |= text_is(setting(description, index.raw, "index.mode"), "time_series");
+    facts->append_only |= json_member(index, "data_stream").type != JSON_ABSENT;
+    facts->time_series |= text_is(member_text(settings, "index.mode", arena), "time_series");
     facts->async_translog |=
-        text_is_any_case(setting(description, index.raw, "index.translog.durability"), "async");
-    facts->needs_routing |=
-        text_is(json_member(json_member(mappings, "_routing").raw, "required").raw, "true");
+        text_is_any_case(member_text(settings, "index.translog.durability", arena), "async");
+    facts->needs_routing |= member_is_true(mappings, "_routing/required");
     facts->gives_routing |=
-        definition_alias_routing(index.raw, description->name, &others).type != JSON_ABSENT;
+        json_member(definition_find_alias(index, name), "index_routing").type != JSON_ABSENT;
     facts->source_is_off |= text_is(json_member(source, "enabled").raw, "false");
     facts->source_is_partial |= json_member(source, "excludes").raw.size > strlen("[]") ||
                                 json_member(source, "includes").raw.size > strlen("[]");
-    const struct text alias =
-        json_member(json_member(index.raw, "aliases").raw, description->name).raw;
-    if (!description->has_write_index)
-        read_pipelines(description, json_member(index.raw, "settings").raw, "index.");
-    description->has_write_index |= text_is(json_member(alias, "is_write_index").raw, "true");
 }
 
-/* The shape is {"index_templates": [{"index_template": {"index_patterns": [...], ...}}, ...]}. */
-static void read_template(void *context, const struct json_step *path, size_t depth,
-                          struct json_value value)
+/* The pipelines are those of an alias's write index, or else of the last index. */
+static void add_indexes(struct sync_client *client, const struct member *indexes, const char *name,
+                        struct index_facts *facts)
 {
-    struct description *description = context;
-    struct buffer scratch = {0};
-    int64_t priority = 0;
-    if (depth == 5 && json_says(path[3].key, TEXT("index_patterns")))
-        description->matches |=
-            text_matches(text_of(description->name), json_text(value, &scratch));
-    buffer_free(&scratch);
-    if (depth != 3 || !description->matches)
-        return;
-    description->matches = false;
-    if (!text_to_integer(json_member(value.raw, "priority").raw, &priority))
-        priority = 0;
-    if (priority >= description->priority) {
-        description->priority = priority;
-        description->template = value.raw;
+    struct text written = TEXT("");
+    for (const struct member *index = indexes; index->name != NULL; index++) {
+        add_index(index->value.raw, name, facts, &client->scratch);
+        if (!member_is_true(definition_find_alias(written, name), "is_write_index"))
+            written = index->value.raw;
     }
+    struct arena *arena = &client->arena;
+    facts->default_pipeline = find_pipeline(written, "settings/index.default_pipeline", arena);
+    facts->final_pipeline = find_pipeline(written, "settings/index.final_pipeline", arena);
+    facts->spans_indexes = members_count(indexes) > 1 && !facts->append_only;
+}
+
+/* The template of highest priority that matches the name; or an empty text. The shape is
+ * {"index_templates": [{"index_template": {"index_patterns": [...], "priority": 1}}, ...]}. */
+static struct text find_template(struct text reply, const char *name, struct arena *arena)
+{
+    struct text best = TEXT("");
+    int64_t highest = 0;
+    MEMBERS_EACH (listed, arena, json_member(reply, "index_templates").raw) {
+        const struct text template = json_member(listed->value.raw, "index_template").raw;
+        int64_t priority;
+        if (!member_integer(template, "priority", &priority))
+            priority = 0;
+        MEMBERS_EACH (pattern, arena, json_member(template, "index_patterns").raw) {
+            if (priority >= highest &&
+                text_matches(text_of(name), member_decode(pattern->value, arena))) {
+                highest = priority;
+                best = template;
+            }
+        }
+    }
+    return best;
 }
 
 /* The setting is true, false, or a list like "+a*,-b*", in which the first match decides. */
@@ -101,55 +81,46 @@ static bool allows_creating(struct text rules, const char *name)
 static struct text read_creation_rules(struct sync_client *client)
 {
     static const char *const levels[] = {"transient", "persistent", "defaults"};
-    const struct sync_reply reply = sync_client_send(
-        client, "GET",
-        "/_cluster/settings?include_defaults=true&filter_path=*.action.auto_create_index",
-        TEXT(""));
+    const struct engine_reply reply =
+        sync_client_send(client, request_make("GET", "/_cluster/settings?include_defaults=true"
+                                                     "&filter_path=*.action.auto_create_index"));
     struct text rules = TEXT("");
     for (size_t i = 0; rules.size == 0 && i < COUNT_OF(levels); i++)
-        rules = reply_member(json_member(json_member(reply.body, levels[i]).raw, "action").raw,
-                             "auto_create_index", &client->arena);
+        rules = member_text(json_member(reply.body, levels[i]).raw, "action/auto_create_index",
+                            &client->scratch);
     return rules;
 }
 
-/* Elasticsearch makes data streams whatever that setting says. */
-static bool rules_cover_streams(struct sync_client *client)
+/* What a first write would make. Elasticsearch makes a data stream whatever the rules on creation
+ * say, and OpenSearch obeys them. */
+static void foresee(struct sync_client *client, const char *name, struct index_facts *facts)
 {
-    const struct text version =
-        json_member(sync_client_send(client, "GET", "/", TEXT("")).body, "version").raw;
-    return json_says(json_member(version, "distribution").raw, TEXT("opensearch"));
-}
-
-static void foresee(struct description *description)
-{
-    struct sync_client *client = description->client;
-    const struct sync_reply reply = sync_client_send(client, "GET", "/_index_template", TEXT(""));
-    if (!reply.ok ||
-        !json_scan(reply.body, &(struct json_scan){read_template, description, .depth = 5}, NULL))
+    const struct engine_reply reply =
+        sync_client_send(client, request_make("GET", "/_index_template"));
+    if (!reply.ok || !reply_is_json(&reply))
         return;
-    const struct json_value allowed = json_member(description->template, "allow_auto_create");
-    struct index_facts *facts = description->facts;
-    facts->append_only = json_member(description->template, "data_stream").type == JSON_OBJECT;
-    const struct text settings =
-        json_member(json_member(description->template, "template").raw, "settings").raw;
-    read_pipelines(description, json_member(settings, "index").raw, "");
+    const struct text template = find_template(reply.body, name, &client->scratch);
+    const struct text settings = member_at(template, "template/settings/index").raw;
+    const struct json_value allowed = json_member(template, "allow_auto_create");
+    facts->append_only = json_member(template, "data_stream").type == JSON_OBJECT;
+    facts->default_pipeline = find_pipeline(settings, "default_pipeline", &client->arena);
+    facts->final_pipeline = find_pipeline(settings, "final_pipeline", &client->arena);
     if (allowed.type == JSON_BOOLEAN)
         facts->cannot_be_created = text_is(allowed.raw, "false");
-    else if (!facts->append_only || rules_cover_streams(client))
-        facts->cannot_be_created = !allows_creating(read_creation_rules(client), description->name);
+    else if (!facts->append_only ||
+             is_opensearch(sync_client_send(client, request_make("GET", "/")).body))
+        facts->cannot_be_created = !allows_creating(read_creation_rules(client), name);
 }
 
 void elasticsearch_describe(struct sync_client *client, const char *index,
                             struct index_facts *facts)
 {
-    struct description description = {client, index, .facts = facts};
-    const struct sync_reply reply = sync_client_send(
-        client, "GET", sync_client_path(client, "/{}?flat_settings=true", index), TEXT(""));
-    *facts = (struct index_facts){.exists = reply.http.status != 404};
+    const struct engine_reply reply = sync_client_send(client, request_description(index));
+    const struct member *indexes = members_list(&client->scratch, reply.body);
+    *facts = (struct index_facts){.exists = reply.status != 404};
     facts->is_hidden = facts->exists && !reply.ok;
-    if (reply.ok)
-        json_scan(reply.body, &(struct json_scan){read_index, &description, .depth = 1}, NULL);
-    facts->spans_indexes = description.indexes > 1 && !facts->append_only;
-    if (!facts->exists || (reply.ok && description.indexes == 0))
-        foresee(&description);
+    if (reply.ok && members_count(indexes) > 0)
+        add_indexes(client, indexes, index, facts);
+    else if (!facts->is_hidden)
+        foresee(client, index, facts);
 }

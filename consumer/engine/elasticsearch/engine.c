@@ -5,7 +5,7 @@ static bool check_id(struct text id, struct error *error)
     return engine_check_text("id", id, 512, error);
 }
 
-/* Without < and >, a message cannot bring in date math either. NULL if it is good. */
+/* Without < and >, a message cannot bring in date math either. NULL for a good name. */
 static const char *find_fault(struct text index)
 {
     if (text_has(TEXT("_-+"), index.data[0]) || text_is(index, ".") || text_is(index, ".."))
@@ -28,11 +28,24 @@ static bool check_index(struct text index, struct error *error)
     return fault == NULL || FAIL(error, "the index name \"%.*s\" %s", TEXT_ARGS(index), fault);
 }
 
-static const struct read_calls read_calls = {elasticsearch_look_up, elasticsearch_search};
+/* GET / needs a cluster-wide right, and a module. */
+static bool is_answer(const struct engine_error *failure)
+{
+    return failure->status == 403 || is_unavailable(failure);
+}
 
-#define DESCRIPTOR(name, title)                                                                    \
+static const struct job_calls jobs = {
+    .write = elasticsearch_write,
+    .look_up = elasticsearch_look_up,
+    .search = elasticsearch_search,
+    .create = elasticsearch_create,
+    .ping_path = "/",
+    .is_answer = is_answer,
+};
+
+#define DESCRIPTOR(NAME, TITLE)                                                                    \
     {                                                                                              \
-        {name, title, NULL},                                                                       \
+        .choice = {.name = (NAME), .title = (TITLE)},                                              \
         .key_scheme = "ApiKey",                                                                    \
         .assigns_ids = true,                                                                       \
         .has_versions = true,                                                                      \
@@ -47,9 +60,8 @@ static const struct read_calls read_calls = {elasticsearch_look_up, elasticsearc
         .mixes_operations = true,                                                                  \
         .check_id = check_id,                                                                      \
         .check_index = check_index,                                                                \
-        .write = &elasticsearch_write,                                                             \
+        .jobs = &jobs,                                                                             \
         .no_pipeline = "_none",                                                                    \
-        .read = &read_calls,                                                                       \
         .inspect = &elasticsearch_inspect,                                                         \
         .catalog = &elasticsearch_catalog,                                                         \
         .declared = &elasticsearch_declared,                                                       \

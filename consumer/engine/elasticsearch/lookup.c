@@ -1,4 +1,4 @@
-/* Documents by their ids, with one _mget. It sees writes that are not refreshed yet. */
+/* Documents by their ids, with one _mget. That sees writes that are not refreshed yet. */
 #include "common/json/write.h"
 #include "engine/elasticsearch/parts.h"
 
@@ -40,33 +40,34 @@ static void read_value(void *context, const struct json_step *path, size_t depth
     }
 }
 
-static struct verdict classify_error(struct read_call *call, struct json_value error)
+static struct verdict classify_error(struct call *call, struct json_value error)
 {
-    const struct engine_error failure = engine_error_parse(0, error, &call->arena);
+    const struct engine_error failure = engine_error_parse(0, error.raw, &call->arena);
     if (engine_error_is(&failure, NO_SUCH_INDEX))
-        return (struct verdict){0};
+        return (struct verdict){.kind = VERDICT_UNSET};
     const bool is_busy = engine_error_is(&failure, "rejected_execution_exception "
                                                    "es_rejected_execution_exception "
                                                    "circuit_breaking_exception");
-    return (struct verdict){is_busy ? VERDICT_THROTTLED
-                            : engine_error_is(&failure, "routing_missing_exception")
-                                ? VERDICT_REFUSED
-                                : VERDICT_INDEX_DOWN,
-                            .error = engine_error_describe(&failure, &call->arena)};
+    return (struct verdict){.kind = is_busy ? VERDICT_THROTTLED
+                                    : engine_error_is(&failure, "routing_missing_exception")
+                                        ? VERDICT_REFUSED
+                                        : VERDICT_INDEX_DOWN,
+                            .error = failure.words};
 }
 
-static void report_item(struct read_call *call, size_t position, const struct item *item)
+static void report_item(struct call *call, size_t position, const struct item *item)
 {
     struct stored stored = {.revision = item->revision, .document = item->source.raw};
-    struct verdict failure = {0};
+    struct verdict *failure = &call->verdicts[position];
     stored.revision.exists = text_is(item->found.raw, "true");
     if (item->error.type != JSON_ABSENT)
-        failure = classify_error(call, item->error);
+        *failure = classify_error(call, item->error);
     else if (stored.revision.exists && item->source.type != JSON_OBJECT)
-        failure = (struct verdict){
+        *failure = (struct verdict){
             .kind = VERDICT_INDEX_DOWN,
             .error = TEXT("the index keeps no _source, which version_field and merge need")};
-    read_call_report(call, position, &stored, failure);
+    if (failure->kind == VERDICT_UNSET)
+        call_report(call, position, &stored);
 }
 
 static bool is_whole(const struct sink_job *job, const struct item *items, size_t count)
@@ -78,10 +79,9 @@ static bool is_whole(const struct sink_job *job, const struct item *items, size_
     return good;
 }
 
-static void on_reply(void *context, const struct http_reply *reply)
+static void on_reply(struct call *call, const struct engine_reply *reply)
 {
-    struct read_call *call = context;
-    const struct sink_job *job = &call->lookup;
+    const struct sink_job *job = &call->job;
     if (reply->status == 400 && text_contains(reply->body, TEXT("[" VECTORS "]"))) {
         call->sink->is_older = true;
         elasticsearch_look_up(call);
@@ -90,31 +90,35 @@ static void on_reply(void *context, const struct http_reply *reply)
     struct reading reading = {0};
     const bool parsed =
         reply->status == 200 &&
-        json_scan(reply->body, &(struct json_scan){read_value, &reading, .depth = 3}, NULL);
+        json_scan(reply->body,
+                  &(struct json_scan){.visit = read_value, .context = &reading, .depth = 3}, NULL);
     const struct item *items = (const void *)reading.items.data;
     const bool good = parsed && is_whole(job, items, reading.items.size / sizeof(*items));
     for (size_t i = 0; good && i < job->count; i++)
         report_item(call, i, &items[i]);
     buffer_free(&reading.items);
-    read_call_end_lookup(call, good ? (struct verdict){0} : read_call_classify(call, reply));
+    if (good)
+        call_end(call);
+    else
+        call_end_as(call, call_classify_read(call, reply));
 }
 
 /* What is read is written back, so vectors must not be left out, as newer engines do unasked. */
-void elasticsearch_look_up(struct read_call *call)
+void elasticsearch_look_up(struct call *call)
 {
-    struct buffer body = {0};
-    buffer_append(&body, TEXT("{\"docs\":["));
-    for (size_t i = 0; i < call->lookup.count; i++) {
-        const struct operation *key = call->lookup.operations[i];
-        json_write_separator(&body);
-        buffer_append_byte(&body, '{');
-        json_write_string_member(&body, "_index", key->index);
-        json_write_string_member(&body, "_id", key->id);
-        if (key->routing.size > 0)
-            json_write_string_member(&body, "routing", key->routing);
-        buffer_append_byte(&body, '}');
+    struct engine_request request =
+        request_make("POST", call->sink->is_older ? "/_mget" : "/_mget?" VECTORS "=false");
+    struct buffer *body = &request.body;
+    buffer_append(body, TEXT("{\"docs\":["));
+    for (size_t i = 0; i < call->job.count; i++) {
+        const struct operation *key = call->job.operations[i];
+        json_write_separator(body);
+        buffer_append_byte(body, '{');
+        json_write_string_member(body, "_index", key->index);
+        json_write_string_member(body, "_id", key->id);
+        json_write_optional_member(body, "routing", key->routing);
+        buffer_append_byte(body, '}');
     }
-    buffer_append(&body, TEXT("]}"));
-    read_call_post(call, call->sink->is_older ? "/_mget" : "/_mget?" VECTORS "=false", &body,
-                   on_reply);
+    buffer_append(body, TEXT("]}"));
+    call_send(call, request, on_reply);
 }

@@ -1,46 +1,35 @@
 /* A scroll, the one way to read a snapshot that all versions share. No request has a filter_path:
- * to apply it the engine rewrites each document, and rounds its numbers. */
-#include "common/json/write.h"
-#include "engine/elasticsearch/page.h"
+ * to apply one the engine rewrites each document, and rounds its numbers. */
 #include "engine/elasticsearch/parts.h"
+#include "engine/elasticsearch/scroll.h"
 
-#define SEARCH "/{}/_search?allow_no_indices=false&allow_partial_search_results=false"
 #define MAX_LOST_SCROLLS 3
 
-static bool read_page(const struct sync_reply *reply, struct page *page, struct error *error)
+static struct engine_request request_search(const struct scan *scan)
 {
-    const struct json_scan how = page_begin(page);
-    return scan_parse_reply(reply, &how, error) && page_check(page, error);
+    struct engine_request request = request_make(
+        "POST", "/{}/_search?allow_no_indices=false&allow_partial_search_results=false",
+        scan->index);
+    buffer_format(&request.body,
+                  "{%s\"size\":%zu,\"sort\":[\"_doc\"],\"track_total_hits\":true,\"version\":true}",
+                  scan->asks_for_vectors ? "\"_source\":{\"exclude_vectors\":false}," : "",
+                  scan->page_size);
+    return request;
 }
 
 /* For a reply over the limit, and for an index with a low max_result_window. */
-static bool wants_smaller_page(const struct sync_reply *reply)
+static bool wants_smaller_page(const struct engine_reply *reply)
 {
-    return reply->http.too_large ||
-           (reply->http.status == 400 && text_contains(reply->body, TEXT("max_result_window")));
+    return reply->too_large ||
+           (reply->status == 400 && text_contains(reply->body, TEXT("max_result_window")));
 }
 
-static const char *source_member(const struct scan *scan)
-{
-    return scan->asks_for_vectors ? "\"_source\":{\"exclude_vectors\":false}," : "";
-}
-
-static struct sync_reply search(struct scan *scan, const char *form)
-{
-    struct sync_client *client = scan->client;
-    const char *body = arena_format(
-        &client->arena,
-        "{%s\"size\":%zu,\"sort\":[\"_doc\"],\"track_total_hits\":true,\"version\":true}",
-        source_member(scan), scan->page_size);
-    return sync_client_send(client, "POST", sync_client_path(client, form, scan->index),
-                            text_of(body));
-}
-
-static bool adapt_search(struct scan *scan, const struct sync_reply *reply)
+/* Whether the scan has changed its search so that the engine may take it. */
+static bool adapt_search(struct scan *scan, const struct engine_reply *reply)
 {
     if (wants_smaller_page(reply))
         return scan_shrink_page(scan);
-    const bool refuses_vectors = scan->asks_for_vectors && reply->failure.status == 400;
+    const bool refuses_vectors = scan->asks_for_vectors && reply->status == 400;
     scan->asks_for_vectors &= !refuses_vectors;
     return refuses_vectors;
 }
@@ -57,20 +46,18 @@ static void warn_of_hidden_fields(struct scan *scan)
 
 static bool open_index(struct scan *scan, struct error *error)
 {
-    struct sync_client *client = scan->client;
-    struct sync_reply reply = sync_client_send(
-        client, "POST", sync_client_path(client, "/{}/_refresh", scan->index), TEXT(""));
+    struct engine_reply reply = sync_client_send(scan->client, request_refresh(scan->index));
     struct error refusal;
-    const bool refreshed = sync_reply_check(&reply, &refusal) &&
+    const bool refreshed = reply_check(&reply, &refusal) &&
                            (shards_succeeded(reply.body) || FAIL(&refusal, "a shard failed"));
-    if (reply.http.status == 0)
-        return sync_reply_check(&reply, error);
+    if (reply.status == 0)
+        return reply_check(&reply, error);
     do
-        reply = search(scan, SEARCH);
+        reply = sync_client_send(scan->client, request_search(scan));
     while (adapt_search(scan, &reply));
 
     struct page sample = {0};
-    const bool good = read_page(&reply, &sample, error);
+    const bool good = page_read(&sample, &reply, error) && page_check(&sample, error);
     scan->total = sample.total;
     scan_fit_page(scan, &reply, page_count(&sample));
     buffer_free(&sample.hits);
@@ -90,9 +77,13 @@ static bool visit_page(struct scan *scan, const struct page *page,
     bool good = true;
     for (size_t i = 0; good && i < page_count(page); i++, scan->seen++) {
         const struct hit hit = page_at(page, i);
-        struct scanned scanned = {json_text(hit.id, &id), TEXT(""), hit.source.raw, -1};
-        if (hit.routing.type == JSON_STRING)
-            scanned.routing = json_text(hit.routing, &routing);
+        struct scanned scanned = {
+            .id = json_text(hit.id, &id),
+            .routing =
+                hit.routing.type == JSON_STRING ? json_text(hit.routing, &routing) : TEXT(""),
+            .document = hit.source.raw,
+            .version = -1,
+        };
         text_to_integer(hit.version.raw, &scanned.version);
         if (hit.id.type != JSON_STRING || hit.source.type != JSON_OBJECT)
             good = FAIL(error, "a document came without its _id or _source; is _source disabled?");
@@ -104,60 +95,40 @@ static bool visit_page(struct scan *scan, const struct page *page,
     return good;
 }
 
-static struct sync_reply ask_of_scroll(struct scan *scan, const char *method,
-                                       const struct buffer *id, const char *more)
-{
-    struct buffer body = {0};
-    buffer_append_byte(&body, '{');
-    json_write_raw_member(&body, "scroll_id", buffer_text(id));
-    buffer_format(&body, "%s}", more);
-    /* One try: if the reply was lost, a second would pass over its page. */
-    const struct sync_reply reply =
-        sync_client_try(scan->client, method, "/_search/scroll", buffer_text(&body));
-    buffer_free(&body);
-    return reply;
-}
-
-/* Leaves in `id` the scroll's latest id, quoted, and in `reply` the last one. */
-static bool scroll(struct scan *scan, const struct scan_visitor *visitor, struct buffer *id,
-                   struct sync_reply *reply, struct error *error)
+/* The last reply stays in the client. */
+static bool read_pages(struct scan *scan, struct scroll *scroll, const struct scan_visitor *visitor,
+                       struct error *error)
 {
     struct page page = {0};
+    struct engine_reply reply =
+        sync_client_send(scan->client, scroll_request_first(scroll, request_search(scan)));
     bool good;
-    const char *lifetime = scan->tolerates_writes ? "1h" : "5m";
-    const char *first = arena_format(&scan->client->arena, SEARCH "&scroll=%s", lifetime);
-    const char *more = arena_format(&scan->client->arena, ",\"scroll\":\"%s\"", lifetime);
-    scan->seen = 0;
-    for (*reply = search(scan, first);; *reply = ask_of_scroll(scan, "POST", id, more)) {
-        good = read_page(reply, &page, error);
-        if (page.scroll_id.type == JSON_STRING) {
-            id->size = 0;
-            buffer_append(id, page.scroll_id.raw);
-        }
-        if (scan->seen == 0)
-            scan->total = page.total;
+    for (scan->seen = 0;; reply = sync_client_try(scan->client, scroll_request_next(scroll))) {
+        good = page_read(&page, &reply, error) && page_check(&page, error);
+        scroll_note_page(scroll, &page);
+        scan->total = scroll->total;
         good = good && visit_page(scan, &page, visitor, error);
-        if (!good || page_count(&page) == 0 || scan->seen >= scan->total)
+        if (!good || page_count(&page) == 0 || scroll->seen >= scroll->total || scroll->id == NULL)
             break;
     }
     buffer_free(&page.hits);
-    return good && scan_check_count(scan, error);
+    return good && scan_check_count(scan, scan->seen, error);
 }
 
 /* A scroll keeps the size of page that it began with, so it can only shrink by beginning again. */
 static bool read_index(struct scan *scan, const struct scan_visitor *visitor, struct error *error)
 {
+    const struct engine_reply *last = &scan->client->reply;
     for (int lost = 0;;) {
-        struct buffer id = {0};
-        struct sync_reply reply;
-        const bool good = scroll(scan, visitor, &id, &reply, error);
-        const bool shrinks = !good && wants_smaller_page(&reply);
+        struct scroll scroll = {.arena = &scan->client->arena,
+                                .lifetime = scan->tolerates_writes ? "1h" : "5m"};
+        const bool good = read_pages(scan, &scroll, visitor, error);
+        const bool shrinks = !good && wants_smaller_page(last);
         const bool again = shrinks ? scan_shrink_page(scan)
-                                   : !reply.ok && id.size > 0 && scan->tolerates_writes &&
+                                   : !last->ok && scroll.id != NULL && scan->tolerates_writes &&
                                          lost++ < MAX_LOST_SCROLLS;
-        if (id.size > 0)
-            ask_of_scroll(scan, "DELETE", &id, "");
-        buffer_free(&id);
+        if (scroll.id != NULL)
+            sync_client_try(scan->client, scroll_request_close(&scroll));
         if (!again)
             return good;
         LOG(scan->log, LOG_INFO,
@@ -167,25 +138,4 @@ static bool read_index(struct scan *scan, const struct scan_visitor *visitor, st
     }
 }
 
-/* A search, since a GET knows neither an alias over several indexes nor a document's routing. */
-static struct text fetch(struct scan *scan, struct text id)
-{
-    struct buffer body = {0};
-    buffer_format(&body, "{%s\"size\":1,\"query\":{\"ids\":{\"values\":[", source_member(scan));
-    json_write_string(&body, id);
-    buffer_append(&body, TEXT("]}}}"));
-    const struct sync_reply reply =
-        sync_client_try(scan->client, "POST", sync_client_path(scan->client, SEARCH, scan->index),
-                        buffer_text(&body));
-    buffer_free(&body);
-
-    struct page page = {0};
-    struct error ignored;
-    const bool found = read_page(&reply, &page, &ignored) && page.total == 1 &&
-                       page_count(&page) == 1 && page_at(&page, 0).source.type == JSON_OBJECT;
-    const struct text document = found ? page_at(&page, 0).source.raw : TEXT("");
-    buffer_free(&page.hits);
-    return document;
-}
-
-const struct scan_calls elasticsearch_scan = {open_index, read_index, fetch, NULL};
+const struct scan_calls elasticsearch_scan = {.open = open_index, .read = read_index};

@@ -1,6 +1,5 @@
 /* An index against its declared definition. The engine shows every setting, so the defaults are
  * left out on both sides. */
-#include "common/json/scan.h"
 #include "engine/meilisearch/definition.h"
 #include "engine/meilisearch/parts.h"
 
@@ -8,7 +7,7 @@
     "filterableAttributes sortableAttributes stopWords separatorTokens nonSeparatorTokens "        \
     "dictionary typoTolerance.disableOnWords typoTolerance.disableOnAttributes"
 
-/* Where the defaults are known. Later releases have further settings. */
+/* The places whose defaults are known. Later releases have further settings. */
 #define KNOWN                                                                                      \
     SETS " displayedAttributes searchableAttributes "                                              \
          "rankingRules distinctAttribute synonyms.* embedders.* typoTolerance.enabled "            \
@@ -17,27 +16,19 @@
 
 #define SECRETS "embedders.*.headers.* embedders.*.url"
 
-static const struct outline_entry defaults[] = {
-    {"displayedAttributes", "[\"*\"]"},
-    {"searchableAttributes", "[\"*\"]"},
-    {"rankingRules", "[\"words\",\"typo\",\"proximity\",\"attribute\",\"sort\",\"exactness\"]"},
-    {"typoTolerance.enabled", "true"},
-    {"typoTolerance.minWordSizeForTypos.oneTypo", "5"},
-    {"typoTolerance.minWordSizeForTypos.twoTypos", "9"},
-    {"faceting.maxValuesPerFacet", "100"},
-    {"faceting.sortFacetValuesBy.*", "\"alpha\""},
-    {"pagination.maxTotalHits", "1000"},
-    {"proximityPrecision", "\"byWord\""},
-    {"facetSearch", "true"},
-    {"prefixSearch", "\"indexingTime\""},
-};
+/* As PLACE=VALUE. */
+#define DEFAULTS                                                                                   \
+    "displayedAttributes=[\"*\"] searchableAttributes=[\"*\"] "                                    \
+    "rankingRules=[\"words\",\"typo\",\"proximity\",\"attribute\",\"sort\",\"exactness\"] "        \
+    "typoTolerance.enabled=true typoTolerance.minWordSizeForTypos.oneTypo=5 "                      \
+    "typoTolerance.minWordSizeForTypos.twoTypos=9 faceting.maxValuesPerFacet=100 "                 \
+    "faceting.sortFacetValuesBy.*=\"alpha\" pagination.maxTotalHits=1000 "                         \
+    "proximityPrecision=\"byWord\" facetSearch=true prefixSearch=\"indexingTime\""
 
-static bool is_default(const char *place, const char *value)
+static bool is_default(const char *place, const char *value, struct arena *arena)
 {
-    for (size_t i = 0; i < COUNT_OF(defaults); i++)
-        if (strcmp(place, defaults[i].place) == 0 && strcmp(value, defaults[i].value) == 0)
-            return true;
-    return strcmp(value, "null") == 0 ||
+    return text_is_among(text_of(arena_format(arena, "%s=%s", place, value)), DEFAULTS) ||
+           strcmp(value, "null") == 0 ||
            (strcmp(value, "[]") == 0 && strcmp(place, "rankingRules") != 0);
 }
 
@@ -45,14 +36,14 @@ static bool is_default(const char *place, const char *value)
 static void add_members(struct outline *outline, const char *prefix, struct text object)
 {
     struct arena *arena = outline->arena;
-    for (const struct outline_member *at = outline_list(arena, object); at->name != NULL; at++) {
+    MEMBERS_EACH (at, arena, object) {
         const char *place = arena_format(arena, "%s%s", prefix, at->name);
         if (at->value.type == JSON_OBJECT) {
             add_members(outline, arena_format(arena, "%s.", place), at->value.raw);
             continue;
         }
         const char *value = outline_format(arena, at->value, outline_is_among(place, SETS));
-        if (!is_default(place, value))
+        if (!is_default(place, value, arena))
             outline_add(outline, place, value);
     }
 }
@@ -68,8 +59,7 @@ static void add_all(struct outline *outline, struct text settings, struct json_v
 static void write_outline(struct text definition, struct outline *outline)
 {
     struct buffer settings = {0};
-    struct error ignored;
-    definition_write_settings(definition, &settings, &ignored);
+    definition_write_settings(definition, &settings);
     add_all(outline, buffer_text(&settings), json_member(definition, "primaryKey"));
     buffer_free(&settings);
 }
@@ -100,9 +90,8 @@ static bool counts(const void *wanted, struct outline_difference *difference)
 static bool compare(struct catalog *catalog, const struct index_look *live, struct text definition,
                     struct buffer *lines, struct error *error)
 {
-    struct sync_client *client = catalog->client;
-    const struct sync_reply reply = sync_client_get(
-        client, sync_client_path(client, "/indexes/{}/settings", live->name), error);
+    const struct engine_reply reply =
+        sync_client_call(catalog->client, request_settings(live->name), error);
     struct arena arena = {0};
     struct outline wanted = {.arena = &arena}, found = wanted;
     if (!reply.ok)
@@ -119,12 +108,12 @@ static bool compare(struct catalog *catalog, const struct index_look *live, stru
 static bool check(struct text definition, struct error *error)
 {
     struct buffer settings = {0};
-    const bool good = definition_write_settings(definition, &settings, error);
+    const bool good = definition_inherit(definition, TEXT("{}"), &settings, error);
     const enum json_type key = json_member(definition, "primaryKey").type;
     buffer_free(&settings);
     return good && (key <= JSON_NULL || key == JSON_STRING ||
                     FAIL(error, "primaryKey must be a string, not %s", json_type_name(key)));
 }
 
-const struct declared_calls meilisearch_declared = {check, write_outline, compare,
-                                                    meilisearch_create, meilisearch_free_creation};
+const struct declared_calls meilisearch_declared = {
+    .check = check, .outline = write_outline, .compare = compare};

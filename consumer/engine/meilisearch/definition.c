@@ -1,96 +1,77 @@
 #include "engine/meilisearch/definition.h"
 
-#include "common/json/edit.h"
-#include "common/json/scan.h"
 #include "common/json/write.h"
+#include "engine/members.h"
 
-struct embedders {
-    struct json_value given;
-    struct buffer *out;
-    struct error *error;
-    bool good;
-};
-
-static bool is_other_than(const void *name, struct text key, struct json_value value)
+/* A definition is the settings themselves, or has them as a member. */
+static struct text find_settings(struct text definition)
 {
-    (void)value;
-    return !json_says(key, text_of(name));
+    const struct json_value wrapped = json_member(definition, "settings");
+    return wrapped.type == JSON_OBJECT ? wrapped.raw : definition;
 }
 
-/* A definition that was saved from the engine has the mask too, such as "sk-XXXXXX...". */
+void definition_write_settings(struct text definition, struct buffer *out)
+{
+    buffer_append_byte(out, '{');
+    members_copy_except(out, find_settings(definition), "primaryKey");
+    buffer_append_byte(out, '}');
+}
+
+/* A definition that was saved from the engine has only the mask of a key, such as "sk-XXXXXX...".
+ */
 static bool is_key(struct json_value key)
 {
     return key.type == JSON_STRING && !text_matches(key.raw, TEXT("*XXX...\""));
 }
 
-static void require_key(struct embedders *embedders, struct text name, struct json_value key)
+static bool require_key(const struct member *embedder, struct json_value key, struct error *error)
 {
-    if (!is_key(key))
-        embedders->good = FAIL(
-            embedders->error,
-            "the engine hides the apiKey of the embedder %.*s, so it cannot be copied; give it in "
-            "--definition, as {\"embedders\": {%.*s: {\"apiKey\": \"KEY\"}}}",
-            TEXT_ARGS(name), TEXT_ARGS(name));
+    return is_key(key) ||
+           FAIL(error,
+                "the engine hides the apiKey of the embedder %.*s, so it cannot be copied; give it "
+                "in --definition, as {\"embedders\": {%.*s: {\"apiKey\": \"KEY\"}}}",
+                TEXT_ARGS(embedder->key), TEXT_ARGS(embedder->key));
 }
 
-static void check_given(void *embedders, const struct json_step *path, size_t depth,
-                        struct json_value value)
+/* The given key goes in with the old settings, since setting an embedder can make the engine call
+ * that embedder. A null in the definition takes away an embedder, or its key. */
+static bool inherit_embedder(const struct member *old, const char *name,
+                             struct json_value embedders, struct buffer *out, struct error *error)
 {
-    if (depth == 2 && value.type == JSON_STRING && json_says(path[1].key, TEXT("apiKey")))
-        require_key(embedders, path[0].key, value);
-}
-
-/* The key goes in at once, since setting an embedder can call it. */
-static void inherit(void *context, const struct json_step *path, size_t depth,
-                    struct json_value old)
-{
-    struct embedders *embedders = context;
-    struct buffer name = {0}, scratch = {0};
-    if (depth != 1)
-        return;
-    buffer_append(&name, json_unquote(path[0].key, &scratch));
-    const struct json_value given = json_member(embedders->given.raw, buffer_string(&name));
+    const struct json_value given = json_member(embedders.raw, name);
     const struct json_value key = json_member(given.raw, "apiKey");
-    if (given.type != JSON_NULL && embedders->given.type != JSON_NULL) {
-        if (json_member(old.raw, "apiKey").type == JSON_STRING && key.type != JSON_NULL)
-            require_key(embedders, path[0].key, key);
-        json_write_raw_member(embedders->out, buffer_string(&name), TEXT("{"));
-        json_copy_members(embedders->out, old.raw, is_other_than, "apiKey");
-        if (is_key(key))
-            json_write_raw_member(embedders->out, "apiKey", key.raw);
-        buffer_append_byte(embedders->out, '}');
-    }
-    buffer_free(&name);
-    buffer_free(&scratch);
+    if (given.type == JSON_NULL || embedders.type == JSON_NULL)
+        return true;
+    json_write_raw_member(out, name, TEXT("{"));
+    members_copy_except(out, old->value.raw, "apiKey");
+    if (is_key(key))
+        json_write_raw_member(out, "apiKey", key.raw);
+    buffer_append_byte(out, '}');
+    return json_member(old->value.raw, "apiKey").type != JSON_STRING || key.type == JSON_NULL ||
+           require_key(old, key, error);
 }
 
-bool definition_split(struct text definition, struct text old, struct buffer *inherited,
-                      struct buffer *given, struct error *error)
+bool definition_inherit(struct text definition, struct text old, struct buffer *out,
+                        struct error *error)
 {
-    const struct json_value wrapped = json_member(definition, "settings");
-    const struct text settings = wrapped.type == JSON_OBJECT ? wrapped.raw : definition;
+    const struct json_value given = json_member(find_settings(definition), "embedders");
     const struct json_value old_embedders = json_member(old, "embedders");
-    struct embedders embedders = {json_member(settings, "embedders"), inherited, error, true};
-    buffer_append_byte(given, '{');
-    json_copy_members(given, settings, is_other_than, "primaryKey");
-    buffer_append_byte(given, '}');
-    json_scan(embedders.given.raw, &(struct json_scan){check_given, &embedders, .depth = 2}, NULL);
-
-    buffer_append_byte(inherited, '{');
-    json_copy_members(inherited, old, is_other_than, "embedders");
-    if (old_embedders.type == JSON_OBJECT) {
-        json_write_raw_member(inherited, "embedders", TEXT("{"));
-        json_scan(old_embedders.raw, &(struct json_scan){inherit, &embedders, .depth = 1}, NULL);
-        buffer_append_byte(inherited, '}');
+    struct arena arena = {0};
+    bool good = true;
+    MEMBERS_EACH (embedder, &arena, given.raw) {
+        const struct json_value key = json_member(embedder->value.raw, "apiKey");
+        good &= key.type != JSON_STRING || require_key(embedder, key, error);
     }
-    buffer_append_byte(inherited, '}');
-    return embedders.good;
-}
-
-bool definition_write_settings(struct text definition, struct buffer *given, struct error *error)
-{
-    struct buffer inherited = {0};
-    const bool good = definition_split(definition, TEXT("{}"), &inherited, given, error);
-    buffer_free(&inherited);
+    buffer_append_byte(out, '{');
+    members_copy_except(out, old, "embedders");
+    if (old_embedders.type == JSON_OBJECT) {
+        json_write_raw_member(out, "embedders", TEXT("{"));
+        MEMBERS_EACH (embedder, &arena, old_embedders.raw)
+            good &=
+                inherit_embedder(embedder, member_decode_name(embedder, &arena), given, out, error);
+        buffer_append_byte(out, '}');
+    }
+    buffer_append_byte(out, '}');
+    arena_free(&arena);
     return good;
 }

@@ -5,11 +5,11 @@
 #include "common/base/buffer.h"
 #include "common/base/error.h"
 
-/* Writes two objects, to be applied in turn. `definition` may be empty. The engine shows an
- * embedder's key only masked, so this fails unless the definition gives each again. */
-bool definition_split(struct text definition, struct text old, struct buffer *inherited,
-                      struct buffer *given, struct error *error);
-/* The second of those, where there is no old index. */
-bool definition_write_settings(struct text definition, struct buffer *given, struct error *error);
+/* Writes the old index's settings as they are to be copied. `definition` may be empty. The engine
+ * shows an embedder's key only masked, so this fails unless the definition gives each key again. */
+bool definition_inherit(struct text definition, struct text old, struct buffer *out,
+                        struct error *error);
+/* Writes the definition's own settings, which are applied after any inherited ones. */
+void definition_write_settings(struct text definition, struct buffer *out);
 
 #endif

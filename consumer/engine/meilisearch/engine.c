@@ -27,24 +27,30 @@ static bool check_index(struct text index, struct error *error)
 
 /* Each task rewrites parts of the index, so few large ones are cheapest. */
 static const struct pair defaults[] = {
-    {"batch.max_messages", .value = "20000"},
-    {"batch.max_bytes", .value = "24MB"},
-    {"batch.max_wait", .value = "1s"},
+    {.name = "batch.max_messages", .value = "20000"},
+    {.name = "batch.max_bytes", .value = "24MB"},
+    {.name = "batch.max_wait", .value = "1s"},
     {0},
 };
 
-static const struct read_calls read_calls = {meilisearch_look_up, meilisearch_search};
+static const struct job_calls jobs = {
+    .write = meilisearch_write,
+    .look_up = meilisearch_look_up,
+    .search = meilisearch_search,
+    .create = meilisearch_create,
+    .ping_path = PING_PATH,
+    .free_state = meilisearch_free_keys,
+};
 
 const struct engine meilisearch_engine = {
-    {"meilisearch", "Meilisearch", defaults},
+    .choice = {.name = "meilisearch", .title = "Meilisearch", .defaults = defaults},
     .key_scheme = "Bearer",
     .has_primary_keys = true,
     .has_bare_lookups = true,
     .queues_writes = true,
     .check_id = check_id,
     .check_index = check_index,
-    .write = &meilisearch_write,
-    .read = &read_calls,
+    .jobs = &jobs,
     .inspect = &meilisearch_inspect,
     .catalog = &meilisearch_catalog,
     .declared = &meilisearch_declared,

@@ -1,15 +1,11 @@
 #include "engine/meilisearch/filter.h"
 
-#include "common/json/scan.h"
 #include "common/json/write.h"
-#include "engine/read.h"
+#include "engine/job.h"
+#include "engine/members.h"
 
 /* The engine cuts longer values short before it indexes them. */
 #define LONGEST_VALUE 200
-
-struct encoding {
-    struct buffer filter, fields, scratch[2];
-};
 
 /* Escapes in a filter mean different things from version to version, so none is written. */
 static bool can_be_quoted(struct text value)
@@ -20,52 +16,43 @@ static bool can_be_quoted(struct text value)
     return text_trim(value).size > 0 && value.size <= LONGEST_VALUE;
 }
 
-static void append_quoted(struct buffer *out, struct text text)
+/* A value that cannot be quoted matches every document that has the field. */
+static void append_condition(const struct member *field, struct buffer *filter, struct arena *arena)
 {
-    buffer_append_byte(out, '"');
-    buffer_append(out, text);
-    buffer_append_byte(out, '"');
-}
-
-static void encode_condition(void *context, const struct json_step *path, size_t depth,
-                             struct json_value value)
-{
-    struct encoding *encoding = context;
-    if (depth != 1)
-        return;
-    const struct text wanted = json_text(value, &encoding->scratch[0]);
-    buffer_append(&encoding->filter, encoding->filter.size > 0 ? TEXT(" AND ") : TEXT(""));
-    append_quoted(&encoding->filter, json_unquote(path[0].key, &encoding->scratch[1]));
-    buffer_append(&encoding->filter, can_be_quoted(wanted) ? TEXT(" = ") : TEXT(" EXISTS"));
+    const struct text wanted = member_decode(field->value, arena);
+    buffer_format(filter, "%s\"%s\"", filter->size > 0 ? " AND " : "",
+                  member_decode_name(field, arena));
     if (can_be_quoted(wanted))
-        append_quoted(&encoding->filter, wanted);
-    buffer_append_byte(&encoding->fields, ',');
-    buffer_append(&encoding->fields, path[0].key);
+        buffer_format(filter, " = \"%s\"", wanted.data);
+    else
+        buffer_append(filter, TEXT(" EXISTS"));
 }
 
-/* Tombstones are all read, since their index has no settings. */
+/* Tombstones are all read, since their index has no filterable fields. */
 void query_filter_encode(const struct query *query, const char *primary_key, struct buffer *body)
 {
-    struct encoding encoding = {0};
-    json_scan(query->fields, &(struct json_scan){encode_condition, &encoding, .depth = 1}, NULL);
+    struct arena arena = {0};
+    struct buffer filter = {0}, fields = {0};
+    json_write_string(&fields, text_of(primary_key));
+    MEMBERS_EACH (field, &arena, query->fields) {
+        append_condition(field, &filter, &arena);
+        buffer_format(&fields, ",%.*s", (int)field->key.size, field->key.data);
+    }
     if (query->expired_at == 0)
-        json_write_string_member(body, "filter", buffer_text(&encoding.filter));
-    json_write_raw_member(body, "fields", TEXT("["));
-    json_write_string(body, text_of(primary_key));
-    buffer_append(body, query->expired_at == 0 ? buffer_text(&encoding.fields)
-                                               : TEXT(",\"" TOMBSTONE_EXPIRY "\""));
-    buffer_append_byte(body, ']');
-    buffer_free(&encoding.filter);
-    buffer_free(&encoding.fields);
-    buffer_free(&encoding.scratch[0]);
-    buffer_free(&encoding.scratch[1]);
+        json_write_string_member(body, "filter", buffer_text(&filter));
+    else
+        buffer_append(&fields, TEXT(",\"" TOMBSTONE_EXPIRY "\""));
+    buffer_format(body, ",\"fields\":[%s]", buffer_string(&fields));
+    buffer_free(&filter);
+    buffer_free(&fields);
+    arena_free(&arena);
 }
 
 struct comparison {
     struct text document, field;
     struct json_value wanted;
     bool found, all_found;
-    struct buffer scratch[3];
+    struct buffer for_field, for_wanted, for_stored; /* Scratch for unquoting. */
 };
 
 /* The keys a, b.c and the keys a.b, c both lead to the field a.b.c, through any arrays. */
@@ -105,9 +92,9 @@ static void compare_value(void *context, const struct json_step *path, size_t de
 {
     struct comparison *comparison = context;
     comparison->found |= value.type >= JSON_BOOLEAN && value.type <= JSON_STRING &&
-                         leads_to(path, depth, comparison->field, &comparison->scratch[1]) &&
-                         text_equal(comparable(value, &comparison->scratch[1]),
-                                    comparable(comparison->wanted, &comparison->scratch[2]));
+                         leads_to(path, depth, comparison->field, &comparison->for_stored) &&
+                         text_equal(comparable(value, &comparison->for_stored),
+                                    comparable(comparison->wanted, &comparison->for_wanted));
 }
 
 static void compare_field(void *context, const struct json_step *path, size_t depth,
@@ -116,11 +103,13 @@ static void compare_field(void *context, const struct json_step *path, size_t de
     struct comparison *comparison = context;
     if (depth != 1)
         return;
-    comparison->field = json_unquote(path[0].key, &comparison->scratch[0]);
+    comparison->field = json_unquote(path[0].key, &comparison->for_field);
     comparison->wanted = wanted;
     comparison->found = false;
-    json_scan(comparison->document,
-              &(struct json_scan){compare_value, comparison, .depth = JSON_MAX_DEPTH}, NULL);
+    json_scan(
+        comparison->document,
+        &(struct json_scan){.visit = compare_value, .context = comparison, .depth = JSON_MAX_DEPTH},
+        NULL);
     comparison->all_found &= comparison->found;
 }
 
@@ -128,11 +117,14 @@ bool query_filter_accepts(const struct query *query, struct text document)
 {
     int64_t expires_at;
     if (query->expired_at != 0)
-        return text_to_integer(json_member(document, TOMBSTONE_EXPIRY).raw, &expires_at) &&
+        return member_integer(document, TOMBSTONE_EXPIRY, &expires_at) &&
                expires_at < query->expired_at;
-    struct comparison comparison = {document, .all_found = true};
-    json_scan(query->fields, &(struct json_scan){compare_field, &comparison, .depth = 1}, NULL);
-    for (size_t i = 0; i < COUNT_OF(comparison.scratch); i++)
-        buffer_free(&comparison.scratch[i]);
+    struct comparison comparison = {.document = document, .all_found = true};
+    json_scan(query->fields,
+              &(struct json_scan){.visit = compare_field, .context = &comparison, .depth = 1},
+              NULL);
+    buffer_free(&comparison.for_field);
+    buffer_free(&comparison.for_wanted);
+    buffer_free(&comparison.for_stored);
     return comparison.all_found;
 }

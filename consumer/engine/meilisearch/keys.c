@@ -1,13 +1,12 @@
 /* Primary keys: which an index has, and where a document keeps its id. */
 #include "engine/meilisearch/parts.h"
 
-const char *keys_read_reply(const struct http_reply *reply, const struct sink_settings *settings,
-                            struct arena *arena)
+const char *keys_choose(struct call *call, const struct engine_reply *reply)
 {
     if (reply->status != 200 && reply->status != 403 && reply->status != 404)
         return NULL;
-    const struct text key = reply_member(reply->body, "primaryKey", arena);
-    return key.size > 0 ? key.data : settings->primary_key;
+    const struct text key = read_primary_key(reply, &call->arena);
+    return key.size > 0 ? key.data : call->sink->settings->primary_key;
 }
 
 /* A dot in a primary key may be part of a name, or lead into an object. */

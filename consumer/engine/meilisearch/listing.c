@@ -10,15 +10,11 @@ static void read_value(void *context, const struct json_step *path, size_t depth
         text_to_integer(value.raw, &listing->total);
 }
 
-struct json_scan listing_begin(struct listing *listing)
+bool listing_read(struct listing *listing, const struct engine_reply *reply, struct error *error)
 {
+    const struct json_scan how = {.visit = read_value, .context = listing, .depth = 2};
     listing->total = -1;
     listing->results.size = 0;
-    return (struct json_scan){read_value, listing, .depth = 2};
-}
-
-bool listing_read(struct listing *listing, struct text reply)
-{
-    const struct json_scan scan = listing_begin(listing);
-    return json_scan(reply, &scan, NULL) && listing->total >= 0;
+    return reply_scan(reply, &how, error) &&
+           (listing->total >= 0 || FAIL(error, "the reply has no count of documents"));
 }

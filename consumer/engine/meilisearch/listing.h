@@ -2,16 +2,13 @@
 #ifndef ENGINE_MEILISEARCH_LISTING_H
 #define ENGINE_MEILISEARCH_LISTING_H
 
-#include "common/json/scan.h"
+#include "engine/reply.h"
 
-/* A zeroed one is empty. Its holder frees `results`. */
+/* A zeroed listing is empty. Its holder frees `results`. */
 struct listing {
-    int64_t total;         /* -1 if it does not say. */
+    int64_t total;         /* -1 if the reply does not say. */
     struct buffer results; /* Of struct text, which point into the reply. */
 };
-
-/* Empties the listing, and returns the scan that fills it. */
-struct json_scan listing_begin(struct listing *listing);
 
 static inline size_t listing_count(const struct listing *listing)
 {
@@ -23,7 +20,7 @@ static inline struct text listing_at(const struct listing *listing, size_t posit
     return ((const struct text *)(const void *)listing->results.data)[position];
 }
 
-/* Whether the reply is whole. */
-bool listing_read(struct listing *listing, struct text reply);
+/* Replaces what the listing had. It fails unless the reply is ok and whole. */
+bool listing_read(struct listing *listing, const struct engine_reply *reply, struct error *error);
 
 #endif

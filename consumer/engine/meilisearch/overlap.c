@@ -20,11 +20,11 @@ void overlap_begin_page(struct overlap *overlap)
 
 void overlap_add(struct overlap *overlap, struct text id)
 {
-    const struct overlap_id item = {text_hash_for_table(id, 0), true};
+    const struct overlap_id item = {.hash = text_hash_for_table(id, 0), .is_new = true};
     buffer_append_item(&overlap->page, &item, sizeof(item));
 }
 
-/* SIZE_MAX if it is not among the `count` from `first` on. */
+/* Where the hash is among the `count` seen ids from `first` on; or SIZE_MAX. */
 static size_t find(const struct overlap *overlap, uint64_t hash, size_t first, size_t count)
 {
     const uint64_t *seen = (const uint64_t *)(const void *)overlap->seen.data;
@@ -34,7 +34,7 @@ static size_t find(const struct overlap *overlap, uint64_t hash, size_t first, s
     return SIZE_MAX;
 }
 
-/* The page takes the place of all that followed the first `kept`. */
+/* The page takes the place of all seen ids after the first `kept`. */
 static void remember(struct overlap *overlap, size_t kept, size_t count)
 {
     const size_t forgotten = kept > REMEMBERED ? kept - REMEMBERED : 0;

@@ -1,7 +1,5 @@
 #include "engine/meilisearch/tasks.h"
 
-#include "common/json/edit.h"
-#include "common/json/scan.h"
 #include "common/json/write.h"
 
 #define SERVER_FAULTS "no_space_left_on_device io_error too_many_open_files"
@@ -15,12 +13,6 @@ static bool is_id(struct json_value value, struct text id)
     if (value.type == JSON_NUMBER)
         return text_equal(value.raw, id) && text_to_integer(id, &number) && !text_is(id, "-0");
     return json_says(value.raw, id);
-}
-
-static bool is_other_key(const void *primary_key, struct text key, struct json_value value)
-{
-    (void)value;
-    return !json_says(key, text_of(primary_key));
 }
 
 /* Dots in a primary key also lead into objects, and a document must not have the key twice. */
@@ -55,7 +47,7 @@ static void write_with_id(const struct operation *operation, const char *primary
         json_write_raw_member(out, primary_key, operation->id);
     else
         json_write_string_member(out, primary_key, operation->id);
-    json_copy_members(out, document, is_other_key, primary_key);
+    members_copy_except(out, document, primary_key);
     buffer_append_byte(out, '}');
 }
 
@@ -85,28 +77,26 @@ void tasks_encode_ids(const struct sink_job *job, struct buffer *body)
     buffer_append_byte(body, ']');
 }
 
-struct verdict tasks_classify_reply(const struct sink_job *job, const struct http_reply *reply,
-                                    struct arena *arena)
+struct verdict tasks_classify_reply(const struct sink_job *job, const struct engine_reply *reply)
 {
-    if (reply->status / 100 == 2)
+    const struct engine_error *failure = &reply->failure;
+    if (reply->ok)
         return classify_nonsense(job, "the reply to a write names no task");
-    const struct engine_error failure = engine_error_read(reply, arena);
-    return (struct verdict){engine_error_is(&failure, SERVER_FAULTS)  ? VERDICT_RETRY
-                            : engine_error_is(&failure, INDEX_FAULTS) ? VERDICT_INDEX_DOWN
-                            : engine_error_is(&failure, "malformed_payload")
-                                ? classify_blame(job)
-                                : classify_status(job, reply->status),
-                            .error = engine_error_describe(&failure, arena)};
+    return (struct verdict){.kind = engine_error_is(failure, SERVER_FAULTS)  ? VERDICT_RETRY
+                                    : engine_error_is(failure, INDEX_FAULTS) ? VERDICT_INDEX_DOWN
+                                    : engine_error_is(failure, "malformed_payload")
+                                        ? classify_blame(job)
+                                        : classify_status(job, reply->status),
+                            .error = failure->words};
 }
 
-bool tasks_read_receipt(const struct http_reply *reply, struct task *task, struct arena *arena)
+bool tasks_read_receipt(const struct engine_reply *reply, struct task *task, struct arena *arena)
 {
-    task->enqueued_at = reply_member(reply->body, "enqueuedAt", arena);
-    return reply->status / 100 == 2 &&
-           text_to_integer(json_member(reply->body, "taskUid").raw, &task->uid);
+    task->enqueued_at = member_text(reply->body, "enqueuedAt", arena);
+    return reply->ok && member_integer(reply->body, "taskUid", &task->uid);
 }
 
-/* No id holds a quote or a backslash. */
+/* No id contains a quote or a backslash. */
 static struct text without_quoting(struct text text)
 {
     while (text.size > 0 && text_has(TEXT("\"\\"), text.data[0]))
@@ -137,8 +127,8 @@ static bool job_has(const struct sink_job *job, struct text id)
     return false;
 }
 
-/* Tasks that the engine ran together may all get one's error, so failing alone proves nothing
- * unless the error names the document. */
+/* Tasks that the engine ran together may all get the error of one of them. So even a job of one
+ * operation is to blame only if the error names its document. */
 static enum verdict_kind classify_failed_task(const struct sink_job *job,
                                               const struct engine_error *failure)
 {
@@ -146,7 +136,7 @@ static enum verdict_kind classify_failed_task(const struct sink_job *job,
     if (engine_error_is(failure, SERVER_FAULTS))
         return VERDICT_RETRY;
     const struct text id = named_id(failure->reason);
-    /* Unless it names a document, the embedder is at fault. */
+    /* Unless such an error names a document, the embedder is at fault. */
     if (engine_error_is(failure, INDEX_FAULTS) ||
         (id.size == 0 && engine_error_is(failure, "vector_embedding_error")))
         return VERDICT_INDEX_DOWN;
@@ -155,17 +145,17 @@ static enum verdict_kind classify_failed_task(const struct sink_job *job,
     return !deletes && job_has(job, id) ? classify_blame(job) : VERDICT_RETRY;
 }
 
-struct verdict tasks_classify_end(const struct sink_job *job, const struct task_news *news,
-                                  struct arena *arena)
+struct verdict tasks_classify_end(const struct sink_job *job, const struct task_news *news)
 {
     if (news->state == TASK_SUCCEEDED)
-        return (struct verdict){VERDICT_STORED, .error = TEXT("")};
+        return (struct verdict){.kind = VERDICT_STORED, .error = TEXT("")};
     if (job->operations[0]->kind == OPERATION_DELETE &&
         engine_error_is(&news->failure, "index_not_found"))
-        return (struct verdict){VERDICT_STORED, TEXT(""), .drop = DROP_MISSING};
-    return (struct verdict){news->state == TASK_FAILED ? classify_failed_task(job, &news->failure)
-                                                       : VERDICT_RETRY,
-                            .error = engine_error_describe(&news->failure, arena)};
+        return (struct verdict){.kind = VERDICT_STORED, .error = TEXT(""), .drop = DROP_MISSING};
+    return (struct verdict){.kind = news->state == TASK_FAILED
+                                        ? classify_failed_task(job, &news->failure)
+                                        : VERDICT_RETRY,
+                            .error = news->failure.words};
 }
 
 void tasks_name_culprit(const struct sink_job *job, const struct task_news *news,
@@ -178,63 +168,53 @@ void tasks_name_culprit(const struct sink_job *job, const struct task_news *news
 
 static struct task_news news_of(enum task_state state, const char *reason)
 {
-    return (struct task_news){state, .failure = {0, TEXT(""), text_of(reason)}};
+    return (struct task_news){
+        .state = state,
+        .failure = {.code = TEXT(""), .reason = text_of(reason), .words = text_of(reason)}};
 }
 
-struct task_news tasks_read_news(const struct task *task, const struct http_reply *reply,
+struct task_news tasks_read_news(const struct task *task, const struct engine_reply *reply,
                                  struct arena *arena)
 {
     int64_t uid;
-    if (reply->status != 200) {
-        const struct engine_error failure = engine_error_read(reply, arena);
-        return (struct task_news){engine_error_is(&failure, "task_not_found") ? TASK_LOST
-                                                                              : TASK_UNSEEN,
-                                  .failure = failure};
-    }
-    if (!text_to_integer(json_member(reply->body, "uid").raw, &uid) || uid != task->uid)
+    if (reply->status != 200)
+        return (struct task_news){
+            .state = engine_error_is(&reply->failure, "task_not_found") ? TASK_LOST : TASK_UNSEEN,
+            .failure = reply->failure};
+    if (!member_integer(reply->body, "uid", &uid) || uid != task->uid)
         return news_of(TASK_UNSEEN, "the reply is not about that task");
-    if (!text_equal(reply_member(reply->body, "enqueuedAt", arena), task->enqueued_at))
+    if (!text_equal(member_text(reply->body, "enqueuedAt", arena), task->enqueued_at))
         return news_of(TASK_LOST, "the task is gone, and another has its uid");
 
-    const struct text status = reply_member(reply->body, "status", arena);
+    const struct text status = member_text(reply->body, "status", arena);
     if (text_is(status, "canceled"))
         return news_of(TASK_LOST, "the task was cancelled");
     if (!text_is(status, "failed")) {
         struct task_news news =
             news_of(text_is(status, "succeeded") ? TASK_SUCCEEDED : TASK_RUNNING, "");
-        const struct text details = json_member(reply->body, "details").raw;
-        if (!text_to_integer(json_member(details, "deletedDocuments").raw, &news.deleted))
+        if (!member_integer(reply->body, "details/deletedDocuments", &news.deleted))
             news.deleted = INT64_MAX;
-        news.started_at = reply_member(reply->body, "startedAt", arena);
-        news.finished_at = reply_member(reply->body, "finishedAt", arena);
+        news.started_at = member_text(reply->body, "startedAt", arena);
+        news.finished_at = member_text(reply->body, "finishedAt", arena);
         return news;
     }
     return (struct task_news){
-        TASK_FAILED, .failure = engine_error_parse(0, json_member(reply->body, "error"), arena)};
-}
-
-struct additions {
-    struct text started_at;
-    bool any_ran, any_added;
-};
-
-static void note_addition(void *context, const struct json_step *path, size_t depth,
-                          struct json_value task)
-{
-    struct additions *additions = context;
-    int64_t added;
-    (void)path;
-    if (depth != 1 || !json_says(json_member(task.raw, "startedAt").raw, additions->started_at))
-        return;
-    const struct text details = json_member(task.raw, "details").raw;
-    additions->any_ran = true;
-    additions->any_added |=
-        text_to_integer(json_member(details, "indexedDocuments").raw, &added) && added > 0;
+        .state = TASK_FAILED,
+        .failure = engine_error_parse(0, json_member(reply->body, "error").raw, arena)};
 }
 
 bool tasks_may_have_skipped(struct text additions, struct text started_at)
 {
-    struct additions seen = {.started_at = started_at};
-    json_scan(additions, &(struct json_scan){note_addition, &seen, .depth = 1}, NULL);
-    return seen.any_ran && !seen.any_added;
+    struct arena arena = {0};
+    bool any_ran = false, any_added = false;
+    MEMBERS_EACH (task, &arena, additions) {
+        int64_t added;
+        if (!json_says(json_member(task->value.raw, "startedAt").raw, started_at))
+            continue;
+        any_ran = true;
+        any_added |=
+            member_integer(task->value.raw, "details/indexedDocuments", &added) && added > 0;
+    }
+    arena_free(&arena);
+    return any_ran && !any_added;
 }

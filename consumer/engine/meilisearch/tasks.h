@@ -6,20 +6,20 @@
 
 struct task {
     int64_t uid;
-    struct text enqueued_at; /* Tells it from a later task that is given the same uid. */
+    struct text enqueued_at; /* Tells the task from a later task that is given the same uid. */
 };
 
 struct task_news {
     enum task_state {
         TASK_RUNNING,
         TASK_UNSEEN,    /* The poll failed. */
-        TASK_SUCCEEDED, /* From here on, it has ended. */
+        TASK_SUCCEEDED, /* This state and those below are final. */
         TASK_FAILED,
-        TASK_LOST, /* It was cancelled, or is gone. */
+        TASK_LOST, /* Cancelled, or gone. */
     } state;
     struct engine_error failure;
-    int64_t deleted; /* By a task that succeeded; INT64_MAX if it does not say. */
-    struct text started_at, finished_at; /* Of one that succeeded. */
+    int64_t deleted; /* By a task that succeeded; INT64_MAX if the reply does not say. */
+    struct text started_at, finished_at; /* Of a task that succeeded. */
 };
 
 /* One JSON line, with the operation's id in `primary_key`. */
@@ -27,11 +27,11 @@ void tasks_encode_document(const struct operation *operation, const char *primar
                            struct buffer *body);
 void tasks_encode_ids(const struct sink_job *job, struct buffer *body);
 
-/* The texts of all these results live in `arena`. */
+/* The texts of the next two results live in `arena` or in the reply, with a NUL after each. */
 
 /* False unless the reply says that a task was enqueued. */
-bool tasks_read_receipt(const struct http_reply *reply, struct task *task, struct arena *arena);
-struct task_news tasks_read_news(const struct task *task, const struct http_reply *reply,
+bool tasks_read_receipt(const struct engine_reply *reply, struct task *task, struct arena *arena);
+struct task_news tasks_read_news(const struct task *task, const struct engine_reply *reply,
                                  struct arena *arena);
 
 /* Meilisearch runs the waiting tasks of an index together. If there are additions among them and
@@ -40,11 +40,9 @@ struct task_news tasks_read_news(const struct task *task, const struct http_repl
 bool tasks_may_have_skipped(struct text additions, struct text started_at);
 
 /* One verdict stands for the whole job: for a reply that is no receipt, or a task that has ended.
- */
-struct verdict tasks_classify_reply(const struct sink_job *job, const struct http_reply *reply,
-                                    struct arena *arena);
-struct verdict tasks_classify_end(const struct sink_job *job, const struct task_news *news,
-                                  struct arena *arena);
+ * The verdict's words are borrowed from that reply or news. */
+struct verdict tasks_classify_reply(const struct sink_job *job, const struct engine_reply *reply);
+struct verdict tasks_classify_end(const struct sink_job *job, const struct task_news *news);
 /* Adds to the verdicts of a failed task which document its error names, if any. */
 void tasks_name_culprit(const struct sink_job *job, const struct task_news *news,
                         struct verdict *verdicts);

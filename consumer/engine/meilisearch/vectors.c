@@ -22,12 +22,15 @@ static struct buffer list_numbers(struct json_value value)
 {
     struct buffer numbers = {0};
     if (value.type >= JSON_ARRAY)
-        json_scan(value.raw, &(struct json_scan){add_number, &numbers, .depth = JSON_MAX_DEPTH},
-                  NULL);
+        json_scan(
+            value.raw,
+            &(struct json_scan){.visit = add_number, .context = &numbers, .depth = JSON_MAX_DEPTH},
+            NULL);
     return numbers;
 }
 
-/* Either may be absent. An embedder makes the vectors that a document does not give. */
+/* Whether writing the `given` vectors can leave the `stored` ones. Either may be absent. An
+ * embedder makes the vectors that a document does not give. */
 static bool leads_to(struct json_value given, struct json_value stored)
 {
     struct buffer of_given = list_numbers(given), of_stored = list_numbers(stored);

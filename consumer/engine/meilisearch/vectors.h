@@ -5,7 +5,8 @@
 
 #include "common/base/buffer.h"
 
-/* Appends `document`, with the `_vectors` of `stored` if writing it could have led to those. */
+/* Appends `document`, with the `_vectors` of `stored` if writing the document could lead to those.
+ */
 void vectors_foresee(struct text document, struct text stored, struct buffer *out);
 
 #endif

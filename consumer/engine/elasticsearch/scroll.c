@@ -1,5 +1,6 @@
-#include "engine/elasticsearch/page.h"
+#include "engine/elasticsearch/scroll.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 static bool is_at(const struct json_step *path, size_t step, const char *key)
@@ -47,11 +48,12 @@ static void read_value(void *context, const struct json_step *path, size_t depth
         text_to_integer(value.raw, &page->failed);
 }
 
-struct json_scan page_begin(struct page *page)
+bool page_read(struct page *page, const struct engine_reply *reply, struct error *error)
 {
     *page = (struct page){.total = -1, .hits = page->hits};
     page->hits.size = 0;
-    return (struct json_scan){read_value, page, .depth = 4};
+    return reply_scan(reply, &(struct json_scan){.visit = read_value, .context = page, .depth = 4},
+                      error);
 }
 
 bool page_check(const struct page *page, struct error *error)
@@ -62,4 +64,37 @@ bool page_check(const struct page *page, struct error *error)
         return FAIL(error, "%" PRId64 " of %" PRId64 " shards failed",
                     LARGER(page->failed, page->shards - page->successful), page->shards);
     return page->total >= 0 || FAIL(error, "the reply has no count of documents");
+}
+
+struct engine_request scroll_request_first(const struct scroll *scroll,
+                                           struct engine_request search)
+{
+    buffer_format(&search.path, "&scroll=%s", scroll->lifetime);
+    return search;
+}
+
+struct engine_request scroll_request_next(const struct scroll *scroll)
+{
+    struct engine_request request = request_make("POST", "/_search/scroll");
+    assert(scroll->id != NULL);
+    buffer_format(&request.body, "{\"scroll_id\":%s,\"scroll\":\"%s\"}", scroll->id,
+                  scroll->lifetime);
+    return request;
+}
+
+struct engine_request scroll_request_close(const struct scroll *scroll)
+{
+    struct engine_request request = request_make("DELETE", "/_search/scroll");
+    assert(scroll->id != NULL);
+    buffer_format(&request.body, "{\"scroll_id\":%s}", scroll->id);
+    return request;
+}
+
+void scroll_note_page(struct scroll *scroll, const struct page *page)
+{
+    if (page->scroll_id.type == JSON_STRING && !text_is(page->scroll_id.raw, scroll->id))
+        scroll->id = arena_string(scroll->arena, page->scroll_id.raw);
+    if (scroll->seen == 0)
+        scroll->total = page->total;
+    scroll->seen += (int64_t)page_count(page);
 }

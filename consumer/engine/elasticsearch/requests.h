@@ -1,0 +1,52 @@
+/* The requests that more than one file of this engine sends, and what their replies say. No I/O. */
+#ifndef ENGINE_ELASTICSEARCH_REQUESTS_H
+#define ENGINE_ELASTICSEARCH_REQUESTS_H
+
+#include "engine/reply.h"
+#include "engine/request.h"
+
+#define NO_SUCH_INDEX "index_not_found_exception"
+#define INDEX_EXISTS "resource_already_exists_exception"
+
+/* The reply has a member for each index that the name stands for. */
+static inline struct engine_request request_description(const char *name)
+{
+    return request_make("GET", "/{}?flat_settings=true", name);
+}
+
+static inline struct engine_request request_creation(const char *name, struct text definition)
+{
+    return request_with(request_make("PUT", "/{}", name), definition);
+}
+
+static inline struct engine_request request_change_of_settings(const char *name,
+                                                               struct text settings)
+{
+    return request_with(request_make("PUT", "/{}/_settings", name), settings);
+}
+
+static inline struct engine_request request_refresh(const char *name)
+{
+    return request_make("POST", "/{}/_refresh", name);
+}
+
+/* A request that reaches every shard can succeed though some of the shards failed. */
+static inline bool shards_succeeded(struct text reply)
+{
+    return text_is(member_at(reply, "_shards/failed").raw, "0");
+}
+
+/* For the reply to GET /. */
+static inline bool is_opensearch(struct text reply)
+{
+    return json_says(member_at(reply, "version/distribution").raw, TEXT("opensearch"));
+}
+
+/* A minimal server lacks some paths, and a hosted one withdraws some. */
+static inline bool is_unavailable(const struct engine_error *failure)
+{
+    return failure->status == 410 || engine_error_says(failure, "no handler found for uri") ||
+           engine_error_says(failure, "Incorrect HTTP method for uri");
+}
+
+#endif

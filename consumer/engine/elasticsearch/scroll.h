@@ -1,0 +1,55 @@
+/* Searches and scrolls: their requests, and the pages in their replies. A `where` sends them on the
+ * loop, and a scan as straight-line code. No I/O. */
+#ifndef ENGINE_ELASTICSEARCH_SCROLL_H
+#define ENGINE_ELASTICSEARCH_SCROLL_H
+
+#include "engine/reply.h"
+#include "engine/request.h"
+
+struct hit {
+    struct json_value index, id, routing, version, source;
+};
+
+/* Its texts point into the reply. A zeroed page is empty. Its holder frees `hits`. */
+struct page {
+    struct json_value scroll_id;
+    bool timed_out;
+    int64_t shards, successful, failed, total;
+    struct hit hit;     /* The one being read. */
+    struct buffer hits; /* Of struct hit. */
+};
+
+static inline size_t page_count(const struct page *page)
+{
+    return page->hits.size / sizeof(struct hit);
+}
+
+static inline struct hit page_at(const struct page *page, size_t index)
+{
+    return ((const struct hit *)(const void *)page->hits.data)[index];
+}
+
+/* Replaces what the page had. */
+bool page_read(struct page *page, const struct engine_reply *reply, struct error *error);
+/* Whether every shard has answered in full. */
+bool page_check(const struct page *page, struct error *error);
+
+/* Set the first two members, and zero the rest. */
+struct scroll {
+    struct arena *arena;
+    const char *lifetime; /* How long the engine waits for the next request, such as "2m". */
+    const char *id;       /* Quoted, in that arena. NULL until the engine has opened the scroll. */
+    int64_t seen, total;
+};
+
+/* `search` is a request for /INDEX/_search, with a query string. */
+struct engine_request scroll_request_first(const struct scroll *scroll,
+                                           struct engine_request search);
+/* Never send this twice: if the first reply was lost, the second passes over its page. */
+struct engine_request scroll_request_next(const struct scroll *scroll);
+/* The engine allows only so many scrolls to be open, so each that has an id must be closed. */
+struct engine_request scroll_request_close(const struct scroll *scroll);
+/* Takes note of a page, even of one that cannot be used: its id is needed to close the scroll. */
+void scroll_note_page(struct scroll *scroll, const struct page *page);
+
+#endif

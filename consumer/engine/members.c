@@ -1,0 +1,90 @@
+#include "engine/members.h"
+
+#include "common/json/edit.h"
+#include "common/json/write.h"
+
+#define WORDS_LIMIT 600
+
+static void add_member(void *list, const struct json_step *path, size_t depth,
+                       struct json_value value)
+{
+    if (depth == 1)
+        buffer_append_item(list, &(struct member){.key = path[0].key, .value = value},
+                           sizeof(struct member));
+}
+
+const struct member *members_list(struct arena *arena, struct text json)
+{
+    struct buffer list = {0}, scratch = {0}, quoted = {0};
+    if (!json_scan(json, &(struct json_scan){.visit = add_member, .context = &list, .depth = 1},
+                   NULL))
+        list.size = 0;
+    const size_t count = list.size / sizeof(struct member);
+    buffer_append_item(&list, &(struct member){0}, sizeof(struct member));
+    struct member *members = arena_take(arena, &list);
+    for (struct member *at = members; at < members + count; at++, quoted.size = 0) {
+        json_write_string(&quoted, at->key.size > 0 ? json_unquote(at->key, &scratch) : TEXT(""));
+        at->name = arena_string(arena, (struct text){quoted.data + 1, quoted.size - 2});
+    }
+    buffer_free(&scratch);
+    buffer_free(&quoted);
+    return members;
+}
+
+size_t members_count(const struct member *members)
+{
+    size_t count = 0;
+    while (members[count].name != NULL)
+        count++;
+    return count;
+}
+
+struct json_value member_at(struct text json, const char *path)
+{
+    struct json_value value = {.raw = json};
+    struct buffer name = {0};
+    for (struct text rest = text_of(path); rest.size > 0; name.size = 0) {
+        buffer_append(&name, text_cut(&rest, '/'));
+        value = json_member(value.raw, buffer_string(&name));
+    }
+    buffer_free(&name);
+    return value;
+}
+
+static struct text copy_text(struct json_value value, size_t limit, struct arena *arena)
+{
+    struct buffer scratch = {0};
+    struct text text = json_text(value, &scratch);
+    text.size = SMALLER(text.size, limit);
+    text.data = arena_string(arena, text);
+    buffer_free(&scratch);
+    return text;
+}
+
+struct text member_text(struct text json, const char *path, struct arena *arena)
+{
+    const struct json_value value = member_at(json, path);
+    return value.type > JSON_NULL ? copy_text(value, WORDS_LIMIT, arena) : TEXT("");
+}
+
+struct text member_decode(struct json_value value, struct arena *arena)
+{
+    return copy_text(value, SIZE_MAX, arena);
+}
+
+const char *member_decode_name(const struct member *member, struct arena *arena)
+{
+    const struct json_value key = {.type = JSON_STRING, .raw = member->key};
+    return key.raw.size > 0 ? member_decode(key, arena).data : "";
+}
+
+static bool is_other_than(const void *name, struct text key, struct json_value value)
+{
+    (void)value;
+    return name == NULL || !json_says(key, text_of(name));
+}
+
+void members_copy_except(struct buffer *out, struct text object, const char *name)
+{
+    json_copy_members(out, object, is_other_than, name);
+}

@@ -1,0 +1,88 @@
+#include "engine/reply.h"
+
+static struct text keep(struct arena *arena, struct text text)
+{
+    return (struct text){arena_string(arena, text), text.size};
+}
+
+static struct engine_error make_error(int status, struct text code, struct text reason,
+                                      struct arena *arena)
+{
+    struct buffer words = {0};
+    if (status != 0)
+        buffer_format(&words, code.size > 0 ? "%d " : "HTTP %d", status);
+    buffer_append(&words, code);
+    if (words.size > 0 && reason.size > 0)
+        buffer_append(&words, TEXT(": "));
+    buffer_append(&words, reason);
+    if (words.size == 0)
+        buffer_append(&words, TEXT("the engine gave no reason"));
+    const size_t size = words.size;
+    return (struct engine_error){.status = status,
+                                 .code = code,
+                                 .reason = reason,
+                                 .words = {.data = arena_take(arena, &words), .size = size}};
+}
+
+struct engine_error engine_error_parse(int status, struct text json, struct arena *arena)
+{
+    const struct text code = member_text(json, "code", arena);
+    if (code.size > 0)
+        return make_error(status, code, member_text(json, "message", arena), arena);
+    const struct text cause = member_text(json, "caused_by/reason", arena);
+    struct text reason = member_text(json, "reason", arena);
+    if (cause.size > 0)
+        reason = text_of(arena_format(arena, "%s: %s", reason.data, cause.data));
+    return make_error(status, member_text(json, "type", arena), reason, arena);
+}
+
+/* A body that is no engine's error is left out: a proxy's page may repeat the request's secrets. */
+static struct engine_error read_error(const struct http_reply *http, struct arena *arena)
+{
+    if (http->status == 0)
+        return make_error(0, TEXT(""), keep(arena, text_of(http->error)), arena);
+    if (http->status / 100 == 2)
+        return make_error(http->status, TEXT(""), TEXT(""), arena);
+    const struct json_value error = json_member(http->body, "error");
+    if (error.type == JSON_STRING)
+        return make_error(http->status, TEXT(""), member_text(http->body, "error", arena), arena);
+    return engine_error_parse(http->status, error.type == JSON_OBJECT ? error.raw : http->body,
+                              arena);
+}
+
+struct engine_reply reply_read(const struct http_reply *http, struct arena *arena)
+{
+    return (struct engine_reply){
+        .status = http->status,
+        .ok = http->status / 100 == 2,
+        .too_large = http->too_large,
+        .withheld = http->withheld,
+        .retry_after = http->retry_after,
+        .body = http->body,
+        .failure = read_error(http, arena),
+    };
+}
+
+struct engine_reply reply_copy(const struct engine_reply *reply, struct arena *arena)
+{
+    struct engine_reply copy = *reply;
+    copy.body = keep(arena, reply->body);
+    copy.failure = make_error(reply->status, keep(arena, reply->failure.code),
+                              keep(arena, reply->failure.reason), arena);
+    return copy;
+}
+
+bool reply_check(const struct engine_reply *reply, struct error *error)
+{
+    return reply->ok || FAIL(error, "%s", reply->failure.words.data);
+}
+
+bool reply_scan(const struct engine_reply *reply, const struct json_scan *how, struct error *error)
+{
+    struct json_fault fault;
+    if (reply->too_large)
+        return FAIL(error, "a document is too large to read");
+    return reply_check(reply, error) &&
+           (json_scan(reply->body, how, &fault) ||
+            FAIL(error, "the engine's reply cannot be read: %s", fault.cause.text));
+}
