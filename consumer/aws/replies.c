@@ -1,20 +1,20 @@
 #include "aws/replies.h"
 
-#include <ctype.h>
-
 #include "common/base/duration.h"
 #include "common/base/instant.h"
 #include "common/json/scan.h"
 #include "common/json/write.h"
+#include "common/net/secrets.h"
 
-#define TELLING_PIECE 12
-/* Shorter ones are an emulator's, such as "test", which an error about any index may hold. */
+/* A shorter one is an emulator's, such as "test", which an error about any index may contain. */
 #define SHORTEST_SECRET 8
 
 void aws_append_secrets(struct buffer *secrets, const struct aws_key *key)
 {
-    buffer_format(secrets, "%s\n%s\n%s\n", key->id, key->secret,
-                  key->token != NULL ? key->token : "");
+    const char *const parts[] = {key->id, key->secret, key->token};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (text_of(parts[i]).size >= SHORTEST_SECRET)
+            buffer_format(secrets, "%s\n", parts[i]);
 }
 
 bool aws_fits_a_header(struct text value)
@@ -23,28 +23,6 @@ bool aws_fits_a_header(struct text value)
         if (value.data[i] < ' ' || value.data[i] > '~')
             return false;
     return true;
-}
-
-/* A quotation may be escaped or cut short, so the start of a run of letters and digits is enough:
- * `FwoGZXIvYXdz\/...` gives away the token `FwoGZXIvYXdz/EJr=`. */
-static bool quotes_secret(struct text body, struct text secret)
-{
-    size_t run = 0;
-    for (size_t i = 0; i < secret.size; i++) {
-        run = isalnum((unsigned char)secret.data[i]) ? run + 1 : 0;
-        if (run == TELLING_PIECE &&
-            text_contains(body, (struct text){secret.data + i + 1 - run, run}))
-            return true;
-    }
-    return secret.size >= SHORTEST_SECRET && text_contains(body, secret);
-}
-
-static bool quotes_any(struct text body, struct text secrets)
-{
-    while (secrets.size > 0)
-        if (quotes_secret(body, text_cut(&secrets, '\n')))
-            return true;
-    return false;
 }
 
 /* No element that is read has attributes or children, or stands twice. */
@@ -88,7 +66,7 @@ static bool tell_failure(const struct http_reply *reply, struct text secrets, st
                            find_either(reply->body, "Message", "message", arena)};
     error_set(error, "HTTP %d", reply->status);
     for (size_t i = 0; i < COUNT_OF(words); i++)
-        if (words[i] != NULL && !quotes_any(text_of(words[i]), secrets))
+        if (words[i] != NULL && !secrets_are_quoted(secrets, text_of(words[i])))
             error_set(error, "%s: %.400s", error->text, words[i]);
     return false;
 }
@@ -114,7 +92,7 @@ bool aws_read_grant(const struct http_reply *reply, struct text secrets, struct 
 struct text aws_read_refusal(struct text body, struct text secrets, struct buffer *scratch)
 {
     /* To explain a wrong signature, AWS quotes the whole request. */
-    if (quotes_any(body, secrets))
+    if (secrets_are_quoted(secrets, body))
         return TEXT("{\"error\":\"the reply is left out, as it quotes the credentials\"}");
     struct json_value message = json_member(body, "Message");
     if (message.type != JSON_STRING)

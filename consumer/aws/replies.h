@@ -20,7 +20,7 @@ struct text aws_read_refusal(struct text body, struct text secrets, struct buffe
 /* Whether a refusal is of the key itself, and not of what it may do. */
 bool aws_blames_key(struct text body);
 
-/* Its parts, a line each. */
+/* Appends the key's parts, a line each. */
 void aws_append_secrets(struct buffer *secrets, const struct aws_key *key);
 bool aws_fits_a_header(struct text value);
 

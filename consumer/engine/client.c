@@ -7,6 +7,7 @@
 #include "common/base/base64.h"
 #include "common/base/compress.h"
 #include "common/base/list.h"
+#include "common/net/secrets.h"
 #include "common/net/url.h"
 #include "common/os/clock.h"
 #include "common/os/file.h"
@@ -96,27 +97,19 @@ static const char *password_for(struct client *client, const struct url *node)
     return client->password.size > 0 ? buffer_string(&client->password) : node->password;
 }
 
-static bool repeats(struct text body, struct text secret)
-{
-    return secret.size > 0 && text_contains(body, secret);
-}
-
-/* A gateway that refuses credentials may quote them. */
-static bool repeats_a_secret(struct client *client, const struct url *node, struct text body)
+static bool quotes_credentials(struct client *client, const struct url *node, struct text body)
 {
     const struct pairs *headers = &client->settings->headers;
-    const struct text password = text_of(password_for(client, node));
-    struct buffer pair = {0}, basic = {0};
-    buffer_append(&pair, text_of(username_for(client, node)));
-    buffer_append_byte(&pair, ':');
-    buffer_append(&pair, password);
-    base64_encode(buffer_text(&pair), &basic);
-    bool found = repeats(body, password) || repeats(body, buffer_text(&basic)) ||
-                 repeats(body, buffer_text(&client->api_key));
+    const char *password = text_of(password_for(client, node)).data;
+    struct buffer pair = {0}, secrets = {0};
+    buffer_format(&pair, "%s:%s", text_of(username_for(client, node)).data, password);
+    base64_encode(buffer_text(&pair), &secrets);
+    buffer_format(&secrets, "\n%s\n%s", password, buffer_string(&client->api_key));
     for (size_t i = 0; i < headers->count; i++)
-        found |= repeats(body, text_of(headers->items[i].value));
+        buffer_format(&secrets, "\n%s", headers->items[i].value);
+    const bool found = secrets_are_quoted(buffer_text(&secrets), body);
     buffer_free(&pair);
-    buffer_free(&basic);
+    buffer_free(&secrets);
     return found;
 }
 
@@ -159,7 +152,7 @@ static void on_reply(void *context, const struct http_reply *reply)
     const int status = reply->status;
     const bool denied = status == 401 || status == 403;
     struct http_reply told = *reply;
-    if (denied && repeats_a_secret(client, node, reply->body))
+    if (denied && quotes_credentials(client, node, reply->body))
         told.body = TEXT("");
     struct buffer refusal = {0};
     if (client->aws != NULL && status >= 400)
