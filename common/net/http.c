@@ -1,5 +1,6 @@
 #include "common/net/http.h"
 
+#include <assert.h>
 #include <curl/curl.h>
 #include <stdlib.h>
 
@@ -7,10 +8,10 @@
 #include "common/os/clock.h"
 
 #define CONNECT_TIMEOUT_MS 10000L
-/* libcurl closes old connections only when it has another transfer. */
+/* libcurl closes old connections only during another transfer, so an idle pool is closed whole. */
 #define IDLE_TIME (10 * SECOND)
 #define LONGEST_RETRY_AFTER 60
-/* Each send costs a turn of the loop. */
+/* A large buffer for uploads, since each piece that is sent costs a turn of the loop. */
 #define UPLOAD_BYTES (256L << 10)
 
 struct pool {
@@ -41,6 +42,7 @@ struct transfer {
 
 static void detach(struct pool *pool, struct transfer *transfer)
 {
+    assert(pool->transfers > 0);
     list_remove(&transfer->link);
     curl_multi_remove_handle(pool->multi, transfer->easy);
     curl_easy_cleanup(transfer->easy);
@@ -200,7 +202,7 @@ static size_t on_reply_bytes(char *bytes, size_t size, size_t count, void *conte
 }
 
 /* A server that refuses a request before reading its body may never answer on that connection
- * again, without saying so. */
+ * again, without saying so. So the connection of a refused request is not reused. */
 static size_t on_reply_header(char *line, size_t size, size_t count, void *context)
 {
     struct transfer *transfer = context;

@@ -9,7 +9,7 @@
 
 struct http_reply {
     int status;           /* 0 if no whole reply came. */
-    const char *error;    /* Why not. */
+    const char *error;    /* Why none came. */
     bool too_large;       /* The reply passed `reply_limit`. */
     const char *location; /* Where a redirect points, in full; or NULL. */
     struct text body;
@@ -23,7 +23,7 @@ struct http_guard {
     void *context;
 };
 
-/* The reply is good only during the call. It may start further requests. */
+/* The reply is good only during the call. The callback may start further requests. */
 typedef void http_done_fn(void *context, const struct http_reply *reply);
 
 /* Everything is copied or taken, so nothing need outlive http_send. */
@@ -42,12 +42,12 @@ struct http_request {
     void *context;
 };
 
-/* With `shared`, which is optional and on the same loop, the two use the same connections. Either
- * may be destroyed first. */
+/* With `shared`, which is optional and on the same loop, the two share their connections.
+ * Either may be destroyed first. */
 struct http *http_create(struct event_base *loop, const struct http *shared);
 /* `done` is called exactly once, from the loop, unless `http` is destroyed first. */
 void http_send(struct http *http, const struct http_request *request);
-/* Abandons its own requests in flight. */
+/* Abandons the requests in flight that were sent through this one. */
 void http_destroy(struct http *http);
 
 #endif

@@ -31,7 +31,7 @@ static void dismiss(struct list *link)
     struct visitor *visitor = CONTAINER_OF(link, struct visitor, link);
     list_remove(link);
     visitor->server->count--;
-    /* libevent would close it only later, after accepting all who wait. */
+    /* libevent would close the socket only later, after accepting all who wait. */
     const evutil_socket_t fd = bufferevent_getfd(visitor->socket);
     bufferevent_disable(visitor->socket, EV_READ | EV_WRITE);
     bufferevent_free(visitor->socket);
@@ -63,7 +63,7 @@ static void respond(struct visitor *visitor, struct text request)
 {
     const struct text method = text_cut(&request, ' ');
     struct text target = text_cut(&request, ' ');
-    struct http_answer answer = {400, "text/plain; charset=utf-8", {0}};
+    struct http_answer answer = {.status = 400, .content_type = "text/plain; charset=utf-8"};
     if (text_is_among(method, "GET HEAD"))
         visitor->server->answer(visitor->server->context, text_cut(&target, '?'), &answer);
 
@@ -90,7 +90,7 @@ static void on_bytes(struct bufferevent *socket, void *link)
         dismiss(link);
 }
 
-/* The oldest makes way, so that idle connections cannot keep a probe out. */
+/* The oldest visitor makes way, so that idle connections cannot keep a probe out. */
 static void on_visitor(struct evconnlistener *listener, evutil_socket_t fd,
                        struct sockaddr *address, int size, void *context)
 {

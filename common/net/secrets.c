@@ -2,8 +2,9 @@
 
 #include <ctype.h>
 
-#define TELLING_PIECE 12 /* The start of a run of letters and digits, which no escaping changes.   \
-                          */
+#define TELLING_PIECE                                                                              \
+    12 /* The start of a run of letters and digits, which no escaping changes.                     \
+        */
 
 static bool is_quoted(struct text secret, struct text body)
 {

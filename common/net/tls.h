@@ -10,7 +10,7 @@ struct tls_files {
     const char *key_file;
 };
 
-/* Whether those that are set can be read. `group` names them in the error. */
+/* Whether the files that are set can be read. `group`, such as "sink.tls", is for the error. */
 bool tls_check_files(const struct tls_files *files, const char *group, struct error *error);
 
 #endif

@@ -1,4 +1,4 @@
-/* URLs, taken apart by libcurl. No error repeats the URL, which may hold a password. */
+/* URLs, taken apart by libcurl. No error repeats the URL, which may have a password. */
 #ifndef COMMON_NET_URL_H
 #define COMMON_NET_URL_H
 
@@ -20,7 +20,7 @@ struct url {
 /* The scheme must be `scheme`, with or without a final "s". The parts live in `arena`. */
 bool url_parse(const char *written, const char *scheme, struct arena *arena, struct url *url,
                struct error *error);
-/* Appends `text` so that it is one path segment or query value, whatever it holds. */
+/* Appends `text` so that it is one path segment or query value, whatever its bytes. */
 void url_append_escaped(struct buffer *out, struct text text);
 void url_append_unescaped(struct buffer *out, struct text text);
 /* As in a request's Host header: without the port that the scheme implies. */

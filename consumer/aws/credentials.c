@@ -1,5 +1,6 @@
 #include "aws/credentials.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "aws/replies.h"
@@ -24,7 +25,7 @@ struct aws_credentials {
 
     bool fetching;
     bool assuming;         /* The call under way is the one for sink.aws.role_arn. */
-    struct buffer secrets; /* Of that call. */
+    struct buffer secrets; /* Of the call under way, a line each. */
 
     struct arena key_arena;
     struct aws_key key;
@@ -35,6 +36,7 @@ static void on_reply(void *context, const struct http_reply *reply);
 
 static void finish(struct aws_credentials *credentials, struct error *error)
 {
+    assert(credentials->fetching);
     credentials->fetching = false;
     credentials->asked_at = clock_wall();
     if (error != NULL && credentials->assuming)
@@ -73,20 +75,24 @@ static void ask_sts(struct aws_credentials *credentials, const char *role_arn,
     append_field(&form, "RoleSessionName", text_of(source->session_name));
     buffer_append(&headers, TEXT("Content-Type: application/x-www-form-urlencoded\n"));
     if (key != NULL) {
-        const struct sigv4_request request = {credentials->settings->aws.region,
-                                              "sts",
-                                              "POST",
-                                              &source->sts,
-                                              .path = "/",
-                                              buffer_text(&form),
-                                              clock_wall()};
+        const struct sigv4_request request = {
+            .region = credentials->settings->aws.region,
+            .service = "sts",
+            .method = "POST",
+            .server = &source->sts,
+            .path = "/",
+            .body = buffer_text(&form),
+            .wall = clock_wall(),
+        };
         sigv4_sign(&request, key, &url, &headers);
     } else {
         append_field(&form, "WebIdentityToken", token);
         buffer_format(&url, "%s/", source->sts.shown);
     }
-    call(credentials,
-         (struct http_request){"POST", buffer_string(&url), buffer_text(&headers), .body = &form});
+    call(credentials, (struct http_request){.method = "POST",
+                                            .url = buffer_string(&url),
+                                            .headers = buffer_text(&headers),
+                                            .body = &form});
     buffer_free(&url);
     buffer_free(&headers);
 }
@@ -103,12 +109,14 @@ static void ask_container(struct aws_credentials *credentials, struct buffer *to
     struct buffer headers = {0};
     if (token->size > 0)
         buffer_format(&headers, "Authorization: %s\n", buffer_string(token));
-    call(credentials, (struct http_request){"GET", credentials->source.container_url,
-                                            buffer_text(&headers), .direct = true});
+    call(credentials, (struct http_request){.method = "GET",
+                                            .url = credentials->source.container_url,
+                                            .headers = buffer_text(&headers),
+                                            .direct = true});
     buffer_free(&headers);
 }
 
-/* A token's file is read each time, since the kubelet replaces it. */
+/* A token's file is read each time, since the kubelet replaces that file. */
 static void on_start(evutil_socket_t socket, short what, void *context)
 {
     struct aws_credentials *credentials = context;
@@ -130,7 +138,7 @@ static void on_start(evutil_socket_t socket, short what, void *context)
     buffer_append_byte(token, '\n');
 }
 
-/* A key for an hour is renewed after 45 minutes. If that keeps failing, it serves for 14 more. */
+/* A key for an hour is renewed after 45 minutes. If renewal fails, the key serves for 14 more. */
 static bool keep(struct aws_credentials *credentials, const struct aws_grant *grant,
                  struct arena *arena, struct error *error)
 {
@@ -167,8 +175,10 @@ struct aws_credentials *aws_credentials_create(struct event_base *loop, const st
                                                struct error *error)
 {
     struct aws_credentials *credentials = memory_alloc(sizeof(*credentials));
-    *credentials = (struct aws_credentials){settings, .http = http_create(loop, shared),
-                                            .fetched = fetched, .context = context};
+    *credentials = (struct aws_credentials){.settings = settings,
+                                            .http = http_create(loop, shared),
+                                            .fetched = fetched,
+                                            .context = context};
     credentials->start = memory_require(evtimer_new(loop, on_start, credentials));
     if (aws_source_find(&settings->aws, &credentials->arena, &credentials->source, error))
         return credentials;

@@ -6,15 +6,15 @@
 #include "common/net/http.h"
 #include "settings/sink.h"
 
-/* Called from the loop as each fetch ends. `error` is NULL if it brought a key. */
+/* Called from the loop as each fetch ends. `error` is NULL if the fetch brought a key. */
 typedef void aws_fetched_fn(void *context, const struct error *error);
 
-/* `settings` must outlive it. NULL if the environment names no source that can be used. */
+/* `settings` must outlive the result. NULL if the environment names no usable source. */
 struct aws_credentials *aws_credentials_create(struct event_base *loop, const struct http *shared,
                                                const struct sink_settings *settings,
                                                aws_fetched_fn *fetched, void *context,
                                                struct error *error);
-/* Good until the loop turns. If it is NULL, a fetch ends within half of sink.timeout. */
+/* The key is good until the loop turns. After NULL, `fetched` comes within half of sink.timeout. */
 const struct aws_key *aws_credentials_get(struct aws_credentials *credentials);
 /* A server refused the key, which may have been revoked. */
 void aws_credentials_doubt(struct aws_credentials *credentials);

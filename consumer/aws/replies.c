@@ -36,7 +36,7 @@ static struct text find_element(struct text xml, const char *name)
     return TEXT("");
 }
 
-/* NULL if it is missing or empty. */
+/* From XML or JSON. NULL if the field is missing or empty. */
 static const char *find_field(struct text body, const char *name, struct arena *arena)
 {
     struct buffer scratch = {0};
@@ -76,16 +76,16 @@ bool aws_read_grant(const struct http_reply *reply, struct text secrets, struct 
 {
     if (reply->status != 200)
         return tell_failure(reply, secrets, arena, error);
-    const struct aws_key key = {find_field(reply->body, "AccessKeyId", arena),
-                                find_field(reply->body, "SecretAccessKey", arena),
-                                find_either(reply->body, "SessionToken", "Token", arena)};
+    const struct aws_key key = {.id = find_field(reply->body, "AccessKeyId", arena),
+                                .secret = find_field(reply->body, "SecretAccessKey", arena),
+                                .token = find_either(reply->body, "SessionToken", "Token", arena)};
     struct instant expires;
     if (key.id == NULL || key.secret == NULL || !aws_fits_a_header(text_of(key.id)) ||
         !aws_fits_a_header(text_of(key.secret)) || !aws_fits_a_header(text_of(key.token)))
         return FAIL(error, "the reply holds no usable key");
     if (!instant_parse(text_of(find_field(reply->body, "Expiration", arena)), &expires))
         return FAIL(error, "the reply does not say when its key expires");
-    *grant = (struct aws_grant){key, expires.seconds * SECOND};
+    *grant = (struct aws_grant){.key = key, .expires = expires.seconds * SECOND};
     return true;
 }
 

@@ -17,7 +17,7 @@ bool aws_read_grant(const struct http_reply *reply, struct text secrets, struct 
 /* The body of an error from a signed request, made safe and put in the engines' form. The result
  * may be in `scratch`. */
 struct text aws_read_refusal(struct text body, struct text secrets, struct buffer *scratch);
-/* Whether a refusal is of the key itself, and not of what it may do. */
+/* Whether a refusal is of the key itself, and not of what the key may do. */
 bool aws_blames_key(struct text body);
 
 /* Appends the key's parts, a line each. */

@@ -79,7 +79,7 @@ static void append_path(struct buffer *out, const struct url *server, struct tex
 static void describe(const struct sigv4_request *request, const struct aws_key *key,
                      struct parts *parts)
 {
-    instant_append_formatted(&parts->time, (struct instant){request->wall / SECOND, 0},
+    instant_append_formatted(&parts->time, (struct instant){.seconds = request->wall / SECOND},
                              "%Y%m%dT%H%M%SZ");
     buffer_format(&parts->scope, "%.*s/%s/%s/aws4_request", DATE_SIZE, parts->time.data,
                   request->region, request->service);

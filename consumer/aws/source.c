@@ -8,7 +8,7 @@
 #define ECS_HOST "169.254.170.2"
 #define POD_IDENTITY_HOSTS "169.254.170.23 [fd00:ec2::23]"
 
-/* NULL if it is unset or blank. A value from a Secret often ends in a line break. */
+/* NULL if the variable is unset or blank. A value from a Secret often ends in a line break. */
 static const char *variable(const char *name, struct arena *arena)
 {
     const struct text value = text_trim(text_without_bom(text_of(getenv(name))));

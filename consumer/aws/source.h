@@ -1,4 +1,4 @@
-/* Where credentials come from, as the AWS_* variables say. It reads no file and asks no server. */
+/* Where credentials come from, as the AWS_* variables say. No file is read, and no server asked. */
 #ifndef AWS_SOURCE_H
 #define AWS_SOURCE_H
 
@@ -18,12 +18,12 @@ struct aws_source {
     const char *token, *token_file; /* The web identity, or what the container endpoint asks for. */
     const char *role_arn;           /* The web identity's. */
     const char *container_url;
-    struct url sts; /* If it is needed. */
+    struct url sts; /* Set only if a role is to be assumed. */
     const char *session_name;
     struct tls_files tls;
 };
 
-/* Takes the first kind that the variables name. Its parts live in `arena`. */
+/* Takes the first kind that the variables name. The source's texts live in `arena`. */
 bool aws_source_find(const struct aws_settings *settings, struct arena *arena,
                      struct aws_source *source, struct error *error);
 

@@ -5,7 +5,6 @@
 #include "broker/topology/live_queue.h"
 #include "broker/topology/rights.h"
 #include "check/check.h"
-#include "settings/writes.h"
 
 typedef bool may_declare_fn(struct link *link, const char *name, struct error *error);
 
@@ -197,7 +196,7 @@ static void warn_of_shards(struct check *check, const struct product *product,
 void check_broker(struct check *check)
 {
     const struct settings *settings = check->settings;
-    struct link link = {&settings->broker, "bulkhop check", .publishes = true};
+    struct link link = {.settings = &settings->broker, .name = "bulkhop check", .publishes = true};
     struct error error;
     if (!link_connect(&link, &error)) {
         check_report(check, FINDING_PROBLEM, "broker: %s", error.text);

@@ -15,7 +15,7 @@ static bool has_other_field(const struct queue_settings *queue, const char *fiel
     return false;
 }
 
-/* A delete is meant to take the whole document. */
+/* Only the op index gets a warning, since a delete is meant to take the whole document. */
 static void warn_of_whole_writes(struct check *check, const struct queue_settings *queue,
                                  const struct shape_settings *shape)
 {
@@ -102,7 +102,7 @@ static void warn_of_races(struct check *check, const struct queue_settings *queu
                      rival == queue ? "another consumer of" : "the queue", rival->group);
 }
 
-/* A null that stands for an unchanged array looks like any other. */
+/* Debezium sends null for some unchanged arrays, which no mapping can tell from a real null. */
 static void warn_of_preset(struct check *check, const struct queue_settings *queue)
 {
     if (text_starts_with(text_of(queue->mapping.preset), "debezium"))

@@ -30,18 +30,17 @@ void check_report(struct check *check, enum finding finding, const char *format,
 /* changes.c: what ends the promises of partial updates and `where`. */
 void check_changes(struct check *check, const struct queue_settings *queue);
 
-/* definitions.c: where an index differs from its definition, if it has one. */
+/* definitions.c: where an index differs from its declared definition, if any. */
 void check_declared(struct check *check, struct sync_client *client, const char *index);
 
-/* index.c: whether the queues' writes suit an index, or any that matches a pattern. Returns whether
- * any of them goes through its default pipeline. */
-bool check_index_suits(struct check *check, const char *index, const struct index_facts *facts);
-/* Whether it can match the fields that `where` names there. */
-void check_index_fields(struct check *check, struct sync_client *client, const char *index,
-                        bool exists);
+/* index.c: whether the queues' writes suit an index, or any that matches a pattern, and whether
+ * `where` can match its fields there. Returns whether any write goes through the index's default
+ * pipeline. */
+bool check_index_suits(struct check *check, struct sync_client *client, const char *index,
+                       const struct index_facts *facts);
 
-/* Of the engine's own. An update has none, and raises the document's, so that newer writes would be
- * dropped. */
+/* Whether the queue can use the engine's own versions. An update carries no version and raises the
+ * stored one, after which the engine would drop newer writes. */
 static inline bool check_allows_versions(const struct check *check,
                                          const struct queue_settings *queue)
 {

@@ -30,8 +30,10 @@ void check_declared(struct check *check, struct sync_client *client, const char 
 {
     const struct index_declaration *declaration =
         declarations_find(&check->settings->sink, text_of(index));
-    struct catalog catalog = {check->engine->catalog, client, check->settings->records_index,
-                              &check->settings->log};
+    struct catalog catalog = {.calls = check->engine->catalog,
+                              .client = client,
+                              .records_index = check->settings->records_index,
+                              .log = &check->settings->log};
     if (declaration != NULL && text_has(text_of(index), '*'))
         check_report(check, FINDING_FINE,
                      "each new index in %s is created from %s; to compare one, give --index", index,

@@ -1,7 +1,5 @@
 /* Whether the engine answers, has the pipelines, and takes writes on each index. */
 #include "check/check.h"
-#include "engine/inspect.h"
-#include "settings/writes.h"
 
 struct visit {
     struct check *check;
@@ -47,7 +45,7 @@ static bool is_first_visit(struct visit *visit, struct text index)
     return true;
 }
 
-/* A write through one that is missing waits until it is made. */
+/* A write through a missing pipeline waits until somebody makes that pipeline. */
 static void check_pipeline(const struct visit *visit, const char *name, const char *whose)
 {
     const struct engine *engine = visit->check->engine;
@@ -57,44 +55,43 @@ static void check_pipeline(const struct visit *visit, const char *name, const ch
                      "the pipeline %s, of %s, does not exist; create it", name, whose);
 }
 
+/* `kind` is what the report calls the index. */
+static void check_writing(const struct visit *visit, const char *kind, const char *index,
+                          const struct index_facts *facts)
+{
+    struct error error;
+    if (visit->check->engine->inspect->try_index(visit->client, index, &error))
+        report_index(visit->check, index, facts);
+    else
+        check_report(visit->check, FINDING_PROBLEM, "%s %s takes no writes: %s", kind, index,
+                     error.text);
+}
+
 static void check_index(struct visit *visit, const char *index)
 {
-    const struct inspect_calls *calls = visit->check->engine->inspect;
     struct index_facts facts;
-    struct error error;
     if (!is_first_visit(visit, text_of(index)))
         return;
-    calls->describe_index(visit->client, index, &facts);
-    if (!check_index_suits(visit->check, index, &facts))
+    visit->check->engine->inspect->describe_index(visit->client, index, &facts);
+    if (!check_index_suits(visit->check, visit->client, index, &facts))
         facts.default_pipeline = NULL;
-    check_index_fields(visit->check, visit->client, index, facts.exists);
     check_declared(visit->check, visit->client, index);
     if (text_has(text_of(index), '*'))
         return;
-    if (calls->try_index(visit->client, index, &error))
-        report_index(visit->check, index, &facts);
-    else
-        check_report(visit->check, FINDING_PROBLEM, "index %s takes no writes: %s", index,
-                     error.text);
+    check_writing(visit, "index", index, &facts);
     check_pipeline(visit, facts.default_pipeline, index);
     check_pipeline(visit, facts.final_pipeline, index);
 }
 
-/* A write there is what every delete waits for. */
+/* Every delete under version_field waits for a write to the tombstones. */
 static void check_tombstones(struct visit *visit)
 {
-    const struct inspect_calls *calls = visit->check->engine->inspect;
     const char *index = visit->check->settings->sink.tombstones;
     struct index_facts facts;
-    struct error error;
     if (!is_first_visit(visit, text_of(index)))
         return;
-    calls->describe_index(visit->client, index, &facts);
-    if (calls->try_index(visit->client, index, &error))
-        report_index(visit->check, index, &facts);
-    else
-        check_report(visit->check, FINDING_PROBLEM, "sink.tombstones %s takes no writes: %s", index,
-                     error.text);
+    visit->check->engine->inspect->describe_index(visit->client, index, &facts);
+    check_writing(visit, "sink.tombstones", index, &facts);
 }
 
 static void check_queue(struct visit *visit, const struct queue_settings *queue)

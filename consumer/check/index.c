@@ -1,12 +1,14 @@
 /* Whether the queues' writes suit what an index's name stands for. */
 #include "check/check.h"
 
+/* One shape of a queue's writes that may reach the index. */
 struct use {
     struct check *check;
-    const struct queue_settings *queue;
-    const struct shape_settings *shape;
     const char *index;
-    bool is_sure; /* That such writes go to such an index. */
+    const struct queue_settings *queue;
+    struct shape_settings shape;
+    bool is_sure; /* The shape names this very index. */
+    size_t queue_position, shape_position;
 };
 
 static void report(const struct use *use, bool cannot_work, const char *words)
@@ -17,7 +19,7 @@ static void report(const struct use *use, bool cannot_work, const char *words)
 
 static bool has_op(const struct use *use, const char *op)
 {
-    return use->queue->mapping.format != FORMAT_BULK && writes_name(use->shape->op, op);
+    return use->queue->mapping.format != FORMAT_BULK && writes_name(use->shape.op, op);
 }
 
 static void check_ops(const struct use *use, const struct index_facts *facts)
@@ -34,7 +36,7 @@ static void check_ops(const struct use *use, const struct index_facts *facts)
     if (facts->source_is_off && has_op(use, "update"))
         report(use, true, "keeps no _source, so it cannot take an update; use the op index");
     if ((facts->source_is_off || facts->append_only) &&
-        text_of(use->shape->version_field.text).size > 0)
+        text_of(use->shape.version_field.text).size > 0)
         report(use, true, "cannot give a document by its id, which mapping.version_field needs");
     if (facts->source_is_partial && has_op(use, "update"))
         report(use, false,
@@ -48,7 +50,7 @@ static void check_ops(const struct use *use, const struct index_facts *facts)
 
 static void check_routing(const struct use *use, const struct index_facts *facts)
 {
-    const bool routes = text_of(use->shape->routing.text).size > 0;
+    const bool routes = text_of(use->shape.routing.text).size > 0;
     if (facts->needs_routing && !facts->gives_routing && !routes &&
         use->queue->mapping.format != FORMAT_BULK)
         report(use, use->queue->mapping.rules.count == 0,
@@ -59,6 +61,7 @@ static void check_routing(const struct use *use, const struct index_facts *facts
             "is an alias with a routing, and refuses writes with another; remove mapping.routing");
 }
 
+/* Either name may be a pattern: logs-{/day} may reach logs-*, and also logs-2026. */
 static bool may_reach(const struct shape_settings *shape, const char *index)
 {
     const struct text name = text_of(shape->index.text);
@@ -70,30 +73,27 @@ static bool may_reach(const struct shape_settings *shape, const char *index)
            strncmp(name.data, index, SMALLER(fixed, known)) == 0;
 }
 
-bool check_index_suits(struct check *check, const char *index, const struct index_facts *facts)
+/* Steps through the uses of an index. Set `check` and `index`, and zero the rest. */
+static bool next_use(struct use *use)
 {
-    bool uses_default = false;
-    for (size_t i = 0; i < check->settings->queue_count; i++) {
-        const struct queue_settings *queue = &check->settings->queues[i];
-        struct shape_settings shape;
-        for (size_t at = 0; !check_skips_queue(queue) && writes_next_shape(queue, &at, &shape);) {
-            const struct use use = {check, queue, &shape, index,
-                                    text_is(text_of(shape.index.text), index)};
-            if (!may_reach(&shape, index))
-                continue;
-            check_ops(&use, facts);
-            check_routing(&use, facts);
-            uses_default |=
-                text_of(shape.pipeline.text).size == 0 && !writes_name(shape.op, "delete");
+    const struct settings *settings = use->check->settings;
+    for (; use->queue_position < settings->queue_count; use->queue_position++) {
+        use->queue = &settings->queues[use->queue_position];
+        while (!check_skips_queue(use->queue) &&
+               writes_next_shape(use->queue, &use->shape_position, &use->shape)) {
+            use->is_sure = text_is(text_of(use->shape.index.text), use->index);
+            if (may_reach(&use->shape, use->index))
+                return true;
         }
+        use->shape_position = 0;
     }
-    return uses_default;
+    return false;
 }
 
 static void check_fields(const struct use *use, struct sync_client *client, bool exists)
 {
-    for (size_t i = 0; i < use->shape->where.count; i++) {
-        const char *field = use->shape->where.items[i].name;
+    for (size_t i = 0; i < use->shape.where.count; i++) {
+        const char *field = use->shape.where.items[i].name;
         struct error error;
         const enum field_match match =
             use->check->engine->inspect->try_field(client, use->index, field, &error);
@@ -108,16 +108,17 @@ static void check_fields(const struct use *use, struct sync_client *client, bool
     }
 }
 
-void check_index_fields(struct check *check, struct sync_client *client, const char *index,
-                        bool exists)
+bool check_index_suits(struct check *check, struct sync_client *client, const char *index,
+                       const struct index_facts *facts)
 {
-    for (size_t i = 0; i < check->settings->queue_count; i++) {
-        const struct queue_settings *queue = &check->settings->queues[i];
-        struct shape_settings shape;
-        for (size_t at = 0; !check_skips_queue(queue) && writes_next_shape(queue, &at, &shape);)
-            if (may_reach(&shape, index))
-                check_fields(&(struct use){check, queue, &shape, index,
-                                           text_is(text_of(shape.index.text), index)},
-                             client, exists);
+    bool uses_default = false;
+    for (struct use use = {.check = check, .index = index}; next_use(&use);) {
+        check_ops(&use, facts);
+        check_routing(&use, facts);
+        uses_default |=
+            text_of(use.shape.pipeline.text).size == 0 && !writes_name(use.shape.op, "delete");
     }
+    for (struct use use = {.check = check, .index = index}; next_use(&use);)
+        check_fields(&use, client, facts->exists);
+    return uses_default;
 }

@@ -2,7 +2,6 @@
 #include "check/check.h"
 #include "common/os/clock.h"
 #include "mapping/mapper.h"
-#include "settings/writes.h"
 
 #define SHORT_SINK_TIMEOUT (10 * SECOND)
 
