@@ -11,7 +11,7 @@ struct backoff {
     int64_t ceiling; /* Of the last pause; 0 after a reset. */
 };
 
-/* The next pause: between half of its ceiling and all of it. */
+/* The next pause: between half of the ceiling and all of it. The ceiling doubles each time. */
 int64_t backoff_next(struct backoff *backoff);
 void backoff_reset(struct backoff *backoff);
 

@@ -12,7 +12,7 @@ bool base64_decode(struct text encoded, struct buffer *out)
 {
     unsigned char *to = (unsigned char *)buffer_reserve(out, encoded.size);
     int size = EVP_DecodeBlock(to, (const unsigned char *)encoded.data, (int)encoded.size);
-    /* It counts the padding as bytes. */
+    /* OpenSSL counts the padding as decoded bytes. */
     for (size_t end = encoded.size; size > 0 && encoded.data[end - 1] == '='; end--)
         size--;
     out->size += size > 0 ? (size_t)size : 0;

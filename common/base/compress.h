@@ -14,7 +14,7 @@ enum unpacked {
     UNPACKED_DAMAGED,
 };
 
-/* Appends what a gzip or zlib stream holds, and stops as soon as that passes `limit`. */
+/* Appends the contents of a gzip or zlib stream, and stops as soon as `out` passes `limit`. */
 enum unpacked compress_unpack(struct text packed, size_t limit, struct buffer *out,
                               struct error *error);
 

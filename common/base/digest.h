@@ -8,7 +8,7 @@ struct digest {
     unsigned char bytes[32];
 };
 
-/* These two append 64 hexadecimal digits. */
+/* Both append 64 hexadecimal digits. */
 void digest_append_sha256(struct buffer *out, struct text text);
 void digest_append_hex(struct buffer *out, struct digest digest);
 /* HMAC-SHA256. */

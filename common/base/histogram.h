@@ -8,9 +8,10 @@
 #define HISTOGRAM_BUCKETS 16
 
 struct histogram {
-    uint64_t buckets[HISTOGRAM_BUCKETS]; /* Each counts only what those before it do not. */
+    uint64_t buckets[HISTOGRAM_BUCKETS]; /* Not cumulative: a value counts in one bucket at most. */
     uint64_t count;
-    double sum; /* A few thousand ages of years would overflow an integer. */
+    double sum; /* An integer would overflow: an age of years, in microseconds, may come thousands
+                   of times. */
 };
 
 /* 1, 2, 5, 10, 20, 50 and so on, times `unit`. */

@@ -31,7 +31,8 @@ static int32_t take_fraction(struct text *rest)
     return fraction;
 }
 
-/* Counting years from March puts the leap day last. 400 more keeps the divisions positive. */
+/* Counting years from March puts the leap day last. Adding 400 years keeps the divisions positive.
+ */
 static int64_t days_since_1970(int64_t year, int64_t month, int64_t day)
 {
     const int64_t years = year + 400 - (month <= 2), months = (month + 9) % 12;

@@ -1,4 +1,4 @@
-/* A circular list whose links live inside its items. It owns nothing. */
+/* A circular list whose links live inside its items. The list does not own the items. */
 #ifndef COMMON_BASE_LIST_H
 #define COMMON_BASE_LIST_H
 
@@ -12,7 +12,7 @@ struct list {
     struct list *previous;
 };
 
-/* The body may remove the item that it is on. */
+/* The body of the loop may remove the current item. */
 // NOLINTBEGIN(bugprone-macro-parentheses): `link` is declared here.
 #define LIST_EACH(link, head)                                                                      \
     for (struct list *link = (head)->next, *link##_next = link->next; link != (head);              \

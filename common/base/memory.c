@@ -31,7 +31,7 @@ char *memory_string(const char *string)
     return memory_require(strdup(string));
 }
 
-/* By itself, glibc gives each thread a heap, and keeps blocks of up to 32 MiB in it. A backlog that
+/* By default glibc gives each thread a heap, and keeps blocks of up to 32 MiB there. A backlog that
  * one thread received and another reads back from disk would then take its room twice, and large
  * requests that are sent again would leave holes. */
 void memory_configure(void)

@@ -15,7 +15,7 @@
 
 _Noreturn void memory_exhausted(void);
 
-/* Passes on what a library allocated. */
+/* Returns what a library allocated, and aborts if that is NULL. */
 static inline RETURNS_NONNULL void *memory_require(void *allocated)
 {
     if (allocated == NULL)
@@ -29,7 +29,7 @@ RETURNS_NONNULL void *memory_zeroed(size_t count, size_t size);
 RETURNS_NONNULL void *memory_resize(void *block, size_t size);
 RETURNS_NONNULL char *memory_string(const char *string);
 
-/* Call it before there are threads. */
+/* Tunes the allocator. Call this before any thread starts. */
 void memory_configure(void);
 
 #endif

@@ -24,7 +24,8 @@ void *scratch_alloc(void *context, size_t size)
     return block;
 }
 
-/* A block's size is not kept, but all that follows it in the space may be read. */
+/* A block's size is not kept, so this copies up to the end of the used space, which is safe to
+ * read. */
 void *scratch_resize(void *context, void *block, size_t size)
 {
     struct scratch *scratch = context;

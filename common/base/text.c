@@ -174,7 +174,7 @@ uint64_t text_hash(struct text text, uint64_t seed)
     return hash ^ (hash >> 32);
 }
 
-/* The secret is where the system has loaded the C library. */
+/* The secret seed is the address at which the system has loaded the C library. */
 uint64_t text_hash_for_table(struct text text, uint64_t seed)
 {
     uint64_t hash = random_mix(seed ^ (uintptr_t)stderr) + text.size, word;

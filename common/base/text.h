@@ -1,4 +1,4 @@
-/* A borrowed run of bytes. It may hold NULs, and need not end in one. */
+/* A borrowed run of bytes, which may contain NULs and need not end in one. */
 #ifndef COMMON_BASE_TEXT_H
 #define COMMON_BASE_TEXT_H
 
@@ -106,9 +106,9 @@ bool text_to_integer(struct text text, int64_t *value);
 size_t text_utf8_prefix(struct text text);
 /* The same in every process and release, so anyone can make texts that collide. */
 uint64_t text_hash(struct text text, uint64_t seed);
-/* For a table of other people's texts. It differs from one process to the next. */
+/* For a table of other people's texts. The hash differs from one process to the next. */
 uint64_t text_hash_for_table(struct text text, uint64_t seed);
-/* How many single-byte edits turn one into the other. */
+/* How many single-byte edits turn `a` into `b`. */
 size_t text_distance(struct text a, struct text b);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "common/json/value.h"
 
-/* The sketches of so many keys are compared in pairs, which is cheaper than to hash the keys. */
+/* Up to this many keys, comparing their sketches in pairs is cheaper than hashing them. */
 #define FEW 16
 
 void json_keys_init(struct json_keys *keys)
@@ -14,7 +14,7 @@ void json_keys_init(struct json_keys *keys)
     keys->capacity = COUNT_OF(keys->few);
 }
 
-/* It tells most keys apart, but a publisher could make any number of them agree. */
+/* A sketch tells most keys apart, but a publisher could make any number of sketches agree. */
 static uint32_t sketch(struct text key)
 {
     const uint8_t *bytes = (const uint8_t *)key.data;

@@ -7,10 +7,10 @@
 struct json_key {
     const char *quoted;
     uint32_t size;
-    uint32_t hash; /* At first only a sketch. */
+    uint32_t hash; /* A cheap sketch of the key, until a full hash is needed. */
 };
 
-/* It points into itself, so it must not be copied. */
+/* `keys` may point at `few`, so the struct must not be copied. */
 struct json_keys {
     struct json_key *keys;
     size_t count;

@@ -16,7 +16,7 @@ struct merge {
     struct buffer *out;
     bool deep;
     struct buffer members; /* Of the patch, as struct member. */
-    struct member **slots; /* Those, by the hash of what the key says. */
+    struct member **slots; /* Those members, by the hash of the decoded key. */
     size_t capacity;
     struct buffer scratch;
 };

@@ -1,6 +1,6 @@
 #include "common/json/prose.h"
 
-/* A stretch of twice this length is always found, and a shorter one than this never. */
+/* A stretch of twice this length is always found. One shorter than this never is. */
 #define PROBE 64
 #define BLOCK 32
 

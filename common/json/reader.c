@@ -122,7 +122,7 @@ static void keep_plain_run(struct json_reader *reader)
     reader->at += run.size;
 }
 
-/* Stops at a line break, which no valid string holds, so that a lost quote is found early. */
+/* Stops at a line break, which no valid string contains, so that a lost quote is found early. */
 static bool keep_string(struct json_reader *reader)
 {
     keep(reader);
@@ -143,7 +143,8 @@ static bool forgives(const struct json_reader *reader)
     return reader->options.forgiving && reader->place == AMONG_VALUES;
 }
 
-/* At a line break in an unfinished value: whether the next line cannot belong to it. */
+/* At a line break in an unfinished value: whether the next line must begin a new value, as when the
+ * line {"a":1 is followed by {"a":2}. */
 static bool breaks_off(struct json_reader *reader)
 {
     const struct text so_far = text_trim(buffer_text(&reader->value));
@@ -151,7 +152,7 @@ static bool breaks_off(struct json_reader *reader)
            !text_has(TEXT("]},:"), (char)peek(reader));
 }
 
-/* Finds the end of a value by its brackets alone. Checking it comes afterwards. */
+/* Finds the end of a value by its brackets alone. check_value looks at the syntax afterwards. */
 static void keep_value(struct json_reader *reader)
 {
     size_t depth = 0;
@@ -187,7 +188,8 @@ static bool check_value(struct json_reader *reader, struct error *error)
 {
     const struct text value = buffer_text(&reader->value);
     struct json_fault fault;
-    /* A whole line is passed on either way. The next byte is not waited for. */
+    /* A forgiving reader passes on a whole line, valid or not. This looks only at bytes that have
+     * come, so as not to wait on a pipe. */
     if (forgives(reader) && reader->at < reader->size && reader->chunk[reader->at] == '\n')
         return true;
     if (json_scan(value, &(struct json_scan){.strict = true}, &fault))
@@ -196,7 +198,8 @@ static bool check_value(struct json_reader *reader, struct error *error)
         keep_line(reader);
         return true;
     }
-    /* Only a fault well before the limit, such as a lost brace, is the real cause. */
+    /* A value that was cut at the limit is faulty at its end, and the caller reports it as too
+     * large. Only a fault well before the limit, such as a lost brace, is reported here. */
     if (value.size > reader->options.limit && fault.offset + 4 >= value.size)
         return true;
     json_fault_describe(&fault, value, reader->value_line, error);

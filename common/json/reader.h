@@ -23,7 +23,7 @@ struct json_reader_options {
     void *context;
 };
 
-/* NULL on failure. */
+/* NULL on failure. The reader copies `options`, but borrows the path and the context. */
 struct json_reader *json_reader_open(const struct json_reader_options *options,
                                      struct error *error);
 /* `value` is valid JSON, unless the options say otherwise, and good until the next call. An error
@@ -32,7 +32,7 @@ enum json_read json_reader_next(struct json_reader *reader, struct text *value,
                                 struct error *error);
 /* The line on which the last value began. */
 size_t json_reader_line(const struct json_reader *reader);
-/* How many values a regular file holds, judging by the `count` read so far; otherwise 0. */
+/* How many values a regular file has, judging by the `count` read so far; otherwise 0. */
 int64_t json_reader_estimate(const struct json_reader *reader, int64_t count);
 const char *json_reader_name(const struct json_reader *reader);
 void json_reader_close(struct json_reader *reader);

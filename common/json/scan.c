@@ -1,5 +1,6 @@
 #include "common/json/scan.h"
 
+#include <assert.h>
 #include <yajl/yajl_parse.h>
 
 #include "common/base/scratch.h"
@@ -16,7 +17,7 @@ struct scanner {
     struct text json;
     yajl_handle yajl;
     size_t piece;       /* Where the bytes that yajl is reading begin. */
-    struct text spared; /* The last string that it saw only the quotes of. */
+    struct text spared; /* The last string of which yajl was shown only the quotes. */
     size_t token_start, token_end;
     bool finishing;
     size_t depth;
@@ -38,7 +39,8 @@ static struct text token_text(const struct scanner *scanner, size_t start)
     return (struct text){scanner->json.data + start, scanner->token_end - start};
 }
 
-/* yajl tells only where a token ends. It starts after the separators that follow the last one. */
+/* yajl tells only where a token ends. The token starts after the separators that follow the
+ * previous token. */
 static inline int locate_token(struct scanner *scanner)
 {
     const char *json = scanner->json.data;
@@ -47,7 +49,7 @@ static inline int locate_token(struct scanner *scanner)
         if (json[at] == '\v' || json[at] == '\f')
             return refuse(scanner, at, "a control character between values");
     scanner->token_start = at;
-    /* Only a number at the very end is reported late, and then without its place. */
+    /* yajl reports a number at the very end only when it finishes, and then gives no place. */
     scanner->token_end = scanner->finishing
                              ? scanner->json.size
                              : scanner->piece + yajl_get_bytes_consumed(scanner->yajl);
@@ -205,7 +207,8 @@ static yajl_status feed_piece(struct scanner *scanner, size_t from, size_t to)
     return yajl_parse(scanner->yajl, (const unsigned char *)scanner->json.data + from, to - from);
 }
 
-/* A quote that ends no token has opened a string. */
+/* Feeds yajl all but the insides of long plain strings. A stretch between two quotes is such a
+ * string only if the first quote ended no token; otherwise it lies between two strings. */
 static yajl_status feed(struct scanner *scanner)
 {
     size_t fed = 0;
@@ -282,7 +285,7 @@ bool json_scan(struct text json, const struct json_scan *scan, struct json_fault
     scratch.used = 0;
     yajl_alloc_funcs allocator = {scratch_alloc, scratch_resize, scratch_free, &scratch};
     scanner.yajl = memory_require(yajl_alloc(&callbacks, &allocator, &scanner));
-    /* Its own check lets overlong forms and surrogates through. */
+    /* yajl's own check of UTF-8 lets overlong forms and surrogates through. */
     yajl_config(scanner.yajl, yajl_dont_validate_strings, 1);
 
     const bool valid = (!scan->strict || check_utf8(&scanner)) && parse(&scanner);
@@ -297,6 +300,7 @@ void json_fault_describe(const struct json_fault *fault, struct text json, size_
                          struct error *error)
 {
     size_t line = first_line, column = 1;
+    assert(fault->offset <= json.size);
     for (size_t at = 0; at < fault->offset; at++) {
         line += json.data[at] == '\n';
         column = json.data[at] == '\n' ? 1 : column + 1;

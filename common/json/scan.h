@@ -37,13 +37,13 @@ struct json_fault {
     struct error cause;
 };
 
-/* What was visited means nothing if this fails. `fault` may be NULL. */
+/* If the scan fails, disregard what it has visited. `fault` may be NULL. */
 bool json_scan(struct text json, const struct json_scan *scan, struct json_fault *fault);
 /* "line 3, column 7: cause", for a text that begins on `first_line`. */
 void json_fault_describe(const struct json_fault *fault, struct text json, size_t first_line,
                          struct error *error);
 
-/* A member of an object, or an absent value. It scans all of `object`: not for hot paths. */
+/* A member of an object, or an absent value. Each call scans all of `object`: not for hot paths. */
 struct json_value json_member(struct text object, const char *name);
 
 #endif

@@ -31,8 +31,8 @@ struct text json_unquote(struct text quoted, struct buffer *scratch);
 struct text json_text(struct json_value value, struct buffer *scratch);
 bool json_says_slowly(struct text quoted, struct text expected);
 
-/* Whether a quoted string or key says `expected`, however it is escaped. Most do not, and show it
- * by their first byte, or by being too short: escapes only make a string longer. */
+/* Whether a quoted string or key says `expected`, however it is escaped. Most mismatches show in
+ * the first byte, or in being too short: escapes only make a string longer. */
 static inline bool json_says(struct text quoted, struct text expected)
 {
     return quoted.size >= expected.size + 2 &&

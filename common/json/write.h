@@ -20,7 +20,8 @@ void json_write_boolean_member(struct buffer *out, const char *name, bool value)
 /* A negative count is unknown, and written as null. */
 void json_write_count_member(struct buffer *out, const char *name, int64_t count);
 void json_write_raw_member(struct buffer *out, const char *name, struct text json);
-/* Valid JSON, on one line. Line breaks in it can only be white space, so they become blanks. */
+/* Appends valid JSON on one line. A line break in JSON can only be white space, so each becomes a
+ * blank. */
 void json_write_one_line(struct buffer *out, struct text json);
 
 #endif

@@ -9,10 +9,10 @@
 
 extern char **environ;
 
-/* Ignored signals would be inherited. */
+/* The child would otherwise inherit the signals that this process ignores. */
 static int spawn(pid_t *pid, const char *const *words, const posix_spawn_file_actions_t *actions)
 {
-    char *const *arguments; /* It changes none of them, but has no const. */
+    char *const *arguments; /* posix_spawnp changes no word, but its parameter lacks the const. */
     memcpy(&arguments, &words, sizeof(arguments));
     posix_spawnattr_t attributes;
     sigset_t ignored;

@@ -9,17 +9,17 @@
 
 struct child {
     const char *name;
-    pid_t pid; /* 0 once it has ended. */
+    pid_t pid; /* 0 once the child has ended. */
 };
 
-/* `words` ends with NULL, and must outlive the child. With `piped`, its standard output becomes
- * this process's standard input; without, it goes to standard error. */
+/* `words` ends with NULL, and must outlive the child. With `piped`, the child's standard output
+ * becomes this process's standard input; without, that output goes to standard error. */
 bool child_start(struct child *child, const char *const *words, bool piped, struct error *error);
 
-/* Never waits. False when it finds that the child has failed. */
+/* Never waits. False if the child has just been found to have failed. */
 bool child_poll(struct child *child, struct error *error);
 
-/* Asks it to end, unless it has. */
+/* Asks the child to end, unless it has ended. */
 void child_stop(struct child *child);
 
 #endif

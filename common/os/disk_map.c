@@ -1,10 +1,12 @@
 /* Open addressing in one file, over keys and values that are appended to another. */
 #include "common/os/disk_map.h"
 
+#include <assert.h>
+
 #define FIRST_CAPACITY 4096
 #define GROWTH 4
 #define TAIL_BYTES ((size_t)256 << 10)
-/* How many slots are read at once. Each divides the capacity. */
+/* How many slots are read at once. Both numbers divide the capacity. */
 #define PROBE_SLOTS 8
 #define WALK_SLOTS 512
 
@@ -39,7 +41,7 @@ static bool read_entry(struct disk_map *map, struct disk_entry *entry, struct er
     return true;
 }
 
-/* Stops at the first slot that is free, or that holds `key` if one is given. */
+/* Stops at the first slot that is free, or that has `key` if one is given. */
 static bool probe(struct disk_map *map, uint64_t hash, const struct text *key,
                   struct disk_entry *entry, struct error *error)
 {
@@ -114,6 +116,7 @@ bool disk_map_find(struct disk_map *map, struct text key, struct disk_entry *ent
 static bool append_entry(struct disk_map *map, const struct disk_entry *entry, struct text value,
                          uint32_t tick, struct error *error)
 {
+    assert(entry->position < map->capacity);
     if (map->tail.size >= TAIL_BYTES) {
         if (!temporary_write(&map->entries, buffer_text(&map->tail), map->written, error))
             return false;

@@ -27,7 +27,7 @@ struct log_field {
 struct log {
     enum log_level level;
     enum log_format format;
-    struct log_field context; /* Goes on every line, if it has a name. */
+    struct log_field context; /* A field for every line, unless its name is NULL. */
 };
 
 #define FIELD_TEXT(key, value) ((struct log_field){.name = (key), .text = (value)})

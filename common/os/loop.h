@@ -5,7 +5,7 @@
 #include <event2/event.h>
 #include <stdint.h>
 
-/* The caller releases it with event_base_free. */
+/* The caller releases the loop with event_base_free. */
 struct event_base *loop_create(void);
 /* Handles events until there has been at least one, or `duration` is over. */
 void loop_turn(struct event_base *loop, int64_t duration);

@@ -29,7 +29,7 @@ int mailbox_fd(const struct mailbox *mailbox)
     return mailbox->take_fd;
 }
 
-/* The socket holds one byte exactly while `rung` is set, so neither end ever blocks. */
+/* The socket contains one byte exactly while `rung` is set, so neither end ever blocks. */
 void mailbox_post(struct mailbox *mailbox, struct list *items)
 {
     pthread_mutex_lock(&mailbox->lock);

@@ -15,7 +15,7 @@ struct mailbox {
     int post_fd, take_fd;
 };
 
-/* One for each direction. They share their two descriptors. */
+/* Opens a mailbox for each direction. The two share one pair of sockets. */
 bool mailbox_open_pair(struct mailbox *a, struct mailbox *b, struct error *error);
 /* Readable from a post until the next take. */
 int mailbox_fd(const struct mailbox *mailbox);
@@ -28,7 +28,7 @@ void mailbox_ring(struct mailbox *mailbox);
 void mailbox_wait(const struct mailbox *mailbox, int64_t duration);
 /* Moves all that was posted to the end of `items`. Never waits. */
 void mailbox_take(struct mailbox *mailbox, struct list *items);
-/* Both must be empty. */
+/* Both mailboxes must be empty. */
 void mailbox_close_pair(struct mailbox *a, struct mailbox *b);
 
 #endif

@@ -16,10 +16,11 @@ struct repeats {
     struct repeat kinds[16];
 };
 
-/* Whether to log one more line of this kind. `message` is kept, and told apart by its address. */
+/* Whether to log one more line of this kind. `message` is kept, and its address names the kind. */
 bool repeats_allow(struct repeats *repeats, const struct log *log, enum log_level level,
                    const char *message, int64_t now);
-/* Logs how many were left out, for each kind whose interval is over. Returns when to call again. */
+/* Logs how many lines were left out, for each kind whose interval is over. Returns when to call
+ * again. */
 int64_t repeats_flush(struct repeats *repeats, const struct log *log, int64_t now);
 
 #endif

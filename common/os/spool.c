@@ -1,5 +1,6 @@
 #include "common/os/spool.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 static void close_file(struct spool_file *file)
@@ -31,6 +32,7 @@ static bool read_next(struct spool_file *file, void *into, size_t size, struct e
 void *spool_pop(struct spool *spool, struct error *error)
 {
     struct spool_file *file = &spool->reading;
+    assert(spool->count > 0);
     if (!file->bytes.open) {
         *file = spool->writing;
         spool->writing = (struct spool_file){0};

@@ -18,7 +18,8 @@ struct spool {
 
 /* After a failure the spool is as it was. */
 bool spool_push(struct spool *spool, struct text record, struct error *error);
-/* The oldest record, which the caller frees; NULL if it cannot be read. There must be one. */
+/* The oldest record, which the caller frees; NULL if it cannot be read. The spool must not be
+ * empty. */
 void *spool_pop(struct spool *spool, struct error *error);
 void spool_clear(struct spool *spool);
 

@@ -13,7 +13,7 @@ struct temporary {
 };
 
 bool temporary_write(struct temporary *file, struct text bytes, off_t offset, struct error *error);
-/* It fails unless the file has all those bytes. A gap before a write reads as zeros. */
+/* Fails unless the file has all those bytes. A gap before a write reads as zeros. */
 bool temporary_read(const struct temporary *file, void *into, size_t size, off_t offset,
                     struct error *error);
 void temporary_close(struct temporary *file);

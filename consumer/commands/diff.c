@@ -9,7 +9,7 @@
 #define PATIENCE (30 * SECOND)
 
 struct diff {
-    struct scan a, b; /* It owns their clients. */
+    struct scan a, b; /* The diff owns their clients. */
     const char *a_title;
     struct field_paths ignored;
     struct buffer trimmed; /* A document without those fields. */
@@ -90,7 +90,7 @@ static void write_text(struct diff *diff, struct buffer *out)
                      out);
 }
 
-/* In a URL these would lead elsewhere than to an index. */
+/* In a URL, "", "." and ".." would lead elsewhere than to an index. */
 static bool check_name(const char *name, struct error *error)
 {
     return (name[0] != '\0' && !text_is_among(text_of(name), ". ..")) ||
@@ -126,7 +126,7 @@ static bool prepare_scans(struct invocation *invocation, struct diff *diff, stru
     const struct sink_settings *source = invocation_load_source(invocation, error);
     diff->a = (struct scan){.index = invocation->operands[0], .log = &invocation->settings.log};
     diff->b = (struct scan){.index = invocation->operands[1], .log = &invocation->settings.log};
-    /* The two may well have the same name. */
+    /* With --from-config, the two indexes may well have the same name. */
     diff->a_title = file != NULL ? arena_format(&invocation->arena, "%s of %s", diff->a.index, file)
                                  : diff->a.index;
     return source != NULL &&

@@ -1,4 +1,6 @@
 /* The document of an operation. Unless it is edited, it is the published bytes themselves. */
+#include <assert.h>
+
 #include "common/json/write.h"
 #include "mapping/work.h"
 
@@ -53,6 +55,7 @@ struct span document_list_fields(struct mapper *mapper, const struct fields *fie
     const struct text *values = (const void *)mapper->values.data;
     struct buffer *out = &mapper->draft.texts;
     const size_t start = out->size;
+    assert(mapper->values.size == fields->count * sizeof(*values));
     if (fields->count == 0)
         return (struct span){0};
     buffer_append_byte(out, '{');
@@ -66,7 +69,8 @@ struct span document_list_fields(struct mapper *mapper, const struct fields *fie
     return draft_since(&mapper->draft, start);
 }
 
-/* A list of texts can become documents by `set` alone. A version field comes last there. */
+/* With `each` over a list of texts, such as ["a", "b"], `set` alone makes the documents. A version
+ * field does not count: it comes last in `set`, so it is first only if it is alone. */
 static bool is_made_by_set(const struct shape *shape, const struct pointer *document)
 {
     const struct fields *set = &shape->edits.set;

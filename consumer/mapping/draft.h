@@ -5,14 +5,15 @@
 #include "common/base/buffer.h"
 #include "model/plan.h"
 
-/* Text that outlives the plan, or else a place in the draft's `texts`, which may yet move. */
+/* A text that outlives the plan (`outside`), or else an offset into the draft's `texts`, which may
+ * yet move. */
 struct span {
     const char *outside;
     size_t at, size;
 };
 
 struct draft_operation {
-    struct operation plain; /* All but its texts. */
+    struct operation plain; /* All of the operation but its texts. */
     struct span index, id, routing, pipeline, document;
     struct span fetch_url, fetch_body;
     const struct shape *fetch_shape;
@@ -23,7 +24,7 @@ struct draft_operation {
 struct draft {
     struct buffer texts;
     struct buffer operations;
-    size_t extras; /* How many of them have a fetch or a query. */
+    size_t extras; /* How many operations have a fetch or a query. */
 };
 
 static inline struct span span_outside(struct text text)

@@ -6,18 +6,19 @@ struct editor {
     const struct edits *edits;
     const struct text *values;
     struct buffer *out;
-    const struct field *blocked; /* One that cannot be reached; or NULL. */
+    const struct field *blocked; /* A field of `set` that cannot be reached; or NULL. */
 };
 
-/* A value, and the way to it. */
+/* A value in the document, and the way to it from the top. */
 struct place {
     struct editor *editor;
     const struct place *parent;
     size_t depth;
-    struct text key; /* Decoded; its data is NULL for an element. */
+    struct text key; /* Decoded. For an element of an array, `data` is NULL. */
     size_t index;
-    bool kept;        /* With all that is in it. */
-    uint64_t reached; /* The nested fields of `set` whose next step is among its children. */
+    bool kept;        /* `keep` covers this value, and all that is in it. */
+    uint64_t reached; /* The bits of the nested fields of `set` whose next step is a child of this
+                         value. */
 };
 
 static void edit(struct place *place, struct json_value container);
@@ -54,8 +55,9 @@ static bool passes(const struct field_path *path, const struct place *place)
     return true;
 }
 
-/* How many steps of the path lead to the place; SIZE_MAX if it goes elsewhere. A key that meets an
- * array is looked for in each element, as a search would. */
+/* How many steps of the path lead to the place; SIZE_MAX if the path goes elsewhere. A key that
+ * meets an array is looked for in each element, as a search would: /offers/seen reaches
+ * offers[2].seen in two steps. */
 // NOLINTNEXTLINE(misc-no-recursion): bounded by the depth of a document.
 static size_t count_steps(const struct field_path *path, const struct place *place)
 {
@@ -86,7 +88,7 @@ static enum reach reach(const struct field_paths *paths, const struct place *pla
     return best;
 }
 
-/* White space in `json` does not count, outside its strings. */
+/* Whether `json` is `wanted`, apart from white space outside strings. */
 static bool says_compactly(struct text json, struct text wanted)
 {
     bool quoted = false, escaped = false;
@@ -119,7 +121,9 @@ static bool has_dropped_value(const struct edits *edits, struct json_value value
     return found;
 }
 
-/* What `set` does to a value that stays. One that it names in full is written last instead. */
+/* What `set` does to a value that `keep` and `drop` have left. ENDS_AT means that the value is to
+ * be left out here, since add_fields writes its replacement at the end of the object. A value that
+ * a wildcard or a position names is replaced where it stands. */
 static enum reach apply_set(struct place *parent, const struct place *place,
                             struct json_value *value)
 {
@@ -152,7 +156,8 @@ static void edit_child(struct place *parent, struct place *place, struct text qu
     struct buffer *out = place->editor->out;
     const enum reach keep = parent->kept ? ENDS_AT : reach(&edits->keep, place);
     const enum reach drop = reach(&edits->drop, place);
-    /* In an update, a null on the way is what clears the kept fields. */
+    /* `keep` wants something inside a value that has no inside. A null stays, though: with keep =
+     * /a/b, the update {"a":null} is what clears a.b. */
     const bool is_dead_end = keep == GOES_IN && value.type > JSON_NULL && value.type < JSON_ARRAY;
     if (keep == MISSES || is_dead_end || drop == ENDS_AT ||
         (place->depth == 1 && (text_is(place->key, "_id") || has_dropped_value(edits, value))))
@@ -182,7 +187,8 @@ static void visit_child(void *context, const struct json_step *path, size_t dept
     buffer_free(&scratch);
 }
 
-/* Adds the fields that end here, and the objects on the way to those that found none. */
+/* Adds the fields of `set` that belong in this container. For a nested field whose next step the
+ * container lacks, it adds the objects on the way: /a/b gives {"a":{"b":...}}. */
 // NOLINTNEXTLINE(misc-no-recursion): bounded by the depth of a pointer.
 static void add_fields(struct place *place, enum json_type type)
 {
@@ -210,7 +216,7 @@ static void add_fields(struct place *place, enum json_type type)
     }
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): the same.
+// NOLINTNEXTLINE(misc-no-recursion): bounded by the depths of a document and a pointer.
 static void edit(struct place *place, struct json_value container)
 {
     struct buffer *out = place->editor->out;

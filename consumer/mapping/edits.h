@@ -20,10 +20,10 @@ struct field_paths {
 struct field {
     struct text name; /* As written. */
     struct field_path path;
-    struct text json; /* A constant; if it is empty, `value` is filled. */
+    struct text json; /* A constant. If this is empty, `value` is filled instead. */
     struct text_template value;
     bool optional, is_version;
-    uint64_t bit; /* Its own, if it is nested. */
+    uint64_t bit; /* A nested field's own bit in `reached` of edits.c; 0 for a top-level field. */
 };
 
 struct fields {
@@ -42,13 +42,13 @@ bool edits_compile_paths(const struct strings *names, struct arena *arena,
                          struct field_paths *paths, struct error *error);
 bool edits_compile_fields(const struct field_settings *settings, struct scopes *scopes,
                           struct arena *arena, struct fields *fields, struct error *error);
-/* `version_field` is set last, if there is one. */
+/* A `version_field` becomes the last field of `set`. */
 bool edits_compile(const struct shape_settings *settings, const char *version_field,
                    struct scopes *scopes, struct arena *arena, struct edits *edits,
                    struct error *error);
 
-/* `values` has the JSON for each field of `set`, or no text to leave that one out. Fails if one
- * cannot be reached. */
+/* Appends the edited object. `values` has the JSON for each field of `set`, or no text to leave
+ * that field out. Fails if a field cannot be reached. */
 bool edits_apply(const struct edits *edits, struct text object, const struct text *values,
                  struct buffer *out, struct error *error);
 /* A valid object without those fields: in `out`, which is emptied first, or `object` itself if

@@ -27,7 +27,7 @@ bool edits_compile_paths(const struct strings *names, struct arena *arena,
     return true;
 }
 
-/* It leaves room for one more. */
+/* Leaves room for one more field, which edits_compile may use for the version. */
 bool edits_compile_fields(const struct field_settings *settings, struct scopes *scopes,
                           struct arena *arena, struct fields *fields, struct error *error)
 {

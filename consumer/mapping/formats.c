@@ -24,7 +24,7 @@ static struct text next_line(struct lines *lines)
     return line;
 }
 
-/* False if the key is none that an operation has. */
+/* False if an operation has no use for the key. */
 static bool set_member(struct action_line *action, struct text key, struct json_value value)
 {
     if (text_is(key, "_index"))

@@ -1,3 +1,4 @@
+#include <assert.h>
 #include <stdlib.h>
 
 #include "common/base/duration.h"
@@ -66,6 +67,7 @@ struct plan *mapper_map(struct mapper *mapper, const struct message *message, in
     buffer_free(&mapper->unpacked);
     if (mapped && draft_count(&mapper->draft) > 0)
         return draft_to_plan(&mapper->draft, message);
+    assert(mapped || mapper->reason != REASON_NONE); /* Or the message would be skipped. */
     const char *why = mapper->error.text[0] != '\0' ? mapper->error.text : "it holds no operations";
     const struct document_name failed = {draft_text(&mapper->draft, mapper->failed_index),
                                          draft_text(&mapper->draft, mapper->failed_id)};
@@ -92,6 +94,7 @@ bool mapper_finish_fetch(struct mapper *mapper, const struct operation *operatio
 {
     const struct fetch *fetch = operation->fetch;
     struct span span;
+    assert(fetch != NULL);
     begin(mapper);
     fetched = text_without_bom(fetched);
     mapper->body_is_borrowed = true;

@@ -6,14 +6,14 @@
 #include "model/plan.h"
 #include "settings/settings.h"
 
-/* Compiles a mapping. The settings must outlive it. NULL, with the setting's origin in the error,
- * if the mapping cannot work. */
+/* Compiles a mapping. The settings must outlive the mapper. NULL, with the setting's origin in the
+ * error, if the mapping cannot work. */
 struct mapper *mapper_create(const struct mapping_settings *mapping,
                              const struct sink_settings *sink, struct error *error);
 /* Whether the mapping of every queue can work. */
 bool mapper_check(const struct settings *settings, struct error *error);
-/* The caller owns the plan. It points into `message` and `mapper`, which must outlive it. `now` is
- * for the hole of that name, as clock_wall gives it. */
+/* The caller owns the plan, which points into `message` and `mapper`: both must outlive it. `now`
+ * fills the hole {now}, and is as clock_wall gives it. */
 struct plan *mapper_map(struct mapper *mapper, const struct message *message, int64_t now);
 /* What mapping.time gave for the last message mapped, as clock_wall would; or NEVER. */
 int64_t mapper_last_time(const struct mapper *mapper);
@@ -22,7 +22,7 @@ int64_t mapper_find_time(struct mapper *mapper, const struct message *message, i
 /* Appends the document that `operation` is to write, given the body that was fetched for it. */
 bool mapper_finish_fetch(struct mapper *mapper, const struct operation *operation,
                          struct text fetched, struct buffer *document, struct error *error);
-/* Something that a message gave cause to doubt, at most once in the mapper's life; else NULL. */
+/* A warning about a message that was mapped, at most once in the mapper's life; else NULL. */
 const char *mapper_take_warning(struct mapper *mapper);
 void mapper_destroy(struct mapper *mapper);
 

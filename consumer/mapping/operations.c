@@ -3,7 +3,7 @@
 #include "common/json/write.h"
 #include "mapping/work.h"
 
-/* These bound what one message of many elements can grow to. */
+/* The first two bound what one message of many elements can grow to. */
 #define MAX_OPERATIONS 100000
 #define MAX_DRAFT_BYTES (4 * MESSAGE_MAX_BYTES)
 #define MAX_URL_BYTES 8000
@@ -13,8 +13,8 @@ struct build {
     struct mapper *mapper;
     const struct shape *shape;
     struct action_line action;
-    bool failed;       /* An element of `each`. */
-    struct buffer ids; /* Theirs, as a JSON array that is begun. */
+    bool failed;       /* An element of `each` could not be mapped. */
+    struct buffer ids; /* The elements' ids, as a JSON array that is not yet closed. */
     struct draft_operation pending;
 };
 
@@ -170,7 +170,8 @@ static bool build_document(struct build *build)
                : document_build(build->mapper, build->shape, &build->pending.document);
 }
 
-/* A document without an object in it merges alike either way. */
+/* Decides whether the stored document must be read first. An update that contains no object needs
+ * no read for `merge = "top"`, since the engine's own merge gives the same result. */
 static void choose_lookup(struct build *build)
 {
     const struct engine *engine = build->mapper->mapping.engine;
@@ -278,7 +279,7 @@ static bool add_to_index(struct build *build)
            add(build, &build->pending);
 }
 
-/* The version comes first if it goes into the document. */
+/* With a version field, the version is built first, since it goes into the document. */
 static bool build_writes(struct build *build)
 {
     if ((build->shape->version_field != NULL && !build_version(build)) || !build_document(build) ||
@@ -306,7 +307,8 @@ static bool build_where(struct build *build)
     return true;
 }
 
-/* What it finds may be deleted before it is written, and must not come back as half a document. */
+/* A document that the query finds may be deleted before the update is written, and must not come
+ * back as half a document. So the update skips missing documents. */
 static bool build_query(struct build *build)
 {
     struct operation *plain = &build->pending.plain;
@@ -336,7 +338,7 @@ static void build_element(void *context, const struct json_step *path, size_t de
     json_write_string(&build->ids, text_at(build, build->pending.id));
 }
 
-/* With `where`, what matches and is not among the elements is deleted last. */
+/* With `where`, a last operation deletes the documents that match but have no element's id. */
 static bool build_each(struct build *build)
 {
     struct mapper *mapper = build->mapper;
@@ -381,7 +383,8 @@ static bool build_operations(struct build *build, const struct action_line *acti
                                            : build_writes(build);
 }
 
-/* Only after an element has failed do the pointers into an item belong to this message. */
+/* A template that reads {item} is filled only if an element has failed. Otherwise the pointers into
+ * the item still show an earlier message. */
 static void render_failed(struct build *build, struct json_value given,
                           const struct text_template *form, struct span *span)
 {

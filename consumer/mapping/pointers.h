@@ -29,10 +29,12 @@ struct scopes {
     struct pointers body, item, fetched;
 };
 
-/* The pointer lives in `arena`. NULL if it is malformed. The empty one is the whole body. */
+/* The pointer lives in `arena`. NULL if `written` is malformed. The empty pointer is the whole
+ * body. */
 const struct pointer *pointers_add(struct pointers *pointers, struct text written,
                                    struct arena *arena, struct error *error);
-/* Checks `json` strictly. If that fails, every pointer finds nothing. */
+/* Checks `json` strictly, and sets `found` in each pointer. If the check fails, none finds
+ * anything. */
 bool pointers_scan(struct pointers *pointers, struct text json, struct json_fault *fault);
 
 #endif

@@ -39,8 +39,8 @@ static bool matches(const struct rule *rule, struct subject *subject)
     return (comparison.listed || rule->settings->is.items == NULL) && !comparison.barred;
 }
 
-/* A damaged body must not pass for one that merely lacks a field, and be skipped. So it matches no
- * rule that reads JSON, and if it then matches none at all, it is parked. */
+/* A damaged body must not pass for one that merely lacks a field, and be skipped. So a damaged body
+ * matches no rule that reads JSON, and is parked if it then matches no rule at all. */
 bool rules_choose(struct mapper *mapper)
 {
     const struct mapping *mapping = &mapper->mapping;

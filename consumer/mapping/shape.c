@@ -17,7 +17,8 @@ static bool compile(const struct compiler *compiler, struct template_source sour
            FAIL_IN(compiler->error, "%s", source.origin);
 }
 
-/* A field's name without its braces would, as an id, put every message in one document. */
+/* Refuses a template without holes. The id `sku`, where {/sku} was meant, would put every message
+ * in one document. */
 static bool compile_varying(const struct compiler *compiler, struct template_source source,
                             struct text_template *form)
 {
@@ -79,7 +80,7 @@ static bool compile_document(const struct compiler *compiler, struct template_so
     return true;
 }
 
-/* Whether it is the second of the two words. */
+/* Sets `is_second` to whether the setting is the second word. The first is the default. */
 static bool compile_choice(const struct compiler *compiler, struct template_source source,
                            const char *first, const char *second, bool *is_second)
 {
@@ -89,7 +90,7 @@ static bool compile_choice(const struct compiler *compiler, struct template_sour
            FAIL(compiler->error, "%s: expected %s or %s", source.origin, first, second);
 }
 
-/* People write it as a hole too. */
+/* The pointer may also be written as a hole: /chunks or {/chunks}. */
 static bool compile_each(const struct compiler *compiler, struct template_source source,
                          struct shape *shape)
 {
@@ -182,7 +183,7 @@ static bool check_op(const struct compiler *compiler, const struct text_template
            FAIL(compiler->error, "expected " OP_NAMES);
 }
 
-/* The host must be settled before the first hole. */
+/* The whole host must come before the first hole. */
 static bool check_fetch(const struct compiler *compiler, const struct text_template *fetch)
 {
     struct url url;

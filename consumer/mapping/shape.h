@@ -20,7 +20,7 @@ enum op_meaning {
 struct shape {
     struct text_template index, id, previous_id, op, version, routing, previous_routing, pipeline,
         fetch;
-    /* Where the document may be, in order; and beside each, where its _id would be. */
+    /* The pointers at which the document may be, in order; and for each, the pointer to its _id. */
     const struct pointer **documents, **stray_ids;
     size_t document_count;
     struct text document_hole;
@@ -38,7 +38,7 @@ struct rule {
     struct shape shape;
 };
 
-/* All of it lives in `arena`, or in the settings. */
+/* All that a mapping points to lives in `arena`, or in the settings. */
 struct mapping {
     const struct sink_settings *sink;
     const struct engine *engine;

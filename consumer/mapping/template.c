@@ -61,7 +61,8 @@ static bool can_be_text(enum json_type type)
     return type == JSON_STRING || type == JSON_NUMBER || type == JSON_BOOLEAN;
 }
 
-/* Null gives way to any fallback. Only a hole that `keeps_type` takes it as a last resort. */
+/* Null gives way to any fallback. If no source has more than null, the result is null where
+ * `keeps_type` is set, and otherwise the hole has no value. */
 static bool fill_part(const struct part *part, bool keeps_type, struct subject *subject,
                       struct filling *filling, struct error *error)
 {
@@ -107,7 +108,7 @@ bool template_render_url(const struct text_template *form, struct subject *subje
             buffer_append(out, filling.text);
             continue;
         }
-        /* No escape keeps these from naming another path. */
+        /* "", "." and ".." would name another path, however they were escaped. */
         if (in_path && (filling.text.size == 0 || text_is_among(filling.text, ". ..")))
             return error != NULL && FAIL(error, "%.*s is \"%.*s\", which cannot be part of a path",
                                          TEXT_ARGS(part->written), TEXT_ARGS(filling.text));

@@ -36,19 +36,21 @@ struct part {
 };
 
 struct text_template {
-    struct part *parts; /* NULL if it is empty. */
+    struct part *parts; /* NULL if the template is empty. */
     struct text written;
     bool reads_json, reads_item, reads_fetched;
     bool is_constant;
 };
 
-/* What templates are filled from. Their pointers must have been looked up with pointers_scan. */
+/* What templates are filled from. The templates' pointers must have been looked up with
+ * pointers_scan. */
 struct subject {
     const struct message *message;
-    struct text body; /* Unpacked; or the element or document in it that is being mapped. */
-    int64_t now;      /* As clock_wall gives it. */
-    size_t position;  /* Of the element of mapping.each. */
-    struct buffer scratch[2], joined;
+    struct text body;         /* Unpacked; or the element or document in it that is being mapped. */
+    int64_t now;              /* As clock_wall gives it. */
+    size_t position;          /* Of the element of mapping.each. */
+    struct buffer scratch[2]; /* A chain of filters reads one and writes the other, in turn. */
+    struct buffer joined;     /* The parts of a template that is evaluated. */
 };
 
 /* A string's own bytes; any other type as JSON. Good until the subject is next used. */
@@ -61,7 +63,7 @@ struct filling {
 bool template_compile(struct text written, struct scopes *scopes, struct arena *arena,
                       struct text_template *form, struct error *error);
 
-/* Each of these fails, naming the hole, if one has no value. `error` may be NULL. */
+/* The next three fail if a hole has no value, and name that hole. `error` may be NULL. */
 
 /* Appends the filled template. Null, an object or an array counts as no value. */
 bool template_render(const struct text_template *form, struct subject *subject, struct buffer *out,

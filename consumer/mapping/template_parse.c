@@ -83,7 +83,8 @@ static bool read_name(struct parser *parser, struct text name, struct source *so
                 TEXT_ARGS(name));
 }
 
-/* A header's name may hold a colon, as in cloudEvents:subject, unless a filter's name follows. */
+/* A header's name may contain a colon, as in cloudEvents:subject, unless a filter's name follows.
+ */
 static bool colon_is_in_name(const struct parser *parser, struct text name)
 {
     struct parser ahead = *parser;
@@ -148,7 +149,8 @@ static bool parse_source(struct parser *parser, struct source *source)
     return true;
 }
 
-/* The last source's filters also serve those before it that have none. */
+/* The last source's filters also serve the earlier sources that have none: {/a|/b:lower} lowers
+ * both. */
 static bool parse_hole(struct parser *parser, struct source *first)
 {
     struct source *last = first;

@@ -14,23 +14,24 @@ struct mapper {
     /* Of the message being mapped. */
     struct subject subject;
     struct buffer unpacked;
-    bool body_is_borrowed; /* From the message, so that a plan may point into it. */
+    bool body_is_borrowed; /* The body lies in the message, so a plan may point into it. */
     bool is_json, has_fetched;
-    struct buffer filled, values; /* JSON for some fields, and a struct text into it for each. */
+    struct buffer filled, values; /* What document_fill_fields made: the JSON of all the fields, and
+                                     a struct text for each. */
     struct json_fault fault;
     size_t first_line; /* Of the subject's body, in the message. */
     struct draft draft;
-    const struct rule *rule; /* The one that matched, or NULL. */
+    const struct rule *rule; /* The rule that matched, or NULL. */
     enum reason reason;
     struct error error;
     struct span failed_index, failed_id; /* Empty if unknown. */
-    int64_t time;                        /* Of its oldest change; or NEVER. */
+    int64_t time;                        /* Of the message's oldest change; or NEVER. */
 
-    struct error warning; /* Empty until there is one. */
+    struct error warning; /* Empty until a message gives cause for one. */
     bool has_warned;
 };
 
-/* What a _bulk action line says. It wins over the mapping; a value may be absent. */
+/* What a _bulk action line says. A value that is present wins over the mapping. */
 struct action_line {
     enum operation_kind kind;
     bool skips_missing;
@@ -44,7 +45,7 @@ struct action_line {
 bool body_unpack(struct mapper *mapper, const struct message *message, struct text *body);
 /* Makes `json` the subject's body, and looks up every pointer in it. */
 void body_scan(struct mapper *mapper, struct text json);
-/* A part of the body, as the plan can hold it. */
+/* A part of the body, as a span that stays good for the plan: borrowed, or else copied. */
 struct span body_keep(struct mapper *mapper, struct text part);
 /* Parks the message for `fault`. */
 bool body_refuse(struct mapper *mapper);
@@ -54,19 +55,20 @@ bool body_refuse_hole(struct mapper *mapper, const struct text_template *form, c
 /* Reads mapping.time from the subject, and keeps the oldest usable time. It parks nothing. */
 void body_note_time(struct mapper *mapper);
 
-/* rules.c: sets `rule`. */
+/* rules.c: sets `rule` to the first that matches. */
 bool rules_choose(struct mapper *mapper);
+/* Sets `error` to why the message has that op. */
 void rules_explain(struct mapper *mapper, const char *op);
 
 /* operations.c: adds what the scanned body stands for to the draft. `action` may be NULL. */
 bool operations_add(struct mapper *mapper, const struct action_line *action);
 
 /* document.c */
-/* Into `values`. `version` may be NULL. */
+/* Fills the fields from the subject, into `values`. `version` may be NULL. */
 bool document_fill_fields(struct mapper *mapper, const struct fields *fields,
                           const int64_t *version);
-/* The other two use those values, and leave their result in the draft. The first makes an object of
- * them; nothing if there are no fields. */
+/* The next two use those values, and leave their result in the draft. The first makes an object of
+ * the values, or no text if there are no fields. */
 struct span document_list_fields(struct mapper *mapper, const struct fields *fields);
 bool document_build(struct mapper *mapper, const struct shape *shape, struct span *document);
 

@@ -21,7 +21,7 @@ enum index_down {
 
 struct batch_settings {
     int64_t max_messages, max_bytes, max_wait, in_flight, max_memory;
-    bool adapts; /* `in_flight` is then the most. */
+    bool adapts; /* in_flight is "auto", and `in_flight` has the upper bound. */
 };
 
 struct failure_settings {

@@ -67,7 +67,8 @@ static struct index_declaration *find_or_add(struct declaring *declaring, const 
     return (struct index_declaration *)(void *)declaring->found.data + count;
 }
 
-/* A name without a definition is noted too, so that no wider pattern gives it one. */
+/* An index without a definition is noted too, so that no wider pattern gives it one: logs-audit
+ * must not get the definition of logs-*. */
 static bool declare(struct declaring *declaring, const char *index, struct template_source source)
 {
     struct index_declaration *declaration =

@@ -4,14 +4,15 @@
 
 #include "settings/settings.h"
 
-/* Reads each file that the queues name into `settings->sink.declared`. A path that `file`, the
- * settings file or NULL, gives is relative to it. */
+/* Reads each file that the queues name into `settings->sink.declared`. `file` is the settings file,
+ * or NULL. A path that was written there is relative to that file. */
 bool declarations_load(struct settings *settings, const char *file, struct error *error);
-/* The one for that index: by its own name, or else the narrowest pattern. NULL if it has none. */
+/* The declaration for that index: by its own name, or else by the narrowest pattern. NULL if the
+ * index has no definition. */
 const struct index_declaration *declarations_find(const struct sink_settings *sink,
                                                   struct text index);
 
-/* One JSON object, which lives in `arena`. */
+/* Reads a file of one JSON object, which then lives in `arena`. */
 bool declarations_read_file(const char *path, struct arena *arena, struct text *definition,
                             struct error *error);
 

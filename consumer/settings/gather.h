@@ -12,7 +12,7 @@ struct assignment {
     size_t queue; /* A position in the file's `queues`, or EVERY_QUEUE. */
 };
 
-/* All of it lives in the arena. */
+/* All that this points to lives in the arena. */
 struct assignments {
     struct assignment *items; /* The weakest first. */
     size_t count;

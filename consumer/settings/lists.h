@@ -1,4 +1,4 @@
-/* The lists that settings hold. */
+/* The lists in the settings. */
 #ifndef SETTINGS_LISTS_H
 #define SETTINGS_LISTS_H
 

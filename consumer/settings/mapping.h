@@ -21,7 +21,7 @@ struct template_source {
 struct field_setting {
     const char *name;
     struct template_source value;
-    bool is_json; /* A number or boolean, not a template. */
+    bool is_json; /* The value is a number or boolean, not a template. */
     bool optional;
 };
 
@@ -30,7 +30,7 @@ struct field_settings {
     size_t count;
 };
 
-/* What a rule can override. A phrase or list that is not set has a NULL text or items. */
+/* What a rule can override. A template or list that is not set has a NULL `text` or `items`. */
 struct shape_settings {
     struct template_source index, id, previous_id, op, version, routing, pipeline, document, fetch;
     struct strings keep, drop, drop_values;

@@ -1,5 +1,7 @@
 /* Stores any setting. Those that are lists of groups are taken apart here: mapping.set,
  * mapping.where and mapping.rules. */
+#include <assert.h>
+
 #include "settings/value.h"
 
 // NOLINTBEGIN(misc-no-recursion): a rule may have `set` and `where`, but no rules of its own.
@@ -80,6 +82,7 @@ static bool store_rule_member(const struct record *record, const struct value *m
         return refuse(record, member,
                       arena_format(record->arena, "a rule has no %s; the nearest is %s",
                                    member->name, nearest_rule_key(name)));
+    assert(setting->per_queue && setting->type != SETTING_RULES);
     const size_t offset = setting->offset - offsetof(struct queue_settings, mapping.shape);
     return value_store(setting, member, (char *)&rule->shape + offset, record->arena,
                        record->error);

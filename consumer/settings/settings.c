@@ -1,6 +1,8 @@
 /* Lays the assignments over the defaults, once for the process and once for each queue. */
 #include "settings/settings.h"
 
+#include <assert.h>
+
 #include "settings/declarations.h"
 #include "settings/gather.h"
 #include "settings/shards.h"
@@ -66,6 +68,7 @@ static bool store_engine(struct loader *loader, const struct setting *setting,
 static bool store(struct loader *loader, const struct setting *setting, const struct value *value,
                   void *base)
 {
+    assert(setting->per_queue == (base != loader->settings));
     if (setting->type == SETTING_ENGINE)
         return store_engine(loader, setting, value);
     return value_store(setting, value, (char *)base + setting->offset, &loader->settings->arena,
@@ -83,7 +86,7 @@ static bool assign(struct loader *loader, const struct assignment *assignment, s
                 setting->name, assignment->value.unset);
 }
 
-/* These two fill in either the process's settings or one queue's. */
+/* This and fill_assigned fill in either the process's settings or one queue's, at `base`. */
 static bool fill_defaults(struct loader *loader, bool per_queue, void *base)
 {
     for (const struct setting *at = setting_table; at < setting_table + setting_count; at++) {
@@ -100,7 +103,7 @@ static bool fill_assigned(struct loader *loader, bool per_queue, size_t queue, v
 {
     for (size_t i = 0; i < loader->assignments.count; i++) {
         const struct assignment *assignment = &loader->assignments.items[i];
-        /* A name from outside the list picks a queue; it renames none. */
+        /* queue.name from outside the list of queues picks a queue, and renames none. */
         const bool renames =
             queue != assignment->queue && strcmp(assignment->setting->name, "queue.name") == 0;
         if (assignment->setting->per_queue == per_queue && applies(assignment, queue) && !renames &&
@@ -203,7 +206,8 @@ static bool load_listed_queues(struct loader *loader)
     return true;
 }
 
-/* Keeps only the queues that --queue names, each time it is given, or else queue.name. */
+/* Keeps only the queues that --queue names, which may be repeated, or else the one of queue.name.
+ */
 static void pick_queues(struct loader *loader)
 {
     struct settings *settings = loader->settings;
@@ -277,7 +281,7 @@ static bool check_aws(struct loader *loader)
         return (sink->aws.role_arn == NULL &&
                 strongest(loader, "sink.aws.service", EVERY_QUEUE) == NULL) ||
                FAIL(loader->error, "sink.aws needs a region");
-    /* It becomes a part of a host's name. */
+    /* The region becomes a part of a host's name. */
     if (region[strspn(region, "abcdefghijklmnopqrstuvwxyz0123456789-")] != '\0')
         return FAIL(loader->error, "sink.aws.region must be a name such as eu-west-1");
     return !has_other_credentials(sink) ||

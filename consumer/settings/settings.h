@@ -27,14 +27,15 @@ struct settings {
     struct arena arena; /* Owns all of the above. */
 };
 
-/* What a command uses. Only that is required. */
+/* What a command uses. Only those settings are required. */
 enum settings_need {
     NEED_BROKER = 1,
     NEED_SINK = 2,
     NEED_QUEUE = 4,
     NEED_INDEX = 8,
     NEED_ALL = 15,
-    NEED_MAPPING = 16, /* As NEED_INDEX, but it may name no index, and no definition is read. */
+    NEED_MAPPING =
+        16, /* As NEED_INDEX, but the mapping may name no index, and no definition is read. */
 };
 
 struct settings_flag {

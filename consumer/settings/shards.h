@@ -4,7 +4,7 @@
 
 #include "settings/settings.h"
 
-/* Replaces the list of queues. The new one lives in the settings' arena. */
+/* Replaces the list of queues. The new list lives in the settings' arena. */
 bool shards_expand(struct settings *settings, struct error *error);
 
 #endif

@@ -5,12 +5,12 @@
 #include "common/net/tls.h"
 #include "settings/lists.h"
 
-/* What the settings know of an engine. It is a part of the engine's descriptor. */
+/* What the settings know of an engine. This is a part of the engine's descriptor. */
 struct engine_choice {
     const char *name;  /* The value of sink.engine. */
     const char *title; /* As its makers write it. */
-    const struct pair
-        *defaults; /* Optional: those that differ from the table's, up to a NULL name. */
+    /* Optional: the defaults that differ from the table's, up to a NULL name. */
+    const struct pair *defaults;
 };
 
 enum compression {
@@ -31,15 +31,15 @@ static inline const char *engine_choice_default(const struct engine_choice *engi
 /* What mapping.definition says of an index. */
 struct index_declaration {
     const char *name; /* With a * for each hole. */
-    bool is_fixed;    /* It has none. */
-    const char *path; /* NULL if it has no definition. */
+    bool is_fixed;    /* The name has no holes. */
+    const char *path; /* NULL if the index has no definition. */
     struct text definition;
 };
 
 struct index_declarations {
     struct index_declaration *items;
     size_t count;
-    bool any; /* Has a definition. */
+    bool any; /* At least one has a definition. */
 };
 
 enum aws_service {

@@ -204,6 +204,7 @@ static bool store_choice(const struct store *store, const struct value *value, v
     if (position < 0)
         return expected(store, value,
                         arena_format(store->arena, "one of %s", store->setting->choices));
+    static_assert(sizeof(enum format) == sizeof(position), "an enum is stored as an int");
     memcpy(field, &position, sizeof(position));
     return true;
 }

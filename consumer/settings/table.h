@@ -7,7 +7,7 @@
 
 enum setting_type {
     SETTING_STRING,   /* const char * */
-    SETTING_TEMPLATE, /* struct phrase */
+    SETTING_TEMPLATE, /* struct template_source */
     SETTING_STRINGS,  /* struct strings. From here to SETTING_PAIRS, all are lists or groups. */
     SETTING_URLS,     /* struct strings */
     SETTING_VALUES,   /* struct strings, of numbers and booleans too */
@@ -27,13 +27,17 @@ struct setting {
     const char *name;
     enum setting_type type;
     bool per_queue; /* `offset` is into struct queue_settings, not struct settings. */
-    bool secret;    /* Its value is never shown. */
-    bool in_rules;  /* A rule may override it. */
+    bool secret;    /* The value is never shown. */
+    bool in_rules;  /* A rule may override the setting. */
     size_t offset;
     const char *initial; /* The default, as it would be written in a flag. */
     int64_t least, most; /* A number's range; `most` is also a string's length. */
-    const char *choices; /* In the enum's order, or a URL's scheme. A template with any, even "",
-                            takes no holes. An integer may have one, which is stored as 0. */
+    /* Words between bars. What they mean depends on the type:
+     * - a choice: its values, in the enum's order;
+     * - URLs: their scheme;
+     * - a template: that it takes no holes, and its values unless this is "";
+     * - an integer: one word, such as "auto", which is stored as 0. */
+    const char *choices;
     const char *help;
 };
 

@@ -6,7 +6,7 @@ struct tidier {
     struct text rest;
     struct buffer *out;
     size_t line;
-    size_t comma; /* One past where in `out` the last token is, if that is a comma. */
+    size_t comma; /* If the last token is a comma: one past its place in `out`. Otherwise 0. */
 };
 
 static void copy(struct tidier *tidier, size_t size)

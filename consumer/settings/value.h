@@ -10,7 +10,7 @@ struct value {
     const char *name;   /* In a group. */
     const char *text;   /* Of anything but a list or group. */
     const char *origin; /* "file:line", a variable or a flag. */
-    const char *unset;  /* A ${VARIABLE} in it, at any depth, that is not set. */
+    const char *unset;  /* The name of a ${VARIABLE} in the value, at any depth, that is not set. */
     struct value *items;
     size_t count;
 };

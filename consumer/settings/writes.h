@@ -14,13 +14,13 @@ struct shape_settings writes_overlay(const struct shape_settings *usual,
                                      const struct shape_settings *rule);
 /* Whether the op is always skip or park. */
 bool writes_nothing(const struct shape_settings *shape);
-/* Steps through those that write: each rule's, and then the mapping's own. `position` starts at 0.
- */
+/* Steps through the shapes that write: each rule's, and then the mapping's own. `position` starts
+ * at 0. */
 bool writes_next_shape(const struct queue_settings *queue, size_t *position,
                        struct shape_settings *shape);
 /* Whether the template is that word, or falls back on it, as {header.op|'index'} does. */
 bool writes_name(struct template_source source, const char *word);
-/* Whether the op of any shape does. */
+/* Whether writes_name is true of the op of any shape. */
 bool writes_name_op(const struct queue_settings *queue, const char *op);
 
 /* A name in keep, drop or set that probably misses the nested field that was meant; or NULL. */
@@ -36,7 +36,7 @@ bool writes_may_reach(const struct queue_settings *queue, const struct sink_sett
                       const char *index);
 bool writes_may_share_index(const struct queue_settings *a, const struct queue_settings *b);
 bool writes_reach_several_indexes(const struct queue_settings *queue);
-/* Whether any can have an id of the publisher's choosing, and so can overwrite another. */
+/* Whether any write can have an id of the publisher's choosing, and so can overwrite another. */
 bool writes_have_ids(const struct queue_settings *queue);
 bool writes_have_version_field(const struct queue_settings *queue);
 

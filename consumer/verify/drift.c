@@ -1,13 +1,15 @@
 #include "verify/drift.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "common/json/merge.h"
 #include "common/json/write.h"
 #include "verify/equality.h"
 
-/* Writes `source` with the members that only `stored` has, not `heeded`: the ignored ones. So
- * {"a":2}, {"a":1,"seen":7} and {"a":1} give {"a":2,"seen":7}. Elements pair off by position. */
+/* Writes `source` with the ignored members of `stored`, which are those that `heeded` lacks. So the
+ * source {"a":2}, the stored {"a":1,"seen":7} and the heeded {"a":1} give {"a":2,"seen":7}.
+ * Elements pair off by position. */
 // NOLINTNEXTLINE(misc-no-recursion): JSON_MAX_DEPTH bounds it.
 static void keep_ignored(struct buffer *out, struct json_value source, struct json_value stored,
                          struct json_value heeded)
@@ -73,7 +75,8 @@ static bool is_newer(const struct drift *drift, const struct operation *wanted,
     return newer;
 }
 
-/* A delete without a version would raise the stored one, and make the next write look stale. */
+/* A delete without a version would raise the stored version, and make the next write look stale. So
+ * the repair deletes at the stored version. */
 static struct finding find_extra(const struct drift *drift, const struct operation *wanted,
                                  const struct scanned *stored)
 {
@@ -86,7 +89,7 @@ static struct finding find_extra(const struct drift *drift, const struct operati
     return finding;
 }
 
-/* What the index would hold, had the operation just been written. */
+/* What the index would contain, had the operation just been written. */
 static struct text foresee(struct drift *drift, const struct operation *wanted, struct text stored)
 {
     struct operation whole = *wanted;
@@ -102,6 +105,7 @@ struct finding drift_find(struct drift *drift, const struct operation *wanted,
                           const struct scanned *stored)
 {
     struct buffer *buffers = drift->buffers;
+    assert(wanted->kind != OPERATION_CREATE && wanted->query == NULL);
     if (wanted->kind == OPERATION_DELETE)
         return find_extra(drift, wanted, stored);
     if (text_equal(wanted->document, stored->document))
@@ -117,7 +121,7 @@ struct finding drift_find(struct drift *drift, const struct operation *wanted,
     struct finding finding = {
         is_newer(drift, wanted, stored) ? DIFFERENCE_NEWER : DIFFERENCE_CHANGED, *wanted,
         list_fields(due, heeded, &buffers[DRIFT_FIELDS]), stored->document};
-    /* A pipeline needs its input again, not what it made of that. */
+    /* An ingest pipeline needs all of its input again, with the ignored fields. */
     const struct text given =
         drift->has_pipeline ? wanted->document
                             : edits_omit(wanted->document, drift->ignored, &buffers[DRIFT_GIVEN]);

@@ -1,5 +1,4 @@
-/* Whether a stored document is what the source says, and the write that would make it so. No I/O.
- */
+/* Whether a stored document is what the source says, and the write that would mend it. No I/O. */
 #ifndef VERIFY_DRIFT_H
 #define VERIFY_DRIFT_H
 
@@ -23,7 +22,7 @@ enum drift_buffer {
 /* Fill in all but the buffers. What the members point to is borrowed. */
 struct drift {
     const struct scan *scan;
-    bool merges_objects; /* As the engine's updates do. */
+    bool merges_objects; /* The engine's updates merge nested objects. */
     struct field_paths ignored;
     struct strings version_fields;
     bool has_pipeline; /* A repair would pass through an ingest pipeline. */
@@ -32,9 +31,9 @@ struct drift {
 
 struct finding {
     enum difference kind;    /* DIFFERENCE_NONE if all is well. */
-    struct operation repair; /* Unless the stored document is newer. */
+    struct operation repair; /* Not to be written if the stored document is newer. */
     struct text fields;      /* As in struct differing. */
-    struct text stored;      /* Empty if it is missing. */
+    struct text stored;      /* Empty if the document is missing. */
 };
 
 /* `wanted` is an index, an update or a delete. The finding's texts are good until the next call. */

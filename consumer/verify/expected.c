@@ -12,7 +12,8 @@ static bool find(struct expected *expected, struct text id, struct text routing,
     return disk_map_find(&expected->map, buffer_text(&expected->key), entry, error);
 }
 
-/* A value is a sequence number and a packed operation. A later `where` may have deleted it. */
+/* A value is a sequence number and a packed operation. The operation becomes a delete if a later
+ * `where` has deleted its document. */
 static bool read_value(struct expected *expected, struct text value, struct operation *operation,
                        struct error *error)
 {
@@ -38,7 +39,8 @@ static struct operation make_whole(struct operation operation)
     return operation;
 }
 
-/* Makes `later` stand for both, with its document in `fold`. False if it changes nothing. */
+/* Makes `later` stand for both operations, with its document in `fold`. False if `later` changes
+ * nothing. */
 static bool combine(const struct operation *earlier, struct operation *later, struct fold *fold)
 {
     fold_begin(fold, earlier->kind != OPERATION_DELETE, earlier->document);
@@ -69,7 +71,8 @@ static bool combine(const struct operation *earlier, struct operation *later, st
 static bool put(struct expected *expected, const struct disk_entry *entry,
                 struct operation operation, struct error *error)
 {
-    if (operation.kind == OPERATION_CREATE) /* A copy that has drifted is to be replaced. */
+    if (operation.kind ==
+        OPERATION_CREATE) /* A repair must replace a stored copy that has drifted. */
         operation = make_whole(operation);
     expected->value.size = 0;
     buffer_append_item(&expected->value, &expected->sequence, sizeof(expected->sequence));

@@ -1,5 +1,5 @@
-/* What a source says of each document, on disk: all its operations on that one, folded into one
- * index, update or delete. An id under another routing is another document. */
+/* What a source says of each document, on disk: all its operations on the document, folded into one
+ * index, update or delete. The same id under another routing is another document. */
 #ifndef VERIFY_EXPECTED_H
 #define VERIFY_EXPECTED_H
 
@@ -8,7 +8,7 @@
 
 /* Zero all but `merges_objects`. */
 struct expected {
-    bool merges_objects; /* As the engine's updates do. */
+    bool merges_objects; /* The engine's updates merge nested objects. */
     bool makes_documents, has_operations;
 
     struct disk_map map;
@@ -20,7 +20,7 @@ struct expected {
 enum mention {
     MENTION_NONE, /* The source does not name the document. */
     MENTION_FOUND,
-    MENTION_TICKED, /* It was ticked before, in this round. */
+    MENTION_TICKED, /* The scan has given the document before. */
 };
 
 bool expected_add(struct expected *expected, const struct operation *operation,
@@ -28,13 +28,13 @@ bool expected_add(struct expected *expected, const struct operation *operation,
 
 /* Forgets all ticks, for a scan that begins again. */
 void expected_begin_round(struct expected *expected);
-/* Notes that the index has the document. `wanted` is a delete unless it is found, and is good until
- * the next call. */
+/* Notes that the index has the document. `wanted` is good until the next call. With any mention but
+ * MENTION_FOUND, it is a delete. */
 bool expected_tick(struct expected *expected, struct text id, struct text routing,
                    enum mention *mention, struct operation *wanted, struct error *error);
 
 typedef bool expected_visit_fn(void *context, const struct operation *wanted, struct error *error);
-/* Visits what was not ticked. */
+/* Visits the source's documents that were not ticked. */
 bool expected_visit_rest(struct expected *expected, expected_visit_fn *visit, void *context,
                          struct error *error);
 void expected_free(struct expected *expected);

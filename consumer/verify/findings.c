@@ -1,5 +1,6 @@
 #include "verify/findings.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "model/packed.h"
@@ -33,6 +34,7 @@ bool findings_pop(struct findings *findings, struct finding *finding, struct err
         return false;
     const struct head *head = findings->taken;
     struct text rest = {.data = (const char *)(head + 1), .size = head->size};
+    assert(head->fields_size + head->stored_size < head->size);
     finding->kind = head->kind;
     finding->fields = text_take(&rest, head->fields_size);
     finding->stored = text_take(&rest, head->stored_size);

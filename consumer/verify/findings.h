@@ -12,7 +12,7 @@ struct findings {
 };
 
 bool findings_push(struct findings *findings, const struct finding *finding, struct error *error);
-/* There must be one. It is good until the next such call. */
+/* The queue must not be empty. The finding's texts are good until the next pop. */
 bool findings_pop(struct findings *findings, struct finding *finding, struct error *error);
 void findings_clear(struct findings *findings);
 

@@ -1,5 +1,6 @@
 #include "verify/queries.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <stdlib.h>
 
@@ -9,7 +10,7 @@
 #include "settings/lists.h"
 
 struct scalar {
-    const char *path; /* Its keys, joined by dots. */
+    const char *path; /* The keys that lead to the value, joined by dots. */
     struct json_value value;
 };
 
@@ -64,6 +65,7 @@ bool queries_add(struct queries *queries, const struct query *query, int64_t seq
                  struct error *error)
 {
     const struct json_children terms = json_list_children(json_object(query->fields));
+    assert(sequence > 0);
     struct buffer key = {0}, value = {0}, name = {0};
     struct disk_entry entry;
     if (!is_listed(queries, terms)) {
@@ -103,7 +105,7 @@ static void add_scalar(void *context, const struct json_step *path, size_t depth
     matching->key.size = 0;
 }
 
-/* The field seller.id.keyword holds the value at seller.id too. */
+/* The field seller.id.keyword covers the value at seller.id too. */
 static bool covers(const char *field, const struct scalar *scalar)
 {
     const size_t size = strlen(scalar->path);
@@ -134,8 +136,8 @@ static bool look_up(struct matching *matching, struct error *error)
     return true;
 }
 
-/* Tries each choice of one value for each field, as a field may hold an array. */
-// NOLINTNEXTLINE(misc-no-recursion): it goes as deep as the mapping's `where` is long.
+/* Tries each choice of one value for each field, as a field may have an array of values. */
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the mapping's `where` is long.
 static bool try_values(struct matching *matching, struct strings fields, struct error *error)
 {
     const struct scalar *scalars = (const void *)matching->scalars.data;

@@ -8,16 +8,17 @@
 
 /* Zero all but `any_case`. */
 struct queries {
-    bool any_case;       /* Match as a field with a normalizer may. */
+    bool any_case;       /* Ignore case, as a field with a normalizer may. */
     struct disk_map map; /* From fields and their values, to the latest query for those. */
-    struct buffer lists; /* Of struct strings: each list of fields that has come. They are few. */
+    struct buffer lists; /* Of struct strings: each distinct list of fields. There are few. */
     struct arena arena;
 };
 
 /* `sequence` must grow from one query to the next. */
 bool queries_add(struct queries *queries, const struct query *query, int64_t sequence,
                  struct error *error);
-/* Sets `matched` if one with a greater sequence than `after` matches, and does not spare the id. */
+/* Sets `matched` if a query with a greater sequence than `after` matches the document, and does not
+ * spare the id. Never clears `matched`. */
 bool queries_match(struct queries *queries, struct text id, struct text document, int64_t after,
                    bool *matched, struct error *error);
 void queries_free(struct queries *queries);

@@ -15,13 +15,13 @@ enum difference {
 
 struct differing {
     struct buffer id;
-    struct buffer fields; /* A JSON array of the names of those that differ; or empty. */
+    struct buffer fields; /* A JSON array of the names of the fields that differ; or empty. */
 };
 
-/* A zeroed one has none. */
+/* A zeroed tally is empty. It owns its examples. */
 struct tally {
     int64_t count;
-    struct differing *examples; /* Those whose ids sort first by bytes, in that order. */
+    struct differing *examples; /* The documents whose ids sort first by bytes, in that order. */
     size_t example_count;
 };
 
@@ -33,7 +33,7 @@ bool tally_has_example(const struct tally *found, struct text id);
 /* Leaves the tally empty. */
 void tally_free(struct tally *found);
 
-/* `all` has one for each kind. Writes the counts up to `last`, and the member "examples". */
+/* `all` has a tally for each kind. Writes the counts up to `last`, and the member "examples". */
 void tally_write_json(const struct tally *all, enum difference last, struct buffer *out);
 /* The same as lines. `a` and `b` name the two sides. */
 void tally_write_text(const struct tally *all, enum difference last, const char *a, const char *b,
