@@ -22,7 +22,7 @@ void buffer_append_integer(struct buffer *buffer, int64_t value)
     } while (rest > 0);
     if (value < 0)
         buffer_append_byte(buffer, '-');
-    buffer_append(buffer, (struct text){digits + at, sizeof(digits) - at});
+    buffer_append(buffer, (struct text){.data = digits + at, .size = sizeof(digits) - at});
 }
 
 void buffer_format(struct buffer *buffer, const char *format, ...)

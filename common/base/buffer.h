@@ -38,12 +38,12 @@ static inline void buffer_append_byte(struct buffer *buffer, char byte)
 /* Lets a buffer serve as an array of one type. */
 static inline void buffer_append_item(struct buffer *buffer, const void *item, size_t size)
 {
-    buffer_append(buffer, (struct text){item, size});
+    buffer_append(buffer, (struct text){.data = item, .size = size});
 }
 
 static inline struct text buffer_text(const struct buffer *buffer)
 {
-    return buffer->size > 0 ? (struct text){buffer->data, buffer->size} : TEXT("");
+    return buffer->size > 0 ? (struct text){.data = buffer->data, .size = buffer->size} : TEXT("");
 }
 
 void buffer_append_integer(struct buffer *buffer, int64_t value);

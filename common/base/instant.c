@@ -31,8 +31,7 @@ static int32_t take_fraction(struct text *rest)
     return fraction;
 }
 
-/* Counting years from March puts the leap day last. Adding 400 years keeps the divisions positive.
- */
+/* Counting years from March puts the leap day last. 400 more years keep the divisions positive. */
 static int64_t days_since_1970(int64_t year, int64_t month, int64_t day)
 {
     const int64_t years = year + 400 - (month <= 2), months = (month + 9) % 12;
@@ -98,10 +97,10 @@ static bool parse_epoch(struct text rest, struct instant *instant)
         per_second *= 1000;
     const int64_t part =
         whole % per_second * (BILLION / per_second) + take_fraction(&rest) / per_second;
-    *instant = (struct instant){whole / per_second, (int32_t)part};
+    *instant = (struct instant){.seconds = whole / per_second, .nanoseconds = (int32_t)part};
     if (negative)
-        *instant =
-            (struct instant){-instant->seconds - (part > 0), (int32_t)((BILLION - part) % BILLION)};
+        *instant = (struct instant){.seconds = -instant->seconds - (part > 0),
+                                    .nanoseconds = (int32_t)((BILLION - part) % BILLION)};
     return rest.size == 0;
 }
 
@@ -140,7 +139,7 @@ static void fill_in_seconds(struct buffer *out, const char *format, int64_t seco
         if (size == 2 && format[1] == 's')
             buffer_append_integer(out, seconds);
         else
-            buffer_append(out, (struct text){format, size});
+            buffer_append(out, (struct text){.data = format, .size = size});
     }
 }
 

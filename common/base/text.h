@@ -12,14 +12,14 @@ struct text {
     size_t size;
 };
 
-#define TEXT(literal) ((struct text){"" literal, sizeof(literal) - 1})
+#define TEXT(literal) ((struct text){.data = "" literal, .size = sizeof(literal) - 1})
 /* The two arguments of "%.*s", cut to a length that suits an error message. */
 #define TEXT_ARGS(text) (int)((text).size < 200 ? (text).size : 200), (text).size ? (text).data : ""
 
 /* NULL gives the empty text. */
 static inline struct text text_of(const char *string)
 {
-    return string != NULL ? (struct text){string, strlen(string)} : TEXT("");
+    return string != NULL ? (struct text){.data = string, .size = strlen(string)} : TEXT("");
 }
 
 static inline bool text_equal(struct text a, struct text b)
@@ -42,12 +42,12 @@ static inline bool text_is(struct text text, const char *string)
 
 static inline struct text text_first(struct text text, size_t count)
 {
-    return (struct text){text.data, count};
+    return (struct text){.data = text.data, .size = count};
 }
 
 static inline struct text text_after(struct text text, size_t count)
 {
-    return (struct text){text.data + count, text.size - count};
+    return (struct text){.data = text.data + count, .size = text.size - count};
 }
 
 /* Returns the first `count` bytes, and leaves the others in `rest`. */

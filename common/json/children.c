@@ -8,7 +8,7 @@ static void add_child(void *list, const struct json_step *path, size_t depth,
                       struct json_value value)
 {
     if (depth == 1)
-        buffer_append_item(list, &(struct json_child){path[0].key, value},
+        buffer_append_item(list, &(struct json_child){.key = path[0].key, .value = value},
                            sizeof(struct json_child));
 }
 
@@ -16,8 +16,10 @@ struct json_children json_list_children(struct json_value container)
 {
     struct buffer list = {0};
     if (container.type == JSON_OBJECT || container.type == JSON_ARRAY)
-        json_scan(container.raw, &(struct json_scan){add_child, &list, .depth = 1}, NULL);
-    return (struct json_children){(void *)list.data, list.size / sizeof(struct json_child)};
+        json_scan(container.raw,
+                  &(struct json_scan){.visit = add_child, .context = &list, .depth = 1}, NULL);
+    return (struct json_children){.items = (void *)list.data,
+                                  .count = list.size / sizeof(struct json_child)};
 }
 
 /* Members mostly keep their order, so the search begins at the same position. */

@@ -22,7 +22,7 @@ static void copy_member(void *context, const struct json_step *path, size_t dept
 void json_copy_members(struct buffer *out, struct text object, json_keep_fn *keep,
                        const void *context)
 {
-    struct copy copy = {out, keep, context};
+    struct copy copy = {.out = out, .keep = keep, .context = context};
     json_scan(object, &(struct json_scan){.visit = copy_member, .context = &copy, .depth = 1},
               NULL);
 }

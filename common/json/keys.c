@@ -32,13 +32,13 @@ void json_keys_push(struct json_keys *keys, struct text quoted, struct text deco
         keys->keys = more;
         keys->capacity *= 2;
     }
-    keys->keys[keys->count++] =
-        (struct json_key){quoted.data, (uint32_t)quoted.size, sketch(decoded)};
+    keys->keys[keys->count++] = (struct json_key){
+        .quoted = quoted.data, .size = (uint32_t)quoted.size, .hash = sketch(decoded)};
 }
 
 static struct text key_text(const struct json_key *key)
 {
-    return (struct text){key->quoted, key->size};
+    return (struct text){.data = key->quoted, .size = key->size};
 }
 
 static bool same_key(const struct json_key *a, const struct json_key *b)

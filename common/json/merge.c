@@ -28,7 +28,8 @@ static void collect_member(void *context, const struct json_step *path, size_t d
     if (depth != 1)
         return;
     const uint64_t hash = text_hash_for_table(json_unquote(path[0].key, &merge->scratch), 0);
-    buffer_append_item(&merge->members, &(struct member){path[0].key, value, .hash = hash},
+    buffer_append_item(&merge->members,
+                       &(struct member){.key = path[0].key, .value = value, .hash = hash},
                        sizeof(struct member));
 }
 
@@ -64,8 +65,9 @@ static void merge_member(void *context, const struct json_step *path, size_t dep
 
 void json_merge(struct buffer *out, struct text base, struct text patch, bool deep)
 {
-    struct merge merge = {out, .deep = deep};
-    json_scan(patch, &(struct json_scan){collect_member, &merge, .depth = 1}, NULL);
+    struct merge merge = {.out = out, .deep = deep};
+    json_scan(patch, &(struct json_scan){.visit = collect_member, .context = &merge, .depth = 1},
+              NULL);
     struct member *members = (void *)merge.members.data;
     const size_t count = merge.members.size / sizeof(struct member);
     merge.capacity = 2 * count + 1;
@@ -74,7 +76,8 @@ void json_merge(struct buffer *out, struct text base, struct text patch, bool de
         *find_slot(&merge, members[i].key) = &members[i];
 
     buffer_append_byte(out, '{');
-    json_scan(base, &(struct json_scan){merge_member, &merge, .depth = 1}, NULL);
+    json_scan(base, &(struct json_scan){.visit = merge_member, .context = &merge, .depth = 1},
+              NULL);
     for (size_t i = 0; i < count; i++) {
         if (members[i].placed)
             continue;

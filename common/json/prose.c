@@ -34,7 +34,8 @@ struct text json_prose_find(struct text json, size_t at)
         }
         while (at > first && json.data[at - 1] != '"')
             at--;
-        const struct text stretch = {json.data + at, (size_t)(end - json.data) - at};
+        const struct text stretch = {.data = json.data + at,
+                                     .size = (size_t)(end - json.data) - at};
         if (at > first && (at < 2 || json.data[at - 2] != '\\') && is_plain(stretch))
             return stretch;
         at += stretch.size;

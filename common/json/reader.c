@@ -113,7 +113,7 @@ static inline bool has_room(struct json_reader *reader)
 /* Takes at once all of the chunk that comes before the next quote, backslash or line break. */
 static void keep_plain_run(struct json_reader *reader)
 {
-    struct text run = {reader->chunk + reader->at, reader->size - reader->at};
+    struct text run = {.data = reader->chunk + reader->at, .size = reader->size - reader->at};
     for (const char *special = "\"\\\n"; *special != '\0'; special++) {
         const char *found = memchr(run.data, *special, run.size);
         run.size = found != NULL ? (size_t)(found - run.data) : run.size;

@@ -36,7 +36,7 @@ static int refuse(struct scanner *scanner, size_t offset, const char *cause)
 
 static struct text token_text(const struct scanner *scanner, size_t start)
 {
-    return (struct text){scanner->json.data + start, scanner->token_end - start};
+    return (struct text){.data = scanner->json.data + start, .size = scanner->token_end - start};
 }
 
 /* yajl tells only where a token ends. The token starts after the separators that follow the
@@ -61,7 +61,7 @@ static inline int end_value(struct scanner *scanner, enum json_type type, size_t
     const struct json_scan *scan = scanner->scan;
     if (scan->visit != NULL && scanner->depth <= scan->depth)
         scan->visit(scan->context, scanner->path, scanner->depth,
-                    (struct json_value){type, token_text(scanner, start)});
+                    (struct json_value){.type = type, .raw = token_text(scanner, start)});
     if (scanner->depth > 0)
         scanner->path[scanner->depth - 1].index++;
     return 1;
@@ -147,7 +147,7 @@ static int on_key(void *context, const unsigned char *decoded, size_t size)
         json_keys_push(&scanner->keys, key,
                        scanner->spared.data == key.data + 1
                            ? scanner->spared
-                           : (struct text){(const char *)decoded, size});
+                           : (struct text){.data = (const char *)decoded, .size = size});
     return 1;
 }
 
@@ -160,7 +160,8 @@ static int on_open(void *context)
         scanner->fault.kind = JSON_TOO_DEEP;
         return refuse(scanner, scanner->token_start, "more than 100 levels of nesting");
     }
-    scanner->open[scanner->depth] = (struct container){scanner->token_start, scanner->keys.count};
+    scanner->open[scanner->depth] =
+        (struct container){.start = scanner->token_start, .first_key = scanner->keys.count};
     scanner->path[scanner->depth++] = (struct json_step){0};
     return 1;
 }
@@ -283,7 +284,8 @@ bool json_scan(struct text json, const struct json_scan *scan, struct json_fault
     json_keys_init(&scanner.keys);
     struct scratch scratch;
     scratch.used = 0;
-    yajl_alloc_funcs allocator = {scratch_alloc, scratch_resize, scratch_free, &scratch};
+    yajl_alloc_funcs allocator = {
+        .malloc = scratch_alloc, .realloc = scratch_resize, .free = scratch_free, .ctx = &scratch};
     scanner.yajl = memory_require(yajl_alloc(&callbacks, &allocator, &scanner));
     /* yajl's own check of UTF-8 lets overlong forms and surrogates through. */
     yajl_config(scanner.yajl, yajl_dont_validate_strings, 1);

@@ -4,7 +4,7 @@
 
 static int keep_string(void *buffer, const unsigned char *decoded, size_t size)
 {
-    buffer_append(buffer, (struct text){(const char *)decoded, size});
+    buffer_append(buffer, (struct text){.data = (const char *)decoded, .size = size});
     return 1;
 }
 
@@ -12,7 +12,7 @@ struct text json_unquote(struct text quoted, struct buffer *scratch)
 {
     static const yajl_callbacks callbacks = {.yajl_string = keep_string};
     if (!text_has(quoted, '\\'))
-        return (struct text){quoted.data + 1, quoted.size - 2};
+        return (struct text){.data = quoted.data + 1, .size = quoted.size - 2};
 
     scratch->size = 0;
     yajl_handle yajl = memory_require(yajl_alloc(&callbacks, NULL, scratch));

@@ -17,7 +17,7 @@ static void write_utf8(struct buffer *out, struct text text)
         const uint8_t byte = (uint8_t)text.data[at];
         if (byte >= ' ' && byte != '"' && byte != '\\' && byte != 0x7F)
             continue;
-        buffer_append(out, (struct text){text.data + written, at - written});
+        buffer_append(out, (struct text){.data = text.data + written, .size = at - written});
         write_escape(out, byte);
         written = at + 1;
     }

@@ -45,7 +45,7 @@ bool child_start(struct child *child, const char *const *words, bool piped, stru
         close(ends[0]);
         close(ends[1]);
     }
-    *child = (struct child){words[0], fault == 0 ? pid : 0};
+    *child = (struct child){.name = words[0], .pid = fault == 0 ? pid : 0};
     errno = fault;
     return fault == 0 || FAIL_SYSTEM(error, "cannot run %s", words[0]);
 }

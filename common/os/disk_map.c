@@ -23,7 +23,8 @@ static bool is_ticked(const struct disk_map *map, const struct disk_slot *slot)
 static bool write_slot(struct disk_map *map, size_t position, const struct disk_slot *slot,
                        struct error *error)
 {
-    return temporary_write(&map->slots, (struct text){(const char *)slot, sizeof(*slot)},
+    return temporary_write(&map->slots,
+                           (struct text){.data = (const char *)slot, .size = sizeof(*slot)},
                            offset_of(position), error);
 }
 
@@ -32,12 +33,11 @@ static bool read_entry(struct disk_map *map, struct disk_entry *entry, struct er
     const struct disk_slot *slot = &entry->slot;
     const size_t size = (size_t)slot->key_size + slot->value_size;
     char *bytes = buffer_reserve(&map->found, size);
-    entry->key = (struct text){bytes, slot->key_size};
-    entry->value = (struct text){bytes + slot->key_size, slot->value_size};
+    entry->key = (struct text){.data = bytes, .size = slot->key_size};
+    entry->value = (struct text){.data = bytes + slot->key_size, .size = slot->value_size};
     if (slot->offset < map->written)
         return temporary_read(&map->entries, bytes, size, slot->offset, error);
-    text_copy(bytes,
-              (struct text){buffer_text(&map->tail).data + (slot->offset - map->written), size});
+    memcpy(bytes, map->tail.data + (slot->offset - map->written), size);
     return true;
 }
 
@@ -123,11 +123,11 @@ static bool append_entry(struct disk_map *map, const struct disk_entry *entry, s
         map->written += (off_t)map->tail.size;
         map->tail.size = 0;
     }
-    const struct disk_slot slot = {entry->slot.hash,
-                                   map->written + (off_t)map->tail.size,
-                                   (uint32_t)entry->key.size,
-                                   (uint32_t)value.size,
-                                   tick,
+    const struct disk_slot slot = {.hash = entry->slot.hash,
+                                   .offset = map->written + (off_t)map->tail.size,
+                                   .key_size = (uint32_t)entry->key.size,
+                                   .value_size = (uint32_t)value.size,
+                                   .tick = tick,
                                    .used = true};
     buffer_append(&map->tail, entry->key);
     buffer_append(&map->tail, value);
@@ -171,7 +171,8 @@ static bool visit_slot(void *context, const struct disk_slot *slot, struct error
 bool disk_map_visit_unticked(struct disk_map *map, disk_visit_fn *visit, void *context,
                              struct error *error)
 {
-    return walk(map, visit_slot, &(struct visiting){map, visit, context}, error);
+    return walk(map, visit_slot, &(struct visiting){.map = map, .visit = visit, .context = context},
+                error);
 }
 
 void disk_map_clear(struct disk_map *map)

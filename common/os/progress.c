@@ -12,7 +12,8 @@
 
 void progress_begin(struct progress *progress, const struct log *log, const char *task)
 {
-    *progress = (struct progress){log, task, isatty(STDERR_FILENO), .began_at = clock_now()};
+    *progress = (struct progress){
+        .log = log, .task = task, .on_terminal = isatty(STDERR_FILENO), .began_at = clock_now()};
     progress->show_at = progress->began_at + (progress->on_terminal ? 0 : LOG_INTERVAL);
 }
 

@@ -22,7 +22,7 @@ bool repeats_allow(struct repeats *repeats, const struct log *log, enum log_leve
             return true;
     if (now >= kind->until) {
         summarise(kind, log);
-        *kind = (struct repeat){message, level, now + INTERVAL, 0};
+        *kind = (struct repeat){.message = message, .level = level, .until = now + INTERVAL};
     }
     return ++kind->count <= LINES_AN_INTERVAL;
 }

@@ -12,7 +12,7 @@ static void close_file(struct spool_file *file)
 bool spool_push(struct spool *spool, struct text record, struct error *error)
 {
     struct spool_file *file = &spool->writing;
-    const struct text header = {(const char *)&record.size, sizeof(record.size)};
+    const struct text header = {.data = (const char *)&record.size, .size = sizeof(record.size)};
     if (!temporary_write(&file->bytes, header, file->written, error) ||
         !temporary_write(&file->bytes, record, file->written + (off_t)header.size, error))
         return false;

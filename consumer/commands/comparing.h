@@ -7,9 +7,10 @@
 
 // clang-format off
 #define COMPARING_OPTIONS                                                                          \
-    {"json", NULL, "print one JSON object", NULL},                                                 \
-    {"examples", "N", "show this many ids of each kind (default 10)", NULL},                       \
-    {"ignore", "FIELD", "leave out a field, a glob or a /pointer; may be repeated", NULL}
+    {.name = "json", .help = "print one JSON object"},                                             \
+    {.name = "examples", .argument = "N", .help = "show this many ids of each kind (default 10)"}, \
+    {.name = "ignore", .argument = "FIELD",                                                        \
+     .help = "leave out a field, a glob or a /pointer; may be repeated"}
 // clang-format on
 
 /* The paths live in the invocation's arena. */

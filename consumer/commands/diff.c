@@ -161,7 +161,9 @@ const struct command diff_command = {
     .options =
         (const struct option_spec[]){
             COMPARING_OPTIONS,
-            {"from-config", "FILE", "read INDEX_A from the sink of these settings", NULL},
+            {.name = "from-config",
+             .argument = "FILE",
+             .help = "read INDEX_A from the sink of these settings"},
             {0},
         },
     .max_operands = 2,

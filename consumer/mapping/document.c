@@ -13,7 +13,7 @@ enum filled {
 static enum filled fill(struct mapper *mapper, const struct field *field, const int64_t *version,
                         struct buffer *out)
 {
-    struct filling filling = {JSON_NUMBER, field->json};
+    struct filling filling = {.type = JSON_NUMBER, .text = field->json};
     if (field->is_version) {
         if (version != NULL)
             buffer_append_integer(out, *version);
@@ -41,7 +41,7 @@ bool document_fill_fields(struct mapper *mapper, const struct fields *fields,
         const size_t start = mapper->filled.size;
         if (fill(mapper, field, version, &mapper->filled) == UNFILLED)
             return body_refuse_hole(mapper, &field->value, field->name.data, REASON_MISSING_VALUE);
-        buffer_append_item(&mapper->values, &(struct text){NULL, mapper->filled.size - start},
+        buffer_append_item(&mapper->values, &(struct text){.size = mapper->filled.size - start},
                            sizeof(struct text));
     }
     struct text *values = (void *)mapper->values.data;

@@ -7,7 +7,8 @@ static struct text place(const char *texts, struct span span)
 {
     if (span.size == 0)
         return TEXT("");
-    return (struct text){span.outside != NULL ? span.outside : texts + span.at, span.size};
+    return (struct text){.data = span.outside != NULL ? span.outside : texts + span.at,
+                         .size = span.size};
 }
 
 struct text draft_text(const struct draft *draft, struct span span)
@@ -51,12 +52,14 @@ struct plan *draft_to_plan(const struct draft *draft, const struct message *mess
         to->pipeline = place(texts, from->pipeline);
         to->document = place(texts, from->document);
         if (from->fetch_shape != NULL) {
-            extra->fetch = (struct fetch){place(texts, from->fetch_url), from->fetch_shape, message,
-                                          place(texts, from->fetch_body)};
+            extra->fetch = (struct fetch){.url = place(texts, from->fetch_url),
+                                          .shape = from->fetch_shape,
+                                          .message = message,
+                                          .body = place(texts, from->fetch_body)};
             to->fetch = &extra++->fetch;
         } else if (from->has_query) {
-            extra->query =
-                (struct query){place(texts, from->where), .spared = place(texts, from->spared)};
+            extra->query = (struct query){.fields = place(texts, from->where),
+                                          .spared = place(texts, from->spared)};
             to->query = &extra++->query;
         }
     }

@@ -140,7 +140,7 @@ static enum reach apply_set(struct place *parent, const struct place *place,
             return ENDS_AT;
         parent->reached |= field->bit;
         if (field->path.depth == place->depth)
-            *value = (struct json_value){JSON_STRING, editor->values[i]};
+            *value = (struct json_value){.type = JSON_STRING, .raw = editor->values[i]};
         else if (value->type >= JSON_ARRAY)
             result = GOES_IN;
         else if (makes_way)
@@ -180,7 +180,10 @@ static void visit_child(void *context, const struct json_step *path, size_t dept
     struct buffer scratch = {0};
     if (depth != 1)
         return;
-    struct place place = {parent->editor, parent, parent->depth + 1, .index = path[0].index};
+    struct place place = {.editor = parent->editor,
+                          .parent = parent,
+                          .depth = parent->depth + 1,
+                          .index = path[0].index};
     if (path[0].key.size > 0)
         place.key = json_unquote(path[0].key, &scratch);
     edit_child(parent, &place, path[0].key, value);
@@ -203,7 +206,10 @@ static void add_fields(struct place *place, enum json_type type)
             editor->blocked = field;
             continue;
         }
-        struct place made = {editor, place, place->depth + 1, field->path.tokens[place->depth].key,
+        struct place made = {.editor = editor,
+                             .parent = place,
+                             .depth = place->depth + 1,
+                             .key = field->path.tokens[place->depth].key,
                              .kept = true};
         json_write_key(editor->out, made.key);
         if (field->path.depth == made.depth) {
@@ -221,7 +227,8 @@ static void edit(struct place *place, struct json_value container)
 {
     struct buffer *out = place->editor->out;
     buffer_append_byte(out, container.type == JSON_OBJECT ? '{' : '[');
-    json_scan(container.raw, &(struct json_scan){visit_child, place, .depth = 1}, NULL);
+    json_scan(container.raw,
+              &(struct json_scan){.visit = visit_child, .context = place, .depth = 1}, NULL);
     add_fields(place, container.type);
     buffer_append_byte(out, container.type == JSON_OBJECT ? '}' : ']');
 }
@@ -229,8 +236,8 @@ static void edit(struct place *place, struct json_value container)
 bool edits_apply(const struct edits *edits, struct text object, const struct text *values,
                  struct buffer *out, struct error *error)
 {
-    struct editor editor = {edits, values, .out = out};
-    edit(&(struct place){&editor, .kept = edits->keep.count == 0}, json_object(object));
+    struct editor editor = {.edits = edits, .values = values, .out = out};
+    edit(&(struct place){.editor = &editor, .kept = edits->keep.count == 0}, json_object(object));
     return editor.blocked == NULL ||
            FAIL(error, "%s cannot be set: something on its way is not an object",
                 editor.blocked->name.data);

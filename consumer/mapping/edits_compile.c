@@ -5,14 +5,15 @@ static bool compile_path(const char *name, bool globs, struct arena *arena, stru
 {
     if (name[0] != '/') {
         struct pointer_token *token = arena_alloc(arena, 1, sizeof(*token));
-        *token = (struct pointer_token){text_of(name), SIZE_MAX};
-        *path = (struct field_path){token, 1, globs};
+        *token = (struct pointer_token){.key = text_of(name), .index = SIZE_MAX};
+        *path = (struct field_path){.tokens = token, .depth = 1, .has_wildcards = globs};
         return true;
     }
     const struct pointer *pointer =
         pointers_add(&(struct pointers){0}, text_of(name), arena, error);
     if (pointer != NULL)
-        *path = (struct field_path){pointer->tokens, pointer->depth, true};
+        *path = (struct field_path){
+            .tokens = pointer->tokens, .depth = pointer->depth, .has_wildcards = true};
     return pointer != NULL;
 }
 
@@ -31,12 +32,13 @@ bool edits_compile_paths(const struct strings *names, struct arena *arena,
 bool edits_compile_fields(const struct field_settings *settings, struct scopes *scopes,
                           struct arena *arena, struct fields *fields, struct error *error)
 {
-    *fields = (struct fields){arena_alloc(arena, settings->count + 1, sizeof(struct field)),
-                              settings->count};
+    *fields =
+        (struct fields){.items = arena_alloc(arena, settings->count + 1, sizeof(struct field)),
+                        .count = settings->count};
     for (size_t i = 0; i < settings->count; i++) {
         const struct field_setting *setting = &settings->items[i];
         struct field *field = &fields->items[i];
-        *field = (struct field){text_of(setting->name), .optional = setting->optional};
+        *field = (struct field){.name = text_of(setting->name), .optional = setting->optional};
         if (setting->is_json)
             field->json = text_of(setting->value.text);
         if (!compile_path(setting->name, false, arena, &field->path, error) ||
@@ -86,7 +88,7 @@ bool edits_compile(const struct shape_settings *settings, const char *version_fi
         return false;
     if (version_field != NULL) {
         struct field *field = &edits->set.items[edits->set.count++];
-        *field = (struct field){text_of(version_field), .is_version = true};
+        *field = (struct field){.name = text_of(version_field), .is_version = true};
         if (!compile_path(version_field, false, arena, &field->path, error))
             return false;
     }

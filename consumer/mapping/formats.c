@@ -48,8 +48,8 @@ static void visit_action(void *context, const struct json_step *path, size_t dep
     struct action_reading *reading = context;
     if (depth == 1) {
         reading->names++;
-        reading->name =
-            (struct json_value){path[0].key.size > 0 ? JSON_STRING : JSON_ABSENT, path[0].key};
+        reading->name = (struct json_value){
+            .type = path[0].key.size > 0 ? JSON_STRING : JSON_ABSENT, .raw = path[0].key};
         reading->metadata = value;
     }
     if (depth != 2 || path[1].key.size == 0 || value.type == JSON_NULL)
@@ -63,17 +63,19 @@ static void visit_action(void *context, const struct json_step *path, size_t dep
         reading->unsupported = path[1].key;
 }
 
-static bool scan_line(struct mapper *mapper, struct text line, const struct json_scan *scan)
+static bool scan_line(struct mapper *mapper, struct text line, size_t depth, json_visit_fn *visit,
+                      void *context)
 {
+    const struct json_scan scan = {
+        .visit = visit, .context = context, .depth = depth, .strict = true};
     mapper->subject.body = line;
-    return json_scan(line, scan, &mapper->fault) || body_refuse(mapper);
+    return json_scan(line, &scan, &mapper->fault) || body_refuse(mapper);
 }
 
 static bool read_action(struct mapper *mapper, struct text line, struct action_line *action)
 {
     struct action_reading reading = {0};
-    const bool is_json =
-        scan_line(mapper, line, &(struct json_scan){visit_action, &reading, 2, true});
+    const bool is_json = scan_line(mapper, line, 2, visit_action, &reading);
     const bool is_action =
         is_json && reading.names == 1 && reading.metadata.type == JSON_OBJECT &&
         shape_read_op(json_text(reading.name, &reading.scratch), &reading.action.kind) == OP_WRITE;
@@ -112,7 +114,7 @@ static void visit_update(void *context, const struct json_step *path, size_t dep
 static bool unwrap_update(struct mapper *mapper, struct text *line, struct action_line *action)
 {
     struct update_reading reading = {0};
-    if (!scan_line(mapper, *line, &(struct json_scan){visit_update, &reading, 1, true}))
+    if (!scan_line(mapper, *line, 1, visit_update, &reading))
         return false;
     *line = reading.doc;
     action->skips_missing = reading.skips_missing;
@@ -187,7 +189,8 @@ bool formats_add(struct mapper *mapper, struct text body)
     body_scan(mapper, body);
     if (mapping->format != FORMAT_ARRAY || mapping->root->found.type != JSON_ARRAY)
         return operations_add(mapper, NULL);
-    struct elements elements = {mapper, true};
-    json_scan(body, &(struct json_scan){add_element, &elements, .depth = 1}, NULL);
+    struct elements elements = {.mapper = mapper, .good = true};
+    json_scan(body, &(struct json_scan){.visit = add_element, .context = &elements, .depth = 1},
+              NULL);
     return elements.good;
 }

@@ -69,8 +69,8 @@ struct plan *mapper_map(struct mapper *mapper, const struct message *message, in
         return draft_to_plan(&mapper->draft, message);
     assert(mapped || mapper->reason != REASON_NONE); /* Or the message would be skipped. */
     const char *why = mapper->error.text[0] != '\0' ? mapper->error.text : "it holds no operations";
-    const struct document_name failed = {draft_text(&mapper->draft, mapper->failed_index),
-                                         draft_text(&mapper->draft, mapper->failed_id)};
+    const struct document_name failed = {.index = draft_text(&mapper->draft, mapper->failed_index),
+                                         .id = draft_text(&mapper->draft, mapper->failed_id)};
     return plan_park(mapped ? REASON_NONE : mapper->reason, text_of(why), failed);
 }
 

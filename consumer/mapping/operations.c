@@ -244,8 +244,8 @@ static bool delete_previous(struct build *build)
     const struct draft_operation *next = &build->pending;
     if (build->shape->previous_id.parts == NULL && build->shape->previous_routing.parts == NULL)
         return true;
-    struct draft_operation previous = {next->plain, next->index, next->id,
-                                       .routing = next->routing};
+    struct draft_operation previous = {
+        .plain = next->plain, .index = next->index, .id = next->id, .routing = next->routing};
     previous.plain.kind = OPERATION_DELETE;
     previous.plain.reads_state = previous.plain.version_field != NULL;
     previous.plain.skips_missing = previous.plain.merges_top = false;
@@ -349,7 +349,8 @@ static bool build_each(struct build *build)
                    : PARK(mapper, REASON_MISSING_VALUE, "each needs an array, but %s is %s",
                           build->shape->each->written.data, json_type_name(array.type));
     buffer_append_byte(&build->ids, '[');
-    json_scan(array.raw, &(struct json_scan){build_element, build, .depth = 1}, NULL);
+    json_scan(array.raw, &(struct json_scan){.visit = build_element, .context = build, .depth = 1},
+              NULL);
     if (build->failed || build->shape->where.count == 0)
         return !build->failed;
     const size_t start = mapper->draft.texts.size;

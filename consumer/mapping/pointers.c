@@ -17,7 +17,8 @@ static bool read_token(struct text written, struct arena *arena, struct pointer_
     }
     int64_t index;
     const bool is_index = text_to_integer(written, &index) && (size == 1 || key[0] > '0');
-    *token = (struct pointer_token){{key, size}, is_index ? (size_t)index : SIZE_MAX};
+    *token = (struct pointer_token){.key = {.data = key, .size = size},
+                                    .index = is_index ? (size_t)index : SIZE_MAX};
     return true;
 }
 
@@ -36,7 +37,7 @@ const struct pointer *pointers_add(struct pointers *pointers, struct text writte
             return known;
 
     struct pointer *pointer = arena_alloc(arena, 1, sizeof(*pointer));
-    pointer->written = (struct text){arena_string(arena, written), written.size};
+    pointer->written = (struct text){.data = arena_string(arena, written), .size = written.size};
     pointer->tokens = arena_alloc(arena, depth, sizeof(*pointer->tokens));
     struct text rest = text_after(written, depth > 0);
     for (; pointer->depth < depth; pointer->depth++) {
@@ -81,7 +82,8 @@ static void forget(struct pointers *pointers)
 
 bool pointers_scan(struct pointers *pointers, struct text json, struct json_fault *fault)
 {
-    const struct json_scan scan = {visit, pointers, pointers->deepest, .strict = true};
+    const struct json_scan scan = {
+        .visit = visit, .context = pointers, .depth = pointers->deepest, .strict = true};
     forget(pointers);
     if (json_scan(json, &scan, fault))
         return true;

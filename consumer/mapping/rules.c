@@ -31,7 +31,8 @@ static bool matches(const struct rule *rule, struct subject *subject)
     if (filling.type == JSON_OBJECT)
         return rule->settings->is.items == NULL && rule->settings->is_not.items == NULL;
     if (filling.type == JSON_ARRAY)
-        json_scan(filling.text, &(struct json_scan){compare_element, &comparison, .depth = 1},
+        json_scan(filling.text,
+                  &(struct json_scan){.visit = compare_element, .context = &comparison, .depth = 1},
                   NULL);
     else
         compare(&comparison, filling.text);

@@ -99,7 +99,7 @@ static bool compile_each(const struct compiler *compiler, struct template_source
     if (written.size == 0)
         return true;
     if (text_matches(written, TEXT("{*}")))
-        written = (struct text){written.data + 1, written.size - 2};
+        written = (struct text){.data = written.data + 1, .size = written.size - 2};
     if (text_is(written, "body"))
         written = TEXT("");
     else if (!text_starts_with(written, "/"))
@@ -250,7 +250,7 @@ static bool compile_time(const struct compiler *compiler, struct template_source
 bool mapping_compile(struct mapping *mapping, const struct mapping_settings *settings,
                      const struct sink_settings *sink, struct error *error)
 {
-    const struct compiler compiler = {mapping, error};
+    const struct compiler compiler = {.mapping = mapping, .error = error};
     *mapping = (struct mapping){
         .sink = sink, .engine = engine_of(sink->engine), .format = settings->format};
     mapping->root = pointers_add(&mapping->scopes.body, TEXT(""), &mapping->arena, error);

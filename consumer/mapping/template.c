@@ -11,7 +11,7 @@ static struct filling routing_word(const struct message *message, size_t word)
         text_cut(&rest, '.');
     if (rest.size == 0)
         return (struct filling){0};
-    return (struct filling){JSON_STRING, text_cut(&rest, '.')};
+    return (struct filling){.type = JSON_STRING, .text = text_cut(&rest, '.')};
 }
 
 /* The result may lie in the first scratch buffer. */
@@ -21,25 +21,25 @@ static struct filling look_up(const struct source *source, struct subject *subje
     struct attribute attribute;
     switch (source->kind) {
     case SOURCE_POINTER:
-        return (struct filling){source->pointer->found.type,
-                                json_text(source->pointer->found, scratch)};
+        return (struct filling){.type = source->pointer->found.type,
+                                .text = json_text(source->pointer->found, scratch)};
     case SOURCE_ATTRIBUTE:
         attribute = message_attribute(subject->message, source->attribute, source->text);
-        return (struct filling){attribute.type, attribute.value};
+        return (struct filling){.type = attribute.type, .text = attribute.value};
     case SOURCE_ROUTING_WORD:
         return routing_word(subject->message, source->word);
     case SOURCE_BODY:
-        return (struct filling){JSON_STRING, text_trim(subject->body)};
+        return (struct filling){.type = JSON_STRING, .text = text_trim(subject->body)};
     case SOURCE_POSITION:
         scratch->size = 0;
         buffer_append_integer(scratch, (int64_t)subject->position);
-        return (struct filling){JSON_NUMBER, buffer_text(scratch)};
+        return (struct filling){.type = JSON_NUMBER, .text = buffer_text(scratch)};
     case SOURCE_NOW:
         scratch->size = 0;
         clock_append_iso8601(scratch, subject->now);
-        return (struct filling){JSON_STRING, buffer_text(scratch)};
+        return (struct filling){.type = JSON_STRING, .text = buffer_text(scratch)};
     default:
-        return (struct filling){JSON_STRING, source->text};
+        return (struct filling){.type = JSON_STRING, .text = source->text};
     }
 }
 
@@ -51,7 +51,7 @@ static bool apply_filters(const struct filter *filter, struct subject *subject,
         out->size = 0;
         if (!filter_apply(filter, filling->text, out, error))
             return false;
-        *filling = (struct filling){filter->kind->gives, buffer_text(out)};
+        *filling = (struct filling){.type = filter->kind->gives, .text = buffer_text(out)};
     }
     return true;
 }
@@ -78,7 +78,7 @@ static bool fill_part(const struct part *part, bool keeps_type, struct subject *
         has_null = has_null || (as_it_is && filling->type == JSON_NULL);
         seen = seen == JSON_ABSENT ? filling->type : seen;
     }
-    *filling = (struct filling){JSON_NULL, TEXT("null")};
+    *filling = (struct filling){.type = JSON_NULL, .text = TEXT("null")};
     return has_null || (error != NULL &&
                         FAIL(error, "%.*s is %s", TEXT_ARGS(part->written), json_type_name(seen)));
 }
@@ -124,7 +124,7 @@ bool template_evaluate(const struct text_template *form, struct subject *subject
         return fill_part(form->parts, true, subject, filling, error);
     subject->joined.size = 0;
     const bool good = template_render(form, subject, &subject->joined, error);
-    *filling = (struct filling){JSON_STRING, buffer_text(&subject->joined)};
+    *filling = (struct filling){.type = JSON_STRING, .text = buffer_text(&subject->joined)};
     return good;
 }
 

@@ -83,8 +83,7 @@ static bool read_name(struct parser *parser, struct text name, struct source *so
                 TEXT_ARGS(name));
 }
 
-/* A header's name may contain a colon, as in cloudEvents:subject, unless a filter's name follows.
- */
+/* A header's name may have a colon, as in cloudEvents:subject, unless a filter's name follows. */
 static bool colon_is_in_name(const struct parser *parser, struct text name)
 {
     struct parser ahead = *parser;
@@ -185,8 +184,9 @@ static bool parse_part(struct parser *parser, struct part *part)
 bool template_compile(struct text written, struct scopes *scopes, struct arena *arena,
                       struct text_template *form, struct error *error)
 {
-    const struct text own = {arena_string(arena, written), written.size};
-    struct parser parser = {own, scopes, arena, form, error};
+    const struct text own = {.data = arena_string(arena, written), .size = written.size};
+    struct parser parser = {
+        .rest = own, .scopes = scopes, .arena = arena, .form = form, .error = error};
     *form = (struct text_template){.written = own, .is_constant = true};
     for (struct part **end = &form->parts; parser.rest.size > 0; end = &(*end)->next) {
         *end = arena_alloc(arena, 1, sizeof(**end));

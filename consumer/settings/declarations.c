@@ -14,8 +14,8 @@ struct declaring {
 bool declarations_read_file(const char *path, struct arena *arena, struct text *definition,
                             struct error *error)
 {
-    struct json_reader *reader =
-        json_reader_open(&(struct json_reader_options){path, .limit = MESSAGE_MAX_BYTES}, error);
+    struct json_reader *reader = json_reader_open(
+        &(struct json_reader_options){.path = path, .limit = MESSAGE_MAX_BYTES}, error);
     struct text value;
     *definition = TEXT("");
     if (reader == NULL)
@@ -62,7 +62,7 @@ static struct index_declaration *find_or_add(struct declaring *declaring, const 
     for (size_t i = 0; i < count; i++)
         if (strcmp(all[i].name, name) == 0)
             return &all[i];
-    const struct index_declaration added = {name, .is_fixed = strchr(name, '*') == NULL};
+    const struct index_declaration added = {.name = name, .is_fixed = strchr(name, '*') == NULL};
     buffer_append_item(&declaring->found, &added, sizeof(added));
     return (struct index_declaration *)(void *)declaring->found.data + count;
 }
@@ -102,7 +102,7 @@ static bool declare_queue(struct declaring *declaring, const struct queue_settin
 
 bool declarations_load(struct settings *settings, const char *file, struct error *error)
 {
-    struct declaring declaring = {settings, file, .error = error};
+    struct declaring declaring = {.settings = settings, .file = file, .error = error};
     bool good = settings->queue_count > 0 || declare_queue(&declaring, &settings->defaults);
     for (size_t i = 0; good && i < settings->queue_count; i++)
         good = declare_queue(&declaring, &settings->queues[i]);

@@ -13,7 +13,7 @@ struct gatherer {
 static void add(struct gatherer *gatherer, const struct setting *setting, struct value value,
                 size_t queue)
 {
-    const struct assignment assignment = {setting, value, queue};
+    const struct assignment assignment = {.setting = setting, .value = value, .queue = queue};
     buffer_append_item(&gatherer->found, &assignment, sizeof(assignment));
 }
 
@@ -84,7 +84,8 @@ static bool gather_root(struct gatherer *gatherer, const struct value *root)
 
 static bool gather_file(struct gatherer *gatherer, const struct settings_sources *sources)
 {
-    const struct value_context context = {gatherer->arena, sources->environment};
+    const struct value_context context = {.arena = gatherer->arena,
+                                          .environment = sources->environment};
     struct buffer source = {0};
     struct value root;
     const bool good =
@@ -133,8 +134,8 @@ static bool gather_pair(struct gatherer *gatherer, struct text name, struct valu
         struct value *member = arena_alloc(gatherer->arena, 1, sizeof(*member));
         *member = value;
         member->name = arena_string(gatherer->arena, text_after(name, strlen(prefix)));
-        const struct value group = {JSON_OBJECT, .origin = value.origin, .items = member,
-                                    .count = 1};
+        const struct value group = {
+            .type = JSON_OBJECT, .origin = value.origin, .items = member, .count = 1};
         add(gatherer, &setting_table[i], group, EVERY_QUEUE);
         return true;
     }

@@ -128,12 +128,14 @@ bool value_parse_file(const struct value_context *context, struct text source, c
                       struct value *root, struct error *error)
 {
     *root = (struct value){0};
-    return parse(&(struct parser){context, origin, true}, source, root, error);
+    return parse(&(struct parser){.context = context, .origin = origin, .has_lines = true}, source,
+                 root, error);
 }
 
 bool value_parse_inline(struct arena *arena, struct value *value, struct error *error)
 {
-    const struct parser parser = {&(struct value_context){.arena = arena}, value->origin, false};
+    const struct parser parser = {.context = &(struct value_context){.arena = arena},
+                                  .origin = value->origin};
     struct value root = {0};
     if (!parse(&parser, text_of(arena_format(arena, "value = %s", value->text)), &root, error))
         return false;

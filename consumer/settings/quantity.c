@@ -66,20 +66,22 @@ static bool parse_sum(struct text rest, const struct unit *units, size_t count, 
 bool quantity_parse_duration(struct text text, int64_t *duration)
 {
     static const struct unit units[] = {
-        {"ns", 1e-3},
-        {"us", 1},
-        {"ms", 1e3},
-        {"s|sec|second|seconds", 1e6},
-        {"m|min|minute|minutes", 60e6},
-        {"h|hour|hours", 3600e6},
-        {"d|day|days", 86400e6},
+        {.names = "ns", .factor = 1e-3},
+        {.names = "us", .factor = 1},
+        {.names = "ms", .factor = 1e3},
+        {.names = "s|sec|second|seconds", .factor = 1e6},
+        {.names = "m|min|minute|minutes", .factor = 60e6},
+        {.names = "h|hour|hours", .factor = 3600e6},
+        {.names = "d|day|days", .factor = 86400e6},
     };
     return parse_sum(text, units, COUNT_OF(units), duration);
 }
 
 bool quantity_parse_size(struct text text, int64_t *size)
 {
-    static const struct unit units[] = {
-        {"b", 1}, {"k|kb|ki|kib", 0x1p10}, {"m|mb|mi|mib", 0x1p20}, {"g|gb|gi|gib", 0x1p30}};
+    static const struct unit units[] = {{.names = "b", .factor = 1},
+                                        {.names = "k|kb|ki|kib", .factor = 0x1p10},
+                                        {.names = "m|mb|mi|mib", .factor = 0x1p20},
+                                        {.names = "g|gb|gi|gib", .factor = 0x1p30}};
     return text_to_integer(text_trim(text), size) || parse_sum(text, units, COUNT_OF(units), size);
 }

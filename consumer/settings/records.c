@@ -105,12 +105,15 @@ static bool store_groups(const struct setting *setting, const struct value *valu
     struct rules *rules = field;
     struct field_settings *fields = field;
     if (are_rules)
-        *rules = (struct rules){arena_alloc(arena, count, sizeof(*rules->items)), count};
+        *rules = (struct rules){.items = arena_alloc(arena, count, sizeof(*rules->items)),
+                                .count = count};
     else
-        *fields = (struct field_settings){arena_alloc(arena, count, sizeof(*fields->items)), count};
+        *fields = (struct field_settings){
+            .items = arena_alloc(arena, count, sizeof(*fields->items)), .count = count};
 
     for (size_t i = 0; i < count; i++) {
-        const struct record record = {setting, &groups[i], arena, error};
+        const struct record record = {
+            .setting = setting, .group = &groups[i], .arena = arena, .error = error};
         if (groups[i].type != JSON_OBJECT)
             return refuse(&record, &groups[i],
                           "expected a list of groups, like ( { ... }, { ... } )");

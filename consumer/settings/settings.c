@@ -55,7 +55,8 @@ static bool store_engine(struct loader *loader, const struct setting *setting,
 {
     const struct engine_choice *const *engines = loader->sources->engines;
     struct arena *arena = &loader->settings->arena;
-    struct setting choice = {setting->name, SETTING_CHOICE, .choices = engines[0]->name};
+    struct setting choice = {
+        .name = setting->name, .type = SETTING_CHOICE, .choices = engines[0]->name};
     int position;
     for (size_t i = 1; engines[i] != NULL; i++)
         choice.choices = arena_format(arena, "%s|%s", choice.choices, engines[i]->name);
@@ -139,7 +140,7 @@ static void append_rules(struct loader *loader, struct rules *rules, struct rule
         arena_alloc(&loader->settings->arena, rules->count + preset.count, sizeof(*all));
     for (size_t i = 0; i < rules->count + preset.count; i++)
         all[i] = i < rules->count ? rules->items[i] : preset.items[i - rules->count];
-    *rules = (struct rules){all, rules->count + preset.count};
+    *rules = (struct rules){.items = all, .count = rules->count + preset.count};
 }
 
 static void fit_batches(const struct loader *loader, size_t position, struct queue_settings *queue)
@@ -206,8 +207,7 @@ static bool load_listed_queues(struct loader *loader)
     return true;
 }
 
-/* Keeps only the queues that --queue names, which may be repeated, or else the one of queue.name.
- */
+/* Keeps only the queues that each --queue names, or else the one of queue.name. */
 static void pick_queues(struct loader *loader)
 {
     struct settings *settings = loader->settings;

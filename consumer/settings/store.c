@@ -128,7 +128,8 @@ static bool store_strings(const struct store *store, const struct value *value,
                           struct strings *field)
 {
     const struct value list = as_list(store, value);
-    *field = (struct strings){arena_alloc(store->arena, list.count, sizeof(char *)), list.count};
+    *field = (struct strings){.items = arena_alloc(store->arena, list.count, sizeof(char *)),
+                              .count = list.count};
     for (size_t i = 0; i < list.count; i++)
         if (!store_item(store, list.items[i], &field->items[i]))
             return false;
@@ -152,7 +153,7 @@ static bool read_pair(const struct store *store, const struct value *item, struc
     const size_t split = strcspn(item->text, ":=");
     if (!named && (split == 0 || item->text[split] == '\0'))
         return expected(store, item, "a group like { name = \"value\"; }");
-    const struct text name = named ? text_of(item->name) : (struct text){item->text, split};
+    const struct text name = named ? text_of(item->name) : text_first(text_of(item->text), split);
     const struct text text = text_of(named ? item->text : item->text + split + 1);
     pair->name = arena_string(store->arena, text_trim(name));
     pair->value = arena_string(store->arena, text_trim(text));
@@ -236,7 +237,7 @@ static bool store_number(const struct store *store, const struct value *value, i
 bool value_store_plain(const struct setting *setting, const struct value *value, void *field,
                        struct arena *arena, struct error *error)
 {
-    const struct store store = {setting, arena, error};
+    const struct store store = {.setting = setting, .arena = arena, .error = error};
     switch (setting->type) {
     case SETTING_STRING:
         return store_optional_string(&store, value, field);

@@ -75,7 +75,8 @@ bool writes_next_target(const struct queue_settings *queue, size_t *position, st
         if (index == NULL)
             continue;
         const size_t fixed = strcspn(index, "{*");
-        *target = (struct target){{index, fixed}, .is_prefix = index[fixed] != '\0'};
+        *target = (struct target){.name = {.data = index, .size = fixed},
+                                  .is_prefix = index[fixed] != '\0'};
         return true;
     }
     return false;
@@ -91,7 +92,7 @@ static bool covers(struct target wide, struct target narrow)
 bool writes_may_reach(const struct queue_settings *queue, const struct sink_settings *sink,
                       const char *index)
 {
-    const struct target wanted = {text_of(index), .is_prefix = false};
+    const struct target wanted = {.name = text_of(index)};
     struct target target;
     for (size_t i = 0; writes_next_target(queue, &i, &target);)
         if (covers(target, wanted) &&
@@ -156,7 +157,8 @@ const char *writes_find_doubtful_name(const struct queue_settings *queue)
         if (name == NULL)
             name = find_doubtful(&shape, &shape.keep);
         for (size_t j = 0; name == NULL && j < shape.set.count; j++)
-            name = find_doubtful(&shape, &(struct strings){&shape.set.items[j].name, 1});
+            name = find_doubtful(&shape,
+                                 &(struct strings){.items = &shape.set.items[j].name, .count = 1});
     }
     return name;
 }

@@ -80,8 +80,10 @@ static bool is_newer(const struct drift *drift, const struct operation *wanted,
 static struct finding find_extra(const struct drift *drift, const struct operation *wanted,
                                  const struct scanned *stored)
 {
-    struct finding finding = {is_newer(drift, wanted, stored) ? DIFFERENCE_NEWER : DIFFERENCE_EXTRA,
-                              .repair = *wanted, .stored = stored->document};
+    struct finding finding = {.kind = is_newer(drift, wanted, stored) ? DIFFERENCE_NEWER
+                                                                      : DIFFERENCE_EXTRA,
+                              .repair = *wanted,
+                              .stored = stored->document};
     if (!wanted->versioned && wanted->version_field == NULL) {
         finding.repair.versioned = stored->version >= 0;
         finding.repair.version = stored->version;
@@ -118,9 +120,11 @@ struct finding drift_find(struct drift *drift, const struct operation *wanted,
         json_object(edits_omit(stored->document, drift->ignored, &buffers[DRIFT_HEEDED]));
     if (equality_values_agree(due, heeded))
         return (struct finding){.kind = DIFFERENCE_NONE};
-    struct finding finding = {
-        is_newer(drift, wanted, stored) ? DIFFERENCE_NEWER : DIFFERENCE_CHANGED, *wanted,
-        list_fields(due, heeded, &buffers[DRIFT_FIELDS]), stored->document};
+    struct finding finding = {.kind = is_newer(drift, wanted, stored) ? DIFFERENCE_NEWER
+                                                                      : DIFFERENCE_CHANGED,
+                              .repair = *wanted,
+                              .fields = list_fields(due, heeded, &buffers[DRIFT_FIELDS]),
+                              .stored = stored->document};
     /* An ingest pipeline needs all of its input again, with the ignored fields. */
     const struct text given =
         drift->has_pipeline ? wanted->document

@@ -26,8 +26,10 @@ static bool read_value(struct expected *expected, struct text value, struct oper
                        error))
         return false;
     if (deleted)
-        *operation = (struct operation){OPERATION_DELETE, .index = operation->index,
-                                        .id = operation->id, .routing = operation->routing};
+        *operation = (struct operation){.kind = OPERATION_DELETE,
+                                        .index = operation->index,
+                                        .id = operation->id,
+                                        .routing = operation->routing};
     return true;
 }
 
@@ -85,7 +87,9 @@ static bool add_again(struct expected *expected, const struct disk_entry *entry,
 {
     struct operation earlier;
     struct verdict verdict;
-    struct fold fold = {&(const struct operation *){&operation}, &verdict, 1,
+    struct fold fold = {.operations = &(const struct operation *){&operation},
+                        .verdicts = &verdict,
+                        .count = 1,
                         .merges_objects = expected->merges_objects};
     if (!read_value(expected, entry->value, &earlier, error))
         return false;
@@ -127,7 +131,7 @@ bool expected_tick(struct expected *expected, struct text id, struct text routin
     *mention = entry.ticked                              ? MENTION_TICKED
                : entry.slot.used && entry.value.size > 0 ? MENTION_FOUND
                                                          : MENTION_NONE;
-    *wanted = (struct operation){OPERATION_DELETE, .id = id, .routing = routing};
+    *wanted = (struct operation){.kind = OPERATION_DELETE, .id = id, .routing = routing};
     return (*mention != MENTION_FOUND || read_value(expected, entry.value, wanted, error)) &&
            disk_map_tick(&expected->map, &entry, error);
 }
@@ -150,8 +154,9 @@ static bool visit_entry(void *context, const struct disk_entry *entry, struct er
 bool expected_visit_rest(struct expected *expected, expected_visit_fn *visit, void *context,
                          struct error *error)
 {
-    return disk_map_visit_unticked(&expected->map, visit_entry,
-                                   &(struct visiting){expected, visit, context}, error);
+    return disk_map_visit_unticked(
+        &expected->map, visit_entry,
+        &(struct visiting){.expected = expected, .visit = visit, .context = context}, error);
 }
 
 void expected_free(struct expected *expected)

@@ -53,7 +53,8 @@ static bool is_listed(const struct queries *queries, struct json_children terms)
 
 static struct strings list_fields(struct json_children terms, struct arena *arena)
 {
-    const struct strings fields = {arena_alloc(arena, terms.count, sizeof(char *)), terms.count};
+    const struct strings fields = {.items = arena_alloc(arena, terms.count, sizeof(char *)),
+                                   .count = terms.count};
     struct buffer scratch = {0};
     for (size_t i = 0; i < terms.count; i++)
         fields.items[i] = arena_string(arena, json_unquote(terms.items[i].key, &scratch));
@@ -99,8 +100,8 @@ static void add_scalar(void *context, const struct json_step *path, size_t depth
         buffer_append(&matching->key, i > 0 ? TEXT(".") : TEXT(""));
         buffer_append(&matching->key, json_unquote(path[i].key, &matching->scratch));
     }
-    const struct scalar scalar = {arena_string(&matching->arena, buffer_text(&matching->key)),
-                                  value};
+    const struct scalar scalar = {
+        .path = arena_string(&matching->arena, buffer_text(&matching->key)), .value = value};
     buffer_append_item(&matching->scalars, &scalar, sizeof(scalar));
     matching->key.size = 0;
 }
@@ -114,7 +115,8 @@ static bool covers(const char *field, const struct scalar *scalar)
 
 static bool is_spared(struct text spared, struct text id)
 {
-    const struct json_children ids = json_list_children((struct json_value){JSON_ARRAY, spared});
+    const struct json_children ids =
+        json_list_children((struct json_value){.type = JSON_ARRAY, .raw = spared});
     bool found = false;
     for (size_t i = 0; !found && i < ids.count; i++)
         found = json_says(ids.items[i].value.raw, id);
@@ -149,7 +151,9 @@ static bool try_values(struct matching *matching, struct strings fields, struct 
             continue;
         append_term(matching->queries, &matching->key, text_of(fields.items[0]), scalars[i].value,
                     &matching->scratch);
-        if (!try_values(matching, (struct strings){fields.items + 1, fields.count - 1}, error))
+        if (!try_values(matching,
+                        (struct strings){.items = fields.items + 1, .count = fields.count - 1},
+                        error))
             return false;
         matching->key.size = start;
     }
@@ -162,9 +166,12 @@ bool queries_match(struct queries *queries, struct text id, struct text document
     const struct strings *lists = (const void *)queries->lists.data;
     if (queries->lists.size == 0 || document.size == 0)
         return true;
-    struct matching matching = {queries, id, .after = after};
+    struct matching matching = {.queries = queries, .id = id, .after = after};
     bool good = true;
-    json_scan(document, &(struct json_scan){add_scalar, &matching, .depth = JSON_MAX_DEPTH}, NULL);
+    json_scan(
+        document,
+        &(struct json_scan){.visit = add_scalar, .context = &matching, .depth = JSON_MAX_DEPTH},
+        NULL);
     for (size_t i = 0; good && i < queries->lists.size / sizeof(*lists); i++)
         good = try_values(&matching, lists[i], error);
     *matched |= matching.matched;

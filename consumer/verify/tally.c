@@ -87,8 +87,9 @@ void tally_write_json(const struct tally *all, enum difference last, struct buff
 
 static void write_text_example(const struct differing *example, struct buffer *out)
 {
-    const struct json_children fields = json_list_children((struct json_value){
-        example->fields.size > 0 ? JSON_ARRAY : JSON_ABSENT, buffer_text(&example->fields)});
+    const struct json_children fields = json_list_children(
+        (struct json_value){.type = example->fields.size > 0 ? JSON_ARRAY : JSON_ABSENT,
+                            .raw = buffer_text(&example->fields)});
     struct buffer scratch = {0};
     buffer_append(out, TEXT("  "));
     terminal_append_plain(out, buffer_text(&example->id));
