@@ -33,12 +33,3 @@ struct operation operation_unpack(struct text *bytes)
     operation.first_index = NULL;
     return operation;
 }
-
-struct plan *plan_unpack(struct text bytes)
-{
-    const size_t size = sizeof(struct plan) + sizeof(struct operation);
-    struct plan *plan = memory_alloc(size);
-    *plan = (struct plan){.size = size, .error = TEXT(""), .count = 1};
-    plan->operations[0] = operation_unpack(&bytes);
-    return plan;
-}

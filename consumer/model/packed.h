@@ -1,16 +1,14 @@
-/* An operation on one document as a run of bytes, for a temporary file or a message that only this
- * process reads. */
+/* An operation on one document as a run of bytes, for a temporary file that only this process
+ * reads. */
 #ifndef MODEL_PACKED_H
 #define MODEL_PACKED_H
 
 #include "common/base/buffer.h"
-#include "model/plan.h"
+#include "model/operation.h"
 
 /* Appends it, without any query, fetch, condition or first index. */
 void operation_pack(const struct operation *operation, struct buffer *out);
 /* Takes one off `bytes`, into which it points. */
 struct operation operation_unpack(struct text *bytes);
-/* A plan of that one operation. */
-struct plan *plan_unpack(struct text bytes);
 
 #endif

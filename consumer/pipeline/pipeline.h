@@ -48,32 +48,10 @@ struct feed_input {
     struct write_guard guard; /* Optional: whether a write may go now. */
 };
 
-/* The older form of the four above. */
-enum parking_rule {
-    PARK_ALL,
-    PARK_READABLE,
-    PARK_IN_PLACE,
-};
-struct pipeline_options {
-    const struct settings *settings;
-    const struct queue_settings *queue;
-    bool fed, packed, quiet;
-    enum parking_rule parking;
-    const char *only_index, *into_index, *routing;
-    const char *markers[2];
-    const struct diversion *diversion;
-    struct write_guard guard;
-};
-struct pipeline *pipeline_create(struct event_base *loop, const struct pipeline_options *options,
-                                 struct error *error);
-void pipeline_feed(struct pipeline *pipeline, struct list *messages, bool last);
-
 struct pipeline_view {
     const struct stats *stats;
     const struct histogram *change_to_stored;
-    union {
-        size_t unacked, held;
-    };
+    size_t unacked;
     int64_t oldest_at; /* When the oldest unacked message arrived; or NEVER. */
     bool writing, engine_failing, stopped;
     bool at_end; /* All is settled, up to the markers, the end offset, or the end of the feed. */

@@ -10,33 +10,9 @@ enum queue_type {
     QUEUE_CLASSIC,
 };
 
-/* What is known of a queue that exists. */
-enum queue_kind {
-    KIND_UNKNOWN,
-    KIND_CLASSIC,
-    KIND_SHARED_QUORUM,
-    KIND_SINGLE_ACTIVE_QUORUM,
-    KIND_STREAM,
-};
-
 enum lane {
     LANE_LIVE,
     LANE_BACKGROUND,
-};
-
-/* How a consumer comes by its queue. */
-enum queue_use {
-    USE_DECLARED, /* It declares what is missing. */
-    USE_AS_FOUND, /* It declares nothing, and takes `delivery_limit` on trust. */
-};
-
-struct stream_start {
-    enum {
-        STREAM_AT_OFFSET,
-        STREAM_AT_TIME,
-        STREAM_AT_END
-    } kind;
-    int64_t value; /* An offset, or seconds since 1970. */
 };
 
 struct queue_settings {
@@ -55,13 +31,10 @@ struct queue_settings {
     struct batch_settings batch;
     struct failure_settings failure;
 
-    /* These follow from the rest, or are set by whoever makes up a queue. */
+    /* These follow from the rest. */
     const char *group; /* The name as it was written, which a shard's own name extends. */
-    const struct queue_settings *first_shard; /* The others follow it. NULL without shards. */
-    int64_t priority;                         /* The consumer's. */
-    enum queue_use use;
-    enum queue_kind kind;                    /* Taken on trust with USE_AS_FOUND. */
-    const struct stream_start *stream_start; /* NULL unless it is a stream. */
+    const struct queue_settings *first_shard; /* The other shards follow it. NULL without shards. */
+    int64_t priority;                         /* Of this replica's consumer. */
     const char *dead_queue; /* failure.dead_queue, or the name that bulkhop gives its own. */
 };
 

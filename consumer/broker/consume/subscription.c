@@ -409,16 +409,3 @@ bool subscription_destroy(struct subscription *subscription, int64_t deadline)
     free(subscription);
     return true;
 }
-
-struct subscription *subscription_create(struct event_base *loop,
-                                         const struct broker_settings *broker,
-                                         const struct queue_settings *queue, const struct log *log,
-                                         const struct subscription_listener *listener,
-                                         struct last_channel *last)
-{
-    struct subscription_terms terms = terms_of_queue(queue);
-    terms.declared = NULL;
-    terms.kind = queue->kind;
-    terms.stream = queue->stream_start;
-    return subscription_start(loop, broker, &terms, log, listener, last);
-}

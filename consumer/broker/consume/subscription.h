@@ -26,12 +26,6 @@ struct subscription *
 subscription_start(struct event_base *loop, const struct broker_settings *broker,
                    const struct subscription_terms *terms, const struct log *log,
                    const struct subscription_listener *listener, struct last_channel *last);
-/* The older form of subscription_start. */
-struct subscription *subscription_create(struct event_base *loop,
-                                         const struct broker_settings *broker,
-                                         const struct queue_settings *queue, const struct log *log,
-                                         const struct subscription_listener *listener,
-                                         struct last_channel *last);
 void subscription_open(struct subscription *subscription);
 /* Declares as subscription_open would, and takes nothing. It leads to on_declared or on_lost. */
 void subscription_declare(struct subscription *subscription);

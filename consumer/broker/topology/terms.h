@@ -4,6 +4,15 @@
 
 #include "broker/topology/topology.h"
 
+struct stream_start {
+    enum {
+        STREAM_AT_OFFSET,
+        STREAM_AT_TIME,
+        STREAM_AT_END
+    } kind;
+    int64_t value; /* An offset, or seconds since 1970. */
+};
+
 /* What the members point to must outlive the subscription. */
 struct subscription_terms {
     const char *queue;

@@ -252,12 +252,6 @@ struct dead_queue topology_dead_queue_of(const struct queue_settings *queue)
     };
 }
 
-bool topology_declare(struct link *link, const struct queue_settings *queue, struct error *error)
-{
-    const struct declaration declaration = topology_declaration_of(queue);
-    return topology_declare_queue(link, &declaration, error);
-}
-
 /* Only a stream takes an offset. A consumer at its end takes nothing from anyone. */
 static bool takes_offset(struct link *link, const char *name, struct error *error)
 {

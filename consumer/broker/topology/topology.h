@@ -10,6 +10,15 @@ enum presence {
     PRESENCE_HIDDEN, /* The user may not look. */
 };
 
+/* What is known of a queue that exists. */
+enum queue_kind {
+    KIND_UNKNOWN,
+    KIND_CLASSIC,
+    KIND_SHARED_QUORUM,
+    KIND_SINGLE_ACTIVE_QUORUM,
+    KIND_STREAM,
+};
+
 struct queue_state {
     bool exists;
     bool hidden;  /* The user may not look at the queue, which is taken to exist. */
@@ -61,8 +70,6 @@ struct strings topology_binding_keys(const struct queue_settings *queue, bool ow
 /* The single steps. */
 bool topology_declare_queue(struct link *link, const struct declaration *declaration,
                             struct error *error);
-/* The older form of topology_declare_queue. */
-bool topology_declare(struct link *link, const struct queue_settings *queue, struct error *error);
 /* A queue that goes when this connection does. */
 bool topology_declare_exclusive(struct link *link, const char *name, struct error *error);
 bool topology_ensure_exchange(struct link *link, const char *name, const char *type,
