@@ -1,4 +1,4 @@
-/* What the files of the pipeline share. Nothing outside it includes this. */
+/* What the files of the pipeline share. Nothing outside pipeline/ includes this. */
 #ifndef PIPELINE_PARTS_H
 #define PIPELINE_PARTS_H
 
@@ -24,10 +24,10 @@ struct input_calls {
 struct input_description {
     const struct input_calls *calls;
     const char *noun, *name;      /* For the log, as in queue=products. */
-    struct window_options window; /* Only those that depend on the input. */
+    struct window_options window; /* Only the options that depend on the input. */
 };
 
-/* It is the first member of the input's own struct, which pipeline_destroy frees with it. */
+/* A pipeline is the first member of its input's struct, so pipeline_destroy frees both. */
 struct pipeline {
     struct pipeline_setup setup;
     const struct input_calls *input;

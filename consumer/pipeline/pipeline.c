@@ -2,7 +2,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "engine/sink.h"
+#include "engine/engine.h"
 #include "pipeline/parts.h"
 #include "settings/writes.h"
 #include "stages/adapter.h"
@@ -19,7 +19,7 @@ void pipeline_advance_soon(struct pipeline *pipeline)
     event_active(pipeline->nudge, EV_TIMEOUT, 0);
 }
 
-/* `options` has what the input knows. */
+/* The input has filled in its part of `options`. */
 static void create_window(struct pipeline *pipeline, struct window_options options,
                           const char *name)
 {
@@ -73,16 +73,6 @@ static struct stages *open_stages(struct pipeline *pipeline, struct event_base *
         .failure = &pipeline->failure,
     };
     return stages_open(loop, setup->http, pipeline->mapper, &pipeline->stats.log, &options, error);
-}
-
-bool pipeline_check(struct event_base *loop, const struct settings *settings, struct error *error)
-{
-    if (!mapper_check(settings, error))
-        return false;
-    struct sink *sink = sink_create(loop, NULL, &settings->sink, &settings->log, error);
-    if (sink != NULL)
-        sink_destroy(sink);
-    return sink != NULL;
 }
 
 bool pipeline_open(struct pipeline *pipeline, struct event_base *loop,

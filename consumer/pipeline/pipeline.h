@@ -67,9 +67,6 @@ struct pipeline_view {
     bool hungry; /* There is room for more. */
 };
 
-/* Whether a pipeline could be made for every queue. It starts nothing. */
-bool pipeline_check(struct event_base *loop, const struct settings *settings, struct error *error);
-
 /* A pipeline starts when the loop next runs. Both give NULL if the settings cannot work. */
 struct pipeline *pipeline_from_queue(struct event_base *loop, const struct pipeline_setup *setup,
                                      const struct queue_input *input, struct error *error);

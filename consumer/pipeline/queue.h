@@ -19,7 +19,6 @@ struct queue_pipeline {
     struct arena arena; /* Owns the name of a target's dead-letter queue. */
     struct backlog backlog;
     struct drain drain;
-    bool paused;     /* The queue is only declared. */
     bool overflowed; /* There was no room for a delivery, so this channel takes no more. */
     int64_t delivered_at;
 

@@ -111,8 +111,6 @@ static void perform(struct pipeline *pipeline, const struct action *action, int6
                          action->count);
     else if (action->kind == ACTION_ASK)
         subscription_call_leader(queue->subscription, now);
-    else if (action->kind == ACTION_SUBSCRIBE && queue->paused)
-        subscription_declare(queue->subscription);
     else if (action->kind == ACTION_SUBSCRIBE)
         subscription_open(queue->subscription);
     else if (action->kind == ACTION_PARK && queue->input.terms.stream != NULL)

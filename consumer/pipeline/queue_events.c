@@ -175,7 +175,6 @@ struct pipeline *pipeline_from_queue(struct event_base *loop, const struct pipel
     struct queue_pipeline *queue = memory_alloc(sizeof(*queue));
     *queue = (struct queue_pipeline){
         .input = *input,
-        .paused = terms->declared != NULL && terms->declared->paused,
         .last_offset = -1,
         .settled_offset = -1,
         .end_offset = INT64_MAX,
@@ -185,7 +184,7 @@ struct pipeline *pipeline_from_queue(struct event_base *loop, const struct pipel
         .noun = "queue",
         .name = terms->queue,
         .window = {.finite = input->until_empty,
-                   .paused = queue->paused,
+                   .paused = terms->paused,
                    .prefetch = (size_t)terms->prefetch,
                    .leased = terms->stream == NULL,
                    .consumer_timeout = setup->queue->consumer_timeout},

@@ -7,6 +7,8 @@
 #include "common/os/clock.h"
 #include "common/os/descriptors.h"
 #include "common/os/loop.h"
+#include "engine/sink.h"
+#include "mapping/mapper.h"
 
 /* How shutdown.timeout is spent, in percent: writing, then awaiting what is in flight, then
  * closing the connections. */
@@ -177,8 +179,13 @@ void service_create(struct service *service, bool until_empty, void (*on_hangup)
 bool service_check(const struct service *service, const struct settings *settings,
                    struct error *error)
 {
-    return pipeline_check(service->loop, settings, error) &&
-           link_check_settings(&settings->broker, error) && reserve_descriptors(settings, error);
+    if (!mapper_check(settings, error))
+        return false;
+    struct sink *sink = sink_create(service->loop, NULL, &settings->sink, &settings->log, error);
+    if (sink == NULL)
+        return false;
+    sink_destroy(sink);
+    return link_check_settings(&settings->broker, error) && reserve_descriptors(settings, error);
 }
 
 bool service_start(struct service *service, struct settings *settings, struct error *error)

@@ -16,7 +16,6 @@
 
 enum order_kind {
     ORDER_OPEN,
-    ORDER_DECLARE,
     ORDER_ACK,
     ORDER_ACK_ONE,
     ORDER_REQUEUE,
@@ -34,7 +33,7 @@ enum news_kind {
     NEWS_LOST,
 };
 
-/* Each opening begins a new epoch. Orders and news of any other are dropped. */
+/* Each opening begins a new epoch. Orders and news of any other epoch are dropped. */
 struct order {
     struct list link;
     enum order_kind kind;
@@ -60,7 +59,7 @@ struct news {
 
 struct subscription {
     struct worker worker;
-    atomic_size_t unclaimed;
+    atomic_size_t unclaimed; /* Bytes of the messages that wait for the loop. */
 
     /* The loop's. */
     struct subscription_listener listener;
@@ -109,25 +108,16 @@ static void open_channel(struct subscription *subscription, uint64_t epoch)
     struct error error;
     subscription->channel_epoch = epoch;
     subscription->call_wanted_at = 0;
-    if (consumer_subscribe(consumer, &error)) {
+    const bool paused = consumer->terms.paused;
+    if ((paused ? consumer_declare : consumer_subscribe)(consumer, &error)) {
         tell(subscription,
-             (struct news){.kind = NEWS_SUBSCRIBED,
+             (struct news){.kind = paused ? NEWS_DECLARED : NEWS_SUBSCRIBED,
                            .delivery_limit = consumer->state.delivery_limit},
              consumer->link.shown);
     } else {
         consumer_disconnect(consumer);
         tell_lost(subscription, &error);
     }
-}
-
-static void declare(struct subscription *subscription, uint64_t epoch)
-{
-    struct error error;
-    subscription->channel_epoch = epoch;
-    if (consumer_declare(&subscription->consumer, &error))
-        tell(subscription, (struct news){.kind = NEWS_DECLARED}, "");
-    else
-        tell_lost(subscription, &error);
 }
 
 static void close_channel(struct consumer *consumer)
@@ -185,8 +175,6 @@ static void obey_orders(struct subscription *subscription)
         const bool quitting = atomic_load(&subscription->worker.quitting);
         if (order->kind == ORDER_OPEN && !quitting)
             open_channel(subscription, order->epoch);
-        else if (order->kind == ORDER_DECLARE && !quitting)
-            declare(subscription, order->epoch);
         else if (order->kind != ORDER_OPEN && subscription->consumer.consuming &&
                  order->epoch == subscription->channel_epoch &&
                  !obey_on_channel(subscription, order, &error))
@@ -228,7 +216,7 @@ static enum pause read_run(struct subscription *subscription)
     return outcome != CONSUMER_NOTHING ? PAUSE_NONE : bytes > 0 ? PAUSE_NAP : PAUSE_UNTIL_READABLE;
 }
 
-/* It must be too short to delay a batch, or to let a small prefetch run out. */
+/* A nap must be too short to delay a batch, or to let a small prefetch run out. */
 static int64_t nap_time(const struct subscription_terms *terms)
 {
     const int64_t time = SMALLER(terms->max_wait / 16, terms->prefetch * NAP_PER_MESSAGE);
@@ -359,12 +347,6 @@ void subscription_open(struct subscription *subscription)
     give(subscription, (struct order){.kind = ORDER_OPEN});
 }
 
-void subscription_declare(struct subscription *subscription)
-{
-    subscription->epoch++;
-    give(subscription, (struct order){.kind = ORDER_DECLARE});
-}
-
 void subscription_ack(struct subscription *subscription, uint64_t tag, bool multiple, size_t count)
 {
     give(subscription,
@@ -402,7 +384,7 @@ bool subscription_destroy(struct subscription *subscription, int64_t deadline)
 {
     if (!worker_join(&subscription->worker, deadline))
         return false;
-    on_news(subscription); /* All of it is stale, so this only frees it. */
+    on_news(subscription); /* All the news is stale, so this only frees it. */
     if (subscription->last != NULL)
         *subscription->last = subscription->consumer.last;
     worker_free(&subscription->worker);

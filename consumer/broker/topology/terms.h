@@ -20,6 +20,7 @@ struct subscription_terms {
     /* How long a delivery may wait for its batch. Reading naps for a small part of that time. */
     int64_t max_wait;
     const struct stream_start *stream; /* NULL unless the queue is a stream. */
+    bool paused;                       /* The queue is only declared, and nothing is taken. */
 
     /* Optional: the settings by which the queue is declared if missing, and recognised if not.
      * Without them the queue is taken as found, and the next two members are taken on trust. */
@@ -35,6 +36,7 @@ static inline struct subscription_terms terms_of_queue(const struct queue_settin
                                        .prefetch = queue->prefetch,
                                        .priority = queue->priority,
                                        .max_wait = queue->batch.max_wait,
+                                       .paused = queue->paused,
                                        .declared = queue};
 }
 
