@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "common/json/scan.h"
+#include "common/json/children.h"
 #include "common/json/write.h"
 
 struct member {
@@ -21,15 +21,12 @@ struct merge {
     struct buffer scratch;
 };
 
-static void collect_member(void *context, const struct json_step *path, size_t depth,
-                           struct json_value value)
+static void collect_member(void *context, struct json_child child)
 {
     struct merge *merge = context;
-    if (depth != 1)
-        return;
-    const uint64_t hash = text_hash_for_table(json_unquote(path[0].key, &merge->scratch), 0);
+    const uint64_t hash = text_hash_for_table(json_unquote(child.key, &merge->scratch), 0);
     buffer_append_item(&merge->members,
-                       &(struct member){.key = path[0].key, .value = value, .hash = hash},
+                       &(struct member){.key = child.key, .value = child.value, .hash = hash},
                        sizeof(struct member));
 }
 
@@ -44,21 +41,18 @@ static struct member **find_slot(struct merge *merge, struct text key)
     return &merge->slots[at];
 }
 
-static void merge_member(void *context, const struct json_step *path, size_t depth,
-                         struct json_value value)
+static void merge_member(void *context, struct json_child child)
 {
     struct merge *merge = context;
-    if (depth != 1)
-        return;
-    struct member *patch = *find_slot(merge, path[0].key);
-    json_write_raw_key(merge->out, path[0].key);
+    struct member *patch = *find_slot(merge, child.key);
+    json_write_raw_key(merge->out, child.key);
     if (patch == NULL) {
-        buffer_append(merge->out, value.raw);
+        buffer_append(merge->out, child.value.raw);
         return;
     }
     patch->placed = true;
-    if (merge->deep && value.type == JSON_OBJECT && patch->value.type == JSON_OBJECT)
-        json_merge(merge->out, value.raw, patch->value.raw, true);
+    if (merge->deep && child.value.type == JSON_OBJECT && patch->value.type == JSON_OBJECT)
+        json_merge(merge->out, child.value.raw, patch->value.raw, true);
     else
         buffer_append(merge->out, patch->value.raw);
 }
@@ -66,8 +60,7 @@ static void merge_member(void *context, const struct json_step *path, size_t dep
 void json_merge(struct buffer *out, struct text base, struct text patch, bool deep)
 {
     struct merge merge = {.out = out, .deep = deep};
-    json_scan(patch, &(struct json_scan){.visit = collect_member, .context = &merge, .depth = 1},
-              NULL);
+    json_each_child(patch, collect_member, &merge);
     struct member *members = (void *)merge.members.data;
     const size_t count = merge.members.size / sizeof(struct member);
     merge.capacity = 2 * count + 1;
@@ -76,8 +69,7 @@ void json_merge(struct buffer *out, struct text base, struct text patch, bool de
         *find_slot(&merge, members[i].key) = &members[i];
 
     buffer_append_byte(out, '{');
-    json_scan(base, &(struct json_scan){.visit = merge_member, .context = &merge, .depth = 1},
-              NULL);
+    json_each_child(base, merge_member, &merge);
     for (size_t i = 0; i < count; i++) {
         if (members[i].placed)
             continue;

@@ -1,23 +1,20 @@
 #include "engine/members.h"
 
-#include "common/json/edit.h"
+#include "common/json/children.h"
 #include "common/json/write.h"
 
 #define WORDS_LIMIT 600
 
-static void add_member(void *list, const struct json_step *path, size_t depth,
-                       struct json_value value)
+static void add_member(void *list, struct json_child child)
 {
-    if (depth == 1)
-        buffer_append_item(list, &(struct member){.key = path[0].key, .value = value},
-                           sizeof(struct member));
+    buffer_append_item(list, &(struct member){.key = child.key, .value = child.value},
+                       sizeof(struct member));
 }
 
 const struct member *members_list(struct arena *arena, struct text json)
 {
     struct buffer list = {0}, scratch = {0}, quoted = {0};
-    if (!json_scan(json, &(struct json_scan){.visit = add_member, .context = &list, .depth = 1},
-                   NULL))
+    if (!json_each_child(json, add_member, &list))
         list.size = 0;
     const size_t count = list.size / sizeof(struct member);
     buffer_append_item(&list, &(struct member){0}, sizeof(struct member));

@@ -1,5 +1,6 @@
 /* The formats of a body: one value, an array, plain lines, or the lines of _bulk. A _bulk body is
  * taken apart, never passed on, so that its operations get the same checks and order as others. */
+#include "common/json/children.h"
 #include "mapping/work.h"
 
 struct lines {
@@ -169,15 +170,14 @@ struct elements {
     bool good;
 };
 
-static void add_element(void *context, const struct json_step *path, size_t depth,
-                        struct json_value value)
+static void add_element(void *context, struct json_child child)
 {
     struct elements *elements = context;
-    if (depth != 1 || !elements->good)
+    if (!elements->good)
         return;
-    body_scan(elements->mapper, value.raw);
+    body_scan(elements->mapper, child.value.raw);
     elements->good = operations_add(elements->mapper, NULL) ||
-                     FAIL_IN(&elements->mapper->error, "element %zu", path[0].index + 1);
+                     FAIL_IN(&elements->mapper->error, "element %zu", child.index + 1);
 }
 
 /* Under the array format, a body that is no array is one message. */
@@ -190,7 +190,6 @@ bool formats_add(struct mapper *mapper, struct text body)
     if (mapping->format != FORMAT_ARRAY || mapping->root->found.type != JSON_ARRAY)
         return operations_add(mapper, NULL);
     struct elements elements = {.mapper = mapper, .good = true};
-    json_scan(body, &(struct json_scan){.visit = add_element, .context = &elements, .depth = 1},
-              NULL);
+    json_each_child(body, add_element, &elements);
     return elements.good;
 }

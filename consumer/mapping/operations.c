@@ -1,5 +1,6 @@
 /* From one scanned body to its operations. */
 #include "common/base/instant.h"
+#include "common/json/children.h"
 #include "common/json/write.h"
 #include "mapping/work.h"
 
@@ -323,17 +324,16 @@ static bool build_query(struct build *build)
     return add_to_index(build);
 }
 
-static void build_element(void *context, const struct json_step *path, size_t depth,
-                          struct json_value item)
+static void build_element(void *context, struct json_child child)
 {
     struct build *build = context;
     struct mapper *mapper = build->mapper;
-    if (depth != 1 || build->failed)
+    if (build->failed)
         return;
     build->pending = (struct draft_operation){.plain.kind = build->pending.plain.kind};
-    mapper->subject.position = path[0].index;
-    pointers_scan(&mapper->mapping.scopes.item, item.raw, NULL);
-    build->failed = !build_writes(build) && !FAIL_IN(&mapper->error, "item %zu", path[0].index);
+    mapper->subject.position = child.index;
+    pointers_scan(&mapper->mapping.scopes.item, child.value.raw, NULL);
+    build->failed = !build_writes(build) && !FAIL_IN(&mapper->error, "item %zu", child.index);
     json_write_separator(&build->ids);
     json_write_string(&build->ids, text_at(build, build->pending.id));
 }
@@ -349,8 +349,7 @@ static bool build_each(struct build *build)
                    : PARK(mapper, REASON_MISSING_VALUE, "each needs an array, but %s is %s",
                           build->shape->each->written.data, json_type_name(array.type));
     buffer_append_byte(&build->ids, '[');
-    json_scan(array.raw, &(struct json_scan){.visit = build_element, .context = build, .depth = 1},
-              NULL);
+    json_each_child(array.raw, build_element, build);
     if (build->failed || build->shape->where.count == 0)
         return !build->failed;
     const size_t start = mapper->draft.texts.size;

@@ -1,4 +1,5 @@
 /* Finding the first rule that matches. */
+#include "common/json/children.h"
 #include "mapping/work.h"
 
 struct comparison {
@@ -13,13 +14,11 @@ static void compare(struct comparison *comparison, struct text text)
     comparison->barred = comparison->barred || strings_match(&comparison->rule->is_not, text);
 }
 
-static void compare_element(void *context, const struct json_step *path, size_t depth,
-                            struct json_value value)
+static void compare_element(void *context, struct json_child child)
 {
     struct comparison *comparison = context;
-    (void)path;
-    if (depth == 1 && value.type > JSON_NULL && value.type < JSON_ARRAY)
-        compare(comparison, json_text(value, &comparison->scratch));
+    if (child.value.type > JSON_NULL && child.value.type < JSON_ARRAY)
+        compare(comparison, json_text(child.value, &comparison->scratch));
 }
 
 static bool matches(const struct rule *rule, struct subject *subject)
@@ -31,9 +30,7 @@ static bool matches(const struct rule *rule, struct subject *subject)
     if (filling.type == JSON_OBJECT)
         return rule->settings->is.items == NULL && rule->settings->is_not.items == NULL;
     if (filling.type == JSON_ARRAY)
-        json_scan(filling.text,
-                  &(struct json_scan){.visit = compare_element, .context = &comparison, .depth = 1},
-                  NULL);
+        json_each_child(filling.text, compare_element, &comparison);
     else
         compare(&comparison, filling.text);
     buffer_free(&comparison.scratch);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stddef.h>
 
+#include "common/json/children.h"
 #include "common/json/scan.h"
 #include "common/json/write.h"
 
@@ -132,25 +133,19 @@ static const char *read_string(struct json_value value, struct arena *arena)
 }
 
 /* Moves the items that `visit` finds among the children of `json` into the arena. */
-static void *read_items(struct text json, json_visit_fn *visit, struct collection collection,
+static void *read_items(struct text json, json_child_fn *visit, struct collection collection,
                         size_t size, size_t *count)
 {
-    json_scan(json, &(struct json_scan){.visit = visit, .context = &collection, .depth = 1}, NULL);
+    json_each_child(json, visit, &collection);
     *count = collection.items.size / size;
-    char *items = arena_alloc(collection.arena, *count, size);
-    text_copy(items, buffer_text(&collection.items));
-    buffer_free(&collection.items);
-    return items;
+    return arena_take(collection.arena, &collection.items);
 }
 
-static void visit_string(void *context, const struct json_step *path, size_t depth,
-                         struct json_value value)
+static void visit_string(void *context, struct json_child child)
 {
     struct collection *collection = context;
-    const char *string = read_string(value, collection->arena);
-    (void)path;
-    if (depth == 1)
-        buffer_append_item(&collection->items, &string, sizeof(string));
+    const char *string = read_string(child.value, collection->arena);
+    buffer_append_item(&collection->items, &string, sizeof(string));
 }
 
 static void read_members(const struct member *member, struct text json, struct arena *arena,
@@ -173,13 +168,12 @@ static void read_members(const struct member *member, struct text json, struct a
     }
 }
 
-static void visit_load(void *context, const struct json_step *path, size_t depth,
-                       struct json_value value)
+static void visit_load(void *context, struct json_child child)
 {
     struct collection *collection = context;
-    if (depth != 1 || !text_starts_with(path[0].key, "\"" LOAD_PREFIX))
+    if (!text_starts_with(child.key, "\"" LOAD_PREFIX))
         return;
-    const struct text json = text_of(read_string(value, collection->arena));
+    const struct text json = text_of(read_string(child.value, collection->arena));
     struct load_record load;
     read_members(load_members, json, collection->arena, &load);
     /* A load can outlive its run by a moment, and write into the next one's record. */

@@ -6,7 +6,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "common/json/scan.h"
+#include "common/json/children.h"
 #include "stages/matches.h"
 #include "stages/retry.h"
 
@@ -232,15 +232,11 @@ static void on_searched(void *context, const struct verdict *verdict)
     advance(context);
 }
 
-static void spare(void *context, const struct json_step *path, size_t depth,
-                  struct json_value value)
+static void spare(void *context, struct json_child child)
 {
     struct matching *matching = context;
     struct buffer scratch = {0};
-    (void)path;
-    if (depth != 1)
-        return;
-    const struct text id = copy_text(&matching->work.arena, json_text(value, &scratch));
+    const struct text id = copy_text(&matching->work.arena, json_text(child.value, &scratch));
     buffer_append_item(&matching->spared, &id, sizeof(id));
     buffer_free(&scratch);
 }
@@ -261,8 +257,7 @@ static void begin(struct work *work)
                                       .context = matching};
     assert(work->job.count == 1 && !work->job.probe);
     list_init(&matching->pages);
-    json_scan(search.operation->query->spared,
-              &(struct json_scan){.visit = spare, .context = matching, .depth = 1}, NULL);
+    json_each_child(search.operation->query->spared, spare, matching);
     if (matching->spared.size > 0)
         qsort(matching->spared.data, matching->spared.size / sizeof(struct text),
               sizeof(struct text), compare_texts);

@@ -8,7 +8,7 @@
 #include <assert.h>
 
 #include "batch/fold.h"
-#include "common/json/edit.h"
+#include "common/json/children.h"
 #include "stages/retry.h"
 #include "stages/tombstone.h"
 

@@ -24,12 +24,12 @@ static void keep_ignored(struct buffer *out, struct json_value source, struct js
     buffer_append_byte(out, source.raw.data[0]);
     for (size_t i = 0; i < own.count; i++) {
         json_write_raw_key(out, own.items[i].key);
-        keep_ignored(out, own.items[i].value, json_find_child(all, own.items[i], i),
-                     json_find_child(rest, own.items[i], i));
+        keep_ignored(out, own.items[i].value, json_find_child(all, own.items[i]),
+                     json_find_child(rest, own.items[i]));
     }
     for (size_t i = 0; source.type == JSON_OBJECT && i < all.count; i++) {
-        if (json_find_child(rest, all.items[i], i).type != JSON_ABSENT ||
-            json_find_child(own, all.items[i], i).type != JSON_ABSENT)
+        if (json_find_child(rest, all.items[i]).type != JSON_ABSENT ||
+            json_find_child(own, all.items[i]).type != JSON_ABSENT)
             continue;
         json_write_raw_key(out, all.items[i].key);
         buffer_append(out, all.items[i].value.raw);

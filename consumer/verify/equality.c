@@ -80,10 +80,10 @@ struct json_children equality_list_differences(struct json_value a, struct json_
     struct json_children found = {.items =
                                       memory_zeroed(of_a.count + of_b.count, sizeof(*found.items))};
     for (size_t i = 0; i < of_a.count; i++)
-        if (!equality_values_agree(of_a.items[i].value, json_find_child(of_b, of_a.items[i], i)))
+        if (!equality_values_agree(of_a.items[i].value, json_find_child(of_b, of_a.items[i])))
             found.items[found.count++] = of_a.items[i];
     for (size_t i = 0; i < of_b.count; i++)
-        if (json_find_child(of_a, of_b.items[i], i).type == JSON_ABSENT)
+        if (json_find_child(of_a, of_b.items[i]).type == JSON_ABSENT)
             found.items[found.count++] = of_b.items[i];
     free(of_a.items);
     free(of_b.items);

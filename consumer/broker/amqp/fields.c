@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/json/scan.h"
+#include "common/json/children.h"
 #include "common/json/write.h"
 
 #define MAX_NESTING 16
@@ -224,21 +224,19 @@ struct members {
     bool unfit;
 };
 
-static void add_member(void *context, const struct json_step *path, size_t depth,
-                       struct json_value value)
+static void add_member(void *context, struct json_child child)
 {
     struct members *members = context;
-    if (depth != 1)
-        return;
-    amqp_table_entry_t entry = {
-        .value = fields_rich_value(value.type, pool_text(members->pool, value), members->pool)};
+    amqp_table_entry_t entry = {.value = fields_rich_value(child.value.type,
+                                                           pool_text(members->pool, child.value),
+                                                           members->pool)};
     members->count++;
-    if (path[0].key.size == 0) {
+    if (child.key.size == 0) {
         buffer_append_item(&members->items, &entry.value, sizeof(entry.value));
         return;
     }
     entry.key = bytes_of_text(
-        pool_text(members->pool, (struct json_value){.type = JSON_STRING, .raw = path[0].key}));
+        pool_text(members->pool, (struct json_value){.type = JSON_STRING, .raw = child.key}));
     members->unfit |= entry.key.len > UINT8_MAX;
     buffer_append_item(&members->items, &entry, sizeof(entry));
 }
@@ -246,8 +244,7 @@ static void add_member(void *context, const struct json_step *path, size_t depth
 static amqp_field_value_t container_value(enum json_type type, struct text json, amqp_pool_t *pool)
 {
     struct members members = {.pool = pool};
-    json_scan(json, &(struct json_scan){.visit = add_member, .context = &members, .depth = 1},
-              NULL);
+    json_each_child(json, add_member, &members);
     void *items = pool_alloc(pool, members.items.size);
     text_copy(items, buffer_text(&members.items));
     buffer_free(&members.items);

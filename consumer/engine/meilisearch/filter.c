@@ -1,5 +1,6 @@
 #include "engine/meilisearch/filter.h"
 
+#include "common/json/children.h"
 #include "common/json/write.h"
 #include "engine/job.h"
 #include "engine/members.h"
@@ -97,14 +98,11 @@ static void compare_value(void *context, const struct json_step *path, size_t de
                                     comparable(comparison->wanted, &comparison->for_wanted));
 }
 
-static void compare_field(void *context, const struct json_step *path, size_t depth,
-                          struct json_value wanted)
+static void compare_field(void *context, struct json_child child)
 {
     struct comparison *comparison = context;
-    if (depth != 1)
-        return;
-    comparison->field = json_unquote(path[0].key, &comparison->for_field);
-    comparison->wanted = wanted;
+    comparison->field = json_unquote(child.key, &comparison->for_field);
+    comparison->wanted = child.value;
     comparison->found = false;
     json_scan(
         comparison->document,
@@ -120,9 +118,7 @@ bool query_filter_accepts(const struct query *query, struct text document)
         return member_integer(document, TOMBSTONE_EXPIRY, &expires_at) &&
                expires_at < query->expired_at;
     struct comparison comparison = {.document = document, .all_found = true};
-    json_scan(query->fields,
-              &(struct json_scan){.visit = compare_field, .context = &comparison, .depth = 1},
-              NULL);
+    json_each_child(query->fields, compare_field, &comparison);
     buffer_free(&comparison.for_field);
     buffer_free(&comparison.for_wanted);
     buffer_free(&comparison.for_stored);

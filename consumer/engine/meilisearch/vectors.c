@@ -48,9 +48,9 @@ static bool all_lead_to(struct json_value given, struct json_value stored)
                                of_stored = json_list_children(stored);
     bool lead = true;
     for (size_t i = 0; lead && i < of_given.count; i++)
-        lead = leads_to(of_given.items[i].value, json_find_child(of_stored, of_given.items[i], i));
+        lead = leads_to(of_given.items[i].value, json_find_child(of_stored, of_given.items[i]));
     for (size_t i = 0; lead && i < of_stored.count; i++)
-        lead = leads_to(json_find_child(of_given, of_stored.items[i], i), of_stored.items[i].value);
+        lead = leads_to(json_find_child(of_given, of_stored.items[i]), of_stored.items[i].value);
     free(of_given.items);
     free(of_stored.items);
     return lead;
