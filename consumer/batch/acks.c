@@ -40,7 +40,7 @@ static bool next_single(struct window *window, int64_t now, struct action *actio
         return false;
     struct entry *entry = batches_take_pending(&window->unacked.to_ack);
     entry->batch->partly_acked |= entry->settled;
-    calls_on_ack(window);
+    calls_on_ack(window, entry->plan->count > 0);
     lag_on_ack(window, entry, now);
     *action = (struct action){
         .kind = ACTION_ACK_ONE, .tag = batches_free_entry(window, entry), .count = 1};
@@ -51,7 +51,7 @@ static bool next_single(struct window *window, int64_t now, struct action *actio
  * replay an older change after `wait` has returned. */
 static bool next_answer(struct window *window, struct batch *batch, struct action *action)
 {
-    if (!calls_has_proven_acks(window, &batch->marker_call))
+    if (!calls_prove_for_marker(window, batch))
         return false;
     *action = (struct action){.kind = ACTION_ANSWER, .marker = batch->marker->message};
     batch->marker = NULL;
@@ -83,7 +83,7 @@ static bool next_batch(struct window *window, int64_t now, struct action *action
     }
     if (batch->sorted)
         return next_single(window, now, action);
-    calls_on_ack(window);
+    calls_on_ack(window, batch->messages > 0);
     return true;
 }
 

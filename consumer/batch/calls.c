@@ -1,5 +1,8 @@
-/* When the window calls the queue's leader. */
+/* When the window calls the queue's leader: to renew the lease, and to have acks proven. */
 #include "batch/state.h"
+
+/* The pause between calls, while acks that something waits for stay unproven. */
+#define POLL (20 * MILLISECOND)
 
 bool window_has_lease(const struct window *window, int64_t now)
 {
@@ -7,55 +10,60 @@ bool window_has_lease(const struct window *window, int64_t now)
            (window->channel.phase == PHASE_CONSUMING && lease_is_valid(&window->calls.lease, now));
 }
 
-void window_on_answer(struct window *window, int64_t asked_at, bool from_leader)
+void window_on_answer(struct window *window, int64_t asked_at, bool from_leader,
+                      uint64_t proven_acks)
 {
-    struct calls *calls = &window->calls;
-    lease_on_answer(&calls->lease, asked_at, from_leader);
-    if (!from_leader)
-        return;
-    if (asked_at >= calls->asked_at)
-        calls->answered_call = calls->last_call;
-    calls->has_new_acks |= calls->has_unproven_acks && asked_at < calls->asked_at;
-    if (!calls->has_new_acks)
-        calls->has_unproven_acks = calls->follows_barrier = false;
+    lease_on_answer(&window->calls.lease, asked_at, from_leader);
+    window->calls.poll_at = asked_at + POLL;
+    window->calls.proven = proven_acks;
 }
 
-void calls_on_ack(struct window *window)
+void calls_on_ack(struct window *window, bool covers_writes)
 {
-    window->calls.has_new_acks = window->calls.has_unproven_acks = window->options.leased;
+    window->calls.sent += window->options.leased;
+    if (covers_writes)
+        window->calls.last_write = window->calls.sent;
 }
 
 void calls_on_barrier_acked(struct window *window)
 {
-    window->calls.follows_barrier |= window->calls.has_unproven_acks;
+    window->calls.last_barrier = window->calls.last_write;
+}
+
+/* A barrier waits only for the acks of messages that write. If it waited for those of skipped
+ * messages too, a stream of them could keep it waiting for ever. */
+static uint64_t needed_for_sending(const struct window *window)
+{
+    const struct batch *oldest = batches_oldest(window);
+    return oldest != NULL && oldest->is_barrier ? window->calls.last_write
+                                                : window->calls.last_barrier;
 }
 
 bool calls_await_proof(const struct window *window)
 {
-    const struct batch *oldest = batches_oldest(window);
-    return window->calls.has_unproven_acks &&
-           (window->calls.follows_barrier || (oldest != NULL && oldest->is_barrier));
+    return window->calls.proven < needed_for_sending(window);
 }
 
-bool calls_has_proven_acks(struct window *window, uint64_t *call)
+bool calls_prove_for_marker(struct window *window, struct batch *batch)
 {
-    struct calls *calls = &window->calls;
-    if (*call == 0 && calls->has_unproven_acks)
-        *call = calls->wanted_call = calls->last_call + 1;
-    return calls->answered_call >= *call;
+    if (batch->ack_before_marker == 0)
+        batch->ack_before_marker = window->calls.before_marker = window->calls.sent;
+    return window->calls.proven >= batch->ack_before_marker;
 }
 
-/* It is renewed even while nothing can be sent. A leader that is out of reach for long enough to
- * give us up then leaves a call unanswered, which ends the channel. */
+/* The lease is renewed even while nothing can be sent. A leader that is out of reach for long
+ * enough to give the consumer up then leaves a call unanswered, which ends the channel. */
 int64_t calls_deadline(const struct window *window)
 {
-    const bool wanted = window->options.leased && window->channel.phase == PHASE_CONSUMING &&
-                        window->unacked.count > 0 && !window->calls.lease.calling;
-    if (!wanted)
+    const struct calls *calls = &window->calls;
+    if (!window->options.leased || window->channel.phase != PHASE_CONSUMING ||
+        window->unacked.count == 0 || calls->lease.calling)
         return NEVER;
-    const bool urgent = window->calls.wanted_call > window->calls.last_call ||
-                        (window->calls.has_new_acks && calls_await_proof(window));
-    return urgent ? 0 : lease_renewal_at(&window->calls.lease);
+    const uint64_t for_sending = needed_for_sending(window);
+    const uint64_t needed = LARGER(for_sending, calls->before_marker);
+    if (calls->proven >= needed)
+        return lease_renewal_at(&calls->lease);
+    return needed > calls->before_call ? 0 : calls->poll_at;
 }
 
 bool calls_next(struct window *window, int64_t now, struct action *action)
@@ -63,9 +71,7 @@ bool calls_next(struct window *window, int64_t now, struct action *action)
     if (now < calls_deadline(window))
         return false;
     lease_on_call(&window->calls.lease);
-    window->calls.asked_at = now;
-    window->calls.last_call++;
-    window->calls.has_new_acks = false;
+    window->calls.before_call = window->calls.sent;
     *action = (struct action){.kind = ACTION_ASK};
     return true;
 }

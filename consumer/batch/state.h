@@ -66,9 +66,9 @@ struct batch {
     bool is_barrier;                  /* See barrier.c. */
     int64_t worked_for, worked_until; /* Of a barrier: the time of its requests that were stored. */
     bool sorted;                      /* Its tags are out of order, so no one ack can cover it. */
-    bool partly_acked;    /* A settled entry was acked by itself, and is not yet reported. */
-    struct entry *marker; /* The last entry, if that still wants an answer; or NULL. */
-    uint64_t marker_call; /* For calls_has_proven_acks. */
+    bool partly_acked;          /* A settled entry was acked by itself, and is not yet reported. */
+    struct entry *marker;       /* The last entry, if that still wants an answer; or NULL. */
+    uint64_t ack_before_marker; /* For calls.c; 0 until the marker's turn has come. */
     int64_t due_at;
     struct batch_report report; /* Since the last one. */
 };
@@ -262,22 +262,23 @@ void barrier_abandon_rest(struct window *window, struct write *query);
 /* calls.c: when to call the queue's leader. Each channel starts afresh. */
 struct calls {
     struct lease lease;
-    int64_t asked_at;
-    uint64_t last_call, answered_call, wanted_call; /* Calls are numbered from 1. */
-    bool has_new_acks;                              /* Since the last call. */
-    bool has_unproven_acks; /* The answer to a later call proves that they are applied. */
-    bool follows_barrier;   /* A barrier's is among those. */
+    int64_t poll_at;
+    /* The numbers of acks, as broker/consume/ack_proof.h counts them. */
+    uint64_t sent, proven;
+    uint64_t last_write, last_barrier; /* The last to cover a message with writes, and a barrier. */
+    uint64_t before_call, before_marker;
 };
 
 bool calls_next(struct window *window, int64_t now, struct action *action);
 int64_t calls_deadline(const struct window *window);
-void calls_on_ack(struct window *window);
+/* Due for every ack and nack. */
+void calls_on_ack(struct window *window, bool covers_writes);
 void calls_on_barrier_acked(struct window *window);
-/* Whether nothing may be sent until the broker has applied the acks around a barrier. */
+/* Whether nothing may be sent until the acks around a barrier are proven. */
 bool calls_await_proof(const struct window *window);
-/* Whether the broker has applied the acks that were sent before this was first asked, whatever has
- * been acked since. `call` remembers that moment, and starts at 0. */
-bool calls_has_proven_acks(struct window *window, uint64_t *call);
+/* Whether the acks before the batch's marker are proven. Those sent after the first asking do not
+ * count. */
+bool calls_prove_for_marker(struct window *window, struct batch *batch);
 
 /* lag.c: the age of the changes. */
 struct lag_times {

@@ -150,6 +150,7 @@ static bool next_requeue(struct window *window, int64_t now, struct action *acti
     if (action->kind == ACTION_CLOSE) {
         forget_channel(window, now);
     } else {
+        calls_on_ack(window, false);
         forget_messages(window, now);
         lag_await_returned(window, now);
     }

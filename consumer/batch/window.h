@@ -116,8 +116,10 @@ void window_on_timed_out(struct window *window, int64_t now);
 void window_on_closed(struct window *window);
 /* Deliveries that were never admitted have gone back too. `changed_at` is their oldest change. */
 void window_on_backlog_returned(struct window *window, int64_t changed_at, int64_t now);
-/* The answer to a call that was begun at `asked_at`, on this channel. */
-void window_on_answer(struct window *window, int64_t asked_at, bool from_leader);
+/* The answer to a call that was begun at `asked_at`, on this channel. `proven_acks` is how many
+ * of the channel's acks and nacks, counted as actions, the queue is known to have got. */
+void window_on_answer(struct window *window, int64_t asked_at, bool from_leader,
+                      uint64_t proven_acks);
 /* Takes the message and the plan. Admit in the order of delivery, and only while subscribed. */
 void window_admit(struct window *window, struct message *message, struct plan *plan, int64_t now);
 /* One verdict for each operation, in their order. */

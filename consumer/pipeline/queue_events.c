@@ -74,7 +74,7 @@ static void on_answer(void *context, const struct leader_answer *answer)
     struct queue_pipeline *queue = context;
     struct pipeline *pipeline = &queue->pipeline;
     const int64_t now = clock_now();
-    window_on_answer(pipeline->window, answer->asked_at, answer->heard);
+    window_on_answer(pipeline->window, answer->asked_at, answer->heard, answer->proven_acks);
     if (queue->input.until_empty)
         drain_on_answer(&queue->drain, answer->asked_at, answer->empty, now);
     stats_lease(&pipeline->stats, window_has_lease(pipeline->window, now), now - answer->asked_at,

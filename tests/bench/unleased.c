@@ -15,10 +15,11 @@ int64_t lease_renewal_at(const struct lease *lease)
 
 void lease_on_call(struct lease *lease)
 {
-    (void)lease;
+    lease->calling = true;
 }
 
 void lease_on_answer(struct lease *lease, int64_t asked_at, bool from_leader)
 {
-    (void)lease, (void)asked_at, (void)from_leader;
+    (void)asked_at, (void)from_leader;
+    lease->calling = false;
 }

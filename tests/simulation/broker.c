@@ -101,6 +101,13 @@ static void apply(struct world *world, struct settlement settlement)
     }
 }
 
+/* RabbitMQ allows 32, which these short runs would seldom reach. */
+size_t broker_few_acks(const struct world *world)
+{
+    return world->scenario.classic ? SIZE_MAX : 1 + world->scenario.options.seed % 4;
+}
+
+/* Once few enough acks are under way, the channel frees all that it has kept back. */
 static void apply_first(struct world *world, size_t count)
 {
     struct broker *broker = &world->broker;
@@ -109,6 +116,11 @@ static void apply_first(struct world *world, size_t count)
     broker->settlement_count -= count;
     memmove(broker->settlements, broker->settlements + count,
             broker->settlement_count * sizeof(*broker->settlements));
+    broker->freed -= SMALLER(broker->freed, count);
+    if (broker->freed < broker_few_acks(world))
+        broker->freed = broker->settlement_count;
+    if (count > 0)
+        broker->active->channel.applied_acks += count;
 }
 
 void broker_apply(struct world *world, bool all)
@@ -129,8 +141,9 @@ void broker_settle(struct world *world, const struct process *process, const str
     struct broker *broker = &world->broker;
     if (broker->active != process)
         return; /* The consumer has yet to notice. */
+    broker->freed += broker->freed < broker_few_acks(world);
     broker->settlements[broker->settlement_count++] =
-        (struct settlement){action->kind, action->tag, .sent_at = world->now};
+        (struct settlement){.kind = action->kind, .tag = action->tag, .sent_at = world->now};
     if (!world->scenario.late_acks)
         broker_apply(world, true);
     else if (!world_expects(world, EVENT_APPLY, NULL))
@@ -155,7 +168,7 @@ static bool disconnect(struct world *world, struct process *process)
     if (world->broker.active != process)
         return false;
     world->broker.active = NULL;
-    world->broker.settlement_count = 0;
+    world->broker.settlement_count = world->broker.freed = 0;
     return true;
 }
 
@@ -198,11 +211,11 @@ void broker_expire(struct world *world)
 void broker_call(struct world *world, const struct process *process)
 {
     struct broker *broker = &world->broker;
-    for (size_t i = 0; broker->active == process && i < broker->settlement_count; i++)
+    for (size_t i = 0; broker->active == process && i < broker->freed; i++)
         broker->settlements[i].precedes_call = true;
 }
 
-/* The leader answers a call only after it has applied what was sent before. */
+/* The leader answers a call only after it has applied the acks that had left the channel before. */
 static void apply_before_call(struct world *world)
 {
     const struct broker *broker = &world->broker;

@@ -95,6 +95,7 @@ void channel_settle(struct world *world, struct process *process, const struct a
         check_passing(world, channel, settled[i]);
         check_marker_ack(world, channel, settled[i]);
     }
+    ack_proof_on_ack(&channel->proof);
     if (found)
         broker_settle(world, process, action);
 }
@@ -106,8 +107,28 @@ void channel_call(struct world *world, struct process *process)
                   "the leader is called twice at once, or without a channel");
     channel->calling = true;
     channel->asked_at = world->now;
+    channel->proof.few = broker_few_acks(world);
+    ack_proof_on_call(&channel->proof, world->now);
     broker_call(world, process);
     world_schedule(world, world_delay(world) / 2, EVENT_CALL, process, NULL);
+}
+
+/* In a third of the runs the queue has no committed calls, so the proof must do without. */
+void channel_hear(struct world *world, struct process *process)
+{
+    struct channel *channel = &process->channel;
+    const bool commits = world->scenario.options.seed % 3 != 0;
+    size_t unacked = 0;
+    for (size_t i = 0; i < world->letter_count; i++)
+        unacked += channel->deliveries[i].stage == STAGE_COMING ||
+                   channel->deliveries[i].stage == STAGE_HELD;
+    channel->calling = false;
+    ack_proof_on_answer(&channel->proof, channel->heard, channel->heard && commits, world->now);
+    if (unacked >= process->prefetch)
+        ack_proof_on_full(&channel->proof);
+    world_require(world, channel->proof.proven <= channel->applied_acks,
+                  "ack %d is proven, but the queue has not got it", (int)channel->proof.proven);
+    window_on_answer(process->window, channel->asked_at, channel->heard, channel->proof.proven);
 }
 
 void channel_forget(struct world *world, struct process *process)

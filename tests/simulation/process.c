@@ -166,8 +166,7 @@ static void tell_window(struct world *world, struct process *process, struct eve
         receive(world, process);
         break;
     case EVENT_ANSWER:
-        channel->calling = false;
-        window_on_answer(process->window, channel->asked_at, channel->heard);
+        channel_hear(world, process);
         break;
     case EVENT_WAKE:
         call_wake(event.subject);

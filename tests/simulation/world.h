@@ -4,6 +4,7 @@
 #define TESTS_WORLD_H
 
 #include "batch/window.h"
+#include "broker/consume/ack_proof.h"
 #include "common/os/clock.h"
 #include "stages/stages.h"
 
@@ -187,6 +188,7 @@ struct broker {
     int64_t answered_at;
     struct settlement settlements[MAX_LETTERS];
     size_t settlement_count;
+    size_t freed; /* How many of those have left the channel, which keeps the rest back. */
     enum alarm alarm;
 };
 
@@ -221,6 +223,8 @@ struct channel {
 
     bool calling, heard;
     int64_t asked_at, leased_until;
+    struct ack_proof proof;
+    uint64_t applied_acks; /* By the queue, whatever the proof says. */
 
     bool cramped;       /* Its window had no chance to gather all the returned messages. */
     bool inverted;      /* It was given an older message after a newer one. */
@@ -427,6 +431,8 @@ void broker_expire(struct world *world);
 /* The process has begun a call, behind the acks that are on their way. */
 void broker_call(struct world *world, const struct process *process);
 void broker_answer(struct world *world, struct process *process);
+/* How many acks may be under way before a channel keeps further ones back. */
+size_t broker_few_acks(const struct world *world);
 size_t broker_count(const struct world *world, enum place place);
 
 /* engine.c: the search engine. */
@@ -495,6 +501,7 @@ void channel_receive(struct world *world, struct process *process);
 void channel_admit(struct world *world, struct process *process);
 void channel_settle(struct world *world, struct process *process, const struct action *action);
 void channel_call(struct world *world, struct process *process);
+void channel_hear(struct world *world, struct process *process);
 /* Nothing more of it reaches the window. */
 void channel_forget(struct world *world, struct process *process);
 

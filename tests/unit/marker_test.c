@@ -44,7 +44,7 @@ TEST(a_marker_waits_for_every_earlier_batch_and_parking)
     end(&story);
 }
 
-TEST(a_marker_that_passes_a_held_message_is_not_answered)
+TEST(a_marker_that_overtakes_a_stuck_message_is_not_answered)
 {
     struct story story = begin(options_for(10, REQUEUE_ONCE), 0);
     admit(&story, plan_park(REASON_INVALID_JSON, TEXT("words"), (struct document_name){0}));
@@ -89,22 +89,22 @@ TEST(a_marker_is_answered_once_the_broker_has_applied_the_acks_before_it)
     struct window_options options = options_for(10, REQUEUE_ONCE);
     options.leased = true;
     struct story story = begin(options, 0);
-    window_on_answer(story.window, 0, true);
+    window_on_answer(story.window, 0, true, 0);
     deliver(&story, "a1");
     deliver_marker(&story);
     expect(&story, "send a1");
     expect_after(&story, LEASE / 2, "ask");
     reply(&story, 0, "s");
     expect(&story, "ack 1");
-    window_on_answer(story.window, story.now, true); /* That call came before the ack. */
+    window_on_answer(story.window, story.now, true, 0); /* That call came before the ack. */
     expect(&story, "ask");
-    window_on_answer(story.window, story.now, false);
+    window_on_answer(story.window, story.now, false, 0);
     expect(&story, "");
     expect_after(&story, LEASE / 4, "ask");
     admit(&story, plan_park(REASON_NONE, TEXT("skipped"),
-                            (struct document_name){0})); /* Later acks do not hold it up. */
+                            (struct document_name){0})); /* Later acks do not delay it. */
     expect(&story, "ack only 3");
-    window_on_answer(story.window, story.now, true);
+    window_on_answer(story.window, story.now, true, 1);
     expect(&story, "answer 2, ack 2");
     end(&story);
 }

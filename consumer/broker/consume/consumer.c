@@ -12,7 +12,6 @@
  * single active consumer, a new channel could get newer messages first. */
 #define RETURN_TIME (100 * MILLISECOND)
 #define LONGEST_RETURN SECOND
-#define SETTLING_TIME (500 * MILLISECOND)
 #define POLL (20 * MILLISECOND)
 
 static bool needs_care_for_order(const struct consumer *consumer)
@@ -110,6 +109,9 @@ bool consumer_subscribe(struct consumer *consumer, struct error *error)
     if (!link_call_succeeded(link, CHANNEL_MAIN, error))
         return false;
     consume(consumer);
+    /* A classic queue's channel keeps no ack back. */
+    consumer->proof =
+        (struct ack_proof){.few = consumer->state.kind == KIND_CLASSIC ? UINT64_MAX : FEW_ACKS};
     consumer->consuming = link_call_succeeded(link, CHANNEL_MAIN, error);
     return consumer->consuming;
 }
@@ -131,9 +133,16 @@ static enum consumer_read begin_message(struct consumer *consumer,
     }
     assembler_begin(&consumer->assembler, deliver->delivery_tag, deliver->redelivered,
                     deliver->exchange, deliver->routing_key);
-    consumer->unsettled++;
+    consumer->unacked++;
     consumer->silent_since = consumer->calling ? clock_now() : 0;
     return CONSUMER_NOTHING;
+}
+
+static uint64_t count_proven_acks(struct consumer *consumer)
+{
+    if (consumer->unacked >= (size_t)consumer->terms.prefetch)
+        ack_proof_on_full(&consumer->proof);
+    return consumer->proof.proven;
 }
 
 static enum consumer_read read_method(struct consumer *consumer, amqp_method_t method,
@@ -142,7 +151,7 @@ static enum consumer_read read_method(struct consumer *consumer, amqp_method_t m
     if (method.id == AMQP_BASIC_DELIVER_METHOD)
         return begin_message(consumer, method.decoded, error);
     if (method.id == AMQP_BASIC_CANCEL_METHOD) {
-        if (consumer->link.product.cancels_at_timeout && consumer->unsettled > 0)
+        if (consumer->link.product.cancels_at_timeout && consumer->unacked > 0)
             consumer->fault = FAULT_TIMED_OUT;
         error_set(error, "the broker cancelled the consumer; the queue may have been deleted");
         return CONSUMER_FAILED;
@@ -159,6 +168,8 @@ static enum consumer_read read_method(struct consumer *consumer, amqp_method_t m
     consumer->calling = false;
     if (answer->heard)
         consumer->silent_since = 0;
+    ack_proof_on_answer(&consumer->proof, answer->heard, answer->committed, clock_now());
+    answer->proven_acks = count_proven_acks(consumer);
     return CONSUMER_ANSWER;
 }
 
@@ -206,7 +217,8 @@ bool consumer_ack(struct consumer *consumer, uint64_t tag, bool multiple, size_t
     /* A stream keeps no position. Its offsets can have gaps, so this errs towards repeating. */
     if (multiple && consumer->terms.stream != NULL)
         consumer->resume_offset = consumer->first_offset + (int64_t)tag;
-    consumer->unsettled -= count;
+    consumer->unacked -= count;
+    ack_proof_on_ack(&consumer->proof);
     consumer->has_acked = consumer->terms.stream == NULL;
     return link_check_status(link, amqp_basic_ack(link->amqp, CHANNEL_MAIN, tag, multiple), error);
 }
@@ -214,7 +226,8 @@ bool consumer_ack(struct consumer *consumer, uint64_t tag, bool multiple, size_t
 bool consumer_requeue(struct consumer *consumer, uint64_t tag, size_t count, struct error *error)
 {
     struct link *link = &consumer->link;
-    consumer->unsettled -= count;
+    consumer->unacked -= count;
+    ack_proof_on_ack(&consumer->proof);
     return link_check_status(link, amqp_basic_nack(link->amqp, CHANNEL_MAIN, tag, 1, 1), error);
 }
 
@@ -229,6 +242,7 @@ static bool call(struct consumer *consumer, int64_t asked_at, bool spare, struct
     consumer->call = (struct leader_call){asked_at, .counts = counts};
     consumer->spare_follows = spare;
     consumer->calling = true;
+    ack_proof_on_call(&consumer->proof, clock_now());
     return leader_call(&consumer->link, &consumer->terms, &consumer->call, error);
 }
 
@@ -252,30 +266,23 @@ static bool await_answer(struct consumer *consumer, struct leader_answer *answer
     return true;
 }
 
-/* The channel holds acks back while many are under way, and sends them once those are applied. So
- * it takes two committed calls: the first frees them, and the second follows them.
- *
- * Where a spare consumer could take messages, it is used only on an empty queue. With a backlog, a
- * full window is proof too, since only an ack that is applied makes room for a delivery. Failing
- * both, time has to do: a lost ack repeats a message, but one taken out of turn would reorder. */
+/* Calls the leader until the acks are proven. No write waits for a close, so the proof takes none
+ * of its short cuts. Where a spare consumer could take messages, one is used only on an empty
+ * queue: a lost ack repeats a message, but a message that is taken out of turn would reorder the
+ * queue. */
 static bool await_leader(struct consumer *consumer, struct error *error)
 {
     struct leader_answer answer = {0};
-    if (consumer->state.kind == KIND_CLASSIC) /* It holds no ack back. */
+    if (consumer->state.kind == KIND_CLASSIC) /* The close itself follows the acks. */
         return true;
     if (!await_answer(consumer, &answer, error))
         return false;
+    ack_proof_assume_worst(&consumer->proof);
     bool spare = consumer->state.kind == KIND_SINGLE_ACTIVE_QUORUM;
-    int64_t settled_at = clock_now() + SETTLING_TIME;
-    for (int committed = 0; committed < 2 && consumer->unsettled < (size_t)consumer->terms.prefetch;
-         committed += answer.committed) {
+    while (count_proven_acks(consumer) < consumer->proof.sent) {
         if (!call(consumer, clock_now(), spare, error) || !await_answer(consumer, &answer, error))
             return false;
         spare |= answer.empty && consumer->call.counts;
-        if (!answer.heard)
-            settled_at = clock_now() + SETTLING_TIME;
-        if (!spare && answer.asked_at >= settled_at)
-            break;
         clock_sleep(spare ? 0 : POLL);
     }
     return true;
@@ -295,7 +302,7 @@ void consumer_unsubscribe(struct consumer *consumer)
         consumer->last.ghost_until =
             clock_now() + (link->amqp != NULL ? LONGEST_RETURN : link_ghost_time(link->settings));
     consumer->consuming = consumer->calling = consumer->has_acked = false;
-    consumer->unsettled = 0;
+    consumer->unacked = 0;
     consumer->silent_since = 0;
 }
 
@@ -307,7 +314,7 @@ bool consumer_close_and_count(struct consumer *consumer, struct queue_state *sta
     const char *name = consumer->terms.queue;
     if (!await_leader(consumer, error))
         return false;
-    *state = (struct queue_state){.counted = true, .ready = (uint32_t)consumer->unsettled};
+    *state = (struct queue_state){.counted = true, .ready = (uint32_t)consumer->unacked};
     consumer_unsubscribe(consumer);
     if (state->ready == 0 && !count_queue(link, name, state, error))
         return false;

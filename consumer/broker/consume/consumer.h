@@ -2,6 +2,7 @@
 #ifndef BROKER_CONSUME_CONSUMER_H
 #define BROKER_CONSUME_CONSUMER_H
 
+#include "broker/consume/ack_proof.h"
 #include "broker/consume/assembler.h"
 #include "broker/topology/leader.h"
 #include "broker/topology/terms.h"
@@ -27,8 +28,9 @@ struct consumer {
     struct queue_state state;  /* As it was on connecting. */
     enum consumer_fault fault; /* Of the last failure. */
     bool consuming;
-    size_t unsettled; /* Deliveries on this channel. */
+    size_t unacked; /* Deliveries on this channel. */
     bool has_acked;
+    struct ack_proof proof;
 
     struct leader_call call;
     bool calling;

@@ -42,7 +42,8 @@ bool leader_call(struct link *link, const struct subscription_terms *terms,
 bool leader_read_answer(const struct leader_call *call, amqp_method_t method,
                         struct leader_answer *answer)
 {
-    *answer = (struct leader_answer){call->asked_at, true, call->spare, true};
+    *answer = (struct leader_answer){
+        .asked_at = call->asked_at, .heard = true, .committed = call->spare, .empty = true};
     if (method.id != AMQP_QUEUE_DECLARE_OK_METHOD)
         return method.id == AMQP_BASIC_QOS_OK_METHOD;
     const amqp_queue_declare_ok_t *counts = method.decoded;

@@ -20,8 +20,9 @@ struct leader_call {
 struct leader_answer {
     int64_t asked_at;
     bool heard; /* The leader answered. With neither way open, the channel's answer has to do. */
-    bool committed; /* And so did a majority, after all that the channel had sent it. */
-    bool empty;     /* No message is ready, as far as the answer shows. */
+    bool committed;       /* And so did a majority, after all that the channel had sent it. */
+    bool empty;           /* No message is ready, as far as the answer shows. */
+    uint64_t proven_acks; /* Filled in by the consumer: see ack_proof.h. */
 };
 
 /* A consumer's argument, which ranks it below any real one. */
