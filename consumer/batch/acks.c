@@ -40,6 +40,8 @@ static bool next_single(struct window *window, int64_t now, struct action *actio
         return false;
     struct entry *entry = batches_take_pending(&window->unacked.to_ack);
     entry->batch->partly_acked |= entry->settled;
+    if (entry->settled || entry->parking.message != NULL) /* A skipped one was in nobody's way. */
+        window_touch(window);
     calls_on_ack(window, entry->plan->count > 0);
     lag_on_ack(window, entry, now);
     *action = (struct action){

@@ -232,7 +232,6 @@ uint64_t batches_free_entry(struct window *window, struct entry *entry)
     unacked->settled -= entry->settled;
     unacked->guarded -= entry->guarded;
     unacked->refused -= entry->refusal != NULL && !entry->settled;
-    window_touch(window);
     free(entry->refusal);
     free(entry->plan);
     free(entry->message);
