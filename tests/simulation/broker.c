@@ -70,7 +70,7 @@ void broker_dispatch(struct world *world)
     }
 }
 
-/* A quorum queue puts it behind those returned before, and ahead of the fresh ones. */
+/* A quorum queue puts the message behind those returned before, and ahead of the fresh ones. */
 static void put_back(struct world *world, struct letter *letter)
 {
     const uint32_t limit = world->scenario.delivery_limit;
@@ -150,8 +150,8 @@ void broker_settle(struct world *world, const struct process *process, const str
         world_schedule(world, world->scenario.slowest / 4, EVENT_APPLY, NULL, NULL);
 }
 
-/* A request that has gone out lands before any of the successor's: otherwise the promises end. A
- * lone process must see to that itself. */
+/* The promises end where an old request lands after the standby's, so all land first here. A
+ * process with no standby gets no such help: its window must await its own requests. */
 void broker_release(struct world *world)
 {
     for (size_t i = 0; world->scenario.standby && i < PROCESSES; i++)
@@ -161,7 +161,7 @@ void broker_release(struct world *world)
         put_back(world, letter);
 }
 
-/* The acks that are still on their way are lost. Returns whether it was the active one. */
+/* The acks still on their way are lost. Returns whether the process was the active one. */
 static bool disconnect(struct world *world, struct process *process)
 {
     process->channel.connected = false;

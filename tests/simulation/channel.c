@@ -12,8 +12,10 @@ void channel_expect(struct world *world, struct process *process, const struct l
     struct channel *channel = &process->channel;
     const int number = letter_number(world, letter);
     struct delivery *delivery = &channel->deliveries[number];
-    *delivery =
-        (struct delivery){STAGE_COMING, letter->tag, letter->returns, .sent_at = world->now};
+    *delivery = (struct delivery){.stage = STAGE_COMING,
+                                  .tag = letter->tag,
+                                  .returns = letter->returns,
+                                  .sent_at = world->now};
     for (int i = 0; i < number; i++)
         if (world->letters[i].place == PLACE_READY)
             delivery->overtaken |= BIT(i);

@@ -34,7 +34,7 @@ static bool has_bad_changes(const struct world *world)
     return false;
 }
 
-/* Only a held message, a stuck parking or the delivery limit lets a marker go out of turn. */
+/* Only a stuck message or the delivery limit lets a marker go out of turn. */
 void check_marker_ack(struct world *world, const struct channel *channel, int number)
 {
     const struct scenario *scenario = &world->scenario;

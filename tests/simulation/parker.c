@@ -1,5 +1,5 @@
 /* A process's parkings, and two faults that last until the rest of the queue is drained: an alarm,
- * which holds parkings up, and a sick index. */
+ * which blocks parkings, and a sick index. */
 #include "world.h"
 
 #define ALARM_POLL (500 * MILLISECOND)
@@ -16,8 +16,8 @@ void parking_start(struct world *world, struct process *process, struct parking 
     letter_of(world, parking->message)->given_up = true;
     note_alarm(world, &process->channel);
     if (world->broker.alarm == ALARM_BLOCKS)
-        process->blocked[process->blocked_count++] =
-            (struct blocked_parking){parking, world->now + world->scenario.slowest};
+        process->blocked[process->blocked_count++] = (struct blocked_parking){
+            .parking = parking, .fails_at = world->now + world->scenario.slowest};
     else
         world_schedule(world, world_delay(world), EVENT_PARKED, process, parking);
 }

@@ -40,7 +40,7 @@ TEST(a_delete_that_gets_through_blames_nothing)
     end(&story);
 }
 
-TEST(a_control_that_fails_too_shows_an_outage)
+TEST(a_witness_that_fails_too_shows_an_outage)
 {
     struct story story = begin(options_for(2, REQUEUE_NEVER), 0);
     deliver(&story, "a1 b1");
@@ -55,7 +55,7 @@ TEST(a_control_that_fails_too_shows_an_outage)
     end(&story);
 }
 
-TEST(a_later_write_waits_for_the_control_on_its_document)
+TEST(a_later_write_waits_for_the_witness_on_its_document)
 {
     struct story story = begin(options_for(2, REQUEUE_NEVER), 0);
     deliver(&story, "a1 b1");
@@ -108,7 +108,7 @@ TEST(a_few_at_the_end_of_an_input_are_parked_too)
     end(&story);
 }
 
-TEST(a_new_write_is_not_held_up_by_a_doubted_one)
+TEST(a_new_write_is_not_delayed_by_an_unexplained_one)
 {
     struct story story = begin(options_for(1, REQUEUE_NEVER), 0);
     deliver(&story, "a1");
@@ -146,7 +146,7 @@ TEST(other_indexes_are_written_acked_and_reported)
     end(&story);
 }
 
-TEST(nothing_is_acked_past_a_held_message_with_the_same_document)
+TEST(nothing_overtakes_a_stuck_message_with_the_same_document)
 {
     struct story story = begin_several(INDEX_DOWN_WAIT, 100);
     deliver(&story, "x1,a1 a2,b1 b2 c1");
@@ -241,7 +241,7 @@ TEST(writes_that_take_turns_at_a_sick_index_wait_out_retry_for_together)
     end(&story);
 }
 
-TEST(one_failed_write_among_stored_ones_holds_up_no_other)
+TEST(one_failed_write_among_stored_ones_delays_no_other)
 {
     struct story story = begin_several(INDEX_DOWN_PARK, 4);
     deliver(&story, "a1 b1");
@@ -326,7 +326,7 @@ TEST(a_whole_write_stands_for_an_update_but_not_the_reverse)
     }
 }
 
-TEST(a_dry_run_of_an_acked_write_can_stand_for_a_control)
+TEST(a_dry_run_of_an_acked_write_can_stand_for_a_witness)
 {
     struct window_options options = options_for(1, REQUEUE_NEVER);
     options.has_dry_runs = true;

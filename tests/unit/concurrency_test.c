@@ -27,11 +27,11 @@ static size_t drive(struct concurrency *concurrency, struct engine_model engine,
 TEST(it_follows_what_the_engine_can_work_on)
 {
     struct concurrency concurrency = concurrency_start(8);
-    drive(&concurrency, (struct engine_model){99, 99, 100000}, 30);
+    drive(&concurrency, (struct engine_model){.workers = 99, .admitted = 99, .time = 100000}, 30);
     assert_int_equal(concurrency.limit, 8);
-    drive(&concurrency, (struct engine_model){2, 99, 100000}, 100);
+    drive(&concurrency, (struct engine_model){.workers = 2, .admitted = 99, .time = 100000}, 100);
     assert_in_range(concurrency.limit, 3, 4);
-    drive(&concurrency, (struct engine_model){99, 99, 100000}, 100);
+    drive(&concurrency, (struct engine_model){.workers = 99, .admitted = 99, .time = 100000}, 100);
     assert_int_equal(concurrency.limit, 8);
 }
 
@@ -40,8 +40,10 @@ TEST(harder_documents_do_not_keep_it_low)
     static const int64_t times[] = {15000, 20000, 25000, 200000};
     for (size_t i = 0; i < COUNT_OF(times); i++) {
         struct concurrency concurrency = concurrency_start(8);
-        drive(&concurrency, (struct engine_model){99, 99, 10000}, 30);
-        drive(&concurrency, (struct engine_model){99, 99, times[i]}, 250);
+        drive(&concurrency, (struct engine_model){.workers = 99, .admitted = 99, .time = 10000},
+              30);
+        drive(&concurrency, (struct engine_model){.workers = 99, .admitted = 99, .time = times[i]},
+              250);
         assert_int_equal(concurrency.limit, 8);
     }
 }
@@ -51,7 +53,8 @@ TEST(refusals_far_apart_do_not_add_up)
     struct concurrency concurrency = concurrency_start(8);
     for (int day = 0; day < 6; day++) {
         concurrency_on_throttled(&concurrency, 1);
-        drive(&concurrency, (struct engine_model){99, 99, 10000}, 100);
+        drive(&concurrency, (struct engine_model){.workers = 99, .admitted = 99, .time = 10000},
+              100);
         assert_int_equal(concurrency.limit, 8);
     }
 }
@@ -59,11 +62,14 @@ TEST(refusals_far_apart_do_not_add_up)
 TEST(it_stays_under_what_is_refused_and_tries_again_ever_more_rarely)
 {
     struct concurrency concurrency = concurrency_start(8);
-    assert_in_range(drive(&concurrency, (struct engine_model){99, 3, 100000}, 1000), 2, 5);
+    assert_in_range(drive(&concurrency,
+                          (struct engine_model){.workers = 99, .admitted = 3, .time = 100000},
+                          1000),
+                    2, 5);
     assert_int_equal(concurrency.limit, 3);
-    drive(&concurrency, (struct engine_model){99, 0, 100000}, 10);
+    drive(&concurrency, (struct engine_model){.workers = 99, .admitted = 0, .time = 100000}, 10);
     assert_int_equal(concurrency.limit, 1);
-    drive(&concurrency, (struct engine_model){99, 99, 100000}, 100);
+    drive(&concurrency, (struct engine_model){.workers = 99, .admitted = 99, .time = 100000}, 100);
     assert_int_equal(concurrency.limit, 8);
 }
 

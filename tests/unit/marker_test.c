@@ -112,8 +112,10 @@ TEST(a_marker_is_answered_once_the_broker_has_applied_the_acks_before_it)
 static bool is_token(const char *value)
 {
     struct buffer header = {0};
-    attribute_append(&header, (struct attribute){ATTRIBUTE_HEADER, TEXT(MARKER_HEADER), JSON_STRING,
-                                                 text_of(value)});
+    attribute_append(&header, (struct attribute){.kind = ATTRIBUTE_HEADER,
+                                                 .name = TEXT(MARKER_HEADER),
+                                                 .type = JSON_STRING,
+                                                 .value = text_of(value)});
     struct message *message = message_create(buffer_text(&header), TEXT(""), 0);
     const bool good = marker_token(message).size > 0;
     free(message);

@@ -34,7 +34,7 @@ TEST(the_last_write_or_the_highest_version_wins)
     end(&story);
 }
 
-TEST(a_busy_document_holds_back_only_its_own_writes)
+TEST(a_busy_document_delays_only_its_own_writes)
 {
     struct story story = begin(options_for(2, REQUEUE_ONCE), 0);
     deliver(&story, "a1 b1 a2 c1");
@@ -195,7 +195,7 @@ TEST(one_failing_url_is_parked_however_long_that_takes)
     end(&story);
 }
 
-TEST(a_parking_that_fails_briefly_holds_back_acks_but_not_writes)
+TEST(a_parking_that_fails_briefly_delays_acks_but_not_writes)
 {
     struct story story = begin(options_for(1, REQUEUE_ONCE), 0);
     admit(&story, plan_park(REASON_INVALID_JSON, TEXT("words"), (struct document_name){0}));

@@ -8,8 +8,8 @@
 #include "broker/topology/live_queue.h"
 #include "common/os/clock.h"
 
-/* A quorum queue takes messages back a moment after their channel has closed. Unless it has a
- * single active consumer, a new channel could get newer messages first. */
+/* A quorum queue takes messages back a moment after their channel has closed. Unless the queue
+ * has a single active consumer, a new channel could get newer messages first. */
 #define RETURN_TIME (100 * MILLISECOND)
 #define LONGEST_RETURN SECOND
 #define POLL (20 * MILLISECOND)
@@ -27,7 +27,7 @@ static bool declare(struct consumer *consumer, struct error *error)
     struct queue_state dead;
     if (!live_queue_prepare(link, consumer->terms.declared, true, &consumer->state, error) ||
         !topology_refuse_stream(link, consumer->terms.queue, &consumer->state, error)) {
-        consumer->fault = consumer->state.kind == KIND_STREAM ? FAULT_FINAL : FAULT_PASSING;
+        consumer->fault = consumer->state.kind == KIND_STREAM ? FAULT_FINAL : FAULT_TRANSIENT;
         return false;
     }
     if (!topology_prepare_dead(link, &dead_queue, true, &dead, error))
@@ -50,14 +50,15 @@ static bool connect_to_queue(struct consumer *consumer, struct error *error)
     return true;
 }
 
-/* Our last channel's messages are back once the queue has no more consumers than it had before. */
+/* The last channel's messages are back once the queue has no more consumers than it had before that
+ * channel subscribed. */
 static bool await_return(struct consumer *consumer, struct error *error)
 {
     const int64_t patience = clock_now() + 2 * LONGEST_RETURN;
     struct queue_state state = consumer->state;
-    if (state.hidden && consumer->last.ghost_until != 0)
+    if (state.hidden && consumer->last.lingers_until != 0)
         clock_sleep(RETURN_TIME);
-    while (!state.hidden && clock_now() < consumer->last.ghost_until) {
+    while (!state.hidden && clock_now() < consumer->last.lingers_until) {
         if (clock_now() > patience)
             return FAIL(error, "waiting for the broker to notice that the last connection is gone");
         if (!count_queue(&consumer->link, consumer->terms.queue, &state, error))
@@ -70,35 +71,40 @@ static bool await_return(struct consumer *consumer, struct error *error)
     return true;
 }
 
+static amqp_field_value_t integer_field(int64_t value)
+{
+    return (amqp_field_value_t){.kind = AMQP_FIELD_KIND_I64, .value.i64 = value};
+}
+
 static amqp_field_value_t stream_position(const struct consumer *consumer)
 {
     const struct stream_start *start = consumer->terms.stream;
-    if (consumer->resume_offset > 0 || start->kind == STREAM_AT_OFFSET)
-        return (amqp_field_value_t){
-            AMQP_FIELD_KIND_I64,
-            {.i64 = consumer->resume_offset > 0 ? consumer->resume_offset : start->value}};
+    if (consumer->resume_offset > 0)
+        return integer_field(consumer->resume_offset);
     if (start->kind == STREAM_AT_TIME)
-        return (amqp_field_value_t){AMQP_FIELD_KIND_TIMESTAMP, {.u64 = (uint64_t)start->value}};
-    return fields_value(JSON_STRING, TEXT("next"));
+        return (amqp_field_value_t){.kind = AMQP_FIELD_KIND_TIMESTAMP,
+                                    .value.u64 = (uint64_t)start->value};
+    return start->kind == STREAM_AT_OFFSET ? integer_field(start->value)
+                                           : fields_value(JSON_STRING, TEXT("next"));
 }
 
 static void consume(struct consumer *consumer)
 {
     const struct subscription_terms *terms = &consumer->terms;
-    amqp_table_entry_t argument = {amqp_cstring_bytes("x-priority"),
-                                   {AMQP_FIELD_KIND_I64, {.i64 = terms->priority}}};
-    if (terms->stream != NULL)
-        argument = (amqp_table_entry_t){amqp_cstring_bytes(STREAM_OFFSET_HEADER),
-                                        stream_position(consumer)};
-    amqp_basic_consume(consumer->link.amqp, CHANNEL_MAIN, amqp_cstring_bytes(terms->queue),
-                       amqp_empty_bytes, 0, 0, 0,
-                       (amqp_table_t){terms->priority != 0 || terms->stream != NULL, &argument});
+    const bool is_stream = terms->stream != NULL;
+    amqp_table_entry_t argument = {
+        .key = amqp_cstring_bytes(is_stream ? STREAM_OFFSET_HEADER : "x-priority"),
+        .value = is_stream ? stream_position(consumer) : integer_field(terms->priority),
+    };
+    amqp_basic_consume(
+        consumer->link.amqp, CHANNEL_MAIN, amqp_cstring_bytes(terms->queue), amqp_empty_bytes, 0, 0,
+        0, (amqp_table_t){.num_entries = is_stream || terms->priority != 0, .entries = &argument});
 }
 
 bool consumer_subscribe(struct consumer *consumer, struct error *error)
 {
     struct link *link = &consumer->link;
-    consumer->fault = FAULT_PASSING;
+    consumer->fault = FAULT_TRANSIENT;
     if ((link->amqp == NULL && !connect_to_queue(consumer, error)) ||
         (needs_care_for_order(consumer) && !await_return(consumer, error)))
         return false;
@@ -118,7 +124,7 @@ bool consumer_subscribe(struct consumer *consumer, struct error *error)
 
 bool consumer_declare(struct consumer *consumer, struct error *error)
 {
-    consumer->fault = FAULT_PASSING;
+    consumer->fault = FAULT_TRANSIENT;
     const bool good = connect_to_queue(consumer, error);
     link_close(&consumer->link);
     return good;
@@ -160,7 +166,8 @@ static enum consumer_read read_method(struct consumer *consumer, amqp_method_t m
         return CONSUMER_NOTHING;
     if (consumer->spare_follows && answer->heard) {
         consumer->spare_follows = false;
-        consumer->call = (struct leader_call){clock_now(), .spare = true, .counts = true};
+        consumer->call =
+            (struct leader_call){.asked_at = clock_now(), .spare = true, .counts = true};
         return leader_call(&consumer->link, &consumer->terms, &consumer->call, error)
                    ? CONSUMER_NOTHING
                    : CONSUMER_FAILED;
@@ -214,7 +221,9 @@ bool consumer_ack(struct consumer *consumer, uint64_t tag, bool multiple, size_t
 {
     struct link *link = &consumer->link;
     assert(tag != 0); /* That would ack everything. */
-    /* A stream keeps no position. Its offsets can have gaps, so this errs towards repeating. */
+    assert(count <= consumer->unacked);
+    /* A stream keeps no position for a consumer. Tags count deliveries, while offsets can have
+     * gaps, so the next channel may repeat some messages, but skips none. */
     if (multiple && consumer->terms.stream != NULL)
         consumer->resume_offset = consumer->first_offset + (int64_t)tag;
     consumer->unacked -= count;
@@ -231,15 +240,16 @@ bool consumer_requeue(struct consumer *consumer, uint64_t tag, size_t count, str
     return link_check_status(link, amqp_basic_nack(link->amqp, CHANNEL_MAIN, tag, 1, 1), error);
 }
 
-/* A spare consumer sent to a leader that hangs blocks the channel for a minute, long after another
- * is elected, and the queue waits for that channel. A count gives up at once, so it goes first. */
+/* A spare consumer that is sent to a hung leader blocks the channel for a minute, long after a new
+ * leader is elected, and the queue waits for that channel. A count gives up at once. So a call
+ * counts first, and read_method sends the spare consumer only once the leader has answered. */
 static bool call(struct consumer *consumer, int64_t asked_at, bool spare, struct error *error)
 {
     const bool counts = !consumer->state.hidden;
     assert(!consumer->calling);
     if (consumer->silent_since == 0 || asked_at - consumer->call.asked_at > SECOND)
         consumer->silent_since = clock_now();
-    consumer->call = (struct leader_call){asked_at, .counts = counts};
+    consumer->call = (struct leader_call){.asked_at = asked_at, .counts = counts};
     consumer->spare_follows = spare;
     consumer->calling = true;
     ack_proof_on_call(&consumer->proof, clock_now());
@@ -299,14 +309,15 @@ void consumer_unsubscribe(struct consumer *consumer)
     link_close_channel(link, CHANNEL_MAIN);
     assembler_clear(&consumer->assembler);
     if (consumer->consuming)
-        consumer->last.ghost_until =
+        consumer->last.lingers_until =
             clock_now() + (link->amqp != NULL ? LONGEST_RETURN : link_ghost_time(link->settings));
     consumer->consuming = consumer->calling = consumer->has_acked = false;
     consumer->unacked = 0;
     consumer->silent_since = 0;
 }
 
-/* Unless nobody is subscribed, we may be among those counted, with deliveries that we never saw. */
+/* If the count shows any consumer, that may be the channel just closed, with deliveries that it
+ * never read. Those need a moment to return, so the queue is then counted again. */
 bool consumer_close_and_count(struct consumer *consumer, struct queue_state *state,
                               struct error *error)
 {

@@ -2,8 +2,8 @@
 
 amqp_table_entry_t leader_spare_priority(void)
 {
-    return (amqp_table_entry_t){amqp_cstring_bytes("x-priority"),
-                                {AMQP_FIELD_KIND_I32, {.i32 = -1000000}}};
+    return (amqp_table_entry_t){.key = amqp_cstring_bytes("x-priority"),
+                                .value = {.kind = AMQP_FIELD_KIND_I32, .value.i32 = -1000000}};
 }
 
 static bool send_method(struct link *link, amqp_method_number_t method, void *arguments,
@@ -13,7 +13,7 @@ static bool send_method(struct link *link, amqp_method_number_t method, void *ar
                              error);
 }
 
-/* Neither asks for a reply: the channel's next one comes after both. */
+/* Neither method asks for a reply. The reply to the call's next method comes after both. */
 static bool send_spare(struct link *link, const char *queue, struct error *error)
 {
     const amqp_bytes_t tag = amqp_cstring_bytes(SPARE_CONSUMER);
@@ -21,7 +21,7 @@ static bool send_spare(struct link *link, const char *queue, struct error *error
     amqp_basic_consume_t consume = {.queue = amqp_cstring_bytes(queue),
                                     .consumer_tag = tag,
                                     .nowait = 1,
-                                    .arguments = {1, &priority}};
+                                    .arguments = {.num_entries = 1, .entries = &priority}};
     return send_method(link, AMQP_BASIC_CONSUME_METHOD, &consume, error) &&
            send_method(link, AMQP_BASIC_CANCEL_METHOD,
                        &(amqp_basic_cancel_t){.consumer_tag = tag, .nowait = 1}, error);

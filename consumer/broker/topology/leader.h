@@ -1,9 +1,9 @@
-/* Calls to a queue's leader on a consumer's channel, which answers them in order with its acks.
+/* Calls to a queue's leader on a consumer's channel, where they keep their order with acks.
  *
  * Any node answers most calls by itself, even one that is cut off. Subscribing and cancelling are
  * different: a quorum queue commits them on a majority. But a spare consumer takes messages unless
- * the queue has a single active one. The other way is to count: as we are subscribed, a count of
- * no consumers shows that no leader gave it. */
+ * the queue has a single active one. The other way is to count: the caller is subscribed, so
+ * a count of no consumers cannot have come from a leader. */
 #ifndef BROKER_TOPOLOGY_LEADER_H
 #define BROKER_TOPOLOGY_LEADER_H
 
@@ -19,13 +19,13 @@ struct leader_call {
 
 struct leader_answer {
     int64_t asked_at;
-    bool heard; /* The leader answered. With neither way open, the channel's answer has to do. */
-    bool committed;       /* And so did a majority, after all that the channel had sent it. */
+    bool heard;           /* The leader answered. Or the channel did, where neither way is open. */
+    bool committed;       /* So did a majority, after all that had left the channel before. */
     bool empty;           /* No message is ready, as far as the answer shows. */
     uint64_t proven_acks; /* Filled in by the consumer: see ack_proof.h. */
 };
 
-/* A consumer's argument, which ranks it below any real one. */
+/* The argument that ranks a spare consumer below any real one. */
 amqp_table_entry_t leader_spare_priority(void);
 
 /* On the main channel, one at a time. */

@@ -10,7 +10,7 @@ static struct story begin_with_unparked(int64_t max_messages, enum requeue reque
     return story;
 }
 
-TEST(acks_pass_a_stuck_parking_unless_a_replay_would_undo_them)
+TEST(acks_overtake_a_stuck_parking_unless_a_replay_would_undo_them)
 {
     struct story story = begin(options_for(4, REQUEUE_NEVER), 0);
     deliver(&story, "a!1 a2,b2 b3 c4");
@@ -53,7 +53,7 @@ TEST(a_stop_hurries_a_stuck_parking_and_does_not_try_it_again)
 }
 
 /* The next process knows of no timeout, and would write a1. */
-TEST(a_message_that_is_parked_untried_still_holds_its_documents)
+TEST(a_message_that_is_parked_untried_still_blocks_its_documents)
 {
     struct story story = begin(options_for(3, REQUEUE_NEVER), 20);
     window_on_timed_out(story.window, story.now);
