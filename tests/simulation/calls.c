@@ -73,6 +73,10 @@ static void send_job(struct outside *outside, const struct sink_job *sent)
     } else if (guard->allows == NULL || guard->allows(guard->context)) {
         if (call_needs_lease(call))
             check_lease(world, process);
+        /* A write that outlives its process matters most on an engine that queues them. */
+        if (world->scenario.options.uniform_requests && call_is_folded(call) &&
+            world_fault(world) && world_chance(world, 10))
+            world_schedule(world, 0, EVENT_CRASH, process, NULL);
         call_await(world, call, writing_time(world, call));
     } else {
         call_answer_all(call, VERDICT_UNSENT);

@@ -27,7 +27,7 @@ static void rival_write(struct world *world, int document, int64_t version)
 void lookups_let_rival_write(struct world *world, const struct call *call)
 {
     if (!world->scenario.has_rival || world->now >= world->scenario.calm_at ||
-        !call_is_folded(call) || !world_chance(world, 15))
+        !call_is_folded(call) || !world_chance(world, 25))
         return;
     const struct request *request = call->job->request;
     const struct change *change =
@@ -41,13 +41,15 @@ void lookups_let_rival_write(struct world *world, const struct call *call)
 static void look_up(struct world *world, struct call *call, const struct operation *key)
 {
     const int document = document_of(key);
-    const struct record *record = (world->unflushed & BIT(document)) != 0
-                                      ? &world->flushed_records[document]
-                                      : &world->records[document];
+    const struct record *record = &world->records[document];
     char json[128];
     const struct stored stored = {
         .revision = {.exists = record->exists, .sequence = world->revisions[document]},
         .document = call->sent.bare ? TEXT("{}") : record_print(record, json, sizeof(json))};
+    world_require(world,
+                  (world->unflushed & BIT(document)) == 0 ||
+                      (key->version_field == NULL && !key->skips_missing),
+                  "document %d is looked up while a dead process's write waits", document);
     if (!record->exists)
         call->job->reached |= BIT(document);
     call->sent.on_found(key, &stored);
@@ -91,7 +93,9 @@ void lookups_store(struct world *world, struct job *job, const struct operation 
     bool deletes = false, replaces = false;
     if (write->kind == OPERATION_UPDATE)
         record = world->records[document];
-    if (write->kind != OPERATION_DELETE)
+    world_require(world, (write->kind == OPERATION_DELETE) == (write->document.size == 0),
+                  "document %d is written with no content", document);
+    if (write->document.size > 0)
         record_read(&record, write->document);
     world_trace(world, "  document %d becomes %.*s", document, TEXT_ARGS(write->document));
     for (size_t i = 0; i < job->request->count; i++) {
@@ -102,6 +106,8 @@ void lookups_store(struct world *world, struct job *job, const struct operation 
     check_write(world, document, &record, deletes, replaces);
     world->records[document] = record;
     world->revisions[document]++;
+    if (write->kind == OPERATION_CREATE)
+        job->created |= BIT(document);
     for (size_t i = 0; i < job->request->count; i++)
         if (change_of(world, job->request->operations[i])->document == document)
             note_taken_in(world, job, i);
@@ -114,12 +120,9 @@ void lookups_leave_waiting(struct world *world, const struct record *before)
 {
     if (!world->scenario.options.uniform_requests || world->scenario.delivery_limit > 0)
         return;
-    for (int i = 0; i < DOCUMENTS; i++) {
-        if ((world->unflushed & BIT(i)) != 0 || record_is_same(&before[i], &world->records[i]))
-            continue;
-        world->unflushed |= BIT(i);
-        world->flushed_records[i] = before[i];
-    }
+    for (int i = 0; i < DOCUMENTS; i++)
+        if (!record_is_same(&before[i], &world->records[i]))
+            world->unflushed |= BIT(i);
 }
 
 void lookups_flush(struct world *world, int index)

@@ -1,14 +1,15 @@
 /* Invents the changes that depend on what is stored. */
 #include "world.h"
 
-#define GROUPS 3
+#define MAX_GROUPS 3
 
 void stateful_prepare(struct world *world)
 {
     struct scenario *scenario = &world->scenario;
     scenario->versioned = false; /* A mapping has either that or a version field. */
-    scenario->has_rival = !scenario->options.uniform_requests && world_chance(world, 30);
+    scenario->has_rival = !scenario->options.uniform_requests && world_chance(world, 40);
     world->created = UINT64_MAX; /* Like a create, such a change cannot be undone by a repeat. */
+    scenario->groups = 1 + world_roll(world, MAX_GROUPS);
     scenario->skip_percent = 25 * world_roll(world, 3);
     if (scenario->style == STYLE_QUERIES) {
         scenario->options.ordered = scenario->options.leased = true;
@@ -44,7 +45,7 @@ static void invent_write(struct world *world, const struct mix *mix, struct chan
         change->version > 0 || (change->kind == OPERATION_UPDATE && world_chance(world, 40));
     change->skips = change->kind == OPERATION_UPDATE && world_chance(world, scenario->skip_percent);
     change->field = world_roll(world, FIELDS);
-    change->group = world_roll(world, GROUPS + 1);
+    change->group = world_chance(world, 85) ? 1 + world_roll(world, scenario->groups) : 0;
     scenario_invent_flaw(world, mix, change);
 }
 
@@ -53,13 +54,20 @@ static void invent_query(struct world *world, struct change *change)
 {
     change->kind = world_chance(world, 50) ? OPERATION_DELETE : OPERATION_UPDATE;
     change->document = NO_DOCUMENT;
-    change->where = 1 + world_roll(world, GROUPS);
+    change->where = 1 + world_roll(world, world->scenario.groups);
     change->skips = change->kind == OPERATION_UPDATE;
     change->field = world_roll(world, FIELDS);
-    change->group = world_roll(world, GROUPS + 1);
+    change->group = world_roll(world, world->scenario.groups + 1);
     change->reads = change->skips && world_chance(world, 50);
     change->spans = !world->scenario.sink.declared.any && world_chance(world, 25);
     change->steps = world_roll(world, world_chance(world, 20) ? 2 * STEPS_IN_TIMEOUT : 3);
+}
+
+static void invent_lone_query(struct world *world, const struct mix *mix, struct change *change)
+{
+    invent_query(world, change);
+    if (change->kind == OPERATION_UPDATE && world_chance(world, mix->flawed))
+        change->flaw = (enum flaw)(FLAW_REFUSED + world_roll(world, FLAW_UNFETCHED - FLAW_REFUSED));
 }
 
 /* Its elements, and then the deletion of the rest of their group. */
@@ -105,7 +113,7 @@ void stateful_invent(struct world *world, const struct mix *mix, struct letter *
         struct change *change = &letter->changes[i];
         change->number = letter_number(world, letter) * MAX_CHANGES + (int)i;
         if (!letter->is_each && has_queries && world_chance(world, 12))
-            invent_query(world, change);
+            invent_lone_query(world, mix, change);
         else if (!letter->is_each)
             invent_write(world, mix, change);
         note_change(world, letter, change);

@@ -23,6 +23,23 @@ void note_taken_in(struct world *world, struct job *job, size_t position)
     job->taken[position] = true;
 }
 
+/* A create and a delete that finds nothing must each look for the other. A standby may be amid such
+ * a race of its own. */
+static void check_races(struct world *world, const struct job *job, const struct change *change,
+                        const struct verdict *verdict)
+{
+    const int document = change->document;
+    const int64_t version = world->records[document].versions[0];
+    if (version == 0 || world->scenario.standby)
+        return;
+    world_require(world, change->kind != OPERATION_DELETE || version >= change->version,
+                  "delete %d leaves an older document", change->number);
+    world_require(world,
+                  (job->created & BIT(document)) == 0 || verdict->looked_up ||
+                      version >= world->tombstones[document][0],
+                  "change %d makes a document that a newer delete has overtaken", change->number);
+}
+
 void check_resolved(struct world *world, struct job *job, size_t position,
                     const struct verdict *verdict)
 {
@@ -35,6 +52,7 @@ void check_resolved(struct world *world, struct job *job, size_t position,
                   "change %d counts as stored, but its version is nowhere", change->number);
     world_require(world, may_vanish || verdict->looked_up || job->taken[position] || came_and_went,
                   "change %d counts as stored, but nothing was written", change->number);
+    check_races(world, job, change, verdict);
     note_taken_in(world, job, position);
 }
 

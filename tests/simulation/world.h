@@ -138,7 +138,7 @@ struct mix {
 struct scenario {
     enum style style;
     int publishers[DOCUMENTS]; /* How many version fields each has. */
-    int skip_percent;
+    int groups, skip_percent;
     struct window_options options;
     struct sink_settings sink;
     struct index_declaration declarations[2]; /* These two are for `sink` to point to. */
@@ -241,6 +241,7 @@ struct job {
     int64_t due_at;
     uint64_t matched; /* The documents that its query is to write. */
     uint64_t reached; /* Those that a lookup found missing, or that its query has written. */
+    uint64_t created; /* Those that it has made. */
     bool taken[MAX_OPERATIONS];
 };
 
@@ -350,8 +351,7 @@ struct world {
     struct history histories[DOCUMENTS];
     const struct tombstone_ids *tombstone_ids;
     int64_t revisions[DOCUMENTS];
-    uint64_t unflushed; /* The documents that a lookup still sees as in `flushed_records`. */
-    struct record flushed_records[DOCUMENTS];
+    uint64_t unflushed; /* The documents whose last write a lookup would not see yet. */
     uint64_t failed_indexes, missing_indexes;
     size_t call_count;   /* Of all processes. */
     uint64_t created;    /* The documents that have a create among their changes. */
@@ -457,7 +457,7 @@ void lookups_answer(struct world *world, struct call *call);
 void lookups_let_rival_write(struct world *world, const struct call *call);
 bool lookups_condition_holds(const struct world *world, const struct operation *write);
 void lookups_store(struct world *world, struct job *job, const struct operation *write);
-/* Hides from lookups what has changed since `before`, until lookups_flush. */
+/* What has changed since `before` counts as still waiting, until lookups_flush. */
 void lookups_leave_waiting(struct world *world, const struct record *before);
 void lookups_flush(struct world *world, int index);
 
