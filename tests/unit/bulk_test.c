@@ -1,5 +1,6 @@
 /* The _bulk format. These replies are shortened, or are forms that the servers cannot be made to
  * give here; real_replies_test.c has whole ones. */
+#include "engine/classify.h"
 #include "engine/elasticsearch/bulk.h"
 #include "replies.h"
 
@@ -240,6 +241,12 @@ TEST(whole_requests_that_fail)
     check_whole(502, "<html>Bad Gateway</html>", VERDICT_RETRY, VERDICT_RETRY);
     check_whole(302, "", VERDICT_RETRY, VERDICT_RETRY);
     check_whole(0, "", VERDICT_RETRY, VERDICT_RETRY);
+}
+
+TEST(a_413_does_not_blame_a_page_of_a_query_that_can_be_split)
+{
+    const struct sink_job page = {.count = 2, .alone = true};
+    assert_int_equal(classify_status(&page, 413), VERDICT_TOO_LARGE);
 }
 
 TEST(a_reply_that_is_too_large_is_traced_to_its_document)
