@@ -107,7 +107,7 @@ static bool is_version_field(const void *context, struct text key, struct json_v
     return false;
 }
 
-/* On an engine without conditions, writing the whole document back could undo another's write. So
+/* On an engine without revisions, writing the whole document back could undo another's write. So
  * the fold gets only the version fields there, and its outcome is written as an update. */
 static void begin_fold(const struct resolution *resolution, struct document *document,
                        const struct stored *stored)
@@ -198,8 +198,8 @@ static void add_tombstones(struct resolution *resolution, struct document *docum
     }
 }
 
-/* An index and then a delete of a missing document change nothing. Without conditions the delete is
- * sent anyway, since a dead process may have left that index waiting in the engine. */
+/* An index and then a delete of a missing document change nothing. Where writes are queued, the
+ * delete is sent anyway, since a dead process may have left that index waiting in the engine. */
 static bool needs_write(const struct engine *engine, const struct fold *fold)
 {
     return fold->changed || (fold->replaced && engine->queues_writes);

@@ -86,14 +86,14 @@ static void put_back(struct world *world, struct letter *letter)
 }
 
 /* A nack may also send its messages to the back of the queue. */
-static void apply(struct world *world, struct settlement settlement)
+static void apply(struct world *world, struct ack ack)
 {
     for (struct letter *at = world->letters; at < world->letters + world->letter_count; at++) {
-        if (at->place != PLACE_UNACKED || at->tag > settlement.tag ||
-            (settlement.kind == ACTION_ACK_ONE && at->tag != settlement.tag))
+        if (at->place != PLACE_UNACKED || at->tag > ack.tag ||
+            (ack.kind == ACTION_ACK_ONE && at->tag != ack.tag))
             continue;
         at->place = PLACE_GONE;
-        if (settlement.kind != ACTION_NACK)
+        if (ack.kind != ACTION_NACK)
             continue;
         put_back(world, at);
         if (world_chance(world, 50))
@@ -112,13 +112,12 @@ static void apply_first(struct world *world, size_t count)
 {
     struct broker *broker = &world->broker;
     for (size_t i = 0; i < count; i++)
-        apply(world, broker->settlements[i]);
-    broker->settlement_count -= count;
-    memmove(broker->settlements, broker->settlements + count,
-            broker->settlement_count * sizeof(*broker->settlements));
+        apply(world, broker->acks[i]);
+    broker->ack_count -= count;
+    memmove(broker->acks, broker->acks + count, broker->ack_count * sizeof(*broker->acks));
     broker->freed -= SMALLER(broker->freed, count);
     if (broker->freed < broker_few_acks(world))
-        broker->freed = broker->settlement_count;
+        broker->freed = broker->ack_count;
     if (count > 0)
         broker->active->channel.applied_acks += count;
 }
@@ -128,22 +127,22 @@ void broker_apply(struct world *world, bool all)
     struct broker *broker = &world->broker;
     const int64_t overdue = world->now - world->scenario.slowest;
     size_t done = 0;
-    while (done < broker->settlement_count &&
-           (all || broker->settlements[done].sent_at <= overdue || world_chance(world, 60)))
+    while (done < broker->ack_count &&
+           (all || broker->acks[done].sent_at <= overdue || world_chance(world, 60)))
         done++;
     apply_first(world, done);
-    if (broker->settlement_count > 0 && !world_expects(world, EVENT_APPLY, NULL))
+    if (broker->ack_count > 0 && !world_expects(world, EVENT_APPLY, NULL))
         world_schedule(world, world->scenario.slowest / 4, EVENT_APPLY, NULL, NULL);
 }
 
-void broker_settle(struct world *world, const struct process *process, const struct action *action)
+void broker_ack(struct world *world, const struct process *process, const struct action *action)
 {
     struct broker *broker = &world->broker;
     if (broker->active != process)
         return; /* The consumer has yet to notice. */
     broker->freed += broker->freed < broker_few_acks(world);
-    broker->settlements[broker->settlement_count++] =
-        (struct settlement){.kind = action->kind, .tag = action->tag, .sent_at = world->now};
+    broker->acks[broker->ack_count++] =
+        (struct ack){.kind = action->kind, .tag = action->tag, .sent_at = world->now};
     if (!world->scenario.late_acks)
         broker_apply(world, true);
     else if (!world_expects(world, EVENT_APPLY, NULL))
@@ -168,7 +167,7 @@ static bool disconnect(struct world *world, struct process *process)
     if (world->broker.active != process)
         return false;
     world->broker.active = NULL;
-    world->broker.settlement_count = world->broker.freed = 0;
+    world->broker.ack_count = world->broker.freed = 0;
     return true;
 }
 
@@ -212,7 +211,7 @@ void broker_call(struct world *world, const struct process *process)
 {
     struct broker *broker = &world->broker;
     for (size_t i = 0; broker->active == process && i < broker->freed; i++)
-        broker->settlements[i].precedes_call = true;
+        broker->acks[i].precedes_call = true;
 }
 
 /* The leader answers a call only after it has applied the acks that had left the channel before. */
@@ -220,7 +219,7 @@ static void apply_before_call(struct world *world)
 {
     const struct broker *broker = &world->broker;
     size_t count = 0;
-    while (count < broker->settlement_count && broker->settlements[count].precedes_call)
+    while (count < broker->ack_count && broker->acks[count].precedes_call)
         count++;
     apply_first(world, count);
 }

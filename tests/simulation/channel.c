@@ -12,7 +12,7 @@ void channel_expect(struct world *world, struct process *process, const struct l
     struct channel *channel = &process->channel;
     const int number = letter_number(world, letter);
     struct delivery *delivery = &channel->deliveries[number];
-    *delivery = (struct delivery){.stage = STAGE_COMING,
+    *delivery = (struct delivery){.state = DELIVERY_COMING,
                                   .tag = letter->tag,
                                   .returns = letter->returns,
                                   .sent_at = world->now};
@@ -47,8 +47,8 @@ static void admit(struct world *world, struct process *process, int number)
     struct channel *channel = &process->channel;
     struct delivery *delivery = &channel->deliveries[number];
     for (size_t i = (size_t)number + 1; i < world->letter_count; i++)
-        channel->inverted |= channel->deliveries[i].stage >= STAGE_HELD;
-    delivery->stage = STAGE_HELD;
+        channel->inverted |= channel->deliveries[i].state >= DELIVERY_ADMITTED;
+    delivery->state = DELIVERY_ADMITTED;
     delivery->admitted_at = world->now;
     window_admit(process->window, letter_message(world, number, delivery),
                  letter_plan(world, &world->letters[number]), world->now);
@@ -73,33 +73,33 @@ void channel_admit(struct world *world, struct process *process)
     world_require(world, fault == NULL, "the window breaks an invariant: %s", fault);
 }
 
-void channel_settle(struct world *world, struct process *process, const struct action *action)
+void channel_ack(struct world *world, struct process *process, const struct action *action)
 {
     struct channel *channel = &process->channel;
-    int settled[MAX_LETTERS];
+    int covered[MAX_LETTERS];
     size_t count = 0;
     bool found = false;
     for (int i = 0; i < (int)world->letter_count; i++) {
         struct delivery *delivery = &channel->deliveries[i];
-        if (delivery->stage != STAGE_HELD || delivery->tag > action->tag ||
+        if (delivery->state != DELIVERY_ADMITTED || delivery->tag > action->tag ||
             (action->kind == ACTION_ACK_ONE && delivery->tag != action->tag))
             continue;
         found |= delivery->tag == action->tag;
-        delivery->stage = action->kind == ACTION_NACK ? STAGE_NONE : STAGE_ACKED;
-        settled[count++] = i;
+        delivery->state = action->kind == ACTION_NACK ? DELIVERY_NONE : DELIVERY_ACKED;
+        covered[count++] = i;
     }
-    world_require(world, found, "tag %d is settled twice, or is not of this channel",
+    world_require(world, found, "tag %d is covered twice, or is not of this channel",
                   (int)action->tag);
-    world_require(world, count == action->count, "%zu messages are settled, but %zu counted", count,
+    world_require(world, count == action->count, "%zu messages are covered, but %zu counted", count,
                   action->count);
     for (size_t i = 0; action->kind != ACTION_NACK && i < count; i++) {
-        check_ack(world, channel, &world->letters[settled[i]]);
-        check_passing(world, channel, settled[i]);
-        check_marker_ack(world, channel, settled[i]);
+        check_ack(world, channel, &world->letters[covered[i]]);
+        check_overtaking(world, channel, covered[i]);
+        check_marker_ack(world, channel, covered[i]);
     }
     ack_proof_on_ack(&channel->proof);
     if (found)
-        broker_settle(world, process, action);
+        broker_ack(world, process, action);
 }
 
 void channel_call(struct world *world, struct process *process)
@@ -122,8 +122,8 @@ void channel_hear(struct world *world, struct process *process)
     const bool commits = world->scenario.options.seed % 3 != 0;
     size_t unacked = 0;
     for (size_t i = 0; i < world->letter_count; i++)
-        unacked += channel->deliveries[i].stage == STAGE_COMING ||
-                   channel->deliveries[i].stage == STAGE_HELD;
+        unacked += channel->deliveries[i].state == DELIVERY_COMING ||
+                   channel->deliveries[i].state == DELIVERY_ADMITTED;
     channel->calling = false;
     ack_proof_on_answer(&channel->proof, channel->heard, channel->heard && commits, world->now);
     if (unacked >= process->prefetch)

@@ -113,7 +113,7 @@ void lookups_store(struct world *world, struct job *job, const struct operation 
             note_taken_in(world, job, i);
 }
 
-/* On an engine without conditions, what a dead process sent can wait unseen until the index's next
+/* On an engine that queues writes, what a dead process sent can wait unseen until the index's next
  * write. A successor knows to flush the index only by a redelivery, which a message that the broker
  * has dropped does not get. */
 void lookups_leave_waiting(struct world *world, const struct record *before)

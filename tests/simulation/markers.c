@@ -14,7 +14,7 @@ void check_answer(struct world *world, struct channel *channel, const struct mes
     const int number = letter_number(world, letter_of(world, marker));
     struct delivery *delivery = &channel->deliveries[number];
     world_require(world,
-                  world->letters[number].is_marker && delivery->stage == STAGE_HELD &&
+                  world->letters[number].is_marker && delivery->state == DELIVERY_ADMITTED &&
                       !delivery->answered,
                   "message %d is answered twice, or is no marker", number);
     delivery->answered = true;

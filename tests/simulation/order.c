@@ -8,7 +8,7 @@ static bool comes_before(const struct channel *channel, int older, int newer)
 }
 
 /* A crash would replay an earlier message over this one, unless this one wrote nothing. */
-void check_passing(struct world *world, const struct channel *channel, int number)
+void check_overtaking(struct world *world, const struct channel *channel, int number)
 {
     const struct letter *letter = &world->letters[number];
     const struct delivery *delivery = &channel->deliveries[number];
@@ -18,7 +18,7 @@ void check_passing(struct world *world, const struct channel *channel, int numbe
         return;
     for (int i = 0; i < number; i++)
         world_require(world,
-                      channel->deliveries[i].stage != STAGE_HELD ||
+                      channel->deliveries[i].state != DELIVERY_ADMITTED ||
                           (world->letters[i].documents & letter->documents) == 0 ||
                           !comes_before(channel, i, number) ||
                           (world->letters[i].has_query && is_at_limit(world, &world->letters[i])),
@@ -31,21 +31,21 @@ void check_disorder(struct world *world, const struct channel *channel)
     world_require(world, channel->cramped, "disorder is reported, but all could be sorted");
 }
 
-/* What a cramped window has acked ahead of an older message stays wrong, and so does what it has
- * merely written if a create is involved. It must report that, unless the channel ends before the
- * older one is through: the next window has nothing to compare that one with. Nor has a window
- * that stood empty through a freeze. */
+/* If a cramped window acks message 2 ahead of message 1, their documents stay wrong. If a create is
+ * involved, merely writing 2 first is enough. The window must report such disorder, with two
+ * exceptions, in which it has nothing to compare 1 with: the channel ends before 1 is written, or
+ * the window stood empty through a freeze. */
 void excuse_disorder(struct world *world, const struct channel *channel)
 {
     for (size_t i = 0; channel->cramped && !world->scenario.versioned && i < world->letter_count;
          i++) {
         const struct delivery *newer = &channel->deliveries[i];
-        const uint64_t lasting = newer->stage == STAGE_ACKED ? UINT64_MAX
-                                 : newer->written            ? world->created
-                                                             : 0;
+        const uint64_t lasting = newer->state == DELIVERY_ACKED ? UINT64_MAX
+                                 : newer->written               ? world->created
+                                                                : 0;
         for (size_t j = 0; newer->overtaken != 0 && j < i; j++) {
             const struct delivery *older = &channel->deliveries[j];
-            const bool is_through = older->stage == STAGE_ACKED || older->written;
+            const bool is_through = older->state == DELIVERY_ACKED || older->written;
             if ((newer->overtaken & BIT(j)) != 0 &&
                 (channel->reported || channel->frozen || !is_through))
                 world->disordered |=

@@ -104,7 +104,7 @@ static bool may_remain(const struct world *world, const struct process *process,
         return broker_count(world, PLACE_UNACKED) == process->prefetch;
     if (letter->place != PLACE_UNACKED)
         return letter->place == PLACE_GONE;
-    if (process->channel.deliveries[number].stage == STAGE_COMING)
+    if (process->channel.deliveries[number].state == DELIVERY_COMING)
         return !window_has_room(process->window);
     return letter->unmappable || letter->given_up || is_bad(letter) ||
            is_for_sick_index(&world->scenario, letter) || waits_for_another(world, letter);

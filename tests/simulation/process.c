@@ -47,11 +47,11 @@ static void perform(struct world *world, struct process *process, const struct a
         break;
     case ACTION_ACK_ONE:
     case ACTION_ACK:
-        channel_settle(world, process, action);
+        channel_ack(world, process, action);
         break;
     case ACTION_NACK:
         check_requeue(world, process, action);
-        channel_settle(world, process, action);
+        channel_ack(world, process, action);
         process->last_loss = LOSS_NONE;
         break;
     case ACTION_CLOSE:
@@ -182,7 +182,7 @@ static void tell_window(struct world *world, struct process *process, struct eve
     }
 }
 
-/* The broker may miss its heartbeats meanwhile. */
+/* The broker may miss the frozen process's heartbeats. */
 static void freeze(struct world *world, struct process *process)
 {
     const int milliseconds = 1 + world_roll(world, 5000);
@@ -204,7 +204,7 @@ void process_handle(struct world *world, struct event event)
         restart(world, process);
     } else if (event.kind == EVENT_FREEZE) {
         freeze(world, process);
-    } else if (world->now < process->frozen_until) { /* It wakes to them in any order. */
+    } else if (world->now < process->frozen_until) { /* It wakes to its events in any order. */
         world_schedule(world, process->frozen_until - world->now + world_roll(world, 1000),
                        event.kind, process, event.subject);
     } else {

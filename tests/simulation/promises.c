@@ -101,7 +101,8 @@ void check_ack(struct world *world, const struct channel *channel, const struct 
                   letter_number(world, letter));
 }
 
-/* Only those that the window must surely still suspect: good, unwritten, and replaced by none. */
+/* Counts only the changes that the window surely still suspects: good, unwritten, and replaced by
+ * no other. */
 static size_t count_other_suspects(const struct world *world, const struct channel *channel,
                                    const struct change *change)
 {
@@ -111,7 +112,7 @@ static size_t count_other_suspects(const struct world *world, const struct chann
         const struct change *other = letter->changes;
         bool counts = letter->count == 1 && other != change && other->flaw == FLAW_NONE &&
                       !other->taken && !other->blamable && change->piped == other->piped &&
-                      channel->deliveries[i].stage == STAGE_HELD &&
+                      channel->deliveries[i].state == DELIVERY_ADMITTED &&
                       channel->deliveries[i].suspected;
         for (size_t j = 0; counts && j < world->letter_count; j++)
             counts = j == i || (world->letters[j].documents & letter->documents) == 0;

@@ -69,7 +69,7 @@ bool query_answer(struct world *world, struct call *call)
 static bool has_progressed(const struct world *world, const struct channel *channel)
 {
     for (size_t i = 0; i < world->letter_count; i++)
-        if (world->letters[i].count > 0 && channel->deliveries[i].stage == STAGE_ACKED)
+        if (world->letters[i].count > 0 && channel->deliveries[i].state == DELIVERY_ACKED)
             return true;
     return false;
 }

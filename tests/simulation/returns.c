@@ -31,9 +31,9 @@ void check_requeue(struct world *world, const struct process *process, const str
         const struct delivery *delivery = &process->channel.deliveries[i];
         if (world->letters[i].is_marker) /* If the queue drops one, whoever waits asks again. */
             continue;
-        world_require(world,
-                      delivery->stage != STAGE_HELD || !is_within(world, delivery->returns, 2),
-                      "message %zu is requeued near the delivery limit", i);
+        world_require(
+            world, delivery->state != DELIVERY_ADMITTED || !is_within(world, delivery->returns, 2),
+            "message %zu is requeued near the delivery limit", i);
     }
 }
 
@@ -74,7 +74,7 @@ void check_timeout(struct world *world, const struct process *process)
     for (int i = 0; channel->blocked_at == 0 && i < (int)world->letter_count; i++) {
         const struct delivery *delivery = &channel->deliveries[i];
         world_require(world,
-                      delivery->stage != STAGE_HELD || !is_warned(world, process, i) ||
+                      delivery->state != DELIVERY_ADMITTED || !is_warned(world, process, i) ||
                           world->now - delivery->admitted_at < scenario->consumer_timeout / 2,
                       "message %d times out again at the delivery limit", i);
     }

@@ -178,7 +178,7 @@ static void invent_change(struct world *world, const struct mix *mix, struct cha
         change->body_size = 4 + (size_t)world_roll(world, sizeof(change->body) - 4);
     snprintf(change->body, sizeof(change->body), "%d", change->number);
     change_describe(change);
-    world_trace(world, "message %d holds change %d: %s document %d, version %d, flaw %d%s%s",
+    world_trace(world, "message %d has change %d: %s document %d, version %d, flaw %d%s%s",
                 change->number / MAX_CHANGES, change->number, operation_name(change->kind),
                 change->document, (int)change->version, (int)change->flaw,
                 change->piped ? ", piped" : "", change->fetched ? ", fetched" : "");
@@ -238,7 +238,7 @@ static void scatter(struct world *world, enum event_kind kind, int percent, int 
         world_schedule(world, milliseconds_below(world, span), kind, NULL, NULL);
 }
 
-/* The others need time for a few requests between two requeues. */
+/* The other indexes need time for a few requests between two requeues. */
 static void invent_sick_index(struct world *world, int span)
 {
     struct scenario *scenario = &world->scenario;

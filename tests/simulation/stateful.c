@@ -21,7 +21,7 @@ void stateful_prepare(struct world *world)
     tombstones_leave_old(world);
 }
 
-/* Those who share a document all use updates, and only the first deletes it. */
+/* Publishers who share a document all use updates, and only the first publisher deletes it. */
 static void choose_kind(struct world *world, struct change *change)
 {
     const bool is_shared = world->scenario.publishers[change->document] > 1;
@@ -49,7 +49,7 @@ static void invent_write(struct world *world, const struct mix *mix, struct chan
     scenario_invent_flaw(world, mix, change);
 }
 
-/* A long one may fit in the consumer timeout or not, or only if it begins at once. */
+/* A long query may fit in the consumer timeout, or not fit, or fit only if it begins at once. */
 static void invent_query(struct world *world, struct change *change)
 {
     change->kind = world_chance(world, 50) ? OPERATION_DELETE : OPERATION_UPDATE;
@@ -70,7 +70,7 @@ static void invent_lone_query(struct world *world, const struct mix *mix, struct
         change->flaw = (enum flaw)(FLAW_REFUSED + world_roll(world, FLAW_UNFETCHED - FLAW_REFUSED));
 }
 
-/* Its elements, and then the deletion of the rest of their group. */
+/* A message with `each`: its elements, and then the deletion of the rest of their group. */
 static void invent_each(struct world *world, struct letter *letter)
 {
     struct change *query = &letter->changes[letter->count - 1];
@@ -97,7 +97,7 @@ static void note_change(struct world *world, struct letter *letter, struct chang
     letter->has_query |= change->where > 0;
     if (change_is_bad(change))
         world->scenario.toil_until = world->scenario.calm_at;
-    world_trace(world, "message %d holds change %d: %s document %d, where %d, %s%s%s, flaw %d%s%s",
+    world_trace(world, "message %d has change %d: %s document %d, where %d, %s%s%s, flaw %d%s%s",
                 letter_number(world, letter), change->number, operation_name(change->kind),
                 change->document, change->where, change->body, change->reads ? ", reads" : "",
                 change->skips ? ", skips" : "", (int)change->flaw, change->piped ? ", piped" : "",

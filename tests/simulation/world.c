@@ -92,9 +92,9 @@ void world_trace(const struct world *world, const char *format, ...)
     va_end(arguments);
 }
 
-void world_require(struct world *world, bool holds, const char *format, ...)
+void world_require(struct world *world, bool is_kept, const char *format, ...)
 {
-    if (holds || world->failure[0] != '\0')
+    if (is_kept || world->failure[0] != '\0')
         return;
     va_list arguments;
     va_start(arguments, format);

@@ -35,7 +35,7 @@ _Static_assert(MAX_LETTERS <= 64 && DOCUMENTS <= 64, "a set fits in a word");
 enum flaw {
     FLAW_NONE,
     FLAW_DROPPED,   /* An ingest pipeline drops it. The flaws below make it bad. */
-    FLAW_REFUSED,   /* Its item is refused. */
+    FLAW_REFUSED,   /* The change's item is refused. */
     FLAW_OBSCURE,   /* Its item fails for no known reason, even alone. */
     FLAW_SPREADING, /* It fails its whole request. */
     FLAW_OVERSIZED, /* It makes its whole request too large. */
@@ -167,7 +167,7 @@ struct scenario {
 };
 
 /* An ack or nack on its way to the queue. */
-struct settlement {
+struct ack {
     enum action_kind kind;
     uint64_t tag;
     int64_t sent_at;
@@ -186,22 +186,22 @@ struct broker {
     uint64_t last_tag; /* Unlike AMQP's, tags are never used again. */
     int last_rank;
     int64_t answered_at;
-    struct settlement settlements[MAX_LETTERS];
-    size_t settlement_count;
+    struct ack acks[MAX_LETTERS];
+    size_t ack_count;
     size_t freed; /* How many of those have left the channel, which keeps the rest back. */
     enum alarm alarm;
 };
 
-enum delivery_stage {
-    STAGE_NONE,
-    STAGE_COMING, /* On the wire, or in the backlog. */
-    STAGE_HELD,
-    STAGE_ACKED,
+enum delivery_state {
+    DELIVERY_NONE,
+    DELIVERY_COMING, /* On the wire, or in the backlog. */
+    DELIVERY_ADMITTED,
+    DELIVERY_ACKED,
 };
 
 /* What became of a letter on one channel. */
 struct delivery {
-    enum delivery_stage stage;
+    enum delivery_state state;
     uint64_t tag;
     uint32_t returns;
     int64_t sent_at, received_at, admitted_at, written_at;
@@ -286,7 +286,7 @@ struct process {
     bool stopping;
     bool misled; /* A freeze has hidden from it how long the consumer timeout is. */
     int64_t frozen_until;
-    enum loss last_loss; /* What the window has been told of the last time that it held messages. */
+    enum loss last_loss; /* What the window has been told of the last time that it had messages. */
     struct channel channel;
     struct job jobs[MAX_IN_FLIGHT];
     size_t in_flight;
@@ -303,13 +303,13 @@ enum event_kind {
     EVENT_ALARM,   /* One begins, or may end. */
     EVENT_MEND,    /* The sick index may be mended. */
     EVENT_CALL,
-    /* What befalls a process. Unless they name one, they strike the active one. */
+    /* What befalls a process. An event that names no process befalls the active one. */
     EVENT_CUT,     /* The broker drops the channel. The process learns of it with EVENT_LOST. */
     EVENT_SILENCE, /* The same, but much later. */
     EVENT_FREEZE,
     EVENT_CRASH,
     EVENT_START,
-    EVENT_STOP, /* From here on, they wait while it is frozen. */
+    EVENT_STOP, /* The events from here on wait while the process is frozen. */
     EVENT_LOST,
     EVENT_SUBSCRIBED,
     EVENT_DELIVER,
@@ -375,7 +375,7 @@ bool world_expects(const struct world *world, enum event_kind kind, const struct
 /* Moves time on to the next event. False if there is none. */
 bool world_next(struct world *world, struct event *event);
 void world_trace(const struct world *world, const char *format, ...) PRINTF_LIKE(2, 3);
-void world_require(struct world *world, bool holds, const char *format, ...) PRINTF_LIKE(3, 4);
+void world_require(struct world *world, bool is_kept, const char *format, ...) PRINTF_LIKE(3, 4);
 
 /* scenario.c: the settings, the messages, and when things go wrong. */
 void scenario_invent(struct world *world);
@@ -419,7 +419,7 @@ struct text document_id(int document);
 void broker_publish(struct world *world, struct letter *letter);
 /* Sends the active consumer all that it has room for, after choosing one if need be. */
 void broker_dispatch(struct world *world);
-void broker_settle(struct world *world, const struct process *process, const struct action *action);
+void broker_ack(struct world *world, const struct process *process, const struct action *action);
 /* Applies some of the acks and nacks that are on their way, or all. */
 void broker_apply(struct world *world, bool all);
 /* The process has closed its channel, or died. */
@@ -499,7 +499,7 @@ void service_answer(struct world *world, struct call *call);
 void channel_expect(struct world *world, struct process *process, const struct letter *letter);
 void channel_receive(struct world *world, struct process *process);
 void channel_admit(struct world *world, struct process *process);
-void channel_settle(struct world *world, struct process *process, const struct action *action);
+void channel_ack(struct world *world, struct process *process, const struct action *action);
 void channel_call(struct world *world, struct process *process);
 void channel_hear(struct world *world, struct process *process);
 /* Nothing more of it reaches the window. */
@@ -578,7 +578,7 @@ void check_timeout(struct world *world, const struct process *process);
 
 /* order.c: what must hold of the order of messages, and where that ends. */
 /* Of a letter that has just been acked. */
-void check_passing(struct world *world, const struct channel *channel, int number);
+void check_overtaking(struct world *world, const struct channel *channel, int number);
 void check_disorder(struct world *world, const struct channel *channel);
 /* At the end of a channel, adds to `disordered`. */
 void excuse_disorder(struct world *world, const struct channel *channel);

@@ -5,12 +5,16 @@
 #define WRITE(what, number, body)                                                                  \
     &(const struct operation)                                                                      \
     {                                                                                              \
-        OPERATION_##what, .version = (number), .version_field = "v", .document = TEXT(body)        \
+        .kind = OPERATION_##what, .version = (number), .version_field = "v",                       \
+        .document = TEXT(body)                                                                     \
     }
 #define FOLD(...)                                                                                  \
     const struct operation *const operations[] = {__VA_ARGS__};                                    \
     struct verdict verdicts[COUNT_OF(operations)];                                                 \
-    struct fold fold = {operations, verdicts, COUNT_OF(operations), .merges_objects = true}
+    struct fold fold = {.operations = operations,                                                  \
+                        .verdicts = verdicts,                                                      \
+                        .count = COUNT_OF(operations),                                             \
+                        .merges_objects = true}
 
 static void assert_merge(const char *base, const char *patch, bool deep, const char *expected)
 {
