@@ -105,8 +105,7 @@ static enum exit_status run(struct invocation *invocation, struct error *error)
     const struct settings *settings = &invocation->settings;
     if (!invocation_load(invocation, NEED_INDEX, error))
         return EXIT_USAGE;
-    const struct queue_settings *queue =
-        settings->queue_count > 0 ? settings->queues : &settings->defaults;
+    const struct queue_settings *queue = settings_queue_at(settings, 0);
     if (settings->queue_count > 1)
         LOG(&settings->log, LOG_INFO,
             "using the first queue's mapping; choose another with --queue",

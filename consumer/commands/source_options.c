@@ -26,18 +26,10 @@ static bool read_duration(const struct invocation *invocation, const char *name,
            FAIL(error, "--%s: expected a duration such as 5s, not \"%s\"", name, given);
 }
 
-/* Each queue, then the defaults, which count only where there are no queues. */
-static const struct queue_settings *queue_at(const struct settings *settings, size_t position)
-{
-    if (position < settings->queue_count)
-        return &settings->queues[position];
-    return position == 0 ? &settings->defaults : NULL;
-}
-
 static bool is_reached(const struct settings *settings, const char *index)
 {
     const struct queue_settings *queue;
-    for (size_t i = 0; (queue = queue_at(settings, i)) != NULL; i++)
+    for (size_t i = 0; (queue = settings_queue_at(settings, i)) != NULL; i++)
         if (writes_may_reach(queue, &settings->sink, index))
             return true;
     return false;
@@ -47,7 +39,7 @@ static const char *find_only_index(struct invocation *invocation, struct error *
 {
     const struct queue_settings *queue;
     struct text only = TEXT("");
-    for (size_t i = 0; (queue = queue_at(&invocation->settings, i)) != NULL; i++) {
+    for (size_t i = 0; (queue = settings_queue_at(&invocation->settings, i)) != NULL; i++) {
         struct target target;
         for (size_t position = 0; writes_next_target(queue, &position, &target);
              only = target.name) {
@@ -80,13 +72,8 @@ static bool load_settings(struct invocation *invocation, unsigned needs, const c
 static bool check_settings(const struct settings *settings, const struct source_options *options,
                            struct error *error)
 {
-    const struct queue_settings *queue;
-    for (size_t i = 0; (queue = queue_at(settings, i)) != NULL; i++) {
-        struct mapper *mapper = mapper_create(&queue->mapping, &settings->sink, error);
-        if (mapper == NULL)
-            return false;
-        mapper_destroy(mapper);
-    }
+    if (!mapper_check(settings, error))
+        return false;
     const struct engine *engine = engine_of(settings->sink.engine);
     if (strcmp(options->index, settings->records_index) == 0)
         return FAIL(error, "%s holds the records of rebuilds; see reindex.records", options->index);

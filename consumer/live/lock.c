@@ -21,8 +21,7 @@ enum attempt {
 static struct declaration describe(struct runtime *runtime)
 {
     const struct settings *settings = runtime->settings;
-    const struct queue_settings *model =
-        settings->queue_count > 0 ? settings->queues : &settings->defaults;
+    const struct queue_settings *model = settings_queue_at(settings, 0);
     const bool classic =
         model->type == QUEUE_CLASSIC && runtime->publisher.link.product.may_forbid_quorum;
     return (struct declaration){

@@ -46,8 +46,9 @@ static void begin(struct mapper *mapper)
 
 bool mapper_check(const struct settings *settings, struct error *error)
 {
-    for (size_t i = 0; i < settings->queue_count; i++) {
-        struct mapper *mapper = mapper_create(&settings->queues[i].mapping, &settings->sink, error);
+    const struct queue_settings *queue;
+    for (size_t i = 0; (queue = settings_queue_at(settings, i)) != NULL; i++) {
+        struct mapper *mapper = mapper_create(&queue->mapping, &settings->sink, error);
         if (mapper == NULL)
             return false;
         mapper_destroy(mapper);

@@ -10,7 +10,7 @@
  * error, if the mapping cannot work. */
 struct mapper *mapper_create(const struct mapping_settings *mapping,
                              const struct sink_settings *sink, struct error *error);
-/* Whether the mapping of every queue can work. */
+/* Whether the mapping of every queue can work, or that of the defaults if there is no queue. */
 bool mapper_check(const struct settings *settings, struct error *error);
 /* The caller owns the plan, which points into `message` and `mapper`: both must outlive it. `now`
  * fills the hole {now}, and is as clock_wall gives it. */

@@ -103,9 +103,9 @@ static bool declare_queue(struct declaring *declaring, const struct queue_settin
 bool declarations_load(struct settings *settings, const char *file, struct error *error)
 {
     struct declaring declaring = {.settings = settings, .file = file, .error = error};
-    bool good = settings->queue_count > 0 || declare_queue(&declaring, &settings->defaults);
-    for (size_t i = 0; good && i < settings->queue_count; i++)
-        good = declare_queue(&declaring, &settings->queues[i]);
+    bool good = true;
+    for (size_t i = 0; good && settings_queue_at(settings, i) != NULL; i++)
+        good = declare_queue(&declaring, settings_queue_at(settings, i));
     struct index_declarations *declared = &settings->sink.declared;
     declared->count = declaring.found.size / sizeof(*declared->items);
     declared->items = arena_take(&settings->arena, &declaring.found);

@@ -60,6 +60,16 @@ bool settings_load(struct settings *settings, const struct settings_sources *sou
 void settings_free(struct settings *settings);
 bool settings_name_index(const struct mapping_settings *mapping);
 
+/* Steps through the queues, and gives NULL after the last. Without any queue it gives the defaults
+ * once, since a command such as `preview` needs a mapping but no queue. */
+static inline const struct queue_settings *settings_queue_at(const struct settings *settings,
+                                                             size_t position)
+{
+    if (position < settings->queue_count)
+        return &settings->queues[position];
+    return position == 0 ? &settings->defaults : NULL;
+}
+
 /* The reference page, in Markdown. */
 void settings_write_reference(const struct engine_choice *const *engines, struct buffer *out);
 

@@ -1,6 +1,6 @@
 #include "verify/expected.h"
 
-#include "model/packed.h"
+#include "verify/packed.h"
 
 static bool find(struct expected *expected, struct text id, struct text routing,
                  struct disk_entry *entry, struct error *error)

@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "model/packed.h"
+#include "verify/packed.h"
 
 /* A record is this head, the finding's fields, its stored document and its packed repair. */
 struct head {

@@ -1,4 +1,4 @@
-#include "model/packed.h"
+#include "verify/packed.h"
 
 /* The struct is followed by its texts, and then by the version field with its NUL. */
 #define TEXTS_OF(operation)                                                                        \
@@ -19,12 +19,9 @@ struct operation operation_unpack(struct text *bytes)
 {
     struct operation operation;
     struct text *const texts[] = TEXTS_OF(operation);
-    memcpy(&operation, bytes->data, sizeof(operation));
-    *bytes = text_after(*bytes, sizeof(operation));
-    for (size_t i = 0; i < COUNT_OF(texts); i++) {
-        texts[i]->data = bytes->data;
-        *bytes = text_after(*bytes, texts[i]->size);
-    }
+    memcpy(&operation, text_take(bytes, sizeof(operation)).data, sizeof(operation));
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        *texts[i] = text_take(bytes, texts[i]->size);
     const struct text field = text_cut(bytes, '\0');
     operation.version_field = field.size > 0 ? field.data : NULL;
     operation.query = NULL;
