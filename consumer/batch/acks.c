@@ -50,10 +50,11 @@ static bool next_single(struct window *window, int64_t now, struct action *actio
 }
 
 /* A marker is answered only once the broker has applied the acks before it. Otherwise a crash could
- * replay an older change after `wait` has returned. */
+ * replay an older change after `wait` has returned. If older messages may be missing, the marker
+ * goes back to the queue unanswered. */
 static bool next_answer(struct window *window, struct batch *batch, struct action *action)
 {
-    if (!calls_prove_for_marker(window, batch))
+    if (window->redeliveries.cut_short || !calls_prove_for_marker(window, batch))
         return false;
     *action = (struct action){.kind = ACTION_ANSWER, .marker = batch->marker->message};
     batch->marker = NULL;

@@ -144,10 +144,12 @@ bool admission_watch(struct window *window, int64_t now)
     if (!is_gathering(window))
         return false;
     const bool is_due = now >= window->redeliveries.sort_at || timeout_gives_up(window, now);
-    const bool is_cut_short = !is_due && window->channel.stop_at != NEVER;
-    if (is_due || is_cut_short)
-        admission_sort(window);
-    return is_cut_short && window->unacked.guarded == 0;
+    if (!is_due && window->channel.stop_at == NEVER)
+        return false;
+    window->redeliveries.cut_short |=
+        now < window->redeliveries.sort_at && window->channel.stop_at != NEVER;
+    admission_sort(window);
+    return !is_due && window->unacked.guarded == 0;
 }
 
 bool admission_next(struct window *window, struct action *action)

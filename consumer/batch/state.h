@@ -402,6 +402,7 @@ struct redeliveries {
     int64_t sort_at; /* NEVER unless returned messages are being gathered. */
     int64_t busy_at; /* When the window last had a message. */
     uint32_t last_returns;
+    bool cut_short; /* A stop ended a gathering, so older messages may be missing. */
     bool disordered, reported;
 };
 

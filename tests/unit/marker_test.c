@@ -84,6 +84,17 @@ TEST(a_returned_marker_waits_for_older_messages_that_come_behind_it)
     end(&story);
 }
 
+/* An older message may be among those that the stop keeps from coming. */
+TEST(a_returned_marker_is_not_answered_if_a_stop_cuts_the_gathering_short)
+{
+    struct story story = begin(options_for(10, REQUEUE_ONCE), 0);
+    story.returns = 1;
+    deliver_marker(&story);
+    window_stop(story.window, story.now + SECOND);
+    expect(&story, "close");
+    end(&story);
+}
+
 TEST(a_marker_is_answered_once_the_broker_has_applied_the_acks_before_it)
 {
     struct window_options options = options_for(10, REQUEUE_ONCE);
