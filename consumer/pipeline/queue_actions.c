@@ -24,7 +24,7 @@ void queue_lose_channel(struct queue_pipeline *queue, const char *error, int64_t
 {
     struct pipeline *pipeline = &queue->pipeline;
     stats_lost(&pipeline->stats, queue->drain.subscribed, error, now);
-    drain_on_lost(&queue->drain, now + link_ghost_time(&pipeline->setup.settings->broker));
+    drain_on_lost(&queue->drain, now + link_linger_time(&pipeline->setup.settings->broker));
     queue_forget_channel(queue);
     window_on_lost(pipeline->window, now);
 }

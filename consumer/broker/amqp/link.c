@@ -9,7 +9,7 @@
 /* RabbitMQ's nodes give a silent one up after 75 s at most, by default. */
 #define NODE_TIMEOUT (80 * SECOND)
 
-int64_t link_ghost_time(const struct broker_settings *settings)
+int64_t link_linger_time(const struct broker_settings *settings)
 {
     return LARGER(3 * settings->heartbeat, NODE_TIMEOUT);
 }
@@ -89,17 +89,12 @@ bool link_check_reply(struct link *link, enum channel channel, amqp_rpc_reply_t 
         error);
 }
 
-bool link_call_succeeded(struct link *link, enum channel channel, struct error *error)
-{
-    return link_check_reply(link, channel, amqp_get_rpc_reply(link->amqp), error);
-}
-
 /* AMQP numbers the reply to each method that bulkhop calls just after that method. */
 static bool call(struct link *link, enum channel channel, amqp_method_number_t method,
                  void *arguments, struct error *error)
 {
     amqp_simple_rpc_decoded(link->amqp, (amqp_channel_t)channel, method, method + 1, arguments);
-    return link_call_succeeded(link, channel, error);
+    return link_check_reply(link, channel, amqp_get_rpc_reply(link->amqp), error);
 }
 
 bool link_use_channel(struct link *link, enum channel channel, struct error *error)

@@ -62,12 +62,10 @@ bool link_connect(struct link *link, struct error *error);
 /* After a broker has fallen silent: the next link_connect begins with the next URL. */
 void link_pass_over(struct link *link);
 /* How long the broker may take to notice that a connection, or its node, is gone. */
-int64_t link_ghost_time(const struct broker_settings *settings);
+int64_t link_linger_time(const struct broker_settings *settings);
 /* Opens the channel, unless already open. */
 bool link_use_channel(struct link *link, enum channel channel, struct error *error);
-/* Whether the rabbitmq-c call just made on `channel` succeeded. */
-bool link_call_succeeded(struct link *link, enum channel channel, struct error *error);
-/* The same for a call that returns its reply, or a status. A broken link is dropped. */
+/* Whether a rabbitmq-c call succeeded, by its reply or its status. A broken link is dropped. */
 bool link_check_reply(struct link *link, enum channel channel, amqp_rpc_reply_t reply,
                       struct error *error);
 bool link_check_status(struct link *link, int status, struct error *error);

@@ -88,17 +88,17 @@ static amqp_field_value_t stream_position(const struct consumer *consumer)
                                            : fields_value(JSON_STRING, TEXT("next"));
 }
 
-static void consume(struct consumer *consumer)
+static bool consume(struct consumer *consumer, struct error *error)
 {
     const struct subscription_terms *terms = &consumer->terms;
-    const bool is_stream = terms->stream != NULL;
-    amqp_table_entry_t argument = {
-        .key = amqp_cstring_bytes(is_stream ? STREAM_OFFSET_HEADER : "x-priority"),
-        .value = is_stream ? stream_position(consumer) : integer_field(terms->priority),
-    };
-    amqp_basic_consume(
-        consumer->link.amqp, CHANNEL_MAIN, amqp_cstring_bytes(terms->queue), amqp_empty_bytes, 0, 0,
-        0, (amqp_table_t){.num_entries = is_stream || terms->priority != 0, .entries = &argument});
+    struct link_consumer wanted = {.queue = terms->queue, .prefetch = (uint16_t)terms->prefetch};
+    if (terms->stream != NULL || terms->priority != 0)
+        wanted.argument = (amqp_table_entry_t){
+            .key = amqp_cstring_bytes(terms->stream != NULL ? STREAM_OFFSET_HEADER : "x-priority"),
+            .value =
+                terms->stream != NULL ? stream_position(consumer) : integer_field(terms->priority),
+        };
+    return link_subscribe(&consumer->link, CHANNEL_MAIN, &wanted, error);
 }
 
 bool consumer_subscribe(struct consumer *consumer, struct error *error)
@@ -109,16 +109,10 @@ bool consumer_subscribe(struct consumer *consumer, struct error *error)
         (needs_care_for_order(consumer) && !await_return(consumer, error)))
         return false;
     link_close_channel(link, CHANNEL_SPARE);
-    if (!link_use_channel(link, CHANNEL_MAIN, error))
-        return false;
-    amqp_basic_qos(link->amqp, CHANNEL_MAIN, 0, (uint16_t)consumer->terms.prefetch, 0);
-    if (!link_call_succeeded(link, CHANNEL_MAIN, error))
-        return false;
-    consume(consumer);
     /* A classic queue's channel keeps no ack back. */
     consumer->proof =
         (struct ack_proof){.few = consumer->state.kind == KIND_CLASSIC ? UINT64_MAX : FEW_ACKS};
-    consumer->consuming = link_call_succeeded(link, CHANNEL_MAIN, error);
+    consumer->consuming = consume(consumer, error);
     return consumer->consuming;
 }
 
@@ -310,7 +304,7 @@ void consumer_unsubscribe(struct consumer *consumer)
     assembler_clear(&consumer->assembler);
     if (consumer->consuming)
         consumer->last.lingers_until =
-            clock_now() + (link->amqp != NULL ? LONGEST_RETURN : link_ghost_time(link->settings));
+            clock_now() + (link->amqp != NULL ? LONGEST_RETURN : link_linger_time(link->settings));
     consumer->consuming = consumer->calling = consumer->has_acked = false;
     consumer->unacked = 0;
     consumer->silent_since = 0;

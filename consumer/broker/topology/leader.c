@@ -1,9 +1,10 @@
 #include "broker/topology/leader.h"
 
+#include "broker/amqp/fields.h"
+
 amqp_table_entry_t leader_spare_priority(void)
 {
-    return (amqp_table_entry_t){.key = amqp_cstring_bytes("x-priority"),
-                                .value = {.kind = AMQP_FIELD_KIND_I32, .value.i32 = -1000000}};
+    return fields_priority(-1000000);
 }
 
 static bool send_method(struct link *link, amqp_method_number_t method, void *arguments,
@@ -21,7 +22,7 @@ static bool send_spare(struct link *link, const char *queue, struct error *error
     amqp_basic_consume_t consume = {.queue = amqp_cstring_bytes(queue),
                                     .consumer_tag = tag,
                                     .nowait = 1,
-                                    .arguments = {.num_entries = 1, .entries = &priority}};
+                                    .arguments = table_of(&priority, 1)};
     return send_method(link, AMQP_BASIC_CONSUME_METHOD, &consume, error) &&
            send_method(link, AMQP_BASIC_CANCEL_METHOD,
                        &(amqp_basic_cancel_t){.consumer_tag = tag, .nowait = 1}, error);
