@@ -7,8 +7,7 @@
  * With a1 failing and b2 stored, the requests are a1, b2, a1, b2 and so on, until a1 is refused.
  * But if the pipeline has broken meanwhile, b2 fails too, and a1 is not blamed.
  *
- * Where the engine has dry runs, a sample, which is a copy of an acked write, can be the witness.
- */
+ * Where the engine has dry runs, a sample (a copy of an acked write) can be the witness. */
 #include "batch/state.h"
 
 /* After so many lone failures, each followed by a like write's success, the next is a refusal. */

@@ -29,8 +29,7 @@ static bool may_grow(const struct concurrency *concurrency)
 
 /* The aim is to have one or two requests waiting at the engine. With 6 in flight that each take
  * twice the base, 3 are being worked on and 3 wait, so the limit falls. Harder documents look the
- * same. So a limit that cannot grow goes back to 2 now and then, where the base is measured afresh.
- */
+ * same. So a limit that cannot grow goes back to 2 now and then, to measure the base afresh. */
 static size_t choose_limit(struct concurrency *concurrency)
 {
     const size_t limit = concurrency->limit;

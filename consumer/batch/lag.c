@@ -50,8 +50,7 @@ void lag_await_returned(struct window *window, int64_t now)
 }
 
 /* A message with no time of its own dates from its first delivery, or each requeue would make it
- * new. Nothing says which of the returned messages this one is, so it takes the oldest such date.
- */
+ * new. Nothing says which returned message this one is, so it takes the oldest such date. */
 void lag_on_redelivery(struct window *window, struct message *message)
 {
     struct lag *lag = &window->lag;

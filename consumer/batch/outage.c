@@ -1,10 +1,8 @@
 /* What becomes of the messages on paths that fail. They are stuck while the others go on, and in
- * the end they are requeued or parked. A message is parked only right after a failure of its own.
- */
+ * the end they are requeued or parked. A message is parked only right after its own failure. */
 #include "batch/state.h"
 
-/* Once a write fails for its index, new writes on that path count as down too, until any succeeds.
- */
+/* Once a write fails for its index, new ones on that path count as down, until any succeeds. */
 void outage_before_verdicts(struct window *window, const struct flight *flight,
                             const struct verdict *verdicts, int64_t now)
 {

@@ -1,5 +1,4 @@
-/* How the engine as a whole has been doing, and so how large, how many and how soon requests are.
- */
+/* How the engine as a whole has been doing, and so the size, number and pace of requests. */
 #include "batch/state.h"
 
 void pace_on_success(struct pace *pace)
@@ -67,8 +66,7 @@ void pace_on_written(struct pace *pace, const struct flight *flight, unsigned ki
         pace_on_success(pace);
     else if (!outage && (kinds & VERDICT_BIT(VERDICT_INDEX_DOWN)))
         pace_on_narrow_failure(pace);
-    /* One bad URL is no outage: a requeue would forget its failures, and it would never be parked.
-     */
+    /* One bad URL is no outage: a requeue would forget its failures, and never park it. */
     if (outage)
         pace_on_failure(pace, now);
     else if (kinds & VERDICT_BIT(VERDICT_UNFETCHED))

@@ -69,8 +69,7 @@ struct path *paths_find_or_add(struct window *window, enum path_kind kind,
     return path;
 }
 
-/* This is well short of the consumer timeout, whose requeue would forget how long a message waited.
- */
+/* Well short of the consumer timeout, whose requeue would forget how long a message waited. */
 int64_t paths_patience(const struct window *window)
 {
     return SMALLER(window->options.failure.retry_for, timeout_allowance(&window->options) / 2);
@@ -109,10 +108,12 @@ void paths_recover(struct path *path)
 
 void paths_prune(struct window *window, bool all)
 {
+    window->paths.failing = false;
     LIST_EACH (link, &window->paths.all) {
         struct path *path = CONTAINER_OF(link, struct path, link);
         if (!all && (path->in_use || path->witness != NULL)) {
             path->in_use = false;
+            window->paths.failing |= path->failing_since != NEVER;
             continue;
         }
         struct path **at = &window->paths.buckets[path->bucket];
@@ -123,7 +124,6 @@ void paths_prune(struct window *window, bool all)
         free(path);
         window_touch(window);
     }
-    window->paths.failing = paths_failing_since(window) != NEVER;
 }
 
 int64_t paths_failing_since(const struct window *window)

@@ -199,8 +199,10 @@ static struct write *find_suspect(struct window *window, const struct selection 
             continue;
         if (!unexplained)
             return write;
-        if (write_state(window, winner).kind == WRITE_UNEXPLAINED &&
-            (++seen == 1 || random_below(&window->schedule.random, seen) == 0))
+        if (write_state(window, winner).kind != WRITE_UNEXPLAINED)
+            continue;
+        seen++;
+        if (seen == 1 || random_below(&window->schedule.random, seen) == 0)
             found = write;
     }
     return found;

@@ -276,8 +276,7 @@ void calls_on_ack(struct window *window, bool covers_writes);
 void calls_on_barrier_acked(struct window *window);
 /* Whether nothing may be sent until the acks around a barrier are proven. */
 bool calls_await_proof(const struct window *window);
-/* Whether the acks before the batch's marker are proven. Those sent after the first asking do not
- * count. */
+/* Whether the acks before the batch's marker are proven. Later acks do not delay that. */
 bool calls_prove_for_marker(struct window *window, struct batch *batch);
 
 /* lag.c: the age of the changes. */

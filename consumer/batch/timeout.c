@@ -1,6 +1,5 @@
 /* The broker takes back every message once one has been unacked for its consumer timeout, even with
- * requests in flight. So the window returns them first, and learns from each time that it ran out.
- */
+ * requests in flight. So the window returns them first, and learns from each overrun. */
 #include "batch/state.h"
 
 int64_t timeout_deadline(const struct window *window)

@@ -100,8 +100,7 @@ static size_t choose_split(const struct reply *reply, const struct verdict *verd
 }
 
 /* Applies one document's verdicts in order, up to the first write that is to be sent again. The
- * writes behind that one are sent again too, even if they were stored, since they must come last.
- */
+ * writes behind that one are sent again too, even if they were stored, to come last. */
 static void apply_to_document(struct window *window, struct reply *reply, size_t first, size_t end)
 {
     struct write_queue *queue = reply->flight->writes[first]->queue;
@@ -157,8 +156,7 @@ static void apply_reply(struct window *window, const struct flight *flight,
 }
 
 /* Two verdicts on a lone write may be overruled. A query that ran out of time, but has had too
- * little, counts as unsent. An unclear failure that is surely the write's fault counts as refused.
- */
+ * little, counts as unsent. An unclear failure that is surely the write's fault is a refusal. */
 static void on_written(struct window *window, const struct flight *flight,
                        const struct verdict *verdicts, int64_t now)
 {
