@@ -168,18 +168,24 @@ static void tell_window(struct world *world, struct process *process, struct eve
     case EVENT_ANSWER:
         channel_hear(world, process);
         break;
-    case EVENT_WAKE:
-        call_wake(event.subject);
-        break;
-    case EVENT_REPLY:
-        call_finish(world, event.subject);
-        break;
     case EVENT_PARKED:
         parking_finish(world, process, event.subject);
         break;
     default:
         break;
     }
+}
+
+/* As in the pipeline, the window hears of the stages only when a job ends. */
+static void tell_stages(struct world *world, struct process *process, struct event event)
+{
+    const size_t in_flight = process->in_flight;
+    if (event.kind == EVENT_WAKE)
+        call_wake(event.subject);
+    else
+        call_finish(world, event.subject);
+    if (process->in_flight < in_flight)
+        advance(world, process);
 }
 
 /* The broker may miss the frozen process's heartbeats. */
@@ -207,6 +213,8 @@ void process_handle(struct world *world, struct event event)
     } else if (world->now < process->frozen_until) { /* It wakes to its events in any order. */
         world_schedule(world, process->frozen_until - world->now + world_roll(world, 1000),
                        event.kind, process, event.subject);
+    } else if (event.kind == EVENT_WAKE || event.kind == EVENT_REPLY) {
+        tell_stages(world, process, event);
     } else {
         tell_window(world, process, event);
         advance(world, process);
