@@ -36,7 +36,7 @@ static bool leaves_doubt(const struct scenario *scenario, const struct letter *l
                          enum reason reason)
 {
     for (size_t i = 0; i < letter->count; i++)
-        if (letter->changes[i].blamable)
+        if (letter->changes[i].blamable || letter->changes[i].overran)
             return true;
     return reason == REASON_DELIVERY_LIMIT || reason == REASON_INDEX_DOWN ||
            reason == REASON_TOO_SLOW || (scenario->delivery_limit > 0 && letter->count > 1) ||

@@ -1,6 +1,7 @@
 /* Between the model's changes and records, and the JSON that the real fold works on. The members
  * are n (the change's number), a to c (fields), g (group), x and y (versions), w (whole), r (the
- * rival's count of writes) and z (the number of a flawed change, plus 1). */
+ * rival's count of writes), and q and z (the number, plus 1, of a change that is dropped, or bad).
+ */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -37,7 +38,9 @@ void record_describe(struct change *change)
     add_member(body, sizeof(change->body), 'g', change->group);
     add_member(body, sizeof(change->body), 'x' + change->slot, change->version);
     add_member(body, sizeof(change->body), 'w', !change->skips);
-    add_member(body, sizeof(change->body), 'z', change->flaw != FLAW_NONE ? change->number + 1 : 0);
+    add_member(body, sizeof(change->body), 'z', change_is_bad(change) ? change->number + 1 : 0);
+    add_member(body, sizeof(change->body), 'q',
+               change->flaw == FLAW_DROPPED ? change->number + 1 : 0);
     change->body_size = change->kind == OPERATION_DELETE ? 0 : strlen(body);
 }
 
@@ -83,7 +86,9 @@ void record_read(struct record *record, struct text json)
 
 struct change *record_find_flawed(struct world *world, struct text json)
 {
-    const char *name = json.size > 0 ? memchr(json.data, 'z', json.size) : NULL;
+    const char *name = json.size > 0 ? memchr(json.data, 'q', json.size) : NULL;
+    if (name == NULL && json.size > 0)
+        name = memchr(json.data, 'z', json.size);
     if (name == NULL)
         return NULL;
     const long number = strtol(name + strlen("z\":"), NULL, 10) - 1;
