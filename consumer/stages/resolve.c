@@ -7,8 +7,8 @@
  * the delete reads the document again. At least one of them sees what the other wrote. */
 #include <assert.h>
 
-#include "batch/fold.h"
 #include "common/json/children.h"
+#include "stages/fold.h"
 #include "stages/retry.h"
 #include "stages/tombstone.h"
 

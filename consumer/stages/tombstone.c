@@ -1,12 +1,12 @@
 #include "stages/tombstone.h"
 
-#include "batch/fold.h"
 #include "common/base/digest.h"
 #include "common/base/duration.h"
 #include "common/json/scan.h"
 #include "common/json/write.h"
 #include "engine/engine.h"
 #include "engine/job.h"
+#include "stages/fold.h"
 
 /* A rebuild writes to another index, but goes by the name that the mapping gave. So tombstones
  * outlive a rebuild. */

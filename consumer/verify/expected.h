@@ -3,7 +3,7 @@
 #ifndef VERIFY_EXPECTED_H
 #define VERIFY_EXPECTED_H
 
-#include "batch/fold.h"
+#include "stages/fold.h"
 #include "verify/queries.h"
 
 /* Zero all but `merges_objects`. */

@@ -1,5 +1,5 @@
-#include "batch/fold.h"
 #include "common/json/merge.h"
+#include "stages/fold.h"
 #include "unit.h"
 
 #define WRITE(what, number, body)                                                                  \

@@ -2,8 +2,8 @@
  * has their effect. No I/O. Over version 4, the updates 6, 5, 7 make one write of 6 and 7.
  *
  * Call fold_begin, fill in the tombstones that fold_wants_tombstones names, and call fold_apply. */
-#ifndef BATCH_FOLD_H
-#define BATCH_FOLD_H
+#ifndef STAGES_FOLD_H
+#define STAGES_FOLD_H
 
 #include "common/base/buffer.h"
 #include "model/operation.h"

@@ -1,4 +1,4 @@
-#include "batch/fold.h"
+#include "stages/fold.h"
 
 #include "common/json/merge.h"
 #include "common/json/scan.h"
