@@ -18,12 +18,17 @@ static struct mapper *mapper_of(size_t variant)
     static struct settings settings[COUNT_OF(variants)];
     static struct mapper *mappers[COUNT_OF(variants)];
     const struct settings_flag flags[] = {
-        {"--set", text_of(variants[variant][0]), variants[variant][1]},
-        {"--set", TEXT("sink.indexes"), "a,b,i*"},
-        {"--set", TEXT("mapping.index"), "{/index|'i'}"},
+        {.spelling = "--set", .name = text_of(variants[variant][0]), .value = variants[variant][1]},
+        {.spelling = "--set", .name = TEXT("sink.indexes"), .value = "a,b,i*"},
+        {.spelling = "--set", .name = TEXT("mapping.index"), .value = "{/index|'i'}"},
     };
-    const struct settings_sources sources = {NULL, (const char *[]){NULL}, flags, COUNT_OF(flags),
-                                             0,    engine_registry,        false};
+    const struct settings_sources sources = {.file = NULL,
+                                             .environment = (const char *[]){NULL},
+                                             .flags = flags,
+                                             .flag_count = COUNT_OF(flags),
+                                             .needs = 0,
+                                             .engines = engine_registry,
+                                             .file_only = false};
     struct error error;
     if (mappers[variant] == NULL && settings_load(&settings[variant], &sources, &error))
         mappers[variant] =
@@ -36,7 +41,7 @@ static void check_operation(const struct operation *operation)
 {
     struct buffer request = {0};
     size_t lines = 0;
-    bulk_encode(&(struct sink_job){&operation, .count = 1}, &request);
+    bulk_encode(&(struct sink_job){.operations = &operation, .count = 1}, &request);
     for (struct text rest = buffer_text(&request); rest.size > 0; lines++) {
         struct json_fault fault;
         REQUIRE(json_scan(text_cut(&rest, '\n'), &(struct json_scan){.strict = true}, &fault) ||
@@ -51,13 +56,14 @@ static void check_operation(const struct operation *operation)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct text input = {(const char *)data, size};
+    struct text input = {.data = (const char *)data, .size = size};
     const uint8_t choice = fuzz_choice(&input);
     struct buffer attributes = {0};
     if (choice & 0x80)
-        attribute_append(&attributes,
-                         (struct attribute){ATTRIBUTE_PROPERTY, TEXT("content_encoding"),
-                                            JSON_STRING, TEXT("gzip")});
+        attribute_append(&attributes, (struct attribute){.kind = ATTRIBUTE_PROPERTY,
+                                                         .name = TEXT("content_encoding"),
+                                                         .type = JSON_STRING,
+                                                         .value = TEXT("gzip")});
     struct message *message = message_create(buffer_text(&attributes), TEXT(""), input.size);
     text_copy(message_body_space(message), input);
     struct plan *plan = mapper_map(mapper_of(choice % COUNT_OF(variants)), message, 0);

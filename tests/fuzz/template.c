@@ -7,10 +7,14 @@ static void fill(const struct text_template *form, struct pointers *pointers, st
     struct buffer attributes = {0}, out = {0};
     struct error error;
     struct filling filling;
-    attribute_append(&attributes, (struct attribute){ATTRIBUTE_ROUTE, TEXT("routing_key"),
-                                                     JSON_STRING, TEXT("a..b")});
-    attribute_append(&attributes,
-                     (struct attribute){ATTRIBUTE_HEADER, TEXT("h"), JSON_STRING, body});
+    attribute_append(&attributes, (struct attribute){.kind = ATTRIBUTE_ROUTE,
+                                                     .name = TEXT("routing_key"),
+                                                     .type = JSON_STRING,
+                                                     .value = TEXT("a..b")});
+    attribute_append(&attributes, (struct attribute){.kind = ATTRIBUTE_HEADER,
+                                                     .name = TEXT("h"),
+                                                     .type = JSON_STRING,
+                                                     .value = body});
     struct message *message = message_create(buffer_text(&attributes), TEXT(""), 0);
     struct subject subject = {.message = message, .body = body};
     pointers_scan(pointers, body, NULL);
@@ -27,11 +31,11 @@ static void fill(const struct text_template *form, struct pointers *pointers, st
 /* The first line is the template, and the rest the body. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct text input = {(const char *)data, size};
+    struct text input = {.data = (const char *)data, .size = size};
     struct arena arena = {0};
     struct scopes scopes = {0};
     struct text_template form;
-    struct error error = {""};
+    struct error error = {.text = ""};
     struct text written = text_cut(&input, '\n');
     written.size = SMALLER(written.size, 120); /* Each base64url makes a value a third longer. */
     if (template_compile(written, &scopes, &arena, &form, &error))

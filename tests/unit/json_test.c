@@ -177,7 +177,7 @@ TEST(keys_that_collide_in_the_public_hash_are_spread_out)
     json_keys_init(&keys);
     for (int number = 0; keys.count < KEYS; number++) {
         const struct text written = text_of(arena_format(&arena, "\"k%dk\"", number));
-        const struct text key = {written.data + 1, written.size - 2};
+        const struct text key = {.data = written.data + 1, .size = written.size - 2};
         if (text_hash(key, 0) % SLOTS == 0)
             json_keys_push(&keys, written, key);
     }

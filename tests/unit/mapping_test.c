@@ -324,11 +324,11 @@ TEST(packed_bodies_are_unpacked)
         text_copy(attributes, text_cut(&rest, '|'));
         check_bytes(buffer_text(&gzip), attributes, "index i/1 {\"id\":1}");
     }
-    const struct text packed = {zlib, sizeof(zlib) - 1};
+    const struct text packed = {.data = zlib, .size = sizeof(zlib) - 1};
     check_bytes(packed, "content_encoding=deflate", "index i/1 {\"id\":1}");
     check_bytes(packed, "content_encoding=utf-8 header.compression=application/x-gzip",
                 "index i/1 *");
-    check_bytes((struct text){zlib, 9}, "content_encoding=deflate",
+    check_bytes((struct text){.data = zlib, .size = 9}, "content_encoding=deflate",
                 "park invalid_encoding: *ends too early");
     check_bytes(TEXT("{\"id\":1}"), "content_encoding=gzip", "park invalid_encoding: *");
     check_bytes(packed, "content_encoding=zip,_UTF-8", "park invalid_encoding: *packed with zip*");

@@ -37,7 +37,7 @@ TEST(base64_round_trips_every_padding)
 {
     for (size_t size = 0; size <= 4; size++) {
         struct buffer encoded = {0}, decoded = {0};
-        const struct text bytes = {"\xFF\0\xFE\0", size};
+        const struct text bytes = {.data = "\xFF\0\xFE\0", .size = size};
         base64_encode(bytes, &encoded);
         assert_true(base64_decode(buffer_text(&encoded), &decoded));
         assert_true(text_equal(buffer_text(&decoded), bytes));

@@ -6,8 +6,8 @@
 
 static bool agree(const char *a, const char *b)
 {
-    return equality_values_agree((struct json_value){JSON_ARRAY, text_of(a)},
-                                 (struct json_value){JSON_ARRAY, text_of(b)});
+    return equality_values_agree((struct json_value){.type = JSON_ARRAY, .raw = text_of(a)},
+                                 (struct json_value){.type = JSON_ARRAY, .raw = text_of(b)});
 }
 
 TEST(values_agree_despite_what_an_engine_rewrites)
@@ -36,9 +36,11 @@ TEST(a_repair_keeps_the_ignored_fields_of_each_element)
     struct drift drift = {.scan = &(struct scan){.client = &client}, .merges_objects = true};
     struct arena arena = {0};
     struct error error;
-    assert_true(edits_compile_paths(&(struct strings){ignored, 2}, &arena, &drift.ignored, &error));
-    const struct operation wanted = {
-        OPERATION_INDEX, .document = TEXT("{\"offers\":[{\"n\":2},{\"n\":3}],\"views\":0}")};
+    assert_true(edits_compile_paths(&(struct strings){.items = ignored, .count = 2}, &arena,
+                                    &drift.ignored, &error));
+    const struct operation wanted = {.kind = OPERATION_INDEX,
+                                     .document =
+                                         TEXT("{\"offers\":[{\"n\":2},{\"n\":3}],\"views\":0}")};
     const struct scanned stored = {
         .document = TEXT("{\"views\":9,\"old\":1,\"offers\":[{\"seen\":7,\"n\":1}]}")};
     const struct finding finding = drift_find(&drift, &wanted, &stored);
@@ -70,11 +72,12 @@ TEST(a_where_deletes_only_what_came_before_it_and_is_not_spared)
 {
     struct expected expected = {0};
     const struct text document = TEXT("{\"tags\":[{\"id\":1},{\"id\":7}]}");
-    const struct query query = {TEXT("{\"tags.id\":\"7\"}"), .spared = TEXT("[\"spared\"]")};
+    const struct query query = {.fields = TEXT("{\"tags.id\":\"7\"}"),
+                                .spared = TEXT("[\"spared\"]")};
     add(&expected, (struct operation){.id = TEXT("before"), .document = document});
     add(&expected, (struct operation){.id = TEXT("spared"), .document = document});
     add(&expected, (struct operation){.id = TEXT("other"), .document = TEXT("{\"id\":7}")});
-    add(&expected, (struct operation){OPERATION_DELETE, .query = &query});
+    add(&expected, (struct operation){.kind = OPERATION_DELETE, .query = &query});
     add(&expected, (struct operation){.id = TEXT("after"), .document = document});
     expected_begin_round(&expected);
     assert_int_equal(tick(&expected, TEXT("before"), MENTION_FOUND).kind, OPERATION_DELETE);
