@@ -53,6 +53,8 @@ const char *buffer_string(struct buffer *buffer)
 
 void buffer_free(struct buffer *buffer)
 {
+    if (buffer->data == NULL) /* Most scratch buffers are never used. */
+        return;
     free(buffer->data);
     *buffer = (struct buffer){0};
 }

@@ -56,8 +56,8 @@ void json_write_raw_key(struct buffer *out, struct text quoted)
     json_write_separator(out);
     if (quoted.size == 0)
         return;
-    buffer_append(out, quoted);
-    buffer_append_byte(out, ':');
+    *text_copy(buffer_reserve(out, quoted.size + 1), quoted) = ':';
+    out->size += quoted.size + 1;
 }
 
 void json_write_string_member(struct buffer *out, const char *name, struct text value)
