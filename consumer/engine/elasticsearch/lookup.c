@@ -1,44 +1,9 @@
 /* Documents by their ids, with one _mget. That sees writes that are not refreshed yet. */
 #include "common/json/write.h"
 #include "engine/elasticsearch/parts.h"
+#include "engine/elasticsearch/scroll.h"
 
 #define VECTORS "_source_exclude_vectors"
-
-struct item {
-    struct json_value id, found, source, error;
-    struct revision revision;
-};
-
-struct reading {
-    struct item item;    /* The one being read. */
-    struct buffer items; /* Of struct item. */
-};
-
-/* The shape is {"docs": [{"_id": "7", "found": true, ...}, ...]}. */
-static void read_value(void *context, const struct json_step *path, size_t depth,
-                       struct json_value value)
-{
-    struct reading *reading = context;
-    struct item *item = &reading->item;
-    if (depth < 2 || !json_says(path[0].key, TEXT("docs")))
-        return;
-    if (depth == 2) {
-        buffer_append_item(&reading->items, item, sizeof(*item));
-        *item = (struct item){0};
-    } else if (json_says(path[2].key, TEXT("_id"))) {
-        item->id = value;
-    } else if (json_says(path[2].key, TEXT("found"))) {
-        item->found = value;
-    } else if (json_says(path[2].key, TEXT("_source"))) {
-        item->source = value;
-    } else if (json_says(path[2].key, TEXT("error"))) {
-        item->error = value;
-    } else if (json_says(path[2].key, TEXT("_seq_no"))) {
-        text_to_integer(value.raw, &item->revision.sequence);
-    } else if (json_says(path[2].key, TEXT("_primary_term"))) {
-        text_to_integer(value.raw, &item->revision.term);
-    }
-}
 
 static struct verdict classify_error(struct call *call, struct json_value error)
 {
@@ -55,14 +20,14 @@ static struct verdict classify_error(struct call *call, struct json_value error)
                             .error = failure.words};
 }
 
-static void report_item(struct call *call, size_t position, const struct item *item)
+static void report_hit(struct call *call, size_t position, struct hit hit)
 {
-    struct stored stored = {.revision = item->revision, .document = item->source.raw};
+    struct stored stored = {.revision = hit.revision, .document = hit.source.raw};
     struct verdict *failure = &call->verdicts[position];
-    stored.revision.exists = text_is(item->found.raw, "true");
-    if (item->error.type != JSON_ABSENT)
-        *failure = classify_error(call, item->error);
-    else if (stored.revision.exists && item->source.type != JSON_OBJECT)
+    stored.revision.exists = text_is(hit.found.raw, "true");
+    if (hit.error.type != JSON_ABSENT)
+        *failure = classify_error(call, hit.error);
+    else if (stored.revision.exists && hit.source.type != JSON_OBJECT)
         *failure = (struct verdict){
             .kind = VERDICT_INDEX_DOWN,
             .error = TEXT("the index keeps no _source, which version_field and merge need")};
@@ -70,12 +35,14 @@ static void report_item(struct call *call, size_t position, const struct item *i
         call_report(call, position, &stored);
 }
 
-static bool is_whole(const struct sink_job *job, const struct item *items, size_t count)
+static bool is_whole(const struct sink_job *job, const struct page *page)
 {
-    bool good = count == job->count;
-    for (size_t i = 0; good && i < count; i++)
-        good = json_says(items[i].id.raw, job->operations[i]->id) &&
-               (items[i].found.type == JSON_BOOLEAN || items[i].error.type != JSON_ABSENT);
+    bool good = page_count(page) == job->count;
+    for (size_t i = 0; good && i < job->count; i++) {
+        const struct hit hit = page_at(page, i);
+        good = json_says(hit.id.raw, job->operations[i]->id) &&
+               (hit.found.type == JSON_BOOLEAN || hit.error.type != JSON_ABSENT);
+    }
     return good;
 }
 
@@ -87,16 +54,12 @@ static void on_reply(struct call *call, const struct engine_reply *reply)
         elasticsearch_look_up(call);
         return;
     }
-    struct reading reading = {0};
-    const bool parsed =
-        reply->status == 200 &&
-        json_scan(reply->body,
-                  &(struct json_scan){.visit = read_value, .context = &reading, .depth = 3}, NULL);
-    const struct item *items = (const void *)reading.items.data;
-    const bool good = parsed && is_whole(job, items, reading.items.size / sizeof(*items));
+    struct page page = {0};
+    struct error ignored;
+    const bool good = page_read(&page, reply, &ignored) && is_whole(job, &page);
     for (size_t i = 0; good && i < job->count; i++)
-        report_item(call, i, &items[i]);
-    buffer_free(&reading.items);
+        report_hit(call, i, page_at(&page, i));
+    buffer_free(&page.hits);
     if (good)
         call_end(call);
     else

@@ -8,34 +8,49 @@ static bool is_at(const struct json_step *path, size_t step, const char *key)
     return json_says(path[step].key, text_of(key));
 }
 
-static void read_hits(struct page *page, const struct json_step *path, size_t depth,
-                      struct json_value value)
+/* `path` begins in the list of documents: one step leads to a document, and two to its member. */
+static void read_hit(struct page *page, const struct json_step *path, size_t depth,
+                     struct json_value value)
 {
-    if (depth == 3 && is_at(path, 1, "total") && is_at(path, 2, "value")) {
-        text_to_integer(value.raw, &page->total);
-    } else if (depth == 3 && is_at(path, 1, "hits")) {
-        buffer_append_item(&page->hits, &page->hit, sizeof(page->hit));
-        page->hit = (struct hit){0};
-    } else if (depth == 4 && is_at(path, 3, "_id")) {
-        page->hit.id = value;
-    } else if (depth == 4 && is_at(path, 3, "_source")) {
-        page->hit.source = value;
-    } else if (depth == 4 && is_at(path, 3, "_index")) {
-        page->hit.index = value;
-    } else if (depth == 4 && is_at(path, 3, "_routing")) {
-        page->hit.routing = value;
-    } else if (depth == 4 && is_at(path, 3, "_version")) {
-        page->hit.version = value;
+    struct hit *hit = &page->hit;
+    if (depth == 1) {
+        buffer_append_item(&page->hits, hit, sizeof(*hit));
+        *hit = (struct hit){0};
+    } else if (is_at(path, 1, "_id")) {
+        hit->id = value;
+    } else if (is_at(path, 1, "_source")) {
+        hit->source = value;
+    } else if (is_at(path, 1, "_index")) {
+        hit->index = value;
+    } else if (is_at(path, 1, "_routing")) {
+        hit->routing = value;
+    } else if (is_at(path, 1, "_version")) {
+        hit->version = value;
+    } else if (is_at(path, 1, "found")) {
+        hit->found = value;
+    } else if (is_at(path, 1, "error")) {
+        hit->error = value;
+    } else if (is_at(path, 1, "_seq_no")) {
+        text_to_integer(value.raw, &hit->revision.sequence);
+    } else if (is_at(path, 1, "_primary_term")) {
+        text_to_integer(value.raw, &hit->revision.term);
     }
 }
 
+/* A search gives {"hits": {"total": {"value": 1}, "hits": [{"_id": "7", ...}]}, "_shards": ...},
+ * and an _mget {"docs": [{"_id": "7", "found": true, ...}]}. */
 static void read_value(void *context, const struct json_step *path, size_t depth,
                        struct json_value value)
 {
     struct page *page = context;
     const bool of_shards = depth == 2 && is_at(path, 0, "_shards");
-    if (depth > 2 && is_at(path, 0, "hits"))
-        read_hits(page, path, depth, value);
+    const bool of_hits = depth > 2 && is_at(path, 0, "hits");
+    if (of_hits && is_at(path, 1, "hits"))
+        read_hit(page, path + 2, depth - 2, value);
+    else if ((depth == 2 || depth == 3) && is_at(path, 0, "docs"))
+        read_hit(page, path + 1, depth - 1, value);
+    else if (of_hits && depth == 3 && is_at(path, 1, "total") && is_at(path, 2, "value"))
+        text_to_integer(value.raw, &page->total);
     else if (depth == 1 && is_at(path, 0, "_scroll_id"))
         page->scroll_id = value;
     else if (depth == 1 && is_at(path, 0, "timed_out"))

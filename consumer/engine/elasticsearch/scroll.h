@@ -1,16 +1,19 @@
-/* Searches and scrolls: their requests, and the pages in their replies. A `where` sends them on the
- * loop, and a scan as straight-line code. No I/O. */
+/* The pages of documents that a search, a scroll or an _mget gives, and the requests of a scroll. A
+ * `where` sends those on the loop, and a scan as straight-line code. No I/O. */
 #ifndef ENGINE_ELASTICSEARCH_SCROLL_H
 #define ENGINE_ELASTICSEARCH_SCROLL_H
 
 #include "engine/reply.h"
 #include "engine/request.h"
+#include "model/operation.h"
 
 struct hit {
     struct json_value index, id, routing, version, source;
+    struct json_value found, error; /* Only from _mget, like the revision. */
+    struct revision revision;
 };
 
-/* Its texts point into the reply. A zeroed page is empty. Its holder frees `hits`. */
+/* A page points into its reply. A zeroed page is empty. Its holder frees `hits`. */
 struct page {
     struct json_value scroll_id;
     bool timed_out;
@@ -31,7 +34,7 @@ static inline struct hit page_at(const struct page *page, size_t index)
 
 /* Replaces what the page had. */
 bool page_read(struct page *page, const struct engine_reply *reply, struct error *error);
-/* Whether every shard has answered in full. */
+/* For a search or a scroll: whether every shard has answered in full. */
 bool page_check(const struct page *page, struct error *error);
 
 /* Set the first two members, and zero the rest. */
