@@ -9,8 +9,9 @@ struct declared_calls {
     /* Finds what is wrong with a definition, as far as that shows without asking the engine. */
     bool (*check)(struct text definition, struct error *);
     void (*outline)(struct text definition, struct outline *);
-    /* Appends a line for each place where an index that exists differs. The call blocks. */
-    bool (*compare)(struct catalog *, const struct index_look *live, struct text definition,
+    /* Appends a line for each place where an index that exists differs from the outline of its
+     * definition. The call blocks, and allocates in that outline's arena. */
+    bool (*compare)(struct catalog *, const struct index_look *live, const struct outline *wanted,
                     struct buffer *lines, struct error *);
 };
 

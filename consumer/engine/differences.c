@@ -16,11 +16,11 @@ static bool compare(struct catalog *catalog, const struct index_look *index, str
     struct arena *arena = &catalog->client->arena;
     struct outline outline = {.arena = arena};
     struct buffer out = {0};
-    const bool good = calls->compare(catalog, index, definition, &out, error);
+    calls->outline(definition, &outline);
+    const bool good = calls->compare(catalog, index, &outline, &out, error);
     comparison->lines = text_of(arena_take(arena, &out));
     digest_append_sha256(&out, comparison->lines);
     comparison->lines_digest = text_of(arena_take(arena, &out));
-    calls->outline(definition, &outline);
     outline_append_digest(&outline, &out);
     comparison->file_digest = text_of(arena_take(arena, &out));
     outline_free(&outline);

@@ -148,27 +148,23 @@ static bool counts(const void *context, struct outline_difference *difference)
                ASSIGNED);
 }
 
-static bool compare(struct catalog *catalog, const struct index_look *live, struct text definition,
-                    struct buffer *lines, struct error *error)
+static bool compare(struct catalog *catalog, const struct index_look *live,
+                    const struct outline *wanted, struct buffer *lines, struct error *error)
 {
-    struct arena arena = {0};
-    struct outline wanted = {.arena = &arena}, original = wanted, found = wanted;
-    const struct text kept = definition_read_original(live->description, &arena);
+    struct outline original = {.arena = wanted->arena}, found = original;
+    const struct text kept = definition_read_original(live->description, wanted->arena);
     (void)catalog, (void)error;
-    write_outline(definition, &wanted);
-    add_all((struct walk){.outline = &found, .declared = &wanted}, live->description);
+    add_all((struct walk){.outline = &found, .declared = wanted}, live->description);
     if (kept.size > 0) {
         write_outline(kept, &original);
-        outline_compare(&wanted, &original, NULL, NULL, lines);
+        outline_compare(wanted, &original, NULL, NULL, lines);
     }
     outline_compare(
-        &wanted, &found, counts,
-        &(struct comparison){.wanted = &wanted, .original = kept.size > 0 ? &original : NULL},
+        wanted, &found, counts,
+        &(struct comparison){.wanted = wanted, .original = kept.size > 0 ? &original : NULL},
         lines);
-    outline_free(&wanted);
     outline_free(&original);
     outline_free(&found);
-    arena_free(&arena);
     return true;
 }
 

@@ -87,21 +87,17 @@ static bool counts(const void *wanted, struct outline_difference *difference)
             (outline_is_among(place, KNOWN) && !is_filled_in(wanted, place)));
 }
 
-static bool compare(struct catalog *catalog, const struct index_look *live, struct text definition,
-                    struct buffer *lines, struct error *error)
+static bool compare(struct catalog *catalog, const struct index_look *live,
+                    const struct outline *wanted, struct buffer *lines, struct error *error)
 {
     const struct engine_reply reply =
         sync_client_call(catalog->client, request_settings(live->name), error);
-    struct arena arena = {0};
-    struct outline wanted = {.arena = &arena}, found = wanted;
+    struct outline found = {.arena = wanted->arena};
     if (!reply.ok)
         return false;
-    write_outline(definition, &wanted);
     add_all(&found, reply.body, json_member(live->description, "primaryKey"));
-    outline_compare(&wanted, &found, counts, &wanted, lines);
-    outline_free(&wanted);
+    outline_compare(wanted, &found, counts, wanted, lines);
     outline_free(&found);
-    arena_free(&arena);
     return true;
 }
 
