@@ -26,10 +26,8 @@ static const char *escape_afresh(struct text written, struct arena *arena)
     struct buffer plain = {0}, escaped = {0};
     url_append_unescaped(&plain, written);
     url_append_escaped(&escaped, buffer_text(&plain));
-    const char *result = arena_string(arena, buffer_text(&escaped));
     buffer_free(&plain);
-    buffer_free(&escaped);
-    return result;
+    return arena_take(arena, &escaped);
 }
 
 static int compare_parameters(const void *first, const void *second)

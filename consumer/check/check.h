@@ -8,7 +8,7 @@
 
 enum finding {
     FINDING_FINE,
-    FINDING_WARNING, /* A delivery promise may not hold. */
+    FINDING_WARNING, /* A delivery promise may be broken. */
     FINDING_PROBLEM, /* `run` would not work. */
 };
 

@@ -26,12 +26,12 @@ size_t members_count(const struct member *members);
 
 /* The value at a path of names, such as "_shards/failed"; or an absent value. */
 struct json_value member_at(struct text json, const char *path);
-/* That value as text, cut to a length that suits a message. Empty if it is absent or null. It
- * lives in `arena`, and has a NUL after it. */
+/* That value as text in `arena`, with a NUL after it, cut to a length that suits a message. An
+ * absent value or a null gives the empty text. */
 struct text member_text(struct text json, const char *path, struct arena *arena);
-/* A whole string unquoted, or another value as written. It too lives in `arena`. */
+/* A copy in `arena`: of a whole string, unquoted, or of another value as written. */
 struct text member_decode(struct json_value value, struct arena *arena);
-/* The same for a member's name. It is "" for an element, and at the end of a list. */
+/* The same for a member's name. An element, and the end of a list, give "". */
 const char *member_decode_name(const struct member *member, struct arena *arena);
 /* Appends the members of a valid object, except for the one called `name`, to an object that is
  * begun in `out`. With NULL it appends them all. */

@@ -9,16 +9,14 @@
 
 static const char *format_scalar(struct arena *arena, struct json_value value)
 {
-    struct buffer scratch = {0}, quoted = {0};
-    const struct text text = json_text(value, &scratch);
-    const char *bare = arena_string(arena, text);
-    json_write_string(&quoted, text);
+    struct buffer quoted = {0};
+    const struct text text = member_decode(value, arena);
     const bool is_bare = value.type != JSON_STRING || text_is_among(text, "true false") ||
-                         (text.size > 0 && strspn(bare, "-.0123456789") == text.size);
-    const char *formatted = is_bare ? bare : arena_string(arena, buffer_text(&quoted));
-    buffer_free(&scratch);
-    buffer_free(&quoted);
-    return formatted;
+                         (text.size > 0 && strspn(text.data, "-.0123456789") == text.size);
+    if (is_bare)
+        return text.data;
+    json_write_string(&quoted, text);
+    return arena_take(arena, &quoted);
 }
 
 /* For qsort, over strings or over structs whose first member is one. */
@@ -47,10 +45,8 @@ const char *outline_format(struct arena *arena, struct json_value value, bool is
     for (size_t i = 0; i < count; i++)
         if (i == 0 || !is_set || strcmp(parts[i - 1], parts[i]) != 0)
             buffer_format(&joined, i > 0 ? ",%s" : "%s", parts[i]);
-    const char *formatted =
-        arena_format(arena, is_object ? "{%s}" : "[%s]", buffer_string(&joined));
-    buffer_free(&joined);
-    return formatted;
+    return arena_format(arena, is_object ? "{%s}" : "[%s]",
+                        (const char *)arena_take(arena, &joined));
 }
 
 static const struct outline_entry *entries_of(const struct outline *outline)

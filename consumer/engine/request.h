@@ -5,7 +5,7 @@
 
 #include "common/net/http.h"
 
-/* It owns its buffers, to which its maker may append. Sending it frees them. */
+/* A request owns its buffers, to which its maker may append. Whoever sends the request frees it. */
 struct engine_request {
     const char *method;       /* A literal, as is the next. */
     const char *content_type; /* Of the body. */

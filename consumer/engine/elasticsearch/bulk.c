@@ -25,7 +25,7 @@ static void encode_action(const struct sink_job *job, const struct operation *op
     if (job->aliases.count > 0 && sink_can_require_alias(operation) &&
         strings_have(&job->aliases, operation->index))
         buffer_append(body, TEXT(",\"require_alias\":true"));
-    if (operation->dry_run) /* A condition that never holds is tested after the pipeline has run. */
+    if (operation->dry_run) /* This condition is never true, and is tested after the pipeline. */
         buffer_append(body, TEXT(",\"_id\":\"" PROBE_ID "\",\"if_seq_no\":4611686018427387904,"
                                  "\"if_primary_term\":4611686018427387904"));
     if (operation->condition != NULL && operation->condition->exists) {
