@@ -62,8 +62,11 @@ def unique_name(request: pytest.FixtureRequest) -> Callable[[], str]:
 
 
 @pytest.fixture
-def broker(cleanup: Cleanup, unique_name: Callable[[], str]) -> Broker:
-    broker = Broker(server_url("rabbitmq"), unique_name)
+def broker(
+    request: pytest.FixtureRequest, cleanup: Cleanup, unique_name: Callable[[], str]
+) -> Broker:
+    is_undisturbed = not request.node.get_closest_marker("exclusive")
+    broker = Broker(server_url("rabbitmq"), unique_name, reuse=is_undisturbed)
     cleanup.data.callback(broker.clean_up)
     return broker
 

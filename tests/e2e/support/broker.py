@@ -4,7 +4,7 @@ import json
 import socket
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
@@ -39,25 +39,31 @@ class Message:
 
 
 class Broker:
-    """Each call has its own connection, so it survives restarts and may come from any thread."""
+    """Each call has its own channel, and may come from any thread.
 
-    def __init__(self, url: str, unique_name: Callable[[], str]) -> None:
+    Connecting costs more than most calls, so `reuse` keeps connections until `clean_up`. Without
+    it, each call has its own connection, which a restart or an alarm of the broker cannot spoil.
+    """
+
+    def __init__(self, url: str, unique_name: Callable[[], str], reuse: bool = False) -> None:
         self.url = url
         self._unique_name = unique_name
+        self._reuse = reuse
+        self._idle: list[pika.BlockingConnection] = []
         self._queues: set[str] = set()
         self._exchanges: set[str] = set()
         self._users: set[str] = set()
 
     @contextmanager
     def channel(self) -> Iterator[BlockingChannel]:
-        parameters = pika.URLParameters(self.url)
-        parameters.heartbeat = 0  # pika sends none while a test is busy elsewhere
-        parameters.blocked_connection_timeout = 60
-        connection = pika.BlockingConnection(parameters)
+        connection = self._connection()
         try:
-            yield connection.channel()
+            with connection.channel() as channel:
+                yield channel
         finally:
-            if connection.is_open:
+            if connection.is_open and self._reuse:
+                self._idle.append(connection)
+            elif connection.is_open:
                 connection.close()
 
     def queue_name(self, name: str | None = None) -> str:
@@ -236,8 +242,18 @@ class Broker:
                 channel.queue_delete(queue)
             for exchange in self._exchanges:
                 channel.exchange_delete(exchange)
+        while self._idle:
+            self._idle.pop().close()
         for user in self._users:
             self.rabbitmqctl("delete_user", user)
+
+    def _connection(self) -> pika.BlockingConnection:
+        with suppress(IndexError):
+            return self._idle.pop()
+        parameters = pika.URLParameters(self.url)
+        parameters.heartbeat = 0  # pika sends none while a test is busy elsewhere
+        parameters.blocked_connection_timeout = 60
+        return pika.BlockingConnection(parameters)
 
     def _inspect(self, queue: str) -> pika.spec.Queue.DeclareOk | None:
         with self.channel() as channel:

@@ -136,7 +136,7 @@ class Meilisearch(Engine):
 
     def create_index(self) -> str:
         index = self.index_name()
-        self.task("POST", "/indexes", {"uid": index, "primaryKey": "id"})
+        self.call("POST", "/indexes", {"uid": index, "primaryKey": "id"})  # Tasks run in order.
         self.task("PATCH", f"/indexes/{index}/settings", {"filterableAttributes": ["_geo"]})
         return index
 

@@ -1,5 +1,6 @@
 """Runs the bulkhop binary and reads what it says."""
 
+import functools
 import json
 import os
 import re
@@ -19,6 +20,7 @@ SANITIZER_REPORT = re.compile(r"(?:ERROR|WARNING|SUMMARY): \w+Sanitizer|:\d+: ru
 CRASH_SIGNALS = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL)
 
 
+@functools.lru_cache(maxsize=4096)  # A test that waits for a line reads the log again and again.
 def parse_log_line(line: str) -> LogLine:
     return {
         key: json.loads(value) if value.startswith('"') else value
