@@ -19,9 +19,11 @@ import pytest
 from support.amqp_proxy import AmqpProxy
 from support.broker import Broker
 from support.certificates import Certificates
+from support.draining import Drain
 from support.engines import Elasticsearch, Engine, Meilisearch, OpenSearch
 from support.http_proxy import HttpProxy
 from support.rebuilding import Shop
+from support.route import Route
 from support.runner import Runner
 from support.servers import CHECKOUT, SEARCH_SERVER, Servers, server_url
 from support.trial import QUEUES, Trial
@@ -102,6 +104,17 @@ def bulkhop(request: pytest.FixtureRequest, cleanup: Cleanup, tmp_path: Path) ->
 
 
 @pytest.fixture
+def drain(bulkhop: Runner, broker: Broker) -> Drain:
+    return Drain(bulkhop, broker)
+
+
+@pytest.fixture
+def route(bulkhop: Runner, broker: Broker, opensearch: OpenSearch) -> Route:
+    """A ready-made classic queue, into OpenSearch. Some files have a `route` of their own."""
+    return Route(bulkhop, broker, opensearch)
+
+
+@pytest.fixture
 def route_to(bulkhop: Runner, broker: Broker) -> Callable[..., Trial]:
     """route_to(engine, kind="classic", arguments=None)"""
     return lambda *arguments, **options: Trial(bulkhop, broker, *arguments, **options)
@@ -143,6 +156,14 @@ def http_proxy(cleanup: Cleanup) -> Callable[..., HttpProxy]:
         return cleanup.proxies.enter_context(closing(HttpProxy(engine.url, *arguments, **options)))
 
     return make
+
+
+@pytest.fixture
+def stalled(http_proxy: Callable[..., HttpProxy], opensearch: OpenSearch) -> HttpProxy:
+    """A proxy in front of OpenSearch, at which every write waits for `release`."""
+    proxy = http_proxy(opensearch)
+    proxy.hook = proxy.stall_writes
+    return proxy
 
 
 @pytest.fixture

@@ -5,18 +5,11 @@ import resource
 import socket
 from contextlib import ExitStack
 
-import pytest
-
 from support.admin import QUICK, Admin
 from support.broker import Message
 from support.http_proxy import Reply
 from support.route import Route, numbered
 from support.waiting import wait_until
-
-
-@pytest.fixture
-def route(bulkhop, broker, opensearch):
-    return Route(bulkhop, broker, opensearch)
 
 
 def test_metrics_and_status_count_each_outcome(bulkhop, broker, engine):

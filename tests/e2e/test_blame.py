@@ -16,13 +16,11 @@ FAIL_BAD = [{"fail": {"if": "ctx.bad == true", "message": "not wanted here"}}]
 
 
 @pytest.fixture
-def piped(route_to, opensearch, cleanup):
+def piped(route_to, opensearch):
     """A route through an ingest pipeline, whose processors `route.process` sets."""
     route = route_to(opensearch)
-    path = f"/_ingest/pipeline/{route.index}"
-    route.process = lambda processors: opensearch.call("PUT", path, {"processors": processors})
+    route.process = lambda processors: opensearch.put_pipeline(route.index, processors)
     route.settings["mapping.pipeline"] = route.index
-    cleanup.data.callback(opensearch.request, "DELETE", path)
     return route
 
 
@@ -92,11 +90,9 @@ def test_bad_ones_after_the_last_good_one_are_compared_with_a_dry_run(piped):
 
 
 @pytest.mark.ingest
-def test_a_few_bad_lines_do_not_hold_a_load_up(open_shop, opensearch, cleanup):
+def test_a_few_bad_lines_do_not_hold_a_load_up(open_shop, opensearch):
     shop = open_shop(opensearch, size=3)
-    path = f"/_ingest/pipeline/{shop.index}"
-    opensearch.call("PUT", path, {"processors": FAIL_BAD})
-    cleanup.data.callback(opensearch.request, "DELETE", path)
+    opensearch.put_pipeline(shop.index, FAIL_BAD)
     shop.reindex("begin", "--no-live")
     lines = "".join(json.dumps({"id": id, "bad": True}) + "\n" for id in range(3))
     process = shop.reindex("load", "--from", "-", stdin=lines, mapping__pipeline=shop.index,

@@ -5,17 +5,8 @@ import time
 import pytest
 
 from support.route import numbered
-from support.trial import by_id
+from support.trial import SINGLE_ACTIVE, by_id
 from support.waiting import wait_until
-
-SINGLE_ACTIVE = {"x-single-active-consumer": True}
-
-
-@pytest.fixture
-def stalled(opensearch, http_proxy):
-    """A proxy that holds every write until it is released."""
-    proxy = http_proxy(opensearch, lambda request: proxy.stall() if request.is_write else None)
-    return proxy
 
 
 def rewrites(count):

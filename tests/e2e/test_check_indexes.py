@@ -22,12 +22,8 @@ def use_index(route, **definition):
 
 @pytest.mark.data_streams
 @pytest.mark.parametrize("exists", [True, False])
-def test_a_data_stream_needs_the_op_create(route, opensearch, cleanup, unique_name, exists):
-    route.index = name = unique_name()
-    template = {"index_patterns": [f"{name}*"], "data_stream": {}}
-    opensearch.call("PUT", f"/_index_template/{name}", template)
-    cleanup.data.callback(opensearch.request, "DELETE", f"/_index_template/{name}")
-    cleanup.data.callback(opensearch.request, "DELETE", f"/_data_stream/{name}")
+def test_a_data_stream_needs_the_op_create(route, opensearch, exists):
+    route.index = name = opensearch.data_stream_name()
     if exists:
         opensearch.call("PUT", f"/_data_stream/{name}")
     assert "data stream" in findings(route, "FAIL", expect=1)
@@ -36,7 +32,7 @@ def test_a_data_stream_needs_the_op_create(route, opensearch, cleanup, unique_na
     assert "data stream" in findings(route, "warn", **chosen)
 
 
-def test_a_pipeline_that_does_not_exist(route, opensearch, cleanup):
+def test_a_pipeline_that_does_not_exist(route, opensearch):
     name = route.index
     assert f"pipeline {name}" in findings(route, "FAIL", expect=1, mapping__pipeline=name)
     assert not findings(route, "FAIL", mapping__pipeline="_none")
@@ -44,12 +40,9 @@ def test_a_pipeline_that_does_not_exist(route, opensearch, cleanup):
     assert f"pipeline {name}" in findings(route, "FAIL", expect=1)
     assert not findings(route, "FAIL", mapping__pipeline="_none")
     future = opensearch.index_name()
-    opensearch.call("PUT", f"/_index_template/{future}", {
-        "index_patterns": [future], "template": {"settings": {"index.default_pipeline": name}}})
-    cleanup.data.callback(opensearch.request, "DELETE", f"/_index_template/{future}")
+    opensearch.put_template(future, {"template": {"settings": {"index.default_pipeline": name}}})
     assert f"pipeline {name}" in findings(route, "FAIL", expect=1, mapping__index=future)
-    opensearch.call("PUT", f"/_ingest/pipeline/{name}", {"processors": []})
-    cleanup.data.callback(opensearch.request, "DELETE", f"/_ingest/pipeline/{name}")
+    opensearch.put_pipeline(name, [])
     assert not findings(route, "FAIL", mapping__pipeline=name)
 
 

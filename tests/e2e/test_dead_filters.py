@@ -15,8 +15,7 @@ TRACE = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
 
 
 @pytest.fixture
-def route(bulkhop, broker, opensearch):
-    route = Route(bulkhop, broker, opensearch)
+def route(route):
     route.settings["failure.requeue"] = "never"
     return route
 

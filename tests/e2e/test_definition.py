@@ -9,6 +9,7 @@ import time
 import pytest
 from support.broker import Message
 from support.http_proxy import DROP
+from support.runner import dotted
 from support.waiting import wait_until
 
 # Both say things in ways that the engine does not repeat.
@@ -87,8 +88,8 @@ class Declared:
         return found
 
     def start(self, *arguments, **settings):
-        given = {name.replace("__", "."): value for name, value in settings.items()}
-        return self.shop.bulkhop.start("run", *arguments, settings=self.shop.settings | given)
+        shop = self.shop
+        return shop.bulkhop.start("run", *arguments, settings=shop.settings | dotted(settings))
 
     def publish_rows(self):
         rows = self.shop.rows.values()
@@ -164,7 +165,7 @@ def test_from_nothing_to_a_rebuild_under_traffic(declare, engine, http_proxy):
     declared.start().wait_for_log("subscribed")
 
     # These are in neither the index nor the catch-up queue, and nothing overwrites them later.
-    proxy.hook = lambda request: proxy.stall() if request.is_write else None
+    proxy.hook = proxy.stall_writes
     backlog = {f"queued-{n}": {"id": f"queued-{n}", "rev": 1} for n in range(3000)}
     shop.rows |= backlog
     shop.broker.publish("product.made", backlog.values(), shop.exchange)
@@ -280,12 +281,11 @@ def test_an_alias_is_looked_for_only_before_writes_that_cannot_require_it(declar
 
 
 @pytest.mark.ingest
-def test_a_default_pipeline_may_reroute(declare, opensearch, cleanup):
+def test_a_default_pipeline_may_reroute(declare, opensearch):
     declared = declare(opensearch)
     pipeline, other = opensearch.index_name(), opensearch.index_name()
-    shop, path = declared.shop, f"/_ingest/pipeline/{pipeline}"
-    opensearch.call("PUT", path, {"processors": [{"set": {"field": "_index", "value": other}}]})
-    cleanup.data.callback(opensearch.request, "DELETE", path)
+    shop = declared.shop
+    opensearch.put_pipeline(pipeline, [{"set": {"field": "_index", "value": other}}])
     declared.definition["settings"]["default_pipeline"] = pipeline
     declared.save()
     shop.go_live()

@@ -10,7 +10,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from support.http_proxy import DROP, Reply
+from support.http_proxy import DROP, Reply, is_later_page
 from support.waiting import wait_until
 
 MIB = 1 << 20
@@ -44,10 +44,6 @@ def numbered(ids, **fields):
 
 def counts(report):
     return [report[name] for name in ("same", "missing", "extra", "changed")]
-
-
-def is_later_page(request):
-    return request.method != "DELETE" and re.search("/scroll|offset=[1-9]", request.path)
 
 
 @pytest.fixture

@@ -51,9 +51,7 @@ def test_an_update_to_the_same_values(route_to, opensearch):
 
 
 @pytest.mark.ingest
-def test_what_a_pipeline_drops(route_to, opensearch, cleanup):
+def test_what_a_pipeline_drops(route_to, opensearch):
     route = route_to(opensearch)
-    path = f"/_ingest/pipeline/{route.index}"
-    opensearch.call("PUT", path, {"processors": [{"drop": {"if": "ctx.id == 1"}}]})
-    cleanup.data.callback(opensearch.request, "DELETE", path)
+    opensearch.put_pipeline(route.index, [{"drop": {"if": "ctx.id == 1"}}])
     assert dropped(route, [{"id": 1}, {"id": 2}], mapping__pipeline=route.index) == {"pipeline": 1}

@@ -6,14 +6,9 @@ from collections import Counter
 import pytest
 
 from support.broker import Message
-from support.draining import Drain, reasons
+from support.draining import reasons
 from support.http_proxy import DROP, Reply
 from support.waiting import wait_until
-
-
-@pytest.fixture
-def drain(bulkhop, broker):
-    return Drain(bulkhop, broker)
 
 
 @pytest.fixture

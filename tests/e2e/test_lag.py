@@ -7,16 +7,12 @@ import pytest
 
 from support.admin import QUICK, Admin
 from support.broker import Message
-from support.http_proxy import Reply
+from support.http_proxy import Reply, fail_writes
 from support.waiting import wait_until
 
 
 def stamped(body, at):
     return Message(body, {"timestamp_in_ms": int(at * 1000)})
-
-
-def fail_writes(request):
-    return Reply(503, {"error": "down"}) if request.is_write else None
 
 
 def assert_lag_since(admin, at):

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from support.http_proxy import Reply
+from support.http_proxy import Reply, fail_writes
 from support.route import numbered
 from support.trial import by_id, deletion, rewrites
 from support.waiting import wait_until
@@ -75,7 +75,7 @@ def test_a_consumer_that_is_cut_off_in_an_outage(
     route_through, engine, http_proxy, amqp_proxy, queue
 ):
     route, link = route_through(engine, queue), amqp_proxy()
-    proxy = http_proxy(engine, lambda request: Reply(503) if request.is_write else None)
+    proxy = http_proxy(engine, fail_writes)
     route.publish(OLD)
     process = route.start(sink__url=proxy.url, broker__url=link.url, batch__max_messages=10)
     process.wait_for_log("retrying")
@@ -130,21 +130,21 @@ def test_a_create_that_follows_a_slow_lookup(
     ("own-quorum", "missing"), ("own-classic", "full"), ("foreign-single-quorum", "missing"),
 ])
 def test_a_full_temporary_folder_does_not_starve_the_lease(
-    route_through, opensearch, http_proxy, tmp_path, queue, folder
+    route_through, opensearch, stalled, tmp_path, queue, folder
 ):
     """The window is many times the memory, and the first write outlasts the lease."""
     limit = 5 if queue.startswith("foreign") else None
     route = route_through(opensearch, queue, limit and {"x-delivery-limit": limit})
-    proxy = http_proxy(opensearch, lambda request: proxy.stall() if request.is_write else None)
     route.env["TMPDIR"] = str(tmp_path if folder == "full" else tmp_path / "missing")
-    process = route.start(sink__url=proxy.url, batch__max_memory="1MB", queue__delivery_limit=limit)
+    process = route.start(sink__url=stalled.url, batch__max_memory="1MB",
+                          queue__delivery_limit=limit)
     if folder == "full":
         resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (MIB, MIB))
     documents = [{"id": n // 2, "number": n, "text": ["x" * 400] * 100} for n in range(300)]
     route.publish(documents)
     process.wait_for_log("no room")
     time.sleep(LEASE + 0.5)
-    proxy.release()
+    stalled.release()
 
     wait_until(lambda: route.count() == 150, 60, "every document")
     route.await_documents(documents)
@@ -154,16 +154,15 @@ def test_a_full_temporary_folder_does_not_starve_the_lease(
 
 @pytest.mark.plain
 def test_a_full_temporary_folder_leaves_memory_bounded(
-    route_through, opensearch, http_proxy, tmp_path
+    route_through, opensearch, stalled, tmp_path
 ):
     route = route_through(opensearch, "own-classic")
-    proxy = http_proxy(opensearch, lambda request: proxy.stall() if request.is_write else None)
     route.env["TMPDIR"] = str(tmp_path / "missing")
     route.publish(({"id": id, "text": "x" * MIB} for id in range(100)), delivery_mode=1)
-    process = route.start(sink__url=proxy.url, batch__max_memory="16MB", mapping__drop="text")
+    process = route.start(sink__url=stalled.url, batch__max_memory="16MB", mapping__drop="text")
     process.wait_for_log("no room")
     time.sleep(LEASE + 0.5)
-    proxy.release()
+    stalled.release()
     route.await_documents(numbered(100))
     assert process.peak_rss() < 64 * MIB
     assert route.stop(process) == []

@@ -6,13 +6,8 @@ import json
 import pytest
 
 from support.broker import Message
-from support.draining import Drain, reasons
+from support.draining import reasons
 from support.waiting import wait_until
-
-
-@pytest.fixture
-def drain(bulkhop, broker):
-    return Drain(bulkhop, broker)
 
 
 def test_spellings_give_the_same_document(drain, engine):
@@ -80,12 +75,10 @@ def test_a_missing_field_makes_no_stray_index(drain, opensearch):
 
 
 @pytest.mark.ingest
-def test_routing_and_pipeline_reach_the_engine(drain, opensearch, cleanup):
+def test_routing_and_pipeline_reach_the_engine(drain, opensearch):
     index = opensearch.index_name()
     opensearch.call("PUT", f"/{index}", {"mappings": {"_routing": {"required": True}}})
-    pipeline = {"processors": [{"set": {"field": "seen", "value": True}}]}
-    opensearch.call("PUT", f"/_ingest/pipeline/{index}", pipeline)
-    cleanup.data.callback(opensearch.request, "DELETE", f"/_ingest/pipeline/{index}")
+    opensearch.put_pipeline(index, [{"set": {"field": "seen", "value": True}}])
     messages = [{"id": 1, "shop": 'a"'}, {"id": 2, "shop": "b"},
                 Message({"id": 2, "shop": "b"}, {"op": "delete"})]
 

@@ -51,15 +51,14 @@ def test_600_mib_behind_a_stalled_engine_take_at_most_150(
 
 @pytest.mark.parametrize("folder", ["sound", "missing", "full"])
 def test_a_spilled_backlog_arrives_whole_and_in_order(
-    route_to, opensearch, http_proxy, tmp_path, folder
+    route_to, opensearch, stalled, tmp_path, folder
 ):
     route = route_to(opensearch)
-    proxy = http_proxy(opensearch, lambda request: proxy.stall() if request.is_write else None)
     spool = tmp_path / "spool"
     if folder != "missing":
         spool.mkdir()
     route.env["TMPDIR"] = str(spool)
-    process = route.start(sink__url=proxy.url, batch__max_memory="1MB")
+    process = route.start(sink__url=stalled.url, batch__max_memory="1MB")
     if folder == "full":  # A write then stops partway, as on a full disk.
         resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (MIB, MIB))
 
@@ -69,7 +68,7 @@ def test_a_spilled_backlog_arrives_whole_and_in_order(
     route.await_depth(0)
     if folder != "sound":
         assert str(spool) in process.wait_for_log("no room for more messages")["error"]
-    proxy.release()
+    stalled.release()
 
     wait_until(lambda: sum(int(line["messages"]) for line in process.logs("batch stored")) == 100)
     assert route.stop(process) == []

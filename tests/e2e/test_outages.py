@@ -2,16 +2,12 @@
 
 import pytest
 
-from support.http_proxy import Reply
+from support.http_proxy import Reply, fail_writes
 from support.route import numbered
 from support.trial import by_id, deletion
 from support.waiting import wait_until
 
 PROBE = b"bulkhop-probe"
-
-
-def unavailable(request):
-    return Reply(503) if request.is_write else None
 
 
 def probes(proxy):
@@ -65,7 +61,7 @@ def test_requests_shrink_however_short_retry_for_is(route_to, opensearch, http_p
 
 
 def test_a_long_outage_requeues_once_and_waits_for_a_harmless_write(route_to, engine, http_proxy):
-    route, proxy = route_to(engine), http_proxy(engine, unavailable)
+    route, proxy = route_to(engine), http_proxy(engine, fail_writes)
     documents = [{"id": number % 4, "number": number} for number in range(30)]
     route.publish(documents)
     process = route.start_draining(sink__url=proxy.url, failure__retry_for="300ms",
@@ -118,7 +114,7 @@ def test_a_request_that_times_out_is_sent_again(route_to, opensearch, http_proxy
 
 def test_messages_near_the_delivery_limit_are_parked_not_dropped(route_to, opensearch, http_proxy):
     """Probes pass and writes fail, so each round costs the messages one delivery."""
-    proxy = http_proxy(opensearch, lambda request: unavailable(request)
+    proxy = http_proxy(opensearch, lambda request: fail_writes(request)
                        if PROBE not in request.body else None)
     route = route_to(opensearch, "quorum", {"x-delivery-limit": 4})
     route.publish(numbered(5))

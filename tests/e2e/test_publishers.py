@@ -12,7 +12,7 @@ import zlib
 import pytest
 
 from support.broker import Message
-from support.draining import Drain, reasons
+from support.draining import reasons
 from support.servers import CHECKOUT
 
 PAGE = (CHECKOUT / "docs/publishers.md").read_text()
@@ -20,11 +20,6 @@ PAGE = (CHECKOUT / "docs/publishers.md").read_text()
 
 def code_under(heading):
     return re.search(rf"^### {heading}\n.*?^```\w+\n(.*?)^```", PAGE, re.M | re.S)[1]
-
-
-@pytest.fixture
-def drain(bulkhop, broker):
-    return Drain(bulkhop, broker)
 
 
 def test_govuk(drain, engine):
@@ -221,12 +216,8 @@ def test_river(drain, engine):
 
 
 @pytest.mark.data_streams
-def test_logs_into_a_data_stream(drain, opensearch, cleanup, unique_name):
-    stream = unique_name()
-    template = {"index_patterns": [stream], "data_stream": {}}
-    opensearch.call("PUT", f"/_index_template/{stream}", template)
-    cleanup.data.callback(opensearch.request, "DELETE", f"/_index_template/{stream}")
-    cleanup.data.callback(opensearch.request, "DELETE", f"/_data_stream/{stream}")
+def test_logs_into_a_data_stream(drain, opensearch):
+    stream = opensearch.data_stream_name()
     logstash = {"@timestamp": "2026-01-05T23:59:59.900Z", "@version": "1", "message": "pump on"}
     serilog = '{"@t":"2026-01-05T23:59:59.9000000Z","@mt":"pump {N} on","N":2}\n'
     winston = {"timestamp": 1767657599900, "level": "info", "message": "pump on"}

@@ -7,16 +7,12 @@ import pytest
 
 from support.broker import Message
 from support.copying import assert_copies, write_sink
-from support.http_proxy import Reply
+from support.http_proxy import Reply, is_later_page
 from support.waiting import wait_until
 
 
 def itself(shop):
     return ["--from", f"index:{shop.index}"]
-
-
-def is_later_page(request):
-    return request.method != "DELETE" and re.search("/scroll|offset=[1-9]", request.path)
 
 
 @pytest.mark.matrix
@@ -78,11 +74,9 @@ def test_the_mapping_is_not_applied_again(open_shop, engine):
 
 @pytest.mark.ingest
 @pytest.mark.matrix
-def test_a_pipeline_is_not_applied_again(open_shop, opensearch, cleanup):
+def test_a_pipeline_is_not_applied_again(open_shop, opensearch):
     shop, pipeline = open_shop(opensearch, 5), opensearch.index_name()
-    path = f"/_ingest/pipeline/{pipeline}"
-    opensearch.call("PUT", path, {"processors": [{"set": {"field": "again", "value": 1}}]})
-    cleanup.data.callback(opensearch.request, "DELETE", path)
+    opensearch.put_pipeline(pipeline, [{"set": {"field": "again", "value": 1}}])
     opensearch.call("PUT", f"/{shop.index}/_settings", {"index.default_pipeline": pipeline})
     rebuild = shop.reindex("run", "--no-live", *itself(shop), mapping__pipeline=pipeline)
     assert shop.documents() == shop.rows and not rebuild.logs("final pipeline")
@@ -221,20 +215,19 @@ def test_a_lost_scroll_is_begun_again(open_shop, opensearch, http_proxy):
 
 @pytest.mark.matrix
 @pytest.mark.plain
-def test_a_stalled_destination_stops_the_scan(open_shop, opensearch, http_proxy):
+def test_a_stalled_destination_stops_the_scan(open_shop, opensearch, stalled):
     shop = open_shop(opensearch, 1)
     opensearch.call("PUT", f"/{shop.index}/_mapping", {"dynamic": False})
     for first in range(0, 15_000, 1000):
         shop.store([{"id": id, "stock": 1, "text": "x" * 10_000}
                     for id in range(first, first + 1000)])
-    proxy = http_proxy(opensearch, lambda r: proxy.stall() if r.is_write else None)
     shop.reindex("begin", "--no-live")
-    load = shop.start("load", *itself(shop), sink__url=proxy.url)
-    wait_until(lambda: proxy.writes)
-    records = len(proxy.requests)
-    wait_until(lambda: sum(shop.records in r.path for r in proxy.requests[records:]) >= 8)
+    load = shop.start("load", *itself(shop), sink__url=stalled.url)
+    wait_until(lambda: stalled.writes)
+    records = len(stalled.requests)
+    wait_until(lambda: sum(shop.records in r.path for r in stalled.requests[records:]) >= 8)
     assert load.peak_rss() < 75_000_000
-    proxy.release()
+    stalled.release()
     assert load.wait() == 0 and opensearch.count(shop.status()["new_index"]) == 15_000
 
 

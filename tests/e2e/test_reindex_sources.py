@@ -140,7 +140,7 @@ def start_stalled_stream(shop, proxy, link, idle):
     stream = shop.broker.declare_queue("stream")
     for row in list(shop.rows.values())[:30]:
         shop.broker.publish(stream, [row])
-    proxy.hook = lambda request: proxy.stall() if request.is_write else None
+    proxy.hook = proxy.stall_writes
     shop.reindex("begin", "--no-live")
     options = {"sink__url": proxy.url, "broker__url": link.url, "queue__prefetch": 10}
     load = shop.start(

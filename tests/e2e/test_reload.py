@@ -142,11 +142,10 @@ def test_settings_from_a_pipe_are_not_read_again(site, tmp_path):
 
 
 @pytest.fixture
-def stalled(site, http_proxy):
-    proxy = http_proxy(site.route.engine, lambda sent: proxy.stall() if sent.is_write else None)
-    site.sink = proxy.url
+def stalled(site, stalled):
+    site.sink = stalled.url
     site.route.publish(rewrites(1, 1))
-    return proxy
+    return stalled
 
 
 def test_a_request_in_flight_is_awaited_and_the_last_good_settings_win(site, stalled):

@@ -13,11 +13,6 @@ from support.waiting import wait_until
 ONE_BATCH = {"batch__max_messages": 100, "batch__max_wait": "1m"}
 
 
-@pytest.fixture
-def route(bulkhop, broker, opensearch):
-    return Route(bulkhop, broker, opensearch)
-
-
 def publish_with_one_conflict(route):
     route.publish([*numbered(50), route.engine.bad_document(50), *numbered(49, 51)])
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.http_proxy import Reply
+from support.http_proxy import fail_writes
 from support.trial import by_id, rewrites
 from support.waiting import wait_until
 
@@ -20,7 +20,7 @@ def route(request, route_through, opensearch):
 
 @pytest.fixture
 def down(opensearch, http_proxy):
-    return http_proxy(opensearch, lambda request: Reply(503) if request.is_write else None)
+    return http_proxy(opensearch, fail_writes)
 
 
 def take_and_die(route, down, prefetch):

@@ -102,12 +102,11 @@ def test_until_empty_on_a_queue_that_may_not_be_looked_at(restricted, kind, can_
 
 
 @pytest.mark.parametrize("kind", ["classic", "quorum"])
-def test_a_standby_does_not_take_such_a_queue_for_empty(restricted, opensearch, http_proxy, kind):
+def test_a_standby_does_not_take_such_a_queue_for_empty(restricted, opensearch, stalled, kind):
     route = restricted("4.2.6", declare=False, kind=kind)
-    proxy = http_proxy(opensearch, lambda request: proxy.stall() if request.is_write else None)
     route.publish(numbered(200))
-    route.start(sink__url=proxy.url, batch__max_messages=10)
-    wait_until(lambda: proxy.writes)
+    route.start(sink__url=stalled.url, batch__max_messages=10)
+    wait_until(lambda: stalled.writes)
     standby = route.start("--until-empty", batch__max_messages=10)
     standby.wait_for_log("subscribed")
     time.sleep(1)

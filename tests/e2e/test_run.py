@@ -11,11 +11,6 @@ from support.route import Route, numbered
 from support.waiting import wait_until
 
 
-@pytest.fixture
-def route(bulkhop, broker, opensearch):
-    return Route(bulkhop, broker, opensearch)
-
-
 def op(name, **document):
     return Message(document, {"op": name})
 
@@ -140,18 +135,17 @@ def test_requests_overlap_but_acks_wait_for_the_oldest(route, http_proxy, amqp_p
     assert acks(link) == [(10, True), (20, True), (30, True)]
 
 
-def test_in_flight_bounds_the_requests_and_their_connections(route, http_proxy):
-    proxy = http_proxy(route.engine, lambda request: proxy.stall() if request.is_write else None)
+def test_in_flight_bounds_the_requests_and_their_connections(route, stalled):
     route.publish(numbered(100))
-    process = route.start("--until-empty", sink__url=proxy.url, batch__in_flight=3,
+    process = route.start("--until-empty", sink__url=stalled.url, batch__in_flight=3,
                           batch__max_messages=5, batch__max_wait="1m")
-    wait_until(lambda: len(proxy.writes) >= 3)
-    proxy.release()
+    wait_until(lambda: len(stalled.writes) >= 3)
+    stalled.release()
     assert process.wait() == 0
-    assert len(proxy.writes) == 20
-    assert max(request.concurrency for request in proxy.writes) == 3
-    assert proxy.accepted == 3
-    assert [request.headers["Content-Encoding"] for request in proxy.writes] == [None] * 20
+    assert len(stalled.writes) == 20
+    assert max(request.concurrency for request in stalled.writes) == 3
+    assert stalled.accepted == 3
+    assert [request.headers["Content-Encoding"] for request in stalled.writes] == [None] * 20
 
 
 def test_a_slow_write_is_not_overtaken(route, http_proxy):

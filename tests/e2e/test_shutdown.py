@@ -4,19 +4,8 @@ import signal
 
 import pytest
 
-from support.route import Route, ids, numbered
+from support.route import ids, numbered
 from support.waiting import wait_until
-
-
-@pytest.fixture
-def route(bulkhop, broker, opensearch):
-    return Route(bulkhop, broker, opensearch)
-
-
-@pytest.fixture
-def stalled(route, http_proxy):
-    proxy = http_proxy(route.engine, lambda request: proxy.stall() if request.is_write else None)
-    return proxy
 
 
 def start_with_a_write_in_flight(route, proxy, **settings):

@@ -157,15 +157,13 @@ def test_a_half_stored_create_batch_is_all_acked(route_to, opensearch, http_prox
 
 
 @pytest.mark.ingest
-def test_an_ingest_pipeline_parks_only_what_it_fails(route_to, opensearch, cleanup):
+def test_an_ingest_pipeline_parks_only_what_it_fails(route_to, opensearch):
     """OpenSearch answers for a failed and a dropped item in each other's place."""
     route = route_to(opensearch)
-    path = f"/_ingest/pipeline/{route.index}"
-    opensearch.call("PUT", path, {"processors": [
+    opensearch.put_pipeline(route.index, [
         {"drop": {"if": "ctx.id == 'drop'"}},
         {"fail": {"if": "ctx.id == 'fail'", "message": "not wanted here"}},
-    ]})
-    cleanup.data.callback(opensearch.request, "DELETE", path)
+    ])
     route.publish([{"id": id} for id in ("a", "fail", "drop", "b")])
     parked = route.run(mapping__pipeline=route.index)
     assert ids(parked) == ["fail"]

@@ -67,10 +67,9 @@ def test_a_refused_repair_is_no_success(audit):
 
 @pytest.mark.ingest
 @pytest.mark.parametrize("way", ["mapping", "default_pipeline", "final_pipeline"])
-def test_an_ingest_pipeline_is_named(search_audit, opensearch, cleanup, way):
+def test_an_ingest_pipeline_is_named(search_audit, opensearch, way):
     shop, name = search_audit.shop, opensearch.index_name()
-    opensearch.call("PUT", f"/_ingest/pipeline/{name}", {"processors": []})
-    cleanup.data.callback(opensearch.request, "DELETE", f"/_ingest/pipeline/{name}")
+    opensearch.put_pipeline(name, [])
     if way == "mapping":
         shop.settings["mapping.pipeline"] = name
     else:

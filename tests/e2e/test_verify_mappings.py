@@ -45,14 +45,6 @@ def index_through_bulkhop(audit, messages, *arguments):
     shop.bulkhop.run("wait", *arguments, settings=shop.settings)
 
 
-def make_matchable(audit, field):
-    engine, index = audit.shop.engine, audit.shop.index
-    if engine.name == "meilisearch":
-        engine.task("PATCH", f"/indexes/{index}/settings", {"filterableAttributes": [field]})
-    else:
-        engine.call("PUT", f"/{index}/_mapping", {"properties": {field: {"type": "keyword"}}})
-
-
 def test_what_the_engine_rewrites_is_no_drift(audit):
     rng = random.Random(1)
     source = [{"key": f"k{n}", "x": rng.random() * 10 ** rng.randint(-9, 9), "y": 1e2,
@@ -172,7 +164,7 @@ CHUNKS = """mapping = {
 def test_each_and_a_live_where(audit):
     """The export has three chunks of `b`, of which a live message then deletes two by a query."""
     shop, conf = audit.shop, configure(audit, CHUNKS)
-    make_matchable(audit, "article")
+    shop.engine.make_matchable(shop.index, "article")
     audit.remove(["0"])
     index_through_bulkhop(audit, [{"id": id, "chunks": ["x", "y", "z"]} for id in "abc"], *conf)
     audit.remove(["c-1"])
@@ -292,12 +284,11 @@ def test_version_fields_count_when_an_index_is_the_source(open_shop, meilisearch
 
 
 @pytest.mark.ingest
-def test_a_repair_gives_a_pipeline_the_sources_fields(search_audit, opensearch, cleanup):
+def test_a_repair_gives_a_pipeline_the_sources_fields(search_audit, opensearch):
     shop, name = search_audit.shop, opensearch.index_name()
     processors = [{"set": {"field": "path", "value": "shop-{{path}}"}},
                   {"remove": {"field": "secret"}}]
-    opensearch.call("PUT", f"/_ingest/pipeline/{name}", {"processors": processors})
-    cleanup.data.callback(opensearch.request, "DELETE", f"/_ingest/pipeline/{name}")
+    opensearch.put_pipeline(name, processors)
     shop.settings["mapping.pipeline"] = name
     shop.store([{"id": 0, "n": 1, "path": "shop-a", "views": 9}])
     mend(search_audit, [{"id": 0, "n": 2, "path": "a", "secret": 1}],

@@ -342,15 +342,14 @@ def test_a_conflict_means_look_again(versioned, opensearch, http_proxy, existed,
 @pytest.mark.parametrize("slow, quick", [
     ({"id": 1, "rev": 3}, deletion(1, rev=5)), (deletion(1, rev=5), {"id": 1, "rev": 3}),
 ], ids=["write", "delete"])
-def test_a_first_write_races_a_newer_delete(versioned, opensearch, http_proxy, slow, quick):
+def test_a_first_write_races_a_newer_delete(versioned, opensearch, stalled, slow, quick):
     route, rival = versioned(opensearch), versioned(opensearch)
     rival.index, rival.settings = route.index, route.settings
-    proxy = http_proxy(opensearch, lambda request: proxy.stall() if request.is_write else None)
     route.publish([slow])
-    process = route.start_draining(sink__url=proxy.url)
-    wait_until(lambda: proxy.writes, what="the write")
+    process = route.start_draining(sink__url=stalled.url)
+    wait_until(lambda: stalled.writes, what="the write")
     send(rival, [quick])
-    proxy.release()
+    stalled.release()
     assert route.finish(process) == []
     assert route.documents() == {}
 

@@ -36,11 +36,6 @@ def consume(route, queues=1, **settings):
     return process
 
 
-def stalling(http_proxy, engine):
-    proxy = http_proxy(engine, lambda request: proxy.stall() if request.is_write else None)
-    return proxy
-
-
 def answer_queues(dialect):
     return {f"{queue}.{sent.headers[MARKER]}" for queue, sent in list(dialect.published)}
 
@@ -144,32 +139,32 @@ def test_a_requeue_and_a_parking_come_first(route_to, engine, kind):
 
 
 @pytest.mark.parametrize("queue", ["own-quorum", "own-classic"])
-def test_a_standby_answers_for_a_consumer_that_is_killed(route_through, opensearch, http_proxy,
+def test_a_standby_answers_for_a_consumer_that_is_killed(route_through, opensearch, stalled,
                                                          queue):
-    route, proxy = route_through(opensearch, queue), stalling(http_proxy, opensearch)
+    route = route_through(opensearch, queue)
     stop_refreshing(opensearch, route.index)
-    active = consume(route, sink__url=proxy.url)
+    active = consume(route, sink__url=stalled.url)
     consume(route)
     route.publish(numbered(50))
     waiting = route.launch("wait")
-    wait_until(lambda: proxy.writes, what="the write that the marker brings on")
+    wait_until(lambda: stalled.writes, what="the write that the marker brings on")
     assert waiting.status is None
     active.kill()
     assert waiting.wait() == 0 and found(opensearch, route.index) == 50
 
 
 @pytest.mark.parametrize("queue", ["own-quorum", "own-classic"])
-def test_a_message_whose_ack_is_lost_is_awaited(route_through, opensearch, http_proxy, amqp_proxy,
+def test_a_message_whose_ack_is_lost_is_awaited(route_through, opensearch, stalled, amqp_proxy,
                                                 queue):
     """It is stored, but will be written again, perhaps over a newer change."""
-    route, proxy = route_through(opensearch, queue), stalling(http_proxy, opensearch)
+    route = route_through(opensearch, queue)
     link = amqp_proxy(dialect=(dialect := Dialect()))
-    consume(route, sink__url=proxy.url, broker__url=link.url)
+    consume(route, sink__url=stalled.url, broker__url=link.url)
     route.publish(numbered(5))
     waiting = route.launch("wait", "--timeout", "2s")
-    wait_until(lambda: proxy.writes and dialect.unacked() >= 7, what="both markers")
+    wait_until(lambda: stalled.writes and dialect.unacked() >= 7, what="both markers")
     link.silence(to_client=False)
-    proxy.release()
+    stalled.release()
     assert waiting.wait() == 1 and not dialect.published
     link.cut()
     route.command("wait")
@@ -188,34 +183,34 @@ def test_no_priority_is_overtaken(route_to, opensearch, kind, arguments):
 
 
 @pytest.mark.parametrize("number, status", [(signal.SIGKILL, -9), (signal.SIGINT, 1)])
-def test_it_leaves_no_queue_behind(route_to, opensearch, broker, http_proxy, amqp_proxy, number,
+def test_it_leaves_no_queue_behind(route_to, opensearch, broker, stalled, amqp_proxy, number,
                                    status):
-    route, proxy, dialect = route_to(opensearch), stalling(http_proxy, opensearch), Dialect()
-    consumer = consume(route, sink__url=proxy.url)
+    route, dialect = route_to(opensearch), Dialect()
+    consumer = consume(route, sink__url=stalled.url)
     route.publish(numbered(5))
     waiting = route.launch("wait", broker__url=amqp_proxy(dialect=dialect).url)
-    wait_until(lambda: len(answer_queues(dialect)) == 2 and proxy.writes, what="the markers")
+    wait_until(lambda: len(answer_queues(dialect)) == 2 and stalled.writes, what="the markers")
     assert all(map(broker.is_exclusive, answer_queues(dialect)))
     waiting.signal(number)
     assert waiting.wait() == status
     wait_until(lambda: not any(map(broker.is_exclusive, answer_queues(dialect))))
     assert not any(map(broker.exists, answer_queues(dialect)))
 
-    proxy.release()  # The answers that nobody awaits do no harm.
+    stalled.release()  # The answers that nobody awaits do no harm.
     route.command("wait")
     assert route.stop(consumer) == [] and not consumer.logs(level="warn")
 
 
 @pytest.mark.matrix
-def test_it_outlasts_a_lost_connection(route_to, opensearch, http_proxy, amqp_proxy):
-    route, proxy, link = route_to(opensearch), stalling(http_proxy, opensearch), amqp_proxy()
+def test_it_outlasts_a_lost_connection(route_to, opensearch, stalled, amqp_proxy):
+    route, link = route_to(opensearch), amqp_proxy()
     stop_refreshing(opensearch, route.index)
-    consume(route, sink__url=proxy.url)
+    consume(route, sink__url=stalled.url)
     route.publish(numbered(5))
     waiting = route.launch("wait", broker__url=link.url)
-    wait_until(lambda: proxy.writes)
+    wait_until(lambda: stalled.writes)
     link.cut()
-    proxy.release()
+    stalled.release()
     assert waiting.wait() == 0 and found(opensearch, route.index) == 5
 
 
@@ -286,15 +281,14 @@ def test_the_documented_rights_are_enough(route_to, opensearch, broker):
 
 @pytest.mark.matrix
 @pytest.mark.exclusive
-def test_an_alarm_holds_up_the_answer_but_not_the_consumer(route_to, opensearch, broker,
-                                                           http_proxy):
-    route, proxy = route_to(opensearch), stalling(http_proxy, opensearch)
-    consumer = route.start(sink__url=proxy.url)
+def test_an_alarm_holds_up_the_answer_but_not_the_consumer(route_to, opensearch, broker, stalled):
+    route = route_to(opensearch)
+    consumer = route.start(sink__url=stalled.url)
     route.publish([*numbered(5), Message({}, {MARKER: "wait.0123456789ab"}), *numbered(5, 5)])
-    wait_until(lambda: proxy.writes)
+    wait_until(lambda: stalled.writes)
     with broker.memory_alarm():
         assert "alarm" in route.command(*BRIEFLY, expect=1).stderr
-        proxy.release()
+        stalled.release()
         consumer.wait_for_log("cannot answer a wait")
         route.await_documents(numbered(10))
     route.command("wait")

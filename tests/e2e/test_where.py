@@ -1,6 +1,5 @@
 """One message that changes many documents: `where`, `each`, and a delete in a pattern."""
 
-import json
 import time
 
 import pytest
@@ -65,24 +64,6 @@ def assert_same(found, wanted):
     assert (len(wrong), wrong[:5]) == (0, [])
 
 
-def make_matchable(engine, index, field="seller.id", kind="keyword"):
-    if engine.name == "meilisearch":
-        settings = {"filterableAttributes": [field], "searchableAttributes": ["id"]}
-        engine.task("PATCH", f"/indexes/{index}/settings", settings)
-    else:
-        engine.call("PUT", f"/{index}/_mapping", {"properties": {field: {"type": kind}}})
-
-
-def store(engine, index, documents):
-    if engine.name == "meilisearch":
-        engine.task("POST", f"/indexes/{index}/documents?primaryKey=id", documents)
-        return
-    body = "".join(f'{{"index":{{"_id":"{d["id"]}"}}}}\n{json.dumps(d)}\n' for d in documents)
-    headers = {"Content-Type": "application/x-ndjson"}
-    reply = engine.request("POST", f"/{index}/_bulk", data=body, headers=headers)
-    assert not reply.json()["errors"]
-
-
 @pytest.fixture
 def market(route_to):
     """market(engine, products=(), kind="keyword"): a route whose sellers are renamed and banned."""
@@ -90,9 +71,9 @@ def market(route_to):
     def make(engine, products=(), kind="keyword"):
         route = route_to(engine)
         route.settings["mapping.rules"] = SELLER_RULES
-        make_matchable(engine, route.index, kind=kind)
+        engine.make_matchable(route.index, "seller.id", kind)
         if products:
-            store(engine, route.index, products)
+            engine.store(route.index, products, refresh=False)
         return route
 
     return make
@@ -158,7 +139,7 @@ def test_a_rebuild_catches_up_with_a_rename_and_a_ban(
     shop, proxy, loading, peaks = open_shop(engine, 1), http_proxy(engine, hook), [], []
     products, day = catalogue(size, 10), eventful_day(size)
     shop.settings["mapping.rules"] = SELLER_RULES
-    make_matchable(engine, shop.index)
+    engine.make_matchable(shop.index, "seller.id")
     shop.store([*products, product("drifted", "C")])
     shop.rows = by_id(products)
     live = shop.go_live()
@@ -188,7 +169,7 @@ def test_a_shorter_article_leaves_no_old_chunk(route_to, engine):
 
     route, other = route_to(engine), {"b-0": "other 0", "b-1": "other 1"}
     route.settings |= CHUNKS
-    make_matchable(engine, route.index, "article")
+    engine.make_matchable(route.index, "article")
     route.publish([article("a", 5, "first"), article("b", 2, "other")])
     assert route.run() == []
     assert texts() == {**{f"a-{place}": f"first {place}" for place in range(5)}, **other}
@@ -214,8 +195,8 @@ def test_a_product_that_joins_a_banned_seller_survives_lost_acks(
 
     route, link, proxy = route_through(engine, queue), amqp_proxy(), http_proxy(engine, lose_acks)
     route.settings["mapping.rules"] = SELLER_RULES
-    make_matchable(engine, route.index)
-    store(engine, route.index, [product("moved", "A"), product("of-b", "B")])
+    engine.make_matchable(route.index, "seller.id")
+    engine.store(route.index, [product("moved", "A"), product("of-b", "B")], refresh=False)
     route.publish([ban("B"), product("moved", "B")])
     process = route.start(broker__url=link.url, sink__url=proxy.url)
     wait_until(lambda: link.methods("basic.ack"), what="the ban's ack")
@@ -297,7 +278,7 @@ def test_a_field_that_cannot_be_matched_holds_the_message(route_to, engine, http
     route, proxy = route_to(engine), http_proxy(engine)
     route.settings["mapping.rules"] = SELLER_RULES
     products = [product(1, "acme"), product(2, "acme ltd")]
-    store(engine, route.index, products)
+    engine.store(route.index, products, refresh=False)
     route.publish([ban("acme")])
     process = route.start(sink__url=proxy.url)
     wait_until(lambda: "seller.id" in process.stderr, what="a complaint about the field")
@@ -316,7 +297,7 @@ def test_routed_documents_are_reached_though_nothing_refreshes(route_to, opensea
         "settings": {"number_of_shards": 3, "number_of_replicas": 0, "refresh_interval": -1},
         "mappings": {"_routing": {"required": True}},
     })
-    make_matchable(opensearch, route.index)
+    opensearch.make_matchable(route.index, "seller.id")
     route.settings |= {"mapping.rules": SELLER_RULES, "mapping.routing": "{/shop}"}
     products = [product(id, "ABC"[id % 3], shop=f'shop "{id % 7}"') for id in range(42)]
     route.publish([*products, rename("A"), ban("B")])
@@ -352,7 +333,7 @@ def test_a_delete_in_a_pattern_reaches_every_match_and_no_other(route_to, engine
     for name in names:
         if name and engine.name != "meilisearch":
             engine.call("PUT", f"/{base}{name}", {"settings": {"number_of_replicas": 0}})
-        store(engine, base + name, [{"id": 1}, {"id": 2}])
+        engine.store(base + name, [{"id": 1}, {"id": 2}], refresh=False)
     route.settings |= {"mapping.index": f"{base}-{{/index}}", "sink.indexes": f"{base}-logs-*"}
     route.publish([
         {"id": 3, "index": "logs-2"}, deletion(1, index="logs-*"), deletion(3, index="logs-*"),
@@ -413,16 +394,11 @@ def test_a_rename_outlasts_failed_requests(market, engine, http_proxy):
 
 @pytest.mark.matrix
 @pytest.mark.data_streams
-def test_a_ban_reaches_into_a_data_stream(route_to, opensearch, cleanup, unique_name):
+def test_a_ban_reaches_into_a_data_stream(route_to, opensearch):
     route = route_to(opensearch)
-    route.index = name = unique_name()
-    template = {"index_patterns": [name], "data_stream": {},
-                "template": {"settings": {"number_of_replicas": 0}}}
-    opensearch.call("PUT", f"/_index_template/{name}", template)
-    cleanup.data.callback(opensearch.request, "DELETE", f"/_index_template/{name}")
-    cleanup.data.callback(opensearch.request, "DELETE", f"/_data_stream/{name}")
+    route.index = name = opensearch.data_stream_name()
     opensearch.call("PUT", f"/_data_stream/{name}")
-    make_matchable(opensearch, name)
+    opensearch.make_matchable(name, "seller.id")
     events = [product(id, seller, **{"@timestamp": "2026-01-05"}) for id, seller in enumerate("AB")]
     route.publish([*events, ban("B")])
     assert route.run(mapping__rules=SELLER_RULES, mapping__op="create") == []

@@ -6,7 +6,7 @@ from typing import Any
 
 from .broker import Broker, Message
 from .engines import Engine
-from .runner import Runner
+from .runner import Runner, dotted
 
 
 class Drain:
@@ -17,13 +17,12 @@ class Drain:
     def __call__(
         self, engine: Engine, messages: Iterable[Any], *flags: str | Path, **settings: Any
     ) -> list[Message]:
-        """In the name of a setting, two underscores stand for the dot."""
         queue = self._broker.declare_queue("classic")
         self._broker.publish(queue, messages)
         self.process = self._bulkhop.run(
             "run", "--until-empty", "--broker", self._broker.url, "--queue", queue,
             "--engine", engine.name, "--sink", engine.url, *flags,
-            settings={name.replace("__", "."): value for name, value in settings.items()},
+            settings=dotted(settings),
         )
         assert self._broker.depth(queue) == 0
         return self._broker.drain(f"{queue}.dead")

@@ -1,5 +1,6 @@
 """OpenSearch, Elasticsearch and Meilisearch behind one interface."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -51,6 +52,14 @@ class Engine(ABC):
         """A document that bulkhop can map, and only the engine refuses."""
 
     @abstractmethod
+    def store(self, index: str, documents: list[Document], refresh: bool = True) -> None:
+        """Straight into the index, each under its `id`."""
+
+    @abstractmethod
+    def make_matchable(self, index: str, field: str, kind: str = "keyword") -> None:
+        """Lets a `where` match the field. Only OpenSearch has a use for `kind`."""
+
+    @abstractmethod
     def documents(self, index: str) -> dict[str, Document]:
         """All that is stored, by id as a string. A missing index is empty."""
 
@@ -70,6 +79,32 @@ class Engine(ABC):
 class OpenSearch(Engine):
     name = "opensearch"
 
+    def __init__(self, url: str, unique_name: Callable[[], str]) -> None:
+        super().__init__(url, unique_name)
+        self._paths: list[str] = []  # of what is no index, to delete after the test
+
+    def clean_up(self) -> None:
+        super().clean_up()
+        for path in reversed(self._paths):
+            self.request("DELETE", path)
+
+    def put_pipeline(self, name: str, processors: list[Document]) -> None:
+        self._paths.append(f"/_ingest/pipeline/{name}")
+        self.call("PUT", self._paths[-1], {"processors": processors})
+
+    def put_template(self, name: str, template: Document) -> None:
+        """It applies to every index whose name starts with `name`."""
+        self._paths.append(f"/_index_template/{name}")
+        self.call("PUT", self._paths[-1], {"index_patterns": [f"{name}*"], **template})
+
+    def data_stream_name(self) -> str:
+        """A name, not created, that a template makes a data stream's."""
+        name = self._unique_name()
+        template = {"settings": {"number_of_replicas": 0}}
+        self.put_template(name, {"data_stream": {}, "template": template})
+        self._paths.append(f"/_data_stream/{name}")
+        return name
+
     def create_index(self) -> str:
         index = self.index_name()
         definition = {
@@ -82,6 +117,15 @@ class OpenSearch(Engine):
 
     def bad_document(self, id: int | str, **fields: Any) -> Document:
         return {"id": id, **fields, "stock": "not a number"}
+
+    def store(self, index: str, documents: list[Document], refresh: bool = True) -> None:
+        body = "".join(f'{{"index":{{"_id":"{d["id"]}"}}}}\n{json.dumps(d)}\n' for d in documents)
+        reply = self.request("POST", f"/{index}/_bulk?refresh={json.dumps(refresh)}", data=body,
+                             headers={"Content-Type": "application/x-ndjson"})
+        assert not reply.json()["errors"]
+
+    def make_matchable(self, index: str, field: str, kind: str = "keyword") -> None:
+        self.call("PUT", f"/{index}/_mapping", {"properties": {field: {"type": kind}}})
 
     def documents(self, index: str) -> dict[str, Document]:
         if not self._refresh(index):
@@ -142,6 +186,14 @@ class Meilisearch(Engine):
 
     def bad_document(self, id: int | str, **fields: Any) -> Document:
         return {"id": id, **fields, "_geo": {"lat": "not a number", "lng": 0}}
+
+    def store(self, index: str, documents: list[Document], refresh: bool = True) -> None:
+        self.task("POST", f"/indexes/{index}/documents?primaryKey=id", documents)
+
+    def make_matchable(self, index: str, field: str, kind: str = "keyword") -> None:
+        # With only the id searchable, the engine indexes much faster.
+        settings = {"filterableAttributes": [field], "searchableAttributes": ["id"]}
+        self.task("PATCH", f"/indexes/{index}/settings", settings)
 
     def documents(self, index: str) -> dict[str, Document]:
         if not self._exists(index):

@@ -17,6 +17,7 @@ A test sets `proxy.hook` to a function from a Request to a Reply, or to None to 
 import gzip
 import http.client
 import json
+import re
 import socket
 import ssl
 import threading
@@ -110,6 +111,16 @@ MAPPING_CONFLICT = {"status": 400, "error": {"type": "mapper_parsing_exception",
 Hook = Callable[[Request], Reply | None]
 
 
+def fail_writes(request: Request) -> Reply | None:
+    """A hook."""
+    return Reply(503) if request.is_write else None
+
+
+def is_later_page(request: Request) -> bool:
+    """Whether it goes on with a scan of an index, on either engine."""
+    return request.method != "DELETE" and bool(re.search("/scroll|offset=[1-9]", request.path))
+
+
 class HttpProxy(Listener):
     def __init__(
         self, upstream: str, hook: Hook | None = None, tls: ssl.SSLContext | None = None
@@ -164,6 +175,11 @@ class HttpProxy(Listener):
     def stall(self) -> None:
         """For hooks: block until `release`, and never again after it."""
         self._released.wait()
+
+    def stall_writes(self, request: Request) -> None:
+        """A hook."""
+        if request.is_write:
+            self.stall()
 
     def release(self) -> None:
         self._released.set()

@@ -11,7 +11,7 @@ from typing import Any
 
 from .broker import Broker, Message
 from .engines import Document, Engine
-from .runner import Process, Runner
+from .runner import Process, Runner, dotted
 from .waiting import wait_until
 
 
@@ -79,17 +79,7 @@ class Shop:
 
     def store(self, documents: list[Document]) -> None:
         """Straight into the live index."""
-        if self.engine.name == "meilisearch":
-            self.engine.task("POST", f"/indexes/{self.index}/documents", documents)
-            return
-        body = "".join(f'{{"index":{{"_id":"{d["id"]}"}}}}\n{json.dumps(d)}\n' for d in documents)
-        reply = self.engine.request(
-            "POST",
-            f"/{self.index}/_bulk?refresh=true",
-            data=body,
-            headers={"Content-Type": "application/x-ndjson"},
-        )
-        assert not reply.json()["errors"]
+        self.engine.store(self.index, documents)
 
     def go_live(self) -> Process:
         process = self.bulkhop.start("run", settings=self.settings)
@@ -97,10 +87,9 @@ class Shop:
         return process
 
     def start(self, *arguments: str | Path, stdin: str = "", **settings: Any) -> Process:
-        """`bulkhop reindex`, in the background. In a setting, two underscores stand for the dot."""
-        given = {name.replace("__", "."): value for name, value in settings.items()}
+        """`bulkhop reindex`, in the background."""
         return self.bulkhop.start(
-            "reindex", *arguments, stdin=stdin, settings={**self.settings, **given}
+            "reindex", *arguments, stdin=stdin, settings=self.settings | dotted(settings)
         )
 
     def reindex(self, *arguments: str | Path, expect: int = 0, **options: Any) -> Process:

@@ -6,7 +6,7 @@ from typing import Any
 
 from .broker import Broker, Message
 from .engines import Engine
-from .runner import Process, Runner
+from .runner import Process, Runner, dotted
 
 
 def numbered(count: int, start: int = 0) -> list[dict[str, Any]]:
@@ -18,10 +18,7 @@ def ids(messages: Iterable[Message]) -> list[Any]:
 
 
 class Route:
-    """`kind` is the type of a ready-made queue; with None, the queue is left to bulkhop.
-
-    In the name of a setting, two underscores stand for the dot.
-    """
+    """`kind` is the type of a ready-made queue; with None, the queue is left to bulkhop."""
 
     def __init__(
         self, bulkhop: Runner, broker: Broker, engine: Engine, kind: str | None = "classic"
@@ -64,5 +61,5 @@ class Route:
             "sink.url": self.engine.url,
             "mapping.index": self.index,
             **self.settings,
-            **{name.replace("__", "."): value for name, value in given.items()},
+            **dotted(given),
         }

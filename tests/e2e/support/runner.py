@@ -36,6 +36,11 @@ def setting_text(value: Any) -> str:
     return str(value)
 
 
+def dotted(settings: dict[str, Any]) -> dict[str, Any]:
+    """For settings given as keyword arguments, in whose names two underscores stand for the dot."""
+    return {name.replace("__", "."): value for name, value in settings.items()}
+
+
 def set_flags(settings: dict[str, Any]) -> list[str]:
     """A setting whose value is None is left out."""
     given = {key: value for key, value in settings.items() if value is not None}

@@ -9,7 +9,7 @@ from typing import Any
 from .broker import Message
 from .http_proxy import HttpProxy
 from .rebuilding import Shop
-from .runner import Process
+from .runner import Process, dotted
 from .waiting import wait_until
 
 KINDS = ("missing", "extra", "changed", "newer")
@@ -73,10 +73,8 @@ class Audit:
             shop.broker.publish("product.touched", messages, shop.exchange)
 
     def start(self, *arguments: str | Path, stdin: str = "", **settings: Any) -> Process:
-        """In a setting, two underscores stand for the dot."""
-        given = {name.replace("__", "."): value for name, value in settings.items()}
         return self.shop.bulkhop.start("verify", "--json", "--examples", "1000", *arguments,
-                                       stdin=stdin, settings={**self.shop.settings, **given})
+                                       stdin=stdin, settings=self.shop.settings | dotted(settings))
 
     def start_export(
         self, *arguments: str, then: Callable[[], None] = lambda: None, **settings: Any
