@@ -90,8 +90,9 @@ def test_without_a_consumer_only_an_empty_queue_is_settled(route_to, opensearch,
     assert f"the queue {route.queue} has 3 messages ready, and no consumer" in said
     assert route.broker.depth(route.queue) == 3
     waiting = route.launch("wait")
-    route.run()
+    consumer = route.start()  # One that left when the queue is empty could leave a marker behind.
     assert waiting.wait() == 0 and found(opensearch, route.index) == 3
+    assert route.stop(consumer) == []
 
 
 def test_an_outage_is_the_reason_of_the_time_out(route_to, engine, http_proxy):
