@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from xdist.scheduler import LoadGroupScheduling
 
 from support.amqp_proxy import AmqpProxy
 from support.broker import Broker
@@ -25,6 +26,7 @@ from support.http_proxy import HttpProxy
 from support.rebuilding import Shop
 from support.route import Route
 from support.runner import Runner
+from support.selection import narrow_markers
 from support.servers import CHECKOUT, SEARCH_SERVER, Servers, server_url
 from support.trial import QUEUES, Trial
 
@@ -96,7 +98,9 @@ def engine(request: pytest.FixtureRequest) -> Engine:
 
 @pytest.fixture
 def bulkhop(request: pytest.FixtureRequest, cleanup: Cleanup, tmp_path: Path) -> Runner:
-    binary = Path(os.environ.get("BULKHOP", CHECKOUT / "build/bulkhop")).absolute()
+    """BULKHOP names the binary. For a test marked `plain`, PLAIN_BULKHOP wins if it is set."""
+    plain = request.node.get_closest_marker("plain") and os.environ.get("PLAIN_BULKHOP")
+    binary = Path(plain or os.environ.get("BULKHOP", CHECKOUT / "build/bulkhop")).absolute()
     assert binary.is_file(), f"{binary} is missing: run make, or set BULKHOP"
     runner = request.node.stash[RUNNER] = Runner(binary, tmp_path)
     cleanup.processes.callback(runner.clean_up)
@@ -187,6 +191,18 @@ def servers(request: pytest.FixtureRequest, cleanup: Cleanup) -> Servers:
     servers = Servers()
     cleanup.servers.callback(servers.restore)
     return servers
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_pycollect_makeitem() -> Iterator[None]:
+    made = (yield).get_result()
+    if isinstance(made, list):
+        narrow_markers(made)
+
+
+def pytest_xdist_make_scheduler(config: pytest.Config, log: Any) -> LoadGroupScheduling:
+    """Hands tests out one by one. The default gives a worker dozens, and the others end idle."""
+    return LoadGroupScheduling(config, log)
 
 
 def pytest_itemcollected(item: pytest.Function) -> None:
