@@ -5,6 +5,8 @@ import resource
 import socket
 from contextlib import ExitStack
 
+import pytest
+
 from support.admin import QUICK, Admin
 from support.broker import Message
 from support.http_proxy import Reply
@@ -12,6 +14,7 @@ from support.route import Route, numbered
 from support.waiting import wait_until
 
 
+@pytest.mark.threads(only=["meilisearch"])
 def test_metrics_and_status_count_each_outcome(bulkhop, broker, engine):
     route = Route(bulkhop, broker, engine)
     route.publish([*numbered(7), engine.bad_document(7), "not json", Message("", {"op": "skip"})])
@@ -51,6 +54,7 @@ def test_a_failing_index_makes_it_unready_and_ages_the_oldest_message(route, ope
     wait_until(lambda: admin.metric("oldest_unacked_seconds") == 0, 30, "the acks")
 
 
+@pytest.mark.threads
 def test_readiness_follows_both_servers_while_idle(route, amqp_proxy, http_proxy):
     link, proxy = amqp_proxy(), http_proxy(route.engine)
     admin = Admin(route.start(**QUICK, broker__url=link.url, sink__url=proxy.url))
@@ -88,6 +92,7 @@ def test_a_standby_is_ready(bulkhop, broker, opensearch):
     assert standby.metric("messages_total", outcome="stored") == 0
 
 
+@pytest.mark.threads
 def test_slow_and_junk_clients_stall_nothing(route):
     admin = Admin(route.start(**QUICK))
     admin.await_ready()

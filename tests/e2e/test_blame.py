@@ -81,6 +81,7 @@ def test_a_bad_message_in_a_trickle_is_parked_once_another_comes(piped):
     assert piped.documents() == by_id(numbered(1))
 
 
+@pytest.mark.engines
 @pytest.mark.ingest
 def test_bad_ones_after_the_last_good_one_are_compared_with_a_dry_run(piped):
     piped.process(FAIL_BAD)

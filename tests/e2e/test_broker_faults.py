@@ -14,6 +14,7 @@ def rewrites(count):
     return [{"id": number % 3, "number": number} for number in range(count)]
 
 
+@pytest.mark.threads
 def test_tags_of_a_lost_link_are_never_sent(route_to, opensearch, http_proxy, amqp_proxy):
     def hook(request):
         if request.is_write and len(proxy.writes) == 1:
@@ -38,6 +39,7 @@ def test_tags_of_a_lost_link_are_never_sent(route_to, opensearch, http_proxy, am
     assert (ack.connection, ack.fields["delivery_tag"]) == (1, 5)
 
 
+@pytest.mark.brokers(only=["quorum"])
 @pytest.mark.parametrize("kind", ["classic", "quorum"])
 def test_a_queue_that_is_deleted_and_made_again_is_consumed(route_to, opensearch, broker, kind):
     route = route_to(opensearch, kind)
@@ -52,6 +54,7 @@ def test_a_queue_that_is_deleted_and_made_again_is_consumed(route_to, opensearch
     assert route.stop(process) == []
 
 
+@pytest.mark.brokers
 def test_a_deleted_queue_is_declared_again_with_its_binding(route_to, opensearch, broker):
     route, exchange = route_to(opensearch), broker.exchange_name()
     process = route.start(queue__exchange=exchange, queue__bindings="product.*")
@@ -78,6 +81,7 @@ def test_heartbeats_go_on_during_a_slow_request(route_to, opensearch, stalled):
     assert not process.logs("cannot park")
 
 
+@pytest.mark.brokers(only=["quorum-arguments1"])
 @pytest.mark.parametrize("kind, arguments", [("classic", {}), ("quorum", SINGLE_ACTIVE)])
 def test_a_silent_link_is_replaced_in_order(
     route_to, opensearch, stalled, amqp_proxy, kind, arguments
@@ -97,6 +101,7 @@ def test_a_silent_link_is_replaced_in_order(
     assert route.documents() == by_id(rewrites(30))
 
 
+@pytest.mark.threads
 def test_a_silent_link_does_not_hold_up_parking(route_to, opensearch, amqp_proxy):
     route, link = route_to(opensearch), amqp_proxy()
     route.publish([b"first"])
@@ -109,6 +114,7 @@ def test_a_silent_link_does_not_hold_up_parking(route_to, opensearch, amqp_proxy
     assert [message.body for message in route.stop(process)] == [b"first", b"second"]
 
 
+@pytest.mark.brokers(only=["kill-quorum", "stop-classic"])
 @pytest.mark.parametrize("kind", ["classic", "quorum"])
 @pytest.mark.parametrize("end", ["kill", "stop"])
 def test_a_standby_takes_over_in_order(route_to, opensearch, http_proxy, stalled, kind, end):
@@ -128,6 +134,7 @@ def test_a_standby_takes_over_in_order(route_to, opensearch, http_proxy, stalled
     assert sent == list(range(12))
 
 
+@pytest.mark.threads
 def test_a_message_stays_unacked_until_it_can_be_parked(route_to, opensearch, broker, amqp_proxy):
     route, link = route_to(opensearch), amqp_proxy()
     broker.delete_queue(route.dead)

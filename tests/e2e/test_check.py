@@ -34,6 +34,7 @@ def assert_problem(route, text, **settings):
     return process
 
 
+@pytest.mark.engines(only=["opensearch"])
 def test_before_the_first_run_it_creates_nothing(bulkhop, broker, engine):
     route = Route(bulkhop, broker, engine, kind=None)
     exchange, index = broker.exchange_name(), engine.index_name()
@@ -78,6 +79,7 @@ def test_a_wrong_address_of_the_broker(route, broker, amqp_proxy, http_proxy):
     assert "s3cret" not in process.stdout
 
 
+@pytest.mark.engines(only=["opensearch"])
 def test_a_wrong_address_of_the_engine(bulkhop, broker, engine, http_proxy):
     route, proxy = Route(bulkhop, broker, engine, kind=None), http_proxy(engine)
     other = "opensearch" if engine.name == "meilisearch" else "meilisearch"
@@ -101,6 +103,7 @@ def test_the_engine_must_allow_writes_and_nothing_cluster_wide(bulkhop, broker, 
     assert_problem(route, f"index {route.index} takes no writes", sink__url=proxy.url)
 
 
+@pytest.mark.engines
 def test_the_settings_of_an_index(route):
     path = f"/{route.index}/_settings"
     route.engine.call("PUT", path, {"index.translog.durability": "async"})

@@ -39,6 +39,7 @@ def mapping(*settings):
     return f'mapping = {{ {" ".join(settings)} }};'
 
 
+@pytest.mark.engines(only=["opensearch"])
 def test_a_field_that_cannot_be_matched_exactly(check, sellers, engine):
     assert check(mapping(WHERE % "seller.id"), index=sellers) == ""
     found = check(mapping(WHERE % "title"), index=sellers, expect=1)

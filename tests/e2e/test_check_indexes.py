@@ -20,6 +20,7 @@ def use_index(route, **definition):
     route.engine.call("PUT", f"/{route.index}", definition)
 
 
+@pytest.mark.engines(only=["True"])
 @pytest.mark.data_streams
 @pytest.mark.parametrize("exists", [True, False])
 def test_a_data_stream_needs_the_op_create(route, opensearch, exists):
@@ -32,6 +33,7 @@ def test_a_data_stream_needs_the_op_create(route, opensearch, exists):
     assert "data stream" in findings(route, "warn", **chosen)
 
 
+@pytest.mark.engines
 def test_a_pipeline_that_does_not_exist(route, opensearch):
     name = route.index
     assert f"pipeline {name}" in findings(route, "FAIL", expect=1, mapping__pipeline=name)
@@ -78,6 +80,7 @@ def test_an_update_needs_the_whole_source(route, source, label):
     assert "_source" not in findings(route, "")
 
 
+@pytest.mark.engines
 def test_an_alias_of_several_indexes(route, opensearch):
     alias, other = opensearch.index_name(), opensearch.create_index()
     opensearch.call("PUT", f"/{route.index},{other}/_alias/{alias}")

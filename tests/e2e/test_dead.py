@@ -41,6 +41,7 @@ def listed(dead, *flags, **options):
     return [json.loads(json.loads(line)["body"])["id"] for line in lines]
 
 
+@pytest.mark.brokers(only=["own-quorum"])
 @pytest.mark.parametrize("kind, arguments, rounds", [
     ("classic", None, 1),
     ("quorum", {"x-delivery-limit": 1_000_000_000}, 2),
@@ -56,6 +57,7 @@ def test_listing_never_drops_or_reorders(dead, broker, queue, kind, arguments, r
     assert ids(broker.drain(name)) == [0, 1, 2, 3, 4, 5]
 
 
+@pytest.mark.brokers(only=["12"])
 @pytest.mark.parametrize("count", [12, 10_500])
 def test_many_keep_their_order_in_a_quorum_queue(dead, broker, queue, count):
     name = park(broker, queue, count, "quorum", {"x-delivery-limit": 1_000_000_000})
@@ -93,6 +95,7 @@ def test_without_a_dead_queue_there_is_nothing_to_do(dead, broker, queue):
     assert not broker.exists(f"{queue}.dead")
 
 
+@pytest.mark.brokers
 def test_a_replayed_message_maps_as_it_first_did(bulkhop, broker, opensearch):
     route, exchange = Route(bulkhop, broker, opensearch), broker.declare_exchange()
     bystander = broker.declare_queue("classic")
@@ -111,6 +114,7 @@ def test_a_replayed_message_maps_as_it_first_did(bulkhop, broker, opensearch):
     assert (broker.depth(route.dead), broker.depth(bystander)) == (0, 1)
 
 
+@pytest.mark.brokers(only=["quorum"])
 @pytest.mark.parametrize("kind", ["classic", "quorum"])
 def test_replay_takes_only_the_chosen(dead, broker, queue, kind):
     name = park(broker, queue, 8, kind)

@@ -186,6 +186,7 @@ def test_from_nothing_to_a_rebuild_under_traffic(declare, engine, http_proxy):
     assert (shop.status(), shop.indexes()) == before
 
 
+@pytest.mark.engines(only=["opensearch"])
 def test_a_first_deployment_has_no_index_queue_or_consumer(declare, engine):
     declared = declare(engine)
     report = declared.shop.bulkhop.run("check", settings=declared.shop.settings).stdout
@@ -252,6 +253,7 @@ def test_an_older_index_that_matches_is_left_alone(declare, opensearch):
     assert len(declared.differences()) == 2
 
 
+@pytest.mark.engines(only=["opensearch"])
 def test_a_deleted_index_comes_back_as_declared(declare, engine):
     declared = declare(engine)
     declared.go_live()
@@ -293,6 +295,7 @@ def test_a_default_pipeline_may_reroute(declare, opensearch):
     wait_until(lambda: opensearch.documents(other) == shop.rows, 15, "the rerouted documents")
 
 
+@pytest.mark.engines(only=["opensearch"])
 def test_messages_wait_while_the_engine_refuses_the_definition(declare, engine):
     declared = declare(engine)
     shop = declared.shop

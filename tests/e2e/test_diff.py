@@ -126,6 +126,7 @@ def test_the_primary_key_is_that_of_the_index(diff, meilisearch):
     assert diff(meilisearch, a, empty, "--json", expect=1)["examples"]["missing"] == [{"id": "k"}]
 
 
+@pytest.mark.engines(only=["opensearch"])
 def test_several_pages(diff, engine, http_proxy):
     size = 300 if engine.name == "meilisearch" else 5200
     a = load(engine, numbered(range(size)), shards=2)
@@ -160,6 +161,7 @@ def test_a_page_over_the_reply_limit_is_read_in_smaller_ones(diff, engine, http_
     assert len(list(filter(is_later_page, proxy.requests))) > 2
 
 
+@pytest.mark.engines
 def test_a_low_result_window_and_no_right_to_refresh(diff, opensearch, http_proxy):
     index = load(opensearch, numbered(range(50)))
     opensearch.call("PUT", f"/{index}/_settings", {"max_result_window": 20})
@@ -170,6 +172,7 @@ def test_a_low_result_window_and_no_right_to_refresh(diff, opensearch, http_prox
     assert process.logs("not refreshed", level="warn", index=index)
 
 
+@pytest.mark.engines(only=["opensearch"])
 def test_a_missing_index(diff, engine):
     there, absent = load(engine, numbered([1])), engine.index_name()
     for pair in (there, absent), (absent, there), (absent + "*", absent + "*"):

@@ -39,6 +39,7 @@ def test_a_lower_version_is_stale_however_it_is_batched(route_to, opensearch, ma
                    queue__prefetch=max_messages) == {"stale": 2}
 
 
+@pytest.mark.engines(only=["opensearch"])
 def test_a_second_create_and_a_delete_of_nothing(route_to, engine):
     creates = [Message({"id": id}, {"op": "create"}) for id in (1, 1, 2)]
     messages = [*creates, deletion(2), deletion(3), deletion(4)]
@@ -46,10 +47,12 @@ def test_a_second_create_and_a_delete_of_nothing(route_to, engine):
                    queue__prefetch=1) == {"exists": 1, "missing": 2}
 
 
+@pytest.mark.engines
 def test_an_update_to_the_same_values(route_to, opensearch):
     assert dropped(route_to(opensearch), [{"id": 1}] * 2, mapping__op="update") == {"exists": 1}
 
 
+@pytest.mark.engines
 @pytest.mark.ingest
 def test_what_a_pipeline_drops(route_to, opensearch):
     route = route_to(opensearch)

@@ -2,10 +2,13 @@
 
 import time
 
+import pytest
+
 from support.route import Route, numbered
 from support.waiting import wait_until
 
 
+@pytest.mark.threads(only=["meilisearch"])
 def test_the_background_lane_waits_for_live_writes(bulkhop, broker, engine, http_proxy, tmp_path):
     def stall_live(request):
         if request.is_write and b"live" in request.body:

@@ -109,6 +109,7 @@ def test_headers_properties_and_the_routing_key_fill_holes(bulkhop, broker, open
     }
 
 
+@pytest.mark.engines(only=["opensearch"])
 def test_one_refused_element_parks_its_message_and_spares_the_others(drain, engine):
     index = engine.create_index()
     mixed = [{"id": 1}, engine.bad_document(2), {"id": 3}]

@@ -49,6 +49,7 @@ def test_a_hard_limit_that_is_too_low_is_named(run, opensearch):
     assert process.status > 0 and "ulimit -n" in process.stderr
 
 
+@pytest.mark.threads(only=["1"])
 @pytest.mark.parametrize("rests", [1, 2])
 def test_a_queue_gives_back_what_it_needed_to_write_and_park(bulkhop, broker, opensearch, rests):
     """It keeps its subscription's connection, and the two ends of that thread's mailbox.

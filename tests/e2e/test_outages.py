@@ -14,6 +14,7 @@ def probes(proxy):
     return [write for write in proxy.writes if PROBE in write.body]
 
 
+@pytest.mark.engines
 @pytest.mark.parametrize("block, error", [
     ("write", "403 cluster_block_exception"),
     ("read_only_allow_delete", "429 cluster_block_exception"),
@@ -77,6 +78,7 @@ def test_a_long_outage_requeues_once_and_waits_for_a_harmless_write(route_to, en
     assert route.documents() == by_id(documents)
 
 
+@pytest.mark.engines(only=["closed"])
 @pytest.mark.parametrize("block", ["write", "closed"])
 def test_the_harmless_write_fails_on_a_blocked_index(route_to, opensearch, block):
     route = route_to(opensearch)

@@ -190,6 +190,8 @@ def test_a_run_whose_copies_are_lost_after_the_swap_still_ends(open_shop, opense
     shop.assert_tidy()
 
 
+@pytest.mark.brokers(only=["priority", "block"])
+@pytest.mark.threads(only=["meilisearch"])
 @pytest.mark.parametrize("engine, kind", WAYS, ids=WAY_NAMES, indirect=["engine"])
 def test_changes_just_before_the_hold_and_under_it_are_kept(open_shop, engine, kind, http_proxy):
     shop, proxy, once = loaded(open_shop(engine, kind=kind)), http_proxy(engine), [True]
@@ -273,6 +275,7 @@ def test_abort_after_the_swap_finishes_instead(open_shop, engine, http_proxy):
     shop.await_rows()
 
 
+@pytest.mark.threads(only=["meilisearch"])
 @pytest.mark.rabbitmq4
 def test_a_hold_that_times_out_is_released_without_a_swap(open_shop, engine, http_proxy):
     shop, proxy = open_shop(engine), http_proxy(engine)
@@ -307,6 +310,7 @@ def test_sigterm_lifts_a_write_block(open_shop, opensearch, http_proxy):
     shop.await_rows()
 
 
+@pytest.mark.threads(only=["meilisearch"])
 def test_a_rebuild_copies_and_holds_every_shard(open_shop, engine, broker):
     shop = open_shop(engine, 1000)
     shop.settings["queue.shards"] = 2
@@ -366,6 +370,7 @@ def test_a_killed_rollback_swaps_once(open_shop, engine, http_proxy, applied):
     assert shop.documents().keys() - shop.rows.keys() == {"first"}
 
 
+@pytest.mark.brokers
 def test_the_flow_stops_before_a_catchup_queue_is_deleted(open_shop, opensearch, amqp_proxy):
     """Otherwise the application's publishers could get a nack."""
     shop, proxy = open_shop(opensearch), amqp_proxy()

@@ -15,6 +15,7 @@ def refusal(status, kind, reason):
     return Reply(status, {"error": {"type": kind, "reason": reason}, "status": status})
 
 
+@pytest.mark.engines
 def test_the_first_rebuild_of_a_concrete_index_can_be_rolled_back(open_shop, opensearch):
     shop = open_shop(opensearch, concrete=True)
     shop.store([{"id": "drifted"}])

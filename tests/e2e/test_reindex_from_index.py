@@ -84,6 +84,7 @@ def test_a_pipeline_is_not_applied_again(open_shop, opensearch):
     assert shop.reindex("run", "--no-live", *itself(shop)).logs("final pipeline")
 
 
+@pytest.mark.engines
 def test_ids_routings_and_versions_survive(open_shop, opensearch):
     def stored():
         opensearch.call("POST", f"/{shop.index}/_refresh")
@@ -195,6 +196,7 @@ def test_a_scan_amid_deletes_misses_nothing(open_shop, meilisearch, http_proxy):
     assert not cuts and not shop.rows.keys() - touched - copied.keys()
 
 
+@pytest.mark.engines
 @pytest.mark.matrix
 def test_a_lost_scroll_is_begun_again(open_shop, opensearch, http_proxy):
     """As when the destination has been away for longer than a scroll lives."""

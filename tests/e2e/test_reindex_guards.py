@@ -101,6 +101,7 @@ def test_a_second_run_and_dead_replay_are_refused(open_shop, engine):
     shop.assert_tidy()
 
 
+@pytest.mark.brokers(only=["True"])
 @pytest.mark.parametrize("has_broker", [True, False])
 def test_a_run_that_is_alive_is_not_taken_over(open_shop, opensearch, has_broker):
     shop = open_shop(opensearch)
@@ -195,6 +196,7 @@ def described(opensearch, name):
     return {**index, "settings": {k: v for k, v in index["settings"].items() if k not in own}}
 
 
+@pytest.mark.engines(only=["explicit"])
 @pytest.mark.parametrize(
     "own",
     [
@@ -293,6 +295,7 @@ def test_a_bad_definition_is_named_and_can_be_mended(open_shop, engine):
     shop.assert_tidy()
 
 
+@pytest.mark.engines(only=["True"])
 @pytest.mark.parametrize("restarts", [False, True])
 def test_a_shard_restart_fails_an_asynchronous_load(open_shop, opensearch, restarts):
     shop = open_shop(opensearch)

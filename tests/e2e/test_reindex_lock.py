@@ -40,6 +40,7 @@ def test_a_command_that_opens_no_run_leaves_no_lock(open_shop, opensearch, broke
         assert not broker.exists(shop.lock()), verb
 
 
+@pytest.mark.engines(only=["opensearch"])
 def test_of_two_that_begin_together_one_wins(open_shop, engine):
     shop = open_shop(engine, 1)
     rivals = [shop.start("begin") for _ in range(2)]

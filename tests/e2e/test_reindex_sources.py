@@ -81,6 +81,7 @@ def test_status_follows_a_slow_pipe_and_abort_ends_it(open_shop, engine):
     assert shop.indexes() == set()
 
 
+@pytest.mark.threads(only=["meilisearch"])
 def test_a_command_feeds_a_queue(open_shop, engine, broker):
     shop, queue = open_shop(engine), broker.queue_name()
     shop.reindex(
@@ -158,6 +159,7 @@ def test_a_silent_broker_does_not_end_a_stream(open_shop, opensearch, http_proxy
     assert load.wait() == 1 and "Run this again" in load.stderr
 
 
+@pytest.mark.threads
 def test_a_busy_stream_still_ends_after_a_reconnection(
     open_shop, opensearch, broker, http_proxy, amqp_proxy
 ):
@@ -234,6 +236,7 @@ def test_abort_deletes_a_queue_that_the_load_declared(open_shop, opensearch, bro
     assert not broker.exists(queue)
 
 
+@pytest.mark.brokers(only=["opensearch-offset"])
 @pytest.mark.parametrize("start", ["first", "offset", "time"])
 def test_a_stream_is_replayed(open_shop, engine, broker, start):
     shop, stream = open_shop(engine), broker.declare_queue("stream")
@@ -258,6 +261,7 @@ def test_a_stream_that_never_falls_silent_still_ends(open_shop, opensearch, brok
     shop.await_rows()
 
 
+@pytest.mark.brokers(only=["quorum"])
 @pytest.mark.parametrize("kind", ["classic", "quorum", None])
 def test_what_is_no_stream_is_refused_and_keeps_its_messages(open_shop, opensearch, broker, kind):
     shop, name = open_shop(opensearch), broker.declare_queue(kind) if kind else broker.queue_name()

@@ -69,6 +69,7 @@ def site(bulkhop, route_to, opensearch, tmp_path):
     return Site(bulkhop, route_to(opensearch), tmp_path / "bulkhop.conf")
 
 
+@pytest.mark.threads(only=["own-quorum"])
 @pytest.mark.parametrize("queue", ["own-quorum", *(
     pytest.param(queue, marks=pytest.mark.matrix) for queue in ("foreign-quorum", "own-classic"))])
 def test_twenty_reloads_under_load_lose_and_reorder_nothing(
@@ -148,6 +149,7 @@ def stalled(site, stalled):
     return stalled
 
 
+@pytest.mark.threads
 def test_a_request_in_flight_is_awaited_and_the_last_good_settings_win(site, stalled):
     brief = LISTEN + 'shutdown = { timeout = "100ms"; };'
     site.start(more=brief)
@@ -188,6 +190,7 @@ def test_a_reload_leaves_servers_that_hang_and_keeps_its_port(site):
     assert site.process.stop() == 0
 
 
+@pytest.mark.threads
 def test_a_paused_queue_is_declared_left_alone_and_ready(site, broker):
     def gauge(name):
         lines = site.get("/metrics").text.splitlines()

@@ -29,6 +29,8 @@ def cpu_seconds_in_half_a_second(process):
     return process.cpu_seconds() - before
 
 
+@pytest.mark.brokers(only=["True-quorum", "False-classic"])
+@pytest.mark.threads(only=["True-quorum"])
 @pytest.mark.parametrize("kind", ["classic", "quorum"])
 @pytest.mark.parametrize("ordered", [True, False])
 def test_once_requeues_the_batch_and_then_parks(
@@ -69,6 +71,7 @@ def test_once_on_meilisearch(bulkhop, broker, meilisearch):
     assert_only_the_conflict_is_parked(route)
 
 
+@pytest.mark.brokers(only=["quorum"])
 @pytest.mark.parametrize("kind", ["classic", "quorum"])
 def test_a_requeue_keeps_the_order_of_what_is_behind(bulkhop, broker, opensearch, kind):
     route = Route(bulkhop, broker, opensearch, kind)
@@ -128,6 +131,7 @@ def test_always_carries_on_once_the_cause_is_mended(route):
     assert route.count() == 2
 
 
+@pytest.mark.brokers
 def test_a_parked_message_keeps_its_body_and_says_why(route, broker):
     exchange = broker.declare_exchange()
     broker.bind(route.queue, exchange, "#")

@@ -24,6 +24,7 @@ def acks(link):
             for ack in link.methods("basic.ack")]
 
 
+@pytest.mark.engines(only=["opensearch-100"])
 @pytest.mark.parametrize("batch", [1, 100])
 def test_operations_apply_in_queue_order_whatever_the_batch(bulkhop, broker, engine, batch):
     route = Route(bulkhop, broker, engine)
@@ -163,6 +164,7 @@ def test_a_slow_write_is_not_overtaken(route, http_proxy):
     assert route.documents()["1"]["age"] == "new"
 
 
+@pytest.mark.engines(only=["1"])
 @pytest.mark.parametrize("batch", [1, 100])
 def test_the_highest_version_wins(route, batch):
     route.publish([

@@ -67,6 +67,7 @@ def test_three_replicas_share_six_shards_and_survive_a_kill(route, broker):
     await_index()
 
 
+@pytest.mark.brokers
 @pytest.mark.parametrize("by", ["message_id", "header.doc"])
 def test_one_document_keeps_to_one_shard(route, broker, by):
     route.drain(queue__exchange=route.exchange, queue__shards=2, queue__shard_by=by)
@@ -76,6 +77,7 @@ def test_one_document_keeps_to_one_shard(route, broker, by):
     assert first and second and len(first) + len(second) == 40
 
 
+@pytest.mark.brokers(only=["2-3-True"])
 @pytest.mark.parametrize("before, after, declare", [
     (2, 3, True), (3, 2, True), (1, 2, True), (2, 1, True), (2, 3, False), (1, 2, False),
 ])

@@ -22,6 +22,7 @@ def assert_all_five_are_back(route):
     assert route.broker.depth(route.dead) == 0
 
 
+@pytest.mark.threads(only=["15"])
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_writes_the_open_batch(route, amqp_proxy, number):
     link = amqp_proxy()
@@ -48,6 +49,8 @@ def test_a_request_in_flight_is_awaited_and_acked(route, stalled):
     assert (route.count(), route.broker.depth(route.queue)) == (5, 0)
 
 
+@pytest.mark.brokers
+@pytest.mark.threads
 def test_a_backlog_is_left_in_order(route, stalled):
     route.publish(numbered(200))
     process = route.start(sink__url=stalled.url, batch__max_messages=10)
@@ -61,12 +64,14 @@ def test_a_backlog_is_left_in_order(route, stalled):
     assert ids(route.broker.drain(route.queue)) == list(range(written, 200))
 
 
+@pytest.mark.threads
 def test_what_cannot_be_written_in_time_goes_back(route, stalled):
     process = start_with_a_write_in_flight(route, stalled, shutdown__timeout="500ms")
     assert process.stop(10) == 0
     assert_all_five_are_back(route)
 
 
+@pytest.mark.threads
 def test_a_second_signal_exits_at_once(route, stalled):
     process = start_with_a_write_in_flight(route, stalled)
     process.signal(signal.SIGTERM)

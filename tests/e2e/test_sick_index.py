@@ -47,6 +47,7 @@ def failing(engine, index, how):
             yield
 
 
+@pytest.mark.engines(only=["uncreatable", "unassigned"])
 @pytest.mark.parametrize(
     "how", ["write", "read_only_allow_delete", "closed", "uncreatable", "unassigned"])
 def test_one_late_message_does_not_stop_the_queue(route_to, opensearch, how):

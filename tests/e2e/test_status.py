@@ -2,10 +2,13 @@
 
 import json
 
+import pytest
+
 from support.http_proxy import Reply
 from support.route import Route, numbered
 
 
+@pytest.mark.brokers
 def test_depth_consumers_and_parked(bulkhop, broker):
     busy, missing = broker.declare_queue("classic"), broker.queue_name()
     broker.publish(busy, numbered(4))

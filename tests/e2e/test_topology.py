@@ -36,6 +36,7 @@ def routed(broker, exchange, keys):
     return found
 
 
+@pytest.mark.brokers
 @pytest.mark.parametrize("settings, live, dead", [
     ({"queue__type": None}, QUORUM | SINGLE, QUORUM),
     ({"queue__ordered": False}, CLASSIC, CLASSIC),
@@ -61,6 +62,7 @@ def test_a_missing_exchange_is_declared_and_bound(route, broker, kind, bindings,
         channel.exchange_declare(exchange, kind or "topic", durable=True)
 
 
+@pytest.mark.brokers(only=["new-expected1"])
 @pytest.mark.parametrize("bindings, expected", [(None, ["old"]), ("new", ["old", "new"])])
 def test_what_exists_is_used_as_it_is(route, broker, bindings, expected):
     arguments = {"x-max-priority": 3}

@@ -156,6 +156,7 @@ def test_a_half_stored_create_batch_is_all_acked(route_to, opensearch, http_prox
     assert sent_ids(proxy) == [list("012345")] * 2
 
 
+@pytest.mark.engines
 @pytest.mark.ingest
 def test_an_ingest_pipeline_parks_only_what_it_fails(route_to, opensearch):
     """OpenSearch answers for a failed and a dropped item in each other's place."""

@@ -43,6 +43,7 @@ def test_drift_is_found_and_repaired_under_traffic(open_shop, engine, http_proxy
     assert audit.leftovers() == []
 
 
+@pytest.mark.threads(only=["meilisearch"])
 def test_a_change_after_the_scan_is_not_overwritten(open_shop, engine, http_proxy):
     """One lands between the scan and the hold, and one is published during the hold."""
     shop = open_shop(engine)

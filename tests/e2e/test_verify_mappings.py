@@ -100,6 +100,7 @@ def test_a_later_delete_is_not_undone(audit):
     assert (report["repaired"], shop.documents()) == (0, {})
 
 
+@pytest.mark.engines
 def test_the_engines_own_versions(search_audit):
     shop = search_audit.shop
     shop.settings["mapping.version"] = "{/rev}"

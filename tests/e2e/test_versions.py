@@ -231,6 +231,7 @@ def test_a_delete_that_comes_before_its_document(versioned, engine):
     assert route.documents() == {"1": {"id": 1, "rev": 6}}
 
 
+@pytest.mark.engines(only=["opensearch"])
 def test_tombstones_expire(versioned, engine):
     route = versioned(engine)
     send(route, [deletion(1, rev=5)])
@@ -298,6 +299,7 @@ def test_a_refused_update_parks_only_itself(versioned, engine, requeue):
     assert route.documents() == {"1": {"id": 1, "rev": 3, "a": 1, "b": 1}, "2": {"id": 2, "rev": 1}}
 
 
+@pytest.mark.engines
 def test_an_update_keeps_vectors_and_every_digit(versioned, opensearch):
     route = versioned(opensearch)
     route.index = opensearch.index_name()
@@ -321,6 +323,7 @@ def test_an_update_keeps_vectors_and_every_digit(versioned, opensearch):
 
 # Other writers, and failures.
 
+@pytest.mark.engines(only=["changed", "deleted"])
 @pytest.mark.parametrize("existed, other, outcome", [
     (True, {"id": 1, "rev": 2, "b": 1}, {"id": 1, "rev": 5, "a": 1, "b": 1}),
     (False, {"id": 1, "rev": 9}, {"id": 1, "rev": 9}),

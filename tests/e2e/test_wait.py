@@ -80,6 +80,7 @@ def test_several_queues_and_an_index_that_messages_choose(bulkhop, broker, opens
     assert [found(opensearch, index) for index in (fixed, f"{prefix}-0", f"{prefix}-1")] == [10] * 3
 
 
+@pytest.mark.brokers(only=["quorum"])
 @pytest.mark.parametrize("kind", ["classic", "quorum"])
 def test_without_a_consumer_only_an_empty_queue_is_settled(route_to, opensearch, kind):
     route = route_to(opensearch, kind)
@@ -139,6 +140,7 @@ def test_a_requeue_and_a_parking_come_first(route_to, engine, kind):
     assert len(route.stop(consumer)) == 1
 
 
+@pytest.mark.brokers(only=["own-quorum"])
 @pytest.mark.parametrize("queue", ["own-quorum", "own-classic"])
 def test_a_standby_answers_for_a_consumer_that_is_killed(route_through, opensearch, stalled,
                                                          queue):
@@ -171,6 +173,7 @@ def test_a_message_whose_ack_is_lost_is_awaited(route_through, opensearch, stall
     route.command("wait")
 
 
+@pytest.mark.brokers
 @pytest.mark.matrix
 @pytest.mark.parametrize("kind, arguments", [("classic", {"x-max-priority": 9}), ("quorum", {})])
 def test_no_priority_is_overtaken(route_to, opensearch, kind, arguments):
@@ -236,6 +239,7 @@ def test_a_consumer_that_only_skips_markers_is_waited_for_in_vain(route_to, open
     assert seen and all(MARKER in properties.headers for properties in seen)
 
 
+@pytest.mark.brokers
 @pytest.mark.parametrize("kind", ["classic", "quorum"])
 def test_competing_consumers_are_refused(route_to, opensearch, kind):
     route = route_to(opensearch, kind)
@@ -253,6 +257,7 @@ def test_what_cannot_be_waited_for(bulkhop, broker, opensearch):
     assert not broker.exists(route.queue)
 
 
+@pytest.mark.engines
 def test_a_refresh_that_fails_is_a_failure(route_to, opensearch):
     route = route_to(opensearch)
     with opensearch.blocked(route.index, "closed"):

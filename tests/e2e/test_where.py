@@ -265,6 +265,7 @@ def test_numbers_match_by_every_digit(market, engine):
     assert route.documents() == by_id(products[:2])
 
 
+@pytest.mark.engines
 def test_a_value_of_the_wrong_type_is_refused(market, opensearch):
     route = market(opensearch, [product(1, 1), product(2, 2)], "long")
     route.publish([ban("one"), ban(2)])
@@ -290,6 +291,7 @@ def test_a_field_that_cannot_be_matched_holds_the_message(route_to, engine, http
     assert route.documents() == by_id(products)
 
 
+@pytest.mark.engines
 def test_routed_documents_are_reached_though_nothing_refreshes(route_to, opensearch):
     route = route_to(opensearch)
     route.index = opensearch.index_name()
@@ -305,6 +307,7 @@ def test_routed_documents_are_reached_though_nothing_refreshes(route_to, opensea
     assert route.documents() == one_at_a_time(products, [rename("A"), ban("B")])
 
 
+@pytest.mark.engines(only=["opensearch"])
 def test_a_missing_index_has_no_matches(route_to, engine):
     route = route_to(engine)
     route.index = engine.index_name()
@@ -327,6 +330,7 @@ def test_one_that_cannot_finish_in_time_is_parked(market, engine, http_proxy):
     assert "later" in documents
 
 
+@pytest.mark.engines(only=["opensearch"])
 def test_a_delete_in_a_pattern_reaches_every_match_and_no_other(route_to, engine):
     route = route_to(engine)
     base, names = route.index, ["-logs-1", "-logs-2", ""]
