@@ -12,6 +12,7 @@ export RABBITMQ_PORT OPENSEARCH_PORT MEILISEARCH_PORT
 : "${RABBITMQ_NODES:=1}" "${OPENSEARCH_NODES:=1}"
 : "${RABBITMQ_VERSION:=4.2.5}" "${OPENSEARCH_VERSION:=3.5.0}" "${ELASTICSEARCH_VERSION:=8.19.4}"
 : "${ELASTICSEARCH_PORT:=19250}" "${ELASTICSEARCH_SECURE:=false}" "${SEARCH_SERVER:=opensearch}"
+: "${SERVERS_IN_MEMORY:=false}"
 DEFAULT_SERVERS=(rabbitmq "$SEARCH_SERVER" meilisearch)
 # Not in the checkout or HOME: under root OpenSearch runs as nobody, who may not get in there.
 : "${SERVERS_DIR:=/var/tmp/bulkhop-servers-$EUID}"
@@ -52,6 +53,7 @@ Environment (other ports give an independent set of servers):
   OPENSEARCH_JAVA_OPTS                     default: a quick start, which is slow to run
   ELASTICSEARCH_TRANSPORT_PORT, ELASTICSEARCH_JAVA_OPTS    likewise
   SERVERS_DIR=$SERVERS_DIR   programs, data and logs
+  SERVERS_IN_MEMORY=$SERVERS_IN_MEMORY                  true: new data goes to /dev/shm, if that has 8 GB free
 END
 }
 
@@ -131,8 +133,8 @@ answers() {
 }
 
 # A backend defines these, each taking a node's name: backend_install, backend_launch,
-# backend_is_running, backend_stop, backend_kill, backend_erase, backend_pid, backend_log and
-# backend_rabbitmqctl.
+# backend_is_running, backend_stop, backend_kill, backend_erase, backend_free_memory, backend_pid,
+# backend_log and backend_rabbitmqctl.
 load_backend() {
     source "$SCRIPTS/servers/conda.sh"
     if conda_is_usable; then
@@ -196,6 +198,11 @@ url_variable() {
 
 print_variable() { echo "export $(url_variable "$1")"; }
 
+finish() {
+    each backend_stop "$@"
+    each backend_free_memory "$@"
+}
+
 with() {
     local node nodes
     mapfile -t nodes < <(nodes_of "${DEFAULT_SERVERS[@]}")
@@ -205,7 +212,7 @@ with() {
         export "$(url_variable "$node")"
     done
     # A second Ctrl-C must not cut the clean-up short.
-    trap 'trap "" INT TERM HUP; each backend_stop "${STARTED[@]}"' EXIT
+    trap 'trap "" INT TERM HUP; finish "${STARTED[@]}"' EXIT
     trap 'exit 129' HUP
     trap 'exit 130' INT
     trap 'exit 143' TERM

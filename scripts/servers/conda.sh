@@ -59,6 +59,24 @@ install_if_missing() {
     touch "$prefix/.complete"
 }
 
+MEMORY=/dev/shm
+LEAST_MEMORY_KB=8000000
+
+# The tests make and delete thousands of indexes and queues, and each costs a disk several syncs.
+# A node's data stays where it began, until it is erased.
+place_data() {
+    [[ $SERVERS_IN_MEMORY == true && ! -e data && -w $MEMORY ]] || return 0
+    (($(df --output=avail -k "$MEMORY" | tail -n 1) >= LEAST_MEMORY_KB)) || return 0
+    ln -s "$(mktemp -d "$MEMORY/bulkhop-$1-XXXXXX")" data
+}
+
+free_memory() { [[ ! -L $1/data ]] || rm -rf "$(readlink "$1/data")" "$1/data"; }
+
+erase_state() {
+    free_memory "$1"
+    rm -rf "$1"
+}
+
 launch_if_stopped() {
     local node=$1 state
     state=$(state_of "$node")
@@ -66,6 +84,8 @@ launch_if_stopped() {
     mkdir -p "$state"
     cd "$state" || exit
     : >server.log
+    [[ -e data ]] || rm -f data # A link into memory dangles after a reboot.
+    place_data "$node"
     PREFIX=$(prefix_of "$node") "launch_${node%.*}" "$node" "$state"
 }
 
@@ -85,7 +105,8 @@ backend_launch() { locked "$(state_of "$1")" launch_if_stopped "$1"; }
 backend_is_running() { process_is_running "$(state_of "$1")/server.pid"; }
 backend_stop() { locked "$(state_of "$1")" end_server "$1" TERM; }
 backend_kill() { locked "$(state_of "$1")" end_server "$1" KILL; }
-backend_erase() { locked "$(state_of "$1")" rm -rf "$(state_of "$1")"; }
+backend_erase() { locked "$(state_of "$1")" erase_state "$(state_of "$1")"; }
+backend_free_memory() { locked "$(state_of "$1")" free_memory "$(state_of "$1")"; }
 backend_log() { cat "$(state_of "$1")/server.log"; }
 backend_rabbitmqctl() { PREFIX=$(prefix_of "$1") run_rabbitmqctl "$1" "$(state_of "$1")" "${@:2}"; }
 backend_pid() { cut -d ' ' -f 1 "$(state_of "$1")/server.pid"; }

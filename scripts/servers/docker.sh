@@ -23,6 +23,7 @@ backend_is_running() { [[ -n $(compose "$1" ps --quiet --status running "${1%.*}
 backend_stop() { compose "$1" stop "${1%.*}"; }
 backend_kill() { ! backend_is_running "$1" || compose "$1" kill "${1%.*}"; }
 backend_erase() { compose "$1" down --volumes; }
+backend_free_memory() { :; } # Its data is always on a volume.
 backend_log() { compose "$1" logs --no-log-prefix "${1%.*}"; }
 backend_rabbitmqctl() { compose "$1" exec -T rabbitmq rabbitmqctl "${@:2}"; }
 backend_pid() { docker inspect --format '{{.State.Pid}}' "$(compose "$1" ps --quiet "${1%.*}")"; }

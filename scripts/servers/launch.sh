@@ -109,15 +109,17 @@ configure_java() {
 }
 
 # describe_search_node NODE STATE TRANSPORT_PORT_VARIABLE
+# Without tombstones, a delete of an index does not write the names of the last 500 again.
 describe_search_node() {
     cat <<END
 node.name: $1
 network.host: 127.0.0.1
 http.port: $(port_of "$1")
 transport.port: $(port_of "$1" "$3")
-path.data: "$2/data"
+path.data: "$(realpath "$2/data")"
 path.logs: "$2/logs"
 cluster.routing.allocation.disk.threshold_enabled: false
+cluster.indices.tombstones.size: 0
 END
 }
 
@@ -128,7 +130,7 @@ give_up_root() {
     AS_USER=(setpriv --reuid=65534 --regid=65534 --clear-groups)
     "${AS_USER[@]}" test -r "$1/config/jvm.options" ||
         fail "the server runs as nobody, who cannot enter $1; set SERVERS_DIR elsewhere"
-    chown -R 65534:65534 config data logs tmp
+    chown -R 65534:65534 config data/ logs tmp
 }
 
 launch_opensearch() {
