@@ -124,7 +124,8 @@ static void check_indexes(struct check *check, struct sync_client *client)
 
 static void report_aws(struct check *check, const struct sync_client *client)
 {
-    const char *source = inspect_aws_source(client), *role = check->settings->sink.aws.role_arn;
+    const char *source = client_aws_source(client->client),
+               *role = check->settings->sink.aws.role_arn;
     if (source != NULL)
         check_report(check, FINDING_FINE, "AWS credentials from %s%s%s", source,
                      role != NULL ? ", as " : "", role != NULL ? role : "");

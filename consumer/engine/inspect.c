@@ -40,11 +40,6 @@ bool inspect_identify(struct sync_client *client, const char **description, stru
     return good || FAIL_IN(error, "%s", url);
 }
 
-const char *inspect_aws_source(const struct sync_client *client)
-{
-    return client_aws_source(client->client);
-}
-
 bool inspect_backlog(struct sync_client *client, int64_t *tasks, struct error *error)
 {
     const struct engine *engine = client->engine;

@@ -60,8 +60,6 @@ struct inspect_calls {
 
 /* Whether the configured kind of engine answers, and takes the credentials. */
 bool inspect_identify(struct sync_client *client, const char **description, struct error *error);
-/* Where the key that signs the client's requests comes from; or NULL. */
-const char *inspect_aws_source(const struct sync_client *client);
 /* The engine's unfinished tasks; -1 for an engine that answers and has no such queue. */
 bool inspect_backlog(struct sync_client *client, int64_t *tasks, struct error *error);
 

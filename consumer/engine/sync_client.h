@@ -6,7 +6,7 @@
 
 #include "engine/client.h"
 
-/* Only the engines' own files read its members. */
+/* Only the engines' own files change its members. */
 struct sync_client {
     const struct engine *engine;
     const struct sink_settings *settings;
