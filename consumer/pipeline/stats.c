@@ -214,17 +214,15 @@ void stats_parking(struct stats *stats, const struct parking *parking, const cha
 
 void stats_left(struct stats *stats, const struct parking *parking, int64_t now)
 {
-    const struct attribute offset =
-        message_attribute(parking->message, ATTRIBUTE_HEADER, TEXT(STREAM_OFFSET_HEADER));
-    const struct attribute copied =
-        message_attribute(parking->message, ATTRIBUTE_HEADER, TEXT(COPIED_ID_HEADER));
+    const struct text offset = message_header(parking->message, STREAM_OFFSET_HEADER);
+    const struct text copied_id = message_header(parking->message, COPIED_ID_HEADER);
     struct parking named = *parking;
     struct log_field place = {0};
-    if (copied.type != JSON_ABSENT)
-        named.failed.id = copied.value;
+    if (copied_id.size > 0)
+        named.failed.id = copied_id;
     else
-        place = offset.type != JSON_ABSENT ? FIELD_TEXT("offset", offset.value)
-                                           : FIELD_NUMBER("line", parking->message->tag);
+        place = offset.size > 0 ? FIELD_TEXT("offset", offset)
+                                : FIELD_NUMBER("line", parking->message->tag);
     log_parked(stats, &named, place, now);
 }
 
