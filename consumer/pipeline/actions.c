@@ -54,7 +54,7 @@ static void perform(struct pipeline *pipeline, const struct action *action, int6
 
 void actions_advance(struct pipeline *pipeline)
 {
-    const struct input_calls *input = pipeline->input;
+    const struct input_kind *input = pipeline->input;
     const int64_t now = clock_now();
     for (struct action action; input->next_action(pipeline, now, &action);)
         perform(pipeline, &action, now);

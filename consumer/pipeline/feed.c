@@ -1,14 +1,8 @@
 /* The input that the caller hands in. A feed cannot deliver again, so nothing is acked or given
  * back, and there is no backlog: the caller waits until the pipeline is hungry. */
 #include <assert.h>
-#include <stdlib.h>
 
 #include "pipeline/parts.h"
-
-struct fed_pipeline {
-    struct pipeline pipeline;
-    bool begun; /* The window has asked for messages. */
-};
 
 static bool next_action(struct pipeline *pipeline, int64_t now, struct action *action)
 {
@@ -20,44 +14,33 @@ static void perform(struct pipeline *pipeline, const struct action *action, int6
     if (action->kind == ACTION_PARK) {
         actions_park_in_place(pipeline, action->parking, now);
     } else if (action->kind == ACTION_SUBSCRIBE) {
-        ((struct fed_pipeline *)pipeline)->begun = true;
+        pipeline->delivered_at = now;
         window_on_subscribed(pipeline->window, 0, now);
     }
 }
 
-static void look(const struct pipeline *pipeline, struct pipeline_view *view)
-{
-    view->hungry = ((const struct fed_pipeline *)pipeline)->begun &&
-                   window_has_room(pipeline->window) &&
-                   view->unacked < (size_t)pipeline->setup.queue->prefetch;
-}
-
-static const struct input_calls calls = {
-    .next_action = next_action, .perform = perform, .look = look};
+static const struct input_kind feed_kind = {.noun = "file",
+                                            .size = sizeof(struct pipeline),
+                                            .next_action = next_action,
+                                            .perform = perform};
 
 struct pipeline *pipeline_from_feed(struct event_base *loop, const struct pipeline_setup *setup,
                                     const struct feed_input *input, struct error *error)
 {
     assert(setup->target.index != NULL);
-    struct fed_pipeline *feed = memory_zeroed(1, sizeof(*feed));
-    const struct input_description description = {
-        .calls = &calls,
-        .noun = "file",
-        .name = input->name,
-        .window = {.cannot_requeue = true, .prefetch = (size_t)setup->queue->prefetch},
-    };
-    if (!pipeline_open(&feed->pipeline, loop, setup, &description, error)) {
-        free(feed);
-        return NULL;
-    }
-    feed->pipeline.lease = input->guard;
-    return &feed->pipeline;
+    const struct window_options options = {.cannot_requeue = true,
+                                           .prefetch = (size_t)setup->queue->prefetch};
+    struct pipeline *pipeline =
+        pipeline_create(loop, setup, &feed_kind, input->name, options, error);
+    if (pipeline != NULL)
+        pipeline->lease = input->guard;
+    return pipeline;
 }
 
 /* A batch that can get no fuller need not wait for its timer. */
 static void advance(struct pipeline *pipeline)
 {
-    assert(pipeline->input == &calls && !pipeline->stopping);
+    assert(pipeline->input == &feed_kind && !pipeline->stopping);
     if (pipeline->sealed || !window_has_room(pipeline->window))
         window_flush(pipeline->window);
     actions_advance(pipeline);

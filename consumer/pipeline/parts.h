@@ -6,31 +6,25 @@
 #include "mapping/mapper.h"
 #include "pipeline/pipeline.h"
 
-/* How a pipeline reaches its input: queue_actions.c or feed.c. */
-struct input_calls {
+/* How a pipeline reaches its input: queue.c or feed.c. */
+struct input_kind {
+    const char *noun; /* For the log, as in queue=products. */
+    size_t size;      /* Of the input's struct, whose first member is the pipeline. */
     /* As window_next, but the input may first admit messages that it kept back. */
     bool (*next_action)(struct pipeline *pipeline, int64_t now, struct action *action);
     /* Does an action that concerns the input, such as subscribing, acking or parking. */
     void (*perform)(struct pipeline *pipeline, const struct action *action, int64_t now);
-    /* Fills in the input's part of a view. */
-    void (*look)(const struct pipeline *pipeline, struct pipeline_view *view);
 
     /* The rest are optional. `attend` follows the last action, and returns when to look again. */
     int64_t (*attend)(struct pipeline *pipeline, int64_t now);
+    void (*look)(const struct pipeline *pipeline, struct pipeline_view *view);
     void (*quit)(struct pipeline *pipeline);
     bool (*destroy)(struct pipeline *pipeline, int64_t deadline);
 };
 
-struct input_description {
-    const struct input_calls *calls;
-    const char *noun, *name;      /* For the log, as in queue=products. */
-    struct window_options window; /* Only the options that depend on the input. */
-};
-
-/* A pipeline is the first member of its input's struct, so pipeline_destroy frees both. */
 struct pipeline {
     struct pipeline_setup setup;
-    const struct input_calls *input;
+    const struct input_kind *input;
     struct stats stats;
     struct mapper *mapper;
     struct window *window;
@@ -38,7 +32,8 @@ struct pipeline {
     struct event *timer, *nudge;
     struct write_guard lease; /* Whether a write may go now. The input sets it. */
     enum index_down index_down;
-    bool sealed; /* The input has come to its end, and gives nothing more. */
+    int64_t delivered_at; /* As in the view; 0 until the pipeline has started. */
+    bool sealed;          /* The input has come to its end, and gives nothing more. */
     bool stopping;
     struct error failure; /* Empty unless the pipeline has stopped itself, for this reason. */
 };
@@ -48,10 +43,10 @@ static inline bool pipeline_has_target(const struct pipeline *pipeline)
     return pipeline->setup.target.index != NULL;
 }
 
-/* pipeline.c. After a failure, nothing in `pipeline` needs freeing. */
-bool pipeline_open(struct pipeline *pipeline, struct event_base *loop,
-                   const struct pipeline_setup *setup, const struct input_description *input,
-                   struct error *error);
+/* pipeline.c. The input's own members are zeroed. `options` has only what depends on the input. */
+struct pipeline *pipeline_create(struct event_base *loop, const struct pipeline_setup *setup,
+                                 const struct input_kind *input, const char *name,
+                                 struct window_options options, struct error *error);
 void pipeline_advance_soon(struct pipeline *pipeline);
 
 /* intake.c: from a message into the window. `wall` is `now` on the wall clock. */

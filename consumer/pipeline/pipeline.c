@@ -75,32 +75,31 @@ static struct stages *open_stages(struct pipeline *pipeline, struct event_base *
     return stages_open(loop, setup->http, pipeline->mapper, &pipeline->stats.log, &options, error);
 }
 
-bool pipeline_open(struct pipeline *pipeline, struct event_base *loop,
-                   const struct pipeline_setup *setup, const struct input_description *input,
-                   struct error *error)
+struct pipeline *pipeline_create(struct event_base *loop, const struct pipeline_setup *setup,
+                                 const struct input_kind *input, const char *name,
+                                 struct window_options options, struct error *error)
 {
-    const struct settings *settings = setup->settings;
-    struct log *log = &pipeline->stats.log;
     assert((setup->target.index == NULL) == (setup->target.into == NULL));
-    *pipeline =
-        (struct pipeline){.setup = *setup, .input = input->calls, .stats.log = settings->log};
+    struct mapper *mapper = mapper_create(&setup->queue->mapping, &setup->settings->sink, error);
+    if (mapper == NULL)
+        return NULL;
+    struct pipeline *pipeline = memory_zeroed(1, input->size);
+    *pipeline = (struct pipeline){
+        .setup = *setup, .input = input, .stats.log = setup->settings->log, .mapper = mapper};
+    struct log *log = &pipeline->stats.log;
     if (pipeline_has_target(pipeline) && log->level == LOG_INFO)
         log->level = LOG_WARN;
-    log->context = FIELD_STRING(input->noun, input->name);
-
-    pipeline->mapper = mapper_create(&setup->queue->mapping, &settings->sink, error);
-    if (pipeline->mapper == NULL)
-        return false;
-    pipeline->stages = open_stages(pipeline, loop, error);
-    if (pipeline->stages == NULL) {
-        mapper_destroy(pipeline->mapper);
-        return false;
+    log->context = FIELD_STRING(input->noun, name);
+    if ((pipeline->stages = open_stages(pipeline, loop, error)) == NULL) {
+        mapper_destroy(mapper);
+        free(pipeline);
+        return NULL;
     }
-    create_window(pipeline, input->window, input->name);
+    create_window(pipeline, options, name);
     pipeline->timer = memory_require(evtimer_new(loop, on_timer, pipeline));
     pipeline->nudge = memory_require(evtimer_new(loop, on_timer, pipeline));
     pipeline_advance_soon(pipeline);
-    return true;
+    return pipeline;
 }
 
 struct pipeline_view pipeline_look(const struct pipeline *pipeline)
@@ -111,12 +110,17 @@ struct pipeline_view pipeline_look(const struct pipeline *pipeline)
         .change_to_stored = window_change_to_stored(window),
         .unacked = window_size(window),
         .oldest_at = window_oldest_at(window),
+        .started = pipeline->delivered_at != 0,
+        .delivered_at = pipeline->delivered_at,
         .writing = window_is_writing(window),
         .engine_failing = window_is_failing(window),
         .stopped = window_is_stopped(window),
         .failure = pipeline->failure.text[0] != '\0' ? pipeline->failure.text : NULL,
     };
-    pipeline->input->look(pipeline, &view);
+    if (pipeline->input->look != NULL)
+        pipeline->input->look(pipeline, &view);
+    view.hungry = view.started && window_has_room(window) &&
+                  view.unacked < (size_t)pipeline->setup.queue->prefetch;
     view.at_end = pipeline->sealed && view.unacked == 0;
     return view;
 }

@@ -21,6 +21,14 @@
 #define OTHER_DESCRIPTORS 24
 #define ADMIN_DESCRIPTORS 80
 
+/* What the process remembers of a queue that it has consumed, from one reload to the next. */
+struct queue_history {
+    struct queue_history *next;
+    const char *name;
+    int64_t prefetch;
+    struct last_channel last_channel;
+};
+
 static int64_t share(const struct service *service, int64_t percent)
 {
     return service->settings->shutdown_timeout / 100 * percent;
@@ -188,6 +196,27 @@ bool service_check(const struct service *service, const struct settings *setting
     return link_check_settings(&settings->broker, error) && reserve_descriptors(settings, error);
 }
 
+/* Raises the queue's prefetch to the highest that it has had, since a lower one could reorder the
+ * messages that went back. */
+static struct queue_history *resume(struct service *service, struct queue_settings *queue)
+{
+    struct queue_history *past = service->histories;
+    while (past != NULL && strcmp(past->name, queue->name) != 0)
+        past = past->next;
+    if (past == NULL) {
+        past = arena_alloc(&service->arena, 1, sizeof(*past));
+        past->next = service->histories;
+        past->name = arena_string(&service->arena, text_of(queue->name));
+        service->histories = past;
+    }
+    if (past->prefetch > queue->prefetch)
+        LOG(&service->settings->log, LOG_INFO, "the prefetch stays until a restart",
+            FIELD_STRING("queue", queue->name), FIELD_NUMBER("prefetch", past->prefetch),
+            FIELD_NUMBER("wanted", queue->prefetch));
+    queue->prefetch = past->prefetch = LARGER(past->prefetch, queue->prefetch);
+    return past;
+}
+
 bool service_start(struct service *service, struct settings *settings, struct error *error)
 {
     service->settings = settings;
@@ -201,7 +230,7 @@ bool service_start(struct service *service, struct settings *settings, struct er
         return false;
     for (service->count = 0; service->count < settings->queue_count; service->count++) {
         struct queue_settings *queue = &settings->queues[service->count];
-        struct queue_history *past = history_resume(&service->history, queue, &settings->log);
+        struct queue_history *past = resume(service, queue);
         const struct pipeline_setup setup = {.settings = settings,
                                              .queue = queue,
                                              .http = service->http,
@@ -275,5 +304,5 @@ void service_destroy(struct service *service)
     event_free(service->hangup);
     event_free(service->deadline);
     event_base_free(service->loop);
-    arena_free(&service->history.arena);
+    arena_free(&service->arena);
 }

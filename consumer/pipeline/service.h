@@ -3,7 +3,6 @@
 #ifndef PIPELINE_SERVICE_H
 #define PIPELINE_SERVICE_H
 
-#include "pipeline/history.h"
 #include "pipeline/pipeline.h"
 
 /* Others may read the members, between service_start and service_end. */
@@ -17,7 +16,8 @@ struct service {
     int64_t stopping_since; /* 0 until the service stops. */
     bool until_empty, signalled;
     bool reloading; /* The service stops only to start again. */
-    struct history history;
+    struct queue_history *histories;
+    struct arena arena; /* Owns `histories`. */
     void (*on_hangup)(void *context);
     void *context;
 };
