@@ -4,17 +4,26 @@
 
 #include "broker/publish/parked.h"
 #include "broker/publish/publisher.h"
-#include "broker/publish/throttle.h"
+#include "broker/topology/count.h"
 #include "broker/topology/live_queue.h"
 #include "commands/input.h"
+#include "common/os/clock.h"
 #include "common/os/progress.h"
+
+#define PAUSE (100 * MILLISECOND)
+/* Time lost to sleeping too long, or to confirms, is made up for, but no more than this. */
+#define BURST (100 * MILLISECOND)
 
 struct publication {
     const struct settings *settings;
     const char *exchange; /* NULL: straight to the one queue. */
     struct publisher publisher;
     struct input input;
-    struct throttle throttle; /* Its queues are those that the messages go to. */
+    const struct queue_settings **queues; /* Those that the messages go to. Their depths add up. */
+    size_t queue_count;
+    size_t rate, max_depth; /* 0 for no limit. */
+    size_t allowance;       /* Messages until the next look at the queues. */
+    int64_t next_at;        /* When the rate lets the next message go. */
     struct progress progress;
     size_t confirmed;
 };
@@ -36,9 +45,8 @@ static bool ensure_queue(struct publication *publication, const struct queue_set
 /* Declares as `run` would, so that either command may go first. */
 static bool ensure_destination(struct publication *publication, struct error *error)
 {
-    const struct throttle *throttle = &publication->throttle;
-    for (size_t i = 0; i < throttle->queue_count; i++)
-        if (!ensure_queue(publication, throttle->queues[i], error))
+    for (size_t i = 0; i < publication->queue_count; i++)
+        if (!ensure_queue(publication, publication->queues[i], error))
             return false;
     return true;
 }
@@ -97,18 +105,50 @@ static bool send_message(struct publication *publication, const struct message *
     return sent;
 }
 
+/* Sets the allowance, unless the queues are too deep. */
+static bool look_at_depth(struct publication *publication, struct error *error)
+{
+    const size_t most = publication->max_depth;
+    size_t depth = 0;
+    for (size_t i = 0; i < publication->queue_count; i++) {
+        struct queue_state state;
+        if (!count_queue(&publication->publisher.link, publication->queues[i]->name, &state, error))
+            return false;
+        if (state.hidden)
+            return FAIL_IN(error, "--max-depth needs the right to look at the queue");
+        depth += state.ready;
+    }
+    if (depth <= most)
+        publication->allowance = most - depth + most / 10 + 1;
+    return true;
+}
+
+/* Returns once --max-depth and --rate let one more message go. A queue counts only confirmed
+ * messages, so a confirm precedes each look. */
 static bool await_turn(struct publication *publication, int64_t sent, struct error *error)
 {
-    struct throttle *throttle = &publication->throttle;
-    for (bool may_send = false; !may_send;) {
+    int64_t now;
+    for (;;) {
         progress_show(&publication->progress, sent,
                       json_reader_estimate(publication->input.reader, sent + 1));
-        if ((publisher_group_is_full(&publication->publisher) || throttle_will_look(throttle)) &&
-            !confirm(publication, error))
+        const bool looks = publication->allowance == 0;
+        if (((looks || publisher_group_is_full(&publication->publisher)) &&
+             !confirm(publication, error)) ||
+            (looks && !look_at_depth(publication, error)))
             return false;
-        if (!throttle_await(throttle, &publication->publisher, &may_send, error))
+        now = clock_now();
+        if (publication->allowance > 0 && publication->next_at <= now + PAUSE)
+            break;
+        clock_sleep(PAUSE);
+        if (!publisher_poll(&publication->publisher, error))
             return false;
     }
+    const int64_t rate = (int64_t)publication->rate, due_at = publication->next_at;
+    clock_sleep(due_at - now);
+    publication->allowance--;
+    if (rate > 0)
+        publication->next_at =
+            (due_at > 0 ? LARGER(due_at, now - BURST) : now) + (SECOND + rate / 2) / rate;
     return true;
 }
 
@@ -132,6 +172,7 @@ static bool publish(struct publication *publication, struct error *error)
     if (!publisher_open(&publication->publisher, error) || !ensure_destination(publication, error))
         return false;
     struct error later;
+    publication->allowance = publication->max_depth > 0 ? 0 : SIZE_MAX;
     progress_begin(&publication->progress, &publication->settings->log, "publishing");
     const bool sent = send_all(publication, error);
     progress_end(&publication->progress);
@@ -146,19 +187,18 @@ static bool read_destination(struct publication *publication, struct invocation 
 {
     const struct settings *settings = publication->settings;
     const char *exchange = publication->exchange;
-    struct throttle *throttle = &publication->throttle;
     if (exchange == NULL ? settings->queue_count != 1 : strlen(exchange) > UINT8_MAX)
         return FAIL(error,
                     "say where to: give one --queue NAME that has no shards, or --exchange NAME");
 
     /* A lone queue that names no exchange has been bound by someone else. */
-    throttle->queues =
+    publication->queues =
         arena_alloc(&invocation->arena, settings->queue_count, sizeof(struct queue_settings *));
     for (size_t i = 0; i < settings->queue_count; i++)
         if (exchange == NULL || text_is(text_of(settings->queues[i].exchange), exchange) ||
-            (throttle->max_depth > 0 && settings->queue_count == 1))
-            throttle->queues[throttle->queue_count++] = &settings->queues[i];
-    return throttle->max_depth == 0 || throttle->queue_count > 0 ||
+            (publication->max_depth > 0 && settings->queue_count == 1))
+            publication->queues[publication->queue_count++] = &settings->queues[i];
+    return publication->max_depth == 0 || publication->queue_count > 0 ||
            FAIL(error, "--max-depth needs a queue to watch: give --queue NAME");
 }
 
@@ -173,8 +213,8 @@ static enum exit_status run(struct invocation *invocation, struct error *error)
                                .publishes = true},
                       .log = &settings->log},
     };
-    if (!invocation_count(invocation, "rate", &publication.throttle.rate, error) ||
-        !invocation_count(invocation, "max-depth", &publication.throttle.max_depth, error) ||
+    if (!invocation_count(invocation, "rate", &publication.rate, error) ||
+        !invocation_count(invocation, "max-depth", &publication.max_depth, error) ||
         !invocation_load(invocation, NEED_BROKER, error) ||
         !read_destination(&publication, invocation, error))
         return EXIT_USAGE;
