@@ -5,14 +5,13 @@
 #include "broker/amqp/fields.h"
 #include "broker/publish/parked.h"
 
-void assembler_begin(struct assembler *assembler, uint64_t tag, bool redelivered,
-                     amqp_bytes_t exchange, amqp_bytes_t routing_key)
+static void begin(struct assembler *assembler, const amqp_basic_deliver_t *deliver)
 {
-    assembler->tag = tag;
-    assembler->redelivered = redelivered;
+    assembler->tag = deliver->delivery_tag;
+    assembler->redelivered = deliver->redelivered;
     assembler->exchange.size = assembler->routing_key.size = 0;
-    buffer_append(&assembler->exchange, text_of_bytes(exchange));
-    buffer_append(&assembler->routing_key, text_of_bytes(routing_key));
+    buffer_append(&assembler->exchange, text_of_bytes(deliver->exchange));
+    buffer_append(&assembler->routing_key, text_of_bytes(deliver->routing_key));
 }
 
 /* A replayed message has its first route in headers, which overrule the route that it came by. */
@@ -65,6 +64,9 @@ static void add_header(struct assembler *assembler, const amqp_frame_t *frame)
 
 struct message *assembler_add(struct assembler *assembler, const amqp_frame_t *frame)
 {
+    if (frame->frame_type == AMQP_FRAME_METHOD &&
+        frame->payload.method.id == AMQP_BASIC_DELIVER_METHOD)
+        begin(assembler, frame->payload.method.decoded);
     if (frame->frame_type == AMQP_FRAME_HEADER)
         add_header(assembler, frame);
     struct message *message = assembler->message;

@@ -14,10 +14,7 @@ struct assembler {
     size_t filled;
 };
 
-/* From a basic.deliver. */
-void assembler_begin(struct assembler *assembler, uint64_t tag, bool redelivered,
-                     amqp_bytes_t exchange, amqp_bytes_t routing_key);
-/* Takes a header or body frame. Returns the message, which the caller owns, once it is whole. */
+/* Takes any frame. Returns the message, which the caller owns, once it is whole. */
 struct message *assembler_add(struct assembler *assembler, const amqp_frame_t *frame);
 /* Drops any unfinished message. The assembler can be used again. */
 void assembler_clear(struct assembler *assembler);

@@ -28,21 +28,11 @@ bool browser_begin_round(struct browser *browser, size_t count, struct error *er
     return browser->in_round;
 }
 
-static struct message *add_frame(struct browser *browser, const amqp_frame_t *frame)
-{
-    if (frame->frame_type != AMQP_FRAME_METHOD)
-        return assembler_add(&browser->assembler, frame);
-    const amqp_basic_deliver_t *deliver = frame->payload.method.decoded;
-    if (frame->payload.method.id == AMQP_BASIC_DELIVER_METHOD)
-        assembler_begin(&browser->assembler, deliver->delivery_tag, deliver->redelivered,
-                        deliver->exchange, deliver->routing_key);
-    return NULL;
-}
-
 struct message *browser_next(struct browser *browser, struct error *error)
 {
     struct message *message = NULL;
-    for (amqp_frame_t frame; message == NULL; message = add_frame(browser, &frame)) {
+    for (amqp_frame_t frame; message == NULL;
+         message = assembler_add(&browser->assembler, &frame)) {
         if (!link_await(&browser->link, &frame, error)) {
             error_prefix(error, "%s has stopped delivering, or something else took messages",
                          browser->queue);

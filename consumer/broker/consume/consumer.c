@@ -131,8 +131,6 @@ static enum consumer_read begin_message(struct consumer *consumer,
         error_set(error, "the queue's leader has given the consumer up");
         return CONSUMER_FAILED;
     }
-    assembler_begin(&consumer->assembler, deliver->delivery_tag, deliver->redelivered,
-                    deliver->exchange, deliver->routing_key);
     consumer->unacked++;
     consumer->silent_since = consumer->calling ? clock_now() : 0;
     return CONSUMER_NOTHING;
@@ -197,7 +195,8 @@ enum consumer_read consumer_read(struct consumer *consumer, struct message **mes
                 read_method(consumer, frame.payload.method, answer, error);
             if (found != CONSUMER_NOTHING)
                 return found;
-        } else if ((*message = assembler_add(&consumer->assembler, &frame)) != NULL) {
+        }
+        if ((*message = assembler_add(&consumer->assembler, &frame)) != NULL) {
             if (consumer->terms.stream != NULL && (*message)->tag == 1)
                 consumer->first_offset = message_stream_offset(*message);
             return CONSUMER_MESSAGE;

@@ -21,14 +21,6 @@ bool count_by_getting(struct link *link, const char *name, struct queue_state *s
     return true;
 }
 
-/* This consumer is never cancelled: a standby could then overtake a message that it was given. */
-static bool subscribe(struct link *link, const char *name, struct error *error)
-{
-    const struct link_consumer spare = {
-        .queue = name, .prefetch = 1, .argument = leader_spare_priority()};
-    return link_subscribe(link, CHANNEL_SPARE, &spare, error);
-}
-
 /* For a moment after the close, the queue still counts our consumer, and not its message. */
 static bool leave(struct link *link, const char *name, struct error *error)
 {
@@ -52,7 +44,12 @@ static bool hear_leader(struct link *link, const char *name, struct error *error
                    : link->refusal == AMQP_ACCESS_REFUSED || link->refusal == AMQP_NOT_FOUND;
     if (state.counted && state.ready == 0)
         return true;
-    return (state.counted || subscribe(link, name, error)) && leave(link, name, error);
+    /* This consumer is never cancelled: a standby could then overtake a message that it was given.
+     */
+    const struct link_consumer spare = {
+        .queue = name, .prefetch = 1, .argument = leader_spare_priority()};
+    return (state.counted || link_subscribe(link, CHANNEL_SPARE, &spare, error)) &&
+           leave(link, name, error);
 }
 
 /* A silent leader makes the look slow, but a dead leader does not. So a prompt 0 counts
