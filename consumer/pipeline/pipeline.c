@@ -62,6 +62,7 @@ static struct stages *open_stages(struct pipeline *pipeline, struct event_base *
     const struct pipeline_setup *setup = &pipeline->setup;
     const struct queue_settings *queue = setup->queue;
     const bool is_live = !pipeline_has_target(pipeline);
+    assert(queue != NULL);
     const struct stages_options options = {
         .sink = &setup->settings->sink,
         .batch = &queue->batch,
