@@ -120,11 +120,11 @@ static bool read_options(struct invocation *invocation, const struct verb *verb,
 static enum exit_status perform(const struct invocation *invocation, const struct verb *verb,
                                 const struct rebuild_options *options, struct error *error)
 {
-    struct runtime runtime;
+    struct runtime runtime = source_options_make_runtime(invocation, &options->shared);
     struct rebuild rebuild = {.runtime = &runtime, .options = options, .lock.runtime = &runtime};
     struct buffer out = {0};
     enum exit_status status = EXIT_USAGE;
-    if (source_options_open_runtime(invocation, &options->shared, &runtime, error)) {
+    if (runtime_open(&runtime, error)) {
         const bool good = verb->instead != NULL ? verb->instead(&rebuild, error)
                                                 : rebuild_pursue(&rebuild, verb->goal, error);
         status = good ? EXIT_DONE : EXIT_FAILED;

@@ -124,13 +124,11 @@ bool source_options_load_settings(struct invocation *invocation, bool copies_cha
            check_settings(&invocation->settings, options, error);
 }
 
-bool source_options_open_runtime(const struct invocation *invocation,
-                                 const struct source_options *options, struct runtime *runtime,
-                                 struct error *error)
+struct runtime source_options_make_runtime(const struct invocation *invocation,
+                                           const struct source_options *options)
 {
-    const struct runtime_options wanted = {.settings = &invocation->settings,
-                                           .connection_name = "bulkhop reindex",
-                                           .index = options->index,
-                                           .source_sink = options->source.sink};
-    return runtime_open(runtime, &wanted, error);
+    return (struct runtime){.settings = &invocation->settings,
+                            .connection_name = "bulkhop reindex",
+                            .index = options->index,
+                            .source_sink = options->source.sink};
 }

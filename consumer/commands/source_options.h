@@ -19,9 +19,8 @@ bool source_options_read(struct invocation *invocation, struct source_options *o
  * unless nothing is live. */
 bool source_options_load_settings(struct invocation *invocation, bool copies_changes,
                                   struct source_options *options, struct error *error);
-/* As runtime_open. */
-bool source_options_open_runtime(const struct invocation *invocation,
-                                 const struct source_options *options, struct runtime *runtime,
-                                 struct error *error);
+/* For runtime_open. */
+struct runtime source_options_make_runtime(const struct invocation *invocation,
+                                           const struct source_options *options);
 
 #endif

@@ -58,11 +58,11 @@ static void write_text(const struct report *report, struct buffer *out)
 static enum exit_status perform(const struct invocation *invocation, struct report *report,
                                 struct error *error)
 {
-    struct runtime runtime;
+    struct runtime runtime = source_options_make_runtime(invocation, &report->options->shared);
     struct lock lock = {.runtime = &runtime};
     struct buffer out = {0};
     enum exit_status status = EXIT_USAGE;
-    if (source_options_open_runtime(invocation, &report->options->shared, &runtime, error)) {
+    if (runtime_open(&runtime, error)) {
         const bool right = verify_run(&runtime, &lock, report->options, &report->result, error);
         status = right ? EXIT_DONE : EXIT_FAILED;
         report->failure = right ? NULL : error->text;

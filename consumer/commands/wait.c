@@ -17,11 +17,9 @@ static enum exit_status run(struct invocation *invocation, struct error *error)
     int64_t timeout = DEFAULT_TIMEOUT;
     if (!read_timeout(invocation, &timeout, error) || !invocation_load(invocation, NEED_ALL, error))
         return EXIT_USAGE;
-    const struct runtime_options options = {.settings = &invocation->settings,
-                                            .connection_name = "bulkhop wait"};
-    struct runtime runtime;
+    struct runtime runtime = {.settings = &invocation->settings, .connection_name = "bulkhop wait"};
     enum exit_status status = EXIT_USAGE;
-    if (runtime_open(&runtime, &options, error) && wait_check(&runtime, error))
+    if (runtime_open(&runtime, error) && wait_check(&runtime, error))
         status = wait_until_searchable(&runtime, timeout, error) ? EXIT_DONE : EXIT_FAILED;
     runtime_close(&runtime);
     return status;

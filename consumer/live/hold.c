@@ -100,27 +100,21 @@ static bool claim_queues(struct hold *hold, struct live live, int64_t deadline, 
     return true;
 }
 
-static bool await_queues(struct runtime *runtime, const struct hold *hold, int64_t deadline,
-                         struct error *error)
+bool hold_take(struct hold *hold, struct live live, int64_t deadline, struct error *error)
 {
-    for (const struct passive_consumer *consumer = hold->consumers;
-         consumer < hold->consumers + hold->count; consumer++) {
-        while (!consumer->delivered) {
+    assert(hold->consumers == NULL);
+    if (live.names.count > 0 && !claim_queues(hold, live, deadline, error))
+        return false;
+    for (size_t i = 0; i < hold->count; i++) {
+        while (!hold->consumers[i].delivered) {
             if (clock_now() >= deadline)
                 return FAIL(error, "the consumer of %s did not finish its batch in time",
-                            consumer->queue);
-            if (!runtime_turn(runtime, SECOND / 10, error) || !check_consumers(hold, error))
+                            hold->consumers[i].queue);
+            if (!runtime_turn(live.runtime, SECOND / 10, error) || !check_consumers(hold, error))
                 return false;
         }
     }
     return true;
-}
-
-bool hold_take(struct hold *hold, struct live live, int64_t deadline, struct error *error)
-{
-    assert(hold->consumers == NULL);
-    return live.names.count == 0 || (claim_queues(hold, live, deadline, error) &&
-                                     await_queues(live.runtime, hold, deadline, error));
 }
 
 void hold_release(struct hold *hold)

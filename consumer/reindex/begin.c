@@ -1,4 +1,4 @@
-/* The steps up to the end of the load: the new index, and the copying of live changes. */
+/* The steps up to the end of the load: --if-changed, the new index, and the copying of changes. */
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -6,8 +6,67 @@
 #include "common/base/random.h"
 #include "common/os/loop.h"
 #include "engine/differences.h"
+#include "engine/sink.h"
 #include "reindex/steps.h"
 #include "reindex/totals.h"
+
+struct outcome {
+    enum verdict_kind kind;
+    struct error *error;
+};
+
+static void on_created(void *context, struct verdict verdict, bool is_alias)
+{
+    struct outcome *outcome = context;
+    (void)is_alias;
+    outcome->kind = verdict.kind;
+    error_set(outcome->error, "%.*s", (int)verdict.error.size, verdict.error.data);
+}
+
+/* Creates the index as a consumer would, since one may be doing so at the same moment. */
+static bool create_live(struct runtime *runtime, const struct index_declaration *declaration,
+                        struct error *error)
+{
+    struct outcome outcome = {.error = error};
+    const struct index_job job = {.declaration = declaration,
+                                  .index = runtime->index,
+                                  .done = on_created,
+                                  .context = &outcome};
+    struct sink *sink =
+        sink_create(runtime->loop, NULL, &runtime->settings->sink, &runtime->log, error);
+    if (sink == NULL)
+        return false;
+    sink_ensure_index(sink, &job);
+    while (outcome.kind == VERDICT_UNSET && runtime_turn(runtime, SECOND, error))
+        continue;
+    sink_destroy(sink);
+    return outcome.kind == VERDICT_STORED;
+}
+
+/* Logs where the live index differs from its definition. An index that is missing, and is its own
+ * source, is created first. */
+static bool compare(struct runtime *runtime, const struct rebuild_options *options, bool *differs,
+                    struct error *error)
+{
+    struct index_look live;
+    struct text lines = TEXT("it does not exist");
+    if ((source_is_own_index(runtime, &options->shared.source) &&
+         !create_live(runtime, &options->declaration, error)) ||
+        !runtime_look_at_index(runtime, runtime->index, &live, error) ||
+        (live.exists &&
+         !differences_find(&runtime->catalog, &live, options->definition, &lines, error)))
+        return false;
+    *differs = lines.size > 0;
+    if (!*differs)
+        LOG(&runtime->log, LOG_INFO, "the index matches its definition; nothing to rebuild",
+            FIELD_STRING("definition", options->declaration.path));
+    while (lines.size > 0) {
+        const struct text line = text_cut(&lines, '\n');
+        LOG(&runtime->log, LOG_INFO, "the index differs from its definition",
+            FIELD_TEXT("difference", line));
+    }
+    return true;
+}
 
 static const char *make_id(int64_t now, struct arena *arena)
 {
@@ -109,7 +168,7 @@ bool begin_take_step(struct rebuild *rebuild, enum step step, struct error *erro
 {
     switch (step) {
     case STEP_COMPARE:
-        return if_changed_compare(rebuild, &rebuild->course.seen.differs, error);
+        return compare(rebuild->runtime, rebuild->options, &rebuild->course.seen.differs, error);
     case STEP_CHECK_SOURCE:
         return load_check_source(rebuild, error);
     case STEP_DRAFT:

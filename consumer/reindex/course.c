@@ -16,12 +16,6 @@ static_assert(STEP_COUNT <= 64, "each step needs a bit of `taken`");
 
 static phase_fn go_on, recover;
 
-static bool choose(struct course *course, enum step step)
-{
-    course->step = step;
-    return true;
-}
-
 static bool is_first(uint64_t *bits, unsigned bit)
 {
     const uint64_t before = *bits;
@@ -31,7 +25,10 @@ static bool is_first(uint64_t *bits, unsigned bit)
 
 static bool take(struct course *course, enum step step)
 {
-    return is_first(&course->taken, step) && choose(course, step);
+    if (!is_first(&course->taken, step))
+        return false;
+    course->step = step;
+    return true;
 }
 
 static bool save(struct course *course, enum run_state state)
@@ -39,7 +36,8 @@ static bool save(struct course *course, enum run_state state)
     if (!is_first(&course->saved, state))
         return false;
     course->record->state = state;
-    return choose(course, STEP_SAVE);
+    course->step = STEP_SAVE;
+    return true;
 }
 
 static bool remark(struct course *course, enum log_level level, const char *words)
@@ -351,8 +349,6 @@ static bool close_loading(struct course *course)
 
 static bool open_finish(struct course *course)
 {
-    if (take(course, STEP_READ))
-        return true;
     if (course->record->state < RUN_LOADING || course->record->state > RUN_FINISHED)
         return refuse(course);
     course->records_errors = true;
@@ -427,7 +423,7 @@ static bool resume(struct course *course)
 static bool open_run(struct course *course)
 {
     const bool compares = course->options->if_changed && !run_state_is_open(course->record->state);
-    if (take(course, STEP_READ) || (compares && take(course, STEP_COMPARE)))
+    if (compares && take(course, STEP_COMPARE))
         return true;
     course->unchanged = compares && !course->seen.differs;
     if (course->unchanged)
@@ -435,11 +431,6 @@ static bool open_run(struct course *course)
     if (is_past_beginning(course->record))
         return enter(course, resume);
     return take(course, STEP_CHECK_SOURCE) || enter(course, draft);
-}
-
-static bool open_begin(struct course *course)
-{
-    return take(course, STEP_READ) || enter(course, draft);
 }
 
 /* Undoing: `rollback` after the swap, and `abort` before it. */
@@ -478,8 +469,6 @@ static bool open_rollback(struct course *course)
     const struct record *record = course->record;
     const char *to = course->options->to;
     const bool resumes = record->state == RUN_ROLLING_BACK;
-    if (take(course, STEP_READ))
-        return true;
     if (record->state == RUN_ROLLED_BACK && to == NULL)
         return remark(course, LOG_INFO, "already rolled back; --to names another old index") ||
                enter(course, end);
@@ -526,11 +515,6 @@ static bool abort_run(struct course *course)
            enter(course, drop_new_index);
 }
 
-static bool open_abort(struct course *course)
-{
-    return take(course, STEP_READ) || enter(course, recover);
-}
-
 /* Where a run goes once no swap of the new index is in doubt. */
 static bool go_on(struct course *course)
 {
@@ -548,11 +532,14 @@ static bool go_on(struct course *course)
 enum step course_next(struct course *course, const struct error *failure, int64_t now)
 {
     static phase_fn *const openings[] = {
-        [GOAL_RUN] = open_run,     [GOAL_BEGIN] = open_begin,       [GOAL_FINISH] = open_finish,
-        [GOAL_ABORT] = open_abort, [GOAL_ROLLBACK] = open_rollback,
+        [GOAL_RUN] = open_run,           [GOAL_BEGIN] = draft,
+        [GOAL_FINISH] = open_finish,     [GOAL_ABORT] = recover,
+        [GOAL_ROLLBACK] = open_rollback,
     };
-    if (course->step == STEP_NONE)
+    if (course->step == STEP_NONE) { /* Every command begins by reading the record. */
         enter(course, openings[course->goal]);
+        return course->step = STEP_READ;
+    }
     if (failure != NULL && course->step != STEP_SAVE_ERROR) {
         course->error = *failure;
         stop(course);

@@ -37,10 +37,6 @@ bool owner_write_record(struct rebuild *rebuild, bool merge, struct error *error
 /* Writes the record of a run that nothing has stopped. */
 bool owner_save(struct rebuild *rebuild, struct error *error);
 
-/* if_changed.c: logs where the live index differs from its definition. An index that is missing,
- * and is its own source, is created first. */
-bool if_changed_compare(struct rebuild *rebuild, bool *differs, struct error *error);
-
 /* load.c */
 bool load_check_source(struct rebuild *rebuild, struct error *error);
 

@@ -54,23 +54,17 @@ static void add_events(struct runtime *runtime)
     event_add(runtime->heartbeat, &interval);
 }
 
-bool runtime_open(struct runtime *runtime, const struct runtime_options *options,
-                  struct error *error)
+bool runtime_open(struct runtime *runtime, struct error *error)
 {
-    const struct settings *settings = options->settings;
-    *runtime = (struct runtime){
-        .settings = settings,
-        .index = options->index,
-        .log = settings->log,
-        .loop = loop_create(),
-        .engine = engine_of(settings->sink.engine),
-        .publisher = {.link = {.settings = &settings->broker,
-                               .name = options->connection_name,
-                               .publishes = true},
-                      .log = &runtime->log},
-    };
-    if (options->index != NULL)
-        runtime->log.context = FIELD_STRING("index", options->index);
+    const struct settings *settings = runtime->settings;
+    runtime->log = settings->log;
+    runtime->loop = loop_create();
+    runtime->engine = engine_of(settings->sink.engine);
+    runtime->publisher.log = &runtime->log;
+    runtime->publisher.link = (struct link){
+        .settings = &settings->broker, .name = runtime->connection_name, .publishes = true};
+    if (runtime->index != NULL)
+        runtime->log.context = FIELD_STRING("index", runtime->index);
     runtime->process =
         arena_format(&runtime->arena, "%" PRIx64 "_%x", (uint64_t)clock_wall(), (unsigned)getpid());
     add_events(runtime);
@@ -80,9 +74,9 @@ bool runtime_open(struct runtime *runtime, const struct runtime_options *options
         .records_index = settings->records_index,
         .log = &runtime->log,
     };
-    if (runtime->catalog.client == NULL || options->source_sink == NULL)
+    if (runtime->catalog.client == NULL || runtime->source_sink == NULL)
         return runtime->catalog.client != NULL;
-    runtime->source_client = sync_client_create(runtime->loop, options->source_sink, error);
+    runtime->source_client = sync_client_create(runtime->loop, runtime->source_sink, error);
     return runtime->source_client != NULL || FAIL_IN(error, "--from-config");
 }
 

@@ -14,18 +14,14 @@
 /* How long a connection's thread may take to end. */
 #define CLOSING_TIME (10 * SECOND)
 
-/* All that the options point to must outlive the runtime. */
-struct runtime_options {
+/* Set the first four members, which must outlive the runtime, and zero the rest. Events point to a
+ * runtime, so keep it at one address until it is closed. */
+struct runtime {
     const struct settings *settings;
     const char *connection_name;             /* As the broker shows it. */
     const char *index;                       /* The one that the command is about; or NULL. */
     const struct sink_settings *source_sink; /* Optional: an engine to read an index from. */
-};
 
-/* Events point to a runtime, so keep it at one address until it is closed. */
-struct runtime {
-    const struct settings *settings;
-    const char *index;
     const char *process; /* A name that no other process has. */
     struct log log;
     struct event_base *loop;
@@ -39,8 +35,7 @@ struct runtime {
 };
 
 /* Connects to nothing yet. False if the settings cannot work. Call runtime_close either way. */
-bool runtime_open(struct runtime *runtime, const struct runtime_options *options,
-                  struct error *error);
+bool runtime_open(struct runtime *runtime, struct error *error);
 void runtime_close(struct runtime *runtime);
 /* Handles events, for at most `duration`. False after SIGTERM or SIGINT. */
 bool runtime_turn(struct runtime *runtime, int64_t duration, struct error *error);

@@ -179,14 +179,11 @@ static void note_restart(void *context)
 /* A copy that is to replace the index needs all of it, even what the alias's filter hides. */
 static bool find_index(const struct reading *reading, const char **index, struct error *error)
 {
-    struct runtime *runtime = reading->runtime;
-    const struct source_spec *source = reading->source;
     struct index_look old = {0};
-    if (reading->job->diversion == NULL && source->sink == &runtime->settings->sink &&
-        strcmp(source->name, runtime->index) == 0 &&
-        !runtime_look_at_index(runtime, source->name, &old, error))
+    if (reading->job->diversion == NULL && source_is_own_index(reading->runtime, reading->source) &&
+        !runtime_look_at_index(reading->runtime, reading->source->name, &old, error))
         return false;
-    *index = old.aliased != NULL ? old.aliased : source->name;
+    *index = old.aliased != NULL ? old.aliased : reading->source->name;
     return true;
 }
 

@@ -56,8 +56,8 @@ struct source_job {
     const struct source_options *options;
     const char *into;                  /* The index that the operations are for. */
     const struct diversion *diversion; /* Optional: takes the engine's place. */
-    bool is_live;                      /* Changes to the index are being copied, or will be, */
-    struct strings live_queues;        /* from these queues. */
+    bool is_live;                      /* Changes to the index are being copied, or will be. */
+    struct strings live_queues; /* Optional: queues that the settings must have, to wait for. */
     /* Optional: whether consumers of the source's queue may be workers on the same job. */
     bool (*has_workers)(void *context, bool *any, struct error *);
     /* Optional: called after each turn of the loop. It may set `by_others`, or end the reading. */
@@ -78,6 +78,13 @@ bool source_is_old(struct runtime *runtime, const struct source_spec *source, bo
                    struct error *error);
 /* Runs COMMAND, and reads to the source's end. `counts` is filled in either way. */
 bool source_read(const struct source_job *job, struct source_counts *counts, struct error *error);
+
+/* Whether the source is the very index that the command is about. */
+static inline bool source_is_own_index(const struct runtime *runtime,
+                                       const struct source_spec *source)
+{
+    return source->sink == &runtime->settings->sink && strcmp(source->name, runtime->index) == 0;
+}
 
 static inline bool source_needs_broker(const struct source_spec *source)
 {

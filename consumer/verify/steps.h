@@ -12,6 +12,7 @@ struct verification {
     struct runtime *runtime;
     struct lock *lock;
     struct live live;
+    struct source_job job;
     const struct verify_options *options;
     struct verify_result *result;
     struct index_facts facts;

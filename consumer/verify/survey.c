@@ -62,24 +62,18 @@ static bool visit_absent(void *context, const struct operation *wanted, struct e
                          &(struct finding){.kind = DIFFERENCE_MISSING, .repair = *wanted}, error);
 }
 
-static void add_version_fields(struct buffer *names, const struct queue_settings *queue)
-{
-    struct shape_settings shape;
-    for (size_t i = 0; writes_next_shape(queue, &i, &shape);)
-        if (text_of(shape.version_field.text).size > 0)
-            buffer_append_item(names, &shape.version_field.text, sizeof(const char *));
-}
-
-/* The version fields of every queue, since a whole document from the source may carry any of them.
- */
+/* Of every queue, since a whole document from the source may carry any of these fields. */
 static struct strings list_version_fields(const struct runtime *runtime, struct buffer *names)
 {
-    const struct settings *settings = runtime->settings;
-    if (settings->queue_count == 0)
-        add_version_fields(names, &settings->defaults);
-    for (size_t i = 0; i < settings->queue_count; i++)
-        if (writes_may_reach(&settings->queues[i], &settings->sink, runtime->index))
-            add_version_fields(names, &settings->queues[i]);
+    const struct queue_settings *queue;
+    struct shape_settings shape;
+    for (size_t i = 0; (queue = settings_queue_at(runtime->settings, i)) != NULL; i++) {
+        if (!writes_may_reach(queue, &runtime->settings->sink, runtime->index))
+            continue;
+        for (size_t at = 0; writes_next_shape(queue, &at, &shape);)
+            if (text_of(shape.version_field.text).size > 0)
+                buffer_append_item(names, &shape.version_field.text, sizeof(const char *));
+    }
     return (struct strings){.items = (void *)names->data,
                             .count = names->size / sizeof(const char *)};
 }
@@ -100,17 +94,15 @@ bool survey_index(struct verification *verification, struct error *error)
                   .version_fields = list_version_fields(runtime, &names),
                   .has_pipeline = verification->has_pipeline},
     };
+    const struct scan_visitor visitor = {
+        .visit = visit_stored, .restart = begin, .context = &survey};
     int64_t count;
     begin(&survey);
     progress_begin(&survey.progress, &runtime->log, "comparing");
     /* Counting refreshes, and unlike the scan it fails if it cannot. */
     const bool good =
         runtime_count_index(runtime, runtime->index, &count, error) &&
-        scan_open(&survey.scan, error) &&
-        scan_read(
-            &survey.scan,
-            &(struct scan_visitor){.visit = visit_stored, .restart = begin, .context = &survey},
-            error) &&
+        scan_open(&survey.scan, error) && scan_read(&survey.scan, &visitor, error) &&
         expected_visit_rest(&verification->expected, visit_absent, verification, error);
     progress_end(&survey.progress);
     drift_free(&survey.drift);

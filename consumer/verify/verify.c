@@ -16,19 +16,6 @@ static bool take_operation(void *context, const struct operation *operation, str
            expected_add(&verification->expected, operation, error);
 }
 
-static struct source_job describe_job(struct verification *verification,
-                                      const struct diversion *diversion)
-{
-    return (struct source_job){
-        .runtime = verification->runtime,
-        .options = &verification->options->shared,
-        .into = verification->runtime->index,
-        .diversion = diversion,
-        .is_live = !verification->options->shared.no_live,
-        .live_queues = verification->live.names,
-    };
-}
-
 /* The id depends only on the index, so a second run finds the catch-up queues of a killed one. */
 static bool find_live(struct verification *verification, struct error *error)
 {
@@ -63,10 +50,10 @@ static bool check_age(struct runtime *runtime, const struct source_options *opti
 
 static bool prepare(struct verification *verification, struct error *error)
 {
-    const struct source_job job = describe_job(verification, NULL);
-    return (!job.is_live || wait_check(job.runtime, error)) && source_check(&job, error) &&
+    const struct source_job *job = &verification->job;
+    return (!job->is_live || wait_check(job->runtime, error)) && source_check(job, error) &&
            find_live(verification, error) && guards_pass_index(verification, error) &&
-           check_age(job.runtime, job.options, error) && lock_take(verification->lock, error);
+           check_age(job->runtime, job->options, error) && lock_take(verification->lock, error);
 }
 
 static bool await_live(const struct verification *verification, struct error *error)
@@ -80,10 +67,8 @@ static bool await_live(const struct verification *verification, struct error *er
 static bool read_source(struct verification *verification, struct error *error)
 {
     struct verify_result *result = verification->result;
-    const struct diversion diversion = {.take = take_operation, .context = verification};
-    const struct source_job job = describe_job(verification, &diversion);
     struct source_counts counts;
-    const bool good = source_read(&job, &counts, error);
+    const bool good = source_read(&verification->job, &counts, error);
     result->messages = counts.processed;
     result->parked = counts.parked;
     if (!good)
@@ -174,6 +159,12 @@ bool verify_run(struct runtime *runtime, struct lock *lock, const struct verify_
                                         .options = options,
                                         .result = result,
                                         .expected.merges_objects = runtime->engine->merges_objects};
+    const struct diversion diversion = {.take = take_operation, .context = &verification};
+    verification.job = (struct source_job){.runtime = runtime,
+                                           .options = &options->shared,
+                                           .into = runtime->index,
+                                           .diversion = &diversion,
+                                           .is_live = !options->shared.no_live};
     *result = (struct verify_result){0};
     const bool good = prepare(&verification, error) && compare(&verification, error) &&
                       conclude(&verification, error);
