@@ -21,12 +21,6 @@ enum step {
     STEP_DONE,
 };
 
-struct resolver {
-    struct stage stage;
-    uint64_t replays;      /* The chain's count, when `flushed` was begun. */
-    struct buffer flushed; /* Hashes of the names of the indexes that were flushed since. */
-};
-
 struct document {
     struct fold fold;
     struct revision revision;
@@ -48,8 +42,7 @@ struct resolution {
     size_t count;
     enum step step;
     struct buffer items, operations; /* Of struct item, and of pointers to their operations. */
-    size_t unflushed;                /* The first operation whose index may need a flush. */
-    uint64_t replays;                /* The chain's count, when the flush in flight began. */
+    uint64_t flushing;               /* The hash_flush of the flush in flight. */
 };
 
 static void advance(struct resolution *resolution);
@@ -292,19 +285,21 @@ static void advance(struct resolution *resolution)
     work_finish(&resolution->work, work_verdicts(&resolution->work));
 }
 
-/* Whether an earlier process may have left writes waiting that would change what this one finds. */
-static bool needs_flush(struct resolver *resolver, const struct operation *operation)
+/* A flush that began before the latest redelivery has another hash, and so does not count. */
+static uint64_t hash_flush(const struct stages *chain, struct text index)
 {
-    const struct stages *chain = resolver->stage.chain;
+    return text_hash(index, 0) + chain->replays;
+}
+
+/* Whether an earlier process may have left writes waiting that would change what this one finds. */
+static bool needs_flush(const struct stages *chain, const struct operation *operation)
+{
     if (!chain->engine->queues_writes || chain->replays == 0 ||
         (operation->version_field == NULL && !operation->skips_missing))
         return false;
-    if (resolver->replays != chain->replays)
-        resolver->flushed.size = 0;
-    resolver->replays = chain->replays;
-    const uint64_t *hashes = (const void *)resolver->flushed.data;
-    const uint64_t hash = text_hash(operation->index, 0);
-    for (size_t i = 0; i < resolver->flushed.size / sizeof(hash); i++)
+    const uint64_t *hashes = (const void *)chain->flushed.data;
+    const uint64_t hash = hash_flush(chain, operation->index);
+    for (size_t i = 0; i < chain->flushed.size / sizeof(hash); i++)
         if (hashes[i] == hash)
             return false;
     return true;
@@ -317,22 +312,16 @@ static void flush_next(struct resolution *resolution);
 static void on_flushed(void *context, void *token, const struct verdict *verdicts)
 {
     struct resolution *resolution = context;
-    const struct work *work = &resolution->work;
-    const struct text index = work->job.operations[resolution->unflushed]->index;
-    const uint64_t hash = text_hash(index, 0);
     (void)token;
-    if (verdicts[0].kind == VERDICT_RETRY || verdicts[0].kind == VERDICT_THROTTLED) {
-        for (size_t i = 0; i < resolution->count; i++)
-            fail(resolution, &resolution->documents[i], verdicts[0]);
-        advance(resolution);
+    if (verdicts[0].kind != VERDICT_RETRY && verdicts[0].kind != VERDICT_THROTTLED) {
+        buffer_append_item(&resolution->work.chain->flushed, &resolution->flushing,
+                           sizeof(resolution->flushing));
+        flush_next(resolution);
         return;
     }
-    if (resolution->replays == work->chain->replays)
-        buffer_append_item(&((struct resolver *)work->stage)->flushed, &hash, sizeof(hash));
-    while (resolution->unflushed < work->job.count &&
-           text_equal(work->job.operations[resolution->unflushed]->index, index))
-        resolution->unflushed++;
-    flush_next(resolution);
+    for (size_t i = 0; i < resolution->count; i++)
+        fail(resolution, &resolution->documents[i], verdicts[0]);
+    advance(resolution);
 }
 
 /* A lookup does not see the writes that still wait in the engine. An index does its writes in
@@ -340,15 +329,14 @@ static void on_flushed(void *context, void *token, const struct verdict *verdict
 static void flush_next(struct resolution *resolution)
 {
     struct work *work = &resolution->work;
-    for (; resolution->unflushed < work->job.count; resolution->unflushed++) {
-        const struct operation *operation = work->job.operations[resolution->unflushed];
-        if (!needs_flush((struct resolver *)work->stage, operation))
+    for (size_t i = 0; i < work->job.count; i++) {
+        if (!needs_flush(work->chain, work->job.operations[i]))
             continue;
         struct operation *probe = arena_alloc(&work->arena, 1, sizeof(*probe));
         const struct operation **list = arena_alloc(&work->arena, 1, sizeof(struct operation *));
-        *probe = operation_probe(operation->index, TEXT(""));
+        *probe = operation_probe(work->job.operations[i]->index, TEXT(""));
         list[0] = probe;
-        resolution->replays = work->chain->replays;
+        resolution->flushing = hash_flush(work->chain, probe->index);
         const struct sink_job job = {.operations = list,
                                      .count = 1,
                                      .probe = true,
@@ -399,16 +387,10 @@ static void free_resolution(struct work *work)
     buffer_free(&resolution->operations);
 }
 
-static void free_resolver(struct stage *stage)
-{
-    buffer_free(&((struct resolver *)stage)->flushed);
-}
-
 const struct stage_kind resolve_stage = {
-    .stage_size = sizeof(struct resolver),
+    .stage_size = sizeof(struct stage),
     .work_size = sizeof(struct resolution),
     .takes = takes,
     .begin = begin,
     .free_work = free_resolution,
-    .free_stage = free_resolver,
 };

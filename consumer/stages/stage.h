@@ -12,7 +12,8 @@ struct stages {
     const struct engine *engine;
     struct outside *outside;
     struct stage *first;
-    uint64_t replays; /* Counts the calls of stages_expect_replay. */
+    uint64_t replays;      /* Counts the calls of stages_expect_replay. */
+    struct buffer flushed; /* For the resolver: the indexes that it has flushed since the last. */
     uint64_t random;
 };
 

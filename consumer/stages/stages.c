@@ -47,6 +47,7 @@ void stages_start(struct stages *stages, const struct sink_job *job)
 void stages_expect_replay(struct stages *stages)
 {
     stages->replays++;
+    stages->flushed.size = 0;
 }
 
 void stages_destroy(struct stages *stages)
@@ -60,5 +61,6 @@ void stages_destroy(struct stages *stages)
             stage->kind->free_stage(stage);
     }
     stages->outside->close(stages->outside);
+    buffer_free(&stages->flushed);
     free(stages);
 }
