@@ -7,11 +7,10 @@ from support.route import ids, numbered
 from support.trial import by_id
 from support.waiting import wait_until
 
-pytestmark = pytest.mark.matrix
-
 UNREADABLE = [f"not json {number:03}".encode() for number in range(300)]
 
 
+@pytest.mark.soak(but=["replay-200"])
 @pytest.mark.parametrize("limit", [None, 200])
 @pytest.mark.parametrize("verb", ["replay", "purge"])
 def test_dead_leaves_none_behind(bulkhop, broker, verb, limit):
@@ -43,6 +42,7 @@ def bodies(parked):
     return sorted(message.body for message in parked)
 
 
+@pytest.mark.soak(but=["foreign-quorum-backlog"])
 def test_until_empty_leaves_nothing_that_it_has_parked(route, backlog):
     route.publish([*backlog, *UNREADABLE])
     assert bodies(route.run()) == UNREADABLE
@@ -50,6 +50,7 @@ def test_until_empty_leaves_nothing_that_it_has_parked(route, backlog):
     assert route.documents() == by_id(backlog)
 
 
+@pytest.mark.soak(but=["own-quorum-backlog"])
 def test_sigterm_parks_nothing_twice(route, backlog):
     process = route.start()
     process.wait_for_log("subscribed")
@@ -61,6 +62,7 @@ def test_sigterm_parks_nothing_twice(route, backlog):
     assert route.documents() == by_id(backlog)
 
 
+@pytest.mark.soak(but=["own-quorum-alone"])
 def test_a_requeue_parks_nothing_twice(route, backlog, http_proxy):
     """The requeue waits for the dead-letter queue, so the channel closes right behind the acks."""
     def refuse_once(operation):

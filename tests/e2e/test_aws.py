@@ -33,6 +33,10 @@ def route(route_to, opensearch, aws):
     return route
 
 
+@pytest.mark.soak(but=[
+    "long-term-own", "environment-role_arn", "web identity-own", "container-own",
+    "container file-role_arn",
+])
 @pytest.mark.parametrize("role", [None, SEARCH_ROLE], ids=["own", "role_arn"])
 @pytest.mark.parametrize("source", SOURCES)
 def test_each_source_gives_the_key_and_check_names_it(bulkhop, aws, route, source, role):
@@ -50,6 +54,7 @@ def test_each_source_gives_the_key_and_check_names_it(bulkhop, aws, route, sourc
     assert f"AWS credentials from {expected}" in route.command("check").stdout
 
 
+@pytest.mark.soak(but=["gzip"])
 @pytest.mark.parametrize("compression", ["none", "gzip"])
 def test_every_command_signs_every_request(bulkhop, aws, open_shop, opensearch, compression):
     bulkhop.env = aws.variables("web identity")
@@ -89,6 +94,7 @@ def test_names_that_need_escaping_are_signed_right(bulkhop, aws, route, opensear
         opensearch.request("DELETE", f"/{quote(index, safe='')}")
 
 
+@pytest.mark.soak(but=["web identity-None"])
 @pytest.mark.parametrize("source, role", [("web identity", None), ("container file", SEARCH_ROLE)])
 def test_keys_are_renewed_in_mid_run_with_the_token_that_is_there_then(
     bulkhop, aws, route, source, role
@@ -161,6 +167,7 @@ def forged_header(request):
                        "Expiration": "2999-01-01"})
 
 
+@pytest.mark.soak(but=["2"])
 @pytest.mark.parametrize("source, role, outage, words", [
     ("web identity", None, sts_error, "HTTP 403: AccessDenied: Not authorized"),
     ("web identity", None, quoting_error, "HTTP 400: Invalid"),

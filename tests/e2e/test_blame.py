@@ -29,8 +29,9 @@ def fails_additions(request):
         return Reply(500, {"code": "internal", "message": "broken"})
 
 
+@pytest.mark.soak(but=["3"])
 @pytest.mark.ingest
-@pytest.mark.parametrize("seconds", [3, pytest.param(20, marks=pytest.mark.matrix)])
+@pytest.mark.parametrize("seconds", [3, 20])
 def test_a_pipeline_that_fails_for_all_parks_none_of_a_backlog(piped, seconds):
     piped.process(FAIL_ALL)
     piped.publish([*numbered(200), deletion("other")])
@@ -42,8 +43,9 @@ def test_a_pipeline_that_fails_for_all_parks_none_of_a_backlog(piped, seconds):
     assert piped.documents() == by_id(numbered(200))
 
 
+@pytest.mark.soak
 @pytest.mark.ingest
-@pytest.mark.parametrize("seconds", [4, pytest.param(20, marks=pytest.mark.matrix)])
+@pytest.mark.parametrize("seconds", [4, 20])
 def test_a_pipeline_that_fails_for_all_parks_none_of_a_trickle(piped, seconds):
     piped.process([])
     process = piped.start()
@@ -56,6 +58,7 @@ def test_a_pipeline_that_fails_for_all_parks_none_of_a_trickle(piped, seconds):
     assert piped.stop(process) == [] and process.logs("write failed alone")
 
 
+@pytest.mark.soak(but=["100-index-"])
 @pytest.mark.ingest
 @pytest.mark.parametrize("op, id", [("index", "{/id}"), ("create", "{/id}"), ("index", "")])
 @pytest.mark.parametrize("place", [0, 100, 200])
@@ -69,6 +72,7 @@ def test_a_pipeline_that_fails_for_one_parks_it_at_once(piped, op, id, place):
     assert sorted(document["id"] for document in piped.documents().values()) == list(range(200))
 
 
+@pytest.mark.soak
 @pytest.mark.ingest
 def test_a_bad_message_in_a_trickle_is_parked_once_another_comes(piped):
     piped.process(FAIL_BAD)
@@ -101,6 +105,7 @@ def test_a_few_bad_lines_do_not_hold_a_load_up(open_shop, opensearch):
     assert process.logs("loaded", parked=3)
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_additions_that_all_fail_are_an_outage_though_deletes_pass(route_to, engine, http_proxy):
     route, proxy = route_to(engine), http_proxy(engine, fails_additions)
     route.publish(numbered(20))
@@ -112,6 +117,7 @@ def test_additions_that_all_fail_are_an_outage_though_deletes_pass(route_to, eng
     assert route.documents() == by_id(numbered(20))
 
 
+@pytest.mark.soak(but=["opensearch"])
 def test_a_few_bad_ones_at_the_end_are_parked_after_retry_for(route_to, engine, http_proxy):
     route, proxy = route_to(engine), http_proxy(engine, fails_additions)
     route.publish(numbered(3))
@@ -137,6 +143,7 @@ def test_a_document_without_vectors_is_parked_alone(route_to, meilisearch, http_
     assert route.documents() == by_id(numbered(2))
 
 
+@pytest.mark.soak(but=["opensearch-429", "meilisearch-503"])
 @pytest.mark.parametrize("status", [429, 503])
 def test_retry_after_is_honoured(route_to, engine, http_proxy, status):
     def hook(request):

@@ -9,8 +9,6 @@ from support.route import numbered
 from support.trial import by_id
 from support.waiting import wait_until
 
-pytestmark = pytest.mark.matrix
-
 SMALL_WINDOW = {"batch__max_messages": 10}
 
 
@@ -33,6 +31,7 @@ def run_until_it_holds(route, amqp_proxy, count, **settings):
     route.await_depth(count)
 
 
+@pytest.mark.soak(but=["opensearch-refused-index-once"])
 @pytest.mark.parametrize("engine, first, op, requeue", [
     ("opensearch", "unreadable", "index", "once"),
     ("opensearch", "refused", "index", "once"),
@@ -53,6 +52,7 @@ def test_a_backlog_drains_past_a_full_dead_queue(
     assert len(route.run()) == 2
 
 
+@pytest.mark.soak
 @pytest.mark.exclusive
 @pytest.mark.parametrize("first, op", [("unreadable", "index"), ("refused", "create")])
 def test_a_backlog_drains_under_a_memory_alarm(route_through, opensearch, broker, first, op):
@@ -67,6 +67,7 @@ def test_a_backlog_drains_under_a_memory_alarm(route_through, opensearch, broker
     }
 
 
+@pytest.mark.soak(but=["stored"])
 @pytest.mark.parametrize("held_write", ["refused", "stored"])
 def test_a_later_write_is_not_acked_past_a_held_one(
     route_through, opensearch, http_proxy, amqp_proxy, held_write

@@ -39,6 +39,7 @@ def test_tags_of_a_lost_link_are_never_sent(route_to, opensearch, http_proxy, am
     assert (ack.connection, ack.fields["delivery_tag"]) == (1, 5)
 
 
+@pytest.mark.soak(but=["quorum"])
 @pytest.mark.brokers(only=["quorum"])
 @pytest.mark.parametrize("kind", ["classic", "quorum"])
 def test_a_queue_that_is_deleted_and_made_again_is_consumed(route_to, opensearch, broker, kind):
@@ -81,6 +82,7 @@ def test_heartbeats_go_on_during_a_slow_request(route_to, opensearch, stalled):
     assert not process.logs("cannot park")
 
 
+@pytest.mark.soak(but=["quorum-arguments1"])
 @pytest.mark.brokers(only=["quorum-arguments1"])
 @pytest.mark.parametrize("kind, arguments", [("classic", {}), ("quorum", SINGLE_ACTIVE)])
 def test_a_silent_link_is_replaced_in_order(
@@ -114,6 +116,7 @@ def test_a_silent_link_does_not_hold_up_parking(route_to, opensearch, amqp_proxy
     assert [message.body for message in route.stop(process)] == [b"first", b"second"]
 
 
+@pytest.mark.soak(but=["kill-quorum", "stop-classic"])
 @pytest.mark.brokers(only=["kill-quorum", "stop-classic"])
 @pytest.mark.parametrize("kind", ["classic", "quorum"])
 @pytest.mark.parametrize("end", ["kill", "stop"])
@@ -149,6 +152,7 @@ def test_a_message_stays_unacked_until_it_can_be_parked(route_to, opensearch, br
     assert [message.body for message in route.finish(process)] == [b"not json"]
 
 
+@pytest.mark.soak
 @pytest.mark.exclusive
 def test_three_broker_restarts_leave_one_consumer(route_to, opensearch, broker, servers):
     route = route_to(opensearch)

@@ -205,6 +205,7 @@ def chaos(request, route_to, http_proxy):
     return make
 
 
+@pytest.mark.soak(but=["opensearch-quorum", "meilisearch-classic"])
 @pytest.mark.parametrize("kind", QUEUE_ARGUMENTS)
 @pytest.mark.parametrize("name", ["opensearch", "meilisearch"])
 def test_crashes_restarts_blocks_and_a_flaky_proxy(chaos, name, kind):
@@ -213,6 +214,7 @@ def test_crashes_restarts_blocks_and_a_flaky_proxy(chaos, name, kind):
     chaos(name, kind, SHORT).run(faults, flaky=True)
 
 
+@pytest.mark.soak(but=["meilisearch-quorum"])
 @pytest.mark.exclusive
 @pytest.mark.parametrize("name, kind", [("opensearch", "classic"), ("meilisearch", "quorum")])
 def test_killed_servers(chaos, servers, name, kind):
@@ -229,12 +231,17 @@ SOAKS = {
 }
 
 
+def kills_a_server(soak):
+    return soak in ("broker killed", "engine killed")
+
+
 @pytest.mark.soak
-@pytest.mark.exclusive
 @pytest.mark.parametrize("kind", QUEUE_ARGUMENTS)
 @pytest.mark.parametrize("name, soak", [
-    (name, soak) for name in ("opensearch", "meilisearch") for soak in SOAKS
+    pytest.param(name, soak, marks=[pytest.mark.exclusive] if kills_a_server(soak) else [])
+    for name in ("opensearch", "meilisearch") for soak in SOAKS
     if (name, soak) != ("meilisearch", "blocks")  # It has none.
 ])
-def test_soak(chaos, servers, name, soak, kind):
+def test_soak(request, chaos, name, soak, kind):
+    servers = request.getfixturevalue("servers") if kills_a_server(soak) else None
     chaos(name, kind, LONG, servers).run(SOAKS[soak], flaky=soak == "flaky proxy")

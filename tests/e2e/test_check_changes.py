@@ -47,6 +47,9 @@ def test_a_field_that_cannot_be_matched_exactly(check, sellers, engine):
     assert "does not exist, so where" in check(mapping(WHERE % "title"), index=engine.index_name())
 
 
+@pytest.mark.soak(but=[
+    "meilisearch-ordered = false;-ordered = false", "meilisearch-shards = 2;-shards",
+])
 @pytest.mark.parametrize("queue, words", [("ordered = false;", "ordered = false"),
                                           ("shards = 2;", "shards")])
 def test_a_where_that_has_no_place_in_the_order(check, sellers, broker, queue, words):
@@ -55,6 +58,10 @@ def test_a_where_that_has_no_place_in_the_order(check, sellers, broker, queue, w
     assert f"with {words}, a where has no place" in found
 
 
+@pytest.mark.soak(but=[
+    "meilisearch--True", "meilisearch-keep = [\"/seller/id\"];-True",
+    "meilisearch-keep = [\"stock\"];-False",
+])
 @pytest.mark.parametrize("keep, warns", [("", True), ('keep = ["/seller/id"];', True),
                                          ('keep = ["stock"];', False)])
 def test_a_matched_field_that_updates_change(check, sellers, keep, warns):
@@ -73,10 +80,12 @@ def test_publishers_that_share_a_document(check, engine):
     assert "the op index under rev erases" in check(stock, whole)
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_the_losses_of_debezium_that_no_mapping_can_see(check):
     assert "REPLICA IDENTITY FULL" in check(mapping('preset = "debezium";'))
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_a_name_that_misses_the_nested_field(check, bulkhop, tmp_path):
     conf = tmp_path / "preview.conf"
     for name in ("seller.email", "seller/email", "/after/seller/email", "/seller/email"):

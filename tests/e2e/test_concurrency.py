@@ -3,6 +3,8 @@
 import threading
 import time
 
+import pytest
+
 from support.http_proxy import Reply
 from support.route import numbered
 from support.trial import by_id, rewrites
@@ -31,6 +33,7 @@ class Distant:
             self.now -= 1
 
 
+@pytest.mark.soak
 def test_it_grows_to_eight_at_most_while_the_engine_keeps_up(route_to, opensearch, http_proxy):
     route, engine = route_to(opensearch), Distant(100)
     route.publish(numbered(250))

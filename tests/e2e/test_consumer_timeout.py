@@ -11,8 +11,6 @@ from support.http_proxy import Reply
 from support.route import ids, numbered
 from support.trial import by_id, rewrites
 
-pytestmark = pytest.mark.matrix
-
 
 def has_documents(request):
     """The harmless write, by which bulkhop tries the engine, has none."""
@@ -39,6 +37,7 @@ def await_a_timely_return(process, dialect):
     assert not process.logs("subscription lost")
 
 
+@pytest.mark.soak(but=["own-quorum"])
 @pytest.mark.parametrize("queue", ["own-quorum", "own-classic"])
 def test_the_window_is_returned_in_time_during_an_outage(
     route_through, opensearch, http_proxy, amqp_proxy, queue
@@ -63,6 +62,7 @@ def test_the_window_is_returned_in_time_during_an_outage(
     assert route.documents() == by_id(rewrites(100, 7))
 
 
+@pytest.mark.soak
 def test_the_window_is_returned_in_time_while_parking_is_blocked(
     route_through, opensearch, amqp_proxy
 ):
@@ -97,6 +97,7 @@ def names_the_timeout(process):
     return any("consumer timeout" in str(line) for line in process.logs(level="error"))
 
 
+@pytest.mark.soak(but=["4.2-None"])
 @pytest.mark.parametrize("version, setting", [("4.2", None), ("4.2", "1m"), ("4.3", None)])
 def test_batches_shrink_until_they_fit(impatient, opensearch, http_proxy, version, setting):
     def by_size(request):
@@ -114,6 +115,7 @@ def test_batches_shrink_until_they_fit(impatient, opensearch, http_proxy, versio
     assert max(sizes[:2]) == 80 and max(sizes[2:]) <= 40
 
 
+@pytest.mark.soak(but=["4.3"])
 @pytest.mark.parametrize("version", ["4.2", "4.3"])
 def test_nothing_vanishes_if_no_write_can_fit(impatient, opensearch, http_proxy, version):
     route = impatient(version, "foreign-single-quorum", {"x-delivery-limit": 4})

@@ -2,15 +2,12 @@
 
 import json
 
-import pytest
 from pika.spec import Basic, Channel, Connection, Queue
 
 from support.broker import Message
 from support.dialects import Dialect, Distant, GuardedLooks
 from support.rights import Rights
 from support.route import ids, numbered
-
-pytestmark = pytest.mark.matrix
 
 
 def test_a_distant_broker_can_still_count_an_empty_queue(route_to, opensearch, amqp_proxy):

@@ -41,6 +41,7 @@ def listed(dead, *flags, **options):
     return [json.loads(json.loads(line)["body"])["id"] for line in lines]
 
 
+@pytest.mark.soak(but=["classic", "own-quorum"])
 @pytest.mark.brokers(only=["own-quorum"])
 @pytest.mark.parametrize("kind, arguments, rounds", [
     ("classic", None, 1),

@@ -182,6 +182,7 @@ def test_a_summary_of_none_of_strangers_and_of_endless_kinds(route):
     assert found["kinds"][-1]["first"] is None
 
 
+@pytest.mark.soak(but=["purge-quorum"])
 @pytest.mark.parametrize("kind", ["classic", "quorum"])
 @pytest.mark.parametrize("verb", ["replay", "purge"])
 def test_a_kill_leaves_the_rest_in_order(bulkhop, route, amqp_proxy, kind, verb):

@@ -197,7 +197,7 @@ def test_a_first_deployment_has_no_index_queue_or_consumer(declare, engine):
     declared.go_live()
 
 
-@pytest.mark.matrix
+@pytest.mark.soak(but=["meilisearch"])
 def test_what_is_removed_from_the_file_counts_and_its_layout_does_not(declare, engine):
     declared = declare(engine)
     declared.go_live()
@@ -213,7 +213,6 @@ def test_what_is_removed_from_the_file_counts_and_its_layout_does_not(declare, e
     assert declared.differences() == [] and not declared.deploy()
 
 
-@pytest.mark.matrix
 def test_what_the_engine_rewrites_costs_one_rebuild(declare, engine):
     """The index is older than its declaration."""
     declared = declare(engine)
@@ -238,7 +237,6 @@ def test_what_the_engine_rewrites_costs_one_rebuild(declare, engine):
     assert re.search("distinctAttribute|refresh_interval", str(declared.differences()))
 
 
-@pytest.mark.matrix
 def test_an_older_index_that_matches_is_left_alone(declare, opensearch):
     declared = declare(opensearch)
     fields = declared.definition["mappings"]["properties"]
@@ -315,7 +313,7 @@ def test_messages_wait_while_the_engine_refuses_the_definition(declare, engine):
     assert not declared.is_edited() and shop.broker.depth(f"{shop.queue}.dead") == 0
 
 
-@pytest.mark.matrix
+@pytest.mark.soak(but=["meilisearch"])
 def test_a_replica_completes_what_a_killed_one_began(declare, engine, http_proxy):
     declared, proxy, applied = declare(engine), http_proxy(engine), threading.Event()
 
@@ -333,6 +331,7 @@ def test_a_replica_completes_what_a_killed_one_began(declare, engine, http_proxy
     assert not declared.is_edited() and declared.differences() == []
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_each_index_of_a_pattern_is_created_from_a_file_beside_the_settings(declare, engine):
     declared = declare(engine)
     shop = declared.shop
@@ -352,7 +351,6 @@ def test_each_index_of_a_pattern_is_created_from_a_file_beside_the_settings(decl
     assert not any(map(declared.is_edited, names))
 
 
-@pytest.mark.matrix
 def test_a_resumed_run_does_not_pass_for_the_edited_file(declare, opensearch, http_proxy):
     declared, proxy = declare(opensearch), http_proxy(opensearch)
     declared.go_live()
@@ -390,7 +388,6 @@ def test_if_changed_needs_a_definition(open_shop, opensearch):
     assert "set mapping.definition" in refusal
 
 
-@pytest.mark.matrix
 def test_a_first_deployment_records_what_the_engine_rewrites(declare, meilisearch):
     declared = declare(meilisearch)
     declared.definition["stopWords"] = ["Été"]

@@ -30,6 +30,7 @@ def ids(*values):
     return [{"id": value} for value in values]
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_documents_are_fetched_once_and_gone_ones_deleted(drain, engine, service):
     index = engine.create_index()
     drain(engine, ids("gone", "deleted"), "--index", index)
@@ -56,6 +57,7 @@ def test_fetches_are_concurrent_up_to_the_limit(drain, opensearch, service):
     assert opensearch.count(index) == 24
 
 
+@pytest.mark.soak(but=["opensearch"])
 def test_a_slow_fetch_does_not_undo_a_later_delete(drain, engine, service):
     index = engine.create_index()
     service.special["a"] = lambda _: time.sleep(0.5)
@@ -101,6 +103,7 @@ def test_what_cannot_be_fetched_is_parked_alone(drain, opensearch, service, http
     assert elsewhere.accepted == 0
 
 
+@pytest.mark.soak(but=["401", "slow"])
 @pytest.mark.parametrize("fault", [Reply(503), Reply(401), Reply(429), DROP, None],
                          ids=["503", "401", "429", "dropped", "slow"])
 def test_an_outage_of_the_service_parks_nothing(bulkhop, broker, opensearch, service, fault):

@@ -29,6 +29,7 @@ def await_requeues(admin, count):
     wait_until(lambda: admin.metric("requeues_total", cause="outage") >= count, 60, "a requeue")
 
 
+@pytest.mark.soak(but=["opensearch"])
 def test_an_outage_shows_the_age_of_the_change_until_it_is_stored(route_to, engine, http_proxy):
     route, proxy = route_to(engine), http_proxy(engine)
     admin = Admin(route.start(**QUICK, sink__url=proxy.url, failure__retry_for="1s"))
@@ -54,6 +55,7 @@ def test_an_outage_shows_the_age_of_the_change_until_it_is_stored(route_to, engi
     assert route.count() == 2
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_a_change_in_the_backlog_counts_also_once_it_is_requeued(route_to, engine, http_proxy):
     route, proxy = route_to(engine), http_proxy(engine)
     at = time.time() - 600
@@ -93,6 +95,7 @@ def test_a_sick_index_keeps_its_lag_while_others_pass(route_to, opensearch):
     assert admin.metric("change_to_stored_seconds_count") == 3
 
 
+@pytest.mark.soak(but=["headers1"])
 @pytest.mark.parametrize("headers", [{}, {"timestamp_in_ms": "9999-01-01"}])
 def test_without_a_usable_time_it_counts_from_its_first_arrival(route_to, opensearch, headers):
     route = route_to(opensearch)
@@ -131,6 +134,7 @@ def test_the_lag_is_unknown_until_it_can_subscribe(route_to, opensearch, http_pr
     await_metric(admin, "lag_seconds", 0)
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_a_parked_change_is_settled_and_keeps_its_time_for_a_replay(route_to, engine):
     route = route_to(engine)
     route.publish([stamped({"sku": 1}, time.time() - 600)])

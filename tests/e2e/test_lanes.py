@@ -8,6 +8,7 @@ from support.route import Route, numbered
 from support.waiting import wait_until
 
 
+@pytest.mark.soak(but=["meilisearch"])
 @pytest.mark.threads(only=["meilisearch"])
 def test_the_background_lane_waits_for_live_writes(bulkhop, broker, engine, http_proxy, tmp_path):
     def stall_live(request):

@@ -10,8 +10,6 @@ from support.route import numbered
 from support.trial import by_id, deletion, rewrites
 from support.waiting import wait_until
 
-pytestmark = pytest.mark.matrix
-
 LEASE = 1
 MIB = 1 << 20
 SINGLE_ACTIVE = ["own-quorum", "own-classic", "foreign-single-quorum", "foreign-single-classic"]
@@ -43,6 +41,7 @@ def assert_writes_nothing(route, proxy, since, documents):
     assert route.documents() == by_id(documents)
 
 
+@pytest.mark.soak(but=["own-quorum"])
 @pytest.mark.parametrize("queue", SINGLE_ACTIVE[:3])
 def test_a_consumer_that_wakes_from_a_freeze(route_through, opensearch, http_proxy, queue):
     def answer_late(request):
@@ -68,6 +67,7 @@ def test_a_consumer_that_wakes_from_a_freeze(route_through, opensearch, http_pro
     route.await_documents([*NEW, *later])
 
 
+@pytest.mark.soak
 @pytest.mark.parametrize("engine, queue", [
     *(("opensearch", queue) for queue in SINGLE_ACTIVE), ("meilisearch", "own-quorum"),
 ], indirect=["engine"])
@@ -86,6 +86,7 @@ def test_a_consumer_that_is_cut_off_in_an_outage(
     assert_writes_nothing(route, proxy, expiry, NEW)
 
 
+@pytest.mark.soak(but=["foreign-single-classic"])
 @pytest.mark.parametrize("queue", ["own-quorum", "foreign-single-classic"])
 def test_a_write_that_follows_a_slow_fetch(
     route_through, opensearch, http_proxy, amqp_proxy, queue
@@ -103,6 +104,7 @@ def test_a_write_that_follows_a_slow_fetch(
     assert_writes_nothing(route, proxy, expiry, NEW[:1])
 
 
+@pytest.mark.soak(but=["own-classic"])
 @pytest.mark.parametrize("queue", ["own-quorum", "own-classic"])
 def test_a_create_that_follows_a_slow_lookup(
     route_through, meilisearch, http_proxy, amqp_proxy, queue
@@ -126,6 +128,7 @@ def test_a_create_that_follows_a_slow_lookup(
     assert_writes_nothing(route, proxy, expiry, [NEW[1]])
 
 
+@pytest.mark.soak(but=["own-quorum-missing"])
 @pytest.mark.parametrize("queue, folder", [
     ("own-quorum", "missing"), ("own-classic", "full"), ("foreign-single-quorum", "missing"),
 ])

@@ -12,6 +12,7 @@ from support.waiting import wait_until
 MIB = 1 << 20
 
 
+@pytest.mark.soak(but=["opensearch"])
 @pytest.mark.plain
 def test_600_mib_behind_a_stalled_engine_take_at_most_150(
     route_to, engine, http_proxy, record_property

@@ -10,8 +10,6 @@ from support.route import numbered
 from support.trial import by_id
 from support.waiting import wait_until
 
-pytestmark = pytest.mark.matrix
-
 HIGH = min(resource.getrlimit(resource.RLIMIT_NOFILE)[1], 8192)
 
 
@@ -29,6 +27,7 @@ def run(bulkhop, broker, opensearch, queues):
     )
 
 
+@pytest.mark.soak(but=["soft"])
 @pytest.mark.parametrize("limits", [(1024, 1024), (256, HIGH)], ids=["usual", "soft"])
 def test_a_hundred_queues_are_indexed(run, broker, opensearch, queues, limits):
     index = opensearch.create_index()
@@ -49,6 +48,7 @@ def test_a_hard_limit_that_is_too_low_is_named(run, opensearch):
     assert process.status > 0 and "ulimit -n" in process.stderr
 
 
+@pytest.mark.soak(but=["1"])
 @pytest.mark.threads(only=["1"])
 @pytest.mark.parametrize("rests", [1, 2])
 def test_a_queue_gives_back_what_it_needed_to_write_and_park(bulkhop, broker, opensearch, rests):

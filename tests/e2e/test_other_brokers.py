@@ -7,8 +7,6 @@ from support.rights import Rights
 from support.route import Route, numbered
 from support.trial import by_id
 
-pytestmark = pytest.mark.matrix
-
 RABBITMQ_3, LAVINMQ = "RabbitMQ 3.13.7", "LavinMQ 2.4.0"
 
 
@@ -47,6 +45,7 @@ def test_check_says_that_there_is_no_handover_by_priority(sharded, posing_as, na
     assert "queue.replica" in warnings(sharded.command("check", queue__replica="0/2"))
 
 
+@pytest.mark.soak(but=["LavinMQ 2.4.0"])
 @pytest.mark.parametrize("name", [RABBITMQ_3, LAVINMQ])
 def test_a_rebuild_holds_by_a_write_block(open_shop, opensearch, http_proxy, posing_as, name):
     shop, proxy = open_shop(opensearch), http_proxy(opensearch)
@@ -62,6 +61,7 @@ def test_a_rebuild_holds_by_a_write_block(open_shop, opensearch, http_proxy, pos
     shop.assert_tidy()
 
 
+@pytest.mark.soak(but=["RabbitMQ 3.13.7"])
 @pytest.mark.parametrize("name", [RABBITMQ_3, LAVINMQ])
 def test_a_rebuild_that_cannot_hold_is_refused_at_once(open_shop, meilisearch, posing_as, name):
     shop = open_shop(meilisearch, 1)
@@ -107,6 +107,7 @@ def test_lavinmq_cannot_hash_the_message_id(sharded, broker, posing_as):
     assert not broker.exchange_exists(sharded.hash)
 
 
+@pytest.mark.soak(but=["declaring"])
 @pytest.mark.parametrize("declare", [True, False], ids=["declaring", "ready-made"])
 def test_a_stream_is_refused_as_the_live_queue(route_to, opensearch, declare):
     """It forgets nothing and redelivers nothing, so an ack or a requeue means nothing there."""

@@ -78,6 +78,7 @@ def test_a_long_outage_requeues_once_and_waits_for_a_harmless_write(route_to, en
     assert route.documents() == by_id(documents)
 
 
+@pytest.mark.soak(but=["closed"])
 @pytest.mark.engines(only=["closed"])
 @pytest.mark.parametrize("block", ["write", "closed"])
 def test_the_harmless_write_fails_on_a_blocked_index(route_to, opensearch, block):
@@ -91,6 +92,7 @@ def test_the_harmless_write_fails_on_a_blocked_index(route_to, opensearch, block
     assert route.documents() == by_id(numbered(3))
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_no_subscription_until_the_engine_answers(route_to, engine, http_proxy, amqp_proxy):
     route, proxy, link = route_to(engine), http_proxy(engine), amqp_proxy()
     route.publish(numbered(3))
@@ -153,6 +155,7 @@ def test_broker_urls_are_tried_in_turn(route_to, opensearch, amqp_proxy):
     assert route.stop(process) == []
 
 
+@pytest.mark.soak(but=["opensearch"])
 def test_engine_nodes_are_tried_in_turn(route_to, engine, http_proxy):
     route, nodes = route_to(engine), [http_proxy(engine) for _ in range(3)]
     nodes[0].refuse()

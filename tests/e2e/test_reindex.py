@@ -14,6 +14,7 @@ WAYS = [("opensearch", None), ("opensearch", "classic"), ("meilisearch", None)]
 WAY_NAMES = ["priority", "block", "meilisearch"]
 
 
+@pytest.mark.soak(but=["priority-versions", "meilisearch-plain"])
 @pytest.mark.parametrize("versions", [False, True], ids=["plain", "versions"])
 @pytest.mark.parametrize("engine, kind", WAYS, ids=WAY_NAMES, indirect=["engine"])
 def test_a_stale_export_ends_exactly_right(open_shop, engine, kind, versions):
@@ -90,6 +91,7 @@ def kill_at(shop, proxy, matches, applied, *arguments):
         killed.set()
 
 
+@pytest.mark.soak(but=["block", "meilisearch"])
 @pytest.mark.parametrize("engine, kind", WAYS, ids=WAY_NAMES, indirect=["engine"])
 def test_a_run_survives_a_kill_in_every_step(open_shop, engine, kind, http_proxy):
     shop, proxy = open_shop(engine, 2000, kind), http_proxy(engine)
@@ -128,6 +130,7 @@ def loaded(shop):
     return shop
 
 
+@pytest.mark.soak(but=["meilisearch"])
 @pytest.mark.rabbitmq4
 def test_a_swap_that_lands_after_the_kill_loses_nothing(open_shop, engine, http_proxy):
     shop, proxy, late = loaded(open_shop(engine)), http_proxy(engine), []
@@ -142,6 +145,7 @@ def test_a_swap_that_lands_after_the_kill_loses_nothing(open_shop, engine, http_
     shop.assert_tidy()
 
 
+@pytest.mark.soak(but=["opensearch-abort", "meilisearch-finish"])
 @pytest.mark.parametrize("verb", ["finish", "abort"])
 @pytest.mark.rabbitmq4
 def test_a_swap_that_lands_after_it_was_given_up_is_noticed(open_shop, engine, http_proxy, verb):
@@ -171,6 +175,7 @@ def test_a_refused_swap_leaves_no_write_block(open_shop, opensearch, http_proxy)
     shop.await_rows()
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_a_rollback_that_cannot_succeed_can_be_aborted(open_shop, engine, http_proxy):
     shop, proxy = open_shop(engine), http_proxy(engine, refuse_swap)
     shop.reindex("run", "--no-live", "--from", shop.export({"id": "new"}))
@@ -255,6 +260,7 @@ def test_a_swap_whose_reply_is_lost_is_not_repeated(open_shop, engine, http_prox
     assert sum(map(is_swap, proxy.requests)) == 1
 
 
+@pytest.mark.soak(but=["block"])
 @pytest.mark.parametrize("engine, kind", WAYS, ids=WAY_NAMES, indirect=["engine"])
 def test_abort_lifts_the_hold_of_a_killed_run(open_shop, engine, kind, http_proxy):
     shop = loaded(open_shop(engine, kind=kind))
@@ -267,6 +273,7 @@ def test_abort_lifts_the_hold_of_a_killed_run(open_shop, engine, kind, http_prox
     assert shop.indexes() == set() and shop.status()["state"] == "aborted"
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_abort_after_the_swap_finishes_instead(open_shop, engine, http_proxy):
     shop = loaded(open_shop(engine))
     kill_at(shop, http_proxy(engine), is_swap, True, "finish")
@@ -275,6 +282,7 @@ def test_abort_after_the_swap_finishes_instead(open_shop, engine, http_proxy):
     shop.await_rows()
 
 
+@pytest.mark.soak(but=["meilisearch"])
 @pytest.mark.threads(only=["meilisearch"])
 @pytest.mark.rabbitmq4
 def test_a_hold_that_times_out_is_released_without_a_swap(open_shop, engine, http_proxy):
@@ -310,6 +318,7 @@ def test_sigterm_lifts_a_write_block(open_shop, opensearch, http_proxy):
     shop.await_rows()
 
 
+@pytest.mark.soak(but=["meilisearch"])
 @pytest.mark.threads(only=["meilisearch"])
 def test_a_rebuild_copies_and_holds_every_shard(open_shop, engine, broker):
     shop = open_shop(engine, 1000)
@@ -327,6 +336,7 @@ def test_a_rebuild_copies_and_holds_every_shard(open_shop, engine, broker):
     shop.await_rows()
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_rollback_and_further_rebuilds(open_shop, engine):
     shop = open_shop(engine)
     shop.go_live()
@@ -360,6 +370,7 @@ def test_rollback_and_further_rebuilds(open_shop, engine):
     assert "no old index" in shop.reindex("rollback", expect=1).stderr
 
 
+@pytest.mark.soak(but=["opensearch-True", "meilisearch-False"])
 @pytest.mark.parametrize("applied", [False, True])
 def test_a_killed_rollback_swaps_once(open_shop, engine, http_proxy, applied):
     shop = open_shop(engine)

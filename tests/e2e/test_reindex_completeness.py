@@ -7,9 +7,8 @@ from support.draining import reasons
 from support.route import ids
 from support.waiting import wait_until
 
-pytestmark = pytest.mark.matrix
 
-
+@pytest.mark.soak(but=["0"])
 @pytest.mark.parametrize("priority", [9, 0])
 def test_the_catch_up_ends_after_changes_of_any_priority(open_shop, opensearch, priority):
     """A quorum queue lets a marker of a high priority pass what has a normal one."""
@@ -48,6 +47,7 @@ def test_changes_that_a_stricter_mapping_cannot_map_are_counted(open_shop, opens
     assert (ids(parked), reasons(parked)) == (["a", "b"], ["missing_value"] * 2)
 
 
+@pytest.mark.soak(but=["command", "queue"])
 @pytest.mark.parametrize("kind", ["file", "stdin", "command", "queue", "stream"])
 def test_a_load_that_ends_short_of_its_total_is_not_swapped_in(open_shop, opensearch, broker, kind):
     shop = open_shop(opensearch)

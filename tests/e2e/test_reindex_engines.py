@@ -31,6 +31,7 @@ def test_the_first_rebuild_of_a_concrete_index_can_be_rolled_back(open_shop, ope
     shop.await_rows()
 
 
+@pytest.mark.soak(but=["_clone"])
 @pytest.mark.parametrize("call", ["_clone", "_block"])
 def test_a_clone_that_is_refused_leaves_no_rollback(open_shop, opensearch, http_proxy, call):
     shop, denied = open_shop(opensearch, concrete=True), refusal(403, "security_exception", "no")

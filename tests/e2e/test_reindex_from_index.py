@@ -15,7 +15,7 @@ def itself(shop):
     return ["--from", f"index:{shop.index}"]
 
 
-@pytest.mark.matrix
+@pytest.mark.soak(but=["opensearch"])
 def test_a_rebuild_from_the_index_under_live_traffic(open_shop, engine):
     shop = open_shop(engine, 3000)
     shop.go_live()
@@ -25,6 +25,7 @@ def test_a_rebuild_from_the_index_under_live_traffic(open_shop, engine):
     shop.assert_tidy()
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_a_backlog_in_the_live_queue_is_not_lost(open_shop, engine):
     """It precedes the catch-up queue, so only the old index can pass it on."""
     shop = open_shop(engine)
@@ -65,6 +66,7 @@ def test_live_messages_without_ids_are_not_stored_twice(open_shop, opensearch):
     assert opensearch.count(shop.index) == 2
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_the_mapping_is_not_applied_again(open_shop, engine):
     shop = open_shop(engine, 20)
     shop.reindex("run", "--no-live", *itself(shop), mapping__preset="debezium",
@@ -73,7 +75,6 @@ def test_the_mapping_is_not_applied_again(open_shop, engine):
 
 
 @pytest.mark.ingest
-@pytest.mark.matrix
 def test_a_pipeline_is_not_applied_again(open_shop, opensearch):
     shop, pipeline = open_shop(opensearch, 5), opensearch.index_name()
     opensearch.put_pipeline(pipeline, [{"set": {"field": "again", "value": 1}}])
@@ -103,7 +104,6 @@ def test_ids_routings_and_versions_survive(open_shop, opensearch):
     assert stored() == before and len(before) == 3
 
 
-@pytest.mark.matrix
 def test_what_an_alias_filters_out_is_copied_too(open_shop, opensearch):
     shop = open_shop(opensearch, 20)
     [old] = opensearch.call("GET", f"/_alias/{shop.index}")
@@ -112,7 +112,7 @@ def test_what_an_alias_filters_out_is_copied_too(open_shop, opensearch):
     assert opensearch.documents(shop.status()["new_index"]) == shop.rows
 
 
-@pytest.mark.matrix
+@pytest.mark.soak(but=["meilisearch"])
 def test_a_version_field_still_guards_afterwards(open_shop, engine):
     shop = open_shop(engine, 5, versions=True)
     shop.settings |= {"mapping.version_field": "held", "sink.tombstones": engine.index_name()}
@@ -125,6 +125,7 @@ def test_a_version_field_still_guards_afterwards(open_shop, engine):
     assert shop.documents()["1"] == {"id": 1, "rev": 50, "held": 50}
 
 
+@pytest.mark.soak(but=["excludes"])
 @pytest.mark.parametrize("source", [{"enabled": False}, {"excludes": ["a"]}, {"includes": ["a"]}],
                          ids=["off", "excludes", "includes"])
 def test_an_incomplete_source_is_refused(open_shop, opensearch, source):
@@ -143,7 +144,6 @@ def test_a_mapping_that_cannot_be_read_is_not_trusted(open_shop, opensearch, htt
     assert "view_index_metadata" in refused.stderr and not shop.indexes()
 
 
-@pytest.mark.matrix
 def test_a_live_index_that_cannot_be_refreshed_is_not_read(open_shop, opensearch, http_proxy):
     shop = open_shop(opensearch, 1)
     shop.go_live()
@@ -154,6 +154,7 @@ def test_a_live_index_that_cannot_be_refreshed_is_not_read(open_shop, opensearch
     assert shop.reindex("run", "--no-live", *arguments).logs("not refreshed")
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_wrong_sources_are_named(open_shop, engine):
     shop = open_shop(engine, 1)
     empty = shop.folder / "empty.conf"
@@ -197,7 +198,6 @@ def test_a_scan_amid_deletes_misses_nothing(open_shop, meilisearch, http_proxy):
 
 
 @pytest.mark.engines
-@pytest.mark.matrix
 def test_a_lost_scroll_is_begun_again(open_shop, opensearch, http_proxy):
     """As when the destination has been away for longer than a scroll lives."""
     shop, lost = open_shop(opensearch, 5100), []
@@ -215,7 +215,6 @@ def test_a_lost_scroll_is_begun_again(open_shop, opensearch, http_proxy):
     assert shop.documents() == shop.rows
 
 
-@pytest.mark.matrix
 @pytest.mark.plain
 def test_a_stalled_destination_stops_the_scan(open_shop, opensearch, stalled):
     shop = open_shop(opensearch, 1)
@@ -237,14 +236,12 @@ def test_an_index_is_copied_to_meilisearch(open_shop, opensearch, meilisearch):
     assert_copies(open_shop(opensearch), meilisearch)
 
 
-@pytest.mark.matrix
 def test_an_index_is_copied_from_meilisearch(open_shop, opensearch, meilisearch):
     shop = open_shop(meilisearch)
     meilisearch.task("PATCH", f"/indexes/{shop.index}/settings", {"displayedAttributes": ["id"]})
     assert_copies(shop, opensearch)
 
 
-@pytest.mark.matrix
 def test_a_copy_neither_overwrites_a_field_nor_hides_a_bad_id(open_shop, opensearch, meilisearch):
     source, shop = open_shop(opensearch, 1), open_shop(meilisearch, 1)
     arguments = ["run", "--no-live", *itself(source), "--from-config",
@@ -256,7 +253,7 @@ def test_a_copy_neither_overwrites_a_field_nor_hides_a_bad_id(open_shop, opensea
     assert '7 has another value in "id"' in shop.reindex(*arguments, expect=1).stderr
 
 
-@pytest.mark.parametrize("command", [pytest.param("reindex", marks=pytest.mark.matrix), "diff"])
+@pytest.mark.parametrize("command", ["reindex", "diff"])
 def test_each_sink_gets_only_its_own_secrets(open_shop, opensearch, http_proxy, command):
     shop, ours, theirs = open_shop(opensearch, 1), http_proxy(opensearch), http_proxy(opensearch)
     other = write_sink(shop.folder, opensearch, theirs.url, 'headers = { X-Old = "${OLD}"; }; ')
@@ -272,6 +269,7 @@ def test_each_sink_gets_only_its_own_secrets(open_shop, opensearch, http_proxy, 
     assert not re.search("(old|new)-secret", process.stderr + process.stdout)
 
 
+@pytest.mark.soak
 def test_every_deployment_can_rebuild_if_changed(open_shop, engine):
     """The first only creates the index, the second has an edit, and the third nothing new."""
     def deploy(field):

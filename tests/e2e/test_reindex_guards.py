@@ -15,6 +15,7 @@ def assert_not_swapped(shop):
     )
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_a_parked_document_stops_the_run_until_it_is_mended(open_shop, engine):
     shop = open_shop(engine)
     export = shop.export({"id": "new"}, engine.bad_document("bad"))
@@ -30,6 +31,7 @@ def test_a_parked_document_stops_the_run_until_it_is_mended(open_shop, engine):
     assert "new" in shop.documents() and shop.status()["error"] is None
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_parked_messages_can_be_accepted(open_shop, engine, broker):
     shop, queue = open_shop(engine), broker.declare_queue("classic")
     broker.publish(
@@ -49,6 +51,7 @@ def test_parked_messages_can_be_accepted(open_shop, engine, broker):
     assert "new" in shop.documents() and broker.depth(dead) == 1
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_a_shrunken_index_stops_the_run(open_shop, engine):
     shop = open_shop(engine)
     half = "".join(shop.export().read_text().splitlines(True)[:100])
@@ -60,6 +63,7 @@ def test_a_shrunken_index_stops_the_run(open_shop, engine):
     assert len(shop.documents()) == 100
 
 
+@pytest.mark.soak(but=["meilisearch--", "meilisearch-queue"])
 @pytest.mark.parametrize("source", ["-", "queue", "file"])
 def test_a_failing_command_stops_the_run(open_shop, engine, broker, source):
     shop = open_shop(engine)
@@ -86,6 +90,7 @@ def test_a_cut_array_or_a_missing_source_stops_the_run(open_shop, opensearch):
     assert_not_swapped(shop)
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_a_second_run_and_dead_replay_are_refused(open_shop, engine):
     shop = open_shop(engine)
     shop.reindex("begin")
@@ -167,6 +172,7 @@ def test_a_lost_catchup_queue_stops_the_run(open_shop, opensearch, broker):
     assert "is gone" in shop.reindex("finish", expect=1).stderr
 
 
+@pytest.mark.soak(but=["block"])
 @pytest.mark.parametrize("kind", [None, "classic"], ids=["priority", "block"])
 def test_a_concrete_index_is_replaced_only_when_asked(open_shop, opensearch, kind):
     shop = open_shop(opensearch, kind=kind, concrete=True)
@@ -196,6 +202,7 @@ def described(opensearch, name):
     return {**index, "settings": {k: v for k, v in index["settings"].items() if k not in own}}
 
 
+@pytest.mark.soak(but=["explicit"])
 @pytest.mark.engines(only=["explicit"])
 @pytest.mark.parametrize(
     "own",
@@ -263,6 +270,7 @@ def test_meilisearch_keeps_its_settings_and_key(open_shop, meilisearch):
     assert meilisearch.call("GET", path)["primaryKey"] == "sku"
 
 
+@pytest.mark.soak(but=["saved"])
 @pytest.mark.parametrize("saved", [False, True], ids=["written", "saved"])
 def test_a_definition_changes_the_mapping(open_shop, opensearch, saved):
     shop = open_shop(opensearch)
@@ -281,6 +289,7 @@ def test_a_definition_changes_the_mapping(open_shop, opensearch, saved):
     assert now["settings"]["index.number_of_replicas"] == "0"
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_a_bad_definition_is_named_and_can_be_mended(open_shop, engine):
     shop = open_shop(engine)
     (file := shop.folder / "definition.json").write_text('{"settings": {"no_such_thing": 1}}')

@@ -6,8 +6,6 @@ import pytest
 
 from support.waiting import wait_until
 
-pytestmark = pytest.mark.matrix
-
 
 def test_the_lock_is_a_quorum_queue_that_lasts_as_long_as_its_holder(open_shop, opensearch, broker):
     shop = open_shop(opensearch)
@@ -59,6 +57,7 @@ def take_over(shop, verb):
     wait_until(attempt, what="the lock")
 
 
+@pytest.mark.soak(but=["opensearch-write-finish-finished", "meilisearch-reply-abort-aborted"])
 @pytest.mark.parametrize("verb, state", [("abort", "aborted"), ("finish", "finished")])
 @pytest.mark.parametrize("engine, late", [
     ("opensearch", "write"), ("opensearch", "reply"), ("meilisearch", "reply"),
@@ -100,6 +99,7 @@ def test_abort_works_under_a_memory_alarm(open_shop, opensearch, broker):
     shop.assert_tidy()
 
 
+@pytest.mark.soak
 @pytest.mark.exclusive
 def test_rollback_works_under_a_memory_alarm(open_shop, opensearch, broker):
     shop = open_shop(opensearch)

@@ -26,6 +26,7 @@ def publisher(shop, queue, file):
     ]
 
 
+@pytest.mark.soak(but=["array"])
 @pytest.mark.parametrize("shape", ["array", "indented", "windows"])
 def test_files_as_people_save_them(open_shop, opensearch, shape):
     shop = open_shop(opensearch, 20)
@@ -40,6 +41,7 @@ def test_files_as_people_save_them(open_shop, opensearch, shape):
     assert "processed     21\n" in process.stdout
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_a_command_feeds_standard_input(open_shop, engine):
     shop = open_shop(engine)
     process = shop.reindex("run", "--json", "--from", "-", "--", "cat", shop.export({"id": "new"}))
@@ -57,6 +59,7 @@ def test_a_file_older_than_the_run_is_warned_of(open_shop, opensearch):
     assert shop.reindex("run", "--from", shop.export()).logs("older than", level="warn")
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_status_follows_a_slow_pipe_and_abort_ends_it(open_shop, engine):
     shop = open_shop(engine)
     os.mkfifo(pipe := shop.folder / "pipe")
@@ -81,6 +84,7 @@ def test_status_follows_a_slow_pipe_and_abort_ends_it(open_shop, engine):
     assert shop.indexes() == set()
 
 
+@pytest.mark.soak(but=["meilisearch"])
 @pytest.mark.threads(only=["meilisearch"])
 def test_a_command_feeds_a_queue(open_shop, engine, broker):
     shop, queue = open_shop(engine), broker.queue_name()
@@ -172,6 +176,7 @@ def test_a_busy_stream_still_ends_after_a_reconnection(
     assert opensearch.count(shop.status()["new_index"]) >= 30
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_two_workers_share_a_queue_and_one_is_killed(open_shop, engine, broker, http_proxy):
     shop, queue, proxy = (
         open_shop(engine, 3000),
@@ -198,6 +203,7 @@ def test_two_workers_share_a_queue_and_one_is_killed(open_shop, engine, broker, 
     assert shop.documents() == shop.rows and shop.status()["processed"] == 3000
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_a_worker_takes_over_from_one_that_dies(open_shop, engine, broker, http_proxy):
     shop, queue, proxy = open_shop(engine, 3000), broker.queue_name(), http_proxy(engine)
     proxy.hook = (
@@ -236,6 +242,7 @@ def test_abort_deletes_a_queue_that_the_load_declared(open_shop, opensearch, bro
     assert not broker.exists(queue)
 
 
+@pytest.mark.soak(but=["opensearch-offset", "meilisearch-time"])
 @pytest.mark.brokers(only=["opensearch-offset"])
 @pytest.mark.parametrize("start", ["first", "offset", "time"])
 def test_a_stream_is_replayed(open_shop, engine, broker, start):
@@ -261,6 +268,7 @@ def test_a_stream_that_never_falls_silent_still_ends(open_shop, opensearch, brok
     shop.await_rows()
 
 
+@pytest.mark.soak(but=["quorum", "None"])
 @pytest.mark.brokers(only=["quorum"])
 @pytest.mark.parametrize("kind", ["classic", "quorum", None])
 def test_what_is_no_stream_is_refused_and_keeps_its_messages(open_shop, opensearch, broker, kind):
@@ -272,6 +280,7 @@ def test_what_is_no_stream_is_refused_and_keeps_its_messages(open_shop, opensear
     wait_until(lambda: broker.depth(name) == (200 if kind else 0), 10, "the messages")
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_only_the_picked_index_is_rebuilt(open_shop, engine, broker):
     shop, other = open_shop(engine), engine.index_name()
     (conf := shop.folder / "conf").write_text(

@@ -69,9 +69,9 @@ def site(bulkhop, route_to, opensearch, tmp_path):
     return Site(bulkhop, route_to(opensearch), tmp_path / "bulkhop.conf")
 
 
+@pytest.mark.soak(but=["own-quorum"])
 @pytest.mark.threads(only=["own-quorum"])
-@pytest.mark.parametrize("queue", ["own-quorum", *(
-    pytest.param(queue, marks=pytest.mark.matrix) for queue in ("foreign-quorum", "own-classic"))])
+@pytest.mark.parametrize("queue", ["own-quorum", "foreign-quorum", "own-classic"])
 def test_twenty_reloads_under_load_lose_and_reorder_nothing(
     bulkhop, broker, opensearch, route_through, http_proxy, tmp_path, queue
 ):

@@ -29,6 +29,7 @@ def cpu_seconds_in_half_a_second(process):
     return process.cpu_seconds() - before
 
 
+@pytest.mark.soak(but=["True-quorum", "False-classic"])
 @pytest.mark.brokers(only=["True-quorum", "False-classic"])
 @pytest.mark.threads(only=["True-quorum"])
 @pytest.mark.parametrize("kind", ["classic", "quorum"])
@@ -71,6 +72,7 @@ def test_once_on_meilisearch(bulkhop, broker, meilisearch):
     assert_only_the_conflict_is_parked(route)
 
 
+@pytest.mark.soak(but=["quorum"])
 @pytest.mark.brokers(only=["quorum"])
 @pytest.mark.parametrize("kind", ["classic", "quorum"])
 def test_a_requeue_keeps_the_order_of_what_is_behind(bulkhop, broker, opensearch, kind):
@@ -105,6 +107,7 @@ def test_a_refused_winner_lets_the_write_that_it_replaced_count(bulkhop, broker,
     assert broker.depth(route.dead) == 1
 
 
+@pytest.mark.soak(but=["quorum-True"])
 @pytest.mark.plain
 @pytest.mark.parametrize("kind, ordered", [("classic", False), ("quorum", True)])
 def test_always_keeps_the_batch_and_does_not_spin(bulkhop, broker, opensearch, kind, ordered):

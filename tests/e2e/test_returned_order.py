@@ -6,8 +6,6 @@ from support.http_proxy import fail_writes
 from support.trial import by_id, rewrites
 from support.waiting import wait_until
 
-pytestmark = pytest.mark.matrix
-
 WRITES = rewrites(3000, 100)
 
 
@@ -45,16 +43,19 @@ def shuffled(route, down):
     return route
 
 
+@pytest.mark.soak(but=["own-quorum"])
 def test_a_window_that_covers_all_returned_messages_puts_them_in_order(shuffled):
     process = drain(shuffled, 3000)
     assert shuffled.documents() == by_id(WRITES)
     assert not process.logs("out of order")
 
 
+@pytest.mark.soak(but=["own-quorum"])
 def test_a_smaller_window_says_that_order_is_lost(shuffled):
     assert drain(shuffled, 300).logs("out of order", level="error")
 
 
+@pytest.mark.soak(but=["foreign-quorum"])
 def test_restarts_and_requeues_are_in_order(route, down):
     route.publish([*WRITES[:450], route.engine.bad_document("bad"), *WRITES[450:-1]])
     take_and_die(route, down, 300)

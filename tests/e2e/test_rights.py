@@ -12,8 +12,6 @@ from support.route import Route, numbered
 from support.trial import by_id
 from support.waiting import wait_until
 
-pytestmark = pytest.mark.matrix
-
 VERSIONS = ["4.2.6", "4.2.7"]
 
 
@@ -63,6 +61,7 @@ def restricted(bulkhop, broker, opensearch, log_in):
     return make
 
 
+@pytest.mark.soak(but=["4.2.6-ready-made-1", "4.2.7-declaring-2"])
 @pytest.mark.parametrize("shards", [1, 2])
 @pytest.mark.parametrize("declare", [True, False], ids=["declaring", "ready-made"])
 @pytest.mark.parametrize("version", VERSIONS)
@@ -89,6 +88,7 @@ def test_run_check_and_status(restricted, broker, version, declare, shards):
     assert ("unknown" in route.command("status").stdout) == (not declare)
 
 
+@pytest.mark.soak(but=["classic-True"])
 @pytest.mark.parametrize("kind, can_tell", [("classic", True), ("quorum", False)])
 def test_until_empty_on_a_queue_that_may_not_be_looked_at(restricted, kind, can_tell):
     """basic.get tells that it is empty, but a single-active quorum queue refuses that."""
@@ -101,6 +101,7 @@ def test_until_empty_on_a_queue_that_may_not_be_looked_at(restricted, kind, can_
     assert route.documents() == by_id(numbered(200))
 
 
+@pytest.mark.soak(but=["quorum"])
 @pytest.mark.parametrize("kind", ["classic", "quorum"])
 def test_a_standby_does_not_take_such_a_queue_for_empty(restricted, opensearch, stalled, kind):
     route = restricted("4.2.6", declare=False, kind=kind)
@@ -113,6 +114,7 @@ def test_a_standby_does_not_take_such_a_queue_for_empty(restricted, opensearch, 
     assert standby.status in (None, 1) and not standby.logs("queue drained")
 
 
+@pytest.mark.soak(but=["4.2.6-1"])
 @pytest.mark.parametrize("version, shards", [("4.2.6", 1), ("4.2.7", 2)])
 def test_a_rebuild(open_shop, opensearch, broker, log_in, version, shards):
     shop, source = open_shop(opensearch), broker.declare_queue("classic")

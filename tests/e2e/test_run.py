@@ -24,6 +24,7 @@ def acks(link):
             for ack in link.methods("basic.ack")]
 
 
+@pytest.mark.soak(but=["opensearch-100", "meilisearch-100"])
 @pytest.mark.engines(only=["opensearch-100"])
 @pytest.mark.parametrize("batch", [1, 100])
 def test_operations_apply_in_queue_order_whatever_the_batch(bulkhop, broker, engine, batch):
@@ -81,6 +82,7 @@ def test_a_batch_closes_by_bytes_and_a_larger_message_goes_alone(route, http_pro
     assert sizes(proxy) == [3, 3, 1, 1]
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_a_batch_of_one_is_sent_by_its_timer(bulkhop, broker, engine):
     route = Route(bulkhop, broker, engine)
     process = route.start(batch__max_wait="400ms")
@@ -224,6 +226,7 @@ def test_a_nested_primary_key_is_not_given_twice(bulkhop, broker, meilisearch):
                       {"meta": {"id": "3", "a": 1}, "sku": 3}]
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_a_kill_in_mid_batch_loses_nothing(bulkhop, broker, engine, http_proxy):
     def stall_the_third(request):
         if request.is_write and len(proxy.writes) >= 3:
@@ -240,6 +243,7 @@ def test_a_kill_in_mid_batch_loses_nothing(bulkhop, broker, engine, http_proxy):
     assert route.count() == 2000
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_a_published_file_arrives_whole_in_few_writes(
     bulkhop, broker, engine, http_proxy, tmp_path
 ):

@@ -174,6 +174,7 @@ def test_no_output_shows_the_password_in_a_url(
     assert SECRET not in output
 
 
+@pytest.mark.soak(but=["password-html", "api_key-json", "headers__Authorization-html"])
 @pytest.mark.parametrize("form", ["html", "json"])
 @pytest.mark.parametrize("setting", ["password", "api_key", "headers__Authorization"])
 def test_no_output_repeats_a_secret_that_a_gateway_echoes(

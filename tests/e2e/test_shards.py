@@ -77,6 +77,7 @@ def test_one_document_keeps_to_one_shard(route, broker, by):
     assert first and second and len(first) + len(second) == 40
 
 
+@pytest.mark.soak(but=["2-3-True", "2-1-True", "1-2-False"])
 @pytest.mark.brokers(only=["2-3-True"])
 @pytest.mark.parametrize("before, after, declare", [
     (2, 3, True), (3, 2, True), (1, 2, True), (2, 1, True), (2, 3, False), (1, 2, False),

@@ -47,6 +47,7 @@ def failing(engine, index, how):
             yield
 
 
+@pytest.mark.soak(but=["uncreatable", "unassigned"])
 @pytest.mark.engines(only=["uncreatable", "unassigned"])
 @pytest.mark.parametrize(
     "how", ["write", "read_only_allow_delete", "closed", "uncreatable", "unassigned"])
@@ -64,6 +65,7 @@ def test_one_late_message_does_not_stop_the_queue(route_to, opensearch, how):
     assert list(opensearch.documents(sick)) == ["late"]
 
 
+@pytest.mark.soak
 def test_every_index_is_right_after_a_kill_and_the_mend(route_through, opensearch):
     route = route_through(opensearch, "own-quorum")
     indexes = spread(route, 5)
@@ -105,6 +107,7 @@ def test_waiting_requeues_and_says_when_the_window_is_full(route_through, opense
     assert route.stop(process) == []
 
 
+@pytest.mark.soak(but=["1-1s"])
 @pytest.mark.parametrize("late, retry_for", [(1, "1s"), (200, "10m")])
 def test_parking_lets_the_queue_drain(route_to, opensearch, late, retry_for):
     route = route_to(opensearch)

@@ -37,6 +37,7 @@ def test_a_retried_write_does_not_land_over_a_later_update(route_to, opensearch,
     assert route.documents() == {"1": {"id": 1, "a": 1, "b": 2}}
 
 
+@pytest.mark.soak(but=["opensearch-400", "opensearch-413", "meilisearch-500"])
 @pytest.mark.parametrize("status", [400, 413, 500])
 def test_a_failed_request_is_split_down_to_the_culprit(route_to, engine, http_proxy, status):
     route = route_to(engine)
@@ -57,6 +58,7 @@ def test_a_failed_task_is_traced_to_its_document(route_to, meilisearch, id):
     assert route.documents() == by_id(numbered(2))
 
 
+@pytest.mark.soak(but=["once"])
 @pytest.mark.parametrize("requeue", ["never", "once"])
 def test_a_named_document_takes_three_tasks_at_most(route_to, meilisearch, http_proxy, requeue):
     route, proxy, bad = route_to(meilisearch), http_proxy(meilisearch), range(50, 1000, 100)
@@ -115,6 +117,7 @@ FALSE_REPLIES = {
 }
 
 
+@pytest.mark.soak(but=["cut", "html", "too few", "500 for all"])
 @pytest.mark.parametrize("kind", FALSE_REPLIES)
 def test_a_false_reply_acks_nothing(route_to, opensearch, http_proxy, amqp_proxy, kind):
     def hook(request):
@@ -172,6 +175,7 @@ def test_an_ingest_pipeline_parks_only_what_it_fails(route_to, opensearch):
     assert set(route.documents()) == {"a", "b"}
 
 
+@pytest.mark.soak(but=["1"])
 @pytest.mark.parametrize("max_messages", [1, 10])
 def test_a_delete_with_an_older_version_loses(route_to, opensearch, max_messages):
     route, document = route_to(opensearch), {"id": 1, "revision": 6}
@@ -189,6 +193,7 @@ def test_a_delete_of_a_missing_document_is_no_failure(route_to, engine):
     assert process.logs(level="warn") == []
 
 
+@pytest.mark.soak(but=["refused", "one"])
 @pytest.mark.parametrize("added", ["refused", "nothing", "one"])
 def test_a_delete_that_ran_with_another_task_is_applied(route_to, meilisearch, http_proxy, added):
     """If that task adds nothing, the engine skips the delete, and says that it succeeded."""
@@ -225,6 +230,7 @@ def test_a_delete_is_not_believed_until_its_neighbours_are_seen(route_to, meilis
     assert len(proxy.writes) == 2
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_the_second_write_wins_though_the_first_is_slow(route_to, engine, http_proxy):
     route = route_to(engine)
     proxy = http_proxy(engine, lambda request: proxy.stall() if b"old" in request.body else None)

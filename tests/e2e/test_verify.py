@@ -22,6 +22,7 @@ def all_ids(drift):
     return sorted(set().union(*drift.values()))
 
 
+@pytest.mark.soak(but=["opensearch"])
 def test_drift_is_found_and_repaired_under_traffic(open_shop, engine, http_proxy):
     shop = open_shop(engine, 20_000)
     audit, proxy = Audit(shop), http_proxy(engine)
@@ -68,6 +69,7 @@ def test_a_change_after_the_scan_is_not_overwritten(open_shop, engine, http_prox
     shop.await_rows()
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_a_backlog_is_not_taken_for_drift(open_shop, engine):
     shop = open_shop(engine)
     audit, consumer = Audit(shop), shop.go_live()
@@ -102,6 +104,7 @@ def kill_and_run_again(audit, http_proxy, first, is_fatal):
     return status == -9
 
 
+@pytest.mark.soak(but=["opensearch-write", "meilisearch-source"])
 @pytest.mark.parametrize("step", ["source", "scan", "write"])
 def test_it_can_be_killed(open_shop, engine, http_proxy, step):
     shop = open_shop(engine)
@@ -121,7 +124,7 @@ def test_it_can_be_killed(open_shop, engine, http_proxy, step):
     assert audit.leftovers() == []
 
 
-@pytest.mark.matrix
+@pytest.mark.soak
 @pytest.mark.parametrize("stride", range(3))
 def test_it_can_be_killed_after_any_request(open_shop, engine, http_proxy, stride):
     shop = open_shop(engine)
@@ -189,6 +192,7 @@ def test_an_outage_ends_the_hold(open_shop, opensearch):
     assert (found(report), report["repaired"]) == (drift, 0)
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_shards_are_all_followed_and_held(open_shop, engine):
     shop = open_shop(engine)
     shop.settings["queue.shards"] = 3

@@ -24,6 +24,7 @@ def search_audit(open_shop, opensearch):
     return Audit(open_shop(opensearch))
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_a_bad_source_changes_nothing(audit):
     shop = audit.shop
     audit.plant(0, 2)
@@ -41,6 +42,7 @@ def test_a_bad_source_changes_nothing(audit):
     refusal("--from", "-", stdin=export.read_text()[:-5])
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_an_empty_export_is_stopped(audit):
     shop = audit.shop
     report = audit.run_on([], "--repair", "--no-live", expect=1)
@@ -65,6 +67,7 @@ def test_a_refused_repair_is_no_success(audit):
     assert report["repaired"] == 3 and "1 document still differs" in report["error"]
 
 
+@pytest.mark.soak(but=["default_pipeline"])
 @pytest.mark.ingest
 @pytest.mark.parametrize("way", ["mapping", "default_pipeline", "final_pipeline"])
 def test_an_ingest_pipeline_is_named(search_audit, opensearch, way):

@@ -59,6 +59,7 @@ def test_what_the_engine_rewrites_is_no_drift(audit):
     assert found(audit.run_on(source, expect=1)) == {"changed": {"k5", "k6"}}
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_a_source_may_repeat_an_id(audit):
     audit.shop.settings["mapping.op"] = "{/op|'index'}"
     audit.shop.settings["mapping.drop"] = "op"
@@ -114,6 +115,7 @@ def test_the_engines_own_versions(search_audit):
     assert "extra" in shop.documents()
 
 
+@pytest.mark.soak(but=["5"])
 @pytest.mark.parametrize("shards", [1, 5])
 def test_routing(search_audit, opensearch, shards):
     shop, index = search_audit.shop, opensearch.index_name()
@@ -132,6 +134,7 @@ def test_routing(search_audit, opensearch, shards):
         assert opensearch.call("GET", path) == row
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_an_update_answers_only_for_its_own_fields(audit):
     shop = audit.shop
     shop.settings["mapping.op"] = "update"
@@ -144,6 +147,7 @@ def test_an_update_answers_only_for_its_own_fields(audit):
     assert mend(audit, source) == {"missing": {"new"}, "extra": {"0"}}
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_a_repair_leaves_ignored_fields(audit):
     shop = audit.shop
     shop.store([{"id": id, "n": 1, "views": 9, "meta": {"at": 9, "by": "a"}} for id in "ab"])
@@ -161,6 +165,7 @@ CHUNKS = """mapping = {
 };"""
 
 
+@pytest.mark.soak(but=["meilisearch"])
 @pytest.mark.rabbitmq4
 def test_each_and_a_live_where(audit):
     """The export has three chunks of `b`, of which a live message then deletes two by a query."""

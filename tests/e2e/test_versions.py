@@ -198,8 +198,8 @@ def test_two_services_share_a_document(route_to, engine, http_proxy, tmp_path):
                      lambda: forget_deletes(engine, route.index))
 
 
+@pytest.mark.soak
 @pytest.mark.exclusive
-@pytest.mark.matrix
 def test_deletes_outlive_a_restart_of_the_engine(route_to, engine, http_proxy, tmp_path, servers):
     def restart():
         forget_deletes(engine, route.index)
@@ -211,6 +211,7 @@ def test_deletes_outlive_a_restart_of_the_engine(route_to, engine, http_proxy, t
 
 # Versions and tombstones.
 
+@pytest.mark.soak(but=["opensearch-together", "meilisearch-apart"])
 @pytest.mark.parametrize("batching", [{}, ONE_BY_ONE], ids=["together", "apart"])
 def test_what_is_stale_is_dropped_and_counted(versioned, engine, batching):
     route = versioned(engine)
@@ -245,6 +246,7 @@ def test_tombstones_expire(versioned, engine):
     assert set(route.documents()) == {"2"}
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_tombstones_are_swept_at_the_start(versioned, engine):
     route = versioned(engine)
     send(route, [deletion(1, rev=5)], sink__tombstones_for="1s")
@@ -253,6 +255,7 @@ def test_tombstones_are_swept_at_the_start(versioned, engine):
     wait_until(lambda: engine.count(route.tombstones) == 0, 10, "a sweep")
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_tombstones_outlive_a_rebuild(open_shop, engine):
     shop = open_shop(engine, 20)
     shop.settings.update({**VERSIONED, "sink.tombstones": engine.index_name()})
@@ -289,6 +292,7 @@ def test_how_objects_are_merged(versioned, route_to, engine, merge, versions):
     assert route.documents() == {"1": {"id": 1, "rev": 3, "a": 1, "o": merged}}
 
 
+@pytest.mark.soak(but=["opensearch-once", "meilisearch-never"])
 @pytest.mark.parametrize("requeue", ["once", "never"])
 def test_a_refused_update_parks_only_itself(versioned, engine, requeue):
     route = versioned(engine)
@@ -370,6 +374,7 @@ def test_a_failing_lookup_parks_nothing(versioned, engine, http_proxy):
     assert route.documents() == {"1": {"id": 1, "rev": 5}, "2": {"id": 2, "rev": 1}}
 
 
+@pytest.mark.soak(but=["write"])
 @pytest.mark.parametrize("block", ["write", "closed"])
 def test_a_blocked_tombstone_index_parks_nothing(versioned, opensearch, http_proxy, block):
     def tries():
@@ -498,6 +503,7 @@ def test_a_bulk_update_that_is_no_upsert(route_to, engine):
     assert route.documents() == {"2": {"id": "2", "a": 1}}
 
 
+@pytest.mark.soak(but=["opensearch-False", "meilisearch-True"])
 @pytest.mark.parametrize("versions", [False, True])
 def test_a_field_set_from_what_was_fetched(versioned, route_to, engine, http_proxy, versions):
     def serve(request):

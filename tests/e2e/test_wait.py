@@ -40,7 +40,8 @@ def answer_queues(dialect):
     return {f"{queue}.{sent.headers[MARKER]}" for queue, sent in list(dialect.published)}
 
 
-@pytest.mark.parametrize("kind", ["classic", pytest.param("quorum", marks=pytest.mark.matrix)])
+@pytest.mark.soak(but=["opensearch-classic", "meilisearch-quorum"])
+@pytest.mark.parametrize("kind", ["classic", "quorum"])
 def test_a_search_finds_everything_over_six_shards(bulkhop, broker, engine, kind):
     route, exchange = Route(bulkhop, broker, engine, None), broker.declare_exchange()
     route.settings |= {"queue.exchange": exchange, "queue.shards": 6, "queue.type": kind}
@@ -80,6 +81,7 @@ def test_several_queues_and_an_index_that_messages_choose(bulkhop, broker, opens
     assert [found(opensearch, index) for index in (fixed, f"{prefix}-0", f"{prefix}-1")] == [10] * 3
 
 
+@pytest.mark.soak(but=["quorum"])
 @pytest.mark.brokers(only=["quorum"])
 @pytest.mark.parametrize("kind", ["classic", "quorum"])
 def test_without_a_consumer_only_an_empty_queue_is_settled(route_to, opensearch, kind):
@@ -96,6 +98,7 @@ def test_without_a_consumer_only_an_empty_queue_is_settled(route_to, opensearch,
     assert route.stop(consumer) == []
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_an_outage_is_the_reason_of_the_time_out(route_to, engine, http_proxy):
     route, proxy = route_to(engine), http_proxy(engine)
     route.settings["sink.url"] = proxy.url
@@ -127,7 +130,8 @@ def test_a_message_that_is_held_for_its_index_is_awaited(route_to, opensearch):
     assert waiting.wait() == 0 and found(opensearch, route.index) == 1
 
 
-@pytest.mark.parametrize("kind", ["classic", pytest.param("quorum", marks=pytest.mark.matrix)])
+@pytest.mark.soak(but=["opensearch-quorum"])
+@pytest.mark.parametrize("kind", ["classic", "quorum"])
 def test_a_requeue_and_a_parking_come_first(route_to, engine, kind):
     route = route_to(engine, kind)
     stop_refreshing(engine, route.index)
@@ -140,6 +144,7 @@ def test_a_requeue_and_a_parking_come_first(route_to, engine, kind):
     assert len(route.stop(consumer)) == 1
 
 
+@pytest.mark.soak(but=["own-quorum"])
 @pytest.mark.brokers(only=["own-quorum"])
 @pytest.mark.parametrize("queue", ["own-quorum", "own-classic"])
 def test_a_standby_answers_for_a_consumer_that_is_killed(route_through, opensearch, stalled,
@@ -156,6 +161,7 @@ def test_a_standby_answers_for_a_consumer_that_is_killed(route_through, opensear
     assert waiting.wait() == 0 and found(opensearch, route.index) == 50
 
 
+@pytest.mark.soak(but=["own-quorum"])
 @pytest.mark.parametrize("queue", ["own-quorum", "own-classic"])
 def test_a_message_whose_ack_is_lost_is_awaited(route_through, opensearch, stalled, amqp_proxy,
                                                 queue):
@@ -174,7 +180,6 @@ def test_a_message_whose_ack_is_lost_is_awaited(route_through, opensearch, stall
 
 
 @pytest.mark.brokers
-@pytest.mark.matrix
 @pytest.mark.parametrize("kind, arguments", [("classic", {"x-max-priority": 9}), ("quorum", {})])
 def test_no_priority_is_overtaken(route_to, opensearch, kind, arguments):
     route = route_to(opensearch, kind, arguments)
@@ -205,7 +210,6 @@ def test_it_leaves_no_queue_behind(route_to, opensearch, broker, stalled, amqp_p
     assert route.stop(consumer) == [] and not consumer.logs(level="warn")
 
 
-@pytest.mark.matrix
 def test_it_outlasts_a_lost_connection(route_to, opensearch, stalled, amqp_proxy):
     route, link = route_to(opensearch), amqp_proxy()
     stop_refreshing(opensearch, route.index)
@@ -264,7 +268,6 @@ def test_a_refresh_that_fails_is_a_failure(route_to, opensearch):
         assert f"{route.index} cannot be refreshed" in route.command("wait", expect=1).stderr
 
 
-@pytest.mark.matrix
 def test_the_documented_rights_are_enough(route_to, opensearch, broker):
     route = route_to(opensearch)
 
@@ -285,7 +288,7 @@ def test_the_documented_rights_are_enough(route_to, opensearch, broker):
     assert "cannot declare a queue" in route.command("wait", expect=1, **writer).stderr
 
 
-@pytest.mark.matrix
+@pytest.mark.soak
 @pytest.mark.exclusive
 def test_an_alarm_holds_up_the_answer_but_not_the_consumer(route_to, opensearch, broker, stalled):
     route = route_to(opensearch)

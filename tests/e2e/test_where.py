@@ -24,7 +24,7 @@ CHUNKS = {
 }
 # More than a search returns at once, on each engine.
 OVER_A_PAGE = {"opensearch": 5_100, "elasticsearch": 5_100, "meilisearch": 10_100}
-LARGE = pytest.param(50_000, marks=[pytest.mark.matrix, pytest.mark.plain])
+LARGE = pytest.param(50_000, marks=pytest.mark.plain)
 
 
 def product(id, seller, **fields):
@@ -99,6 +99,7 @@ def eventful_day(size):
     return [*writes(1), rename("A"), *writes(2), ban("B"), *writes(3), rename("C", "newer")]
 
 
+@pytest.mark.soak(but=["opensearch-None", "meilisearch-50000"])
 @pytest.mark.parametrize("size", [None, LARGE])
 def test_a_rename_and_a_ban_amid_plain_writes_are_exact(market, engine, size, record_property):
     is_large, size = size is not None, size or OVER_A_PAGE[engine.name]
@@ -125,6 +126,7 @@ def test_a_rename_and_a_ban_amid_plain_writes_are_exact(market, engine, size, re
     assert not process.logs(level="warn")
 
 
+@pytest.mark.soak(but=["meilisearch-200"])
 @pytest.mark.parametrize("size", [200, LARGE])
 def test_a_rebuild_catches_up_with_a_rename_and_a_ban(
     open_shop, engine, http_proxy, size, record_property
@@ -163,6 +165,7 @@ def article(id, chunks, edition):
     return {"id": id, "chunks": [{"text": f"{edition} {place}"} for place in range(chunks)]}
 
 
+@pytest.mark.soak(but=["opensearch"])
 def test_a_shorter_article_leaves_no_old_chunk(route_to, engine):
     def texts():
         return {id: chunk["text"] for id, chunk in route.documents().items()}
@@ -183,8 +186,8 @@ def test_a_shorter_article_leaves_no_old_chunk(route_to, engine):
     assert texts() == other
 
 
-@pytest.mark.parametrize("queue", [pytest.param("own-classic", marks=pytest.mark.matrix),
-                                   "own-quorum"])
+@pytest.mark.soak(but=["meilisearch-own-quorum"])
+@pytest.mark.parametrize("queue", ["own-classic", "own-quorum"])
 def test_a_product_that_joins_a_banned_seller_survives_lost_acks(
     route_through, engine, http_proxy, amqp_proxy, queue
 ):
@@ -211,6 +214,7 @@ def test_a_product_that_joins_a_banned_seller_survives_lost_acks(
     assert route.documents() == by_id([product("moved", "B")])
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_a_ban_waits_for_the_acks_before_it(market, engine, http_proxy, amqp_proxy):
     def lose_acks(request):
         if request.is_write and b"earlier" in request.body:
@@ -230,6 +234,7 @@ def test_a_ban_waits_for_the_acks_before_it(market, engine, http_proxy, amqp_pro
     assert route.documents().keys() == {"earlier"}
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_no_value_never_means_all(market, engine):
     products = [product(1, "A"), product(2, None), {"id": 3}]
     route = market(engine, products)
@@ -316,6 +321,7 @@ def test_a_missing_index_has_no_matches(route_to, engine):
     assert route.index not in engine.list_indexes()
 
 
+@pytest.mark.soak(but=["meilisearch"])
 def test_one_that_cannot_finish_in_time_is_parked(market, engine, http_proxy):
     route = market(engine, catalogue(100, 0))
     proxy = http_proxy(engine, lambda request: time.sleep(0.3) if request.is_write else None)
@@ -358,7 +364,6 @@ def test_merge_decides_what_a_rename_leaves_of_the_seller(market, engine, merge)
     assert route.documents() == by_id([renamed, product(2, "B")])
 
 
-@pytest.mark.matrix
 def test_a_ban_in_a_pattern_that_may_match_no_index(market, engine):
     route = market(engine, [product(1, "A"), product(2, "B")])
     route.settings["mapping.rules"] = f'({{ when = "{{header.event}}"; {OF_SELLER} }})'
@@ -382,7 +387,7 @@ def test_an_index_that_vanishes_from_a_pattern_spares_no_other(market, opensearc
     assert proxy.hook is None and route.documents() == {}
 
 
-@pytest.mark.matrix
+@pytest.mark.soak(but=["meilisearch"])
 def test_a_rename_outlasts_failed_requests(market, engine, http_proxy):
     def fail_some(request):
         if request.is_write and faults:
@@ -396,7 +401,6 @@ def test_a_rename_outlasts_failed_requests(market, engine, http_proxy):
     assert not faults and route.documents() == one_at_a_time(products, [rename("A")])
 
 
-@pytest.mark.matrix
 @pytest.mark.data_streams
 def test_a_ban_reaches_into_a_data_stream(route_to, opensearch):
     route = route_to(opensearch)
