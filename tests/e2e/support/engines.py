@@ -40,8 +40,9 @@ class Engine(ABC):
         return self._indexes[-1]
 
     def clean_up(self) -> None:
-        for prefix in self._indexes:
-            self._delete_indexes(prefix)
+        """Several at once, since each call costs the engine much, but not too many for a URL."""
+        for first in range(0, len(self._indexes), 20):
+            self._delete_indexes(self._indexes[first:first + 20])
 
     @abstractmethod
     def create_index(self) -> str:
@@ -72,7 +73,7 @@ class Engine(ABC):
         """Those of other tests too."""
 
     @abstractmethod
-    def _delete_indexes(self, prefix: str) -> None:
+    def _delete_indexes(self, prefixes: list[str]) -> None:
         pass
 
 
@@ -134,6 +135,8 @@ class OpenSearch(Engine):
         page = self.call("POST", f"/{index}/_search?scroll=1m", {"size": PAGE_SIZE, "sort": "_doc"})
         while hits := page["hits"]["hits"]:
             found.update({hit["_id"]: hit["_source"] for hit in hits})
+            if len(hits) < PAGE_SIZE:
+                break
             page = self.call("POST", f"/_search/scroll/{page['_scroll_id']}?scroll=1m")
         self.request("DELETE", f"/_search/scroll/{page['_scroll_id']}")
         return found
@@ -164,10 +167,11 @@ class OpenSearch(Engine):
         self.call("POST", f"/{index}/_refresh")
         return True
 
-    def _delete_indexes(self, prefix: str) -> None:
-        path = f"/{prefix}*?expand_wildcards=all"
+    def _delete_indexes(self, prefixes: list[str]) -> None:
+        patterns = ",".join(f"{prefix}*" for prefix in prefixes)
+        path = f"/{patterns}?expand_wildcards=all"
         if self.request("DELETE", path).status_code == 403:
-            self.call("PUT", f"/{prefix}*/_settings", {"index.blocks.read_only": False})
+            self.call("PUT", f"/{patterns}/_settings", {"index.blocks.read_only": False})
             self.call("DELETE", path)
 
 
@@ -228,8 +232,8 @@ class Meilisearch(Engine):
     def _page(self, index: str, offset: int, limit: int) -> Document:
         return self.call("GET", f"/indexes/{index}/documents?offset={offset}&limit={limit}")
 
-    def _delete_indexes(self, prefix: str) -> None:
+    def _delete_indexes(self, prefixes: list[str]) -> None:
         listed = self.list_indexes()
-        # The name itself is deleted even if unlisted: a task still enqueued may create it.
-        for index in {prefix} | {uid for uid in listed if uid.startswith(prefix)}:
+        # A name itself is deleted even if unlisted: a task still enqueued may create it.
+        for index in {*prefixes, *(uid for uid in listed if uid.startswith(tuple(prefixes)))}:
             self.call("DELETE", f"/indexes/{index}")
