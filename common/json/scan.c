@@ -1,11 +1,19 @@
 #include "common/json/scan.h"
 
 #include <assert.h>
+#include <stdlib.h>
 #include <yajl/yajl_parse.h>
 
-#include "common/base/scratch.h"
 #include "common/json/keys.h"
 #include "common/json/prose.h"
+
+#define ALIGNMENT _Alignof(max_align_t)
+
+/* Memory for yajl's few short-lived blocks, which come from the stack while they fit. */
+struct scratch {
+    size_t used;
+    _Alignas(max_align_t) char space[4096];
+};
 
 struct container {
     size_t start;
@@ -26,6 +34,40 @@ struct scanner {
     struct json_keys keys;
     struct json_fault fault;
 };
+
+static bool contains(const struct scratch *scratch, const void *block)
+{
+    return (uintptr_t)block - (uintptr_t)scratch->space < sizeof(scratch->space);
+}
+
+static void *scratch_alloc(void *context, size_t size)
+{
+    struct scratch *scratch = context;
+    if (size >= sizeof(scratch->space) - scratch->used)
+        return memory_alloc(size);
+    void *block = scratch->space + scratch->used;
+    scratch->used += (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    return block;
+}
+
+/* A block's size is not kept, so this copies up to the end of the used space, which is safe to
+ * read. */
+static void *scratch_resize(void *context, void *block, size_t size)
+{
+    struct scratch *scratch = context;
+    if (block == NULL)
+        return scratch_alloc(scratch, size);
+    if (!contains(scratch, block))
+        return memory_resize(block, size);
+    const size_t most = (size_t)(scratch->space + scratch->used - (char *)block);
+    return memcpy(memory_alloc(size), block, SMALLER(size, most));
+}
+
+static void scratch_free(void *scratch, void *block)
+{
+    if (!contains(scratch, block))
+        free(block);
+}
 
 static int refuse(struct scanner *scanner, size_t offset, const char *cause)
 {
@@ -157,7 +199,7 @@ static int on_open(void *context)
     if (!locate_token(scanner))
         return 0;
     if (scanner->depth == JSON_MAX_DEPTH) {
-        scanner->fault.kind = JSON_TOO_DEEP;
+        scanner->fault.too_deep = true;
         return refuse(scanner, scanner->token_start, "more than 100 levels of nesting");
     }
     scanner->open[scanner->depth] =
@@ -254,7 +296,6 @@ static bool check_utf8(struct scanner *scanner)
     const size_t good = text_utf8_prefix(scanner->json);
     if (good == scanner->json.size)
         return true;
-    scanner->fault.kind = JSON_NOT_UTF8;
     scanner->fault.offset = good;
     error_set(&scanner->fault.cause, "the byte %02X is not valid UTF-8",
               (uint8_t)scanner->json.data[good]);
@@ -280,7 +321,7 @@ bool json_scan(struct text json, const struct json_scan *scan, struct json_fault
     scanner.token_end = scanner.depth = 0;
     scanner.finishing = false;
     scanner.spared = (struct text){0};
-    scanner.fault.kind = JSON_MALFORMED;
+    scanner.fault.too_deep = false;
     json_keys_init(&scanner.keys);
     struct scratch scratch;
     scratch.used = 0;

@@ -25,14 +25,8 @@ struct json_scan {
     bool strict;  /* Also refuse bad UTF-8, half a surrogate pair and a repeated key. */
 };
 
-enum json_fault_kind {
-    JSON_MALFORMED,
-    JSON_NOT_UTF8,
-    JSON_TOO_DEEP,
-};
-
 struct json_fault {
-    enum json_fault_kind kind;
+    bool too_deep; /* Rather than malformed. */
     size_t offset;
     struct error cause;
 };

@@ -6,6 +6,7 @@
 #include "common/base/instant.h"
 #include "common/os/clock.h"
 #include "settings/quantity.h"
+#include "settings/writes.h"
 
 /* A bare number is refused: as seconds since 1970, `--since 24` would choose everything. */
 static int64_t parse_time(struct text text)
@@ -84,7 +85,7 @@ bool dead_filter_use_queue(struct dead_filter *filter, const struct settings *se
                            const struct queue_settings *queue, struct error *error)
 {
     dead_filter_free(filter);
-    if (filter->ids.count == 0 || !settings_name_index(&queue->mapping))
+    if (filter->ids.count == 0 || !writes_name_index(queue))
         return true;
     filter->mapper = mapper_create(&queue->mapping, &settings->sink, error);
     return filter->mapper != NULL;

@@ -69,7 +69,7 @@ void body_scan(struct mapper *mapper, struct text json)
 bool body_refuse(struct mapper *mapper)
 {
     json_fault_describe(&mapper->fault, mapper->subject.body, mapper->first_line, &mapper->error);
-    if (mapper->fault.kind == JSON_TOO_DEEP)
+    if (mapper->fault.too_deep)
         return PARK_IN(mapper, REASON_TOO_DEEP, "the body is too deep");
     return PARK_IN(mapper, REASON_INVALID_JSON, "the body is not valid JSON");
 }

@@ -1,4 +1,5 @@
-#include "settings/gather.h"
+/* Collects what the file, the environment, the flags and a preset assign. */
+#include "settings/loading.h"
 
 #include "common/os/file.h"
 #include "settings/presets.h"

@@ -1,9 +1,7 @@
 /* libconfig text to values. */
-#include "settings/value.h"
+#include "settings/loading.h"
 
 #include <libconfig.h>
-
-#include "settings/tidy.h"
 
 #define MAX_DEPTH 8
 

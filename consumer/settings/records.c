@@ -2,7 +2,7 @@
  * mapping.where and mapping.rules. */
 #include <assert.h>
 
-#include "settings/value.h"
+#include "settings/loading.h"
 
 // NOLINTBEGIN(misc-no-recursion): a rule may have `set` and `where`, but no rules of its own.
 

@@ -4,8 +4,8 @@
 #include <assert.h>
 
 #include "settings/declarations.h"
-#include "settings/gather.h"
-#include "settings/shards.h"
+#include "settings/loading.h"
+#include "settings/writes.h"
 
 #define MAX_PREFETCH 65535
 #define BACKGROUND_MESSAGES 1000
@@ -254,14 +254,6 @@ static bool require(struct loader *loader, unsigned need, bool present, const ch
     return FAIL(loader->error, "%s is not set: give %s, or a settings file with -c", name, flag);
 }
 
-bool settings_name_index(const struct mapping_settings *mapping)
-{
-    bool named = mapping->shape.index.text != NULL || mapping->format == FORMAT_BULK;
-    for (size_t i = 0; i < mapping->rules.count; i++)
-        named = named || mapping->rules.items[i].shape.index.text != NULL;
-    return named;
-}
-
 static bool has_other_credentials(const struct sink_settings *sink)
 {
     bool found = sink->username != NULL || sink->api_key != NULL || sink->api_key_file != NULL ||
@@ -293,12 +285,11 @@ static bool check_whole(struct loader *loader)
 {
     const struct settings *settings = loader->settings;
     const struct broker_settings *broker = &settings->broker;
-    bool has_indexes =
-        settings->queue_count > 0 || settings_name_index(&settings->defaults.mapping);
+    bool has_indexes = writes_name_index(settings_queue_at(settings, 0));
     for (size_t i = 0; i < settings->queue_count; i++) {
         if (!finish_queue(loader, &settings->queues[i]))
             return false;
-        has_indexes = has_indexes && settings_name_index(&settings->queues[i].mapping);
+        has_indexes = has_indexes && writes_name_index(&settings->queues[i]);
     }
     return require(loader, NEED_BROKER, broker->urls.count > 0 || broker->url_file != NULL,
                    "broker.url", "--broker URL") &&

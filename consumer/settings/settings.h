@@ -58,7 +58,6 @@ struct settings_sources {
 bool settings_load(struct settings *settings, const struct settings_sources *sources,
                    struct error *error);
 void settings_free(struct settings *settings);
-bool settings_name_index(const struct mapping_settings *mapping);
 
 /* Steps through the queues, and gives NULL after the last. Without any queue it gives the defaults
  * once, since a command such as `preview` needs a mapping but no queue. */

@@ -1,4 +1,5 @@
-#include "settings/shards.h"
+/* From a queue with `shards` to one queue for each shard. */
+#include "settings/loading.h"
 
 #include <inttypes.h>
 

@@ -1,5 +1,5 @@
 /* Values to the C types of their settings. */
-#include "settings/value.h"
+#include "settings/loading.h"
 
 #include <assert.h>
 #include <inttypes.h>

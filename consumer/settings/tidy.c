@@ -1,4 +1,6 @@
-#include "settings/tidy.h"
+/* libconfig refuses some harmless things, and silently misreads some harmful ones. This pass mends
+ * the first kind and reports the second. */
+#include "settings/loading.h"
 
 #include <ctype.h>
 

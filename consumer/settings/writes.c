@@ -82,6 +82,11 @@ bool writes_next_target(const struct queue_settings *queue, size_t *position, st
     return false;
 }
 
+bool writes_name_index(const struct queue_settings *queue)
+{
+    return writes_next_target(queue, &(size_t){0}, &(struct target){0});
+}
+
 static bool covers(struct target wide, struct target narrow)
 {
     if (wide.is_prefix)

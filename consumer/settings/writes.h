@@ -32,6 +32,7 @@ const char *writes_find_doubtful_name(const struct queue_settings *queue);
 /* Steps through the indexes that the mapping and its rules name. `position` starts at 0. */
 bool writes_next_target(const struct queue_settings *queue, size_t *position,
                         struct target *target);
+bool writes_name_index(const struct queue_settings *queue);
 bool writes_may_reach(const struct queue_settings *queue, const struct sink_settings *sink,
                       const char *index);
 bool writes_may_share_index(const struct queue_settings *a, const struct queue_settings *b);

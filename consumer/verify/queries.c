@@ -7,7 +7,6 @@
 #include "common/json/children.h"
 #include "common/json/scan.h"
 #include "common/json/write.h"
-#include "settings/lists.h"
 
 struct scalar {
     const char *path; /* The keys that lead to the value, joined by dots. */
@@ -37,29 +36,14 @@ static void append_term(const struct queries *queries, struct buffer *key, struc
         key->data[i] = (char)tolower((unsigned char)key->data[i]);
 }
 
-static bool is_listed(const struct queries *queries, struct json_children terms)
+static void note_list(struct queries *queries, struct text fields)
 {
-    const struct strings *lists = (const void *)queries->lists.data;
-    for (size_t i = 0; i < queries->lists.size / sizeof(*lists); i++) {
-        size_t same = 0;
-        while (lists[i].count == terms.count && same < terms.count &&
-               json_says(terms.items[same].key, text_of(lists[i].items[same])))
-            same++;
-        if (same == terms.count)
-            return true;
-    }
-    return false;
-}
-
-static struct strings list_fields(struct json_children terms, struct arena *arena)
-{
-    const struct strings fields = {.items = arena_alloc(arena, terms.count, sizeof(char *)),
-                                   .count = terms.count};
-    struct buffer scratch = {0};
-    for (size_t i = 0; i < terms.count; i++)
-        fields.items[i] = arena_string(arena, json_unquote(terms.items[i].key, &scratch));
-    buffer_free(&scratch);
-    return fields;
+    const struct text *lists = (const void *)queries->lists.data;
+    for (size_t i = 0; i < queries->lists.size / sizeof(*lists); i++)
+        if (text_equal(lists[i], fields))
+            return;
+    fields.data = arena_string(&queries->arena, fields);
+    buffer_append_item(&queries->lists, &fields, sizeof(fields));
 }
 
 bool queries_add(struct queries *queries, const struct query *query, int64_t sequence,
@@ -67,15 +51,15 @@ bool queries_add(struct queries *queries, const struct query *query, int64_t seq
 {
     const struct json_children terms = json_list_children(json_object(query->fields));
     assert(sequence > 0);
-    struct buffer key = {0}, value = {0}, name = {0};
+    struct buffer key = {0}, value = {0}, name = {0}, fields = {0};
     struct disk_entry entry;
-    if (!is_listed(queries, terms)) {
-        const struct strings kept = list_fields(terms, &queries->arena);
-        buffer_append_item(&queries->lists, &kept, sizeof(kept));
+    for (size_t i = 0; i < terms.count; i++) {
+        const struct text field = json_unquote(terms.items[i].key, &name);
+        append_term(queries, &key, field, terms.items[i].value, &value);
+        buffer_append(&fields, field);
+        buffer_append_byte(&fields, '\0');
     }
-    for (size_t i = 0; i < terms.count; i++)
-        append_term(queries, &key, json_unquote(terms.items[i].key, &name), terms.items[i].value,
-                    &value);
+    note_list(queries, buffer_text(&fields));
     value.size = 0;
     buffer_append_item(&value, &sequence, sizeof(sequence));
     buffer_append(&value, query->spared);
@@ -84,6 +68,7 @@ bool queries_add(struct queries *queries, const struct query *query, int64_t seq
     buffer_free(&key);
     buffer_free(&value);
     buffer_free(&name);
+    buffer_free(&fields);
     free(terms.items);
     return good;
 }
@@ -140,20 +125,18 @@ static bool look_up(struct matching *matching, struct error *error)
 
 /* Tries each choice of one value for each field, as a field may have an array of values. */
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the mapping's `where` is long.
-static bool try_values(struct matching *matching, struct strings fields, struct error *error)
+static bool try_values(struct matching *matching, struct text fields, struct error *error)
 {
     const struct scalar *scalars = (const void *)matching->scalars.data;
     const size_t start = matching->key.size;
-    if (fields.count == 0)
+    if (fields.size == 0)
         return look_up(matching, error);
+    const struct text field = text_cut(&fields, '\0');
     for (size_t i = 0; !matching->matched && i < matching->scalars.size / sizeof(*scalars); i++) {
-        if (!covers(fields.items[0], &scalars[i]))
+        if (!covers(field.data, &scalars[i]))
             continue;
-        append_term(matching->queries, &matching->key, text_of(fields.items[0]), scalars[i].value,
-                    &matching->scratch);
-        if (!try_values(matching,
-                        (struct strings){.items = fields.items + 1, .count = fields.count - 1},
-                        error))
+        append_term(matching->queries, &matching->key, field, scalars[i].value, &matching->scratch);
+        if (!try_values(matching, fields, error))
             return false;
         matching->key.size = start;
     }
@@ -163,7 +146,7 @@ static bool try_values(struct matching *matching, struct strings fields, struct 
 bool queries_match(struct queries *queries, struct text id, struct text document, int64_t after,
                    bool *matched, struct error *error)
 {
-    const struct strings *lists = (const void *)queries->lists.data;
+    const struct text *lists = (const void *)queries->lists.data;
     if (queries->lists.size == 0 || document.size == 0)
         return true;
     struct matching matching = {.queries = queries, .id = id, .after = after};

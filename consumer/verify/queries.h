@@ -10,8 +10,9 @@
 struct queries {
     bool any_case;       /* Ignore case, as a field with a normalizer may. */
     struct disk_map map; /* From fields and their values, to the latest query for those. */
-    struct buffer lists; /* Of struct strings: each distinct list of fields. There are few. */
-    struct arena arena;
+    /* Of struct text: each distinct list of fields, with a NUL after each field. There are few. */
+    struct buffer lists;
+    struct arena arena; /* Owns those texts. */
 };
 
 /* `sequence` must grow from one query to the next. */

@@ -45,7 +45,7 @@ static void check_operation(const struct operation *operation)
     for (struct text rest = buffer_text(&request); rest.size > 0; lines++) {
         struct json_fault fault;
         REQUIRE(json_scan(text_cut(&rest, '\n'), &(struct json_scan){.strict = true}, &fault) ||
-                fault.kind == JSON_TOO_DEEP);
+                fault.too_deep);
     }
     REQUIRE(lines == (operation->kind == OPERATION_DELETE ? 1 : 2));
     REQUIRE(json_member(operation->document, "_id").type == JSON_ABSENT);

@@ -1,0 +1,66 @@
+/* What the files that load the settings share. settings.c has the order of the steps. */
+#ifndef SETTINGS_LOADING_H
+#define SETTINGS_LOADING_H
+
+#include "settings/table.h"
+
+/* A value as someone wrote it, before it is checked against its setting. */
+struct value {
+    /* JSON_ABSENT is bare text from a flag or the environment, which may stand for any type. */
+    enum json_type type;
+    const char *name;   /* In a group. */
+    const char *text;   /* Of anything but a list or group. */
+    const char *origin; /* "file:line", a variable or a flag. */
+    const char *unset;  /* The name of a ${VARIABLE} in the value, at any depth, that is not set. */
+    struct value *items;
+    size_t count;
+};
+
+struct value_context {
+    struct arena *arena;            /* Owns the values. */
+    const char *const *environment; /* NULL leaves ${...} as it is. */
+};
+
+#define EVERY_QUEUE SIZE_MAX
+
+struct assignment {
+    const struct setting *setting;
+    struct value value;
+    size_t queue; /* A position in the file's `queues`, or EVERY_QUEUE. */
+};
+
+/* All that this points to lives in the arena. */
+struct assignments {
+    struct assignment *items; /* The weakest first. */
+    size_t count;
+    const struct value *queues; /* The file's list, or NULL. */
+};
+
+/* gather.c: collects what the file, the environment and the flags assign. */
+bool gather_assignments(const struct settings_sources *sources, struct arena *arena,
+                        struct assignments *assignments, struct error *error);
+/* What the preset that `choice` names assigns. */
+bool gather_preset(const struct value *choice, struct arena *arena, struct assignments *assignments,
+                   struct error *error);
+
+/* parse.c: reads libconfig text, named `origin` in errors, as one group. */
+bool value_parse_file(const struct value_context *context, struct text source, const char *origin,
+                      struct value *root, struct error *error);
+/* Reads a list or group written in libconfig's syntax in a flag or variable. */
+bool value_parse_inline(struct arena *arena, struct value *value, struct error *error);
+
+/* tidy.c: appends the same settings on the same lines to `out`. On failure, `line` says where. */
+bool tidy_source(struct text source, struct buffer *out, size_t *line, struct error *error);
+
+/* records.c: checks `value`, and stores it in `field`, which has the setting's C type. */
+bool value_store(const struct setting *setting, const struct value *value, void *field,
+                 struct arena *arena, struct error *error);
+
+/* store.c: the part of that for all types but lists of groups, which records.c takes apart. */
+bool value_store_plain(const struct setting *setting, const struct value *value, void *field,
+                       struct arena *arena, struct error *error);
+
+/* shards.c: replaces each queue that has `shards` by one for each shard, in the settings' arena. */
+bool shards_expand(struct settings *settings, struct error *error);
+
+#endif
