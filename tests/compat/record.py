@@ -278,14 +278,18 @@ class Recorder:
                                        if name in given})
 
     def setting_values(self, path: Path, values: Json) -> None:
+        def variable_of(name: str) -> str:
+            return "BULKHOP_" + name.upper().replace(".", "_")
+
         recorded: Json = {}
         groups: Json = {}
+        variables = {variable_of(name): flag_text(value) for name, value in values.items()}
         with self.stage() as stage:
             for name, value in values.items():
-                variable = "BULKHOP_" + name.upper().replace(".", "_")
+                variable = variable_of(name)
                 recorded[name] = {"value": value, "variable": variable}
                 # A variable that is no longer read would pass for one that is accepted.
-                if stage.run(f"check --offline {SHOP}", {variable: NONSENSE})["status"] == 2:
+                if stage.run("check --offline", {**variables, variable: NONSENSE})["status"] == 2:
                     recorded[name]["refused"] = NONSENSE
                 *words, last = name.split(".")
                 group = groups
@@ -298,7 +302,6 @@ class Recorder:
                 + "".join(f"  {key} = {libconfig(value)};\n" for key, value in group.items())
                 + "};\n" for name, group in groups.items()))
             succeed(stage, f"check --offline -c {file}")
-            variables = {each["variable"]: flag_text(each["value"]) for each in recorded.values()}
             assert stage.run("check --offline", variables)["status"] == 0
         save(path, recorded)
 
