@@ -23,11 +23,21 @@ MOMENTARY = {"time", "bulkhop-time", "began_at", "ended_at", "rate", "task_backl
 # The user's own data, to which nothing may be added.
 VERBATIM = {"document", "set", "properties"}
 
+LATEST = max(COMPAT.glob("[0-9]*"), key=lambda path: list(map(int, path.name.split("."))))
+# The latest release's fixtures repeat most of the earlier ones'. Of those, `make test` plays only
+# the settings and one of each thing that was stored.
+ALWAYS = ("settings/*", "settings*.json", "parked.json", "stored/*", "runs/*-catching_up.json")
+
 
 def released(pattern):
+    def case(path):
+        is_repeat = not path.is_relative_to(LATEST) and not any(map(path.match, ALWAYS))
+        return pytest.param(path, id=str(path.relative_to(COMPAT)),
+                            marks=[pytest.mark.soak] * is_repeat)
+
     paths = sorted(COMPAT.glob(f"[0-9]*/{pattern}"))
     assert paths, f"no release has {pattern}"
-    return pytest.mark.parametrize("path", paths, ids=lambda path: str(path.relative_to(COMPAT)))
+    return pytest.mark.parametrize("path", map(case, paths))
 
 
 @pytest.fixture

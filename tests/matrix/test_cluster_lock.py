@@ -10,7 +10,7 @@ from support.waiting import wait_until
 pytestmark = pytest.mark.exclusive
 
 
-@pytest.mark.parametrize("verb", ["run", "abort"])
+@pytest.mark.parametrize("verb", ["run", pytest.param("abort", marks=pytest.mark.soak)])
 def test_a_rebuild_goes_on_while_its_node_is_down(open_shop, opensearch, broker, cluster, verb):
     shop = open_shop(opensearch)
     broker.declare_queue("quorum", ORDERED, shop.queue)

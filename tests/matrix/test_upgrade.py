@@ -106,7 +106,7 @@ def check_end(runners, publisher, settings):
         assert sorted(body["number"] for body in bodies) == publisher.bad
 
 
-@pytest.mark.parametrize("kind", ["quorum", "classic"])
+@pytest.mark.parametrize("kind", ["quorum", pytest.param("classic", marks=pytest.mark.soak)])
 def test_each_takes_over_from_the_other(released, bulkhop, broker, engine, settings, kind):
     """They also swap at each refusal: one requeues the batch, and the other parks the message."""
     settings["queue.type"] = kind

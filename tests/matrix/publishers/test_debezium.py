@@ -126,8 +126,12 @@ def server_properties(heading):
     return re.sub(r"(?m)^debezium\.(source\.)?", "", documented(heading, "properties"))
 
 
-@pytest.mark.parametrize("preset", ["debezium", "debezium-flat"])
-@pytest.mark.parametrize("more", ["", BARE + OTHER_MODES], ids=["defaults", "bare-map-hex"])
+@pytest.mark.parametrize("preset, more", [
+    pytest.param("debezium", "", id="debezium-defaults"),
+    pytest.param("debezium", BARE + OTHER_MODES, id="debezium-bare", marks=pytest.mark.soak),
+    pytest.param("debezium-flat", "", id="flat-defaults", marks=pytest.mark.soak),
+    pytest.param("debezium-flat", BARE + OTHER_MODES, id="flat-bare"),
+])
 def test_each_index_equals_its_table(
     bulkhop, broker, opensearch, meilisearch, tmp_path, preset, more
 ):
