@@ -1,20 +1,19 @@
 #!/usr/bin/env bash
-# Fails on an include that points up, and on an engine's name outside its place.
+# Fails on an include that points up, on I/O among the decisions, and on an engine's name outside
+# its place.
 set -euo pipefail
+shopt -s extglob
 cd "$(dirname "$0")/.."
 
 # From the top. A file may include its own folder, and those on later lines.
 LAYERS=(
     consumer
     consumer/commands
-    consumer/verify
-    "consumer/reindex consumer/check consumer/admin"
+    "consumer/verify consumer/reindex consumer/check consumer/admin"
     consumer/source
     consumer/live
     consumer/runtime
     consumer/pipeline
-    consumer/fetch
-    consumer/lookup
     consumer/stages
     consumer/broker/consume
     consumer/broker/publish
@@ -56,10 +55,16 @@ while IFS='"' read -r place header _; do
         fault "$file: the include of $header points up"
     elif [[ $to == consumer/engine/* && $from != "$to" ]]; then
         fault "$file: only the registry may know of $to"
-    elif [[ $from == consumer/batch && $to =~ ^(common/(net|os)|consumer/engine) ]]; then
-        fault "$file: the core does no I/O, but includes $header"
+    elif [[ $from == consumer/batch && $to == consumer/engine ]]; then
+        fault "$file: the core knows of no engine, but includes $header"
     fi
 done < <(grep -r --include='*.[ch]' '^#include "' common consumer)
+
+# The simulation and the unit tests drive these without a server.
+decisions=(consumer/batch/* consumer/stages/!(adapter.?|download.?|matches.?) consumer/reindex/course.?)
+while read -r found; do
+    fault "$found: decisions do no I/O"
+done < <(grep -E '^#include .(common/(net|os)/|event2/|engine/(sink|call|client|sync_client)\.h)' "${decisions[@]}")
 
 names=$(sed -n 's/.*ENTRY(\(.*\)_engine).*/\1/p' consumer/engine/registry.c)
 while read -r found; do
