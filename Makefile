@@ -2,30 +2,33 @@
 # make install  install it under PREFIX, staged in DESTDIR; `make deb` packs it instead
 # make demo     index sample documents on local servers
 # make test     run the tests on single servers, also under ASan and UBSan
-# make test-matrix  test on Elasticsearch, clusters, older servers and TSan; MATRIX=cluster picks one
+# make test-matrix  test on Elasticsearch, clusters, older servers and TSan; MATRIX=upgrade picks one
 # make test-deploy  check the image, the packages, the manifests and the monitoring
 # make lint     check formatting and run the analysers
 # make bench    compare with other consumers; BENCH='null distant' picks some
 # make fuzz     run each fuzzer for FUZZ_SECONDS
-# make soak     the long form of the fault tests
+# make soak     the long form of every test; SOAK=simulation picks one part
 
 BUILD ?= build
 PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 FUZZ_SECONDS ?= 300
-FUZZ_LIMIT = -max_total_time=$(FUZZ_SECONDS)
-MATRIX ?= seeds marked threads upgrade rabbitmq3 elasticsearch7 elasticsearch9 security opensearch \
-	cluster publishers
+# The longest parts come first, so that the lanes end together.
+MATRIX ?= cluster_consumers cluster_rebuilds publishers opensearch elasticsearch9 elasticsearch7 \
+	rabbitmq3 security upgrade threads
+SOAK ?= cluster_consumers cluster_rebuilds exclusive slow unsanitized elasticsearch8 opensearch2 \
+	$(filter-out cluster_%,$(MATRIX)) simulation
 # Other major versions format and warn differently.
 CLANG_FORMAT ?= clang-format-19
 CLANG_TIDY ?= clang-tidy-19
 GO := GO111MODULE=off GOPATH=/usr/share/gocode go
+WITH_SERVERS = PYTHON=$(PYTHON) SERVERS_IN_MEMORY=true scripts/servers.sh with
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 LIBRARIES := librabbitmq libcurl yajl libconfig libevent_core zlib libssl libcrypto
 WARNINGS := -Wall -Wextra -Wpedantic -Werror -Wshadow -Wconversion -Wformat=2 -Wcast-qual \
 	-Wwrite-strings -Wstrict-prototypes -Wmissing-prototypes -Wundef -Wvla
-SANITIZERS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+SANITIZERS := -O1 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 
 CFLAGS ?= -O2 -g
 COMPILE_FLAGS = -std=c11 -D_XOPEN_SOURCE=700 -D_FILE_OFFSET_BITS=64 -pthread -I. -Iconsumer \
@@ -37,9 +40,10 @@ TEST_SOURCES := $(wildcard tests/*/*.c)
 HEADERS := $(sort $(shell find common consumer tests -name '*.h'))
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 LIBRARY := $(BUILD)/libbulkhop.a
+FUZZERS := $(notdir $(wildcard tests/fuzz/seeds/*))
 
 .PHONY: all programs sanitized demo test soak fuzz bench lint format docs clean
-.PHONY: install deb test-deploy test-matrix thread-sanitized
+.PHONY: install deb test-deploy test-matrix thread-sanitized matrix-programs
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -66,11 +70,14 @@ $(BUILD)/bulkhop: $(call objects,consumer/main.c) $(LIBRARY)
 $(BUILD)/unit: $(call objects,$(wildcard tests/unit/*.c)) $(LIBRARY)
 	@$(CC) $(CFLAGS) $^ $(LINK_FLAGS) -lcmocka -o $@
 
-$(BUILD)/simulation: $(call objects,$(wildcard tests/simulation/*.c)) $(LIBRARY)
+$(BUILD)/simulation: $(call objects,$(wildcard tests/simulation/*.c tests/unit/invariants.c)) $(LIBRARY)
 	@$(CC) $(CFLAGS) $^ $(LINK_FLAGS) -o $@
 
 $(BUILD)/fuzz_%: $(BUILD)/tests/fuzz/%.o $(LIBRARY)
 	@$(CC) $(CFLAGS) -fsanitize=fuzzer $^ $(LINK_FLAGS) -o $@
+
+$(BUILD)/replay_%: $(call objects,tests/fuzz/%.c tests/fuzz/replay.c) $(LIBRARY)
+	@$(CC) $(CFLAGS) $^ $(LINK_FLAGS) -o $@
 
 BENCH_HEAP = -Xms4g -Xmx4g
 BENCH_PROGRAMS = $(addprefix $(BUILD)/bench/,bare null_sink baseline unleased)
@@ -90,10 +97,11 @@ $(BUILD)/bench/baseline: tests/bench/baseline.go
 programs: $(BUILD)/bulkhop $(BUILD)/unit $(BUILD)/simulation
 
 sanitized:
-	@$(MAKE) --no-print-directory BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZERS)' programs
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZERS)' programs \
+		$(addprefix $(BUILD)/sanitized/replay_,$(FUZZERS))
 
 thread-sanitized:
-	@$(MAKE) --no-print-directory BUILD=$(BUILD)/threads CFLAGS='-O1 -g -fsanitize=thread' all
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/threads CFLAGS='-Og -g1 -fsanitize=thread' all
 
 $(BUILD)/bulkhop.1: scripts/man-page.sh $(BUILD)/bulkhop
 	@$^ > $@
@@ -117,24 +125,30 @@ deb:
 test-deploy:
 	@scripts/setup.sh build test package deploy
 	@$(MAKE) --no-print-directory -j$(JOBS) all
-	@PYTHON=$(PYTHON) scripts/servers.sh with scripts/test-deploy.sh $(BUILD)
+	@$(WITH_SERVERS) scripts/test-deploy.sh $(BUILD)
 
-test-matrix:
-	@scripts/setup.sh build test
-	@$(MAKE) --no-print-directory -j$(JOBS) all $(if $(filter marked,$(MATRIX)),sanitized) \
-		$(if $(filter threads,$(MATRIX)),thread-sanitized)
-	@$(if $(filter seeds,$(MATRIX)),$(MAKE) --no-print-directory fuzz FUZZ_LIMIT=-runs=0)
-	@PYTHON=$(PYTHON) scripts/servers.sh with scripts/test-matrix.sh $(BUILD) $(filter-out seeds,$(MATRIX))
+matrix-programs:
+	@scripts/setup.sh build test elasticsearch publishers
+	@scripts/node-modules.sh $(BUILD)
+	@$(MAKE) --no-print-directory -j$(JOBS) all $(BUILD)/simulation thread-sanitized
+
+test-matrix: matrix-programs
+	@$(WITH_SERVERS) scripts/test-matrix.sh $(BUILD) short $(MATRIX)
+
+soak: matrix-programs
+	@$(MAKE) --no-print-directory -j$(JOBS) sanitized
+	@$(WITH_SERVERS) scripts/test-matrix.sh $(BUILD) long $(SOAK)
 
 demo:
 	@scripts/setup.sh build
 	@$(MAKE) --no-print-directory -j$(JOBS) all
 	@scripts/servers.sh with scripts/demo.sh
 
-test soak:
+test:
 	@scripts/setup.sh build test
-	@$(MAKE) --no-print-directory -j$(JOBS) programs sanitized
-	@PYTHON=$(PYTHON) scripts/servers.sh with scripts/test.sh $@ $(BUILD)
+	@scripts/node-modules.sh $(BUILD)
+	@$(MAKE) --no-print-directory -j$(JOBS) all $(BUILD)/simulation sanitized
+	@$(WITH_SERVERS) scripts/test.sh $(BUILD)
 
 bench:
 	@scripts/setup.sh build test bench $(filter elasticsearch,$(SEARCH_SERVER))
@@ -147,20 +161,20 @@ bench:
 fuzz:
 	@scripts/setup.sh build fuzz
 	@$(MAKE) --no-print-directory -j$(JOBS) BUILD=$(BUILD)/fuzz CC=clang \
-		CFLAGS='$(SANITIZERS) -fsanitize=fuzzer-no-link' \
-		$(patsubst tests/fuzz/%.c,run-fuzzer/%,$(wildcard tests/fuzz/*.c))
+		CFLAGS='$(SANITIZERS) -fsanitize=fuzzer-no-link' $(addprefix run-fuzzer/,$(FUZZERS))
 
 run-fuzzer/%: $(BUILD)/fuzz_%
 	@mkdir -p $(BUILD)/corpus/$*
-	$< $(FUZZ_LIMIT) -timeout=20 -verbosity=0 -print_final_stats=1 \
+	$< -max_total_time=$(FUZZ_SECONDS) -timeout=20 -verbosity=0 -print_final_stats=1 \
 		-artifact_prefix=$(BUILD)/$*- $(BUILD)/corpus/$* tests/fuzz/seeds/$*
 
 lint:
 	@scripts/setup.sh build test bench lint
 	@$(MAKE) --no-print-directory -j$(JOBS) all $(BENCH_PROGRAMS) \
-		$(addprefix tidy/,$(SOURCES) $(TEST_SOURCES))
+		$(patsubst %.c,$(BUILD)/%.tidy,$(SOURCES) $(TEST_SOURCES))
 	@$(CLANG_FORMAT) --dry-run --Werror $(SOURCES) $(TEST_SOURCES) $(HEADERS)
 	scripts/check-layout.sh
+	scripts/check-calls.sh $(BUILD)
 	flake8 tests
 	! gofmt -d tests/bench | grep .
 	$(GO) vet tests/bench/baseline.go
@@ -169,9 +183,11 @@ lint:
 	yamllint --strict config docker tests
 	$(BUILD)/bulkhop settings | diff -u docs/settings.md - || { echo "run 'make docs'"; exit 1; }
 
-tidy/%.c:
+# The object stands for the file and all that it includes, so only what changed is analysed again.
+$(BUILD)/%.tidy: $(BUILD)/%.o .clang-tidy tests/.clang-tidy
 	@echo "TIDY $*.c"
 	@$(CLANG_TIDY) --quiet $*.c -- $(COMPILE_FLAGS) -fno-caret-diagnostics
+	@touch $@
 
 format:
 	@$(CLANG_FORMAT) -i $(SOURCES) $(TEST_SOURCES) $(HEADERS)

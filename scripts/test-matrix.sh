@@ -1,52 +1,41 @@
 #!/usr/bin/env bash
-# test-matrix.sh BUILD PART...: tests the program in BUILD where `make test` does not.
-# Run it with `make test-matrix` or `make soak`, which build it and provide the usual servers.
+# test-matrix.sh BUILD short|long PART...: tests the program in BUILD where `make test` does not.
+# Run it with `make test-matrix` (short) or `make soak` (long), which build the program and provide
+# the usual servers. docs/development.md lists the parts.
 #
-#   marked          the end-to-end tests marked `matrix`, with BUILD/sanitized
-#   threads         BUILD/threads, which has ThreadSanitizer
-#   upgrade         the last release beside this one, built from the git history
-#   rabbitmq3       RabbitMQ 3.13
-#   elasticsearch7  Elasticsearch 7.17, with the tests that rest most on the engine's replies
-#   elasticsearch8  likewise 8.19
-#   elasticsearch9  likewise 9.2
-#   opensearch2     likewise OpenSearch 2.19
-#   security        Elasticsearch 8.19 with TLS, API keys and the documented rights
-#   opensearch      three OpenSearch nodes, of which one is killed
-#   cluster         three RabbitMQ nodes, and the most telling faults
-#   publishers      Debezium on PostgreSQL, Maxwell on MariaDB, Spring AMQP and Celery
-#   soak            every fault in every command, and every test that the other engines allow
+# LANES parts run at once, since most of them wait more than they work. A part that disturbs a
+# server starts one of its own, on ports that no other part uses.
 set -euo pipefail
 shopt -s extglob
 cd "$(dirname "$0")/.."
 
-build=$1
+build=$(realpath "$1") form=$2
+shift 2
+export BULKHOP=$build/bulkhop NODE_PATH=$build/node_modules
 pytest=("${PYTHON:-/usr/bin/python3}" -m pytest -q)
-export BULKHOP=$build/bulkhop
+sanitized=(env "BULKHOP=$build/sanitized/bulkhop" "PLAIN_BULKHOP=$BULKHOP" "${pytest[@]}" tests/e2e)
+matrix=("${pytest[@]}")
+[[ $form == long ]] || matrix+=(-m "not soak")
 
-# Between them, these use every thread: subscriptions, parking, the admin poller, a rebuild's taps.
-THREADED=(admin broker_faults lanes reindex_sources reload requeue shutdown)
-THREADED_REBUILDS="a_stale_export or changes_just_before or every_shard or hold_that_times_out"
-ON_RABBITMQ3=(
-    broker_faults dead reindex reindex_guards reindex_sources requeue run shards shutdown status
-    topology wait
+# The short form of a part runs the tests that have its marker. The long form runs these files.
+declare -A FILES=(
+    [threads]="admin|broker_faults|lanes|reindex_sources|reload|requeue|shutdown"
+    [brokers]="broker_faults|dead|reindex|reindex_guards|reindex_sources|requeue|run|shards"
+    [engines]="blame|check*|definition|diff|dropped|mapping|outages|reindex*|run|sick_index"
 )
-declare -A ENGINES=(
-    [elasticsearch7]=elasticsearch=7.17.29
-    [elasticsearch8]=elasticsearch=8.19.4
-    [elasticsearch9]=elasticsearch=9.2.0
-    [opensearch2]=opensearch=2.19.1
-)
-ON_OTHER_ENGINES=(
-    tests/e2e/test_@(blame|check*|diff|dropped|mapping|outages|reindex*|run|sick_index|verdicts).py
-    tests/e2e/test_@(definition|verify_mappings|versions|wait|where).py
-)
-# Most tests of rebuilds are about the broker. These make every kind of request to the engine.
-TELLING="not (test_reindex or on_the_broker) or test_reindex_engines or (stale_export and versions)"
-TELLING+=" or concrete or own_settings or a_definition or bad_definition or shard_restart"
-TELLING+=" or further_rebuilds or begin_together or does_not_exist_yet or parked_document"
+FILES[brokers]+="|shutdown|status|topology|wait"
+FILES[engines]+="|verdicts|verify_mappings|versions|wait|where"
 
-# e2e_files NAME...
-e2e_files() { printf 'tests/e2e/test_%s.py\n' "$@"; }
+# Sets E2E to the pytest command for a marker: choose_e2e MARKER MARKERS_TO_LEAVE_OUT
+choose_e2e() {
+    E2E=("${pytest[@]}" -n 4)
+    if [[ $form == short ]]; then
+        E2E+=(tests/e2e -m "$1 and not (exclusive or $2)")
+    else
+        # shellcheck disable=SC2206  # It is a pattern.
+        E2E+=(tests/e2e/test_@(${FILES[$1]}).py -m "not (exclusive or $2)")
+    fi
+}
 
 # with_other NAME=VALUE... -- COMMAND...: the usual servers, but for those that the variables change.
 with_other() {
@@ -60,94 +49,83 @@ with_other() {
         -u ELASTICSEARCH_TRANSPORT_PORT "${variables[@]}" scripts/servers.sh with "${@:2}"
 }
 
-marked() {
-    local sanitized=(env "BULKHOP=$build/sanitized/bulkhop" "${pytest[@]}" tests/e2e)
-    "${sanitized[@]}" -n 6 -m "matrix and not (soak or plain or exclusive)"
-    "${sanitized[@]}" -m "matrix and exclusive and not (soak or plain)"
-    "${pytest[@]}" tests/e2e -m "matrix and plain and not soak"
+# with_engine SERVER VERSION PORT_OFFSET COMMAND...
+with_engine() {
+    with_other "SEARCH_SERVER=$1" "${1^^}_VERSION=$2" "${1^^}_PORT=$((OPENSEARCH_PORT + $3))" -- "${@:4}"
 }
 
-threads() {
-    local files run=(env "BULKHOP=$build/threads/bulkhop")
+# on_engine SERVER VERSION PORT_OFFSET [FILE_OF_ITS_OWN]
+on_engine() {
+    local left_out=plain
+    [[ $1 == opensearch ]] || left_out+=" or ingest or data_streams"
+    choose_e2e engines "$left_out"
+    E2E+=(-k "not meilisearch")
+    with_engine "$1" "$2" "$3" bash -ec "${E2E[*]@Q}; ${4:+${matrix[*]@Q} $4}"
+}
+
+# on_cluster PORT_OFFSET KEYWORDS
+on_cluster() {
+    with_other RABBITMQ_NODES=3 RABBITMQ_PORT=$((RABBITMQ_PORT + $1)) -- \
+        "${matrix[@]}" tests/matrix/test_cluster_*.py -k "$2"
+}
+
+part_cluster_consumers() { on_cluster 30 "not (From or CatchUp or rebuild or load)"; }
+part_cluster_rebuilds() { on_cluster 35 "From or CatchUp or rebuild or load"; }
+part_elasticsearch7() { on_engine elasticsearch 7.17.29 40; }
+part_elasticsearch8() { on_engine elasticsearch 8.19.4 41; }
+part_elasticsearch9() { on_engine elasticsearch 9.2.0 42 tests/matrix/test_elasticsearch9.py; }
+part_opensearch2() { on_engine opensearch 2.19.1 43; }
+part_upgrade() { "${matrix[@]}" tests/matrix/test_upgrade.py; }
+part_publishers() { scripts/with-publishers.sh "${matrix[@]}" tests/matrix/publishers; }
+part_simulation() { "$build/simulation" 1000000; }
+part_unsanitized() { "${pytest[@]}" tests/e2e -n 4 -m "not soak and not exclusive"; }
+part_slow() { "${sanitized[@]}" -n 4 -m "soak and not exclusive"; }
+
+part_exclusive() {
+    with_other RABBITMQ_PORT=$((RABBITMQ_PORT + 45)) OPENSEARCH_PORT=$((OPENSEARCH_PORT + 45)) \
+        MEILISEARCH_PORT=$((MEILISEARCH_PORT + 45)) -- "${sanitized[@]}" -m "soak and exclusive"
+}
+
+part_security() {
+    ELASTICSEARCH_SECURE=true with_engine elasticsearch 8.19.4 44 \
+        "${matrix[@]}" tests/matrix/test_elasticsearch_security.py -n 3
+}
+
+part_opensearch() {
+    with_other OPENSEARCH_NODES=3 OPENSEARCH_PORT=$((OPENSEARCH_PORT + 30)) -- \
+        "${matrix[@]}" tests/matrix/test_opensearch_cluster.py
+}
+
+part_rabbitmq3() {
+    choose_e2e brokers rabbitmq4
+    # Meilisearch cannot be swapped under live queues there; test_rabbitmq3.py tests the refusal.
+    E2E+=(-k "not (test_reindex and meilisearch)")
+    with_other RABBITMQ_VERSION=3.13.7 RABBITMQ_PORT=$((RABBITMQ_PORT + 40)) -- \
+        bash -ec "${matrix[*]@Q} tests/matrix/test_rabbitmq3.py; ${E2E[*]@Q}"
+}
+
+part_threads() {
+    local run=(env "BULKHOP=$build/threads/bulkhop")
     # ThreadSanitizer cannot start where the kernel randomises addresses very widely.
     ! setarch -R true 2>/dev/null || run+=(setarch -R)
-    run+=("${pytest[@]}" -n 4 -m "not exclusive and not soak and not plain")
-    mapfile -t files < <(e2e_files "${THREADED[@]}")
-    "${run[@]}" "${files[@]}" -k "not (twenty and (foreign or classic))"
-    "${run[@]}" tests/e2e/test_reindex.py -k "$THREADED_REBUILDS"
-    "${run[@]}" tests/e2e/test_verify.py -k after_the_scan
-    "${run[@]}" tests/e2e/test_open_files.py -k gives_back
+    choose_e2e threads plain
+    "${run[@]}" "${E2E[@]}"
 }
 
-rabbitmq3() {
-    local files on=(with_other RABBITMQ_VERSION=3.13.7 RABBITMQ_PORT=$((RABBITMQ_PORT + 40)) --)
-    mapfile -t files < <(e2e_files "${ON_RABBITMQ3[@]}")
-    "${on[@]}" "${pytest[@]}" tests/matrix/test_rabbitmq3.py
-    # Meilisearch cannot be swapped under live queues there; the file above tests the refusal.
-    "${on[@]}" "${pytest[@]}" "${files[@]}" -n 6 -m "not (exclusive or soak or rabbitmq4)" \
-        -k "not (test_reindex and meilisearch)"
+# A part's output is printed when it ends, so that those of two lanes do not mix.
+run_part() {
+    local log=$build/matrix/$1.log began=$SECONDS outcome=passed
+    "part_$1" >"$log" 2>&1 || outcome=FAILED
+    flock "$build/matrix" cat "$log" - <<<"== $1 $outcome in $((SECONDS - began)) s"
+    [[ $outcome == passed ]]
 }
 
-# with_engine KEY_OF_ENGINES COMMAND...
-with_engine() {
-    local server=${ENGINES[$1]%=*} version=${ENGINES[$1]#*=}
-    [[ $server == opensearch ]] || scripts/setup.sh elasticsearch
-    with_other "SEARCH_SERVER=$server" "${server^^}_VERSION=$version" \
-        "${server^^}_PORT=$((OPENSEARCH_PORT + 40))" -- "${@:2}"
-}
-
-# on_engine KEY_OF_ENGINES KEYWORDS
-on_engine() {
-    local left_out="exclusive or soak or plain"
-    [[ $1 == opensearch* ]] || left_out+=" or ingest or data_streams"
-    with_engine "$1" "${pytest[@]}" "${ON_OTHER_ENGINES[@]}" -n 3 -m "not ($left_out)" \
-        -k "not meilisearch and ($2)"
-}
-
-elasticsearch9() {
-    on_engine elasticsearch9 "$TELLING"
-    with_engine elasticsearch9 "${pytest[@]}" tests/matrix/test_elasticsearch9.py
-}
-
-security() {
-    ELASTICSEARCH_SECURE=true with_engine elasticsearch8 \
-        "${pytest[@]}" tests/matrix/test_elasticsearch_security.py -n 3
-}
-
-opensearch() {
-    with_other OPENSEARCH_NODES=3 OPENSEARCH_PORT=$((OPENSEARCH_PORT + 30)) -- \
-        "${pytest[@]}" tests/matrix/test_opensearch_cluster.py "$@"
-}
-
-on_cluster() {
-    with_other RABBITMQ_NODES=3 RABBITMQ_PORT=$((RABBITMQ_PORT + 30)) -- \
-        "${pytest[@]}" tests/matrix/test_cluster_*.py "$@"
-}
-
-soak() {
-    local engine
-    on_cluster
-    opensearch
-    for engine in "${!ENGINES[@]}"; do
-        echo "== every test on $engine"
-        on_engine "$engine" test_
-    done
-}
-
-for part in "${@:2}"; do
-    echo "== $part"
-    case $part in
-    marked) marked ;;
-    threads) threads ;;
-    upgrade) "${pytest[@]}" tests/matrix/test_upgrade.py ;;
-    rabbitmq3) rabbitmq3 ;;
-    elasticsearch[78] | opensearch2) on_engine "$part" "$TELLING" ;;
-    elasticsearch9) elasticsearch9 ;;
-    security) security ;;
-    opensearch) opensearch -m "not soak" ;;
-    cluster) on_cluster -m "not soak" ;;
-    publishers) scripts/with-publishers.sh "${pytest[@]}" tests/matrix/publishers ;;
-    soak) soak ;;
-    *) echo "$0: unknown part '$part'" >&2 && exit 2 ;;
-    esac
+for part in "$@"; do
+    declare -F "part_$part" >/dev/null || { echo "$0: unknown part '$part'" >&2 && exit 2; }
 done
+mkdir -p "$build/matrix"
+if (($# == 1)); then
+    run_part "$1"
+else
+    printf '%s\n' "$@" | xargs -P "${LANES:-3}" -n 1 "$0" "$build" "$form"
+fi
