@@ -130,7 +130,8 @@ void definition_write_declared(struct text given, struct buffer *out)
 
 struct text definition_read_original(struct text description, struct arena *arena)
 {
-    return member_text(description, "mappings/_meta/" ORIGINAL, arena);
+    const struct json_value kept = member_at(description, "mappings/_meta/" ORIGINAL);
+    return kept.type == JSON_STRING ? member_decode(kept, arena) : TEXT("");
 }
 
 static void begin_action(struct buffer *out, const char *verb, const char *index, struct text alias)
