@@ -2,16 +2,14 @@
 
 #include <assert.h>
 #include <getopt.h>
+#include <stdio.h>
 
-#include "commands/help.h"
-#include "engine/declared.h"
+#include "engine/engine.h"
 #include "model/version.h"
 
 #define MAX_OPTIONS 40
 #define FIRST_OPTION 256 /* What getopt_long returns for the first long option. */
 #define OPERAND 1
-
-extern char **environ;
 
 static const struct option_spec common_options[] = {
     {"config", "FILE", "the settings file", NULL},
@@ -126,19 +124,64 @@ static bool read_arguments(struct invocation *invocation, const struct command *
            FAIL(error, "too many arguments");
 }
 
+/* As "a, b or c". */
+static void print_engines(FILE *to, bool as_values)
+{
+    for (const struct engine_choice *const *at = engine_registry; *at != NULL; at++)
+        fprintf(to, "%s%s%s", as_values ? at[0]->name : at[0]->title,
+                as_values && at == engine_registry ? " (default)" : "",
+                at[1] == NULL   ? ""
+                : at[2] == NULL ? " or "
+                                : ", ");
+}
+
+static void print_options(FILE *to, const char *title, const struct option_spec *options)
+{
+    if (options == NULL)
+        return;
+    fprintf(to, "\n%s:\n", title);
+    for (; options->name != NULL; options++) {
+        const char *letter = strcmp(options->name, "config") == 0 ? "-c, "
+                             : strcmp(options->name, "help") == 0 ? "-h, "
+                                                                  : "    ";
+        const int width = fprintf(to, "  %s--%s %s", letter, options->name,
+                                  options->argument != NULL ? options->argument : "");
+        fprintf(to, "%*s%s", width < 30 ? 30 - width : 1, "", options->help);
+        if (strcmp(options->name, "engine") == 0)
+            print_engines(to, true);
+        fputc('\n', to);
+    }
+}
+
+static void print_overview(FILE *to, const struct command *const *commands)
+{
+    fputs("Usage: bulkhop COMMAND [OPTIONS]\n\nKeeps ", to);
+    print_engines(to, false);
+    fputs(" in step with RabbitMQ.\n\nCommands:\n", to);
+    for (; *commands != NULL; commands++)
+        fprintf(to, "  %-10s%s\n", (*commands)->name, (*commands)->summary);
+    print_options(to, "Options for every command", common_options);
+    fputs("\n'bulkhop COMMAND --help' says more. Exit status: 0 done, 1 failed, 2 wrong usage or "
+          "settings.\n",
+          to);
+}
+
 static enum exit_status invoke(struct invocation *invocation, const struct command *const *commands,
                                struct error *error)
 {
+    const struct command *command = invocation->command;
     const bool asks_help = invocation_option(invocation, "help") != NULL;
     if (invocation_option(invocation, "version") != NULL) {
         puts("bulkhop " BULKHOP_VERSION);
-    } else if (invocation->command == NULL) {
-        help_print_overview(asks_help ? stdout : stderr, commands, common_options);
+    } else if (command == NULL) {
+        print_overview(asks_help ? stdout : stderr, commands);
         return asks_help ? EXIT_DONE : EXIT_USAGE;
     } else if (asks_help) {
-        help_print_command(invocation->command, common_options);
+        printf("Usage: bulkhop %s %s\n\n%s\n", command->name, command->synopsis, command->details);
+        print_options(stdout, "Options", command->options);
+        print_options(stdout, "Options for every command", common_options);
     } else {
-        return invocation->command->run(invocation, error);
+        return command->run(invocation, error);
     }
     return EXIT_DONE;
 }
@@ -161,117 +204,6 @@ enum exit_status command_dispatch(const struct command *const *commands, int arg
     settings_free(&invocation.source_settings);
     arena_free(&invocation.arena);
     return status;
-}
-
-const char *invocation_option(const struct invocation *invocation, const char *name)
-{
-    for (size_t i = invocation->option_count; i-- > 0;)
-        if (strcmp(invocation->options[i].spec->name, name) == 0)
-            return invocation->options[i].value;
-    return NULL;
-}
-
-struct strings invocation_values(struct invocation *invocation, const char *name)
-{
-    struct strings values = {
-        .items = arena_alloc(&invocation->arena, invocation->option_count, sizeof(char *))};
-    for (size_t i = 0; i < invocation->option_count; i++)
-        if (strcmp(invocation->options[i].spec->name, name) == 0)
-            values.items[values.count++] = invocation->options[i].value;
-    return values;
-}
-
-void invocation_drop_option(struct invocation *invocation, const char *name)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < invocation->option_count; i++)
-        if (strcmp(invocation->options[i].spec->name, name) != 0)
-            invocation->options[kept++] = invocation->options[i];
-    invocation->option_count = kept;
-}
-
-bool invocation_count(const struct invocation *invocation, const char *name, size_t *count,
-                      struct error *error)
-{
-    const char *given = invocation_option(invocation, name);
-    int64_t number;
-    if (given == NULL)
-        return true;
-    if (!text_to_integer(text_of(given), &number) || number < 1)
-        return FAIL(error, "--%s: expected a whole number from 1, not \"%s\"", name, given);
-    *count = (size_t)number;
-    return true;
-}
-
-static bool check_definitions(const struct sink_settings *sink, struct error *error)
-{
-    for (size_t i = 0; i < sink->declared.count; i++) {
-        const struct index_declaration *at = &sink->declared.items[i];
-        if (at->path != NULL && !engine_of(sink->engine)->declared->check(at->definition, error))
-            return FAIL_IN(error, "mapping.definition: %s", at->path);
-    }
-    return true;
-}
-
-bool invocation_load(struct invocation *invocation, unsigned needs, struct error *error)
-{
-    return invocation_load_without(invocation, "", needs, error);
-}
-
-bool invocation_load_without(struct invocation *invocation, const char *left_out, unsigned needs,
-                             struct error *error)
-{
-    struct settings_flag *flags =
-        arena_alloc(&invocation->arena, invocation->option_count, sizeof(*flags));
-    struct settings_sources sources = {.file = invocation_option(invocation, "config"),
-                                       .environment = (const char *const *)environ,
-                                       .flags = flags,
-                                       .needs = needs,
-                                       .engines = engine_registry};
-    for (size_t i = 0; i < invocation->option_count; i++) {
-        const struct given_option *option = &invocation->options[i];
-        const char *spelling = arena_format(&invocation->arena, "--%s", option->spec->name);
-        struct text value = text_of(option->value);
-        struct text name = text_of(option->spec->setting);
-        if (strcmp(spelling, "--set") == 0 && !text_has(value, '='))
-            return FAIL(error, "--set: expected KEY=VALUE");
-        if (strcmp(spelling, "--set") == 0)
-            name = text_cut(&value, '=');
-        else if (name.size == 0 || text_is_among(text_of(option->spec->name), left_out))
-            continue;
-        flags[sources.flag_count++] = (struct settings_flag){
-            .spelling = spelling, .name = text_trim(name), .value = value.data};
-    }
-    return settings_load(&invocation->settings, &sources, error) &&
-           check_definitions(&invocation->settings.sink, error);
-}
-
-bool invocation_load_into(const struct invocation *invocation, unsigned needs,
-                          struct settings *settings, struct error *error)
-{
-    struct invocation again = {.command = invocation->command,
-                               .options = invocation->options,
-                               .option_count = invocation->option_count};
-    const bool good = invocation_load(&again, needs, error);
-    *settings = again.settings;
-    arena_free(&again.arena);
-    return good;
-}
-
-const struct sink_settings *invocation_load_source(struct invocation *invocation,
-                                                   struct error *error)
-{
-    const struct settings_sources sources = {.file = invocation_option(invocation, "from-config"),
-                                             .environment = (const char *const *)environ,
-                                             .needs = NEED_SINK,
-                                             .engines = engine_registry,
-                                             .file_only = true};
-    if (sources.file == NULL)
-        return &invocation->settings.sink;
-    if (settings_load(&invocation->source_settings, &sources, error))
-        return &invocation->source_settings.sink;
-    error_prefix(error, "--from-config");
-    return NULL;
 }
 
 void command_print(struct buffer *out)

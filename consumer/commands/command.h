@@ -4,6 +4,9 @@
 
 #include "settings/settings.h"
 
+#define MAX_COUNT (INT64_MAX / 1000)
+#define MAX_PERCENT 100
+
 enum exit_status {
     EXIT_DONE = 0,
     EXIT_FAILED = 1,
@@ -55,24 +58,23 @@ enum exit_status command_dispatch(const struct command *const *commands, int arg
 
 /* The option's last value, "" if it takes none, or NULL if it was not given. */
 const char *invocation_option(const struct invocation *invocation, const char *name);
-/* Leaves `count` unchanged if the option was not given. */
-bool invocation_count(const struct invocation *invocation, const char *name, size_t *count,
-                      struct error *error);
 /* Every value of an option that may be repeated. The list is the invocation's. */
 struct strings invocation_values(struct invocation *invocation, const char *name);
-/* From now on, as if the option had not been given. */
-void invocation_drop_option(struct invocation *invocation, const char *name);
+/* These three leave the result unchanged if the option was not given. A count begins at 1. A number
+ * begins at 0, and may end in % if `most` is MAX_PERCENT. `example` is for the error. */
+bool invocation_count(const struct invocation *invocation, const char *name, size_t *count,
+                      struct error *error);
+bool invocation_number(const struct invocation *invocation, const char *name, int64_t most,
+                       int64_t *number, struct error *error);
+bool invocation_duration(const struct invocation *invocation, const char *name, const char *example,
+                         int64_t *duration, struct error *error);
+
 /* `needs` is made of enum settings_need. */
 bool invocation_load(struct invocation *invocation, unsigned needs, struct error *error);
-
-/* The same, as if those options, which are separated by blanks, had not been given. */
-bool invocation_load_without(struct invocation *invocation, const char *left_out, unsigned needs,
-                             struct error *error);
-
-/* As invocation_load, but into `settings`, which the caller frees either way. */
-bool invocation_load_into(const struct invocation *invocation, unsigned needs,
+/* The same into zeroed `settings`, which the caller frees either way, and as if the options in
+ * `left_out`, which are separated by blanks, had not been given. */
+bool invocation_load_into(const struct invocation *invocation, const char *left_out, unsigned needs,
                           struct settings *settings, struct error *error);
-
 /* The sink to read an index from: that of the file --from-config, which no flag or BULKHOP_
  * variable overrides, or else the invocation's own. Call it once. NULL on failure. */
 const struct sink_settings *invocation_load_source(struct invocation *invocation,

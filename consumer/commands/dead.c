@@ -4,8 +4,8 @@
 #include "broker/publish/parked.h"
 #include "commands/dead_filter.h"
 #include "commands/dead_summary.h"
-#include "commands/envelope.h"
 #include "common/os/terminal.h"
+#include "source/input.h"
 
 #define BODY_PREVIEW 200
 

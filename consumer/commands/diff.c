@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "commands/comparing.h"
+#include "commands/options.h"
 #include "common/json/write.h"
 #include "common/os/clock.h"
 #include "engine/scan.h"
@@ -11,51 +11,40 @@
 struct diff {
     struct scan a, b; /* The diff owns their clients. */
     const char *a_title;
+    bool reads_b;
     struct field_paths ignored;
     struct buffer trimmed; /* A document without those fields. */
     struct comparison comparison;
     struct progress progress;
 };
 
-static struct text note_document(struct diff *diff, const struct scanned *scanned)
+static bool visit(void *context, const struct scanned *scanned, struct error *error)
 {
+    struct diff *diff = context;
+    const struct text document = edits_omit(scanned->document, diff->ignored, &diff->trimmed);
     progress_show(&diff->progress, diff->a.seen + diff->b.seen, diff->a.total + diff->b.total);
-    return edits_omit(scanned->document, diff->ignored, &diff->trimmed);
+    return diff->reads_b ? comparison_add_b(&diff->comparison, scanned->id, document, error)
+                         : comparison_add_a(&diff->comparison, scanned->id, document, error);
 }
 
-static bool visit_a(void *context, const struct scanned *scanned, struct error *error)
+static void restart(void *context)
 {
     struct diff *diff = context;
-    return comparison_add_a(&diff->comparison, scanned->id, note_document(diff, scanned), error);
-}
-
-static bool visit_b(void *context, const struct scanned *scanned, struct error *error)
-{
-    struct diff *diff = context;
-    return comparison_add_b(&diff->comparison, scanned->id, note_document(diff, scanned), error);
-}
-
-static void restart_a(void *diff)
-{
-    comparison_forget_a(&((struct diff *)diff)->comparison);
-}
-
-static void restart_b(void *diff)
-{
-    comparison_forget_b(&((struct diff *)diff)->comparison);
+    (diff->reads_b ? comparison_forget_b : comparison_forget_a)(&diff->comparison);
 }
 
 static bool compare(struct diff *diff, const struct log *log, struct error *error)
 {
-    const struct scan_visitor of_a = {.visit = visit_a, .restart = restart_a, .context = diff};
-    const struct scan_visitor of_b = {.visit = visit_b, .restart = restart_b, .context = diff};
+    const struct scan_visitor visitor = {.visit = visit, .restart = restart, .context = diff};
     if (!scan_open(&diff->a, error) || !scan_open(&diff->b, error))
         return false;
     /* A wrong URL fails at once, but work that has begun is worth a wait. */
     sync_client_set_patience(diff->a.client, PATIENCE);
     sync_client_set_patience(diff->b.client, PATIENCE);
     progress_begin(&diff->progress, log, "reading");
-    bool good = scan_read(&diff->a, &of_a, error) && scan_read(&diff->b, &of_b, error);
+    bool good = scan_read(&diff->a, &visitor, error);
+    diff->reads_b = true;
+    good = good && scan_read(&diff->b, &visitor, error);
     progress_end(&diff->progress);
 
     progress_begin(&diff->progress, log, "comparing");
@@ -103,7 +92,7 @@ static bool read_arguments(struct invocation *invocation, struct diff *diff, str
         return FAIL(error, "expected two indexes: 'diff INDEX_A INDEX_B'");
     return check_name(invocation->operands[0], error) &&
            check_name(invocation->operands[1], error) &&
-           comparing_read_options(invocation, &diff->ignored, &diff->comparison.max_examples,
+           options_read_comparing(invocation, &diff->ignored, &diff->comparison.max_examples,
                                   error) &&
            invocation_load(invocation, NEED_SINK, error);
 }

@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "commands/input.h"
+#include "commands/options.h"
 #include "common/json/write.h"
 #include "common/net/url.h"
 #include "common/os/clock.h"
@@ -75,9 +75,14 @@ static void print_plan(size_t line, const struct plan *plan)
     command_print(&out);
 }
 
-static enum exit_status preview(struct mapper *mapper, const struct log *log, struct input *input,
-                                bool strict, struct error *error)
+static enum exit_status preview(struct invocation *invocation, struct mapper *mapper,
+                                struct error *error)
 {
+    const struct json_reader_options options = {
+        .path = invocation->operand_count > 0 ? invocation->operands[0] : "-", .forgiving = true};
+    struct input *input = options_read_input(invocation, error);
+    if (input == NULL || !input_open(input, options, error))
+        return input == NULL ? EXIT_USAGE : EXIT_FAILED;
     size_t count = 0, parked = 0;
     struct message *message;
     enum json_read outcome;
@@ -88,16 +93,20 @@ static enum exit_status preview(struct mapper *mapper, const struct log *log, st
         parked += plan->reason != REASON_NONE;
         const char *warning = mapper_take_warning(mapper);
         if (warning != NULL)
-            LOG(log, LOG_WARN, "doubtful id", FIELD_STRING("advice", warning));
+            LOG(&invocation->settings.log, LOG_WARN, "doubtful id",
+                FIELD_STRING("advice", warning));
         free(plan);
         free(message);
     }
+    json_reader_close(input->reader);
     if (outcome != JSON_READ_END)
         return EXIT_FAILED;
     error_set(error, "%zu message%s would be parked", parked, parked == 1 ? "" : "s");
     if (count == 0)
         error_set(error, "the input holds no message");
-    return strict && (parked > 0 || count == 0) ? EXIT_FAILED : EXIT_DONE;
+    return invocation_option(invocation, "strict") != NULL && (parked > 0 || count == 0)
+               ? EXIT_FAILED
+               : EXIT_DONE;
 }
 
 static enum exit_status run(struct invocation *invocation, struct error *error)
@@ -117,13 +126,7 @@ static enum exit_status run(struct invocation *invocation, struct error *error)
     if (doubtful != NULL)
         LOG(&settings->log, LOG_WARN, "an edit " DOUBTFUL_NAME_ADVICE,
             FIELD_STRING("name", doubtful));
-    struct input input = {0};
-    enum exit_status status =
-        input_open(&input, invocation, (struct json_reader_options){.forgiving = true}, error);
-    if (status == EXIT_DONE)
-        status = preview(mapper, &settings->log, &input,
-                         invocation_option(invocation, "strict") != NULL, error);
-    input_close(&input);
+    const enum exit_status status = preview(invocation, mapper, error);
     mapper_destroy(mapper);
     return status;
 }

@@ -6,7 +6,7 @@
 #include "broker/publish/publisher.h"
 #include "broker/topology/count.h"
 #include "broker/topology/live_queue.h"
-#include "commands/input.h"
+#include "commands/options.h"
 #include "common/os/clock.h"
 #include "common/os/progress.h"
 
@@ -18,7 +18,7 @@ struct publication {
     const struct settings *settings;
     const char *exchange; /* NULL: straight to the one queue. */
     struct publisher publisher;
-    struct input input;
+    struct input *input;
     const struct queue_settings **queues; /* Those that the messages go to. Their depths add up. */
     size_t queue_count;
     size_t rate, max_depth; /* 0 for no limit. */
@@ -28,6 +28,7 @@ struct publication {
     size_t confirmed;
 };
 
+/* Declares as `run` would, so that either command may go first. */
 static bool ensure_queue(struct publication *publication, const struct queue_settings *queue,
                          struct error *error)
 {
@@ -40,15 +41,6 @@ static bool ensure_queue(struct publication *publication, const struct queue_set
     if (!state.exists && link->settings->declare)
         LOG(&publication->settings->log, LOG_INFO, "declaring", FIELD_STRING("queue", queue->name));
     return live_queue_prepare(link, queue, true, &state, error);
-}
-
-/* Declares as `run` would, so that either command may go first. */
-static bool ensure_destination(struct publication *publication, struct error *error)
-{
-    for (size_t i = 0; i < publication->queue_count; i++)
-        if (!ensure_queue(publication, publication->queues[i], error))
-            return false;
-    return true;
 }
 
 static bool confirm(void *context, struct error *error)
@@ -87,7 +79,7 @@ static bool send_message(struct publication *publication, const struct message *
     const struct text key = message_route(message, "routing_key");
     if (key.size > UINT8_MAX)
         return FAIL(error, "line %zu: the routing key is longer than 255 bytes",
-                    json_reader_line(publication->input.reader));
+                    json_reader_line(publication->input->reader));
     struct buffer attributes = {0};
     buffer_append(&attributes, message_attributes(message));
     if (direct) {
@@ -130,7 +122,7 @@ static bool await_turn(struct publication *publication, int64_t sent, struct err
     int64_t now;
     for (;;) {
         progress_show(&publication->progress, sent,
-                      json_reader_estimate(publication->input.reader, sent + 1));
+                      json_reader_estimate(publication->input->reader, sent + 1));
         const bool looks = publication->allowance == 0;
         if (((looks || publisher_group_is_full(&publication->publisher)) &&
              !confirm(publication, error)) ||
@@ -157,7 +149,7 @@ static bool send_all(struct publication *publication, struct error *error)
     struct message *message;
     enum json_read outcome;
     for (int64_t sent = 0;
-         (outcome = input_next(&publication->input, &message, error)) == JSON_READ_VALUE; sent++) {
+         (outcome = input_next(publication->input, &message, error)) == JSON_READ_VALUE; sent++) {
         const bool good =
             await_turn(publication, sent, error) && send_message(publication, message, error);
         free(message);
@@ -169,8 +161,11 @@ static bool send_all(struct publication *publication, struct error *error)
 
 static bool publish(struct publication *publication, struct error *error)
 {
-    if (!publisher_open(&publication->publisher, error) || !ensure_destination(publication, error))
+    if (!publisher_open(&publication->publisher, error))
         return false;
+    for (size_t i = 0; i < publication->queue_count; i++)
+        if (!ensure_queue(publication, publication->queues[i], error))
+            return false;
     struct error later;
     publication->allowance = publication->max_depth > 0 ? 0 : SIZE_MAX;
     progress_begin(&publication->progress, &publication->settings->log, "publishing");
@@ -216,16 +211,19 @@ static enum exit_status run(struct invocation *invocation, struct error *error)
     if (!invocation_count(invocation, "rate", &publication.rate, error) ||
         !invocation_count(invocation, "max-depth", &publication.max_depth, error) ||
         !invocation_load(invocation, NEED_BROKER, error) ||
-        !read_destination(&publication, invocation, error))
+        !read_destination(&publication, invocation, error) ||
+        (publication.input = options_read_input(invocation, error)) == NULL)
         return EXIT_USAGE;
-    enum exit_status status = input_open(
-        &publication.input, invocation,
-        (struct json_reader_options){.await = await_input, .context = &publication}, error);
-    if (status == EXIT_DONE && !publish(&publication, error))
-        status = EXIT_FAILED;
+    const struct json_reader_options options = {
+        .path = invocation->operand_count > 0 ? invocation->operands[0] : "-",
+        .await = await_input,
+        .context = &publication};
+    if (!input_open(publication.input, options, error))
+        return EXIT_FAILED;
+    const bool good = publish(&publication, error);
     publisher_close(&publication.publisher);
-    input_close(&publication.input);
-    return status;
+    json_reader_close(publication.input->reader);
+    return good ? EXIT_DONE : EXIT_FAILED;
 }
 
 const struct command publish_command = {

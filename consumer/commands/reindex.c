@@ -1,11 +1,9 @@
-#include <string.h>
-
-#include "commands/command.h"
-#include "commands/input.h"
-#include "commands/source_options.h"
+#include "commands/options.h"
+#include "common/json/write.h"
+#include "common/os/progress.h"
 #include "engine/declared.h"
 #include "reindex/rebuild.h"
-#include "reindex/report.h"
+#include "reindex/totals.h"
 #include "settings/declarations.h"
 
 #define BEGIN_OPTIONS "definition no-live async-translog replace-index "
@@ -55,15 +53,6 @@ static bool check_usage(const struct invocation *invocation, const struct verb *
            FAIL(error, "too many arguments%s", loads ? "; a COMMAND goes after --" : "");
 }
 
-static bool read_definition(struct invocation *invocation, struct text *definition,
-                            struct error *error)
-{
-    const char *path = invocation_option(invocation, "definition");
-    *definition = TEXT("");
-    return path == NULL || declarations_read_file(path, &invocation->arena, definition, error) ||
-           FAIL_IN(error, "--definition");
-}
-
 /* --definition takes the place of a declared file, and is then as complete as that. */
 static bool choose_declaration(const struct invocation *invocation, struct rebuild_options *options,
                                struct error *error)
@@ -88,68 +77,116 @@ static bool choose_declaration(const struct invocation *invocation, struct rebui
            FAIL_IN(error, "--definition");
 }
 
-static bool check_engine(const struct invocation *invocation, const struct rebuild_options *options,
-                         struct error *error)
-{
-    const struct engine *engine = engine_of(invocation->settings.sink.engine);
-    return !options->async_translog || engine->has_translog ||
-           FAIL(error, "--async-translog is not for %s", engine->choice.title);
-}
-
 static bool read_options(struct invocation *invocation, const struct verb *verb,
                          struct rebuild_options *options, struct error *error)
 {
     const bool begins = text_is_among(TEXT("no-live"), verb->options);
+    const char *path = invocation_option(invocation, "definition");
     options->shared.source.command =
         invocation->operand_count > 1 ? &invocation->operands[1] : NULL;
+    options->definition = TEXT("");
     options->async_translog = invocation_option(invocation, "async-translog") != NULL;
     options->replace_index = invocation_option(invocation, "replace-index") != NULL;
     options->to = invocation_option(invocation, "to");
-    options->max_shrink = 10;
-    options->keep = 2;
-    return source_options_read(invocation, &options->shared, error) &&
-           source_options_read_number(invocation, "max-shrink", MAX_PERCENT, &options->max_shrink,
-                                      error) &&
-           source_options_read_number(invocation, "keep", MAX_COUNT, &options->keep, error) &&
-           read_definition(invocation, &options->definition, error) &&
-           source_options_load_settings(invocation, begins, &options->shared, error) &&
-           check_engine(invocation, options, error) &&
-           choose_declaration(invocation, options, error);
+    if (!options_read_source(invocation, &options->shared, error) ||
+        !invocation_number(invocation, "max-shrink", MAX_PERCENT, &options->max_shrink, error) ||
+        !invocation_number(invocation, "keep", MAX_COUNT, &options->keep, error))
+        return false;
+    if (path != NULL &&
+        !declarations_read_file(path, &invocation->arena, &options->definition, error))
+        return FAIL_IN(error, "--definition");
+    if (!options_load_settings(invocation, begins, &options->shared, error))
+        return false;
+    const struct engine *engine = engine_of(invocation->settings.sink.engine);
+    if (options->async_translog && !engine->has_translog)
+        return FAIL(error, "--async-translog is not for %s", engine->choice.title);
+    return choose_declaration(invocation, options, error);
 }
 
-static enum exit_status perform(const struct invocation *invocation, const struct verb *verb,
-                                const struct rebuild_options *options, struct error *error)
+struct report {
+    bool json;
+    struct buffer out;
+};
+
+/* What is empty is unknown: null in JSON, and left out for people. */
+static void add(struct report *report, const char *name, struct text value, bool is_number)
 {
-    struct runtime runtime = source_options_make_runtime(invocation, &options->shared);
-    struct rebuild rebuild = {.runtime = &runtime, .options = options, .lock.runtime = &runtime};
-    struct buffer out = {0};
-    enum exit_status status = EXIT_USAGE;
-    if (runtime_open(&runtime, error)) {
-        const bool good = verb->instead != NULL ? verb->instead(&rebuild, error)
-                                                : rebuild_pursue(&rebuild, verb->goal, error);
-        status = good ? EXIT_DONE : EXIT_FAILED;
-    }
-    if (status == EXIT_DONE)
-        report_write(&rebuild.record,
-                     options->if_changed ? &(bool){!rebuild.course.unchanged} : NULL,
-                     invocation_option(invocation, "json") != NULL, &out);
-    command_print(&out);
-    lock_release(&rebuild.lock);
-    runtime_close(&runtime);
-    return status;
+    if (report->json && (is_number || value.size == 0))
+        json_write_raw_member(&report->out, name, value.size > 0 ? value : TEXT("null"));
+    else if (report->json)
+        json_write_string_member(&report->out, name, value);
+    else if (value.size > 0)
+        buffer_format(&report->out, "%-13s %.*s\n", name, (int)value.size, value.data);
+}
+
+static void add_count(struct report *report, const char *name, int64_t count)
+{
+    struct buffer value = {0};
+    if (count >= 0)
+        buffer_append_integer(&value, count);
+    add(report, name, buffer_text(&value), true);
+    buffer_free(&value);
+}
+
+static void add_time(struct report *report, const char *name, int64_t wall)
+{
+    struct buffer value = {0};
+    if (wall > 0)
+        clock_append_iso8601(&value, wall);
+    add(report, name, buffer_text(&value), false);
+    buffer_free(&value);
+}
+
+static void print_report(const struct rebuild *rebuild, bool json)
+{
+    const struct record *record = &rebuild->record;
+    struct report report = {.json = json};
+    const struct totals totals = totals_loads(record);
+    const bool any = record->state != RUN_NONE;
+    buffer_append(&report.out, json ? TEXT("{") : TEXT(""));
+    add(&report, "index", text_of(record->index), false);
+    if (rebuild->options->if_changed)
+        add(&report, "rebuilt", rebuild->course.unchanged ? TEXT("false") : TEXT("true"), true);
+    add(&report, "id", text_of(record->id), false);
+    add(&report, "state", text_of(run_state_name(record->state)), false);
+    add(&report, "new_index", text_of(record->new_index), false);
+    add_count(&report, "processed", any ? totals.processed : -1);
+    add_count(&report, "parked", any ? totals.parked + record->parked_live : -1);
+    add_count(&report, "total", totals.total > 0 ? totals.total : -1);
+    add_count(&report, "rate",
+              totals.loads > 0 ? progress_rate(totals.processed, totals.elapsed) : -1);
+    add_count(&report, "seconds_left",
+              record->state == RUN_LOADING
+                  ? progress_seconds_left(totals.processed, totals.total, totals.elapsed)
+                  : -1);
+    add_time(&report, "began_at", record->began_at);
+    add_time(&report, "ended_at", record->ended_at);
+    add(&report, "error", text_of(record->error), false);
+    if (json)
+        strings_write_member(&report.out, "kept", &record->kept);
+    for (size_t i = 0; !json && i < record->kept.count; i++)
+        add(&report, "kept", text_of(record->kept.items[i]), false);
+    buffer_append(&report.out, json ? TEXT("}\n") : TEXT(""));
+    command_print(&report.out);
 }
 
 static enum exit_status run(struct invocation *invocation, struct error *error)
 {
     const struct verb *verb = find_verb(invocation, error);
-    struct input input = {0};
-    struct rebuild_options options = {.shared.source.feed = input_make_feed(&input)};
-    enum exit_status status = EXIT_USAGE;
-    if (verb != NULL && check_usage(invocation, verb, error) &&
-        input_prepare(&input, invocation, error) && read_options(invocation, verb, &options, error))
-        status = perform(invocation, verb, &options, error);
-    input_close(&input);
-    return status;
+    struct rebuild_options options = {.max_shrink = 10, .keep = 2};
+    struct runtime runtime;
+    if (verb == NULL || !check_usage(invocation, verb, error) ||
+        !read_options(invocation, verb, &options, error) ||
+        !options_open_runtime(invocation, &options.shared, &runtime, error))
+        return EXIT_USAGE;
+    struct rebuild rebuild = {.runtime = &runtime, .options = &options, .lock.runtime = &runtime};
+    const bool good = verb->instead != NULL ? verb->instead(&rebuild, error)
+                                            : rebuild_pursue(&rebuild, verb->goal, error);
+    if (good)
+        print_report(&rebuild, invocation_option(invocation, "json") != NULL);
+    lock_release(&rebuild.lock);
+    runtime_close(&runtime);
+    return good ? EXIT_DONE : EXIT_FAILED;
 }
 
 const struct command reindex_command = {

@@ -53,7 +53,7 @@ static void on_hangup(void *context)
     struct generation *next = memory_zeroed(1, sizeof(*next));
     struct error error;
     if (!may_reload(runner, &error) ||
-        !invocation_load_into(runner->invocation, NEED_ALL, &next->settings, &error) ||
+        !invocation_load_into(runner->invocation, "", NEED_ALL, &next->settings, &error) ||
         !service_check(&runner->service, &next->settings, &error) ||
         !admin_check(&runner->service, &next->settings, &error)) {
         LOG(log, LOG_ERROR, "cannot reload; the settings stay as they were",
@@ -130,7 +130,7 @@ static enum exit_status run(struct invocation *invocation, struct error *error)
     service_create(&runner.service, invocation_option(invocation, "until-empty") != NULL, on_hangup,
                    &runner);
     const enum exit_status status =
-        invocation_load_into(invocation, NEED_ALL, &runner.current->settings, error)
+        invocation_load_into(invocation, "", NEED_ALL, &runner.current->settings, error)
             ? serve(&runner, error)
             : EXIT_USAGE;
     const struct log log = runner.current->settings.log;

@@ -1,27 +1,18 @@
 #include <inttypes.h>
 
-#include "commands/command.h"
-#include "commands/comparing.h"
-#include "commands/input.h"
-#include "commands/source_options.h"
+#include "commands/options.h"
 #include "common/json/write.h"
 #include "verify/verify.h"
 
 #define DEFAULT_MAX_DELETES 10
 
-struct report {
-    const struct verify_options *options;
-    struct verify_result result;
-    const char *failure; /* NULL if the index is right. */
-};
-
 /* The object has `ok` whatever happens, and the counts only if the comparison got to its end. */
-static void write_json(const struct report *report, struct buffer *out)
+static void write_json(const char *index, const struct verify_result *result, const char *failure,
+                       struct buffer *out)
 {
-    const struct verify_result *result = &report->result;
     buffer_append_byte(out, '{');
-    json_write_boolean_member(out, "ok", report->failure == NULL);
-    json_write_string_member(out, "index", text_of(report->options->shared.index));
+    json_write_boolean_member(out, "ok", failure == NULL);
+    json_write_string_member(out, "index", text_of(index));
     json_write_boolean_member(out, "compared", result->compared);
     if (result->compared) {
         json_write_integer_member(out, "messages", result->messages);
@@ -32,17 +23,15 @@ static void write_json(const struct report *report, struct buffer *out)
         json_write_integer_member(out, "repaired", result->repaired);
         tally_write_json(result->differences, DIFFERENCE_NEWER, out);
     }
-    if (report->failure != NULL)
-        json_write_string_member(out, "error", text_of(report->failure));
+    if (failure != NULL)
+        json_write_string_member(out, "error", text_of(failure));
     buffer_append(out, TEXT("}\n"));
 }
 
-static void write_text(const struct report *report, struct buffer *out)
+static void write_text(const struct verify_options *options, const struct verify_result *result,
+                       struct buffer *out)
 {
-    const struct verify_result *result = &report->result;
-    const char *index = report->options->shared.index;
-    if (!result->compared)
-        return;
+    const char *index = options->shared.index;
     buffer_format(out, "source: %" PRId64 " messages", result->messages);
     if (result->parked > 0)
         buffer_format(out, ", of which %" PRId64 " cannot be mapped", result->parked);
@@ -51,43 +40,21 @@ static void write_text(const struct report *report, struct buffer *out)
     tally_write_text(result->differences, DIFFERENCE_NEWER, "the source", index, out);
     if (result->skipped > 0)
         buffer_format(out, "skipped: %" PRId64 " (changed meanwhile)\n", result->skipped);
-    if (report->options->repair)
+    if (options->repair)
         buffer_format(out, "repaired: %" PRId64 "\n", result->repaired);
 }
 
-static enum exit_status perform(const struct invocation *invocation, struct report *report,
-                                struct error *error)
-{
-    struct runtime runtime = source_options_make_runtime(invocation, &report->options->shared);
-    struct lock lock = {.runtime = &runtime};
-    struct buffer out = {0};
-    enum exit_status status = EXIT_USAGE;
-    if (runtime_open(&runtime, error)) {
-        const bool right = verify_run(&runtime, &lock, report->options, &report->result, error);
-        status = right ? EXIT_DONE : EXIT_FAILED;
-        report->failure = right ? NULL : error->text;
-        (invocation_option(invocation, "json") != NULL ? write_json : write_text)(report, &out);
-    }
-    command_print(&out);
-    verify_free_result(&report->result);
-    lock_release(&lock);
-    runtime_close(&runtime);
-    return status;
-}
-
 /* Here --queue picks among the queues that the settings name, and the others stay live. */
-static const char *pick_queue(struct invocation *invocation)
+static const char *pick_queue(const struct invocation *invocation)
 {
     const char *name = invocation_option(invocation, "queue");
-    const struct settings *settings = &invocation->settings;
+    struct settings settings = {0};
     struct error ignored;
     bool found = false;
-    if (name != NULL && invocation_load_without(invocation, "index queue", 0, &ignored))
-        for (size_t i = 0; i < settings->queue_count; i++)
-            found |= strcmp(settings->queues[i].group, name) == 0;
-    settings_free(&invocation->settings);
-    if (found)
-        invocation_drop_option(invocation, "queue");
+    if (name != NULL && invocation_load_into(invocation, "index queue", 0, &settings, &ignored))
+        for (size_t i = 0; i < settings.queue_count; i++)
+            found |= strcmp(settings.queues[i].group, name) == 0;
+    settings_free(&settings);
     return found ? name : NULL;
 }
 
@@ -95,29 +62,37 @@ static bool read_options(struct invocation *invocation, struct verify_options *o
                          struct error *error)
 {
     options->repair = invocation_option(invocation, "repair") != NULL;
-    options->max_deletes = DEFAULT_MAX_DELETES;
     options->shared.source.command = invocation->operand_count > 0 ? invocation->operands : NULL;
     options->shared.source.mapped_like = pick_queue(invocation);
     if (invocation_option(invocation, "from") == NULL)
         return FAIL(error, "say what to compare with: --from " SOURCE_FORMS);
     if (invocation->operand_count > invocation->trailing_count)
         return FAIL(error, "too many arguments; a COMMAND goes after --");
-    return source_options_read_number(invocation, "max-deletes", MAX_PERCENT, &options->max_deletes,
-                                      error) &&
-           comparing_read_options(invocation, &options->ignored, &options->max_examples, error);
+    return invocation_number(invocation, "max-deletes", MAX_PERCENT, &options->max_deletes,
+                             error) &&
+           options_read_comparing(invocation, &options->ignored, &options->max_examples, error) &&
+           options_read_source(invocation, &options->shared, error) &&
+           options_load_settings(invocation, true, &options->shared, error);
 }
 
 static enum exit_status run(struct invocation *invocation, struct error *error)
 {
-    struct input input = {0};
-    struct verify_options options = {.shared.source.feed = input_make_feed(&input)};
-    enum exit_status status = EXIT_USAGE;
-    if (read_options(invocation, &options, error) && input_prepare(&input, invocation, error) &&
-        source_options_read(invocation, &options.shared, error) &&
-        source_options_load_settings(invocation, true, &options.shared, error))
-        status = perform(invocation, &(struct report){.options = &options}, error);
-    input_close(&input);
-    return status;
+    struct verify_options options = {.max_deletes = DEFAULT_MAX_DELETES};
+    struct verify_result result;
+    struct runtime runtime;
+    struct buffer out = {0};
+    if (!read_options(invocation, &options, error) ||
+        !options_open_runtime(invocation, &options.shared, &runtime, error))
+        return EXIT_USAGE;
+    const bool right = verify_run(&runtime, &options, &result, error);
+    if (invocation_option(invocation, "json") != NULL)
+        write_json(runtime.index, &result, right ? NULL : error->text, &out);
+    else if (result.compared)
+        write_text(&options, &result, &out);
+    command_print(&out);
+    verify_free_result(&result);
+    runtime_close(&runtime);
+    return right ? EXIT_DONE : EXIT_FAILED;
 }
 
 const struct command verify_command = {

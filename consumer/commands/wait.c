@@ -1,25 +1,18 @@
 #include "live/wait.h"
 
 #include "commands/command.h"
-#include "settings/quantity.h"
 
 #define DEFAULT_TIMEOUT (60 * SECOND)
 
-static bool read_timeout(const struct invocation *invocation, int64_t *timeout, struct error *error)
-{
-    const char *given = invocation_option(invocation, "timeout");
-    return given == NULL || (quantity_parse_duration(text_of(given), timeout) && *timeout > 0) ||
-           FAIL(error, "--timeout: expected a duration such as 60s, not \"%s\"", given);
-}
-
 static enum exit_status run(struct invocation *invocation, struct error *error)
 {
-    int64_t timeout = DEFAULT_TIMEOUT;
-    if (!read_timeout(invocation, &timeout, error) || !invocation_load(invocation, NEED_ALL, error))
-        return EXIT_USAGE;
     struct runtime runtime = {.settings = &invocation->settings, .connection_name = "bulkhop wait"};
+    int64_t timeout = DEFAULT_TIMEOUT;
+    if (!invocation_duration(invocation, "timeout", "60s", &timeout, error) ||
+        !invocation_load(invocation, NEED_ALL, error) || !runtime_open(&runtime, error))
+        return EXIT_USAGE;
     enum exit_status status = EXIT_USAGE;
-    if (runtime_open(&runtime, error) && wait_check(&runtime, error))
+    if (wait_check(&runtime, error))
         status = wait_until_searchable(&runtime, timeout, error) ? EXIT_DONE : EXIT_FAILED;
     runtime_close(&runtime);
     return status;

@@ -74,10 +74,14 @@ bool runtime_open(struct runtime *runtime, struct error *error)
         .records_index = settings->records_index,
         .log = &runtime->log,
     };
-    if (runtime->catalog.client == NULL || runtime->source_sink == NULL)
-        return runtime->catalog.client != NULL;
-    runtime->source_client = sync_client_create(runtime->loop, runtime->source_sink, error);
-    return runtime->source_client != NULL || FAIL_IN(error, "--from-config");
+    if (runtime->catalog.client != NULL &&
+        (runtime->source_sink == NULL ||
+         (runtime->source_client =
+              sync_client_create(runtime->loop, runtime->source_sink, error)) != NULL ||
+         FAIL_IN(error, "--from-config")))
+        return true;
+    runtime_close(runtime);
+    return false;
 }
 
 void runtime_close(struct runtime *runtime)

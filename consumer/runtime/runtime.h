@@ -34,7 +34,7 @@ struct runtime {
     struct arena arena; /* For whatever may live as long as the command. */
 };
 
-/* Connects to nothing yet. False if the settings cannot work. Call runtime_close either way. */
+/* Connects to nothing yet. False, with nothing to close, if the settings cannot work. */
 bool runtime_open(struct runtime *runtime, struct error *error);
 void runtime_close(struct runtime *runtime);
 /* Handles events, for at most `duration`. False after SIGTERM or SIGINT. */

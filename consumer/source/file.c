@@ -24,15 +24,14 @@ static bool await_input(void *context, int fd, struct error *error)
     return good;
 }
 
-static bool feed_all(struct reading *reading, const struct json_reader *reader, struct error *error)
+static bool feed_all(struct reading *reading, struct input *input, struct error *error)
 {
-    const struct feed *feed = &reading->source->feed;
     struct message *message;
     enum json_read outcome;
-    for (int64_t count = 1;
-         (outcome = feed->next(feed->context, &message, error)) == JSON_READ_VALUE; count++) {
-        message->tag = json_reader_line(reader);
-        if (!reading_feed(reading, message, json_reader_estimate(reader, count), error))
+    for (int64_t count = 1; (outcome = input_next(input, &message, error)) == JSON_READ_VALUE;
+         count++) {
+        message->tag = json_reader_line(input->reader);
+        if (!reading_feed(reading, message, json_reader_estimate(input->reader, count), error))
             return false;
     }
     return outcome == JSON_READ_END && reading_end_feed(reading, error);
@@ -40,12 +39,13 @@ static bool feed_all(struct reading *reading, const struct json_reader *reader, 
 
 bool source_read_file(struct reading *reading, struct error *error)
 {
-    const struct feed *feed = &reading->source->feed;
+    struct input *input = reading->source->input;
     const struct json_reader_options options = {
         .path = reading->source->name, .forgiving = true, .await = await_input, .context = reading};
-    const struct json_reader *reader;
-    return reading_run_command(reading, error) &&
-           (reader = feed->open(feed->context, options, error)) != NULL &&
-           reading_start_pipeline(reading, NULL, error) && feed_all(reading, reader, error) &&
-           reading_await_command(reading, error);
+    if (!reading_run_command(reading, error) || !input_open(input, options, error))
+        return false;
+    const bool good = reading_start_pipeline(reading, NULL, error) &&
+                      feed_all(reading, input, error) && reading_await_command(reading, error);
+    json_reader_close(input->reader);
+    return good;
 }

@@ -3,8 +3,8 @@
 #ifndef SOURCE_SOURCE_H
 #define SOURCE_SOURCE_H
 
-#include "common/json/reader.h"
 #include "runtime/runtime.h"
+#include "source/input.h"
 
 #define SOURCE_FORMS "FILE, -, queue:NAME, stream:NAME[@OFFSET|@TIME] or index:NAME"
 
@@ -16,20 +16,11 @@ enum source_form {
     FROM_INDEX,
 };
 
-/* Whoever knows the command line turns a file's values into messages. */
-struct feed {
-    /* The reader stays the feed's. NULL on failure. */
-    struct json_reader *(*open)(void *context, struct json_reader_options options, struct error *);
-    /* The caller owns the message. */
-    enum json_read (*next)(void *context, struct message **, struct error *);
-    void *context;
-};
-
 struct source_spec {
     enum source_form kind;
     const char *written, *name;
     struct stream_start start;
-    struct feed feed;
+    struct input *input;              /* Turns the values of a file into messages. */
     const struct sink_settings *sink; /* Where an index is; NULL for the other kinds. */
     const char *const *command;       /* COMMAND, up to a NULL; or NULL. */
     const char *mapped_like;          /* A queue's name; NULL for the index's first live queue. */

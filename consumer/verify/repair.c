@@ -104,7 +104,7 @@ static bool check_identity(const struct verification *verification, struct error
 static bool hold_and_write(struct repair *repair, struct error *error)
 {
     struct verification *verification = repair->verification;
-    if (!lock_confirm(verification->lock, error) ||
+    if (!lock_confirm(&verification->lock, error) ||
         !changes_catch_up(&verification->changes,
                           clock_now() + verification->options->shared.wait_timeout, error))
         return false;

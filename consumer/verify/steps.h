@@ -10,7 +10,7 @@
 
 struct verification {
     struct runtime *runtime;
-    struct lock *lock;
+    struct lock lock;
     struct live live;
     struct source_job job;
     const struct verify_options *options;

@@ -53,7 +53,7 @@ static bool prepare(struct verification *verification, struct error *error)
     const struct source_job *job = &verification->job;
     return (!job->is_live || wait_check(job->runtime, error)) && source_check(job, error) &&
            find_live(verification, error) && guards_pass_index(verification, error) &&
-           check_age(job->runtime, job->options, error) && lock_take(verification->lock, error);
+           check_age(job->runtime, job->options, error) && lock_take(&verification->lock, error);
 }
 
 static bool await_live(const struct verification *verification, struct error *error)
@@ -144,18 +144,19 @@ static bool conclude(struct verification *verification, struct error *error)
 static void clean_up(struct verification *verification)
 {
     struct error error;
-    if (!changes_close(&verification->changes, verification->lock, &error))
+    if (!changes_close(&verification->changes, &verification->lock, &error))
         LOG(&verification->runtime->log, LOG_WARN, "the catch-up queues are left to expire",
             FIELD_STRING("error", error.text));
+    lock_release(&verification->lock);
     findings_clear(&verification->findings);
     expected_free(&verification->expected);
 }
 
-bool verify_run(struct runtime *runtime, struct lock *lock, const struct verify_options *options,
+bool verify_run(struct runtime *runtime, const struct verify_options *options,
                 struct verify_result *result, struct error *error)
 {
     struct verification verification = {.runtime = runtime,
-                                        .lock = lock,
+                                        .lock.runtime = runtime,
                                         .options = options,
                                         .result = result,
                                         .expected.merges_objects = runtime->engine->merges_objects};

@@ -5,7 +5,6 @@
 #ifndef VERIFY_VERIFY_H
 #define VERIFY_VERIFY_H
 
-#include "live/lock.h"
 #include "mapping/edits.h"
 #include "source/source.h"
 #include "verify/tally.h"
@@ -28,9 +27,8 @@ struct verify_result {
     struct tally differences[DIFFERENCE_COUNT];
 };
 
-/* True if the index is right, or has been made so. Either way, the caller frees `result`, and
- * releases `lock`, which this takes. */
-bool verify_run(struct runtime *runtime, struct lock *lock, const struct verify_options *options,
+/* True if the index is right, or has been made so. Either way, the caller frees `result`. */
+bool verify_run(struct runtime *runtime, const struct verify_options *options,
                 struct verify_result *result, struct error *error);
 void verify_free_result(struct verify_result *result);
 

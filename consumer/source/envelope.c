@@ -1,9 +1,9 @@
-#include "commands/envelope.h"
-
+/* A message as one line of JSON: what `dead list --json` prints and `--envelope` reads. */
 #include "broker/publish/parked.h"
 #include "common/base/base64.h"
 #include "common/json/scan.h"
 #include "common/json/write.h"
+#include "source/input.h"
 
 static void write_attributes(struct buffer *out, struct text name, const struct message *message,
                              enum attribute_kind kind)

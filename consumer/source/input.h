@@ -1,0 +1,29 @@
+/* A file of JSON as messages, with the headers and routing key that the options give them. */
+#ifndef SOURCE_INPUT_H
+#define SOURCE_INPUT_H
+
+#include "common/json/reader.h"
+#include "mapping/template.h"
+
+/* The key points to the scopes, so keep an input at one address. */
+struct input {
+    bool envelopes, lines, whole;
+    struct text given; /* Attributes for every message. */
+    bool has_key;
+    struct text_template key;
+    struct scopes scopes;
+    struct json_reader *reader; /* Whoever has opened the input closes this. */
+};
+
+/* Fills in the `limit`, `lines` and `whole` of `options` itself. */
+bool input_open(struct input *input, struct json_reader_options options, struct error *error);
+/* The caller owns the message. An error names the file and the line. */
+enum json_read input_next(struct input *input, struct message **message, struct error *error);
+
+/* envelope.c */
+void envelope_write(struct buffer *out, const char *queue, const struct message *message);
+/* Appends the attributes and the body that valid `json` describes. */
+bool envelope_read(struct text json, struct buffer *attributes, struct buffer *body,
+                   struct error *error);
+
+#endif
