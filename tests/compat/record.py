@@ -369,7 +369,7 @@ class Recorder:
     def stored(self) -> None:
         for engine in ENGINES:
             # A tombstone's id is a hash of its index's name, so the name must stay the same.
-            name = f"compat-{Path.cwd().name.replace('.', '-')}-stored"
+            name = f"compat-{Path.cwd().name.replace('.', '-')}-{engine}"
             with self.stage(engine, name) as stage:
                 assert all(stage.step(step)["status"] == 0 for step in STORING)
                 left = stage.indexes()
