@@ -43,6 +43,7 @@ struct request {
     size_t count;
     const struct operation **operations;
     int64_t sent_at;
+    void *sender; /* For the caller's use. */
 };
 
 /* Every request does, but for a ping and the harmless delete. */

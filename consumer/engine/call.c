@@ -64,7 +64,7 @@ void call_end(struct call *call)
 {
     if (call->job.on_found == NULL) /* Each failure of a lookup has its own. */
         call->verdicts[0].retry_after = call->retry_after;
-    call->job.done(call->job.context, call->job.token, call->verdicts);
+    call->job.done(call->job.context, call->verdicts);
     call_free(call);
 }
 

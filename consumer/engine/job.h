@@ -8,9 +8,9 @@
 #define TOMBSTONE_EXPIRY "expires_at"
 
 /* The verdicts are good only during the call. */
-typedef void sink_done_fn(void *context, void *token, const struct verdict *verdicts);
+typedef void sink_done_fn(void *context, const struct verdict *verdicts);
 
-/* Asked before each piece of a write goes out. A write that is stopped gets VERDICT_UNSENT. */
+/* Says whether more may be sent now. */
 struct write_guard {
     bool (*allows)(void *context);
     void *context;
@@ -30,10 +30,12 @@ struct sink_job {
     bool alone;   /* All are one message's change, so a fault in the request is that change's. */
     bool probe;   /* One operation: the harmless delete, or a write that is already stored. */
     sink_done_fn *done;
-    void *context, *token;
-    struct write_guard guard; /* Optional. */
-    /* Optional: whether a job that takes many requests may send a further one. */
-    bool (*has_time)(void *context, void *token);
+    void *context;
+    /* Optional: asked before each piece of a write goes out. A stopped write gets VERDICT_UNSENT.
+     */
+    struct write_guard guard;
+    /* Optional: asked before a job that takes many requests sends a further one. */
+    struct write_guard time;
     struct strings aliases; /* Optional: names that a write must not make an index of. */
 
     /* If this is set, the job is a lookup, and its operations only name documents. Each that could

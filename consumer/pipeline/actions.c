@@ -1,18 +1,20 @@
 /* Does what the window asks, and brings it the answers. */
 #include "pipeline/parts.h"
 
-static void on_reply(void *context, void *request, const struct verdict *verdicts)
+static void on_reply(void *context, const struct verdict *verdicts)
 {
-    struct pipeline *pipeline = context;
+    struct request *request = context;
+    struct pipeline *pipeline = request->sender;
     const int64_t now = clock_now();
     stats_reply(&pipeline->stats, request, verdicts, now);
     window_on_reply(pipeline->window, request, verdicts, now);
     actions_advance(pipeline);
 }
 
-static bool has_time(void *context, void *request)
+static bool has_time(void *context)
 {
-    const struct pipeline *pipeline = context;
+    const struct request *request = context;
+    const struct pipeline *pipeline = request->sender;
     return window_has_time_for(pipeline->window, request, clock_now());
 }
 
@@ -24,11 +26,11 @@ static void send_request(struct pipeline *pipeline, struct request *request)
         .alone = request->isolated && request->count == 1,
         .probe = request->kind == REQUEST_PROBE,
         .done = on_reply,
-        .context = pipeline,
-        .token = request,
+        .context = request,
         .guard = request_needs_lease(request) ? pipeline->lease : (struct write_guard){0},
-        .has_time = has_time,
+        .time = {.allows = has_time, .context = request},
     };
+    request->sender = pipeline;
     stages_start(pipeline->stages, &job);
 }
 

@@ -73,10 +73,10 @@ static void end_page(struct page *page)
     advance(matching);
 }
 
-static void on_written(void *context, void *token, const struct verdict *verdicts)
+static void on_written(void *context, const struct verdict *verdicts)
 {
     struct page *page = context;
-    struct matching *matching = token;
+    struct matching *matching = page->matching;
     const struct verdict *failure = NULL;
     size_t left = 0;
     int64_t retry_after = 0;

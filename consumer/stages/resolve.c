@@ -222,11 +222,10 @@ static void finish_steps(struct resolution *resolution)
             finish_step(resolution, &resolution->documents[i]);
 }
 
-static void on_step_done(void *context, void *token, const struct verdict *verdicts)
+static void on_step_done(void *context, const struct verdict *verdicts)
 {
-    struct resolution *resolution = token;
+    struct resolution *resolution = context;
     const enum step step = resolution->step;
-    (void)context;
     for (size_t i = 0; i < count_items(resolution); i++) {
         struct document *document = item_at(resolution, i)->document;
         if (verdicts[i].kind == VERDICT_STORED)
@@ -309,10 +308,9 @@ static void flush_next(struct resolution *resolution);
 
 /* A flush fails only if the engine is away or busy. If it is forbidden, the writes go on without,
  * since an API key may have the right to write but not to delete. */
-static void on_flushed(void *context, void *token, const struct verdict *verdicts)
+static void on_flushed(void *context, const struct verdict *verdicts)
 {
     struct resolution *resolution = context;
-    (void)token;
     if (verdicts[0].kind != VERDICT_RETRY && verdicts[0].kind != VERDICT_THROTTLED) {
         buffer_append_item(&resolution->work.chain->flushed, &resolution->flushing,
                            sizeof(resolution->flushing));

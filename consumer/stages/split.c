@@ -103,10 +103,9 @@ static void on_part_done(struct work *work, const struct verdict *verdicts)
         send_next(work);
 }
 
-static void on_whole_done(void *context, void *token, const struct verdict *verdicts)
+static void on_whole_done(void *context, const struct verdict *verdicts)
 {
-    struct work *work = token;
-    (void)context;
+    struct work *work = context;
     if (adjust_limit(work, verdicts, work->job.count))
         send_next(work);
     else

@@ -40,13 +40,7 @@ struct verdict work_keep(struct work *work, struct verdict verdict)
 
 bool work_has_time(const struct work *work)
 {
-    return work->job.has_time == NULL || work->job.has_time(work->job.context, work->job.token);
-}
-
-static bool has_time(void *context, void *work)
-{
-    (void)context;
-    return work_has_time(work);
+    return work->job.time.allows == NULL || work->job.time.allows(work->job.time.context);
 }
 
 struct sink_job work_derive(struct work *work, const struct operation *const *operations,
@@ -56,9 +50,7 @@ struct sink_job work_derive(struct work *work, const struct operation *const *op
     job.operations = operations;
     job.count = count;
     job.done = done;
-    job.context = NULL;
-    job.token = work;
-    job.has_time = has_time;
+    job.context = work;
     return job;
 }
 
@@ -79,11 +71,10 @@ void work_add_to_part(struct work *work, size_t position, const struct operation
     part->operations[part->count++] = operation;
 }
 
-static void on_part_done(void *context, void *token, const struct verdict *verdicts)
+static void on_part_done(void *context, const struct verdict *verdicts)
 {
-    struct work *work = token;
+    struct work *work = context;
     struct verdict *kept = work_verdicts(work);
-    (void)context;
     for (size_t i = 0; i < work->part.count; i++)
         kept[work->part.positions[i]] = work_keep(work, verdicts[i]);
     work->stage->kind->on_part_done(work, verdicts);
@@ -99,7 +90,7 @@ void work_send_part(struct work *work)
 
 void work_finish(struct work *work, const struct verdict *verdicts)
 {
-    work->job.done(work->job.context, work->job.token, verdicts);
+    work->job.done(work->job.context, verdicts);
     work_free(work);
 }
 

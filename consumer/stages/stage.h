@@ -75,7 +75,7 @@ struct verdict *work_verdicts(struct work *work);
 struct verdict work_keep(struct work *work, struct verdict verdict);
 bool work_has_time(const struct work *work);
 /* A job that acts for the work's own, and so has its guard, its time and its flags. `done` gets the
- * work as the token. */
+ * work as its context. */
 struct sink_job work_derive(struct work *work, const struct operation *const *operations,
                             size_t count, sink_done_fn *done);
 /* Gives a job to the stages behind the work's. */

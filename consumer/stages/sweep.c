@@ -12,12 +12,11 @@ struct sweeper {
 };
 
 /* An engine that is away needs no warning here, since the writes report that. */
-static void on_swept(void *context, void *token, const struct verdict *verdicts)
+static void on_swept(void *context, const struct verdict *verdicts)
 {
     struct stage *stage = context;
     struct outside *outside = stage->chain->outside;
     const int64_t lifetime = stage->chain->options.sink->tombstones_for;
-    (void)token;
     if (verdicts[0].kind != VERDICT_STORED && verdicts[0].kind != VERDICT_RETRY)
         outside->warn(outside, false, "cannot delete old tombstones", NULL, verdicts[0].error);
     stage_set_timer(stage, LARGER(SMALLER(lifetime, LONGEST_PAUSE), SECOND));

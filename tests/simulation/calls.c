@@ -183,7 +183,7 @@ void call_finish(struct world *world, struct call *call)
     if (call->kind == CALL_LOOKUP)
         lookups_answer(world, call);
     if (call->kind == CALL_WRITE || call->kind == CALL_LOOKUP)
-        call->sent.done(call->sent.context, call->sent.token, call->verdicts);
+        call->sent.done(call->sent.context, call->verdicts);
     else if (call->kind == CALL_INDEX)
         indexes_answer(world, call->index);
     else if (call->kind == CALL_DOWNLOAD)

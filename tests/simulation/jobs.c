@@ -8,11 +8,10 @@ static bool has_lease(void *context)
 }
 
 /* The window leaves time for one more request, whenever it allows one. */
-static bool has_time(void *context, void *token)
+static bool has_time(void *context)
 {
     struct job *job = context;
     const struct world *world = job->process->world;
-    (void)token;
     if (!window_has_time_for(job->process->window, job->request, world->now))
         return false;
     job->due_at = world->now + world->scenario.options.request_timeout;
@@ -45,12 +44,11 @@ static void check_verdicts(struct world *world, struct job *job, const struct ve
     }
 }
 
-static void on_reply(void *context, void *token, const struct verdict *verdicts)
+static void on_reply(void *context, const struct verdict *verdicts)
 {
     struct job *job = context;
     struct process *process = job->process;
     struct world *world = process->world;
-    (void)token;
     if (job->request->kind == REQUEST_WRITE)
         check_verdicts(world, job, verdicts);
     note_blame(world, process, job->request, verdicts);
@@ -94,7 +92,7 @@ void job_start(struct world *world, struct process *process, struct request *req
         .done = on_reply,
         .context = job,
         .guard = {.allows = request_needs_lease(request) ? has_lease : NULL, .context = job},
-        .has_time = has_time,
+        .time = {.allows = has_time, .context = job},
     };
     stages_start(process->stages, &wanted);
 }
