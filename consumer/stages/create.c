@@ -3,13 +3,12 @@
 #include <stdlib.h>
 
 #include "settings/declarations.h"
-#include "stages/retry.h"
+#include "stages/stage.h"
 
 /* What is known of a declared index with a fixed name. */
 struct knowledge {
     bool is_alias; /* A write can require the alias, and fail if that has gone: it needs no look. */
-    bool
-        reroutes; /* The index's pipeline names other indexes, so no write can require the alias. */
+    bool reroutes; /* Its pipeline names other indexes, so no write can require the alias. */
 };
 
 struct creator {
@@ -127,9 +126,8 @@ static void advance(struct creating *creating)
     send_rest(work);
 }
 
-static bool takes(const struct stage *stage, const struct sink_job *job)
+static bool takes(const struct sink_job *job)
 {
-    (void)stage;
     return job->count > 0 && job->on_found == NULL;
 }
 

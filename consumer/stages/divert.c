@@ -1,9 +1,9 @@
 /* Takes every job in the engine's place, and hands each operation to the diversion. */
 #include "stages/stage.h"
 
-static bool takes(const struct stage *stage, const struct sink_job *job)
+static bool takes(const struct sink_job *job)
 {
-    (void)stage, (void)job;
+    (void)job;
     return true;
 }
 
@@ -39,8 +39,6 @@ static void on_timer(void *context)
 }
 
 const struct stage_kind divert_stage = {
-    .stage_size = sizeof(struct stage),
-    .work_size = sizeof(struct work),
     .takes = takes,
     .begin = begin,
     .on_timer = on_timer,

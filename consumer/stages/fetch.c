@@ -183,9 +183,8 @@ static void on_timer(void *context)
         advance(CONTAINER_OF(link, struct fetching, work.link));
 }
 
-static bool takes(const struct stage *stage, const struct sink_job *job)
+static bool takes(const struct sink_job *job)
 {
-    (void)stage;
     for (size_t i = 0; i < job->count; i++)
         if (job->operations[i]->fetch != NULL)
             return true;

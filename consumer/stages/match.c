@@ -8,7 +8,7 @@
 
 #include "common/json/children.h"
 #include "stages/matches.h"
-#include "stages/retry.h"
+#include "stages/stage.h"
 
 /* As many of the matches as fit in a batch. */
 struct page {
@@ -241,9 +241,8 @@ static void spare(void *context, struct json_child child)
     buffer_free(&scratch);
 }
 
-static bool takes(const struct stage *stage, const struct sink_job *job)
+static bool takes(const struct sink_job *job)
 {
-    (void)stage;
     return job->count > 0 && job->operations[0]->query != NULL;
 }
 
@@ -274,7 +273,6 @@ static void free_matching(struct work *work)
 }
 
 const struct stage_kind match_stage = {
-    .stage_size = sizeof(struct stage),
     .work_size = sizeof(struct matching),
     .takes = takes,
     .begin = begin,

@@ -9,7 +9,7 @@
 
 #include "common/json/children.h"
 #include "stages/fold.h"
-#include "stages/retry.h"
+#include "stages/stage.h"
 #include "stages/tombstone.h"
 
 enum step {
@@ -352,9 +352,8 @@ static bool is_same_document(const struct operation *a, const struct operation *
            text_equal(a->routing, b->routing);
 }
 
-static bool takes(const struct stage *stage, const struct sink_job *job)
+static bool takes(const struct sink_job *job)
 {
-    (void)stage;
     return job->count > 0 && job->operations[0]->reads_state;
 }
 
@@ -386,7 +385,6 @@ static void free_resolution(struct work *work)
 }
 
 const struct stage_kind resolve_stage = {
-    .stage_size = sizeof(struct stage),
     .work_size = sizeof(struct resolution),
     .takes = takes,
     .begin = begin,

@@ -112,9 +112,8 @@ static void on_whole_done(void *context, const struct verdict *verdicts)
         work_finish(work, verdicts);
 }
 
-static bool takes(const struct stage *stage, const struct sink_job *job)
+static bool takes(const struct sink_job *job)
 {
-    (void)stage;
     return job->count > 1;
 }
 

@@ -45,11 +45,10 @@ struct work {
     struct arena arena;
 };
 
-/* A stage and each of its works begin zeroed. A stage needs only the calls that it has a use for.
- */
+/* A stage and each of its works begin zeroed. A kind fills in only what it has a use for. */
 struct stage_kind {
-    size_t stage_size, work_size;
-    bool (*takes)(const struct stage *stage, const struct sink_job *job);
+    size_t stage_size, work_size; /* Of its own structs, which begin with a stage and a work. */
+    bool (*takes)(const struct sink_job *job);
     /* Leads to one work_finish, but not before it has returned. */
     void (*begin)(struct work *work);
 
@@ -61,6 +60,13 @@ struct stage_kind {
     void (*free_stage)(struct stage *stage);
 };
 
+/* What a stage tries again by itself. Every other failure goes back to the window as a verdict. */
+enum retried {
+    RETRIED_PAGE,     /* A page of a query's writes, of which none got through. */
+    RETRIED_CONFLICT, /* A look and a write, between which another writer came. */
+    RETRIED_INDEXES,  /* The making of the declared indexes, at the start. */
+};
+
 extern const struct stage_kind fetch_stage, divert_stage, sweep_stage, match_stage, resolve_stage,
     create_stage, split_stage;
 
@@ -68,6 +74,9 @@ extern const struct stage_kind fetch_stage, divert_stage, sweep_stage, match_sta
 void stage_offer(struct stages *chain, struct stage *stage, const struct sink_job *job);
 /* Leads to the kind's `on_timer`, unless `delay` is NEVER. */
 void stage_set_timer(struct stage *stage, int64_t delay);
+/* The pause before the next try, after so many failures in a row; or NEVER, to give up. A try that
+ * got some of the way counts as 0 failures. */
+int64_t retry_pause(struct stages *chain, enum retried what, uint32_t failures);
 
 /* One for each operation, unset at first. */
 struct verdict *work_verdicts(struct work *work);

@@ -5,7 +5,7 @@
 /* The stage goes in front of those that the chain has. */
 static void add_stage(struct stages *chain, const struct stage_kind *kind)
 {
-    struct stage *stage = memory_zeroed(1, kind->stage_size);
+    struct stage *stage = memory_zeroed(1, LARGER(kind->stage_size, sizeof(*stage)));
     *stage = (struct stage){.kind = kind,
                             .chain = chain,
                             .next = chain->first,
