@@ -41,21 +41,13 @@ struct resolution {
     struct document *documents;
     size_t count;
     enum step step;
-    struct buffer items, operations; /* Of struct item, and of pointers to their operations. */
-    uint64_t flushing;               /* The hash_flush of the flush in flight. */
+    struct item *items;
+    const struct operation **operations; /* Those of the items. */
+    size_t item_count;
+    uint64_t flushing; /* The hash_flush of the flush in flight. */
 };
 
 static void advance(struct resolution *resolution);
-
-static struct item *item_at(const struct resolution *resolution, size_t position)
-{
-    return (struct item *)(void *)resolution->items.data + position;
-}
-
-static size_t count_items(const struct resolution *resolution)
-{
-    return resolution->items.size / sizeof(struct item);
-}
 
 static void fail(struct resolution *resolution, struct document *document, struct verdict failure)
 {
@@ -165,12 +157,15 @@ static struct operation make_write(const struct engine *engine, const struct doc
     return write;
 }
 
+/* A document has no more tombstones than operations, so the job's count is room enough. */
 static void add_item(struct resolution *resolution, struct document *document,
                      struct operation operation, unsigned slot)
 {
-    const struct item item = {
+    assert(resolution->item_count < resolution->work.job.count);
+    struct item *item = &resolution->items[resolution->item_count];
+    *item = (struct item){
         .operation = operation, .resolution = resolution, .document = document, .slot = slot};
-    buffer_append_item(&resolution->items, &item, sizeof(item));
+    resolution->operations[resolution->item_count++] = &item->operation;
 }
 
 static void add_tombstones(struct resolution *resolution, struct document *document, unsigned slots)
@@ -226,8 +221,8 @@ static void on_step_done(void *context, const struct verdict *verdicts)
 {
     struct resolution *resolution = context;
     const enum step step = resolution->step;
-    for (size_t i = 0; i < count_items(resolution); i++) {
-        struct document *document = item_at(resolution, i)->document;
+    for (size_t i = 0; i < resolution->item_count; i++) {
+        struct document *document = resolution->items[i].document;
         if (verdicts[i].kind == VERDICT_STORED)
             continue;
         if (step != STEP_LOOK && step != STEP_WRITE)
@@ -243,21 +238,15 @@ static void on_step_done(void *context, const struct verdict *verdicts)
 
 static void send_items(struct resolution *resolution)
 {
-    const size_t count = count_items(resolution);
-    bool bare = resolution->step == STEP_LOOK && resolution->work.chain->engine->has_bare_lookups;
-    resolution->operations.size = 0;
-    for (size_t i = 0; i < count; i++) {
-        const struct operation *operation = &item_at(resolution, i)->operation;
-        buffer_append_item(&resolution->operations, (const void *)&operation,
-                           sizeof(struct operation *));
-        bare = bare && fold_slots(&item_at(resolution, i)->document->fold) == 0;
-    }
-    struct sink_job job = work_derive(&resolution->work, (const void *)resolution->operations.data,
-                                      count, on_step_done);
+    struct work *work = &resolution->work;
+    struct sink_job job =
+        work_derive(work, resolution->operations, resolution->item_count, on_step_done);
     if (resolution->step != STEP_WRITE && resolution->step != STEP_WRITE_TOMBSTONES)
         job.on_found = on_found;
-    job.bare = bare;
-    work_pass_on(&resolution->work, &job);
+    job.bare = resolution->step == STEP_LOOK && work->chain->engine->has_bare_lookups;
+    for (size_t i = 0; job.bare && i < job.count; i++)
+        job.bare = fold_slots(&resolution->items[i].document->fold) == 0;
+    work_pass_on(work, &job);
 }
 
 static enum step earliest_step(const struct resolution *resolution)
@@ -271,11 +260,11 @@ static enum step earliest_step(const struct resolution *resolution)
 static void advance(struct resolution *resolution)
 {
     while ((resolution->step = earliest_step(resolution)) != STEP_DONE) {
-        resolution->items.size = 0;
+        resolution->item_count = 0;
         for (size_t i = 0; i < resolution->count; i++)
             if (resolution->documents[i].step == resolution->step)
                 add_document(resolution, &resolution->documents[i]);
-        if (count_items(resolution) > 0) {
+        if (resolution->item_count > 0) {
             send_items(resolution);
             return;
         }
@@ -328,14 +317,13 @@ static void flush_next(struct resolution *resolution)
 {
     struct work *work = &resolution->work;
     for (size_t i = 0; i < work->job.count; i++) {
-        if (!needs_flush(work->chain, work->job.operations[i]))
+        const struct operation *operation = work->job.operations[i];
+        if (!needs_flush(work->chain, operation))
             continue;
-        struct operation *probe = arena_alloc(&work->arena, 1, sizeof(*probe));
-        const struct operation **list = arena_alloc(&work->arena, 1, sizeof(struct operation *));
-        *probe = operation_probe(work->job.operations[i]->index, TEXT(""));
-        list[0] = probe;
-        resolution->flushing = hash_flush(work->chain, probe->index);
-        const struct sink_job job = {.operations = list,
+        resolution->item_count = 0;
+        add_item(resolution, NULL, operation_probe(operation->index, TEXT("")), 0);
+        resolution->flushing = hash_flush(work->chain, operation->index);
+        const struct sink_job job = {.operations = resolution->operations,
                                      .count = 1,
                                      .probe = true,
                                      .done = on_flushed,
@@ -362,6 +350,8 @@ static void begin(struct work *work)
     struct resolution *resolution = (struct resolution *)work;
     const struct sink_job *job = &work->job;
     resolution->documents = arena_alloc(&work->arena, job->count, sizeof(struct document));
+    resolution->items = arena_alloc(&work->arena, job->count, sizeof(struct item));
+    resolution->operations = arena_alloc(&work->arena, job->count, sizeof(struct operation *));
     for (size_t i = 0; i < job->count; i++) {
         assert(job->operations[i]->reads_state);
         if (i == 0 || !is_same_document(job->operations[i - 1], job->operations[i]))
@@ -380,8 +370,6 @@ static void free_resolution(struct work *work)
     struct resolution *resolution = (struct resolution *)work;
     for (size_t i = 0; i < resolution->count; i++)
         fold_free(&resolution->documents[i].fold);
-    buffer_free(&resolution->items);
-    buffer_free(&resolution->operations);
 }
 
 const struct stage_kind resolve_stage = {

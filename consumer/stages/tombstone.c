@@ -8,30 +8,23 @@
 #include "engine/job.h"
 #include "stages/fold.h"
 
-/* A rebuild writes to another index, but goes by the name that the mapping gave. So tombstones
- * outlive a rebuild. */
-static struct text index_of(const struct operation *operation)
-{
-    return operation->first_index != NULL ? text_of(operation->first_index) : operation->index;
-}
-
-/* The id is hashed, so that it fits any engine, and so that no deleted id is kept. */
+/* The id is hashed, so that it fits any engine, and so that no deleted id is kept. A rebuild writes
+ * to another index, but goes by the name that the mapping gave, so tombstones outlive a rebuild. */
 struct operation tombstone_key(const struct sink_settings *sink, const struct operation *operation,
                                struct arena *arena)
 {
     struct buffer name = {0}, id = {0};
-    buffer_append(&name, index_of(operation));
+    buffer_append(&name, operation->first_index != NULL ? text_of(operation->first_index)
+                                                        : operation->index);
     buffer_append_byte(&name, '\0');
     buffer_append(&name, text_of(operation->version_field));
     buffer_append_byte(&name, '\0');
     buffer_append(&name, operation->id);
     digest_append_sha256(&id, buffer_text(&name));
-    const struct operation key = {.kind = OPERATION_INDEX,
-                                  .index = text_of(sink->tombstones),
-                                  .id = text_of(arena_string(arena, buffer_text(&id)))};
     buffer_free(&name);
-    buffer_free(&id);
-    return key;
+    return (struct operation){.kind = OPERATION_INDEX,
+                              .index = text_of(sink->tombstones),
+                              .id = text_of(arena_take(arena, &id))};
 }
 
 struct operation tombstone_write(const struct sink_settings *sink,
@@ -45,10 +38,9 @@ struct operation tombstone_write(const struct sink_settings *sink,
     json_write_integer_member(&document, TOMBSTONE_EXPIRY,
                               wall / MILLISECOND + sink->tombstones_for / MILLISECOND);
     buffer_append_byte(&document, '}');
-    write.document = text_of(arena_string(arena, buffer_text(&document)));
+    write.document = text_of(arena_take(arena, &document));
     write.versioned = engine_of(sink->engine)->has_versions;
     write.version = version;
-    buffer_free(&document);
     return write;
 }
 
