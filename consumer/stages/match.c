@@ -23,7 +23,8 @@ struct page {
 
 struct matching {
     struct work work;
-    struct buffer spared; /* Of struct text, sorted. */
+    struct text *spared; /* Ids, sorted. */
+    size_t spared_count;
     struct matches matches;
     struct list pages;
     size_t page_count, found, written;
@@ -215,10 +216,9 @@ static int compare_texts(const void *left, const void *right)
 static void on_match(void *context, const struct match *match)
 {
     struct matching *matching = context;
-    const struct buffer *spared = &matching->spared;
     struct error error;
-    if (spared->size > 0 && bsearch(&match->id, spared->data, spared->size / sizeof(struct text),
-                                    sizeof(struct text), compare_texts) != NULL)
+    if (bsearch(&match->id, matching->spared, matching->spared_count, sizeof(struct text),
+                compare_texts) != NULL)
         return;
     matching->found++;
     if (!matches_add(&matching->matches, match, &error))
@@ -232,13 +232,19 @@ static void on_searched(void *context, const struct verdict *verdict)
     advance(context);
 }
 
-static void spare(void *context, struct json_child child)
+static void list_spared(struct matching *matching, struct text array)
 {
-    struct matching *matching = context;
+    struct arena *arena = &matching->work.arena;
+    const struct json_children ids =
+        json_list_children((struct json_value){.type = JSON_ARRAY, .raw = array});
     struct buffer scratch = {0};
-    const struct text id = copy_text(&matching->work.arena, json_text(child.value, &scratch));
-    buffer_append_item(&matching->spared, &id, sizeof(id));
+    matching->spared = arena_alloc(arena, ids.count, sizeof(struct text));
+    matching->spared_count = ids.count;
+    for (size_t i = 0; i < ids.count; i++)
+        matching->spared[i] = copy_text(arena, json_text(ids.items[i].value, &scratch));
+    qsort(matching->spared, ids.count, sizeof(struct text), compare_texts);
     buffer_free(&scratch);
+    free(ids.items);
 }
 
 static bool takes(const struct sink_job *job)
@@ -256,10 +262,7 @@ static void begin(struct work *work)
                                       .context = matching};
     assert(work->job.count == 1 && !work->job.probe);
     list_init(&matching->pages);
-    json_each_child(search.operation->query->spared, spare, matching);
-    if (matching->spared.size > 0)
-        qsort(matching->spared.data, matching->spared.size / sizeof(struct text),
-              sizeof(struct text), compare_texts);
+    list_spared(matching, search.operation->query->spared);
     work->chain->outside->search(work->chain->outside, &search);
 }
 
@@ -269,7 +272,6 @@ static void free_matching(struct work *work)
     for (struct list *link; (link = list_take(&matching->pages)) != NULL;)
         free_page(CONTAINER_OF(link, struct page, link));
     matches_free(&matching->matches);
-    buffer_free(&matching->spared);
 }
 
 const struct stage_kind match_stage = {

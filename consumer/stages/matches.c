@@ -1,15 +1,15 @@
 #include "stages/matches.h"
 
 #include <assert.h>
+#include <stdlib.h>
 
+/* In a block, each match is followed by its texts. It ends with the match that brings it to this
+ * size. */
 #define BLOCK ((size_t)1 << 20)
 
-/* A block is its size, and then each match followed by the match's texts. */
 bool matches_add(struct matches *matches, const struct match *match, struct error *error)
 {
-    struct buffer *block = &matches->adding;
-    if (block->size == 0)
-        buffer_append_item(block, &(size_t){0}, sizeof(size_t));
+    struct buffer *block = &matches->last;
     buffer_append_item(block, match, sizeof(*match));
     buffer_append(block, match->index);
     buffer_append(block, match->id);
@@ -17,36 +17,25 @@ bool matches_add(struct matches *matches, const struct match *match, struct erro
     matches->count++;
     if (block->size < BLOCK)
         return true;
-    memcpy(block->data, &block->size, sizeof(size_t));
     const bool good = spool_push(&matches->spool, buffer_text(block), error);
     block->size = 0;
     return good;
 }
 
-static bool take_block(struct matches *matches, struct error *error)
-{
-    buffer_free(&matches->taking);
-    matches->taken = sizeof(size_t);
-    if (matches->spool.count == 0) {
-        matches->taking = matches->adding;
-        matches->adding = (struct buffer){0};
-        return true;
-    }
-    char *block = spool_pop(&matches->spool, error);
-    if (block == NULL)
-        return false;
-    size_t size;
-    memcpy(&size, block, sizeof(size));
-    matches->taking = (struct buffer){.data = block, .size = size, .capacity = size};
-    return true;
-}
-
 bool matches_take(struct matches *matches, struct match *match, struct error *error)
 {
     assert(matches->count > 0);
-    if (matches->taken >= matches->taking.size && !take_block(matches, error))
-        return false;
-    const char *at = matches->taking.data + matches->taken;
+    if (matches->taking == NULL || matches->taken >= BLOCK) {
+        free(matches->taking);
+        matches->taken = 0;
+        if (matches->spool.count == 0) {
+            matches->taking = matches->last.data;
+            matches->last = (struct buffer){0};
+        } else if ((matches->taking = spool_pop(&matches->spool, error)) == NULL) {
+            return false;
+        }
+    }
+    const char *at = matches->taking + matches->taken;
     memcpy(match, at, sizeof(*match));
     match->index.data = at + sizeof(*match);
     match->id.data = match->index.data + match->index.size;
@@ -58,7 +47,7 @@ bool matches_take(struct matches *matches, struct match *match, struct error *er
 
 void matches_free(struct matches *matches)
 {
-    buffer_free(&matches->adding);
-    buffer_free(&matches->taking);
     spool_clear(&matches->spool);
+    buffer_free(&matches->last);
+    free(matches->taking);
 }

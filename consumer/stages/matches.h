@@ -5,11 +5,12 @@
 #include "common/os/spool.h"
 #include "engine/job.h"
 
-/* Matches are added to one block, and taken from another. The blocks between lie in the spool. */
+/* Every match is added before the first is taken. */
 struct matches {
-    struct buffer adding, taking;
-    size_t taken; /* Bytes. */
-    struct spool spool;
+    struct spool spool; /* The full blocks. */
+    struct buffer last;
+    char *taking; /* The block that is being read; NULL at first. */
+    size_t taken; /* Its bytes that have been read. */
     size_t count;
 };
 
