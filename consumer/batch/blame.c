@@ -8,6 +8,8 @@
  * But if the pipeline has broken meanwhile, b2 fails too, and a1 is not blamed.
  *
  * Where the engine has dry runs, a sample (a copy of an acked write) can be the witness. */
+#include <stdlib.h>
+
 #include "batch/state.h"
 
 /* After so many lone failures, each followed by a like write's success, the next is a refusal. */
@@ -92,24 +94,15 @@ bool blame_keep_witness(struct window *window, struct write *write, const struct
     return true;
 }
 
-/* The buffer must have room, so that the earlier copies stay where they are. */
-static struct text copy_into(struct buffer *texts, struct text text)
-{
-    const struct text copy = {.data = texts->data + texts->size, .size = text.size};
-    buffer_append(texts, text);
-    return copy;
-}
-
 void blame_aim_harmless(struct window *window, const struct operation *like)
 {
-    struct buffer *texts = &window->blame.harmless_texts;
-    texts->size = 0;
-    buffer_reserve(texts, like->index.size + like->routing.size);
-    const struct text index = copy_into(texts, like->index);
-    window->blame.harmless = operation_probe(index, copy_into(texts, like->routing));
+    const struct operation probe = operation_probe(like->index, like->routing);
+    free(window->blame.harmless);
+    window->blame.harmless = plan_of_operation(&probe);
 }
 
-static struct sample *sample_for(struct blame *blame, const struct operation *operation)
+/* Indexes with the same hash evict each other's samples. */
+static struct plan **sample_for(struct blame *blame, const struct operation *operation)
 {
     return &blame->samples[text_hash(operation->index, 0) % COUNT_OF(blame->samples)];
 }
@@ -120,15 +113,15 @@ void blame_keep_sample(struct window *window, const struct operation *stored)
         stored->kind == OPERATION_DELETE || stored->fetch != NULL ||
         operation_bytes(stored) > LARGEST_SAMPLE)
         return;
-    struct sample *sample = sample_for(&window->blame, stored);
-    struct operation *copy = &sample->operation;
-    sample->texts.size = 0;
-    buffer_reserve(&sample->texts, operation_bytes(stored));
-    *copy = (struct operation){.kind = OPERATION_INDEX, .dry_run = true, .id = TEXT("")};
-    copy->index = copy_into(&sample->texts, stored->index);
-    copy->routing = copy_into(&sample->texts, stored->routing);
-    copy->pipeline = copy_into(&sample->texts, stored->pipeline);
-    copy->document = copy_into(&sample->texts, stored->document);
+    const struct operation copy = {.kind = OPERATION_INDEX,
+                                   .dry_run = true,
+                                   .index = stored->index,
+                                   .routing = stored->routing,
+                                   .pipeline = stored->pipeline,
+                                   .document = stored->document};
+    struct plan **sample = sample_for(&window->blame, stored);
+    free(*sample);
+    *sample = plan_of_operation(&copy);
 }
 
 /* With neither a witness nor a sample, the harmless delete can at least show an outage. */
@@ -136,10 +129,11 @@ const struct operation *blame_choose_probe(struct window *window)
 {
     struct blame *blame = &window->blame;
     const struct path *path = paths_find_or_add(window, PATH_SUSPECT, blame->suspect);
-    const struct operation *sample = &sample_for(blame, blame->suspect->operation)->operation;
+    const struct plan *sample = *sample_for(blame, blame->suspect->operation);
     blame_aim_harmless(window, blame->suspect->operation);
     if (!stands_for(path->witness, blame->suspect))
-        return sample->dry_run && path_takes(path, sample) ? sample : &blame->harmless;
+        return sample != NULL && path_takes(path, sample->operations) ? sample->operations
+                                                                      : blame->harmless->operations;
     blame->witness = *path->witness->operation;
     blame->witness.dry_run = blame->witness.id.size == 0; /* Or it would be stored twice. */
     return &blame->witness;
@@ -171,7 +165,7 @@ void blame_forget(struct window *window, const struct write *write)
 
 void blame_free(struct blame *blame)
 {
-    buffer_free(&blame->harmless_texts);
+    free(blame->harmless);
     for (size_t i = 0; i < COUNT_OF(blame->samples); i++)
-        buffer_free(&blame->samples[i].texts);
+        free(blame->samples[i]);
 }

@@ -299,18 +299,13 @@ void lag_on_redelivery(struct window *window, struct message *message);
 void lag_on_ack(struct window *window, const struct entry *entry, int64_t now);
 
 /* blame.c: whether an error of unknown kind is the message's fault. */
-struct sample {
-    struct operation operation; /* A copy of a write that was stored, for dry runs. */
-    struct buffer texts;
-};
-
 struct blame {
     struct write *suspect; /* It has just failed alone, so a probe goes next; or NULL. */
     bool has_witnesses;
-    int64_t resume_at; /* Before this, no unexplained write is tried, on any path. */
-    struct operation harmless, witness; /* Probes: the harmless delete, and a witness's copy. */
-    struct buffer harmless_texts;
-    struct sample samples[16]; /* By the hash of the index; a collision evicts. */
+    int64_t resume_at;        /* Before this, no unexplained write is tried, on any path. */
+    struct plan *harmless;    /* Has the harmless delete; NULL until a write has failed. */
+    struct operation witness; /* A witness's copy, to be sent as a probe. */
+    struct plan *samples[16]; /* Dry runs of stored writes, by the hash of the index; or NULL. */
 };
 
 /* For a write that failed alone. Returns whether that counts as a refusal. If not, the write

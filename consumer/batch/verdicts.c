@@ -179,7 +179,7 @@ static void on_written(struct window *window, const struct flight *flight,
 static void on_probed(struct window *window, const struct request *request,
                       const struct verdict *verdict, int64_t now)
 {
-    const bool compared = request->operations[0] != &window->blame.harmless && !verdict->looked_up;
+    const bool compared = request->operations[0]->kind != OPERATION_DELETE && !verdict->looked_up;
     const bool succeeded = verdict_passes_probe(verdict->kind);
     struct write *suspect = window->blame.suspect;
     assert(suspect != NULL);

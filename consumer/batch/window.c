@@ -127,7 +127,8 @@ static bool next_while_waiting(struct window *window, int64_t now, struct action
         now < window->channel.subscribe_at)
         return false;
     if (check != ENGINE_CHECK_NONE) {
-        schedule_check(window, check == ENGINE_CHECK_PROBE ? &window->blame.harmless : NULL, now,
+        schedule_check(window,
+                       check == ENGINE_CHECK_PROBE ? window->blame.harmless->operations : NULL, now,
                        action);
         return true;
     }
