@@ -11,7 +11,7 @@
 static bool may_overtake(const struct document_set *left_behind, const struct entry *entry)
 {
     for (size_t i = 0; entry->settled && i < entry->plan->count; i++)
-        if (document_set_precedes(left_behind, &entry->writes[i]))
+        if (document_set_precedes(left_behind, &entry->writes[i], false))
             return false;
     return entry->settled;
 }
@@ -38,7 +38,8 @@ static bool next_single(struct window *window, int64_t now, struct action *actio
 {
     if (list_is_empty(&window->unacked.to_ack))
         return false;
-    struct entry *entry = batches_take_pending(&window->unacked.to_ack);
+    struct entry *entry =
+        CONTAINER_OF(list_take(&window->unacked.to_ack), struct entry, in_pending);
     entry->batch->partly_acked |= entry->settled;
     if (entry->settled || entry->parking.message != NULL) /* A skipped one was in nobody's way. */
         window_touch(window);

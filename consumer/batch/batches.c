@@ -57,12 +57,6 @@ void batches_add_pending(struct list *list, struct entry *entry)
     list_append(list, &entry->in_pending);
 }
 
-struct entry *batches_take_pending(struct list *list)
-{
-    struct list *link = list_take(list);
-    return link != NULL ? CONTAINER_OF(link, struct entry, in_pending) : NULL;
-}
-
 void batches_settle(struct window *window, struct entry *entry)
 {
     assert(!entry->settled && entry->unresolved == 0);

@@ -3,10 +3,10 @@
 
 #include "batch/state.h"
 
+/* A create makes a second touch, under the complement of the document's hash. */
 struct touch {
     uint64_t hash;
-    uint64_t entry;   /* The number of the first entry with the document; 0 in a free slot. */
-    uint64_t creator; /* That of the first entry with a create for it; or 0. */
+    uint64_t entry; /* The number of the first entry with that hash; 0 in a free slot. */
 };
 
 static struct touch *find_slot(const struct document_set *set, uint64_t hash)
@@ -28,39 +28,35 @@ static void grow(struct document_set *set)
     free(old.slots);
 }
 
+static void add_touch(struct document_set *set, uint64_t hash, const struct entry *entry)
+{
+    if (2 * set->count >= set->capacity)
+        grow(set);
+    struct touch *slot = find_slot(set, hash);
+    if (slot->entry == 0) {
+        *slot = (struct touch){.hash = hash, .entry = entry->number};
+        set->count++;
+    }
+}
+
 void document_set_add(struct document_set *set, const struct entry *entry)
 {
     assert(entry->number > 0);
     for (size_t i = 0; i < entry->plan->count; i++) {
-        if (2 * set->count >= set->capacity)
-            grow(set);
         const uint64_t hash = document_hash(&entry->writes[i]);
-        struct touch *slot = find_slot(set, hash);
-        if (slot->entry == 0) {
-            *slot = (struct touch){.hash = hash, .entry = entry->number};
-            set->count++;
-        }
-        if (slot->creator == 0 && entry->plan->operations[i].kind == OPERATION_CREATE)
-            slot->creator = entry->number;
+        add_touch(set, hash, entry);
+        if (entry->plan->operations[i].kind == OPERATION_CREATE)
+            add_touch(set, ~hash, entry);
     }
 }
 
-static struct touch touch_at(const struct document_set *set, const struct write *write)
+bool document_set_precedes(const struct document_set *set, const struct write *write,
+                           bool by_create)
 {
     if (set->count == 0 || write->operation->id.size == 0)
-        return (struct touch){0};
-    return *find_slot(set, document_hash(write));
-}
-
-bool document_set_precedes(const struct document_set *set, const struct write *write)
-{
-    const uint64_t first = touch_at(set, write).entry;
-    return first != 0 && first < write->entry->number;
-}
-
-bool document_set_creates_before(const struct document_set *set, const struct write *write)
-{
-    const uint64_t first = touch_at(set, write).creator;
+        return false;
+    const uint64_t hash = document_hash(write);
+    const uint64_t first = find_slot(set, by_create ? ~hash : hash)->entry;
     return first != 0 && first < write->entry->number;
 }
 

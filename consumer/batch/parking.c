@@ -17,7 +17,8 @@ bool parking_next(struct window *window, int64_t now, struct action *action)
     if (list_is_empty(&window->unacked.to_park) || now < parkings->resume_at ||
         (parkings->stuck && window->unacked.guarded == 0 && timeout_gives_up(window, now)))
         return false;
-    struct entry *entry = batches_take_pending(&window->unacked.to_park);
+    struct entry *entry =
+        CONTAINER_OF(list_take(&window->unacked.to_park), struct entry, in_pending);
     parkings->in_flight++;
     parkings->stuck_at = SMALLER(parkings->stuck_at, now + PATIENCE);
     *action = (struct action){.kind = ACTION_PARK, .parking = &entry->parking};

@@ -114,9 +114,7 @@ bool requeue_next(struct window *window, int64_t now, struct action *action)
     *action = (struct action){
         .kind = refused && !window->options.ordered ? ACTION_NACK : ACTION_CLOSE,
         .count = unacked->count,
-        .requeue = {.cause = cause,
-                    .messages = unacked->count,
-                    .error = refused ? buffer_text(&requeue->error) : TEXT("")},
+        .requeue = {.cause = cause, .error = refused ? buffer_text(&requeue->error) : TEXT("")},
     };
     if (unacked->count > 0)
         action->tag =

@@ -128,8 +128,8 @@ static bool may_follow(const struct operation *operation, const struct operation
 static bool must_wait(const struct selection *selection, const struct write *write)
 {
     const enum operation_kind kind = write->operation->kind;
-    return (kind == OPERATION_CREATE && document_set_precedes(&selection->refusals, write)) ||
-           (kind == OPERATION_UPDATE && document_set_creates_before(&selection->refusals, write));
+    return (kind == OPERATION_CREATE || kind == OPERATION_UPDATE) &&
+           document_set_precedes(&selection->refusals, write, kind == OPERATION_UPDATE);
 }
 
 /* Writes whose path is down go in requests of their own, since the engine may be slow to fail. A

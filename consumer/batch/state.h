@@ -103,10 +103,10 @@ struct document_set {
 
 /* Add the oldest entry first. */
 void document_set_add(struct document_set *set, const struct entry *entry);
-/* Whether an entry of the set that is older than the write's own has the same document. */
-bool document_set_precedes(const struct document_set *set, const struct write *write);
-/* Whether such an entry has a create for that document. */
-bool document_set_creates_before(const struct document_set *set, const struct write *write);
+/* Whether an entry of the set that is older than the write's own has the same document; or with
+ * `by_create`, a create for that document. */
+bool document_set_precedes(const struct document_set *set, const struct write *write,
+                           bool by_create);
 void document_set_free(struct document_set *set);
 
 /* batches.c: the messages, from admission to ack. */
@@ -137,9 +137,8 @@ void batches_resolve(struct window *window, struct write *write);
 void batches_refuse(struct window *window, struct write *write, enum reason reason,
                     struct text error);
 void batches_settle(struct window *window, struct entry *entry);
-/* For `to_park` and `to_ack`. Taking from an empty list gives NULL. */
+/* For `to_park` and `to_ack`. */
 void batches_add_pending(struct list *list, struct entry *entry);
-struct entry *batches_take_pending(struct list *list);
 /* Returns the message's tag. */
 uint64_t batches_free_entry(struct window *window, struct entry *entry);
 void batches_free_batch(struct window *window, struct batch *batch);
@@ -371,8 +370,7 @@ void parking_clear(struct window *window);
 
 /* requeue.c: giving messages back to the broker. */
 struct planned_requeue {
-    struct batch
-        *from; /* The oldest batch to go back for a refusal, with all behind it; or NULL. */
+    struct batch *from; /* It goes back for a refusal, with all later batches; or NULL. */
     struct buffer error;
     struct backoff backoff;
     int64_t due_at; /* NEVER until the pause before it begins. */

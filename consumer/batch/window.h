@@ -6,8 +6,7 @@
 
 #include "batch/lease.h"
 #include "common/base/histogram.h"
-#include "model/message.h"
-#include "model/parking.h"
+#include "model/plan.h"
 #include "settings/batch.h"
 
 struct window_options {
@@ -73,7 +72,6 @@ const char *requeue_cause_name(enum requeue_cause cause);
 
 struct requeue_report {
     enum requeue_cause cause;
-    size_t messages;
     struct text error; /* Of a refusal. Good until the next call. */
 };
 
@@ -95,7 +93,7 @@ enum action_kind {
 struct action {
     enum action_kind kind;
     uint64_t tag;
-    size_t count; /* How many messages an ack or a nack covers. */
+    size_t count; /* How many messages an ack, a nack or a close covers. */
     struct request *request;
     struct parking *parking;
     const struct message *marker; /* Good until the next call. */

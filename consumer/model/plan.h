@@ -3,6 +3,7 @@
 #ifndef MODEL_PLAN_H
 #define MODEL_PLAN_H
 
+#include "model/message.h"
 #include "model/operation.h"
 
 /* The codes of the `bulkhop-reason` header. Users filter and alert on them: never rename one. */
@@ -41,6 +42,14 @@ struct plan {
     struct document_name failed;
     size_t count;
     struct operation operations[];
+};
+
+/* A message on its way to a dead-letter queue. A parking borrows all that it points to. */
+struct parking {
+    const struct message *message;
+    enum reason reason;
+    struct text error;
+    struct document_name failed;
 };
 
 /* The texts are copied. A part of `failed` that no engine would take counts as unknown. */

@@ -127,7 +127,8 @@ static void give_back(struct queue_pipeline *queue, const struct action *action,
 {
     const bool closes = action->kind == ACTION_CLOSE;
     assert(closes || action->kind == ACTION_NACK);
-    stats_requeue(&queue->pipeline.stats, &action->requeue, closes ? queue->backlog.count : 0, now);
+    stats_requeue(&queue->pipeline.stats, &action->requeue,
+                  action->count + (closes ? queue->backlog.count : 0), now);
     if (closes) {
         subscription_close(queue->subscription);
         forget_channel(queue);

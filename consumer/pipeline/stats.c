@@ -102,15 +102,14 @@ void stats_batch(struct stats *stats, const struct batch_report *report, int64_t
         FIELD_NUMBER("ms", (now - report->opened_at) / MILLISECOND));
 }
 
-void stats_requeue(struct stats *stats, const struct requeue_report *report, size_t behind,
+void stats_requeue(struct stats *stats, const struct requeue_report *report, size_t messages,
                    int64_t now)
 {
-    if (report->messages + behind == 0)
+    if (messages == 0)
         return;
-    stats->requeued += report->messages + behind;
+    stats->requeued += messages;
     stats->requeues[report->cause]++;
-    LOG_LIMITED(stats, now, LOG_WARN, "batch requeued",
-                FIELD_NUMBER("messages", report->messages + behind),
+    LOG_LIMITED(stats, now, LOG_WARN, "batch requeued", FIELD_NUMBER("messages", messages),
                 FIELD_STRING("cause", requeue_cause_name(report->cause)),
                 report->cause == CAUSE_REFUSAL ? FIELD_TEXT("error", report->error)
                                                : (struct log_field){0});

@@ -36,8 +36,7 @@ void stats_timed_out(struct stats *stats, const char *error, int64_t now);
 void stats_disorder(struct stats *stats, int64_t now);
 void stats_stalled(struct stats *stats, enum index_down choice, int64_t now);
 void stats_batch(struct stats *stats, const struct batch_report *report, int64_t now);
-/* `behind` messages that were not yet in the window go back too. */
-void stats_requeue(struct stats *stats, const struct requeue_report *report, size_t behind,
+void stats_requeue(struct stats *stats, const struct requeue_report *report, size_t messages,
                    int64_t now);
 void stats_reply(struct stats *stats, const struct request *request, const struct verdict *verdicts,
                  int64_t now);

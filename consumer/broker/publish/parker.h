@@ -7,7 +7,7 @@
 #include <event2/event.h>
 
 #include "broker/topology/topology.h"
-#include "model/parking.h"
+#include "model/plan.h"
 
 /* Called from the loop. `error` is NULL if the broker has confirmed the copy. */
 typedef void parker_done_fn(void *context, struct parking *parking, const char *error);
