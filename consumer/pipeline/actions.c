@@ -34,34 +34,26 @@ static void send_request(struct pipeline *pipeline, struct request *request)
     stages_start(pipeline->stages, &job);
 }
 
-void actions_park_in_place(struct pipeline *pipeline, struct parking *parking, int64_t now)
+void actions_perform(struct pipeline *pipeline, const struct action *action, int64_t now)
 {
-    stats_left(&pipeline->stats, parking, now);
-    window_on_parked(pipeline->window, parking, true, now);
-}
-
-static void perform(struct pipeline *pipeline, const struct action *action, int64_t now)
-{
-    if (action->kind == ACTION_SEND)
+    if (action->kind == ACTION_SEND) {
         send_request(pipeline, action->request);
-    else if (action->kind == ACTION_REPORT)
+    } else if (action->kind == ACTION_REPORT) {
         stats_batch(&pipeline->stats, &action->batch, now);
-    else if (action->kind == ACTION_STALLED)
-        stats_stalled(&pipeline->stats, pipeline->index_down, now);
-    else if (action->kind == ACTION_DISORDER)
+    } else if (action->kind == ACTION_STALLED) {
+        stats_stalled(&pipeline->stats, pipeline->setup.queue->failure.index_down, now);
+    } else if (action->kind == ACTION_DISORDER) {
         stats_disorder(&pipeline->stats, now);
-    else
-        pipeline->input->perform(pipeline, action, now);
+    } else if (action->kind == ACTION_PARK) {
+        stats_left(&pipeline->stats, action->parking, now);
+        window_on_parked(pipeline->window, action->parking, true, now);
+    }
 }
 
 void actions_advance(struct pipeline *pipeline)
 {
-    const struct input_kind *input = pipeline->input;
     const int64_t now = clock_now();
-    for (struct action action; input->next_action(pipeline, now, &action);)
-        perform(pipeline, &action, now);
-
-    const int64_t input_at = input->attend != NULL ? input->attend(pipeline, now) : NEVER;
+    const int64_t input_at = pipeline->input->act(pipeline, now);
     const int64_t window_at = window_deadline(pipeline->window, now);
     const int64_t log_at = repeats_flush(&pipeline->stats.repeats, &pipeline->stats.log, now);
     const int64_t wake_at = SMALLER(input_at, SMALLER(window_at, log_at));

@@ -4,25 +4,21 @@
 
 #include "pipeline/parts.h"
 
-static bool next_action(struct pipeline *pipeline, int64_t now, struct action *action)
+static int64_t act(struct pipeline *pipeline, int64_t now)
 {
-    return window_next(pipeline->window, now, action);
-}
-
-static void perform(struct pipeline *pipeline, const struct action *action, int64_t now)
-{
-    if (action->kind == ACTION_PARK) {
-        actions_park_in_place(pipeline, action->parking, now);
-    } else if (action->kind == ACTION_SUBSCRIBE) {
-        pipeline->delivered_at = now;
-        window_on_subscribed(pipeline->window, 0, now);
+    for (struct action action; window_next(pipeline->window, now, &action);) {
+        if (action.kind == ACTION_SUBSCRIBE) {
+            pipeline->delivered_at = now;
+            window_on_subscribed(pipeline->window, 0, now);
+        } else {
+            actions_perform(pipeline, &action, now);
+        }
     }
+    return NEVER;
 }
 
-static const struct input_kind feed_kind = {.noun = "file",
-                                            .size = sizeof(struct pipeline),
-                                            .next_action = next_action,
-                                            .perform = perform};
+static const struct input_kind feed_kind = {
+    .noun = "file", .size = sizeof(struct pipeline), .act = act};
 
 struct pipeline *pipeline_from_feed(struct event_base *loop, const struct pipeline_setup *setup,
                                     const struct feed_input *input, struct error *error)

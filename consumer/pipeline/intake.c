@@ -36,9 +36,3 @@ void intake_admit(struct pipeline *pipeline, struct message *message, struct pla
         plan->count == 0 && plan->reason == REASON_NONE && !plan->wants_answer;
     window_admit(pipeline->window, message, plan, now);
 }
-
-void intake_stop(struct pipeline *pipeline, int64_t deadline)
-{
-    pipeline->stopping = true;
-    window_stop(pipeline->window, deadline);
-}

@@ -10,13 +10,10 @@
 struct input_kind {
     const char *noun; /* For the log, as in queue=products. */
     size_t size;      /* Of the input's struct, whose first member is the pipeline. */
-    /* As window_next, but the input may first admit messages that it kept back. */
-    bool (*next_action)(struct pipeline *pipeline, int64_t now, struct action *action);
-    /* Does an action that concerns the input, such as subscribing, acking or parking. */
-    void (*perform)(struct pipeline *pipeline, const struct action *action, int64_t now);
+    /* Does all that the window asks. Returns when the input needs another turn; or NEVER. */
+    int64_t (*act)(struct pipeline *pipeline, int64_t now);
 
-    /* The rest are optional. `attend` follows the last action, and returns when to look again. */
-    int64_t (*attend)(struct pipeline *pipeline, int64_t now);
+    /* The rest are optional. */
     void (*look)(const struct pipeline *pipeline, struct pipeline_view *view);
     void (*quit)(struct pipeline *pipeline);
     bool (*destroy)(struct pipeline *pipeline, int64_t deadline);
@@ -29,11 +26,10 @@ struct pipeline {
     struct mapper *mapper;
     struct window *window;
     struct stages *stages;
-    struct event *timer, *nudge;
+    struct event *timer;
     struct write_guard lease; /* Whether a write may go now. The input sets it. */
-    enum index_down index_down;
-    int64_t delivered_at; /* As in the view; 0 until the pipeline has started. */
-    bool sealed;          /* The input has come to its end, and gives nothing more. */
+    int64_t delivered_at;     /* As in the view; 0 until the pipeline has started. */
+    bool sealed;              /* The input has come to its end, and gives nothing more. */
     bool stopping;
     struct error failure; /* Empty unless the pipeline has stopped itself, for this reason. */
 };
@@ -59,11 +55,11 @@ void intake_aim(const struct pipeline *pipeline, struct plan *plan);
 /* Takes both. */
 void intake_admit(struct pipeline *pipeline, struct message *message, struct plan *plan,
                   int64_t now);
-void intake_stop(struct pipeline *pipeline, int64_t deadline);
 
 /* actions.c: doing what the window asks. Every event ends in actions_advance. */
 void actions_advance(struct pipeline *pipeline);
-/* For an input that keeps its messages: logs and counts one as parked. */
-void actions_park_in_place(struct pipeline *pipeline, struct parking *parking, int64_t now);
+/* Does an action that needs no broker. A message to be parked stays where it was read, and is only
+ * logged and counted. */
+void actions_perform(struct pipeline *pipeline, const struct action *action, int64_t now);
 
 #endif

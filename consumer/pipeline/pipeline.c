@@ -13,10 +13,10 @@ static void on_timer(evutil_socket_t fd, short what, void *pipeline)
     actions_advance(pipeline);
 }
 
-/* Adding the timer again would cancel an event_active that is still waiting. */
+/* If actions_advance comes first and sets the timer, that cancels this, but has done the work. */
 void pipeline_advance_soon(struct pipeline *pipeline)
 {
-    event_active(pipeline->nudge, EV_TIMEOUT, 0);
+    event_active(pipeline->timer, EV_TIMEOUT, 0);
 }
 
 /* The input has filled in its part of `options`. */
@@ -44,7 +44,6 @@ static void create_window(struct pipeline *pipeline, struct window_options optio
         options.several_indexes = writes_reach_several_indexes(queue);
         options.max_rate = queue->max_rate;
     }
-    pipeline->index_down = options.failure.index_down;
     pipeline->window = window_create(&options);
 }
 
@@ -98,7 +97,6 @@ struct pipeline *pipeline_create(struct event_base *loop, const struct pipeline_
     }
     create_window(pipeline, options, name);
     pipeline->timer = memory_require(evtimer_new(loop, on_timer, pipeline));
-    pipeline->nudge = memory_require(evtimer_new(loop, on_timer, pipeline));
     pipeline_advance_soon(pipeline);
     return pipeline;
 }
@@ -134,7 +132,8 @@ void pipeline_yield(struct pipeline *pipeline, bool yielding)
 
 void pipeline_stop(struct pipeline *pipeline, int64_t deadline)
 {
-    intake_stop(pipeline, deadline);
+    pipeline->stopping = true;
+    window_stop(pipeline->window, deadline);
     pipeline_advance_soon(pipeline);
 }
 
@@ -153,7 +152,6 @@ bool pipeline_destroy(struct pipeline *pipeline, int64_t deadline)
     window_destroy(pipeline->window);
     mapper_destroy(pipeline->mapper);
     event_free(pipeline->timer);
-    event_free(pipeline->nudge);
     free(pipeline);
     return true;
 }

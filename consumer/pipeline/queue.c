@@ -104,9 +104,9 @@ static void admit_backlog(struct queue_pipeline *queue, int64_t now)
     }
 }
 
-static bool next_action(struct pipeline *pipeline, int64_t now, struct action *action)
+static bool next_action(struct queue_pipeline *queue, int64_t now, struct action *action)
 {
-    struct queue_pipeline *queue = queue_of(pipeline);
+    const struct pipeline *pipeline = &queue->pipeline;
     admit_backlog(queue, now);
     /* A batch that can get no fuller need not wait for its timer. */
     if (queue->backlog.count > 0 || pipeline->sealed || queue->overflowed ||
@@ -126,7 +126,6 @@ static bool next_action(struct pipeline *pipeline, int64_t now, struct action *a
 static void give_back(struct queue_pipeline *queue, const struct action *action, int64_t now)
 {
     const bool closes = action->kind == ACTION_CLOSE;
-    assert(closes || action->kind == ACTION_NACK);
     stats_requeue(&queue->pipeline.stats, &action->requeue,
                   action->count + (closes ? queue->backlog.count : 0), now);
     if (closes) {
@@ -138,9 +137,8 @@ static void give_back(struct queue_pipeline *queue, const struct action *action,
     }
 }
 
-static void perform(struct pipeline *pipeline, const struct action *action, int64_t now)
+static void perform(struct queue_pipeline *queue, const struct action *action, int64_t now)
 {
-    struct queue_pipeline *queue = queue_of(pipeline);
     if (action->kind == ACTION_ACK || action->kind == ACTION_ACK_ONE)
         subscription_ack(queue->subscription, action->tag, action->kind == ACTION_ACK,
                          action->count);
@@ -148,19 +146,22 @@ static void perform(struct pipeline *pipeline, const struct action *action, int6
         subscription_call_leader(queue->subscription, now);
     else if (action->kind == ACTION_SUBSCRIBE)
         subscription_open(queue->subscription);
-    else if (action->kind == ACTION_PARK && queue->input.terms.stream != NULL)
-        actions_park_in_place(pipeline, action->parking, now);
-    else if (action->kind == ACTION_PARK)
+    else if (action->kind == ACTION_PARK && queue->input.terms.stream == NULL)
         parker_park(queue->parker, action->parking);
     else if (action->kind == ACTION_ANSWER)
         parker_answer(queue->parker, action->marker);
-    else
+    else if (action->kind == ACTION_NACK || action->kind == ACTION_CLOSE)
         give_back(queue, action, now);
+    else
+        actions_perform(&queue->pipeline, action, now);
 }
 
-static int64_t attend(struct pipeline *pipeline, int64_t now)
+static int64_t act(struct pipeline *pipeline, int64_t now)
 {
     struct queue_pipeline *queue = queue_of(pipeline);
+    for (struct action action; next_action(queue, now, &action);)
+        perform(queue, &action, now);
+
     const bool idle = count_unacked(queue) == 0;
     if (idle)
         queue->settled_offset = queue->last_offset;
@@ -203,10 +204,8 @@ static bool destroy(struct pipeline *pipeline, int64_t deadline)
 static const struct input_kind queue_input_kind = {
     .noun = "queue",
     .size = sizeof(struct queue_pipeline),
-    .next_action = next_action,
-    .perform = perform,
+    .act = act,
     .look = look,
-    .attend = attend,
     .quit = quit,
     .destroy = destroy,
 };
@@ -231,7 +230,7 @@ static void on_declared(void *context)
     stats_paused(&pipeline->stats);
     pipeline->delivered_at = clock_now();
     if (queue->input.until_empty)
-        intake_stop(pipeline, pipeline->delivered_at);
+        pipeline_stop(pipeline, pipeline->delivered_at);
     actions_advance(pipeline);
 }
 
@@ -305,7 +304,7 @@ static void on_counted(void *context, const struct queue_state *state)
                   "the user may not look at it; grant the configure right on it",
                   queue->input.terms.queue);
     if (result != DRAIN_NOT_YET)
-        intake_stop(pipeline, now);
+        pipeline_stop(pipeline, now);
     forget_channel(queue);
     window_on_closed(pipeline->window);
     actions_advance(pipeline);
@@ -322,7 +321,7 @@ static void on_lost(void *context, enum consumer_fault fault, const char *error)
         window_on_timed_out(pipeline->window, now);
     } else if (fault == FAULT_FINAL) {
         error_set(&pipeline->failure, "%s", error);
-        intake_stop(pipeline, now);
+        pipeline_stop(pipeline, now);
         window_on_lost(pipeline->window, now);
     } else {
         lose_channel(queue, error, now);
