@@ -62,20 +62,17 @@ static const char *find_failure(const struct service *service)
     return failure;
 }
 
-static void set_deadline(const struct service *service, int64_t patience)
-{
-    const struct timeval delay = clock_timeval(patience);
-    evtimer_add(service->deadline, &delay);
-}
-
 static void on_deadline(evutil_socket_t fd, short what, void *loop)
 {
     (void)fd, (void)what;
     event_base_loopbreak(loop);
 }
 
-static void stop_pipelines(struct service *service)
+/* The loop ends after `patience`, even if a pipeline has not stopped. */
+static void stop_pipelines(struct service *service, int64_t patience)
 {
+    const struct timeval delay = clock_timeval(patience);
+    evtimer_add(service->deadline, &delay);
     service->stopping_since = clock_now();
     for (size_t i = 0; i < service->count; i++)
         pipeline_stop(service->pipelines[i],
@@ -92,8 +89,7 @@ static void stop(struct service *service)
     if (service_is_exiting(service))
         return;
     service->reloading = false;
-    stop_pipelines(service);
-    set_deadline(service, share(service, AWAITING_SHARE));
+    stop_pipelines(service, share(service, AWAITING_SHARE));
 }
 
 /* Unlike a stop, a reload has no deadline from outside. So it waits out every request: one that was
@@ -103,8 +99,7 @@ void service_reload(struct service *service)
     if (service->stopping_since != 0)
         return;
     service->reloading = true;
-    stop_pipelines(service);
-    set_deadline(service, service->settings->shutdown_timeout + service->settings->sink.timeout);
+    stop_pipelines(service, service->settings->shutdown_timeout + service->settings->sink.timeout);
 }
 
 static void on_change(void *context)

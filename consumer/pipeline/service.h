@@ -28,9 +28,7 @@ void service_create(struct service *service, bool until_empty, void (*on_hangup)
 /* Whether service_start would succeed with `settings`, and their secret files can be read. */
 bool service_check(const struct service *service, const struct settings *settings,
                    struct error *error);
-/* This may raise a queue's prefetch. False if the settings cannot work. Call service_end either
- * way.
- */
+/* May raise a queue's prefetch. False if the settings cannot work. Call service_end either way. */
 bool service_start(struct service *service, struct settings *settings, struct error *error);
 /* Runs until SIGTERM, SIGINT or service_reload, or with `until_empty` until every queue is drained.
  * A second signal ends the process. False if a queue cannot be consumed at all, which stops the

@@ -5,10 +5,8 @@
 #define MAX_TRACEPARENT 256
 
 /* Like LOG, for what can come in floods. */
-#define LOG_LIMITED(stats, now, level, ...)                                                        \
-    LOG_LIMITED_FIELDS(stats, now, level, __VA_ARGS__, (struct log_field){0})
-#define LOG_LIMITED_FIELDS(stats, now, level, message, ...)                                        \
-    log_limited(stats, now, level, message, (const struct log_field[]){__VA_ARGS__})
+#define LOG_LIMITED(stats, now, level, message, ...)                                               \
+    log_limited(stats, now, level, message, (const struct log_field[]){__VA_ARGS__, {0}})
 
 static void log_limited(struct stats *stats, int64_t now, enum log_level level, const char *message,
                         const struct log_field *fields)
@@ -115,46 +113,39 @@ void stats_requeue(struct stats *stats, const struct requeue_report *report, siz
                                                : (struct log_field){0});
 }
 
-/* Returns how many verdicts are of that kind, and the place of the first. */
-static size_t find_verdicts(const struct request *request, const struct verdict *verdicts,
-                            bool (*is_of_kind)(enum verdict_kind), size_t *first)
+/* Logs the first verdict of that kind, if there is one, and returns how many there are. */
+static size_t log_failures(struct stats *stats, const struct request *request,
+                           const struct verdict *verdicts, bool (*is_of_kind)(enum verdict_kind),
+                           enum log_level level, const char *message, int64_t now)
 {
-    size_t count = 0;
-    for (size_t i = request->count; i-- > 0;) {
-        if (is_of_kind(verdicts[i].kind)) {
-            count++;
-            *first = i;
-        }
-    }
+    size_t count = 0, first = 0;
+    for (size_t i = 0; i < request->count; i++)
+        if (is_of_kind(verdicts[i].kind) && count++ == 0)
+            first = i;
+    if (count == 0)
+        return 0;
+    error_set(&stats->engine_fault, "%.*s", TEXT_ARGS(verdicts[first].error));
+    LOG_LIMITED(stats, now, level, message, FIELD_NUMBER("operations", count),
+                FIELD_TEXT("index", request->operations[first]->index),
+                FIELD_TEXT("error", verdicts[first].error));
     return count;
 }
 
 static void stats_write(struct stats *stats, const struct request *request,
                         const struct verdict *verdicts, int64_t now)
 {
-    size_t count, first = 0;
     histogram_add(&stats->request_time, now - request->sent_at, MILLISECOND);
-    if ((count = find_verdicts(request, verdicts, verdict_is_retry, &first)) > 0) {
-        stats->retries += count;
-        error_set(&stats->engine_fault, "%.*s", TEXT_ARGS(verdicts[first].error));
-        LOG_LIMITED(stats, now, LOG_WARN, "write failed; retrying",
-                    FIELD_NUMBER("operations", count),
-                    FIELD_TEXT("index", request->operations[first]->index),
-                    FIELD_TEXT("error", verdicts[first].error));
-    }
+    stats->retries += log_failures(stats, request, verdicts, verdict_is_retry, LOG_WARN,
+                                   "write failed; retrying", now);
     if (verdicts[0].kind == VERDICT_UNSENT)
         LOG_LIMITED(stats, now, LOG_INFO, "write withheld; the lease ran out",
                     FIELD_NUMBER("operations", request->count));
-    if ((count = find_verdicts(request, verdicts, verdict_is_unclear, &first)) == 0)
-        return;
-    const bool alone = request->isolated && request->count == 1;
-    stats->retries += alone;
-    error_set(&stats->engine_fault, "%.*s", TEXT_ARGS(verdicts[first].error));
-    LOG_LIMITED(stats, now, request->isolated && !alone ? LOG_DEBUG : LOG_WARN,
-                alone ? "write failed alone; retrying" : "write failed; splitting",
-                FIELD_NUMBER("operations", count),
-                FIELD_TEXT("index", request->operations[first]->index),
-                FIELD_TEXT("error", verdicts[first].error));
+    if (request->isolated && request->count == 1)
+        stats->retries += log_failures(stats, request, verdicts, verdict_is_unclear, LOG_WARN,
+                                       "write failed alone; retrying", now);
+    else
+        log_failures(stats, request, verdicts, verdict_is_unclear,
+                     request->isolated ? LOG_DEBUG : LOG_WARN, "write failed; splitting", now);
 }
 
 void stats_reply(struct stats *stats, const struct request *request, const struct verdict *verdicts,
