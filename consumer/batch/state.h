@@ -1,4 +1,4 @@
-/* What the files of the batch core share. Nothing outside batch/ includes this.
+/* What the files of the batch core share. Outside batch/, only tests include this.
  *
  * A window has entries (messages), grouped in batches, and an entry has writes (operations). A
  * write is resolved once it is stored, replaced or given up. Until then it also stands in the write

@@ -161,7 +161,4 @@ bool window_is_writing(const struct window *window);
 bool window_is_failing(const struct window *window);
 bool window_is_stopped(const struct window *window);
 
-/* For tests, since it looks at every write. Gives the first invariant that is broken, or NULL. */
-const char *window_check(const struct window *window);
-
 #endif

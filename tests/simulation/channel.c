@@ -1,4 +1,5 @@
 /* A process's deliveries, from the wire to their ack. */
+#include "tests/unit/invariants.h"
 #include "world.h"
 
 static void await_more(struct world *world, struct process *process)

@@ -1,5 +1,7 @@
 #include "story.h"
 
+#include "invariants.h"
+
 static void describe(struct story *story, const struct action *action)
 {
     struct buffer *said = &story->said;

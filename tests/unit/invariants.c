@@ -1,4 +1,5 @@
-/* What must be true of a window between any two calls. Only tests link this file. */
+#include "invariants.h"
+
 #include "batch/state.h"
 
 #define REQUIRE(condition)                                                                         \
