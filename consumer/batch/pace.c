@@ -37,7 +37,8 @@ void pace_on_failure(struct pace *pace, int64_t now)
     pace_note_failing_since(pace, now);
 }
 
-/* Halves the requests on repeated overloads, and lets them grow back by quarters. */
+/* Halves the requests on repeated overloads, and lets them grow back by quarters. A request that is
+ * too large is no overload: stages/split.c has cut it up already. */
 static void resize(struct pace *pace, bool overload, bool progress, size_t sent)
 {
     pace->shrinking = overload && sent > 1;
@@ -61,7 +62,7 @@ void pace_on_written(struct pace *pace, const struct flight *flight, unsigned ki
     else if (progress && !request->isolated)
         concurrency_on_reply(&pace->concurrency, flight->among, request->count,
                              now - request->sent_at);
-    resize(pace, throttled || (kinds & VERDICT_BIT(VERDICT_TOO_LARGE)), progress, request->count);
+    resize(pace, throttled, progress, request->count);
     if (progress)
         pace_on_success(pace);
     else if (!outage && (kinds & VERDICT_BIT(VERDICT_INDEX_DOWN)))

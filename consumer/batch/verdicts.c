@@ -87,11 +87,12 @@ static bool apply(struct window *window, struct write *write, const struct verdi
 }
 
 /* A document that the error names is tried alone, and not refused at once, since the error may be
- * about another client's write to it. The other documents may include more bad ones, but they stay
- * together while they are few. With no name to go by, the request is halved. */
+ * about another client's write to it. So is one that is too large, since the splitter has halved
+ * its request already. The other documents may include more bad ones, but they stay together while
+ * they are few. With no name to go by, the request is halved. */
 static size_t choose_split(const struct reply *reply, const struct verdict *verdict)
 {
-    if (verdict->named == NAMED_THIS)
+    if (verdict->named == NAMED_THIS || verdict->kind == VERDICT_TOO_LARGE)
         return 1;
     const bool is_small =
         reply->unclear <= SMALL_REQUEST && reply->flight->bytes <= SMALL_REQUEST_BYTES;

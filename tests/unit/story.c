@@ -57,9 +57,9 @@ const char *actions(struct story *story)
 void reply(struct story *story, size_t place, const char *letters)
 {
     static const enum verdict_kind kinds[] = {
-        ['s'] = VERDICT_STORED,  ['t'] = VERDICT_RETRY,     ['r'] = VERDICT_REFUSED,
-        ['u'] = VERDICT_UNCLEAR, ['f'] = VERDICT_UNFETCHED, ['b'] = VERDICT_THROTTLED,
-        ['n'] = VERDICT_UNSENT,  ['d'] = VERDICT_INDEX_DOWN};
+        ['s'] = VERDICT_STORED,  ['t'] = VERDICT_RETRY,      ['r'] = VERDICT_REFUSED,
+        ['u'] = VERDICT_UNCLEAR, ['f'] = VERDICT_UNFETCHED,  ['b'] = VERDICT_THROTTLED,
+        ['n'] = VERDICT_UNSENT,  ['d'] = VERDICT_INDEX_DOWN, ['l'] = VERDICT_TOO_LARGE};
     struct verdict verdicts[8];
     assert_true(place < story->request_count);
     struct request *request = story->requests[place];

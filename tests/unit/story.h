@@ -40,8 +40,8 @@ void admit(struct story *story, struct plan *plan);
  * each have an index of their own. */
 void deliver(struct story *story, const char *words);
 /* Answers the request in flight at that place, with a letter for each verdict: stored, to be tried
- * again, refused, unclear, failed to fetch, turned away by a busy engine, not sent, or its index is
- * down. */
+ * again, refused, unclear, too large, failed to fetch, turned away by a busy engine, not sent, or
+ * its index is down. */
 void reply(struct story *story, size_t place, const char *letters);
 /* Answers the latest parking. */
 void confirm_parking(struct story *story, bool confirmed);

@@ -149,6 +149,26 @@ TEST(an_unclear_request_is_halved_until_the_culprit_is_alone)
     end(&story);
 }
 
+TEST(what_is_too_large_goes_alone_and_shrinks_no_other_request)
+{
+    struct story story = begin(options_for(4, REQUEUE_NEVER), 0);
+    deliver(&story, "a1 b1 c1 d1 e1 f1 g1 h1");
+    expect(&story, "send a1 b1 c1 d1, send e1 f1 g1 h1");
+    reply(&story, 0, "lsss");
+    reply(&story, 0, "llls");
+    expect(&story, "send a1");
+    reply(&story, 0, "s");
+    expect(&story, "send e1");
+    reply(&story, 0, "s");
+    expect(&story, "send f1");
+    reply(&story, 0, "s");
+    expect(&story, "send g1");
+    reply(&story, 0, "s");
+    deliver(&story, "i1 j1 k1 l1");
+    expect(&story, "ack 4, ack 8, send i1 j1 k1 l1");
+    end(&story);
+}
+
 TEST(a_long_outage_requeues_and_waits_for_a_probe)
 {
     struct story story = begin(options_for(1, REQUEUE_NEVER), 0);
