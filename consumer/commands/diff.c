@@ -67,7 +67,7 @@ static void write_json(struct diff *diff, struct buffer *out)
     write_json_index("a", &diff->a, out);
     write_json_index("b", &diff->b, out);
     json_write_integer_member(out, "same", diff->comparison.same);
-    tally_write_json(diff->comparison.differences, DIFFERENCE_CHANGED, out);
+    tally_write_json(&diff->comparison.tally, DIFFERENCE_CHANGED, out);
     buffer_append(out, TEXT("}\n"));
 }
 
@@ -75,7 +75,7 @@ static void write_text(struct diff *diff, struct buffer *out)
 {
     buffer_format(out, "documents: %" PRId64 " in %s, %" PRId64 " in %s\nsame: %" PRId64 "\n",
                   diff->a.seen, diff->a_title, diff->b.seen, diff->b.index, diff->comparison.same);
-    tally_write_text(diff->comparison.differences, DIFFERENCE_CHANGED, diff->a_title, diff->b.index,
+    tally_write_text(&diff->comparison.tally, DIFFERENCE_CHANGED, diff->a_title, diff->b.index,
                      out);
 }
 
@@ -92,7 +92,7 @@ static bool read_arguments(struct invocation *invocation, struct diff *diff, str
         return FAIL(error, "expected two indexes: 'diff INDEX_A INDEX_B'");
     return check_name(invocation->operands[0], error) &&
            check_name(invocation->operands[1], error) &&
-           options_read_comparing(invocation, &diff->ignored, &diff->comparison.max_examples,
+           options_read_comparing(invocation, &diff->ignored, &diff->comparison.tally.max_examples,
                                   error) &&
            invocation_load(invocation, NEED_SINK, error);
 }
@@ -106,7 +106,7 @@ static enum exit_status compare_and_report(struct diff *diff, const struct invoc
     error->text[0] = '\0'; /* A page that was tried again may have left words there. */
     (invocation_option(invocation, "json") != NULL ? write_json : write_text)(diff, &out);
     command_print(&out);
-    return comparison_count_differences(&diff->comparison) == 0 ? EXIT_DONE : EXIT_FAILED;
+    return tally_sum(&diff->comparison.tally) == 0 ? EXIT_DONE : EXIT_FAILED;
 }
 
 static bool prepare_scans(struct invocation *invocation, struct diff *diff, struct error *error)

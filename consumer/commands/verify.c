@@ -21,7 +21,7 @@ static void write_json(const char *index, const struct verify_result *result, co
         json_write_integer_member(out, "same", result->same);
         json_write_integer_member(out, "skipped", result->skipped);
         json_write_integer_member(out, "repaired", result->repaired);
-        tally_write_json(result->differences, DIFFERENCE_NEWER, out);
+        tally_write_json(&result->tally, DIFFERENCE_NEWER, out);
     }
     if (failure != NULL)
         json_write_string_member(out, "error", text_of(failure));
@@ -37,7 +37,7 @@ static void write_text(const struct verify_options *options, const struct verify
         buffer_format(out, ", of which %" PRId64 " cannot be mapped", result->parked);
     buffer_format(out, "\ndocuments: %" PRId64 " in %s\nsame: %" PRId64 "\n", result->documents,
                   index, result->same);
-    tally_write_text(result->differences, DIFFERENCE_NEWER, "the source", index, out);
+    tally_write_text(&result->tally, DIFFERENCE_NEWER, "the source", index, out);
     if (result->skipped > 0)
         buffer_format(out, "skipped: %" PRId64 " (changed meanwhile)\n", result->skipped);
     if (options->repair)
@@ -90,7 +90,7 @@ static enum exit_status run(struct invocation *invocation, struct error *error)
     else if (result.compared)
         write_text(&options, &result, &out);
     command_print(&out);
-    verify_free_result(&result);
+    tally_clear(&result.tally);
     runtime_close(&runtime);
     return right ? EXIT_DONE : EXIT_FAILED;
 }

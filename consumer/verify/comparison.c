@@ -27,22 +27,12 @@ static bool find_unpaired(struct comparison *comparison, struct text id, uint32_
     return true;
 }
 
-/* Returns where the names of the fields go if the id has become an example, and else NULL. */
-static struct buffer *count(struct comparison *comparison, enum difference kind, struct text id)
-{
-    struct tally *tally = &comparison->differences[kind];
-    tally->count++;
-    if (tally_has_example(tally, id))
-        return NULL;
-    return tally_add_example(tally, comparison->max_examples, id, TEXT(""));
-}
-
 bool comparison_add_a(struct comparison *comparison, struct text id, struct text document,
                       struct error *error)
 {
     struct disk_entry copy;
     uint32_t number = 0;
-    assert(comparison->same == 0 && findings_count(&comparison->unequal) == 0);
+    assert(comparison->same == 0 && comparison->unequal.spool.count == 0);
     do
         if (!find_copy(comparison, id, number++, &copy, error))
             return false;
@@ -69,7 +59,7 @@ bool comparison_add_b(struct comparison *comparison, struct text id, struct text
     if (may_have_partner)
         return findings_push(&comparison->unequal,
                              &(struct finding){.repair.id = id, .stored = document}, error);
-    count(comparison, DIFFERENCE_EXTRA, id);
+    tally_add(&comparison->tally, DIFFERENCE_EXTRA, id, true);
     return true;
 }
 
@@ -83,8 +73,7 @@ void comparison_forget_b(struct comparison *comparison)
     disk_map_forget_ticks(&comparison->a);
     findings_clear(&comparison->unequal);
     comparison->same = 0;
-    for (size_t kind = 0; kind < DIFFERENCE_COUNT; kind++)
-        tally_free(&comparison->differences[kind]);
+    tally_clear(&comparison->tally);
 }
 
 static void name_fields(struct text a, struct text b, struct buffer *out)
@@ -110,40 +99,32 @@ static bool pair_next_unequal(struct comparison *comparison, struct error *error
         !find_unpaired(comparison, of_b.repair.id, &(uint32_t){0}, &copy, error))
         return false;
     if (!copy.slot.used) {
-        count(comparison, DIFFERENCE_EXTRA, of_b.repair.id);
+        tally_add(&comparison->tally, DIFFERENCE_EXTRA, of_b.repair.id, true);
         return true;
     }
-    struct buffer *fields = count(comparison, DIFFERENCE_CHANGED, of_b.repair.id);
+    struct buffer *fields = tally_add(&comparison->tally, DIFFERENCE_CHANGED, of_b.repair.id, true);
     if (fields != NULL)
         name_fields(copy.value, of_b.stored, fields);
     return disk_map_tick(&comparison->a, &copy, error);
 }
 
-static bool count_missing(void *comparison, const struct disk_entry *copy, struct error *error)
+static bool count_missing(void *tally, const struct disk_entry *copy, struct error *error)
 {
     (void)error;
-    count(comparison, DIFFERENCE_MISSING, text_after(copy->key, sizeof(uint32_t)));
+    tally_add(tally, DIFFERENCE_MISSING, text_after(copy->key, sizeof(uint32_t)), true);
     return true;
 }
 
 bool comparison_finish(struct comparison *comparison, struct progress *progress,
                        struct error *error)
 {
-    const int64_t total = (int64_t)findings_count(&comparison->unequal);
+    const int64_t total = (int64_t)comparison->unequal.spool.count;
     for (int64_t done = 0; done < total; done++) {
         progress_show(progress, done, total);
         if (!pair_next_unequal(comparison, error))
             return false;
     }
-    return disk_map_visit_unticked(&comparison->a, count_missing, comparison, error);
-}
-
-int64_t comparison_count_differences(const struct comparison *comparison)
-{
-    int64_t sum = 0;
-    for (size_t kind = 0; kind < DIFFERENCE_COUNT; kind++)
-        sum += comparison->differences[kind].count;
-    return sum;
+    return disk_map_visit_unticked(&comparison->a, count_missing, &comparison->tally, error);
 }
 
 void comparison_free(struct comparison *comparison)

@@ -10,12 +10,10 @@
 #include "common/os/progress.h"
 #include "verify/findings.h"
 
-/* Zero all but `max_examples`. Add all of A, then all of B, and then finish. */
+/* Zero all but `tally.max_examples`. Add all of A, then all of B, and then finish. */
 struct comparison {
-    size_t max_examples; /* Of each kind; at least 1. */
-
     int64_t same;
-    struct tally differences[DIFFERENCE_COUNT]; /* What is missing is only in A. */
+    struct tally tally; /* What is missing is only in A. */
 
     struct disk_map a;       /* From a copy's number and its id, to the document. */
     struct findings unequal; /* B's documents that have no equal in A, but may have a partner. */
@@ -33,8 +31,6 @@ void comparison_forget_b(struct comparison *comparison);
 /* Counts the documents that have no equal. */
 bool comparison_finish(struct comparison *comparison, struct progress *progress,
                        struct error *error);
-
-int64_t comparison_count_differences(const struct comparison *comparison);
 void comparison_free(struct comparison *comparison);
 
 #endif

@@ -1,7 +1,5 @@
 #include "verify/expected.h"
 
-#include "verify/packed.h"
-
 static bool find(struct expected *expected, struct text id, struct text routing,
                  struct disk_entry *entry, struct error *error)
 {
@@ -20,8 +18,7 @@ static bool read_value(struct expected *expected, struct text value, struct oper
     int64_t sequence;
     bool deleted = false;
     memcpy(&sequence, value.data, sizeof(sequence));
-    value = text_after(value, sizeof(sequence));
-    *operation = operation_unpack(&value);
+    *operation = operation_unpack(value.data + sizeof(sequence));
     if (!queries_match(&expected->deletes, operation->id, operation->document, sequence, &deleted,
                        error))
         return false;
@@ -73,8 +70,8 @@ static bool combine(const struct operation *earlier, struct operation *later, st
 static bool put(struct expected *expected, const struct disk_entry *entry,
                 struct operation operation, struct error *error)
 {
-    if (operation.kind ==
-        OPERATION_CREATE) /* A repair must replace a stored copy that has drifted. */
+    /* A repair must replace a stored copy that has drifted. */
+    if (operation.kind == OPERATION_CREATE)
         operation = make_whole(operation);
     expected->value.size = 0;
     buffer_append_item(&expected->value, &expected->sequence, sizeof(expected->sequence));
@@ -136,27 +133,20 @@ bool expected_tick(struct expected *expected, struct text id, struct text routin
            disk_map_tick(&expected->map, &entry, error);
 }
 
-struct visiting {
-    struct expected *expected;
-    expected_visit_fn *visit;
-    void *context;
-};
-
-static bool visit_entry(void *context, const struct disk_entry *entry, struct error *error)
+static bool note_missing(void *context, const struct disk_entry *entry, struct error *error)
 {
-    const struct visiting *visiting = context;
-    struct operation wanted;
+    struct expected *expected = context;
+    struct finding finding = {.kind = DIFFERENCE_MISSING};
     return entry->value.size == 0 ||
-           (read_value(visiting->expected, entry->value, &wanted, error) &&
-            visiting->visit(visiting->context, &wanted, error));
+           (read_value(expected, entry->value, &finding.repair, error) &&
+            (finding.repair.kind == OPERATION_DELETE || finding.repair.skips_missing ||
+             findings_push(expected->missing, &finding, error)));
 }
 
-bool expected_visit_rest(struct expected *expected, expected_visit_fn *visit, void *context,
-                         struct error *error)
+bool expected_find_missing(struct expected *expected, struct findings *missing, struct error *error)
 {
-    return disk_map_visit_unticked(
-        &expected->map, visit_entry,
-        &(struct visiting){.expected = expected, .visit = visit, .context = context}, error);
+    expected->missing = missing;
+    return disk_map_visit_unticked(&expected->map, note_missing, expected, error);
 }
 
 void expected_free(struct expected *expected)

@@ -4,6 +4,7 @@
 #define VERIFY_EXPECTED_H
 
 #include "stages/fold.h"
+#include "verify/findings.h"
 #include "verify/queries.h"
 
 /* Zero all but `merges_objects`. */
@@ -15,6 +16,7 @@ struct expected {
     struct queries deletes;
     int64_t sequence;
     struct buffer key, value;
+    struct findings *missing; /* During expected_find_missing. */
 };
 
 enum mention {
@@ -33,10 +35,9 @@ void expected_begin_round(struct expected *expected);
 bool expected_tick(struct expected *expected, struct text id, struct text routing,
                    enum mention *mention, struct operation *wanted, struct error *error);
 
-typedef bool expected_visit_fn(void *context, const struct operation *wanted, struct error *error);
-/* Visits the source's documents that were not ticked. */
-bool expected_visit_rest(struct expected *expected, expected_visit_fn *visit, void *context,
-                         struct error *error);
+/* Adds a finding for each document that was not ticked, and that the source says should exist. */
+bool expected_find_missing(struct expected *expected, struct findings *missing,
+                           struct error *error);
 void expected_free(struct expected *expected);
 
 #endif

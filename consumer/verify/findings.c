@@ -1,29 +1,55 @@
 #include "verify/findings.h"
 
-#include <assert.h>
 #include <stdlib.h>
 
-#include "verify/packed.h"
+/* A packed operation is the struct, these texts, and then the version field with its NUL. */
+#define TEXTS_OF(operation)                                                                        \
+    {&(operation).index, &(operation).id, &(operation).routing, &(operation).pipeline,             \
+     &(operation).document}
 
-/* A record is this head, the finding's fields, its stored document and its packed repair. */
+/* A packed finding is this head, its fields, its stored document and its packed repair. */
 struct head {
     enum difference kind;
-    size_t fields_size, stored_size, size;
+    size_t fields_size, stored_size;
 };
+
+void operation_pack(const struct operation *operation, struct buffer *out)
+{
+    const struct text *const texts[] = TEXTS_OF(*operation);
+    buffer_append_item(out, operation, sizeof(*operation));
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        buffer_append(out, *texts[i]);
+    buffer_append(out, text_of(operation->version_field));
+    buffer_append_byte(out, '\0');
+}
+
+struct operation operation_unpack(const char *bytes)
+{
+    struct operation operation;
+    struct text *const texts[] = TEXTS_OF(operation);
+    memcpy(&operation, bytes, sizeof(operation));
+    bytes += sizeof(operation);
+    for (size_t i = 0; i < COUNT_OF(texts); bytes += texts[i++]->size)
+        texts[i]->data = bytes;
+    operation.version_field = bytes[0] != '\0' ? bytes : NULL;
+    operation.query = NULL;
+    operation.fetch = NULL;
+    operation.condition = NULL;
+    operation.first_index = NULL;
+    return operation;
+}
 
 bool findings_push(struct findings *findings, const struct finding *finding, struct error *error)
 {
     struct buffer *packed = &findings->packed;
-    struct head head = {.kind = finding->kind,
-                        .fields_size = finding->fields.size,
-                        .stored_size = finding->stored.size};
+    const struct head head = {.kind = finding->kind,
+                              .fields_size = finding->fields.size,
+                              .stored_size = finding->stored.size};
     packed->size = 0;
     buffer_append_item(packed, &head, sizeof(head));
     buffer_append(packed, finding->fields);
     buffer_append(packed, finding->stored);
     operation_pack(&finding->repair, packed);
-    head.size = packed->size - sizeof(head);
-    memcpy(packed->data, &head, sizeof(head));
     return spool_push(&findings->spool, buffer_text(packed), error);
 }
 
@@ -33,12 +59,11 @@ bool findings_pop(struct findings *findings, struct finding *finding, struct err
     if ((findings->taken = spool_pop(&findings->spool, error)) == NULL)
         return false;
     const struct head *head = findings->taken;
-    struct text rest = {.data = (const char *)(head + 1), .size = head->size};
-    assert(head->fields_size + head->stored_size < head->size);
-    finding->kind = head->kind;
-    finding->fields = text_take(&rest, head->fields_size);
-    finding->stored = text_take(&rest, head->stored_size);
-    finding->repair = operation_unpack(&rest);
+    const char *fields = (const char *)(head + 1), *stored = fields + head->fields_size;
+    *finding = (struct finding){.kind = head->kind,
+                                .fields = {.data = fields, .size = head->fields_size},
+                                .stored = {.data = stored, .size = head->stored_size},
+                                .repair = operation_unpack(stored + head->stored_size)};
     return true;
 }
 

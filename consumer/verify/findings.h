@@ -6,7 +6,7 @@
 #include "verify/drift.h"
 
 struct findings {
-    struct spool spool;
+    struct spool spool; /* Its `count` is for anyone to read. */
     struct buffer packed;
     void *taken;
 };
@@ -16,9 +16,9 @@ bool findings_push(struct findings *findings, const struct finding *finding, str
 bool findings_pop(struct findings *findings, struct finding *finding, struct error *error);
 void findings_clear(struct findings *findings);
 
-static inline size_t findings_count(const struct findings *findings)
-{
-    return findings->spool.count;
-}
+/* An operation on one document as bytes that only this process reads. Unpacked, its texts point
+ * into those bytes, and it has no query, fetch, condition or first index. */
+void operation_pack(const struct operation *operation, struct buffer *out);
+struct operation operation_unpack(const char *bytes);
 
 #endif

@@ -21,14 +21,14 @@ struct repair {
 
 static bool has_more(const struct repair *repair)
 {
-    return findings_count(&repair->verification->findings) > 0;
+    return repair->verification->findings.spool.count > 0;
 }
 
 static bool feed(struct repair *repair, struct error *error)
 {
     while (has_more(repair) && pipeline_look(repair->pipeline).hungry) {
         struct finding finding;
-        if (!sift_take(repair->verification, &finding, error))
+        if (!survey_take_finding(repair->verification, &finding, error))
             return false;
         if (finding.kind == DIFFERENCE_NONE || finding.kind == DIFFERENCE_NEWER)
             continue;
@@ -42,7 +42,7 @@ static bool turn(struct repair *repair, struct error *error)
 {
     struct verification *verification = repair->verification;
     const struct pipeline_view view = pipeline_look(repair->pipeline);
-    const size_t left = findings_count(&verification->findings) + view.unacked;
+    const size_t left = verification->findings.spool.count + view.unacked;
     progress_show(&repair->progress, repair->total - (int64_t)left, repair->total);
     if (clock_now() >= repair->deadline)
         return FAIL(error, "the engine did not store a batch within --hold-timeout%s%s",
@@ -121,9 +121,12 @@ static bool hold_and_write(struct repair *repair, struct error *error)
 bool repair_index(struct verification *verification, struct error *error)
 {
     struct runtime *runtime = verification->runtime;
+    int64_t deletes, count;
+    if (!survey_count_deletes(verification, &deletes, error) ||
+        !guards_pass_repair(verification, deletes, error))
+        return false;
     struct repair repair = {.verification = verification,
-                            .total = (int64_t)findings_count(&verification->findings)};
-    int64_t count;
+                            .total = (int64_t)verification->findings.spool.count};
     bool good = true;
     if (!has_more(&repair))
         return true;

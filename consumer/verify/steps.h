@@ -5,7 +5,6 @@
 #include "engine/inspect.h"
 #include "verify/changes.h"
 #include "verify/expected.h"
-#include "verify/findings.h"
 #include "verify/verify.h"
 
 struct verification {
@@ -35,16 +34,16 @@ bool guards_pass_changes(const struct verification *verification, struct error *
 bool guards_pass_repair(const struct verification *verification, int64_t deletes,
                         struct error *error);
 
-/* survey.c: reads the index against `expected`, into `findings`. */
+/* survey.c: what differs, apart from the documents that live changes have touched. */
+
+/* Reads the index against `expected`, into `findings`. */
 bool survey_index(struct verification *verification, struct error *error);
-
-/* sift.c: leaves out the findings that live changes have touched. */
-
-/* Takes the next untouched finding, and counts it in the result. Its kind is DIFFERENCE_NONE once
- * there are no more. The finding is good until the next call. */
-bool sift_take(struct verification *verification, struct finding *finding, struct error *error);
+/* Takes the next finding, which is good until the next call, and counts it in the result. Its kind
+ * is DIFFERENCE_NONE if a live change has touched it. */
+bool survey_take_finding(struct verification *verification, struct finding *finding,
+                         struct error *error);
 /* Counts the findings of extra documents, and leaves them to be taken. */
-bool sift_count_deletes(struct verification *verification, int64_t *deletes, struct error *error);
+bool survey_count_deletes(struct verification *verification, int64_t *deletes, struct error *error);
 
 /* repair.c: takes findings, and writes them. */
 bool repair_index(struct verification *verification, struct error *error);

@@ -12,7 +12,7 @@ struct survey {
     struct progress progress;
 };
 
-static void begin(void *context)
+static void restart(void *context)
 {
     struct verification *verification = ((struct survey *)context)->verification;
     expected_begin_round(&verification->expected);
@@ -26,12 +26,6 @@ static bool lists_all(const struct expected *expected)
     return expected->makes_documents || !expected->has_operations;
 }
 
-static bool check_running(const struct verification *verification, struct error *error)
-{
-    return (!verification->runtime->interrupted || FAIL(error, "stopped by a signal")) &&
-           changes_check(&verification->changes, error);
-}
-
 static bool visit_stored(void *context, const struct scanned *stored, struct error *error)
 {
     struct survey *survey = context;
@@ -39,7 +33,9 @@ static bool visit_stored(void *context, const struct scanned *stored, struct err
     enum mention mention;
     struct operation wanted;
     progress_show(&survey->progress, survey->scan.seen, survey->scan.total);
-    if (!check_running(verification, error) ||
+    if (verification->runtime->interrupted)
+        return FAIL(error, "stopped by a signal");
+    if (!changes_check(&verification->changes, error) ||
         !expected_tick(&verification->expected, stored->id, stored->routing, &mention, &wanted,
                        error))
         return false;
@@ -52,14 +48,6 @@ static bool visit_stored(void *context, const struct scanned *stored, struct err
     verification->result->same += finding.kind == DIFFERENCE_NONE;
     return finding.kind == DIFFERENCE_NONE ||
            findings_push(&verification->findings, &finding, error);
-}
-
-static bool visit_absent(void *context, const struct operation *wanted, struct error *error)
-{
-    struct verification *verification = context;
-    return wanted->kind == OPERATION_DELETE || wanted->skips_missing ||
-           findings_push(&verification->findings,
-                         &(struct finding){.kind = DIFFERENCE_MISSING, .repair = *wanted}, error);
 }
 
 /* Of every queue, since a whole document from the source may carry any of these fields. */
@@ -95,17 +83,57 @@ bool survey_index(struct verification *verification, struct error *error)
                   .has_pipeline = verification->has_pipeline},
     };
     const struct scan_visitor visitor = {
-        .visit = visit_stored, .restart = begin, .context = &survey};
+        .visit = visit_stored, .restart = restart, .context = &survey};
     int64_t count;
-    begin(&survey);
     progress_begin(&survey.progress, &runtime->log, "comparing");
     /* Counting refreshes, and unlike the scan it fails if it cannot. */
     const bool good =
         runtime_count_index(runtime, runtime->index, &count, error) &&
         scan_open(&survey.scan, error) && scan_read(&survey.scan, &visitor, error) &&
-        expected_visit_rest(&verification->expected, visit_absent, verification, error);
+        expected_find_missing(&verification->expected, &verification->findings, error);
     progress_end(&survey.progress);
     drift_free(&survey.drift);
     buffer_free(&names);
     return good;
+}
+
+/* A finding that a live change has touched gets the kind DIFFERENCE_NONE. */
+static bool pop(struct verification *verification, struct finding *finding, struct error *error)
+{
+    bool touched;
+    if (!findings_pop(&verification->findings, finding, error) ||
+        !changes_include(&verification->changes, &finding->repair, finding->stored, &touched,
+                         error))
+        return false;
+    verification->result->skipped += touched;
+    if (touched)
+        finding->kind = DIFFERENCE_NONE;
+    return true;
+}
+
+bool survey_take_finding(struct verification *verification, struct finding *finding,
+                         struct error *error)
+{
+    struct buffer *fields;
+    if (!pop(verification, finding, error))
+        return false;
+    if (finding->kind != DIFFERENCE_NONE &&
+        (fields = tally_add(&verification->result->tally, finding->kind, finding->repair.id,
+                            false)) != NULL)
+        buffer_append(fields, finding->fields);
+    return true;
+}
+
+bool survey_count_deletes(struct verification *verification, int64_t *deletes, struct error *error)
+{
+    struct findings *findings = &verification->findings;
+    *deletes = 0;
+    for (size_t left = findings->spool.count; left > 0; left--) {
+        struct finding finding;
+        if (!pop(verification, &finding, error) ||
+            (finding.kind != DIFFERENCE_NONE && !findings_push(findings, &finding, error)))
+            return false;
+        *deletes += finding.kind == DIFFERENCE_EXTRA;
+    }
+    return true;
 }

@@ -8,66 +8,59 @@
 #include "common/json/write.h"
 #include "common/os/terminal.h"
 
-/* How many examples sort before the id, or have it. Most ids sort after all. */
-static size_t count_up_to(const struct tally *found, struct text id)
-{
-    size_t count = found->example_count;
-    while (count > 0 && text_compare(id, buffer_text(&found->examples[count - 1].id)) < 0)
-        count--;
-    return count;
-}
+static const char *const names[DIFFERENCE_COUNT] = {"same", "missing", "extra", "changed", "newer"};
 
-bool tally_has_example(const struct tally *found, struct text id)
+struct buffer *tally_add(struct tally *tally, enum difference kind, struct text id, bool once)
 {
-    const size_t count = count_up_to(found, id);
-    return count > 0 && text_equal(id, buffer_text(&found->examples[count - 1].id));
-}
-
-struct buffer *tally_add_example(struct tally *found, size_t limit, struct text id,
-                                 struct text fields)
-{
-    assert(limit > 0 && found->example_count <= limit);
-    if (found->examples == NULL)
-        found->examples = memory_zeroed(limit, sizeof(*found->examples));
-    struct differing *examples = found->examples;
-    const size_t at = count_up_to(found, id);
-    if (at == limit)
+    struct tally_row *row = &tally->rows[kind];
+    assert(tally->max_examples > 0);
+    if (row->count++ == 0)
+        row->examples = memory_zeroed(tally->max_examples, sizeof(*row->examples));
+    struct differing *examples = row->examples;
+    size_t at = row->example_count; /* Most ids sort after all the examples. */
+    while (at > 0 && text_compare(id, buffer_text(&examples[at - 1].id)) < 0)
+        at--;
+    if (at == tally->max_examples ||
+        (once && at > 0 && text_equal(id, buffer_text(&examples[at - 1].id))))
         return NULL;
-    found->example_count += found->example_count < limit;
-    struct differing spare = examples[found->example_count - 1];
-    memmove(examples + at + 1, examples + at, (found->example_count - 1 - at) * sizeof(spare));
+    row->example_count += row->example_count < tally->max_examples;
+    struct differing spare = examples[row->example_count - 1];
+    memmove(examples + at + 1, examples + at, (row->example_count - 1 - at) * sizeof(spare));
     spare.id.size = spare.fields.size = 0;
     buffer_append(&spare.id, id);
-    buffer_append(&spare.fields, fields);
     examples[at] = spare;
     return &examples[at].fields;
 }
 
-void tally_free(struct tally *found)
+int64_t tally_sum(const struct tally *tally)
 {
-    for (size_t i = 0; i < found->example_count; i++) {
-        buffer_free(&found->examples[i].id);
-        buffer_free(&found->examples[i].fields);
+    int64_t sum = 0;
+    for (size_t kind = 0; kind < DIFFERENCE_COUNT; kind++)
+        sum += tally->rows[kind].count;
+    return sum;
+}
+
+void tally_clear(struct tally *tally)
+{
+    for (struct tally_row *row = tally->rows; row < tally->rows + DIFFERENCE_COUNT; row++) {
+        for (size_t i = 0; i < row->example_count; i++) {
+            buffer_free(&row->examples[i].id);
+            buffer_free(&row->examples[i].fields);
+        }
+        free(row->examples);
+        *row = (struct tally_row){0};
     }
-    free(found->examples);
-    *found = (struct tally){0};
 }
 
-static const char *difference_name(enum difference kind)
+static void write_json_examples(const struct tally_row *row, enum difference kind,
+                                struct buffer *out)
 {
-    static const char *const names[DIFFERENCE_COUNT] = {"same", "missing", "extra", "changed",
-                                                        "newer"};
-    return names[kind];
-}
-
-static void write_json_examples(const struct tally *found, enum difference kind, struct buffer *out)
-{
-    json_write_raw_member(out, difference_name(kind), TEXT("["));
-    for (size_t i = 0; i < found->example_count; i++) {
-        const struct text fields = buffer_text(&found->examples[i].fields);
+    json_write_raw_member(out, names[kind], TEXT("["));
+    for (size_t i = 0; i < row->example_count; i++) {
+        const struct text fields = buffer_text(&row->examples[i].fields);
         json_write_separator(out);
         buffer_append_byte(out, '{');
-        json_write_string_member(out, "id", buffer_text(&found->examples[i].id));
+        json_write_string_member(out, "id", buffer_text(&row->examples[i].id));
         if (kind >= DIFFERENCE_CHANGED)
             json_write_raw_member(out, "fields", fields.size > 0 ? fields : TEXT("[]"));
         buffer_append_byte(out, '}');
@@ -75,13 +68,13 @@ static void write_json_examples(const struct tally *found, enum difference kind,
     buffer_append_byte(out, ']');
 }
 
-void tally_write_json(const struct tally *all, enum difference last, struct buffer *out)
+void tally_write_json(const struct tally *tally, enum difference last, struct buffer *out)
 {
     for (enum difference kind = DIFFERENCE_MISSING; kind <= last; kind++)
-        json_write_integer_member(out, difference_name(kind), all[kind].count);
+        json_write_integer_member(out, names[kind], tally->rows[kind].count);
     json_write_raw_member(out, "examples", TEXT("{"));
     for (enum difference kind = DIFFERENCE_MISSING; kind <= last; kind++)
-        write_json_examples(&all[kind], kind, out);
+        write_json_examples(&tally->rows[kind], kind, out);
     buffer_append_byte(out, '}');
 }
 
@@ -102,21 +95,21 @@ static void write_text_example(const struct differing *example, struct buffer *o
     free(fields.items);
 }
 
-void tally_write_text(const struct tally *all, enum difference last, const char *a, const char *b,
+void tally_write_text(const struct tally *tally, enum difference last, const char *a, const char *b,
                       struct buffer *out)
 {
     for (enum difference kind = DIFFERENCE_MISSING; kind <= last; kind++) {
-        const struct tally *found = &all[kind];
-        buffer_format(out, "%s: %" PRId64, difference_name(kind), found->count);
-        if (found->count > 0 && kind != DIFFERENCE_CHANGED)
+        const struct tally_row *row = &tally->rows[kind];
+        buffer_format(out, "%s: %" PRId64, names[kind], row->count);
+        if (row->count > 0 && kind != DIFFERENCE_CHANGED)
             buffer_format(out, " (%s in %s)",
                           kind == DIFFERENCE_NEWER ? "a higher version" : "only",
                           kind == DIFFERENCE_MISSING ? a : b);
         buffer_append_byte(out, '\n');
-        for (size_t i = 0; i < found->example_count; i++)
-            write_text_example(&found->examples[i], out);
-        if (found->count > (int64_t)found->example_count)
+        for (size_t i = 0; i < row->example_count; i++)
+            write_text_example(&row->examples[i], out);
+        if (row->count > (int64_t)row->example_count)
             buffer_format(out, "  and %" PRId64 " more\n",
-                          found->count - (int64_t)found->example_count);
+                          row->count - (int64_t)row->example_count);
     }
 }

@@ -93,30 +93,11 @@ static bool compare(struct verification *verification, struct error *error)
                             clock_now() + verification->options->shared.wait_timeout, error);
 }
 
-static bool repair(struct verification *verification, struct error *error)
-{
-    int64_t deletes;
-    return sift_count_deletes(verification, &deletes, error) &&
-           guards_pass_repair(verification, deletes, error) && repair_index(verification, error);
-}
-
-static bool count_rest(struct verification *verification, struct error *error)
-{
-    struct finding finding;
-    while (findings_count(&verification->findings) > 0)
-        if (!sift_take(verification, &finding, error))
-            return false;
-    verification->result->compared = true;
-    return true;
-}
-
 static bool judge(const struct verification *verification, struct error *error)
 {
     const struct verify_result *result = verification->result;
-    const int64_t newer = result->differences[DIFFERENCE_NEWER].count;
-    int64_t left = -result->repaired;
-    for (enum difference kind = DIFFERENCE_MISSING; kind < DIFFERENCE_COUNT; kind++)
-        left += result->differences[kind].count;
+    const int64_t newer = result->tally.rows[DIFFERENCE_NEWER].count;
+    const int64_t left = tally_sum(&result->tally) - result->repaired;
     if (left == 0)
         return true;
     if (!verification->options->repair)
@@ -132,12 +113,17 @@ static bool judge(const struct verification *verification, struct error *error)
                                 "version than the source's");
 }
 
+/* The findings that no repair has taken are counted too, even after a failure. */
 static bool conclude(struct verification *verification, struct error *error)
 {
     struct error ignored;
-    const bool repaired = !verification->options->repair || repair(verification, error);
-    return count_rest(verification, repaired ? error : &ignored) && repaired &&
-           judge(verification, error);
+    struct finding finding;
+    const bool repaired = !verification->options->repair || repair_index(verification, error);
+    while (verification->findings.spool.count > 0)
+        if (!survey_take_finding(verification, &finding, repaired ? error : &ignored))
+            return false;
+    verification->result->compared = true;
+    return repaired && judge(verification, error);
 }
 
 /* The catch-up queues expire by themselves, so failing to delete them fails nothing. */
@@ -166,15 +152,9 @@ bool verify_run(struct runtime *runtime, const struct verify_options *options,
                                            .into = runtime->index,
                                            .diversion = &diversion,
                                            .is_live = !options->shared.no_live};
-    *result = (struct verify_result){0};
+    *result = (struct verify_result){.tally.max_examples = options->max_examples};
     const bool good = prepare(&verification, error) && compare(&verification, error) &&
                       conclude(&verification, error);
     clean_up(&verification);
     return good;
-}
-
-void verify_free_result(struct verify_result *result)
-{
-    for (size_t kind = 0; kind < DIFFERENCE_COUNT; kind++)
-        tally_free(&result->differences[kind]);
 }

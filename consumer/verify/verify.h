@@ -24,12 +24,11 @@ struct verify_result {
     int64_t same;
     int64_t skipped; /* Documents that seemed to differ, but that a live change has touched. */
     int64_t repaired;
-    struct tally differences[DIFFERENCE_COUNT];
+    struct tally tally;
 };
 
-/* True if the index is right, or has been made so. Either way, the caller frees `result`. */
+/* True if the index is right, or has been made so. Either way, the caller clears the tally. */
 bool verify_run(struct runtime *runtime, const struct verify_options *options,
                 struct verify_result *result, struct error *error);
-void verify_free_result(struct verify_result *result);
 
 #endif

@@ -130,7 +130,7 @@ static void finish(struct comparison *comparison)
     assert_true(comparison_finish(comparison, &silent, &error));
 }
 
-static void assert_tally(const struct tally *found, int64_t count, const char *examples)
+static void assert_tally(const struct tally_row *found, int64_t count, const char *examples)
 {
     struct buffer list = {0};
     for (size_t i = 0; i < found->example_count; i++)
@@ -142,7 +142,7 @@ static void assert_tally(const struct tally *found, int64_t count, const char *e
 
 TEST(fields_that_differ_are_named_in_order)
 {
-    struct comparison comparison = {.max_examples = 1};
+    struct comparison comparison = {.tally.max_examples = 1};
     struct error error;
     assert_true(comparison_add_a(&comparison, TEXT("1"),
                                  TEXT("{\"z\":1,\"s\":{\"x\":1,\"y\":2},\"c\":[1,2]}"), &error));
@@ -150,14 +150,14 @@ TEST(fields_that_differ_are_named_in_order)
         &comparison, TEXT("1"),
         TEXT("{\"c\":[2,1],\"\\u0073\":{\"y\":2,\"x\":1},\"\\u0061\":null}"), &error));
     finish(&comparison);
-    assert_text(buffer_text(&comparison.differences[DIFFERENCE_CHANGED].examples[0].fields),
+    assert_text(buffer_text(&comparison.tally.rows[DIFFERENCE_CHANGED].examples[0].fields),
                 "[\"a\",\"c\",\"z\"]");
     comparison_free(&comparison);
 }
 
 TEST(many_documents_are_joined_in_any_order)
 {
-    struct comparison comparison = {.max_examples = 3};
+    struct comparison comparison = {.tally.max_examples = 3};
     for (int id = 0; id < 20000; id++)
         add(&comparison, comparison_add_a, id, 0);
     for (int id = 0; id < 20000; id++)
@@ -165,15 +165,15 @@ TEST(many_documents_are_joined_in_any_order)
     assert_true(comparison.a.written > 0);
     finish(&comparison);
     assert_int_equal(comparison.same, 19881);
-    assert_tally(&comparison.differences[DIFFERENCE_MISSING], 100, "000000;000001;000002;");
-    assert_tally(&comparison.differences[DIFFERENCE_EXTRA], 100, "020000;020001;020002;");
-    assert_tally(&comparison.differences[DIFFERENCE_CHANGED], 19, "001099;002099;003099;");
+    assert_tally(&comparison.tally.rows[DIFFERENCE_MISSING], 100, "000000;000001;000002;");
+    assert_tally(&comparison.tally.rows[DIFFERENCE_EXTRA], 100, "020000;020001;020002;");
+    assert_tally(&comparison.tally.rows[DIFFERENCE_CHANGED], 19, "001099;002099;003099;");
     comparison_free(&comparison);
 }
 
 TEST(copies_of_one_id_pair_off)
 {
-    struct comparison comparison = {.max_examples = 3};
+    struct comparison comparison = {.tally.max_examples = 3};
     for (int content = 0; content < 20; content++)
         add(&comparison, comparison_add_a, 7, content);
     add(&comparison, comparison_add_a, 8, 0);
@@ -184,15 +184,15 @@ TEST(copies_of_one_id_pair_off)
     add(&comparison, comparison_add_b, 8, 0);
     finish(&comparison);
     assert_int_equal(comparison.same, 2);
-    assert_tally(&comparison.differences[DIFFERENCE_MISSING], 18, "000007;");
-    assert_tally(&comparison.differences[DIFFERENCE_EXTRA], 2, "000008;");
-    assert_tally(&comparison.differences[DIFFERENCE_CHANGED], 1, "000007;");
+    assert_tally(&comparison.tally.rows[DIFFERENCE_MISSING], 18, "000007;");
+    assert_tally(&comparison.tally.rows[DIFFERENCE_EXTRA], 2, "000008;");
+    assert_tally(&comparison.tally.rows[DIFFERENCE_CHANGED], 1, "000007;");
     comparison_free(&comparison);
 }
 
 TEST(a_scan_that_begins_again_counts_nothing_twice)
 {
-    struct comparison comparison = {.max_examples = 3};
+    struct comparison comparison = {.tally.max_examples = 3};
     add(&comparison, comparison_add_a, 1, 0);
     comparison_forget_a(&comparison);
     add(&comparison, comparison_add_a, 1, 0);
@@ -204,8 +204,8 @@ TEST(a_scan_that_begins_again_counts_nothing_twice)
     }
     finish(&comparison);
     assert_int_equal(comparison.same, 1);
-    assert_tally(&comparison.differences[DIFFERENCE_MISSING], 0, "");
-    assert_tally(&comparison.differences[DIFFERENCE_EXTRA], 1, "000003;");
-    assert_tally(&comparison.differences[DIFFERENCE_CHANGED], 1, "000002;");
+    assert_tally(&comparison.tally.rows[DIFFERENCE_MISSING], 0, "");
+    assert_tally(&comparison.tally.rows[DIFFERENCE_EXTRA], 1, "000003;");
+    assert_tally(&comparison.tally.rows[DIFFERENCE_CHANGED], 1, "000002;");
     comparison_free(&comparison);
 }

@@ -87,13 +87,6 @@ TEST(a_where_deletes_only_what_came_before_it_and_is_not_spared)
     expected_free(&expected);
 }
 
-static bool count_visit(void *count, const struct operation *wanted, struct error *error)
-{
-    (void)error;
-    *(size_t *)count += text_equal(wanted->id, wanted->document);
-    return true;
-}
-
 TEST(many_documents_are_found_again_and_a_round_forgets_its_ticks)
 {
     enum {
@@ -107,7 +100,7 @@ TEST(many_documents_are_found_again_and_a_round_forgets_its_ticks)
         add(&expected, (struct operation){.id = buffer_text(&id), .document = buffer_text(&id)});
     }
     for (int64_t step = 2; step <= 3; step++) {
-        size_t rest = 0;
+        struct findings missing = {0};
         expected_begin_round(&expected);
         for (int64_t n = 0; n < COUNT; n += step, id.size = 0) {
             buffer_append_integer(&id, n);
@@ -117,8 +110,13 @@ TEST(many_documents_are_found_again_and_a_round_forgets_its_ticks)
         tick(&expected, TEXT("0"), MENTION_TICKED);
         tick(&expected, TEXT("extra"), MENTION_NONE);
         tick(&expected, TEXT("extra"), MENTION_TICKED);
-        assert_true(expected_visit_rest(&expected, count_visit, &rest, &error));
-        assert_int_equal(rest, COUNT - COUNT / step);
+        assert_true(expected_find_missing(&expected, &missing, &error));
+        assert_int_equal(missing.spool.count, COUNT - COUNT / step);
+        for (struct finding finding; missing.spool.count > 0;) {
+            assert_true(findings_pop(&missing, &finding, &error));
+            assert_true(text_equal(finding.repair.id, finding.repair.document));
+        }
+        findings_clear(&missing);
     }
     buffer_free(&id);
     expected_free(&expected);
