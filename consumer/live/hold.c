@@ -19,7 +19,7 @@ bool hold_find_obstacle(struct live live, struct error *obstacle, struct error *
     for (size_t i = 0; obstacle->text[0] == '\0' && i < settings->queue_count; i++) {
         const struct queue_settings *queue = &settings->queues[i];
         struct queue_state state;
-        if (!live_includes(live, queue))
+        if (!strings_have(&live.names, text_of(queue->group)))
             continue;
         if (!runtime_connect(runtime, error) ||
             !live_queue_prepare(link, queue, false, &state, error))
@@ -89,7 +89,7 @@ static bool claim_queues(struct hold *hold, struct live live, int64_t deadline, 
                                                  .priority = HOLD_PRIORITY,
                                                  .max_wait = queue->batch.max_wait,
                                                  .kind = KIND_SINGLE_ACTIVE_QUORUM};
-        if (!live_includes(live, queue))
+        if (!strings_have(&live.names, text_of(queue->group)))
             continue;
         struct passive_consumer *consumer = &hold->consumers[hold->count++];
         if (!passive_consumer_open(consumer, runtime, &terms, error) ||

@@ -1,7 +1,5 @@
 #include "live/live.h"
 
-#include <string.h>
-
 #include "broker/topology/live_queue.h"
 #include "broker/topology/rebuilding.h"
 #include "common/os/loop.h"
@@ -12,11 +10,6 @@
 #define MAX_LIVE_NAME 220
 /* By then a message that was routed by an old binding has reached its queue. */
 #define ROUTING_TIME (100 * MILLISECOND)
-
-static bool is_first_of_group(const struct queue_settings *queue)
-{
-    return queue->first_shard == NULL || queue->first_shard == queue;
-}
 
 /* Declares the live queue as `run` would, so that it gets the same messages as its copy. */
 static bool find_keys(struct runtime *runtime, const struct queue_settings *queue,
@@ -47,7 +40,7 @@ bool live_find(struct runtime *runtime, struct strings *names, struct error *err
         const struct queue_settings *queue = &settings->queues[i];
         struct strings keys;
         /* A background queue with no exchange is fed by hand, with copies of the source. */
-        if (!is_first_of_group(queue) ||
+        if ((queue->first_shard != NULL && queue->first_shard != queue) ||
             (queue->lane == LANE_BACKGROUND && queue->exchange == NULL) ||
             !writes_may_reach(queue, &settings->sink, runtime->index))
             continue;
@@ -63,14 +56,6 @@ bool live_find(struct runtime *runtime, struct strings *names, struct error *err
                 "missed; give the queues and bindings that 'run' has, or --no-live if nothing is "
                 "live",
                 runtime->index);
-}
-
-bool live_includes(struct live live, const struct queue_settings *queue)
-{
-    for (size_t i = 0; i < live.names.count; i++)
-        if (strcmp(live.names.items[i], queue->group) == 0)
-            return true;
-    return false;
 }
 
 const char *live_catchup_name(struct live live, const char *name)

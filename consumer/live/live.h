@@ -14,8 +14,6 @@ struct live {
 
 /* Fails if there is no live queue, or if one cannot be copied. The names are the runtime's. */
 bool live_find(struct runtime *runtime, struct strings *names, struct error *error);
-/* Whether the queue is one of the live ones, or a shard of one. */
-bool live_includes(struct live live, const struct queue_settings *queue);
 /* NULL if the settings lack that live queue. */
 const struct queue_settings *live_settings(const struct runtime *runtime, const char *name,
                                            struct error *error);

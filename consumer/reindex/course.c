@@ -10,7 +10,6 @@
 #include "reindex/course.h"
 
 #include <assert.h>
-#include <string.h>
 
 static_assert(STEP_COUNT <= 64, "each step needs a bit of `taken`");
 

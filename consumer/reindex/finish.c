@@ -1,6 +1,4 @@
 /* The steps that check the new index, and bring it up to date, while the consumers still write. */
-#include <string.h>
-
 #include "common/os/loop.h"
 #include "reindex/steps.h"
 

@@ -1,25 +1,22 @@
 /* `load`: one source into the new index. It takes no lock, so there may be many at once. Each keeps
  * an entry of its own in the record. */
-#include <string.h>
-
 #include "reindex/steps.h"
 #include "reindex/totals.h"
 
 struct load {
     struct rebuild *rebuild;
+    const char *key; /* Of the entry, in the record. */
     struct load_record entry;
     int64_t report_at, relock_at;
 };
 
 static bool write_entry(struct load *load, struct error *error)
 {
-    struct runtime *runtime = load->rebuild->runtime;
     struct buffer json = {0};
     load->entry.updated_at = clock_wall();
-    record_write_load(&load->rebuild->record, runtime->process, &load->entry, &json);
-    const bool good = runtime->catalog.calls->write_record(
-        &runtime->catalog, runtime->index,
-        &(struct record_change){.json = buffer_text(&json), .merge = true}, error);
+    record_write_load(&load->rebuild->record, &load->entry, &json);
+    const bool good =
+        owner_merge_member(load->rebuild->runtime, load->key, buffer_text(&json), error);
     buffer_free(&json);
     return good || FAIL_IN(error, "cannot record the load");
 }
@@ -31,14 +28,6 @@ static void note_counts(struct load *load, const struct source_counts *counts)
     load->entry.total = counts->total;
 }
 
-/* Only `reindex run` owns the run while it loads. */
-static bool is_still_ours(const struct rebuild *rebuild, const struct record *stored,
-                          struct error *error)
-{
-    return rebuild->owner == NULL || strcmp(stored->owner, rebuild->runtime->process) == 0 ||
-           FAIL(error, "another process has taken the rebuild of %s over", stored->index);
-}
-
 /* A `finish` that is only checking will find this load, and give way. */
 static bool is_wanted(const struct rebuild *rebuild, const struct record *stored,
                       struct error *error)
@@ -47,7 +36,7 @@ static bool is_wanted(const struct rebuild *rebuild, const struct record *stored
         (stored->state != RUN_LOADING && stored->state != RUN_CHECKING))
         return FAIL(error, "the rebuild has been %s",
                     stored->state >= RUN_ABORTING ? "aborted" : "taken past loading");
-    return is_still_ours(rebuild, stored, error);
+    return owner_is_named_in(rebuild, stored, error);
 }
 
 /* An engine that is away does not end the load: the pipeline waits for it. */
@@ -56,11 +45,10 @@ static bool report(struct load *load, struct source_counts *counts, struct error
     struct sync_client *client = load->rebuild->runtime->catalog.client;
     struct arena arena = {0};
     struct record stored;
-    struct revision revision;
     note_counts(load, counts);
     const int64_t patience = sync_client_set_patience(client, 0);
-    const bool known = write_entry(load, error) &&
-                       owner_fetch_record(load->rebuild, &arena, &stored, &revision, error);
+    const bool known =
+        write_entry(load, error) && owner_fetch_record(load->rebuild, &arena, &stored, error);
     sync_client_set_patience(client, patience);
     const bool wanted = !known || is_wanted(load->rebuild, &stored, error);
     if (known && load->entry.queue != NULL)
@@ -145,6 +133,7 @@ static bool describe_entry(struct load *load, const struct source_spec *source, 
     struct buffer words = {0};
     for (const char *const *word = source->command; word != NULL && *word != NULL; word++)
         buffer_append(&words, (struct text){.data = *word, .size = strlen(*word) + 1});
+    load->key = arena_format(&rebuild->runtime->arena, LOAD_PREFIX "%s", rebuild->runtime->process);
     load->entry = (struct load_record){
         .source = source->written,
         .command = record_digest(buffer_text(&words), &rebuild->runtime->arena),
@@ -173,8 +162,8 @@ static bool give_up(struct load *load, struct error *error)
     const bool known = write_entry(load, &ignored) && rebuild_read(rebuild, &ignored);
     const bool same_run = strcmp(id, rebuild->record.id) == 0;
     const enum run_state state = rebuild->record.state;
-    if (!known ||
-        (same_run && state <= RUN_CHECKING && is_still_ours(rebuild, &rebuild->record, &ignored)))
+    if (!known || (same_run && state <= RUN_CHECKING &&
+                   owner_is_named_in(rebuild, &rebuild->record, &ignored)))
         return FAIL(error,
                     "%s; nothing was swapped. Run this again once that is mended; " ABORT_ADVICE,
                     error->text);

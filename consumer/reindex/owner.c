@@ -1,20 +1,19 @@
 /* One process at a time may change a run. The lock keeps others from starting, but a process can
  * lose the lock unawares. So each writes its name into the record, and writes only while the record
  * still has that name. */
-#include <string.h>
-
+#include "common/json/write.h"
 #include "reindex/steps.h"
 
 /* Loads write their own part of the record meanwhile, once a second each. */
 #define MAX_TRIES 100
 
 bool owner_fetch_record(struct rebuild *rebuild, struct arena *arena, struct record *record,
-                        struct revision *revision, struct error *error)
+                        struct error *error)
 {
     struct catalog *catalog = &rebuild->runtime->catalog;
     const char *index = rebuild->runtime->index;
     struct text json;
-    return (catalog->calls->read_record(catalog, index, &json, revision, error) &&
+    return (catalog->calls->read_record(catalog, index, &json, &rebuild->revision, error) &&
             record_read(json, arena, record, error)) ||
            FAIL_IN(error, "cannot read the record of %s in %s", index, catalog->records_index);
 }
@@ -23,91 +22,82 @@ bool owner_fetch_record(struct rebuild *rebuild, struct arena *arena, struct rec
 bool rebuild_read(struct rebuild *rebuild, struct error *error)
 {
     struct runtime *runtime = rebuild->runtime;
-    struct revision revision;
-    if (!owner_fetch_record(rebuild, &runtime->arena, &rebuild->record, &revision, error))
+    if (!owner_fetch_record(rebuild, &runtime->arena, &rebuild->record, error))
         return false;
     rebuild->record.index = runtime->index;
     sync_client_set_patience(runtime->catalog.client, runtime->settings->sink.timeout);
     return true;
 }
 
-static bool change_record(struct runtime *runtime, struct record_change *change,
-                          struct error *error)
-{
-    struct catalog *catalog = &runtime->catalog;
-    return catalog->calls->write_record(catalog, runtime->index, change, error) ||
-           FAIL_IN(error, "cannot write the record in %s", catalog->records_index);
-}
-
-static bool claim(struct rebuild *rebuild, struct error *error)
+bool owner_merge_member(struct runtime *runtime, const char *name, struct text value,
+                        struct error *error)
 {
     struct buffer json = {0};
-    record_write_owner(&rebuild->record, rebuild->runtime->process, &json);
+    buffer_append_byte(&json, '{');
+    json_write_string_member(&json, "index", text_of(runtime->index));
+    json_write_string_member(&json, name, value);
+    buffer_append_byte(&json, '}');
+    struct record_change change = {.json = buffer_text(&json), .merge = true};
     const bool good =
-        change_record(rebuild->runtime,
-                      &(struct record_change){.json = buffer_text(&json), .merge = true}, error);
+        runtime->catalog.calls->write_record(&runtime->catalog, runtime->index, &change, error);
     buffer_free(&json);
-    return good && rebuild_read(rebuild, error);
+    return good;
 }
 
 /* Without a lock the last owner may be alive, so it is deposed only by our first change. */
 bool owner_take_over(struct rebuild *rebuild, struct error *error)
 {
-    const bool locks = runtime_has_broker(rebuild->runtime);
+    struct runtime *runtime = rebuild->runtime;
     if (rebuild->owner != NULL)
         return rebuild_read(rebuild, error);
     if (!lock_take(&rebuild->lock, error) || !rebuild_read(rebuild, error))
         return false;
-    const bool claims = locks && run_state_is_open(rebuild->record.state);
-    rebuild->owner = claims ? rebuild->runtime->process : rebuild->record.owner;
-    return !claims || claim(rebuild, error);
+    const bool claims = runtime_has_broker(runtime) && run_state_is_open(rebuild->record.state);
+    rebuild->owner = claims ? runtime->process : rebuild->record.owner;
+    if (claims && !owner_merge_member(runtime, "owner", text_of(runtime->process), error))
+        return FAIL_IN(error, "cannot write the record in %s", runtime->catalog.records_index);
+    return !claims || rebuild_read(rebuild, error);
 }
 
-static bool check_owner(struct rebuild *rebuild, struct revision *revision, struct error *error)
+bool owner_is_named_in(const struct rebuild *rebuild, const struct record *stored,
+                       struct error *error)
 {
-    struct arena arena = {0};
-    struct record stored;
-    const bool good =
-        owner_fetch_record(rebuild, &arena, &stored, revision, error) &&
-        (strcmp(stored.owner, rebuild->owner) == 0 ||
-         strcmp(stored.owner, rebuild->runtime->process) == 0 ||
-         FAIL(error, "another process has taken the rebuild of %s over", rebuild->runtime->index));
-    arena_free(&arena);
-    return good;
+    return rebuild->owner == NULL || strcmp(stored->owner, rebuild->owner) == 0 ||
+           strcmp(stored->owner, rebuild->runtime->process) == 0 ||
+           FAIL(error, "another process has taken the rebuild of %s over", rebuild->runtime->index);
 }
 
 bool owner_is_named(struct rebuild *rebuild, struct error *error)
 {
-    struct revision revision;
-    return check_owner(rebuild, &revision, error);
+    struct arena arena = {0};
+    struct record stored;
+    assert(rebuild->owner != NULL);
+    const bool good = owner_fetch_record(rebuild, &arena, &stored, error) &&
+                      owner_is_named_in(rebuild, &stored, error);
+    arena_free(&arena);
+    return good;
 }
 
 /* The lock comes first: a process that had it in between has left its name in the record. */
-static bool confirm(struct rebuild *rebuild, struct revision *revision, struct error *error)
-{
-    return lock_confirm(&rebuild->lock, error) && check_owner(rebuild, revision, error);
-}
-
 bool owner_confirm(struct rebuild *rebuild, struct error *error)
 {
-    struct revision revision;
-    return confirm(rebuild, &revision, error);
+    return lock_confirm(&rebuild->lock, error) && owner_is_named(rebuild, error);
 }
 
 bool owner_write_record(struct rebuild *rebuild, bool merge, struct error *error)
 {
-    struct revision revision;
+    struct catalog *catalog = &rebuild->runtime->catalog;
     struct buffer json = {0};
-    assert(rebuild->owner != NULL);
     rebuild->record.owner = rebuild->runtime->process;
     record_write(&rebuild->record, &json);
     struct record_change change = {
-        .json = buffer_text(&json), .merge = merge, .over = &revision, .outdated = true};
+        .json = buffer_text(&json), .merge = merge, .over = &rebuild->revision, .outdated = true};
     bool good = false;
     for (int tries = 0; !good && change.outdated && tries < MAX_TRIES; tries++) {
         change.outdated = false;
-        good =
-            confirm(rebuild, &revision, error) && change_record(rebuild->runtime, &change, error);
+        good = owner_confirm(rebuild, error) &&
+               (catalog->calls->write_record(catalog, rebuild->runtime->index, &change, error) ||
+                FAIL_IN(error, "cannot write the record in %s", catalog->records_index));
     }
     buffer_free(&json);
     if (good)

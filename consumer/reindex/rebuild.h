@@ -15,6 +15,7 @@ struct rebuild {
     struct lock lock;
     struct record record; /* As last read or saved. Its strings live as long as the runtime. */
     const char *owner;    /* Whom the record must name for us to write it; NULL until it is read. */
+    struct revision revision; /* Of the record that was last fetched. */
     struct course course;
     struct hold hold;
     int64_t hold_deadline; /* 0 until the hold begins. */

@@ -1,13 +1,11 @@
 #include "reindex/record.h"
 
 #include <inttypes.h>
-#include <stddef.h>
+#include <stdlib.h>
 
 #include "common/json/children.h"
 #include "common/json/scan.h"
 #include "common/json/write.h"
-
-#define LOAD_PREFIX "load_"
 
 struct member {
     const char *name;
@@ -91,37 +89,14 @@ void record_write(const struct record *record, struct buffer *out)
     buffer_append_byte(out, '}');
 }
 
-void record_write_owner(const struct record *record, const char *owner, struct buffer *out)
-{
-    buffer_append_byte(out, '{');
-    json_write_string_member(out, "index", text_of(record->index));
-    json_write_string_member(out, "owner", text_of(owner));
-    buffer_append_byte(out, '}');
-}
-
-/* The entry goes in as a string, since an engine may count every nested key against a limit. */
-void record_write_load(const struct record *record, const char *key, const struct load_record *load,
+void record_write_load(const struct record *record, const struct load_record *load,
                        struct buffer *out)
 {
-    struct buffer inner = {0};
-    buffer_append_byte(&inner, '{');
-    json_write_string_member(&inner, "run", text_of(record->id));
-    write_members(load_members, load, &inner);
-    buffer_append_byte(&inner, '}');
-
     buffer_append_byte(out, '{');
-    json_write_string_member(out, "index", text_of(record->index));
-    buffer_format(out, ",\"" LOAD_PREFIX "%s\":", key);
-    json_write_string(out, buffer_text(&inner));
+    json_write_string_member(out, "run", text_of(record->id));
+    write_members(load_members, load, out);
     buffer_append_byte(out, '}');
-    buffer_free(&inner);
 }
-
-struct collection {
-    struct arena *arena;
-    const char *run_id;
-    struct buffer items;
-};
 
 static const char *read_string(struct json_value value, struct arena *arena)
 {
@@ -132,20 +107,14 @@ static const char *read_string(struct json_value value, struct arena *arena)
     return string;
 }
 
-/* Moves the items that `visit` finds among the children of `json` into the arena. */
-static void *read_items(struct text json, json_child_fn *visit, struct collection collection,
-                        size_t size, size_t *count)
+static struct strings read_strings(struct json_value array, struct arena *arena)
 {
-    json_each_child(json, visit, &collection);
-    *count = collection.items.size / size;
-    return arena_take(collection.arena, &collection.items);
-}
-
-static void visit_string(void *context, struct json_child child)
-{
-    struct collection *collection = context;
-    const char *string = read_string(child.value, collection->arena);
-    buffer_append_item(&collection->items, &string, sizeof(string));
+    const struct json_children children = json_list_children(array);
+    const char **items = arena_alloc(arena, children.count, sizeof(*items));
+    for (size_t i = 0; i < children.count; i++)
+        items[i] = read_string(children.items[i].value, arena);
+    free(children.items);
+    return (struct strings){.items = items, .count = children.count};
 }
 
 static void read_members(const struct member *member, struct text json, struct arena *arena,
@@ -154,32 +123,30 @@ static void read_members(const struct member *member, struct text json, struct a
     for (; member->name != NULL; member++) {
         const struct json_value value = json_member(json, member->name);
         void *at = (char *)base + member->offset;
-        struct strings *strings = at;
         if (member->type == JSON_STRING)
             *(const char **)at = read_string(value, arena);
         else if (member->type == JSON_BOOLEAN)
             *(bool *)at = text_is(value.raw, "true");
         else if (member->type == JSON_ARRAY)
-            strings->items =
-                read_items(value.raw, visit_string, (struct collection){.arena = arena},
-                           sizeof(char *), &strings->count);
+            *(struct strings *)at = read_strings(value, arena);
         else if (!text_to_integer(value.raw, at))
             *(int64_t *)at = 0;
     }
 }
 
-static void visit_load(void *context, struct json_child child)
+static void read_loads(struct text json, struct arena *arena, struct record *record)
 {
-    struct collection *collection = context;
-    if (!text_starts_with(child.key, "\"" LOAD_PREFIX))
-        return;
-    const struct text json = text_of(read_string(child.value, collection->arena));
-    struct load_record load;
-    read_members(load_members, json, collection->arena, &load);
-    /* A load can outlive its run by a moment, and write into the next one's record. */
-    if (text_is(text_of(read_string(json_member(json, "run"), collection->arena)),
-                collection->run_id))
-        buffer_append_item(&collection->items, &load, sizeof(load));
+    const struct json_children members = json_list_children(json_object(json));
+    record->loads = arena_alloc(arena, members.count, sizeof(*record->loads));
+    for (size_t i = 0; i < members.count; i++) {
+        if (!text_starts_with(members.items[i].key, "\"" LOAD_PREFIX))
+            continue;
+        const struct text entry = text_of(read_string(members.items[i].value, arena));
+        /* A load can outlive its run by a moment, and write into the next one's record. */
+        if (strcmp(read_string(json_member(entry, "run"), arena), record->id) == 0)
+            read_members(load_members, entry, arena, &record->loads[record->load_count++]);
+    }
+    free(members.items);
 }
 
 bool record_read(struct text json, struct arena *arena, struct record *record, struct error *error)
@@ -198,9 +165,7 @@ bool record_read(struct text json, struct arena *arena, struct record *record, s
     while (!text_is(text_of(state), run_state_name(record->state)))
         if (++record->state == RUN_STATE_COUNT)
             return FAIL(error, "it has the unknown state \"%s\"", state);
-    record->loads =
-        read_items(json, visit_load, (struct collection){.arena = arena, .run_id = record->id},
-                   sizeof(*record->loads), &record->load_count);
+    read_loads(json, arena, record);
     return true;
 }
 

@@ -9,6 +9,7 @@
 #include "settings/settings.h"
 
 #define RECORD_FORMAT 1
+#define LOAD_PREFIX "load_"
 #define ABORT_ADVICE "'bulkhop reindex abort' gives the rebuild up"
 
 /* A state is recorded before its work is done. */
@@ -66,11 +67,9 @@ bool record_read(struct text json, struct arena *arena, struct record *record, s
 /* Writes all but the loads. */
 void record_write(const struct record *record, struct buffer *out);
 
-/* What is to be merged into the record to take it over. */
-void record_write_owner(const struct record *record, const char *owner, struct buffer *out);
-
-/* What is to be merged into the record for one load, under a `key` of its own. */
-void record_write_load(const struct record *record, const char *key, const struct load_record *load,
+/* One load's entry. The record has it as a string, since an engine may count every nested key
+ * against a limit, and under a key of its own that begins with LOAD_PREFIX. */
+void record_write_load(const struct record *record, const struct load_record *load,
                        struct buffer *out);
 
 /* Makes it the record of a new run. Only the index's name and `kept` outlast a run. */

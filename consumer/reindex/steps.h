@@ -25,13 +25,19 @@ bool cleanup_take_step(struct rebuild *rebuild, enum step step, struct error *er
 
 /* Into `arena`, and without touching the rebuild's own copy. */
 bool owner_fetch_record(struct rebuild *rebuild, struct arena *arena, struct record *record,
-                        struct revision *revision, struct error *error);
+                        struct error *error);
 /* Becomes the owner, and reads the record. */
 bool owner_take_over(struct rebuild *rebuild, struct error *error);
 /* Whether this process is still the owner, by the lock and the record. */
 bool owner_confirm(struct rebuild *rebuild, struct error *error);
 /* The same by the record alone, which needs no broker. */
 bool owner_is_named(struct rebuild *rebuild, struct error *error);
+/* The same by a record that is at hand. True for a `load`, which never owns a run. */
+bool owner_is_named_in(const struct rebuild *rebuild, const struct record *stored,
+                       struct error *error);
+/* Sets one string in the stored record, whoever owns the run. */
+bool owner_merge_member(struct runtime *runtime, const char *name, struct text value,
+                        struct error *error);
 /* Fails unless this process is still the owner. With `merge`, the loads' entries stay. */
 bool owner_write_record(struct rebuild *rebuild, bool merge, struct error *error);
 /* Writes the record of a run that nothing has stopped. */

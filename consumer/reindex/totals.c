@@ -1,7 +1,5 @@
 #include "reindex/totals.h"
 
-#include <string.h>
-
 /* A queue or standard input gives other messages each time; a file or a COMMAND, the same. */
 static bool repeats_itself(const struct load_record *load)
 {

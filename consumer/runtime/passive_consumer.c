@@ -10,42 +10,28 @@ static void on_subscribed(void *consumer, uint32_t delivery_limit, const char *u
     ((struct passive_consumer *)consumer)->subscribed = true;
 }
 
-static void read_all(struct passive_consumer *consumer, struct list *messages)
-{
-    size_t count = 0;
-    uint64_t tag = 0;
-    LIST_EACH (link, messages) {
-        const struct message *message = CONTAINER_OF(link, struct message, link);
-        consumer->reader.read(consumer->reader.context, message);
-        tag = message->tag;
-        count++;
-    }
-    subscription_ack(consumer->subscription, tag, true, count);
-}
-
-static void ack_marker(const struct passive_consumer *consumer, const struct list *messages)
-{
-    LIST_EACH (link, messages) {
-        const struct message *message = CONTAINER_OF(link, struct message, link);
-        if (text_is(message_header(message, MARKER_HEADER), consumer->marker))
-            subscription_ack(consumer->subscription, message->tag, false, 1);
-    }
-}
-
 static void on_messages(void *context, struct list *messages)
 {
     struct passive_consumer *consumer = context;
-    const struct message *first = CONTAINER_OF(messages->next, struct message, link);
+    const struct message *message = CONTAINER_OF(messages->next, struct message, link);
+    size_t count = 0;
     if (!consumer->delivered) {
-        consumer->tag = first->tag;
+        consumer->tag = message->tag;
         consumer->delivered_at = clock_now();
-        consumer->first_offset = message_stream_offset(first);
+        consumer->first_offset = message_stream_offset(message);
     }
     consumer->delivered = true;
-    if (consumer->reader.read != NULL)
-        read_all(consumer, messages);
-    else if (consumer->marker != NULL)
-        ack_marker(consumer, messages);
+    LIST_EACH (link, messages) {
+        message = CONTAINER_OF(link, struct message, link);
+        count++;
+        if (consumer->read != NULL)
+            consumer->read(consumer, message);
+        else if (consumer->marker != NULL &&
+                 text_is(message_header(message, MARKER_HEADER), consumer->marker))
+            subscription_ack(consumer->subscription, message->tag, false, 1);
+    }
+    if (consumer->read != NULL)
+        subscription_ack(consumer->subscription, message->tag, true, count);
     message_free_all(messages);
 }
 
@@ -75,10 +61,8 @@ bool passive_consumer_open(struct passive_consumer *consumer, const struct runti
                                                    .on_lost = on_lost,
                                                    .context = consumer};
     assert(consumer->subscription == NULL);
-    *consumer = (struct passive_consumer){.reader = consumer->reader,
-                                          .loop = runtime->loop,
-                                          .queue = terms->queue,
-                                          .first_offset = -1};
+    *consumer = (struct passive_consumer){
+        .read = consumer->read, .loop = runtime->loop, .queue = terms->queue, .first_offset = -1};
     consumer->subscription = subscription_start(runtime->loop, &settings->broker, terms,
                                                 &settings->log, &listener, NULL);
     subscription_open(consumer->subscription);

@@ -6,13 +6,9 @@
 #include "broker/consume/subscription.h"
 #include "runtime/runtime.h"
 
-struct message_reader {
-    void (*read)(void *context, const struct message *message);
-    void *context;
-};
-
 struct passive_consumer {
-    struct message_reader reader; /* Optional, and set before opening. What it has read is acked. */
+    /* Optional, and set before opening. What it has read is acked. */
+    void (*read)(struct passive_consumer *, const struct message *);
     const char *marker; /* Optional: a marker to ack, so that it does not stay in an idle queue. */
 
     struct event_base *loop;
@@ -23,7 +19,7 @@ struct passive_consumer {
     struct error fault;
     bool asking, heard; /* The queue's leader, by passive_consumer_confirm. */
 
-    /* Of the first delivery, which stays unacked if there is no reader. */
+    /* Of the first delivery, which stays unacked without `read`. */
     bool delivered;
     uint64_t tag;
     int64_t delivered_at;

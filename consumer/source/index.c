@@ -1,6 +1,5 @@
 /* An index as the source. Its documents become messages under a mapping that changes nothing. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "engine/inspect.h"
 #include "engine/scan.h"
@@ -90,9 +89,7 @@ static const char *quote_braces(struct arena *arena, const char *name)
     struct buffer quoted = {0};
     for (; *name != '\0'; name++)
         buffer_format(&quoted, *name == '{' || *name == '}' ? "{'%c'}" : "%c", *name);
-    const char *kept = arena_string(arena, buffer_text(&quoted));
-    buffer_free(&quoted);
-    return kept;
+    return arena_take(arena, &quoted);
 }
 
 static void replace_mapping(struct reading *reading)

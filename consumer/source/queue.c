@@ -1,6 +1,4 @@
 /* A queue as the source. Several workers may share it. */
-#include <string.h>
-
 #include "broker/topology/live_queue.h"
 #include "source/reading.h"
 

@@ -1,7 +1,6 @@
 #include "source/source.h"
 
 #include <inttypes.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "common/base/instant.h"

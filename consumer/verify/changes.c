@@ -24,9 +24,9 @@ static bool note(struct changes *changes, const struct operation *operation)
            (entry.slot.used || disk_map_tick(&changes->ids, &entry, &changes->failure));
 }
 
-static void read_message(void *context, const struct message *message)
+static void read_message(struct passive_consumer *consumer, const struct message *message)
 {
-    struct copy_reader *reader = context;
+    struct copy_reader *reader = CONTAINER_OF(consumer, struct copy_reader, consumer);
     const struct text index = text_of(reader->changes->live.runtime->index);
     const struct text marker = message_header(message, MARKER_HEADER);
     if (text_is(marker, reader->awaited.high))
@@ -54,7 +54,7 @@ static bool open_reader(struct changes *changes, const char *name, struct error 
         (reader->mapper = mapper_create(&live->mapping, &runtime->settings->sink, error)) == NULL)
         return false;
     const struct subscription_terms copy = live_copy_terms(changes->live, live);
-    reader->consumer.reader = (struct message_reader){.read = read_message, .context = reader};
+    reader->consumer.read = read_message;
     return passive_consumer_open(&reader->consumer, runtime, &copy, error);
 }
 
