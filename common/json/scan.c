@@ -364,9 +364,9 @@ static void keep_if_named(void *context, const struct json_step *path, size_t de
         lookup->found = value;
 }
 
-struct json_value json_member(struct text object, const char *name)
+struct json_value json_find_member(struct text object, struct text name)
 {
-    struct lookup lookup = {.name = text_of(name)};
+    struct lookup lookup = {.name = name};
     const struct json_scan scan = {.visit = keep_if_named, .context = &lookup, .depth = 1};
     return json_scan(object, &scan, NULL) ? lookup.found : (struct json_value){0};
 }

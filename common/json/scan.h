@@ -38,6 +38,11 @@ void json_fault_describe(const struct json_fault *fault, struct text json, size_
                          struct error *error);
 
 /* A member of an object, or an absent value. Each call scans all of `object`: not for hot paths. */
-struct json_value json_member(struct text object, const char *name);
+struct json_value json_find_member(struct text object, struct text name);
+
+static inline struct json_value json_member(struct text object, const char *name)
+{
+    return json_find_member(object, text_of(name));
+}
 
 #endif

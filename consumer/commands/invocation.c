@@ -1,6 +1,6 @@
 /* What a command reads from its invocation: the values of options, and the settings. */
 #include "commands/command.h"
-#include "engine/declared.h"
+#include "engine/differences.h"
 #include "settings/quantity.h"
 
 extern char **environ;

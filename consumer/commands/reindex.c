@@ -1,7 +1,7 @@
 #include "commands/options.h"
 #include "common/json/write.h"
 #include "common/os/progress.h"
-#include "engine/declared.h"
+#include "engine/differences.h"
 #include "reindex/rebuild.h"
 #include "reindex/totals.h"
 #include "settings/declarations.h"

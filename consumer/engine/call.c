@@ -10,8 +10,7 @@ static void on_reply(void *context, const struct engine_reply *reply)
     call->next_step = NULL;
     call->retry_after = reply->retry_after;
     if (reply->withheld)
-        call_end_as(call,
-                    (struct verdict){.kind = VERDICT_UNSENT, .error = TEXT("the lease ran out")});
+        call_end_as(call, classify_as(VERDICT_UNSENT, "the lease ran out"));
     else
         step(call, reply);
 }
@@ -36,8 +35,7 @@ struct verdict call_classify_read(struct call *call, const struct engine_reply *
 {
     const int status = reply->status;
     if (reply->ok)
-        return (struct verdict){.kind = VERDICT_RETRY,
-                                .error = TEXT("the engine's reply is incomplete")};
+        return classify_as(VERDICT_RETRY, "the engine's reply is incomplete");
     return (struct verdict){.kind = reply->too_large || status == 413 ? VERDICT_TOO_LARGE
                                     : status == 429                   ? VERDICT_THROTTLED
                                     : status == 400 || status == 403  ? VERDICT_INDEX_DOWN
@@ -49,7 +47,7 @@ struct verdict call_classify_read(struct call *call, const struct engine_reply *
 void call_report(struct call *call, size_t position, const struct stored *stored)
 {
     assert(position < call->job.count && call->verdicts[position].kind == VERDICT_UNSET);
-    call->verdicts[position] = (struct verdict){.kind = VERDICT_STORED, .error = TEXT("")};
+    call->verdicts[position] = classify_as(VERDICT_STORED, "");
     call->job.on_found(call->job.operations[position], stored);
 }
 
@@ -88,7 +86,7 @@ void call_end_creation(struct call *call, bool made, bool is_alias)
     if (made)
         LOG(call->sink->log, LOG_INFO, "index created", FIELD_STRING("name", job->index),
             FIELD_STRING("definition", job->declaration->path));
-    job->done(job->context, (struct verdict){.kind = VERDICT_STORED, .error = TEXT("")}, is_alias);
+    job->done(job->context, classify_as(VERDICT_STORED, ""), is_alias);
     call_free(call);
 }
 

@@ -4,8 +4,8 @@
 #define ENGINE_CALL_H
 
 #include "common/base/list.h"
-#include "engine/classify.h"
 #include "engine/client.h"
+#include "engine/sink.h"
 
 struct sink {
     const struct job_calls *engine;

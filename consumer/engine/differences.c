@@ -1,7 +1,6 @@
 #include "engine/differences.h"
 
 #include "common/base/digest.h"
-#include "engine/declared.h"
 
 struct comparison {
     struct text lines;
@@ -21,9 +20,10 @@ static bool compare(struct catalog *catalog, const struct index_look *index, str
     comparison->lines = text_of(arena_take(arena, &out));
     digest_append_sha256(&out, comparison->lines);
     comparison->lines_digest = text_of(arena_take(arena, &out));
-    outline_append_digest(&outline, &out);
+    for (size_t i = 0; i < outline.count; i++)
+        buffer_format(&out, "%s\n%s\n", outline.entries[i].place, outline.entries[i].value);
+    digest_append_sha256(&out, text_of(arena_take(arena, &out)));
     comparison->file_digest = text_of(arena_take(arena, &out));
-    outline_free(&outline);
     return good;
 }
 

@@ -31,7 +31,7 @@ struct engine {
     const struct job_calls *jobs;          /* call.h */
     const struct inspect_calls *inspect;   /* inspect.h */
     const struct catalog_calls *catalog;   /* catalog.h */
-    const struct declared_calls *declared; /* declared.h */
+    const struct declared_calls *declared; /* differences.h */
     const struct scan_calls *scan;         /* scan.h */
 };
 

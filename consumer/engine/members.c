@@ -13,18 +13,17 @@ static void add_member(void *list, struct json_child child)
 
 const struct member *members_list(struct arena *arena, struct text json)
 {
-    struct buffer list = {0}, scratch = {0}, quoted = {0};
+    struct buffer list = {0};
     if (!json_each_child(json, add_member, &list))
         list.size = 0;
-    const size_t count = list.size / sizeof(struct member);
     buffer_append_item(&list, &(struct member){0}, sizeof(struct member));
     struct member *members = arena_take(arena, &list);
-    for (struct member *at = members; at < members + count; at++, quoted.size = 0) {
-        json_write_string(&quoted, at->key.size > 0 ? json_unquote(at->key, &scratch) : TEXT(""));
-        at->name = arena_string(arena, (struct text){quoted.data + 1, quoted.size - 2});
+    for (struct member *at = members; at->value.type != JSON_ABSENT; at++) {
+        const struct json_value key = {.type = JSON_STRING, .raw = at->key};
+        at->decoded = at->key.size > 0 ? member_decode(key, arena) : TEXT("");
+        const char *quoted = member_quote(at->decoded, arena);
+        at->name = arena_string(arena, text_first(text_of(quoted + 1), strlen(quoted) - 2));
     }
-    buffer_free(&scratch);
-    buffer_free(&quoted);
     return members;
 }
 
@@ -36,15 +35,11 @@ size_t members_count(const struct member *members)
     return count;
 }
 
-struct json_value member_at(struct text json, const char *path)
+struct json_value member_along(struct text json, const char *path, char separator)
 {
     struct json_value value = {.raw = json};
-    struct buffer name = {0};
-    for (struct text rest = text_of(path); rest.size > 0; name.size = 0) {
-        buffer_append(&name, text_cut(&rest, '/'));
-        value = json_member(value.raw, buffer_string(&name));
-    }
-    buffer_free(&name);
+    for (struct text rest = text_of(path); rest.size > 0;)
+        value = json_find_member(value.raw, text_cut(&rest, separator));
     return value;
 }
 
@@ -69,10 +64,11 @@ struct text member_decode(struct json_value value, struct arena *arena)
     return copy_text(value, SIZE_MAX, arena);
 }
 
-const char *member_decode_name(const struct member *member, struct arena *arena)
+const char *member_quote(struct text text, struct arena *arena)
 {
-    const struct json_value key = {.type = JSON_STRING, .raw = member->key};
-    return key.raw.size > 0 ? member_decode(key, arena).data : "";
+    struct buffer quoted = {0};
+    json_write_string(&quoted, text);
+    return arena_take(arena, &quoted);
 }
 
 static bool is_other_than(const void *name, struct text key, struct json_value value)

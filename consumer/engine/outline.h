@@ -10,10 +10,12 @@ struct outline_entry {
     const char *value;
 };
 
-/* Set `arena`, in which all its texts live, and zero the rest. */
+/* Set `arena`, in which the outline lives, and zero the rest. */
 struct outline {
     struct arena *arena;
-    struct buffer entries;
+    struct buffer added; /* The entries, until outline_sort moves them into the arena. */
+    struct outline_entry *entries;
+    size_t count;
 };
 
 /* On one line, with sorted keys, and without quotes around numbers and booleans. The elements of a
@@ -27,8 +29,6 @@ void outline_sort(struct outline *outline);
 const char *outline_find(const struct outline *outline, const char *place);
 /* Whether any place begins with `prefix`. */
 bool outline_has_under(const struct outline *outline, const char *prefix);
-void outline_append_digest(const struct outline *outline, struct buffer *out);
-void outline_free(struct outline *outline);
 
 struct outline_difference {
     const char *place;

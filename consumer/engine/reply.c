@@ -60,12 +60,14 @@ struct engine_reply reply_read(const struct http_reply *http, struct arena *aren
         .retry_after = http->retry_after,
         .body = http->body,
         .failure = read_error(http, arena),
+        .arena = arena,
     };
 }
 
 struct engine_reply reply_copy(const struct engine_reply *reply, struct arena *arena)
 {
     struct engine_reply copy = *reply;
+    copy.arena = arena;
     copy.body = keep(arena, reply->body);
     copy.failure = make_error(reply->status, keep(arena, reply->failure.code),
                               keep(arena, reply->failure.reason), arena);
@@ -85,4 +87,31 @@ bool reply_scan(const struct engine_reply *reply, const struct json_scan *how, s
     return reply_check(reply, error) &&
            (json_scan(reply->body, how, &fault) ||
             FAIL(error, "the engine's reply cannot be read: %s", fault.cause.text));
+}
+
+enum verdict_kind classify_blame(const struct sink_job *job)
+{
+    return job->alone && !job->probe ? VERDICT_REFUSED : VERDICT_UNCLEAR;
+}
+
+enum verdict_kind classify_status(const struct sink_job *job, int status)
+{
+    switch (status) {
+    case 400:
+    case 500:
+        return VERDICT_UNCLEAR;
+    case 413:
+        return job->count == 1 && classify_blame(job) == VERDICT_REFUSED ? VERDICT_REFUSED
+                                                                         : VERDICT_TOO_LARGE;
+    case 429:
+        return VERDICT_THROTTLED;
+    default:
+        return VERDICT_RETRY;
+    }
+}
+
+struct verdict classify_nonsense(const struct sink_job *job, const char *what)
+{
+    return (struct verdict){.kind = job->count > 1 ? VERDICT_UNCLEAR : VERDICT_RETRY,
+                            .error = text_of(what)};
 }

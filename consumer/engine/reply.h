@@ -1,8 +1,10 @@
-/* An engine's reply, and its error in the forms that engines send one. No I/O. */
+/* An engine's reply, its error in the forms that engines send one, and the verdicts on it that are
+ * the same on every engine. No I/O. */
 #ifndef ENGINE_REPLY_H
 #define ENGINE_REPLY_H
 
 #include "common/net/http.h"
+#include "engine/job.h"
 #include "engine/members.h"
 
 /* From a whole reply, a bulk item or a task. Each text has a NUL after it. */
@@ -20,7 +22,8 @@ struct engine_reply {
     int64_t retry_after;
     struct text body;
     struct engine_error failure; /* Of a reply that is ok, it has only the status. */
-    const char *advice; /* What to check after a failed connection or a refused login; or NULL. */
+    const char *advice;  /* What to check after a failed connection or a refused login; or NULL. */
+    struct arena *arena; /* Lives as long as the reply, and so suits what is read from it. */
 };
 
 /* The texts of these results live in `arena`, except that reply_read borrows the body. */
@@ -32,6 +35,19 @@ struct engine_error engine_error_parse(int status, struct text json, struct aren
 bool reply_check(const struct engine_reply *reply, struct error *error);
 /* Scans a reply that has documents. It fails unless the reply is ok, and is JSON. */
 bool reply_scan(const struct engine_reply *reply, const struct json_scan *how, struct error *error);
+
+/* For an error that some operation of the job must have caused. */
+enum verdict_kind classify_blame(const struct sink_job *job);
+/* For a failure that only its status explains. */
+enum verdict_kind classify_status(const struct sink_job *job, int status);
+/* For a 2xx reply that is not the one asked for. That is never an operation's fault. */
+struct verdict classify_nonsense(const struct sink_job *job, const char *what);
+
+/* The verdict borrows `words`. */
+static inline struct verdict classify_as(enum verdict_kind kind, const char *words)
+{
+    return (struct verdict){.kind = kind, .error = text_of(words)};
+}
 
 /* Whether the code is one of `codes`, which are separated by blanks. */
 static inline bool engine_error_is(const struct engine_error *failure, const char *codes)

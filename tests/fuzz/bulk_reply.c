@@ -17,7 +17,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const struct engine_reply reply = fuzz_reply(&input, &arena);
     struct verdict verdicts[2] = {{.kind = (enum verdict_kind) - 1},
                                   {.kind = (enum verdict_kind) - 1}};
-    bulk_classify(&job, &reply, verdicts, &arena);
+    bulk_classify(&job, &reply, verdicts);
     for (size_t i = 0; i < job.count; i++) {
         REQUIRE((unsigned)verdicts[i].kind <= VERDICT_TOO_LARGE);
         fuzz_touch(verdicts[i].error);

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "engine/classify.h"
+#include "engine/reply.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -20,7 +20,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         fuzz_touch(verdict.error);
     }
     task = (struct task){.uid = 7, .enqueued_at = TEXT("t")};
-    const struct task_news news = tasks_read_news(&task, &reply, &arena);
+    const struct task_news news = tasks_read_news(&task, &reply);
     if (news.state >= TASK_SUCCEEDED) {
         verdict = tasks_classify_end(&job, &news);
         fuzz_touch(verdict.error);

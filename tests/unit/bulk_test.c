@@ -1,6 +1,5 @@
 /* The _bulk format. These replies are shortened, or are forms that the servers cannot be made to
  * give here; real_replies_test.c has whole ones. */
-#include "engine/classify.h"
 #include "engine/elasticsearch/bulk.h"
 #include "replies.h"
 
@@ -14,14 +13,14 @@
 
 /* Judges a reply to the ids a, b and c; or to b alone, if `job` says so. */
 static void judge(struct sink_job job, struct operation like, struct engine_reply reply,
-                  struct verdict *verdicts, struct arena *arena)
+                  struct verdict *verdicts)
 {
     struct operation a = like, b = like, c = like;
     a.id = TEXT("a"), b.id = TEXT("b"), c.id = TEXT("c");
     const struct operation *const operations[] = {&a, &b, &c};
     job.operations = job.alone ? operations + 1 : operations;
     job.count = job.alone ? 1 : 3;
-    bulk_classify(&job, &reply, verdicts, arena);
+    bulk_classify(&job, &reply, verdicts);
 }
 
 static struct verdict classify_alone(struct sink_job job, struct operation like,
@@ -30,7 +29,7 @@ static struct verdict classify_alone(struct sink_job job, struct operation like,
     struct verdict verdict;
     job.alone = true;
     judge(job, like, reply_of(200, arena_format(arena, ITEMS(ITEM("'b'", "%s")), members), arena),
-          &verdict, arena);
+          &verdict);
     return verdict;
 }
 
@@ -46,7 +45,7 @@ static void check_items(struct operation like, const struct item_case *cases, si
         struct verdict verdicts[3];
         const char *body =
             arena_format(&arena, ITEMS(GOOD("a") "," ITEM("'b'", "%s") "," GOOD("c")), at->members);
-        judge((struct sink_job){0}, like, reply_of(200, body, &arena), verdicts, &arena);
+        judge((struct sink_job){0}, like, reply_of(200, body, &arena), verdicts);
         assert_verdict(verdicts[0], VERDICT_STORED, body);
         assert_verdict(verdicts[1], at->among_others, body);
         assert_verdict(verdicts[2], VERDICT_STORED, body);
@@ -72,10 +71,10 @@ static void check_whole(int status, const char *body, enum verdict_kind together
     struct arena arena = {0};
     struct verdict verdicts[3];
     const struct operation like = {.kind = OPERATION_INDEX};
-    judge((struct sink_job){0}, like, reply_of(status, body, &arena), verdicts, &arena);
+    judge((struct sink_job){0}, like, reply_of(status, body, &arena), verdicts);
     for (size_t i = 0; i < COUNT_OF(verdicts); i++)
         assert_verdict(verdicts[i], together, body);
-    judge((struct sink_job){.alone = true}, like, reply_of(status, body, &arena), verdicts, &arena);
+    judge((struct sink_job){.alone = true}, like, reply_of(status, body, &arena), verdicts);
     assert_verdict(verdicts[0], alone, body);
     arena_free(&arena);
 }
@@ -256,7 +255,7 @@ TEST(a_reply_that_is_too_large_is_traced_to_its_document)
     const struct engine_reply reply = reply_read(
         &(struct http_reply){.error = "too large", .too_large = true, .body = TEXT("")}, &arena);
     for (int alone = 0; alone <= 1; alone++) {
-        judge((struct sink_job){.alone = alone}, (struct operation){0}, reply, verdicts, &arena);
+        judge((struct sink_job){.alone = alone}, (struct operation){0}, reply, verdicts);
         assert_verdict(verdicts[0], VERDICT_UNCLEAR, "too large");
     }
     arena_free(&arena);
@@ -301,10 +300,10 @@ static void check_against_the_parser(const struct sink_job *job, struct buffer *
     struct arena arena = {0};
     struct verdict quick[2], parsed[2];
     struct engine_reply reply = reply_with(200, buffer_text(body), &arena);
-    bulk_classify(job, &reply, quick, &arena);
+    bulk_classify(job, &reply, quick);
     buffer_append_byte(body, ' ');
     reply.body = buffer_text(body);
-    bulk_classify(job, &reply, parsed, &arena);
+    bulk_classify(job, &reply, parsed);
     for (size_t i = 0; i < job->count; i++)
         assert_verdict(quick[i], parsed[i].kind, buffer_string(body));
     body->size--;
@@ -353,8 +352,7 @@ TEST(a_dropped_item_beside_a_failed_one_may_have_traded_places)
     struct verdict verdicts[3];
     const char *body = ITEMS(ITEM("'a'", "'status':200,'result':'noop'") "," ITEM(
         "'b'", FAILED(500, "fail_processor_exception", "no")) "," GOOD("c"));
-    judge((struct sink_job){0}, (struct operation){0}, reply_of(200, body, &arena), verdicts,
-          &arena);
+    judge((struct sink_job){0}, (struct operation){0}, reply_of(200, body, &arena), verdicts);
     assert_verdict(verdicts[0], VERDICT_UNCLEAR, body);
     assert_verdict(verdicts[2], VERDICT_STORED, body);
     arena_free(&arena);
@@ -370,7 +368,7 @@ TEST(an_error_has_the_engines_words_and_never_a_proxys_page)
         &arena);
     assert_text(verdict.error, "400 t: what: why");
     judge((struct sink_job){.alone = true}, like,
-          reply_of(502, "<p>Authorization: secret</p>", &arena), &verdict, &arena);
+          reply_of(502, "<p>Authorization: secret</p>", &arena), &verdict);
     assert_text(verdict.error, "HTTP 502");
     arena_free(&arena);
 }

@@ -1,5 +1,4 @@
 /* An Elasticsearch index against the definition that it was made from. */
-#include "engine/elasticsearch/definition.h"
 #include "engine/elasticsearch/parts.h"
 #include "replies.h"
 
@@ -23,7 +22,6 @@ static void check_differences(int made_with, int wanted_with, const char *expect
     elasticsearch_declared.outline(define_fields(wanted_with, &arena), &wanted);
     assert_true(elasticsearch_declared.compare(NULL, &live, &wanted, &lines, &error));
     assert_text(buffer_text(&lines), expected);
-    outline_free(&wanted);
     buffer_free(&body);
     buffer_free(&lines);
     arena_free(&arena);

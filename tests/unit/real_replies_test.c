@@ -66,7 +66,7 @@ static void check_row(struct text row, bool *seen, struct arena *arena)
                                  .probe = cases[at].sent_as >= PROBE};
     struct verdict verdict;
     const struct engine_reply reply = reply_with((int)status, row, arena);
-    bulk_classify(&job, &reply, &verdict, arena);
+    bulk_classify(&job, &reply, &verdict);
     assert_verdict(verdict, cases[at].verdict, whole);
 }
 

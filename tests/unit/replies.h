@@ -2,7 +2,7 @@
 #ifndef TESTS_REPLIES_H
 #define TESTS_REPLIES_H
 
-#include "engine/classify.h"
+#include "engine/reply.h"
 #include "unit.h"
 
 static inline struct text quoted(const char *json, struct arena *arena)

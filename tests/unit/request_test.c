@@ -61,6 +61,5 @@ TEST(a_scroll_keeps_its_first_total_and_follows_its_latest_id)
     assert_request(scroll_request_next(&scroll), "POST", "/_search/scroll",
                    "{'scroll_id':'y','scroll':'2m'}");
     assert_request(scroll_request_close(&scroll), "DELETE", "/_search/scroll", "{'scroll_id':'y'}");
-    buffer_free(&page.hits);
     arena_free(&arena);
 }

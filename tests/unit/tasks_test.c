@@ -34,7 +34,7 @@ static void check_poll(enum job_kind kind, int status, const char *body, enum ta
     struct arena arena = {0};
     const struct sink_job job = job_of(kind);
     const struct engine_reply reply = reply_of(status, body, &arena);
-    const struct task_news news = tasks_read_news(&(struct task){7, TEXT("noon")}, &reply, &arena);
+    const struct task_news news = tasks_read_news(&(struct task){7, TEXT("noon")}, &reply);
     if (SMALLER(news.state, TASK_ENDED) != state)
         fail_msg("expected state %d, for <%s>", (int)state, body);
     if (state != TASK_RUNNING)

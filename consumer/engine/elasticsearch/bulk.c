@@ -59,7 +59,7 @@ void bulk_encode(const struct sink_job *job, struct buffer *body)
 
 static void on_reply(struct call *call, const struct engine_reply *reply)
 {
-    bulk_classify(&call->job, reply, call->verdicts, &call->arena);
+    bulk_classify(&call->job, reply, call->verdicts);
     call_end(call);
 }
 

@@ -2,7 +2,7 @@
 #ifndef ENGINE_ELASTICSEARCH_BULK_H
 #define ENGINE_ELASTICSEARCH_BULK_H
 
-#include "engine/classify.h"
+#include "engine/reply.h"
 
 /* The least that tells which item is which, and what became of each. */
 #define BULK_PATH                                                                                  \
@@ -10,8 +10,8 @@
     "items.*.failure_store,items.*.error"
 
 void bulk_encode(const struct sink_job *job, struct buffer *body);
-/* Fills in a verdict for each operation. Their texts live in `arena`, or in the reply. */
+/* Fills in a verdict for each operation. Their texts live as long as the reply. */
 void bulk_classify(const struct sink_job *job, const struct engine_reply *reply,
-                   struct verdict *verdicts, struct arena *arena);
+                   struct verdict *verdicts);
 
 #endif

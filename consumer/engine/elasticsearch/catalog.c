@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "common/json/write.h"
-#include "engine/elasticsearch/definition.h"
 #include "engine/elasticsearch/parts.h"
 
 #define RECORDS_SETTINGS "\"settings\":{\"number_of_shards\":1,\"auto_expand_replicas\":\"0-1\"}"
@@ -71,16 +70,16 @@ static bool count(struct catalog *catalog, const char *name, int64_t *number, st
             FAIL(error, "cannot count all of %s: some of its shards failed", name));
 }
 
-/* `actions` is an array that is begun. This frees it. */
+/* `actions` has the elements of an array. This frees it. */
 static struct engine_reply change_aliases(struct catalog *catalog, struct buffer *actions,
                                           struct error *error)
 {
     struct engine_reply reply = {.ok = true};
-    const bool any = actions->data[actions->size - 1] != '[';
-    buffer_append(actions, TEXT("]}"));
-    if (any)
-        reply = sync_client_try(
-            catalog->client, request_with(request_make("POST", "/_aliases"), buffer_text(actions)));
+    if (actions->size > 0) {
+        struct engine_request request = request_make("POST", "/_aliases");
+        buffer_format(&request.body, "{\"actions\":[%s]}", buffer_string(actions));
+        reply = sync_client_try(catalog->client, request);
+    }
     buffer_free(actions);
     if (!reply_check(&reply, error))
         error_prefix(error, "POST /_aliases");
@@ -94,7 +93,6 @@ static bool remove_aliases(struct catalog *catalog, const char *name, struct err
     struct buffer actions = {0};
     if (!look(catalog, name, &made, error))
         return false;
-    buffer_append(&actions, TEXT("{\"actions\":["));
     definition_move_aliases(made.description, name, NULL, false, &actions);
     return change_aliases(catalog, &actions, error).ok;
 }
@@ -129,24 +127,19 @@ static const char *retired_name(struct catalog *catalog, const struct index_look
 static struct engine_reply move_aliases(struct catalog *catalog, const struct index_look *old,
                                         bool must_exist, const char *target, struct error *error)
 {
+    const char *index = member_quote(text_of(target), &catalog->client->arena);
+    const char *name = member_quote(text_of(old->name), &catalog->client->arena);
     struct buffer actions = {0};
-    buffer_append(&actions, TEXT("{\"actions\":["));
     definition_move_aliases(old->description, old->is_concrete ? NULL : old->identity, target,
                             must_exist, &actions);
     if (old->is_concrete || !old->exists) {
         json_write_separator(&actions);
-        buffer_append(&actions, TEXT("{\"add\":{"));
-        json_write_string_member(&actions, "index", text_of(target));
-        json_write_string_member(&actions, "alias", text_of(old->name));
-        if (!old->exists) /* A second write index is refused, should `run` have just made one. */
-            json_write_boolean_member(&actions, "is_write_index", true);
-        buffer_append(&actions, TEXT("}}"));
+        /* A second write index is refused, should `run` have just made one. */
+        buffer_format(&actions, "{\"add\":{\"index\":%s,\"alias\":%s%s}}", index, name,
+                      old->exists ? "" : ",\"is_write_index\":true");
     }
-    if (old->is_concrete) {
-        buffer_append(&actions, TEXT(",{\"remove_index\":{"));
-        json_write_string_member(&actions, "index", text_of(old->name));
-        buffer_append(&actions, TEXT("}}"));
-    }
+    if (old->is_concrete)
+        buffer_format(&actions, ",{\"remove_index\":{\"index\":%s}}", name);
     return change_aliases(catalog, &actions, error);
 }
 

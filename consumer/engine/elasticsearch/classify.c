@@ -120,8 +120,7 @@ static struct verdict classify_item(struct reading *reading, const struct operat
     if (succeeded && item->error.type == JSON_ABSENT) {
         reading->any_noop |= item->noop;
         if (item->diverted)
-            return (struct verdict){.kind = VERDICT_REFUSED,
-                                    .error = TEXT("it went to the failure store")};
+            return classify_as(VERDICT_REFUSED, "it went to the failure store");
         if (!item->noop)
             return (struct verdict){.kind = VERDICT_STORED,
                                     .error = TEXT(""),
@@ -187,8 +186,8 @@ static void doubt_noops(const struct reading *reading)
 {
     for (size_t i = 0; i < reading->job->count; i++)
         if (reading->verdicts[i].kind == VERDICT_DROPPED)
-            reading->verdicts[i] = (struct verdict){
-                .kind = VERDICT_UNCLEAR, .error = TEXT("the reply's items may be out of order")};
+            reading->verdicts[i] =
+                classify_as(VERDICT_UNCLEAR, "the reply's items may be out of order");
 }
 
 static inline bool take(struct text *rest, struct text expected)
@@ -256,20 +255,19 @@ static enum verdict_kind classify_whole(const struct sink_job *job,
 }
 
 void bulk_classify(const struct sink_job *job, const struct engine_reply *reply,
-                   struct verdict *verdicts, struct arena *arena)
+                   struct verdict *verdicts)
 {
-    struct reading reading = {.job = job, .verdicts = verdicts, .arena = arena};
+    struct reading reading = {.job = job, .verdicts = verdicts, .arena = reply->arena};
     struct verdict all;
     const char *fault;
     if (!reply->ok)
         all = (struct verdict){.kind = classify_whole(job, reply), .error = reply->failure.words};
     else if (is_plain_success(job, reply->body))
-        all = (struct verdict){.kind = VERDICT_STORED, .error = TEXT("")};
+        all = classify_as(VERDICT_STORED, "");
     else if ((fault = read_items(&reading, reply->body)) != NULL)
         all = classify_nonsense(job, fault);
     else if (reading.mismatch)
-        all = (struct verdict){.kind = VERDICT_UNCLEAR,
-                               .error = TEXT("the reply to _bulk has other ids")};
+        all = classify_as(VERDICT_UNCLEAR, "the reply to _bulk has other ids");
     else
         return;
     for (size_t i = 0; i < job->count; i++)

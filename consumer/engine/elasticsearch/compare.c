@@ -1,6 +1,5 @@
 /* An index against its declared definition. The engine rewrites mappings and adds fields to them,
  * so an index keeps the definition that it was made from, and an edit shows against that. */
-#include "engine/elasticsearch/definition.h"
 #include "engine/elasticsearch/parts.h"
 
 /* What the engine leaves out, as TYPE:PARAMETER=VALUE. */
@@ -36,9 +35,8 @@ static const char *format_value(struct arena *arena, struct json_value value)
     if (value.type == JSON_ARRAY && members_count(elements) == 1)
         value = elements[0].value;
     const struct text text = text_of(outline_format(arena, value, false));
-    return text_matches(text, TEXT("*.0"))
-               ? arena_string(arena, (struct text){text.data, text.size - 2})
-               : text.data;
+    return text_matches(text, TEXT("*.0")) ? arena_string(arena, text_first(text, text.size - 2))
+                                           : text.data;
 }
 
 static void add_settings(struct outline *outline, struct text settings)
@@ -163,8 +161,6 @@ static bool compare(struct catalog *catalog, const struct index_look *live,
         wanted, &found, counts,
         &(struct comparison){.wanted = wanted, .original = kept.size > 0 ? &original : NULL},
         lines);
-    outline_free(&original);
-    outline_free(&found);
     return true;
 }
 

@@ -1,7 +1,6 @@
 /* A declared index and its alias are made by one request, under a name that every process would
  * choose, so only one process succeeds. */
 #include "common/json/write.h"
-#include "engine/elasticsearch/definition.h"
 #include "engine/elasticsearch/parts.h"
 
 #define MAX_GENERATIONS 100
@@ -46,11 +45,10 @@ static void put(struct call *call)
 }
 
 /* The shape is {"INDEX": {"aliases": {"ALIAS": {}}}}. */
-static bool is_alias(struct call *call, struct text reply)
+static bool is_alias(const struct call *call, const struct engine_reply *reply)
 {
-    MEMBERS_EACH (index, &call->arena, reply)
-        if (json_member(json_member(index->value.raw, "aliases").raw, call->creation.index).type !=
-            JSON_ABSENT)
+    MEMBERS_EACH (index, reply->arena, reply->body)
+        if (definition_find_alias(index->value.raw, call->creation.index).size > 0)
             return true;
     return false;
 }
@@ -61,7 +59,7 @@ static void on_look(struct call *call, const struct engine_reply *reply)
 {
     const struct progress *progress = call->state;
     if (reply->status == 200 && reply_is_json(reply))
-        call_end_creation(call, false, is_alias(call, reply->body));
+        call_end_creation(call, false, is_alias(call, reply));
     else if (!engine_error_is(&reply->failure, NO_SUCH_INDEX))
         call_fail_creation_by(call, reply);
     else if (progress->generation == 0 || (progress->generation < MAX_GENERATIONS &&

@@ -1,7 +1,6 @@
-#include "engine/elasticsearch/definition.h"
-
+/* The engine's description of an index, and the request bodies that are made from it. No I/O. */
 #include "common/json/write.h"
-#include "engine/outline.h"
+#include "engine/elasticsearch/parts.h"
 
 #define PARTS "settings mappings aliases"
 #define ORIGINAL "bulkhop_definition"

@@ -1,5 +1,4 @@
 /* What a name stands for: an index, an alias, a data stream, or something yet to be made. */
-#include "engine/elasticsearch/definition.h"
 #include "engine/elasticsearch/parts.h"
 
 static const char *find_pipeline(struct text settings, const char *path, struct arena *arena)
@@ -87,7 +86,7 @@ static struct text read_creation_rules(struct sync_client *client)
     struct text rules = TEXT("");
     for (size_t i = 0; rules.size == 0 && i < COUNT_OF(levels); i++)
         rules = member_text(json_member(reply.body, levels[i]).raw, "action/auto_create_index",
-                            &client->scratch);
+                            reply.arena);
     return rules;
 }
 
@@ -99,7 +98,7 @@ static void foresee(struct sync_client *client, const char *name, struct index_f
         sync_client_send(client, request_make("GET", "/_index_template"));
     if (!reply.ok || !reply_is_json(&reply))
         return;
-    const struct text template = find_template(reply.body, name, &client->scratch);
+    const struct text template = find_template(reply.body, name, reply.arena);
     const struct text settings = member_at(template, "template/settings/index").raw;
     const struct json_value allowed = json_member(template, "allow_auto_create");
     facts->append_only = json_member(template, "data_stream").type == JSON_OBJECT;
@@ -116,7 +115,7 @@ void elasticsearch_describe(struct sync_client *client, const char *index,
                             struct index_facts *facts)
 {
     const struct engine_reply reply = sync_client_send(client, request_description(index));
-    const struct member *indexes = members_list(&client->scratch, reply.body);
+    const struct member *indexes = members_list(reply.arena, reply.body);
     *facts = (struct index_facts){.exists = reply.status != 404};
     facts->is_hidden = facts->exists && !reply.ok;
     if (reply.ok && members_count(indexes) > 0)

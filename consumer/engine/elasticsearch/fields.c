@@ -24,15 +24,14 @@ static bool check_type(const char *field, const struct member *type, struct erro
 
 /* The shape is {"fields": {"a.b": {"keyword": {"searchable": true}}, "a": {"object": ...}}}. The
  * field's parents are listed too, and a term query does not see into one that is nested. */
-enum field_match fields_read_reply(struct text reply, const char *field, struct error *error)
+enum field_match fields_read_reply(const struct engine_reply *reply, const char *field,
+                                   struct error *error)
 {
-    struct arena arena = {0};
     enum field_match match = FIELD_UNKNOWN;
-    MEMBERS_EACH (listed, &arena, json_member(reply, "fields").raw)
-        MEMBERS_EACH (type, &arena, listed->value.raw)
+    MEMBERS_EACH (listed, reply->arena, json_member(reply->body, "fields").raw)
+        MEMBERS_EACH (type, reply->arena, listed->value.raw)
             if (match != FIELD_INEXACT &&
                 (json_says(listed->key, text_of(field)) || strcmp(type->name, "nested") == 0))
                 match = check_type(field, type, error) ? FIELD_EXACT : FIELD_INEXACT;
-    arena_free(&arena);
     return match;
 }

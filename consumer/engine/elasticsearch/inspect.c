@@ -15,8 +15,7 @@ static enum recognition recognise_by_node(struct sync_client *client, struct pro
 {
     const struct engine_reply reply =
         sync_client_send(client, request_make("GET", "/_nodes/_local?filter_path=nodes.*.version"));
-    const struct member *node =
-        members_list(&client->scratch, json_member(reply.body, "nodes").raw);
+    const struct member *node = members_list(reply.arena, json_member(reply.body, "nodes").raw);
     const struct text version = member_text(node->value.raw, "version", &client->arena);
     return version.size > 0 ? note_product(found, false, version) : RECOGNISED_VAGUELY;
 }
@@ -48,7 +47,7 @@ static bool takes_probe(struct sync_client *client, const char *index, struct er
     struct verdict verdict;
     bulk_encode(&job, &request.body);
     const struct engine_reply reply = sync_client_try(client, request);
-    bulk_classify(&job, &reply, &verdict, &client->scratch);
+    bulk_classify(&job, &reply, &verdict);
     return verdict_passes_probe(verdict.kind) ||
            FAIL(error,
                 "%s; the index must be open and unblocked, and the credentials must have the "
@@ -59,8 +58,8 @@ static bool takes_probe(struct sync_client *client, const char *index, struct er
 static enum field_match try_field(struct sync_client *client, const char *index, const char *field,
                                   struct error *error)
 {
-    return fields_read_reply(sync_client_send(client, fields_request(index, field)).body, field,
-                             error);
+    const struct engine_reply reply = sync_client_send(client, fields_request(index, field));
+    return fields_read_reply(&reply, field, error);
 }
 
 static bool lacks_pipeline(struct sync_client *client, const char *name)

@@ -22,24 +22,25 @@ static struct verdict classify_error(struct call *call, struct json_value error)
 
 static void report_hit(struct call *call, size_t position, struct hit hit)
 {
-    struct stored stored = {.revision = hit.revision, .document = hit.source.raw};
+    struct stored stored = {.revision.exists = text_is(hit.found.raw, "true"),
+                            .document = hit.source.raw};
     struct verdict *failure = &call->verdicts[position];
-    stored.revision.exists = text_is(hit.found.raw, "true");
+    text_to_integer(hit.sequence.raw, &stored.revision.sequence);
+    text_to_integer(hit.term.raw, &stored.revision.term);
     if (hit.error.type != JSON_ABSENT)
         *failure = classify_error(call, hit.error);
     else if (stored.revision.exists && hit.source.type != JSON_OBJECT)
-        *failure = (struct verdict){
-            .kind = VERDICT_INDEX_DOWN,
-            .error = TEXT("the index keeps no _source, which version_field and merge need")};
+        *failure = classify_as(VERDICT_INDEX_DOWN,
+                               "the index keeps no _source, which version_field and merge need");
     if (failure->kind == VERDICT_UNSET)
         call_report(call, position, &stored);
 }
 
 static bool is_whole(const struct sink_job *job, const struct page *page)
 {
-    bool good = page_count(page) == job->count;
+    bool good = page->count == job->count;
     for (size_t i = 0; good && i < job->count; i++) {
-        const struct hit hit = page_at(page, i);
+        const struct hit hit = page->hits[i];
         good = json_says(hit.id.raw, job->operations[i]->id) &&
                (hit.found.type == JSON_BOOLEAN || hit.error.type != JSON_ABSENT);
     }
@@ -54,12 +55,11 @@ static void on_reply(struct call *call, const struct engine_reply *reply)
         elasticsearch_look_up(call);
         return;
     }
-    struct page page = {0};
+    struct page page;
     struct error ignored;
     const bool good = page_read(&page, reply, &ignored) && is_whole(job, &page);
     for (size_t i = 0; good && i < job->count; i++)
-        report_hit(call, i, page_at(&page, i));
-    buffer_free(&page.hits);
+        report_hit(call, i, page.hits[i]);
     if (good)
         call_end(call);
     else

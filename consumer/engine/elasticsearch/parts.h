@@ -3,7 +3,7 @@
 #define ENGINE_ELASTICSEARCH_PARTS_H
 
 #include "engine/call.h"
-#include "engine/declared.h"
+#include "engine/differences.h"
 #include "engine/elasticsearch/requests.h"
 #include "engine/inspect.h"
 #include "engine/scan.h"
@@ -22,10 +22,36 @@ void elasticsearch_create(struct call *call);
 
 /* fields.c: whether a term query on a field finds exactly the documents with that value. */
 struct engine_request fields_request(const char *index, const char *field);
-enum field_match fields_read_reply(struct text reply, const char *field, struct error *error);
+enum field_match fields_read_reply(const struct engine_reply *reply, const char *field,
+                                   struct error *error);
 
 /* describe.c */
 void elasticsearch_describe(struct sync_client *client, const char *index,
                             struct index_facts *facts);
+
+/* definition.c */
+
+/* The body that creates an index: `given`'s settings and mappings, and `old`'s for either that
+ * `given` lacks. Aliases, blocks and what the engine assigns are left out. Both may be empty. */
+bool definition_write(struct text given, struct text old, struct buffer *out, struct error *error);
+/* Whether `given` makes a body by itself, with no old index. */
+bool definition_check(struct text given, struct error *error);
+/* The body for a declared index, whose `_meta` keeps what it was made from. `given` has passed the
+ * check. */
+void definition_write_declared(struct text given, struct buffer *out);
+/* What a declared index was made from, out of its description; or empty. */
+struct text definition_read_original(struct text description, struct arena *arena);
+
+/* Appends actions for each alias in `description`: remove it from `from`, and add it, as it was, to
+ * `to`. Either may be NULL. Without `must_exist`, an alias that has moved meanwhile would end up on
+ * two indexes. */
+void definition_move_aliases(struct text description, const char *from, const char *to,
+                             bool must_exist, struct buffer *actions);
+
+/* What an index's description says of one of its aliases; or empty. */
+static inline struct text definition_find_alias(struct text description, const char *alias)
+{
+    return json_member(json_member(description, "aliases").raw, alias).raw;
+}
 
 #endif

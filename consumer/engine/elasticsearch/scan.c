@@ -56,11 +56,10 @@ static bool open_index(struct scan *scan, struct error *error)
         reply = sync_client_send(scan->client, request_search(scan));
     while (adapt_search(scan, &reply));
 
-    struct page sample = {0};
+    struct page sample;
     const bool good = page_read(&sample, &reply, error) && page_check(&sample, error);
     scan->total = sample.total;
-    scan_fit_page(scan, &reply, page_count(&sample));
-    buffer_free(&sample.hits);
+    scan_fit_page(scan, &reply, sample.count);
     if (good)
         warn_of_hidden_fields(scan);
     scan->is_stale = !refreshed;
@@ -75,8 +74,8 @@ static bool visit_page(struct scan *scan, const struct page *page,
 {
     struct buffer id = {0}, routing = {0};
     bool good = true;
-    for (size_t i = 0; good && i < page_count(page); i++, scan->seen++) {
-        const struct hit hit = page_at(page, i);
+    for (size_t i = 0; good && i < page->count; i++, scan->seen++) {
+        const struct hit hit = page->hits[i];
         struct scanned scanned = {
             .id = json_text(hit.id, &id),
             .routing =
@@ -99,7 +98,7 @@ static bool visit_page(struct scan *scan, const struct page *page,
 static bool read_pages(struct scan *scan, struct scroll *scroll, const struct scan_visitor *visitor,
                        struct error *error)
 {
-    struct page page = {0};
+    struct page page;
     struct engine_reply reply =
         sync_client_send(scan->client, scroll_request_first(scroll, request_search(scan)));
     bool good;
@@ -108,10 +107,9 @@ static bool read_pages(struct scan *scan, struct scroll *scroll, const struct sc
         scroll_note_page(scroll, &page);
         scan->total = scroll->total;
         good = good && visit_page(scan, &page, visitor, error);
-        if (!good || page_count(&page) == 0 || scroll->seen >= scroll->total || scroll->id == NULL)
+        if (!good || page.count == 0 || scroll->seen >= scroll->total || scroll->id == NULL)
             break;
     }
-    buffer_free(&page.hits);
     return good && scan_check_count(scan, scan->seen, error);
 }
 

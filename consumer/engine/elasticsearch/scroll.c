@@ -3,38 +3,39 @@
 #include <assert.h>
 #include <inttypes.h>
 
+struct reading {
+    struct page *page;
+    struct hit hit;     /* The one being read. */
+    struct buffer hits; /* Those before it. */
+};
+
 static bool is_at(const struct json_step *path, size_t step, const char *key)
 {
     return json_says(path[step].key, text_of(key));
 }
 
 /* `path` begins in the list of documents: one step leads to a document, and two to its member. */
-static void read_hit(struct page *page, const struct json_step *path, size_t depth,
+static void read_hit(struct reading *reading, const struct json_step *path, size_t depth,
                      struct json_value value)
 {
-    struct hit *hit = &page->hit;
+    struct hit *hit = &reading->hit;
     if (depth == 1) {
-        buffer_append_item(&page->hits, hit, sizeof(*hit));
+        buffer_append_item(&reading->hits, hit, sizeof(*hit));
         *hit = (struct hit){0};
-    } else if (is_at(path, 1, "_id")) {
-        hit->id = value;
-    } else if (is_at(path, 1, "_source")) {
-        hit->source = value;
-    } else if (is_at(path, 1, "_index")) {
-        hit->index = value;
-    } else if (is_at(path, 1, "_routing")) {
-        hit->routing = value;
-    } else if (is_at(path, 1, "_version")) {
-        hit->version = value;
-    } else if (is_at(path, 1, "found")) {
-        hit->found = value;
-    } else if (is_at(path, 1, "error")) {
-        hit->error = value;
-    } else if (is_at(path, 1, "_seq_no")) {
-        text_to_integer(value.raw, &hit->revision.sequence);
-    } else if (is_at(path, 1, "_primary_term")) {
-        text_to_integer(value.raw, &hit->revision.term);
+        return;
     }
+    struct json_value *member = is_at(path, 1, "_id")             ? &hit->id
+                                : is_at(path, 1, "_source")       ? &hit->source
+                                : is_at(path, 1, "_index")        ? &hit->index
+                                : is_at(path, 1, "_routing")      ? &hit->routing
+                                : is_at(path, 1, "_version")      ? &hit->version
+                                : is_at(path, 1, "found")         ? &hit->found
+                                : is_at(path, 1, "error")         ? &hit->error
+                                : is_at(path, 1, "_seq_no")       ? &hit->sequence
+                                : is_at(path, 1, "_primary_term") ? &hit->term
+                                                                  : NULL;
+    if (member != NULL)
+        *member = value;
 }
 
 /* A search gives {"hits": {"total": {"value": 1}, "hits": [{"_id": "7", ...}]}, "_shards": ...},
@@ -42,13 +43,14 @@ static void read_hit(struct page *page, const struct json_step *path, size_t dep
 static void read_value(void *context, const struct json_step *path, size_t depth,
                        struct json_value value)
 {
-    struct page *page = context;
+    struct reading *reading = context;
+    struct page *page = reading->page;
     const bool of_shards = depth == 2 && is_at(path, 0, "_shards");
     const bool of_hits = depth > 2 && is_at(path, 0, "hits");
     if (of_hits && is_at(path, 1, "hits"))
-        read_hit(page, path + 2, depth - 2, value);
+        read_hit(reading, path + 2, depth - 2, value);
     else if ((depth == 2 || depth == 3) && is_at(path, 0, "docs"))
-        read_hit(page, path + 1, depth - 1, value);
+        read_hit(reading, path + 1, depth - 1, value);
     else if (of_hits && depth == 3 && is_at(path, 1, "total") && is_at(path, 2, "value"))
         text_to_integer(value.raw, &page->total);
     else if (depth == 1 && is_at(path, 0, "_scroll_id"))
@@ -65,10 +67,13 @@ static void read_value(void *context, const struct json_step *path, size_t depth
 
 bool page_read(struct page *page, const struct engine_reply *reply, struct error *error)
 {
-    *page = (struct page){.total = -1, .hits = page->hits};
-    page->hits.size = 0;
-    return reply_scan(reply, &(struct json_scan){.visit = read_value, .context = page, .depth = 4},
-                      error);
+    struct reading reading = {.page = page};
+    const struct json_scan how = {.visit = read_value, .context = &reading, .depth = 4};
+    *page = (struct page){.total = -1};
+    const bool good = reply_scan(reply, &how, error);
+    page->count = reading.hits.size / sizeof(*page->hits);
+    page->hits = arena_take(reply->arena, &reading.hits);
+    return good;
 }
 
 bool page_check(const struct page *page, struct error *error)
@@ -111,5 +116,5 @@ void scroll_note_page(struct scroll *scroll, const struct page *page)
         scroll->id = arena_string(scroll->arena, page->scroll_id.raw);
     if (scroll->seen == 0)
         scroll->total = page->total;
-    scroll->seen += (int64_t)page_count(page);
+    scroll->seen += (int64_t)page->count;
 }

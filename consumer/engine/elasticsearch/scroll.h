@@ -9,30 +9,19 @@
 
 struct hit {
     struct json_value index, id, routing, version, source;
-    struct json_value found, error; /* Only from _mget, like the revision. */
-    struct revision revision;
+    struct json_value found, error, sequence, term; /* Only from _mget. */
 };
 
-/* A page points into its reply. A zeroed page is empty. Its holder frees `hits`. */
+/* A page lives as long as its reply. */
 struct page {
     struct json_value scroll_id;
     bool timed_out;
     int64_t shards, successful, failed, total;
-    struct hit hit;     /* The one being read. */
-    struct buffer hits; /* Of struct hit. */
+    const struct hit *hits;
+    size_t count;
 };
 
-static inline size_t page_count(const struct page *page)
-{
-    return page->hits.size / sizeof(struct hit);
-}
-
-static inline struct hit page_at(const struct page *page, size_t index)
-{
-    return ((const struct hit *)(const void *)page->hits.data)[index];
-}
-
-/* Replaces what the page had. */
+/* Sets the page, even if it fails. */
 bool page_read(struct page *page, const struct engine_reply *reply, struct error *error);
 /* For a search or a scroll: whether every shard has answered in full. */
 bool page_check(const struct page *page, struct error *error);

@@ -17,12 +17,6 @@ struct search {
     struct verdict outcome; /* Kept while the scroll is being closed. */
 };
 
-static struct verdict verdict_of(struct call *call, enum verdict_kind kind, const char *words)
-{
-    return (struct verdict){.kind = kind,
-                            .error = text_of(arena_string(&call->arena, text_of(words)))};
-}
-
 /* An index that is missing has no matches. But if the name spans several indexes, the others may
  * have some, so the search must be repeated. A value of the wrong type is the message's fault. */
 static struct verdict classify(struct call *call, const struct engine_reply *reply)
@@ -40,8 +34,8 @@ static void report_page(struct call *call, const struct page *page)
 {
     const struct search *search = call->state;
     struct buffer index = {0}, id = {0}, routing = {0};
-    for (size_t i = 0; i < page_count(page); i++) {
-        const struct hit hit = page_at(page, i);
+    for (size_t i = 0; i < page->count; i++) {
+        const struct hit hit = page->hits[i];
         struct match match = {.index = json_text(hit.index, &index),
                               .id = json_text(hit.id, &id),
                               .routing = json_text(hit.routing, &routing)};
@@ -56,24 +50,24 @@ static void report_page(struct call *call, const struct page *page)
 }
 
 /* VERDICT_UNSET if there is more to come. */
-static struct verdict take_page(struct call *call, const struct engine_reply *reply,
-                                struct page *page)
+static struct verdict take_page(struct call *call, const struct engine_reply *reply)
 {
+    struct page page;
     struct scroll *scroll = &((struct search *)call->state)->scroll;
     struct error error;
-    if (reply->status != 200 || !page_read(page, reply, &error))
+    if (reply->status != 200 || !page_read(&page, reply, &error))
         return classify(call, reply);
-    scroll_note_page(scroll, page);
+    scroll_note_page(scroll, &page);
     const bool is_last = scroll->seen >= scroll->total;
-    if (!page_check(page, &error))
-        return verdict_of(call, VERDICT_RETRY, error.text);
-    if (!is_last && (page_count(page) == 0 || scroll->id == NULL))
-        return verdict_of(call, VERDICT_RETRY, "the scroll ended early");
-    report_page(call, page);
+    if (!page_check(&page, &error))
+        return classify_as(VERDICT_RETRY, arena_string(&call->arena, text_of(error.text)));
+    if (!is_last && (page.count == 0 || scroll->id == NULL))
+        return classify_as(VERDICT_RETRY, "the scroll ended early");
+    report_page(call, &page);
     if (is_last)
-        return verdict_of(call, VERDICT_STORED, "");
-    return verdict_of(
-        call, call->search.goes_on(call->search.context) ? VERDICT_UNSET : VERDICT_UNFINISHED, "");
+        return classify_as(VERDICT_STORED, "");
+    return classify_as(
+        call->search.goes_on(call->search.context) ? VERDICT_UNSET : VERDICT_UNFINISHED, "");
 }
 
 static void on_closed(struct call *call, const struct engine_reply *reply)
@@ -85,9 +79,7 @@ static void on_closed(struct call *call, const struct engine_reply *reply)
 static void on_page(struct call *call, const struct engine_reply *reply)
 {
     struct search *search = call->state;
-    struct page page = {0};
-    search->outcome = take_page(call, reply, &page);
-    buffer_free(&page.hits);
+    search->outcome = take_page(call, reply);
     if (search->outcome.kind == VERDICT_UNSET)
         call_send(call, scroll_request_next(&search->scroll), on_page);
     else if (search->scroll.id != NULL)
@@ -103,9 +95,8 @@ static void encode_filters(struct call *call, struct buffer *body)
         buffer_format(body, "{\"range\":{\"" TOMBSTONE_EXPIRY "\":{\"lt\":%" PRId64 "}}}",
                       query->expired_at);
     } else if (query->fields.size == 0) {
-        buffer_append(body, TEXT("{\"ids\":{\"values\":["));
-        json_write_string(body, call->search.operation->id);
-        buffer_append(body, TEXT("]}}"));
+        buffer_format(body, "{\"ids\":{\"values\":[%s]}}",
+                      member_quote(call->search.operation->id, &call->arena));
     } else {
         MEMBERS_EACH (field, &call->arena, query->fields) {
             json_write_separator(body);
@@ -136,12 +127,12 @@ static void on_field(struct call *call, const struct engine_reply *reply)
     struct search *search = call->state;
     struct error error;
     const struct json_value indexes = json_member(reply->body, "indices");
-    const char *field = member_decode_name(search->unchecked++, &call->arena);
-    search->spans_indexes |= members_count(members_list(&call->arena, indexes.raw)) > 1;
+    const char *field = search->unchecked++->decoded.data;
+    search->spans_indexes |= members_count(members_list(reply->arena, indexes.raw)) > 1;
     if (reply->status != 200 || indexes.type != JSON_ARRAY)
         call_end_search(call, classify(call, reply));
-    else if (fields_read_reply(reply->body, field, &error) == FIELD_INEXACT)
-        call_end_search(call, verdict_of(call, VERDICT_INDEX_DOWN, error.text));
+    else if (fields_read_reply(reply, field, &error) == FIELD_INEXACT)
+        call_end_search(call, classify_as(VERDICT_INDEX_DOWN, error.text));
     else
         check_next_field(call);
 }
@@ -149,9 +140,8 @@ static void on_field(struct call *call, const struct engine_reply *reply)
 static void check_next_field(struct call *call)
 {
     const struct search *search = call->state;
-    const char *field = member_decode_name(search->unchecked, &call->arena);
-    if (field[0] != '\0')
-        call_send(call, fields_request(search->index, field), on_field);
+    if (search->unchecked->decoded.size > 0)
+        call_send(call, fields_request(search->index, search->unchecked->decoded.data), on_field);
     else
         begin_scroll(call);
 }
@@ -161,8 +151,7 @@ static void on_refreshed(struct call *call, const struct engine_reply *reply)
     if (reply->status != 200)
         call_end_search(call, classify(call, reply));
     else if (!shards_succeeded(reply->body))
-        call_end_search(call,
-                        verdict_of(call, VERDICT_INDEX_DOWN, "a shard could not be refreshed"));
+        call_end_search(call, classify_as(VERDICT_INDEX_DOWN, "a shard could not be refreshed"));
     else
         check_next_field(call);
 }

@@ -82,8 +82,8 @@ static bool read_uptime(struct catalog *catalog, const char *name, const char **
     if (!reply.ok)
         return false;
     uint64_t sum = 0;
-    MEMBERS_EACH (index, &client->scratch, reply.body)
-        MEMBERS_EACH (shard, &client->scratch, json_member(index->value.raw, "shards").raw)
+    MEMBERS_EACH (index, reply.arena, reply.body)
+        MEMBERS_EACH (shard, reply.arena, json_member(index->value.raw, "shards").raw)
             if (member_is_true(shard->value.raw, "primary"))
                 sum += text_hash(json_member(shard->value.raw, "start_time_in_millis").raw, 0);
     *uptime = arena_format(&client->arena, "%016" PRIx64, sum);
@@ -105,10 +105,10 @@ static bool count_copies(struct sync_client *client, const char *name, struct co
         sync_client_call(client, request_make("GET", "/{}/_search_shards", name), error);
     if (!reply.ok)
         return is_unavailable(&reply.failure);
-    MEMBERS_EACH (shard, &client->scratch, json_member(reply.body, "shards").raw) {
+    MEMBERS_EACH (shard, reply.arena, json_member(reply.body, "shards").raw) {
         size_t started = 0;
-        MEMBERS_EACH (copy, &client->scratch, shard->value.raw) {
-            const struct text state = member_text(copy->value.raw, "state", &client->scratch);
+        MEMBERS_EACH (copy, reply.arena, shard->value.raw) {
+            const struct text state = member_text(copy->value.raw, "state", reply.arena);
             started += text_is_among(state, "STARTED RELOCATING");
             copies->are_coming |= text_is(state, "INITIALIZING");
         }
@@ -122,8 +122,8 @@ static bool count_replicas(struct sync_client *client, const char *name, int64_t
 {
     const struct engine_reply reply = sync_client_call(
         client, request_make("GET", "/{}/_settings?flat_settings=true", name), error);
-    const struct text index = members_list(&client->scratch, reply.body)->value.raw;
-    if (!text_to_integer(member_text(index, "settings/index.number_of_replicas", &client->scratch),
+    const struct text index = members_list(reply.arena, reply.body)->value.raw;
+    if (!text_to_integer(member_text(index, "settings/index.number_of_replicas", reply.arena),
                          replicas))
         *replicas = 0;
     return reply.ok;

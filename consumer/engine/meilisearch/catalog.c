@@ -1,9 +1,7 @@
 /* Two indexes trade names, and every change is a task. */
 #include "common/json/write.h"
 #include "common/os/clock.h"
-#include "engine/meilisearch/definition.h"
 #include "engine/meilisearch/parts.h"
-#include "engine/meilisearch/poller.h"
 
 #define STOPPING_PATIENCE SECOND
 
@@ -16,11 +14,10 @@ struct wait {
     bool good;
 };
 
-static bool on_news(void *context, const struct task *task, const struct task_news *news)
+static bool on_news(void *context, const struct task_news *news)
 {
     struct wait *wait = context;
     struct sync_client *client = wait->client;
-    (void)task;
     if (news->state == TASK_RUNNING) {
         wait->seen_at = clock_now();
         wait->misses = 0;
@@ -95,11 +92,11 @@ static bool create(struct catalog *catalog, const char *name, const struct index
 {
     const struct text key = json_member(definition, "primaryKey").raw;
     struct engine_reply reply = {.ok = true, .body = TEXT("{}")};
-    struct buffer inherited = {0}, given = {0};
+    const struct text given = definition_own_settings(definition, &catalog->client->arena);
+    struct buffer inherited = {0};
     const bool inherits = old->exists && !declared;
     if (inherits)
         reply = sync_client_call(catalog->client, request_settings(old->name), error);
-    definition_write_settings(definition, &given);
     const bool good =
         reply.ok && definition_inherit(definition, reply.body, &inherited, error) &&
         create_empty(catalog, name,
@@ -107,9 +104,8 @@ static bool create(struct catalog *catalog, const char *name, const struct index
         (!inherits ||
          run_task(catalog, request_change_of_settings(name, buffer_text(&inherited)), "", error)) &&
         (definition.size == 0 ||
-         run_task(catalog, request_change_of_settings(name, buffer_text(&given)), "", error));
+         run_task(catalog, request_change_of_settings(name, given), "", error));
     buffer_free(&inherited);
-    buffer_free(&given);
     return good;
 }
 

@@ -1,6 +1,5 @@
 /* An index against its declared definition. The engine shows every setting, so the defaults are
  * left out on both sides. */
-#include "engine/meilisearch/definition.h"
 #include "engine/meilisearch/parts.h"
 
 #define SETS                                                                                       \
@@ -58,10 +57,8 @@ static void add_all(struct outline *outline, struct text settings, struct json_v
 
 static void write_outline(struct text definition, struct outline *outline)
 {
-    struct buffer settings = {0};
-    definition_write_settings(definition, &settings);
-    add_all(outline, buffer_text(&settings), json_member(definition, "primaryKey"));
-    buffer_free(&settings);
+    add_all(outline, definition_own_settings(definition, outline->arena),
+            json_member(definition, "primaryKey"));
 }
 
 /* The engine fills in what an embedder leaves out. */
@@ -97,7 +94,6 @@ static bool compare(struct catalog *catalog, const struct index_look *live,
         return false;
     add_all(&found, reply.body, json_member(live->description, "primaryKey"));
     outline_compare(wanted, &found, counts, wanted, lines);
-    outline_free(&found);
     return true;
 }
 

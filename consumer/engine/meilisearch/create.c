@@ -1,9 +1,6 @@
 /* The task that gives a declared index its settings also creates the index, and the primary key is
  * set last. So an index with a key is complete, and one without has never had a document. */
-#include "common/json/write.h"
-#include "engine/meilisearch/definition.h"
 #include "engine/meilisearch/parts.h"
-#include "engine/meilisearch/poller.h"
 
 struct progress {
     bool has_set_settings, is_setting_key;
@@ -13,32 +10,28 @@ static void on_enqueued(struct call *call, const struct engine_reply *reply);
 
 static void set_settings(struct call *call)
 {
-    struct buffer settings = {0};
-    definition_write_settings(call->creation.declaration->definition, &settings);
+    const struct index_job *job = &call->creation;
+    const struct text settings =
+        definition_own_settings(job->declaration->definition, &call->arena);
     ((struct progress *)call->state)->has_set_settings = true;
-    call_send(call, request_change_of_settings(call->creation.index, buffer_text(&settings)),
-              on_enqueued);
-    buffer_free(&settings);
+    call_send(call, request_change_of_settings(job->index, settings), on_enqueued);
 }
 
 static void set_key(struct call *call)
 {
-    const struct text key =
+    struct text key =
         member_text(call->creation.declaration->definition, "primaryKey", &call->arena);
     struct engine_request request = request_make("PATCH", "/indexes/{}", call->creation.index);
-    buffer_append_byte(&request.body, '{');
-    json_write_string_member(&request.body, "primaryKey",
-                             key.size > 0 ? key : text_of(call->sink->settings->primary_key));
-    buffer_append_byte(&request.body, '}');
+    key = key.size > 0 ? key : text_of(call->sink->settings->primary_key);
+    buffer_format(&request.body, "{\"primaryKey\":%s}", member_quote(key, &call->arena));
     ((struct progress *)call->state)->is_setting_key = true;
     call_send(call, request, on_enqueued);
 }
 
-static bool on_news(void *context, const struct task *task, const struct task_news *news)
+static bool on_news(void *context, const struct task_news *news)
 {
     struct call *call = context;
     const struct progress *progress = call->state;
-    (void)task;
     if (news->state == TASK_RUNNING)
         return true;
     if (news->state != TASK_SUCCEEDED &&
@@ -63,7 +56,7 @@ static void on_enqueued(struct call *call, const struct engine_reply *reply)
 static void on_last_task(struct call *call, const struct engine_reply *reply)
 {
     const struct json_value tasks = json_member(reply->body, "results");
-    const struct member *last = members_list(&call->arena, tasks.raw);
+    const struct member *last = members_list(reply->arena, tasks.raw);
     if (reply->status != 200 || tasks.type != JSON_ARRAY)
         call_fail_creation_by(call, reply);
     else if (last->name == NULL ||

@@ -1,7 +1,6 @@
-#include "engine/meilisearch/definition.h"
-
+/* The settings of a new index, from those of the old one and a user's definition. No I/O. */
 #include "common/json/write.h"
-#include "engine/members.h"
+#include "engine/meilisearch/parts.h"
 
 /* A definition is the settings themselves, or has them as a member. */
 static struct text find_settings(struct text definition)
@@ -10,15 +9,14 @@ static struct text find_settings(struct text definition)
     return wrapped.type == JSON_OBJECT ? wrapped.raw : definition;
 }
 
-void definition_write_settings(struct text definition, struct buffer *out)
+struct text definition_own_settings(struct text definition, struct arena *arena)
 {
-    buffer_append_byte(out, '{');
-    members_copy_except(out, find_settings(definition), "primaryKey");
-    buffer_append_byte(out, '}');
+    struct buffer members = {0};
+    members_copy_except(&members, find_settings(definition), "primaryKey");
+    return text_of(arena_format(arena, "{%s}", (const char *)arena_take(arena, &members)));
 }
 
-/* A definition that was saved from the engine has only the mask of a key, such as "sk-XXXXXX...".
- */
+/* A definition that was saved from the engine has only a key's mask, such as "sk-XXXXXX...". */
 static bool is_key(struct json_value key)
 {
     return key.type == JSON_STRING && !text_matches(key.raw, TEXT("*XXX...\""));
@@ -35,14 +33,14 @@ static bool require_key(const struct member *embedder, struct json_value key, st
 
 /* The given key goes in with the old settings, since setting an embedder can make the engine call
  * that embedder. A null in the definition takes away an embedder, or its key. */
-static bool inherit_embedder(const struct member *old, const char *name,
-                             struct json_value embedders, struct buffer *out, struct error *error)
+static bool inherit_embedder(const struct member *old, struct json_value embedders,
+                             struct buffer *out, struct error *error)
 {
-    const struct json_value given = json_member(embedders.raw, name);
+    const struct json_value given = json_find_member(embedders.raw, old->decoded);
     const struct json_value key = json_member(given.raw, "apiKey");
     if (given.type == JSON_NULL || embedders.type == JSON_NULL)
         return true;
-    json_write_raw_member(out, name, TEXT("{"));
+    json_write_raw_member(out, old->decoded.data, TEXT("{"));
     members_copy_except(out, old->value.raw, "apiKey");
     if (is_key(key))
         json_write_raw_member(out, "apiKey", key.raw);
@@ -67,8 +65,7 @@ bool definition_inherit(struct text definition, struct text old, struct buffer *
     if (old_embedders.type == JSON_OBJECT) {
         json_write_raw_member(out, "embedders", TEXT("{"));
         MEMBERS_EACH (embedder, &arena, old_embedders.raw)
-            good &=
-                inherit_embedder(embedder, member_decode_name(embedder, &arena), given, out, error);
+            good &= inherit_embedder(embedder, given, out, error);
         buffer_append_byte(out, '}');
     }
     buffer_append_byte(out, '}');

@@ -1,9 +1,6 @@
-#include "engine/meilisearch/filter.h"
-
-#include "common/json/children.h"
+/* A query as a filter. A filter ignores case and more, so each result is compared again. No I/O. */
 #include "common/json/write.h"
-#include "engine/job.h"
-#include "engine/members.h"
+#include "engine/meilisearch/parts.h"
 
 /* The engine cuts longer values short before it indexes them. */
 #define LONGEST_VALUE 200
@@ -21,8 +18,7 @@ static bool can_be_quoted(struct text value)
 static void append_condition(const struct member *field, struct buffer *filter, struct arena *arena)
 {
     const struct text wanted = member_decode(field->value, arena);
-    buffer_format(filter, "%s\"%s\"", filter->size > 0 ? " AND " : "",
-                  member_decode_name(field, arena));
+    buffer_format(filter, "%s\"%s\"", filter->size > 0 ? " AND " : "", field->decoded.data);
     if (can_be_quoted(wanted))
         buffer_format(filter, " = \"%s\"", wanted.data);
     else
@@ -30,7 +26,7 @@ static void append_condition(const struct member *field, struct buffer *filter, 
 }
 
 /* Tombstones are all read, since their index has no filterable fields. */
-void query_filter_encode(const struct query *query, const char *primary_key, struct buffer *body)
+void filter_encode(const struct query *query, const char *primary_key, struct buffer *body)
 {
     struct arena arena = {0};
     struct buffer filter = {0}, fields = {0};
@@ -50,10 +46,9 @@ void query_filter_encode(const struct query *query, const char *primary_key, str
 }
 
 struct comparison {
-    struct text document, field;
-    struct json_value wanted;
-    bool found, all_found;
-    struct buffer for_field, for_wanted, for_stored; /* Scratch for unquoting. */
+    const struct member *wanted;
+    bool found;
+    struct buffer for_wanted, for_stored; /* Scratch for unquoting. */
 };
 
 /* The keys a, b.c and the keys a.b, c both lead to the field a.b.c, through any arrays. */
@@ -67,7 +62,7 @@ static bool leads_to(const struct json_step *path, size_t depth, struct text fie
         const struct text key = json_unquote(path[i].key, scratch);
         const size_t size = key.size + !is_first;
         if (field.size < size || (!is_first && field.data[0] != '.') ||
-            !text_equal((struct text){field.data + !is_first, key.size}, key))
+            !text_equal(text_first(text_after(field, !is_first), key.size), key))
             return false;
         field = text_after(field, size);
         is_first = false;
@@ -92,35 +87,27 @@ static void compare_value(void *context, const struct json_step *path, size_t de
                           struct json_value value)
 {
     struct comparison *comparison = context;
-    comparison->found |= value.type >= JSON_BOOLEAN && value.type <= JSON_STRING &&
-                         leads_to(path, depth, comparison->field, &comparison->for_stored) &&
-                         text_equal(comparable(value, &comparison->for_stored),
-                                    comparable(comparison->wanted, &comparison->for_wanted));
+    comparison->found |=
+        value.type >= JSON_BOOLEAN && value.type <= JSON_STRING &&
+        leads_to(path, depth, comparison->wanted->decoded, &comparison->for_stored) &&
+        text_equal(comparable(value, &comparison->for_stored),
+                   comparable(comparison->wanted->value, &comparison->for_wanted));
 }
 
-static void compare_field(void *context, struct json_child child)
-{
-    struct comparison *comparison = context;
-    comparison->field = json_unquote(child.key, &comparison->for_field);
-    comparison->wanted = child.value;
-    comparison->found = false;
-    json_scan(
-        comparison->document,
-        &(struct json_scan){.visit = compare_value, .context = comparison, .depth = JSON_MAX_DEPTH},
-        NULL);
-    comparison->all_found &= comparison->found;
-}
-
-bool query_filter_accepts(const struct query *query, struct text document)
+bool filter_accepts(const struct query *query, const struct member *fields, struct text document)
 {
     int64_t expires_at;
     if (query->expired_at != 0)
         return member_integer(document, TOMBSTONE_EXPIRY, &expires_at) &&
                expires_at < query->expired_at;
-    struct comparison comparison = {.document = document, .all_found = true};
-    json_each_child(query->fields, compare_field, &comparison);
-    buffer_free(&comparison.for_field);
+    struct comparison comparison = {.wanted = fields, .found = true};
+    const struct json_scan how = {
+        .visit = compare_value, .context = &comparison, .depth = JSON_MAX_DEPTH};
+    for (; comparison.found && comparison.wanted->name != NULL; comparison.wanted++) {
+        comparison.found = false;
+        json_scan(document, &how, NULL);
+    }
     buffer_free(&comparison.for_wanted);
     buffer_free(&comparison.for_stored);
-    return comparison.all_found;
+    return comparison.found;
 }

@@ -1,4 +1,3 @@
-#include "common/json/write.h"
 #include "engine/meilisearch/parts.h"
 
 static enum recognition recognise(struct sync_client *client, struct product_facts *found,
@@ -44,18 +43,16 @@ static bool try_index(struct sync_client *client, const char *index, struct erro
                     "sink.api_key must allow documents.delete on this index", error);
 }
 
-/* Trying a filter needs only the rights that `where` needs. Reading the settings would need more.
- */
+/* Trying a filter needs only the rights that `where` needs; reading the settings needs more. */
 static enum field_match try_field(struct sync_client *client, const char *index, const char *field,
                                   struct error *error)
 {
     if (text_has(text_of(index), '*'))
         return FIELD_UNKNOWN;
     struct engine_request request = request_fetch(index);
-    buffer_append(&request.body, TEXT("{\"limit\":0"));
-    json_write_string_member(&request.body, "filter",
-                             text_of(arena_format(&client->arena, "\"%s\" = 0", field)));
-    buffer_append_byte(&request.body, '}');
+    const struct text filter = text_of(arena_format(&client->arena, "\"%s\" = 0", field));
+    buffer_format(&request.body, "{\"limit\":0,\"filter\":%s}",
+                  member_quote(filter, &client->arena));
     const struct engine_reply reply = sync_client_send(client, request);
     error_set(error, "where cannot match the field %s; add it to the index's filterableAttributes",
               field);

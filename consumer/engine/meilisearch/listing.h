@@ -4,23 +4,28 @@
 
 #include "engine/reply.h"
 
-/* A zeroed listing is empty. Its holder frees `results`. */
-struct listing {
-    int64_t total;         /* -1 if the reply does not say. */
-    struct buffer results; /* Of struct text, which point into the reply. */
+struct listed {
+    struct text document;
+    struct text id;         /* Decoded, and with a NUL after it. */
+    enum json_type id_type; /* String, number or absent. */
+    bool is_known;          /* For overlap.c: an earlier page had this id. */
 };
 
-static inline size_t listing_count(const struct listing *listing)
-{
-    return listing->results.size / sizeof(struct text);
-}
+/* A listing lives as long as its reply. */
+struct listing {
+    struct listed *results;
+    size_t count;
+    int64_t total; /* Of all pages; -1 if the reply does not say. */
+};
 
-static inline struct text listing_at(const struct listing *listing, size_t position)
-{
-    return ((const struct text *)(const void *)listing->results.data)[position];
-}
+/* `key` is the member that has each result's id. This sets the listing in any case, but fails
+ * unless the reply is ok and whole. */
+bool listing_read(struct listing *listing, const struct engine_reply *reply, const char *key,
+                  struct error *error);
 
-/* Replaces what the listing had. It fails unless the reply is ok and whole. */
-bool listing_read(struct listing *listing, const struct engine_reply *reply, struct error *error);
+/* overlap.c: whether the page begins with `needed` known ids in their old order, with few others
+ * among them. The first page of an index needs none. `seen` is empty at first, and remembers the
+ * pages that have joined. An id from long ago may pass for new. */
+bool overlap_join(struct buffer *seen, struct listing *page, size_t needed);
 
 #endif

@@ -1,6 +1,4 @@
 /* Documents by their ids: in one fetch from version 1.14 on, and before that with a GET each. */
-#include <stdlib.h>
-
 #include "common/json/write.h"
 #include "engine/meilisearch/listing.h"
 #include "engine/meilisearch/parts.h"
@@ -77,21 +75,16 @@ static size_t end_of_fetch(const struct call *call)
 static bool report_fetched(struct call *call, const struct listing *listing)
 {
     struct lookup *lookup = call->state;
-    const size_t count = listing_count(listing);
-    struct json_value *ids = memory_zeroed(count + 1, sizeof(*ids));
-    bool good = listing->total == (int64_t)count;
-    for (size_t i = 0; good && i < count; i++) {
-        ids[i] = keys_find_id(listing_at(listing, i), lookup->primary_key);
-        good = ids[i].type != JSON_ABSENT;
-    }
+    const struct listed *last = listing->results + listing->count;
+    bool good = listing->total == (int64_t)listing->count;
+    for (size_t i = 0; i < listing->count; i++)
+        good &= listing->results[i].id_type != JSON_ABSENT;
     for (const size_t end = end_of_fetch(call); good && lookup->next < end; lookup->next++) {
-        const struct text id = call->job.operations[lookup->next]->id;
-        size_t i = 0;
-        while (i < count && !json_says(ids[i].raw, id) && !text_equal(ids[i].raw, id))
-            i++;
-        report(call, lookup->next, i < count ? listing_at(listing, i) : TEXT(""));
+        const struct listed *at = listing->results;
+        while (at < last && !text_equal(at->id, call->job.operations[lookup->next]->id))
+            at++;
+        report(call, lookup->next, at < last ? at->document : TEXT(""));
     }
-    free(ids);
     return good;
 }
 
@@ -100,14 +93,14 @@ static void fetch_next(struct call *call);
 /* Whatever went wrong, a GET for each document will get round the fault, or name it. */
 static void on_fetched(struct call *call, const struct engine_reply *reply)
 {
-    struct listing listing = {0};
+    const struct lookup *lookup = call->state;
+    struct listing listing;
     struct error ignored;
-    const bool good = listing_read(&listing, reply, &ignored) && report_fetched(call, &listing);
-    buffer_free(&listing.results);
     call->sink->is_older |= reply->status == 400;
-    if (!good)
+    if (!listing_read(&listing, reply, lookup->primary_key, &ignored) ||
+        !report_fetched(call, &listing))
         get_each(call);
-    else if (((const struct lookup *)call->state)->next < call->job.count)
+    else if (lookup->next < call->job.count)
         fetch_next(call);
     else
         call_end(call);
@@ -124,11 +117,9 @@ static void fetch_next(struct call *call)
         json_write_string(body, call->job.operations[i]->id);
     }
     buffer_append_byte(body, ']');
-    if (call->job.bare) {
-        buffer_append(body, TEXT(",\"fields\":["));
-        json_write_string(body, text_of(lookup->primary_key));
-        buffer_append_byte(body, ']');
-    }
+    if (call->job.bare)
+        buffer_format(body, ",\"fields\":[%s]",
+                      member_quote(text_of(lookup->primary_key), &call->arena));
     buffer_append_byte(body, '}');
     call_send(call, request, on_fetched);
 }
@@ -143,7 +134,7 @@ static void end_as_absent(struct call *call)
 static void on_index(struct call *call, const struct engine_reply *reply)
 {
     struct lookup *lookup = call->state;
-    lookup->primary_key = keys_choose(call, reply);
+    lookup->primary_key = choose_primary_key(call, reply);
     if (lookup->primary_key == NULL)
         call_end_as(call, call_classify_read(call, reply));
     else if (reply->status == 404 && engine_error_is(&reply->failure, NO_SUCH_INDEX))

@@ -1,6 +1,6 @@
-#include "engine/meilisearch/poller.h"
-
+/* Asks after one task, less often as the task takes longer. */
 #include "common/os/clock.h"
+#include "engine/meilisearch/parts.h"
 
 #define SHORTEST_POLL (4 * MILLISECOND)
 #define LONGEST_POLL (250 * MILLISECOND)
@@ -27,11 +27,10 @@ static void poll_later(struct poller *poller, int64_t retry_after)
 static void on_reply(void *context, const struct engine_reply *reply)
 {
     struct poller *poller = context;
-    struct arena arena = {0};
-    const struct task_news news = tasks_read_news(&poller->task, reply, &arena);
-    if (poller->on_news(poller->context, &poller->task, &news))
+    struct task_news news = tasks_read_news(&poller->task, reply);
+    news.task = poller->task;
+    if (poller->on_news(poller->context, &news))
         poll_later(poller, reply->retry_after);
-    arena_free(&arena);
 }
 
 bool poller_start(struct client *client, const struct engine_reply *receipt, struct arena *arena,

@@ -2,7 +2,6 @@
  * its primary key, and fetch pages by offset. */
 #include <inttypes.h>
 
-#include "engine/meilisearch/filter.h"
 #include "engine/meilisearch/listing.h"
 #include "engine/meilisearch/parts.h"
 
@@ -12,6 +11,7 @@ struct search {
     const char **indexes;
     size_t index_count; /* The last of those is being searched. */
     const char *primary_key;
+    const struct member *fields; /* The query's. */
     int64_t seen, total;
 };
 
@@ -33,19 +33,17 @@ static void report(const struct call *call, struct text id, bool is_number)
     call->search.on_match(call->search.context, &match);
 }
 
-static bool report_page(struct call *call, const struct listing *listing)
+static bool report_page(struct call *call, const struct listing *page)
 {
     struct search *search = call->state;
-    struct buffer scratch = {0};
-    bool good = listing_count(listing) > 0 || search->seen >= listing->total;
-    for (size_t i = 0; good && i < listing_count(listing); i++, search->seen++) {
-        const struct json_value id = keys_find_id(listing_at(listing, i), search->primary_key);
-        good = id.type != JSON_ABSENT;
-        if (good && query_filter_accepts(call->search.operation->query, listing_at(listing, i)))
-            report(call, json_text(id, &scratch), id.type == JSON_NUMBER);
+    for (const struct listed *at = page->results; at < page->results + page->count; at++) {
+        if (at->id_type == JSON_ABSENT)
+            return false;
+        if (filter_accepts(call->search.operation->query, search->fields, at->document))
+            report(call, at->id, at->id_type == JSON_NUMBER);
+        search->seen++;
     }
-    buffer_free(&scratch);
-    return good;
+    return page->count > 0 || search->seen >= page->total;
 }
 
 static void end_index(struct call *call)
@@ -58,26 +56,25 @@ static void end_index(struct call *call)
 static void on_page(struct call *call, const struct engine_reply *reply)
 {
     struct search *search = call->state;
-    struct listing listing = {0};
+    struct listing listing;
     struct error ignored;
     const bool is_first = search->seen == 0;
-    const bool good = listing_read(&listing, reply, &ignored) && report_page(call, &listing);
+    const bool good =
+        listing_read(&listing, reply, search->primary_key, &ignored) && report_page(call, &listing);
     const bool shifted = !is_first && listing.total != search->total &&
                          call->search.operation->query->expired_at == 0;
-    buffer_free(&listing.results);
     search->total = listing.total;
     if (!good && !engine_error_is(&reply->failure, NO_SUCH_INDEX))
         call_end_search(call, call_classify_read(call, reply));
     else if (shifted)
-        call_end_search(
-            call, (struct verdict){.kind = VERDICT_RETRY,
-                                   .error = TEXT("the matches changed while they were read")});
+        call_end_search(call,
+                        classify_as(VERDICT_RETRY, "the matches changed while they were read"));
     else if (search->seen >= search->total)
         end_index(call);
     else if (call->search.goes_on(call->search.context))
         fetch_page(call);
     else
-        call_end_search(call, (struct verdict){.kind = VERDICT_UNFINISHED, .error = TEXT("")});
+        call_end_search(call, classify_as(VERDICT_UNFINISHED, ""));
 }
 
 static void fetch_page(struct call *call)
@@ -85,7 +82,7 @@ static void fetch_page(struct call *call)
     const struct search *search = call->state;
     struct engine_request request = request_fetch(current_index(call));
     buffer_format(&request.body, "{\"limit\":%d,\"offset\":%" PRId64, PAGE, search->seen);
-    query_filter_encode(call->search.operation->query, search->primary_key, &request.body);
+    filter_encode(call->search.operation->query, search->primary_key, &request.body);
     buffer_append_byte(&request.body, '}');
     call_send(call, request, on_page);
 }
@@ -93,7 +90,7 @@ static void fetch_page(struct call *call)
 static void on_index(struct call *call, const struct engine_reply *reply)
 {
     struct search *search = call->state;
-    search->primary_key = keys_choose(call, reply);
+    search->primary_key = choose_primary_key(call, reply);
     search->seen = 0;
     if (search->primary_key == NULL)
         call_end_search(call, call_classify_read(call, reply));
@@ -109,7 +106,7 @@ static void search_next_index(struct call *call)
     for (; operation->id.size > 0 && search->index_count > 0; search->index_count--)
         report(call, operation->id, false);
     if (search->index_count == 0)
-        call_end_search(call, (struct verdict){.kind = VERDICT_STORED, .error = TEXT("")});
+        call_end_search(call, classify_as(VERDICT_STORED, ""));
     else
         call_send(call, request_index(current_index(call)), on_index);
 }
@@ -117,18 +114,15 @@ static void search_next_index(struct call *call)
 static void on_indexes(struct call *call, const struct engine_reply *reply)
 {
     struct search *search = call->state;
-    struct listing listing = {0};
+    struct listing listing;
     struct error ignored;
-    const bool good = listing_read(&listing, reply, &ignored) &&
-                      listing.total == (int64_t)listing_count(&listing);
-    search->indexes =
-        (const char **)arena_alloc(&call->arena, listing_count(&listing) + 1, sizeof(char *));
-    for (size_t i = 0; good && i < listing_count(&listing); i++) {
-        const struct text name = member_text(listing_at(&listing, i), "uid", &call->arena);
-        if (text_matches(name, call->search.operation->index))
-            search->indexes[search->index_count++] = name.data;
-    }
-    buffer_free(&listing.results);
+    const bool good =
+        listing_read(&listing, reply, "uid", &ignored) && listing.total == (int64_t)listing.count;
+    search->indexes = (const char **)arena_alloc(&call->arena, listing.count + 1, sizeof(char *));
+    for (size_t i = 0; i < listing.count; i++)
+        if (text_matches(listing.results[i].id, call->search.operation->index))
+            search->indexes[search->index_count++] =
+                arena_string(&call->arena, listing.results[i].id);
     if (good)
         search_next_index(call);
     else
@@ -138,6 +132,7 @@ static void on_indexes(struct call *call, const struct engine_reply *reply)
 void meilisearch_search(struct call *call)
 {
     struct search *search = call->state = arena_alloc(&call->arena, 1, sizeof(*search));
+    search->fields = members_list(&call->arena, call->search.operation->query->fields);
     if (text_has(call->search.operation->index, '*')) {
         call_send(call, request_make("GET", "/indexes?limit=1000000"), on_indexes);
         return;

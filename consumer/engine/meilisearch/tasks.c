@@ -15,29 +15,13 @@ static bool is_id(struct json_value value, struct text id)
     return json_says(value.raw, id);
 }
 
-/* Dots in a primary key also lead into objects, and a document must not have the key twice. */
-static struct json_value nested_key(struct text document, const char *primary_key)
-{
-    struct json_value value = {0};
-    if (strchr(primary_key, '.') == NULL)
-        return value;
-    struct buffer name = {0};
-    value.raw = document;
-    for (struct text rest = text_of(primary_key); rest.size > 0; name.size = 0) {
-        buffer_append(&name, text_cut(&rest, '.'));
-        value = json_member(value.raw, buffer_string(&name));
-    }
-    buffer_free(&name);
-    return value;
-}
-
 static void write_with_id(const struct operation *operation, const char *primary_key,
                           struct json_value nested, struct buffer *out)
 {
     const struct text document = operation->document;
     if (nested.type != JSON_ABSENT) {
         const size_t at = (size_t)(nested.raw.data - document.data);
-        buffer_append(out, (struct text){document.data, at});
+        buffer_append(out, text_first(document, at));
         json_write_string(out, operation->id);
         buffer_append(out, text_after(document, at + nested.raw.size));
         return;
@@ -54,7 +38,10 @@ static void write_with_id(const struct operation *operation, const char *primary
 void tasks_encode_document(const struct operation *operation, const char *primary_key,
                            struct buffer *body)
 {
-    const struct json_value nested = nested_key(operation->document, primary_key);
+    struct json_value nested = {0};
+    /* Dots in a primary key also lead into objects, and a document must not have the key twice. */
+    if (strchr(primary_key, '.') != NULL)
+        nested = member_along(operation->document, primary_key, '.');
     if (is_id(nested.type != JSON_ABSENT ? nested : json_member(operation->document, primary_key),
               operation->id)) {
         json_write_one_line(body, operation->document);
@@ -106,9 +93,8 @@ static struct text without_quoting(struct text text)
     return text;
 }
 
-/* The document that an error is about, from words like: with the id: `"7"`. An id that was sent as
- * a string can be quoted twice. */
-static struct text named_id(struct text reason)
+/* From words like: with the id: `"7"`. An id that was sent as a string can be quoted twice. */
+struct text tasks_find_named_id(struct text reason)
 {
     while (reason.size > 0) {
         const struct text words = text_cut(&reason, '`');
@@ -135,7 +121,7 @@ static enum verdict_kind classify_failed_task(const struct sink_job *job,
     const bool deletes = job->operations[0]->kind == OPERATION_DELETE;
     if (engine_error_is(failure, SERVER_FAULTS))
         return VERDICT_RETRY;
-    const struct text id = named_id(failure->reason);
+    const struct text id = tasks_find_named_id(failure->reason);
     /* Unless such an error names a document, the embedder is at fault. */
     if (engine_error_is(failure, INDEX_FAULTS) ||
         (id.size == 0 && engine_error_is(failure, "vector_embedding_error")))
@@ -158,14 +144,6 @@ struct verdict tasks_classify_end(const struct sink_job *job, const struct task_
                             .error = news->failure.words};
 }
 
-void tasks_name_culprit(const struct sink_job *job, const struct task_news *news,
-                        struct verdict *verdicts)
-{
-    const struct text id = named_id(news->failure.reason);
-    for (size_t i = 0; id.size > 0 && i < job->count; i++)
-        verdicts[i].named = text_equal(job->operations[i]->id, id) ? NAMED_THIS : NAMED_ANOTHER;
-}
-
 static struct task_news news_of(enum task_state state, const char *reason)
 {
     return (struct task_news){
@@ -173,9 +151,9 @@ static struct task_news news_of(enum task_state state, const char *reason)
         .failure = {.code = TEXT(""), .reason = text_of(reason), .words = text_of(reason)}};
 }
 
-struct task_news tasks_read_news(const struct task *task, const struct engine_reply *reply,
-                                 struct arena *arena)
+struct task_news tasks_read_news(const struct task *task, const struct engine_reply *reply)
 {
+    struct arena *arena = reply->arena;
     int64_t uid;
     if (reply->status != 200)
         return (struct task_news){
@@ -203,11 +181,10 @@ struct task_news tasks_read_news(const struct task *task, const struct engine_re
         .failure = engine_error_parse(0, json_member(reply->body, "error").raw, arena)};
 }
 
-bool tasks_may_have_skipped(struct text additions, struct text started_at)
+bool tasks_may_have_skipped(const struct member *additions, struct text started_at)
 {
-    struct arena arena = {0};
     bool any_ran = false, any_added = false;
-    MEMBERS_EACH (task, &arena, additions) {
+    for (const struct member *task = additions; task->name != NULL; task++) {
         int64_t added;
         if (!json_says(json_member(task->value.raw, "startedAt").raw, started_at))
             continue;
@@ -215,6 +192,5 @@ bool tasks_may_have_skipped(struct text additions, struct text started_at)
         any_added |=
             member_integer(task->value.raw, "details/indexedDocuments", &added) && added > 0;
     }
-    arena_free(&arena);
     return any_ran && !any_added;
 }

@@ -2,7 +2,7 @@
 #ifndef ENGINE_MEILISEARCH_TASKS_H
 #define ENGINE_MEILISEARCH_TASKS_H
 
-#include "engine/classify.h"
+#include "engine/reply.h"
 
 struct task {
     int64_t uid;
@@ -17,6 +17,7 @@ struct task_news {
         TASK_FAILED,
         TASK_LOST, /* Cancelled, or gone. */
     } state;
+    struct task task; /* Set by the poller. */
     struct engine_error failure;
     int64_t deleted; /* By a task that succeeded; INT64_MAX if the reply does not say. */
     struct text started_at, finished_at; /* Of a task that succeeded. */
@@ -27,24 +28,21 @@ void tasks_encode_document(const struct operation *operation, const char *primar
                            struct buffer *body);
 void tasks_encode_ids(const struct sink_job *job, struct buffer *body);
 
-/* The texts of the next two results live in `arena` or in the reply, with a NUL after each. */
-
-/* False unless the reply says that a task was enqueued. */
+/* False unless the reply says that a task was enqueued. The task's text lives in `arena`. */
 bool tasks_read_receipt(const struct engine_reply *reply, struct task *task, struct arena *arena);
-struct task_news tasks_read_news(const struct task *task, const struct engine_reply *reply,
-                                 struct arena *arena);
+/* The news lives as long as the reply. Each of its texts has a NUL after it. */
+struct task_news tasks_read_news(const struct task *task, const struct engine_reply *reply);
 
 /* Meilisearch runs the waiting tasks of an index together. If there are additions among them and
  * none adds a document, 1.5 skips the deletes too, and still says that they succeeded.
  * `additions` is a list of tasks, and those that ran together have one `started_at`. */
-bool tasks_may_have_skipped(struct text additions, struct text started_at);
+bool tasks_may_have_skipped(const struct member *additions, struct text started_at);
 
 /* One verdict stands for the whole job: for a reply that is no receipt, or a task that has ended.
  * The verdict's words are borrowed from that reply or news. */
 struct verdict tasks_classify_reply(const struct sink_job *job, const struct engine_reply *reply);
 struct verdict tasks_classify_end(const struct sink_job *job, const struct task_news *news);
-/* Adds to the verdicts of a failed task which document its error names, if any. */
-void tasks_name_culprit(const struct sink_job *job, const struct task_news *news,
-                        struct verdict *verdicts);
+/* The id of the document that an error is about; or empty. */
+struct text tasks_find_named_id(struct text reason);
 
 #endif

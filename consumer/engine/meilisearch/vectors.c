@@ -1,11 +1,10 @@
-#include "engine/meilisearch/vectors.h"
-
+/* Asked for vectors, a release with embedders gives every document a `_vectors` of its own making:
+ * {"NAME": {"embeddings": [[0.1, 0.2]], "regenerate": false}}, or {} without an embedder. */
 #include <stdlib.h>
 
 #include "common/json/children.h"
 #include "common/json/merge.h"
-#include "common/json/scan.h"
-#include "common/json/write.h"
+#include "engine/meilisearch/parts.h"
 
 #define FIELD "_vectors"
 
@@ -21,11 +20,10 @@ static void add_number(void *numbers, const struct json_step *path, size_t depth
 static struct buffer list_numbers(struct json_value value)
 {
     struct buffer numbers = {0};
+    const struct json_scan how = {
+        .visit = add_number, .context = &numbers, .depth = JSON_MAX_DEPTH};
     if (value.type >= JSON_ARRAY)
-        json_scan(
-            value.raw,
-            &(struct json_scan){.visit = add_number, .context = &numbers, .depth = JSON_MAX_DEPTH},
-            NULL);
+        json_scan(value.raw, &how, NULL);
     return numbers;
 }
 
@@ -35,8 +33,7 @@ static bool leads_to(struct json_value given, struct json_value stored)
 {
     struct buffer of_given = list_numbers(given), of_stored = list_numbers(stored);
     const bool leads = text_equal(buffer_text(&of_given), buffer_text(&of_stored)) ||
-                       (of_given.size == 0 && stored.type == JSON_OBJECT &&
-                        text_is(json_member(stored.raw, "regenerate").raw, "true"));
+                       (of_given.size == 0 && member_is_true(stored.raw, "regenerate"));
     buffer_free(&of_given);
     buffer_free(&of_stored);
     return leads;
@@ -56,17 +53,20 @@ static bool all_lead_to(struct json_value given, struct json_value stored)
     return lead;
 }
 
-void vectors_foresee(struct text document, struct text stored, struct buffer *out)
+/* The document as it is sent, with the stored `_vectors` if writing it could lead to those. */
+void vectors_foresee(const struct scan *scan, const struct operation *operation, struct text stored,
+                     struct buffer *out)
 {
+    struct buffer sent = {0}, patch = {0};
+    tasks_encode_document(operation, scan->primary_key, &sent);
+    const struct text document = text_first(buffer_text(&sent), sent.size - strlen("\n"));
     const struct json_value shown = json_member(stored, FIELD);
-    if (shown.type != JSON_OBJECT || !all_lead_to(json_member(document, FIELD), shown)) {
+    if (shown.type == JSON_OBJECT && all_lead_to(json_member(document, FIELD), shown)) {
+        buffer_format(&patch, "{\"" FIELD "\":%.*s}", (int)shown.raw.size, shown.raw.data);
+        json_merge(out, document, buffer_text(&patch), false);
+    } else {
         buffer_append(out, document);
-        return;
     }
-    struct buffer patch = {0};
-    buffer_append_byte(&patch, '{');
-    json_write_raw_member(&patch, FIELD, shown.raw);
-    buffer_append_byte(&patch, '}');
-    json_merge(out, document, buffer_text(&patch), false);
+    buffer_free(&sent);
     buffer_free(&patch);
 }

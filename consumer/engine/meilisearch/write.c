@@ -4,7 +4,6 @@
 
 #include "common/os/clock.h"
 #include "engine/meilisearch/parts.h"
-#include "engine/meilisearch/poller.h"
 
 #define WARNING_INTERVAL (10 * SECOND)
 #define KNOWN_KEYS 2048
@@ -62,17 +61,17 @@ static void finish_deleted(struct call *call, int64_t deleted)
     call_end(call);
 }
 
+/* An unclear verdict also says which document the task's error names, if any. */
 static void finish_task(struct call *call, const struct task_news *news)
 {
     const struct verdict verdict = tasks_classify_end(&call->job, news);
-    if (verdict.kind != VERDICT_UNCLEAR) {
-        finish(call, verdict);
-        return;
-    }
-    for (size_t i = 0; i < call->job.count; i++)
+    const struct text id = tasks_find_named_id(news->failure.reason);
+    for (size_t i = 0; verdict.kind == VERDICT_UNCLEAR && id.size > 0 && i < call->job.count; i++) {
         call->verdicts[i] = verdict;
-    tasks_name_culprit(&call->job, news, call->verdicts);
-    call_end(call);
+        call->verdicts[i].named =
+            text_equal(call->job.operations[i]->id, id) ? NAMED_THIS : NAMED_ANOTHER;
+    }
+    finish(call, verdict);
 }
 
 static void finish_unanswered(struct call *call, const struct engine_reply *reply)
@@ -86,16 +85,16 @@ static void on_additions(struct call *call, const struct engine_reply *reply)
     const struct json_value additions = json_member(reply->body, "results");
     if (reply->status != 200 || additions.type != JSON_ARRAY)
         finish_unanswered(call, reply);
-    else if (tasks_may_have_skipped(additions.raw, progress->started_at))
-        finish(call, (struct verdict){.kind = VERDICT_RETRY,
-                                      .error = TEXT("the engine may have skipped these deletes, as "
-                                                    "it ran them with a task that added nothing")});
+    else if (tasks_may_have_skipped(members_list(reply->arena, additions.raw),
+                                    progress->started_at))
+        finish(call, classify_as(VERDICT_RETRY, "the engine may have skipped these deletes, as "
+                                                "it ran them with a task that added nothing"));
     else
         finish_deleted(call, progress->deleted);
 }
 
 /* The list begins with the newest tasks, and so with any that ran together with the deletes. */
-static void list_additions(struct call *call, const struct task *task, const struct task_news *news)
+static void list_additions(struct call *call, const struct task_news *news)
 {
     struct progress *progress = call->state;
     progress->deleted = news->deleted;
@@ -104,23 +103,23 @@ static void list_additions(struct call *call, const struct task *task, const str
               request_make("GET",
                            "/tasks?types=documentAdditionOrUpdate&indexUids={}"
                            "&afterStartedAt={}&beforeStartedAt={}",
-                           progress->index, task->enqueued_at.data, news->finished_at.data),
+                           progress->index, news->task.enqueued_at.data, news->finished_at.data),
               on_additions);
 }
 
-static bool on_news(void *context, const struct task *task, const struct task_news *news)
+static bool on_news(void *context, const struct task_news *news)
 {
     struct call *call = context;
     struct progress *progress = call->state;
     if (news->state == TASK_UNSEEN && clock_now() >= progress->warn_at) {
         progress->warn_at = clock_now() + WARNING_INTERVAL;
         LOG(call->sink->log, LOG_WARN, "cannot see the task; still waiting",
-            FIELD_NUMBER("task", task->uid), FIELD_TEXT("error", news->failure.words));
+            FIELD_NUMBER("task", news->task.uid), FIELD_TEXT("error", news->failure.words));
     }
     if (news->state < TASK_SUCCEEDED)
         return true;
     if (news->state == TASK_SUCCEEDED && kind_of(call) == OPERATION_DELETE)
-        list_additions(call, task, news);
+        list_additions(call, news);
     else
         finish_task(call, news);
     return false;
@@ -154,7 +153,7 @@ static void enqueue_documents(struct call *call)
 static void on_index(struct call *call, const struct engine_reply *reply)
 {
     struct progress *progress = call->state;
-    progress->primary_key = keys_choose(call, reply);
+    progress->primary_key = choose_primary_key(call, reply);
     if (progress->primary_key == NULL) {
         finish_unanswered(call, reply);
         return;
