@@ -42,5 +42,6 @@ struct timeval clock_timeval(int64_t duration)
 void clock_append_iso8601(struct buffer *out, int64_t wall)
 {
     instant_append_iso8601(
-        out, (struct instant){wall / SECOND, (int32_t)(wall % SECOND / MILLISECOND * 1000000)});
+        out, (struct instant){.seconds = wall / SECOND,
+                              .nanoseconds = (int32_t)(wall % SECOND / MILLISECOND * 1000000)});
 }

@@ -7,7 +7,7 @@
 #include "common/base/buffer.h"
 #include "common/base/duration.h"
 
-/* For intervals: it never jumps. */
+/* For intervals: this clock never jumps. */
 int64_t clock_now(void);
 /* Since 1970, UTC. */
 int64_t clock_wall(void);
