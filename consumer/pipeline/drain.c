@@ -1,6 +1,6 @@
 #include "pipeline/drain.h"
 
-#include "common/os/clock.h"
+#include "common/base/duration.h"
 
 #define QUIET_TIME (10 * MILLISECOND)
 #define RECOUNT_TIME (100 * MILLISECOND)

@@ -1,7 +1,5 @@
 #include "pipeline/stats.h"
 
-#include "common/os/clock.h"
-
 #define MAX_TRACEPARENT 256
 
 /* Like LOG, for what can come in floods. */
