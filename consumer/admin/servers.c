@@ -1,6 +1,6 @@
 #include "admin/servers.h"
 
-#include "broker/topology/count.h"
+#include "broker/topology/topology.h"
 #include "engine/inspect.h"
 
 /* Once one leader has kept a poll waiting in vain, that poll waits for no other. */

@@ -1,9 +1,7 @@
 /* Whether the broker answers, and lets `run` consume, declare, bind and park. */
 #include <inttypes.h>
 
-#include "broker/topology/count.h"
-#include "broker/topology/live_queue.h"
-#include "broker/topology/rights.h"
+#include "broker/topology/topology.h"
 #include "check/check.h"
 
 typedef bool may_declare_fn(struct link *link, const char *name, struct error *error);

@@ -4,8 +4,7 @@
 
 #include "broker/publish/parked.h"
 #include "broker/publish/publisher.h"
-#include "broker/topology/count.h"
-#include "broker/topology/live_queue.h"
+#include "broker/topology/topology.h"
 #include "commands/options.h"
 #include "common/os/clock.h"
 #include "common/os/progress.h"

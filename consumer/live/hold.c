@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "broker/topology/live_queue.h"
+#include "broker/topology/topology.h"
 #include "common/os/descriptors.h"
 #include "live/markers.h"
 

@@ -1,7 +1,6 @@
 #include "live/live.h"
 
-#include "broker/topology/live_queue.h"
-#include "broker/topology/rebuilding.h"
+#include "broker/topology/topology.h"
 #include "common/os/loop.h"
 #include "live/markers.h"
 #include "settings/writes.h"

@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-#include "broker/topology/live_queue.h"
+#include "broker/topology/topology.h"
 #include "engine/inspect.h"
 #include "live/markers.h"
 #include "model/marker.h"

@@ -1,5 +1,5 @@
 /* A queue as the source. Several workers may share it. */
-#include "broker/topology/live_queue.h"
+#include "broker/topology/topology.h"
 #include "source/reading.h"
 
 /* A worker records itself before it subscribes, so the workers are looked up after the queue. */

@@ -4,8 +4,7 @@
 #include <stdlib.h>
 
 #include "broker/amqp/fields.h"
-#include "broker/topology/count.h"
-#include "broker/topology/live_queue.h"
+#include "broker/topology/topology.h"
 #include "common/os/clock.h"
 
 /* A quorum queue takes messages back a moment after their channel has closed. Unless the queue

@@ -5,8 +5,7 @@
 #include "broker/consume/browser.h"
 #include "broker/publish/parked.h"
 #include "broker/publish/publisher.h"
-#include "broker/topology/count.h"
-#include "broker/topology/rebuilding.h"
+#include "broker/topology/topology.h"
 #include "common/os/clock.h"
 
 /* Looking at a message counts as a delivery. This near the limit, a fresh copy replaces the

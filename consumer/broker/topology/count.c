@@ -1,4 +1,5 @@
-#include "broker/topology/count.h"
+/* Counting a queue's messages, with proof that the count is its leader's. */
+#include "broker/topology/topology.h"
 
 #include "broker/topology/leader.h"
 #include "common/os/clock.h"

@@ -1,4 +1,5 @@
-#include "broker/topology/live_queue.h"
+/* Preparing a queue to consume, with its exchange, bindings and shards. */
+#include "broker/topology/topology.h"
 
 #include <stdlib.h>
 
@@ -53,18 +54,24 @@ static bool declare_hash(struct link *link, const struct queue_settings *queue, 
            FAIL_IN(error, "shards need the plugin rabbitmq_consistent_hash_exchange");
 }
 
-static bool bind_hash(struct link *link, const struct queue_settings *queue, const char *name,
-                      struct error *error)
+/* Binds the queue to its exchange. With shards, the exchange `hash` is bound in the queue's place.
+ */
+static bool bind_keys(struct link *link, const struct queue_settings *queue, bool own,
+                      const char *hash, struct error *error)
 {
-    const struct strings keys = topology_binding_keys(queue, true);
-    for (size_t i = 0; i < keys.count; i++) {
-        amqp_exchange_bind_t bind = {.destination = amqp_cstring_bytes(name),
+    const struct strings keys = topology_binding_keys(queue, own);
+    bool good = topology_ensure_exchange(link, queue->exchange, queue->exchange_type,
+                                         amqp_empty_table, error);
+    for (size_t i = 0; good && i < keys.count; i++) {
+        amqp_exchange_bind_t bind = {.destination = bytes_of_text(text_of(hash)),
                                      .source = amqp_cstring_bytes(queue->exchange),
                                      .routing_key = amqp_cstring_bytes(keys.items[i])};
-        if (!link_call(link, CHANNEL_SPARE, AMQP_EXCHANGE_BIND_METHOD, &bind, error))
-            return FAIL_IN(error, "cannot bind %s to %s", name, queue->exchange);
+        if (hash == NULL)
+            good = topology_bind(link, queue->name, queue->exchange, keys.items[i], error);
+        else if (!link_call(link, CHANNEL_SPARE, AMQP_EXCHANGE_BIND_METHOD, &bind, error))
+            return FAIL_IN(error, "cannot bind %s to %s", hash, queue->exchange);
     }
-    return true;
+    return good;
 }
 
 static int compare_names(const void *left, const void *right)
@@ -123,22 +130,7 @@ static bool declare_shards(struct link *link, const struct queue_settings *queue
     }
     return declare_hash(link, queue, hash.text, error) &&
            bind_shards(link, queue, hash.text, error) &&
-           topology_ensure_exchange(link, queue->exchange, queue->exchange_type, amqp_empty_table,
-                                    error) &&
-           bind_hash(link, queue, hash.text, error);
-}
-
-static bool ensure_bindings(struct link *link, const struct queue_settings *queue, bool own,
-                            struct error *error)
-{
-    const struct strings keys = topology_binding_keys(queue, own);
-    if (!topology_ensure_exchange(link, queue->exchange, queue->exchange_type, amqp_empty_table,
-                                  error))
-        return false;
-    for (size_t i = 0; i < keys.count; i++)
-        if (!topology_bind(link, queue->name, queue->exchange, keys.items[i], error))
-            return false;
-    return true;
+           bind_keys(link, queue, true, hash.text, error);
 }
 
 bool live_queue_prepare(struct link *link, const struct queue_settings *queue, bool declare,
@@ -158,5 +150,5 @@ bool live_queue_prepare(struct link *link, const struct queue_settings *queue, b
     if (!declare || queue->exchange == NULL)
         return true;
     return queue->shards > 1 ? declare_shards(link, queue, error)
-                             : ensure_bindings(link, queue, state->own, error);
+                             : bind_keys(link, queue, state->own, NULL, error);
 }

@@ -1,5 +1,4 @@
-#include "broker/topology/rebuilding.h"
-
+/* The exchange that shows a rebuild to be under way. */
 #include "broker/topology/topology.h"
 
 #define SIGN_SUFFIX ".rebuilding"

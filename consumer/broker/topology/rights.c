@@ -1,4 +1,5 @@
-#include "broker/topology/rights.h"
+/* Finding out what the broker allows. */
+#include "broker/topology/topology.h"
 
 #include "broker/amqp/fields.h"
 

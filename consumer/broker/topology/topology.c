@@ -25,8 +25,8 @@ static const struct pair *find_pair(struct pairs pairs, const char *name)
     return NULL;
 }
 
-static bool declare_queue(struct link *link, const struct declaration *declaration,
-                          struct error *error)
+bool topology_declare_queue(struct link *link, const struct declaration *declaration,
+                            struct error *error)
 {
     const bool quorum = declaration->type == QUEUE_QUORUM;
     const struct pairs extra = declaration->extra;
@@ -46,14 +46,7 @@ static bool declare_queue(struct link *link, const struct declaration *declarati
                                     .arguments = table_of(entries, count)};
     const bool good = link_call(link, CHANNEL_SPARE, AMQP_QUEUE_DECLARE_METHOD, &declare, error);
     free(entries);
-    return good;
-}
-
-bool topology_declare_queue(struct link *link, const struct declaration *declaration,
-                            struct error *error)
-{
-    return declare_queue(link, declaration, error) ||
-           FAIL_IN(error, "cannot declare the queue %s", declaration->name);
+    return good || FAIL_IN(error, "cannot declare the queue %s", declaration->name);
 }
 
 bool topology_declare_exclusive(struct link *link, const char *name, struct error *error)
@@ -107,7 +100,7 @@ static bool matches(struct link *link, const struct declaration *declaration,
                     struct queue_state *state)
 {
     struct error error;
-    if (!declare_queue(link, declaration, &error))
+    if (!topology_declare_queue(link, declaration, &error))
         return false;
     state->kind = kind_of(declaration);
     return true;

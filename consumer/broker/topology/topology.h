@@ -1,4 +1,5 @@
-/* Looking at queues, and declaring what is missing. All of it uses the spare channel. */
+/* Looking at queues and exchanges, and declaring what is missing. The calls block, and all use the
+ * spare channel. */
 #ifndef BROKER_TOPOLOGY_TOPOLOGY_H
 #define BROKER_TOPOLOGY_TOPOLOGY_H
 
@@ -59,7 +60,7 @@ struct amqp_name topology_extend_name(const char *name, const char *suffix);
 struct declaration topology_declaration_of(const struct queue_settings *queue);
 struct dead_queue topology_dead_queue_of(const struct queue_settings *queue);
 
-/* Fills in `state` as far as the counts. To act on a count, use count.h. */
+/* Fills in `state` as far as the counts. To act on a count, use count_queue. */
 bool topology_look(struct link *link, const char *name, struct queue_state *state,
                    struct error *error);
 bool topology_find_exchange(struct link *link, const char *name, enum presence *presence,
@@ -91,5 +92,44 @@ bool topology_prepare(struct link *link, const struct declaration *declaration, 
 /* As live_queue_prepare, for a dead-letter queue. */
 bool topology_prepare_dead(struct link *link, const struct dead_queue *dead, bool declare,
                            struct queue_state *state, struct error *error);
+
+/* live_queue.c: a queue to consume, with its exchange, bindings and shards. */
+/* Fills in all of `state`. With `declare`, what is missing must be made; without, nothing changes.
+ * broker.declare = false overrules `declare`. */
+bool live_queue_prepare(struct link *link, const struct queue_settings *queue, bool declare,
+                        struct queue_state *state, struct error *error);
+
+/* count.c: counting a queue's messages, for whoever acts on the result. */
+/* As topology_look, but this fails unless the queue is hidden or its leader has given the counts
+ * within broker.timeout. */
+bool count_queue(struct link *link, const char *name, struct queue_state *state,
+                 struct error *error);
+/* For a hidden queue: asks for a message, which goes back once the spare channel is closed. This
+ * sets `counted` and `ready`, unless the queue has a single active consumer. */
+bool count_by_getting(struct link *link, const char *name, struct queue_state *state,
+                      struct error *error);
+
+/* rebuilding.c: tells anyone with only the broker that a queue is being copied for a rebuild. The
+ * exchange `<queue>.rebuilding` exists while any catch-up queue is bound to it. Nothing is
+ * published there. */
+bool rebuilding_announce(struct link *link, const char *queue, const char *copy,
+                         struct error *error);
+/* Once the copy is deleted. The rebuild of another index may keep the exchange. */
+bool rebuilding_withdraw(struct link *link, const char *queue, struct error *error);
+/* Fails during a rebuild, which would miss a message sent straight to the queue. */
+bool rebuilding_forbid(struct link *link, const char *queue, const struct log *log,
+                       struct error *error);
+
+/* rights.c: finding out what the broker allows, without changing anything. Each call fails with the
+ * broker's own words if the right is missing. They find out by absurd calls, which an unknown
+ * broker might obey. There, all but rights_may_publish just succeed. */
+bool rights_may_consume(struct link *link, const char *queue, struct error *error);
+/* These two are for a name that does not exist. */
+bool rights_may_declare_queue(struct link *link, const char *queue, struct error *error);
+bool rights_may_declare_exchange(struct link *link, const char *exchange, struct error *error);
+bool rights_may_bind(struct link *link, const char *queue, const char *exchange, const char *key,
+                     struct error *error);
+bool rights_may_publish(struct link *link, const char *exchange, const char *key,
+                        struct error *error);
 
 #endif
