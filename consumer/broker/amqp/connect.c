@@ -208,11 +208,6 @@ static bool try_url(struct link *link, struct error *error)
     return good;
 }
 
-static size_t count_urls(const struct link *link)
-{
-    return link->settings->url_file != NULL ? 1 : link->settings->urls.count;
-}
-
 bool link_check_settings(const struct broker_settings *settings, struct error *error)
 {
     struct attempt attempt = {.link = &(struct link){.settings = settings}};
@@ -224,7 +219,8 @@ bool link_check_settings(const struct broker_settings *settings, struct error *e
 
 bool link_connect(struct link *link, struct error *error)
 {
-    const size_t first = link->url, count = link->url_count = count_urls(link);
+    const size_t first = link->url;
+    const size_t count = link->settings->url_file != NULL ? 1 : link->settings->urls.count;
     struct error cause;
     for (size_t tried = 0; tried < count; tried++) {
         link->url = (first + tried) % count;

@@ -31,7 +31,7 @@ bool link_check_status(struct link *link, int status, struct error *error)
     link->refusal = 0;
     link_drop(link);
     if (status == AMQP_STATUS_TIMEOUT || status == AMQP_STATUS_HEARTBEAT_TIMEOUT)
-        link_pass_over(link);
+        link->url++; /* The next link_connect passes over a broker that has fallen silent. */
     return FAIL(error, "%s",
                 status == AMQP_STATUS_TIMEOUT             ? "the broker did not answer in time"
                 : status == AMQP_STATUS_HEARTBEAT_TIMEOUT ? "the broker has missed two heartbeats"
@@ -165,24 +165,15 @@ bool link_send_heartbeat(struct link *link, struct error *error)
     return link_check_status(link, amqp_send_frame(link->amqp, &heartbeat), error);
 }
 
-static void await_readable(const struct link *link, bool listen, int other_fd, int milliseconds)
+void link_wait(const struct link *link, enum link_wait how, int other_fd)
 {
+    const bool listens = link->amqp != NULL && how != WAIT_DEAF;
+    const int idle_ms = listens && how == WAIT_IDLE ? amqp_get_heartbeat(link->amqp) * 1000 / 8 : 0;
     struct pollfd fds[] = {
-        {.fd = listen && link->amqp != NULL ? amqp_get_sockfd(link->amqp) : -1, .events = POLLIN},
+        {.fd = listens ? amqp_get_sockfd(link->amqp) : -1, .events = POLLIN},
         {.fd = other_fd, .events = POLLIN},
     };
-    poll(fds, COUNT_OF(fds), link->amqp != NULL ? milliseconds : -1);
-}
-
-void link_wait(const struct link *link, bool listen, int other_fd)
-{
-    await_readable(link, listen, other_fd, WAIT_MS);
-}
-
-void link_wait_idle(const struct link *link, int other_fd)
-{
-    const int heartbeat_ms = link->amqp != NULL ? amqp_get_heartbeat(link->amqp) * 1000 : 0;
-    await_readable(link, true, other_fd, LARGER(WAIT_MS, heartbeat_ms / 8));
+    poll(fds, COUNT_OF(fds), link->amqp != NULL ? LARGER(WAIT_MS, idle_ms) : -1);
 }
 
 bool link_await(struct link *link, amqp_frame_t *frame, struct error *error)
@@ -192,7 +183,7 @@ bool link_await(struct link *link, amqp_frame_t *frame, struct error *error)
     while ((outcome = link_read(link, frame, error)) == LINK_NOTHING) {
         if (clock_now() >= deadline)
             return link_check_status(link, AMQP_STATUS_TIMEOUT, error);
-        link_wait(link, true, -1);
+        link_wait(link, WAIT_BRIEFLY, -1);
     }
     return outcome == LINK_FRAME;
 }
@@ -231,9 +222,4 @@ void link_close(struct link *link)
                         &(amqp_connection_close_t){.reply_code = AMQP_REPLY_SUCCESS},
                         AMQP_CONNECTION_CLOSE_OK_METHOD);
     link_drop(link);
-}
-
-void link_pass_over(struct link *link)
-{
-    link->url = (link->url + 1) % LARGER(link->url_count, 1);
 }

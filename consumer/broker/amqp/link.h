@@ -27,9 +27,8 @@ struct link {
     bool publishes;
 
     amqp_connection_state_t amqp; /* NULL while not connected. */
-    size_t url;                   /* Which URL is in use, or is tried first. */
-    size_t url_count;
-    char shown[300]; /* That URL, without credentials. */
+    size_t url;                   /* Which URL is in use, or is tried first; modulo their number. */
+    char shown[300];              /* That URL, without credentials. */
     struct product product;
     bool by_certificate; /* The link logs in with SASL EXTERNAL. */
     bool channel_is_open[3];
@@ -55,12 +54,16 @@ enum link_read {
     LINK_FAILED,
 };
 
+enum link_wait {
+    WAIT_BRIEFLY,
+    WAIT_IDLE, /* Nothing has a deadline: the thread wakes only as often as the heartbeats need. */
+    WAIT_DEAF, /* Briefly, and not for the broker. */
+};
+
 /* Whether the files that a connection needs can be read. */
 bool link_check_settings(const struct broker_settings *settings, struct error *error);
 /* Tries each URL once. */
 bool link_connect(struct link *link, struct error *error);
-/* After a broker has fallen silent: the next link_connect begins with the next URL. */
-void link_pass_over(struct link *link);
 /* How long the broker may take to notice that a connection, or its node, is gone. */
 int64_t link_linger_time(const struct broker_settings *settings);
 /* Opens the channel, unless already open. */
@@ -80,10 +83,8 @@ bool link_subscribe(struct link *link, enum channel channel, const struct link_c
 enum link_read link_read(struct link *link, amqp_frame_t *frame, struct error *error);
 /* Stands in for reading, while nothing may be read. */
 bool link_send_heartbeat(struct link *link, struct error *error);
-/* Waits a short while for `other_fd` (or -1), and for the broker if `listen` is set. */
-void link_wait(const struct link *link, bool listen, int other_fd);
-/* The same, where nothing has a deadline: the thread wakes only as often as the heartbeats need. */
-void link_wait_idle(const struct link *link, int other_fd);
+/* Waits a while for the broker, and for `other_fd` (or -1). */
+void link_wait(const struct link *link, enum link_wait how, int other_fd);
 /* Waits for a frame, for at most broker.timeout. */
 bool link_await(struct link *link, amqp_frame_t *frame, struct error *error);
 

@@ -5,10 +5,9 @@
 #include "common/base/text.h"
 
 struct product {
-    char shown[64];  /* Such as "RabbitMQ 4.2.5". */
-    bool hands_over; /* A single active consumer yields to one of higher priority. */
-    bool
-        checks_arguments; /* The broker refuses an argument that is absurd, or unfit for a queue. */
+    char shown[64];           /* Such as "RabbitMQ 4.2.5". */
+    bool hands_over;          /* A single active consumer yields to one of higher priority. */
+    bool checks_arguments;    /* An argument that is absurd, or unfit for a queue, is refused. */
     bool cancels_at_timeout;  /* A consumer timeout comes as basic.cancel. */
     bool may_forbid_quorum;   /* Some hosts raise an alarm if a quorum queue is declared. */
     bool hashes_by_x_hash_on; /* The consistent-hash exchange has only that argument. */

@@ -176,8 +176,7 @@ static enum consumer_read check_silence(struct consumer *consumer, struct error 
     struct link *link = &consumer->link;
     if (!consumer->calling || clock_now() - consumer->silent_since < link->settings->timeout)
         return CONSUMER_NOTHING;
-    link_drop(link);
-    link_pass_over(link);
+    link_check_status(link, AMQP_STATUS_TIMEOUT, error); /* As for any other call. */
     error_set(error, "the queue's leader did not answer in time");
     return CONSUMER_FAILED;
 }
@@ -263,7 +262,7 @@ static bool await_answer(struct consumer *consumer, struct leader_answer *answer
         if (outcome == CONSUMER_FAILED)
             return false;
         if (outcome == CONSUMER_NOTHING)
-            link_wait(&consumer->link, true, -1);
+            link_wait(&consumer->link, WAIT_BRIEFLY, -1);
     }
     return true;
 }

@@ -249,10 +249,12 @@ static void attend_to_broker(struct subscription *subscription)
 
     if (pause == PAUSE_NAP && nap_time(&consumer->terms) > 0)
         mailbox_wait(orders, nap_time(&consumer->terms));
-    else if (pause != PAUSE_NONE && reads && !consumer->calling)
-        link_wait_idle(&consumer->link, mailbox_fd(orders));
     else if (pause != PAUSE_NONE)
-        link_wait(&consumer->link, reads, mailbox_fd(orders));
+        link_wait(&consumer->link,
+                  !reads              ? WAIT_DEAF
+                  : consumer->calling ? WAIT_BRIEFLY
+                                      : WAIT_IDLE,
+                  mailbox_fd(orders));
 }
 
 static void run_thread(void *context)

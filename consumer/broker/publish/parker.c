@@ -198,7 +198,7 @@ static void await_jobs(struct parker *parker, int64_t busy_at)
         atomic_store(&parker->idle_after, parker->taken);
         mailbox_ring(&parker->worker.news);
     }
-    link_wait(&publisher->link, true, mailbox_fd(&parker->worker.orders));
+    link_wait(&publisher->link, WAIT_BRIEFLY, mailbox_fd(&parker->worker.orders));
 }
 
 static void run_thread(void *context)

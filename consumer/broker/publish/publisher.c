@@ -90,7 +90,7 @@ static bool await_broker(struct publisher *publisher, struct error *error)
     if (!patient && publisher->deadline != 0 && clock_now() >= publisher->deadline)
         return FAIL(error, publisher->link.blocked ? "the broker has an alarm"
                                                    : "the broker does not confirm it");
-    link_wait(&publisher->link, true, -1);
+    link_wait(&publisher->link, WAIT_BRIEFLY, -1);
     return true;
 }
 
