@@ -7,7 +7,7 @@
  * leave at once, and the rest when those are applied. One committed call then only frees the rest,
  * and it takes a second call to prove them.
  *
- * Not every queue can be given a committed call (see leader.h). There, a full prefetch is proof,
+ * Not every queue can be given a committed call (see consumer.h). There, a full prefetch is proof,
  * since only an applied ack makes room for a delivery. Failing that, half a second has to do. */
 #ifndef BROKER_CONSUME_ACK_PROOF_H
 #define BROKER_CONSUME_ACK_PROOF_H

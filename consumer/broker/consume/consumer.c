@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "broker/amqp/fields.h"
-#include "broker/topology/topology.h"
 #include "common/os/clock.h"
 
 /* A quorum queue takes messages back a moment after their channel has closed. Unless the queue
@@ -12,6 +11,7 @@
 #define RETURN_TIME (100 * MILLISECOND)
 #define LONGEST_RETURN SECOND
 #define POLL (20 * MILLISECOND)
+#define SPARE_CONSUMER "bulkhop-spare"
 
 static bool needs_care_for_order(const struct consumer *consumer)
 {
@@ -104,8 +104,13 @@ bool consumer_subscribe(struct consumer *consumer, struct error *error)
 {
     struct link *link = &consumer->link;
     consumer->fault = FAULT_TRANSIENT;
-    if ((link->amqp == NULL && !connect_to_queue(consumer, error)) ||
-        (needs_care_for_order(consumer) && !await_return(consumer, error)))
+    if (link->amqp == NULL && !connect_to_queue(consumer, error))
+        return false;
+    if (consumer->terms.paused) {
+        link_close(link);
+        return true;
+    }
+    if (needs_care_for_order(consumer) && !await_return(consumer, error))
         return false;
     link_close_channel(link, CHANNEL_SPARE);
     /* A classic queue's channel keeps no ack back. */
@@ -115,24 +120,32 @@ bool consumer_subscribe(struct consumer *consumer, struct error *error)
     return consumer->consuming;
 }
 
-bool consumer_declare(struct consumer *consumer, struct error *error)
+static bool send_method(struct consumer *consumer, amqp_method_number_t method, void *arguments,
+                        struct error *error)
 {
-    consumer->fault = FAULT_TRANSIENT;
-    const bool good = connect_to_queue(consumer, error);
-    link_close(&consumer->link);
-    return good;
+    struct link *link = &consumer->link;
+    return link_check_status(link, amqp_send_method(link->amqp, CHANNEL_MAIN, method, arguments),
+                             error);
 }
 
-static enum consumer_read begin_message(struct consumer *consumer,
-                                        const amqp_basic_deliver_t *deliver, struct error *error)
+/* The spare consumer's two methods ask for no reply. The reply to the last method comes after both.
+ */
+static bool send_call(struct consumer *consumer, struct leader_call call, struct error *error)
 {
-    if (text_is(text_of_bytes(deliver->consumer_tag), SPARE_CONSUMER)) {
-        error_set(error, "the queue's leader has given the consumer up");
-        return CONSUMER_FAILED;
-    }
-    consumer->unacked++;
-    consumer->silent_since = consumer->calling ? clock_now() : 0;
-    return CONSUMER_NOTHING;
+    const amqp_bytes_t queue = amqp_cstring_bytes(consumer->terms.queue);
+    const amqp_bytes_t tag = amqp_cstring_bytes(SPARE_CONSUMER);
+    amqp_table_entry_t priority = fields_priority(SPARE_PRIORITY);
+    amqp_basic_consume_t spare = {
+        .queue = queue, .consumer_tag = tag, .nowait = 1, .arguments = table_of(&priority, 1)};
+    amqp_basic_cancel_t cancel = {.consumer_tag = tag, .nowait = 1};
+    amqp_queue_declare_t count = {.queue = queue, .passive = 1};
+    amqp_basic_qos_t qos = {.prefetch_count = (uint16_t)consumer->terms.prefetch};
+    consumer->call = call;
+    if (call.spare && !(send_method(consumer, AMQP_BASIC_CONSUME_METHOD, &spare, error) &&
+                        send_method(consumer, AMQP_BASIC_CANCEL_METHOD, &cancel, error)))
+        return false;
+    return call.counts ? send_method(consumer, AMQP_QUEUE_DECLARE_METHOD, &count, error)
+                       : send_method(consumer, AMQP_BASIC_QOS_METHOD, &qos, error);
 }
 
 static uint64_t count_proven_acks(struct consumer *consumer)
@@ -142,26 +155,21 @@ static uint64_t count_proven_acks(struct consumer *consumer)
     return consumer->proof.proven;
 }
 
-static enum consumer_read read_method(struct consumer *consumer, amqp_method_t method,
+/* `counts` is NULL for a call without a count. */
+static enum consumer_read read_answer(struct consumer *consumer,
+                                      const amqp_queue_declare_ok_t *counts,
                                       struct leader_answer *answer, struct error *error)
 {
-    if (method.id == AMQP_BASIC_DELIVER_METHOD)
-        return begin_message(consumer, method.decoded, error);
-    if (method.id == AMQP_BASIC_CANCEL_METHOD) {
-        if (consumer->link.product.cancels_at_timeout && consumer->unacked > 0)
-            consumer->fault = FAULT_TIMED_OUT;
-        error_set(error, "the broker cancelled the consumer; the queue may have been deleted");
-        return CONSUMER_FAILED;
-    }
-    if (!consumer->calling || !leader_read_answer(&consumer->call, method, answer))
-        return CONSUMER_NOTHING;
+    *answer = (struct leader_answer){
+        .asked_at = consumer->call.asked_at,
+        .heard = counts == NULL || consumer->call.spare || counts->consumer_count > 0,
+        .committed = consumer->call.spare,
+        .empty = counts == NULL || (counts->consumer_count > 0 && counts->message_count == 0),
+    };
     if (consumer->spare_follows && answer->heard) {
+        const struct leader_call second = {.asked_at = clock_now(), .spare = true, .counts = true};
         consumer->spare_follows = false;
-        consumer->call =
-            (struct leader_call){.asked_at = clock_now(), .spare = true, .counts = true};
-        return leader_call(&consumer->link, &consumer->terms, &consumer->call, error)
-                   ? CONSUMER_NOTHING
-                   : CONSUMER_FAILED;
+        return send_call(consumer, second, error) ? CONSUMER_NOTHING : CONSUMER_FAILED;
     }
     consumer->calling = false;
     if (answer->heard)
@@ -169,6 +177,30 @@ static enum consumer_read read_method(struct consumer *consumer, amqp_method_t m
     ack_proof_on_answer(&consumer->proof, answer->heard, answer->committed, clock_now());
     answer->proven_acks = count_proven_acks(consumer);
     return CONSUMER_ANSWER;
+}
+
+static enum consumer_read read_method(struct consumer *consumer, amqp_method_t method,
+                                      struct leader_answer *answer, struct error *error)
+{
+    if (method.id == AMQP_BASIC_DELIVER_METHOD) {
+        const amqp_basic_deliver_t *deliver = method.decoded;
+        if (text_is(text_of_bytes(deliver->consumer_tag), SPARE_CONSUMER)) {
+            error_set(error, "the queue's leader has given the consumer up");
+            return CONSUMER_FAILED;
+        }
+        consumer->unacked++;
+        consumer->silent_since = consumer->calling ? clock_now() : 0;
+    } else if (method.id == AMQP_BASIC_CANCEL_METHOD) {
+        if (consumer->link.product.cancels_at_timeout && consumer->unacked > 0)
+            consumer->fault = FAULT_TIMED_OUT;
+        error_set(error, "the broker cancelled the consumer; the queue may have been deleted");
+        return CONSUMER_FAILED;
+    } else if (consumer->calling && method.id == AMQP_QUEUE_DECLARE_OK_METHOD) {
+        return read_answer(consumer, method.decoded, answer, error);
+    } else if (consumer->calling && method.id == AMQP_BASIC_QOS_OK_METHOD) {
+        return read_answer(consumer, NULL, answer, error);
+    }
+    return CONSUMER_NOTHING;
 }
 
 static enum consumer_read check_silence(struct consumer *consumer, struct error *error)
@@ -233,18 +265,17 @@ bool consumer_requeue(struct consumer *consumer, uint64_t tag, size_t count, str
 
 /* A spare consumer that is sent to a hung leader blocks the channel for a minute, long after a new
  * leader is elected, and the queue waits for that channel. A count gives up at once. So a call
- * counts first, and read_method sends the spare consumer only once the leader has answered. */
+ * counts first, and read_answer sends the spare consumer only once the leader has answered. */
 static bool call(struct consumer *consumer, int64_t asked_at, bool spare, struct error *error)
 {
     const bool counts = !consumer->state.hidden;
     assert(!consumer->calling);
     if (consumer->silent_since == 0 || asked_at - consumer->call.asked_at > SECOND)
         consumer->silent_since = clock_now();
-    consumer->call = (struct leader_call){.asked_at = asked_at, .counts = counts};
     consumer->spare_follows = spare;
     consumer->calling = true;
     ack_proof_on_call(&consumer->proof, clock_now());
-    return leader_call(&consumer->link, &consumer->terms, &consumer->call, error);
+    return send_call(consumer, (struct leader_call){.asked_at = asked_at, .counts = counts}, error);
 }
 
 bool consumer_call_leader(struct consumer *consumer, int64_t asked_at, struct error *error)
@@ -289,12 +320,7 @@ static bool await_leader(struct consumer *consumer, struct error *error)
     return true;
 }
 
-bool consumer_await_acks(struct consumer *consumer, struct error *error)
-{
-    return !consumer->consuming || !consumer->has_acked || await_leader(consumer, error);
-}
-
-void consumer_unsubscribe(struct consumer *consumer)
+static void unsubscribe(struct consumer *consumer)
 {
     struct link *link = &consumer->link;
     link_close_channel(link, CHANNEL_MAIN);
@@ -307,6 +333,15 @@ void consumer_unsubscribe(struct consumer *consumer)
     consumer->silent_since = 0;
 }
 
+void consumer_close(struct consumer *consumer)
+{
+    struct error error;
+    if (consumer->consuming && consumer->has_acked && !await_leader(consumer, &error))
+        LOG(consumer->log, LOG_WARN, "the last acks may be lost; their messages would come again",
+            FIELD_STRING("error", error.text));
+    unsubscribe(consumer);
+}
+
 /* If the count shows any consumer, that may be the channel just closed, with deliveries that it
  * never read. Those need a moment to return, so the queue is then counted again. */
 bool consumer_close_and_count(struct consumer *consumer, struct queue_state *state,
@@ -317,7 +352,7 @@ bool consumer_close_and_count(struct consumer *consumer, struct queue_state *sta
     if (!await_leader(consumer, error))
         return false;
     *state = (struct queue_state){.counted = true, .ready = (uint32_t)consumer->unacked};
-    consumer_unsubscribe(consumer);
+    unsubscribe(consumer);
     if (state->ready == 0 && !count_queue(link, name, state, error))
         return false;
     if (state->ready > 0 || (state->consumers == 0 && !state->hidden))
@@ -331,6 +366,6 @@ bool consumer_close_and_count(struct consumer *consumer, struct queue_state *sta
 
 void consumer_disconnect(struct consumer *consumer)
 {
-    consumer_unsubscribe(consumer);
+    unsubscribe(consumer);
     link_close(&consumer->link);
 }

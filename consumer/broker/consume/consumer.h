@@ -4,8 +4,63 @@
 
 #include "broker/consume/ack_proof.h"
 #include "broker/consume/assembler.h"
-#include "broker/topology/leader.h"
-#include "broker/topology/terms.h"
+#include "broker/topology/topology.h"
+
+struct stream_start {
+    enum {
+        STREAM_AT_OFFSET,
+        STREAM_AT_TIME,
+        STREAM_AT_END
+    } kind;
+    int64_t value; /* An offset, or seconds since 1970. */
+};
+
+/* All that a subscription needs to know of its queue. What the members point to must outlive it. */
+struct subscription_terms {
+    const char *queue;
+    int64_t prefetch, priority;
+    /* How long a delivery may wait for its batch. Reading naps for a small part of that time. */
+    int64_t max_wait;
+    const struct stream_start *stream; /* NULL unless the queue is a stream. */
+    bool paused;                       /* The queue is only declared, and nothing is taken. */
+
+    /* Optional: the settings by which the queue is declared if missing, and recognised if not.
+     * Without them the queue is taken as found, and the next two members are taken on trust. */
+    const struct queue_settings *declared;
+    enum queue_kind kind;
+    uint32_t delivery_limit;
+};
+
+/* The terms on which `run` consumes a queue of the settings. */
+static inline struct subscription_terms terms_of_queue(const struct queue_settings *queue)
+{
+    return (struct subscription_terms){.queue = queue->name,
+                                       .prefetch = queue->prefetch,
+                                       .priority = queue->priority,
+                                       .max_wait = queue->batch.max_wait,
+                                       .paused = queue->paused,
+                                       .declared = queue};
+}
+
+/* A call to the queue's leader, on the consumer's channel, where it keeps its order with acks.
+ *
+ * Any node answers most calls by itself, even one that is cut off. Subscribing and cancelling are
+ * different: a quorum queue commits them on a majority. But a spare consumer takes messages unless
+ * the queue has a single active one. The other way is to count: the caller is subscribed, so
+ * a count of no consumers cannot have come from a leader. */
+struct leader_call {
+    int64_t asked_at;
+    bool spare;  /* With a spare consumer. */
+    bool counts; /* With a count, which takes a right that the user may lack. */
+};
+
+struct leader_answer {
+    int64_t asked_at;
+    bool heard;           /* The leader answered. Or the channel did, where neither way is open. */
+    bool committed;       /* So did a majority, after all that had left the channel before. */
+    bool empty;           /* No message is ready, as far as the answer shows. */
+    uint64_t proven_acks; /* See ack_proof.h. */
+};
 
 enum consumer_fault {
     FAULT_TRANSIENT, /* Subscribing again may help. */
@@ -48,10 +103,9 @@ enum consumer_read {
     CONSUMER_FAILED,
 };
 
-/* Connects and declares if need be. After any failure here, call consumer_disconnect. */
+/* Connects and declares if need be. If the terms say `paused`, that is all, and the link is closed
+ * again. After any failure here, call consumer_disconnect. */
 bool consumer_subscribe(struct consumer *consumer, struct error *error);
-/* Only declares, and leaves the consumer disconnected. */
-bool consumer_declare(struct consumer *consumer, struct error *error);
 /* Never waits. The caller owns the message. Reading fails once the leader has left a call
  * unanswered for broker.timeout. */
 enum consumer_read consumer_read(struct consumer *consumer, struct message **message,
@@ -62,11 +116,10 @@ bool consumer_ack(struct consumer *consumer, uint64_t tag, bool multiple, size_t
 bool consumer_requeue(struct consumer *consumer, uint64_t tag, size_t count, struct error *error);
 /* Not while `calling`. The answer comes from consumer_read, behind the deliveries on their way. */
 bool consumer_call_leader(struct consumer *consumer, int64_t asked_at, struct error *error);
-/* Waits until every ack is proven, since closing the channel can lose the others. Messages that are
+/* Closes the channel once every ack is proven, since a close can lose the others. Messages that are
  * delivered meanwhile are left unacked. */
-bool consumer_await_acks(struct consumer *consumer, struct error *error);
-void consumer_unsubscribe(struct consumer *consumer);
-/* Awaits the acks and unsubscribes. If `state->counted`, it then says whether any is ready. */
+void consumer_close(struct consumer *consumer);
+/* The same. If `state->counted`, it then says whether any message is ready. */
 bool consumer_close_and_count(struct consumer *consumer, struct queue_state *state,
                               struct error *error);
 void consumer_disconnect(struct consumer *consumer);

@@ -108,25 +108,15 @@ static void open_channel(struct subscription *subscription, uint64_t epoch)
     struct error error;
     subscription->channel_epoch = epoch;
     subscription->call_wanted_at = 0;
-    const bool paused = consumer->terms.paused;
-    if ((paused ? consumer_declare : consumer_subscribe)(consumer, &error)) {
+    if (consumer_subscribe(consumer, &error)) {
         tell(subscription,
-             (struct news){.kind = paused ? NEWS_DECLARED : NEWS_SUBSCRIBED,
+             (struct news){.kind = consumer->terms.paused ? NEWS_DECLARED : NEWS_SUBSCRIBED,
                            .delivery_limit = consumer->state.delivery_limit},
              consumer->link.shown);
     } else {
         consumer_disconnect(consumer);
         tell_lost(subscription, &error);
     }
-}
-
-static void close_channel(struct consumer *consumer)
-{
-    struct error error;
-    if (!consumer_await_acks(consumer, &error))
-        LOG(consumer->log, LOG_WARN, "the last acks may be lost; their messages would come again",
-            FIELD_STRING("error", error.text));
-    consumer_unsubscribe(consumer);
 }
 
 static void close_and_count(struct subscription *subscription)
@@ -159,7 +149,7 @@ static bool obey_on_channel(struct subscription *subscription, const struct orde
         close_and_count(subscription);
         return true;
     default:
-        close_channel(consumer);
+        consumer_close(consumer);
         return true;
     }
 }
@@ -267,7 +257,7 @@ static void run_thread(void *context)
         attend_to_broker(subscription);
     }
     obey_orders(subscription); /* The last acks may have come just before the order to quit. */
-    close_channel(&subscription->consumer);
+    consumer_close(&subscription->consumer);
     consumer_disconnect(&subscription->consumer);
 }
 

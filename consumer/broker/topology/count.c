@@ -1,7 +1,7 @@
 /* Counting a queue's messages, with proof that the count is its leader's. */
 #include "broker/topology/topology.h"
 
-#include "broker/topology/leader.h"
+#include "broker/amqp/fields.h"
 #include "common/os/clock.h"
 
 #define PAUSE (100 * MILLISECOND)
@@ -45,10 +45,9 @@ static bool hear_leader(struct link *link, const char *name, struct error *error
                    : link->refusal == AMQP_ACCESS_REFUSED || link->refusal == AMQP_NOT_FOUND;
     if (state.counted && state.ready == 0)
         return true;
-    /* This consumer is never cancelled: a standby could then overtake a message that it was given.
-     */
+    /* Never cancelled: a standby could then overtake a message that this consumer was given. */
     const struct link_consumer spare = {
-        .queue = name, .prefetch = 1, .argument = leader_spare_priority()};
+        .queue = name, .prefetch = 1, .argument = fields_priority(SPARE_PRIORITY)};
     return (state.counted || link_subscribe(link, CHANNEL_SPARE, &spare, error)) &&
            leave(link, name, error);
 }
