@@ -43,7 +43,6 @@ static void on_news(void *context)
 {
     struct admin *admin = context;
     struct list polls;
-    list_init(&polls);
     mailbox_take(&admin->poller.news, &polls);
     for (struct list *link; (link = list_take(&polls)) != NULL;) {
         free(admin->latest);

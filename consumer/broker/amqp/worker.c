@@ -1,13 +1,73 @@
 #include "broker/amqp/worker.h"
 
+#include <assert.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 #include "common/os/clock.h"
 #include "common/os/descriptors.h"
 
 /* rabbitmq-c decodes nested headers by recursion, to any depth that the broker accepts. */
 #define STACK_SIZE ((size_t)64 << 20)
+
+static void open_mailbox(struct mailbox *mailbox, int post_fd, int take_fd)
+{
+    *mailbox = (struct mailbox){.post_fd = post_fd, .take_fd = take_fd};
+    pthread_mutex_init(&mailbox->lock, NULL);
+    list_init(&mailbox->items);
+}
+
+/* The socket contains one byte exactly while `rung` is set, so neither end ever blocks. */
+void mailbox_post(struct mailbox *mailbox, struct list *items)
+{
+    pthread_mutex_lock(&mailbox->lock);
+    list_move(&mailbox->items, items);
+    if (!mailbox->rung)
+        mailbox->rung = write(mailbox->post_fd, "", 1) == 1;
+    pthread_mutex_unlock(&mailbox->lock);
+}
+
+void mailbox_post_one(struct mailbox *mailbox, struct list *item)
+{
+    struct list items;
+    list_init(&items);
+    list_append(&items, item);
+    mailbox_post(mailbox, &items);
+}
+
+void mailbox_ring(struct mailbox *mailbox)
+{
+    struct list none;
+    list_init(&none);
+    mailbox_post(mailbox, &none);
+}
+
+void mailbox_wait(const struct mailbox *mailbox, int64_t duration)
+{
+    poll(&(struct pollfd){.fd = mailbox->take_fd, .events = POLLIN}, 1,
+         (int)((LARGER(duration, 0) + MILLISECOND - 1) / MILLISECOND));
+}
+
+void mailbox_take(struct mailbox *mailbox, struct list *items)
+{
+    char byte;
+    list_init(items);
+    pthread_mutex_lock(&mailbox->lock);
+    list_move(items, &mailbox->items);
+    if (mailbox->rung) // NOLINTNEXTLINE(clang-analyzer-unix.BlockInCriticalSection)
+        mailbox->rung = read(mailbox->take_fd, &byte, 1) != 1;
+    pthread_mutex_unlock(&mailbox->lock);
+}
+
+static void close_mailbox(struct mailbox *mailbox)
+{
+    assert(list_is_empty(&mailbox->items));
+    close(mailbox->take_fd);
+    pthread_mutex_destroy(&mailbox->lock);
+}
 
 static void *run_thread(void *context)
 {
@@ -26,20 +86,25 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
 
 bool worker_try_start(struct worker *worker, struct event_base *loop, struct error *error)
 {
-    if (!mailbox_open_pair(&worker->orders, &worker->news, error))
+    int ends[2]; /* The two mailboxes share one pair of sockets. */
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
+        error_set_system(error, "cannot make a socket pair");
         return FAIL(error, "%s; " DESCRIPTORS_ADVICE, error->text);
+    }
+    open_mailbox(&worker->orders, ends[0], ends[1]);
+    open_mailbox(&worker->news, ends[1], ends[0]);
+    worker->event = memory_require(
+        event_new(loop, worker->news.take_fd, EV_READ | EV_PERSIST, on_readable, worker));
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_SIZE);
     const int status = pthread_create(&worker->thread, &attributes, run_thread, worker);
     pthread_attr_destroy(&attributes);
     if (status != 0) {
-        mailbox_close_pair(&worker->orders, &worker->news);
+        worker_free(worker);
         return FAIL(error, "cannot start a thread; raise the limit on processes (ulimit -u) or on "
                            "address space (ulimit -v)");
     }
-    worker->event = memory_require(
-        event_new(loop, mailbox_fd(&worker->news), EV_READ | EV_PERSIST, on_readable, worker));
     event_add(worker->event, NULL);
     return true;
 }
@@ -74,5 +139,6 @@ bool worker_join(struct worker *worker, int64_t deadline)
 void worker_free(struct worker *worker)
 {
     event_free(worker->event);
-    mailbox_close_pair(&worker->orders, &worker->news);
+    close_mailbox(&worker->orders);
+    close_mailbox(&worker->news);
 }

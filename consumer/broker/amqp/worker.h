@@ -3,9 +3,19 @@
 #define BROKER_AMQP_WORKER_H
 
 #include <event2/event.h>
+#include <pthread.h>
 #include <stdatomic.h>
 
-#include "common/os/mailbox.h"
+#include "common/base/error.h"
+#include "common/base/list.h"
+
+/* Hands lists of items from one thread to another. */
+struct mailbox {
+    pthread_mutex_t lock;
+    struct list items;
+    bool rung;
+    int post_fd, take_fd; /* `take_fd` is readable from a post until the next take. */
+};
 
 struct worker {
     struct mailbox orders, news;
@@ -31,5 +41,15 @@ void worker_quit(struct worker *worker);
 bool worker_join(struct worker *worker, int64_t deadline);
 /* Once joined, and with both mailboxes emptied. */
 void worker_free(struct worker *worker);
+
+/* Moves `items` in, with their ownership. */
+void mailbox_post(struct mailbox *mailbox, struct list *items);
+void mailbox_post_one(struct mailbox *mailbox, struct list *item);
+/* Wakes the receiver, with nothing to take. */
+void mailbox_ring(struct mailbox *mailbox);
+/* Waits for a post, for at most `duration`. */
+void mailbox_wait(const struct mailbox *mailbox, int64_t duration);
+/* Makes `items` the list of all that was posted. Never waits. */
+void mailbox_take(struct mailbox *mailbox, struct list *items);
 
 #endif

@@ -157,7 +157,6 @@ static bool obey_on_channel(struct subscription *subscription, const struct orde
 static void obey_orders(struct subscription *subscription)
 {
     struct list orders;
-    list_init(&orders);
     mailbox_take(&subscription->worker.orders, &orders);
     for (struct list *link; (link = list_take(&orders)) != NULL;) {
         struct order *order = CONTAINER_OF(link, struct order, link);
@@ -244,7 +243,7 @@ static void attend_to_broker(struct subscription *subscription)
                   !reads              ? WAIT_DEAF
                   : consumer->calling ? WAIT_BRIEFLY
                                       : WAIT_IDLE,
-                  mailbox_fd(orders));
+                  orders->take_fd);
 }
 
 static void run_thread(void *context)
@@ -292,7 +291,6 @@ static void on_news(void *context)
     struct subscription *subscription = context;
     struct list all;
     size_t claimed = 0;
-    list_init(&all);
     mailbox_take(&subscription->worker.news, &all);
     for (struct list *link; (link = list_take(&all)) != NULL;) {
         struct news *news = CONTAINER_OF(link, struct news, link);

@@ -41,8 +41,7 @@ struct parker {
     size_t taken;
 };
 
-/* rabbitmq-c has no deadline for a send, so a dead link would block a large send for many minutes.
- */
+/* rabbitmq-c has no deadline for a send, so a dead link would block a large one for minutes. */
 static void limit_stalls(const struct link *link)
 {
 #ifdef TCP_USER_TIMEOUT
@@ -198,7 +197,7 @@ static void await_jobs(struct parker *parker, int64_t busy_at)
         atomic_store(&parker->idle_after, parker->taken);
         mailbox_ring(&parker->worker.news);
     }
-    link_wait(&publisher->link, WAIT_BRIEFLY, mailbox_fd(&parker->worker.orders));
+    link_wait(&publisher->link, WAIT_BRIEFLY, parker->worker.orders.take_fd);
 }
 
 static void run_thread(void *context)
@@ -207,7 +206,6 @@ static void run_thread(void *context)
     struct publisher *publisher = &parker->publisher;
     struct list jobs;
     struct error error;
-    list_init(&jobs);
     for (int64_t busy_at = clock_now();;) {
         mailbox_take(&parker->worker.orders, &jobs);
         if (atomic_load(&parker->worker.quitting))
@@ -239,7 +237,6 @@ static void end_jobs(struct parker *parker, struct list *jobs, bool reports)
 static void take_jobs(struct parker *parker, struct mailbox *mailbox)
 {
     struct list jobs;
-    list_init(&jobs);
     mailbox_take(mailbox, &jobs);
     end_jobs(parker, &jobs, !atomic_load(&parker->worker.quitting));
 }
@@ -266,8 +263,7 @@ static bool end_thread(struct parker *parker, int64_t deadline)
 }
 
 /* Ends the thread once it has done every job and closed its link, so joining takes no time.
- * `idle_after` is read before the news, so that the news has the results of all the jobs it counts.
- */
+ * `idle_after` is read before the news, which then has the results of all the jobs counted. */
 static void on_news(void *context)
 {
     struct parker *parker = context;
@@ -277,8 +273,7 @@ static void on_news(void *context)
         worker_quit(&parker->worker);
         end_thread(parker, NEVER);
     } else if (atomic_load(&parker->idle_after) != idle_after) {
-        mailbox_ring(
-            &parker->worker.news); /* Taking the news may have swallowed the thread's ring. */
+        mailbox_ring(&parker->worker.news); /* The take may have swallowed the thread's ring. */
     }
 }
 
