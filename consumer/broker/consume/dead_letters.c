@@ -1,13 +1,21 @@
+/* The queue is read from its head, so that what is not acked goes back in order. A quorum queue
+ * returns messages consumer by consumer, and takes each basic.get for a consumer whose name is a
+ * number: 1, 10, 11, 2. So messages are read in a few rounds, a consumer each. */
 #include "broker/consume/dead_letters.h"
 
+#include <assert.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
-#include "broker/consume/browser.h"
+#include "broker/amqp/fields.h"
+#include "broker/consume/assembler.h"
 #include "broker/publish/parked.h"
 #include "broker/publish/publisher.h"
 #include "broker/topology/topology.h"
 #include "common/os/clock.h"
 
+#define ROUND 5000
 /* Looking at a message counts as a delivery. This near the limit, a fresh copy replaces the
  * message. */
 #define LOOKS_IN_HAND 5
@@ -21,14 +29,105 @@ struct copied {
 
 struct walker {
     const struct dead_walk *walk;
-    struct browser browser;
+    const char *queue;
+    struct link link;
+    struct assembler assembler;
     struct queue_state state;
+
+    uint32_t consumers; /* Made so far. */
+    char tag[24];       /* Of the last of them. */
+    bool in_round, has_acked;
+    size_t awaited;     /* Of the round's messages. */
+    struct buffer acks; /* Tags that wait for the end of the round. */
+
     struct publisher publisher;
     struct buffer copies; /* A struct copied for each in the publisher's group. */
     bool refreshing;      /* Every message that stays is replaced by a fresh copy. */
     bool among_returned;  /* The last message had been looked at before. */
     size_t seen, chosen, finished;
 };
+
+/* Each consumer has a lower priority than the last, so that they fill up in turn. */
+static bool subscribe(struct walker *walker, size_t count, struct error *error)
+{
+    walker->consumers++;
+    snprintf(walker->tag, sizeof(walker->tag), "bulkhop-%08" PRIu32, walker->consumers);
+    const struct link_consumer consumer = {.queue = walker->queue,
+                                           .tag = walker->tag,
+                                           .prefetch = (uint16_t)count,
+                                           .argument =
+                                               fields_priority(-(int32_t)walker->consumers)};
+    return link_subscribe(&walker->link, CHANNEL_MAIN, &consumer, error);
+}
+
+static bool begin_round(struct walker *walker, size_t count, struct error *error)
+{
+    assert(count > 0 && count <= ROUND && !walker->in_round); /* 0 would mean no limit. */
+    walker->awaited = count;
+    walker->in_round = subscribe(walker, count, error);
+    return walker->in_round;
+}
+
+/* The caller owns the message. NULL on failure, or after broker.timeout. */
+static struct message *next_message(struct walker *walker, struct error *error)
+{
+    struct message *message = NULL;
+    for (amqp_frame_t frame; message == NULL; message = assembler_add(&walker->assembler, &frame)) {
+        if (!link_await(&walker->link, &frame, error)) {
+            error_prefix(error, "%s has stopped delivering, or something else took messages",
+                         walker->queue);
+            return NULL;
+        }
+    }
+    walker->awaited--;
+    return message;
+}
+
+/* Sent at once, the ack would make room for a message out of turn. */
+static void ack_later(struct walker *walker, uint64_t tag)
+{
+    buffer_append_item(&walker->acks, &tag, sizeof(tag));
+}
+
+static bool send_acks(struct walker *walker, struct error *error)
+{
+    struct link *link = &walker->link;
+    const uint64_t *tags = (const void *)walker->acks.data;
+    const size_t count = walker->acks.size / sizeof(*tags);
+    walker->acks.size = 0;
+    walker->has_acked |= count > 0;
+    for (size_t i = 0; i < count; i++)
+        if (!link_check_status(link, amqp_basic_ack(link->amqp, CHANNEL_MAIN, tags[i], 0), error))
+            return false;
+    return true;
+}
+
+/* Skips what is left of the round, and sends its acks. */
+static bool end_round(struct walker *walker, struct error *error)
+{
+    amqp_basic_cancel_t cancel = {.consumer_tag = amqp_cstring_bytes(walker->tag)};
+    walker->in_round = false;
+    for (struct message *message; walker->awaited > 0; free(message))
+        if ((message = next_message(walker, error)) == NULL)
+            return false;
+    return link_call(&walker->link, CHANNEL_MAIN, AMQP_BASIC_CANCEL_METHOD, &cancel, error) &&
+           send_acks(walker, error);
+}
+
+/* Returns all that is not acked to the queue. A close loses the acks that the channel still keeps
+ * back. Each subscription waits for the leader: by the end of the second, the acks have left the
+ * channel, and the third follows them. */
+static bool give_back(struct walker *walker, struct error *error)
+{
+    if (!walker->link.channel_is_open[CHANNEL_MAIN])
+        return (!walker->has_acked && walker->acks.size == 0) || FAIL(error, "the channel is lost");
+    bool good = !walker->in_round || end_round(walker, error);
+    for (int calls = 0; good && walker->has_acked && calls < 3; calls++)
+        good = subscribe(walker, 1, error);
+    link_close_channel(&walker->link, CHANNEL_MAIN);
+    walker->has_acked = false;
+    return good;
+}
 
 /* An original is acked only once its copy is confirmed. */
 static bool confirm_copies(struct walker *walker, struct error *error)
@@ -40,7 +139,7 @@ static bool confirm_copies(struct walker *walker, struct error *error)
     for (size_t i = 0; i < count; i++) {
         if (!publisher_confirmed(&walker->publisher, i))
             continue;
-        browser_ack(&walker->browser, copies[i].tag);
+        ack_later(walker, copies[i].tag);
         walker->finished += copies[i].chosen;
     }
     publisher_begin_group(&walker->publisher);
@@ -92,7 +191,7 @@ static bool handle(struct walker *walker, const struct message *message, struct 
         return copy(walker, message, true, error);
     walker->finished += chosen;
     if (chosen && walk->fate == DEAD_PURGE) {
-        browser_ack(&walker->browser, message->tag);
+        ack_later(walker, message->tag);
         return true;
     }
     return !walker->refreshing || copy(walker, message, false, error);
@@ -100,14 +199,13 @@ static bool handle(struct walker *walker, const struct message *message, struct 
 
 static bool walk_round(struct walker *walker, size_t count, struct error *error)
 {
-    struct browser *browser = &walker->browser;
-    bool good = browser_begin_round(browser, count, error);
+    bool good = begin_round(walker, count, error);
     for (size_t i = 0; good && i < count; i++) {
-        struct message *message = browser_next(browser, error);
+        struct message *message = next_message(walker, error);
         good = message != NULL && handle(walker, message, error);
         free(message);
     }
-    return good && confirm_copies(walker, error) && browser_end_round(browser, error);
+    return good && confirm_copies(walker, error) && end_round(walker, error);
 }
 
 /* A walk stops at the count that it began with, since a replayed message may be parked again. Past
@@ -118,7 +216,7 @@ static bool walk_messages(struct walker *walker, struct error *error)
     const size_t total = walker->state.ready, limit = walker->walk->limit;
     while (walker->seen < total &&
            (walker->chosen < limit || walker->among_returned || walker->refreshing)) {
-        const size_t most = walker->seen == 0 ? SMALLER(limit, BROWSER_ROUND) : BROWSER_ROUND;
+        const size_t most = walker->seen == 0 ? SMALLER(limit, ROUND) : ROUND;
         if (!walk_round(walker, SMALLER(most, total - walker->seen), error))
             return false;
     }
@@ -127,30 +225,29 @@ static bool walk_messages(struct walker *walker, struct error *error)
 
 /* The message that the count took would go back behind those that an earlier walk returned. So the
  * rest are taken too, and follow it. */
-static bool count_hidden(struct browser *browser, struct queue_state *counts, struct error *error)
+static bool count_hidden(struct walker *walker, struct queue_state *counts, struct error *error)
 {
-    struct link *link = &browser->link;
-    if (!count_by_getting(link, browser->queue, counts, error) || !counts->counted)
-        return FAIL_IN(error, "cannot tell what the queue %s holds", browser->queue);
-    for (size_t taken = 1; taken < counts->ready; taken += BROWSER_ROUND)
-        if (!browser_begin_round(browser, SMALLER(counts->ready - taken, BROWSER_ROUND), error) ||
-            !browser_end_round(browser, error))
+    struct link *link = &walker->link;
+    if (!count_by_getting(link, walker->queue, counts, error) || !counts->counted)
+        return FAIL_IN(error, "cannot tell what the queue %s holds", walker->queue);
+    for (size_t taken = 1; taken < counts->ready; taken += ROUND)
+        if (!begin_round(walker, SMALLER(counts->ready - taken, ROUND), error) ||
+            !end_round(walker, error))
             return false;
     link_close_channel(link, CHANNEL_SPARE);
     clock_sleep(RETURN_TIME);
-    const bool good = browser_finish(browser, error);
+    const bool good = give_back(walker, error);
     clock_sleep(RETURN_TIME);
     return good;
 }
 
 static bool count_parked(struct walker *walker, struct error *error)
 {
-    struct browser *browser = &walker->browser;
     struct queue_state counts;
     const struct dead_queue dead = topology_dead_queue_of(walker->walk->queue);
-    if (!topology_prepare_dead(&browser->link, &dead, false, &walker->state, error) ||
-        !count_queue(&browser->link, browser->queue, &counts, error) ||
-        (counts.hidden && !count_hidden(browser, &counts, error)))
+    if (!topology_prepare_dead(&walker->link, &dead, false, &walker->state, error) ||
+        !count_queue(&walker->link, walker->queue, &counts, error) ||
+        (counts.hidden && !count_hidden(walker, &counts, error)))
         return false;
     walker->state.ready = counts.ready;
     return true;
@@ -161,24 +258,26 @@ bool dead_letters_walk(const struct dead_walk *walk, size_t *count, struct error
     const struct settings *settings = walk->settings;
     struct walker walker = {
         .walk = walk,
-        .browser = {.link = {.settings = &settings->broker, .name = "bulkhop dead"},
-                    .queue = walk->queue->dead_queue},
+        .queue = walk->queue->dead_queue,
+        .link = {.settings = &settings->broker, .name = "bulkhop dead"},
         .publisher = {.link = {.settings = &settings->broker,
                                .name = "bulkhop dead",
                                .publishes = true},
                       .log = &settings->log},
     };
-    struct link *link = &walker.browser.link;
+    struct link *link = &walker.link;
     struct error cause;
     bool good = link_connect(link, error) &&
                 (walk->fate != DEAD_REPLAY ||
                  rebuilding_forbid(link, walk->queue->group, &settings->log, error)) &&
                 count_parked(&walker, error) && walk_messages(&walker, error);
-    if (!browser_finish(&walker.browser, &cause))
+    if (!give_back(&walker, &cause))
         good = FAIL(error, "%s; some of these may still be in %s", good ? cause.text : error->text,
-                    walk->queue->dead_queue);
+                    walker.queue);
     publisher_close(&walker.publisher);
-    browser_close(&walker.browser);
+    link_close(link);
+    assembler_clear(&walker.assembler);
+    buffer_free(&walker.acks);
     buffer_free(&walker.copies);
     *count = walker.finished;
     return good;
