@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/json/children.h"
 #include "common/json/write.h"
 
 #define MAX_NESTING 16
@@ -200,75 +199,4 @@ amqp_table_entry_t fields_priority(int32_t priority)
 {
     return (amqp_table_entry_t){.key = amqp_cstring_bytes("x-priority"),
                                 .value = {.kind = AMQP_FIELD_KIND_I32, .value.i32 = priority}};
-}
-
-static void *pool_alloc(amqp_pool_t *pool, size_t size)
-{
-    return memory_require(amqp_pool_alloc(pool, size + 1));
-}
-
-static struct text pool_text(amqp_pool_t *pool, struct json_value value)
-{
-    struct buffer scratch = {0};
-    const struct text text = json_text(value, &scratch);
-    char *copy = pool_alloc(pool, text.size);
-    *text_copy(copy, text) = '\0';
-    buffer_free(&scratch);
-    return (struct text){copy, text.size};
-}
-
-struct members {
-    amqp_pool_t *pool;
-    struct buffer items; /* A table's entries, or an array's values. */
-    int count;
-    bool unfit;
-};
-
-static void add_member(void *context, struct json_child child)
-{
-    struct members *members = context;
-    amqp_table_entry_t entry = {.value = fields_rich_value(child.value.type,
-                                                           pool_text(members->pool, child.value),
-                                                           members->pool)};
-    members->count++;
-    if (child.key.size == 0) {
-        buffer_append_item(&members->items, &entry.value, sizeof(entry.value));
-        return;
-    }
-    entry.key = bytes_of_text(
-        pool_text(members->pool, (struct json_value){.type = JSON_STRING, .raw = child.key}));
-    members->unfit |= entry.key.len > UINT8_MAX;
-    buffer_append_item(&members->items, &entry, sizeof(entry));
-}
-
-static amqp_field_value_t container_value(enum json_type type, struct text json, amqp_pool_t *pool)
-{
-    struct members members = {.pool = pool};
-    json_each_child(json, add_member, &members);
-    void *items = pool_alloc(pool, members.items.size);
-    text_copy(items, buffer_text(&members.items));
-    buffer_free(&members.items);
-    if (members.unfit)
-        return fields_value(JSON_STRING, json);
-    if (type == JSON_ARRAY)
-        return (amqp_field_value_t){
-            .kind = AMQP_FIELD_KIND_ARRAY,
-            .value.array = {.num_entries = members.count, .entries = items}};
-    return (amqp_field_value_t){.kind = AMQP_FIELD_KIND_TABLE,
-                                .value.table = table_of(items, (size_t)members.count)};
-}
-
-amqp_field_value_t fields_rich_value(enum json_type type, struct text value, amqp_pool_t *pool)
-{
-    if (type == JSON_NULL)
-        return (amqp_field_value_t){.kind = AMQP_FIELD_KIND_VOID};
-    if (type == JSON_ARRAY || type == JSON_OBJECT)
-        return container_value(type, value, pool);
-    if (type != JSON_NUMBER ||
-        !(text_has(value, '.') || text_has(value, 'e') || text_has(value, 'E')))
-        return fields_value(type, value);
-    const double real =
-        strtod(pool_text(pool, (struct json_value){.type = type, .raw = value}).data, NULL);
-    return isfinite(real) ? (amqp_field_value_t){.kind = AMQP_FIELD_KIND_F64, .value.f64 = real}
-                          : fields_value(type, value);
 }

@@ -16,8 +16,5 @@ amqp_table_entry_t fields_entry(const char *name, enum json_type type, const cha
 /* The argument that ranks a consumer among those of its queue. */
 amqp_table_entry_t fields_priority(int32_t priority);
 #define SPARE_PRIORITY (-1000000) /* Below any real consumer. */
-/* As fields_value, but null, fractions, arrays and objects keep their types too, in `pool`. What
- * AMQP cannot carry, such as a huge integer or a table with a very long key, stays a string. */
-amqp_field_value_t fields_rich_value(enum json_type type, struct text value, amqp_pool_t *pool);
 
 #endif

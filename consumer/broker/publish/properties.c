@@ -1,8 +1,10 @@
-#include "broker/publish/properties.h"
-
+/* The AMQP properties of an outgoing message. */
+#include <math.h>
 #include <stdlib.h>
 
 #include "broker/amqp/fields.h"
+#include "broker/publish/publisher.h"
+#include "common/json/children.h"
 
 /* CC would route further copies, and the counts belong to the queue that the message left. */
 #define NEVER_COPIED "CC BCC x-delivery-count x-acquired-count"
@@ -10,6 +12,63 @@
 #define FRAME_SLACK 256
 /* From JSON to AMQP: "1," in an array takes nine bytes. */
 #define MOST_GROWTH 5
+
+static void *pool_alloc(amqp_pool_t *pool, size_t size)
+{
+    return memory_require(amqp_pool_alloc(pool, size + 1));
+}
+
+static struct text pool_text(amqp_pool_t *pool, struct json_value value)
+{
+    struct buffer scratch = {0};
+    const struct text text = json_text(value, &scratch);
+    char *copy = pool_alloc(pool, text.size);
+    *text_copy(copy, text) = '\0';
+    buffer_free(&scratch);
+    return (struct text){copy, text.size};
+}
+
+static amqp_field_value_t real_value(struct text number, amqp_pool_t *pool)
+{
+    const double real =
+        strtod(pool_text(pool, (struct json_value){.type = JSON_NUMBER, .raw = number}).data, NULL);
+    return isfinite(real) ? (amqp_field_value_t){.kind = AMQP_FIELD_KIND_F64, .value.f64 = real}
+                          : fields_value(JSON_NUMBER, number);
+}
+
+/* As fields_value, but null, fractions, arrays and objects keep their types too, in `pool`. What
+ * AMQP cannot carry, such as a huge integer or a table with a very long key, stays a string. */
+// NOLINTNEXTLINE(misc-no-recursion): bounded by JSON_MAX_DEPTH.
+static amqp_field_value_t rich_value(enum json_type type, struct text text, amqp_pool_t *pool)
+{
+    if (type == JSON_NULL)
+        return (amqp_field_value_t){.kind = AMQP_FIELD_KIND_VOID};
+    if (type == JSON_NUMBER && (text_has(text, '.') || text_has(text, 'e') || text_has(text, 'E')))
+        return real_value(text, pool);
+    if (type != JSON_ARRAY && type != JSON_OBJECT)
+        return fields_value(type, text);
+
+    const struct json_children children =
+        json_list_children((struct json_value){.type = type, .raw = text});
+    amqp_field_value_t *values = pool_alloc(pool, children.count * sizeof(*values));
+    amqp_table_entry_t *entries = pool_alloc(pool, children.count * sizeof(*entries));
+    bool fits = true;
+    for (size_t i = 0; i < children.count; i++) {
+        const struct json_value child = children.items[i].value;
+        const struct json_value key = {.type = JSON_STRING, .raw = children.items[i].key};
+        entries[i].value = values[i] = rich_value(child.type, pool_text(pool, child), pool);
+        entries[i].key = bytes_of_text(type == JSON_OBJECT ? pool_text(pool, key) : TEXT(""));
+        fits &= entries[i].key.len <= UINT8_MAX;
+    }
+    free(children.items);
+    if (type == JSON_ARRAY)
+        return (amqp_field_value_t){
+            .kind = AMQP_FIELD_KIND_ARRAY,
+            .value.array = {.num_entries = (int)children.count, .entries = values}};
+    return fits ? (amqp_field_value_t){.kind = AMQP_FIELD_KIND_TABLE,
+                                       .value.table = table_of(entries, children.count)}
+                : fields_value(JSON_STRING, text);
+}
 
 static size_t count_attributes(struct text attributes)
 {
@@ -37,9 +96,9 @@ static void set_attributes(struct text attributes, amqp_pool_t *pool,
         if (attribute.kind == ATTRIBUTE_PROPERTY)
             fields_set_property(properties, attribute);
         else if (attribute.kind == ATTRIBUTE_HEADER && !text_is_among(attribute.name, NEVER_COPIED))
-            headers->entries[headers->num_entries++] = (amqp_table_entry_t){
-                .key = bytes_of_text(attribute.name),
-                .value = fields_rich_value(attribute.type, attribute.value, pool)};
+            headers->entries[headers->num_entries++] =
+                (amqp_table_entry_t){.key = bytes_of_text(attribute.name),
+                                     .value = rich_value(attribute.type, attribute.value, pool)};
     }
 }
 
@@ -87,9 +146,8 @@ bool properties_build(const struct outgoing *outgoing, size_t frame_max, amqp_po
     const amqp_table_t own =
         properties->_flags & AMQP_BASIC_HEADERS_FLAG ? properties->headers : amqp_empty_table;
 
-    const size_t most = (size_t)own.num_entries + count_attributes(outgoing->attributes) + 1;
-    properties->headers =
-        table_of(memory_require(amqp_pool_alloc(pool, most * sizeof(amqp_table_entry_t))), 0);
+    const size_t most = (size_t)own.num_entries + count_attributes(outgoing->attributes);
+    properties->headers = table_of(pool_alloc(pool, most * sizeof(amqp_table_entry_t)), 0);
     copy_headers(outgoing, own, &properties->headers);
     const int copied = properties->headers.num_entries;
     set_attributes(outgoing->attributes, pool, properties);
