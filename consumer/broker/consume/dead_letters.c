@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #include "broker/amqp/fields.h"
+#include "broker/consume/ack_proof.h"
 #include "broker/consume/assembler.h"
 #include "broker/publish/parked.h"
 #include "broker/publish/publisher.h"
@@ -114,16 +115,28 @@ static bool end_round(struct walker *walker, struct error *error)
            send_acks(walker, error);
 }
 
-/* Returns all that is not acked to the queue. A close loses the acks that the channel still keeps
- * back. Each subscription waits for the leader: by the end of the second, the acks have left the
- * channel, and the third follows them. */
+/* Each subscription is a committed call. The first is not trusted as one: a consumer's own call
+ * also begins by only hearing the leader. */
+static bool await_acks(struct walker *walker, struct error *error)
+{
+    struct ack_proof proof;
+    ack_proof_assume_worst(&proof);
+    for (bool committed = false; proof.proven < proof.sent; committed = true) {
+        ack_proof_on_call(&proof, clock_now());
+        if (!subscribe(walker, 1, error))
+            return false;
+        ack_proof_on_answer(&proof, true, committed, clock_now());
+    }
+    return true;
+}
+
+/* Returns all that is not acked to the queue, once the close cannot lose an ack. */
 static bool give_back(struct walker *walker, struct error *error)
 {
     if (!walker->link.channel_is_open[CHANNEL_MAIN])
         return (!walker->has_acked && walker->acks.size == 0) || FAIL(error, "the channel is lost");
-    bool good = !walker->in_round || end_round(walker, error);
-    for (int calls = 0; good && walker->has_acked && calls < 3; calls++)
-        good = subscribe(walker, 1, error);
+    const bool good = (!walker->in_round || end_round(walker, error)) &&
+                      (!walker->has_acked || await_acks(walker, error));
     link_close_channel(&walker->link, CHANNEL_MAIN);
     walker->has_acked = false;
     return good;
