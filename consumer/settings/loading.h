@@ -52,13 +52,9 @@ bool value_parse_inline(struct arena *arena, struct value *value, struct error *
 /* tidy.c: appends the same settings on the same lines to `out`. On failure, `line` says where. */
 bool tidy_source(struct text source, struct buffer *out, size_t *line, struct error *error);
 
-/* records.c: checks `value`, and stores it in `field`, which has the setting's C type. */
+/* store.c: checks `value`, and stores it in `field`, which has the setting's C type. */
 bool value_store(const struct setting *setting, const struct value *value, void *field,
                  struct arena *arena, struct error *error);
-
-/* store.c: the part of that for all types but lists of groups, which records.c takes apart. */
-bool value_store_plain(const struct setting *setting, const struct value *value, void *field,
-                       struct arena *arena, struct error *error);
 
 /* shards.c: replaces each queue that has `shards` by one for each shard, in the settings' arena. */
 bool shards_expand(struct settings *settings, struct error *error);

@@ -234,30 +234,138 @@ static bool store_number(const struct store *store, const struct value *value, i
                            text_of(setting->choices).data));
 }
 
-bool value_store_plain(const struct setting *setting, const struct value *value, void *field,
-                       struct arena *arena, struct error *error)
+// NOLINTBEGIN(misc-no-recursion): a rule may have `set` and `where`, but no rules of its own.
+
+static bool refuse(const struct store *store, const struct value *at, const char *words)
+{
+    return FAIL(store->error, "%s: %s: %s", at->origin, store->setting->name, words);
+}
+
+static bool store_member(const struct store *store, const struct value *member,
+                         enum setting_type type, void *field)
+{
+    const struct setting setting = {
+        .name = arena_format(store->arena, "%s: %s", store->setting->name, member->name),
+        .type = type};
+    return value_store(&setting, member, field, store->arena, store->error);
+}
+
+static bool store_field_member(const struct store *store, struct value member,
+                               struct field_setting *field)
+{
+    if (strcmp(member.name, "optional") == 0)
+        return store_member(store, &member, SETTING_BOOLEAN, &field->optional);
+    if (strcmp(member.name, "field") == 0)
+        return store_member(store, &member, SETTING_STRING, &field->name);
+    if (strcmp(member.name, "value") != 0)
+        return refuse(store, &member,
+                      arena_format(store->arena, "expected field or value, not %s", member.name));
+    field->is_json = member.type == JSON_NUMBER || member.type == JSON_BOOLEAN;
+    if (field->is_json)
+        member.type = JSON_STRING;
+    return store_member(store, &member, SETTING_TEMPLATE, &field->value);
+}
+
+static const char *nearer(struct text name, const char *best, const char *other)
+{
+    return text_distance(name, text_of(other)) < text_distance(name, text_of(best)) ? other : best;
+}
+
+static const char *nearest_rule_key(struct text name)
+{
+    const char *nearest = "when";
+    for (size_t i = 0; i < setting_count; i++)
+        if (setting_table[i].in_rules)
+            nearest = nearer(name, nearest, strchr(setting_table[i].name, '.') + 1);
+    return nearer(name, nearer(name, nearest, "is"), "is_not");
+}
+
+static bool store_rule_member(const struct store *store, const struct value *member,
+                              struct rule_settings *rule)
+{
+    const struct text name = text_of(member->name);
+    if (text_is(name, "when"))
+        return store_member(store, member, SETTING_TEMPLATE, &rule->when);
+    if (text_is_among(name, "is is_not"))
+        return store_member(store, member, SETTING_VALUES,
+                            text_is(name, "is") ? &rule->is : &rule->is_not);
+    const struct setting *setting =
+        setting_find(text_of(arena_format(store->arena, "mapping.%s", member->name)));
+    if (setting == NULL || !setting->in_rules)
+        return refuse(store, member,
+                      arena_format(store->arena, "a rule has no %s; the nearest is %s",
+                                   member->name, nearest_rule_key(name)));
+    assert(setting->per_queue && setting->type != SETTING_RULES);
+    const size_t offset = setting->offset - offsetof(struct queue_settings, mapping.shape);
+    return value_store(setting, member, (char *)&rule->shape + offset, store->arena, store->error);
+}
+
+/* Into `rule`; or into `field`, if `rule` is NULL. */
+static bool store_group(const struct store *store, const struct value *group,
+                        struct rule_settings *rule, struct field_setting *field)
+{
+    if (group->type != JSON_OBJECT)
+        return refuse(store, group, "expected a list of groups, like ( { ... }, { ... } )");
+    for (size_t i = 0; i < group->count; i++)
+        if (rule != NULL ? !store_rule_member(store, &group->items[i], rule)
+                         : !store_field_member(store, group->items[i], field))
+            return false;
+    if (rule != NULL)
+        return rule->when.text != NULL || refuse(store, group, "each needs a when");
+    return (field->name != NULL && field->value.text != NULL) ||
+           refuse(store, group, "each needs a field and a value");
+}
+
+static bool store_groups(const struct store *store, const struct value *value, void *field)
+{
+    const bool are_rules = store->setting->type == SETTING_RULES;
+    const struct value *groups = value->type == JSON_ARRAY ? value->items : value;
+    const size_t count = value->type == JSON_ARRAY ? value->count : 1;
+    struct rule_settings *rules = arena_alloc(store->arena, count, sizeof(*rules));
+    struct field_setting *fields = arena_alloc(store->arena, count, sizeof(*fields));
+    if (are_rules)
+        *(struct rules *)field = (struct rules){.items = rules, .count = count};
+    else
+        *(struct field_settings *)field = (struct field_settings){.items = fields, .count = count};
+    for (size_t i = 0; i < count; i++)
+        if (!store_group(store, &groups[i], are_rules ? &rules[i] : NULL, &fields[i]))
+            return false;
+    return true;
+}
+
+bool value_store(const struct setting *setting, const struct value *value, void *field,
+                 struct arena *arena, struct error *error)
 {
     const struct store store = {.setting = setting, .arena = arena, .error = error};
+    struct value given = *value;
+    const bool structured = setting->type >= SETTING_STRINGS && setting->type <= SETTING_PAIRS;
+    if (structured && given.type == JSON_ABSENT && text_has(TEXT("[({"), given.text[0]) &&
+        !value_parse_inline(arena, &given, error))
+        return false;
     switch (setting->type) {
     case SETTING_STRING:
-        return store_optional_string(&store, value, field);
+        return store_optional_string(&store, &given, field);
     case SETTING_TEMPLATE:
         ((struct template_source *)field)->origin =
-            arena_format(arena, "%s: %s", value->origin, setting->name);
-        return store_string(&store, value, &((struct template_source *)field)->text);
+            arena_format(arena, "%s: %s", given.origin, setting->name);
+        return store_string(&store, &given, &((struct template_source *)field)->text);
     case SETTING_STRINGS:
     case SETTING_URLS:
     case SETTING_VALUES:
     case SETTING_STATUSES:
-        return store_strings(&store, value, field);
+        return store_strings(&store, &given, field);
+    case SETTING_FIELDS:
+    case SETTING_RULES:
+        return store_groups(&store, &given, field);
     case SETTING_PAIRS:
-        return store_pairs(&store, value, field);
+        return store_pairs(&store, &given, field);
     case SETTING_BOOLEAN:
-        return store_boolean(&store, value, field);
+        return store_boolean(&store, &given, field);
     case SETTING_CHOICE:
-        return store_choice(&store, value, field);
+        return store_choice(&store, &given, field);
     default:
         assert(setting->type >= SETTING_INTEGER);
-        return store_number(&store, value, field);
+        return store_number(&store, &given, field);
     }
 }
+// NOLINTEND(misc-no-recursion)
