@@ -1,21 +1,18 @@
 /* Collects what the file, the environment, the flags and a preset assign. */
 #include "settings/loading.h"
 
+#include <ctype.h>
+
 #include "common/os/file.h"
 #include "settings/presets.h"
-
-struct gatherer {
-    struct arena *arena;
-    struct buffer found; /* Of struct assignment. */
-    const struct value *queues;
-    struct error *error;
-};
 
 static void add(struct gatherer *gatherer, const struct setting *setting, struct value value,
                 size_t queue)
 {
-    const struct assignment assignment = {.setting = setting, .value = value, .queue = queue};
-    buffer_append_item(&gatherer->found, &assignment, sizeof(assignment));
+    struct assignment *added = arena_alloc(gatherer->arena, 1, sizeof(*added));
+    *added = (struct assignment){.setting = setting, .value = value, .queue = queue};
+    *(gatherer->last != NULL ? &gatherer->last->next : &gatherer->first) = added;
+    gatherer->last = added;
 }
 
 static bool refuse_name(struct gatherer *gatherer, const char *origin, struct text name)
@@ -71,10 +68,14 @@ static bool gather_queues(struct gatherer *gatherer, const struct value *queues)
     return true;
 }
 
-static bool gather_root(struct gatherer *gatherer, const struct value *root)
+static bool gather_text(struct gatherer *gatherer, struct text source, const char *origin,
+                        const char *const *environment)
 {
-    for (size_t i = 0; i < root->count; i++) {
-        const struct value *member = &root->items[i];
+    struct value root;
+    if (!value_parse_file(source, origin, environment, gatherer->arena, &root, gatherer->error))
+        return false;
+    for (size_t i = 0; i < root.count; i++) {
+        const struct value *member = &root.items[i];
         if (strcmp(member->name, "queues") == 0)
             gatherer->queues = member;
         else if (!gather_value(gatherer, member->name, member, EVERY_QUEUE))
@@ -83,24 +84,19 @@ static bool gather_root(struct gatherer *gatherer, const struct value *root)
     return gatherer->queues == NULL || gather_queues(gatherer, gatherer->queues);
 }
 
-static bool gather_file(struct gatherer *gatherer, const struct settings_sources *sources)
-{
-    const struct value_context context = {.arena = gatherer->arena,
-                                          .environment = sources->environment};
-    struct buffer source = {0};
-    struct value root;
-    const bool good =
-        file_read(sources->file, &source, gatherer->error) &&
-        value_parse_file(&context, buffer_text(&source), sources->file, &root, gatherer->error) &&
-        gather_root(gatherer, &root);
-    buffer_free(&source);
-    return good;
-}
-
 static struct value bare(struct gatherer *gatherer, struct text text, struct text origin)
 {
     return (struct value){.text = arena_string(gatherer->arena, text),
                           .origin = arena_string(gatherer->arena, origin)};
+}
+
+/* Such as BULKHOP_BATCH_MAX_WAIT. */
+static const char *name_variable(struct arena *arena, const struct setting *setting)
+{
+    char *name = arena_format(arena, "BULKHOP_%s", setting->name);
+    for (char *at = name; *at != '\0'; at++)
+        *at = (char)(*at == '.' ? '_' : toupper((unsigned char)*at));
+    return name;
 }
 
 /* Only a near miss is an error: Kubernetes sets BULKHOP_PORT and the like for a Service. */
@@ -108,21 +104,17 @@ static bool gather_variable(struct gatherer *gatherer, struct text rest)
 {
     const struct text name = text_cut(&rest, '=');
     const char *nearly = NULL;
-    struct buffer variable = {0};
-    size_t distance = SIZE_MAX;
-    for (size_t i = 0; i < setting_count && distance > 0; i++) {
-        variable.size = 0;
-        setting_append_variable(&variable, &setting_table[i]);
-        distance = text_distance(name, buffer_text(&variable));
-        if (distance == 0)
+    for (size_t i = 0; i < setting_count; i++) {
+        const char *variable = name_variable(gatherer->arena, &setting_table[i]);
+        if (text_is(name, variable)) {
             add(gatherer, &setting_table[i], bare(gatherer, rest, name), EVERY_QUEUE);
-        else if (distance <= 2)
-            nearly = arena_string(gatherer->arena, buffer_text(&variable));
+            return true;
+        }
+        if (text_distance(name, text_of(variable)) <= 2)
+            nearly = variable;
     }
-    buffer_free(&variable);
-    return distance == 0 || nearly == NULL ||
-           FAIL(gatherer->error, "unknown variable %.*s; the nearest is %s", TEXT_ARGS(name),
-                nearly);
+    return nearly == NULL || FAIL(gatherer->error, "unknown variable %.*s; the nearest is %s",
+                                  TEXT_ARGS(name), nearly);
 }
 
 /* Takes a name like queue.arguments.x-max-length. */
@@ -153,51 +145,30 @@ static bool gather_flag(struct gatherer *gatherer, const struct settings_flag *f
            refuse_name(gatherer, flag->spelling, flag->name);
 }
 
-static void hand_over(struct gatherer *gatherer, struct assignments *assignments)
+bool gather_assignments(struct gatherer *gatherer, const struct settings_sources *sources)
 {
-    assignments->count = gatherer->found.size / sizeof(struct assignment);
-    assignments->items = arena_take(gatherer->arena, &gatherer->found);
-    assignments->queues = gatherer->queues;
-}
-
-bool gather_assignments(const struct settings_sources *sources, struct arena *arena,
-                        struct assignments *assignments, struct error *error)
-{
-    struct gatherer gatherer = {.arena = arena, .error = error};
-    bool good = sources->file == NULL || gather_file(&gatherer, sources);
+    struct buffer file = {0};
+    bool good = sources->file == NULL ||
+                (file_read(sources->file, &file, gatherer->error) &&
+                 gather_text(gatherer, buffer_text(&file), sources->file, sources->environment));
+    buffer_free(&file);
     for (const char *const *variable = sources->environment; good && *variable != NULL; variable++)
         if (!sources->file_only && text_starts_with(text_of(*variable), "BULKHOP_"))
-            good = gather_variable(&gatherer, text_of(*variable));
+            good = gather_variable(gatherer, text_of(*variable));
     for (size_t i = 0; good && i < sources->flag_count; i++)
-        good = gather_flag(&gatherer, &sources->flags[i]);
-
-    hand_over(&gatherer, assignments);
+        good = gather_flag(gatherer, &sources->flags[i]);
     return good;
 }
 
-static bool refuse_preset(const struct value *choice, struct error *error)
+bool gather_preset(struct gatherer *gatherer, const struct value *choice)
 {
-    error_set(error, "%s: mapping.preset: there is no preset %s; there are", choice->origin,
-              choice->text);
-    for (const struct preset *preset = preset_table; preset->name != NULL; preset++)
-        error_set(error, "%s %s", error->text, preset->name);
-    return false;
-}
-
-bool gather_preset(const struct value *choice, struct arena *arena, struct assignments *assignments,
-                   struct error *error)
-{
-    struct gatherer gatherer = {.arena = arena, .error = error};
-    const struct preset *preset = preset_table;
-    struct value root;
-    while (preset->name != NULL && !text_is_any_case(text_of(choice->text), preset->name))
-        preset++;
-    if (preset->name == NULL)
-        return refuse_preset(choice, error);
-    const bool good =
-        value_parse_file(&(struct value_context){.arena = arena}, text_of(preset->source),
-                         arena_format(arena, "preset %s", preset->name), &root, error) &&
-        gather_root(&gatherer, &root);
-    hand_over(&gatherer, assignments);
-    return good;
+    const char *names = "";
+    for (const struct preset *preset = preset_table; preset->name != NULL; preset++) {
+        if (text_is_any_case(text_of(choice->text), preset->name))
+            return gather_text(gatherer, text_of(preset->source),
+                               arena_format(gatherer->arena, "preset %s", preset->name), NULL);
+        names = arena_format(gatherer->arena, "%s %s", names, preset->name);
+    }
+    return FAIL(gatherer->error, "%s: mapping.preset: there is no preset %s; there are%s",
+                choice->origin, choice->text, names);
 }

@@ -16,36 +16,33 @@ struct value {
     size_t count;
 };
 
-struct value_context {
-    struct arena *arena;            /* Owns the values. */
-    const char *const *environment; /* NULL leaves ${...} as it is. */
-};
-
 #define EVERY_QUEUE SIZE_MAX
 
 struct assignment {
+    struct assignment *next;
     const struct setting *setting;
     struct value value;
     size_t queue; /* A position in the file's `queues`, or EVERY_QUEUE. */
 };
 
-/* All that this points to lives in the arena. */
-struct assignments {
-    struct assignment *items; /* The weakest first. */
-    size_t count;
-    const struct value *queues; /* The file's list, or NULL. */
+/* Fill in `arena`, which owns all that is gathered, and `error`; and zero the rest. */
+struct gatherer {
+    struct arena *arena;
+    struct error *error;
+    struct assignment *first, *last; /* The weakest first. */
+    const struct value *queues;      /* The file's list, or NULL. */
 };
 
 /* gather.c: collects what the file, the environment and the flags assign. */
-bool gather_assignments(const struct settings_sources *sources, struct arena *arena,
-                        struct assignments *assignments, struct error *error);
+bool gather_assignments(struct gatherer *gatherer, const struct settings_sources *sources);
 /* What the preset that `choice` names assigns. */
-bool gather_preset(const struct value *choice, struct arena *arena, struct assignments *assignments,
-                   struct error *error);
+bool gather_preset(struct gatherer *gatherer, const struct value *choice);
 
-/* parse.c: reads libconfig text, named `origin` in errors, as one group. */
-bool value_parse_file(const struct value_context *context, struct text source, const char *origin,
-                      struct value *root, struct error *error);
+/* parse.c: reads libconfig text, named `origin` in errors, as one group. A NULL `environment`
+ * leaves
+ * ${...} as it is. */
+bool value_parse_file(struct text source, const char *origin, const char *const *environment,
+                      struct arena *arena, struct value *root, struct error *error);
 /* Reads a list or group written in libconfig's syntax in a flag or variable. */
 bool value_parse_inline(struct arena *arena, struct value *value, struct error *error);
 

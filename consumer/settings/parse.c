@@ -6,7 +6,8 @@
 #define MAX_DEPTH 8
 
 struct parser {
-    const struct value_context *context;
+    struct arena *arena;
+    const char *const *environment;
     const char *origin;
     bool has_lines;
 };
@@ -22,62 +23,62 @@ static const char *look_up(const char *const *environment, struct text name)
 }
 
 /* `reference` is NAME or NAME:-default. */
-static void append_variable(const struct value_context *context, struct text reference,
-                            struct buffer *out, struct value *value)
+static void append_variable(const struct parser *parser, struct text reference, struct buffer *out,
+                            struct value *value)
 {
     struct text fallback = reference;
     const struct text name = text_cut(&fallback, ':');
-    const char *found = look_up(context->environment, name);
+    const char *found = look_up(parser->environment, name);
     if (text_starts_with(fallback, "-") && text_of(found).size == 0)
         buffer_append(out, text_after(fallback, 1));
     else if (found != NULL)
         buffer_append(out, text_of(found));
     else
-        value->unset = arena_string(context->arena, name);
+        value->unset = arena_string(parser->arena, name);
 }
 
-static void expand(const struct value_context *context, struct text rest, struct value *value)
+static void expand(const struct parser *parser, struct text rest, struct value *value)
 {
     struct buffer out = {0};
     while (rest.size > 0) {
-        const bool expands = context->environment != NULL;
+        const bool expands = parser->environment != NULL;
         if (expands && text_starts_with(rest, "$${")) {
             buffer_append(&out, TEXT("${"));
             rest = text_after(rest, 3);
         } else if (expands && text_starts_with(rest, "${") && text_has(rest, '}')) {
             rest = text_after(rest, 2);
-            append_variable(context, text_cut(&rest, '}'), &out, value);
+            append_variable(parser, text_cut(&rest, '}'), &out, value);
         } else {
             buffer_append(&out, text_take(&rest, 1));
         }
     }
-    value->text = arena_take(context->arena, &out);
+    value->text = arena_take(parser->arena, &out);
 }
 
-static void convert_scalar(const struct value_context *context, const config_setting_t *from,
+static void convert_scalar(const struct parser *parser, const config_setting_t *from,
                            struct value *value)
 {
     value->type = JSON_NUMBER;
     switch (config_setting_type(from)) {
     case CONFIG_TYPE_STRING:
         value->type = JSON_STRING;
-        expand(context, text_of(config_setting_get_string(from)), value);
+        expand(parser, text_of(config_setting_get_string(from)), value);
         break;
     case CONFIG_TYPE_BOOL:
         value->type = JSON_BOOLEAN;
         value->text = config_setting_get_bool(from) ? "true" : "false";
         break;
     case CONFIG_TYPE_FLOAT:
-        value->text = arena_format(context->arena, "%.15g", config_setting_get_float(from));
+        value->text = arena_format(parser->arena, "%.15g", config_setting_get_float(from));
         break;
     default:
-        value->text = arena_format(context->arena, "%lld", config_setting_get_int64(from));
+        value->text = arena_format(parser->arena, "%lld", config_setting_get_int64(from));
     }
 }
 
 static const char *place(const struct parser *parser, size_t line)
 {
-    return parser->has_lines ? arena_format(parser->context->arena, "%s:%zu", parser->origin, line)
+    return parser->has_lines ? arena_format(parser->arena, "%s:%zu", parser->origin, line)
                              : parser->origin;
 }
 
@@ -85,11 +86,11 @@ static const char *place(const struct parser *parser, size_t line)
 static void convert(const struct parser *parser, const config_setting_t *from, struct value *value,
                     int depth)
 {
-    struct arena *arena = parser->context->arena;
+    struct arena *arena = parser->arena;
     value->name = arena_string(arena, text_of(config_setting_name(from)));
     value->origin = place(parser, config_setting_source_line(from));
     if (!config_setting_is_aggregate(from)) {
-        convert_scalar(parser->context, from, value);
+        convert_scalar(parser, from, value);
         return;
     }
     value->type = config_setting_is_group(from) ? JSON_OBJECT : JSON_ARRAY;
@@ -109,6 +110,7 @@ static bool parse(const struct parser *parser, struct text source, struct value 
     struct buffer tidied = {0};
     size_t line;
     config_t config;
+    *root = (struct value){0};
     config_init(&config);
     bool good = tidy_source(source, &tidied, &line, error);
     if (good && config_read_string(&config, buffer_string(&tidied)) != CONFIG_TRUE) {
@@ -122,19 +124,18 @@ static bool parse(const struct parser *parser, struct text source, struct value 
     return good || FAIL_IN(error, "%s", place(parser, line));
 }
 
-bool value_parse_file(const struct value_context *context, struct text source, const char *origin,
-                      struct value *root, struct error *error)
+bool value_parse_file(struct text source, const char *origin, const char *const *environment,
+                      struct arena *arena, struct value *root, struct error *error)
 {
-    *root = (struct value){0};
-    return parse(&(struct parser){.context = context, .origin = origin, .has_lines = true}, source,
-                 root, error);
+    const struct parser parser = {
+        .arena = arena, .environment = environment, .origin = origin, .has_lines = true};
+    return parse(&parser, source, root, error);
 }
 
 bool value_parse_inline(struct arena *arena, struct value *value, struct error *error)
 {
-    const struct parser parser = {.context = &(struct value_context){.arena = arena},
-                                  .origin = value->origin};
-    struct value root = {0};
+    const struct parser parser = {.arena = arena, .origin = value->origin};
+    struct value root;
     if (!parse(&parser, text_of(arena_format(arena, "value = %s", value->text)), &root, error))
         return false;
     if (root.count != 1)

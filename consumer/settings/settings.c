@@ -14,7 +14,7 @@
 struct loader {
     struct settings *settings;
     const struct settings_sources *sources;
-    struct assignments assignments;
+    struct gatherer gathered;
     struct error *error;
 };
 
@@ -27,12 +27,11 @@ static bool applies(const struct assignment *assignment, size_t queue)
 static const struct assignment *strongest(const struct loader *loader, const char *name,
                                           size_t queue)
 {
-    for (size_t i = loader->assignments.count; i-- > 0;) {
-        const struct assignment *assignment = &loader->assignments.items[i];
-        if (applies(assignment, queue) && strcmp(assignment->setting->name, name) == 0)
-            return assignment;
-    }
-    return NULL;
+    const struct assignment *found = NULL;
+    for (const struct assignment *at = loader->gathered.first; at != NULL; at = at->next)
+        if (applies(at, queue) && strcmp(at->setting->name, name) == 0)
+            found = at;
+    return found;
 }
 
 static bool is_needed(const struct loader *loader, const struct setting *setting)
@@ -102,13 +101,11 @@ static bool fill_defaults(struct loader *loader, bool per_queue, void *base)
 
 static bool fill_assigned(struct loader *loader, bool per_queue, size_t queue, void *base)
 {
-    for (size_t i = 0; i < loader->assignments.count; i++) {
-        const struct assignment *assignment = &loader->assignments.items[i];
+    for (const struct assignment *at = loader->gathered.first; at != NULL; at = at->next) {
         /* queue.name from outside the list of queues picks a queue, and renames none. */
-        const bool renames =
-            queue != assignment->queue && strcmp(assignment->setting->name, "queue.name") == 0;
-        if (assignment->setting->per_queue == per_queue && applies(assignment, queue) && !renames &&
-            !assign(loader, assignment, queue, base))
+        const bool renames = queue != at->queue && strcmp(at->setting->name, "queue.name") == 0;
+        if (at->setting->per_queue == per_queue && applies(at, queue) && !renames &&
+            !assign(loader, at, queue, base))
             return false;
     }
     return true;
@@ -117,13 +114,13 @@ static bool fill_assigned(struct loader *loader, bool per_queue, size_t queue, v
 static bool fill_preset(struct loader *loader, size_t position, struct queue_settings *queue)
 {
     const struct assignment *choice = strongest(loader, "mapping.preset", position);
-    struct assignments preset;
+    struct gatherer preset = {.arena = &loader->settings->arena, .error = loader->error};
     if (choice == NULL || choice->value.unset != NULL || text_of(choice->value.text).size == 0)
         return true;
-    if (!gather_preset(&choice->value, &loader->settings->arena, &preset, loader->error))
+    if (!gather_preset(&preset, &choice->value))
         return false;
-    for (size_t i = 0; i < preset.count; i++)
-        if (!store(loader, preset.items[i].setting, &preset.items[i].value, queue))
+    for (const struct assignment *at = preset.first; at != NULL; at = at->next)
+        if (!store(loader, at->setting, &at->value, queue))
             return false;
     /* Under other ids, the preset's previous id would name some unrelated document. */
     if (strongest(loader, "mapping.id", position) != NULL)
@@ -188,7 +185,7 @@ static const struct queue_settings *find_queue(const struct queue_settings *queu
 static bool load_listed_queues(struct loader *loader)
 {
     struct settings *settings = loader->settings;
-    const struct value *listed = loader->assignments.queues;
+    const struct value *listed = loader->gathered.queues;
     if (listed == NULL)
         return true;
     settings->queue_count = listed->count;
@@ -304,7 +301,8 @@ bool settings_load(struct settings *settings, const struct settings_sources *sou
 {
     struct loader loader = {.settings = settings, .sources = sources, .error = error};
     *settings = (struct settings){.sink.engine = sources->engines[0]};
-    if (!gather_assignments(sources, &settings->arena, &loader.assignments, error) ||
+    loader.gathered = (struct gatherer){.arena = &settings->arena, .error = error};
+    if (!gather_assignments(&loader.gathered, sources) ||
         !fill_defaults(&loader, false, settings) ||
         !fill_assigned(&loader, false, EVERY_QUEUE, settings) ||
         !fill_queue(&loader, EVERY_QUEUE, &settings->defaults) || !load_listed_queues(&loader))

@@ -1,7 +1,5 @@
 #include "settings/table.h"
 
-#include <ctype.h>
-
 /* A setting's name, its type, and the member that takes its value. */
 #define GLOBAL(key, kind, member)                                                                  \
     .name = (key), .type = (kind), .offset = offsetof(struct settings, member)
@@ -284,11 +282,4 @@ const struct setting *setting_nearest(struct text name)
         }
     }
     return nearest;
-}
-
-void setting_append_variable(struct buffer *out, const struct setting *setting)
-{
-    buffer_append(out, TEXT("BULKHOP_"));
-    for (const char *at = setting->name; *at != '\0'; at++)
-        buffer_append_byte(out, (char)(*at == '.' ? '_' : toupper((unsigned char)*at)));
 }

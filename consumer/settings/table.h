@@ -49,7 +49,5 @@ const struct setting *setting_find(struct text name);
 /* Whether some settings' names begin with `name` and a dot. */
 bool setting_is_group(struct text name);
 const struct setting *setting_nearest(struct text name);
-/* Appends a name such as BULKHOP_BATCH_MAX_WAIT. */
-void setting_append_variable(struct buffer *out, const struct setting *setting);
 
 #endif
