@@ -5,9 +5,52 @@
 
 #include "common/base/arena.h"
 #include "common/os/log.h"
-#include "settings/broker.h"
-#include "settings/queue.h"
+#include "settings/batch.h"
+#include "settings/mapping.h"
 #include "settings/sink.h"
+
+struct broker_settings {
+    struct strings urls;
+    const char *url_file;
+    const char *username, *password, *password_file;
+    int64_t heartbeat, timeout;
+    bool declare;
+    struct tls_files tls;
+};
+
+enum queue_type {
+    QUEUE_QUORUM,
+    QUEUE_CLASSIC,
+};
+
+enum lane {
+    LANE_LIVE,
+    LANE_BACKGROUND,
+};
+
+/* The section `queue`, with the sections that each queue has of its own. */
+struct queue_settings {
+    const char *name;
+    const char *exchange, *exchange_type;
+    struct strings bindings;
+    enum queue_type type;
+    struct pairs arguments;
+    bool ordered, paused;
+    int64_t prefetch, delivery_limit, consumer_timeout;
+    enum lane lane;
+    int64_t max_rate;
+    int64_t shards;
+    const char *shard_by, *replica;
+    struct mapping_settings mapping;
+    struct batch_settings batch;
+    struct failure_settings failure;
+
+    /* These follow from the rest. */
+    const char *group; /* The name as it was written, which a shard's own name extends. */
+    const struct queue_settings *first_shard; /* The other shards follow it. NULL without shards. */
+    int64_t priority;                         /* Of this replica's consumer. */
+    const char *dead_queue; /* failure.dead_queue, or the name that bulkhop gives its own. */
+};
 
 struct admin_settings {
     const char *listen;
@@ -34,8 +77,7 @@ enum settings_need {
     NEED_QUEUE = 4,
     NEED_INDEX = 8,
     NEED_ALL = 15,
-    NEED_MAPPING =
-        16, /* As NEED_INDEX, but the mapping may name no index, and no definition is read. */
+    NEED_MAPPING = 16, /* As NEED_INDEX, but no index need be named, and no definition is read. */
 };
 
 struct settings_flag {
