@@ -1,6 +1,11 @@
 /* Filling a template from a message. */
 #include "mapping/template.h"
 
+#include <ctype.h>
+
+#include "common/base/base64.h"
+#include "common/base/digest.h"
+#include "common/base/instant.h"
 #include "common/net/url.h"
 #include "common/os/clock.h"
 
@@ -43,15 +48,59 @@ static struct filling look_up(const struct source *source, struct subject *subje
     }
 }
 
+/* Without padding, so that every engine takes the result as an id. `out` is empty. */
+static void to_base64url(struct text text, struct buffer *out)
+{
+    base64_encode(text, out);
+    while (out->size > 0 && out->data[out->size - 1] == '=')
+        out->size--;
+    for (char *at = out->data; at < out->data + out->size; at++)
+        *at = (char)(*at == '+' ? '-' : *at == '/' ? '_' : *at);
+}
+
+/* Returns the type of what it has written. */
+static enum json_type apply_filter(const struct filter *filter, struct text text,
+                                   struct instant time, struct buffer *out)
+{
+    switch (filter->kind) {
+    case FILTER_LOWER:
+        for (size_t at = 0; at < text.size; at++)
+            buffer_append_byte(out, (char)tolower((unsigned char)text.data[at]));
+        break;
+    case FILTER_BASE64URL:
+        to_base64url(text, out);
+        break;
+    case FILTER_SHA256:
+        digest_append_sha256(out, text);
+        break;
+    case FILTER_ISO8601:
+        instant_append_iso8601(out, time);
+        break;
+    case FILTER_DATE:
+        instant_append_formatted(out, time, filter->format);
+        break;
+    case FILTER_EPOCH_MS:
+        buffer_append_integer(out, time.seconds * 1000 + time.nanoseconds / 1000000);
+        return JSON_NUMBER;
+    case FILTER_EPOCH_US:
+        buffer_append_integer(out, time.seconds * 1000000 + time.nanoseconds / 1000);
+        return JSON_NUMBER;
+    }
+    return JSON_STRING;
+}
+
 static bool apply_filters(const struct filter *filter, struct subject *subject,
                           struct filling *filling, struct error *error)
 {
     for (size_t turn = 1; filter != NULL; filter = filter->next, turn = !turn) {
         struct buffer *out = &subject->scratch[turn];
+        struct instant time = {0};
+        if (filter->kind >= FILTER_ISO8601 && !instant_parse(filling->text, &time))
+            return FAIL(error, "\"%.*s\" is neither ISO 8601 nor epoch time",
+                        TEXT_ARGS(filling->text));
         out->size = 0;
-        if (!filter_apply(filter, filling->text, out, error))
-            return false;
-        *filling = (struct filling){.type = filter->kind->gives, .text = buffer_text(out)};
+        filling->type = apply_filter(filter, filling->text, time, out);
+        filling->text = buffer_text(out);
     }
     return true;
 }

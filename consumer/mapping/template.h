@@ -2,9 +2,28 @@
 #ifndef MAPPING_TEMPLATE_H
 #define MAPPING_TEMPLATE_H
 
-#include "mapping/filter.h"
 #include "mapping/pointers.h"
 #include "model/message.h"
+
+/* In the order of the enum. */
+#define FILTER_NAMES "lower|base64url|sha256|iso8601|date|epoch_ms|epoch_us"
+
+enum filter_kind {
+    FILTER_LOWER,
+    FILTER_BASE64URL,
+    FILTER_SHA256,
+    FILTER_ISO8601, /* This and all after it take a time. */
+    FILTER_DATE,
+    FILTER_EPOCH_MS,
+    FILTER_EPOCH_US,
+};
+
+/* What follows a colon in a hole: text in, text out. */
+struct filter {
+    struct filter *next;
+    enum filter_kind kind;
+    const char *format; /* Of a date. */
+};
 
 enum source_kind {
     SOURCE_LITERAL,

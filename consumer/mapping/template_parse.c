@@ -83,6 +83,17 @@ static bool read_name(struct parser *parser, struct text name, struct source *so
                 TEXT_ARGS(name));
 }
 
+static struct text nearest_filter(struct text name)
+{
+    struct text names = TEXT(FILTER_NAMES), nearest = text_cut(&names, '|');
+    while (names.size > 0) {
+        const struct text other = text_cut(&names, '|');
+        if (text_distance(name, other) < text_distance(name, nearest))
+            nearest = other;
+    }
+    return nearest;
+}
+
 /* A header's name may have a colon, as in cloudEvents:subject, unless a filter's name follows. */
 static bool colon_is_in_name(const struct parser *parser, struct text name)
 {
@@ -90,7 +101,7 @@ static bool colon_is_in_name(const struct parser *parser, struct text name)
     if (!text_starts_with(name, "header.") || !text_skip(&ahead.rest, ":"))
         return false;
     const struct text word = text_trim(take_until(&ahead, TEXT(":|({}")));
-    return text_distance(word, text_of(filter_nearest(word)->name)) > 1;
+    return text_distance(word, nearest_filter(word)) > 1;
 }
 
 /* A backslash makes the next character part of the name. */
@@ -110,17 +121,18 @@ static struct text take_name(struct parser *parser)
 static bool parse_filter(struct parser *parser, struct filter *filter)
 {
     const struct text name = text_trim(take_until(parser, TEXT(":|({}")));
-    filter->kind = filter_nearest(name);
-    if (!text_is(name, filter->kind->name))
+    const struct text nearest = nearest_filter(name);
+    if (!text_equal(name, nearest))
         return FAIL(
             parser->error,
-            "there is no filter \"%.*s\"; the nearest is %s (in a name, write a colon as \\:)",
-            TEXT_ARGS(name), filter->kind->name);
-    if (!filter->kind->takes_argument)
+            "there is no filter \"%.*s\"; the nearest is %.*s (in a name, write a colon as \\:)",
+            TEXT_ARGS(name), TEXT_ARGS(nearest));
+    filter->kind = (enum filter_kind)text_find_choice(name, FILTER_NAMES);
+    if (filter->kind != FILTER_DATE)
         return true;
     if (text_skip(&parser->rest, "("))
-        filter->argument = arena_string(parser->arena, take_until(parser, TEXT(")")));
-    if (text_of(filter->argument).size == 0 || !text_skip(&parser->rest, ")"))
+        filter->format = arena_string(parser->arena, take_until(parser, TEXT(")")));
+    if (text_of(filter->format).size == 0 || !text_skip(&parser->rest, ")"))
         return FAIL(parser->error, "date needs a format, as in date(%%Y.%%m.%%d)");
     skip_blanks(parser);
     return true;
