@@ -4,32 +4,24 @@
 #include "common/json/write.h"
 #include "mapping/work.h"
 
-enum filled {
-    FILLED,
-    LEFT_OUT,
-    UNFILLED
-};
-
-static enum filled fill(struct mapper *mapper, const struct field *field, const int64_t *version,
-                        struct buffer *out)
+/* Appends nothing for a field that is to be left out. False if a hole has no value, and needs one.
+ */
+static bool fill(struct mapper *mapper, const struct field *field, const int64_t *version,
+                 struct buffer *out)
 {
     struct filling filling = {.type = JSON_NUMBER, .text = field->json};
-    if (field->is_version) {
-        if (version != NULL)
-            buffer_append_integer(out, *version);
-        return version != NULL ? FILLED : LEFT_OUT;
-    }
-    if (field->value.reads_fetched && !mapper->has_fetched)
-        return LEFT_OUT;
+    if (field->is_version && version != NULL)
+        buffer_append_integer(out, *version);
+    if (field->is_version || (field->value.reads_fetched && !mapper->has_fetched))
+        return true;
     if (field->json.size == 0 &&
         !template_evaluate(&field->value, &mapper->subject, &filling, &mapper->error))
-        return field->optional && (mapper->is_json || !field->value.reads_json) ? LEFT_OUT
-                                                                                : UNFILLED;
+        return field->optional && (mapper->is_json || !field->value.reads_json);
     if (filling.type == JSON_STRING)
         json_write_string(out, filling.text);
     else
         buffer_append(out, filling.text);
-    return FILLED;
+    return true;
 }
 
 bool document_fill_fields(struct mapper *mapper, const struct fields *fields,
@@ -39,7 +31,7 @@ bool document_fill_fields(struct mapper *mapper, const struct fields *fields,
     for (const struct field *field = fields->items; field < fields->items + fields->count;
          field++) {
         const size_t start = mapper->filled.size;
-        if (fill(mapper, field, version, &mapper->filled) == UNFILLED)
+        if (!fill(mapper, field, version, &mapper->filled))
             return body_refuse_hole(mapper, &field->value, field->name.data, REASON_MISSING_VALUE);
         buffer_append_item(&mapper->values, &(struct text){.size = mapper->filled.size - start},
                            sizeof(struct text));
