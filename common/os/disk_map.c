@@ -41,6 +41,16 @@ static bool read_entry(struct disk_map *map, struct disk_entry *entry, struct er
     return true;
 }
 
+/* For a loop over all slots, which keeps a page of them in `page`. NULL on failure. */
+static const struct disk_slot *walk_to(const struct disk_map *map, size_t at,
+                                       struct disk_slot page[WALK_SLOTS], struct error *error)
+{
+    const bool has_page =
+        at % WALK_SLOTS != 0 ||
+        temporary_read(&map->slots, page, WALK_SLOTS * sizeof(*page), offset_of(at), error);
+    return has_page ? &page[at % WALK_SLOTS] : NULL;
+}
+
 /* Stops at the first slot that is free, or that has `key` if one is given. */
 static bool probe(struct disk_map *map, uint64_t hash, const struct text *key,
                   struct disk_entry *entry, struct error *error)
@@ -63,41 +73,24 @@ static bool probe(struct disk_map *map, uint64_t hash, const struct text *key,
     }
 }
 
-typedef bool slot_visit_fn(void *context, const struct disk_slot *slot, struct error *error);
-
-static bool walk(const struct disk_map *map, slot_visit_fn *visit, void *context,
-                 struct error *error)
-{
-    struct disk_slot slots[WALK_SLOTS];
-    for (size_t at = 0; at < map->capacity; at++) {
-        const struct disk_slot *slot = &slots[at % WALK_SLOTS];
-        if ((slot == slots &&
-             !temporary_read(&map->slots, slots, sizeof(slots), offset_of(at), error)) ||
-            (slot->used && !visit(context, slot, error)))
-            return false;
-    }
-    return true;
-}
-
-static bool move_slot(void *larger, const struct disk_slot *slot, struct error *error)
-{
-    struct disk_entry free_one;
-    return probe(larger, slot->hash, NULL, &free_one, error) &&
-           write_slot(larger, free_one.position, slot, error);
-}
-
 static bool grow(struct disk_map *map, struct error *error)
 {
     struct disk_map larger = {.capacity = LARGER(map->capacity * GROWTH, FIRST_CAPACITY)};
-    if (!write_slot(&larger, larger.capacity - 1, &(struct disk_slot){0}, error) ||
-        !walk(map, move_slot, &larger, error)) {
-        temporary_close(&larger.slots);
-        return false;
+    struct disk_slot page[WALK_SLOTS];
+    bool good = write_slot(&larger, larger.capacity - 1, &(struct disk_slot){0}, error);
+    for (size_t at = 0; good && at < map->capacity; at++) {
+        const struct disk_slot *slot = walk_to(map, at, page, error);
+        struct disk_entry free_one;
+        good =
+            slot != NULL && (!slot->used || (probe(&larger, slot->hash, NULL, &free_one, error) &&
+                                             write_slot(&larger, free_one.position, slot, error)));
     }
-    temporary_close(&map->slots);
-    map->slots = larger.slots;
-    map->capacity = larger.capacity;
-    return true;
+    temporary_close(good ? &map->slots : &larger.slots);
+    if (good) {
+        map->slots = larger.slots;
+        map->capacity = larger.capacity;
+    }
+    return good;
 }
 
 bool disk_map_find(struct disk_map *map, struct text key, struct disk_entry *entry,
@@ -154,25 +147,20 @@ void disk_map_forget_ticks(struct disk_map *map)
     map->round++;
 }
 
-struct visiting {
-    struct disk_map *map;
-    disk_visit_fn *visit;
-    void *context;
-};
-
-static bool visit_slot(void *context, const struct disk_slot *slot, struct error *error)
-{
-    const struct visiting *visiting = context;
-    struct disk_entry entry = {.slot = *slot};
-    return is_ticked(visiting->map, slot) || (read_entry(visiting->map, &entry, error) &&
-                                              visiting->visit(visiting->context, &entry, error));
-}
-
 bool disk_map_visit_unticked(struct disk_map *map, disk_visit_fn *visit, void *context,
                              struct error *error)
 {
-    return walk(map, visit_slot, &(struct visiting){.map = map, .visit = visit, .context = context},
-                error);
+    struct disk_slot page[WALK_SLOTS];
+    for (size_t at = 0; at < map->capacity; at++) {
+        const struct disk_slot *slot = walk_to(map, at, page, error);
+        if (slot == NULL)
+            return false;
+        struct disk_entry entry = {.slot = *slot};
+        if (slot->used && !is_ticked(map, slot) &&
+            !(read_entry(map, &entry, error) && visit(context, &entry, error)))
+            return false;
+    }
+    return true;
 }
 
 void disk_map_clear(struct disk_map *map)
