@@ -2,6 +2,13 @@
 #include "broker/topology/topology.h"
 #include "source/reading.h"
 
+static bool check_exists(const struct runtime *runtime, const char *name,
+                         const struct queue_state *state, struct error *error)
+{
+    return state->exists || runtime->settings->broker.declare ||
+           FAIL(error, "the queue %s does not exist, and broker.declare is false", name);
+}
+
 /* A worker records itself before it subscribes, so the workers are looked up after the queue. */
 bool source_check_queue(const struct source_job *job, struct error *error)
 {
@@ -21,8 +28,7 @@ bool source_check_queue(const struct source_job *job, struct error *error)
                     "%s consumes the queue %s, and would take some of the documents; "
                     "republish to a queue of its own",
                     is_live ? "'run'" : "something else", name);
-    return state.exists || runtime->settings->broker.declare ||
-           FAIL(error, "the queue %s does not exist, and broker.declare is false", name);
+    return check_exists(runtime, name, &state, error);
 }
 
 /* The queue gets no single active consumer, so that workers share it. */
@@ -30,15 +36,15 @@ static bool start_consuming(struct reading *reading, struct error *error)
 {
     struct runtime *runtime = reading->runtime;
     struct subscription_terms terms = reading_terms(reading);
-    const struct queue_settings shared = {.name = terms.queue,
-                                          .group = terms.queue,
-                                          .type = reading->model->type,
-                                          .shards = 1,
-                                          .delivery_limit =
-                                              runtime->settings->defaults.delivery_limit};
+    const struct declaration shared = {.name = terms.queue, .type = reading->model->type};
+    struct link *link = &runtime->publisher.link;
     struct queue_state state;
-    if (!runtime_connect(runtime, error) ||
-        !live_queue_prepare(&runtime->publisher.link, &shared, true, &state, error))
+    if (!runtime_look_at_queue(runtime, shared.name, &state, error) ||
+        (!state.exists && !live_queue_check_shards(link, shared.name, shared.name, 1, error)) ||
+        !check_exists(runtime, shared.name, &state, error))
+        return false;
+    state.delivery_limit = (uint32_t)runtime->settings->defaults.delivery_limit;
+    if (runtime->settings->broker.declare && !topology_prepare(link, &shared, true, &state, error))
         return false;
     terms.delivery_limit = state.delivery_limit;
     terms.kind = state.kind;

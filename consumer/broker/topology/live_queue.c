@@ -10,32 +10,27 @@
 /* Of the consistent-hash exchange that spreads a queue's messages over its shards. */
 #define HASH_SUFFIX ".shards"
 
-/* Fails if the broker has this queue with another number of shards, or none: a document's writes
- * would then lie in two queues, with no order between them. The exchange is declared after all its
- * queues, so the exchange is looked for first. */
-static bool check_shards(struct link *link, const struct queue_settings *queue, struct error *error)
+/* The exchange is declared after all its queues, so the exchange is looked for first. */
+bool live_queue_check_shards(struct link *link, const char *name, const char *group, int64_t shards,
+                             struct error *error)
 {
-    const struct amqp_name hash = topology_extend_name(queue->group, HASH_SUFFIX);
+    const struct amqp_name hash = topology_extend_name(group, HASH_SUFFIX);
     struct queue_state state;
     enum presence presence;
-    if (queue->shards > 1 && link->product.hashes_by_x_hash_on &&
-        strcmp(queue->shard_by, "message_id") == 0)
-        return FAIL(error, "%s cannot hash by message_id; shard by routing_key or a header",
-                    link->product.shown);
-    if (strlen(hash.text) < strlen(queue->group) + strlen(HASH_SUFFIX))
+    if (strlen(hash.text) < strlen(group) + strlen(HASH_SUFFIX))
         return true; /* The name is too long to have had shards. */
     if (!topology_find_exchange(link, hash.text, &presence, error))
         return false;
     const bool has_hash = presence == PRESENCE_FOUND;
-    if (!topology_look(link, has_hash ? queue->name : queue->group, &state, error))
+    if (!topology_look(link, has_hash ? name : group, &state, error))
         return false;
     if (has_hash && !state.exists)
         return FAIL(error,
                     "%s has another number of shards on the broker; to change it, drain "
                     "them, and delete them and the exchange %s",
-                    queue->group, hash.text);
-    return has_hash || queue->shards == 1 || !state.exists || state.hidden ||
-           FAIL(error, "%s exists without shards; to add them, drain and delete it", queue->group);
+                    group, hash.text);
+    return has_hash || shards == 1 || !state.exists || state.hidden ||
+           FAIL(error, "%s exists without shards; to add them, drain and delete it", group);
 }
 
 static bool declare_hash(struct link *link, const struct queue_settings *queue, const char *name,
@@ -139,7 +134,12 @@ bool live_queue_prepare(struct link *link, const struct queue_settings *queue, b
     if (!topology_look(link, queue->name, state, error))
         return false;
     state->delivery_limit = (uint32_t)queue->delivery_limit;
-    if (!state->exists && !check_shards(link, queue, error))
+    if (!state->exists && queue->shards > 1 && link->product.hashes_by_x_hash_on &&
+        strcmp(queue->shard_by, "message_id") == 0)
+        return FAIL(error, "%s cannot hash by message_id; shard by routing_key or a header",
+                    link->product.shown);
+    if (!state->exists &&
+        !live_queue_check_shards(link, queue->name, queue->group, queue->shards, error))
         return false;
     if (!link->settings->declare)
         return state->exists || !declare ||

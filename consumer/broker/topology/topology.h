@@ -98,6 +98,10 @@ bool topology_prepare_dead(struct link *link, const struct dead_queue *dead, boo
  * broker.declare = false overrules `declare`. */
 bool live_queue_prepare(struct link *link, const struct queue_settings *queue, bool declare,
                         struct queue_state *state, struct error *error);
+/* Before the queue `name` is declared. Fails if the broker has its `group` with another number of
+ * shards, or none: a document's writes would then lie in two queues, with no order between them. */
+bool live_queue_check_shards(struct link *link, const char *name, const char *group, int64_t shards,
+                             struct error *error);
 
 /* count.c: counting a queue's messages, for whoever acts on the result. */
 /* As topology_look, but this fails unless the queue is hidden or its leader has given the counts
