@@ -2,8 +2,7 @@
 
 #include "broker/consume/dead_letters.h"
 #include "broker/publish/parked.h"
-#include "commands/dead_filter.h"
-#include "commands/dead_summary.h"
+#include "commands/dead.h"
 #include "common/os/terminal.h"
 #include "source/input.h"
 

@@ -1,8 +1,7 @@
-#include "commands/dead_filter.h"
-
 #include <stdlib.h>
 
 #include "broker/publish/parked.h"
+#include "commands/dead.h"
 #include "common/base/instant.h"
 #include "common/os/clock.h"
 #include "settings/quantity.h"

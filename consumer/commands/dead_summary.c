@@ -1,9 +1,7 @@
-#include "commands/dead_summary.h"
-
 #include <stdlib.h>
 
 #include "broker/publish/parked.h"
-#include "commands/dead_filter.h"
+#include "commands/dead.h"
 #include "common/json/write.h"
 #include "common/os/clock.h"
 #include "common/os/terminal.h"
@@ -29,7 +27,7 @@ static size_t count_kinds(const struct dead_summary *summary)
 
 static struct text keep(struct dead_summary *summary, struct text text)
 {
-    return (struct text){arena_string(&summary->arena, text), text.size};
+    return (struct text){.data = arena_string(&summary->arena, text), .size = text.size};
 }
 
 static struct kind *find_kind(const struct dead_summary *summary, enum reason reason,

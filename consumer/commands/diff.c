@@ -79,34 +79,17 @@ static void write_text(struct diff *diff, struct buffer *out)
                      out);
 }
 
-/* In a URL, "", "." and ".." would lead elsewhere than to an index. */
-static bool check_name(const char *name, struct error *error)
-{
-    return (name[0] != '\0' && !text_is_among(text_of(name), ". ..")) ||
-           FAIL(error, "\"%s\" is not the name of an index", name);
-}
-
 static bool read_arguments(struct invocation *invocation, struct diff *diff, struct error *error)
 {
     if (invocation->operand_count < 2)
         return FAIL(error, "expected two indexes: 'diff INDEX_A INDEX_B'");
-    return check_name(invocation->operands[0], error) &&
-           check_name(invocation->operands[1], error) &&
-           options_read_comparing(invocation, &diff->ignored, &diff->comparison.tally.max_examples,
+    /* In a URL, "", "." and ".." would lead elsewhere than to an index. */
+    for (const char **name = invocation->operands; name < invocation->operands + 2; name++)
+        if (**name == '\0' || text_is_among(text_of(*name), ". .."))
+            return FAIL(error, "\"%s\" is not the name of an index", *name);
+    return options_read_comparing(invocation, &diff->ignored, &diff->comparison.tally.max_examples,
                                   error) &&
            invocation_load(invocation, NEED_SINK, error);
-}
-
-static enum exit_status compare_and_report(struct diff *diff, const struct invocation *invocation,
-                                           struct error *error)
-{
-    struct buffer out = {0};
-    if (!compare(diff, &invocation->settings.log, error))
-        return EXIT_FAILED;
-    error->text[0] = '\0'; /* A page that was tried again may have left words there. */
-    (invocation_option(invocation, "json") != NULL ? write_json : write_text)(diff, &out);
-    command_print(&out);
-    return tally_sum(&diff->comparison.tally) == 0 ? EXIT_DONE : EXIT_FAILED;
 }
 
 static bool prepare_scans(struct invocation *invocation, struct diff *diff, struct error *error)
@@ -127,11 +110,16 @@ static bool prepare_scans(struct invocation *invocation, struct diff *diff, stru
 static enum exit_status run(struct invocation *invocation, struct error *error)
 {
     struct diff diff = {0};
-    if (!read_arguments(invocation, &diff, error))
-        return EXIT_USAGE;
-    const enum exit_status status = prepare_scans(invocation, &diff, error)
-                                        ? compare_and_report(&diff, invocation, error)
-                                        : EXIT_USAGE;
+    struct buffer out = {0};
+    const bool ready =
+        read_arguments(invocation, &diff, error) && prepare_scans(invocation, &diff, error);
+    enum exit_status status = ready ? EXIT_FAILED : EXIT_USAGE;
+    if (ready && compare(&diff, &invocation->settings.log, error)) {
+        error->text[0] = '\0'; /* A page that was tried again may have left words there. */
+        (invocation_option(invocation, "json") != NULL ? write_json : write_text)(&diff, &out);
+        command_print(&out);
+        status = tally_sum(&diff.comparison.tally) == 0 ? EXIT_DONE : EXIT_FAILED;
+    }
     comparison_free(&diff.comparison);
     buffer_free(&diff.trimmed);
     sync_client_destroy(diff.a.client);

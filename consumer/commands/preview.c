@@ -28,21 +28,15 @@ static void write_fetch(struct buffer *out, struct text written)
     arena_free(&arena);
 }
 
-static void write_query(struct buffer *out, const struct query *query)
-{
-    if (query->fields.size > 0)
-        json_write_raw_member(out, "where", query->fields);
-    if (query->spared.size > 0)
-        json_write_raw_member(out, "except", query->spared);
-}
-
 static void write_operation(struct buffer *out, size_t line, const struct operation *operation)
 {
     begin_line(out, line, operation_name(operation->kind));
     json_write_string_member(out, "index", operation->index);
     json_write_optional_member(out, "id", operation->id);
-    if (operation->query != NULL)
-        write_query(out, operation->query);
+    if (operation->query != NULL && operation->query->fields.size > 0)
+        json_write_raw_member(out, "where", operation->query->fields);
+    if (operation->query != NULL && operation->query->spared.size > 0)
+        json_write_raw_member(out, "except", operation->query->spared);
     if (operation->versioned || operation->version_field != NULL)
         json_write_integer_member(out, "version", operation->version);
     json_write_optional_member(out, "version_field", text_of(operation->version_field));

@@ -75,13 +75,6 @@ static bool start(struct runner *runner, struct error *error)
             (current->admin = admin_create(&runner->service, error)) != NULL);
 }
 
-static bool end(struct runner *runner)
-{
-    if (runner->current->admin != NULL)
-        admin_quit(runner->current->admin);
-    return service_end(&runner->service);
-}
-
 static bool switch_settings(struct runner *runner, struct error *error)
 {
     runner->next->older = runner->current;
@@ -112,7 +105,9 @@ static enum exit_status serve(struct runner *runner, struct error *error)
         const bool reloads = status == EXIT_DONE && runner->service.reloading;
         if (reloads)
             error_set(error, "cannot reload while the old connections hang");
-        if (!end(runner))
+        if (runner->current->admin != NULL)
+            admin_quit(runner->current->admin);
+        if (!service_end(&runner->service))
             exit_at_once(&runner->current->settings.log, reloads ? EXIT_FAILED : status, error);
         if (!reloads)
             break;

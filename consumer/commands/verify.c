@@ -15,8 +15,8 @@ static void write_json(const char *index, const struct verify_result *result, co
     json_write_string_member(out, "index", text_of(index));
     json_write_boolean_member(out, "compared", result->compared);
     if (result->compared) {
-        json_write_integer_member(out, "messages", result->messages);
-        json_write_integer_member(out, "parked", result->parked);
+        json_write_integer_member(out, "messages", result->source.processed);
+        json_write_integer_member(out, "parked", result->source.parked);
         json_write_integer_member(out, "documents", result->documents);
         json_write_integer_member(out, "same", result->same);
         json_write_integer_member(out, "skipped", result->skipped);
@@ -32,9 +32,9 @@ static void write_text(const struct verify_options *options, const struct verify
                        struct buffer *out)
 {
     const char *index = options->shared.index;
-    buffer_format(out, "source: %" PRId64 " messages", result->messages);
-    if (result->parked > 0)
-        buffer_format(out, ", of which %" PRId64 " cannot be mapped", result->parked);
+    buffer_format(out, "source: %" PRId64 " messages", result->source.processed);
+    if (result->source.parked > 0)
+        buffer_format(out, ", of which %" PRId64 " cannot be mapped", result->source.parked);
     buffer_format(out, "\ndocuments: %" PRId64 " in %s\nsame: %" PRId64 "\n", result->documents,
                   index, result->same);
     tally_write_text(&result->tally, DIFFERENCE_NEWER, "the source", index, out);

@@ -86,14 +86,6 @@ static void pass_token_back(evutil_socket_t fd, short what, void *context)
         passive_consumer_return(consumer);
 }
 
-static void start_keeper(struct lock *lock)
-{
-    const struct timeval interval = clock_timeval(SECOND / 2);
-    lock->keeper = memory_require(
-        event_new(lock->runtime->loop, -1, EV_PERSIST, pass_token_back, &lock->consumer));
-    event_add(lock->keeper, &interval);
-}
-
 bool lock_take(struct lock *lock, struct error *error)
 {
     struct runtime *runtime = lock->runtime;
@@ -107,7 +99,7 @@ bool lock_take(struct lock *lock, struct error *error)
     if (outcome != ATTEMPT_WON)
         passive_consumer_close(&lock->consumer);
     else if (lock->keeper == NULL)
-        start_keeper(lock);
+        lock->keeper = runtime_repeat(runtime, pass_token_back, &lock->consumer);
     if (outcome == ATTEMPT_LOST)
         error_set(error,
                   "another process is already rebuilding or verifying %s; let it end, or stop it",

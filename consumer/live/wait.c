@@ -179,18 +179,6 @@ static bool visit_queues(struct wait *wait, struct error *error)
     return true;
 }
 
-static void describe_queue(const struct awaited *awaited, struct buffer *out)
-{
-    const struct queue_state *state = &awaited->state;
-    buffer_format(out, "the queue %s ", awaited->queue->name);
-    if (!state->hidden)
-        buffer_format(out, "has %" PRIu32 " messages ready, and ", state->ready);
-    buffer_append(out, state->hidden || state->consumers > 0 ? TEXT("its consumer has not answered")
-                                                             : TEXT("no consumer"));
-    if (awaited->queue->paused)
-        buffer_append(out, TEXT(", and queue.paused is set"));
-}
-
 /* The indexes and patterns that the queue can name. */
 static struct strings list_indexes(struct runtime *runtime, const struct queue_settings *queue)
 {
@@ -250,7 +238,15 @@ static void describe_delay(const struct wait *wait, struct error *error)
     struct buffer out = {0};
     while (first->settled)
         first++;
-    describe_queue(first, &out);
+    const struct queue_state *state = &first->state;
+    buffer_format(&out, "the queue %s ", first->queue->name);
+    if (!state->hidden)
+        buffer_format(&out, "has %" PRIu32 " messages ready, and ", state->ready);
+    buffer_append(&out, state->hidden || state->consumers > 0
+                            ? TEXT("its consumer has not answered")
+                            : TEXT("no consumer"));
+    if (first->queue->paused)
+        buffer_append(&out, TEXT(", and queue.paused is set"));
     if (wait->unsettled > 1)
         buffer_format(&out, " (%zu of the %zu queues are unsettled)", wait->unsettled, wait->count);
     describe_engine(wait->runtime, first, &out);
@@ -311,26 +307,22 @@ bool wait_until_settled(struct runtime *runtime, int64_t timeout, struct error *
     return good;
 }
 
-static bool refresh_indexes(struct runtime *runtime, struct error *error)
+bool wait_until_searchable(struct runtime *runtime, int64_t timeout, struct error *error)
 {
-    for (size_t i = 0; i < runtime->settings->queue_count; i++) {
+    struct catalog *catalog = &runtime->catalog;
+    const int64_t deadline = clock_now() + timeout;
+    if (!wait_until_settled(runtime, timeout, error))
+        return false;
+    sync_client_set_patience(catalog->client, deadline - clock_now());
+    for (size_t i = 0; catalog->calls->refresh != NULL && i < runtime->settings->queue_count; i++) {
         const struct queue_settings *queue = &runtime->settings->queues[i];
         if (queue->first_shard != NULL && queue->first_shard != queue)
             continue;
         const struct strings names = list_indexes(runtime, queue);
         for (size_t j = 0; j < names.count; j++)
-            if (!runtime->catalog.calls->refresh(&runtime->catalog, names.items[j], error))
+            if (!catalog->calls->refresh(catalog, names.items[j], error))
                 return FAIL_IN(error, "the queues are settled, but %s cannot be refreshed",
                                names.items[j]);
     }
     return true;
-}
-
-bool wait_until_searchable(struct runtime *runtime, int64_t timeout, struct error *error)
-{
-    const int64_t deadline = clock_now() + timeout;
-    if (!wait_until_settled(runtime, timeout, error))
-        return false;
-    sync_client_set_patience(runtime->catalog.client, deadline - clock_now());
-    return runtime->catalog.calls->refresh == NULL || refresh_indexes(runtime, error);
 }

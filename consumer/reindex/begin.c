@@ -71,12 +71,10 @@ static bool compare(struct runtime *runtime, const struct rebuild_options *optio
 static const char *make_id(int64_t now, struct arena *arena)
 {
     uint64_t random = (uint64_t)now ^ ((uint64_t)getpid() << 40);
-    struct buffer time = {0};
-    instant_append_formatted(&time, (struct instant){.seconds = now / SECOND}, "%Y%m%d-%H%M%S");
-    const char *id =
-        arena_format(arena, "%s-%04" PRIx64, buffer_string(&time), random_below(&random, 0x10000));
-    buffer_free(&time);
-    return id;
+    struct buffer id = {0};
+    instant_append_formatted(&id, (struct instant){.seconds = now / SECOND}, "%Y%m%d-%H%M%S");
+    buffer_format(&id, "-%04" PRIx64, random_below(&random, 0x10000));
+    return arena_take(arena, &id);
 }
 
 /* What would stop the swap is found now, before the work of a load. */

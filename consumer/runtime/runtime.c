@@ -42,16 +42,13 @@ static void on_signal(evutil_socket_t number, short what, void *context)
     event_del(runtime->interrupt);
 }
 
-static void add_events(struct runtime *runtime)
+struct event *runtime_repeat(struct runtime *runtime, event_callback_fn callback, void *context)
 {
-    struct event_base *loop = runtime->loop;
     const struct timeval interval = clock_timeval(SECOND / 2);
-    runtime->terminate = memory_require(evsignal_new(loop, SIGTERM, on_signal, runtime));
-    runtime->interrupt = memory_require(evsignal_new(loop, SIGINT, on_signal, runtime));
-    runtime->heartbeat = memory_require(event_new(loop, -1, EV_PERSIST, on_heartbeat, runtime));
-    evsignal_add(runtime->terminate, NULL);
-    evsignal_add(runtime->interrupt, NULL);
-    event_add(runtime->heartbeat, &interval);
+    struct event *timer =
+        memory_require(event_new(runtime->loop, -1, EV_PERSIST, callback, context));
+    event_add(timer, &interval);
+    return timer;
 }
 
 bool runtime_open(struct runtime *runtime, struct error *error)
@@ -67,21 +64,25 @@ bool runtime_open(struct runtime *runtime, struct error *error)
         runtime->log.context = FIELD_STRING("index", runtime->index);
     runtime->process =
         arena_format(&runtime->arena, "%" PRIx64 "_%x", (uint64_t)clock_wall(), (unsigned)getpid());
-    add_events(runtime);
+    runtime->terminate = memory_require(evsignal_new(runtime->loop, SIGTERM, on_signal, runtime));
+    runtime->interrupt = memory_require(evsignal_new(runtime->loop, SIGINT, on_signal, runtime));
+    evsignal_add(runtime->terminate, NULL);
+    evsignal_add(runtime->interrupt, NULL);
+    runtime->heartbeat = runtime_repeat(runtime, on_heartbeat, runtime);
     runtime->catalog = (struct catalog){
         .calls = runtime->engine->catalog,
         .client = sync_client_create(runtime->loop, &settings->sink, error),
         .records_index = settings->records_index,
         .log = &runtime->log,
     };
-    if (runtime->catalog.client != NULL &&
-        (runtime->source_sink == NULL ||
-         (runtime->source_client =
-              sync_client_create(runtime->loop, runtime->source_sink, error)) != NULL ||
-         FAIL_IN(error, "--from-config")))
-        return true;
-    runtime_close(runtime);
-    return false;
+    bool good = runtime->catalog.client != NULL;
+    if (good && runtime->source_sink != NULL) {
+        runtime->source_client = sync_client_create(runtime->loop, runtime->source_sink, error);
+        good = runtime->source_client != NULL || FAIL_IN(error, "--from-config");
+    }
+    if (!good)
+        runtime_close(runtime);
+    return good;
 }
 
 void runtime_close(struct runtime *runtime)

@@ -38,21 +38,22 @@ static bool pass_source_field(const struct verification *verification, struct er
            FAIL(error, "%s keeps fields out of _source; name each of them with --ignore", index);
 }
 
-static const char *find_obstacle_to_writing(const struct index_facts *facts,
-                                            const struct index_look *look)
-{
-    if (facts->source_is_partial)
-        return "keeps fields out of _source, which a repair would lose";
-    if (facts->append_only)
-        return "is a data stream, whose documents cannot be replaced";
-    return look->is_shared ? "shares its index with aliases that have other routings" : NULL;
-}
-
 /* A rebuild can hold the consumers with a write block, but that would keep a repair out too. */
-static bool pass_holding(struct live live, struct error *error)
+static bool pass_writing(const struct verification *verification, const struct index_look *look,
+                         struct error *error)
 {
+    const struct index_facts *facts = &verification->facts;
+    const char *fault =
+        facts->source_is_partial ? "keeps fields out of _source, which a repair would lose"
+        : facts->append_only     ? "is a data stream, whose documents cannot be replaced"
+        : look->is_shared        ? "shares its index with aliases that have other routings"
+                                 : NULL;
     struct error obstacle;
-    return hold_find_obstacle(live, &obstacle, error) &&
+    if (fault != NULL)
+        return FAIL(error, "%s %s; verify it without --repair", verification->runtime->index,
+                    fault);
+    return pass_source_field(verification, error) &&
+           hold_find_obstacle(verification->live, &obstacle, error) &&
            (obstacle.text[0] == '\0' ||
             FAIL(error, "the consumers cannot be held for a repair: %s", obstacle.text));
 }
@@ -69,19 +70,16 @@ bool guards_pass_index(struct verification *verification, struct error *error)
         return FAIL(error, "the index %s does not exist; 'bulkhop reindex run' makes it", index);
     runtime->engine->inspect->describe_index(runtime->catalog.client, index, facts);
     verification->identity = look.identity;
-    if (!verification->options->repair)
-        return pass_source_field(verification, error);
-    const char *obstacle = find_obstacle_to_writing(facts, &look);
-    if (obstacle != NULL)
-        return FAIL(error, "%s %s; verify it without --repair", index, obstacle);
-    return pass_source_field(verification, error) && pass_holding(verification->live, error);
+    return verification->options->repair ? pass_writing(verification, &look, error)
+                                         : pass_source_field(verification, error);
 }
 
 /* A consumer with another mapping may have stored the changes that this one cannot map, and a
  * repair would undo them. */
 bool guards_pass_changes(const struct verification *verification, struct error *error)
 {
-    const int64_t live = verification->changes.unmapped, all = live + verification->result->parked;
+    const int64_t live = verification->changes.unmapped,
+                  all = live + verification->result->source.parked;
     return all <= verification->options->shared.max_parked ||
            FAIL(error,
                 "%" PRId64 " live changes cannot be mapped, as the log says, so their documents "
@@ -100,6 +98,6 @@ bool guards_pass_repair(const struct verification *verification, int64_t deletes
                 "nothing was written: the repair would delete %" PRId64 " of %" PRId64
                 " documents, over --max-deletes %" PRId64 "%%, and the source gave %" PRId64
                 " messages. See that the export is complete; if it is, give --max-deletes %" PRId64,
-                deletes, result->documents, allowed, result->messages,
+                deletes, result->documents, allowed, result->source.processed,
                 (deletes * 100 + result->documents - 1) / result->documents);
 }

@@ -66,18 +66,14 @@ static bool await_live(const struct verification *verification, struct error *er
 /* The document of a message that cannot be mapped would look extra. */
 static bool read_source(struct verification *verification, struct error *error)
 {
-    struct verify_result *result = verification->result;
-    struct source_counts counts;
-    const bool good = source_read(&verification->job, &counts, error);
-    result->messages = counts.processed;
-    result->parked = counts.parked;
-    if (!good)
+    struct source_counts *counts = &verification->result->source;
+    if (!source_read(&verification->job, counts, error))
         return FAIL(error, "%s; nothing was written", error->text);
-    return result->parked <= verification->options->shared.max_parked ||
+    return counts->parked <= verification->options->shared.max_parked ||
            FAIL(error,
                 "nothing was written: %" PRId64 " of the source's messages cannot be mapped, as "
                 "the log says; mend them, or give --max-parked %" PRId64 " to do without them",
-                result->parked, result->parked);
+                counts->parked, counts->parked);
 }
 
 /* In a cluster, a message that missed the binding may land behind the first marker. So the

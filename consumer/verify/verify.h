@@ -18,9 +18,9 @@ struct verify_options {
 };
 
 struct verify_result {
-    bool compared;            /* False after an early failure: the counts then say nothing. */
-    int64_t messages, parked; /* Of the source. */
-    int64_t documents;        /* Of the index. */
+    bool compared; /* False after an early failure: the counts then say nothing. */
+    struct source_counts source;
+    int64_t documents; /* Of the index. */
     int64_t same;
     int64_t skipped; /* Documents that seemed to differ, but that a live change has touched. */
     int64_t repaired;

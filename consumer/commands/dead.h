@@ -1,11 +1,12 @@
-/* Which parked messages a `dead` command is about. */
-#ifndef COMMANDS_DEAD_FILTER_H
-#define COMMANDS_DEAD_FILTER_H
+/* What the files of the `dead` command share. */
+#ifndef COMMANDS_DEAD_H
+#define COMMANDS_DEAD_H
 
 #include "commands/command.h"
 #include "mapping/mapper.h"
 
-/* A message must fit all that is given. The strings are the invocation's. */
+/* Which parked messages the command is about. A message must fit all that is given. The strings are
+ * the invocation's. */
 struct dead_filter {
     struct strings reasons, errors, ids; /* Any of each. */
     struct strings indexes;              /* Likewise, but a message that names no index fits. */
@@ -32,5 +33,18 @@ void dead_filter_free(struct dead_filter *filter);
 
 /* When the message was parked, as clock_wall; NEVER if its headers do not say. */
 int64_t dead_filter_time(const struct message *message);
+
+/* Parked messages, counted by reason and kind of error, in bounded memory. A zeroed summary is
+ * empty. It copies what it keeps of a message. */
+struct dead_summary {
+    struct buffer kinds;
+    struct buffer scratch;
+    struct arena arena;
+};
+
+void dead_summary_add(struct dead_summary *summary, const struct message *message);
+/* Appends the summary, the commonest kind first. */
+void dead_summary_write(struct dead_summary *summary, bool json, struct buffer *out);
+void dead_summary_free(struct dead_summary *summary);
 
 #endif
