@@ -3,7 +3,6 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "broker/topology/topology.h"
 #include "common/os/descriptors.h"
 #include "live/markers.h"
 

@@ -1,6 +1,5 @@
 #include "live/live.h"
 
-#include "broker/topology/topology.h"
 #include "common/os/loop.h"
 #include "live/markers.h"
 #include "settings/writes.h"

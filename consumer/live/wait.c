@@ -5,7 +5,6 @@
 
 #include <inttypes.h>
 
-#include "broker/topology/topology.h"
 #include "engine/inspect.h"
 #include "live/markers.h"
 #include "model/marker.h"

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "broker/topology/topology.h"
 #include "common/os/loop.h"
 
 #define STOPPING_TIME (3 * SECOND)

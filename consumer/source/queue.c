@@ -1,5 +1,4 @@
 /* A queue as the source. Several workers may share it. */
-#include "broker/topology/topology.h"
 #include "source/reading.h"
 
 static bool check_exists(const struct runtime *runtime, const char *name,
