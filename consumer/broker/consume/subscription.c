@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "broker/amqp/worker.h"
-#include "common/os/clock.h"
+#include "common/base/duration.h"
 
 /* A run is handed over at this size, or when the socket is empty. */
 #define RUN_BYTES ((size_t)256 << 10)
@@ -172,13 +172,15 @@ static void obey_orders(struct subscription *subscription)
     }
 }
 
-enum pause {
-    PAUSE_NONE,
-    PAUSE_NAP,
-    PAUSE_UNTIL_READABLE,
-};
+/* A nap must be too short to delay a batch, or to let a small prefetch run out. */
+static int64_t nap_time(const struct subscription_terms *terms)
+{
+    const int64_t time = SMALLER(terms->max_wait / 16, terms->prefetch * NAP_PER_MESSAGE);
+    return SMALLER(time, NAP) / MILLISECOND * MILLISECOND;
+}
 
-static enum pause read_run(struct subscription *subscription)
+/* False if the socket was empty, and no nap has been taken: the thread should then wait. */
+static bool read_run(struct subscription *subscription)
 {
     struct news *run =
         create_news(subscription, (struct news){.kind = NEWS_MESSAGES, .bytes = 0}, "");
@@ -202,48 +204,30 @@ static enum pause read_run(struct subscription *subscription)
         tell(subscription, (struct news){.kind = NEWS_ANSWER, .answer = answer}, "");
     if (outcome == CONSUMER_FAILED)
         fail(subscription, &error);
-    return outcome != CONSUMER_NOTHING ? PAUSE_NONE : bytes > 0 ? PAUSE_NAP : PAUSE_UNTIL_READABLE;
-}
-
-/* A nap must be too short to delay a batch, or to let a small prefetch run out. */
-static int64_t nap_time(const struct subscription_terms *terms)
-{
-    const int64_t time = SMALLER(terms->max_wait / 16, terms->prefetch * NAP_PER_MESSAGE);
-    return SMALLER(time, NAP) / MILLISECOND * MILLISECOND;
-}
-
-static void call_if_wanted(struct subscription *subscription)
-{
-    struct consumer *consumer = &subscription->consumer;
-    struct error error;
-    if (subscription->call_wanted_at == 0 || !consumer->consuming || consumer->calling)
-        return;
-    if (!consumer_call_leader(consumer, subscription->call_wanted_at, &error))
-        fail(subscription, &error);
-    subscription->call_wanted_at = 0;
+    if (outcome != CONSUMER_NOTHING)
+        return true;
+    const int64_t nap = bytes > 0 ? nap_time(&subscription->consumer.terms) : 0;
+    if (nap > 0)
+        mailbox_wait(&subscription->worker.orders, nap);
+    return nap > 0;
 }
 
 static void attend_to_broker(struct subscription *subscription)
 {
     struct consumer *consumer = &subscription->consumer;
-    const struct mailbox *orders = &subscription->worker.orders;
     const bool reads = atomic_load(&subscription->unclaimed) < UNCLAIMED_BYTES;
-    enum pause pause = PAUSE_UNTIL_READABLE;
     struct error error;
-    call_if_wanted(subscription);
-    if (consumer->link.amqp != NULL && reads)
-        pause = read_run(subscription);
-    else if (consumer->link.amqp != NULL && !link_send_heartbeat(&consumer->link, &error))
+    if (subscription->call_wanted_at != 0 && consumer->consuming && !consumer->calling) {
+        if (!consumer_call_leader(consumer, subscription->call_wanted_at, &error))
+            fail(subscription, &error);
+        subscription->call_wanted_at = 0;
+    }
+    if (consumer->link.amqp != NULL && reads && read_run(subscription))
+        return;
+    if (consumer->link.amqp != NULL && !reads && !link_send_heartbeat(&consumer->link, &error))
         fail(subscription, &error);
-
-    if (pause == PAUSE_NAP && nap_time(&consumer->terms) > 0)
-        mailbox_wait(orders, nap_time(&consumer->terms));
-    else if (pause != PAUSE_NONE)
-        link_wait(&consumer->link,
-                  !reads              ? WAIT_DEAF
-                  : consumer->calling ? WAIT_BRIEFLY
-                                      : WAIT_IDLE,
-                  orders->take_fd);
+    const enum link_wait how = !reads ? WAIT_DEAF : consumer->calling ? WAIT_BRIEFLY : WAIT_IDLE;
+    link_wait(&consumer->link, how, subscription->worker.orders.take_fd);
 }
 
 static void run_thread(void *context)
