@@ -16,7 +16,7 @@ struct attempt {
     struct arena arena;
     struct url url;
     const char *host;
-    struct buffer written_url, password;
+    const char *password;   /* NULL if there is none. */
     bool wants_certificate; /* The login failed, and one by certificate might not. */
 };
 
@@ -85,14 +85,13 @@ static bool open_socket(struct attempt *attempt, struct error *error)
     return status == AMQP_STATUS_OK || explain_open(attempt, status, error);
 }
 
-static bool explain_login(struct attempt *attempt, amqp_rpc_reply_t reply, bool has_password,
-                          struct error *error)
+static bool explain_login(struct attempt *attempt, amqp_rpc_reply_t reply, struct error *error)
 {
     const struct link *link = attempt->link;
     const bool unoffered = reply.library_error == AMQP_STATUS_BROKER_UNSUPPORTED_SASL_METHOD;
     const bool refused = link->refusal == AMQP_ACCESS_REFUSED;
     attempt->wants_certificate =
-        !link->by_certificate && (unoffered || (refused && !has_password)) &&
+        !link->by_certificate && (unoffered || (refused && attempt->password == NULL)) &&
         link->settings->tls.cert_file != NULL && strcmp(attempt->url.scheme, "amqps") == 0;
     if (unoffered)
         return FAIL(error, link->by_certificate
@@ -137,15 +136,13 @@ static bool log_in(struct attempt *attempt, struct error *error)
     const amqp_table_t properties = table_of(entries, COUNT_OF(entries));
     const char *vhost = url->decoded_path[1] != '\0' ? url->decoded_path + 1 : "/";
     const char *user = link->settings->username ? link->settings->username : url->user;
-    const char *password =
-        attempt->password.size > 0 ? buffer_string(&attempt->password) : url->password;
     const int64_t heartbeat = (link->settings->heartbeat + SECOND - 1) / SECOND;
     const amqp_rpc_reply_t reply = amqp_login_with_properties(
         link->amqp, vhost, 0, AMQP_DEFAULT_FRAME_SIZE, (int)SMALLER(heartbeat, UINT16_MAX),
         &properties, link->by_certificate ? AMQP_SASL_METHOD_EXTERNAL : AMQP_SASL_METHOD_PLAIN,
-        user ? user : "guest", password ? password : "guest");
+        user ? user : "guest", attempt->password ? attempt->password : "guest");
     if (!link_check_reply(link, CHANNEL_MAIN, reply, error))
-        return explain_login(attempt, reply, password != NULL, error);
+        return explain_login(attempt, reply, error);
     link->product =
         product_identify(server_property(link, "product"), server_property(link, "version"));
     return link->publishes ||
@@ -161,16 +158,20 @@ static bool prepare(struct attempt *attempt, struct error *error)
     struct link *link = attempt->link;
     const struct broker_settings *settings = link->settings;
     const char *listed = settings->url_file == NULL ? settings->urls.items[link->url] : NULL;
-    if (!file_read_secret(settings->url_file, listed, &attempt->written_url, error) ||
-        !url_parse(buffer_string(&attempt->written_url), "amqp", &attempt->arena, &attempt->url,
+    struct buffer secret = {0}; /* A failure to read leaves it empty. */
+    if (!file_read_secret(settings->url_file, listed, &secret, error) ||
+        !url_parse(arena_take(&attempt->arena, &secret), "amqp", &attempt->arena, &attempt->url,
                    error))
         return FAIL_IN(error, "broker.url_file");
-    if (!file_read_secret(settings->password_file, settings->password, &attempt->password, error))
+    if (!file_read_secret(settings->password_file, settings->password, &secret, error))
         return FAIL_IN(error, "broker.password_file");
+    const char *password = arena_take(&attempt->arena, &secret);
+    attempt->password = password[0] != '\0' ? password : attempt->url.password;
     const struct text host = text_of(attempt->url.host);
-    attempt->host = host.data[0] == '['
-                        ? arena_string(&attempt->arena, (struct text){host.data + 1, host.size - 2})
-                        : host.data;
+    attempt->host =
+        host.data[0] == '['
+            ? arena_string(&attempt->arena, text_first(text_after(host, 1), host.size - 2))
+            : host.data;
     snprintf(link->shown, sizeof(link->shown), "%s", attempt->url.shown);
     return true;
 }
@@ -185,13 +186,6 @@ static bool try_login(struct attempt *attempt, struct error *error)
     return FAIL_IN(error, "%s", link->shown);
 }
 
-static void free_attempt(struct attempt *attempt)
-{
-    buffer_free(&attempt->written_url);
-    buffer_free(&attempt->password);
-    arena_free(&attempt->arena);
-}
-
 /* rabbitmq-c must be told how to log in before the broker has said what it offers. */
 static bool try_url(struct link *link, struct error *error)
 {
@@ -204,7 +198,7 @@ static bool try_url(struct link *link, struct error *error)
         good = try_login(&attempt, error);
     }
     link->by_certificate &= good;
-    free_attempt(&attempt);
+    arena_free(&attempt.arena);
     return good;
 }
 
@@ -213,7 +207,7 @@ bool link_check_settings(const struct broker_settings *settings, struct error *e
     struct attempt attempt = {.link = &(struct link){.settings = settings}};
     const bool good =
         prepare(&attempt, error) && tls_check_files(&settings->tls, "broker.tls", error);
-    free_attempt(&attempt);
+    arena_free(&attempt.arena);
     return good;
 }
 

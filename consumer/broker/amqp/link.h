@@ -96,7 +96,7 @@ void link_drop(struct link *link);
 
 static inline struct text text_of_bytes(amqp_bytes_t bytes)
 {
-    return bytes.len > 0 ? (struct text){bytes.bytes, bytes.len} : TEXT("");
+    return bytes.len > 0 ? (struct text){.data = bytes.bytes, .size = bytes.len} : TEXT("");
 }
 
 /* rabbitmq-c does not write to what it sends, but has no const. */

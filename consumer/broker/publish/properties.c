@@ -25,7 +25,7 @@ static struct text pool_text(amqp_pool_t *pool, struct json_value value)
     char *copy = pool_alloc(pool, text.size);
     *text_copy(copy, text) = '\0';
     buffer_free(&scratch);
-    return (struct text){copy, text.size};
+    return (struct text){.data = copy, .size = text.size};
 }
 
 static amqp_field_value_t real_value(struct text number, amqp_pool_t *pool)
