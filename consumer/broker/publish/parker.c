@@ -65,17 +65,6 @@ static bool open_link(struct parker *parker, struct error *error)
     return true;
 }
 
-static bool prepare(struct parker *parker, struct error *error)
-{
-    struct queue_state state;
-    if (!open_link(parker, error))
-        return false;
-    parker->has_dead_queue =
-        parker->has_dead_queue ||
-        topology_prepare_dead(&parker->publisher.link, &parker->dead, true, &state, error);
-    return parker->has_dead_queue;
-}
-
 static bool send_parking(struct parker *parker, const struct parking *parking, struct error *error)
 {
     const struct message *message = parking->message;
@@ -86,7 +75,7 @@ static bool send_parking(struct parker *parker, const struct parking *parking, s
                             text_of(reason_name(parking->reason)));
     /* Some clients fail on a header that is not UTF-8, and the words may quote the message. */
     attribute_append_string(&headers, ATTRIBUTE_HEADER, PARKED_ERROR,
-                            (struct text){parking->error.data, text_utf8_prefix(parking->error)});
+                            text_first(parking->error, text_utf8_prefix(parking->error)));
     attribute_append_string(&headers, ATTRIBUTE_HEADER, PARKED_TIME, buffer_text(&time));
     attribute_append_string(&headers, ATTRIBUTE_HEADER, PARKED_QUEUE, text_of(dead->origin));
     if (parking->failed.index.size > 0)
@@ -115,10 +104,14 @@ static bool send_parking(struct parker *parker, const struct parking *parking, s
 static void park_all(struct parker *parker, struct list *jobs)
 {
     struct publisher *publisher = &parker->publisher;
+    struct queue_state state;
     struct error error;
     publisher_begin_group(publisher);
     publisher->deadline = clock_now() + publisher->link.settings->timeout;
-    bool good = prepare(parker, &error);
+    bool good = open_link(parker, &error) &&
+                (parker->has_dead_queue ||
+                 topology_prepare_dead(&publisher->link, &parker->dead, true, &state, &error));
+    parker->has_dead_queue = good;
     LIST_EACH (link, jobs)
         good = good && send_parking(parker, CONTAINER_OF(link, struct job, link)->parking, &error);
     good = good && publisher_confirm(publisher, &error);
@@ -277,18 +270,6 @@ static void on_news(void *context)
     }
 }
 
-static void fail_unstarted(struct parker *parker, struct job *job, const struct error *error)
-{
-    if (job->parking == NULL) {
-        warn_of_answer(parker, error);
-        free(job);
-        return;
-    }
-    job->failure = memory_string(error->text);
-    list_append(&parker->unstarted, &job->link);
-    event_active(parker->report, EV_TIMEOUT, 0);
-}
-
 static void give(struct parker *parker, struct job *job)
 {
     struct error error;
@@ -296,12 +277,17 @@ static void give(struct parker *parker, struct job *job)
         parker->worker = (struct worker){.run = run_thread, .on_news = on_news, .context = parker};
         parker->started = worker_try_start(&parker->worker, parker->loop, &error);
     }
-    if (!parker->started) {
-        fail_unstarted(parker, job, &error);
-        return;
+    if (parker->started) {
+        parker->given++;
+        mailbox_post_one(&parker->worker.orders, &job->link);
+    } else if (job->parking != NULL) {
+        job->failure = memory_string(error.text);
+        list_append(&parker->unstarted, &job->link);
+        event_active(parker->report, EV_TIMEOUT, 0);
+    } else {
+        warn_of_answer(parker, &error);
+        free(job);
     }
-    parker->given++;
-    mailbox_post_one(&parker->worker.orders, &job->link);
 }
 
 struct parker *parker_create(struct event_base *loop, const struct broker_settings *broker,
