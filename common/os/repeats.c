@@ -1,6 +1,6 @@
 #include "common/os/repeats.h"
 
-#include "common/os/clock.h"
+#include "common/base/duration.h"
 
 #define INTERVAL (10 * SECOND)
 #define LINES_AN_INTERVAL 20

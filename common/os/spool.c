@@ -21,14 +21,6 @@ bool spool_push(struct spool *spool, struct text record, struct error *error)
     return true;
 }
 
-static bool read_next(struct spool_file *file, void *into, size_t size, struct error *error)
-{
-    if (!temporary_read(&file->bytes, into, size, file->read, error))
-        return false;
-    file->read += (off_t)size;
-    return true;
-}
-
 void *spool_pop(struct spool *spool, struct error *error)
 {
     struct spool_file *file = &spool->reading;
@@ -38,13 +30,14 @@ void *spool_pop(struct spool *spool, struct error *error)
         spool->writing = (struct spool_file){0};
     }
     size_t size;
-    if (!read_next(file, &size, sizeof(size), error))
+    if (!temporary_read(&file->bytes, &size, sizeof(size), file->read, error))
         return NULL;
     void *record = memory_alloc(size);
-    if (!read_next(file, record, size, error)) {
+    if (!temporary_read(&file->bytes, record, size, file->read + (off_t)sizeof(size), error)) {
         free(record);
         return NULL;
     }
+    file->read += (off_t)(sizeof(size) + size);
     spool->count--;
     if (file->read == file->written)
         close_file(file);

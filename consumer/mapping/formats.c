@@ -147,22 +147,21 @@ static bool add_action(struct mapper *mapper, struct text line, struct lines *li
     return operations_add(mapper, &action) || FAIL_IN(&mapper->error, "line %zu", number);
 }
 
-static bool add_line(struct mapper *mapper, struct text line, struct lines *lines)
-{
-    mapper->first_line = lines->number;
-    if (mapper->mapping.format == FORMAT_BULK)
-        return add_action(mapper, line, lines);
-    body_scan(mapper, line);
-    return operations_add(mapper, NULL) || FAIL_IN(&mapper->error, "line %zu", lines->number);
-}
-
 static bool add_lines(struct mapper *mapper, struct text body)
 {
     struct lines lines = {.rest = body};
-    for (struct text line; (line = next_line(&lines)).size > 0;)
-        if (!add_line(mapper, line, &lines))
-            return false;
-    return true;
+    bool good = true;
+    for (struct text line; good && (line = next_line(&lines)).size > 0;) {
+        mapper->first_line = lines.number;
+        if (mapper->mapping.format == FORMAT_BULK) {
+            good = add_action(mapper, line, &lines);
+        } else {
+            body_scan(mapper, line);
+            good =
+                operations_add(mapper, NULL) || FAIL_IN(&mapper->error, "line %zu", lines.number);
+        }
+    }
+    return good;
 }
 
 struct elements {

@@ -58,20 +58,15 @@ bool writes_name_op(const struct queue_settings *queue, const char *op)
     return false;
 }
 
-/* The index of each rule, then of the mapping, then of a _bulk action. NULL where there is none. */
-static const char *index_at(const struct mapping_settings *mapping, size_t position)
-{
-    if (position < mapping->rules.count)
-        return mapping->rules.items[position].shape.index.text;
-    if (position == mapping->rules.count)
-        return mapping->shape.index.text;
-    return mapping->format == FORMAT_BULK ? "*" : NULL;
-}
-
+/* The index of each rule, then of the mapping, then of a _bulk action. */
 bool writes_next_target(const struct queue_settings *queue, size_t *position, struct target *target)
 {
-    while (*position < queue->mapping.rules.count + 2) {
-        const char *index = index_at(&queue->mapping, (*position)++);
+    const struct mapping_settings *mapping = &queue->mapping;
+    while (*position <= mapping->rules.count + (mapping->format == FORMAT_BULK)) {
+        const size_t at = (*position)++;
+        const char *index = at < mapping->rules.count    ? mapping->rules.items[at].shape.index.text
+                            : at == mapping->rules.count ? mapping->shape.index.text
+                                                         : "*";
         if (index == NULL)
             continue;
         const size_t fixed = strcspn(index, "{*");
@@ -145,27 +140,21 @@ static bool is_doubtful(const struct shape_settings *shape, const char *name)
     return size > 0 && strncmp(name, document + 1, size) == 0 && name[size] == '/';
 }
 
-static const char *find_doubtful(const struct shape_settings *shape, const struct strings *names)
-{
-    for (size_t i = 0; i < names->count; i++)
-        if (is_doubtful(shape, names->items[i]))
-            return names->items[i];
-    return NULL;
-}
-
 const char *writes_find_doubtful_name(const struct queue_settings *queue)
 {
     struct shape_settings shape;
-    const char *name = NULL;
-    for (size_t i = 0; name == NULL && writes_next_shape(queue, &i, &shape);) {
-        name = find_doubtful(&shape, &shape.drop);
-        if (name == NULL)
-            name = find_doubtful(&shape, &shape.keep);
-        for (size_t j = 0; name == NULL && j < shape.set.count; j++)
-            name = find_doubtful(&shape,
-                                 &(struct strings){.items = &shape.set.items[j].name, .count = 1});
+    for (size_t at = 0; writes_next_shape(queue, &at, &shape);) {
+        for (size_t i = 0; i < shape.drop.count; i++)
+            if (is_doubtful(&shape, shape.drop.items[i]))
+                return shape.drop.items[i];
+        for (size_t i = 0; i < shape.keep.count; i++)
+            if (is_doubtful(&shape, shape.keep.items[i]))
+                return shape.keep.items[i];
+        for (size_t i = 0; i < shape.set.count; i++)
+            if (is_doubtful(&shape, shape.set.items[i].name))
+                return shape.set.items[i].name;
     }
-    return name;
+    return NULL;
 }
 
 bool writes_have_version_field(const struct queue_settings *queue)
