@@ -161,15 +161,6 @@ static void on_idle(evutil_socket_t socket, short what, void *pool)
     close_pool(pool);
 }
 
-static struct pool *create_pool(struct event_base *loop)
-{
-    struct pool *pool = memory_zeroed(1, sizeof(*pool));
-    pool->loop = loop;
-    pool->timer = memory_require(evtimer_new(loop, on_timer, pool));
-    pool->idle = memory_require(evtimer_new(loop, on_idle, pool));
-    return pool;
-}
-
 static void attach(struct http *http, struct transfer *transfer)
 {
     struct pool *pool = http->pool;
@@ -185,8 +176,13 @@ static void attach(struct http *http, struct transfer *transfer)
 struct http *http_create(struct event_base *loop, const struct http *shared)
 {
     struct http *http = memory_alloc(sizeof(*http));
-    http->pool = shared != NULL ? shared->pool : create_pool(loop);
-    http->pool->users++;
+    struct pool *pool = http->pool =
+        shared != NULL ? shared->pool : memory_zeroed(1, sizeof(*pool));
+    if (pool->users++ == 0) {
+        pool->loop = loop;
+        pool->timer = memory_require(evtimer_new(loop, on_timer, pool));
+        pool->idle = memory_require(evtimer_new(loop, on_idle, pool));
+    }
     list_init(&http->transfers);
     return http;
 }

@@ -128,13 +128,8 @@ static bool resolve(const char *address, int family, struct addrinfo **found, st
     return fault == 0 || FAIL(error, "%s: %s", address, gai_strerror(fault));
 }
 
-/* Whether an IPv6 socket also takes IPv4 is otherwise up to the system's settings. */
-static bool take_both_families(evutil_socket_t fd)
-{
-    return setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int)) == 0;
-}
-
-/* A listening socket, or -1. */
+/* A listening socket, or -1. Unless it is told, whether an IPv6 socket also takes IPv4 is up to the
+ * system's settings. */
 static evutil_socket_t open_socket(const char *address, int family, struct error *error)
 {
     struct addrinfo *found;
@@ -142,7 +137,8 @@ static evutil_socket_t open_socket(const char *address, int family, struct error
         return -1;
     evutil_socket_t fd = socket(found->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0 || evutil_make_listen_socket_reuseable(fd) != 0 ||
-        (family == AF_INET6 && !take_both_families(fd)) ||
+        (family == AF_INET6 &&
+         setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int)) != 0) ||
         bind(fd, found->ai_addr, found->ai_addrlen) != 0 || listen(fd, SOMAXCONN) != 0) {
         error_set_system(error, "cannot listen on %s", address);
         if (fd >= 0)

@@ -2,9 +2,8 @@
 
 #include <ctype.h>
 
-#define TELLING_PIECE                                                                              \
-    12 /* The start of a run of letters and digits, which no escaping changes.                     \
-        */
+/* The length of a run of letters and digits that gives a secret away. No escaping changes those. */
+#define TELLING_PIECE 12
 
 static bool is_quoted(struct text secret, struct text body)
 {
@@ -12,7 +11,7 @@ static bool is_quoted(struct text secret, struct text body)
     for (size_t i = 0; i < secret.size; i++) {
         run = isalnum((unsigned char)secret.data[i]) ? run + 1 : 0;
         if (run == TELLING_PIECE &&
-            text_contains(body, (struct text){secret.data + i + 1 - run, run}))
+            text_contains(body, text_after(text_first(secret, i + 1), i + 1 - run)))
             return true;
     }
     return secret.size > 0 && text_contains(body, secret);

@@ -42,6 +42,9 @@ static bool take_parts(CURLU *parsed, struct arena *arena, struct url *url, stru
         return FAIL(error, "it has a stray @ or #");
     if (url->host == NULL || url->decoded_path == NULL)
         return FAIL(error, "its host or path cannot be used");
+    const bool is_implied =
+        number == 0 || number == (text_is(TEXT("https"), url->scheme) ? 443 : 80);
+    url->authority = is_implied ? url->host : arena_format(arena, "%s:%d", url->host, url->port);
     url->shown = show(url, port, arena);
     return true;
 }
@@ -81,29 +84,12 @@ void url_append_unescaped(struct buffer *out, struct text text)
         return;
     int size;
     char *plain = memory_require(curl_easy_unescape(NULL, text.data, (int)text.size, &size));
-    buffer_append(out, (struct text){plain, (size_t)size});
+    buffer_append(out, (struct text){.data = plain, .size = (size_t)size});
     curl_free(plain);
-}
-
-static uint16_t implied_port(const struct url *url)
-{
-    return strcmp(url->scheme, "https") == 0 ? 443 : 80;
-}
-
-static uint16_t http_port(const struct url *url)
-{
-    return url->port != 0 ? url->port : implied_port(url);
-}
-
-void url_append_host(struct buffer *out, const struct url *url)
-{
-    buffer_append(out, text_of(url->host));
-    if (http_port(url) != implied_port(url))
-        buffer_format(out, ":%d", url->port);
 }
 
 bool url_same_server(const struct url *a, const struct url *b)
 {
-    return strcmp(a->scheme, b->scheme) == 0 && text_is_any_case(text_of(a->host), b->host) &&
-           http_port(a) == http_port(b);
+    return strcmp(a->scheme, b->scheme) == 0 &&
+           text_is_any_case(text_of(a->authority), b->authority);
 }

@@ -11,6 +11,7 @@ struct url {
     const char *user, *password; /* Decoded; NULL if absent. */
     const char *host;            /* An IPv6 address keeps its brackets. */
     uint16_t port;               /* 0 if absent. */
+    const char *authority;       /* As in a Host header: no port, if HTTP's scheme implies it. */
     const char *path;            /* As written; at least "/". */
     const char *decoded_path;
     const char *query; /* NULL if absent. */
@@ -23,9 +24,6 @@ bool url_parse(const char *written, const char *scheme, struct arena *arena, str
 /* Appends `text` so that it is one path segment or query value, whatever its bytes. */
 void url_append_escaped(struct buffer *out, struct text text);
 void url_append_unescaped(struct buffer *out, struct text text);
-/* As in a request's Host header: without the port that the scheme implies. */
-void url_append_host(struct buffer *out, const struct url *url);
-
 /* Whether scheme, host and port agree. */
 bool url_same_server(const struct url *a, const struct url *b);
 

@@ -3,7 +3,6 @@
 #include "common/base/duration.h"
 #include "common/base/instant.h"
 #include "common/json/scan.h"
-#include "common/json/write.h"
 #include "common/net/secrets.h"
 
 /* A shorter one is an emulator's, such as "test", which an error about any index may contain. */
@@ -100,9 +99,7 @@ struct text aws_read_refusal(struct text body, struct text secrets, struct buffe
     if (message.type != JSON_STRING || json_member(body, "code").type != JSON_ABSENT ||
         json_member(body, "error").type != JSON_ABSENT)
         return body;
-    buffer_append_byte(scratch, '{');
-    json_write_raw_member(scratch, "error", message.raw);
-    buffer_append_byte(scratch, '}');
+    buffer_format(scratch, "{\"error\":%.*s}", (int)message.raw.size, message.raw.data);
     return buffer_text(scratch);
 }
 

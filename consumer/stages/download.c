@@ -97,7 +97,6 @@ void download_start(const struct downloader *downloader, struct download_job *jo
 {
     struct download *download = arena_alloc(job->arena, 1, sizeof(*download));
     const char *written = arena_string(job->arena, job->url);
-    struct buffer host = {0};
     struct error error;
     *download = (struct download){.downloader = downloader, .job = job};
     if (!url_parse(written, "http", job->arena, &download->url, &error)) {
@@ -105,8 +104,7 @@ void download_start(const struct downloader *downloader, struct download_job *jo
         job->done(job->context, DOWNLOAD_REFUSED, text_of(error.text));
         return;
     }
-    url_append_host(&host, &download->url);
-    job->server = arena_format(job->arena, "%s://%s", download->url.scheme, buffer_string(&host));
-    buffer_free(&host);
+    job->server =
+        arena_format(job->arena, "%s://%s", download->url.scheme, download->url.authority);
     get(download, written);
 }
