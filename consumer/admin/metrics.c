@@ -1,5 +1,6 @@
 /* /metrics. Users alert on these names: never rename one. A label's value is a queue's name from
  * the settings, or a word from a fixed list. */
+#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -7,30 +8,25 @@
 #include "common/os/clock.h"
 #include "model/version.h"
 
-/* Walks through the queues, once for each family of metrics. */
+#define MAX_FAMILIES 32
+
+/* The format wants the samples of a family together. So each family has a buffer, to which the
+ * queues add in turn. */
 struct writer {
-    struct buffer *out;
-    const struct snapshot *snapshot;
-    const char *family;
-    size_t next;
-    struct queue_report queue;
+    struct buffer families[MAX_FAMILIES];
+    size_t count; /* The last of those is being written. */
+    const char *family, *queue;
 };
 
-static void begin_family(struct writer *writer, const char *name, const char *type,
-                         const char *help)
+static struct buffer *begin_family(struct writer *writer, const char *name, const char *type,
+                                   const char *help)
 {
-    buffer_format(writer->out, "# HELP bulkhop_%s %s\n# TYPE bulkhop_%s %s\n", name, help, name,
-                  type);
+    assert(writer->count < MAX_FAMILIES);
+    struct buffer *out = &writer->families[writer->count++];
+    if (out->size == 0)
+        buffer_format(out, "# HELP bulkhop_%s %s\n# TYPE bulkhop_%s %s\n", name, help, name, type);
     writer->family = name;
-    writer->next = 0;
-}
-
-static bool next_queue(struct writer *writer)
-{
-    if (writer->next == writer->snapshot->service->count)
-        return false;
-    writer->queue = health_report(writer->snapshot, writer->next++);
-    return true;
+    return out;
 }
 
 static void append_label_value(struct buffer *out, const char *value)
@@ -43,35 +39,31 @@ static void append_label_value(struct buffer *out, const char *value)
 }
 
 /* `label` is optional. */
-static void sample(const struct writer *writer, const char *suffix, const char *label,
-                   const char *word, double value)
+static void sample(struct writer *writer, const char *suffix, const char *label, const char *word,
+                   double value)
 {
-    buffer_format(writer->out, "bulkhop_%s%s{queue=\"", writer->family, suffix);
-    append_label_value(writer->out, writer->queue.settings->name);
+    struct buffer *out = &writer->families[writer->count - 1];
+    buffer_format(out, "bulkhop_%s%s{queue=\"", writer->family, suffix);
+    append_label_value(out, writer->queue);
     if (label != NULL)
-        buffer_format(writer->out, "\",%s=\"%s", label, word);
-    buffer_format(writer->out, "\"} %.15g\n", value);
+        buffer_format(out, "\",%s=\"%s", label, word);
+    buffer_format(out, "\"} %.15g\n", value);
 }
 
-static void plain(const struct writer *writer, double value)
-{
-    sample(writer, "", NULL, NULL, value);
-}
-
-/* A negative value is unknown, and has no sample. */
-static void if_known(const struct writer *writer, int64_t value, double divisor)
-{
-    if (value >= 0)
-        plain(writer, (double)value / divisor);
-}
-
-static void labelled(const struct writer *writer, const char *label, const char *word,
-                     uint64_t count)
+static void counted(struct writer *writer, const char *label, const char *word, uint64_t count)
 {
     sample(writer, "", label, word, (double)count);
 }
 
-static void spread(const struct writer *writer, const struct histogram *histogram, int64_t unit,
+/* A negative value is unknown, and has no sample. */
+static void gauge(struct writer *writer, const char *name, const char *help, double value)
+{
+    begin_family(writer, name, "gauge", help);
+    if (value >= 0)
+        sample(writer, "", NULL, NULL, value);
+}
+
+static void spread(struct writer *writer, const struct histogram *histogram, int64_t unit,
                    double divisor)
 {
     uint64_t so_far = 0;
@@ -86,96 +78,80 @@ static void spread(const struct writer *writer, const struct histogram *histogra
     sample(writer, "_count", NULL, NULL, (double)histogram->count);
 }
 
-static void write_counters(struct writer *writer)
+static void write_counters(struct writer *writer, const struct stats *stats)
 {
-    const struct pipeline_view *view = &writer->queue.view;
     begin_family(writer, "messages_total", "counter", "Messages, by outcome.");
-    while (next_queue(writer)) {
-        labelled(writer, "outcome", "stored", view->stats->stored);
-        labelled(writer, "outcome", "skipped", view->stats->skipped);
-        labelled(writer, "outcome", "parked", stats_count_parked(view->stats));
-        labelled(writer, "outcome", "requeued", view->stats->requeued);
-    }
+    counted(writer, "outcome", "stored", stats->stored);
+    counted(writer, "outcome", "skipped", stats->skipped);
+    counted(writer, "outcome", "parked", stats_count_parked(stats));
+    counted(writer, "outcome", "requeued", stats->requeued);
     begin_family(writer, "parked_total", "counter", "Parked messages, by reason.");
-    while (next_queue(writer))
-        for (enum reason reason = REASON_NONE + 1; reason < REASON_COUNT; reason++)
-            labelled(writer, "reason", reason_name(reason), view->stats->parked[reason]);
+    for (enum reason reason = REASON_NONE + 1; reason < REASON_COUNT; reason++)
+        counted(writer, "reason", reason_name(reason), stats->parked[reason]);
     begin_family(writer, "dropped_total", "counter", "Writes that changed nothing, by cause.");
-    while (next_queue(writer))
-        for (enum drop_cause cause = DROP_NONE + 1; cause < DROP_COUNT; cause++)
-            labelled(writer, "cause", drop_cause_name(cause), view->stats->dropped[cause]);
+    for (enum drop_cause cause = DROP_NONE + 1; cause < DROP_COUNT; cause++)
+        counted(writer, "cause", drop_cause_name(cause), stats->dropped[cause]);
     begin_family(writer, "retries_total", "counter", "Operations that failed, to be sent again.");
-    while (next_queue(writer))
-        plain(writer, (double)view->stats->retries);
+    counted(writer, NULL, NULL, stats->retries);
     begin_family(writer, "requeues_total", "counter",
                  "Times that messages were given back, by cause.");
-    while (next_queue(writer))
-        for (enum requeue_cause cause = 0; cause < CAUSE_COUNT; cause++)
-            labelled(writer, "cause", requeue_cause_name(cause), view->stats->requeues[cause]);
+    for (enum requeue_cause cause = 0; cause < CAUSE_COUNT; cause++)
+        counted(writer, "cause", requeue_cause_name(cause), stats->requeues[cause]);
     begin_family(writer, "reconnects_total", "counter", "Subscriptions that were lost, or failed.");
-    while (next_queue(writer))
-        plain(writer, (double)view->stats->reconnects);
+    counted(writer, NULL, NULL, stats->reconnects);
 }
 
-static void write_histograms(struct writer *writer)
+static void write_histograms(struct writer *writer, const struct pipeline_view *view)
 {
-    const struct pipeline_view *view = &writer->queue.view;
     begin_family(writer, "batch_messages", "histogram", "Messages in a settled batch.");
-    while (next_queue(writer))
-        spread(writer, &view->stats->batch_messages, 1, 1);
+    spread(writer, &view->stats->batch_messages, 1, 1);
     begin_family(writer, "request_seconds", "histogram", "From sending a write to its verdict.");
-    while (next_queue(writer))
-        spread(writer, &view->stats->request_time, MILLISECOND, SECOND);
+    spread(writer, &view->stats->request_time, MILLISECOND, SECOND);
     begin_family(writer, "time_to_stored_seconds", "histogram",
                  "From the arrival of a batch's oldest message to its ack.");
-    while (next_queue(writer))
-        spread(writer, &view->stats->time_to_stored, MILLISECOND, SECOND);
+    spread(writer, &view->stats->time_to_stored, MILLISECOND, SECOND);
     begin_family(writer, "change_to_stored_seconds", "histogram",
                  "From the time of a change to its ack.");
-    while (next_queue(writer))
-        spread(writer, view->change_to_stored, CHANGE_TO_STORED_UNIT, SECOND);
+    spread(writer, view->change_to_stored, CHANGE_TO_STORED_UNIT, SECOND);
 }
 
-static void write_gauges(struct writer *writer)
+static void write_gauges(struct writer *writer, const struct queue_report *queue, int64_t now)
 {
-    const struct queue_report *queue = &writer->queue;
-    begin_family(writer, "lag_seconds", "gauge", "The age of the oldest unsettled change.");
-    while (next_queue(writer))
-        if_known(writer, pipeline_measure_lag(queue->pipeline, writer->snapshot->now), SECOND);
-    begin_family(writer, "unacked_messages", "gauge", "Messages that this process holds.");
-    while (next_queue(writer))
-        plain(writer, (double)queue->view.unacked);
-    begin_family(writer, "oldest_unacked_seconds", "gauge", "How long it has held the oldest.");
-    while (next_queue(writer))
-        plain(writer, (double)queue->oldest_age / SECOND);
-    begin_family(writer, "queue_depth", "gauge", "Ready messages in the queue.");
-    while (next_queue(writer))
-        if_known(writer, queue->depth, 1);
-    begin_family(writer, "dead_queue_depth", "gauge", "Messages in its dead-letter queue.");
-    while (next_queue(writer))
-        if_known(writer, queue->dead_depth, 1);
-    begin_family(writer, "queue_paused", "gauge", "1 while queue.paused is set.");
-    while (next_queue(writer))
-        plain(writer, queue->settings->paused);
-    begin_family(writer, "broker_up", "gauge", "0 while consuming or parking fails.");
-    while (next_queue(writer))
-        plain(writer, queue->broker_fault == NULL);
-    begin_family(writer, "engine_up", "gauge",
-                 "0 while writes fail, or the engine does not answer.");
-    while (next_queue(writer))
-        plain(writer, queue->engine_fault == NULL);
+    gauge(writer, "lag_seconds", "The age of the oldest unsettled change.",
+          (double)pipeline_measure_lag(queue->pipeline, now) / SECOND);
+    gauge(writer, "unacked_messages", "Messages that this process holds.",
+          (double)queue->view.unacked);
+    gauge(writer, "oldest_unacked_seconds", "How long it has held the oldest.",
+          (double)queue->oldest_age / SECOND);
+    gauge(writer, "queue_depth", "Ready messages in the queue.", (double)queue->depth);
+    gauge(writer, "dead_queue_depth", "Messages in its dead-letter queue.",
+          (double)queue->dead_depth);
+    gauge(writer, "queue_paused", "1 while queue.paused is set.", queue->settings->paused);
+    gauge(writer, "broker_up", "0 while consuming or parking fails.", queue->broker_fault == NULL);
+    gauge(writer, "engine_up", "0 while writes fail, or the engine does not answer.",
+          queue->engine_fault == NULL);
 }
 
 void metrics_write(const struct snapshot *snapshot, struct buffer *out)
 {
     const struct server_state *servers = snapshot->servers;
-    struct writer writer = {.out = out, .snapshot = snapshot};
-    write_counters(&writer);
-    write_histograms(&writer);
-    write_gauges(&writer);
-    begin_family(&writer, "engine_task_backlog", "gauge", "The engine's unfinished tasks.");
+    struct writer writer = {0};
+    for (size_t i = 0; i < snapshot->service->count; i++) {
+        const struct queue_report queue = health_report(snapshot, i);
+        writer.queue = queue.settings->name;
+        writer.count = 0;
+        write_counters(&writer, queue.view.stats);
+        write_histograms(&writer, &queue.view);
+        write_gauges(&writer, &queue, snapshot->now);
+    }
+    struct buffer *backlog =
+        begin_family(&writer, "engine_task_backlog", "gauge", "The engine's unfinished tasks.");
     if (servers != NULL && servers->task_backlog >= 0)
-        buffer_format(out, "bulkhop_engine_task_backlog %" PRId64 "\n", servers->task_backlog);
-    begin_family(&writer, "build_info", "gauge", "Always 1.");
-    buffer_append(out, TEXT("bulkhop_build_info{version=\"" BULKHOP_VERSION "\"} 1\n"));
+        buffer_format(backlog, "bulkhop_engine_task_backlog %" PRId64 "\n", servers->task_backlog);
+    buffer_append(begin_family(&writer, "build_info", "gauge", "Always 1."),
+                  TEXT("bulkhop_build_info{version=\"" BULKHOP_VERSION "\"} 1\n"));
+    for (size_t i = 0; i < writer.count; i++) {
+        buffer_append(out, buffer_text(&writer.families[i]));
+        buffer_free(&writer.families[i]);
+    }
 }
