@@ -34,7 +34,7 @@ static void warn_of_whole_writes(struct check *check, const struct queue_setting
 
 static bool may_change(const struct shape_settings *shape, const char *field)
 {
-    const struct text top = {field, strcspn(field, ".")};
+    const struct text top = text_first(text_of(field), strcspn(field, "."));
     bool kept = shape->keep.count == 0;
     for (size_t i = 0; i < shape->keep.count; i++) {
         struct text name = text_of(shape->keep.items[i]);

@@ -17,6 +17,8 @@ struct check {
     const struct settings *settings;
     const struct engine *engine;
     size_t problems;
+    struct sync_client *client; /* During check_engine, like the next. */
+    struct buffer visited;      /* The name of each index that has been looked at. */
 };
 
 /* Fails, with nothing printed, if a mapping does not compile. */
@@ -30,14 +32,10 @@ void check_report(struct check *check, enum finding finding, const char *format,
 /* changes.c: what ends the promises of partial updates and `where`. */
 void check_changes(struct check *check, const struct queue_settings *queue);
 
-/* definitions.c: where an index differs from its declared definition, if any. */
-void check_declared(struct check *check, struct sync_client *client, const char *index);
-
 /* index.c: whether the queues' writes suit an index, or any that matches a pattern, and whether
  * `where` can match its fields there. Returns whether any write goes through the index's default
  * pipeline. */
-bool check_index_suits(struct check *check, struct sync_client *client, const char *index,
-                       const struct index_facts *facts);
+bool check_index_suits(struct check *check, const char *index, const struct index_facts *facts);
 
 /* Whether the queue can use the engine's own versions. An update carries no version and raises the
  * stored one, after which the engine would drop newer writes. */

@@ -1,11 +1,6 @@
-/* Whether the engine answers, has the pipelines, and takes writes on each index. */
+/* Whether the engine answers, has the pipelines, and has each index as declared and writable. */
 #include "check/check.h"
-
-struct visit {
-    struct check *check;
-    struct sync_client *client;
-    struct buffer visited; /* A struct text for each index. */
-};
+#include "engine/differences.h"
 
 static void report_index(struct check *check, const char *index, const struct index_facts *facts)
 {
@@ -35,113 +30,136 @@ static void report_index(struct check *check, const char *index, const struct in
                      index);
 }
 
-static bool is_first_visit(struct visit *visit, struct text index)
+/* False for an index that has been looked at before. */
+static bool describe_once(struct check *check, const char *index, struct index_facts *facts)
 {
-    const struct text *visited = (const void *)visit->visited.data;
-    for (size_t i = 0; i < visit->visited.size / sizeof(index); i++)
-        if (text_equal(visited[i], index))
+    const char *const *visited = (const void *)check->visited.data;
+    for (size_t i = 0; i < check->visited.size / sizeof(index); i++)
+        if (strcmp(visited[i], index) == 0)
             return false;
-    buffer_append_item(&visit->visited, &index, sizeof(index));
+    buffer_append_item(&check->visited, (const void *)&index, sizeof(index));
+    check->engine->inspect->describe_index(check->client, index, facts);
     return true;
 }
 
 /* A write through a missing pipeline waits until somebody makes that pipeline. */
-static void check_pipeline(const struct visit *visit, const char *name, const char *whose)
+static void check_pipeline(struct check *check, const char *name, const char *whose)
 {
-    const struct engine *engine = visit->check->engine;
+    const struct engine *engine = check->engine;
     if (engine->has_pipelines && text_of(name).size > 0 && !text_has(text_of(name), '{') &&
-        engine->inspect->lacks_pipeline(visit->client, name))
-        check_report(visit->check, FINDING_PROBLEM,
-                     "the pipeline %s, of %s, does not exist; create it", name, whose);
+        engine->inspect->lacks_pipeline(check->client, name))
+        check_report(check, FINDING_PROBLEM, "the pipeline %s, of %s, does not exist; create it",
+                     name, whose);
 }
 
 /* `kind` is what the report calls the index. */
-static void check_writing(const struct visit *visit, const char *kind, const char *index,
+static void check_writing(struct check *check, const char *kind, const char *index,
                           const struct index_facts *facts)
 {
     struct error error;
-    if (visit->check->engine->inspect->try_index(visit->client, index, &error))
-        report_index(visit->check, index, facts);
+    if (check->engine->inspect->try_index(check->client, index, &error))
+        report_index(check, index, facts);
     else
-        check_report(visit->check, FINDING_PROBLEM, "%s %s takes no writes: %s", kind, index,
-                     error.text);
+        check_report(check, FINDING_PROBLEM, "%s %s takes no writes: %s", kind, index, error.text);
 }
 
-static void check_index(struct visit *visit, const char *index)
+static void check_declared(struct check *check, const char *index,
+                           const struct index_declaration *declaration)
 {
+    struct catalog catalog = {.calls = check->engine->catalog,
+                              .client = check->client,
+                              .records_index = check->settings->records_index,
+                              .log = &check->settings->log};
+    struct index_look live;
+    struct text lines = TEXT("");
+    struct error error;
+    if (!catalog.calls->look(&catalog, index, &live, &error) ||
+        (live.exists &&
+         !differences_find(&catalog, &live, declaration->definition, &lines, &error)))
+        check_report(check, FINDING_WARNING, "index %s cannot be compared with %s: %s", index,
+                     declaration->path, error.text);
+    else if (live.exists && lines.size == 0)
+        check_report(check, FINDING_FINE, "index %s matches %s", index, declaration->path);
+    for (struct text rest = lines; rest.size > 0;) {
+        const struct text line = text_cut(&rest, '\n');
+        check_report(check, FINDING_WARNING, "index %s differs from %s: %.*s", index,
+                     declaration->path, (int)line.size, line.data);
+    }
+    if (lines.size > 0)
+        check_report(check, FINDING_WARNING,
+                     "index %s stays as it is until it is rebuilt, as by 'bulkhop reindex run "
+                     "--if-changed --from index:%s'",
+                     index, index);
+}
+
+static void check_index(struct check *check, const char *index)
+{
+    const struct index_declaration *declaration =
+        declarations_find(&check->settings->sink, text_of(index));
+    const bool is_pattern = text_has(text_of(index), '*');
     struct index_facts facts;
-    if (!is_first_visit(visit, text_of(index)))
+    if (!describe_once(check, index, &facts))
         return;
-    visit->check->engine->inspect->describe_index(visit->client, index, &facts);
-    if (!check_index_suits(visit->check, visit->client, index, &facts))
+    if (!check_index_suits(check, index, &facts))
         facts.default_pipeline = NULL;
-    check_declared(visit->check, visit->client, index);
-    if (text_has(text_of(index), '*'))
+    if (declaration != NULL && is_pattern)
+        check_report(check, FINDING_FINE,
+                     "each new index in %s is created from %s; to compare one, give --index", index,
+                     declaration->path);
+    else if (declaration != NULL)
+        check_declared(check, index, declaration);
+    if (is_pattern)
         return;
-    check_writing(visit, "index", index, &facts);
-    check_pipeline(visit, facts.default_pipeline, index);
-    check_pipeline(visit, facts.final_pipeline, index);
+    check_writing(check, "index", index, &facts);
+    check_pipeline(check, facts.default_pipeline, index);
+    check_pipeline(check, facts.final_pipeline, index);
 }
 
-/* Every delete under version_field waits for a write to the tombstones. */
-static void check_tombstones(struct visit *visit)
+static void check_queue(struct check *check, const struct queue_settings *queue)
 {
-    const char *index = visit->check->settings->sink.tombstones;
+    const struct strings *listed = &check->settings->sink.indexes;
+    const char *tombstones = check->settings->sink.tombstones;
     struct index_facts facts;
-    if (!is_first_visit(visit, text_of(index)))
-        return;
-    visit->check->engine->inspect->describe_index(visit->client, index, &facts);
-    check_writing(visit, "sink.tombstones", index, &facts);
-}
-
-static void check_queue(struct visit *visit, const struct queue_settings *queue)
-{
-    const struct strings *listed = &visit->check->settings->sink.indexes;
     struct target target;
     struct shape_settings shape;
     for (size_t at = 0; writes_next_target(queue, &at, &target);) {
         for (size_t i = 0; target.is_prefix && i < listed->count; i++)
-            check_index(visit, listed->items[i]);
+            check_index(check, listed->items[i]);
         if (!target.is_prefix)
-            check_index(visit, target.name.data);
+            check_index(check, target.name.data);
     }
     for (size_t at = 0; writes_next_shape(queue, &at, &shape);)
         if (!text_is_any_case(text_of(shape.op.text), "delete") &&
             !text_is_any_case(text_of(shape.op.text), "update"))
-            check_pipeline(visit, shape.pipeline.text, queue->group);
-    if (writes_have_version_field(queue))
-        check_tombstones(visit);
+            check_pipeline(check, shape.pipeline.text, queue->group);
+    /* Every delete under version_field waits for a write to the tombstones. */
+    if (writes_have_version_field(queue) && describe_once(check, tombstones, &facts))
+        check_writing(check, "sink.tombstones", tombstones, &facts);
 }
 
-static void check_indexes(struct check *check, struct sync_client *client)
+static void check_answering_engine(struct check *check, const char *description)
 {
-    struct visit visit = {.check = check, .client = client};
-    for (size_t i = 0; i < check->settings->queue_count; i++)
-        if (!check_skips_queue(&check->settings->queues[i]))
-            check_queue(&visit, &check->settings->queues[i]);
-    buffer_free(&visit.visited);
-}
-
-static void report_aws(struct check *check, const struct sync_client *client)
-{
-    const char *source = client_aws_source(client->client),
-               *role = check->settings->sink.aws.role_arn;
+    const struct settings *settings = check->settings;
+    const char *source = client_aws_source(check->client->client),
+               *role = settings->sink.aws.role_arn;
     if (source != NULL)
         check_report(check, FINDING_FINE, "AWS credentials from %s%s%s", source,
                      role != NULL ? ", as " : "", role != NULL ? role : "");
+    check_report(check, FINDING_FINE, "engine: %s", description);
+    for (size_t i = 0; i < settings->queue_count; i++)
+        if (!check_skips_queue(&settings->queues[i]))
+            check_queue(check, &settings->queues[i]);
 }
 
 void check_engine(struct check *check)
 {
     struct error error;
     const char *description;
-    struct sync_client *client = sync_client_create(NULL, &check->settings->sink, &error);
-    if (client != NULL && inspect_identify(client, &description, &error)) {
-        report_aws(check, client);
-        check_report(check, FINDING_FINE, "engine: %s", description);
-        check_indexes(check, client);
-    } else {
+    check->client = sync_client_create(NULL, &check->settings->sink, &error);
+    if (check->client != NULL && inspect_identify(check->client, &description, &error))
+        check_answering_engine(check, description);
+    else
         check_report(check, FINDING_PROBLEM, "engine: %s", error.text);
-    }
-    sync_client_destroy(client);
+    buffer_free(&check->visited);
+    sync_client_destroy(check->client);
 }

@@ -90,13 +90,13 @@ static bool next_use(struct use *use)
     return false;
 }
 
-static void check_fields(const struct use *use, struct sync_client *client, bool exists)
+static void check_fields(const struct use *use, bool exists)
 {
     for (size_t i = 0; i < use->shape.where.count; i++) {
         const char *field = use->shape.where.items[i].name;
         struct error error;
         const enum field_match match =
-            use->check->engine->inspect->try_field(client, use->index, field, &error);
+            use->check->engine->inspect->try_field(use->check->client, use->index, field, &error);
         if (match == FIELD_INEXACT)
             check_report(use->check, use->is_sure ? FINDING_PROBLEM : FINDING_WARNING,
                          "queue %s: in %s, %s", use->queue->group, use->index, error.text);
@@ -108,8 +108,7 @@ static void check_fields(const struct use *use, struct sync_client *client, bool
     }
 }
 
-bool check_index_suits(struct check *check, struct sync_client *client, const char *index,
-                       const struct index_facts *facts)
+bool check_index_suits(struct check *check, const char *index, const struct index_facts *facts)
 {
     bool uses_default = false;
     for (struct use use = {.check = check, .index = index}; next_use(&use);) {
@@ -119,6 +118,6 @@ bool check_index_suits(struct check *check, struct sync_client *client, const ch
             text_of(use.shape.pipeline.text).size == 0 && !writes_name(use.shape.op, "delete");
     }
     for (struct use use = {.check = check, .index = index}; next_use(&use);)
-        check_fields(&use, client, facts->exists);
+        check_fields(&use, facts->exists);
     return uses_default;
 }
