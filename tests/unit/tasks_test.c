@@ -85,7 +85,7 @@ TEST(deletes_are_a_list_of_ids)
 {
     struct buffer body = {0};
     const struct sink_job job = job_of(ADDING);
-    tasks_encode_ids(&job, &body);
+    tasks_encode_ids(job.operations, job.count, &body);
     assert_string_equal(buffer_string(&body), "[\"a\",\"b\"]");
     buffer_free(&body);
 }

@@ -1,5 +1,4 @@
 /* Documents by their ids: in one fetch from version 1.14 on, and before that with a GET each. */
-#include "common/json/write.h"
 #include "engine/meilisearch/listing.h"
 #include "engine/meilisearch/parts.h"
 
@@ -111,12 +110,8 @@ static void fetch_next(struct call *call)
     const struct lookup *lookup = call->state;
     struct engine_request request = request_fetch(lookup->index);
     struct buffer *body = &request.body;
-    buffer_format(body, "{\"limit\":%d,\"ids\":[", IDS_A_FETCH);
-    for (size_t i = lookup->next; i < end_of_fetch(call); i++) {
-        json_write_separator(body);
-        json_write_string(body, call->job.operations[i]->id);
-    }
-    buffer_append_byte(body, ']');
+    buffer_format(body, "{\"limit\":%d,\"ids\":", IDS_A_FETCH);
+    tasks_encode_ids(call->job.operations + lookup->next, end_of_fetch(call) - lookup->next, body);
     if (call->job.bare)
         buffer_format(body, ",\"fields\":[%s]",
                       member_quote(text_of(lookup->primary_key), &call->arena));

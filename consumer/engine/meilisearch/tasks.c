@@ -54,12 +54,12 @@ void tasks_encode_document(const struct operation *operation, const char *primar
     buffer_append_byte(body, '\n');
 }
 
-void tasks_encode_ids(const struct sink_job *job, struct buffer *body)
+void tasks_encode_ids(const struct operation *const *operations, size_t count, struct buffer *body)
 {
     buffer_append_byte(body, '[');
-    for (size_t i = 0; i < job->count; i++) {
+    for (size_t i = 0; i < count; i++) {
         json_write_separator(body);
-        json_write_string(body, job->operations[i]->id);
+        json_write_string(body, operations[i]->id);
     }
     buffer_append_byte(body, ']');
 }

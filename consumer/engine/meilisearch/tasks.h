@@ -26,7 +26,8 @@ struct task_news {
 /* One JSON line, with the operation's id in `primary_key`. */
 void tasks_encode_document(const struct operation *operation, const char *primary_key,
                            struct buffer *body);
-void tasks_encode_ids(const struct sink_job *job, struct buffer *body);
+/* An array of their ids. */
+void tasks_encode_ids(const struct operation *const *operations, size_t count, struct buffer *body);
 
 /* False unless the reply says that a task was enqueued. The task's text lives in `arena`. */
 bool tasks_read_receipt(const struct engine_reply *reply, struct task *task, struct arena *arena);

@@ -134,7 +134,7 @@ static void on_enqueued(struct call *call, const struct engine_reply *reply)
 static void enqueue_deletes(struct call *call)
 {
     struct engine_request request = request_deletes(((const struct progress *)call->state)->index);
-    tasks_encode_ids(&call->job, &request.body);
+    tasks_encode_ids(call->job.operations, call->job.count, &request.body);
     call_send_guarded(call, request, on_enqueued);
 }
 
