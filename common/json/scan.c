@@ -5,9 +5,11 @@
 #include <yajl/yajl_parse.h>
 
 #include "common/json/keys.h"
-#include "common/json/prose.h"
 
 #define ALIGNMENT _Alignof(max_align_t)
+/* Prose of twice this length is always found. Prose shorter than this never is. */
+#define PROBE 64
+#define BLOCK 32
 
 /* Memory for yajl's few short-lived blocks, which come from the stack while they fit. */
 struct scratch {
@@ -244,6 +246,48 @@ static void explain_syntax_error(struct scanner *scanner)
     yajl_free_error(scanner->yajl, words);
 }
 
+/* A fixed length, and no early exit, let the compiler use vector instructions. */
+static bool is_plain_block(const char *bytes)
+{
+    uint8_t special = 0;
+    for (size_t i = 0; i < BLOCK; i++)
+        special |= (uint8_t)(((uint8_t)bytes[i] < ' ') | (bytes[i] == '\\'));
+    return special == 0;
+}
+
+static bool is_plain(struct text stretch)
+{
+    for (size_t at = 0; at + BLOCK < stretch.size; at += BLOCK)
+        if (!is_plain_block(stretch.data + at))
+            return false;
+    return is_plain_block(stretch.data + stretch.size - BLOCK);
+}
+
+/* yajl reads a string a byte at a time, and most of a search document is prose. This finds the next
+ * long stretch, from `at` on, that lies between two unescaped quotes and contains no quote,
+ * backslash or control character, and so needs no lexing. Empty if there is none. */
+static struct text find_prose(struct text json, size_t at)
+{
+    const size_t first = at;
+    while (at + PROBE < json.size) {
+        const char *end = memchr(json.data + at, '"', json.size - at);
+        if (end == NULL)
+            break;
+        if (end < json.data + at + PROBE) {
+            at += PROBE;
+            continue;
+        }
+        while (at > first && json.data[at - 1] != '"')
+            at--;
+        const struct text stretch = {.data = json.data + at,
+                                     .size = (size_t)(end - json.data) - at};
+        if (at > first && (at < 2 || json.data[at - 2] != '\\') && is_plain(stretch))
+            return stretch;
+        at += stretch.size;
+    }
+    return TEXT("");
+}
+
 static yajl_status feed_piece(struct scanner *scanner, size_t from, size_t to)
 {
     scanner->piece = from;
@@ -255,7 +299,7 @@ static yajl_status feed_piece(struct scanner *scanner, size_t from, size_t to)
 static yajl_status feed(struct scanner *scanner)
 {
     size_t fed = 0;
-    for (struct text prose; (prose = json_prose_find(scanner->json, fed)).size > 0;) {
+    for (struct text prose; (prose = find_prose(scanner->json, fed)).size > 0;) {
         const size_t start = (size_t)(prose.data - scanner->json.data);
         const yajl_status status = feed_piece(scanner, fed, start);
         if (status != yajl_status_ok)
