@@ -193,7 +193,7 @@ static size_t on_reply_bytes(char *bytes, size_t size, size_t count, void *conte
     transfer->too_large = transfer->reply.size + size * count > transfer->reply_limit;
     if (transfer->too_large)
         return 0;
-    buffer_append(&transfer->reply, (struct text){bytes, size * count});
+    buffer_append_item(&transfer->reply, bytes, size * count);
     return size * count;
 }
 

@@ -83,7 +83,8 @@ static void respond(struct visitor *visitor, struct text request)
 static void on_bytes(struct bufferevent *socket, void *link)
 {
     struct evbuffer *in = bufferevent_get_input(socket);
-    const struct text request = {(const char *)evbuffer_pullup(in, -1), evbuffer_get_length(in)};
+    const struct text request = {.data = (const char *)evbuffer_pullup(in, -1),
+                                 .size = evbuffer_get_length(in)};
     if (text_contains(request, TEXT("\n\r\n")) || text_contains(request, TEXT("\n\n")))
         respond(CONTAINER_OF(link, struct visitor, link), request);
     else if (request.size > MAX_REQUEST)
@@ -119,7 +120,8 @@ static bool resolve(const char *address, int family, struct addrinfo **found, st
     const bool bracketed = address[0] == '[' && colon[-1] == ']';
     struct buffer host = {0};
     buffer_append(
-        &host, (struct text){address + bracketed, (size_t)(colon - address) - (bracketed ? 2 : 0)});
+        &host,
+        text_after(text_first(text_of(address), (size_t)(colon - address) - bracketed), bracketed));
     const struct addrinfo hints = {
         .ai_flags = AI_PASSIVE, .ai_family = family, .ai_socktype = SOCK_STREAM};
     const int fault =

@@ -27,7 +27,7 @@ struct stored {
 struct sink_job {
     const struct operation *const *operations;
     size_t count; /* 0 only asks whether the engine answers, and gets one verdict. */
-    bool alone;   /* All are one message's change, so a fault in the request is that change's. */
+    bool alone;   /* The job is one message's change, so a fault in the request is that change's. */
     bool probe;   /* One operation: the harmless delete, or a write that is already stored. */
     sink_done_fn *done;
     void *context;

@@ -2,7 +2,7 @@
 
 static struct text keep(struct arena *arena, struct text text)
 {
-    return (struct text){arena_string(arena, text), text.size};
+    return (struct text){.data = arena_string(arena, text), .size = text.size};
 }
 
 static struct engine_error make_error(int status, struct text code, struct text reason,

@@ -11,7 +11,7 @@ struct engine_request request_make(const char *method, const char *path, ...)
     va_list names;
     va_start(names, path);
     for (const char *hole; (hole = strstr(path, "{}")) != NULL; path = hole + 2) {
-        buffer_append(&request.path, (struct text){path, (size_t)(hole - path)});
+        buffer_append(&request.path, text_first(text_of(path), (size_t)(hole - path)));
         url_append_escaped(&request.path, text_of(va_arg(names, const char *)));
     }
     va_end(names);
