@@ -40,7 +40,7 @@ static bool look_at_engine(const struct settings *settings, struct sync_client *
         *client = sync_client_create(NULL, &settings->sink, &servers->engine_fault);
     if (*client == NULL)
         return false;
-    sync_client_forget(*client);
+    arena_free(&(*client)->arena); /* The results of the last poll. */
     return inspect_backlog(*client, &servers->task_backlog, &servers->engine_fault);
 }
 

@@ -39,8 +39,8 @@ static bool compare(struct diff *diff, const struct log *log, struct error *erro
     if (!scan_open(&diff->a, error) || !scan_open(&diff->b, error))
         return false;
     /* A wrong URL fails at once, but work that has begun is worth a wait. */
-    sync_client_set_patience(diff->a.client, PATIENCE);
-    sync_client_set_patience(diff->b.client, PATIENCE);
+    diff->a.client->patience = PATIENCE;
+    diff->b.client->patience = PATIENCE;
     progress_begin(&diff->progress, log, "reading");
     bool good = scan_read(&diff->a, &visitor, error);
     diff->reads_b = true;

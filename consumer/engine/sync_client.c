@@ -35,23 +35,6 @@ void sync_client_destroy(struct sync_client *client)
     free(client);
 }
 
-int64_t sync_client_set_patience(struct sync_client *client, int64_t patience)
-{
-    const int64_t old = client->patience;
-    client->patience = patience;
-    return old;
-}
-
-void sync_client_forget(struct sync_client *client)
-{
-    arena_free(&client->arena);
-}
-
-void sync_client_stop(struct sync_client *client)
-{
-    client->stopping = true;
-}
-
 void sync_client_wait(struct sync_client *client)
 {
     assert(!client->waiting);

@@ -6,15 +6,17 @@
 
 #include "engine/client.h"
 
-/* Only the engines' own files change its members. */
 struct sync_client {
+    /* The client's owner may set the first two members at any time, and empty the third. */
+    int64_t patience; /* How long to wait for an engine that is away or busy; at first 0. */
+    bool stopping; /* Ends the patience and, soon, any wait for work that the engine has begun. */
+    struct arena arena; /* For results. */
+
     const struct engine *engine;
     const struct sink_settings *settings;
     struct event_base *loop;
     struct client *client;
-    struct arena arena; /* For results that live as long as the client. */
-    int64_t patience;
-    bool stopping, owns_loop, waiting;
+    bool owns_loop, waiting;
     struct engine_reply reply; /* The latest. */
     struct arena scratch;      /* Has that reply, and is emptied when the next one comes. */
 };
@@ -24,14 +26,6 @@ struct sync_client {
 struct sync_client *sync_client_create(struct event_base *loop,
                                        const struct sink_settings *settings, struct error *error);
 void sync_client_destroy(struct sync_client *client);
-/* How long to wait for an engine that is away or busy; at first, not at all. Returns the previous
- * patience. */
-int64_t sync_client_set_patience(struct sync_client *client, int64_t patience);
-/* Frees the results so far, for a client that lives long. */
-void sync_client_forget(struct sync_client *client);
-/* From now on the client has no patience, and waits only briefly for work that the engine has
- * begun. */
-void sync_client_stop(struct sync_client *client);
 
 /* The rest is for the engines' files. The first three take the request, and their reply is good
  * until the next one comes. */

@@ -312,7 +312,7 @@ bool wait_until_searchable(struct runtime *runtime, int64_t timeout, struct erro
     const int64_t deadline = clock_now() + timeout;
     if (!wait_until_settled(runtime, timeout, error))
         return false;
-    sync_client_set_patience(catalog->client, deadline - clock_now());
+    catalog->client->patience = deadline - clock_now();
     for (size_t i = 0; catalog->calls->refresh != NULL && i < runtime->settings->queue_count; i++) {
         const struct queue_settings *queue = &runtime->settings->queues[i];
         if (queue->first_shard != NULL && queue->first_shard != queue)

@@ -46,10 +46,11 @@ static bool report(struct load *load, struct source_counts *counts, struct error
     struct arena arena = {0};
     struct record stored;
     note_counts(load, counts);
-    const int64_t patience = sync_client_set_patience(client, 0);
+    const int64_t patience = client->patience;
+    client->patience = 0;
     const bool known =
         write_entry(load, error) && owner_fetch_record(load->rebuild, &arena, &stored, error);
-    sync_client_set_patience(client, patience);
+    client->patience = patience;
     const bool wanted = !known || is_wanted(load->rebuild, &stored, error);
     if (known && load->entry.queue != NULL)
         counts->by_others =
@@ -158,7 +159,7 @@ static bool give_up(struct load *load, struct error *error)
     const char *id = rebuild->record.id;
     struct index_look live;
     struct error ignored;
-    sync_client_set_patience(runtime->catalog.client, 0);
+    runtime->catalog.client->patience = 0;
     const bool known = write_entry(load, &ignored) && rebuild_read(rebuild, &ignored);
     const bool same_run = strcmp(id, rebuild->record.id) == 0;
     const enum run_state state = rebuild->record.state;

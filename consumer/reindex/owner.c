@@ -25,7 +25,7 @@ bool rebuild_read(struct rebuild *rebuild, struct error *error)
     if (!owner_fetch_record(rebuild, &runtime->arena, &rebuild->record, error))
         return false;
     rebuild->record.index = runtime->index;
-    sync_client_set_patience(runtime->catalog.client, runtime->settings->sink.timeout);
+    runtime->catalog.client->patience = runtime->settings->sink.timeout;
     return true;
 }
 

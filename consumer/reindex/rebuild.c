@@ -21,7 +21,7 @@ static bool take_step(struct rebuild *rebuild, enum step step, struct error *err
         return owner_take_over(rebuild, error);
     case STEP_SAVE_ERROR:
         rebuild->record.error = course->error.text;
-        sync_client_set_patience(runtime->catalog.client, 0);
+        runtime->catalog.client->patience = 0;
         return owner_write_record(rebuild, true, error);
     case STEP_REMARK:
         LOG(&runtime->log, course->remark_level, course->remark);

@@ -34,9 +34,9 @@ static void on_signal(evutil_socket_t number, short what, void *context)
     struct runtime *runtime = context;
     (void)number, (void)what;
     runtime->interrupted = true;
-    sync_client_stop(runtime->catalog.client);
+    runtime->catalog.client->stopping = true;
     if (runtime->source_client != NULL)
-        sync_client_stop(runtime->source_client);
+        runtime->source_client->stopping = true;
     event_del(runtime->terminate);
     event_del(runtime->interrupt);
 }

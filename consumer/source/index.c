@@ -192,7 +192,7 @@ static bool read_index(struct copying *copying, struct error *error)
     *scan = (struct scan){
         .client = runtime->source_client, .log = &runtime->settings->log, .tolerates_writes = true};
     if (!runtime->interrupted)
-        sync_client_set_patience(scan->client, reading->source->sink->timeout);
+        scan->client->patience = reading->source->sink->timeout;
     const struct scan_visitor visitor = {
         .visit = copy, .restart = note_restart, .context = copying};
     describe_destination(copying);

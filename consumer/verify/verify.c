@@ -81,7 +81,7 @@ static bool read_source(struct verification *verification, struct error *error)
 static bool compare(struct verification *verification, struct error *error)
 {
     struct runtime *runtime = verification->runtime;
-    sync_client_set_patience(runtime->catalog.client, runtime->settings->sink.timeout);
+    runtime->catalog.client->patience = runtime->settings->sink.timeout;
     return changes_open(&verification->changes, verification->live, error) &&
            await_live(verification, error) && read_source(verification, error) &&
            await_live(verification, error) && survey_index(verification, error) &&
