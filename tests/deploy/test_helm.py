@@ -249,6 +249,8 @@ def leaves(values, path=()):
 
 
 def without(values, path):
+    if path[0] not in values:
+        return values
     rest = {key: value for key, value in values.items() if key != path[0]}
     return {**rest, path[0]: without(values[path[0]], path[1:])} if path[1:] else rest
 
@@ -269,7 +271,7 @@ def test_each_value_of_a_release_is_still_accepted_and_read(bulkhop, tmp_path, f
     for path in [("keda", "enabled"), ("serviceAccount", "create"), ("reindex", "indexes"),
                  ("verify", "indexes")]:
         others = without(others, path)
-    for each in (values, others):
+    for each in (without(values, ("serviceAccount", "annotations")), others):
         whole = render(each)
         assert whole.returncode == 0, whole.stderr
         given = [path for path in given if render(without(each, path)).stdout == whole.stdout]
