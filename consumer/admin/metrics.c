@@ -119,9 +119,9 @@ static void write_gauges(struct writer *writer, const struct queue_report *queue
 {
     gauge(writer, "lag_seconds", "The age of the oldest unsettled change.",
           (double)pipeline_measure_lag(queue->pipeline, now) / SECOND);
-    gauge(writer, "unacked_messages", "Messages that this process holds.",
+    gauge(writer, "unacked_messages", "Messages received and not acked.",
           (double)queue->view.unacked);
-    gauge(writer, "oldest_unacked_seconds", "How long it has held the oldest.",
+    gauge(writer, "oldest_unacked_seconds", "How long ago the oldest came.",
           (double)queue->oldest_age / SECOND);
     gauge(writer, "queue_depth", "Ready messages in the queue.", (double)queue->depth);
     gauge(writer, "dead_queue_depth", "Messages in its dead-letter queue.",

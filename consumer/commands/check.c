@@ -25,7 +25,7 @@ const struct command check_command = {
     .summary = "validate settings, broker, queues, engine and rights",
     .details =
         "Validates the settings, the broker, the queues, the engine and the rights on them, and\n"
-        "says how to mend what is wrong. It warns where a delivery promise does not hold;\n"
+        "says how to mend what is wrong. It warns where a delivery promise is not kept;\n"
         "warnings leave the exit status 0. It changes no queue, message or document.",
     .options =
         (const struct option_spec[]){

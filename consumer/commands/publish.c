@@ -237,7 +237,7 @@ const struct command publish_command = {
         (const struct option_spec[]){
             {"exchange", "NAME", "publish to this exchange, not straight to the queue", NULL},
             {"rate", "N", "at most this many messages a second", NULL},
-            {"max-depth", "N", "pause while the queue holds more than this many", NULL},
+            {"max-depth", "N", "pause while the queue has more than this many", NULL},
             INPUT_OPTIONS,
             {0},
         },

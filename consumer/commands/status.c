@@ -102,7 +102,7 @@ const struct command status_command = {
     .details =
         "Shows each queue's depth, consumers and parked messages and, if an engine is set, its "
         "task\n"
-        "backlog. The depth leaves out messages that a consumer holds: AMQP does not count them.",
+        "backlog. The depth leaves out a consumer's unacked messages: AMQP does not count them.",
     .options =
         (const struct option_spec[]){
             {"json", NULL, "print one JSON object", NULL},

@@ -21,7 +21,7 @@ static enum exit_status run(struct invocation *invocation, struct error *error)
 const struct command wait_command = {
     .name = "wait",
     .synopsis = "[--timeout DURATION] [OPTIONS]",
-    .summary = "wait until what the queues hold now is searchable",
+    .summary = "wait until what is in the queues now is searchable",
     .details =
         "Exits 0 once every message that was in the queues when it began is stored, skipped or\n"
         "parked, and the indexes are refreshed. At the time-out it exits 1, and says why.",

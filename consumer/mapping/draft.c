@@ -32,7 +32,7 @@ union extra {
     struct query query;
 };
 
-/* The block holds the operations, then their extras, then the texts. */
+/* The block has the operations, then their extras, then the texts. */
 struct plan *draft_to_plan(const struct draft *draft, const struct message *message)
 {
     const struct draft_operation *from = (const void *)draft->operations.data;

@@ -20,7 +20,7 @@ static const char introduction[] =
     "entry\ntakes the `queue` settings, and may have its own `mapping`, `batch` and `failure` "
     "groups.\n`--queue`, which may be repeated, picks from the list or names another queue.\n"
     "\n"
-    "Strings in the file may hold `${VARIABLE}` or `${VARIABLE:-default}`; `$${` is a plain `${`. "
+    "Strings in the file may have `${VARIABLE}` or `${VARIABLE:-default}`; `$${` is a plain `${`. "
     "An unset\nvariable is an error if the command uses that setting. `@include` is not "
     "supported.\n"
     "\n"

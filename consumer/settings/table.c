@@ -15,13 +15,13 @@ const struct setting setting_table[] = {
     {GLOBAL("broker.url", SETTING_URLS, broker.urls), .secret = true, .choices = "amqp",
      .help = "`amqp[s]://user:password@host:port/vhost`, or a list of them, tried in turn."},
     {GLOBAL("broker.url_file", SETTING_STRING, broker.url_file),
-     .help = "A file that holds one URL, used instead of `url`. Read on each connect."},
+     .help = "A file with one URL, used instead of `url`. Read on each connect."},
     {GLOBAL("broker.username", SETTING_STRING, broker.username),
      .help = "Overrides the URL's. With neither, `guest`."},
     {GLOBAL("broker.password", SETTING_STRING, broker.password), .secret = true,
      .help = "Overrides the URL's. With neither, `guest`."},
     {GLOBAL("broker.password_file", SETTING_STRING, broker.password_file),
-     .help = "A file that holds the password. Read on each connect."},
+     .help = "A file with the password. Read on each connect."},
     {GLOBAL("broker.heartbeat", SETTING_DURATION, broker.heartbeat), .initial = "30s",
      .help = "Rounded up to seconds. A link that is silent for two of these counts as lost."},
     {GLOBAL("broker.timeout", SETTING_DURATION, broker.timeout), .initial = "10s",
@@ -33,7 +33,7 @@ const struct setting setting_table[] = {
     {GLOBAL("broker.tls.cert_file", SETTING_STRING, broker.tls.cert_file),
      .help = "A client certificate, in PEM."},
     {GLOBAL("broker.tls.key_file", SETTING_STRING, broker.tls.key_file),
-     .help = "Its key, unless `cert_file` holds that too."},
+     .help = "Its key, unless `cert_file` has that too."},
 
     {GLOBAL("sink.engine", SETTING_ENGINE, sink.engine),
      .help = "What `url` points at. [Engines](engines.md) says how they differ."},
@@ -53,11 +53,11 @@ const struct setting setting_table[] = {
     {GLOBAL("sink.password", SETTING_STRING, sink.password), .secret = true,
      .help = "For basic authentication. Overrides the URL's."},
     {GLOBAL("sink.password_file", SETTING_STRING, sink.password_file),
-     .help = "A file that holds the password. Read again after a failed request."},
+     .help = "A file with the password. Read again after a failed request."},
     {GLOBAL("sink.api_key", SETTING_STRING, sink.api_key), .secret = true,
      .help = "Sent in `Authorization`, under the engine's own scheme."},
     {GLOBAL("sink.api_key_file", SETTING_STRING, sink.api_key_file),
-     .help = "A file that holds the key. Read again after a failed request."},
+     .help = "A file with the key. Read again after a failed request."},
     {GLOBAL("sink.headers", SETTING_PAIRS, sink.headers), .secret = true,
      .help = "More headers for every request."},
     {GLOBAL("sink.compression", SETTING_CHOICE, sink.compression), .initial = "none",
@@ -69,7 +69,7 @@ const struct setting setting_table[] = {
     {GLOBAL("sink.tls.cert_file", SETTING_STRING, sink.tls.cert_file),
      .help = "A client certificate, in PEM."},
     {GLOBAL("sink.tls.key_file", SETTING_STRING, sink.tls.key_file),
-     .help = "Its key, unless `cert_file` holds that too."},
+     .help = "Its key, unless `cert_file` has that too."},
     {GLOBAL("sink.aws.region", SETTING_STRING, sink.aws.region),
      .help = "Signs every request with AWS Signature Version 4, for this region."},
     {GLOBAL("sink.aws.service", SETTING_CHOICE, sink.aws.service), .initial = "es",
@@ -139,7 +139,7 @@ const struct setting setting_table[] = {
      .help = "A whole number; a write with a lower one than the document's is dropped. "
              "An update, or an engine without versions, needs `version_field`."},
     {SHAPE("mapping.version_field", SETTING_TEMPLATE, version_field), .choices = "",
-     .help = "Keep `version` in this top-level field, not in the engine. It then holds for every op "
+     .help = "Keep `version` in this top-level field, not in the engine. It then counts for every op "
              "and engine, and a delete is remembered."},
     {SHAPE("mapping.if_missing", SETTING_TEMPLATE, if_missing), .initial = "create",
      .choices = "create|skip", .help = "What an `update` does where there is no document."},
@@ -201,7 +201,7 @@ const struct setting setting_table[] = {
              "`auto` follows the engine's latency and 429s, up to 8."},
     {QUEUE("batch.max_memory", SETTING_SIZE, batch.max_memory), .initial = "64MB", .least = 1,
      .most = MIB * MIB,
-     .help = "Messages held in memory, for each queue. The rest wait in a temporary file."},
+     .help = "Messages kept in memory, for each queue. The rest wait in a temporary file."},
 
     {QUEUE("failure.requeue", SETTING_CHOICE, failure.requeue), .initial = "once",
      .choices = "once|always|never",
@@ -228,10 +228,10 @@ const struct setting setting_table[] = {
      .help = "How often the servers are asked for queue depths and the task backlog."},
 
     {GLOBAL("reindex.records", SETTING_STRING, records_index), .initial = "bulkhop-runs",
-     .most = 255, .help = "The index that holds the state of rebuilds."},
+     .most = 255, .help = "The index that keeps the state of rebuilds."},
 
     {GLOBAL("shutdown.timeout", SETTING_DURATION, shutdown_timeout), .initial = "25s",
-     .help = "How long `run` may go on writing what it holds after SIGTERM or SIGINT."},
+     .help = "How long `run` may go on writing what it has received after SIGTERM or SIGINT."},
 
     {GLOBAL("log.level", SETTING_CHOICE, log.level), .initial = "info",
      .choices = "debug|info|warn|error", .help = "The least that is logged."},
