@@ -27,7 +27,7 @@ struct creator {
 struct creating {
     struct work work;
     struct index_job current;
-    size_t next; /* The first operation that has not been looked at. */
+    size_t next; /* Counts the operations that advance() has come to. */
     struct strings seen;
 };
 
@@ -102,13 +102,16 @@ static bool may_make_index(const struct work *work, const struct operation *oper
     return known == NULL || !known->is_alias || !sink_can_require_alias(operation);
 }
 
+/* Goes round the operations until none needs a look. One pass is not enough: while this job looks
+ * for the index b, another job may find that the alias a has gone, and then a needs a look too. */
 static void advance(struct creating *creating)
 {
     struct work *work = &creating->work;
     const struct verdict *verdicts = work_verdicts(work);
-    for (; creating->next < work->job.count; creating->next++) {
-        const struct operation *operation = work->job.operations[creating->next];
-        if (verdicts[creating->next].kind != VERDICT_UNSET ||
+    for (size_t left = work->job.count; left > 0; left--) {
+        const size_t position = creating->next++ % work->job.count;
+        const struct operation *operation = work->job.operations[position];
+        if (verdicts[position].kind != VERDICT_UNSET ||
             strings_have(&creating->seen, operation->index) ||
             !(work->job.probe || may_make_index(work, operation)))
             continue;
