@@ -66,10 +66,12 @@ bool query_answer(struct world *world, struct call *call)
     return true;
 }
 
+/* A message that is parked untried shows the window nothing about the consumer timeout. */
 static bool has_progressed(const struct world *world, const struct channel *channel)
 {
     for (size_t i = 0; i < world->letter_count; i++)
-        if (world->letters[i].count > 0 && channel->deliveries[i].state == DELIVERY_ACKED)
+        if (world->letters[i].count > 0 && channel->deliveries[i].state == DELIVERY_ACKED &&
+            channel->deliveries[i].parked_as != REASON_DELIVERY_LIMIT)
             return true;
     return false;
 }
