@@ -87,6 +87,7 @@ static void on_created(void *context, struct verdict verdict, bool is_alias)
     if (known != NULL)
         known->is_alias = is_alias && !known->reroutes;
     verdict = work_keep(work, verdict);
+    verdict.looked_up = true;
     for (size_t i = 0; verdict.kind != VERDICT_STORED && i < work->job.count; i++)
         if (verdict.kind != VERDICT_INDEX_DOWN || text_equal(work->job.operations[i]->index, index))
             work_verdicts(work)[i] = verdict;

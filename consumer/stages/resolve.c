@@ -295,12 +295,14 @@ static bool needs_flush(const struct stages *chain, const struct operation *oper
 
 static void flush_next(struct resolution *resolution);
 
-/* A flush fails only if the engine is away or busy. If it is forbidden, the writes go on without,
- * since an API key may have the right to write but not to delete. */
+/* A flush fails if the engine is away or busy, or if a failed look for its index kept it from being
+ * sent. If it is forbidden, the writes go on without, since an API key may have the right to write
+ * but not to delete. */
 static void on_flushed(void *context, const struct verdict *verdicts)
 {
     struct resolution *resolution = context;
-    if (verdicts[0].kind != VERDICT_RETRY && verdicts[0].kind != VERDICT_THROTTLED) {
+    if (verdicts[0].kind != VERDICT_RETRY && verdicts[0].kind != VERDICT_THROTTLED &&
+        !verdicts[0].looked_up) {
         buffer_append_item(&resolution->work.chain->flushed, &resolution->flushing,
                            sizeof(resolution->flushing));
         flush_next(resolution);
