@@ -73,6 +73,8 @@ void check_timeout(struct world *world, const struct process *process)
                   "the broker has to enforce a consumer timeout that the window knows");
     for (int i = 0; channel->blocked_at == 0 && i < (int)world->letter_count; i++) {
         const struct delivery *delivery = &channel->deliveries[i];
+        if (world->letters[i].is_marker) /* As at a requeue, the queue may drop one. */
+            continue;
         world_require(world,
                       delivery->state != DELIVERY_ADMITTED || !is_warned(world, process, i) ||
                           world->now - delivery->admitted_at < scenario->consumer_timeout / 2,
