@@ -27,6 +27,11 @@ void service_answer(struct world *world, struct call *call)
     struct download_job *job = call->download;
     struct change *change = change_in(world, job->url);
     const enum download_outcome outcome = choose_outcome(world, change, job->operation == NULL);
+    /* The change is given up, so later ones go ahead as if its message were parked. If that comes
+     * again once the cause is mended, their versions have the last word. */
+    if ((outcome == DOWNLOAD_REFUSED || outcome == DOWNLOAD_UNUSABLE) && change->reads &&
+        world->scenario.mended_at != NEVER)
+        world->letters[change->number / MAX_CHANGES].doubtful = true;
     world_trace(world, "  download for change %d: outcome %d", change->number, (int)outcome);
     if (outcome == DOWNLOAD_FOUND && job->operation != NULL)
         buffer_append(&job->document, change_body(change));
