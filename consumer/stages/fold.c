@@ -89,7 +89,8 @@ static enum drop_cause find_drop(const struct fold *fold, const struct operation
         (operation->version < fold->tombstones[operation->version_slot] ||
          operation->version < stored_version(fold, operation)))
         return DROP_STALE;
-    const bool needs_document = operation->kind == OPERATION_DELETE ||
+    /* If the document of a repeat is missing, another writer has deleted it since. */
+    const bool needs_document = fold->repeats || operation->kind == OPERATION_DELETE ||
                                 (operation->kind == OPERATION_UPDATE && operation->skips_missing);
     return needs_document && !fold->exists ? DROP_MISSING : DROP_NONE;
 }

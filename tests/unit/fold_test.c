@@ -84,3 +84,14 @@ TEST(what_was_stale_only_beside_a_refused_write_is_sent_again)
     assert_int_equal(verdicts[2].kind, VERDICT_UNSENT);
     fold_free(&fold);
 }
+
+TEST(a_repeat_does_not_bring_back_what_another_writer_has_deleted)
+{
+    FOLD(WRITE(INDEX, 4, "{\"v\":4}"));
+    fold.repeats = true;
+    fold_begin(&fold, false, TEXT(""));
+    fold_apply(&fold);
+    assert_false(fold.changed);
+    assert_true(verdicts[0].looked_up);
+    fold_free(&fold);
+}
