@@ -16,6 +16,7 @@ struct index_look {
     bool is_shared; /* Other aliases of the index have other routings, and so other documents. */
     const char *routing;     /* What the alias gives to writes that have none; or NULL. */
     const char *identity;    /* Follows the documents through a swap. "" if the index is missing. */
+    const char *birth;       /* Tells it from an earlier index of its name. "" if that is hidden. */
     struct text description; /* The engine's JSON about the index. */
     const char *aliased;     /* The index, if the name is an alias; or NULL. */
 };
@@ -64,10 +65,15 @@ struct catalog_calls {
      * A `declared` definition inherits nothing, except for a primary key if it names none. */
     bool (*create)(struct catalog *, const char *name, const struct index_look *old,
                    struct text definition, bool declared, struct error *);
-    /* Asks, once, that `old->name` stand for `target`. Whatever this returns, only a look after the
-     * next write_record tells whether the swap happened. */
-    enum change_result (*swap)(struct catalog *, const struct index_look *old, const char *target,
-                               struct error *);
+    /* Grants or revokes a permit to swap `target` in. The permit's name is like an index's, and
+     * serves for one swap. */
+    bool (*permit)(struct catalog *, const char *target, const char *permit, bool granted,
+                   struct error *);
+    /* Asks, once, that `old->name` stand for `target`. The request may land at any later time, but
+     * the engine refuses it once its permit is revoked. So whatever this returns, a look after the
+     * revoking tells for good whether the swap has happened. */
+    bool (*swap)(struct catalog *, const struct index_look *old, const char *target,
+                 const char *permit, struct error *);
     /* Where a swap leaves the old documents; for a concrete index, where `clone` is to put them. */
     const char *(*retired_name)(struct catalog *, const struct index_look *old, const char *target);
     /* A missing index is no failure. */
@@ -76,6 +82,9 @@ struct catalog_calls {
     bool (*read_record)(struct catalog *, const char *id, struct text *json, struct revision *,
                         struct error *);
     bool (*write_record)(struct catalog *, const char *id, struct record_change *, struct error *);
+    /* Waits for the records that the engine has accepted, but not yet stored. NULL where a record
+     * is stored before it is accepted. */
+    bool (*await_records)(struct catalog *, struct error *);
     /* If the engine `can_block_writes`. Once an index is blocked, no write is still under way. */
     enum change_result (*block)(struct catalog *, const char *name, bool blocked, struct error *);
     /* If the engine has concrete indexes: copies one whose writes are blocked. */

@@ -124,9 +124,10 @@ static bool create_index(struct rebuild *rebuild, struct error *error)
     if (!catalog->calls->create(catalog, record->new_index, &rebuild->course.seen.live, definition,
                                 declared, error))
         return FAIL_IN(error, "cannot create %s", record->new_index);
-    if (declared && (!runtime_look_at_index(rebuild->runtime, record->new_index, &made, error) ||
-                     !differences_note(catalog, &made, definition, &record->declared, error)))
+    if (!runtime_look_at_index(rebuild->runtime, record->new_index, &made, error) ||
+        (declared && !differences_note(catalog, &made, definition, &record->declared, error)))
         return false;
+    record->new_birth = made.birth;
     return tuning == NULL ||
            (tuning->tune(catalog, record->new_index, &async, &record->usual_settings, error) &&
             (!async || tuning->read_uptime(catalog, record->new_index, &record->uptime, error)));
@@ -150,10 +151,9 @@ static bool warn_of_age(struct runtime *runtime, const struct source_options *op
 static bool check_abandoned(struct rebuild *rebuild, struct error *error)
 {
     const struct load_record *load = totals_loads(&rebuild->record).unfinished;
-    const int64_t silence = 3 * REPORT_INTERVAL;
     if (runtime_has_broker(rebuild->runtime) || load == NULL || rebuild->record.error[0] != '\0')
         return true;
-    loop_pause(rebuild->runtime->loop, SMALLER(load->updated_at + silence - clock_wall(), silence));
+    loop_pause(rebuild->runtime->loop, 3 * REPORT_INTERVAL);
     if (!rebuild_read(rebuild, error))
         return false;
     const struct load_record *later = totals_loads(&rebuild->record).unfinished;

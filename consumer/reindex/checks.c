@@ -4,6 +4,21 @@
 #include "reindex/steps.h"
 #include "reindex/totals.h"
 
+/* A write to an index that was deleted makes it again, without its settings and its documents. */
+bool checks_pass_new_index(struct rebuild *rebuild, struct error *error)
+{
+    const struct record *record = &rebuild->record;
+    struct index_look made;
+    if (!runtime_look_at_index(rebuild->runtime, record->new_index, &made, error))
+        return false;
+    return (made.exists &&
+            (record->new_birth[0] == '\0' || strcmp(made.birth, record->new_birth) == 0)) ||
+           FAIL(error,
+                "the new index %s was deleted during the rebuild, so nothing was swapped; run "
+                "'bulkhop reindex abort', and start again",
+                record->new_index);
+}
+
 /* A worker cannot see what another has unacked, so the broker has the last word. */
 static bool check_drained(struct rebuild *rebuild, const char *queue, struct error *error)
 {
@@ -40,6 +55,8 @@ bool checks_pass_loads(struct rebuild *rebuild, struct error *error)
 {
     const struct record *record = &rebuild->record;
     const struct totals totals = totals_loads(record);
+    if (!checks_pass_new_index(rebuild, error))
+        return false;
     if (totals.unfinished != NULL)
         return FAIL(
             error, "the load from %s has not finished; wait for it, or run it again. " ABORT_ADVICE,

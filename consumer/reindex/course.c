@@ -121,11 +121,19 @@ static bool has_block(const struct course *course)
     return course->record->blocked[0] != '\0';
 }
 
-/* Only this tells whether a swap has happened. Writing the record first waits for any swap that the
- * engine has accepted. */
+/* The record forgets a permit only once the permit is revoked. */
+static bool revoke_permit(struct course *course)
+{
+    if (course->record->permit[0] != '\0' && take(course, STEP_REVOKE_PERMIT))
+        return true;
+    course->record->permit = "";
+    return false;
+}
+
+/* Only this tells whether a swap has happened. One that has not, never will. */
 static bool look_for_swap(struct course *course)
 {
-    return save(course, course->record->state) || take(course, STEP_LOOK);
+    return revoke_permit(course) || take(course, STEP_LOOK);
 }
 
 static bool is_swapped(const struct course *course)
@@ -143,20 +151,20 @@ static bool intend(struct course *course, enum run_state state)
     const bool keeps_none = course->seen.live.is_concrete && course->options->keep == 0;
     record->target = course->target;
     record->target_identity = course->seen.target_identity;
+    record->permit = course->seen.permit;
     record->retired = keeps_none ? "" : course->seen.retired_name;
     return save(course, state);
 }
 
-/* False once the swap is seen to have happened. `if_refused` is the phase to fail to if the swap
- * will surely never happen. */
+/* False once the swap is seen to have happened. `if_refused` is the phase to fail to if it is
+ * seen not to have. */
 static bool try_swap(struct course *course, phase_fn *if_refused)
 {
     if (take(course, STEP_SWAP) || look_for_swap(course))
         return true;
     if (is_swapped(course))
         return false;
-    if (course->seen.swap == CHANGE_REFUSED)
-        course->on_failure = if_refused;
+    course->on_failure = if_refused;
     return STOP(course, "the swap failed: %s; run this again, or 'abort'",
                 course->seen.swap_error.text);
 }
@@ -222,7 +230,7 @@ static bool conclude(struct course *course)
 /* Takes the run back to before a swap that has not happened. */
 static bool withdraw(struct course *course)
 {
-    return release(course) || save(course, RUN_CATCHING_UP) ||
+    return release(course) || revoke_permit(course) || save(course, RUN_CATCHING_UP) ||
            enter(course, course->failed ? end : go_on);
 }
 
@@ -263,7 +271,8 @@ static bool hold(struct course *course)
     const bool by_block = course->seen.by_block;
     const bool clones = course->seen.live.is_concrete && course->record->retired[0] != '\0';
     course->on_failure = withdraw;
-    return forgo_clone(course) || (!by_block && take(course, STEP_HOLD_QUEUES)) ||
+    return take(course, STEP_GRANT_PERMIT) || forgo_clone(course) ||
+           (!by_block && take(course, STEP_HOLD_QUEUES)) ||
            (has_block(course) && take(course, by_block ? STEP_BLOCK : STEP_BLOCK_FOR_CLONE)) ||
            take(course, STEP_APPLY_LAST) || (clones && take(course, STEP_CLONE)) ||
            take(course, STEP_CONFIRM_READY) || enter(course, swap);
@@ -282,7 +291,6 @@ static bool intend_swap(struct course *course)
     return true;
 }
 
-/* The swap of an earlier try may have landed since recover() looked. */
 static bool approach_swap(struct course *course)
 {
     return take(course, STEP_CATCH_UP) || take(course, STEP_CHOOSE_HOLD) ||
@@ -298,16 +306,19 @@ static bool mend_late_swap(struct course *course)
     course->on_failure = let_go;
     if (take(course, STEP_CHOOSE_HOLD) || take(course, STEP_LOOK_FOR_COPIES))
         return true;
-    if (course->seen.by_block || !course->seen.has_copies)
-        return remark(course, LOG_WARN,
-                      "the new index is live, but may lack changes from just before the swap; "
-                      "republish them") ||
-               enter(course, conclude);
-    return take(course, STEP_MEND_LIVE) || enter(course, conclude);
+    if (!course->seen.by_block && course->seen.has_copies)
+        return take(course, STEP_MEND_LIVE) || enter(course, conclude);
+    if (remark(course, LOG_WARN,
+               "the new index is live, but may lack changes from just before the swap; "
+               "republish them"))
+        return true;
+    course->on_failure = conclude;
+    return STOP(course, "%s", course->remark);
 }
 
 /* Takes a run that died in RUN_SWAPPING forward or back, and lifts its block. A run that was taken
- * back goes forward after all if its swap has landed since. */
+ * back goes forward after all if its swap has landed since, on an engine too old to heed permits.
+ */
 static bool recover(struct course *course)
 {
     const struct record *record = course->record;
@@ -393,7 +404,7 @@ static bool resume_loading(struct course *course)
         return true;
     if (!save(course, RUN_LOADING))
         return enter(course, load);
-    course->record->loads_since = course->now;
+    course->record->loads_since = record_stamp(course->record, course->now);
     return true;
 }
 
@@ -451,7 +462,8 @@ static bool conclude_rollback(struct course *course)
 
 static bool swap_back(struct course *course)
 {
-    return try_swap(course, end) || enter(course, conclude_rollback);
+    return take(course, STEP_GRANT_PERMIT) || try_swap(course, end) ||
+           enter(course, conclude_rollback);
 }
 
 static bool intend_rollback(struct course *course)

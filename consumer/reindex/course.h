@@ -58,14 +58,16 @@ enum step {
 
     /* swap.c */
     STEP_CHOOSE_HOLD,     /* `by_block` */
-    STEP_LOOK_AT_TARGET,  /* `target_identity`, `retired_name` */
+    STEP_LOOK_AT_TARGET,  /* `target_identity`, `retired_name`, `permit` */
+    STEP_GRANT_PERMIT,    /* See struct catalog_calls. */
     STEP_HOLD_QUEUES,     /* Take the live queues over. */
     STEP_BLOCK,           /* Hold the consumers with a write block instead. */
     STEP_BLOCK_FOR_CLONE, /* `block_refused` */
     STEP_APPLY_LAST,      /* Catch up within --hold-timeout, and check the parked messages. */
     STEP_CLONE,           /* `clone_refused` */
-    STEP_CONFIRM_READY,   /* Refresh, and see that the run and the hold are still ours. */
-    STEP_SWAP,            /* `swap`, `swap_error`. The step itself cannot fail. */
+    STEP_CONFIRM_READY, /* Refresh, and see that the run, its index and the hold are still ours. */
+    STEP_SWAP,          /* `swap_error`. The step itself cannot fail. */
+    STEP_REVOKE_PERMIT,
     STEP_CONFIRM_HOLD,
     STEP_LOOK_FOR_COPIES, /* `has_copies` */
     STEP_MEND_LIVE,       /* Take the queues over, and catch up into the index that is live. */
@@ -91,7 +93,7 @@ struct observations {
     bool block_refused, clone_refused;
     const char *target_identity; /* Of the course's `target`. */
     const char *retired_name;    /* Where a swap with that would leave the live documents. */
-    enum change_result swap;
+    const char *permit;          /* A name that no other swap's permit has. */
     struct error swap_error;
 };
 

@@ -5,18 +5,19 @@
 
 struct load {
     struct rebuild *rebuild;
-    const char *key; /* Of the entry, in the record. */
+    const char *run; /* The id, as the record may pass to another run. */
     struct load_record entry;
     int64_t report_at, relock_at;
 };
 
-static bool write_entry(struct load *load, struct error *error)
+/* The entry's stamp shows that this load was still at work when those in `seen` had begun. */
+static bool write_entry(struct load *load, const struct record *seen, struct error *error)
 {
     struct buffer json = {0};
-    load->entry.updated_at = clock_wall();
-    record_write_load(&load->rebuild->record, &load->entry, &json);
+    load->entry.updated_at = LARGER(load->entry.updated_at, record_stamp(seen, clock_wall()));
+    record_write_load(load->run, &load->entry, &json);
     const bool good =
-        owner_merge_member(load->rebuild->runtime, load->key, buffer_text(&json), error);
+        owner_merge_member(load->rebuild->runtime, load->entry.key, buffer_text(&json), error);
     buffer_free(&json);
     return good || FAIL_IN(error, "cannot record the load");
 }
@@ -39,6 +40,16 @@ static bool is_wanted(const struct rebuild *rebuild, const struct record *stored
     return owner_is_named_in(rebuild, stored, error);
 }
 
+/* `stored` has this load's own count as it was at some earlier report. */
+static int64_t count_others(const struct load *load, const struct record *stored)
+{
+    int64_t count = totals_queue(stored, load->entry.queue).processed;
+    for (size_t i = 0; i < stored->load_count; i++)
+        if (strcmp(stored->loads[i].key, load->entry.key) == 0)
+            count -= stored->loads[i].processed;
+    return LARGER(count, 0);
+}
+
 /* An engine that is away does not end the load: the pipeline waits for it. */
 static bool report(struct load *load, struct source_counts *counts, struct error *error)
 {
@@ -48,13 +59,12 @@ static bool report(struct load *load, struct source_counts *counts, struct error
     note_counts(load, counts);
     const int64_t patience = client->patience;
     client->patience = 0;
-    const bool known =
-        write_entry(load, error) && owner_fetch_record(load->rebuild, &arena, &stored, error);
+    const bool known = owner_fetch_record(load->rebuild, &arena, &stored, error) &&
+                       write_entry(load, &stored, error);
     client->patience = patience;
     const bool wanted = !known || is_wanted(load->rebuild, &stored, error);
     if (known && load->entry.queue != NULL)
-        counts->by_others =
-            LARGER(totals_queue(&stored, load->entry.queue).processed - load->entry.processed, 0);
+        counts->by_others = count_others(load, &stored);
     arena_free(&arena);
     load->report_at = clock_now() + REPORT_INTERVAL;
     return wanted;
@@ -134,12 +144,13 @@ static bool describe_entry(struct load *load, const struct source_spec *source, 
     struct buffer words = {0};
     for (const char *const *word = source->command; word != NULL && *word != NULL; word++)
         buffer_append(&words, (struct text){.data = *word, .size = strlen(*word) + 1});
-    load->key = arena_format(&rebuild->runtime->arena, LOAD_PREFIX "%s", rebuild->runtime->process);
+    load->run = rebuild->record.id;
     load->entry = (struct load_record){
+        .key = arena_format(&rebuild->runtime->arena, LOAD_PREFIX "%s", rebuild->runtime->process),
         .source = source->written,
         .command = record_digest(buffer_text(&words), &rebuild->runtime->arena),
         .total = source->total,
-        .began_at = LARGER(clock_wall(), rebuild->record.loads_since),
+        .began_at = record_stamp(&rebuild->record, clock_wall()),
     };
     buffer_free(&words);
     return source->kind != FROM_QUEUE || describe_queue(load, source->name, error);
@@ -156,12 +167,13 @@ static bool give_up(struct load *load, struct error *error)
 {
     struct rebuild *rebuild = load->rebuild;
     struct runtime *runtime = rebuild->runtime;
-    const char *id = rebuild->record.id;
     struct index_look live;
     struct error ignored;
     runtime->catalog.client->patience = 0;
-    const bool known = write_entry(load, &ignored) && rebuild_read(rebuild, &ignored);
-    const bool same_run = strcmp(id, rebuild->record.id) == 0;
+    const bool known = rebuild_read(rebuild, &ignored);
+    runtime->catalog.client->patience = 0;
+    write_entry(load, &rebuild->record, &ignored);
+    const bool same_run = strcmp(load->run, rebuild->record.id) == 0;
     const enum run_state state = rebuild->record.state;
     if (!known || (same_run && state <= RUN_CHECKING &&
                    owner_is_named_in(rebuild, &rebuild->record, &ignored)))
@@ -186,13 +198,14 @@ static bool conclude(struct load *load, const struct source_spec *source, struct
     LOG(&rebuild->runtime->log, LOG_INFO, "loaded", FIELD_STRING("source", source->written),
         FIELD_NUMBER("processed", load->entry.processed),
         FIELD_NUMBER("parked", load->entry.parked));
-    if (!write_entry(load, error) || !rebuild_read(rebuild, error))
+    if (!write_entry(load, &rebuild->record, error) || !rebuild_read(rebuild, error))
         return false;
     if (rebuild->record.state >= RUN_ABORTING)
         return give_up(load, error);
-    return source->kind != FROM_QUEUE || source->total == 0 ||
-           totals_queue(&rebuild->record, source->name).interrupted ||
-           checks_reach_total(rebuild, source->name, error);
+    return checks_pass_new_index(rebuild, error) &&
+           (source->kind != FROM_QUEUE || source->total == 0 ||
+            totals_queue(&rebuild->record, source->name).interrupted ||
+            checks_reach_total(rebuild, source->name, error));
 }
 
 /* The state is read again after the entry is written, while `finish` does the reverse. So a load
@@ -202,9 +215,9 @@ bool rebuild_load(struct rebuild *rebuild, struct error *error)
     const struct source_spec *source = &rebuild->options->shared.source;
     struct load load = {.rebuild = rebuild};
     struct source_counts counts;
-    if (!check_state(rebuild, error) || !load_check_source(rebuild, error) ||
-        !describe_entry(&load, source, error) || !write_entry(&load, error) ||
-        !check_state(rebuild, error))
+    if (!check_state(rebuild, error) || !checks_pass_new_index(rebuild, error) ||
+        !load_check_source(rebuild, error) || !describe_entry(&load, source, error) ||
+        !write_entry(&load, &rebuild->record, error) || !check_state(rebuild, error))
         return false;
     const struct source_job job = describe_job(&load);
     load.report_at = clock_now() + REPORT_INTERVAL;

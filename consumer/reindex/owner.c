@@ -44,13 +44,21 @@ bool owner_merge_member(struct runtime *runtime, const char *name, struct text v
     return good;
 }
 
+/* The last owner may have died while its record was still waiting at the engine. */
+static bool await_last_owner(struct catalog *catalog, struct error *error)
+{
+    return catalog->calls->await_records == NULL || catalog->calls->await_records(catalog, error) ||
+           FAIL_IN(error, "cannot read the records in %s", catalog->records_index);
+}
+
 /* Without a lock the last owner may be alive, so it is deposed only by our first change. */
 bool owner_take_over(struct rebuild *rebuild, struct error *error)
 {
     struct runtime *runtime = rebuild->runtime;
     if (rebuild->owner != NULL)
         return rebuild_read(rebuild, error);
-    if (!lock_take(&rebuild->lock, error) || !rebuild_read(rebuild, error))
+    if (!lock_take(&rebuild->lock, error) || !await_last_owner(&runtime->catalog, error) ||
+        !rebuild_read(rebuild, error))
         return false;
     const bool claims = runtime_has_broker(runtime) && run_state_is_open(rebuild->record.state);
     rebuild->owner = claims ? runtime->process : rebuild->record.owner;

@@ -20,6 +20,7 @@ static const struct member run_members[] = {
     OF_RUN(index, JSON_STRING),
     OF_RUN(id, JSON_STRING),
     OF_RUN(new_index, JSON_STRING),
+    OF_RUN(new_birth, JSON_STRING),
     OF_RUN(owner, JSON_STRING),
     OF_RUN(whole, JSON_BOOLEAN),
     OF_RUN(definition, JSON_STRING),
@@ -31,6 +32,7 @@ static const struct member run_members[] = {
     OF_RUN(target, JSON_STRING),
     OF_RUN(target_identity, JSON_STRING),
     OF_RUN(retired, JSON_STRING),
+    OF_RUN(permit, JSON_STRING),
     OF_RUN(kept, JSON_ARRAY),
     OF_RUN(error, JSON_STRING),
     OF_RUN(parked_live, JSON_NUMBER),
@@ -89,11 +91,10 @@ void record_write(const struct record *record, struct buffer *out)
     buffer_append_byte(out, '}');
 }
 
-void record_write_load(const struct record *record, const struct load_record *load,
-                       struct buffer *out)
+void record_write_load(const char *run, const struct load_record *load, struct buffer *out)
 {
     buffer_append_byte(out, '{');
-    json_write_string_member(out, "run", text_of(record->id));
+    json_write_string_member(out, "run", text_of(run));
     write_members(load_members, load, out);
     buffer_append_byte(out, '}');
 }
@@ -143,8 +144,12 @@ static void read_loads(struct text json, struct arena *arena, struct record *rec
             continue;
         const struct text entry = text_of(read_string(members.items[i].value, arena));
         /* A load can outlive its run by a moment, and write into the next one's record. */
-        if (strcmp(read_string(json_member(entry, "run"), arena), record->id) == 0)
-            read_members(load_members, entry, arena, &record->loads[record->load_count++]);
+        if (strcmp(read_string(json_member(entry, "run"), arena), record->id) != 0)
+            continue;
+        struct load_record *load = &record->loads[record->load_count++];
+        read_members(load_members, entry, arena, load);
+        load->key = read_string(
+            (struct json_value){.type = JSON_STRING, .raw = members.items[i].key}, arena);
     }
     free(members.items);
 }
@@ -167,6 +172,14 @@ bool record_read(struct text json, struct arena *arena, struct record *record, s
             return FAIL(error, "it has the unknown state \"%s\"", state);
     read_loads(json, arena, record);
     return true;
+}
+
+int64_t record_stamp(const struct record *record, int64_t now)
+{
+    int64_t last = record->loads_since;
+    for (size_t i = 0; i < record->load_count; i++)
+        last = LARGER(last, LARGER(record->loads[i].began_at, record->loads[i].updated_at));
+    return LARGER(now, last + 1);
 }
 
 void record_start_run(struct record *record, const char *id, int64_t now, struct arena *arena)

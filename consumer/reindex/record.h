@@ -36,14 +36,16 @@ struct load_record {
     int64_t dead_before;            /* How many messages that dead-letter queue had at first. */
     bool made_queue;
     int64_t processed, parked, total;
-    int64_t began_at, updated_at;
+    int64_t began_at, updated_at; /* From record_stamp. */
     bool done;
+    const char *key; /* Of the entry, in the record. */
 };
 
 /* No string is NULL: what is not set is "". Times are those of clock_wall, and 0 until then. */
 struct record {
     enum run_state state;
     const char *index, *id, *new_index;
+    const char *new_birth;  /* See struct index_look. */
     const char *owner;      /* The process that last took the run over. Only it may write. */
     bool whole;             /* `reindex run` began the run, and may resume it. */
     const char *definition; /* A digest. */
@@ -52,10 +54,12 @@ struct record {
     struct strings live;                            /* The queues that are copied. */
     const char *blocked;                            /* The index that may have our write block. */
     const char *target, *target_identity, *retired; /* Of the swap. */
-    struct strings kept;                            /* Old indexes, the oldest first. */
-    const char *error;                              /* What last stopped the run. */
-    int64_t parked_live;                            /* Live changes that the new index refused. */
-    int64_t began_at, loads_since, ended_at;
+    const char *permit;  /* The swap's, while that may still be granted. */
+    struct strings kept; /* Old indexes, the oldest first. */
+    const char *error;   /* What last stopped the run. */
+    int64_t parked_live; /* Live changes that the new index refused. */
+    int64_t began_at, ended_at;
+    int64_t loads_since; /* From record_stamp. The loads that began earlier do not count. */
 
     struct load_record *loads;
     size_t load_count;
@@ -69,8 +73,12 @@ void record_write(const struct record *record, struct buffer *out);
 
 /* One load's entry. The record has it as a string, since an engine may count every nested key
  * against a limit, and under a key of its own that begins with LOAD_PREFIX. */
-void record_write_load(const struct record *record, const struct load_record *load,
-                       struct buffer *out);
+void record_write_load(const char *run, const struct load_record *load, struct buffer *out);
+
+/* The counter that orders the loads: it is above every stamp in the record. It also keeps up with
+ * `now`, so that a rate can be worked out. After a load on a machine whose clock says 11:00, one on
+ * a machine that says 10:05 gets 11:00 and a microsecond. */
+int64_t record_stamp(const struct record *record, int64_t now);
 
 /* Makes it the record of a new run. Only the index's name and `kept` outlast a run. */
 void record_start_run(struct record *record, const char *id, int64_t now, struct arena *arena);

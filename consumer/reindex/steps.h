@@ -57,6 +57,8 @@ bool catchup_count(struct live live, int64_t *waiting, int64_t *parked, struct e
 
 /* checks.c: reasons not to swap. */
 
+/* Whether the new index is still the one that `begin` made. */
+bool checks_pass_new_index(struct rebuild *rebuild, struct error *error);
 /* Whether the loads from a queue have had as many messages as --total promised. */
 bool checks_reach_total(struct rebuild *rebuild, const char *queue, struct error *error);
 bool checks_pass_loads(struct rebuild *rebuild, struct error *error);

@@ -1,4 +1,6 @@
 /* The steps of the moment when an index goes live: the hold, the clone, and the swap itself. */
+#include <inttypes.h>
+
 #include "common/os/loop.h"
 #include "reindex/steps.h"
 
@@ -25,6 +27,9 @@ static bool look_at_target(struct runtime *runtime, const char *target, struct o
     if (!runtime_look_at_index(runtime, target, &look, error))
         return false;
     seen->target_identity = look.identity;
+    seen->permit =
+        arena_format(&runtime->arena, "%s-swap-%08" PRIx32, runtime->index,
+                     (uint32_t)text_hash(text_of(runtime->process), (uint64_t)clock_now()));
     seen->retired_name =
         runtime->catalog.calls->retired_name(&runtime->catalog, &seen->live, target);
     return look.exists || FAIL(error, "the index %s is gone", target);
@@ -96,14 +101,23 @@ static bool confirm_ready(struct rebuild *rebuild, struct error *error)
 {
     int64_t count;
     return runtime_count_index(rebuild->runtime, rebuild->record.new_index, &count, error) &&
-           runtime_turn(rebuild->runtime, 0, error) && owner_confirm(rebuild, error) &&
-           hold_is_intact(&rebuild->hold, error);
+           checks_pass_new_index(rebuild, error) && runtime_turn(rebuild->runtime, 0, error) &&
+           owner_confirm(rebuild, error) && hold_is_intact(&rebuild->hold, error);
 }
 
-static void ask_for_swap(struct catalog *catalog, const char *target, struct observations *seen)
+static bool set_permit(struct rebuild *rebuild, bool granted, struct error *error)
 {
-    seen->swap = catalog->calls->swap(catalog, &seen->live, target, &seen->swap_error);
-    if (seen->swap == CHANGE_ACCEPTED)
+    struct catalog *catalog = &rebuild->runtime->catalog;
+    const struct record *record = &rebuild->record;
+    return catalog->calls->permit(catalog, record->target, record->permit, granted, error) ||
+           FAIL_IN(error, "cannot %s the swap's permit", granted ? "make" : "revoke");
+}
+
+static void ask_for_swap(struct catalog *catalog, const struct record *record,
+                         struct observations *seen)
+{
+    if (catalog->calls->swap(catalog, &seen->live, record->target, record->permit,
+                             &seen->swap_error))
         error_set(&seen->swap_error, "the engine accepted it, but nothing changed");
 }
 
@@ -133,6 +147,9 @@ bool swap_take_step(struct rebuild *rebuild, enum step step, struct error *error
         return choose_hold(rebuild, &seen->by_block, error);
     case STEP_LOOK_AT_TARGET:
         return look_at_target(rebuild->runtime, rebuild->course.target, seen, error);
+    case STEP_GRANT_PERMIT:
+    case STEP_REVOKE_PERMIT:
+        return set_permit(rebuild, step == STEP_GRANT_PERMIT, error);
     case STEP_HOLD_QUEUES:
     case STEP_BLOCK:
     case STEP_BLOCK_FOR_CLONE:
@@ -144,7 +161,7 @@ bool swap_take_step(struct rebuild *rebuild, enum step step, struct error *error
     case STEP_CONFIRM_READY:
         return confirm_ready(rebuild, error);
     case STEP_SWAP:
-        ask_for_swap(&rebuild->runtime->catalog, rebuild->record.target, seen);
+        ask_for_swap(&rebuild->runtime->catalog, &rebuild->record, seen);
         return true;
     case STEP_CONFIRM_HOLD:
         return hold_is_intact(&rebuild->hold, error);

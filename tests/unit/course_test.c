@@ -36,8 +36,9 @@ static uint64_t hash_bytes(const void *data, size_t size, uint64_t hash)
 
 static uint64_t hash_record(const struct record *record, uint64_t hash)
 {
-    const char *const strings[] = {record->id, record->blocked, record->target,
-                                   record->target_identity, record->retired};
+    const char *const strings[] = {record->id,      record->blocked,
+                                   record->target,  record->target_identity,
+                                   record->retired, record->permit};
     for (size_t i = 0; i < COUNT_OF(strings); i++)
         hash = text_hash(text_of(strings[i]), hash + i);
     for (size_t i = 0; i < record->kept.count; i++)
@@ -64,7 +65,6 @@ static uint64_t hash_visit(const struct visit *visit)
         course->failed,
         course->records_errors,
         moment->step_failed,
-        seen->swap,
         seen->differs,
         seen->block_refused,
         seen->clone_refused,
@@ -94,6 +94,10 @@ static void check_world(struct moment *moment)
                    world->blocked == 0 || (stored->state == RUN_SWAPPING &&
                                            moment_find(stored->blocked) == world->blocked),
                    "no block is left that the record does not name");
+    moment_require(moment,
+                   !world->has_permit ||
+                       (stored->permit[0] != '\0' && run_state_is_open(stored->state)),
+                   "no permit is left that the record does not name");
     moment_require(moment, run_state_is_open(stored->state) || !world->has_copies,
                    "no catch-up queue outlives its run");
     if (stored->state == RUN_CLEANING_UP)
@@ -184,15 +188,12 @@ static enum goal find_way_on(const struct moment *moment)
     return stored->whole || stored->state == RUN_BEGINNING ? GOAL_RUN : GOAL_FINISH;
 }
 
-/* Once the faults cease, one command ends the run, whether it goes on or gives up. The exception is
- * a swap that has landed during an abort: someone has to move the alias back. */
+/* Once the faults cease, one command ends the run, whether it goes on or gives up. */
 static void check_run_ends(const struct visit *rest)
 {
     const struct moment *before = &rest->moment;
     const enum goal goals[] = {GOAL_ABORT, find_way_on(before)};
-    if (!run_state_is_open(before->stored.state) ||
-        (before->stored.state == RUN_ABORTING && before->scene->shape != SHAPE_TRADING &&
-         before->world.live == NEW_INDEX(before->world.runs)))
+    if (!run_state_is_open(before->stored.state))
         return;
     const bool may_swap =
         before->scene->shape != SHAPE_CONCRETE || before->scene->options.replace_index;
@@ -257,16 +258,6 @@ static void leave_process(struct walk *walk, struct visit *visit)
     }
 }
 
-/* A late swap may land at any moment but one, a known limit: between the last look of an abort
- * and its drop of the new index. No request does both at once. */
-static bool may_land(const struct visit *visit)
-{
-    const struct moment *moment = &visit->moment;
-    const bool is_about_to_drop = visit->is_running && moment->course.step == STEP_LOOK &&
-                                  moment->stored.state == RUN_ABORTING && !moment->world.has_copies;
-    return moment->world.late_swap != 0 && !is_about_to_drop;
-}
-
 static void walk_scene(struct walk *walk, const struct scene *scene)
 {
     struct visit visit = {.moment = moment_create(scene, &walk->arena)};
@@ -276,7 +267,7 @@ static void walk_scene(struct walk *walk, const struct scene *scene)
     while (walk->pending.size > 0) {
         walk->pending.size -= sizeof(visit);
         memcpy(&visit, walk->pending.data + walk->pending.size, sizeof(visit));
-        if (may_land(&visit)) {
+        if (visit.moment.world.late_swap != 0) {
             struct visit landed = visit;
             moment_land_late_swap(&landed.moment);
             reach(walk, &landed, (struct trail){.event = "the late swap"});

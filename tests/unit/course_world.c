@@ -72,12 +72,6 @@ void moment_land_late_swap(struct moment *moment)
     swap_names(moment, moment->world.late_swap);
 }
 
-static void await_tasks(struct moment *moment)
-{
-    if (moment->scene->shape == SHAPE_TRADING && moment->world.late_swap != 0)
-        moment_land_late_swap(moment);
-}
-
 static void look(struct moment *moment)
 {
     const struct world *world = &moment->world;
@@ -93,7 +87,6 @@ static void look(struct moment *moment)
 static void drop(struct moment *moment, const char *name)
 {
     uint8_t *documents = &moment->world.under[moment_find(name)];
-    await_tasks(moment);
     moment_require(moment, *documents == 0 || *documents != moment->world.live,
                    "the live index is never dropped");
     *documents = 0;
@@ -109,7 +102,6 @@ static void require_intent(struct moment *moment, enum run_state state)
 static void save(struct moment *moment)
 {
     struct world *world = &moment->world;
-    await_tasks(moment);
     if (strcmp(moment->stored.id, moment->record.id) != 0) {
         moment_require(moment, !world->has_copies, "no catch-up queue is forgotten");
         moment_require(moment,
@@ -126,7 +118,6 @@ static void save(struct moment *moment)
     moment->stored = moment->record;
 }
 
-/* The model's swaps land late, but not as late as the next run. */
 static void draft(struct moment *moment)
 {
     static const char *const ids[MAX_RUNS] = {"1", "2", "3"};
@@ -134,7 +125,6 @@ static void draft(struct moment *moment)
     record_start_run(record, ids[moment->world.runs], 0, moment->course.arena);
     record->whole = moment->course.goal == GOAL_RUN;
     record->live.count = !moment->scene->options.shared.no_live;
-    moment->world.late_swap = 0;
     look(moment);
 }
 
@@ -163,6 +153,8 @@ static void look_at_target(struct moment *moment)
     struct observations *seen = &moment->course.seen;
     const uint8_t target = moment_find(moment->course.target);
     seen->target_identity = identify(moment, moment->world.under[target]);
+    moment_require(moment, !moment->world.has_permit, "no permit serves for two swaps");
+    seen->permit = "permit";
     seen->retired_name = moment->scene->shape == SHAPE_TRADING ? names[target]
                          : seen->live.is_concrete              ? names[CLONE(moment->world.runs)]
                                                                : seen->live.identity;
@@ -190,20 +182,17 @@ static void check_swap(struct moment *moment)
 /* An alias is moved only from the index that the process last saw. */
 static void swap(struct moment *moment, enum outcome outcome)
 {
-    struct observations *seen = &moment->course.seen;
+    const struct observations *seen = &moment->course.seen;
     const uint8_t target = moment_find(moment->record.target);
-    await_tasks(moment);
+    moment_require(moment, moment->world.has_permit, "no swap without a permit");
     check_swap(moment);
     if (moment->scene->shape != SHAPE_TRADING &&
         strcmp(seen->live.identity, names[moment->world.live]) != 0)
-        outcome = OUTCOME_REFUSED;
+        outcome = OUTCOME_FAILED;
     if (outcome == OUTCOME_DONE || outcome == OUTCOME_ANSWER_LOST)
         swap_names(moment, target);
     if (outcome == OUTCOME_LATE)
         moment->world.late_swap = target;
-    seen->swap = outcome == OUTCOME_DONE      ? CHANGE_ACCEPTED
-                 : outcome == OUTCOME_REFUSED ? CHANGE_REFUSED
-                                              : CHANGE_UNKNOWN;
 }
 
 static void block(struct moment *moment)
@@ -219,13 +208,6 @@ static void clone_live(struct moment *moment, bool refused)
                    "only a blocked index is cloned");
     moment->world.under[clone] = refused ? 0 : clone;
     moment->course.seen.clone_refused = refused;
-}
-
-/* A known limit: a record that names a block is taken to mean that no change was missed. A swap can
- * outlast the lifting of its block, though, and land while the record names that or a later one. */
-static void trust_block(struct world *world)
-{
-    world->behind = false;
 }
 
 static void take_swap_step(struct moment *moment, enum step step, bool refused)
@@ -251,8 +233,10 @@ static void take_swap_step(struct moment *moment, enum step step, bool refused)
         clone_live(moment, refused);
     if (step == STEP_LOOK_FOR_COPIES)
         seen->has_copies = world->has_copies;
-    if (step == STEP_AWAIT_STRAYS)
-        trust_block(world);
+    if (step == STEP_GRANT_PERMIT || step == STEP_REVOKE_PERMIT)
+        world->has_permit = step == STEP_GRANT_PERMIT;
+    if (step == STEP_REVOKE_PERMIT)
+        world->late_swap = 0;
     if (step == STEP_RELEASE_QUEUES)
         world->queues_held = false;
     if (step == STEP_UNBLOCK && world->blocked == moment_find(moment->record.blocked))
@@ -319,10 +303,10 @@ static void take_step(struct moment *moment, enum step step, bool refused)
 
 bool moment_allows(enum step step, enum outcome outcome)
 {
-    if (outcome == OUTCOME_DONE || step == STEP_SWAP)
-        return true;
     if (outcome == OUTCOME_REFUSED)
         return step == STEP_CLONE || step == STEP_BLOCK_FOR_CLONE;
+    if (outcome == OUTCOME_DONE || step == STEP_SWAP)
+        return true;
     return outcome != OUTCOME_LATE && step != STEP_RELEASE_QUEUES && step != STEP_REMARK &&
            step != STEP_AWAIT_STRAYS;
 }

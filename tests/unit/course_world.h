@@ -18,7 +18,7 @@ enum start_shape {
     SHAPE_ALIAS,
     SHAPE_CONCRETE,
     SHAPE_MISSING,
-    SHAPE_TRADING, /* A swap trades two names, and the engine does its tasks in order. */
+    SHAPE_TRADING, /* A swap trades two names. */
 };
 
 struct scene {
@@ -34,7 +34,7 @@ struct world {
     uint8_t under[INDEX_COUNT]; /* The documents under each other name. */
     uint8_t blocked;            /* The documents that have a write block. */
     uint8_t late_swap;          /* The target of a swap that may still land. */
-    bool has_copies, queues_held;
+    bool has_permit, has_copies, queues_held;
 
     /* Of the latest run's new index. */
     bool loaded, checked, durable, checked_again, went_live;
@@ -46,7 +46,7 @@ enum outcome {
     OUTCOME_DONE,
     OUTCOME_FAILED,
     OUTCOME_ANSWER_LOST, /* The step has its effect, but seems to fail. */
-    OUTCOME_REFUSED,     /* Of a swap, a clone or its block. */
+    OUTCOME_REFUSED,     /* Of a clone or its block. */
     OUTCOME_LATE,        /* Of a swap. */
     OUTCOME_COUNT,
 };

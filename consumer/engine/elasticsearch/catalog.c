@@ -24,7 +24,8 @@ static bool look(struct catalog *catalog, const char *name, struct index_look *f
     struct arena *arena = &catalog->client->arena;
     const struct engine_reply reply =
         sync_client_call(catalog->client, request_description(name), error);
-    *found = (struct index_look){.name = name, .identity = "", .description = TEXT("")};
+    *found =
+        (struct index_look){.name = name, .identity = "", .birth = "", .description = TEXT("")};
     if (!reply.ok)
         return engine_error_is(&reply.failure, NO_SUCH_INDEX);
 
@@ -38,6 +39,7 @@ static bool look(struct catalog *catalog, const char *name, struct index_look *f
     found->exists = true;
     found->description = description;
     found->identity = indexes[0].name;
+    found->birth = member_text(description, "settings/index.uuid", arena).data;
     found->is_concrete = strcmp(found->identity, name) == 0;
     found->aliased = found->is_concrete ? NULL : found->identity;
     found->is_blocked =
@@ -123,13 +125,27 @@ static const char *retired_name(struct catalog *catalog, const struct index_look
                             : old->identity;
 }
 
+/* A permit is an alias of the target, which the swap has to remove. */
+static bool set_permit(struct catalog *catalog, const char *target, const char *permit,
+                       bool granted, struct error *error)
+{
+    const struct engine_request request =
+        request_make(granted ? "PUT" : "DELETE", "/{}/_alias/{}", target, permit);
+    return reply_is_ok_or(sync_client_call(catalog->client, request, error),
+                          granted ? "" : "aliases_not_found_exception " NO_SUCH_INDEX);
+}
+
 /* Every alias of the old index follows, since people may search through any of them. */
 static struct engine_reply move_aliases(struct catalog *catalog, const struct index_look *old,
-                                        bool must_exist, const char *target, struct error *error)
+                                        bool must_exist, const char *target, const char *permit,
+                                        struct error *error)
 {
     const char *index = member_quote(text_of(target), &catalog->client->arena);
     const char *name = member_quote(text_of(old->name), &catalog->client->arena);
     struct buffer actions = {0};
+    buffer_format(&actions, "{\"remove\":{\"index\":%s,\"alias\":%s%s}}", index,
+                  member_quote(text_of(permit), &catalog->client->arena),
+                  must_exist ? ",\"must_exist\":true" : "");
     definition_move_aliases(old->description, old->is_concrete ? NULL : old->identity, target,
                             must_exist, &actions);
     if (old->is_concrete || !old->exists) {
@@ -144,13 +160,13 @@ static struct engine_reply move_aliases(struct catalog *catalog, const struct in
 }
 
 /* OpenSearch before 2.12 does not know must_exist, and refuses the request unread. */
-static enum change_result swap(struct catalog *catalog, const struct index_look *old,
-                               const char *target, struct error *error)
+static bool swap(struct catalog *catalog, const struct index_look *old, const char *target,
+                 const char *permit, struct error *error)
 {
-    struct engine_reply reply = move_aliases(catalog, old, true, target, error);
+    struct engine_reply reply = move_aliases(catalog, old, true, target, permit, error);
     if (reply.status == 400 && text_contains(reply.body, TEXT("[must_exist]")))
-        reply = move_aliases(catalog, old, false, target, error);
-    return reply.ok ? CHANGE_ACCEPTED : catalog_read_failure(&reply);
+        reply = move_aliases(catalog, old, false, target, permit, error);
+    return reply.ok;
 }
 
 static bool drop(struct catalog *catalog, const char *name, struct error *error)
@@ -254,6 +270,7 @@ const struct catalog_calls elasticsearch_catalog = {
     .look = look,
     .count = count,
     .create = create,
+    .permit = set_permit,
     .swap = swap,
     .retired_name = retired_name,
     .drop = drop,

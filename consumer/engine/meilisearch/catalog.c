@@ -58,11 +58,11 @@ static bool look(struct catalog *catalog, const char *name, struct index_look *f
     struct sync_client *client = catalog->client;
     const struct engine_reply reply = sync_client_call(client, request_index(name), error);
     *found = (struct index_look){
-        .name = name, .exists = reply.ok, .identity = "", .description = TEXT("")};
+        .name = name, .exists = reply.ok, .identity = "", .birth = "", .description = TEXT("")};
     if (!reply.ok)
         return engine_error_is(&reply.failure, NO_SUCH_INDEX);
     found->description = text_of(arena_string(&client->arena, reply.body));
-    found->identity = member_text(reply.body, "createdAt", &client->arena).data;
+    found->birth = found->identity = member_text(reply.body, "createdAt", &client->arena).data;
     return found->identity[0] != '\0' ||
            FAIL(error, "the engine does not say when %s was made", name);
 }
@@ -116,26 +116,39 @@ static const char *retired_name(struct catalog *catalog, const struct index_look
     return target;
 }
 
-/* A second swap would undo the first, so this request is never resent. An API key that is limited
- * to some indexes cannot see the task; but tasks run in order, so the swap is over once the next
- * record is written. */
-static enum change_result swap(struct catalog *catalog, const struct index_look *old,
-                               const char *target, struct error *error)
-{
-    if (!old->exists && !create_empty(catalog, old->name, TEXT(""), error))
-        return CHANGE_REFUSED;
-    struct engine_request request = request_make("POST", "/swap-indexes");
-    buffer_format(&request.body, "[{\"indexes\":[\"%s\",\"%s\"]}]", old->name, target);
-    const struct engine_reply reply = sync_client_try(catalog->client, request);
-    if (reply_check(&reply, error) && await_task(catalog->client, &reply, "", error))
-        return CHANGE_ACCEPTED;
-    error_prefix(error, "POST /swap-indexes");
-    return catalog_read_failure(&reply);
-}
-
 static bool drop(struct catalog *catalog, const char *name, struct error *error)
 {
     return run_task(catalog, request_make("DELETE", "/indexes/{}", name), NO_SUCH_INDEX, error);
+}
+
+/* A permit is two empty indexes, which trade names in the swap's own task. That task fails as a
+ * whole if either is missing. */
+static bool set_permit(struct catalog *catalog, const char *target, const char *permit,
+                       bool granted, struct error *error)
+{
+    bool good = true;
+    (void)target;
+    for (int half = 1; good && half <= 2; half++) {
+        const char *name = arena_format(&catalog->client->arena, "%s-%d", permit, half);
+        good = granted ? create_empty(catalog, name, TEXT(""), error) : drop(catalog, name, error);
+    }
+    return good;
+}
+
+/* A second swap would undo the first, so this request is never resent. An API key that is limited
+ * to some indexes cannot see the task; but the revoking of the permit is queued behind it. */
+static bool swap(struct catalog *catalog, const struct index_look *old, const char *target,
+                 const char *permit, struct error *error)
+{
+    if (!old->exists && !create_empty(catalog, old->name, TEXT(""), error))
+        return false;
+    struct engine_request request = request_make("POST", "/swap-indexes");
+    buffer_format(&request.body,
+                  "[{\"indexes\":[\"%s\",\"%s\"]},{\"indexes\":[\"%s-1\",\"%s-2\"]}]", old->name,
+                  target, permit, permit);
+    const struct engine_reply reply = sync_client_try(catalog->client, request);
+    return (reply_check(&reply, error) && await_task(catalog->client, &reply, "", error)) ||
+           FAIL_IN(error, "POST /swap-indexes");
 }
 
 static bool read_record(struct catalog *catalog, const char *id, struct text *json,
@@ -158,13 +171,23 @@ static bool write_record(struct catalog *catalog, const char *id, struct record_
     return run_task(catalog, request_with(request, change->json), "", error);
 }
 
+/* A harmless delete is queued behind them. */
+static bool await_records(struct catalog *catalog, struct error *error)
+{
+    const struct engine_request request = request_deletes(catalog->records_index);
+    return run_task(catalog, request_with(request, TEXT("[\"" PROBE_ID "\"]")), NO_SUCH_INDEX,
+                    error);
+}
+
 const struct catalog_calls meilisearch_catalog = {
     .look = look,
     .count = count,
     .create = create,
+    .permit = set_permit,
     .swap = swap,
     .retired_name = retired_name,
     .drop = drop,
     .read_record = read_record,
     .write_record = write_record,
+    .await_records = await_records,
 };
