@@ -2,6 +2,14 @@
 #include "common/os/progress.h"
 #include "live/markers.h"
 #include "reindex/steps.h"
+#include "settings/writes.h"
+
+/* A catch-up queue, in one round of catching up. */
+struct copy {
+    const struct queue_settings *live;
+    struct queue_state state;
+    struct end_markers markers;
+};
 
 static bool look_at_copy(struct runtime *runtime, const char *name, struct queue_state *state,
                          struct error *error)
@@ -49,7 +57,8 @@ static bool await_marker(struct rebuild *rebuild, const struct pipeline *pipelin
     progress_begin(&progress, &rebuild->runtime->log, "catching up");
     for (struct pipeline_view view; good && !(view = pipeline_look(pipeline)).at_end;) {
         progress_show(&progress, (int64_t)stats_count_settled(view.stats), depth);
-        good = (clock_now() < deadline || FAIL(error, "the last changes took too long to write")) &&
+        good = (view.failure == NULL || FAIL(error, "%s; " ABORT_ADVICE, view.failure)) &&
+               (clock_now() < deadline || FAIL(error, "the last changes took too long to write")) &&
                runtime_turn(rebuild->runtime, SECOND / 10, error) &&
                (!lock_is_lost(&rebuild->lock) || owner_confirm(rebuild, error));
     }
@@ -57,40 +66,64 @@ static bool await_marker(struct rebuild *rebuild, const struct pipeline *pipelin
     return good;
 }
 
-static bool catch_up_with(struct rebuild *rebuild, const struct queue_settings *live,
-                          const char *into, int64_t deadline, struct error *error)
+static bool mark_end(struct rebuild *rebuild, struct copy *copy, int64_t deadline,
+                     struct error *error)
+{
+    const char *name = live_catchup_name(rebuild_live(rebuild), copy->live->group);
+    return look_at_copy(rebuild->runtime, name, &copy->state, error) &&
+           markers_mark_end(rebuild->runtime, name, deadline, &copy->markers, error);
+}
+
+static bool catch_up_with(struct rebuild *rebuild, const struct copy *copy, const char *into,
+                          int64_t deadline, struct error *error)
 {
     struct runtime *runtime = rebuild->runtime;
-    const struct queue_input input = {.terms = live_copy_terms(rebuild_live(rebuild), live),
+    const struct queue_input input = {.terms = live_copy_terms(rebuild_live(rebuild), copy->live),
                                       .is_copy = true};
-    struct end_markers markers;
-    struct queue_state state;
     struct pipeline_setup setup;
     struct pipeline *pipeline;
-    if (!look_at_copy(runtime, input.terms.queue, &state, error) ||
-        !markers_mark_end(runtime, input.terms.queue, deadline, &markers, error) ||
-        !runtime_set_up_pipeline(runtime, live, into, &setup, error) ||
+    if (!runtime_set_up_pipeline(runtime, copy->live, into, &setup, error) ||
         (pipeline = pipeline_from_queue(runtime->loop, &setup, &input, error)) == NULL)
         return false;
-    pipeline_end_at_markers(pipeline, markers.high, markers.low);
-    const bool good = await_marker(rebuild, pipeline, state.ready, deadline, error);
+    pipeline_end_at_markers(pipeline, copy->markers.high, copy->markers.low);
+    const bool good = await_marker(rebuild, pipeline, copy->state.ready, deadline, error);
     runtime_end_pipeline(runtime, pipeline);
     return good;
 }
 
 /* The background lane goes first, so that its copies do not overwrite live changes. */
-bool catchup_apply(struct rebuild *rebuild, const char *into, int64_t deadline, struct error *error)
+static bool goes_before(const struct queue_settings *a, const struct queue_settings *b)
 {
-    static const enum lane lanes[] = {LANE_BACKGROUND, LANE_LIVE};
-    const struct strings *names = &rebuild->record.live;
-    for (size_t lane = 0; lane < COUNT_OF(lanes); lane++) {
-        for (size_t i = 0; i < names->count; i++) {
-            const struct queue_settings *live =
-                live_settings(rebuild->runtime, names->items[i], error);
-            if (live == NULL ||
-                (live->lane == lanes[lane] && !catch_up_with(rebuild, live, into, deadline, error)))
-                return false;
-        }
+    return a->lane != b->lane ? a->lane == LANE_BACKGROUND
+                              : writes_find_turn(a) < writes_find_turn(b);
+}
+
+/* Queues that are equal keep the order of the settings. */
+static bool list_copies(struct live live, struct copy *copies, struct error *error)
+{
+    for (size_t i = 0; i < live.names.count; i++) {
+        const struct queue_settings *queue =
+            live_settings(live.runtime, live.names.items[i], error);
+        size_t at = i;
+        if (queue == NULL)
+            return false;
+        for (; at > 0 && goes_before(queue, copies[at - 1].live); at--)
+            copies[at] = copies[at - 1];
+        copies[at] = (struct copy){.live = queue};
     }
     return true;
+}
+
+/* The ends are marked in the reverse order. So a stock count that this round applies has its
+ * product in this round too, even if both were published while the markers went out. */
+bool catchup_apply(struct rebuild *rebuild, const char *into, int64_t deadline, struct error *error)
+{
+    const size_t count = rebuild->record.live.count;
+    struct copy *copies = arena_alloc(&rebuild->runtime->arena, count, sizeof(*copies));
+    bool good = list_copies(rebuild_live(rebuild), copies, error);
+    for (size_t i = count; good && i > 0; i--)
+        good = mark_end(rebuild, &copies[i - 1], deadline, error);
+    for (size_t i = 0; good && i < count; i++)
+        good = catch_up_with(rebuild, &copies[i], into, deadline, error);
+    return good;
 }

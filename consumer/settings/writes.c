@@ -165,3 +165,18 @@ bool writes_have_version_field(const struct queue_settings *queue)
             return true;
     return false;
 }
+
+enum writes_turn writes_find_turn(const struct queue_settings *queue)
+{
+    struct shape_settings shape;
+    bool makes = false, needs = false;
+    for (size_t i = 0; writes_next_shape(queue, &i, &shape);) {
+        const struct text op = text_of(shape.op.text);
+        const bool skips = writes_name(shape.if_missing, "skip");
+        const bool matches = shape.where.count > 0 && text_of(shape.each.text).size == 0;
+        needs |= skips || matches;
+        makes |= !matches && !text_is_any_case(op, "delete") &&
+                 !(skips && text_is_any_case(op, "update"));
+    }
+    return !makes ? TURN_NEEDS : needs ? TURN_MAKES_AND_NEEDS : TURN_MAKES;
+}

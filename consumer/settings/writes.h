@@ -41,4 +41,15 @@ bool writes_reach_several_indexes(const struct queue_settings *queue);
 bool writes_have_ids(const struct queue_settings *queue);
 bool writes_have_version_field(const struct queue_settings *queue);
 
+/* Where several queues have a backlog for one index, the order in which to write them: an update
+ * that skips a missing document must not pass the write that makes it. */
+enum writes_turn {
+    TURN_MAKES,
+    TURN_MAKES_AND_NEEDS,
+    TURN_NEEDS,
+    TURN_COUNT,
+};
+
+enum writes_turn writes_find_turn(const struct queue_settings *queue);
+
 #endif
