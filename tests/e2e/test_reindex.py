@@ -145,23 +145,81 @@ def test_a_swap_that_lands_after_the_kill_loses_nothing(open_shop, engine, http_
     shop.assert_tidy()
 
 
-@pytest.mark.soak(but=["opensearch-abort", "meilisearch-finish"])
-@pytest.mark.parametrize("verb", ["finish", "abort"])
-@pytest.mark.rabbitmq4
-def test_a_swap_that_lands_after_it_was_given_up_is_noticed(open_shop, engine, http_proxy, verb):
-    shop, proxy, late = open_shop(engine), http_proxy(engine), []
-    shop.store([{"id": "drifted"}])
-    loaded(shop)
-    kill_at(
-        shop, proxy, lambda request: is_swap(request) and not late.append(request), False, "finish"
-    )
+def hold_back_swap(shop, proxy):
+    """Kills a `finish`, and returns its request for the swap, which the engine has not seen."""
+    kill_at(shop, proxy, is_swap, False, "finish")
+    return next(filter(is_swap, proxy.requests))
+
+
+def land(proxy, engine, swap):
+    reply = proxy.forward(swap)
+    if engine.name == "meilisearch":
+        engine.finished_task(reply.json()["taskUid"])
+
+
+@pytest.mark.engines(only=["opensearch"])
+def test_a_late_swap_cannot_make_abort_delete_the_live_index(open_shop, engine, http_proxy):
+    shop, proxy = open_shop(engine), http_proxy(engine)
+    shop.reindex("begin", "--no-live")
+    shop.reindex("load", "--from", shop.export({"id": "new"}))
+    swap, new = hold_back_swap(shop, proxy), shop.status()["new_index"]
+
+    def land_before_the_drop(request):
+        if request.method == "DELETE" and request.path.endswith(f"/{new}"):
+            land(proxy, engine, swap)
+
+    proxy.hook = land_before_the_drop
+    shop.reindex("abort", sink__url=proxy.url)
+    assert shop.documents() == shop.rows and shop.indexes() == set()
+
+
+@pytest.mark.soak(but=["block"])
+@pytest.mark.parametrize("engine, kind", WAYS, ids=WAY_NAMES, indirect=["engine"])
+def test_a_swap_cannot_land_once_it_is_given_up(open_shop, engine, kind, http_proxy):
+    shop, proxy = loaded(open_shop(engine, kind=kind)), http_proxy(engine)
+    swap = hold_back_swap(shop, proxy)
     kill_at(shop, proxy, saves("catching_up"), True, "finish")
     shop.change(50)
-    assert proxy.forward(late[0]).status in (200, 202)
+    shop.await_rows()  # No hold is left, so these went to the old index.
+    land(proxy, engine, swap)
+    assert shop.documents() == shop.rows
+    shop.reindex("finish")
+    land(proxy, engine, swap)
+    shop.await_rows()
+    shop.assert_tidy()
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("verb", ["finish", "abort"])
+@pytest.mark.rabbitmq4
+def test_a_late_swap_that_needs_no_permit_is_noticed(open_shop, opensearch, http_proxy, verb):
+    """OpenSearch before 2.12 has no must_exist."""
+    shop, proxy = open_shop(opensearch), http_proxy(opensearch)
+    shop.store([{"id": "drifted"}])
+    swap = hold_back_swap(loaded(shop), proxy)
+    kill_at(shop, proxy, saves("catching_up"), True, "finish")
+    shop.change(50)
+    opensearch.call("POST", swap.path, json.loads(swap.body.replace(b',"must_exist":true', b"")))
     shop.reindex(verb, expect=int(verb == "abort"))
     shop.await_rows()
     (old,) = shop.status()["kept"]
-    assert "drifted" in engine.documents(old)
+    assert "drifted" in opensearch.documents(old)
+
+
+def test_a_record_that_meilisearch_has_yet_to_store_is_awaited(open_shop, meilisearch, http_proxy):
+    """The proxy plays a busy engine, which gets to the record only after the next request."""
+    shop, proxy = open_shop(meilisearch), http_proxy(meilisearch)
+    kill_at(shop, proxy, saves("beginning"), False, "begin")
+    waiting = [next(filter(saves("beginning"), proxy.requests))]
+
+    def store_late(request):
+        reply = proxy.forward(request) if request.method == "GET" else None
+        if waiting:
+            land(proxy, meilisearch, waiting.pop())
+        return reply
+
+    proxy.hook = store_late
+    shop.reindex("begin", sink__url=proxy.url)
 
 
 def refuse_swap(request):
@@ -191,7 +249,8 @@ def test_a_run_whose_copies_are_lost_after_the_swap_still_ends(open_shop, opense
     shop = loaded(open_shop(opensearch))
     kill_at(shop, http_proxy(opensearch), is_swap, True, "finish")
     shop.broker.delete_queue(shop.catchup())
-    assert shop.reindex("finish").logs("may lack", level="warn")
+    assert shop.reindex("finish", expect=1).logs("may lack", level="warn")
+    assert shop.status()["state"] == "finished"
     shop.assert_tidy()
 
 

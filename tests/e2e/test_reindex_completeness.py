@@ -1,5 +1,8 @@
 """A rebuild swaps in no index that lacks part of its source, or a live change."""
 
+import json
+import os
+
 import pytest
 
 from support.dialects import Dialect
@@ -77,3 +80,96 @@ def test_other_sources_do_not_make_up_for_a_killed_worker(open_shop, opensearch,
     broker.publish(source, [{"id": f"extra-{number}"} for number in range(10)])
     shop.reindex(*load, "--idle", "200ms")
     assert "short of --total 100" in shop.reindex("finish", expect=1).stderr
+
+
+@pytest.mark.engines(only=["opensearch"])
+def test_a_new_index_that_is_deleted_in_mid_load_is_not_swapped_in(open_shop, engine):
+    shop = open_shop(engine)
+    os.mkfifo(pipe := shop.folder / "pipe")
+    run = shop.start("run", "--no-live", "--from", pipe)
+    with open(pipe, "w") as writer:
+        delete_index(engine, shop.status()["new_index"])
+        writer.write(shop.export({"id": "new"}).read_text())
+    assert run.wait() == 1 and "was deleted during the rebuild" in run.stderr
+    assert "was deleted" in shop.reindex("finish", expect=1).stderr
+    assert shop.documents() == shop.rows
+
+
+def test_a_new_index_that_is_deleted_under_the_hold_is_not_swapped_in(
+    open_shop, meilisearch, http_proxy
+):
+    def replace_new_index(request):
+        if request.method == "POST" and b"-swap-" in request.body and names:
+            delete_index(meilisearch, names[0])
+            meilisearch.store(names.pop(), [{"id": "stray"}])
+
+    shop, proxy = open_shop(meilisearch), http_proxy(meilisearch, replace_new_index)
+    shop.reindex("begin", "--no-live")
+    shop.reindex("load", "--from", shop.export())
+    names = [shop.status()["new_index"]]
+    assert "was deleted" in shop.reindex("finish", sink__url=proxy.url, expect=1).stderr
+    assert shop.documents() == shop.rows
+
+
+def delete_index(engine, name):
+    if engine.name == "meilisearch":
+        engine.task("DELETE", f"/indexes/{name}")
+    else:
+        engine.call("DELETE", f"/{name}")
+
+
+def test_a_load_on_a_fast_clock_does_not_hide_a_later_failure(open_shop, opensearch):
+    shop, hour = open_shop(opensearch), 3600 * 10**6
+    export = shop.export()
+    shop.reindex("begin", "--no-live")
+    shop.reindex("load", "--from", export)
+    record = opensearch.documents(shop.records)[shop.index]
+    (key,) = (key for key in record if key.startswith("load_"))
+    entry = json.loads(record[key])
+    record[key] = json.dumps(entry | {at: entry[at] + hour for at in ("began_at", "updated_at")})
+    opensearch.call("PUT", f"/{shop.records}/_doc/{shop.index}", record)
+
+    shop.reindex("load", "--from", export, "--total", "201", expect=1)
+    assert "has not finished" in shop.reindex("finish", expect=1).stderr
+    shop.reindex("load", "--from", export)
+    shop.reindex("finish")
+
+
+def share_documents(shop, order):
+    """The catalogue makes the products, and the stock service only updates them."""
+    stock = shop.broker.queue_name()
+    shop.broker.exchange_name(f"{stock}.rebuilding")
+    queues = [
+        f"""{{ name = "{shop.queue}"; bindings = ["product.*"]; }}""",
+        f"""{{ name = "{stock}"; bindings = ["stock.*"];
+               mapping = {{ keep = ["stock"]; if_missing = "skip"; }}; }}""",
+    ]
+    shop.settings |= {"queue.name": None, "queue.bindings": None, "mapping.op": "update"}
+    (conf := shop.folder / "conf").write_text(f"queues = ({', '.join(queues[::order])});")
+    live = shop.bulkhop.start("run", "-c", conf, settings=shop.settings)
+    wait_until(lambda: len(live.logs("subscribed")) == 2, what="both queues")
+    return conf
+
+
+@pytest.mark.soak(but=["opensearch-stock_first"])
+@pytest.mark.parametrize("order", [1, -1], ids=["catalogue_first", "stock_first"])
+def test_the_catch_up_makes_a_document_before_it_updates_it(open_shop, engine, http_proxy, order):
+    def add_product():
+        id = f"new-{len(shop.rows)}"
+        shop.broker.publish("product.saved", [{"id": id, "name": "Jug"}], shop.exchange)
+        wait_until(lambda: id in shop.documents(), what="the product")
+        shop.broker.publish("stock.counted", [{"id": id, "stock": 3}], shop.exchange)
+        wait_until(lambda: "stock" in shop.documents()[id], what="its stock")
+        shop.rows[id] = shop.documents()[id]
+
+    def add_more_meanwhile(request):
+        if request.is_write and b'"Jug"' in request.body and len(shop.rows) == 21:
+            add_product()
+
+    shop, proxy = open_shop(engine, 20), http_proxy(engine, add_more_meanwhile)
+    conf = share_documents(shop, order)
+    shop.reindex("begin", "-c", conf)
+    shop.reindex("load", "-c", conf, "--from", f"index:{shop.index}")
+    add_product()
+    shop.reindex("finish", "-c", conf, sink__url=proxy.url)
+    assert len(shop.rows) == 22 and shop.documents() == shop.rows

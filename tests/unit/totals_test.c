@@ -87,6 +87,18 @@ TEST(a_resumed_run_forgets_earlier_loads)
     expect(record, 1, true);
 }
 
+TEST(a_later_load_has_a_later_stamp_whatever_its_clock_says)
+{
+    struct record record = RECORD(load("a", "", 3600, DONE), load("a", "", 0, FAILED));
+    record.load_count = 1;
+    record.loads[1] = load("a", "", record_stamp(&record, 20), FAILED);
+    record.load_count = 2;
+    expect(record, 1, false);
+    record.loads_since = record_stamp(&record, 40);
+    expect(record, 0, true);
+    assert_int_equal(record_stamp(&record, 9000), 9000);
+}
+
 TEST(a_queue_counts_only_its_own_workers)
 {
     const struct record record = RECORD(

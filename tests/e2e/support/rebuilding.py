@@ -179,7 +179,8 @@ class Shop:
         assert self.indexes() <= set(status["kept"]) | live
         if self.engine.name != "meilisearch":
             names = ",".join([self.index, *status["kept"]])
-            assert "blocks" not in json.dumps(self.engine.call("GET", f"/{names}/_settings"))
+            described = json.dumps(self.engine.call("GET", f"/{names}"))
+            assert "blocks" not in described and "-swap-" not in described
 
     def clean_up(self) -> None:
         """A test may end with a rebuild under way."""
