@@ -261,6 +261,12 @@ enum json_read json_reader_next(struct json_reader *reader, struct text *value, 
     return at_end ? JSON_READ_END : JSON_READ_VALUE;
 }
 
+struct text json_reader_peek(struct json_reader *reader)
+{
+    peek(reader);
+    return (struct text){.data = reader->chunk + reader->at, .size = reader->size - reader->at};
+}
+
 size_t json_reader_line(const struct json_reader *reader)
 {
     return reader->value_line;

@@ -30,6 +30,8 @@ struct json_reader *json_reader_open(const struct json_reader_options *options,
  * names the file and the line. */
 enum json_read json_reader_next(struct json_reader *reader, struct text *value,
                                 struct error *error);
+/* Some of the bytes that come next, without taking them; good until the next call. */
+struct text json_reader_peek(struct json_reader *reader);
 /* The line on which the last value began. */
 size_t json_reader_line(const struct json_reader *reader);
 /* How many values a regular file has, judging by the `count` read so far; otherwise 0. */

@@ -69,9 +69,20 @@ static bool build(struct input *input, struct text value, struct message **messa
     return good && (!input->has_key || add_routing_key(input, message, error));
 }
 
+/* With --lines or --whole, a body may be anything. */
+static bool check_format(struct input *input, struct error *error)
+{
+    if (json_reader_line(input->reader) > 0 || input->lines || input->whole)
+        return true;
+    const char *foreign = foreign_describe(json_reader_peek(input->reader));
+    return foreign == NULL || FAIL(error, "%s: %s", json_reader_name(input->reader), foreign);
+}
+
 enum json_read input_next(struct input *input, struct message **message, struct error *error)
 {
     struct text value;
+    if (!check_format(input, error))
+        return JSON_READ_FAILED;
     const enum json_read outcome = json_reader_next(input->reader, &value, error);
     if (outcome != JSON_READ_VALUE || build(input, value, message, error))
         return outcome;

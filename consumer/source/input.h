@@ -20,6 +20,10 @@ bool input_open(struct input *input, struct json_reader_options options, struct 
 /* The caller owns the message. An error names the file and the line. */
 enum json_read input_next(struct input *input, struct message **message, struct error *error);
 
+/* foreign.c: what a file that begins with `head` seems to be, and what to do; NULL if it may be
+ * JSON. */
+const char *foreign_describe(struct text head);
+
 /* envelope.c */
 void envelope_write(struct buffer *out, const char *queue, const struct message *message);
 /* Appends the attributes and the body that valid `json` describes. */

@@ -41,6 +41,12 @@ def test_files_as_people_save_them(open_shop, opensearch, shape):
     assert "processed     21\n" in process.stdout
 
 
+def test_a_file_in_another_format_gets_one_error(open_shop, opensearch):
+    shop = open_shop(opensearch, 1)
+    process = shop.reindex("run", "--no-live", "--from", "-", stdin="id,name\n1,Jug\n", expect=1)
+    assert "looks like CSV" in process.stderr and "parked" not in process.stderr
+
+
 @pytest.mark.soak(but=["meilisearch"])
 def test_a_command_feeds_standard_input(open_shop, engine):
     shop = open_shop(engine)
