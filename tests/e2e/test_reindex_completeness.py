@@ -99,7 +99,7 @@ def test_a_new_index_that_is_deleted_under_the_hold_is_not_swapped_in(
     open_shop, meilisearch, http_proxy
 ):
     def replace_new_index(request):
-        if request.method == "POST" and b"-swap-" in request.body and names:
+        if names and f"{shop.index}-swap-".encode() in request.body:
             delete_index(meilisearch, names[0])
             meilisearch.store(names.pop(), [{"id": "stray"}])
 

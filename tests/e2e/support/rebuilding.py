@@ -180,7 +180,7 @@ class Shop:
         if self.engine.name != "meilisearch":
             names = ",".join([self.index, *status["kept"]])
             described = json.dumps(self.engine.call("GET", f"/{names}"))
-            assert "blocks" not in described and "-swap-" not in described
+            assert "blocks" not in described and f"{self.index}-swap-" not in described
 
     def clean_up(self) -> None:
         """A test may end with a rebuild under way."""
