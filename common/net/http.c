@@ -34,7 +34,7 @@ struct transfer {
     size_t sent; /* Of the body. */
     struct http_guard guard;
     size_t reply_limit;
-    bool too_large;
+    bool may_repeat, has_begun, withheld, too_large;
     http_done_fn *done;
     void *context;
     char error[CURL_ERROR_SIZE];
@@ -59,6 +59,16 @@ static void free_transfer(struct transfer *transfer)
     free(transfer);
 }
 
+static const char *describe_error(const struct transfer *transfer, CURLcode result)
+{
+    if (transfer->too_large)
+        return "the reply is too large";
+    if (result == CURLE_SEND_FAIL_REWIND ||
+        (result == CURLE_ABORTED_BY_CALLBACK && !transfer->withheld))
+        return "the connection closed before the reply";
+    return transfer->error[0] != '\0' ? transfer->error : curl_easy_strerror(result);
+}
+
 static void finish(struct pool *pool, CURL *easy, CURLcode result)
 {
     void *private_data = NULL;
@@ -76,16 +86,17 @@ static void finish(struct pool *pool, CURL *easy, CURLcode result)
     struct http_reply reply = {.too_large = transfer->too_large,
                                .location = location,
                                .body = TEXT(""),
-                               .withheld = result == CURLE_ABORTED_BY_CALLBACK};
+                               .withheld = transfer->withheld,
+                               .unanswered = result != CURLE_OK && transfer->has_begun &&
+                                             !transfer->withheld && !transfer->too_large,
+                               .timed_out = result == CURLE_OPERATION_TIMEDOUT};
     if (result == CURLE_OK) {
         reply.status = (int)status;
         if (status >= 400 && seconds > 0)
             reply.retry_after = SMALLER(seconds, LONGEST_RETRY_AFTER) * SECOND;
         reply.body = buffer_text(&transfer->reply);
     }
-    reply.error = transfer->too_large  ? "the reply is too large"
-                  : transfer->error[0] ? transfer->error
-                                       : curl_easy_strerror(result);
+    reply.error = describe_error(transfer, result);
     transfer->done(transfer->context, &reply);
     free(location);
     free_transfer(transfer);
@@ -246,7 +257,9 @@ static size_t give_body(char *to, size_t size, size_t count, void *context)
 {
     struct transfer *transfer = context;
     struct text rest = text_after(buffer_text(&transfer->body), transfer->sent);
-    if (transfer->guard.allows != NULL && !transfer->guard.allows(transfer->guard.context))
+    transfer->withheld =
+        transfer->guard.allows != NULL && !transfer->guard.allows(transfer->guard.context);
+    if (transfer->withheld)
         return CURL_READFUNC_ABORT;
     rest.size = SMALLER(rest.size, size * count);
     text_copy(to, rest);
@@ -254,13 +267,15 @@ static size_t give_body(char *to, size_t size, size_t count, void *context)
     return rest.size;
 }
 
-/* libcurl starts again if a kept-alive connection turns out to be closed. */
-static int rewind_body(void *transfer, curl_off_t offset, int origin)
+/* If a kept-alive connection closes with no reply, libcurl sends the request again unasked. But the
+ * server may have got the first one, and may act on it later. */
+static int on_connected(void *context, char *server, char *local, int server_port, int local_port)
 {
-    if (origin != SEEK_SET)
-        return CURL_SEEKFUNC_CANTSEEK;
-    ((struct transfer *)transfer)->sent = (size_t)offset;
-    return CURL_SEEKFUNC_OK;
+    struct transfer *transfer = context;
+    const bool is_allowed = !transfer->has_begun || transfer->may_repeat;
+    (void)server, (void)local, (void)server_port, (void)local_port;
+    transfer->has_begun = true;
+    return is_allowed ? CURL_PREREQFUNC_OK : CURL_PREREQFUNC_ABORT;
 }
 
 static void set_body(struct transfer *transfer, struct buffer *body)
@@ -272,8 +287,6 @@ static void set_body(struct transfer *transfer, struct buffer *body)
     curl_easy_setopt(transfer->easy, CURLOPT_POST, 1L);
     curl_easy_setopt(transfer->easy, CURLOPT_READFUNCTION, give_body);
     curl_easy_setopt(transfer->easy, CURLOPT_READDATA, transfer);
-    curl_easy_setopt(transfer->easy, CURLOPT_SEEKFUNCTION, rewind_body);
-    curl_easy_setopt(transfer->easy, CURLOPT_SEEKDATA, transfer);
     if (bytes.size > UPLOAD_BYTES)
         curl_easy_setopt(transfer->easy, CURLOPT_UPLOAD_BUFFERSIZE, UPLOAD_BYTES);
     curl_easy_setopt(transfer->easy, CURLOPT_HEADERFUNCTION, on_reply_header);
@@ -287,6 +300,7 @@ void http_send(struct http *http, const struct http_request *request)
     transfer->headers = list_headers(request->headers);
     transfer->reply_limit = request->reply_limit;
     transfer->guard = request->guard;
+    transfer->may_repeat = strcmp(request->method, "GET") == 0;
     transfer->done = request->done;
     transfer->context = request->context;
 
@@ -304,6 +318,8 @@ void http_send(struct http *http, const struct http_request *request)
                      (long)((request->timeout + MILLISECOND - 1) / MILLISECOND));
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_reply_bytes);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
+    curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_connected);
+    curl_easy_setopt(easy, CURLOPT_PREREQDATA, transfer);
     set_security(easy, request);
     if (request->body != NULL)
         set_body(transfer, request->body);

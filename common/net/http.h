@@ -15,6 +15,8 @@ struct http_reply {
     struct text body;
     int64_t retry_after; /* As an error's header asks, up to a minute; or 0. */
     bool withheld;       /* The request's guard kept its body from going out whole. */
+    bool unanswered;     /* No whole reply came, though the server may have got the request. */
+    bool timed_out;
 };
 
 /* Asked before each piece of a request's body is sent. */
@@ -45,7 +47,8 @@ struct http_request {
 /* With `shared`, which is optional and on the same loop, the two share their connections.
  * Either may be destroyed first. */
 struct http *http_create(struct event_base *loop, const struct http *shared);
-/* `done` is called exactly once, from the loop, unless `http` is destroyed first. */
+/* `done` is called exactly once, from the loop, unless `http` is destroyed first. Only a GET is
+ * ever sent twice. */
 void http_send(struct http *http, const struct http_request *request);
 /* Abandons the requests in flight that were sent through this one. */
 void http_destroy(struct http *http);

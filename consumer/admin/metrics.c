@@ -97,6 +97,10 @@ static void write_counters(struct writer *writer, const struct stats *stats)
                  "Times that messages were given back, by cause.");
     for (enum requeue_cause cause = 0; cause < CAUSE_COUNT; cause++)
         counted(writer, "cause", requeue_cause_name(cause), stats->requeues[cause]);
+    begin_family(writer, "doubts_total", "counter",
+                 "Pauses for an earlier write that might still land, by cause.");
+    for (enum doubt_cause cause = 0; cause < DOUBT_CAUSES; cause++)
+        counted(writer, "cause", doubt_cause_name(cause), stats->doubts[cause]);
     begin_family(writer, "reconnects_total", "counter", "Subscriptions that were lost, or failed.");
     counted(writer, NULL, NULL, stats->reconnects);
 }

@@ -120,8 +120,18 @@ static bool next_report(struct window *window, int64_t now, struct action *actio
     return false;
 }
 
+/* In doubt the messages stay unacked, so that whoever gets them next is in doubt too. Only those
+ * that a requeue would bring to the delivery limit cannot wait. */
+static bool waits_for_doubt(const struct window *window, int64_t now)
+{
+    return window->doubt.is_open &&
+           (window->unacked.guarded == 0 || !timeout_gives_up(window, now));
+}
+
 bool acks_next(struct window *window, int64_t now, struct action *action)
 {
+    if (waits_for_doubt(window, now))
+        return next_single(window, now, action) || next_report(window, now, action);
     parking_watch(window, now);
     if (window_has_stuck(window)) {
         /* A requeue would wait for the stuck message's batch, and so stop the queue. */

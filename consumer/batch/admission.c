@@ -118,8 +118,13 @@ void window_admit(struct window *window, struct message *message, struct plan *p
     assert(window->channel.phase == PHASE_CONSUMING);
     if (message->redelivered)
         lag_on_redelivery(window, message);
-    if (is_first && now - redeliveries->busy_at > IDLE_TIME)
+    if (is_first && now - redeliveries->busy_at > IDLE_TIME) {
         redeliveries->last_returns = 0;
+        redeliveries->has_writes = false;
+    }
+    if (plan->count > 0 && message->redelivered && !redeliveries->has_writes)
+        doubt_on_redelivery(window, plan->operations, now);
+    redeliveries->has_writes |= plan->count > 0;
     if (!gathers)
         admission_sort(window);
     struct entry *entry = batches_create_entry(window, message, plan, now);

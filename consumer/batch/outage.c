@@ -176,8 +176,8 @@ void outage_choose_check(struct window *window, int64_t now)
 
 void outage_on_checked(struct window *window, enum verdict_kind verdict, int64_t now)
 {
-    const bool engine_fails = verdict == VERDICT_RETRY || verdict == VERDICT_THROTTLED;
-    if (verdict_passes_probe(verdict) || (!engine_fails && now >= window->outage.check_until)) {
+    if (verdict_passes_probe(verdict) ||
+        (verdict_is_answer(verdict) && now >= window->outage.check_until)) {
         pace_on_success(&window->pace);
         window->outage.check = ENGINE_CHECK_NONE;
     } else {

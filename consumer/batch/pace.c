@@ -35,6 +35,7 @@ void pace_on_failure(struct pace *pace, int64_t now)
 {
     back_off(pace, now);
     pace_note_failing_since(pace, now);
+    pace->shrinking = false;
 }
 
 /* Halves the requests on repeated overloads, and lets them grow back by quarters. A request that is
@@ -62,7 +63,6 @@ void pace_on_written(struct pace *pace, const struct flight *flight, unsigned ki
     else if (progress && !request->isolated)
         concurrency_on_reply(&pace->concurrency, flight->among, request->count,
                              now - request->sent_at);
-    resize(pace, throttled, progress, request->count);
     if (progress)
         pace_on_success(pace);
     else if (!outage && (kinds & VERDICT_BIT(VERDICT_INDEX_DOWN)))
@@ -72,4 +72,5 @@ void pace_on_written(struct pace *pace, const struct flight *flight, unsigned ki
         pace_on_failure(pace, now);
     else if (kinds & VERDICT_BIT(VERDICT_UNFETCHED))
         back_off(pace, now);
+    resize(pace, throttled, progress, request->count);
 }

@@ -390,8 +390,14 @@ bool schedule_next(struct window *window, int64_t now, struct action *action)
     const struct batch_settings *batch = &window->options.batch;
     const size_t places = batch->adapts ? window->pace.concurrency.limit : (size_t)batch->in_flight;
     if (schedule->in_flight >= places || schedule->isolating || now < window->pace.resume_at ||
-        !window_has_lease(window, now) || calls_await_proof(window) ||
         timeout_gives_up(window, now))
+        return false;
+    if (doubt_wants_probe(window) && schedule->in_flight == 0) {
+        schedule_check(window, window->blame.harmless->operations, now, action);
+        return true;
+    }
+    if (window->doubt.is_open || window->doubt.is_shared || !window_has_lease(window, now) ||
+        calls_await_proof(window))
         return false;
     if (window->channel.stop_at == NEVER && (schedule->yielding || now < schedule->rate_allows_at))
         return false;

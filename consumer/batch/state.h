@@ -81,6 +81,7 @@ struct flight {
     size_t capacity, bytes;
     size_t among; /* How many requests were in flight once this one was sent. */
     bool retries; /* It has only writes whose paths are down. */
+    bool is_overdue;
 };
 
 /* write_queues.c: the queue of writes at each document. */
@@ -326,6 +327,28 @@ void blame_on_probe(struct window *window, bool succeeded, bool compared, int64_
 void blame_forget(struct window *window, const struct write *write);
 void blame_free(struct blame *blame);
 
+/* doubt.c: whether an earlier request may still land. A doubt outlives its channel. */
+struct doubt {
+    bool is_open, is_reported;
+    bool is_shared; /* See window_share_doubt. */
+    enum doubt_cause cause;
+    int64_t since;   /* The latest cause. Only a probe that is sent later can end the doubt. */
+    int64_t ends_at; /* NEVER until the engine has answered such a probe. */
+    int64_t vouched_until;
+};
+
+/* For the first write that comes to a consumer, if it has been delivered before. */
+void doubt_on_redelivery(struct window *window, const struct operation *operation, int64_t now);
+/* The window gives its messages back of its own accord. */
+void doubt_on_return(struct window *window, int64_t now);
+void doubt_on_lost(struct window *window);
+/* Whether to send the harmless delete, once nothing else is in flight. */
+bool doubt_wants_probe(const struct window *window);
+void doubt_on_probe(struct window *window, const struct request *probe, enum verdict_kind verdict,
+                    int64_t now);
+bool doubt_next(struct window *window, int64_t now, struct action *action);
+bool doubt_has_overdue(const struct window *window);
+
 /* outage.c: what becomes of the messages on paths that fail, and when to subscribe again. */
 struct outage {
     uint64_t reviewed; /* For outage_review, to see that nothing has changed. */
@@ -394,7 +417,8 @@ struct redeliveries {
     int64_t sort_at; /* NEVER unless returned messages are being gathered. */
     int64_t busy_at; /* When the window last had a message. */
     uint32_t last_returns;
-    bool cut_short; /* A stop ended a gathering, so older messages may be missing. */
+    bool has_writes; /* Some have come, since the window last stood empty for long. */
+    bool cut_short;  /* A stop ended a gathering, so older messages may be missing. */
     bool disordered, reported;
 };
 
@@ -464,6 +488,7 @@ struct window {
     struct pace pace;
     struct timeout timeout;
     struct calls calls;
+    struct doubt doubt;
     struct outage outage;
     struct parkings parkings;
     struct planned_requeue requeue;
@@ -490,7 +515,7 @@ static inline bool window_has_stuck(const struct window *window)
 }
 
 /* The longest that a message may wait for its request to begin; or NEVER. With a consumer timeout
- * of 30m and requests of up to 60s, that is 26m. */
+ * of 30m and requests of up to 2m, that is 25m. */
 static inline int64_t timeout_allowance(const struct window_options *options)
 {
     const int64_t timeout = options->consumer_timeout;

@@ -202,13 +202,18 @@ void window_on_reply(struct window *window, struct request *request, const struc
                      int64_t now)
 {
     struct flight *flight = CONTAINER_OF(request, struct flight, request);
+    const bool is_for_doubt = !request_needs_lease(request) && window->doubt.is_open;
     assert(verdicts[0].kind != VERDICT_UNSET);
+    if (is_for_doubt)
+        doubt_on_probe(window, request, verdicts[0].kind, now);
     if (request->kind == REQUEST_WRITE)
         on_written(window, flight, verdicts, now);
     else if (window->channel.phase == PHASE_WAITING || window->channel.phase == PHASE_STOPPED)
         outage_on_checked(window, verdicts[0].kind, now);
-    else
+    else if (!is_for_doubt)
         on_probed(window, request, &verdicts[0], now);
+    else if (!verdict_is_answer(verdicts[0].kind))
+        pace_on_failure(&window->pace, now);
     for (size_t i = 0; i < LARGER(request->count, 1); i++)
         if (verdicts[i].retry_after > 0)
             pace_wait_until(&window->pace, now + verdicts[i].retry_after);

@@ -18,6 +18,7 @@ struct window *window_create(const struct window_options *options)
                  .failing_since = NEVER,
                  .limit = SIZE_MAX},
         .timeout.batch_limit = (size_t)options->batch.max_messages,
+        .doubt.vouched_until = options->vouched_until,
         .outage.check = options->paused ? ENGINE_CHECK_NONE : ENGINE_CHECK_PING,
         .parkings = {.backoff = backoff, .stuck_at = NEVER},
         .requeue = {.backoff = backoff, .due_at = NEVER},
@@ -88,6 +89,7 @@ void window_on_lost(struct window *window, int64_t now)
     if (window->unacked.count > 0)
         channel->last_ending = ENDING_LOST;
     channel->phase = PHASE_ORPHANED;
+    doubt_on_lost(window);
 }
 
 void window_on_timed_out(struct window *window, int64_t now)
@@ -97,9 +99,10 @@ void window_on_timed_out(struct window *window, int64_t now)
     timeout_on_overrun(window, now);
 }
 
-void window_on_closed(struct window *window)
+void window_on_closed(struct window *window, int64_t now)
 {
     assert(window->channel.phase == PHASE_CONSUMING && window->unacked.count == 0);
+    doubt_on_return(window, now);
     window->channel.phase = PHASE_ORPHANED;
 }
 
@@ -118,7 +121,8 @@ void window_stop(struct window *window, int64_t deadline)
 
 static bool next_while_waiting(struct window *window, int64_t now, struct action *action)
 {
-    const enum engine_check check = window->outage.check;
+    const enum engine_check check =
+        doubt_wants_probe(window) ? ENGINE_CHECK_PROBE : window->outage.check;
     if (window->channel.stop_at != NEVER) {
         window->channel.phase = PHASE_STOPPED;
         return false;
@@ -148,6 +152,7 @@ static bool next_requeue(struct window *window, int64_t now, struct action *acti
     if (!requeue_next(window, now, action))
         return false;
     window->channel.last_ending = ENDING_CLEAN;
+    doubt_on_return(window, now);
     if (action->kind == ACTION_CLOSE) {
         forget_channel(window, now);
     } else {
@@ -179,6 +184,8 @@ bool window_next(struct window *window, int64_t now, struct action *action)
     if (window->channel.phase == PHASE_ORPHANED && window->schedule.in_flight == 0 &&
         window->parkings.in_flight == 0)
         forget_channel(window, now);
+    if (doubt_next(window, now, action))
+        return true;
 
     switch (window->channel.phase) {
     case PHASE_WAITING:
@@ -202,6 +209,7 @@ int64_t window_deadline(const struct window *window, int64_t now)
         window->channel.subscribe_at,
         window->channel.stop_at,
         window->pace.resume_at,
+        window->doubt.is_open ? window->doubt.ends_at : NEVER,
         window->schedule.rate_allows_at,
         window->parkings.resume_at,
         window->parkings.stuck_at,
@@ -236,7 +244,8 @@ bool window_is_writing(const struct window *window)
 
 bool window_is_failing(const struct window *window)
 {
-    return window->pace.failing_since != NEVER || window->paths.failing;
+    return window->pace.failing_since != NEVER || window->paths.failing ||
+           doubt_has_overdue(window);
 }
 
 bool window_is_stopped(const struct window *window)

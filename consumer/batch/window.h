@@ -25,6 +25,8 @@ struct window_options {
     bool leased;              /* The messages can go to another consumer: see lease.h. */
     int64_t consumer_timeout; /* How long the broker lets a message stay unacked; 0 for ever. */
     int64_t request_timeout;
+    int64_t grace;         /* See doubt.c. With 0, nothing is ever in doubt. */
+    int64_t vouched_until; /* That of the window which this one replaces; or 0. */
 };
 
 enum request_kind {
@@ -75,6 +77,17 @@ struct requeue_report {
     struct text error; /* Of a refusal. Good until the next call. */
 };
 
+enum doubt_cause {
+    DOUBT_UNANSWERED,
+    DOUBT_REDELIVERED,
+    DOUBT_CAUSES,
+};
+
+static inline const char *doubt_cause_name(enum doubt_cause cause)
+{
+    return cause == DOUBT_UNANSWERED ? "unanswered" : "redelivered";
+}
+
 enum action_kind {
     ACTION_SUBSCRIBE, /* Answer with window_on_subscribed or window_on_lost. */
     ACTION_SEND,      /* `request`. Answer with window_on_reply. */
@@ -88,6 +101,8 @@ enum action_kind {
     ACTION_REPORT,    /* `batch` is acked; or a part of it, while the rest is stuck. */
     ACTION_STALLED,   /* Messages for a failing index fill the window. */
     ACTION_DISORDER,  /* An older message has come after newer ones, too late to be put first. */
+    ACTION_DOUBT,     /* An earlier request may yet land, so writing pauses. `doubt` says why. */
+    ACTION_DOUBT_OVER,
 };
 
 struct action {
@@ -99,6 +114,7 @@ struct action {
     const struct message *marker; /* Good until the next call. */
     struct batch_report batch;
     struct requeue_report requeue;
+    enum doubt_cause doubt;
 };
 
 struct window *window_create(const struct window_options *options);
@@ -112,7 +128,7 @@ void window_on_lost(struct window *window, int64_t now);
 /* The same, when the broker took it away for its consumer timeout. */
 void window_on_timed_out(struct window *window, int64_t now);
 /* The caller has closed the channel, while the window was empty. */
-void window_on_closed(struct window *window);
+void window_on_closed(struct window *window, int64_t now);
 /* Deliveries that were never admitted have gone back too. `changed_at` is their oldest change. */
 void window_on_backlog_returned(struct window *window, int64_t changed_at, int64_t now);
 /* The answer to a call that was begun at `asked_at`, on this channel. `proven_acks` is how many
@@ -121,6 +137,11 @@ void window_on_answer(struct window *window, int64_t asked_at, bool from_leader,
                       uint64_t proven_acks);
 /* Takes the message and the plan. Admit in the order of delivery, and only while subscribed. */
 void window_admit(struct window *window, struct message *message, struct plan *plan, int64_t now);
+/* The engine is late with its answer to some of a request that needs a lease. */
+void window_on_overdue(struct request *request);
+/* Some of such a request may have reached the engine, and no answer will come. The request still
+ * needs its window_on_reply. */
+void window_on_unanswered(struct window *window, const struct request *request, int64_t now);
 /* One verdict for each operation, in their order. */
 void window_on_reply(struct window *window, struct request *request, const struct verdict *verdicts,
                      int64_t now);
@@ -129,6 +150,8 @@ void window_on_parked(struct window *window, struct parking *parking, bool confi
 void window_flush(struct window *window);
 /* A window that yields begins no request, unless it is stopping. Returns whether that changed. */
 bool window_yield(struct window *window, bool yielding);
+/* While a window shares another's doubt, it begins no write, even if it is stopping. */
+void window_share_doubt(struct window *window, bool shares);
 /* Writes the unacked messages, giving up at `deadline`, and then closes the channel. */
 void window_stop(struct window *window, int64_t deadline);
 
@@ -159,6 +182,10 @@ const struct histogram *window_change_to_stored(const struct window *window);
 bool window_is_writing(const struct window *window);
 /* Whether the engine, or one index, has failed since it last took a write. */
 bool window_is_failing(const struct window *window);
+/* Whether a request that was sent for this queue may land after newer ones. */
+bool window_is_in_doubt(const struct window *window);
+/* Until when redelivered messages are known to be those that the window itself has returned. */
+int64_t window_vouched_until(const struct window *window);
 bool window_is_stopped(const struct window *window);
 
 #endif

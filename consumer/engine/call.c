@@ -3,14 +3,34 @@
 #include <assert.h>
 #include <stdlib.h>
 
+/* A request that keeps timing out may do better in halves, as one that is throttled does. */
+static void end_in_doubt(struct call *call, const struct engine_reply *reply)
+{
+    const struct doubt_listener *doubts = &call->job.doubts;
+    if (doubts->on_unanswered != NULL)
+        doubts->on_unanswered(doubts->context);
+    call_end_as(call, (struct verdict){.kind = reply->timed_out ? VERDICT_THROTTLED : VERDICT_RETRY,
+                                       .error = reply->failure.words});
+}
+
+static void on_overdue(void *context)
+{
+    const struct doubt_listener *doubts = &((const struct call *)context)->job.doubts;
+    doubts->on_overdue(doubts->context);
+}
+
 static void on_reply(void *context, const struct engine_reply *reply)
 {
     struct call *call = context;
     call_step_fn *step = call->next_step;
+    const bool is_doubtful = call->is_writing && reply->in_doubt;
     call->next_step = NULL;
+    call->is_writing = false;
     call->retry_after = reply->retry_after;
     if (reply->withheld)
         call_end_as(call, classify_as(VERDICT_UNSENT, "the lease ran out"));
+    else if (is_doubtful)
+        end_in_doubt(call, reply);
     else
         step(call, reply);
 }
@@ -27,6 +47,8 @@ void call_send_guarded(struct call *call, struct engine_request request, call_st
     assert(call->verdicts != NULL && request.body.size > 0); /* A guard stops only a body. */
     request.guard =
         (struct http_guard){.allows = call->job.guard.allows, .context = call->job.guard.context};
+    request.on_overdue = call->job.doubts.on_overdue != NULL ? on_overdue : NULL;
+    call->is_writing = true;
     call_send(call, request, next_step);
 }
 
@@ -36,10 +58,10 @@ struct verdict call_classify_read(struct call *call, const struct engine_reply *
     const int status = reply->status;
     if (reply->ok)
         return classify_as(VERDICT_RETRY, "the engine's reply is incomplete");
-    return (struct verdict){.kind = reply->too_large || status == 413 ? VERDICT_TOO_LARGE
-                                    : status == 429                   ? VERDICT_THROTTLED
-                                    : status == 400 || status == 403  ? VERDICT_INDEX_DOWN
-                                                                      : VERDICT_RETRY,
+    return (struct verdict){.kind = reply->too_large || status == 413   ? VERDICT_TOO_LARGE
+                                    : status == 429 || reply->timed_out ? VERDICT_THROTTLED
+                                    : status == 400 || status == 403    ? VERDICT_INDEX_DOWN
+                                                                        : VERDICT_RETRY,
                             .error = text_of(arena_string(&call->arena, reply->failure.words)),
                             .retry_after = reply->retry_after};
 }

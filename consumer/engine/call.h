@@ -30,6 +30,7 @@ struct call {
     };
     struct verdict *verdicts; /* Of `job`: one for each operation, unset at first. */
     call_step_fn *next_step;
+    bool is_writing;     /* The request in flight was sent by call_send_guarded. */
     int64_t retry_after; /* Of the latest reply. */
     struct arena arena;  /* Lives as long as the call. */
     void *state;         /* The engine's own, in that arena. A call may be abandoned at any step. */
@@ -53,7 +54,7 @@ struct job_calls {
 /* Takes the request. Only one at a time may be sent this way. */
 void call_send(struct call *call, struct engine_request request, call_step_fn *next_step);
 /* The same, for a write's request that changes the index. If the job's guard stops the request,
- * the call ends without `next_step`. */
+ * or it ends in doubt, the call ends without `next_step`. */
 void call_send_guarded(struct call *call, struct engine_request request, call_step_fn *next_step);
 
 /* The verdict on a lookup or search whose reply is not the one asked for. Its words live in the

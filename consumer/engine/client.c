@@ -34,7 +34,7 @@ struct exchange {
     struct engine_request request;
     client_done_fn *done;
     void *context;
-    struct event *delay; /* Or NULL. */
+    struct event *delay, *overdue; /* Or NULL. */
     int64_t keyless_since;
     size_t node;
     struct buffer aws_secrets; /* A copy, since the key may be renewed before the reply. */
@@ -117,6 +117,8 @@ static void free_exchange(struct exchange *exchange)
 {
     if (exchange->delay != NULL)
         event_free(exchange->delay);
+    if (exchange->overdue != NULL)
+        event_free(exchange->overdue);
     request_free(&exchange->request);
     buffer_free(&exchange->aws_secrets);
     free(exchange);
@@ -144,6 +146,29 @@ static const char *advise(const struct client *client, int status)
     return status == 401 ? "check sink.username and sink.password, or sink.api_key" : NULL;
 }
 
+static void leave_node(const struct exchange *exchange)
+{
+    struct client *client = exchange->client;
+    if (exchange->node == client->node)
+        client->node = (client->node + 1) % client->settings->urls.count;
+}
+
+static void on_overdue(evutil_socket_t socket, short what, void *context)
+{
+    const struct exchange *exchange = context;
+    (void)socket, (void)what;
+    leave_node(exchange);
+    exchange->request.on_overdue(exchange->context);
+}
+
+static struct event *start_timer(struct exchange *exchange, int64_t delay, event_callback_fn fire)
+{
+    const struct timeval time = clock_timeval(delay);
+    struct event *timer = memory_require(evtimer_new(exchange->client->loop, fire, exchange));
+    evtimer_add(timer, &time);
+    return timer;
+}
+
 static void on_reply(void *context, const struct http_reply *reply)
 {
     struct exchange *exchange = context;
@@ -163,9 +188,8 @@ static void on_reply(void *context, const struct http_reply *reply)
     struct error error;
     if (status == 0 || denied) /* A secret may have been rotated. */
         read_secrets(client, &error);
-    if ((status == 0 || (status >= 502 && status <= 504)) && !reply->withheld &&
-        exchange->node == client->node)
-        client->node = (client->node + 1) % client->settings->urls.count;
+    if ((status == 0 || (status >= 502 && status <= 504)) && !reply->withheld)
+        leave_node(exchange);
 
     if (status == 0) {
         error_set(&error, "%s: %s", node->shown, reply->error);
@@ -225,6 +249,10 @@ static void send_now(struct exchange *exchange, const struct aws_key *key, int64
     struct engine_request *request = &exchange->request;
     exchange->node = client->node;
     list_append(&client->exchanges, &exchange->link);
+    if (request->on_overdue != NULL) {
+        exchange->overdue = start_timer(exchange, timeout, on_overdue);
+        timeout += sink_longest_write(settings) - settings->timeout;
+    }
 
     struct buffer url = {0}, headers = {0};
     write_headers(client, request, &headers);
@@ -304,9 +332,7 @@ void client_send(struct client *client, struct engine_request request, client_do
         begin_exchange(exchange);
         return;
     }
-    const struct timeval delay = clock_timeval(request.delay);
-    exchange->delay = memory_require(evtimer_new(client->loop, on_delay_over, exchange));
-    evtimer_add(exchange->delay, &delay);
+    exchange->delay = start_timer(exchange, request.delay, on_delay_over);
     list_append(&client->exchanges, &exchange->link);
 }
 

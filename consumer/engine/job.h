@@ -16,6 +16,13 @@ struct write_guard {
     void *context;
 };
 
+/* Hears of a write that may have reached the engine, and has no verdict. */
+struct doubt_listener {
+    void (*on_overdue)(void *context);    /* sink.timeout has passed, but an answer may yet come. */
+    void (*on_unanswered)(void *context); /* None will. The write's verdict is to be a retry. */
+    void *context;
+};
+
 /* What a lookup found. */
 struct stored {
     struct revision revision;
@@ -36,7 +43,8 @@ struct sink_job {
     struct write_guard guard;
     /* Optional: asked before a job that takes many requests sends a further one. */
     struct write_guard time;
-    struct strings aliases; /* Optional: names that a write must not make an index of. */
+    struct doubt_listener doubts; /* Optional. */
+    struct strings aliases;       /* Optional: names that a write must not make an index of. */
 
     /* If this is set, the job is a lookup, and its operations only name documents. Each that could
      * be looked up is reported here, found or not, and gets VERDICT_STORED. */

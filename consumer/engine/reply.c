@@ -50,16 +50,27 @@ static struct engine_error read_error(const struct http_reply *http, struct aren
                               arena);
 }
 
+/* Envoy, for one, answers 503 if its connection to the engine breaks. An engine's own 503 has a
+ * code. */
+static bool is_from_gateway(const struct engine_error *failure)
+{
+    return failure->status == 502 || failure->status == 504 ||
+           (failure->status > 502 && failure->code.size == 0);
+}
+
 struct engine_reply reply_read(const struct http_reply *http, struct arena *arena)
 {
+    const struct engine_error failure = read_error(http, arena);
     return (struct engine_reply){
+        .in_doubt = http->unanswered || is_from_gateway(&failure),
+        .timed_out = http->timed_out || http->status == 504,
         .status = http->status,
         .ok = http->status / 100 == 2,
         .too_large = http->too_large,
         .withheld = http->withheld,
         .retry_after = http->retry_after,
         .body = http->body,
-        .failure = read_error(http, arena),
+        .failure = failure,
         .arena = arena,
     };
 }

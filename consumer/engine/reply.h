@@ -16,9 +16,10 @@ struct engine_error {
 };
 
 struct engine_reply {
-    int status;               /* 0 if no whole reply came. */
-    bool ok;                  /* The status is 2xx. */
-    bool too_large, withheld; /* As in struct http_reply, like the next two. */
+    int status;    /* 0 if no whole reply came. */
+    bool ok;       /* The status is 2xx. */
+    bool in_doubt; /* The engine may have got the request, and this is not its answer. */
+    bool too_large, withheld, timed_out; /* As in struct http_reply, like the next two. */
     int64_t retry_after;
     struct text body;
     struct engine_error failure; /* Of a reply that is ok, it has only the status. */

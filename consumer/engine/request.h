@@ -12,7 +12,10 @@ struct engine_request {
     struct buffer path;       /* From its first slash, escaped, with any query. */
     struct buffer body;       /* May stay empty. */
     struct http_guard guard;  /* Optional. */
-    int64_t delay;            /* How long to wait before sending it. */
+    /* Optional: called at sink.timeout, with the reply's context. The reply is then awaited until
+     * sink_longest_write. */
+    void (*on_overdue)(void *context);
+    int64_t delay; /* How long to wait before sending it. */
 };
 
 /* Each {} in `path` stands for the next argument, a string, which is escaped. A body is JSON. */

@@ -146,6 +146,12 @@ static inline struct operation operation_probe(struct text index, struct text ro
         .kind = OPERATION_DELETE, .index = index, .id = TEXT(PROBE_ID), .routing = routing};
 }
 
+/* Whether the engine has got to the write. A busy engine has not, and older writes may wait too. */
+static inline bool verdict_is_answer(enum verdict_kind kind)
+{
+    return kind != VERDICT_RETRY && kind != VERDICT_THROTTLED && kind != VERDICT_UNSENT;
+}
+
 /* A probe that is refused, say by a data stream, has still reached a working index. */
 static inline bool verdict_passes_probe(enum verdict_kind kind)
 {

@@ -18,8 +18,27 @@ static bool has_time(void *context)
     return window_has_time_for(pipeline->window, request, clock_now());
 }
 
+static void on_overdue(void *context)
+{
+    struct request *request = context;
+    struct pipeline *pipeline = request->sender;
+    stats_overdue(&pipeline->stats, request, clock_now());
+    window_on_overdue(request);
+    actions_advance(pipeline);
+}
+
+static void on_unanswered(void *context)
+{
+    const struct request *request = context;
+    struct pipeline *pipeline = request->sender;
+    window_on_unanswered(pipeline->window, request, clock_now());
+    actions_advance(pipeline);
+}
+
 static void send_request(struct pipeline *pipeline, struct request *request)
 {
+    const struct doubt_listener doubts = {
+        .on_overdue = on_overdue, .on_unanswered = on_unanswered, .context = request};
     const struct sink_job job = {
         .operations = request->operations,
         .count = request->count,
@@ -28,6 +47,7 @@ static void send_request(struct pipeline *pipeline, struct request *request)
         .done = on_reply,
         .context = request,
         .guard = request_needs_lease(request) ? pipeline->lease : (struct write_guard){0},
+        .doubts = request_needs_lease(request) ? doubts : (struct doubt_listener){0},
         .time = {.allows = has_time, .context = request},
     };
     request->sender = pipeline;
@@ -44,6 +64,11 @@ void actions_perform(struct pipeline *pipeline, const struct action *action, int
         stats_stalled(&pipeline->stats, pipeline->setup.queue->failure.index_down, now);
     } else if (action->kind == ACTION_DISORDER) {
         stats_disorder(&pipeline->stats, now);
+    } else if (action->kind == ACTION_DOUBT) {
+        stats_doubt(&pipeline->stats, action->doubt, now);
+    } else if (action->kind == ACTION_DOUBT_OVER) {
+        stats_doubt_over(&pipeline->stats, now);
+        stages_expect_replay(pipeline->stages);
     } else if (action->kind == ACTION_PARK) {
         stats_left(&pipeline->stats, action->parking, now);
         window_on_parked(pipeline->window, action->parking, true, now);

@@ -24,14 +24,16 @@ static void create_window(struct pipeline *pipeline, struct window_options optio
                           const char *name)
 {
     const struct queue_settings *queue = pipeline->setup.queue;
-    const struct engine *engine = engine_of(pipeline->setup.settings->sink.engine);
+    const struct sink_settings *sink = &pipeline->setup.settings->sink;
+    const struct engine *engine = engine_of(sink->engine);
     options.batch = queue->batch;
     /* A batch larger than the prefetch would always wait out its timer. */
     options.batch.max_messages = SMALLER(options.batch.max_messages, (int64_t)options.prefetch);
     options.uniform_requests = !engine->mixes_operations;
     options.has_dry_runs = engine->has_dry_runs;
     options.seed = text_hash(text_of(name), (uint64_t)clock_wall());
-    options.request_timeout = pipeline->setup.settings->sink.timeout;
+    options.request_timeout = sink_longest_write(sink);
+    options.grace = pipeline->setup.target.diversion == NULL ? sink->grace : 0;
     if (pipeline_has_target(pipeline)) {
         options.failure = (struct failure_settings){.requeue = REQUEUE_NEVER,
                                                     .retry_for = queue->failure.retry_for,
@@ -113,6 +115,8 @@ struct pipeline_view pipeline_look(const struct pipeline *pipeline)
         .delivered_at = pipeline->delivered_at,
         .writing = window_is_writing(window),
         .engine_failing = window_is_failing(window),
+        .in_doubt = window_is_in_doubt(window),
+        .vouched_until = window_vouched_until(window),
         .stopped = window_is_stopped(window),
         .failure = pipeline->failure.text[0] != '\0' ? pipeline->failure.text : NULL,
     };
@@ -128,6 +132,12 @@ void pipeline_yield(struct pipeline *pipeline, bool yielding)
 {
     if (window_yield(pipeline->window, yielding) && !yielding)
         pipeline_advance_soon(pipeline);
+}
+
+void pipeline_share_doubt(struct pipeline *pipeline, bool shares)
+{
+    window_share_doubt(pipeline->window, shares);
+    pipeline_advance_soon(pipeline);
 }
 
 void pipeline_stop(struct pipeline *pipeline, int64_t deadline)

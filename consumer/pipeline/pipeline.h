@@ -40,6 +40,7 @@ struct queue_input {
      * pipeline skips them. */
     bool is_copy;
     struct last_channel *last_channel; /* Optional: see subscription_start. */
+    int64_t vouched_until; /* Optional: from the view of the pipeline that this one replaces. */
 };
 
 /* A feed needs a target. A message to be parked is only logged and counted. */
@@ -53,15 +54,16 @@ struct pipeline_view {
     const struct histogram *change_to_stored;
     size_t unacked;
     int64_t oldest_at; /* When the oldest unacked message arrived; or NEVER. */
-    bool writing, engine_failing, stopped;
+    bool writing, engine_failing, in_doubt, stopped;
     bool at_end; /* All is settled, up to the markers, the end offset, or the end of the feed. */
     const char *failure; /* Why the pipeline has stopped itself with its work undone; or NULL. */
 
     /* Of a queue. */
     bool started; /* The pipeline has subscribed at least once or, if paused, declared its queue. */
     bool subscribed;
-    int64_t delivered_at; /* The last delivery, or else the subscription. */
-    int64_t last_offset;  /* Of the last message of a stream that is unacked or settled; or -1. */
+    int64_t vouched_until; /* See window_vouched_until. */
+    int64_t delivered_at;  /* The last delivery, or else the subscription. */
+    int64_t last_offset;   /* Of the last message of a stream that is unacked or settled; or -1. */
 
     /* Of a feed. */
     bool hungry; /* There is room for more. */
@@ -76,6 +78,8 @@ struct pipeline *pipeline_from_feed(struct event_base *loop, const struct pipeli
 struct pipeline_view pipeline_look(const struct pipeline *pipeline);
 /* While a pipeline yields, it begins no request. */
 void pipeline_yield(struct pipeline *pipeline, bool yielding);
+/* While a pipeline shares another's doubt, it begins no write, even if it is stopping. */
+void pipeline_share_doubt(struct pipeline *pipeline, bool shares);
 /* Takes no more messages, writes the unacked ones until `deadline`, and returns the rest. */
 void pipeline_stop(struct pipeline *pipeline, int64_t deadline);
 /* Begins to disconnect, whatever is in flight. The loop must not run until pipeline_destroy. */

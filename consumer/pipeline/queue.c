@@ -119,7 +119,7 @@ static bool next_action(struct queue_pipeline *queue, int64_t now, struct action
     /* All that there was room for is settled. Closing the channel makes the rest come again. */
     subscription_close(queue->subscription);
     forget_channel(queue);
-    window_on_closed(pipeline->window);
+    window_on_closed(pipeline->window, now);
     return window_next(pipeline->window, now, action);
 }
 
@@ -306,7 +306,7 @@ static void on_counted(void *context, const struct queue_state *state)
     if (result != DRAIN_NOT_YET)
         pipeline_stop(pipeline, now);
     forget_channel(queue);
-    window_on_closed(pipeline->window);
+    window_on_closed(pipeline->window, now);
     actions_advance(pipeline);
 }
 
@@ -382,6 +382,7 @@ struct pipeline *pipeline_from_queue(struct event_base *loop, const struct pipel
     const struct subscription_terms *terms = &input->terms;
     const struct window_options options = {.finite = input->until_empty,
                                            .paused = terms->paused,
+                                           .vouched_until = input->vouched_until,
                                            .prefetch = (size_t)terms->prefetch,
                                            .leased = terms->stream == NULL,
                                            .consumer_timeout = setup->queue->consumer_timeout};

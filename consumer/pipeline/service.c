@@ -9,6 +9,7 @@
 #include "common/os/loop.h"
 #include "engine/sink.h"
 #include "mapping/mapper.h"
+#include "settings/writes.h"
 
 /* How shutdown.timeout is spent, in percent: writing, then awaiting what is in flight, then
  * closing the connections. */
@@ -27,6 +28,13 @@ struct queue_history {
     const char *name;
     int64_t prefetch;
     struct last_channel last_channel;
+    int64_t vouched_until;
+};
+
+/* What the other queues need to know of one. */
+struct neighbour {
+    bool in_doubt;
+    size_t shared_doubts; /* How many of the queues that it shares an index with are in doubt. */
 };
 
 static int64_t share(const struct service *service, int64_t percent)
@@ -52,6 +60,29 @@ static void share_engine(const struct service *service)
     for (size_t i = 0; i < service->count; i++)
         if (queues[i].lane == LANE_BACKGROUND)
             pipeline_yield(service->pipelines[i], busy);
+}
+
+static bool may_share_documents(const struct queue_settings *a, const struct queue_settings *b)
+{
+    const bool are_shards = a->first_shard != NULL && a->first_shard == b->first_shard;
+    return a != b && !are_shards && writes_may_share_index(a, b);
+}
+
+/* One queue's request in doubt could land over what another queue writes to the same index. */
+static void share_doubt(const struct service *service, size_t position)
+{
+    const struct queue_settings *queues = service->settings->queues;
+    const bool in_doubt = pipeline_look(service->pipelines[position]).in_doubt;
+    if (service->neighbours[position].in_doubt == in_doubt)
+        return;
+    service->neighbours[position].in_doubt = in_doubt;
+    for (size_t i = 0; i < service->count; i++) {
+        size_t *shared = &service->neighbours[i].shared_doubts;
+        if (!may_share_documents(&queues[i], &queues[position]))
+            continue;
+        *shared = in_doubt ? *shared + 1 : *shared - 1;
+        pipeline_share_doubt(service->pipelines[i], *shared > 0);
+    }
 }
 
 static const char *find_failure(const struct service *service)
@@ -92,14 +123,14 @@ static void stop(struct service *service)
     stop_pipelines(service, share(service, AWAITING_SHARE));
 }
 
-/* Unlike a stop, a reload has no deadline from outside. So it waits out every request: one that was
- * given up early could land over a newer write. */
+/* Unlike a stop, a reload has no deadline from outside, so it waits out every request. */
 void service_reload(struct service *service)
 {
     if (service->stopping_since != 0)
         return;
     service->reloading = true;
-    stop_pipelines(service, service->settings->shutdown_timeout + service->settings->sink.timeout);
+    stop_pipelines(service, service->settings->shutdown_timeout +
+                                sink_longest_write(&service->settings->sink));
 }
 
 static void on_change(void *context)
@@ -108,6 +139,8 @@ static void on_change(void *context)
     if (find_failure(service) != NULL)
         stop(service);
     share_engine(service);
+    for (size_t i = 0; service->count > 1 && i < service->count; i++)
+        share_doubt(service, i);
     if (is_stopped(service))
         event_base_loopbreak(service->loop);
 }
@@ -191,13 +224,20 @@ bool service_check(const struct service *service, const struct settings *setting
     return link_check_settings(&settings->broker, error) && reserve_descriptors(settings, error);
 }
 
+/* NULL if the process has not consumed that queue. */
+static struct queue_history *find_history(const struct service *service, const char *name)
+{
+    struct queue_history *past = service->histories;
+    while (past != NULL && strcmp(past->name, name) != 0)
+        past = past->next;
+    return past;
+}
+
 /* Raises the queue's prefetch to the highest that it has had, since a lower one could reorder the
  * messages that went back. */
 static struct queue_history *resume(struct service *service, struct queue_settings *queue)
 {
-    struct queue_history *past = service->histories;
-    while (past != NULL && strcmp(past->name, queue->name) != 0)
-        past = past->next;
+    struct queue_history *past = find_history(service, queue->name);
     if (past == NULL) {
         past = arena_alloc(&service->arena, 1, sizeof(*past));
         past->next = service->histories;
@@ -216,6 +256,7 @@ bool service_start(struct service *service, struct settings *settings, struct er
 {
     service->settings = settings;
     service->pipelines = memory_zeroed(settings->queue_count, sizeof(struct pipeline *));
+    service->neighbours = memory_zeroed(settings->queue_count, sizeof(struct neighbour));
     service->http = http_create(service->loop, NULL);
     service->stopping_since = 0;
     service->reloading = false;
@@ -233,7 +274,8 @@ bool service_start(struct service *service, struct settings *settings, struct er
                                              .context = service};
         const struct queue_input input = {.terms = terms_of_queue(queue),
                                           .until_empty = service->until_empty,
-                                          .last_channel = &past->last_channel};
+                                          .last_channel = &past->last_channel,
+                                          .vouched_until = past->vouched_until};
         service->pipelines[service->count] =
             pipeline_from_queue(service->loop, &setup, &input, error);
         if (service->pipelines[service->count] == NULL)
@@ -276,8 +318,11 @@ static int64_t closing_deadline(const struct service *service)
 bool service_end(struct service *service)
 {
     const int64_t deadline = closing_deadline(service);
-    for (size_t i = 0; i < service->count; i++)
+    for (size_t i = 0; i < service->count; i++) {
+        find_history(service, service->settings->queues[i].name)->vouched_until =
+            pipeline_look(service->pipelines[i]).vouched_until;
         pipeline_quit(service->pipelines[i]);
+    }
     for (size_t i = 0; i < service->count; i++) {
         if (pipeline_destroy(service->pipelines[i], deadline))
             continue;
@@ -286,6 +331,7 @@ bool service_end(struct service *service)
         return false;
     }
     http_destroy(service->http);
+    free(service->neighbours);
     free(service->pipelines);
     service->pipelines = NULL;
     service->count = 0;

@@ -67,6 +67,26 @@ void stats_disorder(struct stats *stats, int64_t now)
                 FIELD_STRING("advice", "older writes may have replaced newer ones; republish"));
 }
 
+void stats_overdue(struct stats *stats, const struct request *request, int64_t now)
+{
+    error_set(&stats->engine_fault, "a write has had no answer within sink.timeout");
+    LOG_LIMITED(stats, now, LOG_WARN, "write overdue; still listening",
+                FIELD_NUMBER("operations", request->count),
+                FIELD_TEXT("index", request->operations[0]->index));
+}
+
+void stats_doubt(struct stats *stats, enum doubt_cause cause, int64_t now)
+{
+    stats->doubts[cause]++;
+    LOG_LIMITED(stats, now, LOG_INFO, "pausing; an earlier write may still land",
+                FIELD_STRING("cause", doubt_cause_name(cause)));
+}
+
+void stats_doubt_over(struct stats *stats, int64_t now)
+{
+    log_limited(stats, now, LOG_INFO, "resuming", (const struct log_field[]){{0}});
+}
+
 void stats_stalled(struct stats *stats, enum index_down choice, int64_t now)
 {
     LOG_LIMITED(stats, now, LOG_ERROR,

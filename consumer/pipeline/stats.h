@@ -16,6 +16,7 @@ struct stats {
     uint64_t dropped[DROP_COUNT];       /* Operations. */
     uint64_t parked[REASON_COUNT];
     uint64_t requeues[CAUSE_COUNT];
+    uint64_t doubts[DOUBT_CAUSES];
     uint64_t retries, reconnects;
     struct histogram batch_messages;
     struct histogram request_time, time_to_stored; /* In buckets of milliseconds. */
@@ -34,6 +35,9 @@ void stats_lost(struct stats *stats, bool was_subscribed, const char *error, int
 void stats_lease(struct stats *stats, bool has_lease, int64_t delay, int64_t now);
 void stats_timed_out(struct stats *stats, const char *error, int64_t now);
 void stats_disorder(struct stats *stats, int64_t now);
+void stats_overdue(struct stats *stats, const struct request *request, int64_t now);
+void stats_doubt(struct stats *stats, enum doubt_cause cause, int64_t now);
+void stats_doubt_over(struct stats *stats, int64_t now);
 void stats_stalled(struct stats *stats, enum index_down choice, int64_t now);
 void stats_batch(struct stats *stats, const struct batch_report *report, int64_t now);
 void stats_requeue(struct stats *stats, const struct requeue_report *report, size_t messages,

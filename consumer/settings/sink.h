@@ -64,10 +64,16 @@ struct sink_settings {
     const char *api_key, *api_key_file;
     struct pairs headers;
     enum compression compression;
-    int64_t timeout;
+    int64_t timeout, grace;
     struct tls_files tls;
     struct aws_settings aws;
     struct index_declarations declared; /* By all the queues. See declarations.h. */
 };
+
+/* A write that is given up may still land, so its answer is awaited for a second sink.timeout. */
+static inline int64_t sink_longest_write(const struct sink_settings *sink)
+{
+    return 2 * sink->timeout;
+}
 
 #endif

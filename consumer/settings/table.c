@@ -63,7 +63,11 @@ const struct setting setting_table[] = {
     {GLOBAL("sink.compression", SETTING_CHOICE, sink.compression), .initial = "none",
      .choices = "none|gzip", .help = "Of request bodies."},
     {GLOBAL("sink.timeout", SETTING_DURATION, sink.timeout), .initial = "60s",
-     .help = "For one HTTP request. A task that it starts may take longer."},
+     .help = "For one HTTP request. The answer to a write is awaited for twice as long, and a task "
+             "that it starts may take longer still."},
+    {GLOBAL("sink.grace", SETTING_DURATION, sink.grace), .initial = "5s",
+     .help = "How long a write that got no answer, or one from an earlier consumer, may take to "
+             "land once the engine answers again. Newer writes wait for that."},
     {GLOBAL("sink.tls.ca_file", SETTING_STRING, sink.tls.ca_file),
      .help = "CAs to trust for `https`, in PEM, instead of the system's."},
     {GLOBAL("sink.tls.cert_file", SETTING_STRING, sink.tls.cert_file),

@@ -133,7 +133,7 @@ def test_a_standby_takes_over_in_order(route_to, opensearch, http_proxy, stalled
     getattr(active, end)()
     route.await_documents(numbered(12))
     assert route.stop(standby) == []
-    sent = [int(operation.id) for write in proxy.writes for operation in write.operations()]
+    sent = [int(operation.id) for write in proxy.changes for operation in write.operations()]
     assert sent == list(range(12))
 
 

@@ -156,7 +156,7 @@ def test_a_half_stored_create_batch_is_all_acked(route_to, opensearch, http_prox
     route.publish(numbered(6))
     assert route.run(sink__url=proxy.url, mapping__op="create") == []
     assert route.documents() == by_id(numbered(6))
-    assert sent_ids(proxy) == [list("012345")] * 2
+    assert [[op.id for op in write.operations()] for write in proxy.changes] == [list("012345")] * 2
 
 
 @pytest.mark.engines

@@ -1,5 +1,7 @@
 """Three OpenSearch nodes."""
 
+import time
+
 import pytest
 
 from pacing import Pace
@@ -8,7 +10,7 @@ from support.engines import OpenSearch
 from support.rebuilding import repeating
 from support.route import Route, numbered
 from support.servers import node_urls
-from support.trial import by_id
+from support.trial import by_id, deletion
 from support.waiting import wait_until
 
 SIZE = 20_000
@@ -97,6 +99,32 @@ def test_a_run_outlives_the_primary(route_to, opensearch, servers, nodes, pace, 
     assert primary_of(opensearch, route.index) != victim
     latest = by_id(changes).values()
     assert route.documents() == by_id(change for change in latest if "op" not in change)
+
+
+@pytest.mark.exclusive
+@pytest.mark.parametrize("settings, seconds", [
+    pytest.param({"sink__timeout": "3s"}, 4, id="short"),
+    pytest.param({}, 65, id="defaults", marks=pytest.mark.soak),
+    pytest.param({"mapping__version": "{/stock}"}, 140, id="versions", marks=pytest.mark.soak),
+])
+def test_a_run_outlives_its_frozen_node(route_to, opensearch, servers, nodes, settings, seconds):
+    """A node that is frozen for over twice sink.timeout is stopped only by versions."""
+    route = route_to(opensearch)
+    victim = next(name for name in nodes if name != primary_of(opensearch, route.index))
+    urls = dict(zip(nodes, node_urls("opensearch")))
+    edits = [{"id": id, "stock": 2} for id in range(0, 2000, 2)]
+    process = route.start(sink__url=[urls.pop(victim), *urls.values()], sink__grace="5s",
+                          mapping__op="{header.op|'index'}", **settings)
+    process.wait_for_log("subscribed")
+    with servers.frozen(victim):
+        route.publish({"id": id, "stock": 1} for id in range(2000))
+        time.sleep(1)
+        route.publish([*edits, *(deletion(id, stock=2) for id in range(1, 2000, 2))])
+        time.sleep(seconds - 1)
+    opensearch.call("GET", "/_cluster/health?wait_for_nodes=3&timeout=50s")
+    route.command("wait", "--timeout", "50s")
+    assert route.documents() == by_id(edits)
+    assert process.logs("write overdue")
 
 
 @pytest.mark.exclusive

@@ -149,7 +149,7 @@ void broker_ack(struct world *world, const struct process *process, const struct
         world_schedule(world, world->scenario.slowest / 4, EVENT_APPLY, NULL, NULL);
 }
 
-/* The promises end where an old request lands after the standby's, so all land first here. A
+/* A standby cannot await the old consumer's requests, so those land now, or within its grace. A
  * process with no standby gets no such help: its window must await its own requests. */
 void broker_release(struct world *world)
 {

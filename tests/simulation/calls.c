@@ -15,7 +15,8 @@ static struct process *process_of(struct outside *outside)
 static struct call *begin_call(struct process *process, enum call_kind kind, struct job *job)
 {
     struct call *call = memory_alloc(sizeof(*call));
-    *call = (struct call){.kind = kind, .process = process, .job = job};
+    *call =
+        (struct call){.kind = kind, .process = process, .job = job, .sent_at = process->world->now};
     list_append(&process->calls, &call->link);
     process->world->call_count++;
     return call;
@@ -179,7 +180,11 @@ static void land(struct world *world, struct call *call)
 
 void call_finish(struct world *world, struct call *call)
 {
+    if (late_may_keep(world, call) && world_fault(world) && world_chance(world, 50))
+        late_keep(world, call);
     land(world, call);
+    if (call->is_unanswered)
+        call->sent.doubts.on_unanswered(call->sent.doubts.context);
     if (call->kind == CALL_LOOKUP)
         lookups_answer(world, call);
     if (call->kind == CALL_WRITE || call->kind == CALL_LOOKUP)
@@ -209,7 +214,11 @@ void jobs_land(struct world *world, struct process *process, int percent)
 {
     if (process->stages == NULL)
         return;
-    LIST_EACH (link, &process->calls)
-        if (world_chance(world, percent))
-            land(world, CONTAINER_OF(link, struct call, link));
+    LIST_EACH (link, &process->calls) {
+        struct call *call = CONTAINER_OF(link, struct call, link);
+        if (late_may_keep(world, call) && world_chance(world, 70))
+            late_keep(world, call);
+        else if (world_chance(world, percent))
+            land(world, call);
+    }
 }

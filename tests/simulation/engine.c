@@ -211,6 +211,13 @@ static void answer_write(struct world *world, struct call *call)
     }
 }
 
+void engine_apply(struct world *world, const struct call *call)
+{
+    const bool is_taken = screen(world, call) == VERDICT_STORED;
+    for (size_t i = 0; is_taken && i < call->sent.count; i++)
+        write_item(world, call, call->sent.operations[i]);
+}
+
 /* The harmless delete, or a ping. */
 static void answer_probe(struct world *world, struct call *call)
 {
@@ -220,8 +227,10 @@ static void answer_probe(struct world *world, struct call *call)
         world->failed_indexes |= BIT(index);
     if (kind == VERDICT_STORED ? world_fault(world) : call->sent.count == 0)
         kind = VERDICT_RETRY;
-    if (kind != VERDICT_RETRY && kind != VERDICT_THROTTLED)
+    if (verdict_is_answer(kind) && call->sent.count > 0) {
         lookups_flush(world, index);
+        late_hurry(world, call->sent_at);
+    }
     call_answer_all(call, kind);
     world_trace(world, "  probe or ping: verdict %d", (int)kind);
 }

@@ -35,6 +35,8 @@ void indexes_answer(struct world *world, struct index_job *job)
     const enum verdict_kind kind = engine_read_fault(world, index);
     if (kind == VERDICT_STORED)
         world->missing_indexes &= ~BIT(index);
+    if (kind == VERDICT_INDEX_DOWN)
+        late_hurry(world, world->now);
     world_trace(world, "  look for index %d: verdict %d", index, (int)kind);
     job->done(job->context, engine_verdict(kind),
               kind == VERDICT_STORED && job->declaration->is_fixed &&

@@ -18,6 +18,12 @@ static bool has_time(void *context)
     return true;
 }
 
+static void on_unanswered(void *context)
+{
+    const struct job *job = context;
+    window_on_unanswered(job->process->window, job->request, job->process->world->now);
+}
+
 static bool has_oversized_change(struct world *world, const struct request *request)
 {
     for (size_t i = 0; i < request->count; i++)
@@ -92,6 +98,8 @@ void job_start(struct world *world, struct process *process, struct request *req
         .done = on_reply,
         .context = job,
         .guard = {.allows = request_needs_lease(request) ? has_lease : NULL, .context = job},
+        .doubts = {.on_unanswered = request_needs_lease(request) ? on_unanswered : NULL,
+                   .context = job},
         .time = {.allows = has_time, .context = job},
     };
     stages_start(process->stages, &wanted);

@@ -11,9 +11,9 @@
 static void trace(const struct world *world, struct event event)
 {
     static const char *const names[EVENT_KINDS] = {
-        "publish",    "apply",   "expire", "release", "alarm", "mend",   "call",
-        "cut",        "silence", "freeze", "crash",   "start", "stop",   "lost",
-        "subscribed", "deliver", "answer", "wake",    "reply", "parked", "timer",
+        "publish", "apply",   "expire", "release", "alarm",  "mend",  "land", "call",
+        "cut",     "silence", "freeze", "crash",   "start",  "stop",  "lost", "subscribed",
+        "deliver", "answer",  "wake",   "reply",   "parked", "timer",
     };
     if (event.process == NULL)
         world_trace(world, "%s", names[event.kind]);
@@ -45,6 +45,9 @@ static void handle(struct world *world, struct event event)
         break;
     case EVENT_MEND:
         sickness_update(world);
+        break;
+    case EVENT_LAND:
+        late_land(world, event.subject);
         break;
     case EVENT_CALL:
         broker_answer(world, event.process);
@@ -79,6 +82,9 @@ static void run(struct world *world)
         world_require(world, !world->processes[i].stopping, "it never stops");
         process_end(world, &world->processes[i]);
     }
+    while (world_next(world, &event))
+        if (event.kind == EVENT_LAND)
+            late_free(event.subject);
     check_index(world);
 }
 

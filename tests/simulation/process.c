@@ -16,10 +16,20 @@ static void close_channel(struct world *world, struct process *process)
 static void trace(const struct world *world, const struct action *action)
 {
     static const char *const names[] = {
-        [ACTION_SUBSCRIBE] = "subscribe", [ACTION_SEND] = "send",     [ACTION_PARK] = "park",
-        [ACTION_ACK_ONE] = "ack one",     [ACTION_ACK] = "ack",       [ACTION_NACK] = "nack",
-        [ACTION_CLOSE] = "close",         [ACTION_REPORT] = "report", [ACTION_ASK] = "ask",
-        [ACTION_DISORDER] = "disorder",   [ACTION_STALLED] = "stall", [ACTION_ANSWER] = "answer",
+        [ACTION_SUBSCRIBE] = "subscribe",
+        [ACTION_SEND] = "send",
+        [ACTION_PARK] = "park",
+        [ACTION_ACK_ONE] = "ack one",
+        [ACTION_ACK] = "ack",
+        [ACTION_NACK] = "nack",
+        [ACTION_CLOSE] = "close",
+        [ACTION_REPORT] = "report",
+        [ACTION_ASK] = "ask",
+        [ACTION_DISORDER] = "disorder",
+        [ACTION_STALLED] = "stall",
+        [ACTION_ANSWER] = "answer",
+        [ACTION_DOUBT] = "doubt",
+        [ACTION_DOUBT_OVER] = "doubt over",
     };
     if (action->kind == ACTION_CLOSE)
         world_trace(world, "  close for %s", requeue_cause_name(action->requeue.cause));
@@ -66,6 +76,10 @@ static void perform(struct world *world, struct process *process, const struct a
     case ACTION_ANSWER:
         check_answer(world, &process->channel, action->marker);
         break;
+    case ACTION_DOUBT_OVER:
+        stages_expect_replay(process->stages);
+        break;
+    case ACTION_DOUBT:
     case ACTION_STALLED:
     case ACTION_REPORT:
         break;
@@ -221,8 +235,7 @@ void process_handle(struct world *world, struct event event)
     }
 }
 
-/* The engine may still apply what was in flight, but not after the next start: that is where the
- * promises end. */
+/* The engine may still apply what was in flight. */
 void process_end(struct world *world, struct process *process)
 {
     struct record before[DOCUMENTS];

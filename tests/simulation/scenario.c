@@ -130,6 +130,8 @@ static void invent_settings(struct world *world)
     scenario->explained_at = scenario->calm_at + 10 * SECOND;
     invent_broker(world);
     invent_engine(world);
+    scenario->late_writes = world_chance(world, 50);
+    options->grace = 1 + milliseconds_below(world, scenario->consumer_timeout > 0 ? 100 : 1500);
     if (scenario->style != STYLE_BLIND)
         stateful_prepare(world);
     trace_settings(world);

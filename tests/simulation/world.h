@@ -144,7 +144,7 @@ struct scenario {
     struct index_declaration declarations[2]; /* These two are for `sink` to point to. */
     const char *allowed_index;
     struct fetch_settings fetch;
-    bool versioned, has_rival;
+    bool versioned, has_rival, late_writes;
     int ids;
     size_t request_limit;
     uint32_t delivery_limit;
@@ -261,7 +261,8 @@ struct call {
     struct job *job; /* For which; or NULL, as for a sweep. */
     struct sink_job sent;
     struct verdict *verdicts;
-    bool has_landed;
+    int64_t sent_at;
+    bool has_landed, is_unanswered;
     struct search_job search;
     int steps;
     struct index_job *index;
@@ -302,6 +303,7 @@ enum event_kind {
     EVENT_RELEASE, /* It gives up the consumer that it no longer hears. */
     EVENT_ALARM,   /* One begins, or may end. */
     EVENT_MEND,    /* The sick index may be mended. */
+    EVENT_LAND,    /* A late write, at the engine. */
     EVENT_CALL,
     /* What befalls a process. An event that names no process befalls the active one. */
     EVENT_CUT,     /* The broker drops the channel. The process learns of it with EVENT_LOST. */
@@ -448,9 +450,22 @@ void engine_note_failure(struct world *world, const struct call *call,
                          const struct operation *operation, enum verdict_kind kind);
 /* Applies a write, and fills in its verdicts. */
 void engine_answer(struct world *world, struct call *call);
+/* Applies a write whose answer nobody hears. */
+void engine_apply(struct world *world, const struct call *call);
 /* All writes but the harmless delete and a sweep. */
 bool call_needs_lease(const struct call *call);
 void check_sent(struct world *world, const struct sink_job *sent);
+
+/* late.c: writes that land after their sender has stopped waiting. */
+struct late_write;
+bool late_may_keep(const struct world *world, const struct call *call);
+/* The call gets no answer, and a copy of it lands later. */
+void late_keep(struct world *world, struct call *call);
+/* The engine has answered what it was asked then. */
+void late_hurry(struct world *world, int64_t asked_at);
+/* Frees it too. */
+void late_land(struct world *world, struct late_write *late);
+void late_free(struct late_write *late);
 
 /* lookups.c: lookups, the writes that follow them, and a rival who writes in between. */
 void lookups_answer(struct world *world, struct call *call);
@@ -516,7 +531,7 @@ void call_await(struct world *world, struct call *call, int64_t delay);
 void call_answer_all(struct call *call, enum verdict_kind kind);
 void call_finish(struct world *world, struct call *call);
 void call_wake(struct timer *timer);
-/* The engine applies each write that has gone out, with that chance. */
+/* The engine applies each write that has gone out, with that chance: now, or late. */
 void jobs_land(struct world *world, struct process *process, int percent);
 
 /* parker.c: a process's parkings, and the alarm that holds them up. */

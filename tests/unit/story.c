@@ -19,9 +19,10 @@ static void describe(struct story *story, const struct action *action)
         buffer_format(said, "answer %d", (int)action->marker->tag);
     } else {
         static const char *const names[] = {
-            [ACTION_ACK_ONE] = "ack only",    [ACTION_ACK] = "ack",      [ACTION_NACK] = "nack",
-            [ACTION_SUBSCRIBE] = "subscribe", [ACTION_CLOSE] = "close",  [ACTION_ASK] = "ask",
-            [ACTION_DISORDER] = "disorder",   [ACTION_STALLED] = "stall"};
+            [ACTION_ACK_ONE] = "ack only",    [ACTION_ACK] = "ack",       [ACTION_NACK] = "nack",
+            [ACTION_SUBSCRIBE] = "subscribe", [ACTION_CLOSE] = "close",   [ACTION_ASK] = "ask",
+            [ACTION_DISORDER] = "disorder",   [ACTION_STALLED] = "stall", [ACTION_DOUBT] = "doubt",
+            [ACTION_DOUBT_OVER] = "sure"};
         story->last = *action;
         buffer_format(said, "%s", names[action->kind]);
         if (action->tag > 0 && action->kind != ACTION_CLOSE)

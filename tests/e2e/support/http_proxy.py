@@ -83,6 +83,11 @@ class Request:
         endings = ("/_bulk", "/documents", "/documents/delete-batch")
         return self.method in ("POST", "PUT") and path.endswith(endings)
 
+    @property
+    def is_harmless(self) -> bool:
+        """Whether it is the write by which bulkhop tries an index."""
+        return b"bulkhop-probe" in self.body
+
     def operations(self) -> list[BulkOperation]:
         return parse_bulk(self.body)
 
@@ -138,6 +143,11 @@ class HttpProxy(Listener):
     @property
     def writes(self) -> list[Request]:
         return [request for request in self.requests if request.is_write]
+
+    @property
+    def changes(self) -> list[Request]:
+        """The writes, but for the harmless ones."""
+        return [request for request in self.writes if not request.is_harmless]
 
     def forward(self, request: Request) -> Reply:
         """The engine's reply, or DROP if the engine is down."""

@@ -139,7 +139,8 @@ class Runner:
     def __init__(self, binary: Path, folder: Path) -> None:
         self.binary = binary
         self.processes: list[Process] = []
-        self.env: dict[str, str] = {}  # for every process
+        # For every process. A redelivery would otherwise cost a test five seconds.
+        self.env: dict[str, str] = {"BULKHOP_SINK_GRACE": "300ms"}
         self._folder = folder
 
     def start(

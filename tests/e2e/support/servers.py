@@ -2,7 +2,10 @@
 
 import functools
 import os
+import signal
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[3]
@@ -55,6 +58,15 @@ class Servers:
 
     def restart(self, server: str) -> None:
         self._act("restart", server)
+
+    @contextmanager
+    def frozen(self, server: str) -> Iterator[None]:
+        pid = int(servers_script("pid", server))
+        os.kill(pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(pid, signal.SIGCONT)
 
     def restore(self) -> None:
         if self._disturbed:
