@@ -34,6 +34,13 @@ enum change_result {
     CHANGE_UNKNOWN,
 };
 
+enum scratch_result {
+    SCRATCH_MADE,
+    SCRATCH_TAKEN,   /* An index of that name exists. */
+    SCRATCH_REFUSED, /* For a fault of the definition. */
+    SCRATCH_UNTRIED, /* For any other, such as a missing right. */
+};
+
 /* A catalog owns none of its members. */
 struct catalog {
     const struct catalog_calls *calls;
@@ -65,6 +72,9 @@ struct catalog_calls {
      * A `declared` definition inherits nothing, except for a primary key if it names none. */
     bool (*create)(struct catalog *, const char *name, const struct index_look *old,
                    struct text definition, bool declared, struct error *);
+    /* For scratch.h: makes a declared index without an alias, unless the name is taken. */
+    enum scratch_result (*create_scratch)(struct catalog *, const char *name,
+                                          struct text definition, struct error *);
     /* Grants or revokes a permit to swap `target` in. The permit's name is like an index's, and
      * serves for one swap. */
     bool (*permit)(struct catalog *, const char *target, const char *permit, bool granted,

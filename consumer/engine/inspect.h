@@ -19,6 +19,7 @@ struct index_facts {
     const char *primary_key;      /* Or NULL, like the next two. */
     const char *default_pipeline; /* For the writes that name no pipeline. */
     const char *final_pipeline;   /* For all writes. */
+    struct strings only_fields;   /* If it refuses unknown fields: those at the top. Else NULL. */
 };
 
 /* Whether `where` finds exactly the documents that have a value in a field. */

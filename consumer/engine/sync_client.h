@@ -7,8 +7,9 @@
 #include "engine/client.h"
 
 struct sync_client {
-    /* The client's owner may set the first two members at any time, and empty the third. */
-    int64_t patience; /* How long to wait for an engine that is away or busy; at first 0. */
+    /* The client's owner may set the first three members at any time, and empty the fourth. */
+    int64_t patience;      /* How long to wait for an engine that is away or busy; at first 0. */
+    int64_t task_patience; /* Unless 0, how long to wait for work that the engine has begun. */
     bool stopping; /* Ends the patience and, soon, any wait for work that the engine has begun. */
     struct arena arena; /* For results. */
 

@@ -118,6 +118,27 @@ static bool create(struct catalog *catalog, const char *name, const struct index
     return good && remove_aliases(catalog, name, error);
 }
 
+/* A full cluster, and a template whose alias has its write index already, give a 400 or 500 too. */
+static bool blames_definition(const struct engine_error *failure)
+{
+    return (failure->status == 400 || failure->status == 500) &&
+           !engine_error_says(failure, "this action would add") &&
+           !engine_error_says(failure, "more than one write index");
+}
+
+static enum scratch_result create_scratch(struct catalog *catalog, const char *name,
+                                          struct text definition, struct error *error)
+{
+    struct engine_request request = request_creation(name, TEXT(""));
+    definition_write_declared(definition, &request.body);
+    const struct engine_reply reply = sync_client_send(catalog->client, request);
+    if (reply_check(&reply, error))
+        return remove_aliases(catalog, name, error) ? SCRATCH_MADE : SCRATCH_UNTRIED;
+    return engine_error_is(&reply.failure, INDEX_EXISTS) ? SCRATCH_TAKEN
+           : blames_definition(&reply.failure)           ? SCRATCH_REFUSED
+                                                         : SCRATCH_UNTRIED;
+}
+
 static const char *retired_name(struct catalog *catalog, const struct index_look *old,
                                 const char *target)
 {
@@ -270,6 +291,7 @@ const struct catalog_calls elasticsearch_catalog = {
     .look = look,
     .count = count,
     .create = create,
+    .create_scratch = create_scratch,
     .permit = set_permit,
     .swap = swap,
     .retired_name = retired_name,

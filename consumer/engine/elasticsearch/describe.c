@@ -25,7 +25,23 @@ static void add_index(struct text index, const char *name, struct index_facts *f
                                 json_member(source, "includes").raw.size > strlen("[]");
 }
 
-/* The pipelines are those of an alias's write index, or else of the last index. */
+static struct strings list_only_fields(struct text mappings, struct arena *arena)
+{
+    static const char *const parts[] = {"properties", "runtime"};
+    struct buffer names = {0};
+    if (!json_says(json_member(mappings, "dynamic").raw, TEXT("strict")))
+        return (struct strings){0};
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        MEMBERS_EACH (field, arena, json_member(mappings, parts[i]).raw) {
+            const char *name = arena_string(arena, field->decoded);
+            buffer_append_item(&names, (const void *)&name, sizeof(name));
+        }
+    }
+    const size_t count = names.size / sizeof(const char *);
+    return (struct strings){.items = (const char **)arena_take(arena, &names), .count = count};
+}
+
+/* The pipelines and fields are those of an alias's write index, or else of the last index. */
 static void add_indexes(struct sync_client *client, const struct member *indexes, const char *name,
                         struct index_facts *facts)
 {
@@ -38,6 +54,7 @@ static void add_indexes(struct sync_client *client, const struct member *indexes
     struct arena *arena = &client->arena;
     facts->default_pipeline = find_pipeline(written, "settings/index.default_pipeline", arena);
     facts->final_pipeline = find_pipeline(written, "settings/index.final_pipeline", arena);
+    facts->only_fields = list_only_fields(json_member(written, "mappings").raw, arena);
     facts->spans_indexes = members_count(indexes) > 1 && !facts->append_only;
 }
 

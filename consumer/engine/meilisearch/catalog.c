@@ -4,6 +4,7 @@
 #include "engine/meilisearch/parts.h"
 
 #define STOPPING_PATIENCE SECOND
+#define INDEX_EXISTS "index_already_exists"
 
 struct wait {
     struct sync_client *client;
@@ -11,6 +12,7 @@ struct wait {
     struct error cause;
     int64_t began_at, seen_at;
     size_t misses; /* Polls that have failed since `seen_at`. */
+    enum task_state state;
     bool good;
 };
 
@@ -18,11 +20,14 @@ static bool on_news(void *context, const struct task_news *news)
 {
     struct wait *wait = context;
     struct sync_client *client = wait->client;
+    wait->state = news->state;
     if (news->state == TASK_RUNNING) {
+        const int64_t patience = client->stopping ? STOPPING_PATIENCE : client->task_patience;
         wait->seen_at = clock_now();
         wait->misses = 0;
-        client->waiting = !client->stopping || wait->seen_at - wait->began_at < STOPPING_PATIENCE;
-        error_set(&wait->cause, "stopped by a signal while the engine was busy; run this again");
+        client->waiting = patience == 0 || wait->seen_at - wait->began_at < patience;
+        error_set(&wait->cause, "%s while the engine was busy; run this again",
+                  client->stopping ? "stopped by a signal" : "gave up waiting");
     } else {
         wait->good = news->state == TASK_SUCCEEDED ||
                      engine_error_is(&news->failure, wait->harmless) ||
@@ -34,22 +39,26 @@ static bool on_news(void *context, const struct task_news *news)
     return client->waiting;
 }
 
-static bool await_task(struct sync_client *client, const struct engine_reply *receipt,
-                       const char *harmless, struct error *error)
+/* `error` is set unless the result is `good`. */
+static struct wait follow_task(struct sync_client *client, const struct engine_reply *receipt,
+                               const char *harmless, struct error *error)
 {
     const int64_t now = clock_now();
     struct wait wait = {.client = client, .harmless = harmless, .began_at = now, .seen_at = now};
-    if (!poller_start(client->client, receipt, &client->scratch, on_news, &wait))
-        return FAIL(error, "the reply names no task");
-    sync_client_wait(client);
-    return wait.good || FAIL(error, "%s", wait.cause.text);
+    if (poller_start(client->client, receipt, &client->scratch, on_news, &wait))
+        sync_client_wait(client);
+    else
+        error_set(&wait.cause, "the reply names no task");
+    if (!wait.good)
+        *error = wait.cause;
+    return wait;
 }
 
 static bool run_task(struct catalog *catalog, struct engine_request request, const char *harmless,
                      struct error *error)
 {
     const struct engine_reply receipt = sync_client_call(catalog->client, request, error);
-    return receipt.ok && await_task(catalog->client, &receipt, harmless, error);
+    return receipt.ok && follow_task(catalog->client, &receipt, harmless, error).good;
 }
 
 static bool look(struct catalog *catalog, const char *name, struct index_look *found,
@@ -76,15 +85,20 @@ static bool count(struct catalog *catalog, const char *name, int64_t *number, st
 }
 
 /* `key` is JSON, or empty. */
-static bool create_empty(struct catalog *catalog, const char *name, struct text key,
-                         struct error *error)
+static struct engine_request request_empty_index(const char *name, struct text key)
 {
     struct engine_request request = request_make("POST", "/indexes");
     buffer_append_byte(&request.body, '{');
     json_write_string_member(&request.body, "uid", text_of(name));
     json_write_raw_member(&request.body, "primaryKey", key.size > 0 ? key : TEXT("null"));
     buffer_append_byte(&request.body, '}');
-    return run_task(catalog, request, "index_already_exists", error);
+    return request;
+}
+
+static bool create_empty(struct catalog *catalog, const char *name, struct text key,
+                         struct error *error)
+{
+    return run_task(catalog, request_empty_index(name, key), INDEX_EXISTS, error);
 }
 
 static bool create(struct catalog *catalog, const char *name, const struct index_look *old,
@@ -107,6 +121,25 @@ static bool create(struct catalog *catalog, const char *name, const struct index
          run_task(catalog, request_change_of_settings(name, given), "", error));
     buffer_free(&inherited);
     return good;
+}
+
+static enum scratch_result create_scratch(struct catalog *catalog, const char *name,
+                                          struct text definition, struct error *error)
+{
+    struct sync_client *client = catalog->client;
+    const struct text key = json_member(definition, "primaryKey").raw;
+    const struct text settings = definition_own_settings(definition, &client->arena);
+    struct engine_reply reply = sync_client_send(client, request_empty_index(name, key));
+    if (!reply_check(&reply, error))
+        return SCRATCH_UNTRIED;
+    struct wait task = follow_task(client, &reply, INDEX_EXISTS, error);
+    if (task.state != TASK_SUCCEEDED)
+        return task.good ? SCRATCH_TAKEN : SCRATCH_UNTRIED;
+    reply = sync_client_send(client, request_change_of_settings(name, settings));
+    if (!reply_check(&reply, error))
+        return reply.status == 400 ? SCRATCH_REFUSED : SCRATCH_UNTRIED;
+    task = follow_task(client, &reply, "", error);
+    return task.good ? SCRATCH_MADE : task.state == TASK_FAILED ? SCRATCH_REFUSED : SCRATCH_UNTRIED;
 }
 
 static const char *retired_name(struct catalog *catalog, const struct index_look *old,
@@ -147,7 +180,7 @@ static bool swap(struct catalog *catalog, const struct index_look *old, const ch
                   "[{\"indexes\":[\"%s\",\"%s\"]},{\"indexes\":[\"%s-1\",\"%s-2\"]}]", old->name,
                   target, permit, permit);
     const struct engine_reply reply = sync_client_try(catalog->client, request);
-    return (reply_check(&reply, error) && await_task(catalog->client, &reply, "", error)) ||
+    return (reply_check(&reply, error) && follow_task(catalog->client, &reply, "", error).good) ||
            FAIL_IN(error, "POST /swap-indexes");
 }
 
@@ -183,6 +216,7 @@ const struct catalog_calls meilisearch_catalog = {
     .look = look,
     .count = count,
     .create = create,
+    .create_scratch = create_scratch,
     .permit = set_permit,
     .swap = swap,
     .retired_name = retired_name,
