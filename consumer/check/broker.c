@@ -67,20 +67,22 @@ static void check_bindings(struct check *check, struct link *link,
 static void warn_of_foreign_queue(struct check *check, const struct queue_settings *queue,
                                   const struct queue_state *state)
 {
+    const struct habits habits = use_sum_up(queue, check->engine);
     if (state->delivery_limit > 0)
         check_report(check, FINDING_WARNING,
-                     "queue %s: as a quorum queue it would drop a message at its delivery limit, "
+                     "queue %s: %s a quorum queue it would drop a message at its delivery limit, "
                      "taken to be %" PRIu32 ", which a crash loop can reach; raise the limit on "
                      "the broker and in queue.delivery_limit, or set that to 0 if it has none",
-                     queue->name, state->delivery_limit);
+                     queue->name, state->kind == KIND_UNKNOWN ? "if it is" : "as",
+                     state->delivery_limit);
     if (!state->own && state->kind != KIND_SINGLE_ACTIVE_QUORUM && queue->ordered &&
-        writes_have_ids(queue) && !check_has_versions(check, queue))
+        (habits.lacks_versions || habits.has_where))
         check_report(check, FINDING_WARNING,
                      "queue %s was not declared by bulkhop, and has %" PRIu32 " consumers: "
                      "unless it is single-active-consumer, competing consumers reorder writes; "
                      "run one replica%s",
                      queue->name, state->consumers,
-                     !check_allows_versions(check, queue) ? "" : ", or set mapping.version");
+                     habits.allows_versions && !habits.has_where ? ", or set mapping.version" : "");
 }
 
 static void report_depth(struct check *check, struct link *link, const char *name)
@@ -150,9 +152,9 @@ static void check_dead_queue(struct check *check, struct link *link,
         check_report(check, FINDING_WARNING,
                      "queue %s holds %" PRIu32 " parked messages; see 'bulkhop dead list'%s",
                      queue->dead_queue, state.ready,
-                     check_has_versions(check, queue)
-                         ? ""
-                         : ". Without versions, replaying one can overwrite a newer document");
+                     use_sum_up(queue, check->engine).lacks_versions
+                         ? ". Without versions, replaying one can overwrite a newer document"
+                         : "");
 }
 
 static void check_product(struct check *check, const struct link *link)

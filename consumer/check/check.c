@@ -3,15 +3,46 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "common/os/terminal.h"
+
+struct check check_begin(const struct settings *settings)
+{
+    struct check check = {.settings = settings, .engine = engine_of(settings->sink.engine)};
+    struct buffer uses = {0};
+    struct use use;
+    for (size_t i = 0; i < settings->queue_count; i++) {
+        const struct queue_settings *queue = &settings->queues[i];
+        for (size_t at = 0; !check_skips_queue(queue) && use_next(queue, &at, &use);)
+            buffer_append_item(&uses, &use, sizeof(use));
+    }
+    check.use_count = uses.size / sizeof(use);
+    check.uses = arena_take(&check.arena, &uses);
+    return check;
+}
+
+void check_free(struct check *check)
+{
+    buffer_free(&check->problems);
+    arena_free(&check->arena);
+}
+
 void check_report(struct check *check, enum finding finding, const char *format, ...)
 {
     static const char *const labels[] = {
         [FINDING_FINE] = "ok", [FINDING_WARNING] = "warn", [FINDING_PROBLEM] = "FAIL"};
+    struct buffer raw = {0}, words = {0};
     va_list arguments;
     va_start(arguments, format);
-    printf("%-4s ", labels[finding]);
-    vprintf(format, arguments);
-    putchar('\n');
+    buffer_vformat(&raw, format, arguments);
     va_end(arguments);
-    check->problems += finding == FINDING_PROBLEM;
+    terminal_append_plain(&words, buffer_text(&raw));
+    if (!check->is_quiet)
+        printf("%-4s %s\n", labels[finding], buffer_string(&words));
+    if (finding == FINDING_PROBLEM) {
+        buffer_append(&check->problems, buffer_text(&words));
+        buffer_append_byte(&check->problems, '\0');
+        check->problem_count++;
+    }
+    buffer_free(&raw);
+    buffer_free(&words);
 }

@@ -2,6 +2,7 @@
 #ifndef CHECK_CHECK_H
 #define CHECK_CHECK_H
 
+#include "engine/catalog.h"
 #include "engine/inspect.h"
 #include "settings/declarations.h"
 #include "settings/writes.h"
@@ -12,44 +13,109 @@ enum finding {
     FINDING_PROBLEM, /* `run` would not work. */
 };
 
-/* Fill in the first two members, and zero the rest. */
+/* One shape of a queue's writes. */
+struct use {
+    const struct queue_settings *queue;
+    struct shape_settings shape;
+    struct target target;
+};
+
 struct check {
     const struct settings *settings;
     const struct engine *engine;
-    size_t problems;
-    struct sync_client *client; /* During check_engine, like the next. */
-    struct buffer visited;      /* The name of each index that has been looked at. */
+    struct use *uses; /* Of all the queues, in their order. */
+    size_t use_count;
+    bool is_quiet;          /* Prints no finding. */
+    struct buffer problems; /* The words of each, and a NUL after them. */
+    size_t problem_count;
+    struct catalog catalog; /* While the engine is looked at. */
+    struct arena arena;
 };
+
+/* `settings` must outlive the check. */
+struct check check_begin(const struct settings *settings);
+void check_free(struct check *check);
 
 /* Fails, with nothing printed, if a mapping does not compile. */
 bool check_settings(struct check *check, struct error *error);
 void check_broker(struct check *check);
 void check_engine(struct check *check);
+/* The part of check_engine that finds why writes would wait. It reads no definition. */
+void check_writes(struct check *check, struct sync_client *client);
+
+/* The rest is for the files of this folder. */
 
 PRINTF_LIKE(3, 4)
 void check_report(struct check *check, enum finding finding, const char *format, ...);
 
-/* changes.c: what ends the promises of partial updates and `where`. */
+#define WHERE_IS_UNORDERED                                                                         \
+    "a where has no place in the order of other writes, and can miss or undo them; use one "       \
+    "ordered queue"
+
+/* changes.c: what ends the promises of one queue's partial updates and `where`. */
 void check_changes(struct check *check, const struct queue_settings *queue);
+/* sharing.c: what ends the promises between the writes to one index. */
+void check_sharing(struct check *check);
 
-/* index.c: whether the queues' writes suit an index, or any that matches a pattern, and whether
- * `where` can match its fields there. Returns whether any write goes through the index's default
- * pipeline. */
-bool check_index_suits(struct check *check, const char *index, const struct index_facts *facts);
+/* What the queues' writes are held against: an index, the indexes of a pattern, or a definition. */
+struct subject {
+    const char *index;   /* As the settings name it. */
+    const char *scratch; /* For a definition: the index that was made from it. Else NULL. */
+    const char *shown;
+    struct index_facts facts;
+    bool awaits_definition; /* It is declared, but is not known to be as declared. */
+};
 
-/* Whether the queue can use the engine's own versions. An update carries no version and raises the
- * stored one, after which the engine would drop newer writes. */
-static inline bool check_allows_versions(const struct check *check,
-                                         const struct queue_settings *queue)
+/* index.c: whether the writes suit the subject, and whether `where` can match its fields there. */
+void check_suits(struct check *check, const struct subject *subject);
+void check_translog(struct check *check, const struct subject *subject);
+/* Whether the pipelines exist that the subject gives to the writes. */
+void check_own_pipelines(struct check *check, const struct subject *subject);
+void check_pipeline(struct check *check, const char *name, const char *whose);
+
+/* definition.c. Returns whether the index exists, and is as declared. */
+bool check_matches(struct check *check, const char *index,
+                   const struct index_declaration *declaration);
+/* Tries it in a scratch index. `live` is the index that it declares; NULL for a pattern. */
+void check_definition(struct check *check, const struct index_declaration *declaration,
+                      const struct subject *live);
+
+/* uses.c */
+
+/* As writes_next_shape, and then the actions of the format bulk, which may name any index. */
+bool use_next(const struct queue_settings *queue, size_t *position, struct use *use);
+/* `index` may be a pattern too: logs-{/day} may reach logs-*, and also logs-2026. */
+bool use_may_reach(const struct use *use, const char *index);
+/* Whether the use's index is that very name or pattern. */
+bool use_names(const struct use *use, const char *index);
+bool use_has_op(const struct use *use, const char *op);
+/* Whether it writes under ids of the publisher's choosing. A `where` alone does not. */
+bool use_has_ids(const struct use *use);
+/* Whether it is an update of the document with the message's id. */
+bool use_updates_by_id(const struct use *use);
+/* Whether it reads before it writes, on an engine that cannot write on a condition. */
+bool use_looks_up(const struct use *use);
+
+enum versioning {
+    VERSIONED_NOT,
+    VERSIONED_BY_ENGINE,
+    VERSIONED_BY_FIELD,
+};
+
+enum versioning use_versioning(const struct use *use, const struct engine *engine);
+
+/* What a queue's uses come to. */
+struct habits {
+    bool lacks_versions;  /* In some write that has an id. */
+    bool allows_versions; /* Setting mapping.version would mend that. */
+    bool has_where;
+};
+
+struct habits use_sum_up(const struct queue_settings *queue, const struct engine *engine);
+
+static inline bool check_is_set(struct template_source source)
 {
-    return check->engine->has_versions && !writes_name_op(queue, "update");
-}
-
-static inline bool check_has_versions(const struct check *check, const struct queue_settings *queue)
-{
-    return writes_have_version_field(queue) ||
-           (check_allows_versions(check, queue) &&
-            text_of(queue->mapping.shape.version.text).size > 0);
+    return text_of(source.text).size > 0;
 }
 
 /* A queue's shards have the same settings, and no document in common: the first speaks for all. */

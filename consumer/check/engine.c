@@ -1,95 +1,71 @@
 /* Whether the engine answers, has the pipelines, and has each index as declared and writable. */
 #include "check/check.h"
-#include "engine/differences.h"
 
-static void report_index(struct check *check, const char *index, const struct index_facts *facts)
+static void add_once(struct strings *names, const char *name)
 {
-    const struct index_declaration *declaration =
-        declarations_find(&check->settings->sink, text_of(index));
-    if (!facts->exists && declaration != NULL)
+    if (!strings_have(names, text_of(name)))
+        names->items[names->count++] = name;
+}
+
+/* The indexes and patterns that the queues name, or let their messages choose. */
+static struct strings list_indexes(struct check *check)
+{
+    const struct strings *listed = &check->settings->sink.indexes;
+    struct strings names = {.items = (const char **)arena_alloc(
+                                &check->arena, check->use_count + listed->count, sizeof(char *))};
+    bool messages_choose = false;
+    for (const struct use *use = check->uses; use < check->uses + check->use_count; use++) {
+        messages_choose |= use->target.is_prefix;
+        if (!use->target.is_prefix)
+            add_once(&names, use->shape.index.text);
+    }
+    for (size_t i = 0; messages_choose && i < listed->count; i++)
+        add_once(&names, listed->items[i]);
+    return names;
+}
+
+static struct subject describe(struct check *check, const char *index)
+{
+    struct subject subject = {.index = index, .shown = index};
+    check->engine->inspect->describe_index(check->catalog.client, index, &subject.facts);
+    return subject;
+}
+
+/* As written in the settings; or NULL. */
+static const char *find_definition(const struct check *check, const char *index)
+{
+    for (const struct use *use = check->uses; use < check->uses + check->use_count; use++)
+        if (use_may_reach(use, index) && check_is_set(use->shape.definition))
+            return use->shape.definition.text;
+    return NULL;
+}
+
+/* `kind` is what the report calls the index. `definition` is optional. */
+static void check_writing(struct check *check, const char *kind, const struct subject *subject,
+                          const char *definition)
+{
+    const struct index_facts *facts = &subject->facts;
+    const char *index = subject->index;
+    struct error error;
+    if (!check->engine->inspect->try_index(check->catalog.client, index, &error))
+        check_report(check, FINDING_PROBLEM, "%s %s takes no writes: %s", kind, index, error.text);
+    else if (facts->exists)
+        check_report(check, FINDING_FINE, "index %s%s%s", index,
+                     facts->primary_key != NULL ? ", with the primary key " : "",
+                     text_of(facts->primary_key).data);
+    else if (definition != NULL)
         check_report(check, FINDING_FINE, "index %s does not exist yet; 'run' creates it from %s",
-                     index, declaration->path);
-    else if (facts->cannot_be_created)
+                     index, definition);
+    else if (!facts->cannot_be_created)
+        check_report(check, FINDING_FINE,
+                     "index %s does not exist yet; the engine creates it on the first write",
+                     index);
+    if (facts->cannot_be_created && definition == NULL)
         check_report(check, FINDING_PROBLEM,
                      "index %s does not exist, and the engine does not create it on a write; "
                      "create it, or allow it in action.auto_create_index",
                      index);
-    else if (!facts->exists)
-        check_report(check, FINDING_FINE,
-                     "index %s does not exist yet; the engine creates it on the first write",
-                     index);
-    else if (facts->primary_key != NULL)
-        check_report(check, FINDING_FINE, "index %s, with the primary key %s", index,
-                     facts->primary_key);
-    else
-        check_report(check, FINDING_FINE, "index %s", index);
-    if (facts->async_translog)
-        check_report(check, FINDING_WARNING,
-                     "index %s has an asynchronous translog, so a crash of the engine loses "
-                     "acked writes; set index.translog.durability to request",
-                     index);
-}
-
-/* False for an index that has been looked at before. */
-static bool describe_once(struct check *check, const char *index, struct index_facts *facts)
-{
-    const char *const *visited = (const void *)check->visited.data;
-    for (size_t i = 0; i < check->visited.size / sizeof(index); i++)
-        if (strcmp(visited[i], index) == 0)
-            return false;
-    buffer_append_item(&check->visited, (const void *)&index, sizeof(index));
-    check->engine->inspect->describe_index(check->client, index, facts);
-    return true;
-}
-
-/* A write through a missing pipeline waits until somebody makes that pipeline. */
-static void check_pipeline(struct check *check, const char *name, const char *whose)
-{
-    const struct engine *engine = check->engine;
-    if (engine->has_pipelines && text_of(name).size > 0 && !text_has(text_of(name), '{') &&
-        engine->inspect->lacks_pipeline(check->client, name))
-        check_report(check, FINDING_PROBLEM, "the pipeline %s, of %s, does not exist; create it",
-                     name, whose);
-}
-
-/* `kind` is what the report calls the index. */
-static void check_writing(struct check *check, const char *kind, const char *index,
-                          const struct index_facts *facts)
-{
-    struct error error;
-    if (check->engine->inspect->try_index(check->client, index, &error))
-        report_index(check, index, facts);
-    else
-        check_report(check, FINDING_PROBLEM, "%s %s takes no writes: %s", kind, index, error.text);
-}
-
-static void check_declared(struct check *check, const char *index,
-                           const struct index_declaration *declaration)
-{
-    struct catalog catalog = {.calls = check->engine->catalog,
-                              .client = check->client,
-                              .records_index = check->settings->records_index,
-                              .log = &check->settings->log};
-    struct index_look live;
-    struct text lines = TEXT("");
-    struct error error;
-    if (!catalog.calls->look(&catalog, index, &live, &error) ||
-        (live.exists &&
-         !differences_find(&catalog, &live, declaration->definition, &lines, &error)))
-        check_report(check, FINDING_WARNING, "index %s cannot be compared with %s: %s", index,
-                     declaration->path, error.text);
-    else if (live.exists && lines.size == 0)
-        check_report(check, FINDING_FINE, "index %s matches %s", index, declaration->path);
-    for (struct text rest = lines; rest.size > 0;) {
-        const struct text line = text_cut(&rest, '\n');
-        check_report(check, FINDING_WARNING, "index %s differs from %s: %.*s", index,
-                     declaration->path, (int)line.size, line.data);
-    }
-    if (lines.size > 0)
-        check_report(check, FINDING_WARNING,
-                     "index %s stays as it is until it is rebuilt, as by 'bulkhop reindex run "
-                     "--if-changed --from index:%s'",
-                     index, index);
+    check_own_pipelines(check, subject);
 }
 
 static void check_index(struct check *check, const char *index)
@@ -97,69 +73,92 @@ static void check_index(struct check *check, const char *index)
     const struct index_declaration *declaration =
         declarations_find(&check->settings->sink, text_of(index));
     const bool is_pattern = text_has(text_of(index), '*');
-    struct index_facts facts;
-    if (!describe_once(check, index, &facts))
-        return;
-    if (!check_index_suits(check, index, &facts))
-        facts.default_pipeline = NULL;
-    if (declaration != NULL && is_pattern)
+    struct subject subject = describe(check, index);
+    subject.awaits_definition =
+        declaration != NULL && (is_pattern || !check_matches(check, index, declaration));
+    check_suits(check, &subject);
+    if (declaration != NULL && declaration->is_fixed)
+        check_definition(check, declaration, &subject);
+    if (!is_pattern)
+        check_writing(check, "index", &subject, declaration != NULL ? declaration->path : NULL);
+    else if (declaration != NULL)
         check_report(check, FINDING_FINE,
                      "each new index in %s is created from %s; to compare one, give --index", index,
                      declaration->path);
-    else if (declaration != NULL)
-        check_declared(check, index, declaration);
-    if (is_pattern)
-        return;
-    check_writing(check, "index", index, &facts);
-    check_pipeline(check, facts.default_pipeline, index);
-    check_pipeline(check, facts.final_pipeline, index);
 }
 
-static void check_queue(struct check *check, const struct queue_settings *queue)
+static void check_indexes(struct check *check)
 {
-    const struct strings *listed = &check->settings->sink.indexes;
-    const char *tombstones = check->settings->sink.tombstones;
-    struct index_facts facts;
-    struct target target;
-    struct shape_settings shape;
-    for (size_t at = 0; writes_next_target(queue, &at, &target);) {
-        for (size_t i = 0; target.is_prefix && i < listed->count; i++)
-            check_index(check, listed->items[i]);
-        if (!target.is_prefix)
-            check_index(check, target.name.data);
+    const struct index_declarations *declared = &check->settings->sink.declared;
+    const struct strings indexes = list_indexes(check);
+    for (size_t i = 0; i < indexes.count; i++)
+        check_index(check, indexes.items[i]);
+    for (size_t i = 0; i < declared->count; i++)
+        if (declared->items[i].path != NULL && !declared->items[i].is_fixed)
+            check_definition(check, &declared->items[i], NULL);
+}
+
+/* What writes need besides their index. Every delete under version_field waits for a write to the
+ * tombstones. */
+static void check_needs(struct check *check)
+{
+    bool has_tombstones = false;
+    for (const struct use *use = check->uses; use < check->uses + check->use_count; use++) {
+        has_tombstones |= check_is_set(use->shape.version_field);
+        if (text_find_choice(text_of(use->shape.op.text), "delete|update") < 0)
+            check_pipeline(check, use->shape.pipeline.text, use->queue->group);
     }
-    for (size_t at = 0; writes_next_shape(queue, &at, &shape);)
-        if (!text_is_any_case(text_of(shape.op.text), "delete") &&
-            !text_is_any_case(text_of(shape.op.text), "update"))
-            check_pipeline(check, shape.pipeline.text, queue->group);
-    /* Every delete under version_field waits for a write to the tombstones. */
-    if (writes_have_version_field(queue) && describe_once(check, tombstones, &facts))
-        check_writing(check, "sink.tombstones", tombstones, &facts);
+    if (!has_tombstones)
+        return;
+    const struct subject tombstones = describe(check, check->settings->sink.tombstones);
+    check_writing(check, "sink.tombstones", &tombstones, NULL);
+    check_translog(check, &tombstones);
+}
+
+static void use_client(struct check *check, struct sync_client *client)
+{
+    check->catalog = (struct catalog){.calls = check->engine->catalog,
+                                      .client = client,
+                                      .records_index = check->settings->records_index,
+                                      .log = &check->settings->log};
+}
+
+void check_writes(struct check *check, struct sync_client *client)
+{
+    const struct strings indexes = list_indexes(check);
+    use_client(check, client);
+    for (size_t i = 0; i < indexes.count; i++) {
+        if (text_has(text_of(indexes.items[i]), '*'))
+            continue;
+        const struct subject subject = describe(check, indexes.items[i]);
+        check_writing(check, "index", &subject, find_definition(check, subject.index));
+    }
+    check_needs(check);
 }
 
 static void check_answering_engine(struct check *check, const char *description)
 {
     const struct settings *settings = check->settings;
-    const char *source = client_aws_source(check->client->client),
+    const char *source = client_aws_source(check->catalog.client->client),
                *role = settings->sink.aws.role_arn;
     if (source != NULL)
         check_report(check, FINDING_FINE, "AWS credentials from %s%s%s", source,
                      role != NULL ? ", as " : "", role != NULL ? role : "");
     check_report(check, FINDING_FINE, "engine: %s", description);
-    for (size_t i = 0; i < settings->queue_count; i++)
-        if (!check_skips_queue(&settings->queues[i]))
-            check_queue(check, &settings->queues[i]);
+    check->catalog.client->task_patience = settings->sink.timeout;
+    check_indexes(check);
+    check_needs(check);
 }
 
 void check_engine(struct check *check)
 {
     struct error error;
     const char *description;
-    check->client = sync_client_create(NULL, &check->settings->sink, &error);
-    if (check->client != NULL && inspect_identify(check->client, &description, &error))
+    struct sync_client *client = sync_client_create(NULL, &check->settings->sink, &error);
+    use_client(check, client);
+    if (client != NULL && inspect_identify(client, &description, &error))
         check_answering_engine(check, description);
     else
         check_report(check, FINDING_PROBLEM, "engine: %s", error.text);
-    buffer_free(&check->visited);
-    sync_client_destroy(check->client);
+    sync_client_destroy(client);
 }

@@ -1,123 +1,160 @@
 /* Whether the queues' writes suit what an index's name stands for. */
 #include "check/check.h"
 
-/* One shape of a queue's writes that may reach the index. */
-struct use {
+/* A use that may reach the subject. */
+struct meeting {
     struct check *check;
-    const char *index;
-    const struct queue_settings *queue;
-    struct shape_settings shape;
-    bool is_sure; /* The shape names this very index. */
-    size_t queue_position, shape_position;
+    const struct subject *subject;
+    const struct use *use;
 };
 
-static void report(const struct use *use, bool cannot_work, const char *words)
+/* What may not be reached at all, such as one index of a pattern, fails no check. */
+static enum finding judge(const struct meeting *meeting, bool cannot_work)
 {
-    check_report(use->check, cannot_work && use->is_sure ? FINDING_PROBLEM : FINDING_WARNING,
-                 "queue %s: %s %s", use->queue->group, use->index, words);
+    const struct subject *subject = meeting->subject;
+    const bool is_sure = use_names(meeting->use, subject->index) &&
+                         (!meeting->use->target.is_prefix || subject->scratch != NULL);
+    return cannot_work && is_sure ? FINDING_PROBLEM : FINDING_WARNING;
 }
 
-static bool has_op(const struct use *use, const char *op)
+static void report(const struct meeting *meeting, bool cannot_work, const char *words)
 {
-    return use->queue->mapping.format != FORMAT_BULK && writes_name(use->shape.op, op);
+    check_report(meeting->check, judge(meeting, cannot_work), "queue %s: %s %s",
+                 meeting->use->queue->group, meeting->subject->shown, words);
 }
 
-static void check_ops(const struct use *use, const struct index_facts *facts)
+static void check_ops(const struct meeting *meeting)
 {
-    const bool changes = has_op(use, "update") || has_op(use, "delete");
+    const struct index_facts *facts = &meeting->subject->facts;
+    const struct use *use = meeting->use;
+    const bool overwrites =
+        use_has_op(use, "index") || use_has_op(use, "update") || use_has_op(use, "delete");
     /* A rule may leave nothing to the mapping's own op. */
-    if (facts->append_only && (has_op(use, "index") || changes))
-        report(use, !writes_name_op(use->queue, "create"),
+    if (facts->append_only && overwrites)
+        report(meeting, !writes_name_op(use->queue, "create"),
                "stands for a data stream, which takes only the op create; set mapping.op");
     if (facts->time_series)
-        report(use, false,
+        report(meeting, false,
                "is a time series, where a document with the dimensions and time of another is "
                "dropped as existing; make those unique");
-    if (facts->source_is_off && has_op(use, "update"))
-        report(use, true, "keeps no _source, so it cannot take an update; use the op index");
-    if ((facts->source_is_off || facts->append_only) &&
-        text_of(use->shape.version_field.text).size > 0)
-        report(use, true, "cannot give a document by its id, which mapping.version_field needs");
-    if (facts->source_is_partial && has_op(use, "update"))
-        report(use, false,
+    if (facts->source_is_off && use_has_op(use, "update"))
+        report(meeting, true, "keeps no _source, so it cannot take an update; use the op index");
+    if ((facts->source_is_off || facts->append_only) && check_is_set(use->shape.version_field))
+        report(meeting, true,
+               "cannot give a document by its id, which mapping.version_field needs");
+    if (facts->source_is_partial && use_has_op(use, "update"))
+        report(meeting, false,
                "keeps fields out of _source, so each update erases them; use the op index");
-    if (facts->spans_indexes && !text_has(text_of(use->index), '*') &&
-        writes_have_ids(use->queue) && (has_op(use, "index") || changes))
-        report(use, false,
+    if (facts->spans_indexes && !text_has(text_of(meeting->subject->index), '*') &&
+        use_has_ids(use) && overwrites)
+        report(meeting, false,
                "is an alias of several indexes, and a write or delete reaches only one, so a "
                "document in another stays as it is; give it one index");
 }
 
-static void check_routing(const struct use *use, const struct index_facts *facts)
+static void check_routing(const struct meeting *meeting)
 {
-    const bool routes = text_of(use->shape.routing.text).size > 0;
-    if (facts->needs_routing && !facts->gives_routing && !routes &&
-        use->queue->mapping.format != FORMAT_BULK)
-        report(use, use->queue->mapping.rules.count == 0,
-               "requires a routing; set mapping.routing");
+    const struct index_facts *facts = &meeting->subject->facts;
+    const struct mapping_settings *mapping = &meeting->use->queue->mapping;
+    const bool routes = check_is_set(meeting->use->shape.routing);
+    if (facts->needs_routing && !facts->gives_routing && !routes && mapping->format != FORMAT_BULK)
+        report(meeting, mapping->rules.count == 0, "requires a routing; set mapping.routing");
     if (facts->gives_routing && routes)
         report(
-            use, false,
+            meeting, false,
             "is an alias with a routing, and refuses writes with another; remove mapping.routing");
 }
 
-/* Either name may be a pattern: logs-{/day} may reach logs-*, and also logs-2026. */
-static bool may_reach(const struct shape_settings *shape, const char *index)
+/* `name` is a field or a pointer. A pipeline may yet take the field away. */
+static void check_added_field(const struct meeting *meeting, const char *setting, const char *name)
 {
-    const struct text name = text_of(shape->index.text);
-    const size_t fixed = strcspn(name.data, "{*");
-    if (fixed == name.size)
-        return text_is(name, index);
-    const size_t known = strcspn(index, "*");
-    return (known >= fixed || index[known] == '*') &&
-           strncmp(name.data, index, SMALLER(fixed, known)) == 0;
+    const struct index_facts *facts = &meeting->subject->facts;
+    const struct text whole = text_of(name + (name[0] == '/'));
+    const struct text top = text_first(whole, strcspn(whole.data, "/."));
+    const bool has_pipeline = check_is_set(meeting->use->shape.pipeline) ||
+                              facts->default_pipeline != NULL || facts->final_pipeline != NULL;
+    if (!strings_have(&facts->only_fields, whole) && !strings_have(&facts->only_fields, top) &&
+        !text_has(top, '*'))
+        report(meeting, !has_pipeline,
+               arena_format(&meeting->check->arena,
+                            "is strict, and lacks the field %s, which %s writes; define it", name,
+                            setting));
 }
 
-/* Steps through the uses of an index. Set `check` and `index`, and zero the rest. */
-static bool next_use(struct use *use)
+static void check_added_fields(const struct meeting *meeting)
 {
-    const struct settings *settings = use->check->settings;
-    for (; use->queue_position < settings->queue_count; use->queue_position++) {
-        use->queue = &settings->queues[use->queue_position];
-        while (!check_skips_queue(use->queue) &&
-               writes_next_shape(use->queue, &use->shape_position, &use->shape)) {
-            use->is_sure = text_is(text_of(use->shape.index.text), use->index);
-            if (may_reach(&use->shape, use->index))
-                return true;
-        }
-        use->shape_position = 0;
+    const struct shape_settings *shape = &meeting->use->shape;
+    if (meeting->subject->facts.only_fields.items == NULL ||
+        text_is_any_case(text_of(shape->op.text), "delete"))
+        return;
+    if (use_versioning(meeting->use, meeting->check->engine) == VERSIONED_BY_FIELD)
+        check_added_field(meeting, "mapping.version_field", shape->version_field.text);
+    for (size_t i = 0; i < shape->set.count; i++)
+        if (!shape->set.items[i].optional)
+            check_added_field(meeting, "mapping.set", shape->set.items[i].name);
+}
+
+/* For an index that awaits its definition, only that can tell whether the field will be there. */
+static void check_matched_field(const struct meeting *meeting, const char *field)
+{
+    struct check *check = meeting->check;
+    const struct subject *subject = meeting->subject;
+    const char *asked = subject->scratch != NULL ? subject->scratch : subject->index;
+    const char *queue = meeting->use->queue->group;
+    struct error error;
+    const enum field_match match =
+        check->engine->inspect->try_field(check->catalog.client, asked, field, &error);
+    if (match == FIELD_INEXACT)
+        check_report(check, judge(meeting, true), "queue %s: in %s, %s", queue, subject->shown,
+                     error.text);
+    else if (match == FIELD_UNKNOWN && !subject->awaits_definition)
+        check_report(check, FINDING_WARNING,
+                     "queue %s: %s %s, so where may not be able to match %s; define it first",
+                     queue, subject->shown,
+                     subject->facts.exists ? "does not show the field" : "does not exist", field);
+}
+
+void check_suits(struct check *check, const struct subject *subject)
+{
+    for (const struct use *use = check->uses; use < check->uses + check->use_count; use++) {
+        const struct meeting meeting = {.check = check, .subject = subject, .use = use};
+        if (!use_may_reach(use, subject->index))
+            continue;
+        check_ops(&meeting);
+        check_routing(&meeting);
+        check_added_fields(&meeting);
+        for (size_t i = 0; i < use->shape.where.count; i++)
+            check_matched_field(&meeting, use->shape.where.items[i].name);
     }
-    return false;
+    check_translog(check, subject);
 }
 
-static void check_fields(const struct use *use, bool exists)
+void check_translog(struct check *check, const struct subject *subject)
 {
-    for (size_t i = 0; i < use->shape.where.count; i++) {
-        const char *field = use->shape.where.items[i].name;
-        struct error error;
-        const enum field_match match =
-            use->check->engine->inspect->try_field(use->check->client, use->index, field, &error);
-        if (match == FIELD_INEXACT)
-            check_report(use->check, use->is_sure ? FINDING_PROBLEM : FINDING_WARNING,
-                         "queue %s: in %s, %s", use->queue->group, use->index, error.text);
-        else if (match == FIELD_UNKNOWN)
-            check_report(use->check, FINDING_WARNING,
-                         "queue %s: %s %s, so where may not be able to match %s; define it first",
-                         use->queue->group, use->index,
-                         exists ? "does not show the field" : "does not exist", field);
-    }
+    if (subject->facts.async_translog)
+        check_report(check, FINDING_WARNING,
+                     "%s has an asynchronous translog, so a crash of the engine loses acked "
+                     "writes; set index.translog.durability to request",
+                     subject->shown);
 }
 
-bool check_index_suits(struct check *check, const char *index, const struct index_facts *facts)
+/* A write through a missing pipeline waits until somebody makes that pipeline. */
+void check_pipeline(struct check *check, const char *name, const char *whose)
+{
+    const struct engine *engine = check->engine;
+    if (engine->has_pipelines && text_of(name).size > 0 && !text_has(text_of(name), '{') &&
+        engine->inspect->lacks_pipeline(check->catalog.client, name))
+        check_report(check, FINDING_PROBLEM, "the pipeline %s, of %s, does not exist; create it",
+                     name, whose);
+}
+
+void check_own_pipelines(struct check *check, const struct subject *subject)
 {
     bool uses_default = false;
-    for (struct use use = {.check = check, .index = index}; next_use(&use);) {
-        check_ops(&use, facts);
-        check_routing(&use, facts);
-        uses_default |=
-            text_of(use.shape.pipeline.text).size == 0 && !writes_name(use.shape.op, "delete");
-    }
-    for (struct use use = {.check = check, .index = index}; next_use(&use);)
-        check_fields(&use, facts->exists);
-    return uses_default;
+    for (const struct use *use = check->uses; use < check->uses + check->use_count; use++)
+        uses_default |= use_may_reach(use, subject->index) && !check_is_set(use->shape.pipeline) &&
+                        !writes_name(use->shape.op, "delete");
+    if (uses_default)
+        check_pipeline(check, subject->facts.default_pipeline, subject->shown);
+    check_pipeline(check, subject->facts.final_pipeline, subject->shown);
 }

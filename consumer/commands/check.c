@@ -1,22 +1,30 @@
 #include "check/check.h"
 #include "commands/command.h"
 
+static enum exit_status check_all(struct check *check, bool offline, struct error *error)
+{
+    if (!check_settings(check, error))
+        return EXIT_USAGE;
+    if (!offline) {
+        check_broker(check);
+        check_engine(check);
+    }
+    const size_t count = check->problem_count;
+    if (count == 0)
+        return EXIT_DONE;
+    error_set(error, "found %zu problem%s", count, count == 1 ? "" : "s");
+    return EXIT_FAILED;
+}
+
 static enum exit_status run(struct invocation *invocation, struct error *error)
 {
     if (!invocation_load(invocation, NEED_ALL, error))
         return EXIT_USAGE;
-    struct check check = {.settings = &invocation->settings,
-                          .engine = engine_of(invocation->settings.sink.engine)};
-    if (!check_settings(&check, error))
-        return EXIT_USAGE;
-    if (invocation_option(invocation, "offline") == NULL) {
-        check_broker(&check);
-        check_engine(&check);
-    }
-    if (check.problems == 0)
-        return EXIT_DONE;
-    error_set(error, "found %zu problem%s", check.problems, check.problems == 1 ? "" : "s");
-    return EXIT_FAILED;
+    struct check check = check_begin(&invocation->settings);
+    const enum exit_status status =
+        check_all(&check, invocation_option(invocation, "offline") != NULL, error);
+    check_free(&check);
+    return status;
 }
 
 const struct command check_command = {
@@ -26,7 +34,8 @@ const struct command check_command = {
     .details =
         "Validates the settings, the broker, the queues, the engine and the rights on them, and\n"
         "says how to mend what is wrong. It warns where a delivery promise is not kept;\n"
-        "warnings leave the exit status 0. It changes no queue, message or document.",
+        "warnings leave the exit status 0. It changes no queue, message or document.\n"
+        "It tries each mapping.definition in a scratch index, which it then deletes.",
     .options =
         (const struct option_spec[]){
             {"offline", NULL, "check the settings alone", NULL},

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "admin/servers.h"
+#include "check/check.h"
 #include "commands/command.h"
 #include "common/json/write.h"
 
@@ -10,9 +11,20 @@ static int64_t count_consumers(const struct queue_state *state)
     return state->counted ? (int64_t)state->consumers : -1;
 }
 
-static void write_json(const struct settings *settings, const struct server_state *servers,
+static void write_problems(const struct check *check, struct buffer *out)
+{
+    json_write_raw_member(out, "problems", TEXT("["));
+    for (struct text rest = buffer_text(&check->problems); rest.size > 0;) {
+        json_write_separator(out);
+        json_write_string(out, text_cut(&rest, '\0'));
+    }
+    buffer_append_byte(out, ']');
+}
+
+static void write_json(const struct check *check, const struct server_state *servers,
                        struct buffer *out)
 {
+    const struct settings *settings = check->settings;
     buffer_append(out, TEXT("{\"queues\":["));
     for (size_t i = 0; i < settings->queue_count; i++) {
         const struct queue_counts *queue = &servers->queues[i];
@@ -33,6 +45,8 @@ static void write_json(const struct settings *settings, const struct server_stat
     if (settings->sink.urls.count > 0) {
         json_write_boolean_member(out, "answers", servers->engine_answers);
         json_write_count_member(out, "task_backlog", servers->task_backlog);
+        if (check->problem_count > 0)
+            write_problems(check, out);
         buffer_append_byte(out, '}');
     }
     buffer_append(out, TEXT("}\n"));
@@ -46,9 +60,10 @@ static void write_cell(int64_t count, struct buffer *out)
         buffer_format(out, " %10s", "unknown");
 }
 
-static void write_table(const struct settings *settings, const struct server_state *servers,
+static void write_table(const struct check *check, const struct server_state *servers,
                         struct buffer *out)
 {
+    const struct settings *settings = check->settings;
     int width = (int)strlen("QUEUE");
     for (size_t i = 0; i < settings->queue_count; i++)
         width = LARGER(width, (int)strlen(settings->queues[i].name));
@@ -64,8 +79,22 @@ static void write_table(const struct settings *settings, const struct server_sta
     if (servers->task_backlog >= 0)
         buffer_format(out, "\n%s has %" PRId64 " unfinished tasks\n", settings->sink.engine->title,
                       servers->task_backlog);
-    else if (servers->engine_answers)
+    else if (servers->engine_answers && check->problem_count == 0)
         buffer_append(out, TEXT("\nThe engine answers\n"));
+    for (struct text rest = buffer_text(&check->problems); rest.size > 0;)
+        buffer_format(out, "\nWrites wait: %s\n", text_cut(&rest, '\0').data);
+}
+
+static bool is_good(const struct check *check, const struct server_state *servers,
+                    struct error *error)
+{
+    if (!servers->broker_answers)
+        return FAIL(error, "%s", servers->broker_fault.text);
+    if (servers->count_fault.text[0] != '\0')
+        return FAIL(error, "%s", servers->count_fault.text);
+    if (!servers->engine_answers && check->settings->sink.urls.count > 0)
+        return FAIL(error, "%s", servers->engine_fault.text);
+    return check->problem_count == 0 || FAIL(error, "%s", check->problems.data);
 }
 
 static enum exit_status run(struct invocation *invocation, struct error *error)
@@ -76,21 +105,21 @@ static enum exit_status run(struct invocation *invocation, struct error *error)
     struct server_links links = {
         .broker = {.settings = &settings->broker, .name = "bulkhop status"}};
     struct server_state *servers = servers_poll(settings, &links, true);
+    struct check check = check_begin(settings);
+    check.is_quiet = true;
+    if (servers->engine_answers)
+        check_writes(&check, links.engine);
     servers_close(&links);
 
     struct buffer out = {0};
     if (servers->broker_answers && invocation_option(invocation, "json") != NULL)
-        write_json(settings, servers, &out);
+        write_json(&check, servers, &out);
     else if (servers->broker_answers)
-        write_table(settings, servers, &out);
+        write_table(&check, servers, &out);
     command_print(&out);
 
-    const bool counted = servers->count_fault.text[0] == '\0';
-    const bool good = servers->broker_answers && counted &&
-                      (servers->engine_answers || settings->sink.urls.count == 0);
-    *error = !servers->broker_answers ? servers->broker_fault
-             : !counted               ? servers->count_fault
-                                      : servers->engine_fault;
+    const bool good = is_good(&check, servers, error);
+    check_free(&check);
     free(servers);
     return good ? EXIT_DONE : EXIT_FAILED;
 }
@@ -100,9 +129,9 @@ const struct command status_command = {
     .synopsis = "[--json] [OPTIONS]",
     .summary = "show each queue's depth, consumers and parked messages",
     .details =
-        "Shows each queue's depth, consumers and parked messages and, if an engine is set, its "
-        "task\n"
-        "backlog. The depth leaves out a consumer's unacked messages: AMQP does not count them.",
+        "Shows each queue's depth, consumers and parked messages. The depth leaves out a\n"
+        "consumer's unacked messages: AMQP does not count them. If an engine is set, it shows\n"
+        "the task backlog, and names each index that takes no writes, which also exits 1.",
     .options =
         (const struct option_spec[]){
             {"json", NULL, "print one JSON object", NULL},

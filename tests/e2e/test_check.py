@@ -169,6 +169,17 @@ def test_warnings_about_someone_elses_queue(route, broker):
     assert "overwrite" not in process.stdout
 
 
+def test_a_classic_queue_has_no_delivery_limit(route, broker):
+    broker.declare_queue("classic", name=route.queue, arguments={"x-max-length": 1000})
+    assert "as a quorum" not in route.command("check", queue__type="quorum").stdout
+
+
+def test_no_time_is_made_up_for_gc_deletes(route):
+    route.engine.call("PUT", f"/{route.index}/_settings", {"index.gc_deletes": "2h"})
+    (warning,) = findings(route.command("check", mapping__version="{/v}"), "warn")
+    assert "index.gc_deletes" in warning and "60" not in warning.replace(route.queue, "")
+
+
 def test_versions_are_not_suggested_for_meilisearch(route_to, meilisearch):
     process = route_to(meilisearch).command("check")
     assert "competing consumers" in process.stdout
@@ -183,7 +194,6 @@ def test_versions_are_not_suggested_for_meilisearch(route_to, meilisearch):
     ("--engine meilisearch --set mapping.version={/v}", ["Meilisearch has no versions"]),
     ("--set failure.retry_for=30m", []),
     ("--set queue.consumer_timeout=1m", ["over half of queue.consumer_timeout"]),
-    ("--set sink.timeout=2s", ["sink.timeout is short"]),
     ("--queue b", ["queues a and b can write to the same index"]),
     ("--set queue.exchange=x --set queue.shards=3", []),
     ("--set queue.exchange=x --set queue.shards=3 --queue b", ["queues a and b can write"]),
@@ -212,6 +222,60 @@ def test_which_queues_share_an_index(bulkhop, broker, opensearch, tmp_path, mapp
     process = bulkhop.run("check", "--offline", "-c", config, "--broker", broker.url,
                           "--sink", opensearch.url)
     assert ("the same index" in process.stdout) == shared
+
+
+@pytest.fixture
+def offline(bulkhop, tmp_path):
+    """offline(a queue's settings, ...) checks the queues q0, q1 and so on, of one index."""
+
+    def run(*queues):
+        listed = ",".join(f'{{ name = "q{n}"; {each} }}' for n, each in enumerate(queues))
+        (config := tmp_path / "bulkhop.conf").write_text(f"queues = ({listed});")
+        return bulkhop.run("check", "--offline", "-c", config, "--broker", "amqp://127.0.0.1",
+                           "--sink", "http://127.0.0.1", "--index", "products")
+
+    return run
+
+
+def mapping(settings="", rule=""):
+    rules = f'rules = ({{ when = "{{/a}}"; {rule} }});' if rule else ""
+    return f"mapping = {{ {settings} {rules} }};"
+
+
+RENAME = 'op = "update"; where = ({ field = "org"; value = "{/org}"; }); version = "";'
+VERSION, FIELD = 'version = "{/rev}";', 'version = "{/rev}"; version_field = "rev";'
+
+
+@pytest.mark.parametrize("queues, expected", [
+    ([mapping(rule=RENAME), 'lane = "background";'], ["order between them", "a second queue"]),
+    ([mapping(), mapping('op = "update";')], ["order between them", "mix whole documents"]),
+    (["ordered = false;" + mapping(rule=FIELD)], ["ordered = false and no versions"]),
+    ([mapping(FIELD), mapping(rule=FIELD)], ["order between them"]),
+    ([mapping(VERSION, 'version_field = "rev";')], ["gc_deletes"]),
+    ([mapping(VERSION, 'op = "update";')], ["gc_deletes", "an update ignores"]),
+    ([mapping(FIELD), mapping(FIELD)], []),
+])
+def test_one_finding_hides_no_other(offline, queues, expected):
+    assert_findings(offline(*queues), "warn", *expected)
+
+
+def test_a_finding_about_an_index_is_one_line_for_all_its_queues(offline):
+    assert_findings(offline(*[mapping('op = "update";', RENAME)] * 300), "warn",
+                    "queues q0, q1, q2 and 297 more can write to the same index, products",
+                    "a second queue", "updates can change org")
+
+
+@pytest.mark.parametrize("settings, expected", [
+    ('routing = "{/after/shop|/before/shop}";', "a routing from /before"),
+    ('routing = "{/shop}"; previous_routing = "{/payload/before/shop}";', "a routing from /before"),
+    ('preset = "debezium-flat"; routing = "{/shop}";', "a routing from a deleted row"),
+    ('version = "{/after/rev|/before/rev}";', "a version from /before"),
+    ('routing = "{/after/shop}";', None),
+])
+def test_what_a_value_from_the_old_row_needs(offline, settings, expected):
+    found = [line for line in findings(offline(mapping(settings)), "warn")
+             if "needs REPLICA IDENTITY FULL" in line]
+    assert [expected in line for line in found] == ([True] if expected else [])
 
 
 @pytest.mark.parametrize("named_by", ["messages", "rules"])

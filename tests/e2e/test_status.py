@@ -39,9 +39,23 @@ def test_an_engine_without_tasks(bulkhop, broker, opensearch):
     assert report["engine"] == {"answers": True, "task_backlog": None}
 
 
+def test_it_names_the_index_that_stalls_a_queue_and_why(bulkhop, broker, opensearch):
+    route = Route(bulkhop, broker, opensearch)
+    with opensearch.blocked(route.index, "write"):
+        table = route.command("status", expect=1).stdout
+        (problem,) = json.loads(route.command("status", "--json", expect=1).stdout)["engine"][
+            "problems"]
+    assert f"index {route.index} takes no writes: 403 cluster_block_exception" in problem
+    assert problem in table and "The engine answers" not in table
+    assert "The engine answers" in route.command("status").stdout
+    table = route.command("status", expect=1, mapping__pipeline=route.index).stdout
+    assert f"the pipeline {route.index}, of {route.queue}, does not exist" in table
+
+
 def test_the_backlog_of_meilisearch(bulkhop, broker, meilisearch, http_proxy):
     def seven_tasks(request):
-        assert "statuses=enqueued,processing" in request.path
+        if "statuses=enqueued,processing" not in request.path:
+            return None
         return Reply(200, {**proxy.forward(request).json(), "total": 7})
 
     route, proxy = Route(bulkhop, broker, meilisearch), http_proxy(meilisearch, seven_tasks)

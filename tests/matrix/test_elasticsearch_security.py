@@ -151,6 +151,16 @@ def test_the_rights_for_a_declared_index(route, elastic, tmp_path):
     assert route.documents() == by_id(numbered(2))
 
 
+@pytest.mark.parametrize("right, label", [("manage", "FAIL"), ("create_index", "warn")])
+def test_only_a_key_that_may_delete_tries_a_definition(route, elastic, tmp_path, right, label):
+    route.index = elastic.index_name()
+    (path := tmp_path / "index.json").write_text('{"settings": {"number_of_replica": 0}}')
+    route.settings |= elastic.grant({f"{route.index}*": ["write", "view_index_metadata", right]})
+    report = route.command("check", expect=int(label == "FAIL"), mapping__definition=path).stdout
+    assert [line[:4] for line in report.splitlines() if str(path) in line] == [label, "ok  "]
+    assert elastic.call("GET", f"/{route.index}*") == {}
+
+
 @pytest.mark.parametrize("lack", ["only read", "another index"])
 def test_without_the_right_to_write_nothing_is_parked(route, elastic, lack):
     """The first is refused as a request, and the second item by item."""
