@@ -90,6 +90,22 @@ def test_the_optional_components_fit_the_deployment(dry_run, bulkhop, tmp_path):
     assert f"name = {json.dumps(trigger['metadata']['queueName'])}" in settings
 
 
+@pytest.mark.parametrize("job", ["reindex-job", "reindex-cronjob"])
+@pytest.mark.parametrize("consumers, file, old, new, setting", [
+    ("deployment", "deployment", "# - ", "- ", "BULKHOP_MAPPING_VERSION"),
+    ("sharded", "reindex-job/consumers", "../../deployment", "../../sharded",
+     "BULKHOP_QUEUE_SHARDS"),
+], ids=["keda", "shards"])
+def test_a_job_has_the_consumers_settings(tmp_path, job, consumers, file, old, new, setting):
+    folder = shutil.copytree(MANIFESTS, tmp_path / "manifests")
+    kustomization = folder / file / "kustomization.yaml"
+    kustomization.write_text(kustomization.read_text().replace(old, new))
+    objects = render(job, folder)
+    assert setting in [variable["name"] for variable in container(objects).get("env", [])]
+    assert container(objects)["env"] == container(render(consumers, folder))["env"]
+    assert sorted(item["kind"].removeprefix("Cron") for item in objects) == ["ConfigMap", "Job"]
+
+
 class Shop:
     """The test's own queue, exchange and index, in place of those that the manifests name."""
 

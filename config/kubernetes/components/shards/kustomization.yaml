@@ -1,4 +1,4 @@
-# Splits each queue into shards. The consumers and a reindex must agree on these.
+# Splits each queue into shards.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:
