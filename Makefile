@@ -175,13 +175,14 @@ lint:
 	@$(CLANG_FORMAT) --dry-run --Werror $(SOURCES) $(TEST_SOURCES) $(HEADERS)
 	scripts/check-layout.sh
 	scripts/check-calls.sh $(BUILD)
-	flake8 tests
+	flake8 tests scripts
 	! gofmt -d tests/bench | grep .
 	$(GO) vet tests/bench/baseline.go
 	NODE_PATH=/usr/share/nodejs eslint --format unix tests/bench
 	shellcheck .ci/run scripts/*.sh scripts/*/*.sh config/package/*.bash config/package/p*
 	yamllint --strict config docker tests
 	$(BUILD)/bulkhop settings | diff -u docs/settings.md - || { echo "run 'make docs'"; exit 1; }
+	scripts/helm-schema.py --check $(BUILD)/bulkhop
 
 # The object stands for the file and all that it includes, so only what changed is analysed again.
 $(BUILD)/%.tidy: $(BUILD)/%.o .clang-tidy tests/.clang-tidy
@@ -194,6 +195,7 @@ format:
 
 docs: $(BUILD)/bulkhop
 	$< settings > docs/settings.md
+	scripts/helm-schema.py $<
 
 clean:
 	$(RM) -r $(BUILD)

@@ -1,6 +1,7 @@
 /* The reference page, from the table. */
 #include <inttypes.h>
 
+#include "common/json/write.h"
 #include "settings/table.h"
 
 static const char introduction[] =
@@ -35,23 +36,20 @@ static const char introduction[] =
     "\n"
     "The value of a secret setting never appears in any output.\n";
 
+static const char *const type_names[] = {
+    [SETTING_STRING] = "string",         [SETTING_TEMPLATE] = "template",
+    [SETTING_STRINGS] = "list",          [SETTING_URLS] = "list",
+    [SETTING_VALUES] = "list",           [SETTING_STATUSES] = "list",
+    [SETTING_FIELDS] = "list of groups", [SETTING_RULES] = "list of groups",
+    [SETTING_PAIRS] = "group",           [SETTING_BOOLEAN] = "boolean",
+    [SETTING_CHOICE] = "choice",         [SETTING_ENGINE] = "choice",
+    [SETTING_INTEGER] = "integer",       [SETTING_SIZE] = "size",
+    [SETTING_DURATION] = "duration",
+};
+
 static void write_type(struct buffer *out, const struct setting *setting,
                        const struct engine_choice *const *engines)
 {
-    static const char *const names[] = {
-        [SETTING_STRING] = "string",
-        [SETTING_TEMPLATE] = "template",
-        [SETTING_STRINGS] = "list",
-        [SETTING_URLS] = "list",
-        [SETTING_VALUES] = "list",
-        [SETTING_STATUSES] = "list",
-        [SETTING_FIELDS] = "list of groups",
-        [SETTING_RULES] = "list of groups",
-        [SETTING_PAIRS] = "group",
-        [SETTING_BOOLEAN] = "boolean",
-        [SETTING_SIZE] = "size",
-        [SETTING_DURATION] = "duration",
-    };
     if (setting->type == SETTING_INTEGER) {
         buffer_format(out, "%" PRId64 " to %" PRId64, setting->least, setting->most);
         if (setting->choices != NULL)
@@ -69,7 +67,7 @@ static void write_type(struct buffer *out, const struct setting *setting,
             buffer_format(out, "`%.*s`%s", TEXT_ARGS(choice), rest.size > 0 ? ", " : "");
         }
     } else {
-        buffer_format(out, "%s%s", names[setting->type], setting->secret ? ", secret" : "");
+        buffer_format(out, "%s%s", type_names[setting->type], setting->secret ? ", secret" : "");
     }
 }
 
@@ -109,4 +107,41 @@ void settings_write_reference(const struct engine_choice *const *engines, struct
         write_default(out, at, engines);
         buffer_format(out, " | %s |\n", at->help);
     }
+}
+
+static void write_choices(struct buffer *out, const struct setting *setting,
+                          const struct engine_choice *const *engines)
+{
+    json_write_raw_member(out, "choices", TEXT("["));
+    for (; setting->type == SETTING_ENGINE && *engines != NULL; engines++) {
+        json_write_separator(out);
+        json_write_string(out, text_of((*engines)->name));
+    }
+    for (struct text rest = text_of(setting->choices);
+         setting->type != SETTING_URLS && rest.size > 0;) {
+        json_write_separator(out);
+        json_write_string(out, text_cut(&rest, '|'));
+    }
+    buffer_append_byte(out, ']');
+}
+
+void settings_write_json(const struct engine_choice *const *engines, struct buffer *out)
+{
+    buffer_append_byte(out, '[');
+    for (const struct setting *at = setting_table; at < setting_table + setting_count; at++) {
+        json_write_separator(out);
+        buffer_append_byte(out, '{');
+        json_write_string_member(out, "name", text_of(at->name));
+        json_write_string_member(out, "type", text_of(type_names[at->type]));
+        write_choices(out, at, engines);
+        if (at->type == SETTING_INTEGER) {
+            json_write_integer_member(out, "least", at->least);
+            json_write_integer_member(out, "most", at->most);
+        }
+        json_write_boolean_member(out, "per_queue", at->per_queue);
+        json_write_boolean_member(out, "in_rules", at->in_rules);
+        json_write_string_member(out, "help", text_of(at->help));
+        buffer_append_byte(out, '}');
+    }
+    buffer_append(out, TEXT("]\n"));
 }

@@ -113,5 +113,7 @@ static inline const struct queue_settings *settings_queue_at(const struct settin
 
 /* The reference page, in Markdown. */
 void settings_write_reference(const struct engine_choice *const *engines, struct buffer *out);
+/* The same facts for programs: a JSON array, with an object for each setting. */
+void settings_write_json(const struct engine_choice *const *engines, struct buffer *out);
 
 #endif

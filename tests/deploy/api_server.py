@@ -51,6 +51,13 @@ class Cluster:
         found: list[Object] = json.loads(self.must("get", kinds, "-l", selector, "-ojson"))["items"]
         return found
 
+    def report_rollout(self, owner: Object, updated: int) -> None:
+        """As its controller would: `updated` of its two pods are from its present template."""
+        status = {"observedGeneration": owner["metadata"]["generation"], "replicas": 2,
+                  "updatedReplicas": updated}
+        self.must("patch", owner["kind"], owner["metadata"]["name"], "--subresource=status",
+                  "--type=merge", "-p", json.dumps({"status": status}))
+
 
 @contextmanager
 def start_cluster(folder: Path) -> Iterator[Cluster]:

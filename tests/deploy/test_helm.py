@@ -121,6 +121,11 @@ class Release:
             said = helm.stdout.read()
         assert helm.returncode == 0 and "PodSecurity" not in said, said
 
+    def uninstall(self):
+        with self._helm("uninstall", self.name) as helm:
+            said = helm.stdout.read()
+        assert helm.returncode == 0, said
+
     def _complete(self, job):
         time = job["metadata"]["creationTimestamp"]
         status = {"succeeded": 1, "startTime": time, "completionTime": time, "conditions": [
@@ -159,6 +164,32 @@ def test_each_variant_is_linted_installed_and_upgraded(cluster, release, bulkhop
     account = of_kind(objects, "ServiceAccount")["metadata"]
     assert first["spec"]["serviceAccountName"] == account["name"]
     assert ("eks.amazonaws.com/role-arn" in account["annotations"]) == (variant == "irsa")
+
+
+@pytest.mark.parametrize("variant", ["least", "shards"])
+def test_an_old_pod_can_be_replaced_until_a_rollout_has_ended(cluster, release, bulkhop, variant):
+    def upgrade(number):
+        release.upgrade(merged(LEAST, VARIANTS[variant], {"settings": {
+            "broker": {"url": f"amqp://rabbit-{number}"}, "batch": {"max_messages": number}}}))
+        return release.consumers()
+
+    def count_settings():
+        return sum(item["kind"] in ("ConfigMap", "Secret") for item in release.objects())
+
+    first = upgrade(1)
+    cluster.report_rollout(first, updated=2)
+    cluster.report_rollout(upgrade(2), updated=1)
+    third = upgrade(3)
+    old = release.pod(first)
+    old.check_settings(bulkhop)
+    assert "amqp://rabbit-1" in old.env.values()
+
+    cluster.report_rollout(third, updated=2)
+    upgrade(4)
+    release.pod(third).check_settings(bulkhop)
+    assert count_settings() == 4
+    release.uninstall()
+    assert count_settings() == 0
 
 
 def test_a_changed_definition_or_secret_rolls_the_pods_and_more_replicas_do_not():
@@ -205,8 +236,19 @@ def test_keda_scales_the_deployment_by_its_queue():
     ({"settings": {"mapping": {"index": None}}}, "index"),
     ({"replica": 3}, "replica"),
     ({"settings": {"sink": {"engine": "solr"}}}, "engine"),
-    ({"settings": {"sink": {"password": 1234}}}, "put it in quotes"),
-    ({"settings": {"batch": {"max.wait": "1s"}}}, "nest the parts"),
+    ({"settings": {"sink": {"password": 1234}}}, "password"),
+    ({"settings": {"sink": {"headers": {"X-Key": 1234}}}}, "put it in quotes"),
+    ({"settings": {"batch": {"max.wait": "1s"}}}, "max.wait"),
+    ({"settings": {"queue": {"arguments": {"x.y": 1}}}}, "a name is a letter"),
+    ({"settings": {"mapping": {"documnet": "{/after}"}}}, "documnet"),
+    ({"settings": {"mapping": {"op": "deleet"}}}, "deleet"),
+    ({"settings": {"mapping": {"preset": "debezum"}}}, "debezum"),
+    ({"settings": {"mapping": {"rules": [{"when": "{/a}", "op": "deleet"}]}}}, "deleet"),
+    ({"settings": {"mapping": {"rules": [{"when": "{/a}", "format": "lines"}]}}}, "format"),
+    ({"settings": {"mapping": {"set": [{"field": "a", "vaule": 1}]}}}, "vaule"),
+    ({"settings": {"queues": [{"name": "a", "batch": {"max_wait": 5}}]}}, "max_wait"),
+    ({"settings": {"sink": {"tls": {"ca": "/ca.pem"}}}}, "'ca'"),
+    ({"settings": {"queue": {"prefetch": 0}}}, "prefetch"),
     ({"settings": {"mapping": {"definition": "other.json"}}}, "no such file"),
     ({"settings": {"queue": {"shards": 2}}}, "need an exchange"),
     ({"definitions": {"products": "{"}}, "one JSON object"),
@@ -218,6 +260,20 @@ def test_keda_scales_the_deployment_by_its_queue():
 def test_values_that_cannot_work_are_refused(values, words):
     result = render(merged(LEAST, values))
     assert result.returncode != 0 and words in result.stderr
+
+
+def test_the_schema_takes_the_other_spellings_that_bulkhop_does(bulkhop, tmp_path):
+    secret = {"secretKeyRef": {"name": "search", "key": "count"}}
+    objects = rendered(merged(LEAST, {"settings": {
+        "broker": {"declare": "false", "heartbeat": "1 minute"},
+        "sink": {"indexes": "a", "headers": ["X-A: b"], "username": None},
+        "batch": {"in_flight": "auto", "max_messages": secret, "max_bytes": "1 MiB"},
+        "mapping": {"op": "Update", "merge": "TOP", "fetch_delete_on": 404, "preset": "",
+                    "rules": {"when": "{/a}", "is": [1, True], "op": "{/op|'skip'}"}},
+        "queues": [{"name": "products", "prefetch": "10", "failure": {"requeue": "never"}}],
+    }}))
+    Pod(of_kind(objects, "Deployment"), [*objects, make_secret("search", {"count": "5"})],
+        tmp_path).check_settings(bulkhop)
 
 
 def test_text_reaches_bulkhop_as_it_was_written(bulkhop, tmp_path):
