@@ -56,6 +56,26 @@ static void warn_of_pipeline(struct check *check, const struct queue_settings *q
                      queue->group);
 }
 
+static void warn_of_every_index(struct check *check, const struct queue_settings *queue,
+                                const struct shape_settings *shape)
+{
+    const struct strings *listed = &check->settings->sink.indexes;
+    struct buffer patterns = {0};
+    bool any_in_full = false;
+    for (size_t i = 0; i < listed->count; i++) {
+        if (text_has(text_of(listed->items[i]), '*'))
+            buffer_format(&patterns, "%s%s", patterns.size > 0 ? ", " : "", listed->items[i]);
+        else
+            any_in_full = true;
+    }
+    if (patterns.size > 0 && writes_name(shape->index, "*"))
+        check_report(check, any_in_full ? FINDING_WARNING : FINDING_PROBLEM,
+                     "queue %s: a delete in * reaches only the indexes that sink.indexes names in "
+                     "full, and so none of %s; list them, or name the pattern",
+                     queue->group, buffer_string(&patterns));
+    buffer_free(&patterns);
+}
+
 static void warn_of_queue(struct check *check, const struct queue_settings *queue)
 {
     if (queue->paused)
@@ -65,12 +85,14 @@ static void warn_of_queue(struct check *check, const struct queue_settings *queu
     warn_of_versions(check, queue);
     check_changes(check, queue);
     struct shape_settings shape;
-    for (size_t i = 0; writes_next_shape(queue, &i, &shape);)
+    for (size_t i = 0; writes_next_shape(queue, &i, &shape);) {
         warn_of_pipeline(check, queue, &shape);
-    if (check->settings->sink.timeout > queue->consumer_timeout / 2)
+        warn_of_every_index(check, queue, &shape);
+    }
+    if (sink_longest_write(&check->settings->sink) > queue->consumer_timeout / 2)
         check_report(
             check, FINDING_WARNING,
-            "queue %s: sink.timeout is over half of queue.consumer_timeout, so the broker "
+            "queue %s: sink.timeout is over a quarter of queue.consumer_timeout, so the broker "
             "can take messages back while they are being written; lower the one or raise the other",
             queue->group);
 }

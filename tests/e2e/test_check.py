@@ -193,7 +193,7 @@ def test_versions_are_not_suggested_for_meilisearch(route_to, meilisearch):
     ("--set queue.ordered=false --set mapping.version={/v}", ["gc_deletes"]),
     ("--engine meilisearch --set mapping.version={/v}", ["Meilisearch has no versions"]),
     ("--set failure.retry_for=30m", []),
-    ("--set queue.consumer_timeout=1m", ["over half of queue.consumer_timeout"]),
+    ("--set queue.consumer_timeout=1m", ["over a quarter of queue.consumer_timeout"]),
     ("--queue b", ["queues a and b can write to the same index"]),
     ("--set queue.exchange=x --set queue.shards=3", []),
     ("--set queue.exchange=x --set queue.shards=3 --queue b", ["queues a and b can write"]),

@@ -54,6 +54,14 @@ def test_a_pipeline_on_an_update(route):
     assert "pipeline" not in findings(route, "warn", "--offline", mapping__pipeline="p")
 
 
+def test_a_delete_in_every_index_does_not_reach_a_pattern(route):
+    rule = {"mapping__rules": '({ when = "{/gone}"; op = "delete"; index = "*"; })'}
+    assert "logs-*" in findings(route, "warn", "--offline", sink__indexes="a,logs-*", **rule)
+    assert "logs-*" in findings(route, "FAIL", "--offline", expect=1, sink__indexes="logs-*",
+                                **rule)
+    assert not findings(route, "warn", "--offline", sink__indexes="a,b", **rule)
+
+
 def test_an_index_that_requires_routing(route, opensearch):
     use_index(route, mappings={"_routing": {"required": True}})
     assert "mapping.routing" in findings(route, "FAIL", expect=1)
