@@ -5,60 +5,88 @@
 #include "common/json/children.h"
 #include "common/json/write.h"
 
-struct merge {
-    struct buffer *out;
+/* A member of one layer. */
+struct item {
+    struct text key;
+    struct json_value value;
     bool deep;
-    const struct json_child **slots; /* The patch's members, by the hash of the decoded key. */
-    size_t capacity;
-    bool *placed; /* For each of those members: whether the base has its key. */
-    struct buffer scratch;
+    struct item *next; /* With the same key, in a later layer. */
+    /* In a key's first item, the run of items that make up its value. NULL in the others. */
+    struct item *first, *last;
 };
 
-static const struct json_child **find_slot(struct merge *merge, struct text key)
+struct gathering {
+    struct buffer items;
+    bool deep;
+};
+
+static void gather(void *context, struct json_child child)
 {
-    const struct text name = json_unquote(key, &merge->scratch);
-    size_t at = text_hash_for_table(name, 0) % merge->capacity;
-    while (merge->slots[at] != NULL && !json_says(merge->slots[at]->key, name))
-        at = (at + 1) % merge->capacity;
-    return &merge->slots[at];
+    struct gathering *gathering = context;
+    const struct item item = {.key = child.key, .value = child.value, .deep = gathering->deep};
+    buffer_append_item(&gathering->items, &item, sizeof(item));
 }
 
-static void merge_member(void *context, struct json_child child)
+static void lay_over(struct item *head, struct item *item)
 {
-    struct merge *merge = context;
-    const struct json_child *patch = *find_slot(merge, child.key);
-    json_write_raw_key(merge->out, child.key);
-    if (patch == NULL) {
-        buffer_append(merge->out, child.value.raw);
+    if (item->deep && item->value.type == JSON_OBJECT && head->last->value.type == JSON_OBJECT)
+        head->last->next = item;
+    else
+        head->first = item;
+    head->last = item;
+}
+
+static void join_by_key(struct item *items, size_t count)
+{
+    const size_t capacity = 2 * count + 1;
+    struct item **heads = memory_zeroed(capacity, sizeof(struct item *));
+    struct buffer scratch = {0};
+    for (size_t i = 0; i < count; i++) {
+        const struct text name = json_unquote(items[i].key, &scratch);
+        size_t at = text_hash_for_table(name, 0) % capacity;
+        while (heads[at] != NULL && !json_says(heads[at]->key, name))
+            at = (at + 1) % capacity;
+        if (heads[at] != NULL)
+            lay_over(heads[at], &items[i]);
+        else
+            heads[at] = items[i].first = items[i].last = &items[i];
+    }
+    buffer_free(&scratch);
+    free(heads);
+}
+
+static void write_value(struct buffer *out, const struct item *first)
+{
+    if (first->next == NULL) {
+        buffer_append(out, first->value.raw);
         return;
     }
-    merge->placed[patch->index] = true;
-    if (merge->deep && child.value.type == JSON_OBJECT && patch->value.type == JSON_OBJECT)
-        json_merge(merge->out, child.value.raw, patch->value.raw, true);
-    else
-        buffer_append(merge->out, patch->value.raw);
+    struct buffer layers = {0};
+    for (const struct item *item = first; item != NULL; item = item->next)
+        buffer_append_item(&layers, &(struct json_layer){.object = item->value.raw, .deep = true},
+                           sizeof(struct json_layer));
+    json_merge_all(out, (const void *)layers.data, layers.size / sizeof(struct json_layer));
+    buffer_free(&layers);
 }
 
-void json_merge(struct buffer *out, struct text base, struct text patch, bool deep)
+void json_merge_all(struct buffer *out, const struct json_layer *layers, size_t count)
 {
-    const struct json_children members = json_list_children(json_object(patch));
-    struct merge merge = {.out = out, .deep = deep, .capacity = 2 * members.count + 1};
-    merge.slots = memory_zeroed(merge.capacity, sizeof(struct json_child *));
-    merge.placed = memory_zeroed(members.count + 1, sizeof(bool));
-    for (size_t i = 0; i < members.count; i++)
-        *find_slot(&merge, members.items[i].key) = &members.items[i];
+    struct gathering gathering = {0};
+    for (size_t i = 0; i < count; i++) {
+        gathering.deep = layers[i].deep;
+        json_each_child(layers[i].object, gather, &gathering);
+    }
+    struct item *items = (void *)gathering.items.data;
+    const size_t item_count = gathering.items.size / sizeof(*items);
+    join_by_key(items, item_count);
 
     buffer_append_byte(out, '{');
-    json_each_child(base, merge_member, &merge);
-    for (size_t i = 0; i < members.count; i++) {
-        if (merge.placed[i])
+    for (size_t i = 0; i < item_count; i++) {
+        if (items[i].first == NULL)
             continue;
-        json_write_raw_key(out, members.items[i].key);
-        buffer_append(out, members.items[i].value.raw);
+        json_write_raw_key(out, items[i].key);
+        write_value(out, items[i].first);
     }
     buffer_append_byte(out, '}');
-    free(members.items);
-    free(merge.slots);
-    free(merge.placed);
-    buffer_free(&merge.scratch);
+    buffer_free(&gathering.items);
 }

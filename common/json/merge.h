@@ -1,12 +1,24 @@
-/* Laying one object over another. Every value is copied byte for byte. */
+/* Laying objects over one another. Every value is copied byte for byte. */
 #ifndef COMMON_JSON_MERGE_H
 #define COMMON_JSON_MERGE_H
 
 #include "common/base/buffer.h"
 
-/* Appends `base` with the members of `patch` put in. If `deep`, two objects under one key are
- * merged in turn: {"a":{"b":1}} and {"a":{"c":2}} give {"a":{"b":1,"c":2}}. Both must be valid
- * objects. */
-void json_merge(struct buffer *out, struct text base, struct text patch, bool deep);
+struct json_layer {
+    struct text object; /* A valid one. */
+    /* An object in it is merged with an object that lies under it, instead of replacing that:
+     * {"a":{"c":2}} over {"a":{"b":1}} gives {"a":{"b":1,"c":2}}. */
+    bool deep;
+};
+
+/* Appends the first layer, with the members of each further one put in, in turn. The time is linear
+ * in the size of all the layers together. */
+void json_merge_all(struct buffer *out, const struct json_layer *layers, size_t count);
+
+static inline void json_merge(struct buffer *out, struct text base, struct text patch, bool deep)
+{
+    const struct json_layer layers[] = {{.object = base}, {.object = patch, .deep = deep}};
+    json_merge_all(out, layers, 2);
+}
 
 #endif

@@ -60,5 +60,6 @@ void barrier_abandon_rest(struct window *window, struct write *query)
 bool window_has_time_for(const struct window *window, const struct request *request, int64_t now)
 {
     return window->channel.phase == PHASE_CONSUMING && !timeout_gives_up(window, now) &&
-           !barrier_is_too_slow(window, request->sent_at, now);
+           (request->operations[0]->query == NULL ||
+            !barrier_is_too_slow(window, request->sent_at, now));
 }

@@ -167,6 +167,11 @@ static void advance(struct fetching *fetching)
 {
     if (fetching->work.part.count > 0)
         return;
+    if (!work_has_time(&fetching->work)) {
+        if (fetching->downloading == 0)
+            work_give_up(&fetching->work, OUT_OF_TIME);
+        return;
+    }
     download_more(fetching);
     if (fetching->downloading > 0 || round_has_room(fetching) || write_round(fetching))
         return;

@@ -1,28 +1,45 @@
 #include "stages/fold.h"
 
+#include "common/json/children.h"
 #include "common/json/merge.h"
-#include "common/json/scan.h"
 
-static int64_t stored_version(const struct fold *fold, const struct operation *operation)
+static void read_version(void *context, struct json_child member)
 {
-    int64_t version;
-    const struct text document = buffer_text(&fold->document);
-    return fold->exists &&
-                   text_to_integer(json_member(document, operation->version_field).raw, &version)
-               ? version
-               : NO_VERSION;
+    struct fold *fold = context;
+    for (size_t slot = 0; slot < MAX_VERSION_FIELDS; slot++)
+        if (fold->version_fields[slot] != NULL &&
+            json_says(member.key, text_of(fold->version_fields[slot])) &&
+            !text_to_integer(member.value.raw, &fold->versions[slot]))
+            fold->versions[slot] = NO_VERSION;
 }
 
-static void set_document(struct fold *fold, bool exists, struct text document)
+/* `object` has become part of the document. */
+static void read_versions(struct fold *fold, struct text object)
 {
-    fold->exists = exists;
-    fold->document.size = 0;
-    buffer_append(&fold->document, exists ? document : TEXT(""));
+    fold->exists = true;
+    if (fold_slots(fold) != 0)
+        json_each_child(object, read_version, fold);
+}
+
+static void wipe(struct fold *fold)
+{
+    fold->exists = false;
+    for (size_t slot = 0; slot < MAX_VERSION_FIELDS; slot++)
+        fold->versions[slot] = NO_VERSION;
 }
 
 void fold_begin(struct fold *fold, bool exists, struct text document)
 {
-    set_document(fold, exists, document);
+    for (size_t i = 0; i < fold->count; i++)
+        if (fold->operations[i]->version_field != NULL)
+            fold->version_fields[fold->operations[i]->version_slot] =
+                fold->operations[i]->version_field;
+    wipe(fold);
+    fold->document.size = 0;
+    if (exists) {
+        buffer_append(&fold->document, document);
+        read_versions(fold, document);
+    }
     fold->existed = exists;
     fold->changed = fold->replaced = false;
     fold->raised = 0;
@@ -43,7 +60,7 @@ unsigned fold_wants_tombstones(const struct fold *fold)
         const struct operation *operation = fold->operations[i];
         is_wiped |= operation->kind == OPERATION_DELETE;
         if (operation->version_field != NULL) {
-            const int64_t stored = is_wiped ? NO_VERSION : stored_version(fold, operation);
+            const int64_t stored = is_wiped ? NO_VERSION : fold->versions[operation->version_slot];
             if (stored == NO_VERSION || stored == operation->version)
                 slots |= 1U << operation->version_slot;
         }
@@ -55,9 +72,9 @@ unsigned fold_wants_tombstones(const struct fold *fold)
 unsigned fold_slots(const struct fold *fold)
 {
     unsigned slots = 0;
-    for (size_t i = 0; i < fold->count; i++)
-        if (fold->operations[i]->version_field != NULL)
-            slots |= 1U << fold->operations[i]->version_slot;
+    for (unsigned slot = 0; slot < MAX_VERSION_FIELDS; slot++)
+        if (fold->version_fields[slot] != NULL)
+            slots |= 1U << slot;
     return slots;
 }
 
@@ -71,13 +88,9 @@ const struct operation *fold_find_slot(const struct fold *fold, unsigned slot)
 
 bool fold_is_outdated(const struct fold *fold)
 {
-    for (unsigned slot = 0; slot < MAX_VERSION_FIELDS; slot++) {
-        if (fold->tombstones[slot] == NO_VERSION)
-            continue;
-        const int64_t stored = stored_version(fold, fold_find_slot(fold, slot));
-        if (stored != NO_VERSION && stored < fold->tombstones[slot])
+    for (size_t slot = 0; slot < MAX_VERSION_FIELDS; slot++)
+        if (fold->versions[slot] != NO_VERSION && fold->versions[slot] < fold->tombstones[slot])
             return true;
-    }
     return false;
 }
 
@@ -87,7 +100,7 @@ static enum drop_cause find_drop(const struct fold *fold, const struct operation
         return DROP_EXISTS;
     if (operation->version_field != NULL &&
         (operation->version < fold->tombstones[operation->version_slot] ||
-         operation->version < stored_version(fold, operation)))
+         operation->version < fold->versions[operation->version_slot]))
         return DROP_STALE;
     /* If the document of a repeat is missing, another writer has deleted it since. */
     const bool needs_document = fold->repeats || operation->kind == OPERATION_DELETE ||
@@ -106,35 +119,55 @@ static bool raise_tombstone(struct fold *fold, const struct operation *operation
     return true;
 }
 
-static void change_document(struct fold *fold, const struct operation *operation)
+static void add_layer(struct buffer *layers, struct text object, bool deep)
+{
+    const struct json_layer layer = {.object = object, .deep = deep};
+    buffer_append_item(layers, &layer, sizeof(layer));
+}
+
+/* The layers are merged only at the end, or each small update would copy the whole document. */
+static void change_document(struct fold *fold, const struct operation *operation,
+                            struct buffer *layers)
 {
     fold->changed = true;
     fold->pipeline = operation->pipeline;
     fold->replaced |= operation->kind != OPERATION_UPDATE;
-    if (operation->kind != OPERATION_UPDATE || !fold->exists) {
-        set_document(fold, operation->kind != OPERATION_DELETE, operation->document);
-        return;
+    if (operation->kind != OPERATION_UPDATE) {
+        wipe(fold);
+        layers->size = 0;
     }
+    if (operation->kind != OPERATION_DELETE) {
+        read_versions(fold, operation->document);
+        add_layer(layers, operation->document, fold->merges_objects && !operation->merges_top);
+    }
+}
+
+static void merge_layers(struct fold *fold, const struct json_layer *layers, size_t count)
+{
     struct buffer merged = {0};
-    buffer_reserve(&merged, fold->document.size + operation->document.size);
-    json_merge(&merged, buffer_text(&fold->document), operation->document,
-               fold->merges_objects && !operation->merges_top);
+    if (count == 1)
+        buffer_append(&merged, layers->object);
+    else if (count > 1)
+        json_merge_all(&merged, layers, count);
     buffer_free(&fold->document);
     fold->document = merged;
 }
 
 void fold_apply(struct fold *fold)
 {
+    struct buffer layers = {0};
     if (fold_is_outdated(fold)) {
-        set_document(fold, false, TEXT(""));
+        wipe(fold);
         fold->changed = fold->replaced = true;
     }
+    if (fold->exists)
+        add_layer(&layers, buffer_text(&fold->document), false);
     for (size_t i = 0; i < fold->count; i++) {
         const struct operation *operation = fold->operations[i];
         const enum drop_cause drop = find_drop(fold, operation);
         const bool raises = drop != DROP_STALE && raise_tombstone(fold, operation);
         if (drop == DROP_NONE)
-            change_document(fold, operation);
+            change_document(fold, operation, &layers);
         fold->applied += raises || drop == DROP_NONE;
         fold->first += !fold->changed && fold->raised == 0;
         fold->verdicts[i] = (struct verdict){.kind = VERDICT_STORED,
@@ -142,7 +175,10 @@ void fold_apply(struct fold *fold)
                                              .drop = drop,
                                              .looked_up = drop != DROP_NONE};
     }
+    if (fold->changed)
+        merge_layers(fold, (const void *)layers.data, layers.size / sizeof(struct json_layer));
     fold->changed &= fold->exists || fold->existed;
+    buffer_free(&layers);
 }
 
 /* If a write that stands for several operations is refused, the culprit is unknown. If it stands

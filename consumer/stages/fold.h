@@ -20,6 +20,8 @@ struct fold {
 
     int64_t tombstones[MAX_VERSION_FIELDS]; /* By slot: the version of the latest delete. */
     unsigned raised; /* A bit for each slot whose tombstone must be stored. */
+    const char *version_fields[MAX_VERSION_FIELDS]; /* By slot; NULL if no operation has it. */
+    int64_t versions[MAX_VERSION_FIELDS];           /* In those fields of the document. */
     bool existed, exists;
     bool changed;
     bool replaced; /* Nothing of the stored document is left. */
@@ -29,7 +31,7 @@ struct fold {
     size_t applied;       /* How many operations took effect. */
 };
 
-/* Of `document`, the version fields are enough if the outcome is to be written as an update. */
+/* If the outcome is to be written as an update, `document` needs only its version fields. */
 void fold_begin(struct fold *fold, bool exists, struct text document);
 /* A bit for each slot whose tombstone could change the outcome. */
 unsigned fold_wants_tombstones(const struct fold *fold);

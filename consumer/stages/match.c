@@ -2,7 +2,8 @@
  * ordinary operation for each, in pages.
  *
  * The window would begin a failed query again from its search. So a page that fails is first tried
- * again here, for as long as some of it gets through. */
+ * again here, for as long as some of it gets through. A busy engine may turn away only what is
+ * large, so each time that it does, the pages go in requests of half the size. */
 #include <assert.h>
 #include <stdlib.h>
 
@@ -10,12 +11,17 @@
 #include "stages/matches.h"
 #include "stages/stage.h"
 
+struct matcher {
+    struct stage stage;
+    size_t limit; /* Operations in a request. */
+};
+
 /* As many of the matches as fit in a batch. */
 struct page {
     struct list link;
     struct matching *matching;
     const struct operation **operations; /* Those that are neither written nor refused yet. */
-    size_t count;
+    size_t count, sent;                  /* The last `sent` of them are in flight. */
     uint32_t failures;
     struct timer pause;
     struct arena arena;
@@ -74,31 +80,39 @@ static void end_page(struct page *page)
     advance(matching);
 }
 
+static struct matcher *matcher_of(const struct page *page)
+{
+    return (struct matcher *)page->matching->work.stage;
+}
+
 static void on_written(void *context, const struct verdict *verdicts)
 {
     struct page *page = context;
     struct matching *matching = page->matching;
     const struct verdict *failure = NULL;
-    size_t left = 0;
+    const size_t first = page->count - page->sent;
+    size_t left = first;
     int64_t retry_after = 0;
-    for (size_t i = 0; i < page->count; i++) {
+    for (size_t i = 0; i < page->sent; i++) {
         retry_after = LARGER(retry_after, verdicts[i].retry_after);
         if (verdict_is_done(verdicts[i].kind)) {
             matching->written++;
         } else if (verdicts[i].kind != VERDICT_REFUSED) {
             failure = &verdicts[i];
-            page->operations[left++] = page->operations[i];
+            page->operations[left++] = page->operations[first + i];
         } else if (matching->refusal.kind == VERDICT_UNSET) {
             matching->refusal = work_keep(&matching->work, verdicts[i]);
         }
     }
-    page->failures = left < page->count ? 0 : page->failures + 1;
+    const bool shrinks =
+        limit_adjust(&matcher_of(page)->limit, verdicts, page->sent, VERDICT_THROTTLED);
+    page->failures = shrinks || left < page->count ? 0 : page->failures + 1;
     page->count = left;
     const int64_t pause = retry_pause(matching->work.chain, RETRIED_PAGE, page->failures);
     if (failure != NULL && (pause == NEVER || verdict_is_unclear(failure->kind)))
         note_failure(matching, *failure);
-    if (failure != NULL && goes_on(matching))
-        set_pause(page, LARGER(pause, retry_after));
+    if (left > 0 && goes_on(matching))
+        set_pause(page, failure != NULL ? LARGER(pause, retry_after) : 0);
     else
         end_page(page);
 }
@@ -107,7 +121,9 @@ static void on_written(void *context, const struct verdict *verdicts)
 static void send_page(struct page *page)
 {
     struct work *work = &page->matching->work;
-    struct sink_job job = work_derive(work, page->operations, page->count, on_written);
+    page->sent = SMALLER(page->count, matcher_of(page)->limit);
+    struct sink_job job =
+        work_derive(work, page->operations + page->count - page->sent, page->sent, on_written);
     job.context = page;
     work_pass_on(work, &job);
 }
@@ -274,9 +290,16 @@ static void free_matching(struct work *work)
     matches_free(&matching->matches);
 }
 
+static void open_matcher(struct stage *stage)
+{
+    ((struct matcher *)stage)->limit = HIGHEST_LIMIT;
+}
+
 const struct stage_kind match_stage = {
+    .stage_size = sizeof(struct matcher),
     .work_size = sizeof(struct matching),
     .takes = takes,
     .begin = begin,
+    .open = open_matcher,
     .free_work = free_matching,
 };

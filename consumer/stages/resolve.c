@@ -1,6 +1,7 @@
 /* Carries out operations that read state: looks their documents up, folds each document's
  * operations over what was found, and writes the outcome. Each document goes through the steps
- * below, and the documents that are at the same step share a request.
+ * below, and the documents that are at the same step share a request. They go in rounds, so that
+ * what is found never takes much more memory than a batch.
  *
  * A write's condition guards against other writers, except where a create races a delete that finds
  * nothing. So each of the two then looks for the other: the create reads the tombstones again, and
@@ -18,7 +19,13 @@ enum step {
     STEP_WRITE_TOMBSTONES,
     STEP_WRITE,
     STEP_REREAD_TOMBSTONES,
+    STEP_AWAIT_ROUND,
     STEP_DONE,
+};
+
+struct resolver {
+    struct stage stage;
+    size_t round_size; /* How many documents fill a round, by those of the latest lookup. */
 };
 
 struct document {
@@ -44,10 +51,20 @@ struct resolution {
     struct item *items;
     const struct operation **operations; /* Those of the items. */
     size_t item_count;
-    uint64_t flushing; /* The hash_flush of the flush in flight. */
+    uint64_t flushing;  /* The hash_flush of the flush in flight. */
+    size_t found_bytes; /* By the latest lookup. */
+    bool has_sent;
+    uint32_t unsent; /* Requests in a row that the lease has stopped. */
+    struct timer pause;
 };
 
 static void advance(struct resolution *resolution);
+
+static void end_document(struct document *document)
+{
+    document->step = STEP_DONE;
+    fold_free(&document->fold);
+}
 
 static void fail(struct resolution *resolution, struct document *document, struct verdict failure)
 {
@@ -56,7 +73,20 @@ static void fail(struct resolution *resolution, struct document *document, struc
     if (document->step < STEP_WRITE_TOMBSTONES)
         fold_begin(&document->fold, false, TEXT(""));
     fold_fail(&document->fold, work_keep(&resolution->work, failure));
-    document->step = STEP_DONE;
+    end_document(document);
+}
+
+static void fail_all(struct resolution *resolution, struct verdict failure)
+{
+    for (size_t i = 0; i < resolution->count; i++)
+        fail(resolution, &resolution->documents[i], failure);
+}
+
+static void fail_later_rounds(struct resolution *resolution, struct verdict failure)
+{
+    for (size_t i = 0; i < resolution->count; i++)
+        if (resolution->documents[i].step == STEP_AWAIT_ROUND)
+            fail(resolution, &resolution->documents[i], failure);
 }
 
 /* What goes wrong with a tombstone is never the message's fault. */
@@ -85,9 +115,9 @@ static bool is_version_field(const void *context, struct text key, struct json_v
 {
     const struct fold *fold = context;
     (void)value;
-    for (size_t i = 0; i < fold->count; i++)
-        if (fold->operations[i]->version_field != NULL &&
-            json_says(key, text_of(fold->operations[i]->version_field)))
+    for (size_t slot = 0; slot < MAX_VERSION_FIELDS; slot++)
+        if (fold->version_fields[slot] != NULL &&
+            json_says(key, text_of(fold->version_fields[slot])))
             return true;
     return false;
 }
@@ -110,11 +140,27 @@ static void begin_fold(const struct resolution *resolution, struct document *doc
     buffer_free(&versions);
 }
 
+static size_t round_bytes(const struct resolution *resolution)
+{
+    return (size_t)resolution->work.chain->options.batch->max_bytes;
+}
+
+/* A document that the round has no room for is looked up again in a later one. */
+static void take_document(struct resolution *resolution, struct document *document,
+                          const struct stored *stored)
+{
+    if (resolution->found_bytes < round_bytes(resolution) || document->conflicts > 0)
+        begin_fold(resolution, document, stored);
+    else
+        document->step = STEP_AWAIT_ROUND;
+    resolution->found_bytes += stored->document.size;
+}
+
 static void on_found(const struct operation *key, const struct stored *stored)
 {
     const struct item *item = (const struct item *)key;
     if (item->resolution->step == STEP_LOOK)
-        begin_fold(item->resolution, item->document, stored);
+        take_document(item->resolution, item->document, stored);
     else if (stored->revision.exists)
         item->document->fold.tombstones[item->slot] = tombstone_read_version(stored->document);
 }
@@ -126,11 +172,11 @@ static void finish_step(struct resolution *resolution, struct document *document
     const enum step step = document->step++;
     if (step == STEP_READ_TOMBSTONES)
         fold_apply(fold);
-    else if (step == STEP_WRITE && !(may_race && fold->exists))
-        document->step = STEP_DONE;
     else if ((step == STEP_WRITE_TOMBSTONES && may_race && fold->raised != 0 && !fold->exists) ||
              (step == STEP_REREAD_TOMBSTONES && fold_is_outdated(fold)))
         look_again(resolution, document);
+    else if (step == STEP_REREAD_TOMBSTONES || (step == STEP_WRITE && !(may_race && fold->exists)))
+        end_document(document);
 }
 
 /* The outcome as one operation. An update of a stored document skips the index's own pipeline. */
@@ -207,7 +253,7 @@ static void add_document(struct resolution *resolution, struct document *documen
     else if (needs_write(resolution->work.chain->engine, fold))
         add_item(resolution, document, make_write(resolution->work.chain->engine, document), 0);
     else
-        document->step = STEP_DONE;
+        end_document(document);
 }
 
 static void finish_steps(struct resolution *resolution)
@@ -217,23 +263,67 @@ static void finish_steps(struct resolution *resolution)
             finish_step(resolution, &resolution->documents[i]);
 }
 
+static void take_failure(struct resolution *resolution, struct document *document,
+                         struct verdict failure)
+{
+    if (resolution->step != STEP_LOOK && resolution->step != STEP_WRITE)
+        fail_tombstone(resolution, document, failure);
+    else if (failure.kind == VERDICT_CONFLICT)
+        look_again(resolution, document);
+    else
+        fail(resolution, document, failure);
+}
+
+static void set_pause(struct resolution *resolution, int64_t pause)
+{
+    struct outside *outside = resolution->work.chain->outside;
+    outside->set_timer(outside, &resolution->pause, pause);
+}
+
+static void on_pause_over(void *resolution)
+{
+    advance(resolution);
+}
+
+/* Folding can itself outlast the lease, and would again if the window began the job anew. So the
+ * outcome is kept until the lease is renewed. */
+static bool awaits_lease(struct resolution *resolution, const struct verdict *verdicts)
+{
+    if (!verdicts_are_all(verdicts, resolution->item_count, VERDICT_UNSENT))
+        return false;
+    const int64_t pause = retry_pause(resolution->work.chain, RETRIED_UNSENT, resolution->unsent++);
+    if (pause == NEVER || !work_has_time(&resolution->work))
+        return false;
+    set_pause(resolution, pause);
+    return true;
+}
+
 static void on_step_done(void *context, const struct verdict *verdicts)
 {
     struct resolution *resolution = context;
-    const enum step step = resolution->step;
-    for (size_t i = 0; i < resolution->item_count; i++) {
-        struct document *document = resolution->items[i].document;
-        if (verdicts[i].kind == VERDICT_STORED)
-            continue;
-        if (step != STEP_LOOK && step != STEP_WRITE)
-            fail_tombstone(resolution, document, verdicts[i]);
-        else if (verdicts[i].kind == VERDICT_CONFLICT)
-            look_again(resolution, document);
-        else
-            fail(resolution, document, verdicts[i]);
-    }
+    if (awaits_lease(resolution, verdicts))
+        return;
+    resolution->unsent = 0;
+    if (verdicts_stop_all(verdicts, resolution->item_count))
+        fail_later_rounds(resolution, verdicts[0]);
+    if (resolution->step == STEP_LOOK)
+        ((struct resolver *)resolution->work.stage)->round_size =
+            1 + round_bytes(resolution) / (1 + resolution->found_bytes / resolution->item_count);
+    for (size_t i = 0; i < resolution->item_count; i++)
+        if (verdicts[i].kind != VERDICT_STORED)
+            take_failure(resolution, resolution->items[i].document, verdicts[i]);
     finish_steps(resolution);
     advance(resolution);
+}
+
+static bool may_send(struct resolution *resolution)
+{
+    const bool is_first = !resolution->has_sent;
+    resolution->has_sent = true;
+    if (is_first || work_has_time(&resolution->work))
+        return true;
+    fail_all(resolution, OUT_OF_TIME);
+    return false;
 }
 
 static void send_items(struct resolution *resolution)
@@ -246,6 +336,7 @@ static void send_items(struct resolution *resolution)
     job.bare = resolution->step == STEP_LOOK && work->chain->engine->has_bare_lookups;
     for (size_t i = 0; job.bare && i < job.count; i++)
         job.bare = fold_slots(&resolution->items[i].document->fold) == 0;
+    resolution->found_bytes = 0;
     work_pass_on(work, &job);
 }
 
@@ -257,14 +348,28 @@ static enum step earliest_step(const struct resolution *resolution)
     return step;
 }
 
+static void begin_round(struct resolution *resolution)
+{
+    size_t room = ((const struct resolver *)resolution->work.stage)->round_size;
+    for (size_t i = 0; room > 0 && i < resolution->count; i++) {
+        if (resolution->documents[i].step == STEP_AWAIT_ROUND) {
+            resolution->documents[i].step = STEP_LOOK;
+            room--;
+        }
+    }
+    resolution->step = STEP_LOOK;
+}
+
 static void advance(struct resolution *resolution)
 {
     while ((resolution->step = earliest_step(resolution)) != STEP_DONE) {
+        if (resolution->step == STEP_AWAIT_ROUND)
+            begin_round(resolution);
         resolution->item_count = 0;
         for (size_t i = 0; i < resolution->count; i++)
             if (resolution->documents[i].step == resolution->step)
                 add_document(resolution, &resolution->documents[i]);
-        if (resolution->item_count > 0) {
+        if (resolution->item_count > 0 && may_send(resolution)) {
             send_items(resolution);
             return;
         }
@@ -308,8 +413,7 @@ static void on_flushed(void *context, const struct verdict *verdicts)
         flush_next(resolution);
         return;
     }
-    for (size_t i = 0; i < resolution->count; i++)
-        fail(resolution, &resolution->documents[i], verdicts[0]);
+    fail_all(resolution, verdicts[0]);
     advance(resolution);
 }
 
@@ -322,6 +426,8 @@ static void flush_next(struct resolution *resolution)
         const struct operation *operation = work->job.operations[i];
         if (!needs_flush(work->chain, operation))
             continue;
+        if (!may_send(resolution))
+            break;
         resolution->item_count = 0;
         add_item(resolution, NULL, operation_probe(operation->index, TEXT("")), 0);
         resolution->flushing = hash_flush(work->chain, operation->index);
@@ -364,19 +470,32 @@ static void begin(struct work *work)
                               .repeats = job->probe};
         resolution->documents[resolution->count - 1].fold.count++;
     }
+    for (size_t i = 0; i < resolution->count; i++) {
+        resolution->documents[i].step = STEP_AWAIT_ROUND;
+        fold_begin(&resolution->documents[i].fold, false, TEXT(""));
+    }
+    resolution->pause = (struct timer){.fire = on_pause_over, .context = resolution};
     flush_next(resolution);
+}
+
+static void open_resolver(struct stage *stage)
+{
+    ((struct resolver *)stage)->round_size = SIZE_MAX;
 }
 
 static void free_resolution(struct work *work)
 {
     struct resolution *resolution = (struct resolution *)work;
+    set_pause(resolution, NEVER);
     for (size_t i = 0; i < resolution->count; i++)
         fold_free(&resolution->documents[i].fold);
 }
 
 const struct stage_kind resolve_stage = {
+    .stage_size = sizeof(struct resolver),
     .work_size = sizeof(struct resolution),
     .takes = takes,
     .begin = begin,
+    .open = open_resolver,
     .free_work = free_resolution,
 };

@@ -9,9 +9,6 @@
  * single operation that is too large is the window's concern. */
 #include "stages/stage.h"
 
-/* Beyond this there is as good as no limit. */
-#define HIGHEST_LIMIT ((size_t)1 << 20)
-
 /* The limits count operations. */
 struct splitter {
     struct stage stage;
@@ -37,34 +34,10 @@ static bool may_join(const struct work *work, const struct operation *first,
             (work->job.on_found != NULL || other->kind == first->kind));
 }
 
-/* A verdict on the request as a whole shows as the same kind for each operation. */
-static bool are_all(const struct verdict *verdicts, size_t count, enum verdict_kind kind)
-{
-    for (size_t i = 0; i < count; i++)
-        if (verdicts[i].kind != kind)
-            return false;
-    return true;
-}
-
 /* Returns whether the request is to be sent again in smaller ones. */
 static bool adjust_limit(const struct work *work, const struct verdict *verdicts, size_t count)
 {
-    size_t *limit = limit_for(work);
-    const bool shrinks = count > 1 && are_all(verdicts, count, VERDICT_TOO_LARGE);
-    if (shrinks)
-        *limit = SMALLER(*limit, (count + 1) / 2);
-    else if (verdict_is_done(verdicts[0].kind))
-        *limit = SMALLER(*limit + *limit / 4 + 1, HIGHEST_LIMIT);
-    return shrinks;
-}
-
-static void give_up(struct work *work, struct verdict verdict)
-{
-    struct verdict *verdicts = work_verdicts(work);
-    for (size_t i = 0; i < work->job.count; i++)
-        if (verdicts[i].kind == VERDICT_UNSET)
-            verdicts[i] = verdict;
-    work_finish(work, verdicts);
+    return limit_adjust(limit_for(work), verdicts, count, VERDICT_TOO_LARGE);
 }
 
 static void send_next(struct work *work)
@@ -76,7 +49,7 @@ static void send_next(struct work *work)
     while (*first < job->count && verdicts[*first].kind != VERDICT_UNSET)
         ++*first;
     if (*first == job->count || (has_sent && !work_has_time(work))) {
-        give_up(work, (struct verdict){.kind = VERDICT_UNSENT, .error = TEXT("no time is left")});
+        work_give_up(work, OUT_OF_TIME);
         return;
     }
     work->part.count = 0;
@@ -87,18 +60,14 @@ static void send_next(struct work *work)
     work_send_part(work);
 }
 
-/* If the engine is away or busy, or the lease has run out, the other requests would fare the same.
- */
 static void on_part_done(struct work *work, const struct verdict *verdicts)
 {
     const struct part *part = &work->part;
-    const enum verdict_kind kind = verdicts[0].kind;
     if (adjust_limit(work, verdicts, part->count))
         for (size_t i = 0; i < part->count; i++)
             work_verdicts(work)[part->positions[i]].kind = VERDICT_UNSET;
-    if ((kind == VERDICT_RETRY || kind == VERDICT_THROTTLED || kind == VERDICT_UNSENT) &&
-        are_all(verdicts, part->count, kind))
-        give_up(work, verdicts[0]);
+    if (verdicts_stop_all(verdicts, part->count))
+        work_give_up(work, verdicts[0]);
     else
         send_next(work);
 }

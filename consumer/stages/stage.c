@@ -15,6 +15,7 @@ struct policy {
 static const struct policy policies[] = {
     [RETRIED_PAGE] = {.shortest = 100 * MILLISECOND, .longest = SECOND, .most_failures = 4},
     [RETRIED_CONFLICT] = {.most_failures = 8},
+    [RETRIED_UNSENT] = {.shortest = 50 * MILLISECOND, .longest = SECOND, .most_failures = 6},
     [RETRIED_INDEXES] = {.shortest = 250 * MILLISECOND,
                          .longest = 30 * SECOND,
                          .most_failures = UINT32_MAX,
@@ -29,6 +30,32 @@ int64_t retry_pause(struct stages *chain, enum retried what, uint32_t failures)
     const int64_t pause = SMALLER(policy->shortest << SMALLER(failures, 20), policy->longest);
     return policy->jitters ? pause - (int64_t)random_below(&chain->random, (uint64_t)pause / 2 + 1)
                            : pause;
+}
+
+bool verdicts_are_all(const struct verdict *verdicts, size_t count, enum verdict_kind kind)
+{
+    for (size_t i = 0; i < count; i++)
+        if (verdicts[i].kind != kind)
+            return false;
+    return true;
+}
+
+bool verdicts_stop_all(const struct verdict *verdicts, size_t count)
+{
+    const enum verdict_kind kind = verdicts[0].kind;
+    return (kind == VERDICT_RETRY || kind == VERDICT_THROTTLED || kind == VERDICT_UNSENT) &&
+           verdicts_are_all(verdicts, count, kind);
+}
+
+bool limit_adjust(size_t *limit, const struct verdict *verdicts, size_t count,
+                  enum verdict_kind too_much)
+{
+    const bool shrinks = count > 1 && verdicts_are_all(verdicts, count, too_much);
+    if (shrinks)
+        *limit = SMALLER(*limit, (count + 1) / 2);
+    else if (verdict_is_done(verdicts[0].kind))
+        *limit = SMALLER(*limit + *limit / 4 + 1, HIGHEST_LIMIT);
+    return shrinks;
 }
 
 void stage_offer(struct stages *chain, struct stage *stage, const struct sink_job *job)
@@ -119,6 +146,15 @@ void work_finish(struct work *work, const struct verdict *verdicts)
 {
     work->job.done(work->job.context, verdicts);
     work_free(work);
+}
+
+void work_give_up(struct work *work, struct verdict verdict)
+{
+    struct verdict *verdicts = work_verdicts(work);
+    for (size_t i = 0; i < work->job.count; i++)
+        if (verdicts[i].kind == VERDICT_UNSET)
+            verdicts[i] = verdict;
+    work_finish(work, verdicts);
 }
 
 void work_free(struct work *work)

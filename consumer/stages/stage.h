@@ -64,8 +64,13 @@ struct stage_kind {
 enum retried {
     RETRIED_PAGE,     /* A page of a query's writes, of which none got through. */
     RETRIED_CONFLICT, /* A look and a write, between which another writer came. */
+    RETRIED_UNSENT,   /* A folded write, for which the lease had run out. */
     RETRIED_INDEXES,  /* The making of the declared indexes, at the start. */
 };
+
+/* Beyond this there is as good as no limit. */
+#define HIGHEST_LIMIT ((size_t)1 << 20)
+#define OUT_OF_TIME ((struct verdict){.kind = VERDICT_UNSENT, .error = TEXT("no time is left")})
 
 extern const struct stage_kind fetch_stage, divert_stage, sweep_stage, match_stage, resolve_stage,
     create_stage, split_stage;
@@ -78,10 +83,22 @@ void stage_set_timer(struct stage *stage, int64_t delay);
  * got some of the way counts as 0 failures. */
 int64_t retry_pause(struct stages *chain, enum retried what, uint32_t failures);
 
+/* A verdict on a request as a whole shows as the same kind for each operation. */
+bool verdicts_are_all(const struct verdict *verdicts, size_t count, enum verdict_kind kind);
+/* Whether a further request would fare the same: the engine is away or busy, or the lease is out.
+ */
+bool verdicts_stop_all(const struct verdict *verdicts, size_t count);
+/* Halves a limit on the operations of a request if the verdict on this one is `too_much`, and lets
+ * it grow by a quarter if this one got through. Returns whether there is a smaller request to try.
+ */
+bool limit_adjust(size_t *limit, const struct verdict *verdicts, size_t count,
+                  enum verdict_kind too_much);
+
 /* One for each operation, unset at first. */
 struct verdict *work_verdicts(struct work *work);
 /* The same verdict, with words that last as long as the work. */
 struct verdict work_keep(struct work *work, struct verdict verdict);
+/* Ask before each request but the work's first: the window leaves time for only one. */
 bool work_has_time(const struct work *work);
 /* A job that acts for the work's own, and so has its guard, its time and its flags. `done` gets the
  * work as its context. */
@@ -95,6 +112,8 @@ void work_add_to_part(struct work *work, size_t position, const struct operation
 void work_send_part(struct work *work);
 /* Reports the verdicts, and frees the work. */
 void work_finish(struct work *work, const struct verdict *verdicts);
+/* The same, with `verdict` for each operation that has none yet. */
+void work_give_up(struct work *work, struct verdict verdict);
 void work_free(struct work *work);
 
 #endif

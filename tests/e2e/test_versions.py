@@ -2,6 +2,8 @@
 
 import json
 import random
+import signal
+import threading
 import time
 from collections import Counter
 from datetime import datetime, timedelta, timezone
@@ -271,6 +273,30 @@ def test_tombstones_outlive_a_rebuild(open_shop, engine):
 
 
 # Updates.
+
+@pytest.mark.soak
+def test_many_small_updates_of_a_large_document(versioned, opensearch):
+    route, stored = versioned(opensearch), {"id": 1, "rev": 0, "parts": [[0]] * 100_000}
+    send(route, [stored])
+    send(route, [update(1, rev=rev) for rev in range(1, 1001)])
+    assert route.documents() == {"1": {**stored, "rev": 1000}}
+
+
+def test_a_merge_that_outlasts_the_lease_is_kept(versioned, opensearch, http_proxy):
+    def freeze_at_the_lookup(request):
+        if is_lookup(request) and not mentions(request, route.tombstones):
+            reply = proxy.forward(request)
+            process.signal(signal.SIGSTOP)
+            threading.Timer(1.2, process.signal, [signal.SIGCONT]).start()
+            return reply
+
+    route, proxy = versioned(opensearch), http_proxy(opensearch, freeze_at_the_lookup)
+    opensearch.store(route.index, [{"id": 1, "rev": 1}])
+    process = route.start(sink__url=proxy.url)
+    route.publish([update(1, rev=2)])
+    route.await_documents([{"id": 1, "rev": 2}])
+    assert len([request for request in proxy.requests if is_lookup(request)]) == 1
+
 
 def test_an_update_may_skip_what_is_missing(route_to, engine):
     route = route_to(engine)

@@ -401,6 +401,36 @@ def test_a_rename_outlasts_failed_requests(market, engine, http_proxy):
     assert not faults and route.documents() == one_at_a_time(products, [rename("A")])
 
 
+@pytest.mark.parametrize("status", [413, 429])
+@pytest.mark.soak(but=["opensearch-413", "opensearch-429"])
+def test_a_rename_gets_through_a_limit_on_requests(market, engine, http_proxy, status):
+    def limit(request):
+        if request.is_write and len(request.body) > 10_000:
+            return Reply(status)
+
+    products, messages = catalogue(100, 1), [rename("A", "long" * 250)]
+    route, proxy = market(engine, products), http_proxy(engine, limit)
+    route.publish(messages)
+    assert route.run(sink__url=proxy.url) == []
+    assert route.documents() == one_at_a_time(products, messages)
+
+
+@pytest.mark.plain
+@pytest.mark.parametrize("count", [40, pytest.param(1000, marks=pytest.mark.soak)])
+def test_large_documents_are_merged_a_batch_at_a_time(market, opensearch, http_proxy, count):
+    """1,000 of them are more than a reply may have."""
+    route, proxy = market(opensearch), http_proxy(opensearch)
+    unread = {"properties": {"text": {"type": "object", "enabled": False}}}
+    opensearch.call("PUT", f"/{route.index}/_mapping", unread)
+    products = [product(id, "A", text="x" * 80_000) for id in range(count)]
+    for first in range(0, count, 100):
+        opensearch.store(route.index, products[first:first + 100], refresh=False)
+    route.publish([rename("A")])
+    assert route.run(sink__url=proxy.url, mapping__merge="top", batch__max_bytes="1MB") == []
+    assert_same(route.documents(), one_at_a_time(products, [rename("A")]))
+    assert max(len(write.body) for write in proxy.writes) < 1.2 * MIB
+
+
 @pytest.mark.data_streams
 def test_a_ban_reaches_into_a_data_stream(route_to, opensearch):
     route = route_to(opensearch)

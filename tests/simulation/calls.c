@@ -30,11 +30,11 @@ static void free_call(struct call *call)
     free(call);
 }
 
-/* The window counts on each job to end within the request timeout. */
+/* The window counts on each call to end within the request timeout. */
 void call_await(struct world *world, struct call *call, int64_t delay)
 {
     if (call->job != NULL)
-        delay = SMALLER(delay, LARGER(call->job->due_at - world->now, 0));
+        delay = SMALLER(delay, world->scenario.options.request_timeout);
     world_schedule(world, delay, EVENT_REPLY, call->process, call);
 }
 

@@ -112,14 +112,11 @@ static enum flaw flaw_of(struct world *world, const struct call *call,
                                                    : change_of(world, operation));
 }
 
-/* VERDICT_STORED if the request gets as far as its items. Nothing shrinks the pages of a query, or
- * of a sweep, when they are throttled. */
+/* VERDICT_STORED if the request gets as far as its items. */
 static enum verdict_kind screen(struct world *world, const struct call *call)
 {
     const struct sink_job *sent = &call->sent;
-    const bool is_page = call->job == NULL || call_query(world, call) != NULL;
-    if (sent->count > world->scenario.request_limit &&
-        !(is_page && engine_limit_verdict(world) == VERDICT_THROTTLED))
+    if (sent->count > world->scenario.request_limit)
         return engine_limit_verdict(world);
     for (size_t i = 0; i < sent->count; i++) {
         const enum flaw flaw = flaw_of(world, call, sent->operations[i]);

@@ -7,15 +7,10 @@ static bool has_lease(void *context)
     return window_has_lease(process->window, process->world->now);
 }
 
-/* The window leaves time for one more request, whenever it allows one. */
 static bool has_time(void *context)
 {
-    struct job *job = context;
-    const struct world *world = job->process->world;
-    if (!window_has_time_for(job->process->window, job->request, world->now))
-        return false;
-    job->due_at = world->now + world->scenario.options.request_timeout;
-    return true;
+    const struct job *job = context;
+    return window_has_time_for(job->process->window, job->request, job->process->world->now);
 }
 
 static void on_unanswered(void *context)
@@ -87,9 +82,7 @@ void job_start(struct world *world, struct process *process, struct request *req
     while (job->request != NULL)
         job++;
     process->in_flight++;
-    *job = (struct job){.request = request,
-                        .process = process,
-                        .due_at = world->now + world->scenario.options.request_timeout};
+    *job = (struct job){.request = request, .process = process};
     const struct sink_job wanted = {
         .operations = request->operations,
         .count = request->count,

@@ -238,7 +238,6 @@ struct channel {
 struct job {
     struct request *request; /* NULL in a free place. */
     struct process *process;
-    int64_t due_at;
     uint64_t matched; /* The documents that its query is to write. */
     uint64_t reached; /* Those that a lookup found missing, or that its query has written. */
     uint64_t created; /* Those that it has made. */

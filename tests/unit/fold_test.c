@@ -1,3 +1,4 @@
+#include "common/base/arena.h"
 #include "common/json/merge.h"
 #include "stages/fold.h"
 #include "unit.h"
@@ -32,6 +33,53 @@ TEST(a_merge_keeps_every_digit)
                  "{\"a\":{\"b\":1.50,\"c\":null},\"l\":[2],\"n\":1e400,\"z\":{}}");
     assert_merge(base, patch, false, "{\"a\":{\"c\":null},\"l\":[2],\"n\":1e400,\"z\":{}}");
     assert_merge("{}", "{}", true, "{}");
+}
+
+TEST(a_layer_that_replaces_an_object_hides_the_layers_under_it)
+{
+    const struct json_layer layers[] = {
+        {.object = TEXT("{\"a\":{\"x\":1},\"b\":{\"x\":1},\"c\":{\"x\":1}}")},
+        {.object = TEXT("{\"a\":{\"y\":2},\"b\":2}"), .deep = true},
+        {.object = TEXT("{\"c\":{\"y\":3}}")},
+        {.object = TEXT("{\"c\":{\"z\":4},\"b\":{\"z\":4},\"a\":{\"x\":4}}"), .deep = true},
+    };
+    struct buffer out = {0};
+    json_merge_all(&out, layers, COUNT_OF(layers));
+    assert_string_equal(buffer_string(&out),
+                        "{\"a\":{\"x\":4,\"y\":2},\"b\":{\"z\":4},\"c\":{\"y\":3,\"z\":4}}");
+    buffer_free(&out);
+}
+
+/* To read the document once for each update would take many minutes. */
+TEST(many_updates_of_a_large_document_are_folded_in_one_pass)
+{
+    const size_t count = 50000;
+    struct arena arena = {0};
+    struct buffer stored = {0};
+    struct operation *updates = arena_alloc(&arena, count, sizeof(*updates));
+    const struct operation **operations = arena_alloc(&arena, count, sizeof(struct operation *));
+    buffer_append(&stored, TEXT("{\"v\":0,\"o\":{\"last\":0"));
+    for (size_t i = 0; i < count; i++) {
+        buffer_format(&stored, ",\"old%zu\":0", i);
+        updates[i] = *WRITE(UPDATE, (int64_t)i, "");
+        updates[i].document =
+            text_of(arena_format(&arena, "{\"v\":%zu,\"o\":{\"last\":%zu,\"new%zu\":1}}", i, i, i));
+        operations[i] = &updates[i];
+    }
+    buffer_append(&stored, TEXT("}}"));
+    struct fold fold = {.operations = operations,
+                        .verdicts = arena_alloc(&arena, count, sizeof(struct verdict)),
+                        .count = count,
+                        .merges_objects = true};
+    fold_begin(&fold, true, buffer_text(&stored));
+    assert_int_equal(fold_wants_tombstones(&fold), 1);
+    fold_apply(&fold);
+    assert_true(text_matches(buffer_text(&fold.document),
+                             TEXT("{\"v\":49999,\"o\":{\"last\":49999,\"old0\":0,*,"
+                                  "\"old49999\":0,\"new0\":1,*,\"new49999\":1}}")));
+    fold_free(&fold);
+    buffer_free(&stored);
+    arena_free(&arena);
 }
 
 TEST(updates_are_folded_in_order_and_the_highest_does_not_win_alone)
