@@ -29,6 +29,8 @@ struct stored {
     struct text document;
 };
 
+typedef void sink_found_fn(const struct operation *key, const struct stored *stored);
+
 /* Operations to write, or to look up. They must stay good until `done`, which gets a verdict on
  * each. `done` is called once, from the loop, never by the call that starts the job. */
 struct sink_job {
@@ -48,7 +50,7 @@ struct sink_job {
 
     /* If this is set, the job is a lookup, and its operations only name documents. Each that could
      * be looked up is reported here, found or not, and gets VERDICT_STORED. */
-    void (*on_found)(const struct operation *key, const struct stored *stored);
+    sink_found_fn *on_found;
     bool bare; /* The lookup wants to know only whether the documents exist. */
 };
 
@@ -58,7 +60,9 @@ struct match {
     bool id_is_number;
 };
 
-/* Finds every document that the operation's query matches, however lately it was written. */
+/* Finds every document that the operation's query matches, however lately it was written. An engine
+ * without versions deletes expired tombstones itself, and reports none: a later delete by id could
+ * not spare one that has been raised since. */
 struct search_job {
     const struct operation *operation;
     void (*on_match)(void *context, const struct match *match);

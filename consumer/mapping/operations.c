@@ -189,13 +189,30 @@ static void choose_lookup(struct build *build)
         (!engine->checks_existence && (plain->skips_missing || plain->kind == OPERATION_CREATE));
 }
 
-static bool add(struct build *build, const struct draft_operation *pending)
+/* The engine raises a document's version by one for each write that brings none, and would then
+ * drop the publisher's next. A `where` deletes a document only once, which leaves that next one its
+ * turn. */
+static void choose_version(const struct build *build, struct draft_operation *pending)
+{
+    const struct mapping *mapping = &build->mapper->mapping;
+    struct operation *plain = &pending->plain;
+    const bool may_raise = pending->has_query
+                               ? plain->kind == OPERATION_UPDATE
+                               : plain->kind != OPERATION_CREATE && pending->id.size > 0;
+    plain->keeps_version = mapping->sink->versioned.count > 0 && mapping->engine->has_versions &&
+                           may_raise && !plain->versioned && plain->version_field == NULL &&
+                           strings_match(&mapping->sink->versioned, text_at(build, pending->index));
+    plain->reads_state |= plain->keeps_version;
+}
+
+static bool add(struct build *build, struct draft_operation pending)
 {
     struct draft *draft = &build->mapper->draft;
     if (draft_count(draft) == MAX_OPERATIONS || draft->texts.size > MAX_DRAFT_BYTES)
         return PARK(build->mapper, REASON_TOO_LARGE,
                     "it comes to more than %d operations, or 64 MiB", MAX_OPERATIONS);
-    draft_add(draft, pending);
+    choose_version(build, &pending);
+    draft_add(draft, &pending);
     return true;
 }
 
@@ -207,7 +224,7 @@ static bool add_to_every_index(struct build *build)
         build->pending.index = span_outside(text_of(indexes->items[i]));
         if (text_has(text_of(indexes->items[i]), '*'))
             continue;
-        if (!add(build, &build->pending))
+        if (!add(build, build->pending))
             return false;
         added++;
     }
@@ -261,7 +278,7 @@ static bool delete_previous(struct build *build)
                     "it moves the document, which an update that skips a missing one would lose; "
                     "send the whole document");
     return check_id(build, previous.id) &&
-           check_option(build, previous.routing, "previous routing") && add(build, &previous);
+           check_option(build, previous.routing, "previous routing") && add(build, previous);
 }
 
 static bool add_to_index(struct build *build)
@@ -272,12 +289,12 @@ static bool add_to_index(struct build *build)
     const struct text index = text_at(build, build->pending.index);
     if (build->pending.plain.kind != OPERATION_DELETE || !text_has(index, '*'))
         return check_index(build) && (build->pending.has_query || delete_previous(build)) &&
-               add(build, &build->pending);
+               add(build, build->pending);
     if (text_is(index, "*"))
         return add_to_every_index(build);
     build->pending.has_query = true;
     return (strings_have(&build->mapper->mapping.sink->indexes, index) || check_index(build)) &&
-           add(build, &build->pending);
+           add(build, build->pending);
 }
 
 /* With a version field, the version is built first, since it goes into the document. */
@@ -320,7 +337,6 @@ static bool build_query(struct build *build)
         return false;
     build->action.skips_missing = true;
     choose_lookup(build);
-    plain->reads_state &= build->mapper->mapping.engine->checks_existence;
     return add_to_index(build);
 }
 

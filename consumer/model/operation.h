@@ -28,10 +28,11 @@ struct query {
     int64_t expired_at; /* Unless 0, the query matches the tombstones that expire before then. */
 };
 
-/* Which write of a document was read, on an engine that can tell. */
+/* Which write of a document was read, on an engine that can tell. A write with a version can be
+ * conditional only on that: it fails if the stored version is higher. */
 struct revision {
     bool exists;
-    int64_t sequence, term;
+    int64_t sequence, term, version;
 };
 
 /* An operation's texts belong to its plan, or to that plan's message. */
@@ -42,6 +43,7 @@ struct operation {
     bool reads_state;     /* The stored document must be read first. */
     bool skips_missing;   /* An update that makes no document. */
     bool merges_top;      /* An update that replaces each top-level field whole. */
+    bool keeps_version;   /* It has no version, and must not raise the stored one. */
     bool id_is_number;    /* The stored id is a number, and an update must keep it so. */
     uint8_t version_slot; /* Which of the mapping's version fields `version_field` is. */
     int64_t version;

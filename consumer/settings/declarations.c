@@ -114,6 +114,29 @@ bool declarations_load(struct settings *settings, const char *file, struct error
     return good;
 }
 
+static void list_versioned(const struct queue_settings *queue, struct arena *arena,
+                           struct buffer *patterns)
+{
+    struct shape_settings shape;
+    for (size_t at = 0; writes_next_shape(queue, &at, &shape);) {
+        if (text_of(shape.version.text).size == 0 || text_of(shape.version_field.text).size > 0)
+            continue;
+        const char *pattern = make_pattern(text_of(shape.index.text), arena);
+        buffer_append_item(patterns, &pattern, sizeof(pattern));
+    }
+}
+
+void declarations_list_versioned(struct settings *settings)
+{
+    struct buffer patterns = {0};
+    for (size_t i = 0; i < settings->queue_count; i++)
+        list_versioned(&settings->queues[i], &settings->arena, &patterns);
+    if (settings->queue_count == 0 || settings->defaults.name != NULL)
+        list_versioned(&settings->defaults, &settings->arena, &patterns);
+    settings->sink.versioned.count = patterns.size / sizeof(char *);
+    settings->sink.versioned.items = arena_take(&settings->arena, &patterns);
+}
+
 const struct index_declaration *declarations_find(const struct sink_settings *sink,
                                                   struct text index)
 {

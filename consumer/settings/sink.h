@@ -68,6 +68,7 @@ struct sink_settings {
     struct tls_files tls;
     struct aws_settings aws;
     struct index_declarations declared; /* By all the queues. See declarations.h. */
+    struct strings versioned;           /* The same. */
 };
 
 /* A write that is given up may still land, so its answer is awaited for a second sink.timeout. */

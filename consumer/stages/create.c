@@ -70,7 +70,7 @@ static void send_rest(struct work *work)
         if (verdicts[i].kind == VERDICT_UNSET)
             work_add_to_part(work, i, work->job.operations[i]);
     if (work->part.count > 0)
-        work_send_part(work);
+        work_send_part(work, NULL);
     else
         finish(work, NULL);
 }

@@ -117,7 +117,7 @@ static bool write_round(struct fetching *fetching)
         fetching->items[i].ready = false;
     }
     if (work->part.count > 0)
-        work_send_part(work);
+        work_send_part(work, NULL);
     return work->part.count > 0;
 }
 

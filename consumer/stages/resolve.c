@@ -10,6 +10,7 @@
 
 #include "common/json/children.h"
 #include "stages/fold.h"
+#include "stages/fragment.h"
 #include "stages/stage.h"
 #include "stages/tombstone.h"
 
@@ -31,6 +32,7 @@ struct resolver {
 struct document {
     struct fold fold;
     struct revision revision;
+    struct buffer stored; /* As it was found, if the fold gets only a part of it. */
     enum step step;
     uint32_t conflicts;
 };
@@ -64,6 +66,7 @@ static void end_document(struct document *document)
 {
     document->step = STEP_DONE;
     fold_free(&document->fold);
+    buffer_free(&document->stored);
 }
 
 static void fail(struct resolution *resolution, struct document *document, struct verdict failure)
@@ -133,6 +136,8 @@ static void begin_fold(const struct resolution *resolution, struct document *doc
         fold_begin(&document->fold, stored->revision.exists, stored->document);
         return;
     }
+    document->stored.size = 0;
+    buffer_append(&document->stored, stored->document);
     buffer_append_byte(&versions, '{');
     json_copy_members(&versions, stored->document, is_version_field, &document->fold);
     buffer_append_byte(&versions, '}');
@@ -179,6 +184,14 @@ static void finish_step(struct resolution *resolution, struct document *document
         end_document(document);
 }
 
+static bool are_all_skipping(const struct fold *fold)
+{
+    for (size_t i = 0; i < fold->count; i++)
+        if (!fold->operations[i]->skips_missing)
+            return false;
+    return true;
+}
+
 /* The outcome as one operation. An update of a stored document skips the index's own pipeline. */
 static struct operation make_write(const struct engine *engine, const struct document *document)
 {
@@ -187,6 +200,9 @@ static struct operation make_write(const struct engine *engine, const struct doc
     struct operation write = {.kind = OPERATION_INDEX,
                               .index = first->index,
                               .id = first->id,
+                              .id_is_number = first->id_is_number,
+                              .versioned = first->keeps_version && fold->existed,
+                              .version = document->revision.version,
                               .routing = first->routing,
                               .pipeline = fold->pipeline,
                               .document = buffer_text(&fold->document)};
@@ -200,6 +216,8 @@ static struct operation make_write(const struct engine *engine, const struct doc
         write.kind = OPERATION_CREATE;
     else if (!fold->replaced && write.pipeline.size == 0)
         write.pipeline = text_of(engine->no_pipeline);
+    write.skips_missing = write.kind == OPERATION_UPDATE && are_all_skipping(fold) &&
+                          !fragment_could_be(buffer_text(&document->stored), &write);
     return write;
 }
 
@@ -326,6 +344,11 @@ static bool may_send(struct resolution *resolution)
     return false;
 }
 
+static bool needs_no_fields(const struct fold *fold)
+{
+    return fold_slots(fold) == 0 && !are_all_skipping(fold);
+}
+
 static void send_items(struct resolution *resolution)
 {
     struct work *work = &resolution->work;
@@ -335,7 +358,7 @@ static void send_items(struct resolution *resolution)
         job.on_found = on_found;
     job.bare = resolution->step == STEP_LOOK && work->chain->engine->has_bare_lookups;
     for (size_t i = 0; job.bare && i < job.count; i++)
-        job.bare = fold_slots(&resolution->items[i].document->fold) == 0;
+        job.bare = needs_no_fields(&resolution->items[i].document->fold);
     resolution->found_bytes = 0;
     work_pass_on(work, &job);
 }
@@ -488,7 +511,7 @@ static void free_resolution(struct work *work)
     struct resolution *resolution = (struct resolution *)work;
     set_pause(resolution, NEVER);
     for (size_t i = 0; i < resolution->count; i++)
-        fold_free(&resolution->documents[i].fold);
+        end_document(&resolution->documents[i]);
 }
 
 const struct stage_kind resolve_stage = {

@@ -57,7 +57,7 @@ static void send_next(struct work *work)
         if (verdicts[i].kind == VERDICT_UNSET &&
             may_join(work, job->operations[*first], job->operations[i]))
             work_add_to_part(work, i, job->operations[i]);
-    work_send_part(work);
+    work_send_part(work, job->on_found);
 }
 
 static void on_part_done(struct work *work, const struct verdict *verdicts)

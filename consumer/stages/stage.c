@@ -134,11 +134,11 @@ static void on_part_done(void *context, const struct verdict *verdicts)
     work->stage->kind->on_part_done(work, verdicts);
 }
 
-void work_send_part(struct work *work)
+void work_send_part(struct work *work, sink_found_fn *on_found)
 {
     assert(work->part.count > 0);
-    const struct sink_job job =
-        work_derive(work, work->part.operations, work->part.count, on_part_done);
+    struct sink_job job = work_derive(work, work->part.operations, work->part.count, on_part_done);
+    job.on_found = on_found;
     work_pass_on(work, &job);
 }
 

@@ -73,7 +73,7 @@ enum retried {
 #define OUT_OF_TIME ((struct verdict){.kind = VERDICT_UNSENT, .error = TEXT("no time is left")})
 
 extern const struct stage_kind fetch_stage, divert_stage, sweep_stage, match_stage, resolve_stage,
-    create_stage, split_stage;
+    fragment_stage, create_stage, split_stage;
 
 /* Gives the job to the first stage from `stage` on that takes it, or else to the engine. */
 void stage_offer(struct stages *chain, struct stage *stage, const struct sink_job *job);
@@ -108,8 +108,9 @@ struct sink_job work_derive(struct work *work, const struct operation *const *op
 void work_pass_on(const struct work *work, const struct sink_job *job);
 /* Adds `operation` to the part, for the job's operation at `position`. */
 void work_add_to_part(struct work *work, size_t position, const struct operation *operation);
-/* Leads to the kind's `on_part_done`, which must empty the part before it builds another. */
-void work_send_part(struct work *work);
+/* Leads to the kind's `on_part_done`, which must empty the part before it builds another. With
+ * `on_found`, the part is looked up. */
+void work_send_part(struct work *work, sink_found_fn *on_found);
 /* Reports the verdicts, and frees the work. */
 void work_finish(struct work *work, const struct verdict *verdicts);
 /* The same, with `verdict` for each operation that has none yet. */

@@ -25,6 +25,7 @@ struct stages *stages_create(const struct stages_options *options, struct outsid
         options->sweeps ? &sweep_stage : NULL,
         &match_stage,
         &resolve_stage,
+        engine_of(options->sink->engine)->checks_existence ? NULL : &fragment_stage,
         options->creates ? &create_stage : NULL,
         &split_stage,
     };

@@ -13,7 +13,7 @@ import pytest
 from support.broker import Message
 from support.http_proxy import DROP, Reply
 from support.rebuilding import repeating
-from support.trial import deletion
+from support.trial import by_id, deletion
 from support.waiting import wait_until
 
 VERSIONED = {"mapping.version": "{/rev}", "mapping.version_field": "rev"}
@@ -258,6 +258,46 @@ def test_tombstones_are_swept_at_the_start(versioned, engine):
 
 
 @pytest.mark.soak(but=["meilisearch"])
+def test_a_sweep_spares_a_tombstone_that_was_just_raised(versioned, engine, http_proxy):
+    def stall_deletes(request):
+        if "/delete" in request.path or b'{"delete"' in request.body:
+            stalled.append(request)
+            proxy.stall()
+
+    route, proxy, stalled = versioned(engine), http_proxy(engine, stall_deletes), []
+    send(route, [deletion(1, rev=5), deletion(2, rev=5)], sink__tombstones_for="1s")
+    time.sleep(1)
+    route.start(sink__url=proxy.url, queue__name=route.broker.declare_queue("classic"))
+    wait_until(lambda: stalled, what="a sweep")
+    send(route, [deletion(1, rev=9)], sink__url=http_proxy(engine, refuse_sweeps).url)
+    proxy.release()
+    wait_until(lambda: engine.count(route.tombstones) < 2, 10, "the end of the sweep")
+    send(route, [{"id": 1, "rev": 7}])
+    assert route.documents() == {}
+
+
+def refuse_sweeps(request):
+    if request.path.endswith(("/delete", "/fetch", "/_refresh")) and b'"ids"' not in request.body:
+        return Reply(503)
+
+
+@pytest.mark.engines
+def test_a_write_without_a_version_leaves_the_stored_one(route_to, opensearch):
+    """The second round is what a crash would replay."""
+    route = route_to(opensearch)
+    route.settings |= {
+        "mapping.version": "{/rev}",
+        "mapping.rules": '({ when = "{header.op}"; version = ""; })',
+    }
+    send(route, [{"id": id, "rev": 1} for id in (1, 2, 3)])
+    unversioned = [update(1, a=1), deletion(2), Message({"id": 3}, {"op": "index"}), update(4)]
+    newest = [{"id": id, "rev": 2} for id in (1, 2, 3, 4)]
+    for _ in range(2):
+        send(route, [*unversioned, *newest])
+        assert route.documents() == by_id(newest)
+
+
+@pytest.mark.soak(but=["meilisearch"])
 def test_tombstones_outlive_a_rebuild(open_shop, engine):
     shop = open_shop(engine, 20)
     shop.settings.update({**VERSIONED, "sink.tombstones": engine.index_name()})
@@ -284,18 +324,19 @@ def test_many_small_updates_of_a_large_document(versioned, opensearch):
 
 def test_a_merge_that_outlasts_the_lease_is_kept(versioned, opensearch, http_proxy):
     def freeze_at_the_lookup(request):
-        if is_lookup(request) and not mentions(request, route.tombstones):
-            reply = proxy.forward(request)
+        if is_lookup(request) and (reply := proxy.forward(request)).status == 200:
+            lookups.append(request)
             process.signal(signal.SIGSTOP)
             threading.Timer(1.2, process.signal, [signal.SIGCONT]).start()
             return reply
 
     route, proxy = versioned(opensearch), http_proxy(opensearch, freeze_at_the_lookup)
+    lookups = []
     opensearch.store(route.index, [{"id": 1, "rev": 1}])
     process = route.start(sink__url=proxy.url)
     route.publish([update(1, rev=2)])
     route.await_documents([{"id": 1, "rev": 2}])
-    assert len([request for request in proxy.requests if is_lookup(request)]) == 1
+    assert len(lookups) == 1
 
 
 def test_an_update_may_skip_what_is_missing(route_to, engine):

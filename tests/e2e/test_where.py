@@ -99,7 +99,7 @@ def eventful_day(size):
     return [*writes(1), rename("A"), *writes(2), ban("B"), *writes(3), rename("C", "newer")]
 
 
-@pytest.mark.soak(but=["opensearch-None", "meilisearch-50000"])
+@pytest.mark.soak(but=["opensearch-None", "meilisearch-None"])
 @pytest.mark.parametrize("size", [None, LARGE])
 def test_a_rename_and_a_ban_amid_plain_writes_are_exact(market, engine, size, record_property):
     is_large, size = size is not None, size or OVER_A_PAGE[engine.name]
@@ -429,6 +429,53 @@ def test_large_documents_are_merged_a_batch_at_a_time(market, opensearch, http_p
     assert route.run(sink__url=proxy.url, mapping__merge="top", batch__max_bytes="1MB") == []
     assert_same(route.documents(), one_at_a_time(products, [rename("A")]))
     assert max(len(write.body) for write in proxy.writes) < 1.2 * MIB
+
+
+@pytest.mark.engines
+@pytest.mark.soak(but=["one"])
+@pytest.mark.parametrize("queues", ["one", "two"])
+def test_a_rename_leaves_the_version_as_it_is(market, opensearch, broker, tmp_path, queues):
+    def play(messages, queue):
+        broker.publish(queue, messages)
+        route.command("run", "--until-empty", "-c", settings, queue__name=queue)
+
+    route, settings = market(opensearch), tmp_path / "shop.conf"
+    sellers = route.queue if queues == "one" else broker.declare_queue("classic")
+    rules = route.settings.pop("mapping.rules").replace("op =", 'version = ""; op =')
+    other = f', {{ name = "{sellers}"; }}' if queues == "two" else ""
+    settings.write_text(f"""
+        mapping = {{ rules = {rules}; }};
+        queues = ({{ name = "{route.queue}"; mapping = {{ version = "{{/rev}}"; }}; }}{other});""")
+    play([product(1, "A", rev=1), product(2, "A", rev=5)], route.queue)
+    play([rename("A"), rename("A", "newer")], sellers)
+    play([product(1, "B", rev=2), product(2, "B", rev=4)], route.queue)
+    renamed = {**product(2, "A", rev=5), **rename("A", "newer").body}
+    assert route.documents() == by_id([product(1, "B", rev=2), renamed])
+
+
+@pytest.mark.soak(but=["write-False"])
+@pytest.mark.parametrize(
+    "moment, comes_back", [("search", False), ("write", False), ("write", True)]
+)
+def test_a_rename_makes_nothing_of_a_deleted_product(
+    market, meilisearch, http_proxy, moment, comes_back
+):
+    def delete_meanwhile(request):
+        if moment == "search" and b'"filter"' in request.body:
+            reply = proxy.forward(request)
+            meilisearch.task("DELETE", f"/indexes/{route.index}/documents/1")
+            return reply
+        if moment == "write" and request.method == "PUT":
+            meilisearch.task("DELETE", f"/indexes/{route.index}/documents/1")
+        if comes_back and b"bulkhop-probe" in request.body:
+            meilisearch.call("POST", f"/indexes/{route.index}/documents", [back])
+
+    products, back = [product(1, "A", stock=7), product(2, "A", stock=7)], product(1, "B", stock=8)
+    route, proxy = market(meilisearch, products), http_proxy(meilisearch, delete_meanwhile)
+    route.publish([rename("A")])
+    assert route.run(sink__url=proxy.url) == []
+    left = [products[1], *[back] * comes_back]
+    assert route.documents() == one_at_a_time(left, [rename("A")])
 
 
 @pytest.mark.data_streams

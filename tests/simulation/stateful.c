@@ -58,7 +58,8 @@ static void invent_query(struct world *world, struct change *change)
     change->skips = change->kind == OPERATION_UPDATE;
     change->field = world_roll(world, FIELDS);
     change->group = world_roll(world, world->scenario.groups + 1);
-    change->reads = change->skips && world_chance(world, 50);
+    change->reads =
+        change->skips && (world_chance(world, 50) || world->scenario.options.uniform_requests);
     change->spans = !world->scenario.sink.declared.any && world_chance(world, 25);
     change->steps = world_roll(world, world_chance(world, 20) ? 2 * STEPS_IN_TIMEOUT : 3);
 }

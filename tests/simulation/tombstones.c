@@ -17,11 +17,9 @@ void tombstones_name(struct tombstone_ids *ids)
     }
 }
 
-/* Without versions on its writes, an engine cannot spare a tombstone that is raised during a sweep.
- */
 void tombstones_leave_old(struct world *world)
 {
-    for (int i = 0; !world->scenario.options.uniform_requests && i < DOCUMENTS; i++)
+    for (int i = 0; i < DOCUMENTS; i++)
         if (world_chance(world, 20))
             world->tombstones[i][0] = EXPIRED_VERSION;
 }
@@ -73,7 +71,9 @@ void tombstones_write(struct world *world, const struct operation *operation)
 void tombstones_search(struct world *world, const struct search_job *search)
 {
     for (int i = 0; i < DOCUMENTS * SLOTS; i++)
-        if (*version_at(world, i) == EXPIRED_VERSION)
+        if (*version_at(world, i) == EXPIRED_VERSION && world->scenario.options.uniform_requests)
+            *version_at(world, i) = 0;
+        else if (*version_at(world, i) == EXPIRED_VERSION)
             search->on_match(search->context, &(struct match){.index = search->operation->index,
                                                               .id = world->tombstone_ids->ids[i],
                                                               .routing = TEXT(""),

@@ -28,7 +28,7 @@ static void encode_action(const struct sink_job *job, const struct operation *op
     if (operation->dry_run) /* This condition is never true, and is tested after the pipeline. */
         buffer_append(body, TEXT(",\"_id\":\"" PROBE_ID "\",\"if_seq_no\":4611686018427387904,"
                                  "\"if_primary_term\":4611686018427387904"));
-    if (operation->condition != NULL && operation->condition->exists) {
+    if (operation->condition != NULL && operation->condition->exists && !operation->versioned) {
         json_write_integer_member(body, "if_seq_no", operation->condition->sequence);
         json_write_integer_member(body, "if_primary_term", operation->condition->term);
     }

@@ -24,14 +24,17 @@ static void report_hit(struct call *call, size_t position, struct hit hit)
 {
     struct stored stored = {.revision.exists = text_is(hit.found.raw, "true"),
                             .document = hit.source.raw};
+    const struct operation *key = call->job.operations[position];
     struct verdict *failure = &call->verdicts[position];
     text_to_integer(hit.sequence.raw, &stored.revision.sequence);
     text_to_integer(hit.term.raw, &stored.revision.term);
+    text_to_integer(hit.version.raw, &stored.revision.version);
     if (hit.error.type != JSON_ABSENT)
         *failure = classify_error(call, hit.error);
-    else if (stored.revision.exists && hit.source.type != JSON_OBJECT)
+    else if (stored.revision.exists && hit.source.type != JSON_OBJECT &&
+             (key->kind == OPERATION_UPDATE || !key->keeps_version))
         *failure = classify_as(VERDICT_INDEX_DOWN,
-                               "the index keeps no _source, which version_field and merge need");
+                               "the index keeps no _source, which version_field and updates need");
     if (failure->kind == VERDICT_UNSET)
         call_report(call, position, &stored);
 }

@@ -14,11 +14,12 @@ extern const struct catalog_calls meilisearch_catalog;
 extern const struct declared_calls meilisearch_declared;
 extern const struct scan_calls meilisearch_scan;
 
-/* write.c, lookup.c, search.c, create.c */
+/* write.c, lookup.c, search.c, sweep.c, create.c */
 void meilisearch_write(struct call *call);
 void meilisearch_free_keys(void *keys);
 void meilisearch_look_up(struct call *call);
 void meilisearch_search(struct call *call);
+void meilisearch_sweep(struct call *call);
 void meilisearch_create(struct call *call);
 
 /* The primary key for a call, from the reply to request_index. An index that is missing, has no key

@@ -131,6 +131,10 @@ static void on_indexes(struct call *call, const struct engine_reply *reply)
 
 void meilisearch_search(struct call *call)
 {
+    if (call->search.operation->query->expired_at != 0) {
+        meilisearch_sweep(call);
+        return;
+    }
     struct search *search = call->state = arena_alloc(&call->arena, 1, sizeof(*search));
     search->fields = members_list(&call->arena, call->search.operation->query->fields);
     if (text_has(call->search.operation->index, '*')) {
