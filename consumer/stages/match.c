@@ -35,6 +35,7 @@ struct matching {
     struct list pages;
     size_t page_count, found, written;
     struct verdict refusal, failure; /* The first of each. Only a failure ends the job early. */
+    bool is_held_up;                 /* Nothing of the latest request got through. */
 };
 
 static void advance(struct matching *matching);
@@ -50,11 +51,13 @@ static void fail_to_spool(struct matching *matching, const struct error *error)
     note_failure(matching, (struct verdict){.kind = VERDICT_RETRY, .error = text_of(error->text)});
 }
 
+/* Time that runs out while nothing gets through is lost to an outage, and not to the query. */
 static bool goes_on(void *context)
 {
     struct matching *matching = context;
     if (!work_has_time(&matching->work))
-        note_failure(matching, (struct verdict){.kind = VERDICT_UNFINISHED});
+        note_failure(matching, matching->is_held_up ? OUT_OF_TIME
+                                                    : (struct verdict){.kind = VERDICT_UNFINISHED});
     return matching->failure.kind == VERDICT_UNSET;
 }
 
@@ -104,10 +107,10 @@ static void on_written(void *context, const struct verdict *verdicts)
             matching->refusal = work_keep(&matching->work, verdicts[i]);
         }
     }
-    const bool shrinks =
-        limit_adjust(&matcher_of(page)->limit, verdicts, page->sent, VERDICT_THROTTLED);
-    page->failures = shrinks || left < page->count ? 0 : page->failures + 1;
+    limit_adjust(&matcher_of(page)->limit, verdicts, page->sent, VERDICT_THROTTLED);
+    page->failures = left < page->count ? 0 : page->failures + 1;
     page->count = left;
+    matching->is_held_up = page->failures > 0;
     const int64_t pause = retry_pause(matching->work.chain, RETRIED_PAGE, page->failures);
     if (failure != NULL && (pause == NEVER || verdict_is_unclear(failure->kind)))
         note_failure(matching, *failure);
