@@ -14,7 +14,7 @@ from support.trial import by_id, rewrites
 
 def has_documents(request):
     """The harmless write, by which bulkhop tries the engine, has none."""
-    return request.is_write and b"bulkhop-probe" not in request.body
+    return request.is_write and not request.is_harmless
 
 
 class Returns(Dialect):

@@ -37,7 +37,7 @@ def sleep_until(moment):
 def assert_writes_nothing(route, proxy, since, documents):
     time.sleep(1)
     late = [write for write in proxy.writes if write.arrived > since]
-    assert [write.body for write in late if b"bulkhop-probe" not in write.body] == []
+    assert [write.body for write in late if not write.is_harmless] == []
     assert route.documents() == by_id(documents)
 
 

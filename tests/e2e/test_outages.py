@@ -7,11 +7,9 @@ from support.route import numbered
 from support.trial import by_id, deletion
 from support.waiting import wait_until
 
-PROBE = b"bulkhop-probe"
-
 
 def probes(proxy):
-    return [write for write in proxy.writes if PROBE in write.body]
+    return [write for write in proxy.writes if write.is_harmless]
 
 
 @pytest.mark.engines
@@ -119,7 +117,7 @@ def test_a_request_that_times_out_is_sent_again(route_to, opensearch, http_proxy
 def test_messages_near_the_delivery_limit_are_parked_not_dropped(route_to, opensearch, http_proxy):
     """Probes pass and writes fail, so each round costs the messages one delivery."""
     proxy = http_proxy(opensearch, lambda request: fail_writes(request)
-                       if PROBE not in request.body else None)
+                       if not request.is_harmless else None)
     route = route_to(opensearch, "quorum", {"x-delivery-limit": 4})
     route.publish(numbered(5))
     process = route.start_draining(sink__url=proxy.url, queue__delivery_limit=4,

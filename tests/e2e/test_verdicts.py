@@ -10,7 +10,7 @@ from support.waiting import wait_until
 
 
 def sent_ids(proxy):
-    return [[operation.id for operation in write.operations()] for write in proxy.writes]
+    return [[operation.id for operation in write.operations()] for write in proxy.changes]
 
 
 def test_only_the_throttled_item_is_sent_again(route_to, opensearch, http_proxy):
@@ -156,7 +156,7 @@ def test_a_half_stored_create_batch_is_all_acked(route_to, opensearch, http_prox
     route.publish(numbered(6))
     assert route.run(sink__url=proxy.url, mapping__op="create") == []
     assert route.documents() == by_id(numbered(6))
-    assert [[op.id for op in write.operations()] for write in proxy.changes] == [list("012345")] * 2
+    assert sent_ids(proxy) == [list("012345")] * 2
 
 
 @pytest.mark.engines

@@ -140,3 +140,16 @@ TEST(a_doubt_outlives_its_channel)
     expect_after(&story, 1, "sure, send a2");
     end(&story);
 }
+
+/* After a reload, the next window has only the redelivery to tell it of the doubt. */
+TEST(what_is_returned_in_doubt_is_not_vouched_for)
+{
+    struct story story = begin_with_grace(REQUEUE_ONCE);
+    deliver(&story, "a1");
+    expect(&story, "send a1");
+    lose_request(&story, 0);
+    window_stop(story.window, story.now);
+    expect(&story, "doubt, close");
+    assert_true(window_vouched_until(story.window) <= story.now);
+    end(&story);
+}
