@@ -57,15 +57,6 @@ bool options_read_comparing(struct invocation *invocation, struct field_paths *i
             FAIL_IN(error, "--ignore"));
 }
 
-static bool is_reached(const struct settings *settings, const char *index)
-{
-    const struct queue_settings *queue;
-    for (size_t i = 0; (queue = settings_queue_at(settings, i)) != NULL; i++)
-        if (writes_may_reach(queue, &settings->sink, index))
-            return true;
-    return false;
-}
-
 static const char *find_only_index(struct invocation *invocation, struct error *error)
 {
     const struct queue_settings *queue;
@@ -95,7 +86,7 @@ static bool load_settings(struct invocation *invocation, unsigned needs,
     if (options->index != NULL &&
         invocation_load_into(invocation, has_queue ? "index queue" : "index", needs, settings,
                              error) &&
-        is_reached(settings, options->index))
+        writes_any_may_reach(settings, options->index))
         return true;
     settings_free(settings);
     return invocation_load_into(invocation, has_queue ? "queue" : "", needs, settings, error) &&
@@ -129,12 +120,28 @@ static bool locate_source(struct invocation *invocation, struct source_spec *sou
             FAIL_IN(error, "--from"));
 }
 
+/* Here --queue picks among the queues that the settings name, and the others stay live. */
+static const char *pick_queue(const struct invocation *invocation)
+{
+    const char *name = invocation_option(invocation, "queue");
+    struct settings settings = {0};
+    struct error ignored;
+    bool found = false;
+    if (name != NULL && invocation_load_into(invocation, "index queue", 0, &settings, &ignored))
+        for (size_t i = 0; i < settings.queue_count; i++)
+            found |= strcmp(settings.queues[i].group, name) == 0;
+    settings_free(&settings);
+    return found ? name : NULL;
+}
+
 bool options_read_source(struct invocation *invocation, struct source_options *options,
                          struct error *error)
 {
     const char *from = invocation_option(invocation, "from");
     struct source_spec *source = &options->source;
     source->idle = 5 * SECOND;
+    source->mapped_like = pick_queue(invocation);
+    options->complete = invocation_option(invocation, "complete") != NULL;
     options->no_live = invocation_option(invocation, "no-live") != NULL;
     options->hold_timeout = 30 * SECOND;
     options->wait_timeout = 600 * SECOND;

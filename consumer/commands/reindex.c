@@ -8,7 +8,8 @@
 
 #define BEGIN_OPTIONS "definition no-live async-translog replace-index "
 #define LOAD_OPTIONS                                                                               \
-    "from from-config wait-timeout total idle header property routing-key envelope lines whole "
+    "from from-config complete wait-timeout total idle header property routing-key envelope "      \
+    "lines whole "
 #define FINISH_OPTIONS "replace-index max-parked max-shrink keep hold-timeout "
 
 static const struct verb {
@@ -173,7 +174,7 @@ static void print_report(const struct rebuild *rebuild, bool json)
 static enum exit_status run(struct invocation *invocation, struct error *error)
 {
     const struct verb *verb = find_verb(invocation, error);
-    struct rebuild_options options = {.max_shrink = 10, .keep = 2};
+    struct rebuild_options options = {.max_shrink = NOT_GIVEN, .keep = 2};
     struct runtime runtime;
     if (verb == NULL || !check_usage(invocation, verb, error) ||
         !read_options(invocation, verb, &options, error) ||
@@ -211,6 +212,7 @@ const struct command reindex_command = {
             {"from-config", "FILE", "load: read index:NAME from the sink of these settings", NULL},
             {"wait-timeout", "DURATION",
              "load: how long index:NAME may take to get what is queued (10m)", NULL},
+            {"complete", NULL, "load: the source has all of an index that others share", NULL},
             {"total", "N", "load: fail unless at least this many messages come", NULL},
             {"idle", "DURATION", "load: a queue or stream has ended after this silence (5s)", NULL},
             INPUT_OPTIONS,

@@ -4,8 +4,6 @@
 #include "common/json/write.h"
 #include "verify/verify.h"
 
-#define DEFAULT_MAX_DELETES 10
-
 /* The object has `ok` whatever happens, and the counts only if the comparison got to its end. */
 static void write_json(const char *index, const struct verify_result *result, const char *failure,
                        struct buffer *out)
@@ -21,6 +19,8 @@ static void write_json(const char *index, const struct verify_result *result, co
         json_write_integer_member(out, "same", result->same);
         json_write_integer_member(out, "skipped", result->skipped);
         json_write_integer_member(out, "repaired", result->repaired);
+        if (result->kept > 0)
+            json_write_integer_member(out, "kept", result->kept);
         tally_write_json(&result->tally, DIFFERENCE_NEWER, out);
     }
     if (failure != NULL)
@@ -40,22 +40,31 @@ static void write_text(const struct verify_options *options, const struct verify
     tally_write_text(&result->tally, DIFFERENCE_NEWER, "the source", index, out);
     if (result->skipped > 0)
         buffer_format(out, "skipped: %" PRId64 " (changed meanwhile)\n", result->skipped);
+    if (result->kept > 0)
+        buffer_format(out, "kept: %" PRId64 " (may be another's, in whole or in part)\n",
+                      result->kept);
     if (options->repair)
         buffer_format(out, "repaired: %" PRId64 "\n", result->repaired);
 }
 
-/* Here --queue picks among the queues that the settings name, and the others stay live. */
-static const char *pick_queue(const struct invocation *invocation)
+static bool read_scope(struct invocation *invocation, struct text *scope, struct error *error)
 {
-    const char *name = invocation_option(invocation, "queue");
-    struct settings settings = {0};
-    struct error ignored;
-    bool found = false;
-    if (name != NULL && invocation_load_into(invocation, "index queue", 0, &settings, &ignored))
-        for (size_t i = 0; i < settings.queue_count; i++)
-            found |= strcmp(settings.queues[i].group, name) == 0;
-    settings_free(&settings);
-    return found ? name : NULL;
+    const struct strings terms = invocation_values(invocation, "scope");
+    struct buffer fields = {0};
+    for (size_t i = 0; i < terms.count; i++)
+        if (strcspn(terms.items[i], "=") == 0 || strchr(terms.items[i], '=') == NULL)
+            return FAIL(error, "--scope: expected FIELD=VALUE");
+    if (terms.count == 0)
+        return true;
+    buffer_append_byte(&fields, '{');
+    for (size_t i = 0; i < terms.count; i++) {
+        struct text value = text_of(terms.items[i]);
+        json_write_key(&fields, text_cut(&value, '='));
+        json_write_string(&fields, value);
+    }
+    buffer_append_byte(&fields, '}');
+    *scope = text_of(arena_take(&invocation->arena, &fields));
+    return true;
 }
 
 static bool read_options(struct invocation *invocation, struct verify_options *options,
@@ -63,13 +72,13 @@ static bool read_options(struct invocation *invocation, struct verify_options *o
 {
     options->repair = invocation_option(invocation, "repair") != NULL;
     options->shared.source.command = invocation->operand_count > 0 ? invocation->operands : NULL;
-    options->shared.source.mapped_like = pick_queue(invocation);
     if (invocation_option(invocation, "from") == NULL)
         return FAIL(error, "say what to compare with: --from " SOURCE_FORMS);
     if (invocation->operand_count > invocation->trailing_count)
         return FAIL(error, "too many arguments; a COMMAND goes after --");
     return invocation_number(invocation, "max-deletes", MAX_PERCENT, &options->max_deletes,
                              error) &&
+           read_scope(invocation, &options->scope, error) &&
            options_read_comparing(invocation, &options->ignored, &options->max_examples, error) &&
            options_read_source(invocation, &options->shared, error) &&
            options_load_settings(invocation, true, &options->shared, error);
@@ -77,7 +86,7 @@ static bool read_options(struct invocation *invocation, struct verify_options *o
 
 static enum exit_status run(struct invocation *invocation, struct error *error)
 {
-    struct verify_options options = {.max_deletes = DEFAULT_MAX_DELETES};
+    struct verify_options options = {.max_deletes = NOT_GIVEN};
     struct verify_result result;
     struct runtime runtime;
     struct buffer out = {0};
@@ -116,6 +125,9 @@ const struct command verify_command = {
             INPUT_OPTIONS,
             {"max-parked", "N", "go on despite this many messages that cannot be mapped (0)", NULL},
             COMPARING_OPTIONS,
+            {"scope", "FIELD=VALUE", "look only at the documents that match; may be repeated",
+             NULL},
+            {"complete", NULL, "the source has all of an index that others share", NULL},
             {"repair", NULL, "write what differs, and delete what is extra", NULL},
             {"max-deletes", "PERCENT", "write nothing if more of the index is extra (10)", NULL},
             {"no-live", NULL, "nothing writes to the index meanwhile", NULL},

@@ -13,8 +13,10 @@ struct index_look {
     bool exists;
     bool is_concrete; /* An index, not an alias: only deleting the index frees the name. */
     bool is_blocked;
-    bool is_shared; /* Other aliases of the index have other routings, and so other documents. */
-    const char *routing;     /* What the alias gives to writes that have none; or NULL. */
+    bool is_shared;   /* Other aliases of the index have other routings, and so other documents. */
+    bool is_filtered; /* The name is an alias that hides some of the index's documents. */
+    struct strings other_names; /* Those of the index itself and of its aliases, but for `name`. */
+    const char *routing;        /* What the alias gives to writes that have none; or NULL. */
     const char *identity;    /* Follows the documents through a swap. "" if the index is missing. */
     const char *birth;       /* Tells it from an earlier index of its name. "" if that is hidden. */
     struct text description; /* The engine's JSON about the index. */

@@ -2,7 +2,6 @@
 
 #include "common/os/loop.h"
 #include "live/markers.h"
-#include "settings/writes.h"
 
 /* Leaves room for ".catchup.", a run's id and ".dead". */
 #define MAX_LIVE_NAME 220
@@ -40,7 +39,7 @@ bool live_find(struct runtime *runtime, struct strings *names, struct error *err
         /* A background queue with no exchange is fed by hand, with copies of the source. */
         if ((queue->first_shard != NULL && queue->first_shard != queue) ||
             (queue->lane == LANE_BACKGROUND && queue->exchange == NULL) ||
-            !writes_may_reach(queue, &settings->sink, runtime->index))
+            !runtime_is_fed_by(runtime, queue))
             continue;
         if (strlen(queue->group) > MAX_LIVE_NAME)
             return FAIL(error, "the name of a live queue may have at most %d bytes", MAX_LIVE_NAME);

@@ -42,8 +42,7 @@ struct wait {
 
 static bool is_awaited(const struct runtime *runtime, const struct queue_settings *queue)
 {
-    const char *index = runtime->index;
-    return index == NULL || writes_may_reach(queue, &runtime->settings->sink, index);
+    return runtime->index == NULL || runtime_is_fed_by(runtime, queue);
 }
 
 static const char *offer_no_live(const struct runtime *runtime)

@@ -54,19 +54,28 @@ struct plan *plan_of_operation(const struct operation *operation)
     return plan;
 }
 
-void plan_redirect(struct plan *plan, struct text from, struct text to, struct text routing)
+static const struct index_name *find_name(struct index_names names, struct text pattern)
+{
+    for (size_t i = 0; i < names.count; i++)
+        if (text_matches(text_of(names.items[i].name), pattern))
+            return &names.items[i];
+    return NULL;
+}
+
+void plan_redirect(struct plan *plan, struct index_names from, struct text to)
 {
     size_t kept = 0;
     for (size_t i = 0; i < plan->count; i++) {
         struct operation operation = plan->operations[i];
-        if (!text_matches(from, operation.index))
+        const struct index_name *name = find_name(from, operation.index);
+        if (name == NULL)
             continue;
         if (operation.query != NULL && operation.query->fields.size == 0)
             operation.query = NULL; /* The query only looked for the id's index. */
-        operation.first_index = from.data;
+        operation.first_index = name->name;
         operation.index = to;
         if (operation.routing.size == 0)
-            operation.routing = routing;
+            operation.routing = text_of(name->routing);
         plan->operations[kept++] = operation;
     }
     plan->count = kept;

@@ -52,14 +52,25 @@ struct parking {
     struct document_name failed;
 };
 
+/* A name under which an index is written. */
+struct index_name {
+    const char *name;
+    const char *routing; /* What that alias gives to writes that have none; or NULL. */
+};
+
+struct index_names {
+    const struct index_name *items;
+    size_t count;
+};
+
 /* The texts are copied. A part of `failed` that no engine would take counts as unknown. */
 struct plan *plan_park(enum reason reason, struct text error, struct document_name failed);
 /* A plan of one operation on one document. The texts are copied. The operation has no query, fetch
  * or condition. */
 struct plan *plan_of_operation(const struct operation *operation);
-/* Keeps only the operations on the index `from`, and gives them the index `to`, and `routing` if
- * they have none. The plan borrows all three. `from` ends in a NUL. */
-void plan_redirect(struct plan *plan, struct text from, struct text to, struct text routing);
+/* Keeps only the operations on one of the names `from`, and gives them the index `to`, and that
+ * name's routing if they have none. The plan borrows those texts. */
+void plan_redirect(struct plan *plan, struct index_names from, struct text to);
 static inline struct document_name operation_document_name(const struct operation *operation)
 {
     return (struct document_name){.index = operation->index, .id = operation->id};

@@ -23,7 +23,7 @@ static const struct input_kind feed_kind = {
 struct pipeline *pipeline_from_feed(struct event_base *loop, const struct pipeline_setup *setup,
                                     const struct feed_input *input, struct error *error)
 {
-    assert(setup->target.index != NULL);
+    assert(setup->target.into != NULL);
     const struct window_options options = {.cannot_requeue = true,
                                            .prefetch = (size_t)setup->queue->prefetch};
     struct pipeline *pipeline =

@@ -13,8 +13,7 @@ void intake_aim(const struct pipeline *pipeline, struct plan *plan)
 {
     const struct pipeline_target *target = &pipeline->setup.target;
     if (pipeline_has_target(pipeline))
-        plan_redirect(plan, text_of(target->index), text_of(target->into),
-                      text_of(target->routing));
+        plan_redirect(plan, target->names, text_of(target->into));
 }
 
 struct plan *intake_map(struct pipeline *pipeline, struct message *message, int64_t now,

@@ -36,7 +36,7 @@ struct pipeline {
 
 static inline bool pipeline_has_target(const struct pipeline *pipeline)
 {
-    return pipeline->setup.target.index != NULL;
+    return pipeline->setup.target.into != NULL;
 }
 
 /* pipeline.c. The input's own members are zeroed. `options` has only what depends on the input. */

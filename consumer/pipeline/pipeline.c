@@ -81,7 +81,7 @@ struct pipeline *pipeline_create(struct event_base *loop, const struct pipeline_
                                  const struct input_kind *input, const char *name,
                                  struct window_options options, struct error *error)
 {
-    assert((setup->target.index == NULL) == (setup->target.into == NULL));
+    assert((setup->target.names.count == 0) == (setup->target.into == NULL));
     struct mapper *mapper = mapper_create(&setup->queue->mapping, &setup->settings->sink, error);
     if (mapper == NULL)
         return NULL;

@@ -10,11 +10,11 @@
 #include "pipeline/stats.h"
 #include "stages/stages.h"
 
-/* What a command other than `run` writes: only the operations on `index`, and those into `into`.
+/* What a command other than `run` writes: only the operations on `names`, and those into `into`.
  * Such a pipeline keeps order, never requeues, and logs only trouble, unless the level is debug. */
 struct pipeline_target {
-    const char *index, *into;
-    const char *routing;               /* Optional: for the operations that have none. */
+    struct index_names names;
+    const char *into;
     const struct diversion *diversion; /* Optional: takes the engine's place. */
     int64_t max_rate;                  /* Messages a second; 0 for any. */
 };

@@ -106,8 +106,8 @@ static bool draft(struct rebuild *rebuild, struct error *error)
     record->whole = rebuild->course.goal == GOAL_RUN;
     record->definition = record_digest(rebuild->options->definition, &runtime->arena);
     return runtime->engine->check_index(text_of(record->new_index), error) &&
+           runtime_look_at_names(runtime, live, error) &&
            (rebuild->options->shared.no_live || live_find(runtime, &record->live, error)) &&
-           runtime_look_at_index(runtime, runtime->index, live, error) &&
            foresee_swap(rebuild, live, error);
 }
 

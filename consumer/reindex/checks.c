@@ -121,22 +121,31 @@ bool checks_pass_parked(struct rebuild *rebuild, struct error *error)
         mend, parked);
 }
 
-bool checks_pass_size(struct rebuild *rebuild, int64_t to_come, struct error *error)
+bool checks_count_live(struct runtime *runtime, int64_t *count, struct error *error)
 {
-    struct index_look old;
-    int64_t old_count = 0, new_count;
-    if (!runtime_look_at_index(rebuild->runtime, rebuild->record.index, &old, error) ||
-        (old.exists && !runtime_count_index(rebuild->runtime, old.name, &old_count, error)) ||
-        !runtime_count_index(rebuild->runtime, rebuild->record.new_index, &new_count, error))
+    struct index_look live;
+    *count = 0;
+    return runtime_look_at_index(runtime, runtime->index, &live, error) &&
+           (!live.exists ||
+            runtime_count_index(runtime, live.is_filtered ? live.aliased : live.name, count,
+                                error));
+}
+
+bool checks_pass_size(struct rebuild *rebuild, int64_t old_count, int64_t to_come,
+                      struct error *error)
+{
+    const int64_t given = rebuild->options->max_shrink;
+    const int64_t allowed = source_limit_loss(given, totals_end_in_silence(&rebuild->record));
+    int64_t new_count;
+    if (!runtime_count_index(rebuild->runtime, rebuild->record.new_index, &new_count, error))
         return false;
-    return old_count <= 0 ||
-           !totals_has_shrunk(old_count, new_count + to_come, rebuild->options->max_shrink) ||
+    return old_count <= 0 || !totals_has_shrunk(old_count, new_count + to_come, allowed) ||
            FAIL(error,
                 "the new index has %" PRId64 " documents and %s has %" PRId64
-                ": it has shrunk by more than --max-shrink allows, so nothing was swapped; %sif "
+                ": it has shrunk by more than --max-shrink allows%s, so nothing was swapped; %sif "
                 "that is right, run 'bulkhop reindex finish --max-shrink %" PRId64
                 "'. " ABORT_ADVICE,
-                new_count, old.name, old_count,
+                new_count, rebuild->record.index, old_count, source_explain_limit(given, allowed),
                 rebuild->record.state == RUN_CHECKING ? "load the rest, or " : "",
                 ((old_count - new_count) * 100 + old_count - 1) / old_count);
 }

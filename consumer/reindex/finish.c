@@ -1,6 +1,7 @@
 /* The steps that check the new index, and bring it up to date, while the consumers still write. */
 #include "common/os/loop.h"
 #include "reindex/steps.h"
+#include "reindex/totals.h"
 
 /* Catching up is repeated until a round is this short, as the next one is under the hold. */
 #define SHORT_ROUND SECOND
@@ -9,10 +10,11 @@
 
 static bool check_loaded(struct rebuild *rebuild, struct error *error)
 {
-    int64_t waiting, parked;
+    int64_t old_count, waiting, parked;
     return checks_pass_loads(rebuild, error) && checks_pass_parked(rebuild, error) &&
+           checks_count_live(rebuild->runtime, &old_count, error) &&
            catchup_count(rebuild_live(rebuild), &waiting, &parked, error) &&
-           checks_pass_size(rebuild, waiting, error);
+           checks_pass_size(rebuild, old_count, waiting, error);
 }
 
 static bool catch_up(struct rebuild *rebuild, struct error *error)
@@ -25,6 +27,22 @@ static bool catch_up(struct rebuild *rebuild, struct error *error)
             break;
     }
     return true;
+}
+
+/* Where no document may go, live changes must not look like a loss. Catching up between the counts
+ * brings in those that were created. Deletes come and go by round, while a real loss stays. */
+static bool check_caught_up_size(struct rebuild *rebuild, struct error *error)
+{
+    const bool is_tight = totals_end_in_silence(&rebuild->record);
+    for (int round = 0; round < (is_tight ? MAX_ROUNDS : 1); round++) {
+        int64_t old_count;
+        if (!checks_count_live(rebuild->runtime, &old_count, error) ||
+            (is_tight && !catch_up(rebuild, error)))
+            return false;
+        if (checks_pass_size(rebuild, old_count, 0, error))
+            return true;
+    }
+    return false;
 }
 
 /* After the flush a restart loses nothing, so the record forgets the uptime. */
@@ -83,6 +101,6 @@ bool finish_take_step(struct rebuild *rebuild, enum step step, struct error *err
         return make_durable(rebuild, error);
     default:
         assert(step == STEP_CHECK_CAUGHT_UP);
-        return checks_pass_parked(rebuild, error) && checks_pass_size(rebuild, 0, error);
+        return checks_pass_parked(rebuild, error) && check_caught_up_size(rebuild, error);
     }
 }

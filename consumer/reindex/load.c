@@ -2,6 +2,7 @@
  * an entry of its own in the record. */
 #include "reindex/steps.h"
 #include "reindex/totals.h"
+#include "source/sharing.h"
 
 struct load {
     struct rebuild *rebuild;
@@ -117,11 +118,26 @@ static struct source_job describe_job(struct load *load)
     };
 }
 
+static bool check_sharing(struct runtime *runtime, const struct source_options *options,
+                          struct error *error)
+{
+    struct index_look live;
+    if (!runtime_look_at_names(runtime, &live, error))
+        return false;
+    const char *reason = sharing_find(runtime, options, &live).reason;
+    return reason == NULL ||
+           FAIL(error,
+                "%s, so a rebuild would lose the documents and fields that this source lacks. "
+                "Rebuild --from index:%s, and then run 'bulkhop verify --repair' with each source; "
+                "or give --complete, if what you load has every document and field",
+                reason, runtime->index);
+}
+
 bool load_check_source(struct rebuild *rebuild, struct error *error)
 {
     struct load load = {.rebuild = rebuild};
     const struct source_job job = describe_job(&load);
-    return source_check(&job, error);
+    return check_sharing(job.runtime, job.options, error) && source_check(&job, error);
 }
 
 static bool describe_queue(struct load *load, const char *name, struct error *error)

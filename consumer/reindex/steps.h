@@ -63,7 +63,10 @@ bool checks_pass_new_index(struct rebuild *rebuild, struct error *error);
 bool checks_reach_total(struct rebuild *rebuild, const char *queue, struct error *error);
 bool checks_pass_loads(struct rebuild *rebuild, struct error *error);
 bool checks_pass_parked(struct rebuild *rebuild, struct error *error);
+/* The documents of the live index, even those that its alias hides. */
+bool checks_count_live(struct runtime *runtime, int64_t *count, struct error *error);
 /* `to_come` changes are still to be applied to the new index. */
-bool checks_pass_size(struct rebuild *rebuild, int64_t to_come, struct error *error);
+bool checks_pass_size(struct rebuild *rebuild, int64_t old_count, int64_t to_come,
+                      struct error *error);
 
 #endif

@@ -81,6 +81,15 @@ struct queue_totals totals_queue(const struct record *record, const char *queue)
     return totals;
 }
 
+bool totals_end_in_silence(const struct record *record)
+{
+    for (const struct load_record *load = record->loads; load < record->loads + record->load_count;
+         load++)
+        if (load->queue[0] != '\0' && totals_queue(record, load->queue).total == 0)
+            return true;
+    return false;
+}
+
 int64_t totals_dead_before(const struct record *record, size_t load)
 {
     int64_t before = INT64_MAX;

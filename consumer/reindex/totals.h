@@ -27,6 +27,9 @@ struct queue_totals {
 /* What a queue has given stays given, until a COMMAND republishes it. */
 struct queue_totals totals_queue(const struct record *record, const char *queue);
 
+/* Whether a queue was loaded without --total, so that only silence showed its end. */
+bool totals_end_in_silence(const struct record *record);
+
 /* What the load's dead-letter queue had before the run; -1 if an earlier entry stands for it. */
 int64_t totals_dead_before(const struct record *record, size_t load);
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "common/os/loop.h"
+#include "settings/writes.h"
 
 #define STOPPING_TIME (3 * SECOND)
 #define COUNT_TRIES 20
@@ -149,6 +150,38 @@ bool runtime_look_at_index(struct runtime *runtime, const char *name, struct ind
     return runtime->catalog.calls->look(&runtime->catalog, name, look, error);
 }
 
+/* Another alias is looked at too, for its routing, and to see that it has no second index. */
+bool runtime_look_at_names(struct runtime *runtime, struct index_look *look, struct error *error)
+{
+    assert(runtime->index != NULL);
+    if (!runtime_look_at_index(runtime, runtime->index, look, error))
+        return false;
+    struct index_name *names =
+        arena_alloc(&runtime->arena, look->other_names.count + 1, sizeof(*names));
+    size_t count = 0;
+    names[count++] = (struct index_name){.name = runtime->index, .routing = look->routing};
+    for (size_t i = 0; i < look->other_names.count; i++) {
+        const char *name = look->other_names.items[i];
+        struct index_look other;
+        if (!writes_any_may_reach(runtime->settings, name))
+            continue;
+        if (!runtime_look_at_index(runtime, name, &other, error))
+            return FAIL_IN(error, "a queue writes to %s under the name %s", runtime->index, name);
+        names[count++] = (struct index_name){.name = name, .routing = other.routing};
+    }
+    runtime->names = (struct index_names){.items = names, .count = count};
+    return true;
+}
+
+bool runtime_is_fed_by(const struct runtime *runtime, const struct queue_settings *queue)
+{
+    const struct sink_settings *sink = &runtime->settings->sink;
+    bool is_fed = writes_may_reach(queue, sink, runtime->index);
+    for (size_t i = 1; i < runtime->names.count; i++)
+        is_fed |= writes_may_reach(queue, sink, runtime->names.items[i].name);
+    return is_fed;
+}
+
 bool runtime_count_index(struct runtime *runtime, const char *name, int64_t *count,
                          struct error *error)
 {
@@ -159,13 +192,11 @@ bool runtime_set_up_pipeline(struct runtime *runtime, const struct queue_setting
                              const char *into, struct pipeline_setup *setup, struct error *error)
 {
     struct index_look live;
-    assert(runtime->index != NULL);
-    if (!runtime_look_at_index(runtime, runtime->index, &live, error))
+    if (!runtime_look_at_names(runtime, &live, error))
         return false;
-    *setup = (struct pipeline_setup){
-        .settings = runtime->settings,
-        .queue = model,
-        .target = {.index = runtime->index, .into = into, .routing = live.routing}};
+    *setup = (struct pipeline_setup){.settings = runtime->settings,
+                                     .queue = model,
+                                     .target = {.names = runtime->names, .into = into}};
     return true;
 }
 

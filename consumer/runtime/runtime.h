@@ -31,7 +31,8 @@ struct runtime {
     struct publisher publisher;        /* Its link also serves for declaring and counting. */
     struct event *terminate, *interrupt, *heartbeat;
     bool interrupted;
-    struct arena arena; /* For whatever may live as long as the command. */
+    struct index_names names; /* See runtime_look_at_names. */
+    struct arena arena;       /* For whatever may live as long as the command. */
 };
 
 /* Connects to nothing yet. False, with nothing to close, if the settings cannot work. */
@@ -56,6 +57,11 @@ bool runtime_count_queue(struct runtime *runtime, const char *name, struct queue
 
 bool runtime_look_at_index(struct runtime *runtime, const char *name, struct index_look *look,
                            struct error *error);
+/* Looks at `index`, and sets `names`: first `index`, and then each other name of that index under
+ * which a queue may write. */
+bool runtime_look_at_names(struct runtime *runtime, struct index_look *look, struct error *error);
+/* Whether the queue may write to `index`, under any name that is known so far. */
+bool runtime_is_fed_by(const struct runtime *runtime, const struct queue_settings *queue);
 /* Counting also makes all writes visible to searches. */
 bool runtime_count_index(struct runtime *runtime, const char *name, int64_t *count,
                          struct error *error);

@@ -101,6 +101,15 @@ bool writes_may_reach(const struct queue_settings *queue, const struct sink_sett
     return false;
 }
 
+bool writes_any_may_reach(const struct settings *settings, const char *index)
+{
+    const struct queue_settings *queue;
+    for (size_t i = 0; (queue = settings_queue_at(settings, i)) != NULL; i++)
+        if (writes_may_reach(queue, &settings->sink, index))
+            return true;
+    return false;
+}
+
 bool writes_may_share_index(const struct queue_settings *a, const struct queue_settings *b)
 {
     struct target of_a, of_b;

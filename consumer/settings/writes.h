@@ -35,6 +35,7 @@ bool writes_next_target(const struct queue_settings *queue, size_t *position,
 bool writes_name_index(const struct queue_settings *queue);
 bool writes_may_reach(const struct queue_settings *queue, const struct sink_settings *sink,
                       const char *index);
+bool writes_any_may_reach(const struct settings *settings, const char *index);
 bool writes_may_share_index(const struct queue_settings *a, const struct queue_settings *b);
 bool writes_reach_several_indexes(const struct queue_settings *queue);
 /* Whether any write can have an id of the publisher's choosing, and so can overwrite another. */

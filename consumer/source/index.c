@@ -48,7 +48,7 @@ static bool check_ids(const struct runtime *runtime, struct error *error)
     const struct settings *settings = runtime->settings;
     for (size_t i = 0; i < settings->queue_count; i++) {
         const struct queue_settings *queue = &settings->queues[i];
-        if (writes_may_reach(queue, &settings->sink, runtime->index) && !writes_have_ids(queue))
+        if (runtime_is_fed_by(runtime, queue) && !writes_have_ids(queue))
             return FAIL(error,
                         "the messages of %s have no ids, so those that come meanwhile would be "
                         "stored twice; set mapping.id, or stop the consumers and give --no-live",

@@ -62,6 +62,8 @@ bool reading_start_pipeline(struct reading *reading, const struct subscription_t
     assert(reading->pipeline == NULL);
     if (!runtime_set_up_pipeline(runtime, reading->model, reading->job->into, &setup, error))
         return false;
+    if (reading->job->diversion != NULL) /* What another alias shows is not compared. */
+        setup.target.names.count = 1;
     setup.target.diversion = reading->job->diversion;
     setup.target.max_rate = runtime->settings->defaults.max_rate;
     reading->pipeline =

@@ -8,6 +8,9 @@
 
 #define SOURCE_FORMS "FILE, -, queue:NAME, stream:NAME[@OFFSET|@TIME] or index:NAME"
 
+/* Of --max-deletes and --max-shrink. */
+#define NOT_GIVEN (-1)
+
 enum source_form {
     FROM_FILE,
     FROM_STDIN,
@@ -32,6 +35,7 @@ struct source_options {
     const char *index;
     struct source_spec source;
     bool no_live;
+    bool complete; /* The source has every document and field, whoever shares the index. */
     int64_t max_parked, wait_timeout, hold_timeout;
 };
 
@@ -75,6 +79,21 @@ static inline bool source_is_own_index(const struct runtime *runtime,
                                        const struct source_spec *source)
 {
     return source->sink == &runtime->settings->sink && strcmp(source->name, runtime->index) == 0;
+}
+
+/* The percentage of an index that a source may lack. A publisher that pauses looks like one that
+ * has finished, so a source that `ends_in_silence` may lack nothing, unless a limit is `given`. */
+static inline int64_t source_limit_loss(int64_t given, bool ends_in_silence)
+{
+    return given != NOT_GIVEN ? given : ends_in_silence ? 0 : 10;
+}
+
+/* Words to put after the name of that limit in an error. */
+static inline const char *source_explain_limit(int64_t given, int64_t allowed)
+{
+    return given == NOT_GIVEN && allowed == 0
+               ? " (none may go without --total, as a queue's publisher may only have paused)"
+               : "";
 }
 
 static inline bool source_needs_broker(const struct source_spec *source)

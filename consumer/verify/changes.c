@@ -18,8 +18,10 @@ struct copy_reader {
 static bool note(struct changes *changes, const struct operation *operation)
 {
     struct disk_entry entry;
+    /* The ids that a query spares are written by the same message, and so are touched too. */
     if (operation->query != NULL)
-        return queries_add(&changes->queries, operation->query, 1, &changes->failure);
+        return queries_add(&changes->queries, &(struct query){.fields = operation->query->fields},
+                           1, &changes->failure);
     return disk_map_find(&changes->ids, operation->id, &entry, &changes->failure) &&
            (entry.slot.used || disk_map_tick(&changes->ids, &entry, &changes->failure));
 }
@@ -27,7 +29,7 @@ static bool note(struct changes *changes, const struct operation *operation)
 static void read_message(struct passive_consumer *consumer, const struct message *message)
 {
     struct copy_reader *reader = CONTAINER_OF(consumer, struct copy_reader, consumer);
-    const struct text index = text_of(reader->changes->live.runtime->index);
+    const struct runtime *runtime = reader->changes->live.runtime;
     const struct text marker = message_header(message, MARKER_HEADER);
     if (text_is(marker, reader->awaited.high))
         reader->awaited.high = NULL;
@@ -36,9 +38,9 @@ static void read_message(struct passive_consumer *consumer, const struct message
     struct plan *plan = mapper_map(reader->mapper, message, clock_wall());
     if (plan->reason != REASON_NONE && !reason_is_unreadable(plan->reason) &&
         reader->changes->unmapped++ == 0)
-        LOG(&reader->changes->live.runtime->log, LOG_WARN, "a live change cannot be mapped",
+        LOG(&runtime->log, LOG_WARN, "a live change cannot be mapped",
             FIELD_STRING("reason", reason_name(plan->reason)), FIELD_TEXT("error", plan->error));
-    plan_redirect(plan, index, index, TEXT(""));
+    plan_redirect(plan, runtime->names, text_of(runtime->index));
     for (size_t i = 0; i < plan->count && note(reader->changes, &plan->operations[i]); i++)
         continue;
     free(plan);

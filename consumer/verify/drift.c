@@ -20,16 +20,18 @@ static void keep_ignored(struct buffer *out, struct json_value source, struct js
         return;
     }
     const struct json_children own = json_list_children(source), all = json_list_children(stored),
-                               rest = json_list_children(heeded);
+                               in_own = equality_list_partners(source),
+                               in_all = equality_list_partners(stored),
+                               rest = equality_list_partners(heeded);
     buffer_append_byte(out, source.raw.data[0]);
     for (size_t i = 0; i < own.count; i++) {
         json_write_raw_key(out, own.items[i].key);
-        keep_ignored(out, own.items[i].value, json_find_child(all, own.items[i]),
-                     json_find_child(rest, own.items[i]));
+        keep_ignored(out, own.items[i].value, equality_find_partner(in_all, own.items[i]),
+                     equality_find_partner(rest, own.items[i]));
     }
     for (size_t i = 0; source.type == JSON_OBJECT && i < all.count; i++) {
-        if (json_find_child(rest, all.items[i]).type != JSON_ABSENT ||
-            json_find_child(own, all.items[i]).type != JSON_ABSENT)
+        if (equality_find_partner(rest, all.items[i]).type != JSON_ABSENT ||
+            equality_find_partner(in_own, all.items[i]).type != JSON_ABSENT)
             continue;
         json_write_raw_key(out, all.items[i].key);
         buffer_append(out, all.items[i].value.raw);
@@ -37,19 +39,19 @@ static void keep_ignored(struct buffer *out, struct json_value source, struct js
     buffer_append_byte(out, source.type == JSON_OBJECT ? '}' : ']');
     free(own.items);
     free(all.items);
+    free(in_own.items);
+    free(in_all.items);
     free(rest.items);
 }
 
-static struct text list_fields(struct json_value a, struct json_value b, struct buffer *out)
+static struct text name_fields(struct json_children fields, struct buffer *out)
 {
-    const struct json_children fields = equality_list_differences(a, b);
     buffer_append_byte(out, '[');
     for (size_t i = 0; i < fields.count; i++) {
         json_write_separator(out);
         buffer_append(out, fields.items[i].key);
     }
     buffer_append_byte(out, ']');
-    free(fields.items);
     return buffer_text(out);
 }
 
@@ -84,6 +86,7 @@ static struct finding find_extra(const struct drift *drift, const struct operati
                                                                       : DIFFERENCE_EXTRA,
                               .repair = *wanted,
                               .stored = stored->document};
+    finding.writes = finding.kind == DIFFERENCE_EXTRA;
     if (!wanted->versioned && wanted->version_field == NULL) {
         finding.repair.versioned = stored->version >= 0;
         finding.repair.version = stored->version;
@@ -91,46 +94,116 @@ static struct finding find_extra(const struct drift *drift, const struct operati
     return finding;
 }
 
-/* What the index would contain, had the operation just been written. */
-static struct text foresee(struct drift *drift, const struct operation *wanted, struct text stored)
+static struct buffer *fresh(struct drift *drift, enum drift_buffer which)
 {
-    struct operation whole = *wanted;
-    if (wanted->kind == OPERATION_UPDATE) {
-        struct buffer *merged = &drift->buffers[DRIFT_MERGED];
-        json_merge(merged, stored, wanted->document, drift->merges_objects && !wanted->merges_top);
-        whole.document = buffer_text(merged);
+    drift->buffers[which].size = 0;
+    return &drift->buffers[which];
+}
+
+/* What the index would contain, had the operation just been written; without the ignored fields. */
+static struct json_value foresee(struct drift *drift, struct operation wanted, struct text stored)
+{
+    if (wanted.kind == OPERATION_UPDATE) {
+        struct buffer *merged = fresh(drift, DRIFT_MERGED);
+        json_merge(merged, stored, wanted.document, drift->merges_objects && !wanted.merges_top);
+        wanted.document = buffer_text(merged);
     }
-    return scan_foresee(drift->scan, &whole, stored, &drift->buffers[DRIFT_FORESEEN]);
+    return json_object(
+        edits_omit(scan_foresee(drift->scan, &wanted, stored, fresh(drift, DRIFT_FORESEEN)),
+                   drift->ignored, fresh(drift, DRIFT_DUE)));
+}
+
+static bool is_version_field(const void *context, struct text key, struct json_value value)
+{
+    const struct drift *drift = context;
+    bool found = false;
+    (void)value;
+    for (size_t i = 0; i < drift->version_fields.count; i++)
+        found |= json_says(key, text_of(drift->version_fields.items[i]));
+    return found;
+}
+
+/* An ignored field keeps its stored value, unless it is a version field: with the source's content
+ * of version 3 under the stored version 1, a late message of version 2 would win. */
+static struct text write_repair(struct drift *drift, struct text source, struct text stored,
+                                struct json_value heeded)
+{
+    struct buffer *restored = fresh(drift, DRIFT_RESTORED), *repair = fresh(drift, DRIFT_REPAIR),
+                  *versions = fresh(drift, DRIFT_VERSIONS);
+    /* An ingest pipeline needs all of its input again, with the ignored fields. */
+    const struct text given = drift->has_pipeline
+                                  ? source
+                                  : edits_omit(source, drift->ignored, fresh(drift, DRIFT_GIVEN));
+    keep_ignored(restored, json_object(given), json_object(stored), heeded);
+    buffer_append_byte(versions, '{');
+    json_copy_members(versions, source, is_version_field, drift);
+    buffer_append_byte(versions, '}');
+    json_merge(repair, buffer_text(restored), buffer_text(versions), false);
+    return buffer_text(repair);
+}
+
+/* With the source {"price":2} and the stored {"price":1,"stock":7}, the repair becomes
+ * {"price":2,"stock":7}. The document then still differs, but needs no further write. */
+static void keep_fields(struct drift *drift, struct finding *finding, struct json_value due,
+                        struct json_value heeded)
+{
+    struct buffer *spared = fresh(drift, DRIFT_SPARED), *widened = fresh(drift, DRIFT_WIDENED);
+    json_merge(spared, heeded.raw, due.raw, drift->merges_objects);
+    finding->keeps = !equality_values_agree(json_object(buffer_text(spared)), due);
+    finding->writes = !equality_values_agree(json_object(buffer_text(spared)), heeded);
+    json_merge(widened, heeded.raw, finding->repair.document, drift->merges_objects);
+    finding->repair.document = buffer_text(widened);
+}
+
+/* PostgreSQL's COPY writes the JSON "a\nb" as "a\\nb", which is valid too. Halving the backslashes
+ * of such an export leaves fewer than the present `differences`. */
+static bool is_doubled(struct drift *drift, struct operation wanted, struct text stored,
+                       struct json_value heeded, size_t differences)
+{
+    struct buffer *halved = fresh(drift, DRIFT_HALVED);
+    if (!text_contains(wanted.document, TEXT("\\\\")))
+        return false;
+    for (struct text rest = wanted.document; rest.size > 0;) {
+        buffer_append_byte(halved, rest.data[0]);
+        text_take(&rest, text_starts_with(rest, "\\\\") ? 2 : 1);
+    }
+    wanted.document = buffer_text(halved);
+    if (!json_scan(wanted.document, &(struct json_scan){0}, NULL))
+        return false;
+    const struct json_children left =
+        equality_list_differences(foresee(drift, wanted, stored), heeded);
+    free(left.items);
+    return left.count < differences;
 }
 
 struct finding drift_find(struct drift *drift, const struct operation *wanted,
                           const struct scanned *stored)
 {
-    struct buffer *buffers = drift->buffers;
     assert(wanted->kind != OPERATION_CREATE && wanted->query == NULL);
     if (wanted->kind == OPERATION_DELETE)
         return find_extra(drift, wanted, stored);
     if (text_equal(wanted->document, stored->document))
         return (struct finding){.kind = DIFFERENCE_NONE};
-    for (size_t i = 0; i < COUNT_OF(drift->buffers); i++)
-        buffers[i].size = 0;
-    const struct json_value due = json_object(
-        edits_omit(foresee(drift, wanted, stored->document), drift->ignored, &buffers[DRIFT_DUE]));
+    const struct json_value due = foresee(drift, *wanted, stored->document);
     const struct json_value heeded =
-        json_object(edits_omit(stored->document, drift->ignored, &buffers[DRIFT_HEEDED]));
+        json_object(edits_omit(stored->document, drift->ignored, fresh(drift, DRIFT_HEEDED)));
     if (equality_values_agree(due, heeded))
         return (struct finding){.kind = DIFFERENCE_NONE};
-    struct finding finding = {.kind = is_newer(drift, wanted, stored) ? DIFFERENCE_NEWER
-                                                                      : DIFFERENCE_CHANGED,
+    const struct json_children fields = equality_list_differences(due, heeded);
+    struct finding finding = {.kind = DIFFERENCE_NEWER,
                               .repair = *wanted,
-                              .fields = list_fields(due, heeded, &buffers[DRIFT_FIELDS]),
+                              .fields = name_fields(fields, fresh(drift, DRIFT_FIELDS)),
                               .stored = stored->document};
-    /* An ingest pipeline needs all of its input again, with the ignored fields. */
-    const struct text given =
-        drift->has_pipeline ? wanted->document
-                            : edits_omit(wanted->document, drift->ignored, &buffers[DRIFT_GIVEN]);
-    keep_ignored(&buffers[DRIFT_REPAIR], json_object(given), json_object(stored->document), heeded);
-    finding.repair.document = buffer_text(&buffers[DRIFT_REPAIR]);
+    free(fields.items);
+    if (is_newer(drift, wanted, stored))
+        return finding;
+    finding.kind = DIFFERENCE_CHANGED;
+    finding.writes = true;
+    if (drift->keeps_fields && wanted->kind == OPERATION_INDEX)
+        keep_fields(drift, &finding, due, heeded);
+    finding.repair.document =
+        write_repair(drift, finding.repair.document, stored->document, heeded);
+    finding.is_doubled = is_doubled(drift, *wanted, stored->document, heeded, fields.count);
     return finding;
 }
 

@@ -74,18 +74,51 @@ bool equality_values_agree(struct json_value a, struct json_value b)
     return agree;
 }
 
+struct json_children equality_list_partners(struct json_value container)
+{
+    const struct json_children children = json_list_children(container);
+    if (container.type == JSON_OBJECT)
+        json_sort_members(children);
+    return children;
+}
+
+static int compare_name(const void *name, const void *member)
+{
+    struct buffer scratch = {0};
+    const int order =
+        text_compare(*(const struct text *)name,
+                     json_unquote(((const struct json_child *)member)->key, &scratch));
+    buffer_free(&scratch);
+    return order;
+}
+
+struct json_value equality_find_partner(struct json_children partners, struct json_child like)
+{
+    if (like.key.size == 0 || partners.count == 0)
+        return json_find_child(partners, like);
+    struct buffer scratch = {0};
+    const struct text name = json_unquote(like.key, &scratch);
+    const struct json_child *found =
+        bsearch(&name, partners.items, partners.count, sizeof(*found), compare_name);
+    buffer_free(&scratch);
+    return found != NULL ? found->value : (struct json_value){0};
+}
+
 struct json_children equality_list_differences(struct json_value a, struct json_value b)
 {
-    const struct json_children of_a = json_list_children(a), of_b = json_list_children(b);
+    const struct json_children of_a = json_list_children(a), of_b = json_list_children(b),
+                               in_a = equality_list_partners(a), in_b = equality_list_partners(b);
     struct json_children found = {.items =
                                       memory_zeroed(of_a.count + of_b.count, sizeof(*found.items))};
     for (size_t i = 0; i < of_a.count; i++)
-        if (!equality_values_agree(of_a.items[i].value, json_find_child(of_b, of_a.items[i])))
+        if (!equality_values_agree(of_a.items[i].value, equality_find_partner(in_b, of_a.items[i])))
             found.items[found.count++] = of_a.items[i];
     for (size_t i = 0; i < of_b.count; i++)
-        if (json_find_child(of_a, of_b.items[i]).type == JSON_ABSENT)
+        if (equality_find_partner(in_a, of_b.items[i]).type == JSON_ABSENT)
             found.items[found.count++] = of_b.items[i];
     free(of_a.items);
     free(of_b.items);
+    free(in_a.items);
+    free(in_b.items);
     return found;
 }

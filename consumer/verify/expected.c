@@ -133,20 +133,26 @@ bool expected_tick(struct expected *expected, struct text id, struct text routin
            disk_map_tick(&expected->map, &entry, error);
 }
 
-static bool note_missing(void *context, const struct disk_entry *entry, struct error *error)
+struct search {
+    struct expected *expected;
+    missing_fn *visit;
+    void *context;
+};
+
+static bool visit_unticked(void *context, const struct disk_entry *entry, struct error *error)
 {
-    struct expected *expected = context;
-    struct finding finding = {.kind = DIFFERENCE_MISSING};
-    return entry->value.size == 0 ||
-           (read_value(expected, entry->value, &finding.repair, error) &&
-            (finding.repair.kind == OPERATION_DELETE || finding.repair.skips_missing ||
-             findings_push(expected->missing, &finding, error)));
+    const struct search *search = context;
+    struct operation wanted;
+    return entry->value.size == 0 || (read_value(search->expected, entry->value, &wanted, error) &&
+                                      (wanted.kind == OPERATION_DELETE || wanted.skips_missing ||
+                                       search->visit(search->context, &wanted, error)));
 }
 
-bool expected_find_missing(struct expected *expected, struct findings *missing, struct error *error)
+bool expected_find_missing(struct expected *expected, missing_fn *visit, void *context,
+                           struct error *error)
 {
-    expected->missing = missing;
-    return disk_map_visit_unticked(&expected->map, note_missing, expected, error);
+    struct search search = {.expected = expected, .visit = visit, .context = context};
+    return disk_map_visit_unticked(&expected->map, visit_unticked, &search, error);
 }
 
 void expected_free(struct expected *expected)

@@ -16,7 +16,6 @@ struct expected {
     struct queries deletes;
     int64_t sequence;
     struct buffer key, value;
-    struct findings *missing; /* During expected_find_missing. */
 };
 
 enum mention {
@@ -35,8 +34,9 @@ void expected_begin_round(struct expected *expected);
 bool expected_tick(struct expected *expected, struct text id, struct text routing,
                    enum mention *mention, struct operation *wanted, struct error *error);
 
-/* Adds a finding for each document that was not ticked, and that the source says should exist. */
-bool expected_find_missing(struct expected *expected, struct findings *missing,
+typedef bool missing_fn(void *context, const struct operation *wanted, struct error *error);
+/* Visits each document that was not ticked, and that the source says should exist. */
+bool expected_find_missing(struct expected *expected, missing_fn *visit, void *context,
                            struct error *error);
 void expected_free(struct expected *expected);
 

@@ -7,12 +7,6 @@
     {&(operation).index, &(operation).id, &(operation).routing, &(operation).pipeline,             \
      &(operation).document}
 
-/* A packed finding is this head, its fields, its stored document and its packed repair. */
-struct head {
-    enum difference kind;
-    size_t fields_size, stored_size;
-};
-
 void operation_pack(const struct operation *operation, struct buffer *out)
 {
     const struct text *const texts[] = TEXTS_OF(*operation);
@@ -39,14 +33,12 @@ struct operation operation_unpack(const char *bytes)
     return operation;
 }
 
+/* A packed finding is the struct, its fields, its stored document and its packed repair. */
 bool findings_push(struct findings *findings, const struct finding *finding, struct error *error)
 {
     struct buffer *packed = &findings->packed;
-    const struct head head = {.kind = finding->kind,
-                              .fields_size = finding->fields.size,
-                              .stored_size = finding->stored.size};
     packed->size = 0;
-    buffer_append_item(packed, &head, sizeof(head));
+    buffer_append_item(packed, finding, sizeof(*finding));
     buffer_append(packed, finding->fields);
     buffer_append(packed, finding->stored);
     operation_pack(&finding->repair, packed);
@@ -58,12 +50,10 @@ bool findings_pop(struct findings *findings, struct finding *finding, struct err
     free(findings->taken);
     if ((findings->taken = spool_pop(&findings->spool, error)) == NULL)
         return false;
-    const struct head *head = findings->taken;
-    const char *fields = (const char *)(head + 1), *stored = fields + head->fields_size;
-    *finding = (struct finding){.kind = head->kind,
-                                .fields = {.data = fields, .size = head->fields_size},
-                                .stored = {.data = stored, .size = head->stored_size},
-                                .repair = operation_unpack(stored + head->stored_size)};
+    memcpy(finding, findings->taken, sizeof(*finding));
+    finding->fields.data = (const char *)findings->taken + sizeof(*finding);
+    finding->stored.data = finding->fields.data + finding->fields.size;
+    finding->repair = operation_unpack(finding->stored.data + finding->stored.size);
     return true;
 }
 

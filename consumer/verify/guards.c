@@ -39,15 +39,14 @@ static bool pass_source_field(const struct verification *verification, struct er
 }
 
 /* A rebuild can hold the consumers with a write block, but that would keep a repair out too. */
-static bool pass_writing(const struct verification *verification, const struct index_look *look,
-                         struct error *error)
+static bool pass_writing(const struct verification *verification, struct error *error)
 {
     const struct index_facts *facts = &verification->facts;
     const char *fault =
-        facts->source_is_partial ? "keeps fields out of _source, which a repair would lose"
-        : facts->append_only     ? "is a data stream, whose documents cannot be replaced"
-        : look->is_shared        ? "shares its index with aliases that have other routings"
-                                 : NULL;
+        facts->source_is_partial       ? "keeps fields out of _source, which a repair would lose"
+        : facts->append_only           ? "is a data stream, whose documents cannot be replaced"
+        : verification->look.is_shared ? "shares its index with aliases that have other routings"
+                                       : NULL;
     struct error obstacle;
     if (fault != NULL)
         return FAIL(error, "%s %s; verify it without --repair", verification->runtime->index,
@@ -58,19 +57,24 @@ static bool pass_writing(const struct verification *verification, const struct i
             FAIL(error, "the consumers cannot be held for a repair: %s", obstacle.text));
 }
 
+bool guards_pass_names(struct verification *verification, struct error *error)
+{
+    struct runtime *runtime = verification->runtime;
+    if (!runtime_look_at_names(runtime, &verification->look, error))
+        return false;
+    verification->sharing =
+        sharing_find(runtime, &verification->options->shared, &verification->look);
+    return verification->look.exists ||
+           FAIL(error, "the index %s does not exist; 'bulkhop reindex run' makes it",
+                runtime->index);
+}
+
 bool guards_pass_index(struct verification *verification, struct error *error)
 {
     struct runtime *runtime = verification->runtime;
-    struct index_facts *facts = &verification->facts;
-    const char *index = runtime->index;
-    struct index_look look;
-    if (!runtime_look_at_index(runtime, index, &look, error))
-        return false;
-    if (!look.exists)
-        return FAIL(error, "the index %s does not exist; 'bulkhop reindex run' makes it", index);
-    runtime->engine->inspect->describe_index(runtime->catalog.client, index, facts);
-    verification->identity = look.identity;
-    return verification->options->repair ? pass_writing(verification, &look, error)
+    runtime->engine->inspect->describe_index(runtime->catalog.client, runtime->index,
+                                             &verification->facts);
+    return verification->options->repair ? pass_writing(verification, error)
                                          : pass_source_field(verification, error);
 }
 
@@ -88,16 +92,31 @@ bool guards_pass_changes(const struct verification *verification, struct error *
                 live, all);
 }
 
-bool guards_pass_repair(const struct verification *verification, int64_t deletes,
-                        struct error *error)
+bool guards_pass_backslashes(const struct verification *verification, struct error *error)
+{
+    return verification->doubled == 0 ||
+           FAIL(error,
+                "nothing was written: in %" PRId64
+                " of the documents, a field differs only in that "
+                "the source has each backslash twice, as PostgreSQL's COPY and \\copy write JSON. "
+                "Export with 'psql -At -c QUERY'; or, if the source is right, publish those "
+                "documents",
+                verification->doubled);
+}
+
+bool guards_pass_deletes(const struct verification *verification, struct error *error)
 {
     const struct verify_result *result = verification->result;
-    const int64_t allowed = verification->options->max_deletes;
+    const struct source_spec *source = &verification->options->shared.source;
+    const int64_t deletes = verification->deletes, given = verification->options->max_deletes;
+    const int64_t allowed =
+        source_limit_loss(given, source->kind == FROM_QUEUE && source->total == 0);
     return deletes * 100 <= result->documents * allowed ||
            FAIL(error,
                 "nothing was written: the repair would delete %" PRId64 " of %" PRId64
-                " documents, over --max-deletes %" PRId64 "%%, and the source gave %" PRId64
+                " documents, over --max-deletes %" PRId64 "%%%s, and the source gave %" PRId64
                 " messages. See that the export is complete; if it is, give --max-deletes %" PRId64,
-                deletes, result->documents, allowed, result->source.processed,
+                deletes, result->documents, allowed, source_explain_limit(given, allowed),
+                result->source.processed,
                 (deletes * 100 + result->documents - 1) / result->documents);
 }

@@ -13,6 +13,14 @@ struct scalar {
     struct json_value value;
 };
 
+/* The values that a document has for one of a query's fields. */
+struct choices {
+    struct text name;
+    struct json_value *values;
+    size_t count;
+    const struct choices *next;
+};
+
 struct matching {
     struct queries *queries;
     struct text id;
@@ -46,6 +54,34 @@ static void note_list(struct queries *queries, struct text fields)
     buffer_append_item(&queries->lists, &fields, sizeof(fields));
 }
 
+/* The entry borrows `key`. */
+static bool find_spared(struct queries *queries, int64_t sequence, struct text id,
+                        struct buffer *key, struct disk_entry *entry, struct error *error)
+{
+    key->size = 0;
+    buffer_append_item(key, &sequence, sizeof(sequence));
+    buffer_append(key, id);
+    return disk_map_find(&queries->spared, buffer_text(key), entry, error);
+}
+
+static bool add_spared(struct queries *queries, struct text array, int64_t sequence,
+                       struct error *error)
+{
+    const struct json_children ids =
+        json_list_children((struct json_value){.type = JSON_ARRAY, .raw = array});
+    struct buffer key = {0}, scratch = {0};
+    struct disk_entry entry;
+    bool good = true;
+    for (size_t i = 0; good && i < ids.count; i++)
+        good = find_spared(queries, sequence, json_text(ids.items[i].value, &scratch), &key, &entry,
+                           error) &&
+               disk_map_tick(&queries->spared, &entry, error);
+    buffer_free(&key);
+    buffer_free(&scratch);
+    free(ids.items);
+    return good;
+}
+
 bool queries_add(struct queries *queries, const struct query *query, int64_t sequence,
                  struct error *error)
 {
@@ -62,9 +98,9 @@ bool queries_add(struct queries *queries, const struct query *query, int64_t seq
     note_list(queries, buffer_text(&fields));
     value.size = 0;
     buffer_append_item(&value, &sequence, sizeof(sequence));
-    buffer_append(&value, query->spared);
     const bool good = disk_map_find(&queries->map, buffer_text(&key), &entry, error) &&
-                      disk_map_put(&queries->map, &entry, buffer_text(&value), error);
+                      disk_map_put(&queries->map, &entry, buffer_text(&value), error) &&
+                      add_spared(queries, query->spared, sequence, error);
     buffer_free(&key);
     buffer_free(&value);
     buffer_free(&name);
@@ -98,17 +134,6 @@ static bool covers(const char *field, const struct scalar *scalar)
     return strncmp(field, scalar->path, size) == 0 && (field[size] == '\0' || field[size] == '.');
 }
 
-static bool is_spared(struct text spared, struct text id)
-{
-    const struct json_children ids =
-        json_list_children((struct json_value){.type = JSON_ARRAY, .raw = spared});
-    bool found = false;
-    for (size_t i = 0; !found && i < ids.count; i++)
-        found = json_says(ids.items[i].value.raw, id);
-    free(ids.items);
-    return found;
-}
-
 static bool look_up(struct matching *matching, struct error *error)
 {
     struct disk_entry entry;
@@ -118,29 +143,48 @@ static bool look_up(struct matching *matching, struct error *error)
     if (!entry.slot.used)
         return true;
     memcpy(&sequence, entry.value.data, sizeof(sequence));
-    matching->matched |= sequence > matching->after &&
-                         !is_spared(text_after(entry.value, sizeof(sequence)), matching->id);
+    if (sequence <= matching->after)
+        return true;
+    if (!find_spared(matching->queries, sequence, matching->id, &matching->scratch, &entry, error))
+        return false;
+    matching->matched |= !entry.slot.used;
     return true;
 }
 
 /* Tries each choice of one value for each field, as a field may have an array of values. */
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the mapping's `where` is long.
-static bool try_values(struct matching *matching, struct text fields, struct error *error)
+static bool try_values(struct matching *matching, const struct choices *field, struct error *error)
 {
-    const struct scalar *scalars = (const void *)matching->scalars.data;
     const size_t start = matching->key.size;
-    if (fields.size == 0)
+    if (field == NULL)
         return look_up(matching, error);
-    const struct text field = text_cut(&fields, '\0');
-    for (size_t i = 0; !matching->matched && i < matching->scalars.size / sizeof(*scalars); i++) {
-        if (!covers(field.data, &scalars[i]))
-            continue;
-        append_term(matching->queries, &matching->key, field, scalars[i].value, &matching->scratch);
-        if (!try_values(matching, fields, error))
+    for (size_t i = 0; !matching->matched && i < field->count; i++) {
+        append_term(matching->queries, &matching->key, field->name, field->values[i],
+                    &matching->scratch);
+        if (!try_values(matching, field->next, error))
             return false;
         matching->key.size = start;
     }
     return true;
+}
+
+static const struct choices *list_choices(struct matching *matching, struct text fields)
+{
+    const struct scalar *scalars = (const void *)matching->scalars.data;
+    const size_t count = matching->scalars.size / sizeof(*scalars);
+    const struct choices *first = NULL, **link = &first;
+    while (fields.size > 0) {
+        struct choices *field = arena_alloc(&matching->arena, 1, sizeof(*field));
+        *field = (struct choices){.name = text_cut(&fields, '\0'),
+                                  .values =
+                                      arena_alloc(&matching->arena, count, sizeof(*field->values))};
+        for (size_t i = 0; i < count; i++)
+            if (covers(field->name.data, &scalars[i]))
+                field->values[field->count++] = scalars[i].value;
+        *link = field;
+        link = &field->next;
+    }
+    return first;
 }
 
 bool queries_match(struct queries *queries, struct text id, struct text document, int64_t after,
@@ -156,7 +200,7 @@ bool queries_match(struct queries *queries, struct text id, struct text document
         &(struct json_scan){.visit = add_scalar, .context = &matching, .depth = JSON_MAX_DEPTH},
         NULL);
     for (size_t i = 0; good && i < queries->lists.size / sizeof(*lists); i++)
-        good = try_values(&matching, lists[i], error);
+        good = try_values(&matching, list_choices(&matching, lists[i]), error);
     *matched |= matching.matched;
     buffer_free(&matching.scalars);
     buffer_free(&matching.key);
@@ -168,6 +212,7 @@ bool queries_match(struct queries *queries, struct text id, struct text document
 void queries_free(struct queries *queries)
 {
     disk_map_clear(&queries->map);
+    disk_map_clear(&queries->spared);
     buffer_free(&queries->lists);
     arena_free(&queries->arena);
 }

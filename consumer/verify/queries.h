@@ -8,14 +8,15 @@
 
 /* Zero all but `any_case`. */
 struct queries {
-    bool any_case;       /* Ignore case, as a field with a normalizer may. */
-    struct disk_map map; /* From fields and their values, to the latest query for those. */
+    bool any_case;          /* Ignore case, as a field with a normalizer may. */
+    struct disk_map map;    /* From fields and their values, to the latest query's sequence. */
+    struct disk_map spared; /* A key for each query's sequence with each id that it spares. */
     /* Of struct text: each distinct list of fields, with a NUL after each field. There are few. */
     struct buffer lists;
     struct arena arena; /* Owns those texts. */
 };
 
-/* `sequence` must grow from one query to the next. */
+/* `sequence` is above 0, and never falls. A query that spares ids needs one of its own. */
 bool queries_add(struct queries *queries, const struct query *query, int64_t sequence,
                  struct error *error);
 /* Sets `matched` if a query with a greater sequence than `after` matches the document, and does not

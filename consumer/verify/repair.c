@@ -24,15 +24,26 @@ static bool has_more(const struct repair *repair)
     return repair->verification->findings.spool.count > 0;
 }
 
+/* A write that reads first gets a condition, so it does nothing if it lands after a live change.
+ * The engine's own version does that too, and rules a condition out. An update would be written as
+ * a whole document, which an ingest pipeline would treat otherwise than it does the live ones. */
+static bool takes_condition(const struct verification *verification, const struct operation *write)
+{
+    return verification->runtime->engine->has_revisions && !write->versioned &&
+           !(write->kind == OPERATION_UPDATE && verification->has_pipeline);
+}
+
 static bool feed(struct repair *repair, struct error *error)
 {
+    const struct runtime *runtime = repair->verification->runtime;
     while (has_more(repair) && pipeline_look(repair->pipeline).hungry) {
         struct finding finding;
         if (!survey_take_finding(repair->verification, &finding, error))
             return false;
-        if (finding.kind == DIFFERENCE_NONE || finding.kind == DIFFERENCE_NEWER)
+        if (!finding.writes)
             continue;
-        finding.repair.index = text_of(repair->verification->runtime->index);
+        finding.repair.index = text_of(runtime->index);
+        finding.repair.reads_state |= takes_condition(repair->verification, &finding.repair);
         pipeline_feed_plan(repair->pipeline, plan_of_operation(&finding.repair));
     }
     return true;
@@ -96,7 +107,7 @@ static bool check_identity(const struct verification *verification, struct error
     struct runtime *runtime = verification->runtime;
     struct index_look look;
     return runtime_look_at_index(runtime, runtime->index, &look, error) &&
-           (strcmp(look.identity, verification->identity) == 0 ||
+           (strcmp(look.identity, verification->look.identity) == 0 ||
             FAIL(error, "%s is no longer the index that was compared", look.name));
 }
 
@@ -121,9 +132,8 @@ static bool hold_and_write(struct repair *repair, struct error *error)
 bool repair_index(struct verification *verification, struct error *error)
 {
     struct runtime *runtime = verification->runtime;
-    int64_t deletes, count;
-    if (!survey_count_deletes(verification, &deletes, error) ||
-        !guards_pass_repair(verification, deletes, error))
+    int64_t count;
+    if (!guards_pass_backslashes(verification, error) || !guards_pass_deletes(verification, error))
         return false;
     struct repair repair = {.verification = verification,
                             .total = (int64_t)verification->findings.spool.count};

@@ -3,6 +3,7 @@
 #define VERIFY_STEPS_H
 
 #include "engine/inspect.h"
+#include "source/sharing.h"
 #include "verify/changes.h"
 #include "verify/expected.h"
 #include "verify/verify.h"
@@ -15,24 +16,29 @@ struct verification {
     const struct verify_options *options;
     struct verify_result *result;
     struct index_facts facts;
-    const char *identity; /* Of the index that is compared. */
-    bool has_pipeline;    /* An ingest pipeline runs on some of the source's writes. */
+    struct index_look look; /* Of the index that is compared. */
+    bool has_pipeline;      /* An ingest pipeline runs on some of the source's writes. */
+    struct sharing sharing;
+    struct queries scope; /* One query, or none. */
     struct expected expected;
     struct changes changes;
     struct findings findings;
+    int64_t deletes, doubled; /* How many findings would delete, and how many are doubled. */
 };
 
 /* guards.c: reasons not to compare, or not to write. Each message says what to do. */
 
-/* Fills in `facts` and `identity`. */
+/* Fills in `look` and `sharing`, and the runtime's names, which say what queues feed the index. */
+bool guards_pass_names(struct verification *verification, struct error *error);
+/* Fills in `facts`. */
 bool guards_pass_index(struct verification *verification, struct error *error);
 /* Sets `has_pipeline`. */
 bool guards_pass_pipeline(struct verification *verification, struct text pipeline,
                           struct error *error);
 /* Whether enough of the live changes are known to write. */
 bool guards_pass_changes(const struct verification *verification, struct error *error);
-bool guards_pass_repair(const struct verification *verification, int64_t deletes,
-                        struct error *error);
+bool guards_pass_backslashes(const struct verification *verification, struct error *error);
+bool guards_pass_deletes(const struct verification *verification, struct error *error);
 
 /* survey.c: what differs, apart from the documents that live changes have touched. */
 
@@ -42,8 +48,8 @@ bool survey_index(struct verification *verification, struct error *error);
  * is DIFFERENCE_NONE if a live change has touched it. */
 bool survey_take_finding(struct verification *verification, struct finding *finding,
                          struct error *error);
-/* Counts the findings of extra documents, and leaves them to be taken. */
-bool survey_count_deletes(struct verification *verification, int64_t *deletes, struct error *error);
+/* Sets `deletes` and `doubled`, and leaves the findings to be taken. */
+bool survey_review(struct verification *verification, struct error *error);
 
 /* repair.c: takes findings, and writes them. */
 bool repair_index(struct verification *verification, struct error *error);

@@ -26,28 +26,80 @@ static bool lists_all(const struct expected *expected)
     return expected->makes_documents || !expected->has_operations;
 }
 
+static bool is_scoped(const struct verification *verification)
+{
+    return verification->options->scope.size > 0;
+}
+
+/* Either side may match, since the scope's own field may be what has drifted. */
+static bool is_in_scope(struct verification *verification, struct text wanted, struct text stored,
+                        bool *inside, struct error *error)
+{
+    *inside = !is_scoped(verification);
+    return queries_match(&verification->scope, TEXT(""), stored, 0, inside, error) &&
+           (*inside || queries_match(&verification->scope, TEXT(""), wanted, 0, inside, error));
+}
+
 static bool visit_stored(void *context, const struct scanned *stored, struct error *error)
 {
     struct survey *survey = context;
     struct verification *verification = survey->verification;
     enum mention mention;
     struct operation wanted;
+    bool inside;
     progress_show(&survey->progress, survey->scan.seen, survey->scan.total);
     if (verification->runtime->interrupted)
         return FAIL(error, "stopped by a signal");
     if (!changes_check(&verification->changes, error) ||
         !expected_tick(&verification->expected, stored->id, stored->routing, &mention, &wanted,
-                       error))
+                       error) ||
+        !is_in_scope(verification, wanted.document, stored->document, &inside, error))
         return false;
-    if (mention == MENTION_TICKED) /* A scan may repeat a document. */
+    if (!inside || mention == MENTION_TICKED) /* A scan may repeat a document. */
         return true;
     verification->result->documents++;
     if (mention != MENTION_FOUND && !lists_all(&verification->expected))
         return true;
-    const struct finding finding = drift_find(&survey->drift, &wanted, stored);
+    struct finding finding = drift_find(&survey->drift, &wanted, stored);
+    if (mention == MENTION_NONE && verification->sharing.reason != NULL &&
+        !is_scoped(verification)) {
+        finding.keeps = true;
+        finding.writes = false;
+    }
     verification->result->same += finding.kind == DIFFERENCE_NONE;
     return finding.kind == DIFFERENCE_NONE ||
            findings_push(&verification->findings, &finding, error);
+}
+
+static bool visit_missing(void *context, const struct operation *wanted, struct error *error)
+{
+    struct verification *verification = context;
+    const struct finding finding = {.kind = DIFFERENCE_MISSING, .repair = *wanted, .writes = true};
+    bool inside;
+    return is_in_scope(verification, wanted->document, TEXT(""), &inside, error) &&
+           (!inside || findings_push(&verification->findings, &finding, error));
+}
+
+static bool open_scope(struct verification *verification, struct error *error)
+{
+    const struct query query = {.fields = verification->options->scope};
+    return !is_scoped(verification) || queries_add(&verification->scope, &query, 1, error);
+}
+
+/* A misspelt scope would find nothing wrong, for ever. */
+static bool check_scope(const struct verification *verification, struct error *error)
+{
+    return !is_scoped(verification) || verification->result->documents > 0 ||
+           verification->findings.spool.count > 0 ||
+           FAIL(error, "no document of the source or of %s matches --scope",
+                verification->runtime->index);
+}
+
+/* A scope says whose the documents are, but not that no other queue adds fields to them. */
+static bool keeps_fields(const struct verification *verification)
+{
+    return is_scoped(verification) ? verification->sharing.has_updates
+                                   : verification->sharing.reason != NULL;
 }
 
 /* Of every queue, since a whole document from the source may carry any of these fields. */
@@ -56,7 +108,7 @@ static struct strings list_version_fields(const struct runtime *runtime, struct 
     const struct queue_settings *queue;
     struct shape_settings shape;
     for (size_t i = 0; (queue = settings_queue_at(runtime->settings, i)) != NULL; i++) {
-        if (!writes_may_reach(queue, &runtime->settings->sink, runtime->index))
+        if (!runtime_is_fed_by(runtime, queue))
             continue;
         for (size_t at = 0; writes_next_shape(queue, &at, &shape);)
             if (text_of(shape.version_field.text).size > 0)
@@ -80,7 +132,8 @@ bool survey_index(struct verification *verification, struct error *error)
                   .merges_objects = runtime->engine->merges_objects,
                   .ignored = verification->options->ignored,
                   .version_fields = list_version_fields(runtime, &names),
-                  .has_pipeline = verification->has_pipeline},
+                  .has_pipeline = verification->has_pipeline,
+                  .keeps_fields = keeps_fields(verification)},
     };
     const struct scan_visitor visitor = {
         .visit = visit_stored, .restart = restart, .context = &survey};
@@ -88,16 +141,18 @@ bool survey_index(struct verification *verification, struct error *error)
     progress_begin(&survey.progress, &runtime->log, "comparing");
     /* Counting refreshes, and unlike the scan it fails if it cannot. */
     const bool good =
+        open_scope(verification, error) &&
         runtime_count_index(runtime, runtime->index, &count, error) &&
         scan_open(&survey.scan, error) && scan_read(&survey.scan, &visitor, error) &&
-        expected_find_missing(&verification->expected, &verification->findings, error);
+        expected_find_missing(&verification->expected, visit_missing, verification, error) &&
+        check_scope(verification, error);
     progress_end(&survey.progress);
     drift_free(&survey.drift);
     buffer_free(&names);
     return good;
 }
 
-/* A finding that a live change has touched gets the kind DIFFERENCE_NONE. */
+/* A finding that a live change has touched becomes one of DIFFERENCE_NONE. */
 static bool pop(struct verification *verification, struct finding *finding, struct error *error)
 {
     bool touched;
@@ -107,7 +162,7 @@ static bool pop(struct verification *verification, struct finding *finding, stru
         return false;
     verification->result->skipped += touched;
     if (touched)
-        finding->kind = DIFFERENCE_NONE;
+        *finding = (struct finding){.kind = DIFFERENCE_NONE};
     return true;
 }
 
@@ -117,6 +172,7 @@ bool survey_take_finding(struct verification *verification, struct finding *find
     struct buffer *fields;
     if (!pop(verification, finding, error))
         return false;
+    verification->result->kept += finding->keeps;
     if (finding->kind != DIFFERENCE_NONE &&
         (fields = tally_add(&verification->result->tally, finding->kind, finding->repair.id,
                             false)) != NULL)
@@ -124,16 +180,16 @@ bool survey_take_finding(struct verification *verification, struct finding *find
     return true;
 }
 
-bool survey_count_deletes(struct verification *verification, int64_t *deletes, struct error *error)
+bool survey_review(struct verification *verification, struct error *error)
 {
     struct findings *findings = &verification->findings;
-    *deletes = 0;
     for (size_t left = findings->spool.count; left > 0; left--) {
         struct finding finding;
         if (!pop(verification, &finding, error) ||
             (finding.kind != DIFFERENCE_NONE && !findings_push(findings, &finding, error)))
             return false;
-        *deletes += finding.kind == DIFFERENCE_EXTRA;
+        verification->deletes += finding.kind == DIFFERENCE_EXTRA && finding.writes;
+        verification->doubled += finding.is_doubled;
     }
     return true;
 }

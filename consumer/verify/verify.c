@@ -51,7 +51,8 @@ static bool check_age(struct runtime *runtime, const struct source_options *opti
 static bool prepare(struct verification *verification, struct error *error)
 {
     const struct source_job *job = &verification->job;
-    return (!job->is_live || wait_check(job->runtime, error)) && source_check(job, error) &&
+    return guards_pass_names(verification, error) &&
+           (!job->is_live || wait_check(job->runtime, error)) && source_check(job, error) &&
            find_live(verification, error) && guards_pass_index(verification, error) &&
            check_age(job->runtime, job->options, error) && lock_take(&verification->lock, error);
 }
@@ -86,7 +87,20 @@ static bool compare(struct verification *verification, struct error *error)
            await_live(verification, error) && read_source(verification, error) &&
            await_live(verification, error) && survey_index(verification, error) &&
            changes_catch_up(&verification->changes,
-                            clock_now() + verification->options->shared.wait_timeout, error);
+                            clock_now() + verification->options->shared.wait_timeout, error) &&
+           survey_review(verification, error);
+}
+
+static bool judge_kept(const struct verification *verification, struct error *error)
+{
+    const int64_t kept = verification->result->kept;
+    return kept == 0 ||
+           FAIL(error,
+                "%s, so what the source lacks may be another's, and a repair keeps it: see the "
+                "%" PRId64 " kept. Say which documents are the source's with --scope FIELD=VALUE, "
+                "and which fields are not with --ignore; or give --complete, if it has every "
+                "document and field",
+                verification->sharing.reason, kept);
 }
 
 static bool judge(const struct verification *verification, struct error *error)
@@ -119,7 +133,8 @@ static bool conclude(struct verification *verification, struct error *error)
         if (!survey_take_finding(verification, &finding, repaired ? error : &ignored))
             return false;
     verification->result->compared = true;
-    return repaired && judge(verification, error);
+    return repaired && guards_pass_backslashes(verification, error) &&
+           judge_kept(verification, error) && judge(verification, error);
 }
 
 /* The catch-up queues expire by themselves, so failing to delete them fails nothing. */
@@ -131,6 +146,7 @@ static void clean_up(struct verification *verification)
             FIELD_STRING("error", error.text));
     lock_release(&verification->lock);
     findings_clear(&verification->findings);
+    queries_free(&verification->scope);
     expected_free(&verification->expected);
 }
 

@@ -12,17 +12,19 @@
 struct verify_options {
     struct source_options shared;
     struct field_paths ignored;
+    struct text scope; /* As the fields of a query; or empty. */
     size_t max_examples;
     bool repair;
-    int64_t max_deletes; /* A percentage of the index. */
+    int64_t max_deletes; /* A percentage of the index; or NOT_GIVEN. */
 };
 
 struct verify_result {
     bool compared; /* False after an early failure: the counts then say nothing. */
     struct source_counts source;
-    int64_t documents; /* Of the index. */
+    int64_t documents; /* Of the index, within the scope. */
     int64_t same;
     int64_t skipped; /* Documents that seemed to differ, but that a live change has touched. */
+    int64_t kept;    /* Of those that differ: see struct finding. */
     int64_t repaired;
     struct tally tally;
 };

@@ -155,6 +155,17 @@ def test_abort_spares_a_new_index_that_was_made_live_by_hand(open_shop, opensear
     assert shop.documents() == shop.rows
 
 
+def test_silence_on_a_queue_allows_no_shrinking(open_shop, opensearch):
+    shop = open_shop(opensearch)
+    queue = shop.broker.declare_queue("quorum")
+    shop.broker.publish(queue, list(shop.rows.values())[2:])
+    process = shop.reindex("run", "--no-live", "--from", f"queue:{queue}", "--idle", "300ms",
+                           expect=1)
+    assert "none may go without --total" in process.stderr
+    assert_not_swapped(shop)
+    shop.reindex("finish", "--max-shrink", "1")
+
+
 def test_live_changes_do_not_hide_a_shrunken_index(open_shop, opensearch, broker):
     shop = open_shop(opensearch)
     shop.reindex("begin")

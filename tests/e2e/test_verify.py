@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from support.http_proxy import DROP
 from support.rebuilding import repeating
 from support.verifying import Audit, found, written
 from support.waiting import wait_until
@@ -179,6 +180,33 @@ def test_a_repair_that_loses_its_hold_stops(open_shop, opensearch, http_proxy, a
     audit.run("--repair")
     shop.await_rows()
     assert audit.leftovers() == []
+
+
+@pytest.mark.engines
+@pytest.mark.parametrize("op", ["index", pytest.param("update", marks=pytest.mark.soak)])
+def test_a_repair_that_lands_late_changes_nothing(open_shop, opensearch, http_proxy, op):
+    """The proxy keeps the write of a process that is killed, until its rows have changed again."""
+    shop = open_shop(opensearch, 20)
+    audit = Audit(shop)
+
+    def keep_writes(request):
+        proxy.stall_writes(request)
+        return DROP if request.is_write else None
+
+    proxy = http_proxy(opensearch, keep_writes)
+    drift = audit.plant(0, 1)
+    shop.go_live()
+    process = audit.start_export("--repair", sink__url=proxy.url, mapping__op=op,
+                                 batch__max_messages=1, batch__in_flight=3)
+    wait_until(lambda: written(proxy) == all_ids(drift))
+    process.kill()
+    rows = {id: {"id": id, "rev": 2, "stock": 77} for id in all_ids(drift)}
+    shop.rows.update(rows)
+    shop.broker.publish("product.saved", list(rows.values()), shop.exchange)
+    shop.await_rows()
+    for request in proxy.writes:
+        assert proxy.forward(request).status == 200
+    assert shop.documents() == shop.rows
 
 
 def test_an_outage_ends_the_hold(open_shop, opensearch):

@@ -59,6 +59,16 @@ def test_an_empty_export_is_stopped(audit):
     assert shop.documents() == shop.rows
 
 
+def test_an_export_with_doubled_backslashes_is_stopped(search_audit):
+    shop = search_audit.shop
+    shop.rows["0"]["text"] = "two\nlines"
+    shop.store([shop.rows["0"]])
+    copied = shop.export().read_text().replace("\\", "\\\\")
+    process = search_audit.start("--repair", "--no-live", "--from", "-", stdin=copied)
+    assert "psql -At" in search_audit.finish(process, 1)["error"]
+    assert shop.documents() == shop.rows
+
+
 def test_a_refused_repair_is_no_success(audit):
     shop = audit.shop
     audit.plant(0, 1)
@@ -116,6 +126,7 @@ def test_queues_that_cannot_be_followed_or_held(open_shop, opensearch):
     ([], "say what to compare with"),
     (["--from", "-", "export"], "a COMMAND goes after --"),
     (["--from", "-", "--max-deletes", "101"], "from 0 to 100"),
+    (["--from", "-", "--scope", "kind"], "--scope: expected FIELD=VALUE"),
     (["--from", "-", "--ignore", "/a~"], "--ignore"),
 ])
 def test_wrong_usage(bulkhop, arguments, words):

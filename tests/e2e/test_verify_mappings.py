@@ -92,6 +92,16 @@ def test_a_higher_version_is_reported_and_kept(audit):
     assert found(audit.run_on(source, "--no-live", expect=1)) == {"newer": {"newer"}}
 
 
+@pytest.mark.soak(but=["meilisearch"])
+def test_an_ignored_version_field_is_still_repaired(audit):
+    shop = audit.shop
+    shop.settings.update({"mapping.version": "{/rev}", "mapping.version_field": "rev"})
+    source = {"id": 0, "rev": 3, "stock": 3}
+    assert mend(audit, [source], "--ignore", "rev") == {"changed": {"0"}}
+    index_through_bulkhop(audit, [{"id": 0, "rev": 2, "stock": 2}])
+    assert shop.documents() == {"0": source}
+
+
 def test_a_later_delete_is_not_undone(audit):
     shop = audit.shop
     shop.settings.update({"mapping.version": "{/rev}", "mapping.version_field": "seen",
@@ -222,6 +232,8 @@ def test_from_a_queue(open_shop, opensearch):
         return audit.finish(audit.start("--no-live", *source, *arguments), expect)
 
     assert "short of --total 205" in run("--total", "205", *republish, expect=1)["error"]
+    error = run("--repair", *republish, expect=1)["error"]
+    assert "none may go without --total" in error and "give --max-deletes 1" in error
     assert found(run("--total", "204", "--repair", *republish, expect=0)) == drift
     shop.broker.publish(queue, [{"id": "left by a run that was killed"}])
     wait_until(lambda: shop.broker.depth(queue))

@@ -52,6 +52,73 @@ TEST(a_repair_keeps_the_ignored_fields_of_each_element)
     arena_free(&arena);
 }
 
+/* The finding is good until the drift is freed. */
+static struct finding find(struct drift *drift, const char *source, const char *stored)
+{
+    struct sync_client client = {.engine = engine_of(engine_registry[0])};
+    drift->scan = &(struct scan){.client = &client};
+    return drift_find(drift, &(struct operation){.document = text_of(source)},
+                      &(struct scanned){.document = text_of(stored)});
+}
+
+TEST(a_repair_has_the_sources_version_even_if_that_field_is_ignored)
+{
+    const char *ignored[] = {"*_at"}, *versions[] = {"saved_at", "counted_at"};
+    struct drift drift = {.version_fields = {.items = versions, .count = 2}};
+    struct arena arena = {0};
+    struct error error;
+    assert_true(edits_compile_paths(&(struct strings){.items = ignored, .count = 1}, &arena,
+                                    &drift.ignored, &error));
+    assert_text(find(&drift, "{\"n\":2,\"saved_at\":3,\"seen_at\":0}",
+                     "{\"n\":1,\"saved_at\":1,\"seen_at\":9,\"counted_at\":5}")
+                    .repair.document,
+                "{\"n\":2,\"saved_at\":3,\"seen_at\":9,\"counted_at\":5}");
+    drift_free(&drift);
+    arena_free(&arena);
+}
+
+TEST(doubled_backslashes_are_noticed_in_the_source_only)
+{
+    const char *once = "{\"a\":[\"x\\ny\",\"c:\\\\\"],\"n\":1}",
+               *twice = "{\"a\":[\"x\\\\ny\",\"c:\\\\\\\\\"],\"n\":2}";
+    struct drift drift = {0};
+    assert_true(find(&drift, twice, once).is_doubled);
+    assert_false(find(&drift, once, twice).is_doubled);
+    assert_false(find(&drift, twice, "{\"a\":[],\"n\":2}").is_doubled);
+    drift_free(&drift);
+}
+
+TEST(the_fields_of_others_stay_and_still_differ)
+{
+    struct drift drift = {.keeps_fields = true, .merges_objects = true};
+    struct finding finding = find(&drift, "{\"o\":{\"n\":2}}", "{\"o\":{\"n\":1,\"stock\":7}}");
+    assert_true(finding.keeps && finding.writes);
+    assert_text(finding.repair.document, "{\"o\":{\"n\":2,\"stock\":7}}");
+    finding = find(&drift, "{\"n\":2}", "{\"n\":2,\"stock\":7}");
+    assert_true(finding.kind == DIFFERENCE_CHANGED && finding.keeps && !finding.writes);
+    finding = find(&drift, "{\"n\":2}", "{\"n\":1}");
+    assert_true(!finding.keeps && finding.writes);
+    drift_free(&drift);
+}
+
+TEST(a_document_of_many_fields_takes_no_longer_for_each)
+{
+    struct buffer source = {0}, stored = {0};
+    struct drift drift = {0};
+    buffer_append(&source, TEXT("{\"new\":1"));
+    buffer_append(&stored, TEXT("{"));
+    for (int n = 0; n < 60000; n++) {
+        buffer_format(&source, ",\"field%d\":1", n);
+        buffer_format(&stored, "%s\"field%d\":1", n > 0 ? "," : "", n);
+    }
+    buffer_append_byte(&source, '}');
+    buffer_append_byte(&stored, '}');
+    assert_text(find(&drift, buffer_string(&source), buffer_string(&stored)).fields, "[\"new\"]");
+    drift_free(&drift);
+    buffer_free(&source);
+    buffer_free(&stored);
+}
+
 static void add(struct expected *expected, struct operation operation)
 {
     struct error error;
@@ -87,6 +154,38 @@ TEST(a_where_deletes_only_what_came_before_it_and_is_not_spared)
     expected_free(&expected);
 }
 
+TEST(a_where_that_spares_many_ids_takes_no_longer_for_each)
+{
+    enum {
+        COUNT = 50000
+    };
+    struct expected expected = {0};
+    struct buffer id = {0}, spared = {0};
+    buffer_append(&spared, TEXT("[\"\""));
+    for (int64_t n = 0; n < COUNT; n++, id.size = 0) {
+        buffer_append_integer(&id, n);
+        add(&expected, (struct operation){.id = buffer_text(&id), .document = TEXT("{\"of\":1}")});
+        if (n > 0)
+            buffer_format(&spared, ",\"%s\"", buffer_string(&id));
+    }
+    buffer_append_byte(&spared, ']');
+    const struct query query = {.fields = TEXT("{\"of\":1}"), .spared = buffer_text(&spared)};
+    add(&expected, (struct operation){.kind = OPERATION_DELETE, .query = &query});
+    for (int64_t n = 0; n < COUNT; n++, id.size = 0) {
+        buffer_append_integer(&id, n);
+        assert_int_equal(tick(&expected, buffer_text(&id), MENTION_FOUND).kind,
+                         n > 0 ? OPERATION_INDEX : OPERATION_DELETE);
+    }
+    buffer_free(&id);
+    buffer_free(&spared);
+    expected_free(&expected);
+}
+
+static bool note_missing(void *missing, const struct operation *wanted, struct error *error)
+{
+    return findings_push(missing, &(struct finding){.repair = *wanted}, error);
+}
+
 TEST(many_documents_are_found_again_and_a_round_forgets_its_ticks)
 {
     enum {
@@ -110,7 +209,7 @@ TEST(many_documents_are_found_again_and_a_round_forgets_its_ticks)
         tick(&expected, TEXT("0"), MENTION_TICKED);
         tick(&expected, TEXT("extra"), MENTION_NONE);
         tick(&expected, TEXT("extra"), MENTION_TICKED);
-        assert_true(expected_find_missing(&expected, &missing, &error));
+        assert_true(expected_find_missing(&expected, note_missing, &missing, &error));
         assert_int_equal(missing.spool.count, COUNT - COUNT / step);
         for (struct finding finding; missing.spool.count > 0;) {
             assert_true(findings_pop(&missing, &finding, &error));

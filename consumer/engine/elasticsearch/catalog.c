@@ -18,6 +18,20 @@ static bool has_other_routing(struct text description, struct text own, struct a
     return false;
 }
 
+static struct strings list_other_names(const struct index_look *look, struct arena *arena)
+{
+    const struct member *aliases =
+        members_list(arena, json_member(look->description, "aliases").raw);
+    struct strings names = {.items =
+                                arena_alloc(arena, members_count(aliases) + 1, sizeof(char *))};
+    if (look->aliased != NULL)
+        names.items[names.count++] = look->aliased;
+    for (; aliases->name != NULL; aliases++)
+        if (strcmp(aliases->name, look->name) != 0)
+            names.items[names.count++] = aliases->name;
+    return names;
+}
+
 static bool look(struct catalog *catalog, const char *name, struct index_look *found,
                  struct error *error)
 {
@@ -44,8 +58,10 @@ static bool look(struct catalog *catalog, const char *name, struct index_look *f
     found->aliased = found->is_concrete ? NULL : found->identity;
     found->is_blocked =
         text_is(member_at(description, "settings/index.blocks.write").raw, "\"true\"");
-    const struct json_value routing =
-        json_member(definition_find_alias(description, name), "index_routing");
+    found->other_names = list_other_names(found, arena);
+    const struct text alias = definition_find_alias(description, name);
+    const struct json_value routing = json_member(alias, "index_routing");
+    found->is_filtered = json_member(alias, "filter").type != JSON_ABSENT;
     if (routing.type == JSON_STRING) {
         found->routing = member_decode(routing, arena).data;
         found->is_shared = has_other_routing(description, routing.raw, arena);
