@@ -6,6 +6,8 @@
 #define DAY 86400
 #define EARLIEST INT64_C(-62167219200) /* 0000-01-01 */
 #define LATEST INT64_C(253402300799)   /* 9999-12-31 */
+#define YEAR_1980 INT64_C(315532800)
+#define YEAR_2101 INT64_C(4133980800)
 
 static bool is_digit_at(struct text text, size_t at)
 {
@@ -84,32 +86,56 @@ static bool parse_iso8601(struct text rest, struct instant *instant)
     return take_zone(&rest, &instant->seconds) && rest.size == 0;
 }
 
-static bool parse_epoch(struct text rest, struct instant *instant)
+static enum instant_unit find_unit(int64_t count)
 {
+    for (enum instant_unit unit = INSTANT_SECONDS; unit <= INSTANT_NANOSECONDS;
+         unit++, count /= 1000)
+        if (count >= YEAR_1980 && count < YEAR_2101)
+            return unit;
+    return INSTANT_BY_SIZE;
+}
+
+static bool parse_epoch(struct text rest, enum instant_unit unit, struct instant *instant)
+{
+    /* A unit lasts `seconds` / `per`. */
+    static const struct {
+        int64_t seconds, per;
+    } lengths[] = {
+        [INSTANT_SECONDS] = {1, 1},
+        [INSTANT_MILLISECONDS] = {1, 1000},
+        [INSTANT_MICROSECONDS] = {1, 1000000},
+        [INSTANT_NANOSECONDS] = {1, BILLION},
+        [INSTANT_DAYS] = {DAY, 1},
+    };
     const bool negative = text_skip(&rest, "-");
     size_t digits = 0;
-    int64_t whole, per_second = 1;
+    int64_t whole;
     while (is_digit_at(rest, digits))
         digits++;
     if (!take_digits(&rest, digits, INT64_MAX, &whole))
         return false;
-    while (per_second < BILLION && whole / per_second >= INT64_C(100000000000))
-        per_second *= 1000;
-    const int64_t part =
-        whole % per_second * (BILLION / per_second) + take_fraction(&rest) / per_second;
-    *instant = (struct instant){.seconds = whole / per_second, .nanoseconds = (int32_t)part};
+    if (unit == INSTANT_BY_SIZE && !negative)
+        unit = find_unit(whole);
+    if (unit == INSTANT_BY_SIZE || whole / lengths[unit].per > LATEST)
+        return false;
+    const int64_t per = lengths[unit].per;
+    const int64_t billionths =
+        (whole % per * (BILLION / per) + take_fraction(&rest) / per) * lengths[unit].seconds;
+    const int64_t seconds = whole / per * lengths[unit].seconds + billionths / BILLION;
+    const int64_t part = billionths % BILLION;
+    *instant = (struct instant){.seconds = seconds, .nanoseconds = (int32_t)part};
     if (negative)
-        *instant = (struct instant){.seconds = -instant->seconds - (part > 0),
+        *instant = (struct instant){.seconds = -seconds - (part > 0),
                                     .nanoseconds = (int32_t)((BILLION - part) % BILLION)};
     return rest.size == 0;
 }
 
-bool instant_parse(struct text text, struct instant *instant)
+bool instant_parse_in(struct text text, enum instant_unit unit, struct instant *instant)
 {
     *instant = (struct instant){0};
     text = text_trim(text);
     const bool is_date = text.size > 4 && text.data[4] == '-';
-    return (is_date ? parse_iso8601(text, instant) : parse_epoch(text, instant)) &&
+    return (is_date ? parse_iso8601(text, instant) : parse_epoch(text, unit, instant)) &&
            instant->seconds >= EARLIEST && instant->seconds <= LATEST;
 }
 

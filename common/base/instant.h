@@ -9,9 +9,24 @@ struct instant {
     int32_t nanoseconds;
 };
 
-/* ISO 8601, taken as UTC if it has no zone; or a number of seconds, milliseconds, microseconds or
- * nanoseconds since 1970, whichever is the first to fall before the year 5138. */
-bool instant_parse(struct text text, struct instant *instant);
+enum instant_unit {
+    INSTANT_BY_SIZE, /* Whichever of the next four gives a year from 1980 to 2100. At most one does.
+                      */
+    INSTANT_SECONDS,
+    INSTANT_MILLISECONDS,
+    INSTANT_MICROSECONDS,
+    INSTANT_NANOSECONDS,
+    INSTANT_DAYS,
+};
+
+/* ISO 8601, taken as UTC if it has no zone; or a number of `unit` since 1970. */
+bool instant_parse_in(struct text text, enum instant_unit unit, struct instant *instant);
+
+static inline bool instant_parse(struct text text, struct instant *instant)
+{
+    return instant_parse_in(text, INSTANT_BY_SIZE, instant);
+}
+
 /* Like 2026-01-05T10:00:00.123Z, with more decimals only if they are not zero. */
 void instant_append_iso8601(struct buffer *out, struct instant instant);
 /* By strftime, in UTC. */

@@ -1,8 +1,11 @@
 #include "common/base/text.h"
 
+#include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <wchar.h>
+#include <wctype.h>
 
 #include "common/base/memory.h"
 #include "common/base/random.h"
@@ -163,6 +166,36 @@ size_t text_utf8_prefix(struct text text)
                 return at;
     }
     return at;
+}
+
+static bool has_wide_capital(struct text text)
+{
+    const locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), before = uselocale(unicode);
+    bool found = false;
+    mbstate_t state = {0};
+    for (wchar_t letter; !found && text.size > 0;) {
+        const size_t size = mbrtowc(&letter, text.data, text.size, &state);
+        if (size == 0 || size > text.size)
+            break;
+        found = towlower((wint_t)letter) != (wint_t)letter;
+        text = text_after(text, size);
+    }
+    uselocale(before);
+    if (unicode != NULL)
+        freelocale(unicode);
+    return found;
+}
+
+/* Loading a locale is slow, so ASCII goes without. */
+bool text_has_capital(struct text text)
+{
+    for (size_t at = 0; at < text.size; at++) {
+        if ((uint8_t)text.data[at] >= 0x80)
+            return has_wide_capital(text_after(text, at));
+        if (text.data[at] >= 'A' && text.data[at] <= 'Z')
+            return true;
+    }
+    return false;
 }
 
 /* FNV-1a, with the high half folded in because callers keep the low bits. */

@@ -104,6 +104,8 @@ struct text text_cut(struct text *rest, char separator);
 bool text_to_integer(struct text text, int64_t *value);
 /* The length of the longest prefix that is well-formed UTF-8. */
 size_t text_utf8_prefix(struct text text);
+/* Whether well-formed UTF-8 has a capital letter of any alphabet. */
+bool text_has_capital(struct text text);
 /* The same in every process and release, so anyone can make texts that collide. */
 uint64_t text_hash(struct text text, uint64_t seed);
 /* For a table of other people's texts. The hash differs from one process to the next. */

@@ -23,6 +23,8 @@ struct json_reader {
     int fd;
     enum place place;
     size_t line, value_line;
+    int64_t line_start; /* An offset in the input. */
+    size_t value_column;
     struct buffer value;
     bool ended, broken;
     struct error cause; /* If broken. */
@@ -73,9 +75,17 @@ static inline int peek(struct json_reader *reader)
     return reader->at < reader->size ? (uint8_t)reader->chunk[reader->at] : END_OF_INPUT;
 }
 
+static inline int64_t count_used(const struct json_reader *reader)
+{
+    return reader->bytes_read + (int64_t)reader->at;
+}
+
 static inline void advance(struct json_reader *reader)
 {
-    reader->line += reader->chunk[reader->at++] == '\n';
+    if (reader->chunk[reader->at++] != '\n')
+        return;
+    reader->line++;
+    reader->line_start = count_used(reader);
 }
 
 static bool skip(struct json_reader *reader, int byte)
@@ -202,7 +212,8 @@ static bool check_value(struct json_reader *reader, struct error *error)
      * large. Only a fault well before the limit, such as a lost brace, is reported here. */
     if (value.size > reader->options.limit && fault.offset + 4 >= value.size)
         return true;
-    json_fault_describe(&fault, value, reader->value_line, error);
+    const struct json_place start = {.line = reader->value_line, .column = reader->value_column};
+    json_fault_describe(&fault, value, start, error);
     if (fault.offset == value.size)
         error_set(error, "line %zu: the value that begins here never ends", reader->value_line);
     return false;
@@ -212,6 +223,7 @@ static bool read_value(struct json_reader *reader, struct error *error)
 {
     reader->value.size = 0;
     reader->value_line = reader->line;
+    reader->value_column = (size_t)(count_used(reader) - reader->line_start) + 1;
     if (reader->options.lines)
         keep_line(reader);
     else
@@ -274,7 +286,7 @@ size_t json_reader_line(const struct json_reader *reader)
 
 int64_t json_reader_estimate(const struct json_reader *reader, int64_t count)
 {
-    const int64_t used = reader->bytes_read + (int64_t)reader->at;
+    const int64_t used = count_used(reader);
     return used > 0 ? (int64_t)((double)count * (double)reader->file_size / (double)used) : 0;
 }
 

@@ -10,6 +10,8 @@
 /* Prose of twice this length is always found. Prose shorter than this never is. */
 #define PROBE 64
 #define BLOCK 32
+/* How much of the text an error quotes. */
+#define QUOTED 20
 
 /* Memory for yajl's few short-lived blocks, which come from the stack while they fit. */
 struct scratch {
@@ -232,8 +234,51 @@ static int on_close_object(void *context)
     return refuse(scanner, (size_t)(repeated.data - scanner->json.data), cause.text);
 }
 
+static struct text skip_space(struct text text)
+{
+    while (text.size > 0 && text_is_space(text.data[0]))
+        text = text_after(text, 1);
+    return text;
+}
+
+/* What an error quotes of `rest`. It ends before any string, which may be personal or a secret. */
+static struct text excerpt(struct text rest)
+{
+    size_t size = 0;
+    for (; size < SMALLER(rest.size, QUOTED); size++) {
+        const char byte = rest.data[size];
+        if ((uint8_t)byte < ' ' || byte == '"' || (size > 0 && text_has(TEXT(",:]}"), byte)))
+            break;
+    }
+    return text_trim(text_first(rest, text_utf8_prefix(text_first(rest, size))));
+}
+
+/* Names what people write that JSON does not have. False if the fault is of another kind. */
+static bool explain_stray_text(struct scanner *scanner)
+{
+    const struct text json = scanner->json, gap = skip_space(text_after(json, scanner->token_end));
+    struct text rest = gap;
+    if (scanner->depth > 0 && text_skip(&rest, ",:"))
+        rest = skip_space(rest);
+    const struct text found = excerpt(rest);
+    if (found.size == 0)
+        return false;
+    scanner->fault.offset = (size_t)(found.data - json.data);
+    if (gap.data[0] == ',' && text_has(TEXT("]}"), found.data[0]))
+        error_set(&scanner->fault.cause, "JSON allows no comma before \"%c\"", found.data[0]);
+    else
+        error_set(&scanner->fault.cause, "%s \"%.*s\"",
+                  text_has(TEXT("/#"), found.data[0]) ? "JSON allows no comment, such as"
+                  : scanner->depth == 0 && scanner->token_end > 0 ? "trailing garbage"
+                                                                  : "unexpected",
+                  TEXT_ARGS(found));
+    return true;
+}
+
 static void explain_syntax_error(struct scanner *scanner)
 {
+    if (explain_stray_text(scanner))
+        return;
     const size_t consumed = scanner->piece + yajl_get_bytes_consumed(scanner->yajl);
     unsigned char *words = yajl_get_error(scanner->yajl, 0, NULL, 0);
     struct text cause = text_of((const char *)words);
@@ -383,10 +428,10 @@ bool json_scan(struct text json, const struct json_scan *scan, struct json_fault
     return valid;
 }
 
-void json_fault_describe(const struct json_fault *fault, struct text json, size_t first_line,
+void json_fault_describe(const struct json_fault *fault, struct text json, struct json_place start,
                          struct error *error)
 {
-    size_t line = first_line, column = 1;
+    size_t line = start.line, column = start.column;
     assert(fault->offset <= json.size);
     for (size_t at = 0; at < fault->offset; at++) {
         line += json.data[at] == '\n';

@@ -31,10 +31,15 @@ struct json_fault {
     struct error cause;
 };
 
+/* Both count from 1. */
+struct json_place {
+    size_t line, column;
+};
+
 /* If the scan fails, disregard what it has visited. `fault` may be NULL. */
 bool json_scan(struct text json, const struct json_scan *scan, struct json_fault *fault);
-/* "line 3, column 7: cause", for a text that begins on `first_line`. */
-void json_fault_describe(const struct json_fault *fault, struct text json, size_t first_line,
+/* "line 3, column 7: cause", for a text that begins at `start`. */
+void json_fault_describe(const struct json_fault *fault, struct text json, struct json_place start,
                          struct error *error);
 
 /* A member of an object, or an absent value. Each call scans all of `object`: not for hot paths. */

@@ -93,6 +93,23 @@ void json_write_one_line(struct buffer *out, struct text json)
     blank_out(start, end, '\r');
 }
 
+void json_write_compact(struct buffer *out, struct text json)
+{
+    char *const start = buffer_reserve(out, json.size);
+    char *to = start;
+    bool quoted = false;
+    for (const char *at = json.data, *end = at + json.size; at < end; at++) {
+        if (!quoted && text_is_space(*at))
+            continue;
+        *to++ = *at;
+        if (*at == '"')
+            quoted = !quoted;
+        else if (*at == '\\' && at + 1 < end)
+            *to++ = *++at;
+    }
+    out->size += (size_t)(to - start);
+}
+
 void json_write_raw_member(struct buffer *out, const char *name, struct text json)
 {
     json_write_key(out, text_of(name));

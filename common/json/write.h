@@ -23,5 +23,7 @@ void json_write_raw_member(struct buffer *out, const char *name, struct text jso
 /* Appends valid JSON on one line. A line break in JSON can only be white space, so each becomes a
  * blank. */
 void json_write_one_line(struct buffer *out, struct text json);
+/* Appends any text without the white space that lies outside JSON's strings. */
+void json_write_compact(struct buffer *out, struct text json);
 
 #endif

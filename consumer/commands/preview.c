@@ -85,10 +85,6 @@ static enum exit_status preview(struct invocation *invocation, struct mapper *ma
         print_plan(json_reader_line(input->reader), plan);
         count++;
         parked += plan->reason != REASON_NONE;
-        const char *warning = mapper_take_warning(mapper);
-        if (warning != NULL)
-            LOG(&invocation->settings.log, LOG_WARN, "doubtful id",
-                FIELD_STRING("advice", warning));
         free(plan);
         free(message);
     }

@@ -8,6 +8,7 @@
 #define YEAR_2000 (946684800 * SECOND)
 /* How far a publisher's clock may be ahead. */
 #define SKEW (60 * SECOND)
+#define MAX_BYTES_READ (32 * MESSAGE_MAX_BYTES)
 
 static bool mentions(struct text encoding, const char *name)
 {
@@ -64,11 +65,14 @@ void body_scan(struct mapper *mapper, struct text json)
 {
     mapper->subject.body = json;
     mapper->is_json = pointers_scan(&mapper->mapping.scopes.body, json, &mapper->fault);
+    mapper->subject.body_type = mapper->mapping.root->found.type;
 }
 
 bool body_refuse(struct mapper *mapper)
 {
-    json_fault_describe(&mapper->fault, mapper->subject.body, mapper->first_line, &mapper->error);
+    json_fault_describe(&mapper->fault, mapper->subject.body,
+                        (struct json_place){.line = mapper->first_line, .column = 1},
+                        &mapper->error);
     if (mapper->fault.too_deep)
         return PARK_IN(mapper, REASON_TOO_DEEP, "the body is too deep");
     return PARK_IN(mapper, REASON_INVALID_JSON, "the body is not valid JSON");
@@ -90,11 +94,18 @@ struct span body_keep(struct mapper *mapper, struct text part)
     return draft_since(&mapper->draft, start);
 }
 
+bool body_check_reading(struct mapper *mapper)
+{
+    return mapper->subject.bytes_read <= MAX_BYTES_READ ||
+           PARK(mapper, REASON_TOO_LARGE,
+                "its holes and documents read more than 512 MiB, since its elements repeat them");
+}
+
 void body_note_time(struct mapper *mapper)
 {
     struct filling filling;
     struct instant instant;
-    if (!template_evaluate(&mapper->mapping.time, &mapper->subject, &filling, NULL) ||
+    if (!template_evaluate(&mapper->mapping.time, USE_TEXT, &mapper->subject, &filling, NULL) ||
         !instant_parse(filling.text, &instant))
         return;
     const int64_t time = instant.seconds * SECOND + instant.nanoseconds / 1000;

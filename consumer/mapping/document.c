@@ -15,7 +15,7 @@ static bool fill(struct mapper *mapper, const struct field *field, const int64_t
     if (field->is_version || (field->value.reads_fetched && !mapper->has_fetched))
         return true;
     if (field->json.size == 0 &&
-        !template_evaluate(&field->value, &mapper->subject, &filling, &mapper->error))
+        !template_evaluate(&field->value, USE_VALUE, &mapper->subject, &filling, &mapper->error))
         return field->optional && (mapper->is_json || !field->value.reads_json);
     if (filling.type == JSON_STRING)
         json_write_string(out, filling.text);
@@ -70,6 +70,16 @@ static bool is_made_by_set(const struct shape *shape, const struct pointer *docu
            !set->items[0].is_version;
 }
 
+static bool refuse_document(struct mapper *mapper, const struct shape *shape,
+                            const struct pointer *document)
+{
+    const bool is_list = document == mapper->mapping.root && document->found.type == JSON_ARRAY &&
+                         mapper->mapping.format == FORMAT_JSON;
+    return PARK(mapper, REASON_INVALID_DOCUMENT, "the document must be an object, but %.*s is %s%s",
+                TEXT_ARGS(shape->document_hole), json_type_name(document->found.type),
+                is_list ? "; for a list of messages, set mapping.format = \"array\"" : "");
+}
+
 bool document_build(struct mapper *mapper, const struct shape *shape, struct span *document)
 {
     if (!mapper->is_json)
@@ -83,9 +93,8 @@ bool document_build(struct mapper *mapper, const struct shape *shape, struct spa
         is_made_by_set(shape, shape->documents[at]))
         found = json_object(TEXT("{}"));
     if (found.type != JSON_OBJECT)
-        return PARK(mapper, REASON_INVALID_DOCUMENT,
-                    "the document must be an object, but %.*s is %s",
-                    TEXT_ARGS(shape->document_hole), json_type_name(found.type));
+        return refuse_document(mapper, shape, shape->documents[at]);
+    mapper->subject.bytes_read += found.raw.size;
     if (shape->stray_ids[at]->found.type == JSON_ABSENT && edits_are_empty(&shape->edits)) {
         *document = body_keep(mapper, found.raw);
         return true;
@@ -93,7 +102,9 @@ bool document_build(struct mapper *mapper, const struct shape *shape, struct spa
     const size_t start = mapper->draft.texts.size;
     mapper->reason = REASON_INVALID_DOCUMENT;
     const bool good = edits_apply(&shape->edits, found.raw, (const void *)mapper->values.data,
-                                  &mapper->draft.texts, &mapper->error);
+                                  MAX_DRAFT_BYTES, &mapper->draft.texts, &mapper->error);
     *document = draft_since(&mapper->draft, start);
+    if (mapper->draft.texts.size > MAX_DRAFT_BYTES)
+        return PARK(mapper, REASON_TOO_LARGE, "its edits come to more than 64 MiB");
     return good;
 }

@@ -1,11 +1,16 @@
 #include "mapping/edits.h"
 
+#include <stdlib.h>
+
 #include "common/json/write.h"
+
+#define ELSEWHERE SIZE_MAX
 
 struct editor {
     const struct edits *edits;
     const struct text *values;
     struct buffer *out;
+    size_t limit;
     const struct field *blocked; /* A field of `set` that cannot be reached; or NULL. */
 };
 
@@ -16,6 +21,9 @@ struct place {
     size_t depth;
     struct text key; /* Decoded. For an element of an array, `data` is NULL. */
     size_t index;
+    /* For each path of `keep`, and then of `drop`: how many of its steps lead here, or ELSEWHERE.
+     * NULL at the top. The children of this value share `child_steps`, one after another. */
+    size_t *steps, *child_steps;
     bool kept;        /* `keep` covers this value, and all that is in it. */
     uint64_t reached; /* The bits of the nested fields of `set` whose next step is a child of this
                          value. */
@@ -55,20 +63,30 @@ static bool passes(const struct field_path *path, const struct place *place)
     return true;
 }
 
-/* How many steps of the path lead to the place; SIZE_MAX if the path goes elsewhere. A key that
+/* Follows a dotted name from `step` on, through a key that may have dots of its own. */
+static size_t follow_dots(const struct field_path *path, size_t step, struct text key)
+{
+    const size_t passed = (size_t)(path->tokens[step].key.data - path->dotted.data);
+    if (text_matches(key, text_after(path->dotted, passed)))
+        return path->depth;
+    while (step < path->depth && text_matches(text_cut(&key, '.'), path->tokens[step++].key))
+        if (key.size == 0)
+            return step;
+    return ELSEWHERE;
+}
+
+/* How many steps of the path lead to the place, if `step` of them lead to its parent. A key that
  * meets an array is looked for in each element, as a search would: /offers/seen reaches
  * offers[2].seen in two steps. */
-// NOLINTNEXTLINE(misc-no-recursion): bounded by the depth of a document.
-static size_t count_steps(const struct field_path *path, const struct place *place)
+static size_t follow(const struct field_path *path, size_t step, const struct place *place)
 {
-    if (place->depth == 0)
-        return 0;
-    const size_t step = count_steps(path, place->parent);
     if (step >= path->depth)
-        return SIZE_MAX;
+        return ELSEWHERE;
+    if (path->dotted.size > 0 && place->key.data != NULL)
+        return follow_dots(path, step, place->key);
     if (step_matches(path, step, place))
         return step + 1;
-    return place->key.data == NULL && path->tokens[step].index == SIZE_MAX ? step : SIZE_MAX;
+    return place->key.data == NULL && path->tokens[step].index == SIZE_MAX ? step : ELSEWHERE;
 }
 
 enum reach {
@@ -77,12 +95,15 @@ enum reach {
     ENDS_AT
 };
 
-static enum reach reach(const struct field_paths *paths, const struct place *place)
+/* Fills in the place's steps for `paths`, which begin at `first` among them. */
+static enum reach reach(const struct field_paths *paths, size_t first, const struct place *place)
 {
     enum reach best = MISSES;
-    for (size_t i = 0; i < paths->count && best != ENDS_AT; i++) {
-        const size_t steps = count_steps(&paths->items[i], place);
-        if (steps != SIZE_MAX)
+    for (size_t i = 0; i < paths->count; i++) {
+        const size_t *before = place->parent->steps;
+        const size_t steps = follow(&paths->items[i], before ? before[first + i] : 0, place);
+        place->steps[first + i] = steps;
+        if (steps != ELSEWHERE && best != ENDS_AT)
             best = steps == paths->items[i].depth ? ENDS_AT : GOES_IN;
     }
     return best;
@@ -154,8 +175,8 @@ static void edit_child(struct place *parent, struct place *place, struct text qu
 {
     const struct edits *edits = place->editor->edits;
     struct buffer *out = place->editor->out;
-    const enum reach keep = parent->kept ? ENDS_AT : reach(&edits->keep, place);
-    const enum reach drop = reach(&edits->drop, place);
+    const enum reach keep = parent->kept ? ENDS_AT : reach(&edits->keep, 0, place);
+    const enum reach drop = reach(&edits->drop, edits->keep.count, place);
     /* `keep` wants something inside a value that has no inside. A null stays, though: with keep =
      * /a/b, the update {"a":null} is what clears a.b. */
     const bool is_dead_end = keep == GOES_IN && value.type > JSON_NULL && value.type < JSON_ARRAY;
@@ -178,12 +199,13 @@ static void visit_child(void *context, const struct json_step *path, size_t dept
 {
     struct place *parent = context;
     struct buffer scratch = {0};
-    if (depth != 1)
+    if (depth != 1 || parent->editor->out->size > parent->editor->limit)
         return;
     struct place place = {.editor = parent->editor,
                           .parent = parent,
                           .depth = parent->depth + 1,
-                          .index = path[0].index};
+                          .index = path[0].index,
+                          .steps = parent->child_steps};
     if (path[0].key.size > 0)
         place.key = json_unquote(path[0].key, &scratch);
     edit_child(parent, &place, path[0].key, value);
@@ -226,17 +248,21 @@ static void add_fields(struct place *place, enum json_type type)
 static void edit(struct place *place, struct json_value container)
 {
     struct buffer *out = place->editor->out;
+    const struct edits *edits = place->editor->edits;
+    const size_t paths = edits->keep.count + edits->drop.count;
+    place->child_steps = paths > 0 ? memory_alloc(paths * sizeof(size_t)) : NULL;
     buffer_append_byte(out, container.type == JSON_OBJECT ? '{' : '[');
     json_scan(container.raw,
               &(struct json_scan){.visit = visit_child, .context = place, .depth = 1}, NULL);
+    free(place->child_steps);
     add_fields(place, container.type);
     buffer_append_byte(out, container.type == JSON_OBJECT ? '}' : ']');
 }
 
 bool edits_apply(const struct edits *edits, struct text object, const struct text *values,
-                 struct buffer *out, struct error *error)
+                 size_t limit, struct buffer *out, struct error *error)
 {
-    struct editor editor = {.edits = edits, .values = values, .out = out};
+    struct editor editor = {.edits = edits, .values = values, .out = out, .limit = limit};
     edit(&(struct place){.editor = &editor, .kept = edits->keep.count == 0}, json_object(object));
     return editor.blocked == NULL ||
            FAIL(error, "%s cannot be set: something on its way is not an object",
@@ -247,7 +273,8 @@ struct text edits_omit(struct text object, struct field_paths omitted, struct bu
 {
     if (omitted.count == 0)
         return object;
-    struct editor editor = {.edits = &(struct edits){.drop = omitted}, .out = out};
+    struct editor editor = {
+        .edits = &(struct edits){.drop = omitted}, .out = out, .limit = SIZE_MAX};
     out->size = 0;
     edit(&(struct place){.editor = &editor, .kept = true}, json_object(object));
     return buffer_text(out);

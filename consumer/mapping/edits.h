@@ -5,11 +5,14 @@
 #include "mapping/template.h"
 #include "settings/mapping.h"
 
-/* A top-level name, or a pointer. */
+/* A name, or a pointer. */
 struct field_path {
     const struct pointer_token *tokens;
     size_t depth;
     bool has_wildcards; /* A `*` in a token matches anything. */
+    /* A name with dots, whose pieces are the tokens; else empty. A key can stand for several
+     * pieces: a.b.c is found in {"a":{"b.c":1}} and in {"a.b":{"c":1}}. */
+    struct text dotted;
 };
 
 struct field_paths {
@@ -48,9 +51,10 @@ bool edits_compile(const struct shape_settings *settings, const char *version_fi
                    struct error *error);
 
 /* Appends the edited object. `values` has the JSON for each field of `set`, or no text to leave
- * that field out. Fails if a field cannot be reached. */
+ * that field out. Fails if a field cannot be reached. Once `out` is larger than `limit` the edit
+ * stops, and what it has appended is of no use. */
 bool edits_apply(const struct edits *edits, struct text object, const struct text *values,
-                 struct buffer *out, struct error *error);
+                 size_t limit, struct buffer *out, struct error *error);
 /* A valid object without those fields: in `out`, which is emptied first, or `object` itself if
  * there are no paths. */
 struct text edits_omit(struct text object, struct field_paths omitted, struct buffer *out);

@@ -1,12 +1,33 @@
 #include "mapping/edits.h"
 
-static bool compile_path(const char *name, bool globs, struct arena *arena, struct field_path *path,
-                         struct error *error)
+static struct field_path compile_key(const char *name, struct arena *arena)
+{
+    struct pointer_token *token = arena_alloc(arena, 1, sizeof(*token));
+    *token = (struct pointer_token){.key = text_of(name), .index = SIZE_MAX};
+    return (struct field_path){.tokens = token, .depth = 1};
+}
+
+static struct field_path compile_name(struct text name, struct arena *arena)
+{
+    size_t depth = 1;
+    for (size_t at = 0; at < name.size; at++)
+        depth += name.data[at] == '.';
+    struct pointer_token *tokens = arena_alloc(arena, depth, sizeof(*tokens));
+    struct text rest = name;
+    for (size_t i = 0; i < depth; i++)
+        tokens[i] = (struct pointer_token){.key = text_cut(&rest, '.'), .index = SIZE_MAX};
+    return (struct field_path){.tokens = tokens,
+                               .depth = depth,
+                               .has_wildcards = true,
+                               .dotted = depth > 1 ? name : TEXT("")};
+}
+
+/* A name that `selects`, as in keep and drop, can stand for many fields. Any other is one key. */
+static bool compile_path(const char *name, bool selects, struct arena *arena,
+                         struct field_path *path, struct error *error)
 {
     if (name[0] != '/') {
-        struct pointer_token *token = arena_alloc(arena, 1, sizeof(*token));
-        *token = (struct pointer_token){.key = text_of(name), .index = SIZE_MAX};
-        *path = (struct field_path){.tokens = token, .depth = 1, .has_wildcards = globs};
+        *path = selects ? compile_name(text_of(name), arena) : compile_key(name, arena);
         return true;
     }
     const struct pointer *pointer =

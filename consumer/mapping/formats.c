@@ -95,7 +95,7 @@ static bool read_action(struct mapper *mapper, struct text line, struct action_l
 
 struct update_reading {
     struct text doc, unsupported;
-    bool skips_missing;
+    bool upserts;
 };
 
 static void visit_update(void *context, const struct json_step *path, size_t depth,
@@ -107,7 +107,7 @@ static void visit_update(void *context, const struct json_step *path, size_t dep
     if (json_says(path[0].key, TEXT("doc")))
         reading->doc = value.raw;
     else if (json_says(path[0].key, TEXT("doc_as_upsert")))
-        reading->skips_missing = text_is(value.raw, "false");
+        reading->upserts = text_is_among(value.raw, "true \"true\"");
     else if (!json_says(path[0].key, TEXT("detect_noop")))
         reading->unsupported = value.raw;
 }
@@ -118,7 +118,7 @@ static bool unwrap_update(struct mapper *mapper, struct text *line, struct actio
     if (!scan_line(mapper, *line, 1, visit_update, &reading))
         return false;
     *line = reading.doc;
-    action->skips_missing = reading.skips_missing;
+    action->skips_missing = !reading.upserts;
     return (reading.doc.size > 0 && reading.unsupported.size == 0) ||
            PARK(mapper, REASON_INVALID_DOCUMENT,
                 "line %zu: an update needs a doc, and takes no script or upsert",

@@ -29,6 +29,7 @@ static void take_subject(struct mapper *mapper, const struct message *message, i
 {
     mapper->subject.message = message;
     mapper->subject.body = message_body(message);
+    mapper->subject.body_type = JSON_ABSENT;
     mapper->subject.now = now;
     mapper->time = NEVER;
     if (!mapper->mapping.time.reads_json)
@@ -39,6 +40,7 @@ static void begin(struct mapper *mapper)
 {
     mapper->first_line = 1;
     mapper->has_fetched = false;
+    mapper->subject.bytes_read = 0;
     mapper->error.text[0] = '\0';
     mapper->failed_index = mapper->failed_id = span_outside(TEXT(""));
     draft_reset(&mapper->draft);
@@ -110,12 +112,4 @@ bool mapper_finish_fetch(struct mapper *mapper, const struct operation *operatio
     if (good)
         buffer_append(document, draft_text(&mapper->draft, span));
     return good || FAIL(error, "%s", mapper->error.text);
-}
-
-const char *mapper_take_warning(struct mapper *mapper)
-{
-    if (mapper->has_warned || mapper->warning.text[0] == '\0')
-        return NULL;
-    mapper->has_warned = true;
-    return mapper->warning.text;
 }

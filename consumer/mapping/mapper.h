@@ -22,8 +22,6 @@ int64_t mapper_find_time(struct mapper *mapper, const struct message *message, i
 /* Appends the document that `operation` is to write, given the body that was fetched for it. */
 bool mapper_finish_fetch(struct mapper *mapper, const struct operation *operation,
                          struct text fetched, struct buffer *document, struct error *error);
-/* A warning about a message that was mapped, at most once in the mapper's life; else NULL. */
-const char *mapper_take_warning(struct mapper *mapper);
 void mapper_destroy(struct mapper *mapper);
 
 #endif

@@ -1,12 +1,11 @@
 /* From one scanned body to its operations. */
 #include "common/base/instant.h"
 #include "common/json/children.h"
+#include "common/json/number.h"
 #include "common/json/write.h"
 #include "mapping/work.h"
 
-/* The first two bound what one message of many elements can grow to. */
 #define MAX_OPERATIONS 100000
-#define MAX_DRAFT_BYTES (4 * MESSAGE_MAX_BYTES)
 #define MAX_URL_BYTES 8000
 #define MAX_OPTION_BYTES 1024
 
@@ -31,7 +30,9 @@ static bool render(struct build *build, struct json_value given, const struct te
     struct buffer *texts = &mapper->draft.texts;
     const size_t start = texts->size;
     *span = (struct span){0};
-    if (given.type != JSON_ABSENT)
+    if (given.type == JSON_NUMBER)
+        buffer_append(texts, json_number_as_whole(given.raw, &mapper->subject.digits));
+    else if (given.type != JSON_ABSENT)
         buffer_append(texts, json_text(given, &mapper->subject.scratch[0]));
     else if (!template_render(form, &mapper->subject, texts, &mapper->error))
         return body_refuse_hole(mapper, form, what, reason);
@@ -53,21 +54,13 @@ static bool build_id(struct build *build)
                                 build->action.id.type == JSON_ABSENT &&
                                 (kind == OPERATION_INDEX || kind == OPERATION_CREATE) &&
                                 build->mapper->mapping.engine->assigns_ids;
-    return engine_assigns || (render(build, build->action.id, &build->shape->id, "id",
-                                     REASON_INVALID_ID, &build->pending.id) &&
-                              check_id(build, build->pending.id));
-}
-
-/* Exports write 3 as 3.0. */
-static struct text without_point(struct text number)
-{
-    struct text zeros = number;
-    const struct text whole = text_cut(&zeros, '.');
-    int64_t value;
-    return zeros.size > 0 && zeros.data[0] == '0' && text_to_integer(zeros, &value) && value == 0 &&
-                   text_to_integer(whole, &value)
-               ? whole
-               : number;
+    if (engine_assigns)
+        return true;
+    if (render(build, build->action.id, &build->shape->id, "id", REASON_INVALID_ID,
+               &build->pending.id))
+        return check_id(build, build->pending.id);
+    advice_find_id(build->mapper, build->shape);
+    return false;
 }
 
 static bool refuse_version(struct mapper *mapper, struct text version)
@@ -94,23 +87,14 @@ static bool build_version(struct build *build)
         return false;
     if (shape->id.parts == NULL && build->action.id.type == JSON_ABSENT)
         return PARK(build->mapper, REASON_INVALID_VERSION, "a version needs an id");
-    if (!text_to_integer(without_point(text_at(build, span)), &plain->version) ||
-        plain->version < 0)
+    const struct text digits =
+        json_number_as_whole(text_at(build, span), &build->mapper->subject.digits);
+    if (!text_to_integer(digits, &plain->version) || plain->version < 0)
         return refuse_version(build->mapper, text_at(build, span));
     plain->versioned = shape->version_field == NULL;
     plain->version_field = shape->version_field;
     plain->version_slot = shape->version_slot;
     return true;
-}
-
-static void doubt_id(const struct build *build)
-{
-    const struct text id = text_at(build, build->pending.id);
-    if (!build->mapper->has_warned && text_has(id, '.') && without_point(id).size != id.size)
-        error_set(&build->mapper->warning,
-                  "the id %.*s keeps its point, so it is another document than %.*s; export whole "
-                  "numbers without one",
-                  TEXT_ARGS(id), TEXT_ARGS(without_point(id)));
 }
 
 static bool check_option(struct build *build, struct span span, const char *what)
@@ -129,14 +113,24 @@ static bool build_option(struct build *build, struct json_value given,
            check_option(build, *span, what);
 }
 
+/* The engine takes an empty routing for none, and so looks in another shard than the document's.
+ * The mapping can allow that, by a fallback such as {/tenant|''}. */
+static bool build_routing(struct build *build)
+{
+    const struct text_template *form = &build->shape->routing;
+    if (!build_option(build, build->action.routing, form, "routing", &build->pending.routing))
+        return false;
+    return build->pending.routing.size > 0 || form->parts == NULL || form->allows_empty ||
+           PARK(build->mapper, REASON_MISSING_VALUE, "no routing: %s is empty", form->written.data);
+}
+
 static bool build_options(struct build *build)
 {
     const struct shape *shape = build->shape;
     struct draft_operation *pending = &build->pending;
     const struct engine *engine = build->mapper->mapping.engine;
     return (!engine->has_versions || shape->version_field != NULL || build_version(build)) &&
-           (!engine->has_routing || build_option(build, build->action.routing, &shape->routing,
-                                                 "routing", &pending->routing)) &&
+           (!engine->has_routing || build_routing(build)) &&
            (!engine->has_pipelines || pending->plain.kind == OPERATION_DELETE ||
             build_option(build, build->action.pipeline, &shape->pipeline, "pipeline",
                          &pending->pipeline));
@@ -213,7 +207,7 @@ static bool add(struct build *build, struct draft_operation pending)
                     "it comes to more than %d operations, or 64 MiB", MAX_OPERATIONS);
     choose_version(build, &pending);
     draft_add(draft, &pending);
-    return true;
+    return body_check_reading(build->mapper);
 }
 
 static bool add_to_every_index(struct build *build)
@@ -303,7 +297,6 @@ static bool build_writes(struct build *build)
     if ((build->shape->version_field != NULL && !build_version(build)) || !build_document(build) ||
         !build_id(build) || !build_options(build))
         return false;
-    doubt_id(build);
     choose_lookup(build);
     return add_to_index(build);
 }
@@ -365,7 +358,9 @@ static bool build_each(struct build *build)
                    : PARK(mapper, REASON_MISSING_VALUE, "each needs an array, but %s is %s",
                           build->shape->each->written.data, json_type_name(array.type));
     buffer_append_byte(&build->ids, '[');
+    subject_begin_each(&mapper->subject);
     json_each_child(array.raw, build_element, build);
+    subject_end_each(&mapper->subject);
     if (build->failed || build->shape->where.count == 0)
         return !build->failed;
     const size_t start = mapper->draft.texts.size;
@@ -423,7 +418,7 @@ bool operations_add(struct mapper *mapper, const struct action_line *action)
 {
     if (mapper->mapping.time.reads_json)
         body_note_time(mapper);
-    if (!rules_choose(mapper))
+    if (!body_check_reading(mapper) || !rules_choose(mapper))
         return false;
     struct build build = {.mapper = mapper,
                           .shape =

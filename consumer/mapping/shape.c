@@ -38,7 +38,7 @@ static struct text constant(const struct compiler *compiler, const struct text_t
     struct subject subject = {0};
     struct filling filling;
     const struct text text =
-        template_evaluate(form, &subject, &filling, NULL) ? filling.text : TEXT("");
+        template_evaluate(form, USE_TEXT, &subject, &filling, NULL) ? filling.text : TEXT("");
     const struct text kept = text_of(arena_string(&compiler->mapping->arena, text));
     subject_free(&subject);
     return kept;

@@ -1,13 +1,16 @@
 /* Filling a template from a message. */
 #include "mapping/template.h"
 
-#include <ctype.h>
-
-#include "common/base/base64.h"
-#include "common/base/digest.h"
-#include "common/base/instant.h"
+#include "common/json/number.h"
 #include "common/net/url.h"
 #include "common/os/clock.h"
+
+/* What a source and its filters gave. The text lies in the subject's `remembered_texts`. */
+struct remembered {
+    const struct source *source;
+    enum json_type type;
+    size_t at, size;
+};
 
 static struct filling routing_word(const struct message *message, size_t word)
 {
@@ -19,8 +22,16 @@ static struct filling routing_word(const struct message *message, size_t word)
     return (struct filling){.type = JSON_STRING, .text = text_cut(&rest, '.')};
 }
 
+static struct filling whole_body(enum use use, struct subject *subject)
+{
+    const struct json_value body = {.type = subject->body_type, .raw = text_trim(subject->body)};
+    return (struct filling){.type = use == USE_NAME && body.type == JSON_NUMBER ? JSON_NUMBER
+                                                                                : JSON_STRING,
+                            .text = json_text(body, &subject->scratch[0])};
+}
+
 /* The result may lie in the first scratch buffer. */
-static struct filling look_up(const struct source *source, struct subject *subject)
+static struct filling look_up(const struct source *source, enum use use, struct subject *subject)
 {
     struct buffer *scratch = &subject->scratch[0];
     struct attribute attribute;
@@ -34,7 +45,7 @@ static struct filling look_up(const struct source *source, struct subject *subje
     case SOURCE_ROUTING_WORD:
         return routing_word(subject->message, source->word);
     case SOURCE_BODY:
-        return (struct filling){.type = JSON_STRING, .text = text_trim(subject->body)};
+        return whole_body(use, subject);
     case SOURCE_POSITION:
         scratch->size = 0;
         buffer_append_integer(scratch, (int64_t)subject->position);
@@ -48,61 +59,42 @@ static struct filling look_up(const struct source *source, struct subject *subje
     }
 }
 
-/* Without padding, so that every engine takes the result as an id. `out` is empty. */
-static void to_base64url(struct text text, struct buffer *out)
-{
-    base64_encode(text, out);
-    while (out->size > 0 && out->data[out->size - 1] == '=')
-        out->size--;
-    for (char *at = out->data; at < out->data + out->size; at++)
-        *at = (char)(*at == '+' ? '-' : *at == '/' ? '_' : *at);
-}
-
-/* Returns the type of what it has written. */
-static enum json_type apply_filter(const struct filter *filter, struct text text,
-                                   struct instant time, struct buffer *out)
-{
-    switch (filter->kind) {
-    case FILTER_LOWER:
-        for (size_t at = 0; at < text.size; at++)
-            buffer_append_byte(out, (char)tolower((unsigned char)text.data[at]));
-        break;
-    case FILTER_BASE64URL:
-        to_base64url(text, out);
-        break;
-    case FILTER_SHA256:
-        digest_append_sha256(out, text);
-        break;
-    case FILTER_ISO8601:
-        instant_append_iso8601(out, time);
-        break;
-    case FILTER_DATE:
-        instant_append_formatted(out, time, filter->format);
-        break;
-    case FILTER_EPOCH_MS:
-        buffer_append_integer(out, time.seconds * 1000 + time.nanoseconds / 1000000);
-        return JSON_NUMBER;
-    case FILTER_EPOCH_US:
-        buffer_append_integer(out, time.seconds * 1000000 + time.nanoseconds / 1000);
-        return JSON_NUMBER;
-    }
-    return JSON_STRING;
-}
-
 static bool apply_filters(const struct filter *filter, struct subject *subject,
                           struct filling *filling, struct error *error)
 {
     for (size_t turn = 1; filter != NULL; filter = filter->next, turn = !turn) {
         struct buffer *out = &subject->scratch[turn];
-        struct instant time = {0};
-        if (filter->kind >= FILTER_ISO8601 && !instant_parse(filling->text, &time))
-            return FAIL(error, "\"%.*s\" is neither ISO 8601 nor epoch time",
-                        TEXT_ARGS(filling->text));
         out->size = 0;
-        filling->type = apply_filter(filter, filling->text, time, out);
+        filling->type = filter_apply(filter, filling->text, out, error);
         filling->text = buffer_text(out);
+        if (filling->type == JSON_ABSENT)
+            return false;
     }
     return true;
+}
+
+static bool recall(const struct source *source, const struct subject *subject,
+                   struct filling *filling)
+{
+    const struct remembered *all = (const void *)subject->remembered.data;
+    for (size_t i = 0; i < subject->remembered.size / sizeof(*all); i++) {
+        if (all[i].source != source)
+            continue;
+        const struct text from = text_after(buffer_text(&subject->remembered_texts), all[i].at);
+        *filling = (struct filling){.type = all[i].type, .text = text_first(from, all[i].size)};
+        return true;
+    }
+    return false;
+}
+
+static void remember(const struct source *source, struct subject *subject, struct filling filling)
+{
+    const struct remembered one = {.source = source,
+                                   .type = filling.type,
+                                   .at = subject->remembered_texts.size,
+                                   .size = filling.text.size};
+    buffer_append_item(&subject->remembered, &one, sizeof(one));
+    buffer_append(&subject->remembered_texts, filling.text);
 }
 
 static bool can_be_text(enum json_type type)
@@ -110,38 +102,76 @@ static bool can_be_text(enum json_type type)
     return type == JSON_STRING || type == JSON_NUMBER || type == JSON_BOOLEAN;
 }
 
-/* Null gives way to any fallback. If no source has more than null, the result is null where
- * `keeps_type` is set, and otherwise the hole has no value. */
-static bool fill_part(const struct part *part, bool keeps_type, struct subject *subject,
+/* Passes the value through the filters, if it can be text. Fails if one of them cannot read it. */
+static bool read_source(const struct source *source, enum use use, struct subject *subject,
+                        struct filling *filling, struct error *error)
+{
+    const bool repeats = subject->in_each && source->filters != NULL && !source->reads_item;
+    if (repeats && recall(source, subject, filling))
+        return true;
+    *filling = look_up(source, use, subject);
+    if (!can_be_text(filling->type))
+        return true;
+    subject->bytes_read += filling->text.size;
+    if (use == USE_NAME && filling->type == JSON_NUMBER)
+        filling->text = json_number_as_whole(filling->text, &subject->digits);
+    if (!apply_filters(source->filters, subject, filling, error))
+        return false;
+    if (repeats)
+        remember(source, subject, *filling);
+    return true;
+}
+
+/* Whether a value of this type ends the search among a hole's fallbacks. */
+static bool serves(enum use use, enum json_type type)
+{
+    return (type == JSON_ARRAY && use >= USE_MATCH) || (type == JSON_OBJECT && use == USE_VALUE);
+}
+
+/* A value that does not serve gives way to any fallback. If none serves, a use that keeps JSON's
+ * types takes an object, or else a null. */
+static bool fill_part(const struct part *part, enum use use, struct subject *subject,
                       struct filling *filling, struct error *error)
 {
     struct error cause;
+    struct filling last_resort = {0};
     enum json_type seen = JSON_ABSENT;
-    bool has_null = false;
     for (const struct source *source = part->source; source != NULL; source = source->fallback) {
-        const bool as_it_is = keeps_type && source->filters == NULL;
-        *filling = look_up(source, subject);
-        if (can_be_text(filling->type) || (as_it_is && filling->type > JSON_NULL))
-            return apply_filters(source->filters, subject, filling, &cause) ||
-                   (error != NULL && FAIL(error, "%.*s: %s", TEXT_ARGS(part->written), cause.text));
-        has_null = has_null || (as_it_is && filling->type == JSON_NULL);
+        if (!read_source(source, use, subject, filling, &cause))
+            return error != NULL && FAIL(error, "%.*s: %s", TEXT_ARGS(part->written), cause.text);
+        const bool as_it_is = use >= USE_MATCH && source->filters == NULL;
+        if (can_be_text(filling->type))
+            return true;
+        if (as_it_is && serves(use, filling->type)) {
+            subject->bytes_read += filling->text.size;
+            return true;
+        }
+        if (as_it_is && filling->type > last_resort.type)
+            last_resort = *filling;
         seen = seen == JSON_ABSENT ? filling->type : seen;
     }
-    *filling = (struct filling){.type = JSON_NULL, .text = TEXT("null")};
-    return has_null || (error != NULL &&
-                        FAIL(error, "%.*s is %s", TEXT_ARGS(part->written), json_type_name(seen)));
+    *filling = last_resort;
+    return last_resort.type != JSON_ABSENT ||
+           (error != NULL &&
+            FAIL(error, "%.*s is %s", TEXT_ARGS(part->written), json_type_name(seen)));
+}
+
+static bool join_parts(const struct text_template *form, enum use use, struct subject *subject,
+                       struct buffer *out, struct error *error)
+{
+    for (const struct part *part = form->parts; part != NULL; part = part->next) {
+        struct filling filling;
+        if (!fill_part(part, use, subject, &filling, error))
+            return false;
+        buffer_append(out, filling.text);
+    }
+    return true;
 }
 
 bool template_render(const struct text_template *form, struct subject *subject, struct buffer *out,
                      struct error *error)
 {
-    for (const struct part *part = form->parts; part != NULL; part = part->next) {
-        struct filling filling;
-        if (!fill_part(part, false, subject, &filling, error))
-            return false;
-        buffer_append(out, filling.text);
-    }
-    return true;
+    return join_parts(form, USE_NAME, subject, out, error);
 }
 
 bool template_render_url(const struct text_template *form, struct subject *subject,
@@ -150,7 +180,7 @@ bool template_render_url(const struct text_template *form, struct subject *subje
     bool in_path = true;
     for (const struct part *part = form->parts; part != NULL; part = part->next) {
         struct filling filling;
-        if (!fill_part(part, false, subject, &filling, error))
+        if (!fill_part(part, USE_NAME, subject, &filling, error))
             return false;
         if (!part->is_hole) {
             in_path = in_path && !text_has(filling.text, '?');
@@ -166,20 +196,33 @@ bool template_render_url(const struct text_template *form, struct subject *subje
     return true;
 }
 
-bool template_evaluate(const struct text_template *form, struct subject *subject,
+bool template_evaluate(const struct text_template *form, enum use use, struct subject *subject,
                        struct filling *filling, struct error *error)
 {
     if (form->parts != NULL && form->parts->next == NULL)
-        return fill_part(form->parts, true, subject, filling, error);
+        return fill_part(form->parts, use, subject, filling, error);
     subject->joined.size = 0;
-    const bool good = template_render(form, subject, &subject->joined, error);
+    const bool good = join_parts(form, SMALLER(use, USE_TEXT), subject, &subject->joined, error);
     *filling = (struct filling){.type = JSON_STRING, .text = buffer_text(&subject->joined)};
     return good;
+}
+
+void subject_begin_each(struct subject *subject)
+{
+    subject->in_each = true;
+}
+
+void subject_end_each(struct subject *subject)
+{
+    subject->in_each = false;
+    buffer_free(&subject->remembered);
+    buffer_free(&subject->remembered_texts);
 }
 
 void subject_free(struct subject *subject)
 {
     buffer_free(&subject->scratch[0]);
     buffer_free(&subject->scratch[1]);
+    buffer_free(&subject->digits);
     buffer_free(&subject->joined);
 }

@@ -2,28 +2,9 @@
 #ifndef MAPPING_TEMPLATE_H
 #define MAPPING_TEMPLATE_H
 
+#include "mapping/filters.h"
 #include "mapping/pointers.h"
 #include "model/message.h"
-
-/* In the order of the enum. */
-#define FILTER_NAMES "lower|base64url|sha256|iso8601|date|epoch_ms|epoch_us"
-
-enum filter_kind {
-    FILTER_LOWER,
-    FILTER_BASE64URL,
-    FILTER_SHA256,
-    FILTER_ISO8601, /* This and all after it take a time. */
-    FILTER_DATE,
-    FILTER_EPOCH_MS,
-    FILTER_EPOCH_US,
-};
-
-/* What follows a colon in a hole: text in, text out. */
-struct filter {
-    struct filter *next;
-    enum filter_kind kind;
-    const char *format; /* Of a date. */
-};
 
 enum source_kind {
     SOURCE_LITERAL,
@@ -44,6 +25,7 @@ struct source {
     const struct pointer *pointer;
     size_t word; /* From 1. */
     struct filter *filters;
+    bool reads_item;
 };
 
 /* A hole; or plain text, as a literal. */
@@ -59,6 +41,7 @@ struct text_template {
     struct text written;
     bool reads_json, reads_item, reads_fetched;
     bool is_constant;
+    bool allows_empty; /* A hole has the literal ''. */
 };
 
 /* What templates are filled from. The templates' pointers must have been looked up with
@@ -66,10 +49,23 @@ struct text_template {
 struct subject {
     const struct message *message;
     struct text body;         /* Unpacked; or the element or document in it that is being mapped. */
+    enum json_type body_type; /* JSON_ABSENT unless the body is known to be JSON. */
     int64_t now;              /* As clock_wall gives it. */
     size_t position;          /* Of the element of mapping.each. */
+    size_t bytes_read;        /* Grows with each value that a hole takes. */
     struct buffer scratch[2]; /* A chain of filters reads one and writes the other, in turn. */
     struct buffer joined;     /* The parts of a template that is evaluated. */
+    struct buffer digits;     /* Of a whole number. */
+    bool in_each;
+    struct buffer remembered, remembered_texts;
+};
+
+/* What a value is wanted for. Each use takes all the types that the one before it does. */
+enum use {
+    USE_NAME,  /* Text that names something, in which the number 7.0 is 7. */
+    USE_TEXT,  /* A string, a number as it is written, or a boolean. */
+    USE_MATCH, /* Also an array. */
+    USE_VALUE, /* Also an object. */
 };
 
 /* A string's own bytes; any other type as JSON. Good until the subject is next used. */
@@ -84,16 +80,20 @@ bool template_compile(struct text written, struct scopes *scopes, struct arena *
 
 /* The next three fail if a hole has no value, and name that hole. `error` may be NULL. */
 
-/* Appends the filled template. Null, an object or an array counts as no value. */
+/* Appends the template, filled as a name. Null, an object or an array counts as no value. */
 bool template_render(const struct text_template *form, struct subject *subject, struct buffer *out,
                      struct error *error);
 /* The same, with each hole's value escaped, so that it stays one piece of a URL. */
 bool template_render_url(const struct text_template *form, struct subject *subject,
                          struct buffer *out, struct error *error);
 /* A lone hole keeps its JSON type. Any other template is a string. */
-bool template_evaluate(const struct text_template *form, struct subject *subject,
+bool template_evaluate(const struct text_template *form, enum use use, struct subject *subject,
                        struct filling *filling, struct error *error);
 
+/* Between these two, only the item changes. So a filter runs once on any other value, however many
+ * elements there are. */
+void subject_begin_each(struct subject *subject);
+void subject_end_each(struct subject *subject);
 void subject_free(struct subject *subject);
 
 #endif

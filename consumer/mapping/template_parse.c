@@ -51,6 +51,7 @@ static bool read_name(struct parser *parser, struct text name, struct source *so
     if (text_starts_with(name, "/"))
         return name_pointer(parser, &parser->scopes->body, &parser->form->reads_json, pointer,
                             source);
+    source->reads_item = text_is(scope, "item") || text_is(name, "position");
     if (text_is(scope, "item"))
         return name_pointer(parser, &parser->scopes->item, &parser->form->reads_item, pointer,
                             source);
@@ -130,10 +131,13 @@ static bool parse_filter(struct parser *parser, struct filter *filter)
     filter->kind = (enum filter_kind)text_find_choice(name, FILTER_NAMES);
     if (filter->kind != FILTER_DATE)
         return true;
-    if (text_skip(&parser->rest, "("))
-        filter->format = arena_string(parser->arena, take_until(parser, TEXT(")")));
-    if (text_of(filter->format).size == 0 || !text_skip(&parser->rest, ")"))
-        return FAIL(parser->error, "date needs a format, as in date(%%Y.%%m.%%d)");
+    const struct text format =
+        text_skip(&parser->rest, "(") ? take_until(parser, TEXT(")")) : TEXT("");
+    filter->format = arena_string(parser->arena, format);
+    if (!filter_check_date_format(format, parser->error))
+        return false;
+    if (!text_skip(&parser->rest, ")"))
+        return FAIL(parser->error, "the format of a date is not closed with )");
     skip_blanks(parser);
     return true;
 }
@@ -145,6 +149,7 @@ static bool parse_source(struct parser *parser, struct source *source)
         source->text = take_until(parser, TEXT("'"));
         if (!text_skip(&parser->rest, "'"))
             return FAIL(parser->error, "a 'literal' is not closed");
+        parser->form->allows_empty |= source->text.size == 0;
         skip_blanks(parser);
     } else {
         parser->form->is_constant = false;

@@ -1,12 +1,15 @@
 /* What the files of the mapper share. Calls go one way: mapper.c, formats.c, operations.c, then
- * rules.c and document.c, and last body.c. A function here that returns false has set `reason` and
- * `error` to why the message is to be parked. */
+ * rules.c, document.c and advice.c, and last body.c. A function here that returns false has set
+ * `reason` and `error` to why the message is to be parked. */
 #ifndef MAPPING_WORK_H
 #define MAPPING_WORK_H
 
 #include "mapping/draft.h"
 #include "mapping/mapper.h"
 #include "mapping/shape.h"
+
+/* What the texts of one message's operations can grow to. */
+#define MAX_DRAFT_BYTES (4 * MESSAGE_MAX_BYTES)
 
 struct mapper {
     struct mapping mapping;
@@ -26,9 +29,6 @@ struct mapper {
     struct error error;
     struct span failed_index, failed_id; /* Empty if unknown. */
     int64_t time;                        /* Of the message's oldest change; or NEVER. */
-
-    struct error warning; /* Empty until a message gives cause for one. */
-    bool has_warned;
 };
 
 /* What a _bulk action line says. A value that is present wins over the mapping. */
@@ -52,6 +52,9 @@ bool body_refuse(struct mapper *mapper);
 /* Parks the message for a hole without a value, which `error` names. */
 bool body_refuse_hole(struct mapper *mapper, const struct text_template *form, const char *what,
                       enum reason reason);
+/* Parks a message whose work has outgrown its size, as when each of many elements takes one large
+ * value. */
+bool body_check_reading(struct mapper *mapper);
 /* Reads mapping.time from the subject, and keeps the oldest usable time. It parks nothing. */
 void body_note_time(struct mapper *mapper);
 
@@ -59,6 +62,9 @@ void body_note_time(struct mapper *mapper);
 bool rules_choose(struct mapper *mapper);
 /* Sets `error` to why the message has that op. */
 void rules_explain(struct mapper *mapper, const char *op);
+
+/* advice.c: adds to `error` where the body has an id, after the shape's own has found none. */
+void advice_find_id(struct mapper *mapper, const struct shape *shape);
 
 /* operations.c: adds what the scanned body stands for to the draft. `action` may be NULL. */
 bool operations_add(struct mapper *mapper, const struct action_line *action);

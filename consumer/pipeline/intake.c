@@ -21,9 +21,6 @@ struct plan *intake_map(struct pipeline *pipeline, struct message *message, int6
 {
     struct plan *plan = mapper_map(pipeline->mapper, message, wall);
     intake_date(message, mapper_last_time(pipeline->mapper), now, wall);
-    const char *warning = mapper_take_warning(pipeline->mapper);
-    if (warning != NULL)
-        LOG(&pipeline->stats.log, LOG_WARN, "doubtful id", FIELD_STRING("advice", warning));
     intake_aim(pipeline, plan);
     return plan;
 }

@@ -164,7 +164,7 @@ const struct setting setting_table[] = {
     {SHAPE("mapping.document", SETTING_TEMPLATE, document), .initial = "{body}",
      .help = "One hole that names an object, such as `{/after}`."},
     {SHAPE("mapping.keep", SETTING_STRINGS, keep),
-     .help = "If set, only these stay: top-level names, or pointers such as `/a/*/b`. `*` matches anything."},
+     .help = "If set, only these stay: names such as `a.b`, or pointers such as `/a/*/b`. `*` matches anything."},
     {SHAPE("mapping.drop", SETTING_STRINGS, drop),
      .help = "Fields to remove, named in the same way."},
     {SHAPE("mapping.drop_values", SETTING_VALUES, drop_values),

@@ -139,12 +139,13 @@ bool writes_have_ids(const struct queue_settings *queue)
     return text_of(mapping->shape.id.text).size > 0 || mapping->format == FORMAT_BULK;
 }
 
-/* With the document {/after}, the pointer /after/email was probably meant to be /email. */
-static bool is_doubtful(const struct shape_settings *shape, const char *name)
+/* A name that is no pointer is doubtful if it has one of `marks`. With the document {/after}, the
+ * pointer /after/email was probably meant to be /email. */
+static bool is_doubtful(const struct shape_settings *shape, const char *name, const char *marks)
 {
     const char *document = text_of(shape->document.text).data;
     if (name[0] != '/')
-        return strpbrk(name, "./") != NULL;
+        return strpbrk(name, marks) != NULL;
     const size_t size = strncmp(document, "{/", 2) == 0 ? strcspn(document + 1, "|:}") : 0;
     return size > 0 && strncmp(name, document + 1, size) == 0 && name[size] == '/';
 }
@@ -154,13 +155,13 @@ const char *writes_find_doubtful_name(const struct queue_settings *queue)
     struct shape_settings shape;
     for (size_t at = 0; writes_next_shape(queue, &at, &shape);) {
         for (size_t i = 0; i < shape.drop.count; i++)
-            if (is_doubtful(&shape, shape.drop.items[i]))
+            if (is_doubtful(&shape, shape.drop.items[i], "/"))
                 return shape.drop.items[i];
         for (size_t i = 0; i < shape.keep.count; i++)
-            if (is_doubtful(&shape, shape.keep.items[i]))
+            if (is_doubtful(&shape, shape.keep.items[i], "/"))
                 return shape.keep.items[i];
         for (size_t i = 0; i < shape.set.count; i++)
-            if (is_doubtful(&shape, shape.set.items[i].name))
+            if (is_doubtful(&shape, shape.set.items[i].name, "./"))
                 return shape.set.items[i].name;
     }
     return NULL;

@@ -89,7 +89,7 @@ def test_the_losses_of_debezium_that_no_mapping_can_see(check):
 def test_a_name_that_misses_the_nested_field(check, bulkhop, tmp_path):
     conf = tmp_path / "preview.conf"
     for name in ("seller.email", "seller/email", "/after/seller/email", "/seller/email"):
-        warns = name != "/seller/email"
+        warns = name not in ("seller.email", "/seller/email")
         settings = mapping(f'document = "{{/after}}"; drop = ["{name}"];')
         conf.write_text(settings)
         shown = bulkhop.run("preview", "-c", conf, "--index", "i",

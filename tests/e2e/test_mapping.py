@@ -150,12 +150,8 @@ def test_a_body_that_unpacks_to_a_gibibyte_takes_little_memory(bulkhop, broker, 
     assert process.peak_rss() < 64 * 2**20
 
 
-def test_whole_numbers_with_a_point(route_to, bulkhop, opensearch):
-    """The id keeps its text, with one warning. The version is the whole number."""
-    route, bodies = route_to(opensearch), ['{"id":1.0,"rev":3.0}', '{"id":2.0,"rev":3.0}']
-    route.publish(bodies)
-    process = route.drain(mapping__version="{/rev}")
-    assert len(process.logs("doubtful id")) == 1
-    assert opensearch.call("GET", f"/{route.index}/_doc/1.0")["_version"] == 3
-    shown = bulkhop.run("preview", "--index", "i", stdin="\n".join(bodies))
-    assert shown.stderr.count("keeps its point") == 1
+def test_a_whole_number_with_a_point_names_the_same_document(drain, engine):
+    index = engine.create_index()
+    messages = ['{"id":1.0}', '{"id":2.0}', Message({"id": 1}, {"op": "delete"})]
+    assert drain(engine, messages, "--index", index) == []
+    assert set(engine.documents(index)) == {"2"}

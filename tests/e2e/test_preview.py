@@ -44,6 +44,14 @@ def test_a_broken_array_names_the_line(bulkhop):
     assert "line 3" in process.stderr
 
 
+@pytest.mark.parametrize("text, words", [
+    ('[{"id":1},\n {"id":2}, {"id":3,"n":NaN}]', 'line 2, column 24: unexpected "NaN"'),
+    ('[{"id":1,\n}]', 'line 2, column 1: JSON allows no comma before "}"'),
+])
+def test_an_error_quotes_the_text_at_its_place(bulkhop, text, words):
+    assert words in bulkhop.run("preview", "--index", "a", stdin=text, expect=1).stderr
+
+
 def test_options_supply_the_rest_of_a_message(bulkhop):
     (line,) = preview(bulkhop, "--header", "op=delete", "--routing-key", "shop.{/sku}",
                       stdin='{"sku":"k1"}', settings={"mapping.id": "{routing_key.2}"})

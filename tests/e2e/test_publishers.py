@@ -71,11 +71,15 @@ def test_debezium(drain, engine):
 
 
 def preview(bulkhop, preset, message):
-    body = message if isinstance(message, str) else json.dumps(message, separators=(",", ":"))
-    process = bulkhop.run("preview", "--lines", "--index", "items", stdin=body + "\n",
+    """The one operation that the message becomes, both with white space and without."""
+    bodies = [message if isinstance(message, str) else json.dumps(message, **style)
+              for style in ({"separators": (",", ":")}, {"indent": 1, "separators": (", ", " : ")})]
+    process = bulkhop.run("preview", "--envelope", "--index", "items",
+                          stdin="\n".join(json.dumps({"body": body}) for body in bodies),
                           settings={"mapping.preset": preset}, expect=None)
-    (operation,) = map(json.loads, process.stdout.splitlines())
-    return operation
+    compact, spaced = ({**json.loads(line), "line": 0} for line in process.stdout.splitlines())
+    assert compact == spaced
+    return compact
 
 
 UNAVAILABLE = "__debezium_unavailable_value"
@@ -208,10 +212,12 @@ def test_river(drain, engine):
         [
             f'{action("index", "7")}\n{{"id":"7","a":1}}\n{action("create", "8")}\n{{"id":"8"}}\n',
             f'{action("update", "7")}\r\n{{"doc":{{"b":2}}}}\r\n{action("delete", "8")}',
+            f'{action("update", "8")}\n{{"doc":{{"b":2}}}}',
+            f'{action("update", "9")}\n{{"doc":{{"id":"9"}},"doc_as_upsert":true}}',
         ],
         mapping__preset="river", sink__indexes=index,
     )
-    assert engine.documents(index) == {"7": {"id": "7", "a": 1, "b": 2}}
+    assert engine.documents(index) == {"7": {"id": "7", "a": 1, "b": 2}, "9": {"id": "9"}}
     assert parked == []
 
 
@@ -232,9 +238,9 @@ def test_logs_into_a_data_stream(drain, opensearch):
 KETTLE = {"id": 7, "name": "kettle"}
 
 
-def cloud_event(kind, subject, data=None):
+def cloud_event(kind, subject, data=None, sent_as="Application/CloudEvents+json; charset=utf-8"):
     body = {"specversion": "1.0", "id": "e1", "type": kind, "subject": subject, "data": data}
-    return Message(body, properties={"content_type": "Application/CloudEvents+json; charset=utf-8"})
+    return Message(body, properties={"content_type": sent_as})
 
 
 def binary_event(prefix, kind, subject, body):
@@ -259,7 +265,8 @@ def celery(task, args, kwargs, **headers):
 # Each saves 7 and 8, and then removes 8.
 RECIPES = {
     "CloudEvents": [
-        cloud_event("shop.item.saved", "7", KETTLE),
+        cloud_event("shop.item.saved", "7", KETTLE, sent_as="text/plain"),
+        cloud_event("shop.item.saved", "10", {"id": 10}),
         binary_event("cloudEvents:", "shop.item.saved", 8, {"id": 8}),
         binary_event("cloudEvents_", "shop.item.saved", "9", {"id": 9}),
         binary_event("", "shop.item.saved", "10", {"id": 10}),

@@ -20,7 +20,7 @@ static void fill(const struct text_template *form, struct pointers *pointers, st
     pointers_scan(pointers, body, NULL);
     template_render(form, &subject, &out, &error);
     template_render_url(form, &subject, &out, &error);
-    if (template_evaluate(form, &subject, &filling, &error))
+    if (template_evaluate(form, USE_VALUE, &subject, &filling, &error))
         fuzz_touch(filling.text);
     subject_free(&subject);
     free(message);

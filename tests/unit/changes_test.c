@@ -20,7 +20,7 @@ TEST(a_time_is_a_version)
           {VERSIONS, "{`id`:1,`t`:`soon`}", NULL, "park invalid_version: *"},
           {"version = `{/t}`;", "{`id`:1,`t`:`2026-01-01T00:00:00Z`}", NULL,
            "park invalid_version: *:epoch_us"},
-          {"version = `{/t}`;", "{`id`:1.0,`t`:3.0}", NULL, "index i/1.0 v3 *"},
+          {"version = `{/t}`;", "{`id`:1.0,`t`:3.0}", NULL, "index i/1 v3 *"},
           {"version = `{/t}`;", "{`id`:1,`t`:3.5}", NULL, "park invalid_version: *"});
 }
 
@@ -55,6 +55,20 @@ TEST(a_key_that_meets_an_array_applies_to_each_element)
            "index i/1 {`id`:1,`s`:[{`n`:1},{}]}"});
 }
 
+TEST(a_dotted_name_is_a_path_however_the_document_spells_it)
+{
+    CHECK("",
+          {"drop = [`s.email`];", "{`id`:1,`s.email`:1,`s`:[{`email`:2,`n`:3}],`email`:4}", NULL,
+           "index i/1 {`id`:1,`s`:[{`n`:3}],`email`:4}"},
+          {"drop = [`a.b.c`];", "{`id`:1,`a`:{`b.c`:1,`b`:{`c`:2},`c`:3},`a.b`:{`c`:4,`d`:5}}",
+           NULL, "index i/1 {`id`:1,`a`:{`b`:{},`c`:3},`a.b`:{`d`:5}}"},
+          {"drop = [`*.raw`, `u.*`];", "{`id`:1,`a.b.raw`:1,`t`:{`raw`:2},`u`:{`v.w`:3}}", NULL,
+           "index i/1 {`id`:1,`t`:{},`u`:{}}"},
+          {"keep = [`s.n`]; drop = [`s.n.x`];", "{`id`:1,`s`:{`n`:{`x`:1,`y`:2},`m`:3},`s.n`:4}",
+           NULL, "index i/1 {`s`:{`n`:{`y`:2}},`s.n`:4}"},
+          {"drop = [`/s/n`];", "{`id`:1,`s.n`:1}", NULL, "index i/1 {`id`:1,`s.n`:1}"});
+}
+
 TEST(a_null_on_the_way_of_an_edit_stays)
 {
     CHECK("",
@@ -79,7 +93,7 @@ TEST(only_set_makes_a_document_of_a_plain_element)
     CHECK("",
           {"each = `/c`; id = `{position}`; set = ({field = `t`; value = `{item}`;});",
            "{`c`:[`x`]}", NULL, "index i/0 {`t`:`x`}"},
-          {"each = `/c`; id = `{position}`;" VERSIONS, "{`t`:1,`c`:[`x`]}", NULL,
+          {"each = `/c`; id = `{position}`;" VERSIONS, "{`t`:1767225600,`c`:[`x`]}", NULL,
            "park invalid_document: item 0*"},
           {"each = `/c`; id = `{position}`; document = `{item/d}`;"
            "set = ({field = `a`; value = `b`;});",
@@ -108,6 +122,13 @@ TEST(each_element_is_a_document_and_the_others_go)
           {CHUNKS, "{`a`:7,`c`:[{},3]}", NULL, "park invalid_document: item 1*"},
           {"format = `lines`;", "{`id`:1}\r\n\r\n{`id`:2}", NULL,
            "index i/1 {`id`:1}*index i/2 {`id`:2}"});
+}
+
+TEST(a_filter_is_remembered_only_while_its_value_stays)
+{
+    CHECK("", {"format = `array`; each = `/c`; id = `{/a:lower}{item/k|/b:lower}`;",
+               "[{`a`:`A`,`b`:`B`,`c`:[{},{`k`:`K`},{`k`:`L`},{}]},{`a`:`X`,`b`:`Y`,`c`:[{}]}]",
+               NULL, "index i/ab * i/ak * i/al * i/ab * i/xy {}"});
 }
 
 TEST(a_document_that_moves_leaves_no_copy)

@@ -42,12 +42,14 @@ TEST(a_fault_has_its_place_and_cause_even_where_yajl_sees_none)
         {"{} \"abc", "column 4: trailing garbage"},
         {"{}{}", "trailing garbage"},
         {"{\"a\":1,\n \"\\u0061\":2}", "line 2, column 2: the key \"\\u0061\" is repeated"},
-        {"{\"a\":\r\n[1,]}", "line 2, column 4"},
+        {"{\"a\":\r\n[1,]}", "line 2, column 4: JSON allows no comma before \"]\""},
         {"{\"a\":\"x\ny\"}", "line 1"},
         {"{\"a\":1", "column 7: it ends too early"},
         {"[01]", "line 1"},
-        {"NaN", "line 1, column 1"},
-        {"/**/1", "line 1"},
+        {"NaN", "line 1, column 1: unexpected \"NaN\""},
+        {"{\"a\": nan, \"b\":1}", "column 7: unexpected \"nan\""},
+        {"[1,,\"secret\"]", "column 4: unexpected \",\""},
+        {"// all\n[1]", "line 1, column 1: JSON allows no comment, such as \"// all\""},
         {" \n", "it is empty"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -55,7 +57,7 @@ TEST(a_fault_has_its_place_and_cause_even_where_yajl_sees_none)
         struct error error;
         if (json_scan(text_of(cases[i][0]), &strict, &fault))
             fail_msg("accepted: %s", cases[i][0]);
-        json_fault_describe(&fault, text_of(cases[i][0]), 1, &error);
+        json_fault_describe(&fault, text_of(cases[i][0]), (struct json_place){1, 1}, &error);
         assert_contains(error.text, cases[i][1]);
     }
 }

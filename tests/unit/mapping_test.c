@@ -30,13 +30,85 @@ TEST(ids_keep_their_exact_text)
           {"", "{`o`:{`id`:1},`id`:2}", NULL, "index i/2 *"});
 }
 
+TEST(a_whole_number_names_one_document_however_it_is_written)
+{
+    CHECK("", {"", "{`id`:1.0}", NULL, "index i/1 {`id`:1.0}"},
+          {"", "{`id`:1.2345678E7}", NULL, "index i/12345678 *"},
+          {"", "{`id`:-1e+3}", NULL, "index i/-1000 *"}, {"", "{`id`:0.50e1}", NULL, "index i/5 *"},
+          {"", "{`id`:100e-2}", NULL, "index i/1 *"}, {"", "{`id`:-0.0}", NULL, "index i/0 *"},
+          {"", "{`id`:10e-9}", NULL, "index i/10e-9 *"},
+          {"", "{`id`:1e999999999}", NULL, "index i/1e999999999 *"},
+          {"", "{`id`:`1.0`}", NULL, "index i/1.0 *"},
+          {"id = `{/id:base64url}`", "{`id`:1.0}", NULL, "index i/MQ *"},
+          {"routing = `{/r}`; version = `{/v}`; previous_id = `{/was}`",
+           "{`id`:1,`was`:1.0,`r`:2.0,`v`:1.7E12}", NULL, "index i/1 v1700000000000 routing=2 {*"},
+          {"fetch = `http://h/{/id}`", "{`id`:1.0}", NULL, "index i/1 from http://h/1"},
+          {"format = `bulk`", "{`delete`:{`_id`:1.0}}", NULL, "delete i/1"},
+          {"rules = ({when = `{/gone}`; is = [`1`]; op = `delete`})", "{`id`:1,`gone`:1.0}", NULL,
+           "delete i/1"},
+          {"keep = [`x`]; set = ({field = `p`; value = `{/p} EUR`})", "{`id`:1,`p`:9.00}", NULL,
+           "index i/1 {`p`:`9.00 EUR`}"});
+}
+
+TEST(a_body_that_is_a_json_string_gives_its_text)
+{
+    CHECK("",
+          {"format = `array`; id = `{body}`", "[7, `k8`, `\\u006b9`, 1.0]", "header.op=delete",
+           "delete i/7 | delete i/k8 | delete i/k9 | delete i/1"},
+          {"format = `lines`; id = `{body}`", "`k8`\nk9\n`k", "header.op=delete",
+           "delete i/k8 | delete i/k9 | delete i/`k"},
+          {"fetch = `http://h/{body}`; id = `{body}`", " `a1`\n", NULL,
+           "index i/a1 from http://h/a1"});
+}
+
+TEST(a_missing_id_is_looked_for_elsewhere)
+{
+    CHECK("", {"", "{`Id`:7}", NULL, "*{/id} is missing; to use /Id, set mapping.id = `{/Id}`"},
+          {"id = `{/sku}`", "{`a/b:`:{`SKU`:7}}", NULL, "*set mapping.id = `{/a~1b\\:/SKU}`"},
+          {"", "{`data`:[{`o`:{`id`:3},`id`:1},{`id`:2}]}", NULL,
+           "*to use /data/0/id, set mapping.each = `/data`, mapping.id = `{item/id}`"},
+          {"", "{`_index`:`a`,`_id`:`7`,`_source`:{`id`:7}}", NULL,
+           "*set mapping.id = `{/_id}`, mapping.document = `{/_source}`"},
+          {"", "{`hits`:{`hits`:[{`_id`:`7`,`_source`:{}}]}}", NULL,
+           "*each = `/hits/hits`, mapping.id = `{item/_id}`, mapping.document = `{item/_source}`"},
+          {"", "{`_id`:{`$oid`:`5f`}}", NULL, "*set mapping.id = `{/_id/$oid}`"},
+          {"", "[{`id`:7}]", "header.op=delete", "*format = `array`, mapping.id = `{/id}`"},
+          {"", "{`id`:null,`seller`:{`id`:3}}", NULL, "*{/id} is null"});
+}
+
+TEST(an_empty_routing_is_parked_unless_the_mapping_allows_it)
+{
+    CHECK("",
+          {"routing = `{/r}`", "{`id`:1,`r`:``}", "header.op=delete",
+           "park missing_value: no routing: {/r} is empty"},
+          {"routing = `{/r|''}`", "{`id`:1,`r`:``}", NULL, "index i/1 {*"},
+          {"routing = `{/r|''}`", "{`id`:1}", NULL, "index i/1 {`id`:1}"});
+}
+
+TEST(a_number_is_a_time_only_if_its_unit_is_clear)
+{
+    CHECK("",
+          {"id = `{/t:iso8601}`", "{`t`:20458}", NULL,
+           "park invalid_id: *unit of 20458 *from_s, from_ms, from_us or from_days"},
+          {"id = `{/t:date(%Y)}`", "{`t`:76204800000}", NULL, "park invalid_id: *from_ms*"},
+          {"id = `{/t:iso8601}`", "{`t`:-1767657599}", NULL, "park invalid_id: *from_ms*"},
+          {"id = `{/t:from_days}`", "{`t`:20458}", NULL, "index i/2026-01-05T00:00:00.000Z *"},
+          {"id = `{/t:from_days}`", "{`t`:-0.25}", NULL, "index i/1969-12-31T18:00:00.000Z *"},
+          {"id = `{/t:from_ms:date(%F)}`", "{`t`:76204800000}", NULL, "index i/1972-06-01 *"},
+          {"id = `{/t:from_s:epoch_ms}`", "{`t`:-1.25}", NULL, "index i/-1250 *"},
+          {"id = `{/t:from_us:epoch_us}`", "{`t`:`7`}", NULL, "index i/7 *"},
+          {"id = `{/t|now:from_days:date(%F)}`", "{}", NULL, "index i/2026-01-01 *"},
+          {"id = `{/t:from_days}`", "{`t`:1767657599}", NULL, "park invalid_id: *0 to 9999"},
+          {"id = `{/t:from_days}`", "{`t`:9223372036854775807}", NULL, "park invalid_id: *"});
+}
+
 TEST(what_cannot_be_mapped_is_parked_with_its_cause)
 {
     CHECK(
         "", {"", "not json", NULL, "park invalid_json: *line 1, column *"},
         {"", "", NULL, "park invalid_json: *it is empty"},
         {"", "{`id`:1,\n`a`:`\xE9`}", NULL, "park invalid_json: *line 2, column 6: the byte E9 *"},
-        {"", "[{`id`:1}]", NULL, "park invalid_document: *{body} is an array"},
+        {"", "[{`id`:1}]", NULL, "park invalid_document: *{body} is an array; *format = `array`"},
         {"", "{}", NULL, "park invalid_id: no id: {/id} is missing"},
         {"", "{`id`:null}", NULL, "park invalid_id: *is null"},
         {"", "{`id`:{}}", NULL, "park invalid_id: *is an object"},
@@ -68,15 +140,19 @@ TEST(meilisearch_has_its_own_rules)
 
 TEST(a_message_names_only_listed_and_valid_indexes)
 {
-    CHECK("sink = {indexes = [`a`, `logs-*`, `b`]};",
-          {"index = `{/t}`", "{`id`:1,`t`:`logs-x`}", NULL, "index logs-x/1 *"},
-          {"index = `{/t}`", "{`id`:1}", NULL, "park invalid_index: no index: {/t} is missing"},
-          {"index = `{/t}`", "{`id`:1,`t`:`c`}", NULL, "park invalid_index: *not in sink.indexes"},
-          {"index = `{/t}`", "{`id`:1,`t`:`logs-X`}", NULL, "park invalid_index: *lower case"},
-          {"index = `{/t}`", "{`id`:1,`t`:`logs-a,c`}", NULL, "park invalid_index: *"},
-          {"index = `{/t}`", "{`id`:1,`t`:`logs-<{now}>`}", NULL, "park invalid_index: *"},
-          {"index = `{/t}`", "{`id`:1,`t`:`*`}", NULL, "park invalid_index: *"},
-          {"index = `{/t}`", "{`id`:1,`t`:`*`}", "header.op=delete", "delete a/1 | delete b/1"});
+    CHECK(
+        "sink = {indexes = [`a`, `logs-*`, `b`]};",
+        {"index = `{/t}`", "{`id`:1,`t`:`logs-x`}", NULL, "index logs-x/1 *"},
+        {"index = `{/t}`", "{`id`:1}", NULL, "park invalid_index: no index: {/t} is missing"},
+        {"index = `{/t}`", "{`id`:1,`t`:`c`}", NULL, "park invalid_index: *not in sink.indexes"},
+        {"index = `{/t}`", "{`id`:1,`t`:`logs-X`}", NULL, "park invalid_index: *lower case"},
+        {"index = `{/t}`", "{`id`:1,`t`:`logs-\\u00dc`}", NULL, "park invalid_index: *lower case"},
+        {"index = `{/t}`", "{`id`:1,`t`:`logs-\\ud801\\udc00`}", NULL, "park *lower case"},
+        {"index = `{/t}`", "{`id`:1,`t`:`logs-\\u00fc\\u65e5`}", NULL, "index logs-*"},
+        {"index = `{/t}`", "{`id`:1,`t`:`logs-a,c`}", NULL, "park invalid_index: *"},
+        {"index = `{/t}`", "{`id`:1,`t`:`logs-<{now}>`}", NULL, "park invalid_index: *"},
+        {"index = `{/t}`", "{`id`:1,`t`:`*`}", NULL, "park invalid_index: *"},
+        {"index = `{/t}`", "{`id`:1,`t`:`*`}", "header.op=delete", "delete a/1 | delete b/1"});
 }
 
 TEST(holes_have_sources_fallbacks_and_filters)
@@ -119,6 +195,8 @@ TEST(a_mapping_that_cannot_work_is_refused_at_once)
         {"id = `{/id:lowr}`", "", NULL, "wrong settings: *the nearest is lower*"},
         {"id = `{header.a:lowr}`", "", NULL, "wrong settings: *the nearest is lower*"},
         {"id = `{/t:date}`", "", NULL, "wrong settings: *date needs a format*"},
+        {"id = `{/t:date(yyyy.ww)}`", "", NULL, "wrong settings: *as in date(%G.%V)"},
+        {"id = `{/t:date(YYYY-MM-dd.HH)}`", "", NULL, "wrong settings: *as in date(%Y-%m-%d.%H)"},
         {"id = `{/a~2}`", "", NULL, "wrong settings: *~ must be followed*"},
         {"op = `remove`", "", NULL, "wrong settings: *mapping.op: expected index*"},
         {"index = `Big`", "", NULL, "wrong settings: *lower case"},
@@ -173,6 +251,25 @@ TEST(the_first_matching_rule_overrides_the_mapping)
           {RULES, "ping\n", NULL, "skip"},
           {"op = `skip`; rules = ({when = `{/t|'none'}`; is = [`none`]})", "{`t`:", NULL,
            "park invalid_json: *"});
+}
+
+#define BY_PATTERN "rules = ({when = `{/p|/p/cmd}`; is = [`gone`]; op = `delete`})"
+
+TEST(an_object_gives_way_to_a_fallback_in_a_rule)
+{
+    CHECK("", {BY_PATTERN, "{`id`:1,`p`:{`cmd`:`gone`}}", NULL, "delete i/1"},
+          {BY_PATTERN, "{`id`:1,`p`:[`gone`]}", NULL, "delete i/1"},
+          {BY_PATTERN, "{`id`:1,`p`:{}}", NULL, "index i/1 *"},
+          {"rules = ({when = `{/a|/b|/c}`; op = `skip`})", "{`a`:null,`b`:{},`c`:null}", NULL,
+           "skip"});
+}
+
+TEST(a_message_that_no_rule_matches_says_what_was_compared)
+{
+    CHECK("", {"op = `park`; rules = ({when = `{/t}`; is = [`a`]; op = `index`},"
+               "{when = `{/t}`; is = [`b`]; op = `delete`}, {when = `{type}`; op = `skip`})",
+               "{`t`:`c`}", NULL,
+               "park rule: no rule matches, so the op is park: {/t} is `c`, {type} has no value"});
 }
 
 TEST(an_array_is_one_message_an_element)
@@ -280,6 +377,8 @@ TEST(the_govuk_envelope_and_logs_presets)
          "1}",
          NULL, "index i/c v1 {*"},
         {GOVUK, "{`base_path`:null,`content_id`:`c`,`document_type`:`role`}", NULL, "skip"},
+        {GOVUK, "{`base_path`:null,`content_id`:`c`,`document_type`:`gone`,`payload_version`:2}",
+         NULL, "delete i/c v2"},
         {GOVUK, "anything", "content_type=application/x-heartbeat", "skip"},
         {"preset = `envelope`", "{`op`:`index`,`id`:`7`,`doc`:{`n`:1}}", NULL, "index i/7 {`n`:1}"},
         {LOGS, "{`@t`:`2026-01-05T23:59:59.9000000Z`}\n", NULL,
@@ -344,6 +443,39 @@ static struct text repeat(struct buffer *out, const char *start, const char *pie
         buffer_append(out, text_of(piece));
     buffer_append(out, text_of(end));
     return buffer_text(out);
+}
+
+/* Maps {"id":1,"text":"xx...","a":[{},{},...]}. */
+static void check_large(const char *mapping, size_t text_size, size_t elements, const char *pattern)
+{
+    struct arena arena = {0};
+    struct buffer text = {0}, array = {0}, out = {0};
+    repeat(&text, "", "x", text_size, "");
+    repeat(&array, "[{}", ",{}", elements - 1, "]");
+    const char *body = arena_format(&arena, "{\"id\":1,\"text\":\"%s\",\"a\":%s}",
+                                    buffer_string(&text), buffer_string(&array));
+    const char *source = arena_format(&arena, "mapping = {index = `i`; %s};", mapping);
+    const char *result = fixture_map(requote(&arena, source), text_of(body), NULL, &out);
+    if (!text_matches(text_of(result), text_of(requote(&arena, pattern))))
+        fail_msg("expected %s, got %.200s", pattern, result);
+    buffer_free(&text);
+    buffer_free(&array);
+    buffer_free(&out);
+    arena_free(&arena);
+}
+
+#define EACH "each = `/a`; id = `{position}`;"
+
+/* Done naively, each of these takes 20 GB of memory or of reading. */
+TEST(the_work_for_a_message_is_bounded)
+{
+    check_large("set = ({field = `/a/*/t`; value = `{/text}`})", 1000000, 20000,
+                "park too_large: *64 MiB");
+    check_large(EACH "set = ({field = `h`; value = `{/text:sha256}`})", 1000000, 20000,
+                "index i/0 {`h`:`1b977e9f*index i/19999 {`h`:`1b977e9f*");
+    check_large("each = `/a`; id = `{position}-{/text:sha256}`", 1000000, 20000,
+                "index i/0-1b977e9f*index i/19999-1b977e9f*");
+    check_large(EACH "document = `{/none|body}`", 1000000, 20000, "park too_large: *512 MiB*");
 }
 
 TEST(limits_are_exact)

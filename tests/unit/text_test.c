@@ -60,7 +60,8 @@ TEST(instants_come_in_many_spellings)
         {"1767657599900", "2026-01-05T23:59:59.900Z"},
         {"1767657599900001", "2026-01-05T23:59:59.900001Z"},
         {"1767657599900000001", "2026-01-05T23:59:59.900000001Z"},
-        {"-1.25", "1969-12-31T23:59:58.750Z"},
+        {"315532800", "1980-01-01T00:00:00.000Z"},
+        {"4133980799999", "2100-12-31T23:59:59.999Z"},
     };
     struct instant instant;
     struct buffer out = {0};
@@ -69,8 +70,9 @@ TEST(instants_come_in_many_spellings)
         instant_append_iso8601(&out, instant);
         assert_text(buffer_text(&out), cases[i][1]);
     }
-    for (struct text bad = TEXT("2026-02-29|2026-13-01|2026-01-05T24:00|01/02/"
-                                "2026||12ms|2026-01-05T10:00Zx|9999-12-31T23:59-01");
+    for (struct text bad =
+             TEXT("2026-02-29|2026-13-01|2026-01-05T24:00|01/02/"
+                  "2026||12ms|315532799|4133980800|2026-01-05T10:00Zx|9999-12-31T23:59-01");
          bad.size > 0;)
         assert_false(instant_parse(text_cut(&bad, '|'), &instant));
     buffer_free(&out);

@@ -12,12 +12,10 @@ static const char *find_fault(struct text index)
         return "must not begin with _, - or +, or be . or ..";
     for (size_t at = 0; at < index.size; at++) {
         const char c = index.data[at];
-        if (c >= 'A' && c <= 'Z')
-            return "must be in lower case";
         if ((uint8_t)c <= ' ' || text_has(TEXT("\\/*?\"<>|,#:"), c))
             return "must not hold white space or any of \\ / * ? \" < > | , # :";
     }
-    return NULL;
+    return text_has_capital(index) ? "must be in lower case" : NULL;
 }
 
 static bool check_index(struct text index, struct error *error)
