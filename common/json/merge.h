@@ -12,7 +12,10 @@ struct json_layer {
 };
 
 /* Appends the first layer, with the members of each further one put in, in turn. The time is linear
- * in the size of all the layers together. */
+ * in the size of all the layers together.
+ *
+ * A key with dots is a path, as it is to a search: {"a.b":2} over {"a":{"b":1}} gives
+ * {"a":{"b":2}}. It stays a key if that key lies under it, or if no object does. */
 void json_merge_all(struct buffer *out, const struct json_layer *layers, size_t count);
 
 static inline void json_merge(struct buffer *out, struct text base, struct text patch, bool deep)
@@ -20,5 +23,8 @@ static inline void json_merge(struct buffer *out, struct text base, struct text 
     const struct json_layer layers[] = {{.object = base}, {.object = patch, .deep = deep}};
     json_merge_all(out, layers, 2);
 }
+
+/* Whether a valid object has a key that a merge may take as a path. Those inside arrays are not. */
+bool json_has_dotted_key(struct text object);
 
 #endif

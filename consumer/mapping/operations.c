@@ -1,6 +1,7 @@
 /* From one scanned body to its operations. */
 #include "common/base/instant.h"
 #include "common/json/children.h"
+#include "common/json/merge.h"
 #include "common/json/number.h"
 #include "common/json/write.h"
 #include "mapping/work.h"
@@ -166,7 +167,8 @@ static bool build_document(struct build *build)
 }
 
 /* Decides whether the stored document must be read first. An update that contains no object needs
- * no read for `merge = "top"`, since the engine's own merge gives the same result. */
+ * no read for `merge = "top"`, since the engine's own merge gives the same result. One with the
+ * key "a.b" needs it, since the engine would store that beside the old {"a":{"b":...}}. */
 static void choose_lookup(struct build *build)
 {
     const struct engine *engine = build->mapper->mapping.engine;
@@ -180,7 +182,8 @@ static void choose_lookup(struct build *build)
                           (plain->merges_top && text_has(text_after(document, 1), '{'));
     plain->reads_state =
         plain->version_field != NULL || (plain->merges_top && engine->merges_objects && may_nest) ||
-        (!engine->checks_existence && (plain->skips_missing || plain->kind == OPERATION_CREATE));
+        (!engine->checks_existence && (plain->skips_missing || plain->kind == OPERATION_CREATE)) ||
+        (plain->kind == OPERATION_UPDATE && json_has_dotted_key(document));
 }
 
 /* The engine raises a document's version by one for each write that brings none, and would then

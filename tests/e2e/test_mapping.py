@@ -155,3 +155,15 @@ def test_a_whole_number_with_a_point_names_the_same_document(drain, engine):
     messages = ['{"id":1.0}', '{"id":2.0}', Message({"id": 1}, {"op": "delete"})]
     assert drain(engine, messages, "--index", index) == []
     assert set(engine.documents(index)) == {"2"}
+
+
+def test_a_dotted_key_of_an_update_reaches_the_nested_field(drain, engine):
+    index = engine.create_index()
+    stored = [{"id": 1, "addr": {"city": "leeds", "zip": "ls1"}}, {"id": 2, "addr.city": "leeds"}]
+    updates = [Message({"id": id, "addr.city": "york"}, {"op": "update"}) for id in (1, 2, 3)]
+    assert drain(engine, stored + updates, "--index", index) == []
+    assert engine.documents(index) == {
+        "1": {"id": 1, "addr": {"city": "york", "zip": "ls1"}},
+        "2": {"id": 2, "addr.city": "york"},
+        "3": {"id": 3, "addr.city": "york"},
+    }

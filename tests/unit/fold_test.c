@@ -35,6 +35,25 @@ TEST(a_merge_keeps_every_digit)
     assert_merge("{}", "{}", true, "{}");
 }
 
+TEST(a_key_with_dots_is_a_path_if_an_object_lies_under_it)
+{
+    assert_merge("{\"a\":{\"b\":1,\"c\":2}}", "{\"a.b\":3}", false, "{\"a\":{\"b\":3,\"c\":2}}");
+    assert_merge("{\"a\":{\"b\":{\"c\":1,\"d\":2}}}", "{\"a\":{\"b\\u002ec\":3}}", true,
+                 "{\"a\":{\"b\":{\"c\":3,\"d\":2}}}");
+    assert_merge("{\"a\":{\"b\":{\"c\":1}}}", "{\"a.b\":{\"d\":2}}", true,
+                 "{\"a\":{\"b\":{\"c\":1,\"d\":2}}}");
+    assert_merge("{\"a\":{\"b\":{\"c\":1}}}", "{\"a.b\":{\"d\":2}}", false,
+                 "{\"a\":{\"b\":{\"d\":2}}}");
+    assert_merge("{\"a\":{},\"a.b\":{\"c\":1}}", "{\"a.b.c\":2}", false,
+                 "{\"a\":{},\"a.b\":{\"c\":2}}");
+    assert_merge("{\"a\":{\"b\":1}}", "{\"a.b\":2,\"a\":{\"c\":3}}", false,
+                 "{\"a\":{\"c\":3,\"b\":2}}");
+    assert_merge("{\"a\":{},\"a.b\":1,\"n\":null}", "{\"a.b\":2,\"n.b\":3}", true,
+                 "{\"a\":{},\"a.b\":2,\"n\":null,\"n.b\":3}");
+    assert_true(json_has_dotted_key(TEXT("{\"a\":{\"b.c\":1}}")));
+    assert_false(json_has_dotted_key(TEXT("{\"a\":\"x.y\",\"l\":[{\"b.c\":1.5}]}")));
+}
+
 TEST(a_layer_that_replaces_an_object_hides_the_layers_under_it)
 {
     const struct json_layer layers[] = {
