@@ -45,7 +45,8 @@ static bool comparable(const struct operation *a, const struct operation *b)
 
 /* Of index 1, update 2, index 3 and update 4 on one document, 3 stands for 1 and 2, and 4 follows 3
  * in the same request. If 3 then fails and 4 is stored, sending both again puts that right. Sending
- * again would not mend a create or a versioned write, so nothing follows those in one request. */
+ * again would not mend a create or a versioned write, so nothing follows those in one request. But
+ * a create stands for the creates just behind it, which would find its document. */
 static struct group coalesce(const struct selection *selection, struct write *front)
 {
     const struct operation *first = front->operation;
@@ -58,6 +59,9 @@ static struct group coalesce(const struct selection *selection, struct write *fr
         const struct operation *operation = write->operation;
         seen++;
         open = open && operation->kind != OPERATION_CREATE;
+        if (operation->kind == OPERATION_CREATE && first->kind == OPERATION_CREATE &&
+            group.winner == front && group.replaced == seen - 1)
+            group = (struct group){.winner = front, .last = write, .replaced = seen};
         if (!replaces_whole(operation))
             continue;
         const bool wins =

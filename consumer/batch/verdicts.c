@@ -31,6 +31,8 @@ static void resolve_replaced(struct window *window, struct write *winner, size_t
             continue;
         write->entry->batch->report.replaced++;
         write->entry->batch->report.dropped[DROP_STALE] += is_stale;
+        write->entry->batch->report.dropped[DROP_EXISTS] +=
+            winner->operation->kind == OPERATION_CREATE;
         batches_resolve(window, write);
         count--;
     }

@@ -67,8 +67,12 @@ void check_lease(struct world *world, const struct process *process)
 
 static bool replaces(const struct change *winner, const struct change *loser, bool in_order)
 {
-    if (!winner->taken || winner->flaw == FLAW_DROPPED || !change_is_whole(winner) ||
-        winner->document != loser->document || loser->document == NO_DOCUMENT || loser->reads)
+    if (!winner->taken || winner->flaw == FLAW_DROPPED || winner->document != loser->document ||
+        loser->document == NO_DOCUMENT || loser->reads)
+        return false;
+    if (winner->kind == OPERATION_CREATE && loser->kind == OPERATION_CREATE)
+        return winner->number < loser->number || !in_order;
+    if (!change_is_whole(winner))
         return false;
     if (winner->version != loser->version)
         return winner->version > loser->version;

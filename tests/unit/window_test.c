@@ -269,6 +269,20 @@ TEST(the_greeting_may_be_answered_after_a_stop)
     end(&story);
 }
 
+TEST(a_create_stands_for_those_behind_it_unless_it_is_refused)
+{
+    struct story story = begin(options_for(4, REQUEUE_NEVER), 0);
+    deliver(&story, "a!1 a!2 a!3,a!4 a!5");
+    expect(&story, "send a!1");
+    reply(&story, 0, "r");
+    expect(&story, "park 1 as refused");
+    confirm_parking(&story, true);
+    expect(&story, "ack only 1, send a!2");
+    reply(&story, 0, "s");
+    expect(&story, "ack 4");
+    end(&story);
+}
+
 /* After a crash, a1 would come again. If it were stored then, it would lie over the create, not
  * under it. */
 TEST(a_create_waits_until_a_refused_write_before_it_is_parked)
