@@ -181,11 +181,11 @@ static void note_dotted_key(void *found, const struct json_step *path, size_t de
     *(bool *)found |= depth == 0;
 }
 
-bool json_has_dotted_key(struct text object)
+bool json_has_dotted_key(struct text object, bool deep)
 {
     bool found = false;
     const struct json_scan scan = {
-        .visit = note_dotted_key, .context = &found, .depth = JSON_MAX_DEPTH};
+        .visit = note_dotted_key, .context = &found, .depth = deep ? MAX_PATH_DEPTH : 1};
     if (text_has(object, '.') || text_has(object, '\\'))
         json_scan(object, &scan, NULL);
     return found;

@@ -24,7 +24,7 @@ static inline void json_merge(struct buffer *out, struct text base, struct text 
     json_merge_all(out, layers, 2);
 }
 
-/* Whether a valid object has a key that a merge may take as a path. Those inside arrays are not. */
-bool json_has_dotted_key(struct text object);
+/* Whether a valid object has a key that may be taken as a path, if it is a layer. */
+bool json_has_dotted_key(struct text object, bool deep);
 
 #endif

@@ -183,7 +183,8 @@ static void choose_lookup(struct build *build)
     plain->reads_state =
         plain->version_field != NULL || (plain->merges_top && engine->merges_objects && may_nest) ||
         (!engine->checks_existence && (plain->skips_missing || plain->kind == OPERATION_CREATE)) ||
-        (plain->kind == OPERATION_UPDATE && json_has_dotted_key(document));
+        (plain->kind == OPERATION_UPDATE &&
+         json_has_dotted_key(document, engine->merges_objects && !plain->merges_top));
 }
 
 /* The engine raises a document's version by one for each write that brings none, and would then

@@ -1,5 +1,8 @@
 #include "stages/fold.h"
 
+#include <stdlib.h>
+
+#include "common/base/arena.h"
 #include "common/json/children.h"
 #include "common/json/merge.h"
 
@@ -26,6 +29,92 @@ static void wipe(struct fold *fold)
     fold->exists = false;
     for (size_t slot = 0; slot < MAX_VERSION_FIELDS; slot++)
         fold->versions[slot] = NO_VERSION;
+}
+
+/* A path is a key with a dot after it, so that "addr." begins "addr.city.", and not "address.". */
+struct needs {
+    const struct fold *fold;
+    struct buffer paths; /* A sorted struct text for each key with dots. */
+    struct arena arena;
+};
+
+static struct text write_path(struct text key, struct buffer *out)
+{
+    struct buffer scratch = {0};
+    buffer_append(out, json_unquote(key, &scratch));
+    buffer_append_byte(out, '.');
+    buffer_free(&scratch);
+    return buffer_text(out);
+}
+
+static void note_path(void *context, struct json_child member)
+{
+    struct needs *needs = context;
+    struct buffer scratch = {0};
+    struct text path = write_path(member.key, &scratch);
+    if (text_has(text_first(path, path.size - 1), '.')) {
+        path.data = arena_string(&needs->arena, path);
+        buffer_append_item(&needs->paths, &path, sizeof(path));
+    }
+    buffer_free(&scratch);
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+    return text_compare(*(const struct text *)a, *(const struct text *)b);
+}
+
+static int compare_with_start(const void *start, const void *path)
+{
+    const struct text *a = start, *b = path;
+    return text_compare(*a, text_first(*b, SMALLER(a->size, b->size)));
+}
+
+static bool is_needed(const void *context, struct text key, struct json_value value)
+{
+    const struct needs *needs = context;
+    (void)value;
+    for (size_t slot = 0; slot < MAX_VERSION_FIELDS; slot++)
+        if (needs->fold->version_fields[slot] != NULL &&
+            json_says(key, text_of(needs->fold->version_fields[slot])))
+            return true;
+    if (needs->paths.size == 0)
+        return false;
+    struct buffer scratch = {0};
+    const struct text start = write_path(key, &scratch);
+    const bool found = bsearch(&start, needs->paths.data, needs->paths.size / sizeof(start),
+                               sizeof(start), compare_with_start) != NULL;
+    buffer_free(&scratch);
+    return found;
+}
+
+static bool has_paths(const struct operation *operation)
+{
+    return operation->kind == OPERATION_UPDATE && json_has_dotted_key(operation->document, false);
+}
+
+bool fold_has_paths(const struct fold *fold)
+{
+    for (size_t i = 0; i < fold->count; i++)
+        if (has_paths(fold->operations[i]))
+            return true;
+    return false;
+}
+
+void fold_copy_needed(const struct fold *fold, struct text stored, struct buffer *out)
+{
+    struct needs needs = {.fold = fold};
+    for (size_t i = 0; i < fold->count; i++)
+        if (has_paths(fold->operations[i]))
+            json_each_child(fold->operations[i]->document, note_path, &needs);
+    if (needs.paths.size > 0)
+        qsort(needs.paths.data, needs.paths.size / sizeof(struct text), sizeof(struct text),
+              compare_paths);
+    buffer_append_byte(out, '{');
+    json_copy_members(out, stored, is_needed, &needs);
+    buffer_append_byte(out, '}');
+    buffer_free(&needs.paths);
+    arena_free(&needs.arena);
 }
 
 void fold_begin(struct fold *fold, bool exists, struct text document)

@@ -31,7 +31,12 @@ struct fold {
     size_t applied;       /* How many operations took effect. */
 };
 
-/* If the outcome is to be written as an update, `document` needs only its version fields. */
+/* Whether an update has a key with dots. */
+bool fold_has_paths(const struct fold *fold);
+/* Appends an object with the version fields of `stored`, and the fields that a key with dots in an
+ * update leads to. */
+void fold_copy_needed(const struct fold *fold, struct text stored, struct buffer *out);
+/* If the outcome is to be written as an update, `document` needs only those fields. */
 void fold_begin(struct fold *fold, bool exists, struct text document);
 /* A bit for each slot whose tombstone could change the outcome. */
 unsigned fold_wants_tombstones(const struct fold *fold);

@@ -8,7 +8,6 @@
  * the delete reads the document again. At least one of them sees what the other wrote. */
 #include <assert.h>
 
-#include "common/json/children.h"
 #include "stages/fold.h"
 #include "stages/fragment.h"
 #include "stages/stage.h"
@@ -114,23 +113,12 @@ static void look_again(struct resolution *resolution, struct document *document)
                               .error = TEXT("others keep writing the document")});
 }
 
-static bool is_version_field(const void *context, struct text key, struct json_value value)
-{
-    const struct fold *fold = context;
-    (void)value;
-    for (size_t slot = 0; slot < MAX_VERSION_FIELDS; slot++)
-        if (fold->version_fields[slot] != NULL &&
-            json_says(key, text_of(fold->version_fields[slot])))
-            return true;
-    return false;
-}
-
 /* On an engine without revisions, writing the whole document back could undo another's write. So
- * the fold gets only the version fields there, and its outcome is written as an update. */
+ * the fold gets only the fields that it needs there, and its outcome is written as an update. */
 static void begin_fold(const struct resolution *resolution, struct document *document,
                        const struct stored *stored)
 {
-    struct buffer versions = {0};
+    struct buffer part = {0};
     document->revision = stored->revision;
     if (resolution->work.chain->engine->has_revisions || !stored->revision.exists) {
         fold_begin(&document->fold, stored->revision.exists, stored->document);
@@ -138,11 +126,9 @@ static void begin_fold(const struct resolution *resolution, struct document *doc
     }
     document->stored.size = 0;
     buffer_append(&document->stored, stored->document);
-    buffer_append_byte(&versions, '{');
-    json_copy_members(&versions, stored->document, is_version_field, &document->fold);
-    buffer_append_byte(&versions, '}');
-    fold_begin(&document->fold, true, buffer_text(&versions));
-    buffer_free(&versions);
+    fold_copy_needed(&document->fold, stored->document, &part);
+    fold_begin(&document->fold, true, buffer_text(&part));
+    buffer_free(&part);
 }
 
 static size_t round_bytes(const struct resolution *resolution)
@@ -346,7 +332,7 @@ static bool may_send(struct resolution *resolution)
 
 static bool needs_no_fields(const struct fold *fold)
 {
-    return fold_slots(fold) == 0 && !are_all_skipping(fold);
+    return fold_slots(fold) == 0 && !fold_has_paths(fold) && !are_all_skipping(fold);
 }
 
 static void send_items(struct resolution *resolution)

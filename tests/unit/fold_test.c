@@ -50,8 +50,20 @@ TEST(a_key_with_dots_is_a_path_if_an_object_lies_under_it)
                  "{\"a\":{\"c\":3,\"b\":2}}");
     assert_merge("{\"a\":{},\"a.b\":1,\"n\":null}", "{\"a.b\":2,\"n.b\":3}", true,
                  "{\"a\":{},\"a.b\":2,\"n\":null,\"n.b\":3}");
-    assert_true(json_has_dotted_key(TEXT("{\"a\":{\"b.c\":1}}")));
-    assert_false(json_has_dotted_key(TEXT("{\"a\":\"x.y\",\"l\":[{\"b.c\":1.5}]}")));
+    assert_true(json_has_dotted_key(TEXT("{\"a\":{\"b.c\":1}}"), true));
+    assert_false(json_has_dotted_key(TEXT("{\"a\":\"x.y\",\"l\":[{\"b.c\":1.5}]}"), true));
+}
+
+TEST(a_fold_needs_only_the_versions_and_what_its_paths_lead_to)
+{
+    FOLD(WRITE(UPDATE, 2, "{\"z.z\":1,\"a.b.c\":1,\"n\":1}"), WRITE(UPDATE, 3, "{\"a-b.c\":1}"));
+    struct buffer out = {0};
+    fold_begin(&fold, false, TEXT(""));
+    fold_copy_needed(
+        &fold, TEXT("{\"a\":{},\"ab\":1,\"a.b\":{},\"a.c\":1,\"n\":0,\"v\":1,\"z.z\":0}"), &out);
+    assert_string_equal(buffer_string(&out), "{\"a\":{},\"a.b\":{},\"v\":1,\"z.z\":0}");
+    buffer_free(&out);
+    fold_free(&fold);
 }
 
 TEST(a_layer_that_replaces_an_object_hides_the_layers_under_it)
