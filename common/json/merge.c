@@ -7,8 +7,7 @@
 #include "common/json/scan.h"
 #include "common/json/write.h"
 
-/* How far a key with dots is followed, which bounds the work for it. Elasticsearch maps no deeper
- * by default. */
+/* How far a key with dots is followed, which bounds the work for it. */
 #define MAX_PATH_DEPTH 20
 
 /* A member of one layer. */

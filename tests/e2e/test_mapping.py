@@ -167,3 +167,25 @@ def test_a_dotted_key_of_an_update_reaches_the_nested_field(drain, engine):
         "2": {"id": 2, "addr.city": "york"},
         "3": {"id": 3, "addr.city": "york"},
     }
+
+
+@pytest.mark.soak
+def test_a_dotted_key_reaches_the_nested_field_in_a_where_too(drain, engine):
+    index = engine.create_index()
+    engine.make_matchable(index, "seller.id", "keyword")
+    rules = """({ when = "{/renamed}"; op = "update"; keep = ["seller.name"];
+                  where = ({ field = "seller.id"; value = "{/renamed}"; }); })"""
+    messages = [{"id": 1, "seller": {"id": "s", "name": "old"}},
+                {"renamed": "s", "seller.name": "new"}]
+    assert drain(engine, messages, "--index", index, mapping__rules=rules) == []
+    assert engine.documents(index) == {"1": {"id": 1, "seller": {"id": "s", "name": "new"}}}
+
+
+@pytest.mark.soak
+def test_many_creates_of_one_id_take_one_request(drain, engine, http_proxy):
+    index, proxy = engine.create_index(), http_proxy(engine)
+    creates = Message([{"id": 1, "n": n} for n in range(90_000)], {"op": "create"})
+    assert drain(engine, [creates], "--index", index, mapping__format="array",
+                 sink__url=proxy.url) == []
+    assert engine.documents(index) == {"1": {"id": 1, "n": 0}}
+    assert len(proxy.changes) == 1
