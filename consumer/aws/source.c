@@ -56,14 +56,14 @@ static bool is_private(const struct url *url)
 static bool take_container(const char *full, const char *relative, struct arena *arena,
                            struct aws_source *source, struct error *error)
 {
-    const char *name = full != NULL ? "AWS_CONTAINER_CREDENTIALS_FULL_URI"
-                                    : "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI";
+    const char *name = relative != NULL ? "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"
+                                        : "AWS_CONTAINER_CREDENTIALS_FULL_URI";
     struct url url;
-    if (full == NULL && relative[0] != '/')
+    if (relative != NULL && relative[0] != '/')
         return FAIL(error, "%s must begin with /", name);
     source->kind = AWS_SOURCE_CONTAINER;
     source->container_url =
-        full != NULL ? full : arena_format(arena, "http://" ECS_HOST "%s", relative);
+        relative != NULL ? arena_format(arena, "http://" ECS_HOST "%s", relative) : full;
     if (!url_parse(source->container_url, "http", arena, &url, error))
         return FAIL_IN(error, "%s", name);
     if (!is_private(&url))
@@ -91,14 +91,30 @@ static bool take_first(struct arena *arena, struct aws_source *source, struct er
                        "and ~/.aws are never used)");
 }
 
+/* Each partition of AWS has a domain of its own. */
+static const char *find_domain(const char *region)
+{
+    static const struct pair by_prefix[] = {
+        {.name = "cn-", .value = "amazonaws.com.cn"},
+        {.name = "eusc-", .value = "amazonaws.eu"},
+        {.name = "us-iso-", .value = "c2s.ic.gov"},
+        {.name = "us-isob-", .value = "sc2s.sgov.gov"},
+        {.name = "us-isof-", .value = "csp.hci.ic.gov"},
+        {.name = "eu-isoe-", .value = "cloud.adc-e.uk"},
+    };
+    for (size_t i = 0; i < COUNT_OF(by_prefix); i++)
+        if (text_starts_with(text_of(region), by_prefix[i].name))
+            return by_prefix[i].value;
+    return "amazonaws.com";
+}
+
 static bool find_sts(const char *region, struct arena *arena, struct url *url, struct error *error)
 {
     const char *name = variable("AWS_ENDPOINT_URL_STS", arena) != NULL ? "AWS_ENDPOINT_URL_STS"
                                                                        : "AWS_ENDPOINT_URL";
     const char *written = variable(name, arena);
     if (written == NULL)
-        written = arena_format(arena, "https://sts.%s.amazonaws.com%s", region,
-                               text_starts_with(text_of(region), "cn-") ? ".cn" : "");
+        written = arena_format(arena, "https://sts.%s.%s", region, find_domain(region));
     return url_parse(written, "http", arena, url, error) || FAIL_IN(error, "%s", name);
 }
 

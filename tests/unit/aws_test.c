@@ -55,7 +55,7 @@ TEST(sources_are_tried_in_the_order_of_the_sdks)
     assert_null(strstr(task.source.shown, "1f"));
     assert_string_equal(
         find("r", RELATIVE "/x " FULL "http://127.0.0.1:1/y", &arena).source.container_url,
-        "http://127.0.0.1:1/y");
+        "http://169.254.170.2/x");
     arena_free(&arena);
 }
 
@@ -64,6 +64,8 @@ TEST(sts_is_the_regions_unless_a_variable_names_another)
     static const char *const cases[][3] = {
         {"eu-west-1", IRSA, "https://sts.eu-west-1.amazonaws.com"},
         {"cn-north-1", IRSA, "https://sts.cn-north-1.amazonaws.com.cn"},
+        {"eusc-de-east-1", IRSA, "https://sts.eusc-de-east-1.amazonaws.eu"},
+        {"us-isob-east-1", IRSA, "https://sts.us-isob-east-1.sc2s.sgov.gov"},
         {"r", IRSA "AWS_ENDPOINT_URL=http://all/", "http://all"},
         {"r", IRSA "AWS_ENDPOINT_URL=http://all AWS_ENDPOINT_URL_STS=http://one", "http://one"},
     };
