@@ -266,3 +266,22 @@ def test_an_emulators_key_does_not_hide_the_engines_errors(bulkhop, aws, route):
     aws.gateway.hook = None
     told = route.command("diff", route.index, "latest", expect=None).stderr
     assert "latest" in told and "credentials" not in told
+
+
+def test_a_collection_that_takes_no_ids_is_down_with_advice(route_to, opensearch, http_proxy):
+    """As those of Serverless for vectors and for time series."""
+    refusal = {"status": 400, "error": {
+        "type": "illegal_argument_exception",
+        "reason": "Document ID is not supported in create/index operation request"}}
+
+    def hook(request):
+        if request.is_write:
+            return proxy.forward_except(request, lambda op: op.source and op.id and refusal)
+
+    route, proxy = route_to(opensearch), http_proxy(opensearch, hook)
+    route.publish(numbered(3))
+    process = route.start(sink__url=proxy.url, failure__retry_for="1s")
+    assert 'mapping.id to ""' in process.wait_for_log("retrying", 10)["error"]
+    process.wait_for_log("requeue")
+    process.stop()
+    assert route.run(sink__url=proxy.url, mapping__id="") == [] and route.count() == 3

@@ -40,9 +40,26 @@ static bool is_cluster_fault(const struct engine_error *failure)
              text_matches(failure->reason, TEXT("*pipeline with id [*] does not exist*"))));
 }
 
+static bool refuses_ids(const struct engine_error *failure)
+{
+    return engine_error_says(failure, "Document ID is not supported");
+}
+
+static struct text explain(const struct engine_error *failure, struct arena *arena)
+{
+    if (!refuses_ids(failure))
+        return failure->words;
+    return text_of(arena_format(arena,
+                                "%s; use a collection of the type search, or set mapping.id "
+                                "to \"\" so that the engine assigns ids",
+                                failure->words.data));
+}
+
 static enum verdict_kind classify_illegal_argument(const struct operation *operation,
                                                    const struct engine_error *failure)
 {
+    if (refuses_ids(failure))
+        return operation->dry_run ? VERDICT_REFUSED : VERDICT_INDEX_DOWN;
     /* A data stream. Plain writes to one mean that mapping.op is wrong, not the message. */
     if (engine_error_says(failure, "op_type of create"))
         return operation->kind == OPERATION_INDEX && !operation->dry_run ? VERDICT_INDEX_DOWN
@@ -139,7 +156,7 @@ static struct verdict classify_item(struct reading *reading, const struct operat
     return (struct verdict){.kind = drop != DROP_NONE
                                         ? VERDICT_STORED
                                         : classify_item_error(reading->job, operation, &failure),
-                            .error = failure.words,
+                            .error = explain(&failure, reading->arena),
                             .drop = drop,
                             .rerouted = is_rerouted(operation, &failure, reading->arena)};
 }
@@ -247,6 +264,8 @@ static enum verdict_kind classify_whole(const struct sink_job *job,
         return VERDICT_UNCLEAR;
     if (is_forbidden_probe(job, failure))
         return VERDICT_REFUSED;
+    if (refuses_ids(failure))
+        return classify_illegal_argument(job->operations[0], failure);
     if (is_cluster_fault(failure))
         return VERDICT_RETRY;
     if (reply->status == 400 && engine_error_is(failure, SPREADING_FAULTS " " DOCUMENT_FAULTS))
@@ -261,7 +280,8 @@ void bulk_classify(const struct sink_job *job, const struct engine_reply *reply,
     struct verdict all;
     const char *fault;
     if (!reply->ok)
-        all = (struct verdict){.kind = classify_whole(job, reply), .error = reply->failure.words};
+        all = (struct verdict){.kind = classify_whole(job, reply),
+                               .error = explain(&reply->failure, reply->arena)};
     else if (is_plain_success(job, reply->body))
         all = classify_as(VERDICT_STORED, "");
     else if ((fault = read_items(&reading, reply->body)) != NULL)
