@@ -237,6 +237,18 @@ def test_what_the_engine_rewrites_costs_one_rebuild(declare, engine):
     assert re.search("distinctAttribute|refresh_interval", str(declared.differences()))
 
 
+def test_a_long_definition_equals_itself(declare, opensearch):
+    declared = declare(opensearch)
+    fields = {f"field_{n}": {"type": "text", "analyzer": "names"} for n in range(100)}
+    declared.definition["mappings"]["properties"] |= fields
+    declared.save()
+    assert not declared.deploy() and declared.differences() == []
+    fields["field_99"]["analyzer"] = "simple"
+    declared.save()
+    [difference] = declared.differences()
+    assert "field_99.analyzer" in difference
+
+
 def test_an_older_index_that_matches_is_left_alone(declare, opensearch):
     declared = declare(opensearch)
     fields = declared.definition["mappings"]["properties"]
