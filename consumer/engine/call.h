@@ -13,8 +13,9 @@ struct sink {
     const struct log *log;
     struct client *client;
     struct list calls;
-    bool is_older; /* The engine has refused the newest form of a lookup. */
-    void *state;   /* The engine's own; NULL at first. */
+    bool is_older;          /* The engine has refused the newest form of a lookup. */
+    bool refuses_primaries; /* The engine lets no search choose the primary shards. */
+    void *state;            /* The engine's own; NULL at first. */
 };
 
 struct call;

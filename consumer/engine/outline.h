@@ -13,6 +13,7 @@ struct outline_entry {
 /* Set `arena`, in which the outline lives, and zero the rest. */
 struct outline {
     struct arena *arena;
+    struct text source;  /* Optional: what it was made from, which also has the defaults. */
     struct buffer added; /* The entries, until outline_sort moves them into the arena. */
     struct outline_entry *entries;
     size_t count;

@@ -31,7 +31,32 @@ bool scan_open(struct scan *scan, struct error *error)
 {
     scan->page_size = FIRST_PAGE;
     scan->asks_for_vectors = true;
+    scan->reads_primaries = true;
     return scan->client->engine->scan->open(scan, error) || FAIL_IN(error, "index %s", scan->index);
+}
+
+static struct outline outline_makers(struct sync_client *client, const char *index)
+{
+    struct outline makers = {.arena = &client->arena};
+    client->engine->scan->outline_makers(client, index, &makers);
+    outline_sort(&makers);
+    return makers;
+}
+
+void scan_keep_vectors(struct scan *scan, struct sync_client *client, const char *index)
+{
+    const struct outline own = outline_makers(scan->client, scan->index);
+    if (own.count == 0)
+        return;
+    const struct outline other = outline_makers(client, index);
+    struct strings *kept = &scan->kept_makers;
+    kept->items = arena_alloc(own.arena, own.count, sizeof(*kept->items));
+    for (const struct outline_entry *at = own.entries; at < own.entries + own.count; at++)
+        if (text_is(text_of(outline_find(&other, at->place)), at->value))
+            kept->items[kept->count++] = at->place;
+        else
+            LOG(scan->log, LOG_INFO, "vectors are not copied, since what made them has changed",
+                FIELD_STRING("name", at->place));
 }
 
 bool scan_read(struct scan *scan, const struct scan_visitor *visitor, struct error *error)

@@ -5,6 +5,7 @@
 
 #include "common/json/scan.h"
 #include "common/os/log.h"
+#include "engine/outline.h"
 #include "engine/sync_client.h"
 #include "model/operation.h"
 
@@ -16,6 +17,9 @@ struct scan {
     /* Others may create and delete meanwhile. Each document that they leave alone is visited, some
      * perhaps twice. The visitor may be slow: a snapshot that is lost means a restart. */
     bool tolerates_writes;
+    /* Vectors that the engine has made are no content, and are left out: but for those of these
+     * makers, which scan_keep_vectors finds. */
+    struct strings kept_makers;
 
     int64_t total; /* How many documents the engine says it has. */
     int64_t seen;
@@ -23,6 +27,7 @@ struct scan {
     size_t page_size;
     bool asks_for_vectors;   /* Newer engines leave vectors out unless asked, and older ones
                                 refuse the question. */
+    bool reads_primaries;    /* Likewise: only some engines need it, and the others refuse. */
     const char *primary_key; /* Where an index has one. */
 };
 
@@ -42,6 +47,9 @@ struct scan_visitor {
 
 /* Finds the index, makes recent writes visible and sets `total`. */
 bool scan_open(struct scan *scan, struct error *error);
+/* For a copy into that index: keeps the vectors that it would only make again. Call it after
+ * scan_open. What cannot be compared counts as changed. */
+void scan_keep_vectors(struct scan *scan, struct sync_client *client, const char *index);
 bool scan_read(struct scan *scan, const struct scan_visitor *visitor, struct error *error);
 /* The document that a scan would give after that write of a whole one; perhaps in `out`. What the
  * engine works out by itself is taken from `stored`. */
@@ -53,6 +61,9 @@ struct text scan_foresee(const struct scan *scan, const struct operation *operat
 struct scan_calls {
     bool (*open)(struct scan *scan, struct error *error);
     bool (*read)(struct scan *scan, const struct scan_visitor *visitor, struct error *error);
+    /* Adds an entry for each maker of vectors, with all that its vectors depend on. It adds none if
+     * the engine does not answer. */
+    void (*outline_makers)(struct sync_client *client, const char *index, struct outline *makers);
     /* Optional, for an engine that adds to what it is given. Appends to `out`. */
     void (*foresee)(const struct scan *scan, const struct operation *operation, struct text stored,
                     struct buffer *out);

@@ -196,9 +196,12 @@ static bool read_index(struct copying *copying, struct error *error)
     const struct scan_visitor visitor = {
         .visit = copy, .restart = note_restart, .context = copying};
     describe_destination(copying);
+    if (!find_index(reading, &scan->index, error) || !scan_open(scan, error))
+        return false;
+    if (reading->job->diversion == NULL)
+        scan_keep_vectors(scan, runtime->catalog.client, reading->job->into);
     /* --total is checked against the scan, since the messages include what a restart repeated. */
-    return find_index(reading, &scan->index, error) && scan_open(scan, error) &&
-           (!scan->is_stale || !reading->job->is_live ||
+    return (!scan->is_stale || !reading->job->is_live ||
             FAIL(error,
                  "%s cannot be refreshed, so its latest changes would be lost; see the log for why",
                  scan->index)) &&

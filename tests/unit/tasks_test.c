@@ -180,6 +180,46 @@ TEST(a_document_without_its_vectors_is_to_blame)
     check_end(ADDING_ALONE, NO_VECTORS("z"), VERDICT_RETRY);
 }
 
+#define WRONG_SIZE(id)                                                                             \
+    FAILED("invalid_vector_dimensions",                                                            \
+           "Index `i`: Invalid vector dimensions in document with id `" id "` in `._vectors.e`.")
+#define NO_FIELD(id)                                                                               \
+    FAILED("invalid_document_fields",                                                              \
+           "Index `i`: user error: missing field in document `" id "`: liquid: Unknown index")
+
+TEST(a_document_that_does_not_suit_its_embedder_is_to_blame)
+{
+    check_end(ADDING_ALONE, WRONG_SIZE("a"), VERDICT_REFUSED);
+    check_end(ADDING_ALONE, WRONG_SIZE("z"), VERDICT_RETRY);
+    check_end(ADDING_ALONE, NO_FIELD("a"), VERDICT_REFUSED);
+    check_end(ADDING_ALONE, NO_FIELD("z"), VERDICT_RETRY);
+}
+
+#define EMBEDDING(words)                                                                           \
+    FAILED("vector_embedding_error", "While embedding documents for embedder `e`: " words)
+#define EMBEDDER_SAYS(status) EMBEDDING("received unexpected HTTP " status " from embedding server")
+
+TEST(a_text_that_the_embedder_refuses_is_no_outage)
+{
+    check_end(ADDING_ALONE, EMBEDDING("user error: sent a bad request to embedding server"),
+              VERDICT_UNCLEAR);
+    check_end(ADDING_ALONE, EMBEDDER_SAYS("413"), VERDICT_UNCLEAR);
+    check_end(ADDING_ALONE, EMBEDDER_SAYS("422"), VERDICT_UNCLEAR);
+    check_end(ADDING_ALONE, EMBEDDER_SAYS("404"), VERDICT_INDEX_DOWN);
+    check_end(ADDING_ALONE,
+              EMBEDDING("user error: could not authenticate against embedding server"),
+              VERDICT_INDEX_DOWN);
+}
+
+#define SHARDED(error)                                                                             \
+    TASK("succeeded", "null,'network':{'remote_tasks':{'b':{'taskUid':null,'error':" error "}}}")
+
+TEST(a_task_that_did_not_reach_every_shard_is_sent_again)
+{
+    check_end(ADDING, SHARDED("null"), VERDICT_STORED);
+    check_end(ADDING, SHARDED(ERROR("remote_timeout", "late")), VERDICT_RETRY);
+}
+
 TEST(a_delete_from_a_missing_index_is_stored)
 {
     check_end(DELETING_ALONE, FAILED("index_not_found", "no index"), VERDICT_STORED);

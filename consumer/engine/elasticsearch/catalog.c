@@ -82,6 +82,9 @@ static bool count(struct catalog *catalog, const char *name, int64_t *number, st
 {
     struct engine_reply reply = sync_client_call(catalog->client, request_refresh(name), error);
     if (reply.ok)
+        reply = sync_client_call(catalog->client,
+                                 request_make("GET", "/{}/_count?" FROM_PRIMARIES, name), error);
+    if (refuses_primaries(&reply))
         reply = sync_client_call(catalog->client, request_make("GET", "/{}/_count", name), error);
     return reply.ok &&
            ((shards_succeeded(reply.body) && member_integer(reply.body, "count", number)) ||

@@ -22,8 +22,9 @@ static struct verdict classify_error(struct call *call, struct json_value error)
 
 static void report_hit(struct call *call, size_t position, struct hit hit)
 {
+    struct buffer content = {0};
     struct stored stored = {.revision.exists = text_is(hit.found.raw, "true"),
-                            .document = hit.source.raw};
+                            .document = inference_omit(hit.source.raw, &content)};
     const struct operation *key = call->job.operations[position];
     struct verdict *failure = &call->verdicts[position];
     text_to_integer(hit.sequence.raw, &stored.revision.sequence);
@@ -37,6 +38,7 @@ static void report_hit(struct call *call, size_t position, struct hit hit)
                                "the index keeps no _source, which version_field and updates need");
     if (failure->kind == VERDICT_UNSET)
         call_report(call, position, &stored);
+    buffer_free(&content);
 }
 
 static bool is_whole(const struct sink_job *job, const struct page *page)

@@ -25,6 +25,12 @@ struct engine_request fields_request(const char *index, const char *field);
 enum field_match fields_read_reply(const struct engine_reply *reply, const char *field,
                                    struct error *error);
 
+/* inference.c */
+/* A `_source` without what the engine has inferred from it; perhaps in `out`, which is emptied. */
+struct text inference_omit(struct text source, struct buffer *out);
+/* The `outline_makers` of a scan. */
+void inference_outline(struct sync_client *client, const char *index, struct outline *makers);
+
 /* describe.c */
 void elasticsearch_describe(struct sync_client *client, const char *index,
                             struct index_facts *facts);

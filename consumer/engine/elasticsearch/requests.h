@@ -30,6 +30,17 @@ static inline struct engine_request request_refresh(const char *name)
     return request_make("POST", "/{}/_refresh", name);
 }
 
+/* Under OpenSearch's segment replication, a refresh leaves the replicas behind. So a search is
+ * first sent with this in its query. */
+#define FROM_PRIMARIES "preference=_primary"
+
+/* As Elasticsearch does, whose refresh reaches every replica. */
+static inline bool refuses_primaries(const struct engine_reply *reply)
+{
+    return reply->status == 400 && (text_contains(reply->body, TEXT("[_primary]")) ||
+                                    text_contains(reply->body, TEXT("[preference]")));
+}
+
 /* A request that reaches every shard can succeed though some of the shards failed. */
 static inline bool shards_succeeded(struct text reply)
 {

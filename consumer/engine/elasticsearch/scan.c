@@ -10,6 +10,7 @@ static struct engine_request request_search(const struct scan *scan)
     struct engine_request request = request_make(
         "POST", "/{}/_search?allow_no_indices=false&allow_partial_search_results=false",
         scan->index);
+    buffer_append(&request.path, scan->reads_primaries ? TEXT("&" FROM_PRIMARIES) : TEXT(""));
     buffer_format(&request.body,
                   "{%s\"size\":%zu,\"sort\":[\"_doc\"],\"track_total_hits\":true,\"version\":true}",
                   scan->asks_for_vectors ? "\"_source\":{\"exclude_vectors\":false}," : "",
@@ -29,6 +30,10 @@ static bool adapt_search(struct scan *scan, const struct engine_reply *reply)
 {
     if (wants_smaller_page(reply))
         return scan_shrink_page(scan);
+    if (scan->reads_primaries && refuses_primaries(reply)) {
+        scan->reads_primaries = false;
+        return true;
+    }
     const bool refuses_vectors = scan->asks_for_vectors && reply->status == 400;
     scan->asks_for_vectors &= !refuses_vectors;
     return refuses_vectors;
@@ -72,7 +77,8 @@ static bool open_index(struct scan *scan, struct error *error)
 static bool visit_page(struct scan *scan, const struct page *page,
                        const struct scan_visitor *visitor, struct error *error)
 {
-    struct buffer id = {0}, routing = {0};
+    struct buffer id = {0}, routing = {0}, content = {0};
+    const bool keeps_vectors = scan->kept_makers.count > 0;
     bool good = true;
     for (size_t i = 0; good && i < page->count; i++, scan->seen++) {
         const struct hit hit = page->hits[i];
@@ -80,7 +86,7 @@ static bool visit_page(struct scan *scan, const struct page *page,
             .id = json_text(hit.id, &id),
             .routing =
                 hit.routing.type == JSON_STRING ? json_text(hit.routing, &routing) : TEXT(""),
-            .document = hit.source.raw,
+            .document = keeps_vectors ? hit.source.raw : inference_omit(hit.source.raw, &content),
             .version = -1,
         };
         text_to_integer(hit.version.raw, &scanned.version);
@@ -91,6 +97,7 @@ static bool visit_page(struct scan *scan, const struct page *page,
     }
     buffer_free(&id);
     buffer_free(&routing);
+    buffer_free(&content);
     return good;
 }
 
@@ -136,4 +143,5 @@ static bool read_index(struct scan *scan, const struct scan_visitor *visitor, st
     }
 }
 
-const struct scan_calls elasticsearch_scan = {.open = open_index, .read = read_index};
+const struct scan_calls elasticsearch_scan = {
+    .open = open_index, .read = read_index, .outline_makers = inference_outline};

@@ -13,6 +13,7 @@ struct search {
     const char *index;
     const struct member *unchecked; /* The query's fields, from the one being checked on. */
     bool spans_indexes; /* The name that was searched does not lead a write to every match. */
+    bool reads_primaries;
     struct scroll scroll;
     struct verdict outcome; /* Kept while the scroll is being closed. */
 };
@@ -106,18 +107,32 @@ static void encode_filters(struct call *call, struct buffer *body)
     }
 }
 
+static void begin_scroll(struct call *call);
+
+static void on_first_page(struct call *call, const struct engine_reply *reply)
+{
+    if (((const struct search *)call->state)->reads_primaries && refuses_primaries(reply)) {
+        call->sink->refuses_primaries = true;
+        begin_scroll(call);
+    } else {
+        on_page(call, reply);
+    }
+}
+
 static void begin_scroll(struct call *call)
 {
-    const struct search *search = call->state;
+    struct search *search = call->state;
     struct engine_request request =
         request_make("POST", "/{}/_search?allow_partial_search_results=false", search->index);
+    search->reads_primaries = !call->sink->refuses_primaries;
+    buffer_append(&request.path, search->reads_primaries ? TEXT("&" FROM_PRIMARIES) : TEXT(""));
     buffer_format(&request.body,
                   "{\"size\":" PAGE ",\"sort\":[\"_doc\"],\"_source\":false,\"version\":%s,"
                   "\"track_total_hits\":true,\"query\":{\"bool\":{\"filter\":[",
                   call->search.operation->query->expired_at != 0 ? "true" : "false");
     encode_filters(call, &request.body);
     buffer_append(&request.body, TEXT("]}}}"));
-    call_send(call, scroll_request_first(&search->scroll, request), on_page);
+    call_send(call, scroll_request_first(&search->scroll, request), on_first_page);
 }
 
 static void check_next_field(struct call *call);

@@ -1,6 +1,7 @@
 /* Two indexes trade names, and every change is a task. */
 #include "common/json/write.h"
 #include "common/os/clock.h"
+#include "engine/meilisearch/listing.h"
 #include "engine/meilisearch/parts.h"
 
 #define STOPPING_PATIENCE SECOND
@@ -80,8 +81,11 @@ static bool count(struct catalog *catalog, const char *name, int64_t *number, st
 {
     const struct engine_reply reply = sync_client_call(
         catalog->client, request_make("GET", "/indexes/{}/documents?limit=0", name), error);
-    return reply.ok && (member_integer(reply.body, "total", number) ||
-                        FAIL(error, "the engine does not say how many documents %s has", name));
+    struct listing listing;
+    if (!reply.ok || !listing_read(&listing, &reply, "", error))
+        return false;
+    *number = listing.total;
+    return true;
 }
 
 /* `key` is JSON, or empty. */
@@ -184,6 +188,21 @@ static bool swap(struct catalog *catalog, const struct index_look *old, const ch
            FAIL_IN(error, "POST /swap-indexes");
 }
 
+/* For an id that no GET can reach. The records are few. */
+static bool find_record(struct catalog *catalog, const char *id, struct text *json,
+                        struct revision *revision, struct error *error)
+{
+    const struct engine_reply reply =
+        sync_client_call(catalog->client, request_all(catalog->records_index, "*"), error);
+    struct listing records;
+    if (!reply.ok || !listing_read(&records, &reply, "index", error))
+        return engine_error_is(&reply.failure, NO_SUCH_INDEX);
+    const struct listed *found = listing_find(&records, text_of(id));
+    revision->exists = found != NULL;
+    *json = found != NULL ? found->document : TEXT("");
+    return true;
+}
+
 static bool read_record(struct catalog *catalog, const char *id, struct text *json,
                         struct revision *revision, struct error *error)
 {
@@ -191,7 +210,8 @@ static bool read_record(struct catalog *catalog, const char *id, struct text *js
         sync_client_call(catalog->client, request_document(catalog->records_index, id), error);
     *revision = (struct revision){.exists = reply.ok};
     *json = reply.ok ? reply.body : TEXT("");
-    return reply_is_ok_or(reply, NO_SUCH_DOCUMENT);
+    return reply.status == OTHER_ROUTE ? find_record(catalog, id, json, revision, error)
+                                       : reply_is_ok_or(reply, NO_SUCH_DOCUMENT);
 }
 
 /* The id is the record's member "index". No write here can have a condition. */

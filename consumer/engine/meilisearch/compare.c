@@ -9,16 +9,21 @@
 /* The places whose defaults are known. Later releases have further settings. */
 #define KNOWN                                                                                      \
     SETS " displayedAttributes searchableAttributes "                                              \
-         "rankingRules distinctAttribute synonyms.* embedders.* typoTolerance.enabled "            \
+         "distinctAttribute synonyms.* embedders.* typoTolerance.enabled "                         \
          "typoTolerance.minWordSizeForTypos.* faceting.* pagination.maxTotalHits "                 \
          "proximityPrecision searchCutoffMs localizedAttributes facetSearch prefixSearch"
 
 #define SECRETS "embedders.*.headers.* embedders.*.url"
 
+/* The default before version 1.36, and from then on. */
+#define OLD_RANKING "[\"words\",\"typo\",\"proximity\",\"attribute\",\"sort\",\"exactness\"]"
+#define NEW_RANKING                                                                                \
+    "[\"words\",\"typo\",\"proximity\",\"attributeRank\",\"sort\",\"wordPosition\",\"exactness\"]"
+
 /* As PLACE=VALUE. */
 #define DEFAULTS                                                                                   \
     "displayedAttributes=[\"*\"] searchableAttributes=[\"*\"] "                                    \
-    "rankingRules=[\"words\",\"typo\",\"proximity\",\"attribute\",\"sort\",\"exactness\"] "        \
+    "rankingRules=" OLD_RANKING " "                                                                \
     "typoTolerance.enabled=true typoTolerance.minWordSizeForTypos.oneTypo=5 "                      \
     "typoTolerance.minWordSizeForTypos.twoTypos=9 faceting.maxValuesPerFacet=100 "                 \
     "faceting.sortFacetValuesBy.*=\"alpha\" pagination.maxTotalHits=1000 "                         \
@@ -57,8 +62,8 @@ static void add_all(struct outline *outline, struct text settings, struct json_v
 
 static void write_outline(struct text definition, struct outline *outline)
 {
-    add_all(outline, definition_own_settings(definition, outline->arena),
-            json_member(definition, "primaryKey"));
+    outline->source = definition_own_settings(definition, outline->arena);
+    add_all(outline, outline->source, json_member(definition, "primaryKey"));
 }
 
 /* The engine fills in what an embedder leaves out. */
@@ -79,9 +84,27 @@ static bool counts(const void *wanted, struct outline_difference *difference)
         difference->wanted = difference->wanted != NULL ? "set" : NULL;
         difference->found = difference->found != NULL ? "set otherwise" : NULL;
     }
-    return !outline_is_among(place, "embedders.*.apiKey") &&
+    return !outline_is_among(place, "embedders.*.apiKey rankingRules") &&
            (difference->wanted != NULL ||
             (outline_is_among(place, KNOWN) && !is_filled_in(wanted, place)));
+}
+
+static struct outline outline_ranking(struct text settings, struct arena *arena)
+{
+    struct outline outline = {.arena = arena};
+    const struct json_value rules = json_member(settings, "rankingRules");
+    if (rules.type == JSON_ARRAY)
+        outline_add(&outline, "rankingRules", outline_format(arena, rules, false));
+    outline_sort(&outline);
+    return outline;
+}
+
+/* Either default will do, unless the definition names the other. */
+static bool ranking_counts(const void *context, struct outline_difference *difference)
+{
+    (void)context;
+    return difference->wanted != NULL ||
+           !text_is_among(text_of(difference->found), OLD_RANKING " " NEW_RANKING);
 }
 
 static bool compare(struct catalog *catalog, const struct index_look *live,
@@ -94,6 +117,9 @@ static bool compare(struct catalog *catalog, const struct index_look *live,
         return false;
     add_all(&found, reply.body, json_member(live->description, "primaryKey"));
     outline_compare(wanted, &found, counts, wanted, lines);
+    const struct outline wanted_rules = outline_ranking(wanted->source, wanted->arena),
+                         found_rules = outline_ranking(reply.body, wanted->arena);
+    outline_compare(&wanted_rules, &found_rules, ranking_counts, NULL, lines);
     return true;
 }
 

@@ -2,30 +2,64 @@
 #include "common/json/write.h"
 #include "engine/meilisearch/parts.h"
 
-/* The engine cuts longer values short before it indexes them. */
-#define LONGEST_VALUE 200
+/* The engine trims a stored value, decomposes it (NFKD), and cuts it a little after this many
+ * bytes. It does not cut a filter's value, which then equals nothing. Nor does it index an empty
+ * value. */
+#define LONGEST_VALUE 400
+#define SPACES                                                                                     \
+    " \xC2\x85\u00A0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200A"      \
+    "\u2028\u2029\u202F\u205F\u3000"
 
-/* Escapes in a filter mean different things from version to version, so none is written. */
-static bool can_be_quoted(struct text value)
+static struct text take_character(struct text *rest)
 {
-    for (size_t at = 0; at < value.size; at++)
-        if ((uint8_t)value.data[at] < ' ' || value.data[at] == '"' || value.data[at] == '\\')
-            return false;
-    return text_trim(value).size > 0 && value.size <= LONGEST_VALUE;
+    size_t size = 1;
+    while (size < rest->size && ((uint8_t)rest->data[size] & 0xC0) == 0x80)
+        size++;
+    return text_take(rest, size);
 }
 
-/* A value that cannot be quoted matches every document that has the field. */
+static bool is_between(struct text character, const char *first, const char *last)
+{
+    return text_compare(character, text_of(first)) >= 0 &&
+           text_compare(character, text_of(last)) <= 0;
+}
+
+/* An upper bound, in bytes. A Hangul syllable becomes three letters, and a few symbols become whole
+ * words. */
+static size_t decomposed_size(struct text character)
+{
+    if (is_between(character, "\u2057", "\u2A0C") || is_between(character, "\u3200", "\u33FF") ||
+        is_between(character, "\uFDFA", "\uFDFB"))
+        return 33;
+    return character.size == 1 ? 1 : 3 * character.size;
+}
+
+/* Escapes in a filter mean different things from version to version, so none is written. */
+static bool suits_a_filter(struct text value)
+{
+    size_t size = 0;
+    bool is_blank = true;
+    while (value.size > 0 && size <= LONGEST_VALUE) {
+        const struct text character = take_character(&value);
+        if ((uint8_t)character.data[0] < ' ' || text_has(TEXT("\"\\"), character.data[0]))
+            return false;
+        size += decomposed_size(character);
+        is_blank = is_blank && text_contains(TEXT(SPACES), character);
+    }
+    return !is_blank && size <= LONGEST_VALUE;
+}
+
+/* For any other value, every document that has the field is read. */
 static void append_condition(const struct member *field, struct buffer *filter, struct arena *arena)
 {
     const struct text wanted = member_decode(field->value, arena);
     buffer_format(filter, "%s\"%s\"", filter->size > 0 ? " AND " : "", field->decoded.data);
-    if (can_be_quoted(wanted))
+    if (suits_a_filter(wanted))
         buffer_format(filter, " = \"%s\"", wanted.data);
     else
         buffer_append(filter, TEXT(" EXISTS"));
 }
 
-/* Tombstones are all read, since their index has no filterable fields. */
 void filter_encode(const struct query *query, const char *primary_key, struct buffer *body)
 {
     struct arena arena = {0};
@@ -35,10 +69,7 @@ void filter_encode(const struct query *query, const char *primary_key, struct bu
         append_condition(field, &filter, &arena);
         buffer_format(&fields, ",%.*s", (int)field->key.size, field->key.data);
     }
-    if (query->expired_at == 0)
-        json_write_string_member(body, "filter", buffer_text(&filter));
-    else
-        buffer_append(&fields, TEXT(",\"" TOMBSTONE_EXPIRY "\""));
+    json_write_string_member(body, "filter", buffer_text(&filter));
     buffer_format(body, ",\"fields\":[%s]", buffer_string(&fields));
     buffer_free(&filter);
     buffer_free(&fields);
@@ -94,12 +125,8 @@ static void compare_value(void *context, const struct json_step *path, size_t de
                    comparable(comparison->wanted->value, &comparison->for_wanted));
 }
 
-bool filter_accepts(const struct query *query, const struct member *fields, struct text document)
+bool filter_accepts(const struct member *fields, struct text document)
 {
-    int64_t expires_at;
-    if (query->expired_at != 0)
-        return member_integer(document, TOMBSTONE_EXPIRY, &expires_at) &&
-               expires_at < query->expired_at;
     struct comparison comparison = {.wanted = fields, .found = true};
     const struct json_scan how = {
         .visit = compare_value, .context = &comparison, .depth = JSON_MAX_DEPTH};

@@ -15,13 +15,16 @@ struct listed {
 struct listing {
     struct listed *results;
     size_t count;
-    int64_t total; /* Of all pages; -1 if the reply does not say. */
+    int64_t total;     /* Of all pages; -1 if the reply does not say. */
+    bool lacks_shards; /* Some of the engine's network did not answer, so documents are left out. */
 };
 
 /* `key` is the member that has each result's id. This sets the listing in any case, but fails
  * unless the reply is ok and whole. */
 bool listing_read(struct listing *listing, const struct engine_reply *reply, const char *key,
                   struct error *error);
+/* NULL if no result has that id. */
+const struct listed *listing_find(const struct listing *listing, struct text id);
 
 /* overlap.c: whether the page begins with `needed` known ids in their old order, with few others
  * among them. The first page of an index needs none. `seen` is empty at first, and remembers the

@@ -23,7 +23,96 @@ static void report(struct call *call, size_t position, struct text document)
     call_report(call, position, &stored);
 }
 
-static void on_document(void *context, const struct engine_reply *reply);
+static void get_next(struct get *get);
+
+/* `failure` is unset if the document has been reported. */
+static void end_get(struct get *get, struct verdict failure)
+{
+    struct call *call = get->call;
+    struct lookup *lookup = call->state;
+    lookup->waiting--;
+    if (failure.kind != VERDICT_UNSET)
+        call->verdicts[get->position] = lookup->failure = failure;
+    if (lookup->next < call->job.count && lookup->failure.kind == VERDICT_UNSET)
+        get_next(get);
+    else if (lookup->waiting == 0)
+        call_end_as(call, lookup->failure);
+}
+
+static void end_get_with(struct get *get, struct text document)
+{
+    report(get->call, get->position, document);
+    end_get(get, (struct verdict){.kind = VERDICT_UNSET});
+}
+
+static void fail_get(struct get *get, const struct engine_reply *reply)
+{
+    if (engine_error_is(&reply->failure, NO_SUCH_DOCUMENT))
+        end_get_with(get, TEXT(""));
+    else
+        end_get(get, call_classify_read(get->call, reply));
+}
+
+/* False if the reply is no listing, which ends the get. */
+static bool read_listing(struct get *get, const struct engine_reply *reply, struct listing *listing)
+{
+    const struct lookup *lookup = get->call->state;
+    struct error ignored;
+    const bool good = listing_read(listing, reply, lookup->primary_key, &ignored);
+    if (!good)
+        fail_get(get, reply);
+    return good;
+}
+
+static struct text wanted_id(const struct get *get)
+{
+    return get->call->job.operations[get->position]->id;
+}
+
+static void on_document_at_offset(void *context, const struct engine_reply *reply)
+{
+    struct get *get = context;
+    struct listing listing;
+    if (!read_listing(get, reply, &listing))
+        return;
+    const struct listed *found = listing_find(&listing, wanted_id(get));
+    if (found != NULL)
+        end_get_with(get, found->document);
+    else
+        end_get(get, classify_as(VERDICT_RETRY, "the document moved while it was looked up"));
+}
+
+static void on_all_ids(void *context, const struct engine_reply *reply)
+{
+    struct get *get = context;
+    const struct lookup *lookup = get->call->state;
+    struct listing listing;
+    if (!read_listing(get, reply, &listing))
+        return;
+    const struct listed *found = listing_find(&listing, wanted_id(get));
+    if (found == NULL) {
+        end_get_with(get, TEXT(""));
+        return;
+    }
+    struct engine_request request = request_fetch(lookup->index);
+    buffer_format(&request.body, "{\"limit\":1,\"offset\":%td}", found - listing.results);
+    client_send(get->call->sink->client, request, on_document_at_offset, get);
+}
+
+/* A document that no GET can reach is read by its offset, which a list of all ids gives. That list
+ * is not paged, since pages can shift past a document. */
+static void on_document(void *context, const struct engine_reply *reply)
+{
+    struct get *get = context;
+    const struct lookup *lookup = get->call->state;
+    if (reply->status == 200 && text_starts_with(reply->body, "{") && reply_is_json(reply))
+        end_get_with(get, reply->body);
+    else if (reply->status == OTHER_ROUTE)
+        client_send(get->call->sink->client, request_all(lookup->index, lookup->primary_key),
+                    on_all_ids, get);
+    else
+        fail_get(get, reply);
+}
 
 static void get_next(struct get *get)
 {
@@ -31,28 +120,10 @@ static void get_next(struct get *get)
     struct lookup *lookup = call->state;
     get->position = lookup->next++;
     lookup->waiting++;
-    struct engine_request request = request_document(
-        lookup->index, arena_string(&call->arena, call->job.operations[get->position]->id));
+    struct engine_request request =
+        request_document(lookup->index, arena_string(&call->arena, wanted_id(get)));
     buffer_append(&request.path, call->job.bare ? TEXT("?fields=_") : TEXT(""));
     client_send(call->sink->client, request, on_document, get);
-}
-
-static void on_document(void *context, const struct engine_reply *reply)
-{
-    struct get *get = context;
-    struct call *call = get->call;
-    struct lookup *lookup = call->state;
-    lookup->waiting--;
-    if (reply->status == 200 && text_starts_with(reply->body, "{") && reply_is_json(reply))
-        report(call, get->position, reply->body);
-    else if (engine_error_is(&reply->failure, NO_SUCH_DOCUMENT))
-        report(call, get->position, TEXT(""));
-    else
-        call->verdicts[get->position] = lookup->failure = call_classify_read(call, reply);
-    if (lookup->next < call->job.count && lookup->failure.kind == VERDICT_UNSET)
-        get_next(get);
-    else if (lookup->waiting == 0)
-        call_end_as(call, lookup->failure);
 }
 
 static void get_each(struct call *call)
@@ -74,30 +145,30 @@ static size_t end_of_fetch(const struct call *call)
 static bool report_fetched(struct call *call, const struct listing *listing)
 {
     struct lookup *lookup = call->state;
-    const struct listed *last = listing->results + listing->count;
     bool good = listing->total == (int64_t)listing->count;
     for (size_t i = 0; i < listing->count; i++)
         good &= listing->results[i].id_type != JSON_ABSENT;
     for (const size_t end = end_of_fetch(call); good && lookup->next < end; lookup->next++) {
-        const struct listed *at = listing->results;
-        while (at < last && !text_equal(at->id, call->job.operations[lookup->next]->id))
-            at++;
-        report(call, lookup->next, at < last ? at->document : TEXT(""));
+        const struct listed *found = listing_find(listing, call->job.operations[lookup->next]->id);
+        report(call, lookup->next, found != NULL ? found->document : TEXT(""));
     }
     return good;
 }
 
 static void fetch_next(struct call *call);
 
-/* Whatever went wrong, a GET for each document will get round the fault, or name it. */
+/* A GET for each document gets round a fault, or names it. But a GET may take a document on a shard
+ * that is away for a missing one. */
 static void on_fetched(struct call *call, const struct engine_reply *reply)
 {
     const struct lookup *lookup = call->state;
     struct listing listing;
-    struct error ignored;
+    struct error error;
+    const bool good = listing_read(&listing, reply, lookup->primary_key, &error);
     call->sink->is_older |= reply->status == 400;
-    if (!listing_read(&listing, reply, lookup->primary_key, &ignored) ||
-        !report_fetched(call, &listing))
+    if (listing.lacks_shards)
+        call_end_as(call, classify_as(VERDICT_RETRY, error.text));
+    else if (!good || !report_fetched(call, &listing))
         get_each(call);
     else if (lookup->next < call->job.count)
         fetch_next(call);

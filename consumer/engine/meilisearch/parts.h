@@ -52,9 +52,14 @@ struct text definition_own_settings(struct text definition, struct arena *arena)
 /* Appends the members `filter` and `fields` to the begun body of a fetch, after other members. */
 void filter_encode(const struct query *query, const char *primary_key, struct buffer *body);
 /* `fields` is the members_list of the query's fields. */
-bool filter_accepts(const struct query *query, const struct member *fields, struct text document);
+bool filter_accepts(const struct member *fields, struct text document);
 
-/* vectors.c: the `foresee` of a scan. */
+/* vectors.c, for a scan */
+/* A document without what the engine has added to it; perhaps in `out`, which is emptied. */
+struct text vectors_omit_generated(const struct scan *scan, struct text document,
+                                   struct buffer *out);
+void vectors_outline_embedders(struct sync_client *client, const char *index,
+                               struct outline *makers);
 void vectors_foresee(const struct scan *scan, const struct operation *operation, struct text stored,
                      struct buffer *out);
 

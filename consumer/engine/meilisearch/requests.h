@@ -8,6 +8,7 @@
 #define PING_PATH "/tasks?limit=1" /* Unlike /health, this tries the API key. */
 #define NO_SUCH_INDEX "index_not_found"
 #define NO_SUCH_DOCUMENT "document_not_found " NO_SUCH_INDEX
+#define REMOTE_FAILED "the engine's remote %.*s failed: %s" /* Of a sharded engine. */
 
 static inline struct engine_request request_index(const char *index)
 {
@@ -32,9 +33,17 @@ static inline struct engine_request request_change_of_settings(const char *index
     return request_with(request_make("PATCH", "/indexes/{}/settings", index), settings);
 }
 
+/* The reply's status if the id also names a route, as "fetch", "delete" and "edit" do. */
+#define OTHER_ROUTE 405
 static inline struct engine_request request_document(const char *index, const char *id)
 {
     return request_make("GET", "/indexes/{}/documents/{}", index, id);
+}
+
+/* One listing of every document, with only the field `field`; or with all of them, for "*". */
+static inline struct engine_request request_all(const char *index, const char *field)
+{
+    return request_make("GET", "/indexes/{}/documents?limit=4294967295&fields={}", index, field);
 }
 
 /* The caller writes the body of the next three. The reply to a fetch is a listing. */

@@ -37,18 +37,22 @@ static bool open_index(struct scan *scan, struct error *error)
 static bool visit_page(struct scan *scan, const struct listing *page,
                        const struct scan_visitor *visitor, struct error *error)
 {
-    for (const struct listed *at = page->results; at < page->results + page->count; at++) {
-        const struct scanned scanned = {
-            .id = at->id, .routing = TEXT(""), .document = at->document, .version = -1};
+    struct buffer content = {0};
+    bool good = true;
+    for (const struct listed *at = page->results; good && at < page->results + page->count; at++) {
         if (at->is_known)
             continue;
-        if (at->id_type == JSON_ABSENT)
-            return FAIL(error, "a document came without its primary key");
-        if (!visitor->visit(visitor->context, &scanned, error))
-            return false;
-        scan->seen++;
+        const struct scanned scanned = {.id = at->id,
+                                        .routing = TEXT(""),
+                                        .document =
+                                            vectors_omit_generated(scan, at->document, &content),
+                                        .version = -1};
+        good = at->id_type != JSON_ABSENT ? visitor->visit(visitor->context, &scanned, error)
+                                          : FAIL(error, "a document came without its primary key");
+        scan->seen += good;
     }
-    return true;
+    buffer_free(&content);
+    return good;
 }
 
 /* A page grows by steps, so as not to ask again for the page that was too large. */
@@ -109,5 +113,7 @@ static bool read_index(struct scan *scan, const struct scan_visitor *visitor, st
     return good && (scan->tolerates_writes || scan_check_count(scan, scan->seen, error));
 }
 
-const struct scan_calls meilisearch_scan = {
-    .open = open_index, .read = read_index, .foresee = vectors_foresee};
+const struct scan_calls meilisearch_scan = {.open = open_index,
+                                            .read = read_index,
+                                            .outline_makers = vectors_outline_embedders,
+                                            .foresee = vectors_foresee};

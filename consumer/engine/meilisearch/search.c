@@ -39,7 +39,7 @@ static bool report_page(struct call *call, const struct listing *page)
     for (const struct listed *at = page->results; at < page->results + page->count; at++) {
         if (at->id_type == JSON_ABSENT)
             return false;
-        if (filter_accepts(call->search.operation->query, search->fields, at->document))
+        if (filter_accepts(search->fields, at->document))
             report(call, at->id, at->id_type == JSON_NUMBER);
         search->seen++;
     }
@@ -57,14 +57,15 @@ static void on_page(struct call *call, const struct engine_reply *reply)
 {
     struct search *search = call->state;
     struct listing listing;
-    struct error ignored;
+    struct error error;
     const bool is_first = search->seen == 0;
     const bool good =
-        listing_read(&listing, reply, search->primary_key, &ignored) && report_page(call, &listing);
-    const bool shifted = !is_first && listing.total != search->total &&
-                         call->search.operation->query->expired_at == 0;
+        listing_read(&listing, reply, search->primary_key, &error) && report_page(call, &listing);
+    const bool shifted = !is_first && listing.total != search->total;
     search->total = listing.total;
-    if (!good && !engine_error_is(&reply->failure, NO_SUCH_INDEX))
+    if (listing.lacks_shards)
+        call_end_search(call, classify_as(VERDICT_RETRY, error.text));
+    else if (!good && !engine_error_is(&reply->failure, NO_SUCH_INDEX))
         call_end_search(call, call_classify_read(call, reply));
     else if (shifted)
         call_end_search(call,

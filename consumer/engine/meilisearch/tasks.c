@@ -1,6 +1,7 @@
 #include "engine/meilisearch/tasks.h"
 
 #include "common/json/write.h"
+#include "engine/meilisearch/requests.h"
 
 #define SERVER_FAULTS "no_space_left_on_device io_error too_many_open_files"
 #define INDEX_FAULTS                                                                               \
@@ -99,6 +100,8 @@ struct text tasks_find_named_id(struct text reason)
     while (reason.size > 0) {
         const struct text words = text_cut(&reason, '`');
         if (text_matches(words, TEXT("*with*id: ")) ||
+            text_matches(words, TEXT("*document with id ")) ||
+            text_matches(words, TEXT("*missing field in document ")) ||
             text_matches(words, TEXT("*no vectors provided for document ")))
             return without_quoting(text_cut(&reason, '`'));
     }
@@ -113,6 +116,18 @@ static bool job_has(const struct sink_job *job, struct text id)
     return false;
 }
 
+/* The embedder has refused a text, as it does one that is too long. It would answer the same to a
+ * wrong model's name, so only other documents can show whose fault that is. */
+static bool is_refused_text(const struct engine_error *failure)
+{
+    return engine_error_is(failure, "vector_embedding_error") &&
+           (engine_error_says(failure, "sent a bad request to embedding server") ||
+            engine_error_says(failure, "HTTP 413 from embedding server") ||
+            engine_error_says(failure, "HTTP 422 from embedding server") ||
+            engine_error_says(failure, "could not tokenize") ||
+            engine_error_says(failure, "where embeddings must be user provided"));
+}
+
 /* Tasks that the engine ran together may all get the error of one of them. So even a job of one
  * operation is to blame only if the error names its document. */
 static enum verdict_kind classify_failed_task(const struct sink_job *job,
@@ -121,6 +136,8 @@ static enum verdict_kind classify_failed_task(const struct sink_job *job,
     const bool deletes = job->operations[0]->kind == OPERATION_DELETE;
     if (engine_error_is(failure, SERVER_FAULTS))
         return VERDICT_RETRY;
+    if (is_refused_text(failure))
+        return VERDICT_UNCLEAR;
     const struct text id = tasks_find_named_id(failure->reason);
     /* Unless such an error names a document, the embedder is at fault. */
     if (engine_error_is(failure, INDEX_FAULTS) ||
@@ -151,6 +168,20 @@ static struct task_news news_of(enum task_state state, const char *reason)
         .failure = {.code = TEXT(""), .reason = text_of(reason), .words = text_of(reason)}};
 }
 
+/* A sharded engine passes a write on to its remotes, and the task succeeds whether they took it or
+ * not: {"network": {"remote_tasks": {"REMOTE": {"taskUid": null, "error": {...}}}}}. NULL if all
+ * did. */
+static const char *find_remote_failure(const struct engine_reply *reply)
+{
+    MEMBERS_EACH (remote, reply->arena, member_at(reply->body, "network/remote_tasks").raw) {
+        const struct json_value error = json_member(remote->value.raw, "error");
+        if (error.type == JSON_OBJECT)
+            return arena_format(reply->arena, REMOTE_FAILED, TEXT_ARGS(remote->key),
+                                engine_error_parse(0, error.raw, reply->arena).words.data);
+    }
+    return NULL;
+}
+
 struct task_news tasks_read_news(const struct task *task, const struct engine_reply *reply)
 {
     struct arena *arena = reply->arena;
@@ -167,6 +198,9 @@ struct task_news tasks_read_news(const struct task *task, const struct engine_re
     const struct text status = member_text(reply->body, "status", arena);
     if (text_is(status, "canceled"))
         return news_of(TASK_LOST, "the task was cancelled");
+    const char *remote_failure = text_is(status, "succeeded") ? find_remote_failure(reply) : NULL;
+    if (remote_failure != NULL)
+        return news_of(TASK_LOST, remote_failure);
     if (!text_is(status, "failed")) {
         struct task_news news =
             news_of(text_is(status, "succeeded") ? TASK_SUCCEEDED : TASK_RUNNING, "");

@@ -15,7 +15,7 @@ struct task_news {
         TASK_UNSEEN,    /* The poll failed. */
         TASK_SUCCEEDED, /* This state and those below are final. */
         TASK_FAILED,
-        TASK_LOST, /* Cancelled, or gone. */
+        TASK_LOST, /* Cancelled, gone, or not passed on to every shard. */
     } state;
     struct task task; /* Set by the poller. */
     struct engine_error failure;
