@@ -34,7 +34,7 @@ static struct operation make_whole(struct operation operation)
 {
     operation.kind = OPERATION_INDEX;
     operation.skips_missing = operation.merges_top = false;
-    operation.reads_state = operation.version_field != NULL;
+    operation.reads_state = operation.version_field != NULL || operation.keeps_version;
     return operation;
 }
 
@@ -62,7 +62,8 @@ static bool combine(const struct operation *earlier, struct operation *later, st
     *later = make_whole(*later);
     if (earlier->versioned && later->version_field == NULL) {
         later->versioned = true;
-        later->version = earlier->version + (earlier->version < INT64_MAX);
+        later->version = earlier->version + (!later->keeps_version && earlier->version < INT64_MAX);
+        later->keeps_version = later->reads_state = false;
     }
     return true;
 }

@@ -78,6 +78,16 @@ bool guards_pass_index(struct verification *verification, struct error *error)
                                          : pass_source_field(verification, error);
 }
 
+bool guards_pass_identity(const struct verification *verification, struct error *error)
+{
+    struct runtime *runtime = verification->runtime;
+    struct index_look look;
+    return runtime_look_at_index(runtime, runtime->index, &look, error) &&
+           ((look.exists && strcmp(look.identity, verification->look.identity) == 0 &&
+             strcmp(look.birth, verification->look.birth) == 0) ||
+            FAIL(error, "%s is no longer the index that was compared", look.name));
+}
+
 /* A consumer with another mapping may have stored the changes that this one cannot map, and a
  * repair would undo them. */
 bool guards_pass_changes(const struct verification *verification, struct error *error)

@@ -102,15 +102,6 @@ static bool write_under_hold(struct repair *repair, struct error *error)
     return good;
 }
 
-static bool check_identity(const struct verification *verification, struct error *error)
-{
-    struct runtime *runtime = verification->runtime;
-    struct index_look look;
-    return runtime_look_at_index(runtime, runtime->index, &look, error) &&
-           (strcmp(look.identity, verification->look.identity) == 0 ||
-            FAIL(error, "%s is no longer the index that was compared", look.name));
-}
-
 /* What can be caught up with beforehand does not lengthen the hold. */
 static bool hold_and_write(struct repair *repair, struct error *error)
 {
@@ -123,7 +114,7 @@ static bool hold_and_write(struct repair *repair, struct error *error)
     const bool good = hold_take(&repair->hold, verification->live, repair->deadline, error) &&
                       changes_catch_up(&verification->changes, repair->deadline, error) &&
                       guards_pass_changes(verification, error) &&
-                      check_identity(verification, error) && write_under_hold(repair, error);
+                      guards_pass_identity(verification, error) && write_under_hold(repair, error);
     hold_release(&repair->hold);
     return good;
 }

@@ -35,6 +35,8 @@ bool guards_pass_index(struct verification *verification, struct error *error);
 /* Sets `has_pipeline`. */
 bool guards_pass_pipeline(struct verification *verification, struct text pipeline,
                           struct error *error);
+/* Whether the index has been neither swapped nor made again since `look`. */
+bool guards_pass_identity(const struct verification *verification, struct error *error);
 /* Whether enough of the live changes are known to write. */
 bool guards_pass_changes(const struct verification *verification, struct error *error);
 bool guards_pass_backslashes(const struct verification *verification, struct error *error);

@@ -133,8 +133,9 @@ static bool conclude(struct verification *verification, struct error *error)
         if (!survey_take_finding(verification, &finding, repaired ? error : &ignored))
             return false;
     verification->result->compared = true;
-    return repaired && guards_pass_backslashes(verification, error) &&
-           judge_kept(verification, error) && judge(verification, error);
+    return repaired && guards_pass_identity(verification, error) &&
+           guards_pass_backslashes(verification, error) && judge_kept(verification, error) &&
+           judge(verification, error);
 }
 
 /* The catch-up queues expire by themselves, so failing to delete them fails nothing. */

@@ -179,6 +179,23 @@ def test_an_index_that_cannot_be_described_is_not_repaired(search_audit, opensea
     assert "cannot read the mapping" in report["error"] and not proxy.writes
 
 
+@pytest.mark.parametrize("arguments", [(), ("--repair",)], ids=["verify", "repair"])
+def test_an_index_that_is_made_again_is_not_the_one_compared(open_shop, opensearch, http_proxy,
+                                                             arguments):
+    audit = Audit(open_shop(opensearch, 20, concrete=True))
+
+    def hook(request):
+        if request.method == "DELETE":  # The scan closes its scroll.
+            opensearch.call("DELETE", f"/{audit.shop.index}")
+            opensearch.call("PUT", f"/{audit.shop.index}")
+
+    proxy = http_proxy(opensearch, hook)
+    if arguments:
+        audit.plant(0, 1)
+    report = audit.run("--no-live", *arguments, expect=1, sink__url=proxy.url)
+    assert "no longer the index that was compared" in report["error"] and not proxy.writes
+
+
 def test_a_shell_pipe_may_be_older_than_the_run(search_audit):
     process = search_audit.start("--from", "-", stdin=search_audit.shop.export().read_text())
     search_audit.finish(process, 0)

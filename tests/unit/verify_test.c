@@ -154,6 +154,22 @@ TEST(a_where_deletes_only_what_came_before_it_and_is_not_spared)
     expected_free(&expected);
 }
 
+TEST(an_update_in_the_source_leaves_the_version_of_its_document)
+{
+    struct expected expected = {0};
+    const struct text id = TEXT("1"), document = TEXT("{}");
+    add(&expected,
+        (struct operation){.id = id, .document = document, .versioned = true, .version = 5});
+    add(&expected, (struct operation){.kind = OPERATION_UPDATE,
+                                      .id = id,
+                                      .document = document,
+                                      .keeps_version = true,
+                                      .reads_state = true});
+    const struct operation wanted = tick(&expected, id, MENTION_FOUND);
+    assert_true(wanted.versioned && wanted.version == 5 && !wanted.reads_state);
+    expected_free(&expected);
+}
+
 TEST(a_where_that_spares_many_ids_takes_no_longer_for_each)
 {
     enum {
