@@ -53,6 +53,11 @@ static void check_bindings(struct check *check, struct link *link,
 {
     const struct strings keys = topology_binding_keys(queue, own);
     struct error error;
+    enum presence presence;
+    if (link->settings->declare &&
+        topology_find_exchange(link, queue->exchange, &presence, &error) &&
+        presence == PRESENCE_FOUND && !topology_check_bindings(link, queue, own, &error))
+        check_report(check, FINDING_PROBLEM, "queue %s: %s", queue->name, error.text);
     for (size_t i = 0; link->settings->declare && i < keys.count; i++) {
         if (rights_may_bind(link, queue->name, queue->exchange, keys.items[i], &error))
             continue;

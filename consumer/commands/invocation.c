@@ -43,9 +43,12 @@ bool invocation_number(const struct invocation *invocation, const char *name, in
     struct text digits = text_of(given);
     if (most == MAX_PERCENT && text_matches(digits, TEXT("*%")))
         digits.size--;
-    return given == NULL || (text_to_integer(digits, number) && *number >= 0 && *number <= most) ||
-           FAIL(error, "--%s: expected a whole number from 0%s, not \"%s\"", name,
-                most == MAX_PERCENT ? " to 100" : "", given);
+    if (given == NULL || (text_to_integer(digits, number) && *number >= 0 && *number <= most))
+        return true;
+    if (most == MAX_COUNT)
+        return FAIL(error, "--%s: expected a whole number from 0, not \"%s\"", name, given);
+    return FAIL(error, "--%s: expected a whole number from 0 to %d, not \"%s\"", name, (int)most,
+                given);
 }
 
 bool invocation_duration(const struct invocation *invocation, const char *name, const char *example,

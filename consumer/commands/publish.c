@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "broker/consume/route.h"
 #include "broker/publish/parked.h"
 #include "broker/publish/publisher.h"
 #include "broker/topology/topology.h"
@@ -21,6 +22,7 @@ struct publication {
     const struct queue_settings **queues; /* Those that the messages go to. Their depths add up. */
     size_t queue_count;
     size_t rate, max_depth; /* 0 for no limit. */
+    int64_t priority;       /* -1 for none. */
     size_t allowance;       /* Messages until the next look at the queues. */
     int64_t next_at;        /* When the rate lets the next message go. */
     struct progress progress;
@@ -71,6 +73,15 @@ static void keep_route(const struct message *message, const char *name, const ch
         attribute_append_string(attributes, ATTRIBUTE_HEADER, header, route.value);
 }
 
+/* The broker's record of an earlier route would overrule the one that the message now takes. */
+static void copy_attributes(const struct message *message, struct buffer *attributes)
+{
+    struct text rest = message_attributes(message);
+    for (struct attribute at; attribute_next(&rest, &at);)
+        if (at.kind != ATTRIBUTE_HEADER || !text_is(at.name, DEATHS_HEADER))
+            attribute_append(attributes, at);
+}
+
 static bool send_message(struct publication *publication, const struct message *message,
                          struct error *error)
 {
@@ -80,7 +91,8 @@ static bool send_message(struct publication *publication, const struct message *
         return FAIL(error, "line %zu: the routing key is longer than 255 bytes",
                     json_reader_line(publication->input->reader));
     struct buffer attributes = {0};
-    buffer_append(&attributes, message_attributes(message));
+    const uint8_t priority = (uint8_t)publication->priority;
+    copy_attributes(message, &attributes);
     if (direct) {
         keep_route(message, "exchange", PARKED_EXCHANGE, &attributes);
         keep_route(message, "routing_key", PARKED_ROUTING_KEY, &attributes);
@@ -90,6 +102,7 @@ static bool send_message(struct publication *publication, const struct message *
         .routing_key = direct ? text_of(publication->settings->queues[0].name) : key,
         .body = message_body(message),
         .attributes = buffer_text(&attributes),
+        .priority = publication->priority >= 0 ? &priority : NULL,
     };
     const bool sent = publisher_send(&publication->publisher, &outgoing, error);
     buffer_free(&attributes);
@@ -111,7 +124,7 @@ static bool look_at_depth(struct publication *publication, struct error *error)
     }
     if (depth <= most)
         publication->allowance = most - depth + most / 10 + 1;
-    return true;
+    return publisher_open(&publication->publisher, error); /* A count may have connected anew. */
 }
 
 /* Returns once --max-depth and --rate let one more message go. A queue counts only confirmed
@@ -202,6 +215,7 @@ static enum exit_status run(struct invocation *invocation, struct error *error)
     struct publication publication = {
         .settings = settings,
         .exchange = invocation_option(invocation, "exchange"),
+        .priority = -1,
         .publisher = {.link = {.settings = &settings->broker,
                                .name = "bulkhop publish",
                                .publishes = true},
@@ -209,6 +223,7 @@ static enum exit_status run(struct invocation *invocation, struct error *error)
     };
     if (!invocation_count(invocation, "rate", &publication.rate, error) ||
         !invocation_count(invocation, "max-depth", &publication.max_depth, error) ||
+        !invocation_number(invocation, "priority", UINT8_MAX, &publication.priority, error) ||
         !invocation_load(invocation, NEED_BROKER, error) ||
         !read_destination(&publication, invocation, error) ||
         (publication.input = options_read_input(invocation, error)) == NULL)
@@ -238,6 +253,7 @@ const struct command publish_command = {
             {"exchange", "NAME", "publish to this exchange, not straight to the queue", NULL},
             {"rate", "N", "at most this many messages a second", NULL},
             {"max-depth", "N", "pause while the queue has more than this many", NULL},
+            {"priority", "N", "the priority that the queue's other publishers give", NULL},
             INPUT_OPTIONS,
             {0},
         },

@@ -96,6 +96,18 @@ static _Noreturn void exit_at_once(const struct log *log, enum exit_status statu
     _Exit((int)status);
 }
 
+static void log_end(const struct runner *runner)
+{
+    const struct service *service = &runner->service;
+    const bool parked = service->totals.parked > 0;
+    LOG(&runner->current->settings.log, parked && service->until_empty ? LOG_WARN : LOG_INFO,
+        "stopped", FIELD_NUMBER("stored", service->totals.stored),
+        FIELD_NUMBER("skipped", service->totals.skipped),
+        FIELD_NUMBER("parked", service->totals.parked),
+        parked ? FIELD_STRING("advice", "see why with 'bulkhop dead summary'")
+               : (struct log_field){0});
+}
+
 static enum exit_status serve(struct runner *runner, struct error *error)
 {
     enum exit_status status = start(runner, error) ? EXIT_DONE : EXIT_USAGE;
@@ -114,7 +126,7 @@ static enum exit_status serve(struct runner *runner, struct error *error)
         status = switch_settings(runner, error) ? EXIT_DONE : EXIT_FAILED;
     }
     if (status != EXIT_USAGE)
-        LOG(&runner->current->settings.log, LOG_INFO, "stopped");
+        log_end(runner);
     return status;
 }
 

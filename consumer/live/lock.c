@@ -18,16 +18,26 @@ enum attempt {
     ATTEMPT_FAILED,
 };
 
+/* RabbitMQ 4.3 would keep the lock for a minute after its owner's node is lost. */
+static struct pairs ask_for_prompt_release(struct runtime *runtime)
+{
+    struct pair *timeout = arena_alloc(&runtime->arena, 1, sizeof(*timeout));
+    *timeout = (struct pair){
+        .name = "x-consumer-disconnected-timeout", .value = "100", .type = JSON_NUMBER};
+    return (struct pairs){.items = timeout, .count = 1};
+}
+
 static struct declaration describe(struct runtime *runtime)
 {
     const struct settings *settings = runtime->settings;
     const struct queue_settings *model = settings_queue_at(settings, 0);
-    const bool classic =
-        model->type == QUEUE_CLASSIC && runtime->publisher.link.product.may_forbid_quorum;
+    const struct product *product = &runtime->publisher.link.product;
+    const bool classic = model->type == QUEUE_CLASSIC && product->may_forbid_quorum;
     return (struct declaration){
         .name = arena_format(&runtime->arena, "bulkhop.reindex.%.200s", runtime->index),
         .type = classic ? QUEUE_CLASSIC : QUEUE_QUORUM,
         .single_consumer = true,
+        .extra = product->awaits_lost_nodes ? ask_for_prompt_release(runtime) : (struct pairs){0},
     };
 }
 

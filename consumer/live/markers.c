@@ -1,6 +1,14 @@
 #include "live/markers.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
+
+#include "broker/amqp/fields.h"
+#include "broker/consume/assembler.h"
+#include "model/marker.h"
+
+/* A consumer that has just come may get the messages instead. */
+#define DELIVERY_TIME SECOND
 
 bool markers_send(struct runtime *runtime, const char *queue, const char *marker, uint8_t priority,
                   int64_t deadline, struct error *error)
@@ -41,4 +49,39 @@ bool markers_mark_end(struct runtime *runtime, const char *queue, int64_t deadli
     return (markers->high = markers_send_new(runtime, queue, MARKER_HIGH, deadline, error)) !=
                NULL &&
            (markers->low = markers_send_new(runtime, queue, MARKER_LOW, deadline, error)) != NULL;
+}
+
+static bool receive_markers(struct link *link, uint32_t count)
+{
+    const int64_t deadline = clock_now() + DELIVERY_TIME;
+    struct assembler assembler = {0};
+    struct error ignored;
+    bool good = true;
+    while (good && count > 0) {
+        amqp_frame_t frame;
+        const enum link_read outcome = link_read(link, &frame, &ignored);
+        struct message *message = outcome == LINK_FRAME ? assembler_add(&assembler, &frame) : NULL;
+        good = outcome != LINK_FAILED && clock_now() < deadline &&
+               (message == NULL || marker_token(message).size > 0);
+        count -= message != NULL;
+        free(message);
+        if (outcome == LINK_NOTHING)
+            link_wait(link, WAIT_BRIEFLY, -1);
+    }
+    assembler_clear(&assembler);
+    return good;
+}
+
+/* All are taken at once, so that they go back in order. A new channel's tags count from 1. */
+void markers_withdraw(struct runtime *runtime, const char *queue, uint32_t count)
+{
+    struct link *link = &runtime->publisher.link;
+    const struct link_consumer spare = {.queue = queue,
+                                        .prefetch = (uint16_t)SMALLER(count, UINT16_MAX),
+                                        .argument = fields_priority(SPARE_PRIORITY)};
+    struct error ignored;
+    link_close_channel(link, CHANNEL_SPARE);
+    if (link_subscribe(link, CHANNEL_SPARE, &spare, &ignored) && receive_markers(link, count))
+        link_check_status(link, amqp_basic_ack(link->amqp, CHANNEL_SPARE, count, 1), &ignored);
+    link_close_channel(link, CHANNEL_SPARE);
 }

@@ -24,5 +24,8 @@ const char *markers_send_new(struct runtime *runtime, const char *queue, uint8_t
                              int64_t deadline, struct error *error);
 bool markers_mark_end(struct runtime *runtime, const char *queue, int64_t deadline,
                       struct end_markers *markers, struct error *error);
+/* For a queue with `count` messages and no consumer. If all are markers of a wait, they are taken
+ * out. If not, or on any failure, all stay. */
+void markers_withdraw(struct runtime *runtime, const char *queue, uint32_t count);
 
 #endif

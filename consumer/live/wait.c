@@ -19,7 +19,12 @@
 /* For each request that looks for the reason of a time-out. */
 #define INQUIRY_TIME (2 * SECOND)
 
-static const uint8_t priorities[] = {MARKER_HIGH, MARKER_LOW};
+/* A marker goes at the highest priority, and one at the queue's lowest: see markers.h. */
+enum {
+    HIGH,
+    LOW,
+    MARKERS,
+};
 
 struct awaited {
     const struct queue_settings *queue;
@@ -27,8 +32,9 @@ struct awaited {
     struct queue_state state;
     int64_t look_at;
     bool may_compete; /* The queue is not known to have a single active consumer. */
-    const char *tokens[COUNT_OF(priorities)], *answer_queues[COUNT_OF(priorities)];
+    const char *tokens[MARKERS], *answer_queues[MARKERS];
     size_t answered;
+    uint32_t sent;                      /* Markers that may still be in the queue. */
     int64_t first_marked_at, marked_at; /* 0 while the queues for answers do not exist. */
 };
 
@@ -78,7 +84,7 @@ static bool prepare_answers(struct wait *wait, struct awaited *awaited, struct e
     awaited->may_compete =
         state.own ? state.kind == KIND_SHARED_QUORUM : state.kind != KIND_SINGLE_ACTIVE_QUORUM;
     awaited->answered = 0;
-    for (size_t i = 0; i < COUNT_OF(priorities); i++) {
+    for (size_t i = 0; i < MARKERS; i++) {
         const uint64_t random = text_hash(text_of(runtime->process), (uint64_t)clock_now() * 2 + i);
         awaited->tokens[i] = marker_make_token(&runtime->arena, random);
         awaited->answer_queues[i] =
@@ -120,14 +126,18 @@ static bool mark(struct wait *wait, struct awaited *awaited, struct error *error
     awaited->marked_at = now;
     if (!check_consumers(wait, awaited, error))
         return false;
-    for (size_t i = awaited->answered; i < COUNT_OF(priorities); i++)
-        if (!markers_send(wait->runtime, awaited->queue->name, awaited->tokens[i], priorities[i],
+    for (size_t i = awaited->answered; i < MARKERS; i++) {
+        const uint8_t priority = i == HIGH ? MARKER_HIGH : (uint8_t)awaited->queue->lowest_priority;
+        awaited->sent++;
+        if (!markers_send(wait->runtime, awaited->queue->name, awaited->tokens[i], priority,
                           LARGER(wait->deadline, now + GRACE), error))
             return false;
+    }
     return true;
 }
 
-/* A queue without a consumer gets no marker, which would keep it from being empty. */
+/* A queue without a consumer gets no marker, which would keep it from being empty. Those that a
+ * consumer has left behind are taken out, and the next look finds the queue empty. */
 static bool look(struct wait *wait, struct awaited *awaited, struct error *error)
 {
     const struct queue_state *state = &awaited->state;
@@ -143,12 +153,17 @@ static bool look(struct wait *wait, struct awaited *awaited, struct error *error
         return is_marking_due(awaited, clock_now()) ? mark(wait, awaited, error)
                                                     : check_consumers(wait, awaited, error);
     awaited->settled = state->ready == 0;
+    if (state->ready > 0 && state->ready <= awaited->sent) {
+        markers_withdraw(wait->runtime, awaited->queue->name, state->ready);
+        awaited->sent = 0;
+        awaited->look_at = clock_now();
+    }
     return true;
 }
 
 static bool find_answers(struct wait *wait, struct awaited *awaited, struct error *error)
 {
-    for (; awaited->answered < COUNT_OF(priorities); awaited->answered++) {
+    for (; awaited->answered < MARKERS; awaited->answered++) {
         struct queue_state state;
         if (!runtime_look_at_queue(wait->runtime, awaited->answer_queues[awaited->answered], &state,
                                    error))
@@ -245,6 +260,9 @@ static void describe_delay(const struct wait *wait, struct error *error)
                             : TEXT("no consumer"));
     if (first->queue->paused)
         buffer_append(&out, TEXT(", and queue.paused is set"));
+    if (first->answered == LOW && state->consumers > 0 && state->ready > 0)
+        buffer_append(&out, TEXT(" (if messages of a higher priority keep passing the marker, give "
+                                 "their priority as queue.lowest_priority)"));
     if (wait->unsettled > 1)
         buffer_format(&out, " (%zu of the %zu queues are unsettled)", wait->unsettled, wait->count);
     describe_engine(wait->runtime, first, &out);
@@ -283,7 +301,7 @@ static void delete_answer_queues(const struct wait *wait)
     struct link *link = &wait->runtime->publisher.link;
     struct error ignored;
     for (const struct awaited *at = wait->queues; at < wait->queues + wait->count; at++)
-        for (size_t i = 0; at->marked_at != 0 && i < COUNT_OF(priorities); i++)
+        for (size_t i = 0; at->marked_at != 0 && i < MARKERS; i++)
             if (link->amqp == NULL || link->blocked ||
                 !topology_delete(link, at->answer_queues[i], &ignored))
                 return;

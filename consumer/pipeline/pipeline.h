@@ -59,6 +59,8 @@ struct pipeline_view {
     const char *failure; /* Why the pipeline has stopped itself with its work undone; or NULL. */
 
     /* Of a queue. */
+    bool drained;       /* With `until_empty`: it has stopped because the queue is empty. */
+    bool queue_deleted; /* That is its `failure`. Only with a target or `until_empty`. */
     bool started; /* The pipeline has subscribed at least once or, if paused, declared its queue. */
     bool subscribed;
     int64_t vouched_until; /* See window_vouched_until. */

@@ -18,7 +18,9 @@ struct queue_pipeline {
     struct arena arena; /* Owns the name of a target's dead-letter queue. */
     struct backlog backlog;
     struct drain drain;
-    bool overflowed; /* There was no room for a delivery, so this channel takes no more. */
+    bool drained, deleted;
+    int64_t linger_time; /* Of the last channel. */
+    bool overflowed;     /* There was no room for a delivery, so this channel takes no more. */
 
     /* In a stream. */
     int64_t last_offset;    /* Of the last message taken. */
@@ -58,7 +60,7 @@ static void lose_channel(struct queue_pipeline *queue, const char *error, int64_
 {
     struct pipeline *pipeline = &queue->pipeline;
     stats_lost(&pipeline->stats, queue->drain.subscribed, error, now);
-    drain_on_lost(&queue->drain, now + link_linger_time(&pipeline->setup.settings->broker));
+    drain_on_lost(&queue->drain, now + queue->linger_time);
     forget_channel(queue);
     window_on_lost(pipeline->window, now);
 }
@@ -181,6 +183,8 @@ static void look(const struct pipeline *pipeline, struct pipeline_view *view)
     const struct queue_pipeline *queue = (const struct queue_pipeline *)pipeline;
     view->unacked = count_unacked(queue);
     view->subscribed = queue->drain.subscribed;
+    view->drained = queue->drained;
+    view->queue_deleted = queue->deleted;
     view->last_offset = queue->last_offset;
 }
 
@@ -210,14 +214,15 @@ static const struct input_kind queue_input_kind = {
     .destroy = destroy,
 };
 
-static void on_subscribed(void *context, uint32_t delivery_limit, const char *url)
+static void on_subscribed(void *context, const struct channel_facts *facts, const char *url)
 {
     struct queue_pipeline *queue = context;
     struct pipeline *pipeline = &queue->pipeline;
     const int64_t now = clock_now();
     stats_subscribed(&pipeline->stats, url, queue->input.terms.prefetch);
     pipeline->delivered_at = now;
-    window_on_subscribed(pipeline->window, delivery_limit, now);
+    queue->linger_time = facts->linger_time;
+    window_on_subscribed(pipeline->window, facts->delivery_limit, now);
     drain_on_subscribed(&queue->drain, now);
     actions_advance(pipeline);
 }
@@ -296,7 +301,8 @@ static void on_counted(void *context, const struct queue_state *state)
     struct pipeline *pipeline = &queue->pipeline;
     const int64_t now = clock_now();
     const enum drain_result result = drain_on_counted(&queue->drain, state, now);
-    if (result == DRAIN_DONE)
+    queue->drained = result == DRAIN_DONE;
+    if (queue->drained)
         LOG(&pipeline->stats.log, LOG_INFO, "queue drained");
     if (result == DRAIN_UNKNOWABLE)
         error_set(&pipeline->failure,
@@ -319,9 +325,11 @@ static void on_lost(void *context, enum consumer_fault fault, const char *error)
         stats_timed_out(&pipeline->stats, error, now);
         forget_channel(queue);
         window_on_timed_out(pipeline->window, now);
-    } else if (fault == FAULT_FINAL) {
+    } else if (fault == FAULT_FINAL || fault == FAULT_DELETED) {
+        queue->deleted = fault == FAULT_DELETED;
         error_set(&pipeline->failure, "%s", error);
         pipeline_stop(pipeline, now);
+        forget_channel(queue);
         window_on_lost(pipeline->window, now);
     } else {
         lose_channel(queue, error, now);
@@ -392,6 +400,7 @@ struct pipeline *pipeline_from_queue(struct event_base *loop, const struct pipel
         return NULL;
     struct queue_pipeline *queue = queue_of(pipeline);
     queue->input = *input;
+    queue->input.terms.finite = input->until_empty || pipeline_has_target(pipeline);
     queue->last_offset = queue->settled_offset = -1;
     queue->end_offset = INT64_MAX;
     join_broker(queue, loop);

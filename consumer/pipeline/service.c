@@ -284,25 +284,39 @@ bool service_start(struct service *service, struct settings *settings, struct er
     return true;
 }
 
-static bool check_none_paused(const struct settings *settings, struct error *error)
+static bool check_drained(const struct service *service, struct error *error)
 {
-    for (size_t i = 0; i < settings->queue_count; i++)
-        if (settings->queues[i].paused)
-            return FAIL(error, "the queue %s is paused, and was not drained",
-                        settings->queues[i].name);
+    for (size_t i = 0; i < service->count; i++) {
+        const struct queue_settings *queue = &service->settings->queues[i];
+        if (queue->paused)
+            return FAIL(error, "the queue %s is paused, and was not drained", queue->name);
+        if (!pipeline_look(service->pipelines[i]).drained)
+            return FAIL(error, "stopped by a signal before the queue %s was drained", queue->name);
+    }
     return true;
+}
+
+static void add_to_totals(struct service *service)
+{
+    for (size_t i = 0; i < service->count; i++) {
+        const struct stats *stats = pipeline_look(service->pipelines[i]).stats;
+        service->totals.stored += stats->stored;
+        service->totals.skipped += stats->skipped;
+        service->totals.parked += stats_count_parked(stats);
+    }
 }
 
 bool service_run(struct service *service, struct error *error)
 {
     event_base_dispatch(service->loop);
     evtimer_del(service->deadline);
+    add_to_totals(service);
     if (!is_stopped(service))
         LOG(&service->settings->log, LOG_WARN,
             "out of time; unacked messages go back to their queue");
     const char *failure = find_failure(service);
     return (failure == NULL || FAIL(error, "%s", failure)) &&
-           (!service->until_empty || check_none_paused(service->settings, error));
+           (!service->until_empty || check_drained(service, error));
 }
 
 /* A reload can wait until every call to the broker has ended by its own time-out. */

@@ -17,6 +17,9 @@ struct service {
     int64_t stopping_since; /* 0 until the service stops. */
     bool until_empty, signalled;
     bool reloading; /* The service stops only to start again. */
+    struct {
+        uint64_t stored, skipped, parked;
+    } totals; /* Messages, of every service_run that has returned. */
     struct queue_history *histories;
     struct arena arena; /* Owns `histories`. */
     void (*on_hangup)(void *context);
@@ -33,7 +36,7 @@ bool service_check(const struct service *service, const struct settings *setting
 bool service_start(struct service *service, struct settings *settings, struct error *error);
 /* Runs until SIGTERM, SIGINT or service_reload, or with `until_empty` until every queue is drained.
  * A second signal ends the process. False if a queue cannot be consumed at all, which stops the
- * others too. */
+ * others too; or if `until_empty` leaves one undrained. */
 bool service_run(struct service *service, struct error *error);
 /* Drains, after which service_run returns with `reloading` set. */
 void service_reload(struct service *service);

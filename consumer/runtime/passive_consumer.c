@@ -4,9 +4,9 @@
 
 #include "common/os/loop.h"
 
-static void on_subscribed(void *consumer, uint32_t delivery_limit, const char *url)
+static void on_subscribed(void *consumer, const struct channel_facts *facts, const char *url)
 {
-    (void)delivery_limit, (void)url;
+    (void)facts, (void)url;
     ((struct passive_consumer *)consumer)->subscribed = true;
 }
 

@@ -11,8 +11,6 @@
 #include "settings/writes.h"
 
 #define STOPPING_TIME (3 * SECOND)
-#define COUNT_TRIES 20
-#define COUNT_PAUSE (500 * MILLISECOND)
 
 /* Keeps up the heartbeats, and closes the publisher if it is broken. Never waits. */
 static void poll_broker(struct runtime *runtime)
@@ -129,19 +127,12 @@ bool runtime_look_at_queue(struct runtime *runtime, const char *name, struct que
            topology_look(&runtime->publisher.link, name, state, error);
 }
 
-/* Between a leader's death and the next election, the broker may answer with an internal error. */
 bool runtime_count_queue(struct runtime *runtime, const char *name, struct queue_state *state,
                          struct error *error)
 {
-    struct link *link = &runtime->publisher.link;
-    for (size_t tries = 1; runtime_connect(runtime, error); tries++) {
-        if (count_queue(link, name, state, error))
-            return true;
-        if (link->refusal != AMQP_INTERNAL_ERROR || tries == COUNT_TRIES)
-            break;
-        loop_pause(runtime->loop, COUNT_PAUSE);
-    }
-    return false;
+    return runtime_connect(runtime, error) &&
+           count_queue(&runtime->publisher.link, name, state, error) &&
+           publisher_open(&runtime->publisher, error);
 }
 
 bool runtime_look_at_index(struct runtime *runtime, const char *name, struct index_look *look,

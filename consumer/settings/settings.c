@@ -3,6 +3,7 @@
 
 #include <assert.h>
 
+#include "settings/bindings.h"
 #include "settings/declarations.h"
 #include "settings/loading.h"
 #include "settings/writes.h"
@@ -238,7 +239,9 @@ static bool finish_queue(struct loader *loader, struct queue_settings *queue)
                     queue->name);
     if (queue->bindings.count > 0 && queue->exchange == NULL)
         return FAIL(loader->error, "queue %s has bindings but no exchange", queue->name);
-    return true;
+    return queue->exchange == NULL || !loader->settings->broker.declare ||
+           bindings_check(queue->exchange, queue->exchange_type, queue->bindings, loader->error) ||
+           FAIL_IN(loader->error, "queue %s", queue->group);
 }
 
 static bool require(struct loader *loader, unsigned need, bool present, const char *name,

@@ -37,6 +37,7 @@ struct queue_settings {
     struct pairs arguments;
     bool ordered, paused;
     int64_t prefetch, delivery_limit, consumer_timeout;
+    int64_t lowest_priority;
     enum lane lane;
     int64_t max_rate;
     int64_t shards;

@@ -88,7 +88,8 @@ const struct setting setting_table[] = {
     {QUEUE("queue.exchange_type", SETTING_STRING, exchange_type), .initial = "topic", AMQP_NAME,
      .help = "For an exchange that has to be declared."},
     {QUEUE("queue.bindings", SETTING_STRINGS, bindings), AMQP_NAME,
-     .help = "Binding keys. With an `exchange` and none of these, `#`."},
+     .help = "[Binding keys](operations.md#bindings); for a headers exchange, such as `kind=item&shop=7`. "
+             "With an `exchange` and none of these, `#`."},
     {QUEUE("queue.type", SETTING_CHOICE, type), .initial = "quorum", .choices = "quorum|classic",
      .help = "For a queue that has to be declared, and its dead-letter queue."},
     {QUEUE("queue.arguments", SETTING_PAIRS, arguments), AMQP_NAME,
@@ -107,6 +108,9 @@ const struct setting setting_table[] = {
     {QUEUE("queue.consumer_timeout", SETTING_DURATION, consumer_timeout), .initial = "30m",
      .help = "How long the broker lets a message stay unacked. bulkhop returns its messages before "
              "that."},
+    {QUEUE("queue.lowest_priority", SETTING_INTEGER, lowest_priority), .initial = "0", .most = UINT8_MAX,
+     .help = "No message in the queue has a lower priority. Raise it if `wait` [times out on a busy "
+             "queue](operations.md#priorities)."},
     {QUEUE("queue.lane", SETTING_CHOICE, lane), .initial = "live", .choices = "live|background",
      .help = "`background` writes only while no live queue does, by default with one request of "
              "1,000 messages at a time."},

@@ -65,6 +65,30 @@ def test_a_deleted_queue_is_declared_again_with_its_binding(route_to, opensearch
     broker.publish("product.new", numbered(3), exchange)
     route.await_documents(numbered(3))
     assert route.stop(process) == []
+    assert len(process.logs("the queue was deleted", level="error")) == 1
+
+
+@pytest.mark.soak(but=["quorum-replaced", "classic-unseen"])
+@pytest.mark.brokers(only=["quorum-replaced"])
+@pytest.mark.parametrize("how", ["deleted", "replaced", "unseen"])
+@pytest.mark.parametrize("kind", ["classic", "quorum"])
+def test_until_empty_fails_if_its_queue_is_deleted(
+    route_to, opensearch, broker, stalled, amqp_proxy, kind, how
+):
+    route, link = route_to(opensearch, kind), amqp_proxy()
+    route.publish(numbered(200))
+    process = route.start_draining(broker__url=link.url, sink__url=stalled.url,
+                                   batch__max_messages=10)
+    wait_until(lambda: stalled.writes)
+    with process.frozen():
+        if how == "unseen":
+            link.cut()
+        broker.delete_queue(route.queue)
+        if how == "replaced":
+            broker.declare_queue(kind, name=route.queue)
+    stalled.release()
+    assert process.wait(20) == 1
+    assert f"the queue {route.queue} was deleted" in process.stderr
 
 
 def test_heartbeats_go_on_during_a_slow_request(route_to, opensearch, stalled):

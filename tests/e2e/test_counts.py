@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from pika.spec import Basic, Channel, Connection, Queue
 
 from support.broker import Message
@@ -38,12 +39,14 @@ def test_counting_cancels_no_consumer(route_to, opensearch, amqp_proxy):
 
 
 class Electing(Dialect):
-    """Answers the first get from a catch-up queue as a broker does whose leader has just died."""
+    """Answers the first get from such a queue as a broker does whose leader has just died."""
 
-    asked, has_failed = None, False
+    def __init__(self, part_of_name):
+        super().__init__()
+        self.part_of_name, self.asked, self.has_failed = part_of_name, None, False
 
     def from_client(self, method, place):
-        if isinstance(method, Basic.Get) and "catchup" in method.queue:
+        if isinstance(method, Basic.Get) and self.part_of_name in method.queue:
             self.asked = place
         return super().from_client(method, place)
 
@@ -55,11 +58,23 @@ class Electing(Dialect):
 
 
 def test_a_rebuild_counts_again_after_an_election(open_shop, opensearch, amqp_proxy):
-    shop, dialect = open_shop(opensearch), Electing()
+    shop, dialect = open_shop(opensearch), Electing("catchup")
     shop.go_live()
     shop.reindex("run", "--from", shop.export(), broker__url=amqp_proxy(dialect=dialect).url)
     assert dialect.has_failed and shop.status()["state"] == "finished"
     shop.await_rows()
+
+
+@pytest.mark.parametrize("command", ["check", "status", "dead list", "publish --max-depth 5"])
+def test_every_command_counts_again_after_an_election(route_to, opensearch, amqp_proxy, tmp_path,
+                                                      command):
+    route, words = route_to(opensearch), command.split()
+    dialect = Electing(route.queue)
+    if words[0] == "publish":
+        (tmp_path / "one").write_text('{"id": 1}')
+        words.append(tmp_path / "one")
+    route.command(*words, broker__url=amqp_proxy(dialect=dialect).url)
+    assert dialect.has_failed and route.broker.depth(route.queue) == (words[0] == "publish")
 
 
 def test_a_stream_can_be_the_dead_queue(route_to, opensearch, broker):

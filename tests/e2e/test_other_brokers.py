@@ -1,11 +1,14 @@
 """Brokers and queues that can do less than RabbitMQ 4, or do it another way."""
 
+import time
+
 import pytest
+from pika.spec import Connection
 
 from support.dialects import Dialect
 from support.rights import Rights
 from support.route import Route, numbered
-from support.trial import by_id
+from support.trial import by_id, rewrites
 
 RABBITMQ_3, LAVINMQ = "RabbitMQ 3.13.7", "LavinMQ 2.4.0"
 
@@ -86,6 +89,49 @@ def test_check_tries_no_junk_argument_on_lavinmq(bulkhop, broker, opensearch, po
         for name, value in (call.fields["arguments"] or {}).items():
             assert isinstance(value, kinds.get(name, object)), call
         assert exists or call.fields.get("passive", True), call
+
+
+@pytest.mark.parametrize("version, warns", [("4.2.5", True), ("4.3.0", False)])
+def test_only_rabbitmq_4_3_is_sure_to_have_khepri(sharded, posing_as, version, warns):
+    process = sharded.command("check", broker__url=posing_as(f"RabbitMQ {version}").url)
+    assert ("Khepri" in warnings(process)) == warns
+
+
+def test_rabbitmq_4_3_is_asked_not_to_keep_a_lost_node_s_lock(open_shop, opensearch, posing_as):
+    shop, link = open_shop(opensearch, 1), posing_as("RabbitMQ 4.3.0")
+    shop.reindex("run", "--from", shop.export(), broker__url=link.url)
+    (lock,) = (call.fields for call in link.methods("queue.declare")
+               if call.fields["queue"] == shop.lock() and not call.fields["passive"])
+    assert lock["arguments"]["x-consumer-disconnected-timeout"] < 1000
+
+
+class Lingering(Dialect):
+    """The broker keeps the first connection however silent it is, as it does a lost node's."""
+
+    def from_client(self, method, place):
+        if isinstance(method, Connection.TuneOk) and place[0] == 0:
+            method.heartbeat = 0
+            return method
+        return super().from_client(method, place)
+
+
+@pytest.mark.soak
+def test_nothing_passes_the_messages_that_rabbitmq_4_3_keeps(route_to, opensearch, stalled,
+                                                             amqp_proxy):
+    route, writes = route_to(opensearch, "quorum"), rewrites(30, 3)
+    link = amqp_proxy(dialect=Lingering("RabbitMQ", "4.3.0"))
+    route.publish(writes)
+    process = route.start(broker__url=link.url, sink__url=stalled.url, broker__heartbeat="1s",
+                          queue__prefetch=9)
+    route.await_depth(21)
+    link.silence()
+    stalled.release()
+    process.wait_for_log("subscription lost")
+    time.sleep(90)
+    assert route.broker.depth(route.queue) == 21
+    link.cut()
+    route.await_depth(0)
+    assert route.stop(process) == [] and route.documents() == by_id(writes)
 
 
 def test_lavinmq_hashes_a_header_by_its_own_argument(sharded, posing_as):

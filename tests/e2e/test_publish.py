@@ -146,3 +146,12 @@ def test_it_may_go_before_the_first_run(publish, broker):
     publish("--queue", queue, "--exchange", exchange, stdin='{"id":1}',
             settings={"queue.exchange": exchange, "queue.type": "classic"})
     assert ids(broker.drain(queue)) == [1]
+
+
+def test_a_priority_is_given_only_if_asked_for(bulkhop, broker):
+    queue = broker.declare_queue("classic")
+    command = ("publish", "--broker", broker.url, "--queue", queue)
+    for flags in ([], ["--priority", "0"], ["--priority", "255"]):
+        bulkhop.run(*command, *flags, stdin="{}")
+    assert [each.properties.get("priority") for each in broker.drain(queue)] == [None, 0, 255]
+    assert "0 to 255" in bulkhop.run(*command, "--priority", "256", expect=2).stderr

@@ -2,8 +2,9 @@
 
 import pytest
 
+from support.broker import Message
 from support.http_proxy import fail_writes
-from support.trial import by_id, rewrites
+from support.trial import QUEUES, by_id, rewrites
 from support.waiting import wait_until
 
 WRITES = rewrites(3000, 100)
@@ -50,7 +51,7 @@ def test_a_window_that_covers_all_returned_messages_puts_them_in_order(shuffled)
     assert not process.logs("out of order")
 
 
-@pytest.mark.soak(but=["own-quorum"])
+@pytest.mark.soak(but=["foreign-quorum"])
 def test_a_smaller_window_says_that_order_is_lost(shuffled):
     assert drain(shuffled, 300).logs("out of order", level="error")
 
@@ -80,3 +81,16 @@ def test_a_handover_is_in_order(route, down):
     route.await_documents(WRITES)
     assert route.stop(standby) == []
     assert not [process for process in (active, second, standby) if process.logs("out of order")]
+
+
+@pytest.mark.soak(but=["foreign-single-classic-x-delivery-count", "own-quorum-x-acquired-count"])
+@pytest.mark.brokers(only=["foreign-single-classic-x-delivery-count"])
+@pytest.mark.parametrize("header", ["x-delivery-count", "x-acquired-count"])
+@pytest.mark.parametrize("queue", QUEUES)
+def test_a_publisher_s_own_count_orders_nothing(route_through, opensearch, queue, header):
+    route, writes = route_through(opensearch, queue), rewrites(2, 1)
+    route.publish([Message(writes[0], {header: 1}), Message(writes[1], {header: 3}),
+                   Message(opensearch.bad_document("bad"), {header: 1})])
+    process = route.start_draining()
+    assert len(route.finish(process)) == 1 and process.logs("batch requeued")
+    assert route.documents() == by_id(writes)

@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from support.broker import Message
 from support.route import ids, numbered
 from support.waiting import wait_until
 
@@ -99,3 +100,23 @@ def test_until_empty_takes_what_arrives_while_it_writes(route, stalled):
     assert process.wait(20) == 0
     assert route.count() == 2
     assert len(process.logs("queue drained")) == 1
+
+
+def test_until_empty_fails_if_a_signal_cuts_it_short(route, stalled):
+    route.publish(numbered(200))
+    process = route.start("--until-empty", sink__url=stalled.url, batch__max_messages=10)
+    wait_until(lambda: stalled.writes)
+    process.signal(signal.SIGTERM)
+    process.wait_for_log("stopping")
+    stalled.release()
+    assert process.wait(20) == 1
+    assert f"before the queue {route.queue} was drained" in process.stderr
+
+
+def test_the_last_line_counts_what_was_parked(route):
+    route.publish([*numbered(3), Message({"id": 3}, {"op": "skip"}), "not json", "nor this"])
+    last = route.drain().logs()[-1]
+    assert [last[key] for key in ("level", "stored", "skipped", "parked")] == [
+        "warn", "3", "1", "2"]
+    assert "dead summary" in last["advice"]
+    assert "advice" not in route.drain().logs()[-1]

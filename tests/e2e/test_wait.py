@@ -1,6 +1,7 @@
 """`wait` exits 0 only once all that was published before it can be found."""
 
 import signal
+import time
 
 import pytest
 
@@ -189,6 +190,41 @@ def test_no_priority_is_overtaken(route_to, opensearch, kind, arguments):
     consume(route, batch__max_messages=1)
     route.command("wait")
     assert found(opensearch, route.index) == 120
+
+
+def test_a_queue_that_stays_busy_is_waited_for_at_its_lowest_priority(route_to, opensearch,
+                                                                      http_proxy):
+    """Each write brings a new message. Like a quorum queue of RabbitMQ 4.3, this one is strict."""
+    def publish_another(request):
+        if request.is_write:
+            route.publish(numbered(1, 5), priority=4)
+            time.sleep(0.05)
+
+    route = route_to(opensearch, "classic", {"x-max-priority": 9})
+    route.publish(numbered(5), priority=4)
+    consume(route, sink__url=http_proxy(opensearch, publish_another).url, queue__prefetch=1)
+    assert "queue.lowest_priority" in route.command("wait", "--timeout", "2s", expect=1).stderr
+    route.command("wait", "--timeout", "20s", queue__lowest_priority=4)
+
+
+@pytest.mark.soak(but=["quorum-0", "classic-1"])
+@pytest.mark.brokers(only=["quorum-0"])
+@pytest.mark.parametrize("messages", [0, 1])
+@pytest.mark.parametrize("kind", ["classic", "quorum"])
+def test_markers_that_a_consumer_leaves_are_not_waited_for(route_to, opensearch, broker, kind,
+                                                           messages):
+    """With a message, the consumer acks one marker, so that the count alone looks the same."""
+    route, tags = route_to(opensearch, kind), []
+    with broker.channel() as channel:
+        channel.basic_consume(route.queue, lambda *got: tags.append(got[1].delivery_tag))
+        route.publish(numbered(messages))
+        waiting = route.launch("wait", "--timeout", "2s" if messages else "20s")
+        wait_until(lambda: channel.connection.process_data_events() or len(tags) >= messages + 2)
+        if messages:
+            channel.basic_ack(tags[-1])
+    assert waiting.wait() == messages
+    left = broker.drain(route.queue)
+    assert [each.json() for each in left[:1]] == numbered(messages)
 
 
 @pytest.mark.parametrize("number, status", [(signal.SIGKILL, -9), (signal.SIGINT, 1)])

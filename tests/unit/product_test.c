@@ -1,4 +1,5 @@
-#include "broker/amqp/product.h"
+#include "broker/amqp/link.h"
+#include "common/base/duration.h"
 #include "unit.h"
 
 static struct product identify(const char *name, const char *version)
@@ -13,8 +14,17 @@ TEST(what_rabbitmq_does_follows_from_its_version)
     assert_true(identify("RabbitMQ", "3.13.7").checks_arguments);
     assert_false(identify("RabbitMQ", "3.13.7").hands_over);
     assert_true(identify("Tanzu RabbitMQ", "4.0.0-rc.1").hands_over);
-    assert_true(identify("RabbitMQ", "4.1.8").rebuilds_rings);
-    assert_false(identify("RabbitMQ", "4.2.0").rebuilds_rings);
+    assert_true(identify("RabbitMQ", "4.2.5").rebuilds_rings);
+    assert_false(identify("RabbitMQ", "4.3.0").rebuilds_rings);
+}
+
+TEST(rabbitmq_4_3_keeps_a_lost_node_s_messages_a_minute_longer)
+{
+    const struct broker_settings settings = {.heartbeat = 10 * SECOND};
+    struct link link = {.settings = &settings, .product = identify("RabbitMQ", "4.2.5")};
+    assert_int_equal(link_linger_time(&link), 80 * SECOND);
+    link.product = identify("RabbitMQ", "4.3.0");
+    assert_int_equal(link_linger_time(&link), 140 * SECOND);
 }
 
 TEST(nothing_is_assumed_of_another_broker_or_an_unreadable_version)

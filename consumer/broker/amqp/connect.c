@@ -108,17 +108,6 @@ static bool explain_login(struct attempt *attempt, amqp_rpc_reply_t reply, struc
                     : "is this the broker's AMQP port, and is the scheme (amqp or amqps) right?");
 }
 
-static struct text server_property(const struct link *link, const char *name)
-{
-    const amqp_table_t *properties = amqp_get_server_properties(link->amqp);
-    for (int i = 0; i < properties->num_entries; i++) {
-        const amqp_table_entry_t *entry = &properties->entries[i];
-        if (text_is(text_of_bytes(entry->key), name) && entry->value.kind == AMQP_FIELD_KIND_UTF8)
-            return text_of_bytes(entry->value.value.bytes);
-    }
-    return TEXT("");
-}
-
 static bool log_in(struct attempt *attempt, struct error *error)
 {
     struct link *link = attempt->link;
@@ -143,8 +132,9 @@ static bool log_in(struct attempt *attempt, struct error *error)
         user ? user : "guest", attempt->password ? attempt->password : "guest");
     if (!link_check_reply(link, CHANNEL_MAIN, reply, error))
         return explain_login(attempt, reply, error);
-    link->product =
-        product_identify(server_property(link, "product"), server_property(link, "version"));
+    const amqp_table_t server = *amqp_get_server_properties(link->amqp);
+    link->product = product_identify(fields_find_string(server, TEXT("product")),
+                                     fields_find_string(server, TEXT("version")));
     return link->publishes ||
            link_check_status(link,
                              amqp_tune_connection(link->amqp, amqp_get_channel_max(link->amqp),

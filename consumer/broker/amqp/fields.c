@@ -178,6 +178,21 @@ void fields_set_property(amqp_basic_properties_t *properties, struct attribute a
     }
 }
 
+const amqp_field_value_t *fields_find(amqp_table_t table, struct text name, uint8_t kind)
+{
+    for (int i = 0; i < table.num_entries; i++)
+        if (table.entries[i].value.kind == kind &&
+            text_equal(text_of_bytes(table.entries[i].key), name))
+            return &table.entries[i].value;
+    return NULL;
+}
+
+struct text fields_find_string(amqp_table_t table, struct text name)
+{
+    const amqp_field_value_t *found = fields_find(table, name, AMQP_FIELD_KIND_UTF8);
+    return found != NULL ? text_of_bytes(found->value.bytes) : (struct text){0};
+}
+
 amqp_field_value_t fields_value(enum json_type type, struct text value)
 {
     int64_t number;

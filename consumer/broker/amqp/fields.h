@@ -9,6 +9,10 @@
 void fields_to_attributes(const amqp_basic_properties_t *properties, struct buffer *attributes);
 /* Sets one of those properties; any other name is ignored. `properties` then borrows its value. */
 void fields_set_property(amqp_basic_properties_t *properties, struct attribute attribute);
+/* The value of that name, if it has that AMQP_FIELD_KIND; or else NULL. */
+const amqp_field_value_t *fields_find(amqp_table_t table, struct text name, uint8_t kind);
+/* The same for a string; its `data` is NULL if there is none. */
+struct text fields_find_string(amqp_table_t table, struct text name);
 /* An integer or a boolean keeps its type. Anything else is a string, which borrows `value`. */
 amqp_field_value_t fields_value(enum json_type type, struct text value);
 /* An entry of a table, with such a value. It borrows both strings. */

@@ -6,12 +6,16 @@
 
 /* Under half of the shortest heartbeat. */
 #define WAIT_MS 400
+#define LONGEST_WAIT_MS 5000
 /* RabbitMQ's nodes give a silent one up after 75 s at most, by default. */
 #define NODE_TIMEOUT (80 * SECOND)
+/* RabbitMQ's consumer_disconnected_timeout, by default. */
+#define NODE_GRACE (60 * SECOND)
 
-int64_t link_linger_time(const struct broker_settings *settings)
+int64_t link_linger_time(const struct link *link)
 {
-    return LARGER(3 * settings->heartbeat, NODE_TIMEOUT);
+    return LARGER(3 * link->settings->heartbeat,
+                  NODE_TIMEOUT + (link->product.awaits_lost_nodes ? NODE_GRACE : 0));
 }
 
 void link_drop(struct link *link)
@@ -173,7 +177,8 @@ void link_wait(const struct link *link, enum link_wait how, int other_fd)
         {.fd = listens ? amqp_get_sockfd(link->amqp) : -1, .events = POLLIN},
         {.fd = other_fd, .events = POLLIN},
     };
-    poll(fds, COUNT_OF(fds), link->amqp != NULL ? LARGER(WAIT_MS, idle_ms) : -1);
+    poll(fds, COUNT_OF(fds),
+         link->amqp != NULL ? LARGER(WAIT_MS, SMALLER(idle_ms, LONGEST_WAIT_MS)) : -1);
 }
 
 bool link_await(struct link *link, amqp_frame_t *frame, struct error *error)

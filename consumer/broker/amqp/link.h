@@ -18,6 +18,8 @@
 enum channel {
     CHANNEL_MAIN = 1,
     CHANNEL_SPARE = 2, /* For calls that the broker may answer by closing the channel. */
+    CHANNEL_RENEWAL =
+        3, /* For binding again, which awaits no answer and so may fail at any time. */
 };
 
 /* Fill in the first three members, and zero the rest. */
@@ -31,7 +33,7 @@ struct link {
     char shown[300];              /* That URL, without credentials. */
     struct product product;
     bool by_certificate; /* The link logs in with SASL EXTERNAL. */
-    bool channel_is_open[3];
+    bool channel_is_open[CHANNEL_RENEWAL + 1];
     int64_t round_trip; /* The shortest that opening a channel has taken; or 0. */
     bool blocked;       /* By a memory or disk alarm. */
     bool mid_message;   /* A message's frames are released together, which is cheaper. */
@@ -56,7 +58,7 @@ enum link_read {
 
 enum link_wait {
     WAIT_BRIEFLY,
-    WAIT_IDLE, /* Nothing has a deadline: the thread wakes only as often as the heartbeats need. */
+    WAIT_IDLE, /* For a few seconds, or less if the heartbeats need that. */
     WAIT_DEAF, /* Briefly, and not for the broker. */
 };
 
@@ -64,8 +66,8 @@ enum link_wait {
 bool link_check_settings(const struct broker_settings *settings, struct error *error);
 /* Tries each URL once. */
 bool link_connect(struct link *link, struct error *error);
-/* How long the broker may take to notice that a connection, or its node, is gone. */
-int64_t link_linger_time(const struct broker_settings *settings);
+/* How long the broker may keep the messages of this link, once the link or its node is gone. */
+int64_t link_linger_time(const struct link *link);
 /* Opens the channel, unless already open. */
 bool link_use_channel(struct link *link, enum channel channel, struct error *error);
 /* Whether a rabbitmq-c call succeeded, by its reply or its status. A broken link is dropped. */
@@ -93,6 +95,12 @@ void link_close_channel(struct link *link, enum channel channel);
 void link_close(struct link *link);
 /* Ends the connection without a word. */
 void link_drop(struct link *link);
+
+/* Whether the last failure was the broker's word that a name does not exist. */
+static inline bool link_found_nothing(const struct link *link)
+{
+    return link->refusal == AMQP_NOT_FOUND && !link->out_of_reach;
+}
 
 static inline struct text text_of_bytes(amqp_bytes_t bytes)
 {

@@ -22,9 +22,12 @@ struct product product_identify(struct text name, struct text version)
         .hands_over = rabbitmq >= VERSION(4, 0),
         .checks_arguments = rabbitmq >= VERSION(3, 9),
         .cancels_at_timeout = rabbitmq >= VERSION(4, 3),
+        .counts_acquisitions = rabbitmq >= VERSION(4, 3),
+        .awaits_lost_nodes = rabbitmq >= VERSION(4, 3),
         .may_forbid_quorum = rabbitmq > 0 && rabbitmq < VERSION(3, 13),
         .hashes_by_x_hash_on = text_is(name, "LavinMQ"),
-        .rebuilds_rings = rabbitmq > 0 && rabbitmq < VERSION(4, 2),
+        /* Khepri is the default from 4.2, but a cluster that was upgraded may keep Mnesia. */
+        .rebuilds_rings = rabbitmq > 0 && rabbitmq < VERSION(4, 3),
     };
     if (name.size == 0)
         name = TEXT("an unnamed broker");

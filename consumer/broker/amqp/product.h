@@ -9,6 +9,8 @@ struct product {
     bool hands_over;          /* A single active consumer yields to one of higher priority. */
     bool checks_arguments;    /* An argument that is absurd, or unfit for a queue, is refused. */
     bool cancels_at_timeout;  /* A consumer timeout comes as basic.cancel. */
+    bool counts_acquisitions; /* A quorum queue counts all returns only in x-acquired-count. */
+    bool awaits_lost_nodes;   /* A quorum queue keeps a lost node's consumers for a minute. */
     bool may_forbid_quorum;   /* Some hosts raise an alarm if a quorum queue is declared. */
     bool hashes_by_x_hash_on; /* The consistent-hash exchange has only that argument. */
     bool rebuilds_rings;      /* A restart may reorder a consistent-hash exchange. */

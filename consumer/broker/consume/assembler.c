@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "broker/amqp/fields.h"
-#include "broker/publish/parked.h"
+#include "broker/consume/route.h"
 
 static void begin(struct assembler *assembler, const amqp_basic_deliver_t *deliver)
 {
@@ -14,24 +14,27 @@ static void begin(struct assembler *assembler, const amqp_basic_deliver_t *deliv
     buffer_append(&assembler->routing_key, text_of_bytes(deliver->routing_key));
 }
 
-/* A replayed message has its first route in headers, which overrule the route that it came by. */
-static void prefer_header(const struct buffer *attributes, struct text header, struct buffer *route)
-{
-    const struct attribute found =
-        attribute_find(buffer_text(attributes), ATTRIBUTE_HEADER, header);
-    if (found.type != JSON_STRING || found.value.size > UINT8_MAX)
-        return;
-    route->size = 0;
-    buffer_append(route, found.value);
-}
-
-/* On a first delivery the header can only be the publisher's, and means nothing. */
 static uint32_t read_count(const struct message *message, const char *header)
 {
     int64_t count = 0;
-    if (message->redelivered)
-        text_to_integer(message_header(message, header), &count);
+    text_to_integer(message_header(message, header), &count);
     return count < 0 ? 0 : (uint32_t)SMALLER(count, UINT32_MAX);
+}
+
+/* A queue passes on the publisher's own header unless it writes one of that name. A false count of
+ * returns would reorder writes. A false delivery count can at worst park a message, while one that
+ * is overlooked can lose it, so that one is believed where the queue's type is unknown. */
+static void read_counts(enum counting counting, struct message *message)
+{
+    if (!message->redelivered || counting == COUNTING_NOTHING)
+        return;
+    message->delivery_count = read_count(message, "x-delivery-count");
+    const uint32_t acquired =
+        counting == COUNTING_ACQUISITIONS ? read_count(message, "x-acquired-count") : 0;
+    if (counting != COUNTING_UNKNOWN)
+        message->returns = acquired > 0 ? acquired : message->delivery_count;
+    if (acquired > 0)
+        message->delivery_count = SMALLER(message->delivery_count, acquired);
 }
 
 static void add_header(struct assembler *assembler, const amqp_frame_t *frame)
@@ -40,14 +43,12 @@ static void add_header(struct assembler *assembler, const amqp_frame_t *frame)
     struct buffer *attributes = &assembler->attributes;
     attributes->size = 0;
     fields_to_attributes(properties, attributes);
-    if (properties->_flags & AMQP_BASIC_HEADERS_FLAG) {
-        prefer_header(attributes, TEXT(PARKED_EXCHANGE), &assembler->exchange);
-        prefer_header(attributes, TEXT(PARKED_ROUTING_KEY), &assembler->routing_key);
-    }
-    attribute_append_string(attributes, ATTRIBUTE_ROUTE, "exchange",
-                            buffer_text(&assembler->exchange));
-    attribute_append_string(attributes, ATTRIBUTE_ROUTE, "routing_key",
-                            buffer_text(&assembler->routing_key));
+    struct route route = {.exchange = buffer_text(&assembler->exchange),
+                          .routing_key = buffer_text(&assembler->routing_key)};
+    if (properties->_flags & AMQP_BASIC_HEADERS_FLAG)
+        route = route_find_first(route, properties->headers);
+    attribute_append_string(attributes, ATTRIBUTE_ROUTE, "exchange", route.exchange);
+    attribute_append_string(attributes, ATTRIBUTE_ROUTE, "routing_key", route.routing_key);
 
     free(assembler->message);
     struct message *message = assembler->message =
@@ -55,10 +56,7 @@ static void add_header(struct assembler *assembler, const amqp_frame_t *frame)
                        frame->payload.properties.body_size);
     message->tag = assembler->tag;
     message->redelivered = assembler->redelivered;
-    message->delivery_count = read_count(message, "x-delivery-count");
-    /* RabbitMQ 4.3 counts some returns only here. */
-    const uint32_t acquired = read_count(message, "x-acquired-count");
-    message->returns = LARGER(message->delivery_count, acquired);
+    read_counts(assembler->counting, message);
     assembler->filled = 0;
 }
 

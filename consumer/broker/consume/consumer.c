@@ -11,6 +11,7 @@
 #define RETURN_TIME (100 * MILLISECOND)
 #define LONGEST_RETURN SECOND
 #define POLL (20 * MILLISECOND)
+#define RENEWAL_TIME (3 * SECOND)
 #define SPARE_CONSUMER "bulkhop-spare"
 
 static bool needs_care_for_order(const struct consumer *consumer)
@@ -19,20 +20,69 @@ static bool needs_care_for_order(const struct consumer *consumer)
            !consumer->state.own && consumer->state.kind != KIND_SINGLE_ACTIVE_QUORUM;
 }
 
+static bool fail_as_deleted(struct consumer *consumer, struct error *error)
+{
+    consumer->had_queue = false;
+    consumer->deleted = consumer->terms.finite;
+    if (consumer->deleted)
+        consumer->fault = FAULT_DELETED;
+    else if (consumer->terms.declared != NULL)
+        LOG(consumer->log, LOG_ERROR, "the queue was deleted",
+            FIELD_STRING("advice", "its messages are lost; republish, or run 'bulkhop verify'"));
+    return FAIL(error, "the queue %s was deleted, with any messages in it", consumer->terms.queue);
+}
+
+/* After a failure. The main channel names only the queue, so nothing else can be missing there. */
+static bool explain_refusal(struct consumer *consumer, struct error *error)
+{
+    const struct link *link = &consumer->link;
+    return consumer->had_queue && link_found_nothing(link) &&
+           !link->channel_is_open[CHANNEL_MAIN] && fail_as_deleted(consumer, error);
+}
+
+static bool refuse_stream(struct consumer *consumer, struct error *error)
+{
+    const bool good =
+        topology_refuse_stream(&consumer->link, consumer->terms.queue, &consumer->state, error);
+    if (consumer->state.kind == KIND_STREAM)
+        consumer->fault = FAULT_FINAL;
+    return good;
+}
+
+/* Of shards, which share their bindings, the first renews them. The channel is opened before any
+ * delivery comes, since rabbitmq-c would pile those up in memory during the call. */
+static bool prepare_renewal(struct consumer *consumer, struct error *error)
+{
+    const struct queue_settings *queue = consumer->terms.declared;
+    if (!consumer->link.settings->declare || queue->exchange == NULL ||
+        (queue->first_shard != NULL && queue->first_shard != queue))
+        return true;
+    consumer->renew_at = clock_now() + RENEWAL_TIME;
+    return link_use_channel(&consumer->link, CHANNEL_RENEWAL, error);
+}
+
+bool consumer_renew_bindings(struct consumer *consumer, struct error *error)
+{
+    if (consumer->renew_at == 0 || clock_now() < consumer->renew_at)
+        return true;
+    consumer->renew_at = clock_now() + RENEWAL_TIME;
+    return link_use_channel(&consumer->link, CHANNEL_RENEWAL, error) &&
+           topology_bind_live(&consumer->link, CHANNEL_RENEWAL, consumer->terms.declared,
+                              consumer->state.own, error);
+}
+
 static bool declare(struct consumer *consumer, struct error *error)
 {
     struct link *link = &consumer->link;
     const struct dead_queue dead_queue = topology_dead_queue_of(consumer->terms.declared);
     struct queue_state dead;
     if (!live_queue_prepare(link, consumer->terms.declared, true, &consumer->state, error) ||
-        !topology_refuse_stream(link, consumer->terms.queue, &consumer->state, error)) {
-        consumer->fault = consumer->state.kind == KIND_STREAM ? FAULT_FINAL : FAULT_TRANSIENT;
+        !refuse_stream(consumer, error))
         return false;
-    }
     if (!topology_prepare_dead(link, &dead_queue, true, &dead, error))
         LOG(consumer->log, LOG_WARN, "nothing can be parked yet",
             FIELD_STRING("error", error->text));
-    return true;
+    return prepare_renewal(consumer, error);
 }
 
 static bool connect_to_queue(struct consumer *consumer, struct error *error)
@@ -40,13 +90,30 @@ static bool connect_to_queue(struct consumer *consumer, struct error *error)
     const struct subscription_terms *terms = &consumer->terms;
     if (!link_connect(&consumer->link, error))
         return false;
+    if ((consumer->had_queue || terms->declared == NULL) &&
+        !topology_look(&consumer->link, terms->queue, &consumer->state, error))
+        return false;
+    if (consumer->had_queue && !consumer->state.exists)
+        return fail_as_deleted(consumer, error);
     if (terms->declared != NULL)
         return declare(consumer, error);
-    if (!topology_look(&consumer->link, terms->queue, &consumer->state, error))
-        return false;
     consumer->state.delivery_limit = terms->delivery_limit;
     consumer->state.kind = terms->kind;
-    return true;
+    return terms->stream != NULL || refuse_stream(consumer, error);
+}
+
+static enum counting find_counting(const struct consumer *consumer)
+{
+    switch (consumer->state.kind) {
+    case KIND_UNKNOWN:
+        return COUNTING_UNKNOWN;
+    case KIND_SHARED_QUORUM:
+    case KIND_SINGLE_ACTIVE_QUORUM:
+        return consumer->link.product.counts_acquisitions ? COUNTING_ACQUISITIONS
+                                                          : COUNTING_DELIVERIES;
+    default:
+        return COUNTING_NOTHING;
+    }
 }
 
 /* The last channel's messages are back once the queue has no more consumers than it had before that
@@ -104,20 +171,22 @@ bool consumer_subscribe(struct consumer *consumer, struct error *error)
 {
     struct link *link = &consumer->link;
     consumer->fault = FAULT_TRANSIENT;
+    if (consumer->deleted) /* It may have shown while the last channel was closing. */
+        return fail_as_deleted(consumer, error);
     if (link->amqp == NULL && !connect_to_queue(consumer, error))
         return false;
-    if (consumer->terms.paused) {
-        link_close(link);
+    if (consumer->terms.paused)
         return true;
-    }
     if (needs_care_for_order(consumer) && !await_return(consumer, error))
         return false;
     link_close_channel(link, CHANNEL_SPARE);
     /* A classic queue's channel keeps no ack back. */
     consumer->proof =
         (struct ack_proof){.few = consumer->state.kind == KIND_CLASSIC ? UINT64_MAX : FEW_ACKS};
+    consumer->assembler.counting = find_counting(consumer);
     consumer->consuming = consume(consumer, error);
-    return consumer->consuming;
+    consumer->had_queue |= consumer->consuming;
+    return consumer->consuming || explain_refusal(consumer, error);
 }
 
 static bool send_method(struct consumer *consumer, amqp_method_number_t method, void *arguments,
@@ -179,6 +248,22 @@ static enum consumer_read read_answer(struct consumer *consumer,
     return CONSUMER_ANSWER;
 }
 
+/* The broker also cancels a consumer when a classic queue's node goes down, and in some versions at
+ * the consumer timeout. A queue that is there for no such reason has been declared anew. */
+static void explain_cancel(struct consumer *consumer, struct error *error)
+{
+    struct link *link = &consumer->link;
+    struct queue_state state;
+    link->out_of_reach = false;
+    if (!topology_look(link, consumer->terms.queue, &state, error))
+        return;
+    error_set(error, "the broker cancelled the consumer");
+    if (state.exists && link->product.cancels_at_timeout && consumer->unacked > 0)
+        consumer->fault = FAULT_TIMED_OUT;
+    else if (!link->out_of_reach)
+        fail_as_deleted(consumer, error);
+}
+
 static enum consumer_read read_method(struct consumer *consumer, amqp_method_t method,
                                       struct leader_answer *answer, struct error *error)
 {
@@ -191,9 +276,7 @@ static enum consumer_read read_method(struct consumer *consumer, amqp_method_t m
         consumer->unacked++;
         consumer->silent_since = consumer->calling ? clock_now() : 0;
     } else if (method.id == AMQP_BASIC_CANCEL_METHOD) {
-        if (consumer->link.product.cancels_at_timeout && consumer->unacked > 0)
-            consumer->fault = FAULT_TIMED_OUT;
-        error_set(error, "the broker cancelled the consumer; the queue may have been deleted");
+        explain_cancel(consumer, error);
         return CONSUMER_FAILED;
     } else if (consumer->calling && method.id == AMQP_QUEUE_DECLARE_OK_METHOD) {
         return read_answer(consumer, method.decoded, answer, error);
@@ -236,6 +319,8 @@ enum consumer_read consumer_read(struct consumer *consumer, struct message **mes
         return check_silence(consumer, error);
     if (link->refusal == AMQP_PRECONDITION_FAILED && link->unprompted)
         consumer->fault = FAULT_TIMED_OUT;
+    else if (consumer->consuming)
+        explain_refusal(consumer, error);
     return CONSUMER_FAILED;
 }
 
@@ -327,7 +412,7 @@ static void unsubscribe(struct consumer *consumer)
     assembler_clear(&consumer->assembler);
     if (consumer->consuming)
         consumer->last.lingers_until =
-            clock_now() + (link->amqp != NULL ? LONGEST_RETURN : link_linger_time(link->settings));
+            clock_now() + (link->amqp != NULL ? LONGEST_RETURN : link_linger_time(link));
     consumer->consuming = consumer->calling = consumer->has_acked = false;
     consumer->unacked = 0;
     consumer->silent_since = 0;
@@ -342,6 +427,13 @@ void consumer_close(struct consumer *consumer)
     unsubscribe(consumer);
 }
 
+static bool count_remaining(struct consumer *consumer, struct queue_state *state,
+                            struct error *error)
+{
+    return count_queue(&consumer->link, consumer->terms.queue, state, error) &&
+           (state->exists || fail_as_deleted(consumer, error));
+}
+
 /* If the count shows any consumer, that may be the channel just closed, with deliveries that it
  * never read. Those need a moment to return, so the queue is then counted again. */
 bool consumer_close_and_count(struct consumer *consumer, struct queue_state *state,
@@ -353,13 +445,13 @@ bool consumer_close_and_count(struct consumer *consumer, struct queue_state *sta
         return false;
     *state = (struct queue_state){.counted = true, .ready = (uint32_t)consumer->unacked};
     unsubscribe(consumer);
-    if (state->ready == 0 && !count_queue(link, name, state, error))
+    if (state->ready == 0 && !count_remaining(consumer, state, error))
         return false;
     if (state->ready > 0 || (state->consumers == 0 && !state->hidden))
         return true;
     clock_sleep(RETURN_TIME);
     const bool good = state->hidden ? count_by_getting(link, name, state, error)
-                                    : count_queue(link, name, state, error);
+                                    : count_remaining(consumer, state, error);
     link_close_channel(link, CHANNEL_SPARE);
     return good;
 }

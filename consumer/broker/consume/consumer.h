@@ -23,6 +23,7 @@ struct subscription_terms {
     int64_t max_wait;
     const struct stream_start *stream; /* NULL unless the queue is a stream. */
     bool paused;                       /* The queue is only declared, and nothing is taken. */
+    bool finite; /* The queue is read to its end, so one that is declared anew is no substitute. */
 
     /* Optional: the settings by which the queue is declared if missing, and recognised if not.
      * Without them the queue is taken as found, and the next two members are taken on trust. */
@@ -66,6 +67,7 @@ enum consumer_fault {
     FAULT_TRANSIENT, /* Subscribing again may help. */
     FAULT_TIMED_OUT, /* The broker's consumer timeout. Subscribing again may help too. */
     FAULT_FINAL,     /* The queue can never be consumed. */
+    FAULT_DELETED,   /* A finite queue is gone, with its messages. That is final too. */
 };
 
 /* What the next channel on a queue must know of the last one. Zeroed if there was none. */
@@ -82,6 +84,9 @@ struct consumer {
     struct assembler assembler;
     struct queue_state state;  /* As it was on connecting. */
     enum consumer_fault fault; /* Of the last failure. */
+    bool had_queue;            /* It has subscribed, so a queue that is missing was deleted. */
+    bool deleted;              /* The queue was, and the terms say `finite`. */
+    int64_t renew_at;          /* When to bind the queue again; 0 if it never does. */
     bool consuming;
     size_t unacked; /* Deliveries on this channel. */
     bool has_acked;
@@ -103,13 +108,16 @@ enum consumer_read {
     CONSUMER_FAILED,
 };
 
-/* Connects and declares if need be. If the terms say `paused`, that is all, and the link is closed
- * again. After any failure here, call consumer_disconnect. */
+/* Connects and declares if need be. If the terms say `paused`, that is all. After any failure of
+ * these calls, call consumer_disconnect. */
 bool consumer_subscribe(struct consumer *consumer, struct error *error);
 /* Never waits. The caller owns the message. Reading fails once the leader has left a call
  * unanswered for broker.timeout. */
 enum consumer_read consumer_read(struct consumer *consumer, struct message **message,
                                  struct leader_answer *answer, struct error *error);
+/* An exchange that is deleted takes its bindings along, and nobody is told. So this binds the queue
+ * again every few seconds. Call it often while connected; it never waits. */
+bool consumer_renew_bindings(struct consumer *consumer, struct error *error);
 /* `count` is how many messages the ack or nack covers. */
 bool consumer_ack(struct consumer *consumer, uint64_t tag, bool multiple, size_t count,
                   struct error *error);

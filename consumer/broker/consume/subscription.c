@@ -47,7 +47,7 @@ struct news {
     enum news_kind kind;
     uint64_t epoch;
     union {
-        uint32_t delivery_limit;
+        struct channel_facts facts;
         size_t bytes; /* Of the messages. */
         struct leader_answer answer;
         struct queue_state state;
@@ -97,7 +97,7 @@ static void tell_lost(struct subscription *subscription, const struct error *err
 
 static void fail(struct subscription *subscription, const struct error *error)
 {
-    if (subscription->consumer.consuming)
+    if (subscription->consumer.consuming || subscription->consumer.terms.paused)
         tell_lost(subscription, error);
     consumer_disconnect(&subscription->consumer);
 }
@@ -111,7 +111,8 @@ static void open_channel(struct subscription *subscription, uint64_t epoch)
     if (consumer_subscribe(consumer, &error)) {
         tell(subscription,
              (struct news){.kind = consumer->terms.paused ? NEWS_DECLARED : NEWS_SUBSCRIBED,
-                           .delivery_limit = consumer->state.delivery_limit},
+                           .facts = {.delivery_limit = consumer->state.delivery_limit,
+                                     .linger_time = link_linger_time(&consumer->link)}},
              consumer->link.shown);
     } else {
         consumer_disconnect(consumer);
@@ -222,6 +223,8 @@ static void attend_to_broker(struct subscription *subscription)
             fail(subscription, &error);
         subscription->call_wanted_at = 0;
     }
+    if (consumer->link.amqp != NULL && !consumer_renew_bindings(consumer, &error))
+        fail(subscription, &error);
     if (consumer->link.amqp != NULL && reads && read_run(subscription))
         return;
     if (consumer->link.amqp != NULL && !reads && !link_send_heartbeat(&consumer->link, &error))
@@ -249,7 +252,7 @@ static void announce(struct subscription *subscription, struct news *news)
     const struct subscription_listener *listener = &subscription->listener;
     switch (news->kind) {
     case NEWS_SUBSCRIBED:
-        listener->on_subscribed(listener->context, news->delivery_limit, news->words);
+        listener->on_subscribed(listener->context, &news->facts, news->words);
         break;
     case NEWS_DECLARED:
         listener->on_declared(listener->context);

@@ -7,9 +7,14 @@
 
 #include "broker/consume/consumer.h"
 
+struct channel_facts {
+    uint32_t delivery_limit; /* As in struct queue_state. */
+    int64_t linger_time;     /* See link_linger_time. */
+};
+
 /* Called from the loop. Each callback may give orders. */
 struct subscription_listener {
-    void (*on_subscribed)(void *context, uint32_t delivery_limit, const char *url);
+    void (*on_subscribed)(void *context, const struct channel_facts *facts, const char *url);
     void (*on_declared)(void *context); /* Needed only for a paused queue. */
     /* Takes the messages off the list, and owns them. */
     void (*on_messages)(void *context, struct list *messages);

@@ -6,6 +6,7 @@
 
 #define PAUSE (100 * MILLISECOND)
 #define POLL (10 * MILLISECOND)
+#define ELECTION_PAUSE (500 * MILLISECOND)
 
 bool count_by_getting(struct link *link, const char *name, struct queue_state *state,
                       struct error *error)
@@ -54,10 +55,9 @@ static bool hear_leader(struct link *link, const char *name, struct error *error
 
 /* A silent leader makes the look slow, but a dead leader does not. So a prompt 0 counts
  * only just after the leader has answered another call. */
-static bool await_count(struct link *link, const char *name, struct queue_state *state,
-                        struct error *error)
+static bool await_count(struct link *link, const char *name, int64_t deadline,
+                        struct queue_state *state, struct error *error)
 {
-    const int64_t deadline = clock_now() + link->settings->timeout;
     for (bool heard = false; topology_look(link, name, state, error);) {
         state->counted |= heard && state->prompt;
         if (state->counted || state->hidden)
@@ -72,9 +72,17 @@ static bool await_count(struct link *link, const char *name, struct queue_state 
     return false;
 }
 
+/* Between a leader's death and the next election, the broker may end the connection with an
+ * internal error. */
 bool count_queue(struct link *link, const char *name, struct queue_state *state,
                  struct error *error)
 {
-    return await_count(link, name, state, error) ||
-           FAIL_IN(error, "cannot tell what the queue %s holds", name);
+    const int64_t deadline = clock_now() + link->settings->timeout;
+    while (!await_count(link, name, deadline, state, error)) {
+        const bool electing = link->amqp == NULL && link->refusal == AMQP_INTERNAL_ERROR;
+        clock_sleep(electing ? ELECTION_PAUSE : 0);
+        if (!electing || clock_now() >= deadline || !link_connect(link, error))
+            return FAIL_IN(error, "cannot tell what the queue %s holds", name);
+    }
+    return true;
 }

@@ -7,8 +7,6 @@
 #include "common/os/clock.h"
 
 #define TURN_POLL (50 * MILLISECOND)
-/* Of the consistent-hash exchange that spreads a queue's messages over its shards. */
-#define HASH_SUFFIX ".shards"
 
 /* The exchange is declared after all its queues, so the exchange is looked for first. */
 bool live_queue_check_shards(struct link *link, const char *name, const char *group, int64_t shards,
@@ -49,26 +47,6 @@ static bool declare_hash(struct link *link, const struct queue_settings *queue, 
            FAIL_IN(error, "shards need the plugin rabbitmq_consistent_hash_exchange");
 }
 
-/* Binds the queue to its exchange. With shards, the exchange `hash` is bound in the queue's place.
- */
-static bool bind_keys(struct link *link, const struct queue_settings *queue, bool own,
-                      const char *hash, struct error *error)
-{
-    const struct strings keys = topology_binding_keys(queue, own);
-    bool good = topology_ensure_exchange(link, queue->exchange, queue->exchange_type,
-                                         amqp_empty_table, error);
-    for (size_t i = 0; good && i < keys.count; i++) {
-        amqp_exchange_bind_t bind = {.destination = bytes_of_text(text_of(hash)),
-                                     .source = amqp_cstring_bytes(queue->exchange),
-                                     .routing_key = amqp_cstring_bytes(keys.items[i])};
-        if (hash == NULL)
-            good = topology_bind(link, queue->name, queue->exchange, keys.items[i], error);
-        else if (!link_call(link, CHANNEL_SPARE, AMQP_EXCHANGE_BIND_METHOD, &bind, error))
-            return FAIL_IN(error, "cannot bind %s to %s", hash, queue->exchange);
-    }
-    return good;
-}
-
 static int compare_names(const void *left, const void *right)
 {
     return strcmp(*(const char *const *)left, *(const char *const *)right);
@@ -81,9 +59,8 @@ static bool take_turn(struct link *link, const char *name)
 {
     const int64_t deadline = clock_now() + link->settings->timeout;
     struct error ignored;
-    amqp_queue_declare_t turn = {.queue = amqp_cstring_bytes(name), .exclusive = true};
     while (link->product.rebuilds_rings) {
-        if (link_call(link, CHANNEL_SPARE, AMQP_QUEUE_DECLARE_METHOD, &turn, &ignored))
+        if (topology_declare_exclusive(link, name, &ignored))
             return true;
         if (link->refusal != AMQP_RESOURCE_LOCKED || clock_now() >= deadline)
             break;
@@ -124,8 +101,7 @@ static bool declare_shards(struct link *link, const struct queue_settings *queue
             return false;
     }
     return declare_hash(link, queue, hash.text, error) &&
-           bind_shards(link, queue, hash.text, error) &&
-           bind_keys(link, queue, true, hash.text, error);
+           bind_shards(link, queue, hash.text, error);
 }
 
 bool live_queue_prepare(struct link *link, const struct queue_settings *queue, bool declare,
@@ -149,6 +125,9 @@ bool live_queue_prepare(struct link *link, const struct queue_settings *queue, b
         return false;
     if (!declare || queue->exchange == NULL)
         return true;
-    return queue->shards > 1 ? declare_shards(link, queue, error)
-                             : bind_keys(link, queue, state->own, NULL, error);
+    return (queue->shards == 1 || declare_shards(link, queue, error)) &&
+           topology_ensure_exchange(link, queue->exchange, queue->exchange_type, amqp_empty_table,
+                                    error) &&
+           topology_check_bindings(link, queue, state->own, error) &&
+           topology_bind_live(link, CHANNEL_SPARE, queue, state->own, error);
 }

@@ -189,39 +189,11 @@ bool topology_ensure_exchange(struct link *link, const char *name, const char *t
            FAIL_IN(error, "cannot declare the exchange %s", name);
 }
 
-bool topology_bind(struct link *link, const char *queue, const char *exchange, const char *key,
-                   struct error *error)
-{
-    amqp_queue_bind_t bind = {.queue = amqp_cstring_bytes(queue),
-                              .exchange = amqp_cstring_bytes(exchange),
-                              .routing_key = amqp_cstring_bytes(key)};
-    return link_call(link, CHANNEL_SPARE, AMQP_QUEUE_BIND_METHOD, &bind, error) ||
-           FAIL_IN(error, "cannot bind %s to %s", queue, exchange);
-}
-
-bool topology_unbind(struct link *link, const char *queue, const char *exchange, const char *key,
-                     struct error *error)
-{
-    amqp_queue_unbind_t unbind = {.queue = amqp_cstring_bytes(queue),
-                                  .exchange = amqp_cstring_bytes(exchange),
-                                  .routing_key = amqp_cstring_bytes(key)};
-    return link_call(link, CHANNEL_SPARE, AMQP_QUEUE_UNBIND_METHOD, &unbind, error) ||
-           FAIL_IN(error, "cannot unbind %s from %s", queue, exchange);
-}
-
 struct amqp_name topology_extend_name(const char *name, const char *suffix)
 {
     struct amqp_name extended;
     snprintf(extended.text, sizeof(extended.text), "%s%s", name, suffix);
     return extended;
-}
-
-/* Someone else's queue has the bindings that they chose, and is not widened unasked. */
-struct strings topology_binding_keys(const struct queue_settings *queue, bool own)
-{
-    static const char *everything[] = {"#"};
-    return queue->bindings.count == 0 && own ? (struct strings){.items = everything, .count = 1}
-                                             : queue->bindings;
 }
 
 struct declaration topology_declaration_of(const struct queue_settings *queue)
@@ -245,25 +217,31 @@ struct dead_queue topology_dead_queue_of(const struct queue_settings *queue)
     };
 }
 
-/* Only a stream takes an offset. A consumer at its end takes nothing from anyone. */
-static bool takes_offset(struct link *link, const char *name, struct error *error)
+/* Only a stream takes an offset, and a consumer at its end takes nothing from anyone. The broker's
+ * refusal names any other type, unless a long queue name cuts that off. */
+static enum queue_kind ask_for_kind(struct link *link, const char *name, struct error *error)
 {
     const struct link_consumer spare = {
         .queue = name,
         .prefetch = 1,
         .argument = fields_entry(STREAM_OFFSET_HEADER, JSON_STRING, "next")};
-    if (!link_subscribe(link, CHANNEL_SPARE, &spare, error))
-        return false;
-    link_close_channel(link, CHANNEL_SPARE);
-    return true;
+    if (link_subscribe(link, CHANNEL_SPARE, &spare, error)) {
+        link_close_channel(link, CHANNEL_SPARE);
+        return KIND_STREAM;
+    }
+    const struct text words = text_of(error->text);
+    return text_matches(words, TEXT("* of queue type rabbit_classic_queue"))  ? KIND_CLASSIC
+           : text_matches(words, TEXT("* of queue type rabbit_quorum_queue")) ? KIND_SHARED_QUORUM
+                                                                              : KIND_UNKNOWN;
 }
 
 bool topology_refuse_stream(struct link *link, const char *name, struct queue_state *state,
                             struct error *error)
 {
-    if (state->exists && state->kind == KIND_UNKNOWN && link->product.checks_arguments &&
-        takes_offset(link, name, error))
-        state->kind = KIND_STREAM;
+    if (state->exists && state->kind == KIND_UNKNOWN && link->product.checks_arguments)
+        state->kind = ask_for_kind(link, name, error);
+    if (state->kind == KIND_CLASSIC)
+        state->delivery_limit = 0;
     if (state->kind != KIND_STREAM)
         return link->amqp != NULL;
     return FAIL(error,

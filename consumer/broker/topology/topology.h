@@ -15,7 +15,7 @@ enum presence {
 enum queue_kind {
     KIND_UNKNOWN,
     KIND_CLASSIC,
-    KIND_SHARED_QUORUM,
+    KIND_SHARED_QUORUM, /* Or one that is not known to have a single active consumer. */
     KIND_SINGLE_ACTIVE_QUORUM,
     KIND_STREAM,
 };
@@ -50,6 +50,9 @@ struct dead_queue {
     uint32_t delivery_limit; /* Assumed, unless the queue is found to be bulkhop's own. */
 };
 
+/* Of the consistent-hash exchange that spreads a queue's messages over its shards. */
+#define HASH_SUFFIX ".shards"
+
 /* Of a queue or an exchange. */
 struct amqp_name {
     char text[UINT8_MAX + 1];
@@ -65,8 +68,6 @@ bool topology_look(struct link *link, const char *name, struct queue_state *stat
                    struct error *error);
 bool topology_find_exchange(struct link *link, const char *name, enum presence *presence,
                             struct error *error);
-/* The keys with which the queue is to be bound to its exchange. */
-struct strings topology_binding_keys(const struct queue_settings *queue, bool own);
 
 /* The single steps. */
 bool topology_declare_queue(struct link *link, const struct declaration *declaration,
@@ -75,14 +76,10 @@ bool topology_declare_queue(struct link *link, const struct declaration *declara
 bool topology_declare_exclusive(struct link *link, const char *name, struct error *error);
 bool topology_ensure_exchange(struct link *link, const char *name, const char *type,
                               amqp_table_t arguments, struct error *error);
-bool topology_bind(struct link *link, const char *queue, const char *exchange, const char *key,
-                   struct error *error);
-bool topology_unbind(struct link *link, const char *queue, const char *exchange, const char *key,
-                     struct error *error);
 /* A missing queue is no failure. */
 bool topology_delete(struct link *link, const char *name, struct error *error);
-/* Fails if a queue that exists is a stream, which keeps no place for a consumer. `state->kind`
- * then says so. */
+/* Fails if a queue that exists is a stream, which keeps no place for a consumer. If `state->kind`
+ * was unknown, it is what the broker reveals. */
 bool topology_refuse_stream(struct link *link, const char *name, struct queue_state *state,
                             struct error *error);
 
@@ -92,6 +89,21 @@ bool topology_prepare(struct link *link, const struct declaration *declaration, 
 /* As live_queue_prepare, for a dead-letter queue. */
 bool topology_prepare_dead(struct link *link, const struct dead_queue *dead, bool declare,
                            struct queue_state *state, struct error *error);
+
+/* binding.c. A key such as "kind=item" also gives the binding its arguments. */
+/* The keys with which the queue is to be bound to its exchange. */
+struct strings topology_binding_keys(const struct queue_settings *queue, bool own);
+bool topology_bind(struct link *link, const char *queue, const char *exchange, const char *key,
+                   struct error *error);
+bool topology_unbind(struct link *link, const char *queue, const char *exchange, const char *key,
+                     struct error *error);
+/* Binds the queue to its exchange; with shards, their hash exchange in its place. On
+ * CHANNEL_RENEWAL no answer is awaited, and a later read meets any refusal. */
+bool topology_bind_live(struct link *link, enum channel channel, const struct queue_settings *queue,
+                        bool own, struct error *error);
+/* Fails if the queue's exchange, which must exist, is of a type that its keys do not suit. */
+bool topology_check_bindings(struct link *link, const struct queue_settings *queue, bool own,
+                             struct error *error);
 
 /* live_queue.c: a queue to consume, with its exchange, bindings and shards. */
 /* Fills in all of `state`. With `declare`, what is missing must be made; without, nothing changes.
@@ -105,7 +117,7 @@ bool live_queue_check_shards(struct link *link, const char *name, const char *gr
 
 /* count.c: counting a queue's messages, for whoever acts on the result. */
 /* As topology_look, but this fails unless the queue is hidden or its leader has given the counts
- * within broker.timeout. */
+ * within broker.timeout. The link may be connected anew, which leaves the main channel closed. */
 bool count_queue(struct link *link, const char *name, struct queue_state *state,
                  struct error *error);
 /* For a hidden queue: asks for a message, which goes back once the spare channel is closed. This
