@@ -89,7 +89,7 @@ def test_a_new_index_that_is_deleted_in_mid_load_is_not_swapped_in(open_shop, en
     run = shop.start("run", "--no-live", "--from", pipe)
     with open(pipe, "w") as writer:
         delete_index(engine, shop.status()["new_index"])
-        writer.write(shop.export({"id": "new"}).read_text())
+        writer.write(shop.export({"id": 999}).read_text())
     assert run.wait() == 1 and "was deleted during the rebuild" in run.stderr
     assert "was deleted" in shop.reindex("finish", expect=1).stderr
     assert shop.documents() == shop.rows
