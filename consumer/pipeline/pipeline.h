@@ -49,6 +49,18 @@ struct feed_input {
     struct write_guard guard; /* Optional: whether a write may go now. */
 };
 
+/* In a stream: from one offset up to, but not including, another. */
+struct offsets {
+    int64_t from, to;
+};
+
+/* One offset without a message is no gap: the broker begins each file of a stream with a bookmark.
+ */
+static inline bool offsets_are_gap(struct offsets passed_over)
+{
+    return passed_over.from < passed_over.to - 1;
+}
+
 struct pipeline_view {
     const struct stats *stats;
     const struct histogram *change_to_stored;
@@ -65,6 +77,7 @@ struct pipeline_view {
     bool subscribed;
     int64_t vouched_until; /* See window_vouched_until. */
     int64_t delivered_at;  /* The last delivery, or else the subscription. */
+    int64_t first_offset;  /* Of the first message of a stream that came; or -1. */
     int64_t last_offset;   /* Of the last message of a stream that is unacked or settled; or -1. */
 
     /* Of a feed. */
@@ -94,6 +107,9 @@ bool pipeline_destroy(struct pipeline *pipeline, int64_t deadline);
 /* The age of the oldest unsettled change; -1 if there is none and no subscription either. This
  * looks at every unacked message. */
 int64_t pipeline_measure_lag(const struct pipeline *pipeline, int64_t now);
+/* Gives the first gap in a stream's deliveries since the last call, if there was one.
+ */
+bool pipeline_take_gap(struct pipeline *pipeline, struct offsets *gap);
 /* Takes nothing from this offset of a stream on. */
 void pipeline_end_at(struct pipeline *pipeline, int64_t offset);
 /* Takes nothing once both markers have come, in either order. It borrows them. */

@@ -23,8 +23,10 @@ struct queue_pipeline {
     bool overflowed;     /* There was no room for a delivery, so this channel takes no more. */
 
     /* In a stream. */
-    int64_t last_offset;    /* Of the last message taken. */
-    int64_t settled_offset; /* What `last_offset` was when all was last settled. */
+    int64_t first_offset, last_offset; /* Of the messages taken. */
+    int64_t settled_offset; /* All is settled up to here. The next channel begins no later. */
+    int64_t tag_offset;     /* A message's offset is at least this plus its tag. */
+    struct offsets gap;     /* Empty unless one waits for pipeline_take_gap. */
     int64_t end_offset;     /* INT64_MAX unless it is given. */
 
     /* The input ends with the later of these two. Once one has come, `last_marker` is the other. */
@@ -74,13 +76,27 @@ static void admit(struct queue_pipeline *queue, struct message *message, int64_t
     intake_admit(&queue->pipeline, message, plan, now);
 }
 
+static void note_offset(struct queue_pipeline *queue, const struct message *message)
+{
+    const int64_t offset = message_stream_offset(message);
+    if (queue->first_offset < 0)
+        queue->first_offset = offset;
+    if (message->tag == 1)
+        queue->tag_offset = offset - 1;
+    const struct offsets passed_over = {.from = LARGER(queue->last_offset + 1, queue->first_offset),
+                                        .to = offset};
+    if (offsets_are_gap(passed_over) && queue->gap.to == 0)
+        queue->gap = passed_over;
+    queue->last_offset = offset;
+}
+
 /* Reading goes on when there is no room, since the leader's answers lie behind the deliveries. */
 static void take(struct queue_pipeline *queue, struct message *message, int64_t now, int64_t wall)
 {
     const struct pipeline *pipeline = &queue->pipeline;
     message->received_at = now;
     if (queue->input.terms.stream != NULL)
-        queue->last_offset = message_stream_offset(message);
+        note_offset(queue, message);
     if (queue->backlog.count == 0 && window_has_room(pipeline->window)) {
         admit(queue, message, now, wall);
         return;
@@ -141,6 +157,9 @@ static void give_back(struct queue_pipeline *queue, const struct action *action,
 
 static void perform(struct queue_pipeline *queue, const struct action *action, int64_t now)
 {
+    if (action->kind == ACTION_ACK && queue->input.terms.stream != NULL)
+        queue->settled_offset =
+            LARGER(queue->settled_offset, queue->tag_offset + (int64_t)action->tag);
     if (action->kind == ACTION_ACK || action->kind == ACTION_ACK_ONE)
         subscription_ack(queue->subscription, action->tag, action->kind == ACTION_ACK,
                          action->count);
@@ -185,6 +204,7 @@ static void look(const struct pipeline *pipeline, struct pipeline_view *view)
     view->subscribed = queue->drain.subscribed;
     view->drained = queue->drained;
     view->queue_deleted = queue->deleted;
+    view->first_offset = queue->first_offset;
     view->last_offset = queue->last_offset;
 }
 
@@ -401,10 +421,18 @@ struct pipeline *pipeline_from_queue(struct event_base *loop, const struct pipel
     struct queue_pipeline *queue = queue_of(pipeline);
     queue->input = *input;
     queue->input.terms.finite = input->until_empty || pipeline_has_target(pipeline);
-    queue->last_offset = queue->settled_offset = -1;
+    queue->first_offset = queue->last_offset = queue->settled_offset = -1;
     queue->end_offset = INT64_MAX;
     join_broker(queue, loop);
     return pipeline;
+}
+
+bool pipeline_take_gap(struct pipeline *pipeline, struct offsets *gap)
+{
+    struct queue_pipeline *queue = queue_of(pipeline);
+    *gap = queue->gap;
+    queue->gap = (struct offsets){0};
+    return gap->to > 0;
 }
 
 void pipeline_end_at(struct pipeline *pipeline, int64_t offset)
