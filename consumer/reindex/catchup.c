@@ -74,12 +74,15 @@ static bool mark_end(struct rebuild *rebuild, struct copy *copy, int64_t deadlin
            markers_mark_end(rebuild->runtime, name, deadline, &copy->markers, error);
 }
 
+/* Each round gives back, unwritten, what it was sent past its markers. That is no cause for doubt.
+ */
 static bool catch_up_with(struct rebuild *rebuild, const struct copy *copy, const char *into,
                           int64_t deadline, struct error *error)
 {
     struct runtime *runtime = rebuild->runtime;
     const struct queue_input input = {.terms = live_copy_terms(rebuild_live(rebuild), copy->live),
-                                      .is_copy = true};
+                                      .is_copy = true,
+                                      .vouched_until = rebuild->has_caught_up ? NEVER : 0};
     struct pipeline_setup setup;
     struct pipeline *pipeline;
     if (!runtime_set_up_pipeline(runtime, copy->live, into, &setup, error) ||
@@ -125,5 +128,6 @@ bool catchup_apply(struct rebuild *rebuild, const char *into, int64_t deadline, 
         good = mark_end(rebuild, &copies[i - 1], deadline, error);
     for (size_t i = 0; good && i < count; i++)
         good = catch_up_with(rebuild, &copies[i], into, deadline, error);
+    rebuild->has_caught_up = good;
     return good;
 }

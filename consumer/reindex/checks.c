@@ -19,11 +19,22 @@ bool checks_pass_new_index(struct rebuild *rebuild, struct error *error)
                 record->new_index);
 }
 
+bool checks_pass_queue(const struct record *record, const char *queue, bool exists,
+                       struct error *error)
+{
+    return !totals_have_lost(record, queue, exists) ||
+           FAIL(error,
+                "the queue %s was deleted before it was read to its end; load again with a COMMAND "
+                "that republishes everything, or run 'bulkhop reindex abort' and start again",
+                queue);
+}
+
 /* A worker cannot see what another has unacked, so the broker has the last word. */
 static bool check_drained(struct rebuild *rebuild, const char *queue, struct error *error)
 {
     struct queue_state state;
-    if (!runtime_count_queue(rebuild->runtime, queue, &state, error))
+    if (!runtime_count_queue(rebuild->runtime, queue, &state, error) ||
+        !checks_pass_queue(&rebuild->record, queue, state.exists, error))
         return false;
     if (state.consumers > 0)
         return FAIL(error, "a load is still reading the queue %s; run 'finish' once it has ended",

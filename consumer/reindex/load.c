@@ -28,6 +28,7 @@ static void note_counts(struct load *load, const struct source_counts *counts)
     load->entry.processed = counts->processed;
     load->entry.parked = counts->parked;
     load->entry.total = counts->total;
+    load->entry.lost_queue = counts->is_deleted;
 }
 
 /* A `finish` that is only checking will find this load, and give way. */
@@ -151,7 +152,8 @@ static bool describe_queue(struct load *load, const char *name, struct error *er
         return false;
     load->entry.dead_before = dead.ready;
     load->entry.made_queue = !state.exists;
-    return true;
+    return load->entry.command[0] != '\0' ||
+           checks_pass_queue(&load->rebuild->record, name, state.exists, error);
 }
 
 static bool describe_entry(struct load *load, const struct source_spec *source, struct error *error)
@@ -176,6 +178,20 @@ static bool check_state(struct rebuild *rebuild, struct error *error)
 {
     return rebuild_read(rebuild, error) &&
            (rebuild->record.state == RUN_LOADING || record_refuse(&rebuild->record, error));
+}
+
+/* A write of a load that has died must land before this one's. The engine has just stored this
+ * load's entry, so it is at work on what it got before. */
+static bool await_late_writes(struct load *load, struct source_counts *counts, struct error *error)
+{
+    struct runtime *runtime = load->rebuild->runtime;
+    const int64_t end = clock_now() + runtime->settings->sink.grace;
+    LOG(&runtime->log, LOG_INFO, "waiting for the writes of an unfinished load");
+    for (int64_t left; (left = end - clock_now()) > 0;)
+        if (!runtime_turn(runtime, SMALLER(left, REPORT_INTERVAL), error) ||
+            !on_turn(load, counts, error))
+            return false;
+    return true;
 }
 
 /* Always false. This load's writes may have made the new index again, after `abort` dropped it. */
@@ -230,14 +246,17 @@ bool rebuild_load(struct rebuild *rebuild, struct error *error)
 {
     const struct source_spec *source = &rebuild->options->shared.source;
     struct load load = {.rebuild = rebuild};
-    struct source_counts counts;
+    struct source_counts counts = {.total = source->total};
     if (!check_state(rebuild, error) || !checks_pass_new_index(rebuild, error) ||
-        !load_check_source(rebuild, error) || !describe_entry(&load, source, error) ||
-        !write_entry(&load, &rebuild->record, error) || !check_state(rebuild, error))
+        !load_check_source(rebuild, error) || !describe_entry(&load, source, error))
+        return false;
+    const bool waits = totals_may_write_late(&rebuild->record, text_of(load.entry.queue).data);
+    if (!write_entry(&load, &rebuild->record, error) || !check_state(rebuild, error))
         return false;
     const struct source_job job = describe_job(&load);
     load.report_at = clock_now() + REPORT_INTERVAL;
-    const bool good = source_read(&job, &counts, error);
+    const bool good =
+        (!waits || await_late_writes(&load, &counts, error)) && source_read(&job, &counts, error);
     note_counts(&load, &counts);
     return good ? conclude(&load, source, error) : give_up(&load, error);
 }

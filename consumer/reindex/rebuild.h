@@ -17,6 +17,7 @@ struct rebuild {
     const char *owner;    /* Whom the record must name for us to write it; NULL until it is read. */
     struct revision revision; /* Of the record that was last fetched. */
     struct course course;
+    bool has_caught_up; /* This process has applied a round of copied changes to its end. */
     struct hold hold;
     int64_t hold_deadline; /* 0 until the hold begins. */
 };

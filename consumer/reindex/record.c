@@ -43,19 +43,13 @@ static const struct member run_members[] = {
 };
 
 static const struct member load_members[] = {
-    OF_LOAD(source, JSON_STRING),
-    OF_LOAD(command, JSON_STRING),
-    OF_LOAD(queue, JSON_STRING),
-    OF_LOAD(dead_queue, JSON_STRING),
-    OF_LOAD(dead_before, JSON_NUMBER),
-    OF_LOAD(made_queue, JSON_BOOLEAN),
-    OF_LOAD(processed, JSON_NUMBER),
-    OF_LOAD(parked, JSON_NUMBER),
-    OF_LOAD(total, JSON_NUMBER),
-    OF_LOAD(began_at, JSON_NUMBER),
-    OF_LOAD(updated_at, JSON_NUMBER),
-    OF_LOAD(done, JSON_BOOLEAN),
-    {0},
+    OF_LOAD(source, JSON_STRING),      OF_LOAD(command, JSON_STRING),
+    OF_LOAD(queue, JSON_STRING),       OF_LOAD(dead_queue, JSON_STRING),
+    OF_LOAD(dead_before, JSON_NUMBER), OF_LOAD(made_queue, JSON_BOOLEAN),
+    OF_LOAD(lost_queue, JSON_BOOLEAN), OF_LOAD(processed, JSON_NUMBER),
+    OF_LOAD(parked, JSON_NUMBER),      OF_LOAD(total, JSON_NUMBER),
+    OF_LOAD(began_at, JSON_NUMBER),    OF_LOAD(updated_at, JSON_NUMBER),
+    OF_LOAD(done, JSON_BOOLEAN),       {0},
 };
 
 const char *run_state_name(enum run_state state)

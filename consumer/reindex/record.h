@@ -34,7 +34,7 @@ struct load_record {
     const char *source, *command;   /* The second is a digest, as COMMAND may have a secret. */
     const char *queue, *dead_queue; /* Of a queue source. */
     int64_t dead_before;            /* How many messages that dead-letter queue had at first. */
-    bool made_queue;
+    bool made_queue, lost_queue;    /* The second: it was deleted under this load. */
     int64_t processed, parked, total;
     int64_t began_at, updated_at; /* From record_stamp. */
     bool done;

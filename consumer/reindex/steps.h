@@ -59,6 +59,9 @@ bool catchup_count(struct live live, int64_t *waiting, int64_t *parked, struct e
 
 /* Whether the new index is still the one that `begin` made. */
 bool checks_pass_new_index(struct rebuild *rebuild, struct error *error);
+/* Whether the messages that a source queue has yet to give are still there. */
+bool checks_pass_queue(const struct record *record, const char *queue, bool exists,
+                       struct error *error);
 /* Whether the loads from a queue have had as many messages as --total promised. */
 bool checks_reach_total(struct rebuild *rebuild, const char *queue, struct error *error);
 bool checks_pass_loads(struct rebuild *rebuild, struct error *error);

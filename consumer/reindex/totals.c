@@ -6,13 +6,22 @@ static bool repeats_itself(const struct load_record *load)
     return load->command[0] != '\0' || (load->queue[0] == '\0' && strcmp(load->source, "-") != 0);
 }
 
-/* A load that failed may be tried again with a mended COMMAND. */
+static struct text without_start(const char *source)
+{
+    const struct text whole = text_of(source);
+    const char *at = text_starts_with(whole, "stream:") ? strrchr(source, '@') : NULL;
+    return at != NULL ? text_first(whole, (size_t)(at - source)) : whole;
+}
+
+/* A load that failed may be tried again with a mended COMMAND, or from elsewhere in its stream. */
 static bool redoes(const struct load_record *later, const struct load_record *load)
 {
-    if (later->began_at <= load->updated_at || strcmp(later->source, load->source) != 0)
+    if (later->began_at <= load->updated_at ||
+        !text_equal(without_start(later->source), without_start(load->source)))
         return false;
     if (load->done)
-        return repeats_itself(load) && strcmp(later->command, load->command) == 0;
+        return repeats_itself(load) && strcmp(later->source, load->source) == 0 &&
+               strcmp(later->command, load->command) == 0;
     return load->queue[0] == '\0' || (load->command[0] != '\0' && later->command[0] != '\0');
 }
 
@@ -86,6 +95,31 @@ bool totals_end_in_silence(const struct record *record)
     for (const struct load_record *load = record->loads; load < record->loads + record->load_count;
          load++)
         if (load->queue[0] != '\0' && totals_queue(record, load->queue).total == 0)
+            return true;
+    return false;
+}
+
+bool totals_have_lost(const struct record *record, const char *queue, bool exists)
+{
+    int64_t filled_at = 0, lost_at = -1;
+    for (const struct load_record *load = record->loads; load < record->loads + record->load_count;
+         load++) {
+        const bool had_queue = !load->made_queue || load->processed > 0;
+        if (strcmp(load->queue, queue) != 0)
+            continue;
+        if (load->command[0] != '\0')
+            filled_at = LARGER(filled_at, load->began_at);
+        if (load->lost_queue || (!exists && had_queue && !load->done))
+            lost_at = LARGER(lost_at, load->updated_at);
+    }
+    return lost_at >= filled_at;
+}
+
+bool totals_may_write_late(const struct record *record, const char *queue)
+{
+    for (size_t i = 0; i < record->load_count; i++)
+        if (!record->loads[i].done &&
+            (queue[0] == '\0' || strcmp(record->loads[i].queue, queue) != 0))
             return true;
     return false;
 }

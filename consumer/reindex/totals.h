@@ -30,6 +30,14 @@ struct queue_totals totals_queue(const struct record *record, const char *queue)
 /* Whether a queue was loaded without --total, so that only silence showed its end. */
 bool totals_end_in_silence(const struct record *record);
 
+/* Whether the queue was deleted before it was read to its end, and no COMMAND has filled it since.
+ * `exists` is whether it is there now. */
+bool totals_have_lost(const struct record *record, const char *queue, bool exists);
+
+/* Whether a load may have left a write on its way, which a load of `queue`, or "", would not know
+ * of. The workers on one queue learn of it from the messages that come again. */
+bool totals_may_write_late(const struct record *record, const char *queue);
+
 /* What the load's dead-letter queue had before the run; -1 if an earlier entry stands for it. */
 int64_t totals_dead_before(const struct record *record, size_t load);
 

@@ -14,7 +14,7 @@ struct copying {
     struct buffer attributes, scratch;
     struct scan scan;
     int64_t count, repeated; /* Messages made; and those before the last restart. */
-    bool warned_of_routing;
+    bool drops_routing;
 };
 
 /* This runs before anything is made, and again before the scan, as COMMAND may change the index. */
@@ -133,11 +133,7 @@ static bool check_document(struct copying *copying, const struct scanned *scanne
                            struct error *error)
 {
     struct runtime *runtime = copying->reading->runtime;
-    if (scanned->routing.size > 0 && !runtime->engine->has_routing && !copying->warned_of_routing) {
-        copying->warned_of_routing = true;
-        LOG(&runtime->log, LOG_WARN,
-            "this engine has no routing, so documents that share an id become one");
-    }
+    copying->drops_routing |= scanned->routing.size > 0 && !runtime->engine->has_routing;
     if (copying->primary_key == NULL)
         return true;
     const struct json_value key = json_member(scanned->document, copying->primary_key);
@@ -211,6 +207,23 @@ static bool read_index(struct copying *copying, struct error *error)
                  scan->seen, reading->source->total));
 }
 
+/* Without their routings, two documents with one id have become one. */
+static bool check_distinct(const struct copying *copying, struct error *error)
+{
+    const struct reading *reading = copying->reading;
+    int64_t stored;
+    if (!copying->drops_routing || reading->job->diversion != NULL)
+        return true;
+    if (!runtime_count_index(reading->runtime, reading->job->into, &stored, error))
+        return false;
+    const int64_t lost = copying->scan.seen - reading->counts.parked - stored;
+    return lost <= 0 ||
+           FAIL(error,
+                "%" PRId64 " documents share their id with one under another routing, and %s has "
+                "no routing; load from an export that gives each an id of its own",
+                lost, reading->runtime->engine->choice.title);
+}
+
 bool source_read_index(struct reading *reading, struct error *error)
 {
     struct copying copying = {.reading = reading};
@@ -218,7 +231,7 @@ bool source_read_index(struct reading *reading, struct error *error)
     const bool good = reading_run_command(reading, error) && await_backlog(reading->job, error) &&
                       check_index(reading->job, error) &&
                       reading_start_pipeline(reading, NULL, error) && read_index(&copying, error) &&
-                      reading_end_feed(reading, error);
+                      reading_end_feed(reading, error) && check_distinct(&copying, error);
     buffer_free(&copying.attributes);
     buffer_free(&copying.scratch);
     return good;

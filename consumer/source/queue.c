@@ -69,6 +69,5 @@ bool source_read_queue(struct reading *reading, struct error *error)
         if (!reading_turn(reading, SECOND / 20, error))
             return false;
     }
-    const char *failure = pipeline_look(reading->pipeline).failure;
-    return failure == NULL || FAIL(error, "%s", failure);
+    return reading_turn(reading, 0, error); /* It may have stopped for a failure. */
 }

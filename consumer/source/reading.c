@@ -8,9 +8,10 @@ void reading_count(struct reading *reading)
 {
     if (reading->pipeline == NULL)
         return;
-    const struct stats *stats = pipeline_look(reading->pipeline).stats;
-    reading->counts.processed = (int64_t)stats_count_settled(stats);
-    reading->counts.parked = (int64_t)stats_count_parked(stats);
+    const struct pipeline_view view = pipeline_look(reading->pipeline);
+    reading->counts.processed = (int64_t)stats_count_settled(view.stats);
+    reading->counts.parked = (int64_t)stats_count_parked(view.stats);
+    reading->counts.is_deleted = view.queue_deleted;
 }
 
 bool reading_turn(struct reading *reading, int64_t duration, struct error *error)
@@ -23,7 +24,7 @@ bool reading_turn(struct reading *reading, int64_t duration, struct error *error
         return FAIL_IN(error, "COMMAND failed");
     const char *failure =
         reading->pipeline != NULL ? pipeline_look(reading->pipeline).failure : NULL;
-    if (failure != NULL && job->diversion != NULL)
+    if (failure != NULL)
         return FAIL(error, "%s", failure);
     reading_count(reading);
     progress_show(&reading->progress, counts->processed + counts->by_others, counts->total);

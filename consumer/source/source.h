@@ -43,6 +43,7 @@ struct source_counts {
     int64_t processed, parked;
     int64_t total;     /* --total, or else an estimate; 0 if there is none. */
     int64_t by_others; /* What other workers have processed of the same queue. */
+    bool is_deleted;   /* The source is a queue or a stream, and was deleted meanwhile. */
 };
 
 /* One reading of a source. All that it points to is borrowed. */

@@ -206,6 +206,36 @@ def test_a_late_swap_that_needs_no_permit_is_noticed(open_shop, opensearch, http
     assert "drifted" in opensearch.documents(old)
 
 
+def land_soon(proxy, engine, request):
+    """Once a later process has had time to write, if it does not wait."""
+    timer = threading.Timer(1.2, land, (proxy, engine, request))
+    timer.start()
+    return timer
+
+
+@pytest.mark.soak(but=["load"])
+@pytest.mark.parametrize("step", ["load", "finish"])
+def test_the_write_of_a_killed_step_lands_before_the_next_try_writes(
+    open_shop, opensearch, http_proxy, step
+):
+    shop, proxy = open_shop(opensearch, 20), http_proxy(opensearch)
+    shop.reindex("begin")
+    load = ["load", "--from", shop.export()]
+    if step == "finish":
+        shop.reindex(*load)
+        shop.broker.publish("product.changed", [shop.rows["0"]], shop.exchange)
+    kill_at(shop, proxy, is_load, False, *(load if step == "load" else ["finish"]))
+    shop.rows["0"] = {"id": 0, "rev": 2}
+    shop.broker.publish("product.changed", [shop.rows["0"]], shop.exchange)
+
+    late = land_soon(proxy, opensearch, next(filter(is_load, proxy.requests)))
+    if step == "load":
+        shop.reindex(*load, sink__grace="2s")
+    shop.reindex("finish", sink__grace="2s")
+    late.join()
+    assert shop.documents() == shop.rows
+
+
 def test_a_record_that_meilisearch_has_yet_to_store_is_awaited(open_shop, meilisearch, http_proxy):
     """The proxy plays a busy engine, which gets to the record only after the next request."""
     shop, proxy = open_shop(meilisearch), http_proxy(meilisearch)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 
 import pytest
 
@@ -80,6 +81,44 @@ def test_other_sources_do_not_make_up_for_a_killed_worker(open_shop, opensearch,
     broker.publish(source, [{"id": f"extra-{number}"} for number in range(10)])
     shop.reindex(*load, "--idle", "200ms")
     assert "short of --total 100" in shop.reindex("finish", expect=1).stderr
+
+
+@pytest.mark.soak(but=["quorum"])
+@pytest.mark.brokers(only=["quorum"])
+@pytest.mark.parametrize("kind", ["quorum", "classic", "stream"])
+def test_a_source_that_is_deleted_in_mid_load_fails_it(
+    open_shop, opensearch, broker, http_proxy, kind
+):
+    shop, name, proxy = open_shop(opensearch), broker.declare_queue(kind), http_proxy(opensearch)
+    proxy.hook = proxy.stall_writes
+    broker.publish(name, shop.rows.values())
+    run = ["run", "--no-live", "--max-shrink", "100", "--idle", "300ms",
+           "--from", f"{'stream' if kind == 'stream' else 'queue'}:{name}"]
+    process = shop.start(*run, sink__url=proxy.url, queue__prefetch=10)
+    wait_until(lambda: proxy.writes, what="the first write")
+    broker.delete_queue(name)
+    broker.declare_queue(kind, name=name)
+    proxy.release()
+    assert process.wait() == 1 and "was deleted" in process.stderr
+    if kind != "stream":
+        assert "was deleted before" in shop.reindex(*run, expect=1).stderr
+        assert shop.documents() == shop.rows
+        shop.reindex(*run, "--", shop.bulkhop.binary, "publish", shop.export(),
+                     "--broker", broker.url, "--queue", name)
+    assert shop.documents() == shop.rows
+
+
+def test_documents_that_differ_only_in_their_routing_are_not_merged(
+    open_shop, opensearch, meilisearch
+):
+    shop, source = open_shop(meilisearch, 1), opensearch.index_name()
+    opensearch.call("PUT", f"/{source}", {"settings": {"number_of_shards": 2}})
+    for routing in "abcd":
+        opensearch.call("PUT", f"/{source}/_doc/1?routing={routing}", {"shop": routing})
+    (conf := shop.folder / "conf").write_text(f'sink = {{ url = "{opensearch.url}"; }};')
+    process = shop.reindex("run", "--no-live", "--from", f"index:{source}", "--from-config", conf,
+                           expect=1)
+    assert "1 documents share their id" in process.stderr
 
 
 @pytest.mark.engines(only=["opensearch"])
@@ -173,3 +212,22 @@ def test_the_catch_up_makes_a_document_before_it_updates_it(open_shop, engine, h
     add_product()
     shop.reindex("finish", "-c", conf, sink__url=proxy.url)
     assert len(shop.rows) == 22 and shop.documents() == shop.rows
+
+
+@pytest.mark.rabbitmq4
+def test_after_the_hold_a_document_is_made_before_it_is_updated(open_shop, opensearch, http_proxy):
+    def publish_under_the_hold(request):
+        if request.path == "/_aliases":
+            shop.broker.publish("product.saved", [{"id": "new", "name": "Jug"}], shop.exchange)
+            shop.broker.publish("stock.counted", [{"id": "new", "stock": 3}], shop.exchange)
+            time.sleep(0.1)
+
+    def slow_catalogue(request):
+        time.sleep(0.4 if b'"Jug"' in request.body else 0)
+
+    shop, proxy = open_shop(opensearch, 20), http_proxy(opensearch, publish_under_the_hold)
+    shop.settings["sink.url"] = http_proxy(opensearch, slow_catalogue).url
+    conf = share_documents(shop, 1)
+    shop.reindex("run", "-c", conf, "--from", f"index:{shop.index}", sink__url=proxy.url)
+    shop.bulkhop.run("wait", "-c", conf, settings=shop.settings)
+    assert shop.documents()["new"] == {"id": "new", "name": "Jug", "stock": 3}

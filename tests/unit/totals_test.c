@@ -99,6 +99,41 @@ TEST(a_later_load_has_a_later_stamp_whatever_its_clock_says)
     assert_int_equal(record_stamp(&record, 9000), 9000);
 }
 
+TEST(a_failed_stream_may_be_loaded_from_another_start)
+{
+    expect(RECORD(load("stream:s", "", 0, FAILED), load("stream:s@9", "", 20, DONE)), 1, true);
+    expect(RECORD(load("stream:s", "", 0, DONE), load("stream:s@9", "", 20, DONE)), 2, true);
+    expect(RECORD(load("a@1", "", 0, FAILED), load("a@2", "", 20, DONE)), 2, false);
+}
+
+TEST(only_a_later_command_mends_a_deleted_queue)
+{
+    struct record record = RECORD(load("queue:q", "x", 0, FAILED), load("queue:q", "", 20, DONE));
+    assert_false(totals_have_lost(&record, "q", true));
+    assert_true(totals_have_lost(&record, "q", false));
+    assert_false(totals_have_lost(&record, "r", false));
+    record.loads[0].lost_queue = true;
+    assert_true(totals_have_lost(&record, "q", true));
+    record.loads[1].command = "x";
+    assert_false(totals_have_lost(&record, "q", false));
+}
+
+TEST(a_queue_that_its_first_worker_has_yet_to_declare_is_not_lost)
+{
+    struct record record = RECORD(load("queue:q", "", 0, FAILED));
+    record.loads[0].made_queue = true;
+    record.loads[0].processed = 0;
+    assert_false(totals_have_lost(&record, "q", false));
+}
+
+TEST(an_unfinished_load_may_write_late_unless_its_queue_will_tell)
+{
+    assert_false(totals_may_write_late(&RECORD(load("a", "", 0, DONE)), ""));
+    assert_true(totals_may_write_late(&RECORD(load("a", "", 0, FAILED)), ""));
+    assert_true(totals_may_write_late(&RECORD(load("queue:q", "", 0, FAILED)), "r"));
+    assert_false(totals_may_write_late(&RECORD(load("queue:q", "", 0, FAILED)), "q"));
+}
+
 TEST(a_queue_counts_only_its_own_workers)
 {
     const struct record record = RECORD(
