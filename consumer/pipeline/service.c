@@ -33,8 +33,10 @@ struct queue_history {
 
 /* What the other queues need to know of one. */
 struct neighbour {
-    bool in_doubt;
-    size_t shared_doubts; /* How many of the queues that it shares an index with are in doubt. */
+    enum writes_turn turn;
+    enum writes_turn held_turn; /* It holds back the queues of its indexes, from this turn on. */
+    int holders;                /* How many queues hold it back. */
+    int64_t paused_at;          /* When it was last in doubt, or held back. */
 };
 
 static int64_t share(const struct service *service, int64_t percent)
@@ -68,20 +70,36 @@ static bool may_share_documents(const struct queue_settings *a, const struct que
     return a != b && !are_shards && writes_may_share_index(a, b);
 }
 
-/* One queue's request in doubt could land over what another queue writes to the same index. */
+/* One queue's request in doubt could land over what another queue writes to the same index, so it
+ * holds all of them back. That pause gives each a backlog. A product in one must be written before
+ * its stock count in another, so a queue then holds back those of a later turn, until it has
+ * settled its own backlog, or has had sink.timeout for that. */
+static enum writes_turn find_held_turn(const struct service *service, size_t position)
+{
+    struct neighbour *self = &service->neighbours[position];
+    const struct pipeline_view view = pipeline_look(service->pipelines[position]);
+    if (view.in_doubt || self->holders > 0)
+        self->paused_at = clock_now();
+    if (view.in_doubt)
+        return TURN_MAKES;
+    const bool is_behind = view.oldest_at <= self->paused_at && !view.engine_failing &&
+                           service->settings->queues[position].lane == LANE_LIVE &&
+                           clock_now() - self->paused_at < service->settings->sink.timeout;
+    return is_behind ? (enum writes_turn)(self->turn + 1) : TURN_COUNT;
+}
+
 static void share_doubt(const struct service *service, size_t position)
 {
     const struct queue_settings *queues = service->settings->queues;
-    const bool in_doubt = pipeline_look(service->pipelines[position]).in_doubt;
-    if (service->neighbours[position].in_doubt == in_doubt)
-        return;
-    service->neighbours[position].in_doubt = in_doubt;
-    for (size_t i = 0; i < service->count; i++) {
-        size_t *shared = &service->neighbours[i].shared_doubts;
+    const enum writes_turn before = service->neighbours[position].held_turn;
+    const enum writes_turn after = find_held_turn(service, position);
+    service->neighbours[position].held_turn = after;
+    for (size_t i = 0; after != before && i < service->count; i++) {
+        struct neighbour *other = &service->neighbours[i];
         if (!may_share_documents(&queues[i], &queues[position]))
             continue;
-        *shared = in_doubt ? *shared + 1 : *shared - 1;
-        pipeline_share_doubt(service->pipelines[i], *shared > 0);
+        other->holders += (other->turn >= after) - (other->turn >= before);
+        pipeline_share_doubt(service->pipelines[i], other->holders > 0);
     }
 }
 
@@ -276,6 +294,8 @@ bool service_start(struct service *service, struct settings *settings, struct er
                                           .until_empty = service->until_empty,
                                           .last_channel = &past->last_channel,
                                           .vouched_until = past->vouched_until};
+        service->neighbours[service->count] =
+            (struct neighbour){.turn = writes_find_turn(queue), .held_turn = TURN_COUNT};
         service->pipelines[service->count] =
             pipeline_from_queue(service->loop, &setup, &input, error);
         if (service->pipelines[service->count] == NULL)
