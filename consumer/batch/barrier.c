@@ -26,26 +26,36 @@ const struct write *barrier_find_fence(const struct window *window)
     return NULL;
 }
 
-/* A requeue would repeat the whole message, so the writes before a query count toward its time. */
-void barrier_on_stored(struct batch *batch, int64_t sent_at, int64_t now)
+/* Without a lease the query could not work, be the process frozen or the leader slow. */
+int64_t barrier_time(const struct window *window, int64_t now)
 {
-    if (!batch->is_barrier)
+    return window->options.leased ? lease_time(&window->calls.lease, now) : now;
+}
+
+/* A requeue would repeat the whole message. So the writes before a query count toward its time, and
+ * so do the tries that were needed to find out whether it is to blame. Those that met an outage do
+ * not. */
+void barrier_on_reply(struct window *window, const struct flight *flight, enum verdict_kind verdict,
+                      int64_t now)
+{
+    struct batch *batch = flight->writes[0]->entry->batch;
+    if (!batch->is_barrier || (verdict != VERDICT_STORED && !verdict_is_unclear(verdict)))
         return;
-    batch->worked_for += now - LARGER(sent_at, batch->worked_until);
-    batch->worked_until = now;
+    const int64_t time = barrier_time(window, now);
+    batch->worked_for += time - LARGER(flight->began_at, batch->worked_until);
+    batch->worked_until = time;
 }
 
 /* A query is given up only once it has had half of all the time there is: one that began late has a
  * better chance after a requeue. That time is what the settings allow, or what the broker allowed
- * when it took the last channel away. The broker's figure counts only until a batch gets through,
- * since after a freeze its timeout seems far shorter than it is. */
-bool barrier_is_too_slow(const struct window *window, int64_t sent_at, int64_t now)
+ * when it took the last channels away. */
+bool barrier_is_too_slow(const struct window *window, const struct flight *flight, int64_t now)
 {
-    const int64_t spent = batches_oldest(window)->worked_for + now - sent_at;
-    const int64_t allowed = window->timeout.overran_after;
+    const int64_t spent =
+        batches_oldest(window)->worked_for + barrier_time(window, now) - flight->began_at;
+    const int64_t allowed = window->timeout.allowed;
     return (now >= timeout_deadline(window) && spent >= timeout_allowance(&window->options) / 2) ||
-           (window->channel.last_ending == ENDING_TIMED_OUT && allowed > 0 &&
-            !window->acks.has_progressed && spent >= allowed / 2);
+           (window->channel.last_ending == ENDING_TIMED_OUT && allowed > 0 && spent >= allowed / 2);
 }
 
 /* No time is left for the writes behind a query that is too slow. Waiting for them would give the
@@ -61,5 +71,5 @@ bool window_has_time_for(const struct window *window, const struct request *requ
 {
     return window->channel.phase == PHASE_CONSUMING && !timeout_gives_up(window, now) &&
            (request->operations[0]->query == NULL ||
-            !barrier_is_too_slow(window, request->sent_at, now));
+            !barrier_is_too_slow(window, (const struct flight *)request, now));
 }

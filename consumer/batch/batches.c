@@ -113,16 +113,22 @@ struct entry *batches_create_entry(struct window *window, struct message *messag
     return entry;
 }
 
-static struct batch *batch_with_room(struct window *window, size_t bytes, bool alone)
+/* A barrier has no company, since even an entry with nothing to write here may be written by
+ * whoever gets it next. A marker comes behind such entries. */
+static struct batch *batch_with_room(struct window *window, const struct entry *entry,
+                                     bool is_barrier)
 {
     struct batch *batch = batches_open_batch(window);
     const size_t max_bytes = (size_t)window->options.batch.max_bytes;
-    if (batch != NULL && (batch->messages == 0 || (!alone && batch->bytes + bytes <= max_bytes)))
+    if (batch != NULL && !is_barrier &&
+        (batch->messages == 0 ||
+         (!entry->plan->wants_answer && batch->bytes + entry->bytes <= max_bytes)))
         return batch;
     if (batch != NULL)
         close_batch(window, batch);
     batch = memory_alloc(sizeof(*batch));
-    *batch = (struct batch){.number = ++window->unacked.last_batch, .due_at = NEVER};
+    *batch = (struct batch){
+        .number = ++window->unacked.last_batch, .is_barrier = is_barrier, .due_at = NEVER};
     list_append(&window->unacked.batches, &batch->link);
     return batch;
 }
@@ -142,8 +148,7 @@ static void queue_writes(struct window *window, struct entry *entry)
     batch->bytes += entry->bytes;
     batch->operations += entry->unresolved;
     batch->redelivered |= entry->message->redelivered;
-    if (batch->is_barrier || batch->messages >= window->timeout.batch_limit ||
-        batch->bytes >= (size_t)limits->max_bytes)
+    if (batch->messages >= window->timeout.batch_limit || batch->bytes >= (size_t)limits->max_bytes)
         close_batch(window, batch);
 }
 
@@ -152,8 +157,8 @@ void batches_enter(struct window *window, struct entry *entry)
     bool has_query = false;
     assert(entry->batch == NULL);
     entry->unresolved = entry->untried ? 0 : entry->plan->count;
-    for (size_t i = 0; i < entry->unresolved; i++) {
-        entry->bytes += operation_bytes(&entry->plan->operations[i]);
+    for (size_t i = 0; i < entry->plan->count; i++) {
+        entry->bytes += entry->untried ? 0 : operation_bytes(&entry->plan->operations[i]);
         has_query |= entry->plan->operations[i].query != NULL;
     }
     if (entry->in_window.next != &window->unacked.entries) {
@@ -161,8 +166,9 @@ void batches_enter(struct window *window, struct entry *entry)
         list_append(&window->unacked.entries, &entry->in_window);
     }
     entry->number = ++window->unacked.last_entry;
-    entry->batch = batch_with_room(window, entry->bytes, has_query || entry->plan->wants_answer);
-    entry->batch->is_barrier = has_query;
+    entry->batch = batch_with_room(window, entry, has_query);
+    if (has_query)
+        close_batch(window, entry->batch);
     entry->batch->entries++;
     entry->batch->unsettled++;
     window->unacked.refused += entry->untried;

@@ -16,10 +16,13 @@
 /* A zeroed lease allows nothing, and its renewal is due. */
 struct lease {
     int64_t until, renew_at;
+    int64_t lapsed; /* All the time between one lease's end and the next one's beginning. */
     bool calling;
 };
 
 bool lease_is_valid(const struct lease *lease, int64_t now);
+/* A clock that stands still while there is no lease, as through a freeze. */
+int64_t lease_time(const struct lease *lease, int64_t now);
 /* NEVER while a call awaits its answer. */
 int64_t lease_renewal_at(const struct lease *lease);
 void lease_on_call(struct lease *lease);

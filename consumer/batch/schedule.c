@@ -300,6 +300,7 @@ static void fill_from_batches(struct window *window, struct selection *selection
 static void launch(struct window *window, struct flight *flight, int64_t now, struct action *action)
 {
     flight->request.sent_at = now;
+    flight->began_at = barrier_time(window, now);
     list_append(&window->schedule.flights, &flight->link);
     flight->among = ++window->schedule.in_flight;
     window->schedule.isolating = flight->request.isolated;

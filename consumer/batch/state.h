@@ -64,7 +64,7 @@ struct batch {
     size_t messages, bytes, operations; /* Of all that came with something to write. */
     bool closed, started, redelivered;
     bool is_barrier;                  /* See barrier.c. */
-    int64_t worked_for, worked_until; /* Of a barrier: the time of its requests that were stored. */
+    int64_t worked_for, worked_until; /* Of a barrier, by barrier_time. */
     bool sorted;                      /* Its tags are out of order, so no one ack can cover it. */
     bool partly_acked;          /* A settled entry was acked by itself, and is not yet reported. */
     struct entry *marker;       /* The last entry, if that still wants an answer; or NULL. */
@@ -75,12 +75,13 @@ struct batch {
 
 /* A request, with what only the core needs. A document's writes lie side by side. */
 struct flight {
-    struct request request;
+    struct request request; /* First, so that it leads back here. */
     struct list link;
     struct write **writes;
     size_t capacity, bytes;
-    size_t among; /* How many requests were in flight once this one was sent. */
-    bool retries; /* It has only writes whose paths are down. */
+    int64_t began_at; /* By barrier_time. */
+    size_t among;     /* How many requests were in flight once this one was sent. */
+    bool retries;     /* It has only writes whose paths are down. */
     bool is_overdue;
 };
 
@@ -237,6 +238,8 @@ int64_t paths_grace(const struct window *window);
 struct timeout {
     size_t batch_limit;    /* batch.max_messages, or less after an overrun. */
     int64_t overran_after; /* How long a message had been unacked at the last overrun; or 0. */
+    uint32_t overruns;     /* Since a batch last got through. */
+    int64_t allowed;       /* What the last two of those show of the broker's timeout; or 0. */
 };
 
 /* When to stop sending, and give every message back; or NEVER. */
@@ -253,9 +256,12 @@ void timeout_on_batch(struct window *window, const struct batch *batch, int64_t 
 bool barrier_delays(const struct window *window, const struct batch *batch);
 /* The first of the barrier's writes that must wait, or the end of its writes; or NULL. */
 const struct write *barrier_find_fence(const struct window *window);
-void barrier_on_stored(struct batch *batch, int64_t sent_at, int64_t now);
-/* Whether the unfinished query that was sent at `sent_at` never can finish in time. */
-bool barrier_is_too_slow(const struct window *window, int64_t sent_at, int64_t now);
+/* The clock by which a query's time is measured. */
+int64_t barrier_time(const struct window *window, int64_t now);
+void barrier_on_reply(struct window *window, const struct flight *flight, enum verdict_kind verdict,
+                      int64_t now);
+/* Whether the flight's unfinished query never can finish in time. */
+bool barrier_is_too_slow(const struct window *window, const struct flight *flight, int64_t now);
 /* Resolves, unwritten, the writes that follow the query in its message. */
 void barrier_abandon_rest(struct window *window, struct write *query);
 

@@ -19,7 +19,10 @@ static int64_t engine_failing_since(const struct window *window)
 
 /* If a working engine did not finish even one batch in time, batches are halved. Otherwise the same
  * batch would be begun and given back for ever. The engine counts as working if it did not fail in
- * the first half of the wait. */
+ * the first half of the wait.
+ *
+ * One overrun does not show the broker's timeout: after a freeze, a message and its end may be read
+ * together. */
 void timeout_on_overrun(struct window *window, int64_t now)
 {
     const struct entry *oldest = batches_oldest_entry(window);
@@ -28,6 +31,8 @@ void timeout_on_overrun(struct window *window, int64_t now)
     const int64_t waited = now - oldest->message->received_at;
     if (SMALLER(engine_failing_since(window), paths_failing_since(window)) < now - waited / 2)
         return;
+    if (window->timeout.overruns++ > 0)
+        window->timeout.allowed = LARGER(waited, window->timeout.overran_after);
     window->timeout.overran_after = waited;
     window->timeout.batch_limit =
         (SMALLER(window->timeout.batch_limit, window->unacked.count) + 1) / 2;
@@ -36,6 +41,8 @@ void timeout_on_overrun(struct window *window, int64_t now)
 /* Batches double again after one that was finished with plenty of time to spare. */
 void timeout_on_batch(struct window *window, const struct batch *batch, int64_t now)
 {
+    window->timeout.overruns = 0;
+    window->timeout.allowed = 0;
     if (now - batch->report.opened_at < window->timeout.overran_after / 8)
         window->timeout.batch_limit =
             SMALLER(2 * window->timeout.batch_limit, (size_t)window->options.batch.max_messages);

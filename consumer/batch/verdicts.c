@@ -167,10 +167,9 @@ static void on_written(struct window *window, const struct flight *flight,
     const bool alone = request->count == 1;
     struct verdict overruled = {.kind = VERDICT_UNSET, .error = verdicts[0].error};
     outage_before_verdicts(window, flight, verdicts, now);
-    if (verdicts[0].kind == VERDICT_STORED)
-        barrier_on_stored(flight->writes[0]->entry->batch, request->sent_at, now);
-    else if (alone && verdicts[0].kind == VERDICT_UNFINISHED &&
-             !barrier_is_too_slow(window, request->sent_at, now))
+    barrier_on_reply(window, flight, verdicts[0].kind, now);
+    if (alone && verdicts[0].kind == VERDICT_UNFINISHED &&
+        !barrier_is_too_slow(window, flight, now))
         overruled.kind = VERDICT_UNSENT;
     else if (alone && request->isolated && verdict_is_unclear(verdicts[0].kind) &&
              blame_on_lone_failure(window, flight->writes[0], now))

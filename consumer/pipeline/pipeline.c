@@ -32,7 +32,7 @@ static void create_window(struct pipeline *pipeline, struct window_options optio
     options.uniform_requests = !engine->mixes_operations;
     options.has_dry_runs = engine->has_dry_runs;
     options.seed = text_hash(text_of(name), (uint64_t)clock_wall());
-    options.request_timeout = sink_longest_write(sink);
+    options.request_timeout = LARGER(sink_longest_write(sink), queue->mapping.fetch.timeout);
     options.grace = pipeline->setup.target.diversion == NULL ? sink->grace : 0;
     if (pipeline_has_target(pipeline)) {
         options.failure = (struct failure_settings){.requeue = REQUEUE_NEVER,

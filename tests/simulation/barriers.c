@@ -1,13 +1,10 @@
 /* What must hold around a query: it runs alone, and no replay can reach across it. */
 #include "world.h"
 
-/* The promise ends with the order, and for a message that is parked untried at the delivery limit.
- */
-static bool is_excused(const struct world *world, const struct channel *channel, int older,
-                       int newer)
+/* The promise ends with the order. */
+static bool is_excused(const struct channel *channel, int older, int newer)
 {
-    return (channel->cramped && (channel->deliveries[newer].overtaken & BIT(older)) != 0) ||
-           is_at_limit(world, &world->letters[older]);
+    return channel->cramped && (channel->deliveries[newer].overtaken & BIT(older)) != 0;
 }
 
 static void check_earlier_letters(struct world *world, const struct channel *channel,
@@ -16,7 +13,7 @@ static void check_earlier_letters(struct world *world, const struct channel *cha
     for (int i = 0; i < change->number / MAX_CHANGES; i++) {
         const struct letter *letter = &world->letters[i];
         if (letter->place == PLACE_GONE || letter->count == 0 ||
-            is_excused(world, channel, i, change->number / MAX_CHANGES))
+            is_excused(channel, i, change->number / MAX_CHANGES))
             continue;
         world_require(world, change->where == 0, "query %d goes while message %d can come again",
                       change->number, i);

@@ -7,14 +7,6 @@ static bool comes_before(const struct channel *channel, int older, int newer)
     return !channel->cramped || channel->deliveries[older].tag < channel->deliveries[newer].tag;
 }
 
-/* A query does not wait for a message that is parked untried at the delivery limit. Nor does
- * anything wait for a query that is parked so. */
-static bool is_query_excused(const struct world *world, const struct letter *older,
-                             const struct letter *newer)
-{
-    return (older->has_query || newer->has_query) && is_at_limit(world, older);
-}
-
 /* A crash would replay an earlier message over this one, unless this one wrote nothing. */
 void check_overtaking(struct world *world, const struct channel *channel, int number)
 {
@@ -28,8 +20,7 @@ void check_overtaking(struct world *world, const struct channel *channel, int nu
         world_require(world,
                       channel->deliveries[i].state != DELIVERY_ADMITTED ||
                           (world->letters[i].documents & letter->documents) == 0 ||
-                          !comes_before(channel, i, number) ||
-                          is_query_excused(world, &world->letters[i], letter),
+                          !comes_before(channel, i, number),
                       "message %d is acked past message %d, which shares a document", number, i);
 }
 

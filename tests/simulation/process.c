@@ -140,7 +140,7 @@ static void on_lost(struct world *world, struct process *process)
     const enum loss loss = process->channel.loss;
     if (loss == LOSS_TIMEOUT || window_size(process->window) > 0)
         process->last_loss = loss;
-    process->misled |= loss == LOSS_TIMEOUT && process->channel.frozen;
+    process->misled += loss == LOSS_TIMEOUT && process->channel.frozen;
     channel_forget(world, process);
     if (loss == LOSS_TIMEOUT)
         window_on_timed_out(process->window, world->now);

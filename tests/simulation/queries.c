@@ -82,11 +82,11 @@ static bool had_fair_time(const struct world *world, const struct job *job,
     const struct process *process = job->process;
     const int64_t timeout = world->scenario.consumer_timeout;
     const int64_t began_at =
-        query->number % MAX_CHANGES == 0
+        query->number % MAX_CHANGES == 0 && query->suspected_at == 0
             ? job->request->sent_at
             : process->channel.deliveries[query->number / MAX_CHANGES].written_at;
     return (timeout > 0 && world->now - began_at >= timeout / 5) ||
-           (process->misled && !has_progressed(world, &process->channel));
+           (process->misled > 1 && !has_progressed(world, &process->channel));
 }
 
 void query_conclude(struct world *world, const struct job *job, struct change *query,

@@ -64,13 +64,10 @@ static void invent_query(struct world *world, struct change *change)
     change->steps = world_roll(world, world_chance(world, 20) ? 2 * STEPS_IN_TIMEOUT : 3);
 }
 
-/* No query is flawed under a consumer timeout. The window does not count failed tries toward a
- * query's time, so one whose tries use half of the timeout would be requeued for ever. */
 static void invent_lone_query(struct world *world, const struct mix *mix, struct change *change)
 {
     invent_query(world, change);
-    if (change->kind == OPERATION_UPDATE && world->scenario.consumer_timeout == 0 &&
-        world_chance(world, mix->flawed))
+    if (change->kind == OPERATION_UPDATE && world_chance(world, mix->flawed))
         change->flaw = (enum flaw)(FLAW_REFUSED + world_roll(world, FLAW_UNFETCHED - FLAW_REFUSED));
 }
 

@@ -21,12 +21,14 @@ static void write_change(struct record *record, int64_t *tombstones, const struc
         record->versions[slot] = change->version;
 }
 
-/* Nothing can keep apart a query and the other changes of its own message. Those of `each` can be
- * repeated together. */
+/* Nothing can keep apart a query and the other changes of its own message. Those that replace a
+ * whole document can be repeated with it. */
 static bool is_doubtful(const struct letter *letter)
 {
-    return letter->doubtful ||
-           (letter->has_query && letter->count > 1 && !letter->is_each && letter->returns > 0);
+    size_t partial = 0;
+    for (const struct change *at = letter->changes; at < letter->changes + letter->count; at++)
+        partial += at->where > 0 || !change_is_whole(at);
+    return letter->doubtful || (letter->has_query && partial > 1 && letter->returns > 0);
 }
 
 static void write_letter(struct world *world, struct expectation *expected,

@@ -284,7 +284,7 @@ struct process {
     int64_t downloads;
     size_t prefetch;
     bool stopping;
-    bool misled; /* A freeze has hidden from it how long the consumer timeout is. */
+    int misled; /* How often a freeze has hidden from it how long the consumer timeout is. */
     int64_t frozen_until;
     enum loss last_loss; /* What the window has been told of the last time that it had messages. */
     struct channel channel;

@@ -58,9 +58,10 @@ const char *actions(struct story *story)
 void reply(struct story *story, size_t place, const char *letters)
 {
     static const enum verdict_kind kinds[] = {
-        ['s'] = VERDICT_STORED,  ['t'] = VERDICT_RETRY,      ['r'] = VERDICT_REFUSED,
-        ['u'] = VERDICT_UNCLEAR, ['f'] = VERDICT_UNFETCHED,  ['b'] = VERDICT_THROTTLED,
-        ['n'] = VERDICT_UNSENT,  ['d'] = VERDICT_INDEX_DOWN, ['l'] = VERDICT_TOO_LARGE};
+        ['s'] = VERDICT_STORED,    ['t'] = VERDICT_RETRY,      ['r'] = VERDICT_REFUSED,
+        ['u'] = VERDICT_UNCLEAR,   ['f'] = VERDICT_UNFETCHED,  ['b'] = VERDICT_THROTTLED,
+        ['n'] = VERDICT_UNSENT,    ['d'] = VERDICT_INDEX_DOWN, ['l'] = VERDICT_TOO_LARGE,
+        ['o'] = VERDICT_UNFINISHED};
     struct verdict verdicts[8];
     assert_true(place < story->request_count);
     struct request *request = story->requests[place];
@@ -85,7 +86,10 @@ void admit(struct story *story, struct plan *plan)
 
 static struct operation operation_of(struct text word)
 {
+    static const struct query query;
+    const bool is_query = text_has(word, '?');
     return (struct operation){
+        .query = is_query ? &query : NULL,
         .kind = text_has(word, '+')   ? OPERATION_UPDATE
                 : text_has(word, '-') ? OPERATION_DELETE
                 : text_has(word, '!') ? OPERATION_CREATE
@@ -93,7 +97,7 @@ static struct operation operation_of(struct text word)
         .versioned = text_has(word, '@'),
         .version = word.data[word.size - 1] - '0',
         .index = word.data[0] >= 'x' ? (struct text){.data = word.data, .size = 1} : TEXT("index"),
-        .id = {.data = word.data, .size = 1},
+        .id = {.data = word.data, .size = !is_query},
         .document = word,
     };
 }

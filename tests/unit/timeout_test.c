@@ -131,3 +131,103 @@ TEST(after_a_lost_channel_a_message_is_parked_only_at_the_limit)
     expect_after(&story, GATHERING, "park 2 as delivery_limit, send b1");
     end(&story);
 }
+
+static bool has_time(const struct story *story)
+{
+    return window_has_time_for(story->window, story->requests[0], story->now);
+}
+
+TEST(the_failed_tries_of_a_query_count_toward_its_time)
+{
+    struct story story = begin_timed(1, 0);
+    deliver(&story, "x?1");
+    expect(&story, "send x?1");
+    story.now += ALLOWANCE * 3 / 4;
+    reply(&story, 0, "u");
+    expect(&story, "send x?1");
+    story.now += ALLOWANCE / 4;
+    reply(&story, 0, "o");
+    expect(&story, "park 1 as too_slow");
+    end(&story);
+}
+
+TEST(an_outage_does_not_count_toward_the_time_of_a_query)
+{
+    struct story story = begin_timed(1, 0);
+    deliver(&story, "x?1");
+    expect(&story, "send x?1");
+    story.now += ALLOWANCE * 3 / 4;
+    reply(&story, 0, "t");
+    expect_after(&story, PAUSE, "send x?1");
+    story.now += ALLOWANCE / 4;
+    reply(&story, 0, "o");
+    expect(&story, "close, probe");
+    end(&story);
+}
+
+TEST(a_freeze_does_not_count_toward_the_time_of_a_query)
+{
+    struct window_options options = options_for(1, REQUEUE_NEVER);
+    options.consumer_timeout = TIMEOUT;
+    options.leased = true;
+    struct story story = begin(options, 0);
+    deliver(&story, "x?1");
+    expect(&story, "ask");
+    window_on_answer(story.window, story.now, true, 0);
+    expect(&story, "send x?1");
+    expect_after(&story, TIMEOUT, "ask");
+    window_on_answer(story.window, story.now, true, 0);
+    assert_false(has_time(&story));
+    reply(&story, 0, "o");
+    expect(&story, "close, subscribe");
+    end(&story);
+}
+
+/* The broker takes the query back after that time. */
+static void overrun(struct story *story, int64_t time)
+{
+    story->now += time;
+    window_on_timed_out(story->window, story->now);
+    reply(story, 0, "n");
+    resubscribe(story, 0);
+    deliver(story, "x?1");
+    expect(story, "send x?1");
+}
+
+TEST(a_query_is_not_given_up_for_one_timeout_that_seemed_short)
+{
+    struct story story = begin_timed(1, 0);
+    deliver(&story, "x?1");
+    expect(&story, "send x?1");
+    overrun(&story, MILLISECOND);
+    story.now += 60 * SECOND;
+    assert_true(has_time(&story));
+    overrun(&story, 0);
+    story.now += 29 * SECOND;
+    assert_true(has_time(&story));
+    story.now += SECOND;
+    assert_false(has_time(&story));
+    reply(&story, 0, "o");
+    expect(&story, "park 3 as too_slow");
+    end(&story);
+}
+
+TEST(a_query_keeps_its_place_beside_a_message_that_is_parked_untried)
+{
+    static const char *const words[][2] = {{"a1", "x?2"}, {"x?1", "a2"}};
+    static const char *const afterwards[] = {"ack only 2, send x?2", "ack only 2, send a2"};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        struct story story = begin_timed(1, 20);
+        deliver(&story, "b1");
+        window_on_lost(story.window, story.now);
+        resubscribe(&story, 20);
+        story.returns = 20;
+        deliver(&story, words[i][0]);
+        story.returns = 0;
+        deliver(&story, words[i][1]);
+        expect_after(&story, GATHERING, "park 2 as delivery_limit");
+        confirm_parking(&story, true);
+        expect(&story, afterwards[i]);
+        end(&story);
+    }
+}
