@@ -80,8 +80,9 @@ static void warn_of_foreign_queue(struct check *check, const struct queue_settin
                      "the broker and in queue.delivery_limit, or set that to 0 if it has none",
                      queue->name, state->kind == KIND_UNKNOWN ? "if it is" : "as",
                      state->delivery_limit);
-    if (!state->own && state->kind != KIND_SINGLE_ACTIVE_QUORUM && queue->ordered &&
-        (habits.lacks_versions || habits.has_where))
+    const bool has_one_consumer = state->own || state->kind == KIND_SINGLE_ACTIVE_QUORUM ||
+                                  (state->kind == KIND_CLASSIC && !state->hidden);
+    if (!has_one_consumer && queue->ordered && (habits.lacks_versions || habits.has_where))
         check_report(check, FINDING_WARNING,
                      "queue %s was not declared by bulkhop, and has %" PRIu32 " consumers: "
                      "unless it is single-active-consumer, competing consumers reorder writes; "

@@ -181,7 +181,7 @@ def test_no_time_is_made_up_for_gc_deletes(route):
 
 
 def test_versions_are_not_suggested_for_meilisearch(route_to, meilisearch):
-    process = route_to(meilisearch).command("check")
+    process = route_to(meilisearch, "quorum").command("check")
     assert "competing consumers" in process.stdout
     assert "mapping.version" not in process.stdout
 

@@ -4,6 +4,7 @@ import pika
 import pytest
 
 from support.route import Route, numbered
+from support.trial import by_id, rewrites
 from support.waiting import wait_until
 
 QUORUM = {"x-queue-type": "quorum", "x-delivery-limit": 1_000_000_000}
@@ -103,3 +104,25 @@ def test_a_second_replica_stands_by_and_takes_over(route, broker):
     assert active.stop() == 0
     route.publish(numbered(1, 10))
     assert standby.wait_for_log("batch stored")["messages"] == "1"
+
+
+@pytest.mark.brokers
+def test_replicas_take_turns_on_a_ready_made_classic_queue(route_to, opensearch, stalled):
+    """If they competed, the first one's writes would land over the second one's."""
+    route, writes = route_to(opensearch), rewrites(60, 3)
+    route.publish(writes[:30])
+    active = route.start(sink__url=stalled.url, queue__prefetch=9)
+    route.await_depth(21)
+    standbys = [route.start() for _ in range(2)]
+    for standby in standbys:
+        standby.wait_for_log("subscribed")
+    assert route.broker.consumers(route.queue) == 1
+    assert all(standby.logs("standing by") for standby in standbys)
+    stalled.release()
+    route.command("wait")
+    assert route.documents() == by_id(writes[:30])
+
+    assert active.stop() == 0
+    route.publish(writes[30:])
+    route.await_documents(writes)
+    assert sorted(bool(standby.logs("batch stored")) for standby in standbys) == [False, True]

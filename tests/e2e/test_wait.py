@@ -283,8 +283,8 @@ def test_a_consumer_that_only_skips_markers_is_waited_for_in_vain(route_to, open
 @pytest.mark.parametrize("kind", ["classic", "quorum"])
 def test_competing_consumers_are_refused(route_to, opensearch, kind):
     route = route_to(opensearch, kind)
-    consume(route)
-    consume(route)
+    consume(route, queue__ordered=False)
+    consume(route, queue__ordered=False)
     assert "2 consumers may compete" in route.command("wait", expect=1).stderr
 
 

@@ -132,6 +132,7 @@ bool link_subscribe(struct link *link, enum channel channel, const struct link_c
     amqp_basic_qos_t qos = {.prefetch_count = consumer->prefetch};
     amqp_basic_consume_t consume = {.queue = amqp_cstring_bytes(consumer->queue),
                                     .consumer_tag = bytes_of_text(text_of(consumer->tag)),
+                                    .exclusive = consumer->exclusive,
                                     .arguments = table_of(&argument, argument.key.len > 0)};
     return link_call(link, channel, AMQP_BASIC_QOS_METHOD, &qos, error) &&
            link_call(link, channel, AMQP_BASIC_CONSUME_METHOD, &consume, error);

@@ -47,6 +47,7 @@ struct link_consumer {
     const char *queue;
     const char *tag; /* NULL lets the broker choose. */
     uint16_t prefetch;
+    bool exclusive;              /* Only a classic queue heeds this. */
     amqp_table_entry_t argument; /* Optional. */
 };
 

@@ -20,6 +20,13 @@ static bool needs_care_for_order(const struct consumer *consumer)
            !consumer->state.own && consumer->state.kind != KIND_SINGLE_ACTIVE_QUORUM;
 }
 
+/* A quorum queue has no exclusive consumers, and goes on counting those of a node that is down. */
+static bool takes_turns(const struct consumer *consumer)
+{
+    return needs_care_for_order(consumer) && consumer->state.kind == KIND_CLASSIC &&
+           !consumer->state.hidden;
+}
+
 static bool fail_as_deleted(struct consumer *consumer, struct error *error)
 {
     consumer->had_queue = false;
@@ -61,7 +68,8 @@ static bool prepare_renewal(struct consumer *consumer, struct error *error)
     return link_use_channel(&consumer->link, CHANNEL_RENEWAL, error);
 }
 
-bool consumer_renew_bindings(struct consumer *consumer, struct error *error)
+/* An exchange that is deleted takes its bindings along, and nobody is told. */
+static bool renew_bindings(struct consumer *consumer, struct error *error)
 {
     if (consumer->renew_at == 0 || clock_now() < consumer->renew_at)
         return true;
@@ -154,10 +162,11 @@ static amqp_field_value_t stream_position(const struct consumer *consumer)
                                            : fields_value(JSON_STRING, TEXT("next"));
 }
 
-static bool consume(struct consumer *consumer, struct error *error)
+static bool consume(struct consumer *consumer, bool exclusive, struct error *error)
 {
     const struct subscription_terms *terms = &consumer->terms;
-    struct link_consumer wanted = {.queue = terms->queue, .prefetch = (uint16_t)terms->prefetch};
+    struct link_consumer wanted = {
+        .queue = terms->queue, .prefetch = (uint16_t)terms->prefetch, .exclusive = exclusive};
     if (terms->stream != NULL || terms->priority != 0)
         wanted.argument = (amqp_table_entry_t){
             .key = amqp_cstring_bytes(terms->stream != NULL ? STREAM_OFFSET_HEADER : "x-priority"),
@@ -165,6 +174,27 @@ static bool consume(struct consumer *consumer, struct error *error)
                 terms->stream != NULL ? stream_position(consumer) : integer_field(terms->priority),
         };
     return link_subscribe(&consumer->link, CHANNEL_MAIN, &wanted, error);
+}
+
+static bool look_for_others(struct consumer *consumer, struct error *error)
+{
+    struct queue_state state;
+    if (!topology_look(&consumer->link, consumer->terms.queue, &state, error))
+        return false;
+    consumer->standing_by = state.consumers > 0;
+    return link_use_channel(&consumer->link, CHANNEL_MAIN, error);
+}
+
+/* Gives someone else's classic queue one consumer at a time. If the queue refuses an exclusive
+ * consumer though it has no other, it has a single active consumer anyway. */
+static bool take_turn(struct consumer *consumer, struct error *error)
+{
+    if (!look_for_others(consumer, error))
+        return false;
+    if (consumer->standing_by || consume(consumer, true, error))
+        return true;
+    return consumer->link.refusal == AMQP_ACCESS_REFUSED && look_for_others(consumer, error) &&
+           (consumer->standing_by || consume(consumer, false, error));
 }
 
 bool consumer_subscribe(struct consumer *consumer, struct error *error)
@@ -177,16 +207,26 @@ bool consumer_subscribe(struct consumer *consumer, struct error *error)
         return false;
     if (consumer->terms.paused)
         return true;
-    if (needs_care_for_order(consumer) && !await_return(consumer, error))
+    if (needs_care_for_order(consumer) && !takes_turns(consumer) && !await_return(consumer, error))
         return false;
     link_close_channel(link, CHANNEL_SPARE);
     /* A classic queue's channel keeps no ack back. */
     consumer->proof =
         (struct ack_proof){.few = consumer->state.kind == KIND_CLASSIC ? UINT64_MAX : FEW_ACKS};
     consumer->assembler.counting = find_counting(consumer);
-    consumer->consuming = consume(consumer, error);
+    consumer->consuming =
+        takes_turns(consumer) ? take_turn(consumer, error) : consume(consumer, false, error);
     consumer->had_queue |= consumer->consuming;
+    if (consumer->standing_by)
+        LOG(consumer->log, LOG_INFO, "standing by; the queue has another consumer");
     return consumer->consuming || explain_refusal(consumer, error);
+}
+
+bool consumer_tend(struct consumer *consumer, struct error *error)
+{
+    if (consumer->standing_by && !consumer->calling && !take_turn(consumer, error))
+        return explain_refusal(consumer, error);
+    return renew_bindings(consumer, error);
 }
 
 static bool send_method(struct consumer *consumer, amqp_method_number_t method, void *arguments,
@@ -413,7 +453,7 @@ static void unsubscribe(struct consumer *consumer)
     if (consumer->consuming)
         consumer->last.lingers_until =
             clock_now() + (link->amqp != NULL ? LONGEST_RETURN : link_linger_time(link));
-    consumer->consuming = consumer->calling = consumer->has_acked = false;
+    consumer->consuming = consumer->standing_by = consumer->calling = consumer->has_acked = false;
     consumer->unacked = 0;
     consumer->silent_since = 0;
 }

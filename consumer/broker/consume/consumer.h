@@ -88,7 +88,8 @@ struct consumer {
     bool deleted;              /* The queue was, and the terms say `finite`. */
     int64_t renew_at;          /* When to bind the queue again; 0 if it never does. */
     bool consuming;
-    size_t unacked; /* Deliveries on this channel. */
+    bool standing_by; /* It counts as `consuming`, but waits for another consumer to leave. */
+    size_t unacked;   /* Deliveries on this channel. */
     bool has_acked;
     struct ack_proof proof;
 
@@ -115,9 +116,9 @@ bool consumer_subscribe(struct consumer *consumer, struct error *error);
  * unanswered for broker.timeout. */
 enum consumer_read consumer_read(struct consumer *consumer, struct message **message,
                                  struct leader_answer *answer, struct error *error);
-/* An exchange that is deleted takes its bindings along, and nobody is told. So this binds the queue
- * again every few seconds. Call it often while connected; it never waits. */
-bool consumer_renew_bindings(struct consumer *consumer, struct error *error);
+/* Does what no delivery prompts: renews the bindings, and lets a standby see whether its turn has
+ * come. Call it often while connected. Only a standby waits here. */
+bool consumer_tend(struct consumer *consumer, struct error *error);
 /* `count` is how many messages the ack or nack covers. */
 bool consumer_ack(struct consumer *consumer, uint64_t tag, bool multiple, size_t count,
                   struct error *error);

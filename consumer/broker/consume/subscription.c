@@ -223,13 +223,14 @@ static void attend_to_broker(struct subscription *subscription)
             fail(subscription, &error);
         subscription->call_wanted_at = 0;
     }
-    if (consumer->link.amqp != NULL && !consumer_renew_bindings(consumer, &error))
+    if (consumer->link.amqp != NULL && !consumer_tend(consumer, &error))
         fail(subscription, &error);
     if (consumer->link.amqp != NULL && reads && read_run(subscription))
         return;
     if (consumer->link.amqp != NULL && !reads && !link_send_heartbeat(&consumer->link, &error))
         fail(subscription, &error);
-    const enum link_wait how = !reads ? WAIT_DEAF : consumer->calling ? WAIT_BRIEFLY : WAIT_IDLE;
+    const bool idle = !consumer->calling && !consumer->standing_by;
+    const enum link_wait how = !reads ? WAIT_DEAF : idle ? WAIT_IDLE : WAIT_BRIEFLY;
     link_wait(&consumer->link, how, subscription->worker.orders.take_fd);
 }
 
