@@ -91,6 +91,12 @@ bool course_allows_replacing(const struct rebuild_options *options, const struct
 bool course_is_not_yet_live(const struct record *record, const struct index_look *live,
                             struct error *error)
 {
+    if (live->aliased == NULL && record->new_birth[0] != '\0' &&
+        strcmp(live->birth, record->new_birth) == 0)
+        return FAIL(
+            error,
+            "%s has been swapped with %s, which is unfinished; swap them back, and run this again",
+            live->name, record->new_index);
     return strcmp(live->identity, record->new_index) != 0 ||
            FAIL(error,
                 "%s already stands for %s, which is unfinished; move the alias back to the old "

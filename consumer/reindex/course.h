@@ -131,7 +131,7 @@ enum step course_next(struct course *course, const struct error *failure, int64_
 /* Two reasons not to swap, which the steps also ask about. */
 bool course_allows_replacing(const struct rebuild_options *options, const struct index_look *live,
                              struct error *error);
-/* Someone may have pointed the alias at the new index by hand. */
+/* Someone may have made the new index live by hand. */
 bool course_is_not_yet_live(const struct record *record, const struct index_look *live,
                             struct error *error);
 

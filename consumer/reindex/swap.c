@@ -96,13 +96,28 @@ static bool clone_live(struct rebuild *rebuild, struct observations *seen, struc
     return true;
 }
 
+/* Someone may have lifted the block, or an earlier try's request to lift it may have landed late.
+ */
+static bool confirm_block(struct rebuild *rebuild, struct error *error)
+{
+    const char *name = rebuild->record.blocked;
+    struct index_look blocked;
+    return name[0] == '\0' ||
+           (runtime_look_at_index(rebuild->runtime, name, &blocked, error) &&
+            (blocked.is_blocked ||
+             FAIL(error,
+                  "the write block on %s was lifted; nothing was swapped. Run 'finish' again",
+                  name)));
+}
+
 /* Counting refreshes, so the first search of the new index sees the last changes. */
 static bool confirm_ready(struct rebuild *rebuild, struct error *error)
 {
     int64_t count;
     return runtime_count_index(rebuild->runtime, rebuild->record.new_index, &count, error) &&
            checks_pass_new_index(rebuild, error) && runtime_turn(rebuild->runtime, 0, error) &&
-           owner_confirm(rebuild, error) && hold_is_intact(&rebuild->hold, error);
+           owner_confirm(rebuild, error) && confirm_block(rebuild, error) &&
+           hold_is_intact(&rebuild->hold, error);
 }
 
 static bool set_permit(struct rebuild *rebuild, bool granted, struct error *error)

@@ -396,6 +396,20 @@ def test_a_hold_that_times_out_is_released_without_a_swap(open_shop, engine, htt
     shop.await_rows()
 
 
+@pytest.mark.soak
+def test_a_block_that_is_lifted_meanwhile_stops_the_swap(open_shop, opensearch, http_proxy):
+    shop, proxy = loaded(open_shop(opensearch, kind="classic")), http_proxy(opensearch)
+
+    def lift(request):
+        opensearch.call("PUT", f"/{shop.index}/_settings", {"index.blocks.write": None})
+
+    is_under_the_hold = after(lambda r: "_block" in r.path, lambda r: "_count" in r.path)
+    proxy.hook = lambda request: lift(request) if is_under_the_hold(request) else None
+    assert "was lifted" in shop.reindex("finish", sink__url=proxy.url, expect=1).stderr
+    shop.reindex("finish")
+    shop.await_rows()
+
+
 def test_sigterm_lifts_a_write_block(open_shop, opensearch, http_proxy):
     shop, proxy = loaded(open_shop(opensearch, kind="classic")), http_proxy(opensearch)
     proxy.hook = lambda request: proxy.stall() if "_block" in request.path else None

@@ -166,6 +166,16 @@ def test_silence_on_a_queue_allows_no_shrinking(open_shop, opensearch):
     shop.reindex("finish", "--max-shrink", "1")
 
 
+@pytest.mark.soak
+def test_abort_spares_an_old_index_that_was_swapped_out_by_hand(open_shop, meilisearch):
+    shop = open_shop(meilisearch)
+    shop.reindex("begin")
+    new = shop.status()["new_index"]
+    meilisearch.task("POST", "/swap-indexes", [{"indexes": [shop.index, new]}])
+    assert "swap them back" in shop.reindex("abort", expect=1).stderr
+    assert meilisearch.documents(new) == shop.rows
+
+
 def test_live_changes_do_not_hide_a_shrunken_index(open_shop, opensearch, broker):
     shop = open_shop(opensearch)
     shop.reindex("begin")
