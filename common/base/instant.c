@@ -116,9 +116,9 @@ static bool parse_epoch(struct text rest, enum instant_unit unit, struct instant
         return false;
     if (unit == INSTANT_BY_SIZE && !negative)
         unit = find_unit(whole);
-    if (unit == INSTANT_BY_SIZE || whole / lengths[unit].per > LATEST)
+    const int64_t per = lengths[unit].per; /* 0 if no unit fits. */
+    if (per == 0 || whole / per > LATEST)
         return false;
-    const int64_t per = lengths[unit].per;
     const int64_t billionths =
         (whole % per * (BILLION / per) + take_fraction(&rest) / per) * lengths[unit].seconds;
     const int64_t seconds = whole / per * lengths[unit].seconds + billionths / BILLION;

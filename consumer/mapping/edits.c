@@ -69,9 +69,9 @@ static size_t follow_dots(const struct field_path *path, size_t step, struct tex
     const size_t passed = (size_t)(path->tokens[step].key.data - path->dotted.data);
     if (text_matches(key, text_after(path->dotted, passed)))
         return path->depth;
-    while (step < path->depth && text_matches(text_cut(&key, '.'), path->tokens[step++].key))
+    for (; step < path->depth && text_matches(text_cut(&key, '.'), path->tokens[step].key); step++)
         if (key.size == 0)
-            return step;
+            return step + 1;
     return ELSEWHERE;
 }
 
