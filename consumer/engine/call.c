@@ -108,7 +108,22 @@ void call_end_creation(struct call *call, bool made, bool is_alias)
     if (made)
         LOG(call->sink->log, LOG_INFO, "index created", FIELD_STRING("name", job->index),
             FIELD_STRING("definition", job->declaration->path));
-    job->done(job->context, classify_as(VERDICT_STORED, ""), is_alias);
+    job->done(job->context, classify_as(VERDICT_STORED, ""),
+              (struct index_sight){.was_missing = made, .is_alias = is_alias});
+    call_free(call);
+}
+
+/* Credentials may allow writes and no more, so only an engine that is away fails the look. */
+void call_end_look(struct call *call, const struct engine_reply *reply, struct index_sight sight)
+{
+    const int status = reply->status;
+    if ((status == 0 && !reply->too_large) || status == 401 || status == 429 ||
+        (status >= 502 && status <= 504)) {
+        call_fail_creation(call, VERDICT_RETRY, reply->failure.words);
+        return;
+    }
+    sight.is_hidden |= !reply->ok && !sight.was_missing;
+    call->creation.done(call->creation.context, classify_as(VERDICT_STORED, ""), sight);
     call_free(call);
 }
 
@@ -121,7 +136,7 @@ void call_fail_creation(struct call *call, enum verdict_kind kind, struct text w
                                      job->declaration->path, (int)words.size, words.data));
     job->done(job->context,
               (struct verdict){.kind = kind, .error = words, .retry_after = call->retry_after},
-              false);
+              (struct index_sight){0});
     call_free(call);
 }
 

@@ -73,6 +73,9 @@ void call_end_as(struct call *call, struct verdict verdict);
 void call_end_search(struct call *call, struct verdict verdict);
 /* The index exists, whether this call `made` it or not. */
 void call_end_creation(struct call *call, bool made, bool is_alias);
+/* For an index that is not declared. `sight` counts if the reply is ok or says that it is missing.
+ */
+void call_end_look(struct call *call, const struct engine_reply *reply, struct index_sight sight);
 void call_fail_creation(struct call *call, enum verdict_kind kind, struct text words);
 /* For a reply that is not the one asked for. */
 void call_fail_creation_by(struct call *call, const struct engine_reply *reply);

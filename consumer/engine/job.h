@@ -46,7 +46,7 @@ struct sink_job {
     /* Optional: asked before a job that takes many requests sends a further one. */
     struct write_guard time;
     struct doubt_listener doubts; /* Optional. */
-    struct strings aliases;       /* Optional: names that a write must not make an index of. */
+    struct strings aliases;       /* Optional: sorted names that no write may make an index of. */
 
     /* If this is set, the job is a lookup, and its operations only name documents. Each that could
      * be looked up is reported here, found or not, and gets VERDICT_STORED. */
@@ -72,19 +72,20 @@ struct search_job {
     void *context;
 };
 
-/* Looks for a declared index, and makes it if it is missing. */
-struct index_job {
-    const struct index_declaration *declaration;
-    const char *index;
-    /* VERDICT_STORED, or a retry, whose words are good during the call. */
-    void (*done)(void *context, struct verdict verdict, bool is_alias);
-    void *context;
+/* What a look at a name has found. */
+struct index_sight {
+    bool is_hidden; /* The engine does not say. Never so of a declared index. */
+    bool was_missing, is_alias;
+    uint64_t birth; /* Unless 0, it tells a plain index from an earlier one of that name. */
 };
 
-/* A delete ignores a job's `aliases`, and a pipeline may name another index. */
-static inline bool sink_can_require_alias(const struct operation *operation)
-{
-    return operation->kind != OPERATION_DELETE && operation->pipeline.size == 0;
-}
+/* Looks for an index, and makes it if it is declared and missing. */
+struct index_job {
+    const struct index_declaration *declaration; /* Or NULL. */
+    const char *index;
+    /* VERDICT_STORED, or a retry, whose words are good during the call. */
+    void (*done)(void *context, struct verdict verdict, struct index_sight sight);
+    void *context;
+};
 
 #endif

@@ -15,10 +15,10 @@ struct outcome {
     struct error *error;
 };
 
-static void on_created(void *context, struct verdict verdict, bool is_alias)
+static void on_created(void *context, struct verdict verdict, struct index_sight sight)
 {
     struct outcome *outcome = context;
-    (void)is_alias;
+    (void)sight;
     outcome->kind = verdict.kind;
     error_set(outcome->error, "%.*s", (int)verdict.error.size, verdict.error.data);
 }

@@ -1,22 +1,13 @@
-/* Keeps a write from making a declared index by the engine's defaults: before each job it looks for
- * the declared indexes that the job could make, and creates those that are missing. */
-#include <stdlib.h>
-
+/* Keeps a write from making an index that it should not: a declared one by the engine's defaults,
+ * or any in the place of an alias. Where it can, a write requires its alias. Otherwise a look comes
+ * first, which creates a declared index that is missing. */
 #include "settings/declarations.h"
-#include "stages/stage.h"
+#include "stages/standing.h"
 
-/* What is known of a declared index with a fixed name. */
-struct knowledge {
-    bool is_alias; /* A write can require the alias, and fail if that has gone: it needs no look. */
-    bool reroutes; /* Its pipeline names other indexes, so no write can require the alias. */
-};
-
+/* At the start, it goes through the fixed names until a round has no failure. */
 struct creator {
     struct stage stage;
-    struct knowledge *known; /* One for each declaration. */
-
-    /* For `creates_at_once`, which goes through the declarations until a round has no failure. */
-    struct index_job current;
+    struct look look;
     size_t next;
     bool any_failed;
     uint32_t failed_rounds;
@@ -26,68 +17,53 @@ struct creator {
  * that are then sent. */
 struct creating {
     struct work work;
-    struct index_job current;
+    struct look look;
     size_t next; /* Counts the operations that advance() has come to. */
     struct strings seen;
 };
 
-/* NULL unless the index has a declaration to itself. */
-static struct knowledge *find_knowledge(const struct work *work, struct text index)
+static void finish(void *context, const struct verdict *verdicts)
 {
-    const struct sink_settings *settings = work->chain->options.sink;
-    const struct index_declaration *declaration = declarations_find(settings, index);
-    return declaration != NULL && declaration->is_fixed
-               ? &((struct creator *)work->stage)->known[declaration - settings->declared.items]
-               : NULL;
-}
-
-/* An index that fails may have lost its alias, so the next write to it begins with a look. */
-static void finish(struct work *work, const struct verdict *of_part)
-{
-    const struct verdict *verdicts = work_verdicts(work);
-    (void)of_part;
-    for (size_t i = 0; i < work->job.count; i++) {
-        struct knowledge *known = verdicts[i].kind == VERDICT_INDEX_DOWN
-                                      ? find_knowledge(work, work->job.operations[i]->index)
-                                      : NULL;
-        if (known != NULL)
-            *known = (struct knowledge){.reroutes = known->reroutes || verdicts[i].rerouted};
-    }
+    struct work *work = context;
+    for (size_t i = 0; i < work->job.count; i++)
+        standings_note(work->chain, work->job.operations[i], &verdicts[i]);
     work_finish(work, verdicts);
 }
 
+static void on_part_done(struct work *work, const struct verdict *of_part)
+{
+    (void)of_part;
+    finish(work, work_verdicts(work));
+}
+
+/* Nearly every job has no verdicts yet, and goes on whole. */
 static void send_rest(struct work *work)
 {
-    const struct index_declarations *declared = &work->chain->options.sink->declared;
-    const struct verdict *verdicts = work_verdicts(work);
-    struct strings *aliases = &work->job.aliases;
-    *aliases =
-        (struct strings){.items = arena_alloc(&work->arena, declared->count, sizeof(char *))};
-    for (size_t i = 0; i < declared->count; i++)
-        if (((const struct creator *)work->stage)->known[i].is_alias)
-            aliases->items[aliases->count++] = declared->items[i].name;
+    work->job.aliases = standings_list_aliases(work->chain, &work->arena);
+    if (work->verdicts == NULL) {
+        const struct sink_job job =
+            work_derive(work, work->job.operations, work->job.count, finish);
+        work_pass_on(work, &job);
+        return;
+    }
     for (size_t i = 0; i < work->job.count; i++)
-        if (verdicts[i].kind == VERDICT_UNSET)
+        if (work->verdicts[i].kind == VERDICT_UNSET)
             work_add_to_part(work, i, work->job.operations[i]);
     if (work->part.count > 0)
         work_send_part(work, NULL);
     else
-        finish(work, NULL);
+        work_finish(work, work->verdicts);
 }
 
 static void advance(struct creating *creating);
 
-/* An index that cannot be made fails only its own operations. An engine that is away fails all. */
-static void on_created(void *context, struct verdict verdict, bool is_alias)
+/* An index that is down fails only its own operations. An engine that is away fails all. */
+static void on_looked(void *context, struct verdict verdict)
 {
     struct creating *creating = context;
     struct work *work = &creating->work;
-    const struct text index = text_of(creating->current.index);
-    struct knowledge *known = find_knowledge(work, index);
-    if (known != NULL)
-        known->is_alias = is_alias && !known->reroutes;
+    const struct text index = text_of(creating->look.job.index);
     verdict = work_keep(work, verdict);
-    verdict.looked_up = true;
     for (size_t i = 0; verdict.kind != VERDICT_STORED && i < work->job.count; i++)
         if (verdict.kind != VERDICT_INDEX_DOWN || text_equal(work->job.operations[i]->index, index))
             work_verdicts(work)[i] = verdict;
@@ -95,37 +71,46 @@ static void on_created(void *context, struct verdict verdict, bool is_alias)
 }
 
 /* A delete makes no index, unless it has a version for the engine to remember. */
-static bool may_make_index(const struct work *work, const struct operation *operation)
+static bool may_make_index(const struct operation *operation, const struct standing *standing)
 {
-    if (operation->kind == OPERATION_DELETE)
-        return operation->versioned;
-    const struct knowledge *known = find_knowledge(work, operation->index);
-    return known == NULL || !known->is_alias || !sink_can_require_alias(operation);
+    return operation->kind == OPERATION_DELETE ? operation->versioned
+                                               : !standing_can_require_alias(standing);
+}
+
+/* On an engine without revisions, no reply shows that a write has made its index anew. */
+static bool needs_look(const struct work *work, const struct operation *operation)
+{
+    const struct stages *chain = work->chain;
+    const struct sink_settings *sink = chain->options.sink;
+    const struct standing *standing = standings_find(chain, operation->index);
+    if (standing_needs_look(chain, standing))
+        return true;
+    if (standing != NULL && standing->declaration == NULL)
+        return (standing->is_alias || !chain->engine->has_revisions) &&
+               may_make_index(operation, standing) && standing_can_be_seen(chain, standing);
+    return sink->declared.any && (work->job.probe || may_make_index(operation, standing)) &&
+           declarations_find(sink, operation->index) != NULL;
 }
 
 /* Goes round the operations until none needs a look. One pass is not enough: while this job looks
- * for the index b, another job may find that the alias a has gone, and then a needs a look too. */
+ * for the index b, another job may find that a pipeline reroutes the alias a, and then a needs a
+ * look too. */
 static void advance(struct creating *creating)
 {
     struct work *work = &creating->work;
-    const struct verdict *verdicts = work_verdicts(work);
+    struct strings *seen = &creating->seen;
     for (size_t left = work->job.count; left > 0; left--) {
         const size_t position = creating->next++ % work->job.count;
         const struct operation *operation = work->job.operations[position];
-        if (verdicts[position].kind != VERDICT_UNSET ||
-            strings_have(&creating->seen, operation->index) ||
-            !(work->job.probe || may_make_index(work, operation)))
+        if ((work->verdicts != NULL && work->verdicts[position].kind != VERDICT_UNSET) ||
+            strings_have(seen, operation->index) || !needs_look(work, operation))
             continue;
-        creating->current = (struct index_job){
-            .declaration = declarations_find(work->chain->options.sink, operation->index),
-            .index = arena_string(&work->arena, operation->index),
-            .done = on_created,
-            .context = creating};
-        creating->seen.items[creating->seen.count++] = creating->current.index;
-        if (creating->current.declaration != NULL) {
-            work->chain->outside->ensure_index(work->chain->outside, &creating->current);
-            return;
-        }
+        if (seen->items == NULL)
+            seen->items = arena_alloc(&work->arena, work->job.count, sizeof(char *));
+        const char *name = seen->items[seen->count++] =
+            arena_string(&work->arena, operation->index);
+        standings_look(work->chain, name, &creating->look);
+        return;
     }
     send_rest(work);
 }
@@ -138,36 +123,21 @@ static bool takes(const struct sink_job *job)
 static void begin(struct work *work)
 {
     struct creating *creating = (struct creating *)work;
-    creating->seen.items = arena_alloc(&work->arena, work->job.count, sizeof(char *));
+    creating->look = (struct look){.done = on_looked, .context = creating};
     advance(creating);
 }
 
-static void create_next_fixed(void *context);
-
-static void on_fixed_created(void *context, struct verdict verdict, bool is_alias)
-{
-    struct creator *creator = context;
-    struct outside *outside = creator->stage.chain->outside;
-    (void)is_alias;
-    if (verdict.kind != VERDICT_STORED) {
-        creator->any_failed = true;
-        outside->warn(outside, verdict.kind == VERDICT_INDEX_DOWN, "waiting for a declared index",
-                      creator->current.index, verdict.error);
-    }
-    create_next_fixed(creator);
-}
-
-static void create_next_fixed(void *context)
+static void look_at_next_fixed(void *context)
 {
     struct creator *creator = context;
     struct stages *chain = creator->stage.chain;
     const struct index_declarations *declared = &chain->options.sink->declared;
     while (creator->next < declared->count) {
         const struct index_declaration *at = &declared->items[creator->next++];
-        if (at->is_fixed && at->path != NULL) {
-            creator->current = (struct index_job){
-                .declaration = at, .index = at->name, .done = on_fixed_created, .context = creator};
-            chain->outside->ensure_index(chain->outside, &creator->current);
+        if (at->path != NULL
+                ? at->is_fixed && chain->options.creates_at_once
+                : standing_needs_look(chain, standings_find(chain, text_of(at->name)))) {
+            standings_look(chain, at->name, &creator->look);
             return;
         }
     }
@@ -178,18 +148,23 @@ static void create_next_fixed(void *context)
     creator->any_failed = false;
 }
 
-static void open_creator(struct stage *stage)
+static void on_fixed_looked(void *context, struct verdict verdict)
 {
-    const struct stages_options *options = &stage->chain->options;
-    ((struct creator *)stage)->known =
-        memory_zeroed(options->sink->declared.count, sizeof(struct knowledge));
-    if (options->creates_at_once)
-        stage_set_timer(stage, 0);
+    struct creator *creator = context;
+    struct outside *outside = creator->stage.chain->outside;
+    const struct index_job *job = &creator->look.job;
+    creator->any_failed |= verdict.kind != VERDICT_STORED;
+    if (verdict.kind != VERDICT_STORED && job->declaration != NULL)
+        outside->warn(outside, verdict.kind == VERDICT_INDEX_DOWN, "waiting for a declared index",
+                      job->index, verdict.error);
+    look_at_next_fixed(creator);
 }
 
-static void free_creator(struct stage *stage)
+static void open_creator(struct stage *stage)
 {
-    free(((struct creator *)stage)->known);
+    ((struct creator *)stage)->look = (struct look){.done = on_fixed_looked, .context = stage};
+    standings_open(stage->chain);
+    stage_set_timer(stage, 0);
 }
 
 const struct stage_kind create_stage = {
@@ -198,7 +173,6 @@ const struct stage_kind create_stage = {
     .takes = takes,
     .begin = begin,
     .open = open_creator,
-    .on_timer = create_next_fixed,
-    .on_part_done = finish,
-    .free_stage = free_creator,
+    .on_timer = look_at_next_fixed,
+    .on_part_done = on_part_done,
 };

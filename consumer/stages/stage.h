@@ -12,8 +12,10 @@ struct stages {
     const struct engine *engine;
     struct outside *outside;
     struct stage *first;
-    uint64_t replays;      /* Counts the calls of stages_expect_replay. */
-    struct buffer flushed; /* For the resolver: the indexes that it has flushed since the last. */
+    uint64_t replays;        /* Counts the calls of stages_expect_replay. */
+    struct buffer flushed;   /* For the resolver: the indexes that it has flushed since the last. */
+    struct buffer standings; /* For standing.c: pointers into `arena`, sorted by name. */
+    struct arena arena;
     uint64_t random;
 };
 
@@ -65,15 +67,15 @@ enum retried {
     RETRIED_PAGE,     /* A page of a query's writes, of which none got through. */
     RETRIED_CONFLICT, /* A look and a write, between which another writer came. */
     RETRIED_UNSENT,   /* A folded write, for which the lease had run out. */
-    RETRIED_INDEXES,  /* The making of the declared indexes, at the start. */
+    RETRIED_INDEXES,  /* The looks at the indexes with fixed names, at the start. */
 };
 
 /* Beyond this there is as good as no limit. */
 #define HIGHEST_LIMIT ((size_t)1 << 20)
 #define OUT_OF_TIME ((struct verdict){.kind = VERDICT_UNSENT, .error = TEXT("no time is left")})
 
-extern const struct stage_kind fetch_stage, divert_stage, sweep_stage, match_stage, resolve_stage,
-    fragment_stage, create_stage, split_stage;
+extern const struct stage_kind fetch_stage, divert_stage, miss_stage, sweep_stage, match_stage,
+    resolve_stage, fragment_stage, create_stage, split_stage;
 
 /* Gives the job to the first stage from `stage` on that takes it, or else to the engine. */
 void stage_offer(struct stages *chain, struct stage *stage, const struct sink_job *job);

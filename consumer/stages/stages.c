@@ -22,6 +22,7 @@ struct stages *stages_create(const struct stages_options *options, struct outsid
     const struct stage_kind *const kinds[] = {
         &fetch_stage,
         options->diversion != NULL ? &divert_stage : NULL,
+        options->creates ? &miss_stage : NULL,
         options->sweeps ? &sweep_stage : NULL,
         &match_stage,
         &resolve_stage,
@@ -63,5 +64,7 @@ void stages_destroy(struct stages *stages)
     }
     stages->outside->close(stages->outside);
     buffer_free(&stages->flushed);
+    buffer_free(&stages->standings);
+    arena_free(&stages->arena);
     free(stages);
 }

@@ -21,9 +21,10 @@ struct stages_options {
     const struct sink_settings *sink;
     const struct batch_settings *batch;
     const struct fetch_settings *fetch;
-    bool creates;         /* Declared indexes are made before a write that needs them, */
-    bool creates_at_once; /* and those with fixed names without waiting for a write. */
-    bool sweeps;          /* Old tombstones are deleted. */
+    const struct queue_settings *queue; /* Without it, any of the sink's indexes may be written. */
+    bool creates; /* Indexes are watched, and declared ones made before a write needs them; */
+    bool creates_at_once;              /* those with fixed names without waiting for a write. */
+    bool sweeps;                       /* Old tombstones are deleted. */
     const struct diversion *diversion; /* Optional. */
     struct error *failure; /* Where the diversion says why it failed. It then gets nothing more. */
 };

@@ -28,9 +28,9 @@ struct answer {
     int status;
 };
 
-static struct text find_id(struct text action)
+static struct text find_string(struct text action, const char *key)
 {
-    while (action.size > 0 && !text_is(text_cut(&action, '"'), "_id"))
+    while (action.size > 0 && !text_is(text_cut(&action, '"'), key))
         continue;
     text_cut(&action, '"');
     return text_cut(&action, '"');
@@ -40,11 +40,12 @@ static struct text find_id(struct text action)
 static void judge(struct null_sink *sink, struct text body, struct text uri)
 {
     const bool wants_ids = text_contains(uri, TEXT("_id")),
-               wants_results = text_contains(uri, TEXT("result"));
+               wants_results = text_contains(uri, TEXT("result")),
+               wants_places = text_contains(uri, TEXT("_seq_no"));
     sink->reply.size = 0;
     buffer_append(&sink->reply, TEXT("{\"errors\":false,\"items\":["));
     while (body.size > 0) {
-        const struct text id = find_id(text_cut(&body, '\n'));
+        const struct text action = text_cut(&body, '\n'), id = find_string(action, "_id");
         int64_t number;
         text_cut(&body, '\n');
         if (text_to_integer(id, &number) && (uint64_t)number < MAX_ID && !sink->seen[number]) {
@@ -52,6 +53,11 @@ static void judge(struct null_sink *sink, struct text body, struct text uri)
             sink->distinct++;
         }
         buffer_append(&sink->reply, TEXT("{\"index\":{"));
+        if (wants_places) {
+            buffer_append(&sink->reply, TEXT("\"_index\":\""));
+            buffer_append(&sink->reply, find_string(action, "_index"));
+            buffer_append(&sink->reply, TEXT("\","));
+        }
         if (wants_ids) {
             buffer_append(&sink->reply, TEXT("\"_id\":\""));
             buffer_append(&sink->reply, id);
@@ -59,6 +65,8 @@ static void judge(struct null_sink *sink, struct text body, struct text uri)
         }
         if (wants_results)
             buffer_append(&sink->reply, TEXT("\"result\":\"created\","));
+        if (wants_places)
+            buffer_append(&sink->reply, TEXT("\"_seq_no\":100000,"));
         buffer_append(&sink->reply,
                       body.size > 0 ? TEXT("\"status\":201}},") : TEXT("\"status\":201}}"));
     }

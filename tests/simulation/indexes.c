@@ -39,8 +39,8 @@ void indexes_answer(struct world *world, struct index_job *job)
         late_hurry(world, world->now);
     world_trace(world, "  look for index %d: verdict %d", index, (int)kind);
     job->done(job->context, engine_verdict(kind),
-              kind == VERDICT_STORED && job->declaration->is_fixed &&
-                  !world->scenario.options.uniform_requests);
+              (struct index_sight){.is_alias = job->declaration->is_fixed &&
+                                               !world->scenario.options.uniform_requests});
 }
 
 bool indexes_admit(struct world *world, const struct sink_job *sent,
@@ -51,7 +51,7 @@ bool indexes_admit(struct world *world, const struct sink_job *sent,
         (operation->kind == OPERATION_DELETE && !operation->versioned))
         return true;
     world_require(world,
-                  operation->kind != OPERATION_DELETE && operation->pipeline.size == 0 &&
+                  operation->kind != OPERATION_DELETE &&
                       strings_have(&sent->aliases, operation->index),
                   "a write makes the declared index %d by the engine's defaults", index);
     world->failed_indexes |= BIT(index);

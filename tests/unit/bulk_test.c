@@ -304,14 +304,18 @@ static void check_against_the_parser(const struct sink_job *job, struct buffer *
     buffer_append_byte(body, ' ');
     reply.body = buffer_text(body);
     bulk_classify(job, &reply, parsed);
-    for (size_t i = 0; i < job->count; i++)
+    for (size_t i = 0; i < job->count; i++) {
         assert_verdict(quick[i], parsed[i].kind, buffer_string(body));
+        assert_int_equal(quick[i].elsewhere, parsed[i].elsewhere);
+        assert_int_equal(quick[i].is_first, parsed[i].is_first);
+    }
     body->size--;
     arena_free(&arena);
 }
 
 #define FORETOLD(op, id, result, status)                                                           \
-    "{\"" op "\":{\"_id\":\"" id "\",\"result\":\"" result "\",\"status\":" #status "}}"
+    "{\"" op "\":{\"_index\":\"i\",\"_id\":\"" id "\",\"result\":\"" result                        \
+    "\",\"_seq_no\":0,\"status\":" #status "}}"
 
 static void foretell(const struct operation *operation, struct buffer *body)
 {
@@ -324,8 +328,8 @@ static void foretell(const struct operation *operation, struct buffer *body)
 TEST(a_reply_that_is_not_parsed_is_judged_as_if_it_were)
 {
     static const char *const ids[] = {"a", "", "a\"", "a\\", "\\u0061", "a\n", "\xC3\xA9", "\xFF"};
-    struct operation first = {0};
-    const struct operation second = {OPERATION_DELETE, .id = TEXT("z")};
+    struct operation first = {.index = TEXT("i")};
+    const struct operation second = {OPERATION_DELETE, .index = TEXT("alias"), .id = TEXT("z")};
     const struct sink_job job = {(const struct operation *[]){&first, &second}, .count = 2};
     struct buffer body = {0};
     for (size_t i = 0; i < COUNT_OF(ids); i++) {

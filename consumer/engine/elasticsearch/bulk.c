@@ -2,10 +2,24 @@
 #include "engine/elasticsearch/bulk.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "common/base/duration.h"
 #include "common/json/write.h"
 #include "engine/elasticsearch/parts.h"
+
+static int compare_names(const void *name, const void *listed)
+{
+    return text_compare(*(const struct text *)name, text_of(*(const char *const *)listed));
+}
+
+/* A delete would ignore the requirement. */
+static bool requires_alias(const struct sink_job *job, const struct operation *operation)
+{
+    return job->aliases.count > 0 && operation->kind != OPERATION_DELETE &&
+           bsearch(&operation->index, (const void *)job->aliases.items, job->aliases.count,
+                   sizeof(char *), compare_names) != NULL;
+}
 
 static void encode_action(const struct sink_job *job, const struct operation *operation,
                           struct buffer *body)
@@ -22,8 +36,7 @@ static void encode_action(const struct sink_job *job, const struct operation *op
         json_write_string_member(body, "routing", operation->routing);
     if (operation->pipeline.size > 0 && operation->kind != OPERATION_DELETE)
         json_write_string_member(body, "pipeline", operation->pipeline);
-    if (job->aliases.count > 0 && sink_can_require_alias(operation) &&
-        strings_have(&job->aliases, operation->index))
+    if (requires_alias(job, operation))
         buffer_append(body, TEXT(",\"require_alias\":true"));
     if (operation->dry_run) /* This condition is never true, and is tested after the pipeline. */
         buffer_append(body, TEXT(",\"_id\":\"" PROBE_ID "\",\"if_seq_no\":4611686018427387904,"

@@ -7,7 +7,7 @@
 /* The least that tells which item is which, and what became of each. */
 #define BULK_PATH                                                                                  \
     "/_bulk?filter_path=error,errors,items.*._id,items.*.status,items.*.result,"                   \
-    "items.*.failure_store,items.*.error"
+    "items.*._index,items.*._seq_no,items.*.failure_store,items.*.error"
 
 void bulk_encode(const struct sink_job *job, struct buffer *body);
 /* Fills in a verdict for each operation. Their texts live as long as the reply. */

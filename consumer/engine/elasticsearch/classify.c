@@ -18,8 +18,8 @@
 
 struct item {
     int64_t status;
-    struct json_value id, error;
-    bool noop, diverted;
+    struct json_value index, id, error;
+    bool noop, diverted, is_first;
 };
 
 struct reading {
@@ -119,8 +119,8 @@ static enum verdict_kind classify_item_error(const struct sink_job *job,
     return kind == VERDICT_RETRY ? VERDICT_INDEX_DOWN : kind;
 }
 
-/* The engine checks require_alias after the index's own pipeline has run. If the error names
- * another index than the operation does, that pipeline sent the document there. */
+/* The engine checks require_alias after any pipeline has run. If the error names
+ * another index than the operation does, a pipeline sent the document there. */
 static bool is_rerouted(const struct operation *operation, const struct engine_error *failure,
                         struct arena *arena)
 {
@@ -161,6 +161,23 @@ static struct verdict classify_item(struct reading *reading, const struct operat
                             .rerouted = is_rerouted(operation, &failure, reading->arena)};
 }
 
+static bool is_elsewhere(const struct operation *operation, struct text index)
+{
+    return index.size > 0 && !text_equal(index, operation->index) && !is_backing_index(index);
+}
+
+static void note_landing(const struct item *item, const struct operation *operation,
+                         struct verdict *verdict)
+{
+    struct buffer scratch = {0};
+    verdict->elsewhere = item->index.type == JSON_STRING &&
+                         is_elsewhere(operation, json_text(item->index, &scratch));
+    verdict->renamed = verdict->drop == DROP_NONE && operation->id.size > 0 &&
+                       item->id.type == JSON_STRING && !json_says(item->id.raw, operation->id);
+    verdict->is_first = item->is_first;
+    buffer_free(&scratch);
+}
+
 static void end_item(struct reading *reading)
 {
     const struct sink_job *job = reading->job;
@@ -169,7 +186,10 @@ static void end_item(struct reading *reading)
         /* A pipeline may change or lose the id, but a lone item cannot be another's. */
         reading->mismatch |= operation->id.size > 0 && !job->alone &&
                              !json_says(reading->item.id.raw, operation->id);
-        reading->verdicts[reading->count] = classify_item(reading, operation);
+        struct verdict *verdict = &reading->verdicts[reading->count];
+        *verdict = classify_item(reading, operation);
+        if (verdict->kind == VERDICT_STORED)
+            note_landing(&reading->item, operation, verdict);
     }
     reading->count++;
     reading->item = (struct item){0};
@@ -187,6 +207,10 @@ static void visit(void *context, const struct json_step *path, size_t depth,
         end_item(reading);
     else if (json_says(path[3].key, TEXT("_id")))
         item->id = value;
+    else if (json_says(path[3].key, TEXT("_index")))
+        item->index = value;
+    else if (json_says(path[3].key, TEXT("_seq_no")))
+        item->is_first = text_is(value.raw, "0");
     else if (json_says(path[3].key, TEXT("status")))
         text_to_integer(value.raw, &item->status);
     else if (json_says(path[3].key, TEXT("result")))
@@ -215,31 +239,61 @@ static inline bool take(struct text *rest, struct text expected)
     return true;
 }
 
+static bool needs_escapes(struct text text)
+{
+    for (size_t at = 0; at < text.size; at++)
+        if ((uint8_t)text.data[at] < ' ' || text.data[at] == '"' || text.data[at] == '\\')
+            return true;
+    return false;
+}
+
 /* Only an id that needs no escapes is the same in the reply. */
 static bool take_id(struct text *rest, struct text id)
 {
-    for (size_t at = 0; at < id.size; at++)
-        if ((uint8_t)id.data[at] < ' ' || id.data[at] == '"' || id.data[at] == '\\')
-            return false;
-    return id.size > 0 && take(rest, id);
+    return id.size > 0 && !needs_escapes(id) && take(rest, id);
 }
 
-static bool take_stored_item(struct text *rest, const struct operation *operation)
+/* With its closing quote. */
+static bool take_index(struct text *rest, const struct operation *operation,
+                       struct verdict *verdict)
 {
-    return take(rest, TEXT("{\"")) && take(rest, text_of(operation_name(operation->kind))) &&
-           take(rest, TEXT("\":{\"_id\":\"")) && take_id(rest, operation->id) &&
-           take(rest, TEXT("\",\"result\":\"")) &&
-           (take(rest, TEXT("created\",\"status\":201}}")) ||
-            take(rest, TEXT("updated\",\"status\":200}}")) ||
-            take(rest, TEXT("deleted\",\"status\":200}}")));
+    const struct text index = text_cut(rest, '"');
+    verdict->elsewhere = is_elsewhere(operation, index);
+    return text_equal(index, operation->index) || !needs_escapes(index);
 }
 
-/* Nearly every reply is, byte for byte, the one that could be foretold, and need not be parsed. */
-static bool is_plain_success(const struct sink_job *job, struct text rest)
+static bool take_sequence(struct text *rest, struct verdict *verdict)
+{
+    size_t digits = 0;
+    while (digits < rest->size && rest->data[digits] >= '0' && rest->data[digits] <= '9')
+        digits++;
+    verdict->is_first = digits > 0 && rest->data[0] == '0';
+    *rest = text_after(*rest, digits);
+    return verdict->is_first ? digits == 1 : digits > 0;
+}
+
+static bool take_stored_item(struct text *rest, const struct operation *operation,
+                             struct verdict *verdict)
+{
+    *verdict = (struct verdict){.kind = VERDICT_STORED, .error = TEXT("")};
+    return take(rest, TEXT("{\"")) && take(rest, text_of(operation_name(operation->kind))) &&
+           take(rest, TEXT("\":{\"_index\":\"")) && take_index(rest, operation, verdict) &&
+           take(rest, TEXT(",\"_id\":\"")) && take_id(rest, operation->id) &&
+           take(rest, TEXT("\",\"result\":\"")) &&
+           (take(rest, TEXT("created")) || take(rest, TEXT("updated")) ||
+            take(rest, TEXT("deleted"))) &&
+           take(rest, TEXT("\",\"_seq_no\":")) && take_sequence(rest, verdict) &&
+           (take(rest, TEXT(",\"status\":201}}")) || take(rest, TEXT(",\"status\":200}}")));
+}
+
+/* Nearly every reply has the one form that can be foretold, and need not be parsed. */
+static bool read_plain_success(const struct sink_job *job, struct text rest,
+                               struct verdict *verdicts)
 {
     bool good = take(&rest, TEXT("{\"errors\":false,\"items\":["));
     for (size_t i = 0; good && i < job->count; i++)
-        good = (i == 0 || take(&rest, TEXT(","))) && take_stored_item(&rest, job->operations[i]);
+        good = (i == 0 || take(&rest, TEXT(","))) &&
+               take_stored_item(&rest, job->operations[i], &verdicts[i]);
     return good && text_is(rest, "]}");
 }
 
@@ -279,11 +333,11 @@ void bulk_classify(const struct sink_job *job, const struct engine_reply *reply,
     struct reading reading = {.job = job, .verdicts = verdicts, .arena = reply->arena};
     struct verdict all;
     const char *fault;
+    if (reply->ok && read_plain_success(job, reply->body, verdicts))
+        return;
     if (!reply->ok)
         all = (struct verdict){.kind = classify_whole(job, reply),
                                .error = explain(&reply->failure, reply->arena)};
-    else if (is_plain_success(job, reply->body))
-        all = classify_as(VERDICT_STORED, "");
     else if ((fault = read_items(&reading, reply->body)) != NULL)
         all = classify_nonsense(job, fault);
     else if (reading.mismatch)

@@ -75,8 +75,27 @@ static void look(struct call *call)
     call_send(call, request_make("GET", "/{}/_alias", call->creation.index), on_look);
 }
 
+/* The shape is {"INDEX": {"settings": {"index": {"uuid": "..."}}}}, for each index of the name. */
+static void on_undeclared(struct call *call, const struct engine_reply *reply)
+{
+    const struct member *index = members_list(reply->arena, reply->body);
+    const struct text uuid = member_at(index->value.raw, "settings/index/uuid").raw;
+    struct index_sight sight = {.was_missing = engine_error_is(&reply->failure, NO_SUCH_INDEX)};
+    if (uuid.size == 0)
+        sight.is_hidden = reply->ok;
+    else if (text_is(index->decoded, call->creation.index))
+        sight.birth = text_hash(uuid, 0);
+    else
+        sight.is_alias = !is_backing_index(index->decoded);
+    call_end_look(call, reply, sight);
+}
+
 void elasticsearch_create(struct call *call)
 {
     call->state = arena_alloc(&call->arena, 1, sizeof(struct progress));
-    look(call);
+    if (call->creation.declaration != NULL)
+        look(call);
+    else
+        call_send(call, request_make("GET", "/{}/_settings/index.uuid", call->creation.index),
+                  on_undeclared);
 }

@@ -47,6 +47,12 @@ static inline bool shards_succeeded(struct text reply)
     return text_is(member_at(reply, "_shards/failed").raw, "0");
 }
 
+/* Of a data stream. One that is restored or frozen has a further prefix. */
+static inline bool is_backing_index(struct text index)
+{
+    return text_starts_with(index, ".ds-") || text_contains(index, TEXT("-.ds-"));
+}
+
 /* For the reply to GET /. */
 static inline bool is_opensearch(struct text reply)
 {

@@ -6,8 +6,6 @@
 #include "engine/elasticsearch/scroll.h"
 
 #define PAGE "5000"
-/* Of data streams, whose own names take only new documents. */
-#define BACKING_INDEXES ".ds-*"
 
 struct search {
     const char *index;
@@ -40,7 +38,8 @@ static void report_page(struct call *call, const struct page *page)
         struct match match = {.index = json_text(hit.index, &index),
                               .id = json_text(hit.id, &id),
                               .routing = json_text(hit.routing, &routing)};
-        if (!search->spans_indexes && !text_matches(match.index, TEXT(BACKING_INDEXES)))
+        /* A data stream's own name takes only new documents. */
+        if (!search->spans_indexes && !is_backing_index(match.index))
             match.index = call->search.operation->index;
         text_to_integer(hit.version.raw, &match.version);
         call->search.on_match(call->search.context, &match);

@@ -82,8 +82,17 @@ static void on_look(struct call *call, const struct engine_reply *reply)
         call_fail_creation_by(call, reply);
 }
 
+/* A swap changes an index's time of birth, so that would show no loss. */
+static void on_undeclared(struct call *call, const struct engine_reply *reply)
+{
+    call_end_look(
+        call, reply,
+        (struct index_sight){.was_missing = engine_error_is(&reply->failure, NO_SUCH_INDEX)});
+}
+
 void meilisearch_create(struct call *call)
 {
     call->state = arena_alloc(&call->arena, 1, sizeof(struct progress));
-    call_send(call, request_index(call->creation.index), on_look);
+    call_send(call, request_index(call->creation.index),
+              call->creation.declaration != NULL ? on_look : on_undeclared);
 }
