@@ -279,6 +279,16 @@ def test_a_value_of_the_wrong_type_is_refused(market, opensearch):
     assert route.documents().keys() == {"1"}
 
 
+@pytest.mark.engines
+def test_a_value_that_is_too_long_to_be_indexed_is_refused(route_to, opensearch):
+    """Dynamic mapping indexes up to 256 characters, and counts an emoji as two."""
+    route, fitting, long = route_to(opensearch), "é" * 256, "😀" * 129
+    opensearch.store(route.index, [product(0, fitting), product(1, long)])
+    route.publish([ban(fitting), ban(fitting), ban(long)])
+    [parked] = route.run(mapping__rules=SELLER_RULES.replace('"seller.id"', '"seller.id.keyword"'))
+    assert "258 characters" in parked.headers["bulkhop-error"] and route.documents().keys() == {"1"}
+
+
 def test_a_field_that_cannot_be_matched_holds_the_message(route_to, engine, http_proxy):
     """Left to itself, one engine maps a string as text, and the other makes nothing filterable."""
     route, proxy = route_to(engine), http_proxy(engine)

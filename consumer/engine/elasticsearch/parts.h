@@ -24,6 +24,11 @@ void elasticsearch_create(struct call *call);
 struct engine_request fields_request(const char *index, const char *field);
 enum field_match fields_read_reply(const struct engine_reply *reply, const char *field,
                                    struct error *error);
+/* A keyword is not indexed if it is longer than its field's `ignore_above`. `fields` is the
+ * members_list of a query's fields. */
+struct engine_request fields_request_limits(const char *index, const struct member *fields);
+bool fields_check_limits(const struct engine_reply *reply, const struct member *fields,
+                         struct error *error);
 
 /* inference.c */
 /* A `_source` without what the engine has inferred from it; perhaps in `out`, which is emptied. */

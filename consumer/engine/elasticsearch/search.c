@@ -1,4 +1,5 @@
-/* The ids that a query matches. The steps are: refresh; make sure of each field's type; scroll. */
+/* The ids that a query matches. The steps are: refresh; make sure of each field's type; scroll; and
+ * if nothing matched, make sure that something could have. */
 #include <inttypes.h>
 
 #include "common/json/write.h"
@@ -9,7 +10,8 @@
 
 struct search {
     const char *index;
-    const struct member *unchecked; /* The query's fields, from the one being checked on. */
+    const struct member *fields;    /* The query's. */
+    const struct member *unchecked; /* Those from the one being checked on. */
     bool spans_indexes; /* The name that was searched does not lead a write to every match. */
     bool reads_primaries;
     struct scroll scroll;
@@ -70,10 +72,33 @@ static struct verdict take_page(struct call *call, const struct engine_reply *re
         call->search.goes_on(call->search.context) ? VERDICT_UNSET : VERDICT_UNFINISHED, "");
 }
 
+/* The credentials may not allow the question. */
+static void on_limits(struct call *call, const struct engine_reply *reply)
+{
+    const struct search *search = call->state;
+    struct error error;
+    if (!reply->ok && reply->status != 403 && reply->status != 404)
+        call_end_search(call, call_classify_read(call, reply));
+    else if (!fields_check_limits(reply, search->fields, &error))
+        call_end_search(call, classify_as(VERDICT_REFUSED, error.text));
+    else
+        call_end_search(call, search->outcome);
+}
+
+static void conclude(struct call *call)
+{
+    const struct search *search = call->state;
+    if (search->outcome.kind == VERDICT_STORED && search->scroll.seen == 0 &&
+        search->fields->name != NULL)
+        call_send(call, fields_request_limits(search->index, search->fields), on_limits);
+    else
+        call_end_search(call, search->outcome);
+}
+
 static void on_closed(struct call *call, const struct engine_reply *reply)
 {
     (void)reply;
-    call_end_search(call, ((const struct search *)call->state)->outcome);
+    conclude(call);
 }
 
 static void on_page(struct call *call, const struct engine_reply *reply)
@@ -85,7 +110,7 @@ static void on_page(struct call *call, const struct engine_reply *reply)
     else if (search->scroll.id != NULL)
         call_send(call, scroll_request_close(&search->scroll), on_closed);
     else
-        call_end_search(call, search->outcome);
+        conclude(call);
 }
 
 static void encode_filters(struct call *call, struct buffer *body)
@@ -176,9 +201,10 @@ void elasticsearch_search(struct call *call)
     struct search *search = call->state = arena_alloc(&call->arena, 1, sizeof(*search));
     *search = (struct search){
         .index = arena_string(&call->arena, operation->index),
-        .unchecked = members_list(&call->arena, operation->query->fields),
+        .fields = members_list(&call->arena, operation->query->fields),
         .spans_indexes = text_has(operation->index, '*'),
         .scroll = {.arena = &call->arena, .lifetime = "2m"},
     };
+    search->unchecked = search->fields;
     call_send(call, request_refresh(search->index), on_refreshed);
 }
