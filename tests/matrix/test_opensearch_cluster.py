@@ -1,5 +1,6 @@
 """Three OpenSearch nodes."""
 
+import os
 import time
 
 import pytest
@@ -152,3 +153,48 @@ def test_a_rebuild_outlives_the_primary(open_shop, opensearch, broker, servers, 
     shop.assert_tidy()
     assert broker.drain(f"{shop.queue}.dead") == []
     await_green(opensearch, shop.index)
+
+
+@pytest.mark.exclusive
+def test_searches_read_primaries_while_the_replicas_lag(route_to, opensearch, cleanup):
+    """Under segment replication, a refresh leaves them behind. A low rate keeps them so."""
+    def limit_copying(rate):
+        settings = {"transient": {"indices.recovery.max_bytes_per_sec": rate}}
+        opensearch.call("PUT", "/_cluster/settings", settings)
+
+    def make_documents(rev, sellers):
+        return [{"id": id, "rev": rev, "seller": str(id % sellers), "text": os.urandom(4000).hex()}
+                for id in range(100)]
+
+    def count_on_replicas():
+        return opensearch.call("GET", f"/{index}/_count?preference=_replica")["count"]
+
+    opensearch.call("GET", "/_cluster/health?wait_for_nodes=3&timeout=50s")
+    route, twin = route_to(opensearch), opensearch.create_index()
+    route.index, index = opensearch.index_name(), opensearch.index_name()
+    settings = {"number_of_shards": 3, "number_of_replicas": 2, "replication.type": "SEGMENT"}
+    opensearch.call("PUT", f"/{index}", {"settings": settings, "aliases": {route.index: {}}})
+    await_green(opensearch, index)
+    opensearch.make_matchable(index, "seller")
+    cleanup.data.callback(limit_copying, None)
+    limit_copying("300kb")
+    opensearch.store(index, make_documents(1, sellers=1))
+    route.command("wait")
+    assert count_on_replicas() == 100
+
+    limit_copying("1kb")
+    documents = make_documents(5, sellers=10)
+    for each in (index, twin):
+        opensearch.store(each, documents)
+    route.command("diff", route.index, twin)
+    route.publish({"id": id, "rev": 4} for id in range(100))
+    assert route.run(mapping__version="{/rev}", mapping__version_field="rev",
+                     sink__tombstones=opensearch.index_name()) == []
+    route.publish({"seller": str(seller)} for seller in range(1, 10))
+    assert route.run(mapping__op="delete", mapping__id=None,
+                     mapping__where='({ field = "seller"; value = "{/seller}"; })') == []
+
+    assert "replica" in route.command("wait", "--timeout", "3s", expect=1).stderr
+    assert count_on_replicas() == 100
+    hits = opensearch.call("GET", f"/{index}/_search?preference=_primary&size=100")["hits"]["hits"]
+    assert by_id(hit["_source"] for hit in hits) == by_id(documents[::10])

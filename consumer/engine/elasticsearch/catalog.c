@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "common/json/write.h"
+#include "common/os/clock.h"
 #include "engine/elasticsearch/parts.h"
 
 #define RECORDS_SETTINGS "\"settings\":{\"number_of_shards\":1,\"auto_expand_replicas\":\"0-1\"}"
@@ -69,13 +70,49 @@ static bool look(struct catalog *catalog, const char *name, struct index_look *f
     return true;
 }
 
+/* Under segment replication, the reply has a row for each replica, with the age of the oldest
+ * change that it lacks. On a busy index it always lacks some, but those may be newer than the
+ * refresh. */
+static bool has_lagging_replica(const struct engine_reply *reply, int64_t since_refresh)
+{
+    MEMBERS_EACH (row, reply->arena, reply->ok ? reply->body : TEXT("")) {
+        int64_t behind, lag;
+        if (text_to_integer(member_text(row->value.raw, "checkpoints_behind", reply->arena),
+                            &behind) &&
+            text_to_integer(member_text(row->value.raw, "current_lag", reply->arena), &lag) &&
+            behind > 0 && lag >= (since_refresh - SECOND) / MILLISECOND)
+            return true;
+    }
+    return false;
+}
+
+/* An engine that refuses the question has no such replicas, or hides them. */
+static bool await_replicas(struct sync_client *client, const char *name, struct error *error)
+{
+    const int64_t refreshed_at = clock_now();
+    for (int64_t delay = 0;; delay = 200 * MILLISECOND) {
+        struct engine_request request = request_make(
+            "GET",
+            "/_cat/segment_replication/{}?format=json&time=ms&h=checkpoints_behind,current_lag",
+            name);
+        const int64_t waited = clock_now() - refreshed_at;
+        request.delay = delay;
+        const struct engine_reply reply = sync_client_send(client, request);
+        if (!has_lagging_replica(&reply, waited))
+            return reply.status != 0 || reply_check(&reply, error);
+        if (client->stopping || waited >= client->patience)
+            return FAIL(error, "a replica has not copied the latest segments yet");
+    }
+}
+
 static bool refresh(struct catalog *catalog, const char *name, struct error *error)
 {
     const struct engine_reply reply =
         sync_client_call(catalog->client, request_refresh(name), error);
     if (!reply.ok)
         return engine_error_is(&reply.failure, NO_SUCH_INDEX);
-    return shards_succeeded(reply.body) || FAIL(error, "some of its shards failed");
+    return shards_succeeded(reply.body) ? await_replicas(catalog->client, name, error)
+                                        : FAIL(error, "some of its shards failed");
 }
 
 static bool count(struct catalog *catalog, const char *name, int64_t *number, struct error *error)
