@@ -171,7 +171,7 @@ def test_warnings_about_someone_elses_queue(route, broker):
 
 def test_a_classic_queue_has_no_delivery_limit(route, broker):
     broker.declare_queue("classic", name=route.queue, arguments={"x-max-length": 1000})
-    assert "as a quorum" not in route.command("check", queue__type="quorum").stdout
+    assert "quorum queue" not in route.command("check", queue__type="quorum").stdout
 
 
 def test_no_time_is_made_up_for_gc_deletes(route):
