@@ -108,6 +108,7 @@ def test_a_source_that_is_deleted_in_mid_load_fails_it(
     assert shop.documents() == shop.rows
 
 
+@pytest.mark.soak
 def test_documents_that_differ_only_in_their_routing_are_not_merged(
     open_shop, opensearch, meilisearch
 ):
@@ -134,6 +135,7 @@ def test_a_new_index_that_is_deleted_in_mid_load_is_not_swapped_in(open_shop, en
     assert shop.documents() == shop.rows
 
 
+@pytest.mark.soak
 def test_a_new_index_that_is_deleted_under_the_hold_is_not_swapped_in(
     open_shop, meilisearch, http_proxy
 ):
