@@ -64,6 +64,12 @@ def change_everything(shop):
     shop.publish([*EDITS, *DELETES])
 
 
+def warm_up(shop):
+    """Before its first write to Meilisearch, bulkhop reads the index's primary key."""
+    shop.publish(FIRST[:1])
+    shop.await_documents(FIRST[:1])
+
+
 def assert_exact(shop):
     shop.command("wait", "--timeout", "50s")
     assert shop.documents() == by_id(EDITS)
@@ -148,7 +154,7 @@ def test_a_standby_waits_for_the_write_of_the_consumer_before_it(shop, engine, h
 def test_an_engine_that_freezes(shop, engine, servers, form):
     is_short = form == "short"
     process = shop.start(sink__timeout="1s" if is_short else None)
-    process.wait_for_log("subscribed")
+    warm_up(shop)
     with servers.frozen(engine.name):
         shop.publish(FIRST)
         time.sleep(1)
@@ -163,8 +169,7 @@ def test_an_engine_that_freezes(shop, engine, servers, form):
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=lambda how: how.name)
 def test_an_engine_that_is_frozen_while_a_standby_takes_over(shop, engine, servers, how):
     end_active = hand_over(shop, how)
-    shop.publish(FIRST[:1])  # On Meilisearch, the first write looks at the index first.
-    shop.await_documents(FIRST[:1])
+    warm_up(shop)
     with servers.frozen(engine.name):
         until = time.monotonic() + 27
         shop.publish(FIRST)
