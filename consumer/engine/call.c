@@ -116,9 +116,7 @@ void call_end_creation(struct call *call, bool made, bool is_alias)
 /* Credentials may allow writes and no more, so only an engine that is away fails the look. */
 void call_end_look(struct call *call, const struct engine_reply *reply, struct index_sight sight)
 {
-    const int status = reply->status;
-    if ((status == 0 && !reply->too_large) || status == 401 || status == 429 ||
-        (status >= 502 && status <= 504)) {
+    if ((engine_error_is_transient(&reply->failure) && !reply->too_large) || reply->status == 401) {
         call_fail_creation(call, VERDICT_RETRY, reply->failure.words);
         return;
     }

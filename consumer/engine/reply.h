@@ -61,6 +61,13 @@ static inline bool engine_error_says(const struct engine_error *failure, const c
     return text_contains(failure->reason, text_of(words));
 }
 
+/* The engine is away or busy, and has said nothing of the request itself. */
+static inline bool engine_error_is_transient(const struct engine_error *failure)
+{
+    const int status = failure->status;
+    return status == 0 || status == 429 || (status >= 502 && status <= 504);
+}
+
 static inline bool reply_is_ok_or(struct engine_reply reply, const char *codes)
 {
     return reply.ok || engine_error_is(&reply.failure, codes);

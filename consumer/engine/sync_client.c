@@ -61,8 +61,7 @@ struct engine_reply sync_client_try(struct sync_client *client, struct engine_re
 bool sync_client_may_retry(const struct sync_client *client, const struct engine_error *failure,
                            size_t tries, int64_t began)
 {
-    const int status = failure->status;
-    return (status == 0 || status == 429 || (status >= 502 && status <= 504)) &&
+    return engine_error_is_transient(failure) &&
            (tries < client->settings->urls.count ||
             (!client->stopping && clock_now() - began < client->patience));
 }

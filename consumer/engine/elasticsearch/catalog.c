@@ -99,7 +99,7 @@ static bool await_replicas(struct sync_client *client, const char *name, struct 
         request.delay = delay;
         const struct engine_reply reply = sync_client_send(client, request);
         if (!has_lagging_replica(&reply, waited))
-            return reply.status != 0 || reply_check(&reply, error);
+            return !engine_error_is_transient(&reply.failure) || reply_check(&reply, error);
         if (client->stopping || waited >= client->patience)
             return FAIL(error, "a replica has not copied the latest segments yet");
     }
