@@ -1,8 +1,8 @@
 #include <curl/curl.h>
 #include <signal.h>
-#include <stdio.h>
 
 #include "commands/command.h"
+#include "common/os/descriptors.h"
 
 int main(int argc, char **argv)
 {
@@ -11,16 +11,13 @@ int main(int argc, char **argv)
         &status_command, &wait_command,  &dead_command,     &reindex_command,
         &verify_command, &diff_command,  &settings_command, NULL,
     };
+    descriptors_hold_standard();
     /* Both are better met as a write that fails. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     memory_configure();
     curl_global_init(CURL_GLOBAL_DEFAULT);
-    enum exit_status status = command_dispatch(commands, argc, argv);
+    const enum exit_status status = command_dispatch(commands, argc, argv);
     curl_global_cleanup();
-    if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_DONE) {
-        fputs("bulkhop: cannot write to standard output\n", stderr);
-        status = EXIT_FAILED;
-    }
     return (int)status;
 }

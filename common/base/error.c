@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 #include "common/base/buffer.h"
 
@@ -41,4 +43,11 @@ void error_set_system(struct error *error, const char *format, ...)
     va_start(arguments, format);
     compose(error, cause, format, arguments);
     va_end(arguments);
+}
+
+void error_exit(const char *words)
+{
+    alarm(2); /* Ends the process even if nobody reads standard error. */
+    fprintf(stderr, "bulkhop: %s\n", words);
+    _Exit(EXIT_FAILURE);
 }

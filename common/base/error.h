@@ -21,4 +21,7 @@ void error_set_system(struct error *error, const char *format, ...) PRINTF_LIKE(
 #define FAIL_IN(...) (error_prefix(__VA_ARGS__), false)
 #define FAIL_SYSTEM(...) (error_set_system(__VA_ARGS__), false)
 
+/* Prints the words and exits 1, with no clean-up: for when a thread may still use any memory. */
+_Noreturn void error_exit(const char *words);
+
 #endif

@@ -4,9 +4,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 void memory_exhausted(void)
 {
+    alarm(2); /* As in error_exit. */
     fputs("bulkhop: out of memory\n", stderr);
     abort();
 }

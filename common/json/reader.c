@@ -35,7 +35,9 @@ struct json_reader {
 
 struct json_reader *json_reader_open(const struct json_reader_options *options, struct error *error)
 {
-    const int fd = strcmp(options->path, "-") == 0 ? STDIN_FILENO : open(options->path, O_RDONLY);
+    /* Opening a named pipe would wait for its writer, which `await` is there to do. */
+    const int flags = O_RDONLY | (options->await != NULL ? O_NONBLOCK : 0);
+    const int fd = strcmp(options->path, "-") == 0 ? STDIN_FILENO : open(options->path, flags);
     if (fd < 0) {
         error_set_system(error, "cannot open %s", options->path);
         return NULL;

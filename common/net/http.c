@@ -2,14 +2,19 @@
 
 #include <assert.h>
 #include <curl/curl.h>
+#include <errno.h>
 #include <stdlib.h>
 
 #include "common/base/list.h"
 #include "common/os/clock.h"
+#include "common/os/descriptors.h"
 
 #define CONNECT_TIMEOUT_MS 10000L
 /* libcurl closes old connections only during another transfer, so an idle pool is closed whole. */
 #define IDLE_TIME (10 * SECOND)
+/* A connection that is always busy would otherwise stay with a server whose name has moved. */
+#define CONNECTION_LIFE_SECONDS 60L
+#define MAX_KEPT_CONNECTIONS 256
 #define LONGEST_RETRY_AFTER 60
 /* A large buffer for uploads, since each piece that is sent costs a turn of the loop. */
 #define UPLOAD_BYTES (256L << 10)
@@ -34,7 +39,7 @@ struct transfer {
     size_t sent; /* Of the body. */
     struct http_guard guard;
     size_t reply_limit;
-    bool may_repeat, has_begun, withheld, too_large;
+    bool may_repeat, has_begun, withheld, too_large, lacks_descriptor;
     http_done_fn *done;
     void *context;
     char error[CURL_ERROR_SIZE];
@@ -63,6 +68,8 @@ static const char *describe_error(const struct transfer *transfer, CURLcode resu
 {
     if (transfer->too_large)
         return "the reply is too large";
+    if (transfer->lacks_descriptor)
+        return "too many open files; " DESCRIPTORS_ADVICE;
     if (result == CURLE_SEND_FAIL_REWIND ||
         (result == CURLE_ABORTED_BY_CALLBACK && !transfer->withheld))
         return "the connection closed before the reply";
@@ -154,8 +161,10 @@ static void open_pool(struct pool *pool)
     curl_multi_setopt(pool->multi, CURLMOPT_SOCKETDATA, pool);
     curl_multi_setopt(pool->multi, CURLMOPT_TIMERFUNCTION, set_timer);
     curl_multi_setopt(pool->multi, CURLMOPT_TIMERDATA, pool);
-    /* By default the pool shrinks with the number of transfers, and closes idle connections. */
-    curl_multi_setopt(pool->multi, CURLMOPT_MAXCONNECTS, 256L);
+    /* By default the pool shrinks with the number of transfers, and closes idle connections. But
+     * idle ones to one server must leave descriptors for the others. */
+    curl_multi_setopt(pool->multi, CURLMOPT_MAXCONNECTS,
+                      (long)descriptors_share(4, MAX_KEPT_CONNECTIONS));
 }
 
 static void close_pool(struct pool *pool)
@@ -278,6 +287,28 @@ static int on_connected(void *context, char *server, char *local, int server_por
     return is_allowed ? CURL_PREREQFUNC_OK : CURL_PREREQFUNC_ABORT;
 }
 
+/* libcurl would report a lack of descriptors as the server's refusal. */
+static curl_socket_t open_socket(void *context, curlsocktype purpose, struct curl_sockaddr *address)
+{
+    struct transfer *transfer = context;
+    const int fd = socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+    (void)purpose;
+    transfer->lacks_descriptor = fd < 0 && (errno == EMFILE || errno == ENFILE);
+    return fd;
+}
+
+static void set_connecting(struct transfer *transfer)
+{
+    CURL *easy = transfer->easy;
+    curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket);
+    curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, transfer);
+    curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
+    curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS);
+    curl_easy_setopt(easy, CURLOPT_MAXLIFETIME_CONN, CONNECTION_LIFE_SECONDS);
+    /* At a time-out, libcurl would hold up the loop until a lookup that hangs has ended. */
+    curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
+}
+
 static void set_body(struct transfer *transfer, struct buffer *body)
 {
     transfer->body = *body;
@@ -312,14 +343,13 @@ void http_send(struct http *http, const struct http_request *request)
     curl_easy_setopt(easy, CURLOPT_USERAGENT, "bulkhop");
     curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
-    curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS);
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS,
                      (long)((request->timeout + MILLISECOND - 1) / MILLISECOND));
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_reply_bytes);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
     curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_connected);
     curl_easy_setopt(easy, CURLOPT_PREREQDATA, transfer);
+    set_connecting(transfer);
     set_security(easy, request);
     if (request->body != NULL)
         set_body(transfer, request->body);

@@ -7,17 +7,21 @@
 #include <stdlib.h>
 
 #include "common/base/list.h"
+#include "common/os/clock.h"
+#include "common/os/descriptors.h"
 
 #define MAX_VISITORS 64
 #define MAX_REQUEST 16384
 #define PATIENCE_SECONDS 10
+#define ACCEPTING_PAUSE (100 * MILLISECOND)
 
 struct http_server {
     struct evconnlistener *listener;
+    struct event *pause;
     http_answer_fn *answer;
     void *context;
     struct list visitors;
-    size_t count;
+    size_t count, most;
 };
 
 struct visitor {
@@ -98,7 +102,7 @@ static void on_visitor(struct evconnlistener *listener, evutil_socket_t fd,
     struct http_server *server = context;
     const struct timeval patience = {.tv_sec = PATIENCE_SECONDS};
     (void)address, (void)size;
-    if (server->count++ == MAX_VISITORS)
+    if (server->count++ == server->most)
         dismiss(list_take(&server->visitors));
     struct visitor *visitor = memory_alloc(sizeof(*visitor));
     visitor->server = server;
@@ -108,6 +112,21 @@ static void on_visitor(struct evconnlistener *listener, evutil_socket_t fd,
     bufferevent_setcb(visitor->socket, on_bytes, NULL, on_trouble, &visitor->link);
     bufferevent_set_timeouts(visitor->socket, &patience, &patience);
     bufferevent_enable(visitor->socket, EV_READ);
+}
+
+/* With no descriptor to spare, the visitor stays in line, and the loop would try again at once. */
+static void on_cannot_accept(struct evconnlistener *listener, void *context)
+{
+    const struct http_server *server = context;
+    const struct timeval delay = clock_timeval(ACCEPTING_PAUSE);
+    evconnlistener_disable(listener);
+    evtimer_add(server->pause, &delay);
+}
+
+static void on_pause_over(evutil_socket_t fd, short what, void *listener)
+{
+    (void)fd, (void)what;
+    evconnlistener_enable(listener);
 }
 
 static bool resolve(const char *address, int family, struct addrinfo **found, struct error *error)
@@ -168,10 +187,13 @@ struct http_server *http_server_create(struct event_base *loop, const char *addr
     if (fd < 0)
         return NULL;
     struct http_server *server = memory_alloc(sizeof(*server));
-    *server = (struct http_server){.answer = answer, .context = context};
+    *server = (struct http_server){
+        .answer = answer, .context = context, .most = descriptors_share(8, MAX_VISITORS)};
     list_init(&server->visitors);
     server->listener =
         memory_require(evconnlistener_new(loop, on_visitor, server, LEV_OPT_CLOSE_ON_FREE, 0, fd));
+    server->pause = memory_require(evtimer_new(loop, on_pause_over, server->listener));
+    evconnlistener_set_error_cb(server->listener, on_cannot_accept);
     return server;
 }
 
@@ -187,6 +209,7 @@ void http_server_destroy(struct http_server *server)
 {
     for (struct list *link; (link = list_take(&server->visitors)) != NULL;)
         dismiss(link);
+    event_free(server->pause);
     evconnlistener_free(server->listener);
     free(server);
 }

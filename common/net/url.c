@@ -1,6 +1,7 @@
 #include "common/net/url.h"
 
 #include <curl/curl.h>
+#include <stdlib.h>
 
 static const char *get_part(CURLU *parsed, CURLUPart which, unsigned flags, struct arena *arena)
 {
@@ -92,4 +93,29 @@ bool url_same_server(const struct url *a, const struct url *b)
 {
     return strcmp(a->scheme, b->scheme) == 0 &&
            text_is_any_case(text_of(a->authority), b->authority);
+}
+
+/* The first of `names`, which end with NULL, that is set and not empty. */
+static const char *find_variable(const char *const *names)
+{
+    while (*names != NULL && text_of(getenv(*names)).size == 0)
+        names++;
+    return *names;
+}
+
+/* libcurl ignores HTTP_PROXY, which a request's header can set for a CGI program. */
+struct url_proxy url_find_proxy(const char *start)
+{
+    static const char *const plain[] = {"http_proxy", "all_proxy", "ALL_PROXY", NULL};
+    static const char *const secure[] = {"https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY",
+                                         NULL};
+    static const char *const exceptions[] = {"no_proxy", "NO_PROXY", NULL};
+    struct text rest = text_of(start);
+    struct url_proxy proxy = {
+        .variable = find_variable(text_is_any_case(text_cut(&rest, ':'), "https") ? secure : plain),
+        .has_exceptions = find_variable(exceptions) != NULL};
+    proxy.server = text_of(proxy.variable != NULL ? getenv(proxy.variable) : NULL);
+    while (text_has(proxy.server, '@'))
+        text_cut(&proxy.server, '@');
+    return proxy;
 }

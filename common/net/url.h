@@ -27,4 +27,13 @@ void url_append_unescaped(struct buffer *out, struct text text);
 /* Whether scheme, host and port agree. */
 bool url_same_server(const struct url *a, const struct url *b);
 
+/* The proxy that libcurl takes from the environment for a URL that begins like `start`. */
+struct url_proxy {
+    const char *variable; /* NULL if there is none. */
+    struct text server;   /* Without credentials: safe to print. */
+    bool has_exceptions;  /* no_proxy is set. */
+};
+
+struct url_proxy url_find_proxy(const char *start);
+
 #endif

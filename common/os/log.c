@@ -4,6 +4,7 @@
 
 #include "common/json/write.h"
 #include "common/os/clock.h"
+#include "common/os/terminal.h"
 
 static bool needs_quotes(struct text text)
 {
@@ -30,13 +31,18 @@ static void append_field(struct buffer *line, enum log_format format, struct log
         buffer_append(line, field.text);
 }
 
-void log_write(const struct log *log, enum log_level level, const char *message,
-               const struct log_field *fields)
+void log_write_raw(const struct log *log, struct text text)
+{
+    if (log->outlet != NULL)
+        outlet_write(log->outlet, text);
+    else
+        fwrite(text.data, 1, text.size, stderr);
+}
+
+static void write_line(const struct log *log, enum log_level level, const char *message,
+                       const struct log_field *fields)
 {
     static const char *const level_names[] = {"debug", "info", "warn", "error"};
-    if (level < log->level)
-        return;
-
     struct buffer time = {0}, line = {0};
     clock_append_iso8601(&time, clock_wall());
     append_field(&line, log->format, FIELD_TEXT("time", buffer_text(&time)));
@@ -48,7 +54,26 @@ void log_write(const struct log *log, enum log_level level, const char *message,
         append_field(&line, log->format, *fields);
     buffer_append(&line, log->format == LOG_JSON ? TEXT("}\n") : TEXT("\n"));
 
-    fwrite(line.data, 1, line.size, stderr);
+    terminal_escape_json(&line);
+    log_write_raw(log, buffer_text(&line));
     buffer_free(&line);
     buffer_free(&time);
+}
+
+static void report_dropped(const struct log *log)
+{
+    const struct log of_process = {.format = log->format, .outlet = log->outlet};
+    const uint64_t count = log->outlet != NULL ? outlet_take_unreported(log->outlet) : 0;
+    if (count > 0)
+        write_line(&of_process, LOG_ERROR, "lines dropped; standard error did not take them",
+                   (const struct log_field[]){FIELD_NUMBER("count", count), {0}});
+}
+
+void log_write(const struct log *log, enum log_level level, const char *message,
+               const struct log_field *fields)
+{
+    if (level < log->level)
+        return;
+    report_dropped(log);
+    write_line(log, level, message, fields);
 }

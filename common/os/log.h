@@ -2,8 +2,7 @@
 #ifndef COMMON_OS_LOG_H
 #define COMMON_OS_LOG_H
 
-#include "common/base/memory.h"
-#include "common/base/text.h"
+#include "common/os/outlet.h"
 
 enum log_level {
     LOG_DEBUG,
@@ -28,6 +27,7 @@ struct log {
     enum log_level level;
     enum log_format format;
     struct log_field context; /* A field for every line, unless its name is NULL. */
+    struct outlet *outlet;    /* Without one, a line waits for its reader. */
 };
 
 #define FIELD_TEXT(key, value) ((struct log_field){.name = (key), .text = (value)})
@@ -43,5 +43,7 @@ struct log {
 /* `fields` ends at one without a name. Values are escaped, so they may be anything. */
 void log_write(const struct log *log, enum log_level level, const char *message,
                const struct log_field *fields);
+/* Writes text that is no event, such as a progress bar, in its turn among the lines. */
+void log_write_raw(const struct log *log, struct text text);
 
 #endif

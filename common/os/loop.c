@@ -1,5 +1,7 @@
 #include "common/os/loop.h"
 
+#include <signal.h>
+
 #include "common/os/clock.h"
 
 /* libevent's default clock is too coarse for a batch's timer. */
@@ -10,6 +12,15 @@ struct event_base *loop_create(void)
     struct event_base *loop = memory_require(event_base_new_with_config(config));
     event_config_free(config);
     return loop;
+}
+
+void loop_add_signal_once(struct event *event)
+{
+    struct sigaction action;
+    evsignal_add(event, NULL);
+    sigaction(event_get_signal(event), NULL, &action);
+    action.sa_flags |= (int)SA_RESETHAND;
+    sigaction(event_get_signal(event), &action, NULL);
 }
 
 static void do_nothing(evutil_socket_t fd, short what, void *context)

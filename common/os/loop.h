@@ -7,6 +7,9 @@
 
 /* The caller releases the loop with event_base_free. */
 struct event_base *loop_create(void);
+/* Like evsignal_add, but the signal's second coming kills the process, even if the loop is held up
+ * and has yet to see the first. */
+void loop_add_signal_once(struct event *event);
 /* Handles events until there has been at least one, or `duration` is over. */
 void loop_turn(struct event_base *loop, int64_t duration);
 /* Handles events for all of `duration`. */

@@ -1,7 +1,6 @@
 #include "common/os/progress.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "common/os/clock.h"
@@ -30,11 +29,11 @@ int64_t progress_seconds_left(int64_t done, int64_t total, int64_t elapsed)
 }
 
 /* The cursor goes back to the start, so that a log line takes the bar's place. */
-static void draw(const char *task, int64_t done, int64_t total, int64_t elapsed)
+static void draw(const struct progress *progress, int64_t done, int64_t total, int64_t elapsed)
 {
     const int64_t left = progress_seconds_left(done, total, elapsed);
     struct buffer line = {0};
-    buffer_format(&line, "%s ", task);
+    buffer_format(&line, "%s ", progress->task);
     if (total > 0) {
         const double share = (double)SMALLER(done, total) / (double)total;
         buffer_format(&line, "[%-*.*s] %3d%% ", BAR_WIDTH, (int)(share * BAR_WIDTH),
@@ -43,7 +42,8 @@ static void draw(const char *task, int64_t done, int64_t total, int64_t elapsed)
     buffer_format(&line, "%" PRId64 ", %" PRId64 "/s", done, progress_rate(done, elapsed));
     if (left >= 0)
         buffer_format(&line, ", %" PRId64 ":%02" PRId64 " left", left / 60, left % 60);
-    fprintf(stderr, "%s\033[K\r", buffer_string(&line));
+    buffer_append(&line, TEXT("\033[K\r"));
+    log_write_raw(progress->log, buffer_text(&line));
     buffer_free(&line);
 }
 
@@ -56,7 +56,7 @@ void progress_show(struct progress *progress, int64_t done, int64_t total)
     progress->drawn = progress->on_terminal;
     const int64_t left = progress_seconds_left(done, total, elapsed);
     if (progress->on_terminal)
-        draw(progress->task, done, total, elapsed);
+        draw(progress, done, total, elapsed);
     else
         LOG(progress->log, LOG_INFO, progress->task, FIELD_NUMBER("done", done),
             FIELD_NUMBER("rate", progress_rate(done, elapsed)),
@@ -67,6 +67,6 @@ void progress_show(struct progress *progress, int64_t done, int64_t total)
 void progress_end(struct progress *progress)
 {
     if (progress->drawn)
-        fputs("\033[K", stderr);
+        log_write_raw(progress->log, TEXT("\033[K"));
     progress->drawn = false;
 }

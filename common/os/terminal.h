@@ -6,5 +6,7 @@
 
 /* Appends any bytes without their control characters, which a terminal would obey. */
 void terminal_append_plain(struct buffer *out, struct text text);
+/* JSON allows the control characters U+0080 to U+009F in its strings. This escapes them. */
+void terminal_escape_json(struct buffer *json);
 
 #endif

@@ -2,6 +2,7 @@
 #include "admin/snapshot.h"
 #include "common/json/write.h"
 #include "common/os/clock.h"
+#include "common/os/terminal.h"
 #include "model/version.h"
 
 static const char *find_broker_fault(const struct pipeline_view *view)
@@ -40,6 +41,14 @@ struct queue_report health_report(const struct snapshot *snapshot, size_t positi
     };
 }
 
+static void append_fault(struct buffer *reasons, const char *queue, const char *server,
+                         const char *fault)
+{
+    buffer_format(reasons, "queue %s: %s: ", queue, server);
+    terminal_append_plain(reasons, text_of(fault));
+    buffer_append_byte(reasons, '\n');
+}
+
 bool health_is_ready(const struct snapshot *snapshot, struct buffer *reasons)
 {
     const size_t before = reasons->size;
@@ -50,9 +59,9 @@ bool health_is_ready(const struct snapshot *snapshot, struct buffer *reasons)
         const char *name = queue.settings->name;
         const bool engine_matters = queue.engine_fault != NULL && !queue.settings->paused;
         if (queue.broker_fault != NULL)
-            buffer_format(reasons, "queue %s: broker: %s\n", name, queue.broker_fault);
+            append_fault(reasons, name, "broker", queue.broker_fault);
         if (engine_matters)
-            buffer_format(reasons, "queue %s: engine: %s\n", name, queue.engine_fault);
+            append_fault(reasons, name, "engine", queue.engine_fault);
         if (queue.broker_fault == NULL && !engine_matters && !queue.view.started)
             buffer_format(reasons, "queue %s: starting\n", name);
     }
@@ -103,5 +112,6 @@ void health_write_status(const struct snapshot *snapshot, struct buffer *out)
     for (size_t i = 0; i < snapshot->service->count; i++)
         write_queue(snapshot, i, out);
     buffer_append(out, TEXT("]}\n"));
+    terminal_escape_json(out);
     buffer_free(&reasons);
 }

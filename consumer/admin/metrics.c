@@ -152,6 +152,10 @@ void metrics_write(const struct snapshot *snapshot, struct buffer *out)
         begin_family(&writer, "engine_task_backlog", "gauge", "The engine's unfinished tasks.");
     if (servers != NULL && servers->task_backlog >= 0)
         buffer_format(backlog, "bulkhop_engine_task_backlog %" PRId64 "\n", servers->task_backlog);
+    buffer_format(begin_family(&writer, "log_lines_dropped_total", "counter",
+                               "Lines that standard error did not take."),
+                  "bulkhop_log_lines_dropped_total %" PRIu64 "\n",
+                  outlet_count_dropped(snapshot->service->settings->log.outlet));
     buffer_append(begin_family(&writer, "build_info", "gauge", "Always 1."),
                   TEXT("bulkhop_build_info{version=\"" BULKHOP_VERSION "\"} 1\n"));
     for (size_t i = 0; i < writer.count; i++) {

@@ -29,7 +29,8 @@ struct aws_credentials {
 
     struct arena key_arena;
     struct aws_key key;
-    int64_t asked_at, renew_at, usable_until; /* By the wall clock, as an expiry is. */
+    int64_t asked_at;
+    int64_t renew_at, usable_until; /* By the wall clock, as an expiry is. */
 };
 
 static void on_reply(void *context, const struct http_reply *reply);
@@ -38,7 +39,7 @@ static void finish(struct aws_credentials *credentials, struct error *error)
 {
     assert(credentials->fetching);
     credentials->fetching = false;
-    credentials->asked_at = clock_wall();
+    credentials->asked_at = clock_now();
     if (error != NULL && credentials->assuming)
         error_prefix(error, "cannot assume sink.aws.role_arn");
     if (error != NULL)
@@ -194,7 +195,8 @@ const struct aws_key *aws_credentials_get(struct aws_credentials *credentials)
         return &credentials->source.key;
     const int64_t now = clock_wall();
     const bool usable = now < credentials->usable_until;
-    const bool due = now >= LARGER(credentials->renew_at, credentials->asked_at + RENEWAL_PAUSE);
+    const bool due =
+        now >= credentials->renew_at && clock_now() >= credentials->asked_at + RENEWAL_PAUSE;
     if ((due || !usable) && !credentials->fetching) {
         credentials->fetching = true;
         event_active(credentials->start, EV_TIMEOUT, 0);

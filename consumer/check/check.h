@@ -54,6 +54,8 @@ void check_report(struct check *check, enum finding finding, const char *format,
 
 /* changes.c: what ends the promises of one queue's partial updates and `where`. */
 void check_changes(struct check *check, const struct queue_settings *queue);
+/* proxy.c */
+void check_proxies(struct check *check);
 /* sharing.c: what ends the promises between the writes to one index. */
 void check_sharing(struct check *check);
 

@@ -103,6 +103,7 @@ bool check_settings(struct check *check, struct error *error)
     if (!mapper_check(settings, error))
         return false;
     check_report(check, FINDING_FINE, "settings");
+    check_proxies(check);
     for (size_t i = 0; i < settings->queue_count; i++)
         if (!check_skips_queue(&settings->queues[i]))
             warn_of_queue(check, &settings->queues[i]);

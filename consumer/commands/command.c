@@ -3,13 +3,16 @@
 #include <assert.h>
 #include <getopt.h>
 #include <stdio.h>
+#include <unistd.h>
 
+#include "common/os/terminal.h"
 #include "engine/engine.h"
 #include "model/version.h"
 
 #define MAX_OPTIONS 40
 #define FIRST_OPTION 256 /* What getopt_long returns for the first long option. */
 #define OPERAND 1
+#define LINE_PATIENCE (100 * MILLISECOND)
 
 static const struct option_spec common_options[] = {
     {"config", "FILE", "the settings file", NULL},
@@ -186,29 +189,52 @@ static enum exit_status invoke(struct invocation *invocation, const struct comma
     return EXIT_DONE;
 }
 
+/* An error may quote what a server or a message said. */
+static void print_error(struct outlet *outlet, const struct error *error)
+{
+    struct buffer line = {0};
+    buffer_append(&line, TEXT("bulkhop: "));
+    terminal_append_plain(&line, text_of(error->text));
+    buffer_append_byte(&line, '\n');
+    outlet_write_last(outlet, buffer_text(&line));
+    buffer_free(&line);
+}
+
 enum exit_status command_dispatch(const struct command *const *commands, int argc, char **argv)
 {
     struct invocation invocation = {0};
     struct error error = {0};
     enum exit_status status = EXIT_USAGE;
-    if (read_arguments(&invocation, commands, argc, argv, &error))
+    const bool understood = read_arguments(&invocation, commands, argc, argv, &error);
+    const bool is_service = invocation.command != NULL && invocation.command->is_service;
+    invocation.outlet = outlet_open(STDERR_FILENO, is_service ? 0 : LINE_PATIENCE, &error);
+    if (invocation.outlet == NULL)
+        error_exit(error.text);
+    if (understood)
         status = invoke(&invocation, commands, &error);
     else
         error_set(&error, "%s (see 'bulkhop %s%s--help')", error.text,
                   invocation.command ? invocation.command->name : "",
                   invocation.command ? " " : "");
-    fflush(stdout);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_DONE) {
+        error_set(&error, "cannot write to standard output");
+        status = EXIT_FAILED;
+    }
     if (status != EXIT_DONE && error.text[0] != '\0')
-        fprintf(stderr, "bulkhop: %s\n", error.text);
+        print_error(invocation.outlet, &error);
+    if (outlet_drain(invocation.outlet, is_service ? LOG_CLOSING_TIME : NEVER))
+        outlet_close(invocation.outlet);
     settings_free(&invocation.settings);
     settings_free(&invocation.source_settings);
     arena_free(&invocation.arena);
     return status;
 }
 
-void command_print(struct buffer *out)
+bool command_print(struct buffer *out)
 {
+    terminal_escape_json(out);
     const struct text text = buffer_text(out);
     fwrite(text.data, 1, text.size, stdout);
     buffer_free(out);
+    return !ferror(stdout);
 }

@@ -2,10 +2,13 @@
 #ifndef COMMANDS_COMMAND_H
 #define COMMANDS_COMMAND_H
 
+#include "common/base/duration.h"
 #include "settings/settings.h"
 
 #define MAX_COUNT (INT64_MAX / 1000)
 #define MAX_PERCENT 100
+/* How long a service that has ended waits for the reader of its log. */
+#define LOG_CLOSING_TIME SECOND
 
 enum exit_status {
     EXIT_DONE = 0,
@@ -35,6 +38,7 @@ struct invocation {
     size_t trailing_count; /* How many of those came after "--". They end with NULL. */
     struct settings settings;
     struct settings source_settings; /* Those of --from-config. */
+    struct outlet *outlet;           /* Standard error. */
     struct arena arena;
 };
 
@@ -45,6 +49,7 @@ struct command {
     const char *details;
     const struct option_spec *options; /* The list ends with a zeroed option. */
     size_t max_operands;
+    bool is_service; /* It neither waits for a line of its log, nor long for them all at its end. */
     /* Unless the result is EXIT_DONE, `error` is printed. */
     enum exit_status (*run)(struct invocation *invocation, struct error *error);
 };
@@ -80,7 +85,8 @@ bool invocation_load_into(const struct invocation *invocation, const char *left_
 const struct sink_settings *invocation_load_source(struct invocation *invocation,
                                                    struct error *error);
 
-/* Prints to standard output, and empties the buffer. */
-void command_print(struct buffer *out);
+/* Prints JSON, or text that is fit for a terminal, to standard output, and empties the buffer.
+ * False once anything could not be written; the command then exits 1, whatever it returns. */
+bool command_print(struct buffer *out);
 
 #endif

@@ -3,6 +3,7 @@
 #include "broker/consume/dead_letters.h"
 #include "broker/publish/parked.h"
 #include "commands/dead.h"
+#include "common/os/printer.h"
 #include "common/os/terminal.h"
 #include "source/input.h"
 
@@ -13,6 +14,9 @@ struct dead_job {
     struct dead_filter filter;
     struct dead_summary summary;
     bool json;
+    struct printer printer; /* The walk holds messages, and must keep up the heartbeats. */
+    bool cannot_print;
+    struct error print_error;
 };
 
 static bool choose(void *job, const struct message *message)
@@ -20,16 +24,25 @@ static bool choose(void *job, const struct message *message)
     return dead_filter_chooses(&((struct dead_job *)job)->filter, message);
 }
 
-static void add_to_summary(void *job, const struct message *message)
+static bool add_to_summary(void *job, const struct message *message)
 {
     dead_summary_add(&((struct dead_job *)job)->summary, message);
+    return true;
 }
 
-static void print_json(void *job, const struct message *message)
+static bool print(struct dead_job *job, struct buffer *out)
+{
+    job->cannot_print = !printer_add(&job->printer, buffer_text(out), &job->print_error);
+    buffer_free(out);
+    return !job->cannot_print;
+}
+
+static bool print_json(void *job, const struct message *message)
 {
     struct buffer out = {0};
     envelope_write(&out, ((const struct dead_job *)job)->walk.queue->name, message);
-    command_print(&out);
+    terminal_escape_json(&out);
+    return print(job, &out);
 }
 
 static void append_field(struct buffer *out, const char *label, struct text value)
@@ -38,7 +51,7 @@ static void append_field(struct buffer *out, const char *label, struct text valu
     terminal_append_plain(out, value);
 }
 
-static void print_text(void *job, const struct message *message)
+static bool print_text(void *job, const struct message *message)
 {
     struct buffer out = {0};
     const struct text index = message_header(message, PARKED_INDEX);
@@ -56,7 +69,7 @@ static void print_text(void *job, const struct message *message)
     append_field(&out, "\n  key:   ", message_route(message, "routing_key"));
     append_field(&out, "\n  body:  ", body);
     buffer_append(&out, body.size < message->body_size ? TEXT("...\n") : TEXT("\n"));
-    command_print(&out);
+    return print(job, &out);
 }
 
 static bool ask_to_purge(const struct dead_job *job, struct error *error)
@@ -141,10 +154,12 @@ static bool walk_queues(struct dead_job *job, struct error *error)
         size_t count = 0;
         walk->queue = &walk->settings->queues[i];
         good = dead_filter_use_queue(&job->filter, walk->settings, walk->queue, error) &&
-               dead_letters_walk(walk, &count, error);
+               dead_letters_walk(walk, &count, error) &&
+               (!job->cannot_print || FAIL(error, "%s", job->print_error.text));
         walk->limit -= count;
         total += count;
     }
+    good &= printer_finish(&job->printer, good ? error : &job->print_error);
     print_outcome(job, total, good);
     return good;
 }

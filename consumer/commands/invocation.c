@@ -99,6 +99,7 @@ bool invocation_load_into(const struct invocation *invocation, const char *left_
     }
     good = good && settings_load(settings, &sources, error) &&
            check_definitions(&settings->sink, error);
+    settings->log.outlet = invocation->outlet;
     arena_free(&arena);
     return good;
 }

@@ -54,7 +54,7 @@ static void write_operation(struct buffer *out, size_t line, const struct operat
     buffer_append(out, TEXT("}\n"));
 }
 
-static void print_plan(size_t line, const struct plan *plan)
+static bool print_plan(size_t line, const struct plan *plan)
 {
     struct buffer out = {0};
     for (size_t i = 0; i < plan->count; i++)
@@ -66,7 +66,7 @@ static void print_plan(size_t line, const struct plan *plan)
         json_write_string_member(&out, "why", plan->error);
         buffer_append(&out, TEXT("}\n"));
     }
-    command_print(&out);
+    return command_print(&out);
 }
 
 static enum exit_status preview(struct invocation *invocation, struct mapper *mapper,
@@ -79,16 +79,19 @@ static enum exit_status preview(struct invocation *invocation, struct mapper *ma
         return input == NULL ? EXIT_USAGE : EXIT_FAILED;
     size_t count = 0, parked = 0;
     struct message *message;
-    enum json_read outcome;
-    while ((outcome = input_next(input, &message, error)) == JSON_READ_VALUE) {
+    enum json_read outcome = JSON_READ_VALUE;
+    for (bool printed = true;
+         printed && (outcome = input_next(input, &message, error)) == JSON_READ_VALUE;) {
         struct plan *plan = mapper_map(mapper, message, clock_wall());
-        print_plan(json_reader_line(input->reader), plan);
+        printed = print_plan(json_reader_line(input->reader), plan);
         count++;
         parked += plan->reason != REASON_NONE;
         free(plan);
         free(message);
     }
     json_reader_close(input->reader);
+    if (outcome == JSON_READ_VALUE)
+        error_set(error, "cannot write to standard output");
     if (outcome != JSON_READ_END)
         return EXIT_FAILED;
     error_set(error, "%zu message%s would be parked", parked, parked == 1 ? "" : "s");

@@ -93,6 +93,7 @@ static _Noreturn void exit_at_once(const struct log *log, enum exit_status statu
 {
     if (status != EXIT_DONE)
         LOG(log, LOG_ERROR, "failed", FIELD_STRING("error", error->text));
+    outlet_drain(log->outlet, LOG_CLOSING_TIME);
     _Exit((int)status);
 }
 
@@ -163,5 +164,6 @@ const struct command run_command = {
             {"replica", "I/M", "prefer the shards of replica I of M", "queue.replica"},
             {0},
         },
+    .is_service = true,
     .run = run,
 };

@@ -7,6 +7,7 @@
 /* What follows these is a name, such as a field's, and tells one cause from another. */
 #define BEFORE_NAME "field type index of within mapper pipeline action from to for"
 #define BEFORE_CODE "rule HTTP status"
+#define BEFORE_PLACE "line column byte element item"
 /* From here on, an engine repeats the value in a different way for each type. */
 #define LAST_WORDS "in document with id "
 
@@ -64,21 +65,23 @@ static bool is_printable(struct text text)
     return text_utf8_prefix(text) == text.size;
 }
 
-/* `previous` is empty for the first word, which may be a status. */
-static bool is_value(struct text word, struct text previous)
+/* `previous` is empty for the first word, which may be a status. A number stays after one of
+ * `before_code`. */
+static bool is_value(struct text word, struct text previous, const char *before_code)
 {
     bool has_digit = false;
     for (size_t i = 0; i < word.size; i++)
         has_digit |= isdigit((uint8_t)word.data[i]) != 0;
     const bool is_code = (previous.size == 0 && word.size == 3) ||
-                         text_is_among(previous, BEFORE_CODE) || text_is(word, "UTF-8");
+                         text_is_among(previous, before_code) || text_is(word, "UTF-8");
     const bool is_pointer = word.data[0] == '/' || text_starts_with(word, "{/");
     return text_contains(word, TEXT("://")) || text_has(word, '@') ||
            (has_digit && !is_code && !is_pointer);
 }
 
 /* Returns the size of the piece that `rest` begins with, and says whether that piece varies. */
-static size_t measure_piece(struct text rest, struct text previous, bool *varies)
+static size_t measure_piece(struct text rest, struct text previous, const char *before_code,
+                            bool *varies)
 {
     if (text_has(QUOTES, rest.data[0])) {
         const size_t name = measure_quoted_name(rest, previous);
@@ -90,16 +93,17 @@ static size_t measure_piece(struct text rest, struct text previous, bool *varies
         return measure_brackets(rest);
     }
     const size_t size = text_has(PUNCTUATION, rest.data[0]) ? 1 : measure_word(rest);
-    *varies = is_value((struct text){rest.data, size}, previous);
+    *varies = is_value((struct text){rest.data, size}, previous, before_code);
     return size;
 }
 
-void error_kind_append(struct buffer *out, struct text error)
+static void append_kind(struct buffer *out, struct text error, const char *before_code)
 {
     struct text previous = TEXT("");
     while (error.size > 0 && !text_starts_with(error, LAST_WORDS)) {
         bool varies;
-        const struct text piece = {error.data, measure_piece(error, previous, &varies)};
+        const struct text piece = {error.data,
+                                   measure_piece(error, previous, before_code, &varies)};
         if (varies || !is_printable(piece))
             append_wildcard(out);
         else
@@ -110,4 +114,67 @@ void error_kind_append(struct buffer *out, struct text error)
     }
     if (error.size > 0)
         buffer_append(out, TEXT(LAST_WORDS "*"));
+}
+
+void error_kind_append(struct buffer *out, struct text error)
+{
+    append_kind(out, error, BEFORE_CODE);
+}
+
+/* Where the first `words` at or after `from` end; or the size of `text`. */
+static size_t find_end(struct text text, size_t from, const char *words)
+{
+    for (size_t at = from; at < text.size; at++)
+        if (text_starts_with(text_after(text, at), words))
+            return at + strlen(words);
+    return text.size;
+}
+
+/* Where the words after an engine's "400 some_type: " begin; or the size of `error`. */
+static size_t find_reason(struct text error)
+{
+    bool is_after_status = false;
+    for (struct text rest = error; rest.size > 0;) {
+        const struct text word = text_cut(&rest, ' ');
+        int64_t status;
+        if (is_after_status && text_matches(word, TEXT("*:")))
+            return error.size - rest.size;
+        is_after_status = word.size == 3 && text_to_integer(word, &status);
+    }
+    return error.size;
+}
+
+/* The first clause of an engine's reason marks its values. What follows may not, as in "Unable to
+ * find match for dissect pattern: %{a} against source: Jane Doe". A fail processor's words are a
+ * user's template, and a "date field" is a value. */
+static size_t measure_safe_start(struct text error)
+{
+    const size_t reason = find_reason(error);
+    if (text_contains(text_first(error, reason), TEXT("fail_processor_")))
+        return reason;
+    const size_t clause = find_end(error, reason, ": "), date = find_end(error, 0, "date field ");
+    return SMALLER(clause, date);
+}
+
+struct error error_kind_of_refusal(struct text error)
+{
+    const struct text start = text_first(error, measure_safe_start(error));
+    struct buffer out = {0};
+    struct error kind;
+    append_kind(&out, start, BEFORE_CODE " " BEFORE_PLACE);
+    if (start.size < error.size)
+        append_wildcard(&out);
+    error_set(&kind, "%s", buffer_string(&out));
+    buffer_free(&out);
+    return kind;
+}
+
+/* As in "primary shard is not active, request: [... containing [index {[a][7], source[{...}]}]]".
+ */
+struct error error_kind_of_outage(struct text error)
+{
+    const size_t size = find_end(error, 0, " containing [");
+    struct error kind;
+    error_set(&kind, "%.*s%s", (int)size, size > 0 ? error.data : "", size < error.size ? "*" : "");
+    return kind;
 }

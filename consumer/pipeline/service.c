@@ -192,7 +192,9 @@ static void on_hangup_signal(evutil_socket_t signal_number, short what, void *co
         service->on_hangup(service->context);
 }
 
-static bool reserve_descriptors(const struct settings *settings, struct error *error)
+/* `percent` is how many of the HTTP connections that the settings want can be open at once. */
+static bool reserve_descriptors(const struct settings *settings, int64_t *percent,
+                                struct error *error)
 {
     const size_t least = OTHER_DESCRIPTORS + settings->queue_count * QUEUE_DESCRIPTORS;
     size_t most = least + (settings->admin.listen != NULL ? ADMIN_DESCRIPTORS : 0);
@@ -206,6 +208,7 @@ static bool reserve_descriptors(const struct settings *settings, struct error *e
         return FAIL(
             error, "%zu queues need up to %zu open files, and %zu are allowed; " DESCRIPTORS_ADVICE,
             settings->queue_count, most, limit);
+    *percent = limit < most ? (int64_t)(100 * (limit - least) / (most - least)) : 100;
     if (limit < most)
         LOG(&settings->log, LOG_WARN, "open files may run out; " DESCRIPTORS_ADVICE,
             FIELD_NUMBER("allowed", limit), FIELD_NUMBER("wanted", most));
@@ -239,7 +242,9 @@ bool service_check(const struct service *service, const struct settings *setting
     if (sink == NULL)
         return false;
     sink_destroy(sink);
-    return link_check_settings(&settings->broker, error) && reserve_descriptors(settings, error);
+    int64_t percent;
+    return link_check_settings(&settings->broker, error) &&
+           reserve_descriptors(settings, &percent, error);
 }
 
 /* NULL if the process has not consumed that queue. */
@@ -278,13 +283,17 @@ bool service_start(struct service *service, struct settings *settings, struct er
     service->http = http_create(service->loop, NULL);
     service->stopping_since = 0;
     service->reloading = false;
-    evsignal_add(service->terminate, NULL);
-    evsignal_add(service->interrupt, NULL);
-    if (!reserve_descriptors(settings, error))
+    loop_add_signal_once(service->terminate);
+    loop_add_signal_once(service->interrupt);
+    int64_t percent;
+    if (!reserve_descriptors(settings, &percent, error))
         return false;
     for (service->count = 0; service->count < settings->queue_count; service->count++) {
         struct queue_settings *queue = &settings->queues[service->count];
         struct queue_history *past = resume(service, queue);
+        /* With fetches that find no descriptor, a batch might be requeued before it is whole. */
+        queue->mapping.fetch.concurrency =
+            LARGER(queue->mapping.fetch.concurrency * percent / 100, 1);
         const struct pipeline_setup setup = {.settings = settings,
                                              .queue = queue,
                                              .http = service->http,

@@ -32,7 +32,8 @@ void service_create(struct service *service, bool until_empty, void (*on_hangup)
 /* Whether service_start would succeed with `settings`, and their secret files can be read. */
 bool service_check(const struct service *service, const struct settings *settings,
                    struct error *error);
-/* May raise a queue's prefetch. False if the settings cannot work. Call service_end either way. */
+/* May raise a queue's prefetch, and lower its fetch_concurrency. False if the settings cannot work.
+ * Call service_end either way. */
 bool service_start(struct service *service, struct settings *settings, struct error *error);
 /* Runs until SIGTERM, SIGINT or service_reload, or with `until_empty` until every queue is drained.
  * A second signal ends the process. False if a queue cannot be consumed at all, which stops the

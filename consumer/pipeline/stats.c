@@ -1,5 +1,7 @@
 #include "pipeline/stats.h"
 
+#include "model/error_kind.h"
+
 #define MAX_TRACEPARENT 256
 
 /* Like LOG, for what can come in floods. */
@@ -125,10 +127,20 @@ void stats_requeue(struct stats *stats, const struct requeue_report *report, siz
         return;
     stats->requeued += messages;
     stats->requeues[report->cause]++;
+    const struct error kind = error_kind_of_refusal(report->error);
     LOG_LIMITED(stats, now, LOG_WARN, "batch requeued", FIELD_NUMBER("messages", messages),
                 FIELD_STRING("cause", requeue_cause_name(report->cause)),
-                report->cause == CAUSE_REFUSAL ? FIELD_TEXT("error", report->error)
+                report->cause == CAUSE_REFUSAL ? FIELD_STRING("error", kind.text)
                                                : (struct log_field){0});
+}
+
+/* The engine can quote only what it was sent. */
+static void note_engine_fault(struct stats *stats, const struct request *request,
+                              const struct verdict *verdict)
+{
+    const bool is_outage = verdict_is_retry(verdict->kind) || !request_needs_lease(request);
+    stats->engine_fault =
+        (is_outage ? error_kind_of_outage : error_kind_of_refusal)(verdict->error);
 }
 
 /* Logs the first verdict of that kind, if there is one, and returns how many there are. */
@@ -142,10 +154,10 @@ static size_t log_failures(struct stats *stats, const struct request *request,
             first = i;
     if (count == 0)
         return 0;
-    error_set(&stats->engine_fault, "%.*s", TEXT_ARGS(verdicts[first].error));
+    note_engine_fault(stats, request, &verdicts[first]);
     LOG_LIMITED(stats, now, level, message, FIELD_NUMBER("operations", count),
                 FIELD_TEXT("index", request->operations[first]->index),
-                FIELD_TEXT("error", verdicts[first].error));
+                FIELD_STRING("error", stats->engine_fault.text));
     return count;
 }
 
@@ -172,9 +184,9 @@ void stats_reply(struct stats *stats, const struct request *request, const struc
     if (request->kind == REQUEST_WRITE) {
         stats_write(stats, request, verdicts, now);
     } else if (!verdict_passes_probe(verdicts[0].kind) && verdicts[0].kind != VERDICT_UNSENT) {
-        error_set(&stats->engine_fault, "%.*s", TEXT_ARGS(verdicts[0].error));
+        note_engine_fault(stats, request, &verdicts[0]);
         LOG_LIMITED(stats, now, LOG_WARN, "waiting for the engine",
-                    FIELD_TEXT("error", verdicts[0].error));
+                    FIELD_STRING("error", stats->engine_fault.text));
     }
 }
 
@@ -188,17 +200,20 @@ static struct text find_traceparent(const struct message *message)
     return TEXT("");
 }
 
-/* `place` is optional, and says where the source keeps the message. */
+/* `place` is optional, and says where the source keeps the message. An unreadable line of a source
+ * has no parked copy, and its error quotes no string. */
 static void log_parked(struct stats *stats, const struct parking *parking, struct log_field place,
                        int64_t now)
 {
+    const struct error kind = error_kind_of_refusal(parking->error);
+    const bool is_shown_whole = place.name != NULL && reason_is_unreadable(parking->reason);
     const struct log_field all[] = {
         place,
         FIELD_STRING("reason", reason_name(parking->reason)),
         FIELD_TEXT("index", parking->failed.index),
         FIELD_TEXT("id", parking->failed.id),
         FIELD_TEXT("traceparent", find_traceparent(parking->message)),
-        FIELD_TEXT("error", parking->error),
+        FIELD_TEXT("error", is_shown_whole ? parking->error : text_of(kind.text)),
     };
     struct log_field known[COUNT_OF(all) + 1] = {0};
     for (size_t i = 0, count = 0; i < COUNT_OF(all); i++)

@@ -3,8 +3,6 @@
 #include <assert.h>
 #include <inttypes.h>
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "common/os/loop.h"
@@ -64,8 +62,8 @@ bool runtime_open(struct runtime *runtime, struct error *error)
         arena_format(&runtime->arena, "%" PRIx64 "_%x", (uint64_t)clock_wall(), (unsigned)getpid());
     runtime->terminate = memory_require(evsignal_new(runtime->loop, SIGTERM, on_signal, runtime));
     runtime->interrupt = memory_require(evsignal_new(runtime->loop, SIGINT, on_signal, runtime));
-    evsignal_add(runtime->terminate, NULL);
-    evsignal_add(runtime->interrupt, NULL);
+    loop_add_signal_once(runtime->terminate);
+    loop_add_signal_once(runtime->interrupt);
     runtime->heartbeat = runtime_repeat(runtime, on_heartbeat, runtime);
     runtime->catalog = (struct catalog){
         .calls = runtime->engine->catalog,
@@ -97,8 +95,7 @@ void runtime_close(struct runtime *runtime)
 
 void runtime_exit_stuck(void)
 {
-    fputs("bulkhop: the broker does not answer; run this again once it does\n", stderr);
-    _Exit(EXIT_FAILURE);
+    error_exit("the broker does not answer; run this again once it does");
 }
 
 bool runtime_has_broker(const struct runtime *runtime)

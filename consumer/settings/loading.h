@@ -12,9 +12,13 @@ struct value {
     const char *text;   /* Of anything but a list or group. */
     const char *origin; /* "file:line", a variable or a flag. */
     const char *unset;  /* The name of a ${VARIABLE} in the value, at any depth, that is not set. */
+    bool unset_amid_text; /* Its string has more than that variable. */
     struct value *items;
     size_t count;
 };
+
+/* Of a group, or of the pairs of one setting. Each is compared with all before it. */
+#define MAX_MEMBERS 1000
 
 #define EVERY_QUEUE SIZE_MAX
 

@@ -40,18 +40,22 @@ static void append_variable(const struct parser *parser, struct text reference, 
 static void expand(const struct parser *parser, struct text rest, struct value *value)
 {
     struct buffer out = {0};
-    while (rest.size > 0) {
+    const char *last_brace = strrchr(rest.data, '}');
+    size_t pieces = 0;
+    for (; rest.size > 0; pieces++) {
         const bool expands = parser->environment != NULL;
         if (expands && text_starts_with(rest, "$${")) {
             buffer_append(&out, TEXT("${"));
             rest = text_after(rest, 3);
-        } else if (expands && text_starts_with(rest, "${") && text_has(rest, '}')) {
+        } else if (expands && text_starts_with(rest, "${") && last_brace != NULL &&
+                   last_brace > rest.data) {
             rest = text_after(rest, 2);
             append_variable(parser, text_cut(&rest, '}'), &out, value);
         } else {
             buffer_append(&out, text_take(&rest, 1));
         }
     }
+    value->unset_amid_text = pieces > 1;
     value->text = arena_take(parser->arena, &out);
 }
 
@@ -99,8 +103,10 @@ static void convert(const struct parser *parser, const config_setting_t *from, s
     value->items = arena_alloc(arena, value->count, sizeof(*value->items));
     for (size_t i = 0; i < value->count; i++) {
         convert(parser, config_setting_get_elem(from, (unsigned)i), &value->items[i], depth + 1);
-        if (value->unset == NULL)
-            value->unset = value->items[i].unset;
+        if (value->unset != NULL)
+            continue;
+        value->unset = value->items[i].unset;
+        value->unset_amid_text = value->items[i].unset_amid_text;
     }
 }
 

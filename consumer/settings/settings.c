@@ -82,8 +82,14 @@ static bool assign(struct loader *loader, const struct assignment *assignment, s
     const struct setting *setting = assignment->setting;
     if (assignment->value.unset == NULL)
         return store(loader, setting, &assignment->value, base);
-    return !is_needed(loader, setting) || strongest(loader, setting->name, queue) != assignment ||
-           FAIL(loader->error, "%s: %s: the variable ${%s} is not set", assignment->value.origin,
+    if (!is_needed(loader, setting) || strongest(loader, setting->name, queue) != assignment)
+        return true;
+    /* In the password "a${b}c", b is more likely a piece of the secret than a variable. */
+    if (setting->secret && assignment->value.unset_amid_text)
+        return FAIL(loader->error,
+                    "%s: %s: a ${VARIABLE} in it is not set; set that, or write $${ for a plain ${",
+                    assignment->value.origin, setting->name);
+    return FAIL(loader->error, "%s: %s: the variable ${%s} is not set", assignment->value.origin,
                 setting->name, assignment->value.unset);
 }
 

@@ -169,6 +169,9 @@ static bool store_pairs(const struct store *store, const struct value *value, st
     alone.name = NULL;
     const struct value *items = is_scalar(value) ? &alone : value->items;
     const size_t count = is_scalar(value) ? 1 : value->count;
+    if (field->count + count > MAX_MEMBERS)
+        return FAIL(store->error, "%s: %s: expected at most %d pairs", value->origin,
+                    store->setting->name, MAX_MEMBERS);
     struct pair *pairs = arena_alloc(store->arena, field->count + count, sizeof(*pairs));
     for (size_t i = 0; i < field->count; i++)
         pairs[i] = field->items[i];

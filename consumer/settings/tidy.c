@@ -8,7 +8,9 @@ struct tidier {
     struct text rest;
     struct buffer *out;
     size_t line;
-    size_t comma; /* If the last token is a comma: one past its place in `out`. Otherwise 0. */
+    size_t comma;   /* If the last token is a comma: one past its place in `out`. Otherwise 0. */
+    size_t members; /* Of the group that is being read, so far. */
+    struct buffer outer; /* The same for each group around that one. */
 };
 
 static void copy(struct tidier *tidier, size_t size)
@@ -68,6 +70,21 @@ static bool copy_number(struct tidier *tidier, struct error *error)
     return true;
 }
 
+/* libconfig compares each name with all before it, which takes a huge group minutes. */
+static bool count_member(struct tidier *tidier, char token, struct error *error)
+{
+    const size_t size = sizeof(tidier->members);
+    if (token == '{') {
+        buffer_append_item(&tidier->outer, &tidier->members, size);
+        tidier->members = 0;
+    } else if (token == '}' && tidier->outer.size > 0) {
+        tidier->outer.size -= size;
+        memcpy(&tidier->members, tidier->outer.data + tidier->outer.size, size);
+    }
+    return (token != '=' && token != ':') || ++tidier->members <= MAX_MEMBERS ||
+           FAIL(error, "a group cannot have more than %d settings", MAX_MEMBERS);
+}
+
 static bool copy_token(struct tidier *tidier, struct error *error)
 {
     const struct text rest = tidier->rest;
@@ -89,7 +106,7 @@ static bool copy_token(struct tidier *tidier, struct error *error)
         return FAIL(error, "a name cannot hold a dot: write group = { name = value; }, and put "
                            "quotes around a string");
     copy(tidier, word.size);
-    return true;
+    return count_member(tidier, rest.data[0], error);
 }
 
 static bool copy_next(struct tidier *tidier, struct error *error)
@@ -114,5 +131,6 @@ bool tidy_source(struct text source, struct buffer *out, size_t *line, struct er
         good = copy_next(&tidier, error);
     buffer_append_byte(out, '\n'); /* A final comment needs one. */
     *line = tidier.line;
+    buffer_free(&tidier.outer);
     return good;
 }

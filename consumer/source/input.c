@@ -17,16 +17,32 @@ bool input_open(struct input *input, struct json_reader_options options, struct 
     return input->reader != NULL;
 }
 
+/* Adds the attribute to a hash table, which has room, unless one of its kind and name is there. */
+static bool add_if_new(struct attribute *slots, size_t slot_count, struct attribute attribute)
+{
+    size_t at = text_hash_for_table(attribute.name, attribute.kind) % slot_count;
+    for (; slots[at].name.data != NULL; at = (at + 1) % slot_count)
+        if (slots[at].kind == attribute.kind && text_equal(slots[at].name, attribute.name))
+            return false;
+    slots[at] = attribute;
+    return true;
+}
+
 /* Of attributes with one name, the first stands. */
 static struct message *create_message(struct text attributes, struct text body)
 {
+    struct attribute attribute;
+    size_t slot_count = 1;
+    for (struct text rest = attributes; attribute_next(&rest, &attribute);)
+        slot_count += 2;
+    struct attribute *slots = memory_zeroed(slot_count, sizeof(*slots));
     struct buffer distinct = {0};
-    for (struct attribute attribute; attribute_next(&attributes, &attribute);)
-        if (attribute_find(buffer_text(&distinct), attribute.kind, attribute.name).type ==
-            JSON_ABSENT)
+    while (attribute_next(&attributes, &attribute))
+        if (add_if_new(slots, slot_count, attribute))
             attribute_append(&distinct, attribute);
     struct message *message = message_of(buffer_text(&distinct), body);
     buffer_free(&distinct);
+    free(slots);
     return message;
 }
 

@@ -82,7 +82,7 @@ static void on_reply(void *context, const struct http_reply *reply)
     if (reply->too_large)
         fail(download, DOWNLOAD_REFUSED, "the reply is larger than mapping.fetch_max_bytes");
     else if (reply->status == 0)
-        fail(download, DOWNLOAD_FAILED, reply->error);
+        fail(download, reply->unanswered ? DOWNLOAD_FAILED : DOWNLOAD_BUSY, reply->error);
     else if (strings_match(&download->downloader->settings->delete_on, text_of(status)))
         job->done(job->context, DOWNLOAD_GONE, TEXT(""));
     else if (reply->status / 100 == 2)

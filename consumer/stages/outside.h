@@ -21,7 +21,7 @@ enum download_outcome {
     DOWNLOAD_UNUSABLE, /* The service answered, but the mapping makes no document of that. */
     DOWNLOAD_REFUSED,  /* Asking again will not help. */
     DOWNLOAD_FAILED,   /* The fault of the service, or of this URL. */
-    DOWNLOAD_BUSY,
+    DOWNLOAD_BUSY,     /* No fault of this URL: the service asks for a pause, or was not reached. */
 };
 
 /* Gets one document from a publisher's own service. */

@@ -4,6 +4,7 @@
 
 #include "live/markers.h"
 #include "mapping/mapper.h"
+#include "model/error_kind.h"
 
 /* How long a catch-up queue outlives a killed process, in milliseconds. */
 #define EXPIRY "60000"
@@ -37,9 +38,11 @@ static void read_message(struct passive_consumer *consumer, const struct message
         reader->awaited.low = NULL;
     struct plan *plan = mapper_map(reader->mapper, message, clock_wall());
     if (plan->reason != REASON_NONE && !reason_is_unreadable(plan->reason) &&
-        reader->changes->unmapped++ == 0)
+        reader->changes->unmapped++ == 0) {
+        const struct error kind = error_kind_of_refusal(plan->error);
         LOG(&runtime->log, LOG_WARN, "a live change cannot be mapped",
-            FIELD_STRING("reason", reason_name(plan->reason)), FIELD_TEXT("error", plan->error));
+            FIELD_STRING("reason", reason_name(plan->reason)), FIELD_STRING("error", kind.text));
+    }
     plan_redirect(plan, runtime->names, text_of(runtime->index));
     for (size_t i = 0; i < plan->count && note(reader->changes, &plan->operations[i]); i++)
         continue;

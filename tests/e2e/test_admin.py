@@ -3,6 +3,7 @@
 import json
 import resource
 import socket
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -107,6 +108,33 @@ def test_slow_and_junk_clients_stall_nothing(route):
         assert admin.get("/healthz?probe=1").text == "ok\n"
     assert admin.get("/other").status_code == 404
     assert admin.process.logs(level="error") == []
+
+
+def test_clients_take_only_their_share_of_few_descriptors(bulkhop, route):
+    bulkhop.open_files = (64, 64)
+    admin = Admin(route.start(**QUICK))
+    with ExitStack() as stack:
+        for _ in range(200):
+            stack.enter_context(socket.create_connection(("127.0.0.1", admin.port)))
+        route.publish(["parking needs a new connection"])
+        admin.process.wait_for_log("message parked")
+        assert admin.get("/healthz").text == "ok\n"
+    assert admin.process.stderr.count("Too many open files") == 0
+
+
+def test_accepting_pauses_while_there_is_no_descriptor(route):
+    admin = Admin(route.start(**QUICK))
+    admin.await_ready()
+    usual = resource.prlimit(admin.process.pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(admin.process.pid, resource.RLIMIT_NOFILE, (3, usual[1]))
+    with socket.create_connection(("127.0.0.1", admin.port), timeout=30) as client:
+        client.send(b"GET /healthz HTTP/1.1\r\n\r\n")
+        before = admin.process.cpu_seconds()
+        time.sleep(0.5)
+        assert admin.process.cpu_seconds() - before < 0.2
+        resource.prlimit(admin.process.pid, resource.RLIMIT_NOFILE, usual)
+        assert client.recv(100).startswith(b"HTTP/1.1 200")
+    assert admin.process.stderr.count("accept()") == 0
 
 
 def test_a_queue_name_stays_text_in_a_label(route, broker):

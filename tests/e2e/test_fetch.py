@@ -1,5 +1,6 @@
 """Messages that carry only an id. A scripted server stands in for the publisher's service."""
 
+import resource
 import time
 from collections import Counter
 
@@ -46,6 +47,32 @@ def test_documents_are_fetched_once_and_gone_ones_deleted(drain, engine, service
         "/things/a", "/things/b", "/things/gone"
     ]
     assert {request.headers["X-Token"] for request in service.requests} == {"t1"}
+
+
+def test_fetches_fit_in_few_descriptors(bulkhop, route_to, opensearch, service):
+    route = route_to(opensearch)
+    bulkhop.open_files = (48, 48)
+    service.special.update({str(id): lambda _: time.sleep(0.05) for id in range(300)})
+    route.publish(ids(*range(300)))
+    process = route.start_draining(mapping__fetch=service.template, mapping__fetch_concurrency=64,
+                                   failure__retry_for="100ms")
+    assert route.finish(process) == [] and route.count() == 300
+
+
+def test_a_lack_of_descriptors_parks_nothing(route_to, opensearch, service):
+    """One connection is open, so the witness works, and the others' URLs look guilty."""
+    route = route_to(opensearch)
+    process = route.start(mapping__fetch=service.template, failure__retry_for="100ms")
+    route.publish(ids(0))
+    process.wait_for_log("batch stored")
+    usual = resource.prlimit(process.pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(process.pid, resource.RLIMIT_NOFILE, (3, usual[1]))
+    route.publish(ids(*range(1, 16)))
+    wait_until(lambda: len(process.logs("write failed; retrying")) >= 8 or process.logs("park"))
+    resource.prlimit(process.pid, resource.RLIMIT_NOFILE, usual)
+    wait_until(lambda: route.count() == 16 or process.logs("park"))
+    assert route.stop(process) == []
+    assert "ulimit -n" in process.logs("write failed; retrying")[0]["error"]
 
 
 def test_fetches_are_concurrent_up_to_the_limit(drain, opensearch, service):

@@ -95,3 +95,12 @@ def test_strict_fails_on_what_would_be_parked_and_still_shows_all(bulkhop):
     process = preview(bad, "--strict", expect=1)
     assert process.stderr == "bulkhop: 2 messages would be parked\n"
     assert process.stdout == preview(bad).stdout
+
+
+def test_an_envelope_may_have_very_many_headers(bulkhop):
+    """Comparing each with all before it would take many minutes."""
+    headers = {f"h{number}": number for number in range(400_000)}
+    process = bulkhop.run("preview", "--envelope", "--index", "a", "--header", "h7=first",
+                          settings={"mapping.id": "{header.h7}-{header.h399999}"},
+                          stdin=json.dumps({"headers": headers, "body": {}}))
+    assert json.loads(process.stdout)["id"] == "first-399999"

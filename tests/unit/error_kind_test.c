@@ -9,6 +9,51 @@ static void expect(const char *error, const char *kind)
     buffer_free(&out);
 }
 
+static void expect_logged(const char *error, const char *kind)
+{
+    const struct error logged = error_kind_of_refusal(text_of(error));
+    assert_string_equal(logged.text, kind);
+}
+
+static void expect_outage(const char *error, const char *kind)
+{
+    const struct error logged = error_kind_of_outage(text_of(error));
+    assert_string_equal(logged.text, kind);
+}
+
+TEST(a_logged_error_shows_no_value)
+{
+    expect_logged("400 mapper_parsing_exception: failed to parse field [age] of type [long] in "
+                  "document with id '7'. Preview of field's value: 'Jane': For input: \"Jane\"",
+                  "400 mapper_parsing_exception: failed to parse field [age] of type [long] in "
+                  "document with id *");
+    expect_logged("500 find_match: Unable to find match for dissect pattern: %{a} "
+                  "against source: Jane Doe",
+                  "500 find_match: Unable to find match for dissect pattern: *");
+    expect_logged("500 fail_processor_exception: Jane Doe has not agreed",
+                  "500 fail_processor_exception: *");
+    expect_logged("400 parse_exception: failed to parse date field [Jane] with format [x]",
+                  "400 parse_exception: failed to parse date field *");
+    expect_logged("invalid_document_geo_field: Could not parse latitude in the document with the "
+                  "id: `7`. Was expecting a finite number but instead got `\"Jane\"`.",
+                  "invalid_document_geo_field: Could not parse latitude in the document with the "
+                  "id: *.");
+    expect_logged("line 3: item 0: the op \"Jane\" is not index",
+                  "line 3: item 0: the op * is not index");
+    expect_logged("GET http://shop/users/Jane: HTTP 400", "GET *: HTTP 400");
+}
+
+TEST(a_logged_outage_lacks_only_the_request)
+{
+    static const char plain[] = "Failed to connect to 10.0.0.7 port 9200 after 0 ms";
+    expect_outage(plain, plain);
+    expect_outage(
+        "503 unavailable_shards_exception: [a][0] primary shard is not active, request: "
+        "[BulkShardRequest [[a][0]] containing [index {[a][7], source[{\"b\":\"Jane\"}]}]]",
+        "503 unavailable_shards_exception: [a][0] primary shard is not active, request: "
+        "[BulkShardRequest [[a][0]] containing [*");
+}
+
 TEST(ids_and_values_give_way_and_names_stay)
 {
     expect("400 document_parsing_exception: [1:7] failed to parse field [address2] of type [long] "

@@ -145,6 +145,44 @@ TEST(variables_are_expanded_and_required_only_where_used)
     settings_free(&settings);
 }
 
+TEST(a_secret_is_not_echoed_as_the_name_of_a_variable)
+{
+    struct error error = refusal("broker = {password = \"a${Xy7}c\"};", NULL, NEED_BROKER);
+    assert_contains(error.text, "FILE:1: broker.password: a ${VARIABLE} in it is not set");
+    error = refusal("sink = {url = [\"http://a\", \"http://u:${Xy7}@b\"]};", NULL, NEED_SINK);
+    assert_contains(error.text, "FILE:1: sink.url: a ${VARIABLE} in it is not set");
+    error = refusal("queue = {name = \"a${Xy7}c\"};", NULL, NEED_ALL);
+    assert_contains(error.text, "${Xy7}");
+}
+
+/* `each` has a number, which counts up. */
+static struct error refusal_of_many(const char *before, const char *each, int count,
+                                    const char *after)
+{
+    struct buffer source = {0};
+    buffer_append(&source, text_of(before));
+    for (int i = 0; i < count; i++) {
+        struct text rest = text_of(each);
+        buffer_append(&source, text_cut(&rest, '#'));
+        buffer_append_integer(&source, i);
+        buffer_append(&source, rest);
+    }
+    buffer_append(&source, text_of(after));
+    const struct error error = refusal(buffer_string(&source), NULL, 0);
+    buffer_free(&source);
+    return error;
+}
+
+TEST(a_huge_group_is_refused_before_it_is_parsed)
+{
+    struct error error = refusal_of_many("", "a# = { b = 1; };\n", 30000, "");
+    assert_string_equal(error.text, "FILE:1001: a group cannot have more than 1000 settings");
+    error = refusal_of_many("", "a# = { b = 1; };\n", 1000, "");
+    assert_contains(error.text, "FILE:1: unknown setting a0.b");
+    error = refusal_of_many("sink = { headers = [", "\"a#: b\",", 30000, "]; };");
+    assert_string_equal(error.text, "FILE:1: sink.headers: expected at most 1000 pairs");
+}
+
 TEST(only_a_near_miss_in_the_environment_is_an_error)
 {
     struct settings settings = load("", MORE("BULKHOP_PORT=tcp://a:1", "BULKHOP_SERVICE_HOST=a"));

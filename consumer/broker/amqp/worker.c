@@ -2,13 +2,12 @@
 
 #include <assert.h>
 #include <poll.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "common/os/clock.h"
 #include "common/os/descriptors.h"
+#include "common/os/thread.h"
 
 /* rabbitmq-c decodes nested headers by recursion, to any depth that the broker accepts. */
 #define STACK_SIZE ((size_t)64 << 20)
@@ -95,15 +94,9 @@ bool worker_try_start(struct worker *worker, struct event_base *loop, struct err
     open_mailbox(&worker->news, ends[1], ends[0]);
     worker->event = memory_require(
         event_new(loop, worker->news.take_fd, EV_READ | EV_PERSIST, on_readable, worker));
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    const int status = pthread_create(&worker->thread, &attributes, run_thread, worker);
-    pthread_attr_destroy(&attributes);
-    if (status != 0) {
+    if (!thread_start(&worker->thread, STACK_SIZE, run_thread, worker, error)) {
         worker_free(worker);
-        return FAIL(error, "cannot start a thread; raise the limit on processes (ulimit -u) or on "
-                           "address space (ulimit -v)");
+        return false;
     }
     event_add(worker->event, NULL);
     return true;
@@ -112,10 +105,8 @@ bool worker_try_start(struct worker *worker, struct event_base *loop, struct err
 void worker_start(struct worker *worker, struct event_base *loop)
 {
     struct error error;
-    if (worker_try_start(worker, loop, &error))
-        return;
-    fprintf(stderr, "bulkhop: %s\n", error.text);
-    _Exit(EXIT_FAILURE);
+    if (!worker_try_start(worker, loop, &error))
+        error_exit(error.text);
 }
 
 void worker_quit(struct worker *worker)

@@ -45,7 +45,7 @@ struct walker {
     struct buffer copies; /* A struct copied for each in the publisher's group. */
     bool refreshing;      /* Every message that stays is replaced by a fresh copy. */
     bool among_returned;  /* The last message had been looked at before. */
-    size_t seen, chosen, finished;
+    size_t limit, seen, chosen, finished;
 };
 
 /* Each consumer has a lower priority than the last, so that they fill up in turn. */
@@ -183,7 +183,7 @@ static bool is_chosen(const struct walker *walker, const struct message *message
 {
     const struct dead_walk *walk = walker->walk;
     const struct attribute queue = message_attribute(message, ATTRIBUTE_HEADER, TEXT(PARKED_QUEUE));
-    return walker->chosen < walk->limit &&
+    return walker->chosen < walker->limit &&
            (queue.type == JSON_ABSENT || text_is(queue.value, walk->queue->name)) &&
            walk->chooses(walk->context, message);
 }
@@ -198,8 +198,8 @@ static bool handle(struct walker *walker, const struct message *message, struct 
             (uint64_t)message->delivery_count + LOOKS_IN_HAND >= walker->state.delivery_limit;
     walker->among_returned = message->redelivered;
     walker->chosen += chosen;
-    if (chosen && walk->visit != NULL)
-        walk->visit(walk->context, message);
+    if (chosen && walk->visit != NULL && !walk->visit(walk->context, message))
+        walker->limit = walker->chosen;
     if (chosen && walk->fate == DEAD_REPLAY)
         return copy(walker, message, true, error);
     walker->finished += chosen;
@@ -226,10 +226,10 @@ static bool walk_round(struct walker *walker, size_t count, struct error *error)
  * took and returned only 1-3, a quorum queue would then have 4-9, 1-3. */
 static bool walk_messages(struct walker *walker, struct error *error)
 {
-    const size_t total = walker->state.ready, limit = walker->walk->limit;
+    const size_t total = walker->state.ready;
     while (walker->seen < total &&
-           (walker->chosen < limit || walker->among_returned || walker->refreshing)) {
-        const size_t most = walker->seen == 0 ? SMALLER(limit, ROUND) : ROUND;
+           (walker->chosen < walker->limit || walker->among_returned || walker->refreshing)) {
+        const size_t most = walker->seen == 0 ? SMALLER(walker->limit, ROUND) : ROUND;
         if (!walk_round(walker, SMALLER(most, total - walker->seen), error))
             return false;
     }
@@ -271,6 +271,7 @@ bool dead_letters_walk(const struct dead_walk *walk, size_t *count, struct error
     const struct settings *settings = walk->settings;
     struct walker walker = {
         .walk = walk,
+        .limit = walk->limit,
         .queue = walk->queue->dead_queue,
         .link = {.settings = &settings->broker, .name = "bulkhop dead"},
         .publisher = {.link = {.settings = &settings->broker,

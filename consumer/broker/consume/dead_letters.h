@@ -18,7 +18,8 @@ struct dead_walk {
     size_t limit; /* At most this many. */
     enum dead_fate fate;
     bool (*chooses)(void *context, const struct message *message);
-    void (*visit)(void *context, const struct message *message); /* Optional. */
+    /* Optional, and must not wait long. After false, no further message is chosen. */
+    bool (*visit)(void *context, const struct message *message);
     void *context;
 };
 

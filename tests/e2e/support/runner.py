@@ -142,6 +142,8 @@ class Runner:
         # For every process. A redelivery would otherwise cost a test five seconds.
         self.env: dict[str, str] = {"BULKHOP_SINK_GRACE": "300ms"}
         self._folder = folder
+        self.open_files: tuple[int, int] | None = None  # for every process
+        self.redirect = ""  # for every process, in the shell's words, such as "<&-"
 
     def start(
         self,
@@ -158,9 +160,11 @@ class Runner:
         words = [str(self.binary), *map(str, arguments)]
         flags_end = words.index("--") if "--" in words else len(words)
         words[flags_end:flags_end] = set_flags(settings or {})
-        if open_files:
+        if open_files := open_files or self.open_files:
             limit = 'ulimit -Sn {} && ulimit -Hn {} && exec "$@"'.format(*open_files)
             words = ["sh", "-c", limit, "sh", *words]
+        if self.redirect:
+            words = ["sh", "-c", f'exec "$@" {self.redirect}', "sh", *words]
         data = stdin.encode() if isinstance(stdin, str) else stdin
         folder = self._folder / f"bulkhop-{len(self.processes)}"
         variables = {**_neutral_env(), **self.env, **(env or {})}
