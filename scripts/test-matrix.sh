@@ -23,7 +23,7 @@ declare -A FILES=(
     [brokers]="broker_faults|dead|reindex|reindex_guards|reindex_sources|requeue|run|shards"
     [engines]="blame|check*|definition|diff|dropped|mapping|outages|reindex*|run|sick_index"
 )
-FILES[brokers]+="|shutdown|status|topology|wait"
+FILES[brokers]+="|bindings|shutdown|status|topology|wait"
 FILES[engines]+="|verdicts|verify_mappings|versions|wait|where"
 
 # Sets E2E to the pytest command for a marker: choose_e2e MARKER MARKERS_TO_LEAVE_OUT

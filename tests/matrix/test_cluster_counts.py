@@ -8,6 +8,7 @@ from cluster import BYSTANDER, CONNECTED, LEADER, ORDERED, UNLIMITED
 from stage import assert_says_why
 from support.route import Route, numbered
 from support.trial import by_id
+from support.waiting import wait_until
 
 pytestmark = pytest.mark.exclusive
 
@@ -88,3 +89,20 @@ def test_a_classic_queue_whose_node_is_down(bulkhop, broker, opensearch, cluster
     assert drain.wait() == 0
     assert route.documents() == by_id(numbered(READY))
     assert broker.depth(route.dead) == PARKED
+
+
+@pytest.mark.parametrize("action", ["kill", pytest.param("restart", marks=pytest.mark.soak)])
+def test_a_classic_queue_that_loses_its_node_was_not_deleted(bulkhop, broker, opensearch, stalled,
+                                                             cluster, action):
+    """The broker cancels the consumer in either case."""
+    route = Route(bulkhop, broker, opensearch, None)
+    fill(route, kind="classic")
+    drain = route.start("--until-empty", broker__url=cluster.url(CONNECTED), sink__url=stalled.url,
+                        failure__max_backoff="200ms")
+    wait_until(lambda: stalled.writes)
+    getattr(cluster, action)(LEADER)
+    drain.wait_for_log("subscription lost")
+    stalled.release()
+    cluster.heal()
+    assert drain.wait() == 0
+    assert route.documents() == by_id(numbered(READY))
