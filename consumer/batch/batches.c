@@ -167,8 +167,10 @@ void batches_enter(struct window *window, struct entry *entry)
     }
     entry->number = ++window->unacked.last_entry;
     entry->batch = batch_with_room(window, entry, has_query);
-    if (has_query)
+    if (has_query) {
+        entry->batch->barrier = entry;
         close_batch(window, entry->batch);
+    }
     entry->batch->entries++;
     entry->batch->unsettled++;
     window->unacked.refused += entry->untried;
@@ -220,6 +222,7 @@ uint64_t batches_free_entry(struct window *window, struct entry *entry)
     list_remove(&entry->in_pending);
     batch->entries--;
     batch->unsettled -= !entry->settled;
+    batch->barrier = NULL;
     if (batch->marker == entry)
         batch->marker = NULL;
     if (entry->plan->count > 0 && !entry->untried) {

@@ -10,6 +10,9 @@ void outage_before_verdicts(struct window *window, const struct flight *flight,
         struct write *write = flight->writes[i];
         if (verdicts[i].kind == VERDICT_INDEX_DOWN && write->queue->down_since == NEVER)
             paths_find_or_add(window, PATH_DOWN, write)->down_for_all = true;
+        if (verdicts[i].kind == VERDICT_INDEX_DOWN && verdicts[i].other_names != NULL)
+            paths_set_other_names(paths_find_or_add(window, PATH_DOWN, write),
+                                  verdicts[i].other_names);
         if (verdict_is_unclear(verdicts[i].kind)) {
             write->suspected_at = SMALLER(write->suspected_at, now);
             paths_find_or_add(window, PATH_SUSPECT, write);

@@ -99,6 +99,12 @@ void paths_fail(struct window *window, struct path *path, int64_t since, int64_t
     window->paths.failing = true;
 }
 
+void paths_set_other_names(struct path *path, const char *names)
+{
+    free(path->other_names);
+    path->other_names = memory_string(names);
+}
+
 void paths_recover(struct path *path)
 {
     path->failing_since = NEVER;
@@ -121,6 +127,7 @@ void paths_prune(struct window *window, bool all)
             at = &(*at)->next;
         *at = path->next;
         list_remove(link);
+        free(path->other_names);
         free(path);
         window_touch(window);
     }

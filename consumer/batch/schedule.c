@@ -9,8 +9,8 @@ struct selection {
     const struct window *window;
     int64_t now;
     struct flight *flight;
-    uint64_t horizon;          /* The number of the newest batch that the request may draw on. */
-    const struct write *fence; /* From barrier_find_fence. */
+    uint64_t horizon; /* The number of the newest batch that the request may draw on. */
+    const struct barriers *barriers;
     struct document_set refusals;
     size_t limit, max_bytes;
     size_t split; /* Only documents with this `split` may join. */
@@ -25,10 +25,15 @@ struct group {
     bool open; /* The writes behind `last` may go in the same request. */
 };
 
+static bool is_beyond(const struct selection *selection, const struct write *write)
+{
+    return write->entry->batch->number > selection->horizon;
+}
+
 static bool in_reach(const struct selection *selection, const struct write *write)
 {
-    return write != NULL && write->entry->batch->number <= selection->horizon &&
-           (selection->fence == NULL || write < selection->fence);
+    return write != NULL && !is_beyond(selection, write) &&
+           !barriers_stop(selection->barriers, write);
 }
 
 static bool replaces_whole(const struct operation *operation)
@@ -84,7 +89,7 @@ static bool fits(const struct selection *selection, const struct operation *oper
     if (flight->request.count == 0)
         return true;
     const struct operation *first = flight->request.operations[0];
-    return !is_full(selection) &&
+    return !is_full(selection) && operation->query == NULL && first->query == NULL &&
            flight->bytes + operation_bytes(operation) <= selection->max_bytes &&
            operation->reads_state == first->reads_state &&
            (!selection->uniform || ((first->reads_state || operation->kind == first->kind) &&
@@ -176,11 +181,12 @@ static void fill(const struct selection *selection)
 {
     LIST_EACH (link, &selection->window->unacked.writes) {
         struct write *write = CONTAINER_OF(link, struct write, in_window);
-        if (!in_reach(selection, write) || is_full(selection))
+        if (is_beyond(selection, write) || is_full(selection))
             break;
         const struct write_queue *queue = write->queue;
         if (!is_for_other_index(selection, write) && !queue->busy &&
-            queue->split == selection->split && write == write_queue_front(queue))
+            queue->split == selection->split && write == write_queue_front(queue) &&
+            in_reach(selection, write))
             add_document(selection, write);
     }
 }
@@ -194,9 +200,10 @@ static struct write *find_suspect(struct window *window, const struct selection 
     size_t seen = 0;
     LIST_EACH (link, &window->unacked.writes) {
         struct write *write = CONTAINER_OF(link, struct write, in_window);
-        if (window->queues.suspects == 0 || !in_reach(selection, write))
+        if (window->queues.suspects == 0 || is_beyond(selection, write))
             break;
-        if (write->queue->split == 0 || write != write_queue_front(write->queue))
+        if (write->queue->split == 0 || write != write_queue_front(write->queue) ||
+            !in_reach(selection, write))
             continue;
         const struct write *winner = coalesce(selection, write).winner;
         if (!may_go(selection, winner))
@@ -254,9 +261,9 @@ static bool is_due(const struct window *window, const struct batch *batch, int64
 }
 
 /* Whether the batch may not be sent yet. No later batch may be either, then. */
-static bool must_stay(const struct window *window, const struct batch *batch)
+static bool must_stay(const struct selection *selection, const struct batch *batch)
 {
-    return batch == window->requeue.from || barrier_delays(window, batch);
+    return batch == selection->window->requeue.from || batch->number > selection->barriers->horizon;
 }
 
 static void start_batch(struct window *window, struct batch *batch, int64_t now)
@@ -276,7 +283,7 @@ static void fill_from_batches(struct window *window, struct selection *selection
     bool searched = false;
     LIST_EACH (link, &window->unacked.batches) {
         struct batch *batch = CONTAINER_OF(link, struct batch, link);
-        if (must_stay(window, batch) || !(batch->closed || is_due(window, batch, now)))
+        if (must_stay(selection, batch) || !(batch->closed || is_due(window, batch, now)))
             break;
         selection->horizon = batch->number;
         selection->limit =
@@ -326,18 +333,20 @@ void schedule_check(struct window *window, const struct operation *probe, int64_
 }
 
 /* The caller frees `refusals`. */
-static struct selection begin_selection(const struct window *window, int64_t now)
+static struct selection begin_selection(const struct window *window, struct barriers *barriers,
+                                        int64_t now)
 {
+    barriers_survey(window, barriers);
     struct selection selection = {
         .window = window,
         .now = now,
-        .fence = barrier_find_fence(window),
+        .barriers = barriers,
         .max_bytes = (size_t)window->options.batch.max_bytes,
         .uniform = window->options.uniform_requests,
     };
     LIST_EACH (link, &window->unacked.batches) {
         const struct batch *batch = CONTAINER_OF(link, struct batch, link);
-        if (must_stay(window, batch) || !batch->closed)
+        if (must_stay(&selection, batch) || !batch->closed)
             break;
         selection.horizon = batch->number;
     }
@@ -349,7 +358,8 @@ void schedule_release_witnesses(struct window *window, int64_t now)
 {
     if (!window->blame.has_witnesses || window->schedule.isolating)
         return;
-    struct selection selection = begin_selection(window, now);
+    struct barriers barriers;
+    struct selection selection = begin_selection(window, &barriers, now);
     if (timeout_gives_up(window, now) ||
         (window->blame.suspect == NULL && find_suspect(window, &selection, false) == NULL))
         blame_release_witnesses(window);
@@ -370,7 +380,8 @@ static void fill_with_others(struct window *window, struct selection *selection)
 static bool schedule_write(struct window *window, int64_t now, struct action *action)
 {
     struct schedule *schedule = &window->schedule;
-    struct selection selection = begin_selection(window, now);
+    struct barriers barriers;
+    struct selection selection = begin_selection(window, &barriers, now);
     selection.flight = memory_zeroed(1, sizeof(struct flight));
     if (now < schedule->others_until || find_suspect(window, &selection, false) == NULL)
         fill_with_others(window, &selection);

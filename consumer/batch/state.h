@@ -63,6 +63,7 @@ struct batch {
     size_t entries, unsettled;          /* Of those still in the window. */
     size_t messages, bytes, operations; /* Of all that came with something to write. */
     bool closed, started, redelivered;
+    struct entry *barrier;            /* Its only entry, until that is acked; or NULL. */
     bool is_barrier;                  /* See barrier.c. */
     int64_t worked_for, worked_until; /* Of a barrier, by barrier_time. */
     bool sorted;                      /* Its tags are out of order, so no one ack can cover it. */
@@ -192,6 +193,7 @@ struct path {
     bool in_use;           /* Only during outage_review. */
     struct write *witness; /* See blame.c. */
     bool witness_failed;
+    char *other_names; /* As the latest verdict on a query gave them; or NULL. */
     char texts[];
 };
 
@@ -223,6 +225,7 @@ struct path *paths_find_or_add(struct window *window, enum path_kind kind,
                                const struct write *write);
 /* Marks the path as failing, and pauses it. `since` is when the failed write first failed. */
 void paths_fail(struct window *window, struct path *path, int64_t since, int64_t now);
+void paths_set_other_names(struct path *path, const char *names);
 void paths_recover(struct path *path);
 /* Removes the paths that are not `in_use` and have no witness; or with `all`, every path. */
 void paths_prune(struct window *window, bool all);
@@ -253,9 +256,23 @@ void timeout_on_overrun(struct window *window, int64_t now);
 void timeout_on_batch(struct window *window, const struct batch *batch, int64_t now);
 
 /* barrier.c: keeping a query apart from all other writes. */
-bool barrier_delays(const struct window *window, const struct batch *batch);
-/* The first of the barrier's writes that must wait, or the end of its writes; or NULL. */
-const struct write *barrier_find_fence(const struct window *window);
+#define MAX_PASSED 100
+
+/* What the barriers allow, for as long as the window does not change. */
+struct barriers {
+    uint64_t horizon;           /* The number of the newest batch that may be sent. */
+    const struct batch *oldest; /* The only barrier that may. */
+    const struct write *fence;  /* The first of its writes that must wait, or their end; or NULL. */
+    size_t count;
+    struct passed {
+        const struct write *query;
+        const struct path *path;
+    } passed[MAX_PASSED]; /* The queries that later writes may pass, oldest first. */
+};
+
+void barriers_survey(const struct window *window, struct barriers *barriers);
+/* For a write within the horizon. */
+bool barriers_stop(const struct barriers *barriers, const struct write *write);
 /* The clock by which a query's time is measured. */
 int64_t barrier_time(const struct window *window, int64_t now);
 void barrier_on_reply(struct window *window, const struct flight *flight, enum verdict_kind verdict,

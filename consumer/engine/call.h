@@ -37,11 +37,12 @@ struct call {
     void *state;         /* The engine's own, in that arena. A call may be abandoned at any step. */
 };
 
-/* How an engine runs jobs. Each of the four leads to one of the functions that end a call. */
+/* How an engine runs jobs. Each of these leads to one of the functions that end a call. */
 struct job_calls {
     void (*write)(struct call *call);
     void (*look_up)(struct call *call);
     void (*search)(struct call *call);
+    void (*list_names)(struct call *call); /* For a search with `on_name`. */
     /* Other processes may create the same index at once, and any of them may die at any step. */
     void (*create)(struct call *call);
 

@@ -12,7 +12,7 @@ struct engine {
 
     bool assigns_ids;
     bool has_primary_keys; /* The id is a field of the document. */
-    bool has_versions, has_routing, has_pipelines;
+    bool has_versions, has_routing, has_pipelines, has_aliases;
     bool has_revisions;    /* A write can require that the document is still as it was looked up. */
     bool checks_existence; /* A create can leave a stored document alone, and an update a missing
                               one, without a lookup first. */

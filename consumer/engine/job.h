@@ -66,6 +66,9 @@ struct match {
 struct search_job {
     const struct operation *operation;
     void (*on_match)(void *context, const struct match *match);
+    /* If this is set, the search reports no documents, but every name by which a write can reach
+     * the indexes that it would search. Only for an engine that `has_aliases`. */
+    void (*on_name)(void *context, struct text name);
     bool (*goes_on)(void *context); /* If not, the search ends with VERDICT_UNFINISHED. */
     /* VERDICT_STORED, if no match was left out. */
     void (*done)(void *context, const struct verdict *verdict);

@@ -57,7 +57,11 @@ void sink_start(struct sink *sink, const struct sink_job *job)
 void sink_search(struct sink *sink, const struct search_job *job)
 {
     assert(job->operation->query != NULL);
-    sink->engine->search(open_call(sink, (struct call){.search = *job}));
+    struct call *call = open_call(sink, (struct call){.search = *job});
+    if (job->on_name != NULL)
+        sink->engine->list_names(call);
+    else
+        sink->engine->search(call);
 }
 
 void sink_ensure_index(struct sink *sink, const struct index_job *job)

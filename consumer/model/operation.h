@@ -106,6 +106,9 @@ struct verdict {
     bool renamed;        /* A pipeline has stored it under another id. */
     bool is_first;       /* In its shard, as in an index that it has made. */
     int64_t retry_after; /* How long the server asked to be left alone; or 0. */
+    /* Of a query whose index is down: the other names by which a write can reach its documents,
+     * with blanks between. NULL if they are not known. */
+    const char *other_names;
 };
 
 static inline const char *drop_cause_name(enum drop_cause cause)

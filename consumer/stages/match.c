@@ -32,6 +32,7 @@ struct matching {
     struct text *spared; /* Ids, sorted. */
     size_t spared_count;
     struct matches matches;
+    struct buffer other_names;
     struct list pages;
     size_t page_count, found, written;
     struct verdict refusal, failure; /* The first of each. Only a failure ends the job early. */
@@ -215,6 +216,35 @@ static struct verdict conclude(struct matching *matching)
     return verdict;
 }
 
+static void on_name(void *context, struct text name)
+{
+    struct matching *matching = context;
+    if (!text_matches(name, matching->work.job.operations[0]->index))
+        buffer_format(&matching->other_names, "%.*s ", (int)name.size, name.data);
+}
+
+static void finish(struct matching *matching, bool knows_names)
+{
+    struct verdict verdict = conclude(matching);
+    verdict.other_names = knows_names ? buffer_string(&matching->other_names) : NULL;
+    work_finish(&matching->work, &verdict);
+}
+
+static void on_names_listed(void *context, const struct verdict *verdict)
+{
+    finish(context, verdict->kind == VERDICT_STORED);
+}
+
+/* While its index is down, the window lets those writes by that the query cannot touch. */
+static void list_names(struct matching *matching)
+{
+    const struct search_job search = {.operation = matching->work.job.operations[0],
+                                      .on_name = on_name,
+                                      .done = on_names_listed,
+                                      .context = matching};
+    matching->work.chain->outside->search(matching->work.chain->outside, &search);
+}
+
 static void advance(struct matching *matching)
 {
     const struct batch_settings *limits = matching->work.chain->options.batch;
@@ -223,8 +253,12 @@ static void advance(struct matching *matching)
         start_page(matching);
     if (matching->page_count > 0)
         return;
-    const struct verdict verdict = conclude(matching);
-    work_finish(&matching->work, &verdict);
+    const bool has_aliases = matching->work.chain->engine->has_aliases;
+    if (has_aliases && matching->failure.kind == VERDICT_INDEX_DOWN &&
+        work_has_time(&matching->work))
+        list_names(matching);
+    else
+        finish(matching, !has_aliases);
 }
 
 static int compare_texts(const void *left, const void *right)
@@ -291,6 +325,7 @@ static void free_matching(struct work *work)
     for (struct list *link; (link = list_take(&matching->pages)) != NULL;)
         free_page(CONTAINER_OF(link, struct page, link));
     matches_free(&matching->matches);
+    buffer_free(&matching->other_names);
 }
 
 static void open_matcher(struct stage *stage)

@@ -488,6 +488,40 @@ def test_a_rename_makes_nothing_of_a_deleted_product(
     assert route.documents() == one_at_a_time(left, [rename("A")])
 
 
+@pytest.mark.engines
+@pytest.mark.soak(but=["pattern"])
+@pytest.mark.parametrize("target", ["pattern", "alias", "id"])
+def test_what_a_stuck_erasure_cannot_touch_flows(route_to, opensearch, target):
+    """A write to `current` must wait, though only the engine knows that it is to an order."""
+    route = route_to(opensearch)
+    base, names = route.index, ["-orders-old", "-orders-new"]
+    for name, aliases in zip(names, (["-all"], ["-all", "-current"])):
+        opensearch.call("PUT", f"/{base}{name}", {
+            "settings": {"number_of_replicas": 0},
+            "mappings": {"properties": {"seller.id": {"type": "keyword"}}},
+            "aliases": {base + alias: {} for alias in aliases},
+        })
+        opensearch.store(base + name, [product(1, "A")], refresh=False)
+    erased = f"{base}-all" if target == "alias" else f"{base}-orders-*"
+    route.settings |= {
+        "mapping.index": f"{base}{{header.to}}",
+        "sink.indexes": f"{base}*,{base}-orders-*",
+        "mapping.rules": f'''({{ when = "{{header.event}}"; op = "delete"; index = "{erased}";
+                                {"" if target == "id" else OF_SELLER} }})''',
+    }
+    erasure = Message(product(1, "A"), {"event": "banned"})
+    free = "-current" if target == "id" else "-other"
+    with opensearch.blocked(f"{base}-orders-old", "write"):
+        route.publish([erasure, erasure, Message(product(1, "A", stock=1), {"to": "-current"}),
+                       Message(product(2, "A"), {"to": free})])
+        process = route.start_draining()
+        wait_until(lambda: "2" in opensearch.documents(base + free), what="the other write")
+        assert "1" not in opensearch.documents(f"{base}-orders-new")
+    assert route.finish(process) == []
+    assert opensearch.documents(f"{base}-orders-old") == {}
+    assert opensearch.documents(f"{base}-orders-new")["1"] == product(1, "A", stock=1)
+
+
 @pytest.mark.data_streams
 def test_a_ban_reaches_into_a_data_stream(route_to, opensearch):
     route = route_to(opensearch)

@@ -1,10 +1,19 @@
-/* What must hold around a query: it runs alone, and no replay can reach across it. */
+/* What must hold around a query: it runs apart from all that it can touch, and no replay can reach
+ * across it. */
 #include "world.h"
 
 /* The promise ends with the order. */
 static bool is_excused(const struct channel *channel, int older, int newer)
 {
     return channel->cramped && (channel->deliveries[newer].overtaken & BIT(older)) != 0;
+}
+
+static bool may_touch(const struct letter *letter, const struct change *change)
+{
+    for (const struct change *at = letter->changes; at < letter->changes + letter->count; at++)
+        if (at->where > 0 && (at->spans || change_index(at) == change_index(change)))
+            return true;
+    return false;
 }
 
 static void check_earlier_letters(struct world *world, const struct channel *channel,
@@ -17,9 +26,28 @@ static void check_earlier_letters(struct world *world, const struct channel *cha
             continue;
         world_require(world, change->where == 0, "query %d goes while message %d can come again",
                       change->number, i);
-        world_require(world, !letter->has_query,
+        world_require(world, !may_touch(letter, change),
                       "change %d goes while the query of message %d can come again", change->number,
                       i);
+    }
+}
+
+static void check_company(struct world *world, const struct process *process,
+                          const struct change *change)
+{
+    const struct letter *own = &world->letters[change->number / MAX_CHANGES];
+    for (const struct job *job = process->jobs; job < process->jobs + MAX_IN_FLIGHT; job++) {
+        for (size_t i = 0;
+             job->request != NULL && request_needs_lease(job->request) && i < job->request->count;
+             i++) {
+            const struct change *other = change_of(world, job->request->operations[i]);
+            const struct letter *its = &world->letters[other->number / MAX_CHANGES];
+            world_require(world,
+                          !(change->where > 0 && (its == own || may_touch(own, other))) &&
+                              !(other->where > 0 && (its == own || may_touch(its, change))),
+                          "changes %d and %d are in flight together, and one is a query",
+                          change->number, other->number);
+        }
     }
 }
 
@@ -30,13 +58,9 @@ void check_barriers(struct world *world, const struct process *process,
         return;
     for (size_t i = 0; i < request->count; i++) {
         const struct change *change = change_of(world, request->operations[i]);
-        world_require(world, change->where == 0 || (request->count == 1 && process->in_flight == 0),
-                      "query %d has company", change->number);
+        world_require(world, change->where == 0 || request->count == 1, "query %d has company",
+                      change->number);
         check_earlier_letters(world, &process->channel, change);
+        check_company(world, process, change);
     }
-    for (const struct job *job = process->jobs; job < process->jobs + MAX_IN_FLIGHT; job++)
-        world_require(world,
-                      job->request == NULL || job->request->count == 0 ||
-                          job->request->operations[0]->query == NULL,
-                      "a request joins a query in flight");
 }

@@ -41,12 +41,25 @@ static void report_matches(struct world *world, struct call *call, const struct 
     }
 }
 
+static void report_names(struct world *world, const struct call *call, const struct change *query)
+{
+    for (int i = 0; query != NULL && query->spans && i < INDEXES; i++)
+        call->search.on_name(call->search.context, index_name(i));
+    const struct verdict verdict =
+        engine_verdict(world_fault(world) ? VERDICT_RETRY : VERDICT_STORED);
+    call->search.done(call->search.context, &verdict);
+}
+
 /* A search that fails may have reported matches before. */
 bool query_answer(struct world *world, struct call *call)
 {
     const struct search_job *search = &call->search;
     const struct change *query = call_query(world, call);
     enum verdict_kind kind = VERDICT_UNFINISHED;
+    if (search->on_name != NULL) {
+        report_names(world, call, query);
+        return true;
+    }
     if (search->goes_on(search->context)) {
         if (query != NULL && call->steps++ < query->steps) {
             call_await(world, call, query_step_time(world));

@@ -60,7 +60,8 @@ static void invent_query(struct world *world, struct change *change)
     change->group = world_roll(world, world->scenario.groups + 1);
     change->reads =
         change->skips && (world_chance(world, 50) || world->scenario.options.uniform_requests);
-    change->spans = !world->scenario.sink.declared.any && world_chance(world, 25);
+    change->spans = !world->scenario.sink.declared.any &&
+                    !world->scenario.options.uniform_requests && world_chance(world, 25);
     change->steps = world_roll(world, world_chance(world, 20) ? 2 * STEPS_IN_TIMEOUT : 3);
 }
 

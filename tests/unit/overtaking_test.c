@@ -70,3 +70,22 @@ TEST(a_message_that_is_parked_untried_still_blocks_its_documents)
     expect(&story, "ack only 1, send c!4");
     end(&story);
 }
+
+TEST(what_a_stuck_query_cannot_touch_passes_it)
+{
+    struct story story = begin(options_for(1, REQUEUE_NEVER), 0);
+    deliver(&story, "x?1 x2 y3 z4 x?5 a6");
+    expect(&story, "send x?1");
+    reply(&story, 0, "d");
+    expect_after(&story, PAUSE, "send x?1");
+    story.other_names = "y";
+    reply(&story, 0, "d");
+    expect(&story, "send z4, send a6");
+    reply(&story, 0, "s");
+    reply(&story, 0, "s");
+    expect(&story, "ack only 4, ack only 6");
+    expect_after(&story, PAUSE, "send x?1");
+    reply(&story, 0, "s");
+    expect(&story, "ack only 1, send x2, send y3");
+    end(&story);
+}

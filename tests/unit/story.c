@@ -67,8 +67,9 @@ void reply(struct story *story, size_t place, const char *letters)
     struct request *request = story->requests[place];
     assert_int_equal(strlen(letters), LARGER(request->count, 1));
     for (size_t i = 0; letters[i] != '\0'; i++)
-        verdicts[i] =
-            (struct verdict){.kind = kinds[(unsigned char)letters[i]], .error = TEXT("words")};
+        verdicts[i] = (struct verdict){.kind = kinds[(unsigned char)letters[i]],
+                                       .error = TEXT("words"),
+                                       .other_names = story->other_names};
     for (story->request_count--; place < story->request_count; place++)
         story->requests[place] = story->requests[place + 1];
     window_on_reply(story->window, request, verdicts, story->now);

@@ -15,7 +15,8 @@ struct story {
     struct window *window;
     int64_t now;
     uint64_t tag;
-    uint32_t returns; /* Of the messages to come. */
+    uint32_t returns;        /* Of the messages to come. */
+    const char *other_names; /* In the verdicts to come. */
     struct request *requests[16];
     size_t request_count;
     struct parking *parking;

@@ -14,10 +14,11 @@ extern const struct tuning_calls elasticsearch_tuning;
 extern const struct declared_calls elasticsearch_declared;
 extern const struct scan_calls elasticsearch_scan;
 
-/* bulk.c, lookup.c, search.c, create.c */
+/* bulk.c, lookup.c, search.c, names.c, create.c */
 void elasticsearch_write(struct call *call);
 void elasticsearch_look_up(struct call *call);
 void elasticsearch_search(struct call *call);
+void elasticsearch_list_names(struct call *call);
 void elasticsearch_create(struct call *call);
 
 /* fields.c: whether a term query on a field finds exactly the documents with that value. */
