@@ -168,8 +168,9 @@ static void stats_write(struct stats *stats, const struct request *request,
     stats->retries += log_failures(stats, request, verdicts, verdict_is_retry, LOG_WARN,
                                    "write failed; retrying", now);
     if (verdicts[0].kind == VERDICT_UNSENT)
-        LOG_LIMITED(stats, now, LOG_INFO, "write withheld; the lease ran out",
-                    FIELD_NUMBER("operations", request->count));
+        LOG_LIMITED(stats, now, LOG_INFO, "write withheld",
+                    FIELD_NUMBER("operations", request->count),
+                    FIELD_TEXT("reason", verdicts[0].error));
     if (request->isolated && request->count == 1)
         stats->retries += log_failures(stats, request, verdicts, verdict_is_unclear, LOG_WARN,
                                        "write failed alone; retrying", now);

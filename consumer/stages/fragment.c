@@ -89,16 +89,23 @@ static void send_step(struct watch *watch)
         if (!item->is_suspect)
             continue;
         item->operation = operation_for(watch->step, item->write);
-        work_verdicts(work)[i].kind = VERDICT_UNSET;
         work_add_to_part(work, i, &item->operation);
     }
     if (work->part.count == 0 || (watch->step != STEP_WRITE && !work_has_time(work)))
-        work_give_up(work, OUT_OF_TIME);
+        work_finish(work, work_verdicts(work));
     else
         work_send_part(work, looks ? on_found : NULL);
 }
 
-/* What fails after the write is not the write's fault. */
+/* What fails after the write is not the write's fault. With no time to try again, the write stands.
+ */
+static enum verdict_kind excuse(const struct work *work, enum verdict_kind failure)
+{
+    if (!work_has_time(work))
+        return VERDICT_STORED;
+    return failure == VERDICT_UNSENT || verdict_is_retry(failure) ? failure : VERDICT_RETRY;
+}
+
 static void on_part_done(struct work *work, const struct verdict *verdicts)
 {
     struct watch *watch = (struct watch *)work;
@@ -107,8 +114,8 @@ static void on_part_done(struct work *work, const struct verdict *verdicts)
         struct item *item = &watch->items[position];
         const bool failed = verdicts[i].kind != VERDICT_STORED;
         item->is_suspect &= item->write->skips_missing && !failed;
-        if (failed && watch->step != STEP_WRITE && !verdict_is_retry(verdicts[i].kind))
-            work_verdicts(work)[position].kind = VERDICT_RETRY;
+        if (failed && watch->step != STEP_WRITE)
+            work_verdicts(work)[position].kind = excuse(work, verdicts[i].kind);
     }
     watch->step++;
     send_step(watch);

@@ -11,6 +11,9 @@
 #include "stages/matches.h"
 #include "stages/stage.h"
 
+/* In a page of operations that read first, each of which takes about a kilobyte on its way. */
+#define MOST_READ 5000
+
 struct matcher {
     struct stage stage;
     size_t limit; /* Operations in a request. */
@@ -36,7 +39,7 @@ struct matching {
     struct list pages;
     size_t page_count, found, written;
     struct verdict refusal, failure; /* The first of each. Only a failure ends the job early. */
-    bool is_held_up;                 /* Nothing of the latest request got through. */
+    bool is_held_up;                 /* The engine took nothing of the latest request. */
 };
 
 static void advance(struct matching *matching);
@@ -111,7 +114,7 @@ static void on_written(void *context, const struct verdict *verdicts)
     limit_adjust(&matcher_of(page)->limit, verdicts, page->sent, VERDICT_THROTTLED);
     page->failures = left < page->count ? 0 : page->failures + 1;
     page->count = left;
-    matching->is_held_up = page->failures > 0;
+    matching->is_held_up = page->failures > 0 && verdict_is_retry(verdicts[0].kind);
     const int64_t pause = retry_pause(matching->work.chain, RETRIED_PAGE, page->failures);
     if (failure != NULL && (pause == NEVER || verdict_is_unclear(failure->kind)))
         note_failure(matching, *failure);
@@ -170,7 +173,9 @@ static void fill_page(struct page *page)
 {
     struct matching *matching = page->matching;
     const struct batch_settings *limits = matching->work.chain->options.batch;
-    const size_t most = SMALLER((size_t)limits->max_messages, matching->matches.count);
+    const bool reads = matching->work.job.operations[0]->reads_state;
+    const size_t room = SMALLER((size_t)limits->max_messages, reads ? MOST_READ : SIZE_MAX);
+    const size_t most = SMALLER(room, matching->matches.count);
     page->operations = arena_alloc(&page->arena, most, sizeof(struct operation *));
     for (size_t bytes = 0; page->count < most && bytes < (size_t)limits->max_bytes;) {
         struct match match;

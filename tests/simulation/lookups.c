@@ -46,8 +46,11 @@ static void look_up(struct world *world, struct call *call, const struct operati
     const struct stored stored = {
         .revision = {.exists = record->exists, .sequence = world->revisions[document]},
         .document = call->sent.bare ? TEXT("{}") : record_print(record, json, sizeof(json))};
+    /* A query that tries a page again may miss its own late write, which it then repeats. */
+    const bool repeats =
+        call_query(world, call) != NULL && window_is_in_doubt(call->process->window);
     world_require(world,
-                  (world->unflushed & BIT(document)) == 0 ||
+                  (world->unflushed & BIT(document)) == 0 || repeats ||
                       (key->version_field == NULL && !key->skips_missing),
                   "document %d is looked up while a dead process's write waits", document);
     if (!record->exists)

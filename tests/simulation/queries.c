@@ -41,9 +41,10 @@ static void report_matches(struct world *world, struct call *call, const struct 
     }
 }
 
-static void report_names(struct world *world, const struct call *call, const struct change *query)
+/* All queries go by one name, even those for which that is an alias of every index. */
+static void report_names(struct world *world, const struct call *call)
 {
-    for (int i = 0; query != NULL && query->spans && i < INDEXES; i++)
+    for (int i = 0; world->scenario.has_alias && i < INDEXES; i++)
         call->search.on_name(call->search.context, index_name(i));
     const struct verdict verdict =
         engine_verdict(world_fault(world) ? VERDICT_RETRY : VERDICT_STORED);
@@ -57,7 +58,7 @@ bool query_answer(struct world *world, struct call *call)
     const struct change *query = call_query(world, call);
     enum verdict_kind kind = VERDICT_UNFINISHED;
     if (search->on_name != NULL) {
-        report_names(world, call, query);
+        report_names(world, call);
         return true;
     }
     if (search->goes_on(search->context)) {

@@ -79,6 +79,7 @@ static void invent_engine(struct world *world)
 {
     static const struct engine mixing = {.no_pipeline = "_none",
                                          .has_versions = true,
+                                         .has_aliases = true,
                                          .has_revisions = true,
                                          .checks_existence = true,
                                          .merges_objects = true,

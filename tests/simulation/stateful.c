@@ -96,6 +96,7 @@ static void note_change(struct world *world, struct letter *letter, struct chang
         if (i == change->document || change->spans ||
             (change->where > 0 && i % INDEXES == change_index(change)))
             letter->documents |= BIT(i);
+    world->scenario.has_alias |= change->spans;
     letter->has_query |= change->where > 0;
     if (change_is_bad(change))
         world->scenario.toil_until = world->scenario.calm_at;

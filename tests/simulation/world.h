@@ -145,6 +145,7 @@ struct scenario {
     const char *allowed_index;
     struct fetch_settings fetch;
     bool versioned, has_rival, late_writes;
+    bool has_alias; /* Some query `spans`. */
     int ids;
     size_t request_limit;
     uint32_t delivery_limit;

@@ -23,6 +23,18 @@ static void report(struct call *call, size_t position, struct text document)
     call_report(call, position, &stored);
 }
 
+/* Whether a further request is to be sent. */
+static bool goes_on(const struct call *call)
+{
+    struct lookup *lookup = call->state;
+    const struct write_guard time = call->job.time;
+    if (lookup->next == call->job.count || lookup->failure.kind != VERDICT_UNSET)
+        return false;
+    if (time.allows != NULL && !time.allows(time.context))
+        lookup->failure = classify_as(VERDICT_UNSENT, "no time is left");
+    return lookup->failure.kind == VERDICT_UNSET;
+}
+
 static void get_next(struct get *get);
 
 /* `failure` is unset if the document has been reported. */
@@ -33,7 +45,7 @@ static void end_get(struct get *get, struct verdict failure)
     lookup->waiting--;
     if (failure.kind != VERDICT_UNSET)
         call->verdicts[get->position] = lookup->failure = failure;
-    if (lookup->next < call->job.count && lookup->failure.kind == VERDICT_UNSET)
+    if (goes_on(call))
         get_next(get);
     else if (lookup->waiting == 0)
         call_end_as(call, lookup->failure);
@@ -170,10 +182,10 @@ static void on_fetched(struct call *call, const struct engine_reply *reply)
         call_end_as(call, classify_as(VERDICT_RETRY, error.text));
     else if (!good || !report_fetched(call, &listing))
         get_each(call);
-    else if (lookup->next < call->job.count)
+    else if (goes_on(call))
         fetch_next(call);
     else
-        call_end(call);
+        call_end_as(call, lookup->failure);
 }
 
 static void fetch_next(struct call *call)
