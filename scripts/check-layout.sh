@@ -61,7 +61,8 @@ while IFS='"' read -r place header _; do
 done < <(grep -r --include='*.[ch]' '^#include "' common consumer)
 
 # The simulation and the unit tests drive these without a server.
-decisions=(consumer/batch/* consumer/stages/!(adapter.?|download.?|matches.?) consumer/reindex/course.?)
+decisions=(consumer/batch/* consumer/stages/!(adapter.?|download.?|matches.?) consumer/reindex/course.?
+    consumer/pipeline/neighbours.?)
 while read -r found; do
     fault "$found: decisions do no I/O"
 done < <(grep -E '^#include .(common/(net|os)/|event2/|engine/(sink|call|client|sync_client)\.h)' "${decisions[@]}")

@@ -89,9 +89,11 @@ bool window_is_in_doubt(const struct window *window)
     return window->doubt.is_open || doubt_has_overdue(window);
 }
 
-void window_share_doubt(struct window *window, bool shares)
+bool window_share_doubt(struct window *window, bool shares)
 {
+    const bool changes = window->doubt.is_shared != shares;
     window->doubt.is_shared = shares;
+    return changes;
 }
 
 int64_t window_vouched_until(const struct window *window)

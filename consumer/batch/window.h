@@ -150,8 +150,9 @@ void window_on_parked(struct window *window, struct parking *parking, bool confi
 void window_flush(struct window *window);
 /* A window that yields begins no request, unless it is stopping. Returns whether that changed. */
 bool window_yield(struct window *window, bool yielding);
-/* While a window shares another's doubt, it begins no write, even if it is stopping. */
-void window_share_doubt(struct window *window, bool shares);
+/* While a window shares another's doubt, it begins no write, even if it is stopping. Returns
+ * whether that changed. */
+bool window_share_doubt(struct window *window, bool shares);
 /* Writes the unacked messages, giving up at `deadline`, and then closes the channel. */
 void window_stop(struct window *window, int64_t deadline);
 

@@ -137,8 +137,8 @@ void pipeline_yield(struct pipeline *pipeline, bool yielding)
 
 void pipeline_share_doubt(struct pipeline *pipeline, bool shares)
 {
-    window_share_doubt(pipeline->window, shares);
-    pipeline_advance_soon(pipeline);
+    if (window_share_doubt(pipeline->window, shares) && !shares)
+        pipeline_advance_soon(pipeline);
 }
 
 void pipeline_stop(struct pipeline *pipeline, int64_t deadline)

@@ -9,7 +9,7 @@
 #include "common/os/loop.h"
 #include "engine/sink.h"
 #include "mapping/mapper.h"
-#include "settings/writes.h"
+#include "pipeline/neighbours.h"
 
 /* How shutdown.timeout is spent, in percent: writing, then awaiting what is in flight, then
  * closing the connections. */
@@ -29,14 +29,6 @@ struct queue_history {
     int64_t prefetch;
     struct last_channel last_channel;
     int64_t vouched_until;
-};
-
-/* What the other queues need to know of one. */
-struct neighbour {
-    enum writes_turn turn;
-    enum writes_turn held_turn; /* It holds back the queues of its indexes, from this turn on. */
-    int holders;                /* How many queues hold it back. */
-    int64_t paused_at;          /* When it was last in doubt, or held back. */
 };
 
 static int64_t share(const struct service *service, int64_t percent)
@@ -64,43 +56,18 @@ static void share_engine(const struct service *service)
             pipeline_yield(service->pipelines[i], busy);
 }
 
-static bool may_share_documents(const struct queue_settings *a, const struct queue_settings *b)
+static void share_doubts(const struct service *service)
 {
-    const bool are_shards = a->first_shard != NULL && a->first_shard == b->first_shard;
-    return a != b && !are_shards && writes_may_share_index(a, b);
-}
-
-/* One queue's request in doubt could land over what another queue writes to the same index, so it
- * holds all of them back. That pause gives each a backlog. A product in one must be written before
- * its stock count in another, so a queue then holds back those of a later turn, until it has
- * settled its own backlog, or has had sink.timeout for that. */
-static enum writes_turn find_held_turn(const struct service *service, size_t position)
-{
-    struct neighbour *self = &service->neighbours[position];
-    const struct pipeline_view view = pipeline_look(service->pipelines[position]);
-    if (view.in_doubt || self->holders > 0)
-        self->paused_at = clock_now();
-    if (view.in_doubt)
-        return TURN_MAKES;
-    const bool is_behind = view.oldest_at <= self->paused_at && !view.engine_failing &&
-                           service->settings->queues[position].lane == LANE_LIVE &&
-                           clock_now() - self->paused_at < service->settings->sink.timeout;
-    return is_behind ? (enum writes_turn)(self->turn + 1) : TURN_COUNT;
-}
-
-static void share_doubt(const struct service *service, size_t position)
-{
-    const struct queue_settings *queues = service->settings->queues;
-    const enum writes_turn before = service->neighbours[position].held_turn;
-    const enum writes_turn after = find_held_turn(service, position);
-    service->neighbours[position].held_turn = after;
-    for (size_t i = 0; after != before && i < service->count; i++) {
-        struct neighbour *other = &service->neighbours[i];
-        if (!may_share_documents(&queues[i], &queues[position]))
-            continue;
-        other->holders += (other->turn >= after) - (other->turn >= before);
-        pipeline_share_doubt(service->pipelines[i], other->holders > 0);
+    const int64_t now = clock_now();
+    for (size_t i = 0; i < service->count; i++) {
+        const struct pipeline_view view = pipeline_look(service->pipelines[i]);
+        const struct neighbour_news news = {.in_doubt = view.in_doubt,
+                                            .engine_failing = view.engine_failing,
+                                            .oldest_at = view.oldest_at};
+        neighbours_note(service->neighbours, i, news, now);
     }
+    for (size_t i = 0; i < service->count; i++)
+        pipeline_share_doubt(service->pipelines[i], neighbours_must_wait(service->neighbours, i));
 }
 
 static const char *find_failure(const struct service *service)
@@ -157,8 +124,7 @@ static void on_change(void *context)
     if (find_failure(service) != NULL)
         stop(service);
     share_engine(service);
-    for (size_t i = 0; service->count > 1 && i < service->count; i++)
-        share_doubt(service, i);
+    share_doubts(service);
     if (is_stopped(service))
         event_base_loopbreak(service->loop);
 }
@@ -279,7 +245,7 @@ bool service_start(struct service *service, struct settings *settings, struct er
 {
     service->settings = settings;
     service->pipelines = memory_zeroed(settings->queue_count, sizeof(struct pipeline *));
-    service->neighbours = memory_zeroed(settings->queue_count, sizeof(struct neighbour));
+    service->neighbours = neighbours_create(settings);
     service->http = http_create(service->loop, NULL);
     service->stopping_since = 0;
     service->reloading = false;
@@ -303,8 +269,6 @@ bool service_start(struct service *service, struct settings *settings, struct er
                                           .until_empty = service->until_empty,
                                           .last_channel = &past->last_channel,
                                           .vouched_until = past->vouched_until};
-        service->neighbours[service->count] =
-            (struct neighbour){.turn = writes_find_turn(queue), .held_turn = TURN_COUNT};
         service->pipelines[service->count] =
             pipeline_from_queue(service->loop, &setup, &input, error);
         if (service->pipelines[service->count] == NULL)
@@ -374,7 +338,7 @@ bool service_end(struct service *service)
         return false;
     }
     http_destroy(service->http);
-    free(service->neighbours);
+    neighbours_destroy(service->neighbours);
     free(service->pipelines);
     service->pipelines = NULL;
     service->count = 0;

@@ -11,7 +11,7 @@ struct service {
     struct event_base *loop;
     struct http *http; /* The pipelines share its connections. */
     struct pipeline **pipelines;
-    struct neighbour *neighbours; /* One for each pipeline. */
+    struct neighbours *neighbours;
     size_t count;
     struct event *terminate, *interrupt, *hangup, *deadline;
     int64_t stopping_since; /* 0 until the service stops. */
