@@ -65,7 +65,6 @@ void body_scan(struct mapper *mapper, struct text json)
 {
     mapper->subject.body = json;
     mapper->is_json = pointers_scan(&mapper->mapping.scopes.body, json, &mapper->fault);
-    mapper->subject.body_type = mapper->mapping.root->found.type;
 }
 
 bool body_refuse(struct mapper *mapper)

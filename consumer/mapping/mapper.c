@@ -29,7 +29,6 @@ static void take_subject(struct mapper *mapper, const struct message *message, i
 {
     mapper->subject.message = message;
     mapper->subject.body = message_body(message);
-    mapper->subject.body_type = JSON_ABSENT;
     mapper->subject.now = now;
     mapper->time = NEVER;
     if (!mapper->mapping.time.reads_json)

@@ -22,9 +22,25 @@ static struct filling routing_word(const struct message *message, size_t word)
     return (struct filling){.type = JSON_STRING, .text = text_cut(&rest, '.')};
 }
 
+/* JSON_ABSENT for a body that is used as it is written. So is 12345e6: that is valid JSON, but far
+ * more often a hexadecimal id than a number, which would be written 1.2345e10 or 12345e+6. */
+static enum json_type find_body_type(struct text body)
+{
+    enum json_type type = JSON_ABSENT;
+    if (text_starts_with(body, "\""))
+        type = JSON_STRING;
+    else if (body.size > 0 && text_has(TEXT("-0123456789"), body.data[0]) &&
+             (text_has(body, '.') || text_has(body, '+')))
+        type = JSON_NUMBER;
+    return type != JSON_ABSENT && json_scan(body, &(struct json_scan){.strict = true}, NULL)
+               ? type
+               : JSON_ABSENT;
+}
+
 static struct filling whole_body(enum use use, struct subject *subject)
 {
-    const struct json_value body = {.type = subject->body_type, .raw = text_trim(subject->body)};
+    const struct text raw = text_trim(subject->body);
+    const struct json_value body = {.type = find_body_type(raw), .raw = raw};
     return (struct filling){.type = use == USE_NAME && body.type == JSON_NUMBER ? JSON_NUMBER
                                                                                 : JSON_STRING,
                             .text = json_text(body, &subject->scratch[0])};

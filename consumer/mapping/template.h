@@ -49,7 +49,6 @@ struct text_template {
 struct subject {
     const struct message *message;
     struct text body;         /* Unpacked; or the element or document in it that is being mapped. */
-    enum json_type body_type; /* JSON_ABSENT unless the body is known to be JSON. */
     int64_t now;              /* As clock_wall gives it. */
     size_t position;          /* Of the element of mapping.each. */
     size_t bytes_read;        /* Grows with each value that a hole takes. */

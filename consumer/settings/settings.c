@@ -84,8 +84,10 @@ static bool assign(struct loader *loader, const struct assignment *assignment, s
         return store(loader, setting, &assignment->value, base);
     if (!is_needed(loader, setting) || strongest(loader, setting->name, queue) != assignment)
         return true;
-    /* In the password "a${b}c", b is more likely a piece of the secret than a variable. */
-    if (setting->secret && assignment->value.unset_amid_text)
+    /* In the password "a${b}c", b is more likely a piece of the secret than a variable. Any URL can
+     * have a password, before its @. */
+    if (assignment->value.unset_amid_text &&
+        (setting->secret || text_has(text_of(assignment->value.text), '@')))
         return FAIL(loader->error,
                     "%s: %s: a ${VARIABLE} in it is not set; set that, or write $${ for a plain ${",
                     assignment->value.origin, setting->name);

@@ -75,6 +75,12 @@ def test_an_exchange_with_keys_headers_and_properties(publish, broker, queue):
     assert messages[0].properties["type"] == "change"
 
 
+def test_a_key_from_the_body_is_the_id_that_a_consumer_reads(publish, broker, queue):
+    publish("--queue", queue, "--routing-key", "{body}", "--lines", stdin='"k8"\n7.0\nk9\n')
+    keys = [message.headers["bulkhop-routing-key"] for message in broker.drain(queue)]
+    assert keys == ["k8", "7", "k9"]
+
+
 def test_a_key_sent_straight_to_a_queue_travels_in_a_header(publish, broker, queue):
     publish("--queue", queue, "--routing-key", "a.b", stdin="{}")
     assert broker.drain(queue)[0].headers == {"bulkhop-routing-key": "a.b"}

@@ -61,6 +61,14 @@ TEST(a_body_that_is_a_json_string_gives_its_text)
            "index i/a1 from http://h/a1"});
 }
 
+TEST(a_hexadecimal_id_as_a_body_is_no_number)
+{
+    CHECK("",
+          {"format = `lines`; id = `{body}`", "12345e6\n0E12\n1.2E7\n1e+3\n01.0",
+           "header.op=delete",
+           "delete i/12345e6 | delete i/0E12 | delete i/12000000 | delete i/1000 | delete i/01.0"});
+}
+
 TEST(a_missing_id_is_looked_for_elsewhere)
 {
     CHECK("", {"", "{`Id`:7}", NULL, "*{/id} is missing; to use /Id, set mapping.id = `{/Id}`"},

@@ -151,6 +151,8 @@ TEST(a_secret_is_not_echoed_as_the_name_of_a_variable)
     assert_contains(error.text, "FILE:1: broker.password: a ${VARIABLE} in it is not set");
     error = refusal("sink = {url = [\"http://a\", \"http://u:${Xy7}@b\"]};", NULL, NEED_SINK);
     assert_contains(error.text, "FILE:1: sink.url: a ${VARIABLE} in it is not set");
+    error = refusal("mapping = {fetch = \"http://u:a${Xy7}@b/{/id}\"};", NULL, NEED_ALL);
+    assert_contains(error.text, "FILE:1: mapping.fetch: a ${VARIABLE} in it is not set");
     error = refusal("queue = {name = \"a${Xy7}c\"};", NULL, NEED_ALL);
     assert_contains(error.text, "${Xy7}");
 }
