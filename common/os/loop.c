@@ -23,6 +23,13 @@ void loop_add_signal_once(struct event *event)
     sigaction(event_get_signal(event), &action, NULL);
 }
 
+bool loop_has_had_signal(const struct event *event)
+{
+    struct sigaction action;
+    sigaction(event_get_signal(event), NULL, &action);
+    return action.sa_handler == SIG_DFL;
+}
+
 static void do_nothing(evutil_socket_t fd, short what, void *context)
 {
     (void)fd, (void)what, (void)context;

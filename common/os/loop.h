@@ -3,6 +3,7 @@
 #define COMMON_OS_LOOP_H
 
 #include <event2/event.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* The caller releases the loop with event_base_free. */
@@ -10,6 +11,8 @@ struct event_base *loop_create(void);
 /* Like evsignal_add, but the signal's second coming kills the process, even if the loop is held up
  * and has yet to see the first. */
 void loop_add_signal_once(struct event *event);
+/* Whether that signal has come, for a caller that cannot run the loop. */
+bool loop_has_had_signal(const struct event *event);
 /* Handles events until there has been at least one, or `duration` is over. */
 void loop_turn(struct event_base *loop, int64_t duration);
 /* Handles events for all of `duration`. */

@@ -115,12 +115,13 @@ static enum exit_status serve(struct runner *runner, struct error *error)
     for (;;) {
         if (status == EXIT_DONE && !service_run(&runner->service, error))
             status = EXIT_FAILED;
-        const bool reloads = status == EXIT_DONE && runner->service.reloading;
-        if (reloads)
-            error_set(error, "cannot reload while the old connections hang");
         if (runner->current->admin != NULL)
             admin_quit(runner->current->admin);
-        if (!service_end(&runner->service))
+        const bool ended = service_end(&runner->service);
+        const bool reloads = status == EXIT_DONE && runner->service.reloading;
+        if (!ended && reloads)
+            error_set(error, "cannot reload while the old connections hang");
+        if (!ended)
             exit_at_once(&runner->current->settings.log, reloads ? EXIT_FAILED : status, error);
         if (!reloads)
             break;

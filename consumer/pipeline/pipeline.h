@@ -99,7 +99,7 @@ void pipeline_share_doubt(struct pipeline *pipeline, bool shares);
 void pipeline_stop(struct pipeline *pipeline, int64_t deadline);
 /* Begins to disconnect, whatever is in flight. The loop must not run until pipeline_destroy. */
 void pipeline_quit(struct pipeline *pipeline);
-/* After quitting. False if a thread is still stuck at `deadline`; then the process should exit. */
+/* After quitting. False if a thread is still stuck at `deadline`; then try again, or exit. */
 bool pipeline_destroy(struct pipeline *pipeline, int64_t deadline);
 
 /* Only for a queue. */

@@ -217,8 +217,10 @@ static void quit(struct pipeline *pipeline)
 static bool destroy(struct pipeline *pipeline, int64_t deadline)
 {
     struct queue_pipeline *queue = queue_of(pipeline);
-    if (!subscription_destroy(queue->subscription, deadline) ||
-        !parker_destroy(queue->parker, deadline))
+    if (queue->subscription != NULL && !subscription_destroy(queue->subscription, deadline))
+        return false;
+    queue->subscription = NULL;
+    if (!parker_destroy(queue->parker, deadline))
         return false;
     backlog_clear(&queue->backlog);
     arena_free(&queue->arena);

@@ -16,6 +16,7 @@
 #define WRITING_SHARE 80
 #define AWAITING_SHARE 90
 #define CLOSING_SHARE 97
+#define SIGNAL_POLL (100 * MILLISECOND)
 
 /* A queue's two threads, each with its connection to the broker; and the process's own. */
 #define QUEUE_DESCRIPTORS 6
@@ -322,16 +323,31 @@ static int64_t closing_deadline(const struct service *service)
            share(service, CLOSING_SHARE);
 }
 
+/* The loop cannot run now, so a signal that turns a reload into a stop has to be looked for. */
+static bool destroy_pipeline(struct service *service, struct pipeline *pipeline, int64_t *deadline)
+{
+    while (!pipeline_destroy(pipeline, SMALLER(*deadline, clock_now() + SIGNAL_POLL))) {
+        if (service->reloading &&
+            (loop_has_had_signal(service->terminate) || loop_has_had_signal(service->interrupt))) {
+            service->reloading = false;
+            *deadline = clock_now() + share(service, CLOSING_SHARE - AWAITING_SHARE);
+        }
+        if (clock_now() >= *deadline)
+            return false;
+    }
+    return true;
+}
+
 bool service_end(struct service *service)
 {
-    const int64_t deadline = closing_deadline(service);
+    int64_t deadline = closing_deadline(service);
     for (size_t i = 0; i < service->count; i++) {
         find_history(service, service->settings->queues[i].name)->vouched_until =
             pipeline_look(service->pipelines[i]).vouched_until;
         pipeline_quit(service->pipelines[i]);
     }
     for (size_t i = 0; i < service->count; i++) {
-        if (pipeline_destroy(service->pipelines[i], deadline))
+        if (destroy_pipeline(service, service->pipelines[i], &deadline))
             continue;
         LOG(&service->settings->log, LOG_WARN,
             "stopped without closing: the broker does not answer");

@@ -43,7 +43,8 @@ bool service_run(struct service *service, struct error *error);
 void service_reload(struct service *service);
 /* Whether the service is stopping for good, and not for a reload. */
 bool service_is_exiting(const struct service *service);
-/* False if a thread is stuck: then the process should exit at once. */
+/* False if a thread is stuck: then the process should exit at once. SIGTERM or SIGINT meanwhile can
+ * clear `reloading`. */
 bool service_end(struct service *service);
 void service_destroy(struct service *service);
 

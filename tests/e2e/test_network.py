@@ -1,5 +1,7 @@
 """The way to a server: its name, and a proxy that the environment names."""
 
+import signal
+import socket
 import subprocess
 from dataclasses import replace
 from itertools import count
@@ -34,6 +36,21 @@ def test_a_lookup_that_hangs_is_an_outage(route_to, opensearch, http_proxy, dns)
     dns.write_text(str(http_proxy(opensearch).port))
     route.await_documents(numbered(3))
     assert route.stop(admin.process) == []
+
+
+@pytest.mark.plain
+def test_a_signal_ends_a_reload_that_waits_for_the_broker(route_to, opensearch, dns):
+    admin = Admin(route_to(opensearch).start(**QUICK, broker__url="amqp://engine.test",
+                                             shutdown__timeout="1s"))
+    admin.process.signal(signal.SIGHUP)
+
+    def has_stopped_listening():
+        with socket.socket() as client:
+            return client.connect_ex(("127.0.0.1", admin.port)) != 0
+
+    wait_until(has_stopped_listening)
+    assert admin.process.stop(20) == 0
+    assert admin.process.logs("stopped without closing")
 
 
 @pytest.mark.plain
