@@ -78,6 +78,20 @@ struct subscription_terms live_copy_terms(struct live live, const struct queue_s
                                        .kind = live_kind_of(queue->type)};
 }
 
+/* A witness has the name of its catch-up queue, so the same rights cover both. */
+static bool watch_exchange(struct runtime *runtime, const char *copy, const char *exchange,
+                           struct error *error)
+{
+    bool watching;
+    if (!witness_post(&runtime->publisher.link, copy, exchange, &watching, error))
+        return false;
+    if (!watching)
+        LOG(&runtime->log, LOG_WARN,
+            "without the write right on the exchange, its deletion would end the copying unseen",
+            FIELD_STRING("error", error->text));
+    return true;
+}
+
 static bool copy_queue(struct live live, const struct queue_settings *queue, struct pairs arguments,
                        struct error *error)
 {
@@ -89,7 +103,8 @@ static bool copy_queue(struct live live, const struct queue_settings *queue, str
     struct strings keys;
     if (!find_keys(live.runtime, queue, &keys, error) ||
         !topology_declare_queue(link, &copy, error) ||
-        !rebuilding_announce(link, queue->group, copy.name, error))
+        !rebuilding_announce(link, queue->group, copy.name, error) ||
+        !watch_exchange(live.runtime, copy.name, queue->exchange, error))
         return false;
     for (size_t i = 0; i < keys.count; i++)
         if (!topology_bind(link, copy.name, queue->exchange, keys.items[i], error))
@@ -106,6 +121,32 @@ bool live_copy(struct live live, struct pairs arguments, struct error *error)
             return false;
     }
     return true;
+}
+
+bool live_find_unbound(struct live live, const char **name, struct error *error)
+{
+    *name = NULL;
+    for (size_t i = 0; live.is_watched && *name == NULL && i < live.names.count; i++) {
+        enum presence presence;
+        if (!runtime_connect(live.runtime, error) ||
+            !topology_find_exchange(&live.runtime->publisher.link,
+                                    live_catchup_name(live, live.names.items[i]), &presence, error))
+            return false;
+        if (presence == PRESENCE_MISSING)
+            *name = live.names.items[i];
+    }
+    return true;
+}
+
+bool live_check_bound(struct live live, const char *advice, struct error *error)
+{
+    const char *name;
+    return live_find_unbound(live, &name, error) &&
+           (name == NULL ||
+            FAIL(error,
+                 "the exchange of the queue %s was deleted meanwhile, so the changes since then "
+                 "were not copied; %s",
+                 name, advice));
 }
 
 /* The broker can nack a message that meets a quorum queue as it is deleted, to the application's
@@ -139,7 +180,8 @@ static bool delete_copy(struct live live, const char *live_name, bool keep_parke
     quieten(runtime, live_name, name);
     if (!runtime_connect(runtime, error) ||
         (keep_parked && !runtime_count_queue(runtime, dead_name, &dead, error)) ||
-        !topology_delete(link, name, error) || !rebuilding_withdraw(link, live_name, error))
+        !topology_delete(link, name, error) || !witness_dismiss(link, name, error) ||
+        !rebuilding_withdraw(link, live_name, error))
         return false;
     if (dead.ready == 0 && dead.consumers == 0)
         return topology_delete(link, dead_name, error);

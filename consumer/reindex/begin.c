@@ -103,6 +103,7 @@ static bool draft(struct rebuild *rebuild, struct error *error)
     struct index_look *live = &rebuild->course.seen.live;
     const int64_t now = clock_wall();
     record_start_run(record, make_id(now, &runtime->arena), now, &runtime->arena);
+    record->watched = true;
     record->whole = rebuild->course.goal == GOAL_RUN;
     record->definition = record_digest(rebuild->options->definition, &runtime->arena);
     return runtime->engine->check_index(text_of(record->new_index), error) &&
@@ -147,19 +148,24 @@ static bool warn_of_age(struct runtime *runtime, const struct source_options *op
     return true;
 }
 
-/* With no broker there is no lock, but a load that is alive keeps recording its progress. */
+/* With no broker there is no lock, but a load that is alive keeps recording its progress. A busy
+ * engine may be slow to store that, so it gets as long as any late write. */
 static bool check_abandoned(struct rebuild *rebuild, struct error *error)
 {
     const struct load_record *load = totals_loads(&rebuild->record).unfinished;
     if (runtime_has_broker(rebuild->runtime) || load == NULL || rebuild->record.error[0] != '\0')
         return true;
-    loop_pause(rebuild->runtime->loop, 3 * REPORT_INTERVAL);
-    if (!rebuild_read(rebuild, error))
-        return false;
-    const struct load_record *later = totals_loads(&rebuild->record).unfinished;
-    return (later != NULL && later->updated_at == load->updated_at) ||
-           FAIL(error, "another process is already rebuilding %s; let it end, or stop it",
-                rebuild->record.index);
+    const int64_t patience = 3 * REPORT_INTERVAL + rebuild->runtime->settings->sink.grace;
+    for (int64_t waited = 0; waited < patience; waited += REPORT_INTERVAL) {
+        loop_pause(rebuild->runtime->loop, REPORT_INTERVAL);
+        if (!rebuild_read(rebuild, error))
+            return false;
+        const struct load_record *later = totals_loads(&rebuild->record).unfinished;
+        if (later == NULL || later->updated_at != load->updated_at)
+            return FAIL(error, "another process is already rebuilding %s; let it end, or stop it",
+                        rebuild->record.index);
+    }
+    return true;
 }
 
 bool begin_take_step(struct rebuild *rebuild, enum step step, struct error *error)

@@ -27,7 +27,10 @@ bool catchup_has_queues(struct live live, bool *all, struct error *error)
         if (!runtime_look_at_queue(live.runtime, live_catchup_name(live, live.names.items[i]),
                                    &copy, error))
             return false;
-    *all = copy.exists;
+    const char *unbound;
+    if (!live_find_unbound(live, &unbound, error))
+        return false;
+    *all = copy.exists && unbound == NULL;
     return true;
 }
 
@@ -46,7 +49,7 @@ bool catchup_count(struct live live, int64_t *waiting, int64_t *parked, struct e
         *waiting += copy.ready;
         *parked += dead.ready;
     }
-    return true;
+    return live_check_bound(live, "run 'bulkhop reindex abort', and start again", error);
 }
 
 static bool await_marker(struct rebuild *rebuild, const struct pipeline *pipeline, int64_t depth,

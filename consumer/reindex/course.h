@@ -89,7 +89,7 @@ struct observations {
     struct index_look live; /* What the index's name stands for. */
     bool differs;           /* From the definition. */
     bool by_block;          /* The live queues cannot be taken over. */
-    bool has_copies;        /* Every catch-up queue is still there. */
+    bool has_copies;        /* Every catch-up queue is still there, and bound. */
     bool block_refused, clone_refused;
     const char *target_identity; /* Of the course's `target`. */
     const char *retired_name;    /* Where a swap with that would leave the live documents. */

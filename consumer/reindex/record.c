@@ -28,6 +28,7 @@ static const struct member run_members[] = {
     OF_RUN(usual_settings, JSON_STRING),
     OF_RUN(uptime, JSON_STRING),
     OF_RUN(live, JSON_ARRAY),
+    OF_RUN(watched, JSON_BOOLEAN),
     OF_RUN(blocked, JSON_STRING),
     OF_RUN(target, JSON_STRING),
     OF_RUN(target_identity, JSON_STRING),

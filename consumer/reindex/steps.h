@@ -12,7 +12,7 @@
 static inline struct live rebuild_live(const struct rebuild *rebuild)
 {
     return (struct live){
-        .runtime = rebuild->runtime, .names = rebuild->record.live, .id = rebuild->record.id};
+        .runtime = rebuild->runtime, .names = rebuild->record.live, .id = rebuild->record.id, .is_watched = rebuild->record.watched};
 }
 
 /* Each takes the steps that enum step lists under its file's name. */
@@ -51,8 +51,9 @@ bool load_check_source(struct rebuild *rebuild, struct error *error);
 /* Writes to `into` every change that was published before this call. */
 bool catchup_apply(struct rebuild *rebuild, const char *into, int64_t deadline,
                    struct error *error);
+/* Whether every catch-up queue is still there, and still bound. */
 bool catchup_has_queues(struct live live, bool *all, struct error *error);
-/* How many changes wait, and how many the new index has refused. */
+/* How many changes wait, and how many the new index has refused. Fails if any are lost. */
 bool catchup_count(struct live live, int64_t *waiting, int64_t *parked, struct error *error);
 
 /* checks.c: reasons not to swap. */

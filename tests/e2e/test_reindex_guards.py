@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 
 import pytest
 from support.rebuilding import repeating
@@ -120,6 +121,27 @@ def test_a_run_that_is_alive_is_not_taken_over(open_shop, opensearch, has_broker
     assert first.wait() == 0
 
 
+def test_a_slow_engine_does_not_make_a_load_look_dead(open_shop, opensearch, http_proxy):
+    def delay_a_report(request):
+        if slow and request.method == "POST" and b'"load_' in request.body:
+            delayed.append(slow.pop())
+            time.sleep(4.5)
+
+    shop, slow, delayed = open_shop(opensearch), [], []
+    shop.settings |= {"broker.url": None}
+    os.mkfifo(pipe := shop.folder / "pipe")
+    proxy = http_proxy(opensearch, delay_a_report)
+    first = shop.start("run", "--no-live", "--from", pipe, sink__url=proxy.url)
+    with open(pipe, "w") as writer:
+        slow.append(True)
+        wait_until(lambda: delayed)
+        second = shop.reindex("run", "--no-live", "--from", shop.export(), expect=1,
+                              sink__grace="1m")
+        assert "another process" in second.stderr
+        writer.write(shop.export().read_text())
+    assert first.wait() == 0
+
+
 def test_begin_refuses_what_would_lose_changes(open_shop, engine):
     shop = open_shop(engine, kind="classic")
     for settings in (
@@ -191,6 +213,33 @@ def test_a_lost_catchup_queue_stops_the_run(open_shop, opensearch, broker):
     shop.reindex("load", "--from", shop.export())
     broker.delete_queue(shop.catchup())
     assert "is gone" in shop.reindex("finish", expect=1).stderr
+
+
+@pytest.mark.soak(but=["before"])
+@pytest.mark.brokers(only=["before"])
+@pytest.mark.parametrize("when", ["before", "during"])
+def test_an_exchange_that_is_declared_again_stops_the_run(open_shop, opensearch, broker, http_proxy,
+                                                          when):
+    def replace_exchange():
+        broker.replace_exchange(shop.exchange)
+        broker.bind(shop.queue, shop.exchange, "product.*")
+        shop.change(50)
+
+    def hook(request):
+        if when == "during" and b'"state":"swapping"' in request.body:
+            replace_exchange()
+
+    shop = open_shop(opensearch)
+    shop.go_live()
+    shop.reindex("begin")
+    shop.reindex("load", "--from", shop.export())
+    if when == "before":
+        replace_exchange()
+    refusal = shop.reindex("finish", expect=1, sink__url=http_proxy(opensearch, hook).url).stderr
+    assert "was deleted meanwhile" in refusal
+    shop.reindex("abort")
+    shop.await_rows()
+    shop.assert_tidy()
 
 
 @pytest.mark.soak(but=["block"])

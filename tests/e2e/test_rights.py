@@ -114,18 +114,19 @@ def test_a_standby_does_not_take_such_a_queue_for_empty(restricted, opensearch, 
     assert standby.status in (None, 1) and not standby.logs("queue drained")
 
 
-@pytest.mark.soak(but=["4.2.6-1"])
-@pytest.mark.parametrize("version, shards", [("4.2.6", 1), ("4.2.7", 2)])
-def test_a_rebuild(open_shop, opensearch, broker, log_in, version, shards):
+@pytest.mark.soak(but=["4.2.6-1-False"])
+@pytest.mark.parametrize("version, shards, watches", [("4.2.6", 1, False), ("4.2.7", 2, True)])
+def test_a_rebuild(open_shop, opensearch, broker, log_in, version, shards, watches):
     shop, source = open_shop(opensearch), broker.declare_queue("classic")
     queues = queues_of(broker, shop.queue, shards)
     rights = rights_to_run(shop.queue, queues, shop.exchange, declare=True)
     # As in docs/republishing.md.
     rights.grant_all(f"{shop.queue}.catchup.*", f"{shop.queue}.rebuilding", shop.lock(), source)
+    rights.write += [shop.exchange] if watches else []
     shop.settings |= {**log_in(version, rights), "queue.shards": shards}
     shop.store([{"id": "drifted"}])
     shop.go_live()
-    shop.reindex("begin")
+    assert bool(shop.reindex("begin").logs("without the write right")) != watches
     broker.publish(source, shop.rows.values())
     shop.change(50)
     shop.reindex("load", "--from", f"queue:{source}", "--total", "200")

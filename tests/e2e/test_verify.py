@@ -269,3 +269,19 @@ def test_a_lost_catch_up_queue_stops_it(open_shop, opensearch):
 
     assert "lost track" in audit.run("--repair", expect=1, then=delete_it)["error"]
     assert shop.documents() == before
+
+
+def test_an_exchange_that_is_declared_again_stops_it(open_shop, opensearch, broker):
+    shop = open_shop(opensearch)
+    audit = Audit(shop)
+    shop.go_live()
+
+    def replace_exchange():
+        broker.replace_exchange(shop.exchange)
+        broker.bind(shop.queue, shop.exchange, "product.*")
+        shop.change(5)
+
+    report = audit.run("--repair", expect=1, then=replace_exchange)
+    assert "was deleted meanwhile" in report["error"]
+    shop.await_rows()
+    assert found(audit.run()) == {}

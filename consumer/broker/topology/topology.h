@@ -136,6 +136,14 @@ bool rebuilding_withdraw(struct link *link, const char *queue, struct error *err
 bool rebuilding_forbid(struct link *link, const char *queue, const struct log *log,
                        struct error *error);
 
+/* witness.c: a witness is an exchange that vanishes when the exchange that it watches is deleted.
+ * Watching takes the write right on that one. Without it, `watching` is false, `error` says why,
+ * and the witness never vanishes. */
+bool witness_post(struct link *link, const char *name, const char *watched, bool *watching,
+                  struct error *error);
+/* A missing witness is no failure. */
+bool witness_dismiss(struct link *link, const char *name, struct error *error);
+
 /* rights.c: finding out what the broker allows, without changing anything. Each call fails with the
  * broker's own words if the right is missing. They find out by absurd calls, which an unknown
  * broker might obey. There, all but rights_may_publish just succeed. */

@@ -93,6 +93,12 @@ class Broker:
             channel.exchange_declare(name, kind, durable=True)
         return name
 
+    def replace_exchange(self, name: str, kind: str = "topic") -> None:
+        """Deletes it, with its bindings, and declares it again."""
+        with self.channel() as channel:
+            channel.exchange_delete(name)
+            channel.exchange_declare(name, kind, durable=True)
+
     def bind(self, queue: str, exchange: str, routing_key: str) -> None:
         with self.channel() as channel:
             channel.queue_bind(queue, exchange, routing_key)

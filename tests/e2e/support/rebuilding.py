@@ -173,7 +173,8 @@ class Shop:
 
     def assert_tidy(self) -> None:
         status = self.status()
-        assert not self.broker.exists(self.catchup())
+        catchup = self.catchup()
+        assert not self.broker.exists(catchup) and not self.broker.exchange_exists(catchup)
         assert not self.broker.exchange_exists(f"{self.queue}.rebuilding")
         live = {status["new_index"]} if status["state"] == "finished" else set()
         assert self.indexes() <= set(status["kept"]) | live
