@@ -1,53 +1,75 @@
 #include "common/os/child.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-extern char **environ;
-
-/* The child would otherwise inherit the signals that this process ignores. */
-static int spawn(pid_t *pid, const char *const *words, const posix_spawn_file_actions_t *actions)
+/* No program that is run inherits either end. */
+static bool make_pipe(int ends[2], struct error *error)
 {
-    char *const *arguments; /* posix_spawnp changes no word, but its parameter lacks the const. */
+    if (pipe(ends) != 0)
+        return FAIL_SYSTEM(error, "cannot make a pipe");
+    fcntl(ends[0], F_SETFD, FD_CLOEXEC);
+    fcntl(ends[1], F_SETFD, FD_CLOEXEC);
+    return true;
+}
+
+/* Returns only on failure. The program would otherwise inherit the signals that this process
+ * ignores. posix_spawn cannot ask for a signal at the parent's death. */
+static void become(const char *const *words, int output, pid_t parent)
+{
+    char *const *arguments; /* execvp changes no word, but its parameter lacks the const. */
     memcpy(&arguments, &words, sizeof(arguments));
-    posix_spawnattr_t attributes;
-    sigset_t ignored;
-    sigemptyset(&ignored);
-    sigaddset(&ignored, SIGPIPE);
-    sigaddset(&ignored, SIGXFSZ);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigdefault(&attributes, &ignored);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
-    const int fault = posix_spawnp(pid, words[0], actions, &attributes, arguments, environ);
-    posix_spawnattr_destroy(&attributes);
-    return fault;
+    signal(SIGPIPE, SIG_DFL);
+    signal(SIGXFSZ, SIG_DFL);
+    signal(SIGTERM, SIG_DFL);
+    if (prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && getppid() == parent &&
+        dup2(output, STDOUT_FILENO) >= 0)
+        execvp(words[0], arguments);
+}
+
+/* The child reports its errno through a pipe, which a successful exec closes. */
+static bool spawn(struct child *child, const char *const *words, int output, struct error *error)
+{
+    int report[2];
+    if (!make_pipe(report, error))
+        return false;
+    const pid_t parent = getpid(), pid = fork();
+    int fault = pid < 0 ? errno : 0;
+    if (pid == 0) {
+        become(words, output, parent);
+        fault = errno;
+        _exit(write(report[1], &fault, sizeof(fault)) < 0 ? 126 : 127);
+    }
+    close(report[1]);
+    while (pid > 0 && read(report[0], &fault, sizeof(fault)) < 0 && errno == EINTR)
+        continue;
+    close(report[0]);
+    if (fault == 0)
+        child->pid = pid;
+    else if (pid > 0)
+        waitpid(pid, NULL, 0);
+    errno = fault;
+    return fault == 0 || FAIL_SYSTEM(error, "cannot run %s", words[0]);
 }
 
 bool child_start(struct child *child, const char *const *words, bool piped, struct error *error)
 {
     int ends[2] = {-1, STDERR_FILENO};
-    if (piped && pipe(ends) != 0)
-        return FAIL_SYSTEM(error, "cannot make a pipe");
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-    for (size_t i = 0; piped && i < COUNT_OF(ends); i++)
-        posix_spawn_file_actions_addclose(&actions, ends[i]);
-    pid_t pid;
-    const int fault = spawn(&pid, words, &actions);
-    posix_spawn_file_actions_destroy(&actions);
+    *child = (struct child){.name = words[0]};
+    if (piped && !make_pipe(ends, error))
+        return false;
+    const bool good = spawn(child, words, ends[1], error);
     if (piped) {
         dup2(ends[0], STDIN_FILENO);
         close(ends[0]);
         close(ends[1]);
     }
-    *child = (struct child){.name = words[0], .pid = fault == 0 ? pid : 0};
-    errno = fault;
-    return fault == 0 || FAIL_SYSTEM(error, "cannot run %s", words[0]);
+    return good;
 }
 
 bool child_poll(struct child *child, struct error *error)

@@ -13,7 +13,8 @@ struct child {
 };
 
 /* `words` ends with NULL, and must outlive the child. With `piped`, the child's standard output
- * becomes this process's standard input; without, that output goes to standard error. */
+ * becomes this process's standard input; without, that output goes to standard error. The
+ * child gets SIGTERM when the calling thread ends, even by SIGKILL. */
 bool child_start(struct child *child, const char *const *words, bool piped, struct error *error);
 
 /* Never waits. False if the child has just been found to have failed. */

@@ -142,6 +142,16 @@ def test_a_slow_engine_does_not_make_a_load_look_dead(open_shop, opensearch, htt
     assert first.wait() == 0
 
 
+def test_a_command_ends_with_a_run_that_is_killed(open_shop, opensearch):
+    shop = open_shop(opensearch)
+    script = ('trap \'touch "$0/ended"; exit\' TERM; touch "$0/began"; '
+              'for _ in $(seq 300); do sleep 0.1; done')
+    run = shop.start("run", "--from", "-", "--", "sh", "-c", script, shop.folder)
+    wait_until((shop.folder / "began").exists)
+    run.kill()
+    wait_until((shop.folder / "ended").exists, 10)
+
+
 def test_begin_refuses_what_would_lose_changes(open_shop, engine):
     shop = open_shop(engine, kind="classic")
     for settings in (
