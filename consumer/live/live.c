@@ -73,6 +73,7 @@ const struct queue_settings *live_settings(const struct runtime *runtime, const 
 struct subscription_terms live_copy_terms(struct live live, const struct queue_settings *queue)
 {
     return (struct subscription_terms){.queue = live_catchup_name(live, queue->group),
+                                       .exchange = queue->exchange,
                                        .prefetch = queue->prefetch,
                                        .max_wait = queue->batch.max_wait,
                                        .kind = live_kind_of(queue->type)};

@@ -50,10 +50,10 @@ struct record {
     bool whole;             /* `reindex run` began the run, and may resume it. */
     const char *definition; /* A digest. */
     const char *declared;   /* See engine/differences.h. */
-    const char *usual_settings, *uptime;            /* See struct tuning_calls. */
-    struct strings live;                            /* The queues that are copied. */
-    bool watched; /* See struct live. Not so in a run that 0.2.0 began. */
-    const char *blocked;                            /* The index that may have our write block. */
+    const char *usual_settings, *uptime; /* See struct tuning_calls. */
+    struct strings live;                 /* The queues that are copied. */
+    bool watched;                        /* See struct live. Not so in a run that 0.2.0 began. */
+    const char *blocked;                 /* The index that may have our write block. */
     const char *target, *target_identity, *retired; /* Of the swap. */
     const char *permit;  /* The swap's, while that may still be granted. */
     struct strings kept; /* Old indexes, the oldest first. */

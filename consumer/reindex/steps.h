@@ -11,8 +11,10 @@
 
 static inline struct live rebuild_live(const struct rebuild *rebuild)
 {
-    return (struct live){
-        .runtime = rebuild->runtime, .names = rebuild->record.live, .id = rebuild->record.id, .is_watched = rebuild->record.watched};
+    return (struct live){.runtime = rebuild->runtime,
+                         .names = rebuild->record.live,
+                         .id = rebuild->record.id,
+                         .is_watched = rebuild->record.watched};
 }
 
 /* Each takes the steps that enum step lists under its file's name. */

@@ -105,7 +105,8 @@ bool changes_catch_up(struct changes *changes, int64_t deadline, struct error *e
                 return false;
         }
     }
-    return changes_check(changes, error) && live_check_bound(changes->live, "run this again", error);
+    return changes_check(changes, error) &&
+           live_check_bound(changes->live, "run this again", error);
 }
 
 /* If the source has only an update of a missing document, the update may lack the fields that a

@@ -21,8 +21,10 @@ static bool find_live(struct verification *verification, struct error *error)
 {
     struct runtime *runtime = verification->runtime;
     const uint64_t hash = text_hash(text_of(runtime->index), 0);
-    verification->live = (struct live){
-        .runtime = runtime, .id = arena_format(&runtime->arena, "verify-%014" PRIx64, hash >> 8), .is_watched = true};
+    verification->live =
+        (struct live){.runtime = runtime,
+                      .id = arena_format(&runtime->arena, "verify-%014" PRIx64, hash >> 8),
+                      .is_watched = true};
     return verification->options->shared.no_live ||
            live_find(runtime, &verification->live.names, error);
 }

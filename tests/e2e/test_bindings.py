@@ -108,6 +108,19 @@ def test_a_delete_is_still_one_after_two_retry_queues(route, broker):
     assert parked.headers["bulkhop-exchange"] == exchange
 
 
+def test_deaths_that_a_service_has_copied_give_no_route(open_shop, opensearch, broker):
+    shop = open_shop(opensearch, 2)
+    shop.settings["mapping.rules"] = DELETE_BY_KEY
+    shop.go_live()
+    shop.reindex("begin")
+    shop.reindex("load", "--from", shop.export())
+    copied = {"x-death": [{"exchange": "orders", "routing-keys": ["order.cancelled"]}]}
+    broker.publish("product.deleted", [Message(shop.rows.pop("1"), copied)], shop.exchange)
+    shop.await_rows()
+    shop.reindex("finish")
+    assert shop.documents() == shop.rows
+
+
 def test_publish_gives_a_dead_letter_a_new_route(route, broker, tmp_path):
     route.settings |= {"mapping.rules": DELETE_BY_KEY, "queue.exchange": broker.exchange_name()}
     (tmp_path / "letters").write_text(

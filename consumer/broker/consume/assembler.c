@@ -46,7 +46,7 @@ static void add_header(struct assembler *assembler, const amqp_frame_t *frame)
     struct route route = {.exchange = buffer_text(&assembler->exchange),
                           .routing_key = buffer_text(&assembler->routing_key)};
     if (properties->_flags & AMQP_BASIC_HEADERS_FLAG)
-        route = route_find_first(route, properties->headers);
+        route = route_find_first(route, properties->headers, assembler->home);
     attribute_append_string(attributes, ATTRIBUTE_ROUTE, "exchange", route.exchange);
     attribute_append_string(attributes, ATTRIBUTE_ROUTE, "routing_key", route.routing_key);
 

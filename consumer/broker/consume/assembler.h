@@ -16,6 +16,7 @@ enum counting {
 /* A zeroed assembler is ready. */
 struct assembler {
     enum counting counting;
+    const char *home; /* See route_find_first. */
     uint64_t tag;
     bool redelivered;
     struct buffer exchange, routing_key, attributes;

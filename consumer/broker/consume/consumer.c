@@ -214,6 +214,7 @@ bool consumer_subscribe(struct consumer *consumer, struct error *error)
     consumer->proof =
         (struct ack_proof){.few = consumer->state.kind == KIND_CLASSIC ? UINT64_MAX : FEW_ACKS};
     consumer->assembler.counting = find_counting(consumer);
+    consumer->assembler.home = consumer->terms.exchange;
     consumer->consuming =
         takes_turns(consumer) ? take_turn(consumer, error) : consume(consumer, false, error);
     consumer->had_queue |= consumer->consuming;

@@ -18,6 +18,7 @@ struct stream_start {
 /* All that a subscription needs to know of its queue. What the members point to must outlive it. */
 struct subscription_terms {
     const char *queue;
+    const char *exchange; /* Optional: the one that the settings bind it to. */
     int64_t prefetch, priority;
     /* How long a delivery may wait for its batch. Reading naps for a small part of that time. */
     int64_t max_wait;
@@ -36,6 +37,7 @@ struct subscription_terms {
 static inline struct subscription_terms terms_of_queue(const struct queue_settings *queue)
 {
     return (struct subscription_terms){.queue = queue->name,
+                                       .exchange = queue->exchange,
                                        .prefetch = queue->prefetch,
                                        .priority = queue->priority,
                                        .max_wait = queue->batch.max_wait,

@@ -36,9 +36,16 @@ static struct text find_first_key(amqp_table_t death)
     return text_of_bytes(keys->value.array.entries[0].value.bytes);
 }
 
-/* A message that was sent straight to a delay queue had only that queue's name for a key. If it has
- * passed an exchange since, that route says more. */
-static struct route undo_deaths(struct route last, amqp_table_t headers)
+/* A message that was sent straight to a delay queue had only that queue's name for a key. And a
+ * service may copy the headers of a message that it got, deaths and all, into one of its own. So a
+ * route through the queue's own exchange stands against a death on any other. */
+static bool stands_against(struct route last, struct route first, struct text home)
+{
+    return last.exchange.size > 0 && !text_equal(first.exchange, last.exchange) &&
+           (first.exchange.size == 0 || text_equal(last.exchange, home));
+}
+
+static struct route undo_deaths(struct route last, amqp_table_t headers, struct text home)
 {
     const amqp_field_value_t *deaths =
         fields_find(headers, TEXT(DEATHS_HEADER), AMQP_FIELD_KIND_ARRAY);
@@ -47,14 +54,14 @@ static struct route undo_deaths(struct route last, amqp_table_t headers)
     const amqp_table_t death = find_first_death(headers, deaths->value.array);
     const struct route first = {.exchange = fields_find_string(death, TEXT("exchange")),
                                 .routing_key = find_first_key(death)};
-    const bool says_less = first.exchange.size == 0 && last.exchange.size > 0;
-    return is_name(first.exchange) && is_name(first.routing_key) && !says_less ? first : last;
+    const bool is_route = is_name(first.exchange) && is_name(first.routing_key);
+    return is_route && !stands_against(last, first, home) ? first : last;
 }
 
 /* A message that was parked, or sent straight to its queue, has its first route in our headers. */
-struct route route_find_first(struct route last, amqp_table_t headers)
+struct route route_find_first(struct route last, amqp_table_t headers, const char *home)
 {
-    const struct route before = undo_deaths(last, headers);
+    const struct route before = undo_deaths(last, headers, text_of(home));
     const struct text exchange = fields_find_string(headers, TEXT(PARKED_EXCHANGE));
     const struct text key = fields_find_string(headers, TEXT(PARKED_ROUTING_KEY));
     return (struct route){.exchange = is_name(exchange) ? exchange : before.exchange,

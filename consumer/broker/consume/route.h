@@ -11,7 +11,8 @@ struct route {
     struct text exchange, routing_key;
 };
 
-/* `last` is the route that the message was delivered with. The result borrows from both. */
-struct route route_find_first(struct route last, amqp_table_t headers);
+/* `last` is the route that the message was delivered with. The result borrows from both.
+ * `home` is the exchange that the settings bind its queue to, or NULL. */
+struct route route_find_first(struct route last, amqp_table_t headers, const char *home);
 
 #endif
