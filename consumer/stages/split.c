@@ -75,10 +75,12 @@ static void on_part_done(struct work *work, const struct verdict *verdicts)
 static void on_whole_done(void *context, const struct verdict *verdicts)
 {
     struct work *work = context;
-    if (adjust_limit(work, verdicts, work->job.count))
+    if (!adjust_limit(work, verdicts, work->job.count))
+        work_finish(work, verdicts);
+    else if (work_has_time(work))
         send_next(work);
     else
-        work_finish(work, verdicts);
+        work_give_up(work, OUT_OF_TIME);
 }
 
 static bool takes(const struct sink_job *job)
