@@ -7,6 +7,14 @@ static bool comes_before(const struct channel *channel, int older, int newer)
     return !channel->cramped || channel->deliveries[older].tag < channel->deliveries[newer].tag;
 }
 
+/* A write that a query can touch is never sent before it (see barriers.c), but may be parked. */
+static bool shares_document(const struct letter *earlier, const struct letter *letter,
+                            const struct delivery *delivery)
+{
+    return (earlier->documents & letter->documents) != 0 &&
+           !(earlier->has_query && delivery->parked_as == REASON_DELIVERY_LIMIT);
+}
+
 /* A crash would replay an earlier message over this one, unless this one wrote nothing. */
 void check_overtaking(struct world *world, const struct channel *channel, int number)
 {
@@ -19,7 +27,7 @@ void check_overtaking(struct world *world, const struct channel *channel, int nu
     for (int i = 0; i < number; i++)
         world_require(world,
                       channel->deliveries[i].state != DELIVERY_ADMITTED ||
-                          (world->letters[i].documents & letter->documents) == 0 ||
+                          !shares_document(&world->letters[i], letter, delivery) ||
                           !comes_before(channel, i, number),
                       "message %d is acked past message %d, which shares a document", number, i);
 }
