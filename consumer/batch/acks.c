@@ -128,10 +128,18 @@ static bool waits_for_doubt(const struct window *window, int64_t now)
            (window->unacked.guarded == 0 || !timeout_gives_up(window, now));
 }
 
+/* Near that limit parking goes on, since the broker drops what it takes back once more. */
+static bool next_in_doubt(struct window *window, int64_t now, struct action *action)
+{
+    return next_single(window, now, action) ||
+           (window->unacked.guarded > 0 && parking_next(window, now, action)) ||
+           next_report(window, now, action);
+}
+
 bool acks_next(struct window *window, int64_t now, struct action *action)
 {
     if (waits_for_doubt(window, now))
-        return next_single(window, now, action) || next_report(window, now, action);
+        return next_in_doubt(window, now, action);
     parking_watch(window, now);
     if (window_has_stuck(window)) {
         /* A requeue would wait for the stuck message's batch, and so stop the queue. */

@@ -41,9 +41,21 @@ void doubt_on_redelivery(struct window *window, const struct operation *operatio
         begin(window, operation, DOUBT_REDELIVERED, now);
 }
 
+/* Once the lease has run out, as in a freeze, another consumer may have had the messages already.
+ */
 void doubt_on_return(struct window *window, int64_t now)
 {
-    window->doubt.vouched_until = window->doubt.is_open ? INT64_MIN : now + window->options.grace;
+    const int64_t kept_until =
+        SMALLER(now, window->options.leased ? window->calls.lease.until : now);
+    window->doubt.vouched_until =
+        window->doubt.is_open ? INT64_MIN : kept_until + window->options.grace;
+}
+
+/* A reload may have returned nothing. A standby that takes over then has no cause to wait. */
+void window_on_standing_by(struct window *window)
+{
+    if (window->options.ordered)
+        doubt_on_lost(window);
 }
 
 void doubt_on_lost(struct window *window)

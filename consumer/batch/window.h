@@ -123,6 +123,8 @@ void window_destroy(struct window *window);
 
 /* `delivery_limit` is 0 if the queue never drops a message. */
 void window_on_subscribed(struct window *window, uint32_t delivery_limit, int64_t now);
+/* The window's first subscription has found another consumer on the queue. */
+void window_on_standing_by(struct window *window);
 /* The channel is gone, or could not be opened. */
 void window_on_lost(struct window *window, int64_t now);
 /* The same, when the broker took it away for its consumer timeout. */

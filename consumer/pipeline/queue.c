@@ -242,6 +242,8 @@ static void on_subscribed(void *context, const struct channel_facts *facts, cons
     struct pipeline *pipeline = &queue->pipeline;
     const int64_t now = clock_now();
     stats_subscribed(&pipeline->stats, url, queue->input.terms.prefetch);
+    if (facts->has_others && pipeline->delivered_at == 0 && !pipeline_has_target(pipeline))
+        window_on_standing_by(pipeline->window);
     pipeline->delivered_at = now;
     queue->linger_time = facts->linger_time;
     window_on_subscribed(pipeline->window, facts->delivery_limit, now);

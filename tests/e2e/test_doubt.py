@@ -65,9 +65,10 @@ def change_everything(shop):
 
 
 def warm_up(shop):
-    """Before its first write to Meilisearch, bulkhop reads the index's primary key."""
-    shop.publish(FIRST[:1])
-    shop.await_documents(FIRST[:1])
+    """bulkhop asks Meilisearch for an index's primary key, until a first write has given it one."""
+    for count in (1, 2):
+        shop.publish(FIRST[:count])
+        shop.await_documents(FIRST[:count])
 
 
 def assert_exact(shop):
@@ -146,6 +147,25 @@ def test_a_standby_waits_for_the_write_of_the_consumer_before_it(shop, engine, h
     assert late.landed.wait(30)
     assert_exact(shop)
     assert standby.logs(PAUSING, cause="redelivered")
+
+
+@pytest.mark.soak(but=["opensearch"])
+def test_a_reload_that_hands_over_vouches_for_nothing(shop, engine, http_proxy):
+    """The standby gets only fresh messages, so it writes them without a pause."""
+    late = LateWrite(http_proxy(engine), 3)
+    reloaded = shop.start(sink__url=late.proxy.url)
+    reloaded.wait_for_log("subscribed")
+    standby = shop.start(sink__url=late.proxy.url)
+    standby.wait_for_log("subscribed")
+    reloaded.signal(signal.SIGHUP)
+    wait_until(lambda: len(reloaded.logs("subscribed")) == 2)
+    shop.publish(FIRST[:2])
+    assert late.taken.wait(30)
+    standby.kill()
+    shop.publish([EDITS[0], DELETES[0]])
+    assert late.landed.wait(30)
+    shop.command("wait", "--timeout", "50s")
+    assert shop.documents() == by_id(EDITS[:1])
 
 
 @pytest.mark.exclusive

@@ -153,3 +153,45 @@ TEST(what_is_returned_in_doubt_is_not_vouched_for)
     assert_true(window_vouched_until(story.window) <= story.now);
     end(&story);
 }
+
+TEST(what_is_returned_after_a_freeze_is_vouched_for_from_the_end_of_the_lease)
+{
+    struct window_options options = options_for(1, REQUEUE_ONCE);
+    options.grace = GRACE;
+    options.leased = true;
+    struct story story = begin(options, 0);
+    window_on_answer(story.window, story.now, true, 0);
+    const int64_t lease_end = story.now + LEASE;
+    window_stop(story.window, story.now);
+    expect_after(&story, 2 * GRACE, "close");
+    assert_int_equal(window_vouched_until(story.window), lease_end + GRACE);
+    end(&story);
+}
+
+TEST(a_standby_may_have_written_fresh_messages_since_a_reload)
+{
+    struct window_options options = options_for(1, REQUEUE_ONCE);
+    options.grace = GRACE;
+    options.vouched_until = NEVER;
+    struct story story = begin(options, 0);
+    window_on_standing_by(story.window);
+    story.returns = 1;
+    deliver(&story, "a1");
+    expect(&story, "doubt, probe");
+    end(&story);
+}
+
+TEST(a_message_that_the_broker_would_drop_is_parked_in_spite_of_a_doubt)
+{
+    struct story story = begin_with_grace(REQUEUE_ONCE);
+    window_on_timed_out(story.window, story.now);
+    expect_after(&story, PAUSE, "subscribe");
+    window_on_subscribed(story.window, 20, story.now);
+    story.returns = 19;
+    deliver(&story, "a1");
+    expect(&story, "doubt, probe");
+    expect_after(&story, GATHERING, "park 1 as delivery_limit");
+    confirm_parking(&story, true);
+    expect(&story, "ack only 1");
+    end(&story);
+}

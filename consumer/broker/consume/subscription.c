@@ -112,7 +112,8 @@ static void open_channel(struct subscription *subscription, uint64_t epoch)
         tell(subscription,
              (struct news){.kind = consumer->terms.paused ? NEWS_DECLARED : NEWS_SUBSCRIBED,
                            .facts = {.delivery_limit = consumer->state.delivery_limit,
-                                     .linger_time = link_linger_time(&consumer->link)}},
+                                     .linger_time = link_linger_time(&consumer->link),
+                                     .has_others = consumer->state.consumers > 0}},
              consumer->link.shown);
     } else {
         consumer_disconnect(consumer);

@@ -10,6 +10,7 @@
 struct channel_facts {
     uint32_t delivery_limit; /* As in struct queue_state. */
     int64_t linger_time;     /* See link_linger_time. */
+    bool has_others;         /* The queue had consumers when the connection was made. */
 };
 
 /* Called from the loop. Each callback may give orders. */
