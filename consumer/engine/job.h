@@ -79,7 +79,8 @@ struct search_job {
 struct index_sight {
     bool is_hidden; /* The engine does not say. Never so of a declared index. */
     bool was_missing, is_alias;
-    uint64_t birth; /* Unless 0, it tells a plain index from an earlier one of that name. */
+    bool spans_indexes; /* An alias, of which only one index takes the writes. */
+    uint64_t birth;     /* Unless 0, it tells a plain index from an earlier one of that name. */
 };
 
 /* Looks for an index, and makes it if it is declared and missing. */

@@ -1,16 +1,7 @@
 /* A change that finds no document is done with, but only if it looked in the right place. It did
- * not if its alias is gone, or if a pipeline has put the document elsewhere. So this stage first
- * settles the signs that a job's replies gave, and then judges its misses. */
+ * not if its alias is gone or has further indexes, or if a pipeline has put the document elsewhere.
+ * So this stage first settles the signs that a job's replies gave, and then judges its misses. */
 #include "stages/standing.h"
-
-#define REROUTED                                                                                   \
-    "it found nothing, and an ingest pipeline moves this index's documents to others; delete in "  \
-    "a "                                                                                           \
-    "pattern that covers them, such as logs-*"
-#define RENAMED                                                                                    \
-    "it found nothing, and an ingest pipeline gives this index's documents other ids; delete by "  \
-    "a "                                                                                           \
-    "where, or let mapping.id make the id"
 
 struct judging {
     struct work work;
@@ -24,21 +15,27 @@ static bool is_miss(const struct work *work, const struct verdict *verdict)
     return verdict_is_done(verdict->kind) && verdict->drop == DROP_MISSING && !work->job.probe;
 }
 
-/* A declared alias comes back with an empty index, so the miss would stay one. */
-static bool may_lack_alias(const struct standing *standing, const struct verdict *miss)
+/* A declared alias has one index, and comes back with an empty one, so the miss would stay one. */
+static bool doubts_alias(const struct standing *standing)
 {
-    return standing->is_alias && standing->declaration == NULL && !miss->elsewhere;
+    return standing->is_alias && standing->declaration == NULL;
 }
 
 /* NULL if the miss can be believed. */
 static const char *find_objection(const struct standing *standing,
                                   const struct operation *operation)
 {
-    if (operation->kind != OPERATION_DELETE)
-        return NULL;
-    return standing->reroutes                              ? REROUTED
-           : standing->renames && operation->query == NULL ? RENAMED
-                                                           : NULL;
+    const bool is_by_id = operation->query == NULL;
+    if (standing->renames && is_by_id)
+        return "it found nothing, and an ingest pipeline gives this index's documents other ids; "
+               "use a where, or let mapping.id make the id";
+    if (standing->reroutes)
+        return "it found nothing, and an ingest pipeline moves this index's documents to others; "
+               "delete in a pattern that covers them, such as logs-*, or let mapping.index choose";
+    if (standing->spans_indexes && is_by_id)
+        return "it found nothing, and reached only one of this alias's indexes; use a where, or "
+               "delete in a pattern that covers them, such as logs-*";
+    return NULL;
 }
 
 static void judge(struct judging *judging)
@@ -51,7 +48,7 @@ static void judge(struct judging *judging)
         if (standing == NULL || !is_miss(work, verdict))
             continue;
         const char *objection = find_objection(standing, operation);
-        if (judging->failure.kind != VERDICT_UNSET && may_lack_alias(standing, verdict))
+        if (judging->failure.kind != VERDICT_UNSET && doubts_alias(standing))
             *verdict = judging->failure;
         else if (objection != NULL)
             *verdict = (struct verdict){.kind = VERDICT_REFUSED, .error = text_of(objection)};
@@ -95,7 +92,7 @@ static void on_done(void *context, const struct verdict *verdicts)
         struct standing *standing = standings_find(work->chain, work->job.operations[i]->index);
         const bool missed = standing != NULL && is_miss(work, &verdicts[i]);
         if (missed)
-            standing->signs += may_lack_alias(standing, &verdicts[i]);
+            standing->signs += doubts_alias(standing);
         is_plain = is_plain && !missed && !standing_needs_look(work->chain, standing);
     }
     if (is_plain) {

@@ -128,6 +128,7 @@ static void settle(const struct look *look, struct standing *standing,
                                  "that no template gives it; rebuild it"));
     standing->exists = !sight->was_missing || standing->declaration != NULL;
     standing->is_alias = sight->is_alias;
+    standing->spans_indexes = sight->spans_indexes;
     standing->birth = sight->birth;
     standing->reroutes |= look->before.led_elsewhere && !sight->is_alias;
     standing->led_elsewhere &= !sight->is_alias;

@@ -12,7 +12,8 @@ struct standing {
     struct text name;                            /* With a NUL after it. */
     const struct index_declaration *declaration; /* Or NULL. */
     bool exists, is_alias;                       /* An alias that is gone still counts as one. */
-    uint64_t birth;                              /* As in struct index_sight. */
+    bool spans_indexes;                          /* These two are as in struct index_sight. */
+    uint64_t birth;
     bool led_elsewhere;     /* A write has, and no look has shown whether by an alias. */
     bool reroutes, renames; /* A pipeline has given a document another index, or another id. */
     uint64_t signs, settled_signs;

@@ -95,3 +95,31 @@ def test_a_delete_that_misses_a_moved_document_is_parked(route_to, opensearch, f
     assert ids([parked]) == [1]
     assert ("pattern" if field == "_index" else "where") in parked.headers["bulkhop-error"]
     assert by_id(opensearch.documents(f"{index}*").values()) == by_id([{"id": 1}])
+
+
+@pytest.mark.ingest
+def test_an_update_that_misses_a_moved_document_is_parked(route_to, opensearch):
+    route, pipeline = route_to(opensearch), opensearch.index_name()
+    opensearch.put_pipeline(pipeline, [{"set": {"field": "_id", "value": "moved-{{id}}"}}])
+    route.publish([{"id": 1}, Message({"id": 1, "stock": 2}, {"op": "update"})])
+    [parked] = route.run(mapping__pipeline=pipeline, mapping__if_missing="skip",
+                         batch__max_messages=1, queue__prefetch=1)
+    assert parked.json()["stock"] == 2 and "other ids" in parked.headers["bulkhop-error"]
+
+
+@pytest.mark.engines
+def test_a_delete_that_misses_behind_a_rollover_is_parked(route_to, opensearch):
+    route = route_to(opensearch)
+    old, new = put_behind_alias(route), opensearch.create_index()
+    process = route.start()
+    route.publish([deletion(9), *numbered(2)])
+    route.await_documents(numbered(2))
+    opensearch.call("PUT", f"/{new}/_alias/{route.index}", {"is_write_index": True})
+    route.publish([{"id": 2}])
+    route.await_documents(numbered(3))
+    route.publish([deletion(1), deletion(2)])
+    wait_until(lambda: route.broker.depth(route.dead), 10, "the parked delete")
+    parked = route.stop(process)
+    assert 1 in ids(parked) and 9 not in ids(parked)
+    assert "pattern" in parked[0].headers["bulkhop-error"]
+    assert (opensearch.count(old), opensearch.count(new)) == (2, 0)

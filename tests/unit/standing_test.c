@@ -155,9 +155,9 @@ TEST(an_alias_that_is_gone_fails_writes_and_deletes_until_it_is_back)
         open_scene(&scene, is_fixed, ALIAS);
         WRITE(.elsewhere = true);
         WRITE(.elsewhere = true);
+        assert_int_equal(scene.looks, 1);
         assert_int_equal(MISS(.elsewhere = true), VERDICT_STORED);
         assert_true(scene.required_alias);
-        assert_int_equal(scene.looks, 1);
 
         scene.sight = MISSING;
         assert_int_equal(MISS(PLAINLY), VERDICT_INDEX_DOWN);
@@ -229,7 +229,7 @@ TEST(an_index_in_the_place_of_an_alias_ends_the_outage)
     stages_destroy(scene.stages);
 }
 
-TEST(a_delete_of_nothing_is_refused_once_a_pipeline_has_moved_a_document)
+TEST(a_change_of_nothing_is_refused_once_a_pipeline_has_moved_a_document)
 {
     static const struct {
         struct index_sight sight;
@@ -241,6 +241,7 @@ TEST(a_delete_of_nothing_is_refused_once_a_pipeline_has_moved_a_document)
         {{.is_hidden = true}, {.elsewhere = true}, "pattern"},
         {{.is_alias = true}, {.kind = VERDICT_INDEX_DOWN, .rerouted = true}, "pattern"},
         {{.birth = 1}, {.renamed = true}, "where"},
+        {{.birth = 1}, {.elsewhere = true, .renamed = true}, "where"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct scene scene;
@@ -250,11 +251,27 @@ TEST(a_delete_of_nothing_is_refused_once_a_pipeline_has_moved_a_document)
         assert_int_equal(MISS(.elsewhere = scene.sight.is_alias), VERDICT_REFUSED);
         assert_contains(scene.words.text, cases[i].advice);
         assert_false(scene.required_alias);
+        assert_int_equal(play(&scene, (struct operation){.kind = OPERATION_UPDATE},
+                              (struct verdict){.drop = DROP_MISSING}),
+                         VERDICT_REFUSED);
         assert_int_equal(
             play(&scene, (struct operation){.kind = OPERATION_DELETE}, (struct verdict){0}),
             VERDICT_STORED);
         stages_destroy(scene.stages);
     }
+}
+
+TEST(a_miss_is_refused_only_while_its_alias_has_several_indexes)
+{
+    struct scene scene;
+    open_scene(&scene, true, ALIAS);
+    assert_int_equal(MISS(.elsewhere = true), VERDICT_STORED);
+    scene.sight.spans_indexes = true;
+    assert_int_equal(MISS(.elsewhere = true), VERDICT_REFUSED);
+    assert_int_equal(WRITE(.elsewhere = true), VERDICT_STORED);
+    scene.sight = ALIAS;
+    assert_int_equal(MISS(.elsewhere = true), VERDICT_STORED);
+    stages_destroy(scene.stages);
 }
 
 TEST(a_look_that_was_refused_is_tried_again_only_after_a_while)

@@ -87,6 +87,7 @@ static void on_undeclared(struct call *call, const struct engine_reply *reply)
         sight.birth = text_hash(uuid, 0);
     else
         sight.is_alias = !is_backing_index(index->decoded);
+    sight.spans_indexes = sight.is_alias && members_count(index) > 1;
     call_end_look(call, reply, sight);
 }
 
