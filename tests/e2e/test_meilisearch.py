@@ -33,6 +33,20 @@ def test_a_where_matches_values_that_the_engine_normalises(route_to, meilisearch
     assert route.documents() == by_id(others)
 
 
+def test_a_where_matches_numbers_that_the_engine_spells_otherwise(route_to, meilisearch):
+    """It keeps 1.25E7 as 12500000.0, and 0.00000001 as 1e-8."""
+    def bodies(names):
+        return [b'{"id": %d, "name": %s}' % (id, name.encode()) for id, name in enumerate(names)]
+
+    stored = ["1.25E7", "100", "0.00000001", "1.5e-3", "10000000000000000000000.0", '"7"']
+    asked = ["1.25E7", "1e2", "0.00000001", "1.5e-3", "10000000000000000000000.0", "7.0"]
+    route, other = route_to(meilisearch), {"id": "other", "name": 1.5e-4}
+    meilisearch.make_matchable(route.index, "name")
+    route.publish([*bodies(stored), other, *(Message(at, {"ban": "yes"}) for at in bodies(asked))])
+    assert route.run(mapping__rules=BY_NAME) == []
+    assert route.documents() == by_id([other])
+
+
 def test_ids_that_are_also_routes_are_looked_up(route_to, meilisearch):
     route = route_to(meilisearch)
     route.settings |= {**VERSIONED, "sink.tombstones": meilisearch.index_name()}

@@ -1,4 +1,7 @@
 /* A query as a filter. A filter ignores case and more, so each result is compared again. No I/O. */
+#include <stdlib.h>
+
+#include "common/json/number.h"
 #include "common/json/write.h"
 #include "engine/meilisearch/parts.h"
 
@@ -49,15 +52,24 @@ static bool suits_a_filter(struct text value)
     return !is_blank && size <= LONGEST_VALUE;
 }
 
-/* For any other value, every document that has the field is read. */
-static void append_condition(const struct member *field, struct buffer *filter, struct arena *arena)
+/* 5, 5.0, 0.5e1 and "5" are one value. */
+static struct text spell_plainly(struct json_value value, struct buffer *scratch)
 {
-    const struct text wanted = member_decode(field->value, arena);
+    return value.type == JSON_NUMBER ? json_number_as_whole(value.raw, scratch)
+                                     : json_text(value, scratch);
+}
+
+/* For a value that suits no filter, every document that has the field is read. */
+static void append_condition(const struct member *field, struct buffer *filter)
+{
+    struct buffer scratch = {0};
+    const struct text wanted = spell_plainly(field->value, &scratch);
     buffer_format(filter, "%s\"%s\"", filter->size > 0 ? " AND " : "", field->decoded.data);
     if (suits_a_filter(wanted))
-        buffer_format(filter, " = \"%s\"", wanted.data);
+        buffer_format(filter, " = \"%.*s\"", (int)wanted.size, wanted.data);
     else
         buffer_append(filter, TEXT(" EXISTS"));
+    buffer_free(&scratch);
 }
 
 void filter_encode(const struct query *query, const char *primary_key, struct buffer *body)
@@ -66,7 +78,7 @@ void filter_encode(const struct query *query, const char *primary_key, struct bu
     struct buffer filter = {0}, fields = {0};
     json_write_string(&fields, text_of(primary_key));
     MEMBERS_EACH (field, &arena, query->fields) {
-        append_condition(field, &filter, &arena);
+        append_condition(field, &filter);
         buffer_format(&fields, ",%.*s", (int)field->key.size, field->key.data);
     }
     json_write_string_member(body, "filter", buffer_text(&filter));
@@ -101,17 +113,20 @@ static bool leads_to(const struct json_step *path, size_t depth, struct text fie
     return field.size == 0;
 }
 
-/* 5, 5.0 and "5" are one value, and so are 1.5 and 1.50. */
-static struct text comparable(struct json_value value, struct buffer *scratch)
+static bool is_whole(struct text number)
 {
-    struct text text = json_text(value, scratch);
-    if (value.type != JSON_NUMBER || !text_has(text, '.') || text_has(text, 'e') ||
-        text_has(text, 'E'))
-        return text;
-    while (text.data[text.size - 1] == '0')
-        text.size--;
-    text.size -= text.data[text.size - 1] == '.';
-    return text;
+    return !text_has(number, '.') && !text_has(number, 'e') && !text_has(number, 'E');
+}
+
+/* The engine keeps a fraction as a double, and spells it anew. Whole numbers match by every digit.
+ * strtod stops at what follows a number in its object. */
+static bool is_same_value(struct comparison *comparison, struct json_value stored)
+{
+    const struct json_value wanted = comparison->wanted->value;
+    const struct text plain = spell_plainly(wanted, &comparison->for_wanted);
+    if (wanted.type == JSON_NUMBER && stored.type == JSON_NUMBER && !is_whole(plain))
+        return strtod(wanted.raw.data, NULL) == strtod(stored.raw.data, NULL);
+    return text_equal(plain, spell_plainly(stored, &comparison->for_stored));
 }
 
 static void compare_value(void *context, const struct json_step *path, size_t depth,
@@ -121,8 +136,7 @@ static void compare_value(void *context, const struct json_step *path, size_t de
     comparison->found |=
         value.type >= JSON_BOOLEAN && value.type <= JSON_STRING &&
         leads_to(path, depth, comparison->wanted->decoded, &comparison->for_stored) &&
-        text_equal(comparable(value, &comparison->for_stored),
-                   comparable(comparison->wanted->value, &comparison->for_wanted));
+        is_same_value(comparison, value);
 }
 
 bool filter_accepts(const struct member *fields, struct text document)
