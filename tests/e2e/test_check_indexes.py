@@ -94,7 +94,9 @@ def test_an_index_that_the_engine_would_not_create(route, opensearch, cleanup):
     name, setting = opensearch.index_name(), "action.auto_create_index"
     cleanup.data.callback(opensearch.call, "PUT", "/_cluster/settings",
                           {"persistent": {setting: None}})
-    for rules, status in [("false", 1), (f"-{name},+*", 1), ("+other*", 1), (f"{name}*,-*", 0)]:
+    others = ",".join(f"+other-{n}*" for n in range(100))
+    for rules, status in [("false", 1), (f"-{name},+*", 1), (others, 1),
+                          (f"{others},{name}*,-*", 0)]:
         opensearch.call("PUT", "/_cluster/settings", {"persistent": {setting: rules}})
         assert (setting in findings(route, "FAIL", expect=status, mapping__index=name)) == status
 

@@ -125,8 +125,8 @@ static bool is_rerouted(const struct operation *operation, const struct engine_e
                         struct arena *arena)
 {
     return engine_error_says(failure, "[require_alias]") &&
-           !engine_error_says(
-               failure, arena_format(arena, "[%.*s] is not an alias", TEXT_ARGS(operation->index)));
+           !engine_error_says(failure, arena_format(arena, "[%s] is not an alias",
+                                                    arena_string(arena, operation->index)));
 }
 
 static struct verdict classify_item(struct reading *reading, const struct operation *operation)

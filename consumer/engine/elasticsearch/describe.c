@@ -102,8 +102,9 @@ static struct text read_creation_rules(struct sync_client *client)
                                                      "&filter_path=*.action.auto_create_index"));
     struct text rules = TEXT("");
     for (size_t i = 0; rules.size == 0 && i < COUNT_OF(levels); i++)
-        rules = member_text(json_member(reply.body, levels[i]).raw, "action/auto_create_index",
-                            reply.arena);
+        rules = member_decode(
+            member_at(json_member(reply.body, levels[i]).raw, "action/auto_create_index"),
+            reply.arena);
     return rules;
 }
 
