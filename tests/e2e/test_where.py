@@ -532,3 +532,24 @@ def test_a_ban_reaches_into_a_data_stream(route_to, opensearch):
     route.publish([*events, ban("B")])
     assert route.run(mapping__rules=SELLER_RULES, mapping__op="create") == []
     assert route.documents() == by_id(events[:1])
+
+
+@pytest.mark.engines
+def test_a_ban_fits_its_pages_to_a_small_result_window(market, opensearch):
+    products = catalogue(50, 1)
+    route = market(opensearch, products)
+    opensearch.call("PUT", f"/{route.index}/_settings", {"max_result_window": 20})
+    route.publish([ban("A")])
+    assert route.finish(route.start_draining(), 20) == []
+    opensearch.call("PUT", f"/{route.index}/_settings", {"max_result_window": None})
+    assert route.documents() == by_id(products[50:])
+
+
+@pytest.mark.soak
+def test_a_ban_fits_its_pages_to_the_limit_on_a_reply(market, meilisearch):
+    seller = "long" * 25_000
+    products = [*(product(id, seller) for id in range(700)), product("other", "B")]
+    route = market(meilisearch, products)
+    route.publish([ban(seller)])
+    assert route.finish(route.start_draining(), 40) == []
+    assert route.documents().keys() == {"other"}

@@ -41,6 +41,13 @@ static inline bool refuses_primaries(const struct engine_reply *reply)
                                     text_contains(reply->body, TEXT("[preference]")));
 }
 
+/* For a reply over the limit, and for an index with a low max_result_window. */
+static inline bool wants_smaller_page(const struct engine_reply *reply)
+{
+    return reply->too_large ||
+           (reply->status == 400 && text_contains(reply->body, TEXT("max_result_window")));
+}
+
 /* A request that reaches every shard can succeed though some of the shards failed. */
 static inline bool shards_succeeded(struct text reply)
 {

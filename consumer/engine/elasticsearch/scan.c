@@ -18,13 +18,6 @@ static struct engine_request request_search(const struct scan *scan)
     return request;
 }
 
-/* For a reply over the limit, and for an index with a low max_result_window. */
-static bool wants_smaller_page(const struct engine_reply *reply)
-{
-    return reply->too_large ||
-           (reply->status == 400 && text_contains(reply->body, TEXT("max_result_window")));
-}
-
 /* Whether the scan has changed its search so that the engine may take it. */
 static bool adapt_search(struct scan *scan, const struct engine_reply *reply)
 {

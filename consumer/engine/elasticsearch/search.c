@@ -6,7 +6,7 @@
 #include "engine/elasticsearch/parts.h"
 #include "engine/elasticsearch/scroll.h"
 
-#define PAGE "5000"
+#define PAGE 5000
 
 struct search {
     const char *index;
@@ -14,6 +14,7 @@ struct search {
     const struct member *unchecked; /* Those from the one being checked on. */
     bool spans_indexes; /* The name that was searched does not lead a write to every match. */
     bool reads_primaries;
+    int page_size;
     struct scroll scroll;
     struct verdict outcome; /* Kept while the scroll is being closed. */
 };
@@ -135,8 +136,12 @@ static void begin_scroll(struct call *call);
 
 static void on_first_page(struct call *call, const struct engine_reply *reply)
 {
-    if (((const struct search *)call->state)->reads_primaries && refuses_primaries(reply)) {
+    struct search *search = call->state;
+    if (search->reads_primaries && refuses_primaries(reply)) {
         call->sink->refuses_primaries = true;
+        begin_scroll(call);
+    } else if (search->page_size > 1 && wants_smaller_page(reply)) {
+        search->page_size /= 2;
         begin_scroll(call);
     } else {
         on_page(call, reply);
@@ -151,8 +156,9 @@ static void begin_scroll(struct call *call)
     search->reads_primaries = !call->sink->refuses_primaries;
     buffer_append(&request.path, search->reads_primaries ? TEXT("&" FROM_PRIMARIES) : TEXT(""));
     buffer_format(&request.body,
-                  "{\"size\":" PAGE ",\"sort\":[\"_doc\"],\"_source\":false,\"version\":%s,"
+                  "{\"size\":%d,\"sort\":[\"_doc\"],\"_source\":false,\"version\":%s,"
                   "\"track_total_hits\":true,\"query\":{\"bool\":{\"filter\":[",
+                  search->page_size,
                   call->search.operation->query->expired_at != 0 ? "true" : "false");
     encode_filters(call, &request.body);
     buffer_append(&request.body, TEXT("]}}}"));
@@ -203,6 +209,7 @@ void elasticsearch_search(struct call *call)
         .index = arena_string(&call->arena, operation->index),
         .fields = members_list(&call->arena, operation->query->fields),
         .spans_indexes = text_has(operation->index, '*'),
+        .page_size = PAGE,
         .scroll = {.arena = &call->arena, .lifetime = "2m"},
     };
     search->unchecked = search->fields;

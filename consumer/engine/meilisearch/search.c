@@ -13,6 +13,7 @@ struct search {
     const char *primary_key;
     const struct member *fields; /* The query's. */
     int64_t seen, total;
+    int page_size;
 };
 
 static void search_next_index(struct call *call);
@@ -78,14 +79,26 @@ static void on_page(struct call *call, const struct engine_reply *reply)
         call_end_search(call, classify_as(VERDICT_UNFINISHED, ""));
 }
 
+static void on_reply(struct call *call, const struct engine_reply *reply)
+{
+    struct search *search = call->state;
+    if (reply->too_large && search->page_size > 1) {
+        search->page_size = LARGER(search->page_size / 16, 1);
+        fetch_page(call);
+    } else {
+        on_page(call, reply);
+    }
+}
+
 static void fetch_page(struct call *call)
 {
     const struct search *search = call->state;
     struct engine_request request = request_fetch(current_index(call));
-    buffer_format(&request.body, "{\"limit\":%d,\"offset\":%" PRId64, PAGE, search->seen);
+    buffer_format(&request.body, "{\"limit\":%d,\"offset\":%" PRId64, search->page_size,
+                  search->seen);
     filter_encode(call->search.operation->query, search->primary_key, &request.body);
     buffer_append_byte(&request.body, '}');
-    call_send(call, request, on_page);
+    call_send(call, request, on_reply);
 }
 
 static void on_index(struct call *call, const struct engine_reply *reply)
@@ -137,6 +150,7 @@ void meilisearch_search(struct call *call)
         return;
     }
     struct search *search = call->state = arena_alloc(&call->arena, 1, sizeof(*search));
+    search->page_size = PAGE;
     search->fields = members_list(&call->arena, call->search.operation->query->fields);
     if (text_has(call->search.operation->index, '*')) {
         call_send(call, request_make("GET", "/indexes?limit=1000000"), on_indexes);
