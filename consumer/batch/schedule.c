@@ -51,7 +51,8 @@ static bool comparable(const struct operation *a, const struct operation *b)
 /* Of index 1, update 2, index 3 and update 4 on one document, 3 stands for 1 and 2, and 4 follows 3
  * in the same request. If 3 then fails and 4 is stored, sending both again puts that right. Sending
  * again would not mend a create or a versioned write, so nothing follows those in one request. But
- * a create stands for the creates just behind it, which would find its document. */
+ * a create stands for the creates just behind it, which would find its document. Nor does anything
+ * follow a write that stands for an update which skips a missing document: see may_follow. */
 static struct group coalesce(const struct selection *selection, struct write *front)
 {
     const struct operation *first = front->operation;
@@ -63,7 +64,8 @@ static struct group coalesce(const struct selection *selection, struct write *fr
          write = write_behind(write)) {
         const struct operation *operation = write->operation;
         seen++;
-        open = open && operation->kind != OPERATION_CREATE;
+        open = open && operation->kind != OPERATION_CREATE && !first->skips_missing &&
+               !operation->skips_missing;
         if (operation->kind == OPERATION_CREATE && first->kind == OPERATION_CREATE &&
             group.winner == front && group.replaced == seen - 1)
             group = (struct group){.winner = front, .last = write, .replaced = seen};

@@ -95,6 +95,7 @@ static struct operation operation_of(struct text word)
                 : text_has(word, '-') ? OPERATION_DELETE
                 : text_has(word, '!') ? OPERATION_CREATE
                                       : OPERATION_INDEX,
+        .skips_missing = text_has(word, '~'),
         .versioned = text_has(word, '@'),
         .version = word.data[word.size - 1] - '0',
         .index = word.data[0] >= 'x' ? (struct text){.data = word.data, .size = 1} : TEXT("index"),

@@ -65,6 +65,17 @@ TEST(what_a_refused_winner_replaced_counts_again)
     end(&story);
 }
 
+/* Stored at once, 3 would make the document that 1 must not find. */
+TEST(nothing_follows_the_winner_over_an_update_that_skips)
+{
+    struct story story = begin(options_for(3, REQUEUE_NEVER), 0);
+    deliver(&story, "a+~1 a2 a+3");
+    expect(&story, "send a2");
+    reply(&story, 0, "r");
+    expect(&story, "park 2 as refused, send a+~1");
+    end(&story);
+}
+
 TEST(a_refusal_is_requeued_once_and_then_parked)
 {
     struct story story = begin(options_for(2, REQUEUE_ONCE), 0);
