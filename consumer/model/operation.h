@@ -103,7 +103,7 @@ struct verdict {
     bool looked_up;      /* A lookup gave this verdict, which shows nothing about writing. */
     bool rerouted;       /* Requiring an alias failed, since a pipeline named another index. */
     bool elsewhere;      /* The reply names another index: an alias's, or a pipeline's choice. */
-    bool renamed;        /* A pipeline has stored it under another id. */
+    bool renamed;        /* A pipeline has given it another id. */
     bool is_first;       /* In its shard, as in an index that it has made. */
     int64_t retry_after; /* How long the server asked to be left alone; or 0. */
     /* Of a query whose index is down: the other names by which a write can reach its documents,

@@ -21,23 +21,6 @@ static bool doubts_alias(const struct standing *standing)
     return standing->is_alias && standing->declaration == NULL;
 }
 
-/* NULL if the miss can be believed. */
-static const char *find_objection(const struct standing *standing,
-                                  const struct operation *operation)
-{
-    const bool is_by_id = operation->query == NULL;
-    if (standing->renames && is_by_id)
-        return "it found nothing, and an ingest pipeline gives this index's documents other ids; "
-               "use a where, or let mapping.id make the id";
-    if (standing->reroutes)
-        return "it found nothing, and an ingest pipeline moves this index's documents to others; "
-               "delete in a pattern that covers them, such as logs-*, or let mapping.index choose";
-    if (standing->spans_indexes && is_by_id)
-        return "it found nothing, and reached only one of this alias's indexes; use a where, or "
-               "delete in a pattern that covers them, such as logs-*";
-    return NULL;
-}
-
 static void judge(struct judging *judging)
 {
     struct work *work = &judging->work;
@@ -47,7 +30,7 @@ static void judge(struct judging *judging)
         struct verdict *verdict = &work->verdicts[i];
         if (standing == NULL || !is_miss(work, verdict))
             continue;
-        const char *objection = find_objection(standing, operation);
+        const char *objection = standing_find_objection(standing, operation);
         if (judging->failure.kind != VERDICT_UNSET && doubts_alias(standing))
             *verdict = judging->failure;
         else if (objection != NULL)

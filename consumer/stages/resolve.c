@@ -10,7 +10,7 @@
 
 #include "stages/fold.h"
 #include "stages/fragment.h"
-#include "stages/stage.h"
+#include "stages/standing.h"
 #include "stages/tombstone.h"
 
 enum step {
@@ -104,13 +104,24 @@ static void fail_tombstone(struct resolution *resolution, struct document *docum
     fail(resolution, document, failure);
 }
 
+/* A create that a pipeline moves onto an earlier copy conflicts for ever, with no other writer. */
+static struct verdict explain_conflicts(const struct stages *chain, const struct fold *fold)
+{
+    const struct operation *operation = fold->operations[0];
+    const struct standing *standing = standings_find(chain, operation->index);
+    const char *objection =
+        standing != NULL && !fold->existed ? standing_find_objection(standing, operation) : NULL;
+    if (objection != NULL)
+        return (struct verdict){.kind = VERDICT_REFUSED, .error = text_of(objection)};
+    return (struct verdict){.kind = VERDICT_RETRY,
+                            .error = TEXT("others keep writing the document")};
+}
+
 static void look_again(struct resolution *resolution, struct document *document)
 {
     document->step = STEP_LOOK;
     if (retry_pause(resolution->work.chain, RETRIED_CONFLICT, ++document->conflicts) == NEVER)
-        fail(resolution, document,
-             (struct verdict){.kind = VERDICT_RETRY,
-                              .error = TEXT("others keep writing the document")});
+        fail(resolution, document, explain_conflicts(resolution->work.chain, &document->fold));
 }
 
 /* On an engine without revisions, writing the whole document back could undo another's write. So

@@ -78,6 +78,8 @@ static void note_unaliased(struct standing *standing, const struct operation *op
     if (operation->kind == OPERATION_DELETE) {
         standing->reroutes |=
             standing->led_elsewhere && verdict->drop == DROP_MISSING && !verdict->elsewhere;
+    } else if (verdict->kind == VERDICT_CONFLICT) {
+        standing->led_elsewhere |= verdict->elsewhere;
     } else if (verdict->kind == VERDICT_STORED && verdict->drop == DROP_NONE) {
         standing->led_elsewhere |= verdict->elsewhere;
         standing->exists |= !verdict->elsewhere;
@@ -106,6 +108,22 @@ bool standing_can_be_seen(const struct stages *chain, const struct standing *sta
 {
     return standing->hidden_at == 0 ||
            (uint64_t)(chain->outside->wall(chain->outside) - standing->hidden_at) >= HIDDEN_FOR;
+}
+
+const char *standing_find_objection(const struct standing *standing,
+                                    const struct operation *operation)
+{
+    const bool is_by_id = operation->query == NULL;
+    if (standing->renames && is_by_id)
+        return "it found nothing, and an ingest pipeline gives this index's documents other ids; "
+               "use a where, or let mapping.id make the id";
+    if (standing->reroutes)
+        return "it found nothing, and an ingest pipeline moves this index's documents to others; "
+               "delete in a pattern that covers them, such as logs-*, or let mapping.index choose";
+    if (standing->spans_indexes && is_by_id)
+        return "it found nothing, and reached only one of this alias's indexes; use a where, or "
+               "delete in a pattern that covers them, such as logs-*";
+    return NULL;
 }
 
 /* An alias may move, and a rebuild may put one in an index's place. */

@@ -46,6 +46,9 @@ void standings_look(struct stages *chain, const char *name, struct look *look);
 
 /* False for a while after the engine has refused a look. */
 bool standing_can_be_seen(const struct stages *chain, const struct standing *standing);
+/* Why an operation that found no document may have looked in the wrong place; or NULL. */
+const char *standing_find_objection(const struct standing *standing,
+                                    const struct operation *operation);
 
 static inline bool standing_needs_look(const struct stages *chain, const struct standing *standing)
 {

@@ -123,3 +123,19 @@ def test_a_delete_that_misses_behind_a_rollover_is_parked(route_to, opensearch):
     assert 1 in ids(parked) and 9 not in ids(parked)
     assert "pattern" in parked[0].headers["bulkhop-error"]
     assert (opensearch.count(old), opensearch.count(new)) == (2, 0)
+
+
+@pytest.mark.ingest
+@pytest.mark.soak(but=["_index"])
+@pytest.mark.parametrize("field", ["_index", "_id"])
+def test_a_write_that_cannot_look_up_its_moved_document_is_parked(route_to, opensearch, field):
+    """Its lookup finds nothing, and its create finds the place taken, however often it is tried."""
+    route, pipeline = route_to(opensearch), opensearch.index_name()
+    value = f"{route.index}-moved" if field == "_index" else "moved-{{id}}"
+    opensearch.put_pipeline(pipeline, [{"set": {"field": field, "value": value}}])
+    route.settings |= {**VERSION, "mapping.version_field": "rev", "mapping.pipeline": pipeline,
+                       "sink.tombstones": opensearch.index_name()}
+    opensearch.call("PUT", f"/{route.index}/_doc/1?pipeline={pipeline}", {"id": 1, "rev": 1})
+    route.publish([{"id": 1, "rev": 2}])
+    [parked] = route.finish(route.start_draining(), 10)
+    assert "ingest pipeline" in parked.headers["bulkhop-error"]

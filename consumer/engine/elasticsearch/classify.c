@@ -188,7 +188,7 @@ static void end_item(struct reading *reading)
                              !json_says(reading->item.id.raw, operation->id);
         struct verdict *verdict = &reading->verdicts[reading->count];
         *verdict = classify_item(reading, operation);
-        if (verdict->kind == VERDICT_STORED)
+        if (verdict->kind == VERDICT_STORED || verdict->kind == VERDICT_CONFLICT)
             note_landing(&reading->item, operation, verdict);
     }
     reading->count++;
