@@ -6,6 +6,7 @@ The cases marked `defaults` leave every time-out as it is, and so take over a mi
 import signal
 import threading
 import time
+from contextlib import contextmanager
 
 import pytest
 
@@ -64,11 +65,16 @@ def change_everything(shop):
     shop.publish([*EDITS, *DELETES])
 
 
-def warm_up(shop):
-    """bulkhop asks Meilisearch for an index's primary key, until a first write has given it one."""
-    for count in (1, 2):
-        shop.publish(FIRST[:count])
-        shop.await_documents(FIRST[:count])
+@contextmanager
+def frozen_under_a_write(shop, proxy, servers):
+    """bulkhop looks at a Meilisearch index before each write. The proxy lets that look pass."""
+    proxy.hook = proxy.stall_writes
+    shop.publish(FIRST)
+    wait_until(lambda: proxy.changes)
+    with servers.frozen(shop.engine.name):
+        proxy.release()
+        change_everything(shop)
+        yield
 
 
 def assert_exact(shop):
@@ -171,15 +177,12 @@ def test_a_reload_that_hands_over_vouches_for_nothing(shop, engine, http_proxy):
 @pytest.mark.exclusive
 @pytest.mark.soak(but=["opensearch-short"])
 @pytest.mark.parametrize("form", FORMS)
-def test_an_engine_that_freezes(shop, engine, servers, form):
+def test_an_engine_that_freezes(shop, engine, http_proxy, servers, form):
     is_short = form == "short"
-    process = shop.start(sink__timeout="1s" if is_short else None)
-    warm_up(shop)
-    with servers.frozen(engine.name):
-        shop.publish(FIRST)
-        time.sleep(1)
-        change_everything(shop)
-        time.sleep(3 if is_short else 64)
+    proxy = http_proxy(engine)
+    process = shop.start(sink__url=proxy.url, sink__timeout="1s" if is_short else None)
+    with frozen_under_a_write(shop, proxy, servers):
+        time.sleep(4 if is_short else 65)
     assert_exact(shop)
     assert process.logs("write overdue; still listening")
 
@@ -187,14 +190,12 @@ def test_an_engine_that_freezes(shop, engine, servers, form):
 @pytest.mark.exclusive
 @pytest.mark.soak
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=lambda how: how.name)
-def test_an_engine_that_is_frozen_while_a_standby_takes_over(shop, engine, servers, how):
-    end_active = hand_over(shop, how)
-    warm_up(shop)
-    with servers.frozen(engine.name):
+def test_an_engine_that_is_frozen_while_a_standby_takes_over(shop, engine, http_proxy, servers,
+                                                             how):
+    proxy = http_proxy(engine)
+    end_active = hand_over(shop, how, sink__url=proxy.url)
+    with frozen_under_a_write(shop, proxy, servers):
         until = time.monotonic() + 27
-        shop.publish(FIRST)
-        time.sleep(1)
-        change_everything(shop)
         standby = end_active()
         time.sleep(until - time.monotonic())
     assert_exact(shop)
