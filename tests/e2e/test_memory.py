@@ -23,7 +23,9 @@ def test_600_mib_behind_a_stalled_engine_take_at_most_150(
     def hook(request):
         if request.path == "/tasks/0":
             return Reply(200, {"uid": 0, "status": "succeeded"})
-        if request.is_write and len(proxy.writes) <= 12:  # Sending again must take no more.
+        if request.is_harmless:
+            return None
+        if request.is_write and len(proxy.changes) <= 12:  # Sending again must take no more.
             request.raw_body = b""
             return Reply(503)
         if request.is_write:

@@ -3,6 +3,7 @@
 import signal
 import socket
 import subprocess
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -42,12 +43,18 @@ def test_a_lookup_that_hangs_is_an_outage(route_to, opensearch, http_proxy, dns)
 def test_a_signal_ends_a_reload_that_waits_for_the_broker(route_to, opensearch, dns):
     admin = Admin(route_to(opensearch).start(**QUICK, broker__url="amqp://engine.test",
                                              shutdown__timeout="1s"))
-    admin.process.signal(signal.SIGHUP)
+
+    def is_looking_up():
+        descriptors = Path(f"/proc/{admin.process.pid}/fd").iterdir()
+        with suppress(FileNotFoundError):
+            return any(descriptor.readlink() == dns for descriptor in descriptors)
 
     def has_stopped_listening():
         with socket.socket() as client:
             return client.connect_ex(("127.0.0.1", admin.port)) != 0
 
+    wait_until(is_looking_up)
+    admin.process.signal(signal.SIGHUP)
     wait_until(has_stopped_listening)
     assert admin.process.stop(20) == 0
     assert admin.process.logs("stopped without closing")
