@@ -47,7 +47,7 @@ const char *foreign_describe(struct text head)
         return "it looks like UTF-16, not UTF-8; convert it with iconv -f UTF-16 -t UTF-8";
     if (text_starts_with(head, "\x1F\x8B"))
         return "it looks gzipped; unpack it with gzip -dc";
-    if (text_has(TEXT("{["), first.size > 0 ? first.data[0] : '{'))
+    if (first.size == 0 || text_has(TEXT("{["), first.data[0]))
         return NULL;
     if (is_rule(first) || is_rule(second) || text_is_among(first, PSQL_COLUMNS))
         return "it looks like a table with its header, as psql or mysql prints it, not JSON "

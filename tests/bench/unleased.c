@@ -7,6 +7,12 @@ bool lease_is_valid(const struct lease *lease, int64_t now)
     return true;
 }
 
+int64_t lease_time(const struct lease *lease, int64_t now)
+{
+    (void)lease;
+    return now;
+}
+
 int64_t lease_renewal_at(const struct lease *lease)
 {
     (void)lease;
