@@ -69,7 +69,8 @@ def test_a_deleted_queue_is_declared_again_with_its_binding(route_to, opensearch
 
 
 @pytest.mark.soak(but=["quorum-replaced", "classic-unseen"])
-@pytest.mark.brokers(only=["quorum-replaced"])
+@pytest.mark.brokers(only=["classic-unseen"])
+@pytest.mark.rabbitmq4(only=["quorum-replaced"])
 @pytest.mark.parametrize("how", ["deleted", "replaced", "unseen"])
 @pytest.mark.parametrize("kind", ["classic", "quorum"])
 def test_until_empty_fails_if_its_queue_is_deleted(

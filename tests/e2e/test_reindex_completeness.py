@@ -84,7 +84,7 @@ def test_other_sources_do_not_make_up_for_a_killed_worker(open_shop, opensearch,
 
 
 @pytest.mark.soak(but=["quorum"])
-@pytest.mark.brokers(only=["quorum"])
+@pytest.mark.rabbitmq4
 @pytest.mark.parametrize("kind", ["quorum", "classic", "stream"])
 def test_a_source_that_is_deleted_in_mid_load_fails_it(
     open_shop, opensearch, broker, http_proxy, kind
