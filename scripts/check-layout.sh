@@ -15,6 +15,7 @@ LAYERS=(
     consumer/runtime
     consumer/pipeline
     consumer/stages
+    consumer/journal
     consumer/broker/consume
     consumer/broker/publish
     consumer/broker/topology
@@ -61,7 +62,8 @@ while IFS='"' read -r place header _; do
 done < <(grep -r --include='*.[ch]' '^#include "' common consumer)
 
 # The simulation and the unit tests drive these without a server.
-decisions=(consumer/batch/* consumer/stages/!(adapter.?|download.?|matches.?) consumer/reindex/course.?
+decisions=(consumer/batch/* consumer/stages/!(adapter.?|download.?) consumer/journal/!(changes.?)
+    consumer/reindex/course.?
     consumer/pipeline/neighbours.?)
 while read -r found; do
     fault "$found: decisions do no I/O"

@@ -2,6 +2,7 @@
 
 #include <openssl/hmac.h>
 #include <openssl/sha.h>
+#include <zlib.h>
 
 void digest_append_hex(struct buffer *out, struct digest digest)
 {
@@ -17,6 +18,11 @@ void digest_append_sha256(struct buffer *out, struct text text)
     struct digest digest;
     memory_require(SHA256((const unsigned char *)text.data, text.size, digest.bytes));
     digest_append_hex(out, digest);
+}
+
+uint32_t digest_checksum(struct text text)
+{
+    return (uint32_t)crc32_z(0, (const Bytef *)text.data, text.size);
 }
 
 struct digest digest_authenticate(struct text key, struct text text)

@@ -152,6 +152,11 @@ void metrics_write(const struct snapshot *snapshot, struct buffer *out)
         begin_family(&writer, "engine_task_backlog", "gauge", "The engine's unfinished tasks.");
     if (servers != NULL && servers->task_backlog >= 0)
         buffer_format(backlog, "bulkhop_engine_task_backlog %" PRId64 "\n", servers->task_backlog);
+    struct buffer *journal = begin_family(&writer, "journal_up", "gauge",
+                                          "0 while messages are acked without a record.");
+    if (snapshot->service->journal != NULL)
+        buffer_format(journal, "bulkhop_journal_up %d\n",
+                      journal_look(snapshot->service->journal).health == JOURNAL_UP);
     buffer_format(begin_family(&writer, "log_lines_dropped_total", "counter",
                                "Lines that standard error did not take."),
                   "bulkhop_log_lines_dropped_total %" PRIu64 "\n",

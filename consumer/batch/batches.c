@@ -57,7 +57,7 @@ void batches_add_pending(struct list *list, struct entry *entry)
     list_append(list, &entry->in_pending);
 }
 
-void batches_settle(struct window *window, struct entry *entry)
+static void settle(struct window *window, struct entry *entry)
 {
     assert(!entry->settled && entry->unresolved == 0);
     entry->settled = true;
@@ -73,6 +73,64 @@ static void close_batch(struct window *window, struct batch *batch)
     window_touch(window);
 }
 
+static void note(struct window *window, struct entry *entry, struct outcome outcome)
+{
+    const struct outcome_listener *journal = &window->options.journal;
+    const uint64_t ticket =
+        journal->on_outcome != NULL ? journal->on_outcome(journal->context, &outcome) : 0;
+    entry->ticket = LARGER(entry->ticket, ticket);
+}
+
+void batches_note(struct window *window, const struct write *write, enum drop_cause drop)
+{
+    note(window, write->entry, outcome_of(write->operation, drop, REASON_NONE));
+}
+
+/* For an entry that comes with nothing to write. */
+static void note_unwritten(struct window *window, struct entry *entry)
+{
+    const struct plan *why = entry->refusal != NULL ? entry->refusal : entry->plan;
+    note(window, entry,
+         (struct outcome){
+             .origin = &entry->message->origin, .name = why->failed, .reason = why->reason});
+}
+
+/* A parked message that wrote nothing is acked at once, so that a requeue of its batch does not
+ * park it twice. One with several operations may have stored some, which a replay of an older
+ * message would overwrite, so it waits its turn. */
+void batches_finish(struct window *window, struct entry *entry)
+{
+    const bool is_parked = entry->parking.message != NULL;
+    if (entry->ticket > window->unacked.recorded)
+        batches_add_pending(&window->unacked.to_record, entry);
+    else if (entry->plan->count == 0 || (is_parked && (entry->plan->count == 1 || entry->untried)))
+        batches_add_pending(&window->unacked.to_ack, entry);
+    else
+        settle(window, entry);
+}
+
+void window_on_recorded(struct window *window, uint64_t ticket)
+{
+    if (ticket <= window->unacked.recorded)
+        return;
+    window->unacked.recorded = ticket;
+    LIST_EACH (link, &window->unacked.to_record) {
+        struct entry *entry = CONTAINER_OF(link, struct entry, in_pending);
+        if (entry->ticket > ticket)
+            continue;
+        list_remove(link);
+        batches_finish(window, entry);
+    }
+}
+
+bool batches_await_record_of_parked(const struct window *window)
+{
+    LIST_EACH (link, &window->unacked.to_record)
+        if (CONTAINER_OF(link, struct entry, in_pending)->parking.message != NULL)
+            return true;
+    return false;
+}
+
 /* Decides what becomes of an entry that has nothing left to write. */
 static void conclude(struct window *window, struct entry *entry)
 {
@@ -86,11 +144,9 @@ static void conclude(struct window *window, struct entry *entry)
     } else if (outcome->wants_answer) {
         entry->batch->marker = entry;
         close_batch(window, entry->batch);
-        batches_settle(window, entry);
-    } else if (outcome->count == 0) {
-        batches_add_pending(&window->unacked.to_ack, entry);
+        settle(window, entry);
     } else {
-        batches_settle(window, entry);
+        batches_finish(window, entry);
     }
 }
 
@@ -166,6 +222,7 @@ void batches_enter(struct window *window, struct entry *entry)
         list_append(&window->unacked.entries, &entry->in_window);
     }
     entry->number = ++window->unacked.last_entry;
+    arrivals_stamp(window, entry);
     entry->batch = batch_with_room(window, entry, has_query);
     if (has_query) {
         entry->batch->barrier = entry;
@@ -175,10 +232,12 @@ void batches_enter(struct window *window, struct entry *entry)
     entry->batch->unsettled++;
     window->unacked.refused += entry->untried;
     window->unacked.guarded += entry->guarded;
-    if (entry->unresolved > 0)
+    if (entry->unresolved > 0) {
         queue_writes(window, entry);
-    else
-        conclude(window, entry);
+        return;
+    }
+    note_unwritten(window, entry);
+    conclude(window, entry);
 }
 
 static void withdraw(struct window *window, struct write *write)
@@ -207,6 +266,7 @@ void batches_refuse(struct window *window, struct write *write, enum reason reas
         free(entry->refusal);
         entry->refusal = plan_park(reason, error, operation_document_name(write->operation));
     }
+    note(window, entry, outcome_of(write->operation, DROP_NONE, reason));
     batches_resolve(window, write);
 }
 

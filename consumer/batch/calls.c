@@ -16,6 +16,7 @@ void window_on_answer(struct window *window, int64_t asked_at, bool from_leader,
     lease_on_answer(&window->calls.lease, asked_at, from_leader);
     window->calls.poll_at = asked_at + POLL;
     window->calls.proven = proven_acks;
+    arrivals_on_proof(window);
 }
 
 void calls_on_ack(struct window *window, bool covers_writes)

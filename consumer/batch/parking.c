@@ -41,13 +41,7 @@ void window_on_parked(struct window *window, struct parking *parking, bool confi
     parking_clear(window);
     if (parkings->in_flight > 0 || !list_is_empty(&window->unacked.to_park))
         parkings->stuck_at = now + PATIENCE;
-    /* A message that wrote nothing is acked at once, so that a requeue of its batch does not park
-     * it twice. One with several operations may have stored some, which a replay of an older
-     * message would overwrite, so it waits its turn. */
-    if (entry->plan->count <= 1 || entry->untried)
-        batches_add_pending(&window->unacked.to_ack, entry);
-    else
-        batches_settle(window, entry);
+    batches_finish(window, entry);
 }
 
 void parking_clear(struct window *window)

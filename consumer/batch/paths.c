@@ -10,6 +10,7 @@
 bool path_takes(const struct path *path, const struct operation *operation)
 {
     return path->deletes == (operation->kind == OPERATION_DELETE) &&
+           (path->kind != PATH_DOWN || path->dated == origin_is_dated(operation->origin)) &&
            text_equal(path->index, operation->index) &&
            text_equal(path->pipeline, operation->pipeline);
 }
@@ -59,6 +60,7 @@ struct path *paths_find_or_add(struct window *window, enum path_kind kind,
         .index = {.data = path->texts, .size = index.size},
         .pipeline = {.data = path->texts + index.size, .size = pipeline.size},
         .deletes = write->operation->kind == OPERATION_DELETE,
+        .dated = origin_is_dated(write->operation->origin),
         .kind = kind,
         .failing_since = NEVER,
         .backoff = window->pace.backoff,

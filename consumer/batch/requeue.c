@@ -51,7 +51,9 @@ bool requeue_is_wanted(const struct window *window, int64_t now)
 {
     const struct batch *from = window->requeue.from;
     return window->schedule.in_flight == 0 && window->parkings.in_flight == 0 &&
-           ((from != NULL && from == batches_oldest(window)) || timeout_gives_up(window, now) ||
+           ((from != NULL && from == batches_oldest(window) &&
+             !batches_await_record_of_parked(window)) ||
+            timeout_gives_up(window, now) ||
             (window->channel.stop_at != NEVER && window->unacked.count == 0));
 }
 

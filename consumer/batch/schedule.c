@@ -44,7 +44,7 @@ static bool replaces_whole(const struct operation *operation)
 static bool comparable(const struct operation *a, const struct operation *b)
 {
     return !a->reads_state && !b->reads_state && a->versioned == b->versioned &&
-           text_equal(a->routing, b->routing) &&
+           origin_is_alike(a->origin, b->origin) && text_equal(a->routing, b->routing) &&
            (text_equal(a->pipeline, b->pipeline) || b->kind == OPERATION_DELETE);
 }
 
@@ -94,6 +94,7 @@ static bool fits(const struct selection *selection, const struct operation *oper
     return !is_full(selection) && operation->query == NULL && first->query == NULL &&
            flight->bytes + operation_bytes(operation) <= selection->max_bytes &&
            operation->reads_state == first->reads_state &&
+           origin_is_dated(operation->origin) == origin_is_dated(first->origin) &&
            (!selection->uniform || ((first->reads_state || operation->kind == first->kind) &&
                                     text_equal(operation->index, first->index)));
 }
@@ -114,13 +115,15 @@ static void add(struct flight *flight, struct write *write, const struct operati
 
 /* Whether two operations on one document may share a request.
  * - A fetch may end late, or turn into a delete, so it goes with no other.
+ * - A dated operation is judged by what is stored before it, so it goes only with its like.
  * - An update that skips a missing document is not followed by one that makes the document. If both
  *   were sent again, the first would find the document, and take effect after all.
  * - Operations that read state are folded into one write. But a pipeline changes what is stored, so
  *   the document must be read again after one, unless both are updates by that same pipeline. */
 static bool may_follow(const struct operation *operation, const struct operation *previous)
 {
-    if (operation->fetch != NULL || previous->fetch != NULL)
+    if (operation->fetch != NULL || previous->fetch != NULL ||
+        !origin_is_alike(operation->origin, previous->origin))
         return false;
     if (!previous->reads_state)
         return operation->kind == OPERATION_UPDATE &&

@@ -41,7 +41,7 @@ struct write_queue {
 
 struct entry {
     struct list in_window;
-    struct list in_pending; /* On `to_park`, on `to_ack`, or on neither. */
+    struct list in_pending; /* On `to_park`, `to_record` or `to_ack`, or on none. */
     struct batch *batch;    /* NULL while admission.c gathers returned messages. */
     struct message *message;
     struct plan *plan;
@@ -49,7 +49,9 @@ struct entry {
     struct parking parking;
     uint64_t number; /* Its place in queue order. */
     int64_t admitted_at;
-    size_t bytes; /* That it adds to requests. */
+    int64_t not_before; /* As in struct arrival, but of this delivery, even for a replay. */
+    uint64_t ticket;    /* Of its latest outcome. */
+    size_t bytes;       /* That it adds to requests. */
     size_t unresolved;
     bool settled; /* It awaits its turn to be acked. One that need not goes on `to_ack` instead. */
     bool guarded; /* Too near the delivery limit to be requeued. */
@@ -112,10 +114,26 @@ bool document_set_precedes(const struct document_set *set, const struct write *w
                            bool by_create);
 void document_set_free(struct document_set *set);
 
+/* arrivals.c: when each message first came. Times are on the wall clock. */
+struct arrivals {
+    int64_t last, series; /* Of the latest arrival. */
+    bool was_redelivered;
+    int64_t floor;
+    int64_t next_floor; /* It becomes the floor once so many acks are proven: */
+    uint64_t acks_before_next;
+};
+
+/* Due in queue order. */
+void arrivals_stamp(struct window *window, struct entry *entry);
+void arrivals_on_proof(struct window *window);
+void arrivals_on_subscribed(struct window *window);
+
 /* batches.c: the messages, from admission to ack. */
 struct unacked {
     struct list entries, batches, writes; /* Oldest first. The writes are the unresolved ones. */
     struct list to_park, to_ack;          /* Entries, each to be parked or acked by itself. */
+    struct list to_record;                /* Entries that are done with, but for their tickets. */
+    uint64_t recorded;                    /* The latest ticket that has come. */
     size_t count, bytes;
     size_t settled, guarded, refused; /* Entries. A refused one counts until it is settled. */
     uint64_t last_entry, last_batch;  /* Their numbers. */
@@ -135,11 +153,16 @@ size_t batches_entry_bytes(const struct entry *entry);
 bool batches_are_full(const struct window *window);
 /* Adds the entries that are refused and not yet parked. */
 void batches_find_refusals(const struct window *window, struct document_set *refusals);
+/* Tells the journal. Due for a write that is done with, before it is resolved. */
+void batches_note(struct window *window, const struct write *write, enum drop_cause drop);
 void batches_resolve(struct window *window, struct write *write);
 /* Resolves the write unwritten. Its entry is parked once the entry's other writes are resolved. */
 void batches_refuse(struct window *window, struct write *write, enum reason reason,
                     struct text error);
-void batches_settle(struct window *window, struct entry *entry);
+/* For an entry that is written, skipped or parked. It is acked once the journal has it. */
+void batches_finish(struct window *window, struct entry *entry);
+/* Whether an entry is parked, and waits only for the journal. */
+bool batches_await_record_of_parked(const struct window *window);
 /* For `to_park` and `to_ack`. */
 void batches_add_pending(struct list *list, struct entry *entry);
 /* Returns the message's tag. */
@@ -184,6 +207,7 @@ struct path {
     size_t bucket;
     struct text index, pipeline;
     bool deletes;
+    bool dated; /* Such writes can be down by themselves, since they need the journal. */
     enum path_kind kind;
     int64_t failing_since; /* Or NEVER. */
     int64_t resume_at;
@@ -507,6 +531,7 @@ struct window {
     uint64_t revision; /* See window_touch. */
     struct channel_life channel;
     struct write_queues queues;
+    struct arrivals arrivals;
     struct unacked unacked;
     struct pace pace;
     struct timeout timeout;

@@ -29,10 +29,13 @@ static void resolve_replaced(struct window *window, struct write *winner, size_t
         next = write_behind(write);
         if (write == winner)
             continue;
+        const enum drop_cause own = drop == DROP_SUPERSEDED                       ? drop
+                                    : is_stale                                    ? DROP_STALE
+                                    : winner->operation->kind == OPERATION_CREATE ? DROP_EXISTS
+                                                                                  : DROP_NONE;
         write->entry->batch->report.replaced++;
-        write->entry->batch->report.dropped[DROP_STALE] += is_stale;
-        write->entry->batch->report.dropped[DROP_EXISTS] +=
-            winner->operation->kind == OPERATION_CREATE;
+        write->entry->batch->report.dropped[own] += own != DROP_NONE;
+        batches_note(window, write, own);
         batches_resolve(window, write);
         count--;
     }
@@ -49,6 +52,8 @@ static enum reason judge_failure(struct window *window, struct write *write,
         return outage_on_down(window, write, now) ? REASON_INDEX_DOWN : REASON_NONE;
     case VERDICT_UNFINISHED:
         return REASON_TOO_SLOW;
+    case VERDICT_UNPROVEN:
+        return REASON_CONFLICT;
     case VERDICT_UNFETCHABLE:
         return REASON_FETCH;
     case VERDICT_UNFETCHED:
@@ -73,6 +78,7 @@ static bool apply(struct window *window, struct write *write, const struct verdi
         report->stored++;
         report->dropped[verdict->drop] += verdict->drop != DROP_NONE;
         write->suspected_at = write->queue->down_since = NEVER;
+        batches_note(window, write, verdict->drop);
         if (!is_last || !blame_keep_witness(window, write, verdict))
             batches_resolve(window, write);
         return true;

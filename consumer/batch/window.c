@@ -32,6 +32,7 @@ struct window *window_create(const struct window_options *options)
     list_init(&window->unacked.batches);
     list_init(&window->unacked.writes);
     list_init(&window->unacked.to_park);
+    list_init(&window->unacked.to_record);
     list_init(&window->unacked.to_ack);
     list_init(&window->schedule.flights);
     list_init(&window->paths.all);
@@ -75,6 +76,7 @@ void window_on_subscribed(struct window *window, uint32_t delivery_limit, int64_
     window->calls = (struct calls){0};
     window->acks = (struct acks){0};
     window->redeliveries = (struct redeliveries){.sort_at = NEVER};
+    arrivals_on_subscribed(window);
     lag_await_returned(window, now);
 }
 

@@ -6,8 +6,15 @@
 
 #include "batch/lease.h"
 #include "common/base/histogram.h"
-#include "model/plan.h"
+#include "model/outcome.h"
 #include "settings/batch.h"
+
+/* Hears of each outcome, and returns a ticket, or 0. The message is then acked only once
+ * window_on_recorded has come to that ticket. Tickets never fall. */
+struct outcome_listener {
+    uint64_t (*on_outcome)(void *context, const struct outcome *outcome);
+    void *context;
+};
 
 struct window_options {
     struct batch_settings batch;
@@ -25,8 +32,10 @@ struct window_options {
     bool leased;              /* The messages can go to another consumer: see lease.h. */
     int64_t consumer_timeout; /* How long the broker lets a message stay unacked; 0 for ever. */
     int64_t request_timeout;
-    int64_t grace;         /* See doubt.c. With 0, nothing is ever in doubt. */
-    int64_t vouched_until; /* That of the window which this one replaces; or 0. */
+    int64_t grace;                   /* See doubt.c. With 0, nothing is ever in doubt. */
+    int64_t vouched_until;           /* That of the window which this one replaces; or 0. */
+    struct outcome_listener journal; /* Optional. */
+    uint64_t receiver;               /* As in struct arrival. */
 };
 
 enum request_kind {
@@ -36,8 +45,8 @@ enum request_kind {
 };
 
 /* A request belongs to the window, and stays good until its window_on_reply. A document's
- * operations lie side by side. Either all operations read state or none does, and a query goes
- * alone. */
+ * operations lie side by side. Either all operations read state or none does, either all are dated
+ * or none is, and a query goes alone. */
 struct request {
     enum request_kind kind;
     bool isolated; /* Sent again to find a culprit, with nothing else in flight. */
@@ -137,7 +146,8 @@ void window_on_backlog_returned(struct window *window, int64_t changed_at, int64
  * of the channel's acks and nacks, counted as actions, the queue is known to have got. */
 void window_on_answer(struct window *window, int64_t asked_at, bool from_leader,
                       uint64_t proven_acks);
-/* Takes the message and the plan. Admit in the order of delivery, and only while subscribed. */
+/* Takes the message and the plan. Admit in the order of delivery, and only while subscribed. Of the
+ * message's arrival, set only the time. */
 void window_admit(struct window *window, struct message *message, struct plan *plan, int64_t now);
 /* The engine is late with its answer to some of a request that needs a lease. */
 void window_on_overdue(struct request *request);
@@ -148,6 +158,7 @@ void window_on_unanswered(struct window *window, const struct request *request, 
 void window_on_reply(struct window *window, struct request *request, const struct verdict *verdicts,
                      int64_t now);
 void window_on_parked(struct window *window, struct parking *parking, bool confirmed, int64_t now);
+void window_on_recorded(struct window *window, uint64_t ticket);
 /* No more messages will come for now, so the open batch need not wait. */
 void window_flush(struct window *window);
 /* A window that yields begins no request, unless it is stopping. Returns whether that changed. */

@@ -63,6 +63,7 @@ struct verdict call_classify_read(struct call *call, const struct engine_reply *
                                     : status == 400 || status == 403    ? VERDICT_INDEX_DOWN
                                                                         : VERDICT_RETRY,
                             .error = text_of(arena_string(&call->arena, reply->failure.words)),
+                            .is_forbidden = status == 403,
                             .retry_after = reply->retry_after};
 }
 

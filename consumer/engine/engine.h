@@ -8,7 +8,8 @@
 struct engine {
     struct engine_choice choice; /* First, so that engine_of can cast it. */
     const char *no_pipeline;     /* The name that switches an index's own pipeline off. */
-    const char *key_scheme;      /* For sink.api_key, in the Authorization header. */
+    const char *journal_definition;
+    const char *key_scheme; /* For sink.api_key, in the Authorization header. */
 
     bool assigns_ids;
     bool has_primary_keys; /* The id is a field of the document. */
@@ -22,6 +23,7 @@ struct engine {
     bool has_translog;
     bool has_dry_runs; /* Required of an engine that assigns ids. */
     bool can_block_writes;
+    bool indexes_keys;     /* It finds the journal's records by their RECORD_KEYS. */
     bool mixes_operations; /* One request may have any kinds of operation, for any indexes. */
 
     /* A name that the engine does not take could fail a whole request, so none is sent. */

@@ -5,7 +5,11 @@
 #include "model/operation.h"
 #include "settings/lists.h"
 
-#define TOMBSTONE_EXPIRY "expires_at"
+/* The fields by which an engine finds a tombstone or a record of the journal. */
+#define EXPIRY_FIELD "expires_at"
+#define RECORD_TIME "at"
+#define RECORD_NEWEST "newest"
+#define RECORD_KEYS "keys"
 
 /* The verdicts are good only during the call. */
 typedef void sink_done_fn(void *context, const struct verdict *verdicts);
@@ -87,6 +91,7 @@ struct index_sight {
 struct index_job {
     const struct index_declaration *declaration; /* Or NULL. */
     const char *index;
+    bool resets; /* An index that exists is given its settings again, if the engine can do that. */
     /* VERDICT_STORED, or a retry, whose words are good during the call. */
     void (*done)(void *context, struct verdict verdict, struct index_sight sight);
     void *context;

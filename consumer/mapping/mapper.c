@@ -39,6 +39,7 @@ static void begin(struct mapper *mapper)
 {
     mapper->first_line = 1;
     mapper->has_fetched = false;
+    mapper->reason = REASON_NONE;
     mapper->subject.bytes_read = 0;
     mapper->error.text[0] = '\0';
     mapper->failed_index = mapper->failed_id = span_outside(TEXT(""));
@@ -47,9 +48,13 @@ static void begin(struct mapper *mapper)
 
 bool mapper_check(const struct settings *settings, struct error *error)
 {
+    const struct sink_settings *sink = &settings->sink;
     const struct queue_settings *queue;
+    if (sink->journal != NULL &&
+        !engine_of(sink->engine)->check_index(text_of(sink->journal), error))
+        return FAIL_IN(error, "sink.journal");
     for (size_t i = 0; (queue = settings_queue_at(settings, i)) != NULL; i++) {
-        struct mapper *mapper = mapper_create(&queue->mapping, &settings->sink, error);
+        struct mapper *mapper = mapper_create(&queue->mapping, sink, error);
         if (mapper == NULL)
             return false;
         mapper_destroy(mapper);

@@ -241,6 +241,8 @@ static bool check_index(struct build *build)
         return true;
     mapper->reason = REASON_INVALID_INDEX;
     return mapper->mapping.engine->check_index(index, &mapper->error) &&
+           (!text_is(index, mapper->mapping.sink->journal) ||
+            FAIL(&mapper->error, "the index \"%.*s\" is sink.journal", TEXT_ARGS(index))) &&
            (strings_match(&mapper->mapping.sink->indexes, index) ||
             FAIL(&mapper->error, "the index \"%.*s\" is not in sink.indexes", TEXT_ARGS(index)));
 }
@@ -430,7 +432,7 @@ bool operations_add(struct mapper *mapper, const struct action_line *action)
     if (action != NULL)
         build.action = *action;
     const bool good = build_operations(&build, action);
-    if (!good)
+    if (!good || (mapper->reason == REASON_RULE && draft_count(&mapper->draft) == 0))
         name_failed_document(&build);
     buffer_free(&build.ids);
     return good;

@@ -5,6 +5,7 @@
 
 #include "common/base/list.h"
 #include "common/json/value.h"
+#include "model/origin.h"
 
 #define MESSAGE_MAX_BYTES ((size_t)16 << 20)
 #define MESSAGE_PROPERTIES                                                                         \
@@ -38,6 +39,7 @@ struct message {
     int64_t received_at;
     int64_t changed_at; /* On the same clock. Without `has_time`, when the message first arrived. */
     bool redelivered, has_time;
+    struct origin origin;
     size_t attributes_size, properties_size, body_size;
     char data[];
 };

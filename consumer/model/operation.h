@@ -2,7 +2,7 @@
 #ifndef MODEL_OPERATION_H
 #define MODEL_OPERATION_H
 
-#include "common/base/text.h"
+#include "model/origin.h"
 
 #define PROBE_ID "bulkhop-probe-5c1e7a90d3b2"
 
@@ -22,10 +22,18 @@ struct fetch {
     struct text body; /* The part of the message that the operation was mapped from. */
 };
 
+/* Some records of the journal. The times are on the wall clock. */
+struct record_span {
+    int64_t from, to;   /* When they were sent. `to` is left out, and may be NEVER. */
+    int64_t newer_than; /* Their RECORD_NEWEST is above this. */
+    struct text keys; /* Optional: a JSON array, one of which each has. An engine may ignore it. */
+};
+
 struct query {
     struct text fields; /* A JSON object of the values to equal. If empty, the id must match. */
     struct text spared; /* Optional: a JSON array of ids to leave alone. */
-    int64_t expired_at; /* Unless 0, the query matches the tombstones that expire before then. */
+    int64_t expired_at; /* Unless 0, the query matches what expires before then. */
+    const struct record_span *records; /* Unless NULL, the query matches those. */
 };
 
 /* Which write of a document was read, on an engine that can tell. A write with a version can be
@@ -50,6 +58,7 @@ struct operation {
     const char *version_field;        /* Where the document keeps its version; or NULL. */
     const struct query *query;        /* Stands for every matching document; or NULL. */
     const struct revision *condition; /* Write only over this; or NULL. */
+    const struct origin *origin;      /* Its message's, once it is in a window; or NULL. */
     const char *first_index;          /* What the mapping named, before plan_redirect; or NULL. */
     struct text index;
     struct text id; /* Empty if the engine assigns the id. */
@@ -75,6 +84,7 @@ enum verdict_kind {
     VERDICT_UNFETCHABLE, /* The document can never be fetched. */
     VERDICT_CONFLICT,    /* Its condition failed. The core never sees this. */
     VERDICT_UNFINISHED,  /* Time ran out before all that its query matches was written. */
+    VERDICT_UNPROVEN,    /* It is dated, and a later change can be neither proved nor ruled out. */
     VERDICT_UNSENT,      /* As when the lease ran out before the whole request had gone. */
 };
 
@@ -85,6 +95,7 @@ enum drop_cause {
     DROP_EXISTS,
     DROP_MISSING,
     DROP_PIPELINE,
+    DROP_SUPERSEDED,
     DROP_COUNT,
 };
 
@@ -104,6 +115,7 @@ struct verdict {
     bool rerouted;       /* Requiring an alias failed, since a pipeline named another index. */
     bool elsewhere;      /* The reply names another index: an alias's, or a pipeline's choice. */
     bool renamed;        /* A pipeline has given it another id. */
+    bool is_forbidden;   /* Of a read: the credentials do not allow it. */
     bool is_first;       /* In its shard, as in an index that it has made. */
     int64_t retry_after; /* How long the server asked to be left alone; or 0. */
     /* Of a query whose index is down: the other names by which a write can reach its documents,
@@ -113,7 +125,8 @@ struct verdict {
 
 static inline const char *drop_cause_name(enum drop_cause cause)
 {
-    static const char *const names[DROP_COUNT] = {"none", "stale", "exists", "missing", "pipeline"};
+    static const char *const names[DROP_COUNT] = {"none",    "stale",    "exists",
+                                                  "missing", "pipeline", "superseded"};
     return names[cause];
 }
 
@@ -121,6 +134,11 @@ static inline const char *operation_name(enum operation_kind kind)
 {
     static const char *const names[] = {"index", "create", "update", "delete"};
     return names[kind];
+}
+
+static inline bool operation_has_version(const struct operation *operation)
+{
+    return operation->versioned || operation->version_field != NULL;
 }
 
 /* About how much the operation adds to a request. */

@@ -44,6 +44,7 @@ struct plan *plan_of_operation(const struct operation *operation)
     char *space = (char *)(copy + 1);
     *plan = (struct plan){.size = size, .error = TEXT(""), .count = 1};
     *copy = *operation;
+    copy->origin = NULL;
     copy->index = copy_to(&space, operation->index);
     copy->id = copy_to(&space, operation->id);
     copy->routing = copy_to(&space, operation->routing);
@@ -107,6 +108,8 @@ const char *reason_name(enum reason reason)
         [REASON_DELIVERY_LIMIT] = "delivery_limit",
         [REASON_INDEX_DOWN] = "index_down",
         [REASON_TOO_SLOW] = "too_slow",
+        [REASON_INVALID_DATE] = "invalid_date",
+        [REASON_CONFLICT] = "conflict",
     };
     return names[reason];
 }

@@ -78,6 +78,8 @@ void actions_perform(struct pipeline *pipeline, const struct action *action, int
 void actions_advance(struct pipeline *pipeline)
 {
     const int64_t now = clock_now();
+    if (pipeline->setup.journal != NULL)
+        window_on_recorded(pipeline->window, journal_look(pipeline->setup.journal).passed);
     const int64_t input_at = pipeline->input->act(pipeline, now);
     const int64_t window_at = window_deadline(pipeline->window, now);
     const int64_t log_at = repeats_flush(&pipeline->stats.repeats, &pipeline->stats.log, now);

@@ -28,8 +28,10 @@ struct pipeline *pipeline_from_feed(struct event_base *loop, const struct pipeli
                                            .prefetch = (size_t)setup->queue->prefetch};
     struct pipeline *pipeline =
         pipeline_create(loop, setup, &feed_kind, input->name, options, error);
-    if (pipeline != NULL)
-        pipeline->lease = input->guard;
+    if (pipeline == NULL)
+        return NULL;
+    pipeline->lease = input->guard;
+    pipeline->as_of = setup->journal != NULL ? input->as_of : 0;
     return pipeline;
 }
 
@@ -59,6 +61,7 @@ void pipeline_feed_plan(struct pipeline *pipeline, struct plan *plan)
     const int64_t now = clock_now();
     struct message *message = message_of(TEXT(""), TEXT(""));
     message->received_at = message->changed_at = now;
+    message->origin = (struct origin){.arrival.at = clock_wall(), .as_of = pipeline->as_of};
     intake_aim(pipeline, plan);
     intake_admit(pipeline, message, plan, now);
     advance(pipeline);

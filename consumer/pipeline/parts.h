@@ -26,6 +26,9 @@ struct pipeline {
     struct mapper *mapper;
     struct window *window;
     struct stages *stages;
+    struct journal_author *author; /* NULL without a journal. */
+    struct journal_watcher watcher;
+    int64_t as_of; /* The date for what has none: see intake_map. */
     struct event *timer;
     struct write_guard lease; /* Whether a write may go now. The input sets it. */
     int64_t delivered_at;     /* As in the view; 0 until the pipeline has started. */
@@ -48,7 +51,8 @@ void pipeline_advance_soon(struct pipeline *pipeline);
 /* intake.c: from a message into the window. `wall` is `now` on the wall clock. */
 /* `time` is when the change was made, on the wall clock; or NEVER. */
 void intake_date(struct message *message, int64_t time, int64_t now, int64_t wall);
-/* Dates the message too. The caller owns the plan, which is aimed at the target. */
+/* Dates the message too. If it has no date and no version, it gets `as_of`, unless that is 0. The
+ * caller owns the plan, which is aimed at the target. */
 struct plan *intake_map(struct pipeline *pipeline, struct message *message, int64_t now,
                         int64_t wall);
 void intake_aim(const struct pipeline *pipeline, struct plan *plan);

@@ -2,6 +2,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "common/os/unique.h"
 #include "engine/engine.h"
 #include "pipeline/parts.h"
 #include "settings/writes.h"
@@ -19,6 +20,16 @@ void pipeline_advance_soon(struct pipeline *pipeline)
     event_active(pipeline->timer, EV_TIMEOUT, 0);
 }
 
+static uint64_t on_outcome(void *author, const struct outcome *outcome)
+{
+    return journal_note(author, outcome);
+}
+
+static void on_journal(void *pipeline)
+{
+    pipeline_advance_soon(pipeline);
+}
+
 /* The input has filled in its part of `options`. */
 static void create_window(struct pipeline *pipeline, struct window_options options,
                           const char *name)
@@ -34,6 +45,9 @@ static void create_window(struct pipeline *pipeline, struct window_options optio
     options.seed = text_hash(text_of(name), (uint64_t)clock_wall());
     options.request_timeout = LARGER(sink_longest_write(sink), queue->mapping.fetch.timeout);
     options.grace = pipeline->setup.target.diversion == NULL ? sink->grace : 0;
+    options.receiver = unique_number();
+    if (pipeline->author != NULL)
+        options.journal = (struct outcome_listener){on_outcome, pipeline->author};
     if (pipeline_has_target(pipeline)) {
         options.failure = (struct failure_settings){.requeue = REQUEUE_NEVER,
                                                     .retry_for = queue->failure.retry_for,
@@ -63,6 +77,7 @@ static struct stages *open_stages(struct pipeline *pipeline, struct event_base *
     const struct pipeline_setup *setup = &pipeline->setup;
     const struct queue_settings *queue = setup->queue;
     const bool is_live = !pipeline_has_target(pipeline);
+    const bool is_first = queue == first_unpaused(setup->settings);
     assert(queue != NULL);
     const struct stages_options options = {
         .sink = &setup->settings->sink,
@@ -70,8 +85,13 @@ static struct stages *open_stages(struct pipeline *pipeline, struct event_base *
         .fetch = &queue->mapping.fetch,
         .queue = queue,
         .creates = is_live,
-        .creates_at_once = queue == first_unpaused(setup->settings),
+        .creates_at_once = is_first,
         .sweeps = is_live && !queue->paused && writes_have_version_field(queue),
+        .sweeps_journal = is_live && is_first && setup->journal != NULL,
+        .journal = setup->journal,
+        .author = pipeline->author,
+        .retry_for = queue->failure.retry_for,
+        .claims = setup->claims,
         .diversion = setup->target.diversion,
         .failure = &pipeline->failure,
     };
@@ -93,6 +113,9 @@ struct pipeline *pipeline_create(struct event_base *loop, const struct pipeline_
     if (pipeline_has_target(pipeline) && log->level == LOG_INFO)
         log->level = LOG_WARN;
     log->context = FIELD_STRING(input->noun, name);
+    if (setup->journal != NULL)
+        pipeline->author =
+            journal_join(setup->journal, name, pipeline_has_target(pipeline) ? NULL : setup->queue);
     if ((pipeline->stages = open_stages(pipeline, loop, error)) == NULL) {
         mapper_destroy(mapper);
         free(pipeline);
@@ -100,6 +123,10 @@ struct pipeline *pipeline_create(struct event_base *loop, const struct pipeline_
     }
     create_window(pipeline, options, name);
     pipeline->timer = memory_require(evtimer_new(loop, on_timer, pipeline));
+    pipeline->watcher = (struct journal_watcher){.on_change = on_journal, .context = pipeline};
+    list_init(&pipeline->watcher.link);
+    if (setup->journal != NULL)
+        journal_watch(setup->journal, &pipeline->watcher);
     pipeline_advance_soon(pipeline);
     return pipeline;
 }
@@ -159,6 +186,7 @@ bool pipeline_destroy(struct pipeline *pipeline, int64_t deadline)
 {
     if (pipeline->input->destroy != NULL && !pipeline->input->destroy(pipeline, deadline))
         return false;
+    list_remove(&pipeline->watcher.link);
     stages_destroy(pipeline->stages);
     window_destroy(pipeline->window);
     mapper_destroy(pipeline->mapper);

@@ -27,6 +27,8 @@ struct pipeline_setup {
     const struct queue_settings *queue;
     struct pipeline_target target;    /* Zeroed for `run`. */
     const struct http *http;          /* Optional: whose connections the pipeline shares. */
+    struct journal *journal;          /* Optional: gets the outcomes, and judges dated messages. */
+    struct list *claims;              /* As in struct stages_options. */
     void (*on_change)(void *context); /* Optional: called from the loop after each event. */
     void *context;
 };
@@ -47,6 +49,7 @@ struct queue_input {
 struct feed_input {
     const char *name;         /* For the log. */
     struct write_guard guard; /* Optional: whether a write may go now. */
+    int64_t as_of; /* Optional: the date of the plans that it is fed, as copies of a source. */
 };
 
 /* In a stream: from one offset up to, but not including, another. */

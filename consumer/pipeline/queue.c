@@ -54,6 +54,8 @@ static void forget_channel(struct queue_pipeline *queue)
                                    clock_now());
     backlog_clear(&queue->backlog);
     drain_on_unsubscribed(&queue->drain);
+    if (queue->pipeline.author != NULL)
+        journal_on_unsubscribed(queue->pipeline.author);
     queue->pipeline.sealed = queue->overflowed = false;
     queue->last_offset = queue->settled_offset;
 }
@@ -90,14 +92,24 @@ static void note_offset(struct queue_pipeline *queue, const struct message *mess
     queue->last_offset = offset;
 }
 
+/* A background lane may first have to learn when its republish began. */
+static bool may_admit(struct pipeline *pipeline, int64_t wall)
+{
+    if (pipeline->author != NULL)
+        pipeline->as_of = journal_lane_date(pipeline->author, wall);
+    return pipeline->as_of != NEVER && window_has_room(pipeline->window);
+}
+
 /* Reading goes on when there is no room, since the leader's answers lie behind the deliveries. */
 static void take(struct queue_pipeline *queue, struct message *message, int64_t now, int64_t wall)
 {
-    const struct pipeline *pipeline = &queue->pipeline;
+    struct pipeline *pipeline = &queue->pipeline;
     message->received_at = now;
+    if (pipeline->author != NULL)
+        journal_on_delivery(pipeline->author, message, wall);
     if (queue->input.terms.stream != NULL)
         note_offset(queue, message);
-    if (queue->backlog.count == 0 && window_has_room(pipeline->window)) {
+    if (queue->backlog.count == 0 && may_admit(pipeline, wall)) {
         admit(queue, message, now, wall);
         return;
     }
@@ -110,7 +122,7 @@ static void take(struct queue_pipeline *queue, struct message *message, int64_t 
 
 static void admit_backlog(struct queue_pipeline *queue, int64_t now)
 {
-    while (queue->backlog.count > 0 && window_has_room(queue->pipeline.window)) {
+    while (queue->backlog.count > 0 && may_admit(&queue->pipeline, clock_wall())) {
         struct error error;
         struct message *message = backlog_pop(&queue->backlog, &error);
         if (message != NULL) {
@@ -186,6 +198,8 @@ static int64_t act(struct pipeline *pipeline, int64_t now)
     const bool idle = count_unacked(queue) == 0;
     if (idle)
         queue->settled_offset = queue->last_offset;
+    if (idle && pipeline->author != NULL)
+        journal_on_empty(pipeline->author);
     parker_hurry(queue->parker, window_awaits_parking(pipeline->window, now));
     if (!queue->input.until_empty || pipeline->stopping)
         return NEVER;
@@ -248,6 +262,8 @@ static void on_subscribed(void *context, const struct channel_facts *facts, cons
     queue->linger_time = facts->linger_time;
     window_on_subscribed(pipeline->window, facts->delivery_limit, now);
     drain_on_subscribed(&queue->drain, now);
+    if (pipeline->author != NULL)
+        journal_on_subscribed(pipeline->author, facts->is_alone, facts->was_empty);
     actions_advance(pipeline);
 }
 

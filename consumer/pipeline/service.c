@@ -10,12 +10,14 @@
 #include "engine/sink.h"
 #include "mapping/mapper.h"
 #include "pipeline/neighbours.h"
+#include "stages/adapter.h"
 
 /* How shutdown.timeout is spent, in percent: writing, then awaiting what is in flight, then
  * closing the connections. */
 #define WRITING_SHARE 80
 #define AWAITING_SHARE 90
 #define CLOSING_SHARE 97
+#define JOURNAL_TIME (2 * SECOND)
 #define SIGNAL_POLL (100 * MILLISECOND)
 
 /* A queue's two threads, each with its connection to the broker; and the process's own. */
@@ -128,6 +130,18 @@ static void on_change(void *context)
     share_doubts(service);
     if (is_stopped(service))
         event_base_loopbreak(service->loop);
+}
+
+/* Every ack has had its record, unless the journal was down. So this is for gaps, and for lanes. */
+static void finish_journal(const struct service *service)
+{
+    const int64_t deadline = SMALLER(clock_now() + JOURNAL_TIME,
+                                     service->stopping_since != 0
+                                         ? service->stopping_since + share(service, AWAITING_SHARE)
+                                         : NEVER);
+    journal_finish(service->journal);
+    while (!journal_look(service->journal).is_idle && clock_now() < deadline)
+        loop_turn(service->loop, deadline - clock_now());
 }
 
 /* Whatever the loop is doing, a second signal must not wait for the loop. */
@@ -253,8 +267,11 @@ bool service_start(struct service *service, struct settings *settings, struct er
     loop_add_signal_once(service->terminate);
     loop_add_signal_once(service->interrupt);
     int64_t percent;
-    if (!reserve_descriptors(settings, &percent, error))
+    list_init(&service->claims);
+    if (!reserve_descriptors(settings, &percent, error) ||
+        !adapter_open_journal(service->loop, service->http, settings, &service->journal, error))
         return false;
+    const bool may_cross = service->journal != NULL && settings->queue_count > 1;
     for (service->count = 0; service->count < settings->queue_count; service->count++) {
         struct queue_settings *queue = &settings->queues[service->count];
         struct queue_history *past = resume(service, queue);
@@ -264,6 +281,8 @@ bool service_start(struct service *service, struct settings *settings, struct er
         const struct pipeline_setup setup = {.settings = settings,
                                              .queue = queue,
                                              .http = service->http,
+                                             .journal = service->journal,
+                                             .claims = may_cross ? &service->claims : NULL,
                                              .on_change = on_change,
                                              .context = service};
         const struct queue_input input = {.terms = terms_of_queue(queue),
@@ -304,6 +323,8 @@ bool service_run(struct service *service, struct error *error)
 {
     event_base_dispatch(service->loop);
     evtimer_del(service->deadline);
+    if (service->journal != NULL)
+        finish_journal(service);
     add_to_totals(service);
     if (!is_stopped(service))
         LOG(&service->settings->log, LOG_WARN,
@@ -353,6 +374,8 @@ bool service_end(struct service *service)
             "stopped without closing: the broker does not answer");
         return false;
     }
+    journal_destroy(service->journal);
+    service->journal = NULL;
     http_destroy(service->http);
     neighbours_destroy(service->neighbours);
     free(service->pipelines);

@@ -12,6 +12,8 @@ struct service {
     struct http *http; /* The pipelines share its connections. */
     struct pipeline **pipelines;
     struct neighbours *neighbours;
+    struct journal *journal; /* NULL if the settings have none. */
+    struct list claims;
     size_t count;
     struct event *terminate, *interrupt, *hangup, *deadline;
     int64_t stopping_since; /* 0 until the service stops. */

@@ -10,14 +10,14 @@
 #include "reindex/steps.h"
 #include "reindex/totals.h"
 
-struct outcome {
+struct ending {
     enum verdict_kind kind;
     struct error *error;
 };
 
 static void on_created(void *context, struct verdict verdict, struct index_sight sight)
 {
-    struct outcome *outcome = context;
+    struct ending *outcome = context;
     (void)sight;
     outcome->kind = verdict.kind;
     error_set(outcome->error, "%.*s", (int)verdict.error.size, verdict.error.data);
@@ -27,7 +27,7 @@ static void on_created(void *context, struct verdict verdict, struct index_sight
 static bool create_live(struct runtime *runtime, const struct index_declaration *declaration,
                         struct error *error)
 {
-    struct outcome outcome = {.error = error};
+    struct ending outcome = {.error = error};
     const struct index_job job = {.declaration = declaration,
                                   .index = runtime->index,
                                   .done = on_created,

@@ -150,7 +150,7 @@ const struct index_declaration *declarations_find(const struct sink_settings *si
             best = at;
     }
     return best != NULL && best->path != NULL && strings_match(&sink->indexes, index) &&
-                   !text_is(index, sink->tombstones)
+                   !text_is(index, sink->tombstones) && !text_is(index, sink->journal)
                ? best
                : NULL;
 }

@@ -23,7 +23,7 @@ enum queue_type {
     QUEUE_CLASSIC,
 };
 
-enum lane {
+enum lane_kind {
     LANE_LIVE,
     LANE_BACKGROUND,
 };
@@ -38,7 +38,8 @@ struct queue_settings {
     bool ordered, paused;
     int64_t prefetch, delivery_limit, consumer_timeout;
     int64_t lowest_priority;
-    enum lane lane;
+    enum lane_kind lane;
+    int64_t lane_idle;
     int64_t max_rate;
     int64_t shards;
     const char *shard_by, *replica;

@@ -60,6 +60,8 @@ struct sink_settings {
     const char *primary_key;
     const char *tombstones;
     int64_t tombstones_for;
+    const char *journal; /* NULL for none. */
+    int64_t journal_for;
     const char *username, *password, *password_file;
     const char *api_key, *api_key_file;
     struct pairs headers;

@@ -67,7 +67,7 @@ static bool store_optional_string(const struct store *store, const struct value 
     if (!store_string(store, value, field))
         return false;
     if (**field == '\0')
-        *field = store->setting->initial;
+        *field = store->setting->may_be_off ? NULL : store->setting->initial;
     return true;
 }
 

@@ -48,6 +48,12 @@ const struct setting setting_table[] = {
      .most = 255, .help = "The index that remembers deletes under `mapping.version_field`."},
     {GLOBAL("sink.tombstones_for", SETTING_DURATION, sink.tombstones_for), .initial = "168h",
      .help = "How long it remembers each."},
+    {GLOBAL("sink.journal", SETTING_STRING, sink.journal), .initial = "bulkhop-journal",
+     .most = 255, .may_be_off = true,
+     .help = "The index of the [journal](journal.md), which says what became of each document; "
+             "`\"\"` for none. All that write one index need the same."},
+    {GLOBAL("sink.journal_for", SETTING_DURATION, sink.journal_for), .initial = "168h",
+     .help = "How long it keeps an entry."},
     {GLOBAL("sink.username", SETTING_STRING, sink.username),
      .help = "For basic authentication. Overrides the URL's."},
     {GLOBAL("sink.password", SETTING_STRING, sink.password), .secret = true,
@@ -114,6 +120,9 @@ const struct setting setting_table[] = {
     {QUEUE("queue.lane", SETTING_CHOICE, lane), .initial = "live", .choices = "live|background",
      .help = "`background` writes only while no live queue does, by default with one request of "
              "1,000 messages at a time."},
+    {QUEUE("queue.lane_idle", SETTING_DURATION, lane_idle), .initial = "5m",
+     .help = "After this long without a message, the next one in a background lane [begins a new "
+             "republish](journal.md#who-dates-a-republish)."},
     {QUEUE("queue.max_rate", SETTING_INTEGER, max_rate), .initial = "0", .most = INT32_MAX,
      .help = "Messages a second, for each consumer; 0 for no limit."},
     {QUEUE("queue.shards", SETTING_INTEGER, shards), .initial = "1", .least = 1, .most = 64,

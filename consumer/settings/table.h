@@ -26,9 +26,10 @@ enum setting_type {
 struct setting {
     const char *name;
     enum setting_type type;
-    bool per_queue; /* `offset` is into struct queue_settings, not struct settings. */
-    bool secret;    /* The value is never shown. */
-    bool in_rules;  /* A rule may override the setting. */
+    bool per_queue;  /* `offset` is into struct queue_settings, not struct settings. */
+    bool may_be_off; /* An empty string gives NULL, and not the default. */
+    bool secret;     /* The value is never shown. */
+    bool in_rules;   /* A rule may override the setting. */
     size_t offset;
     const char *initial; /* The default, as it would be written in a flag. */
     int64_t least, most; /* A number's range; `most` is also a string's length. */

@@ -101,6 +101,15 @@ bool writes_may_reach(const struct queue_settings *queue, const struct sink_sett
     return false;
 }
 
+bool writes_may_name(const struct queue_settings *queue, struct text index)
+{
+    struct target target;
+    for (size_t i = 0; writes_next_target(queue, &i, &target);)
+        if (covers(target, (struct target){.name = index}))
+            return true;
+    return false;
+}
+
 bool writes_any_may_reach(const struct settings *settings, const char *index)
 {
     const struct queue_settings *queue;

@@ -35,6 +35,8 @@ bool writes_next_target(const struct queue_settings *queue, size_t *position,
 bool writes_name_index(const struct queue_settings *queue);
 bool writes_may_reach(const struct queue_settings *queue, const struct sink_settings *sink,
                       const char *index);
+/* The same, whatever sink.indexes allows. */
+bool writes_may_name(const struct queue_settings *queue, struct text index);
 bool writes_any_may_reach(const struct settings *settings, const char *index);
 bool writes_may_share_index(const struct queue_settings *a, const struct queue_settings *b);
 bool writes_reach_several_indexes(const struct queue_settings *queue);

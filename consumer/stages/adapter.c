@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/os/clock.h"
+#include "common/os/unique.h"
 #include "engine/sink.h"
 #include "stages/download.h"
 
@@ -77,16 +78,17 @@ static void warn(struct outside *outside, bool is_error, const char *message, co
 static void close_adapter(struct outside *outside)
 {
     struct adapter *adapter = adapter_of(outside);
-    http_destroy(adapter->downloader.http);
+    if (adapter->downloader.http != NULL)
+        http_destroy(adapter->downloader.http);
     sink_destroy(adapter->sink);
     free(adapter);
 }
 
-struct stages *stages_open(struct event_base *loop, const struct http *shared,
-                           struct mapper *mapper, const struct log *log,
-                           const struct stages_options *options, struct error *error)
+struct outside *adapter_open(struct event_base *loop, const struct http *shared,
+                             const struct sink_settings *settings, const struct log *log,
+                             struct error *error)
 {
-    struct sink *sink = sink_create(loop, shared, options->sink, log, error);
+    struct sink *sink = sink_create(loop, shared, settings, log, error);
     if (sink == NULL)
         return NULL;
     struct adapter *adapter = memory_alloc(sizeof(*adapter));
@@ -102,9 +104,31 @@ struct stages *stages_open(struct event_base *loop, const struct http *shared,
         .loop = loop,
         .log = log,
         .sink = sink,
-        .downloader = {.http = http_create(loop, shared),
-                       .settings = options->fetch,
-                       .mapper = mapper},
     };
-    return stages_create(options, &adapter->outside, (uint64_t)clock_now());
+    return &adapter->outside;
+}
+
+struct stages *stages_open(struct event_base *loop, const struct http *shared,
+                           struct mapper *mapper, const struct log *log,
+                           const struct stages_options *options, struct error *error)
+{
+    struct outside *outside = adapter_open(loop, shared, options->sink, log, error);
+    if (outside == NULL)
+        return NULL;
+    adapter_of(outside)->downloader = (struct downloader){
+        .http = http_create(loop, shared), .settings = options->fetch, .mapper = mapper};
+    return stages_create(options, outside, (uint64_t)clock_now());
+}
+
+bool adapter_open_journal(struct event_base *loop, const struct http *shared,
+                          const struct settings *settings, struct journal **journal,
+                          struct error *error)
+{
+    *journal = NULL;
+    if (settings->sink.journal == NULL)
+        return true;
+    struct outside *outside = adapter_open(loop, shared, &settings->sink, &settings->log, error);
+    if (outside != NULL)
+        *journal = journal_create(&settings->sink, outside, unique_number());
+    return outside != NULL;
 }

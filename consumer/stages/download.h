@@ -3,8 +3,8 @@
 #define STAGES_DOWNLOAD_H
 
 #include "common/net/http.h"
+#include "engine/outside.h"
 #include "mapping/mapper.h"
-#include "stages/outside.h"
 
 /* It owns none of these. Destroying `http` abandons the downloads in progress. */
 struct downloader {

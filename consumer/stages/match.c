@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 #include "common/json/children.h"
-#include "stages/matches.h"
+#include "engine/matches.h"
 #include "stages/stage.h"
 
 /* In a page of operations that read first, each of which takes about a kilobyte on its way. */
@@ -92,6 +92,26 @@ static struct matcher *matcher_of(const struct page *page)
     return (struct matcher *)page->matching->work.stage;
 }
 
+static bool is_refusal(enum verdict_kind kind)
+{
+    return kind == VERDICT_REFUSED || kind == VERDICT_UNPROVEN;
+}
+
+/* The query's own entry comes later, so its message's ack waits for these too. A sweep has none. */
+static void note_outcome(const struct matching *matching, const struct operation *operation,
+                         const struct verdict *verdict)
+{
+    struct journal_author *author = matching->work.chain->options.author;
+    if (author == NULL || operation->origin == NULL ||
+        !(verdict_is_done(verdict->kind) || is_refusal(verdict->kind)))
+        return;
+    const struct outcome outcome = outcome_of(operation, verdict->drop,
+                                              verdict->kind == VERDICT_REFUSED    ? REASON_REFUSED
+                                              : verdict->kind == VERDICT_UNPROVEN ? REASON_CONFLICT
+                                                                                  : REASON_NONE);
+    journal_note(author, &outcome);
+}
+
 static void on_written(void *context, const struct verdict *verdicts)
 {
     struct page *page = context;
@@ -102,9 +122,10 @@ static void on_written(void *context, const struct verdict *verdicts)
     int64_t retry_after = 0;
     for (size_t i = 0; i < page->sent; i++) {
         retry_after = LARGER(retry_after, verdicts[i].retry_after);
+        note_outcome(matching, page->operations[first + i], &verdicts[i]);
         if (verdict_is_done(verdicts[i].kind)) {
-            matching->written++;
-        } else if (verdicts[i].kind != VERDICT_REFUSED) {
+            matching->written += verdicts[i].drop != DROP_SUPERSEDED;
+        } else if (!is_refusal(verdicts[i].kind)) {
             failure = &verdicts[i];
             page->operations[left++] = page->operations[first + i];
         } else if (matching->refusal.kind == VERDICT_UNSET) {
@@ -214,7 +235,7 @@ static struct verdict conclude(struct matching *matching)
                                 .looked_up = matching->found == 0};
     if (is_unfinished)
         verdict.error = TEXT("it cannot finish within the consumer timeout");
-    if (is_unfinished || verdict.kind == VERDICT_REFUSED)
+    if (is_unfinished || is_refusal(verdict.kind))
         verdict.error = text_of(arena_format(
             &matching->work.arena, "%.*s; %zu of the %zu documents found are written",
             (int)verdict.error.size, verdict.error.data, matching->written, matching->found));

@@ -20,11 +20,13 @@ struct stages *stages_create(const struct stages_options *options, struct outsid
                              uint64_t seed)
 {
     const struct stage_kind *const kinds[] = {
+        options->claims != NULL ? &claim_stage : NULL,
         &fetch_stage,
         options->diversion != NULL ? &divert_stage : NULL,
         options->creates ? &miss_stage : NULL,
-        options->sweeps ? &sweep_stage : NULL,
+        options->sweeps || options->sweeps_journal ? &sweep_stage : NULL,
         &match_stage,
+        options->journal != NULL ? &date_stage : NULL,
         &resolve_stage,
         engine_of(options->sink->engine)->checks_existence ? NULL : &fragment_stage,
         options->creates ? &create_stage : NULL,

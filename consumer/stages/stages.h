@@ -5,9 +5,10 @@
 #define STAGES_STAGES_H
 
 #include "engine/engine.h"
+#include "engine/outside.h"
+#include "journal/writer.h"
 #include "settings/batch.h"
 #include "settings/mapping.h"
-#include "stages/outside.h"
 
 /* Takes the engine's place, behind the fetch stage. */
 struct diversion {
@@ -23,8 +24,15 @@ struct stages_options {
     const struct fetch_settings *fetch;
     const struct queue_settings *queue; /* Without it, any of the sink's indexes may be written. */
     bool creates; /* Indexes are watched, and declared ones made before a write needs them; */
-    bool creates_at_once;              /* those with fixed names without waiting for a write. */
-    bool sweeps;                       /* Old tombstones are deleted. */
+    bool creates_at_once; /* those with fixed names without waiting for a write. */
+    bool sweeps;          /* Old tombstones are deleted, */
+    bool sweeps_journal;  /* and old records. */
+
+    struct journal *journal;       /* Without it, no operation may be dated. */
+    struct journal_author *author; /* Optional: notes each document that a query writes. */
+    int64_t retry_for;             /* How long a dated operation may wait for the journal. */
+    struct list *claims; /* Optional: one list for all the queues that share the journal. */
+
     const struct diversion *diversion; /* Optional. */
     struct error *failure; /* Where the diversion says why it failed. It then gets nothing more. */
 };
@@ -33,7 +41,8 @@ struct stages_options {
 struct stages *stages_create(const struct stages_options *options, struct outside *outside,
                              uint64_t seed);
 /* As sink_start, but kinds and indexes may be mixed. A document's operations lie side by side.
- * Either all of the operations read state or none does, and one with a query goes alone. */
+ * Either all of the operations read state or none does, the same goes for having a date, and one
+ * with a query goes alone. */
 void stages_start(struct stages *stages, const struct sink_job *job);
 /* Call it on a redelivery: whoever had the message may have left writes waiting in the engine. */
 void stages_expect_replay(struct stages *stages);

@@ -35,7 +35,7 @@ struct operation tombstone_write(const struct sink_settings *sink,
     struct buffer document = {0};
     buffer_append_byte(&document, '{');
     json_write_integer_member(&document, "version", version);
-    json_write_integer_member(&document, TOMBSTONE_EXPIRY,
+    json_write_integer_member(&document, EXPIRY_FIELD,
                               wall / MILLISECOND + sink->tombstones_for / MILLISECOND);
     buffer_append_byte(&document, '}');
     write.document = text_of(arena_take(arena, &document));

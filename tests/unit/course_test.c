@@ -248,7 +248,7 @@ static void leave_process(struct walk *walk, struct visit *visit)
     }
     if (step == STEP_NONE || (step == STEP_DRAFT && visit->moment.world.runs == MAX_RUNS - 1))
         return;
-    for (enum outcome outcome = OUTCOME_DONE; outcome < OUTCOME_COUNT; outcome++) {
+    for (enum step_result outcome = OUTCOME_DONE; outcome < OUTCOME_COUNT; outcome++) {
         if (!moment_allows(step, outcome))
             continue;
         next = *visit;

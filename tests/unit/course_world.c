@@ -180,7 +180,7 @@ static void check_swap(struct moment *moment)
 }
 
 /* An alias is moved only from the index that the process last saw. */
-static void swap(struct moment *moment, enum outcome outcome)
+static void swap(struct moment *moment, enum step_result outcome)
 {
     const struct observations *seen = &moment->course.seen;
     const uint8_t target = moment_find(moment->record.target);
@@ -301,7 +301,7 @@ static void take_step(struct moment *moment, enum step step, bool refused)
     }
 }
 
-bool moment_allows(enum step step, enum outcome outcome)
+bool moment_allows(enum step step, enum step_result outcome)
 {
     if (outcome == OUTCOME_REFUSED)
         return step == STEP_CLONE || step == STEP_BLOCK_FOR_CLONE;
@@ -312,7 +312,7 @@ bool moment_allows(enum step step, enum outcome outcome)
 }
 
 /* The live consumers store a change before each step, unless they are held. */
-void moment_take_step(struct moment *moment, enum step step, enum outcome outcome)
+void moment_take_step(struct moment *moment, enum step step, enum step_result outcome)
 {
     struct world *world = &moment->world;
     world->behind |=

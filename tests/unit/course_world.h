@@ -42,7 +42,7 @@ struct world {
     bool behind;      /* It lacks a change that the live consumers have stored. */
 };
 
-enum outcome {
+enum step_result {
     OUTCOME_DONE,
     OUTCOME_FAILED,
     OUTCOME_ANSWER_LOST, /* The step has its effect, but seems to fail. */
@@ -63,8 +63,8 @@ struct moment {
 
 struct moment moment_create(const struct scene *scene, struct arena *arena);
 void moment_require(struct moment *moment, bool is_kept, const char *rule);
-bool moment_allows(enum step step, enum outcome outcome);
-void moment_take_step(struct moment *moment, enum step step, enum outcome outcome);
+bool moment_allows(enum step step, enum step_result outcome);
+void moment_take_step(struct moment *moment, enum step step, enum step_result outcome);
 void moment_land_late_swap(struct moment *moment);
 /* The number of the index with that name; 0 if there is none. */
 uint8_t moment_find(const char *name);

@@ -1,4 +1,4 @@
-#include "stages/matches.h"
+#include "engine/matches.h"
 #include "unit.h"
 
 /* With ids of this size, a match takes 1 KiB, so 1,024 of them fill a block exactly. */

@@ -108,12 +108,17 @@ static void open_channel(struct subscription *subscription, uint64_t epoch)
     struct error error;
     subscription->channel_epoch = epoch;
     subscription->call_wanted_at = 0;
+    const bool looks_anew = consumer->link.amqp == NULL;
     if (consumer_subscribe(consumer, &error)) {
+        const struct queue_state *state = &consumer->state;
+        const bool is_alone = looks_anew && !state->hidden && state->consumers == 0;
         tell(subscription,
              (struct news){.kind = consumer->terms.paused ? NEWS_DECLARED : NEWS_SUBSCRIBED,
-                           .facts = {.delivery_limit = consumer->state.delivery_limit,
+                           .facts = {.delivery_limit = state->delivery_limit,
                                      .linger_time = link_linger_time(&consumer->link),
-                                     .has_others = consumer->state.consumers > 0}},
+                                     .has_others = state->consumers > 0,
+                                     .is_alone = is_alone,
+                                     .was_empty = is_alone && state->ready == 0}},
              consumer->link.shown);
     } else {
         consumer_disconnect(consumer);

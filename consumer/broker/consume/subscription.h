@@ -11,6 +11,8 @@ struct channel_facts {
     uint32_t delivery_limit; /* As in struct queue_state. */
     int64_t linger_time;     /* See link_linger_time. */
     bool has_others;         /* The queue had consumers when the connection was made. */
+    /* It is known to have had none just before this subscription; and no message either. */
+    bool is_alone, was_empty;
 };
 
 /* Called from the loop. Each callback may give orders. */

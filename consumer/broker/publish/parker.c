@@ -86,6 +86,7 @@ static bool send_parking(struct parker *parker, const struct parking *parking, s
                             message_route(message, "exchange"));
     attribute_append_string(&headers, ATTRIBUTE_HEADER, PARKED_ROUTING_KEY,
                             message_route(message, "routing_key"));
+    origin_append_headers(message, &headers);
     const struct outgoing outgoing = {
         .exchange = dead->exchange != NULL ? dead->exchange : "",
         .routing_key = text_of(dead->name),

@@ -42,6 +42,16 @@ static const struct job_calls jobs = {
     .is_answer = is_answer,
 };
 
+/* A record can also be read from an index that a write has made, with dynamic mappings. */
+static const char journal_definition[] =
+    "{\"settings\":{\"index\":{\"codec\":\"best_compression\"}},"
+    "\"mappings\":{\"dynamic\":false,\"properties\":{"
+    "\"" RECORD_TIME "\":{\"type\":\"long\"},"
+    "\"" RECORD_NEWEST "\":{\"type\":\"long\"},"
+    "\"" EXPIRY_FIELD "\":{\"type\":\"long\"},"
+    "\"" RECORD_KEYS "\":{\"type\":\"text\",\"analyzer\":\"whitespace\","
+    "\"index_options\":\"docs\",\"norms\":false}}}}";
+
 #define DESCRIPTOR(NAME, TITLE)                                                                    \
     {                                                                                              \
         .choice = {.name = (NAME), .title = (TITLE)},                                              \
@@ -57,6 +67,8 @@ static const struct job_calls jobs = {
         .has_translog = true,                                                                      \
         .has_dry_runs = true,                                                                      \
         .can_block_writes = true,                                                                  \
+        .indexes_keys = true,                                                                      \
+        .journal_definition = journal_definition,                                                  \
         .mixes_operations = true,                                                                  \
         .check_id = check_id,                                                                      \
         .check_index = check_index,                                                                \

@@ -17,7 +17,8 @@ static struct verdict classify_error(struct call *call, struct json_value error)
                                     : engine_error_is(&failure, "routing_missing_exception")
                                         ? VERDICT_REFUSED
                                         : VERDICT_INDEX_DOWN,
-                            .error = failure.words};
+                            .error = failure.words,
+                            .is_forbidden = engine_error_is(&failure, "security_exception")};
 }
 
 static void report_hit(struct call *call, size_t position, struct hit hit)

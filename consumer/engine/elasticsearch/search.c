@@ -114,11 +114,24 @@ static void on_page(struct call *call, const struct engine_reply *reply)
         conclude(call);
 }
 
+static void encode_span(const struct record_span *span, struct buffer *body)
+{
+    buffer_format(body,
+                  "{\"range\":{\"" RECORD_TIME "\":{\"gte\":%" PRId64 ",\"lt\":%" PRId64 "}}},"
+                  "{\"range\":{\"" RECORD_NEWEST "\":{\"gt\":%" PRId64 "}}}",
+                  span->from, span->to, span->newer_than);
+    if (span->keys.size > 0)
+        buffer_format(body, ",{\"terms\":{\"" RECORD_KEYS "\":%.*s}}", (int)span->keys.size,
+                      span->keys.data);
+}
+
 static void encode_filters(struct call *call, struct buffer *body)
 {
     const struct query *query = call->search.operation->query;
-    if (query->expired_at != 0) {
-        buffer_format(body, "{\"range\":{\"" TOMBSTONE_EXPIRY "\":{\"lt\":%" PRId64 "}}}",
+    if (query->records != NULL) {
+        encode_span(query->records, body);
+    } else if (query->expired_at != 0) {
+        buffer_format(body, "{\"range\":{\"" EXPIRY_FIELD "\":{\"lt\":%" PRId64 "}}}",
                       query->expired_at);
     } else if (query->fields.size == 0) {
         buffer_format(body, "{\"ids\":{\"values\":[%s]}}",

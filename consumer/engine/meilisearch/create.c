@@ -69,7 +69,9 @@ static void on_last_task(struct call *call, const struct engine_reply *reply)
 static void on_look(struct call *call, const struct engine_reply *reply)
 {
     const enum json_type key = json_member(reply->body, "primaryKey").type;
-    if (reply->status == 200 && key == JSON_STRING)
+    if (reply->status == 200 && call->creation.resets)
+        set_settings(call);
+    else if (reply->status == 200 && key == JSON_STRING)
         call_end_creation(call, false, false);
     else if (reply->status == 200 && key == JSON_NULL)
         call_send(call,

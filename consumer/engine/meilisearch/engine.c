@@ -33,6 +33,11 @@ static const struct pair defaults[] = {
     {0},
 };
 
+/* Each word that is indexed makes a task slower. An empty list would mean every field. */
+static const char journal_definition[] =
+    "{\"searchableAttributes\":[\"format\"],\"filterableAttributes\":"
+    "[\"" RECORD_TIME "\",\"" RECORD_NEWEST "\",\"" EXPIRY_FIELD "\"]}";
+
 static const struct job_calls jobs = {
     .write = meilisearch_write,
     .look_up = meilisearch_look_up,
@@ -45,6 +50,7 @@ static const struct job_calls jobs = {
 const struct engine meilisearch_engine = {
     .choice = {.name = "meilisearch", .title = "Meilisearch", .defaults = defaults},
     .key_scheme = "Bearer",
+    .journal_definition = journal_definition,
     .has_primary_keys = true,
     .has_bare_lookups = true,
     .queues_writes = true,

@@ -1,4 +1,5 @@
 /* A query as a filter. A filter ignores case and more, so each result is compared again. No I/O. */
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "common/json/number.h"
@@ -81,6 +82,11 @@ void filter_encode(const struct query *query, const char *primary_key, struct bu
         append_condition(field, &filter);
         buffer_format(&fields, ",%.*s", (int)field->key.size, field->key.data);
     }
+    if (query->records != NULL)
+        buffer_format(&filter,
+                      RECORD_TIME " >= %" PRId64 " AND " RECORD_TIME " < %" PRId64
+                                  " AND " RECORD_NEWEST " > %" PRId64,
+                      query->records->from, query->records->to, query->records->newer_than);
     json_write_string_member(body, "filter", buffer_text(&filter));
     buffer_format(body, ",\"fields\":[%s]", buffer_string(&fields));
     buffer_free(&filter);

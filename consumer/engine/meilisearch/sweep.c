@@ -21,7 +21,7 @@ static void delete_expired(struct call *call)
     const struct sweep *sweep = call->state;
     struct engine_request request =
         request_make("POST", "/indexes/{}/documents/delete", sweep->index);
-    buffer_format(&request.body, "{\"filter\":\"" TOMBSTONE_EXPIRY " < %" PRId64 "\"}",
+    buffer_format(&request.body, "{\"filter\":\"" EXPIRY_FIELD " < %" PRId64 "\"}",
                   call->search.operation->query->expired_at);
     call_send(call, request, on_enqueued);
 }
@@ -29,7 +29,7 @@ static void delete_expired(struct call *call)
 static void make_filterable(struct call *call)
 {
     struct sweep *sweep = call->state;
-    const struct text settings = TEXT("{\"filterableAttributes\":[\"" TOMBSTONE_EXPIRY "\"]}");
+    const struct text settings = TEXT("{\"filterableAttributes\":[\"" EXPIRY_FIELD "\"]}");
     sweep->step = SETTING_UP;
     call_send(call, request_change_of_settings(sweep->index, settings), on_enqueued);
 }

@@ -12,6 +12,8 @@ A test sets `proxy.hook` to a function from a Request to a Reply, or to None to 
         reply = proxy.forward(request)          # let the engine apply it, and then
         return reply.cut()                      # ... send only half of the reply
         return Reply(200, edit(reply.json()))   # ... rewrite the reply
+
+The journal's requests are not recorded, and go to `proxy.journal_hook` instead.
 """
 
 import gzip
@@ -34,6 +36,9 @@ from .listener import Listener
 
 # These describe one hop, or would make the engine compress a reply that a hook wants to read.
 NOT_FORWARDED = {"host", "connection", "expect", "transfer-encoding", "accept-encoding"}
+JOURNAL = b"bulkhop-journal"
+# What a reply names, and a later request goes on with.
+HANDLE = re.compile(rb'(?:"taskUid":|/tasks/|"_?scroll_id":\[?")([\w=-]+)')
 
 
 @dataclass
@@ -131,6 +136,8 @@ class HttpProxy(Listener):
         self, upstream: str, hook: Hook | None = None, tls: ssl.SSLContext | None = None
     ) -> None:
         self.hook = hook
+        self.journal_hook: Hook | None = None
+        self._journal_handles: set[bytes] = set()
         self.requests: list[Request] = []
         self._upstream = urlsplit(upstream).netloc
         self._released = threading.Event()
@@ -199,7 +206,19 @@ class HttpProxy(Listener):
         super().close()
         self.release()
 
+    def _is_for_journal(self, request: Request) -> bool:
+        start = request.path.encode() + b" " + request.body[:500]
+        return JOURNAL in start or not self._journal_handles.isdisjoint(HANDLE.findall(start))
+
+    def _answer_for_journal(self, request: Request) -> Reply:
+        hook = self.journal_hook
+        reply = (hook and hook(request)) or self.forward(request)
+        self._journal_handles.update(HANDLE.findall(reply.payload()[:1000]))
+        return reply
+
     def answer(self, request: Request) -> Reply:
+        if self._is_for_journal(request):
+            return self._answer_for_journal(request)
         with self._lock:
             self.unanswered += 1
             request.concurrency = self.unanswered

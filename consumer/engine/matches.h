@@ -1,6 +1,6 @@
 /* What a search has found, first in and first out, in bounded memory. A zeroed list is empty. */
-#ifndef STAGES_MATCHES_H
-#define STAGES_MATCHES_H
+#ifndef ENGINE_MATCHES_H
+#define ENGINE_MATCHES_H
 
 #include "common/os/spool.h"
 #include "engine/job.h"

@@ -1,7 +1,8 @@
-/* All that a stage can do to the world, or learn of it. adapter.c implements this table with a
- * sink, HTTP and the event loop, and the simulation implements it with its models. */
-#ifndef STAGES_OUTSIDE_H
-#define STAGES_OUTSIDE_H
+/* All that a stage or the journal can do to the world, or learn of it. stages/adapter.c implements
+ * this table with a sink, HTTP and the event loop, and the simulation implements it with its
+ * models. */
+#ifndef ENGINE_OUTSIDE_H
+#define ENGINE_OUTSIDE_H
 
 #include "common/base/arena.h"
 #include "common/base/buffer.h"

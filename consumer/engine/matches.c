@@ -1,4 +1,4 @@
-#include "stages/matches.h"
+#include "engine/matches.h"
 
 #include <assert.h>
 #include <stdlib.h>

@@ -1,0 +1,121 @@
+#include "journal/terms.h"
+
+#include <stdlib.h>
+
+#include "common/base/digest.h"
+#include "common/json/children.h"
+#include "common/json/scan.h"
+#include "common/json/write.h"
+
+#define HASH_DIGITS 16
+
+/* The values that a document has for one field. */
+struct choices {
+    struct text name;
+    struct buffer values; /* Of struct json_value. */
+};
+
+struct matching {
+    struct choices *fields;
+    size_t count;
+    terms_visit_fn *visit;
+    void *context;
+    struct buffer path, terms, scratch;
+};
+
+/* The engines take 7, 7.0 and "7" for one value. */
+static void append_term(struct buffer *terms, struct text field, struct json_value value,
+                        struct buffer *scratch)
+{
+    struct text text = json_text(value, scratch);
+    if (value.type == JSON_NUMBER && text_matches(text, TEXT("*.0")))
+        text.size -= strlen(".0");
+    json_write_string(terms, field);
+    json_write_string(terms, text);
+}
+
+void terms_of_query(struct text object, struct buffer *fields, struct buffer *terms)
+{
+    const struct json_children members = json_list_children(json_object(object));
+    struct buffer name = {0}, value = {0};
+    for (size_t i = 0; i < members.count; i++) {
+        const struct text field = json_unquote(members.items[i].key, &name);
+        append_term(terms, field, members.items[i].value, &value);
+        buffer_append(fields, field);
+        buffer_append_byte(fields, '\0');
+    }
+    buffer_free(&name);
+    buffer_free(&value);
+    free(members.items);
+}
+
+void terms_append_hash(struct buffer *out, struct text terms)
+{
+    const size_t start = out->size;
+    digest_append_sha256(out, terms);
+    out->size = start + HASH_DIGITS;
+}
+
+/* The field seller.id.keyword covers the value at seller.id too. */
+static bool covers(struct text field, struct text path)
+{
+    return field.size >= path.size && text_equal(text_first(field, path.size), path) &&
+           (field.size == path.size || field.data[path.size] == '.');
+}
+
+static void add_scalar(void *context, const struct json_step *path, size_t depth,
+                       struct json_value value)
+{
+    struct matching *matching = context;
+    if (value.type <= JSON_NULL || value.type >= JSON_ARRAY)
+        return;
+    matching->path.size = 0;
+    for (size_t i = 0; i < depth; i++) {
+        if (path[i].key.size == 0)
+            continue;
+        buffer_append(&matching->path, i > 0 ? TEXT(".") : TEXT(""));
+        buffer_append(&matching->path, json_unquote(path[i].key, &matching->scratch));
+    }
+    for (size_t i = 0; i < matching->count; i++)
+        if (covers(matching->fields[i].name, buffer_text(&matching->path)))
+            buffer_append_item(&matching->fields[i].values, &value, sizeof(value));
+}
+
+/* Tries each choice of one value for each field, from the one at `position` on. */
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the mapping's `where` is long.
+static bool try_values(struct matching *matching, size_t position)
+{
+    if (position == matching->count)
+        return matching->visit(matching->context, buffer_text(&matching->terms));
+    const struct choices *field = &matching->fields[position];
+    const struct json_value *values = (const void *)field->values.data;
+    const size_t start = matching->terms.size;
+    for (size_t i = 0; i < field->values.size / sizeof(*values); i++) {
+        append_term(&matching->terms, field->name, values[i], &matching->scratch);
+        if (!try_values(matching, position + 1))
+            return false;
+        matching->terms.size = start;
+    }
+    return true;
+}
+
+bool terms_visit_document(struct text document, struct text fields, terms_visit_fn *visit,
+                          void *context)
+{
+    struct matching matching = {.fields = memory_zeroed(fields.size + 1, sizeof(struct choices)),
+                                .visit = visit,
+                                .context = context};
+    const struct json_scan how = {
+        .visit = add_scalar, .context = &matching, .depth = JSON_MAX_DEPTH};
+    while (fields.size > 0)
+        matching.fields[matching.count++].name = text_cut(&fields, '\0');
+    json_scan(document, &how, NULL);
+    const bool goes_on = try_values(&matching, 0);
+    for (size_t i = 0; i < matching.count; i++)
+        buffer_free(&matching.fields[i].values);
+    free(matching.fields);
+    buffer_free(&matching.path);
+    buffer_free(&matching.terms);
+    buffer_free(&matching.scratch);
+    return goes_on;
+}

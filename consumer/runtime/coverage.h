@@ -1,0 +1,25 @@
+/* Whether the journal has every change to an index since some time. */
+#ifndef RUNTIME_COVERAGE_H
+#define RUNTIME_COVERAGE_H
+
+#include "runtime/history.h"
+
+/* The span that is covered for all of some queues. */
+struct coverage {
+    int64_t from;     /* On the wall clock; NEVER if nothing is. */
+    struct error why; /* What keeps it from beginning earlier, as a clause. */
+};
+
+typedef bool coverage_filter_fn(const void *context, const struct queue_settings *queue);
+
+/* For the settings' queues that pass the filter; without one, for those that feed the runtime's
+ * index. Settings without a journal, and a journal that is forbidden, cover nothing. */
+bool coverage_find(struct runtime *runtime, coverage_filter_fn *filter, const void *context,
+                   struct coverage *coverage, struct error *error);
+
+static inline bool coverage_has(const struct coverage *coverage, int64_t since)
+{
+    return coverage->from <= since;
+}
+
+#endif
