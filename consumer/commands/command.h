@@ -73,6 +73,11 @@ bool invocation_number(const struct invocation *invocation, const char *name, in
                        int64_t *number, struct error *error);
 bool invocation_duration(const struct invocation *invocation, const char *name, const char *example,
                          int64_t *duration, struct error *error);
+/* Likewise, for ISO 8601, an age or "now". The time is on the wall clock. */
+bool invocation_time(const struct invocation *invocation, const char *name, int64_t *time,
+                     struct error *error);
+/* ISO 8601 as a time on the wall clock; or NEVER. */
+int64_t command_parse_time(struct text text);
 
 /* `needs` is made of enum settings_need. */
 bool invocation_load(struct invocation *invocation, unsigned needs, struct error *error);

@@ -2,39 +2,12 @@
 
 #include "broker/publish/parked.h"
 #include "commands/dead.h"
-#include "common/base/instant.h"
 #include "common/os/clock.h"
-#include "settings/quantity.h"
 #include "settings/writes.h"
-
-/* A bare number is refused: as seconds since 1970, `--since 24` would choose everything. */
-static int64_t parse_time(struct text text)
-{
-    struct instant instant;
-    if (text.size < 5 || text.data[4] != '-' || !instant_parse(text, &instant))
-        return NEVER;
-    return instant.seconds * SECOND + instant.nanoseconds / 1000;
-}
 
 int64_t dead_filter_time(const struct message *message)
 {
-    return parse_time(message_header(message, PARKED_TIME));
-}
-
-static bool read_time(const struct invocation *invocation, const char *name, int64_t *time,
-                      struct error *error)
-{
-    const char *given = invocation_option(invocation, name);
-    int64_t ago;
-    if (given == NULL)
-        return true;
-    const struct text text = text_trim(text_of(given));
-    *time = quantity_parse_duration(text, &ago) ? clock_wall() - ago : parse_time(text);
-    return *time != NEVER ||
-           FAIL(error,
-                "--%s: expected a time such as 2026-01-05T10:00:00Z, or an age such as 2h, "
-                "not \"%s\"",
-                name, given);
+    return command_parse_time(message_header(message, PARKED_TIME));
 }
 
 /* A misspelt reason would look like an empty queue. */
@@ -70,8 +43,8 @@ bool dead_filter_read(struct dead_filter *filter, struct invocation *invocation,
     const unsigned needs = NEED_BROKER | NEED_QUEUE | (filter->ids.count > 0 ? NEED_MAPPING : 0);
     bool good = check_reasons(&filter->reasons, error) &&
                 (!strings_have(&filter->ids, TEXT("")) || FAIL(error, "--id: it is empty")) &&
-                read_time(invocation, "since", &filter->since, error) &&
-                read_time(invocation, "until", &filter->until, error) &&
+                invocation_time(invocation, "since", &filter->since, error) &&
+                invocation_time(invocation, "until", &filter->until, error) &&
                 (filter->since <= filter->until || FAIL(error, "--since is later than --until")) &&
                 invocation_load(invocation, needs, error);
     /* A bad mapping is refused before any message is touched. */

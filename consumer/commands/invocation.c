@@ -1,5 +1,7 @@
 /* What a command reads from its invocation: the values of options, and the settings. */
 #include "commands/command.h"
+#include "common/base/instant.h"
+#include "common/os/clock.h"
 #include "engine/differences.h"
 #include "settings/quantity.h"
 
@@ -57,6 +59,31 @@ bool invocation_duration(const struct invocation *invocation, const char *name, 
     const char *given = invocation_option(invocation, name);
     return given == NULL || quantity_parse_duration(text_of(given), duration) ||
            FAIL(error, "--%s: expected a duration such as %s, not \"%s\"", name, example, given);
+}
+
+/* A bare number is refused: as seconds since 1970, `--since 24` would choose everything. */
+int64_t command_parse_time(struct text text)
+{
+    struct instant instant;
+    if (text.size < 5 || text.data[4] != '-' || !instant_parse(text, &instant))
+        return NEVER;
+    return instant.seconds * SECOND + instant.nanoseconds / 1000;
+}
+
+bool invocation_time(const struct invocation *invocation, const char *name, int64_t *time,
+                     struct error *error)
+{
+    const char *given = invocation_option(invocation, name);
+    int64_t ago = 0;
+    if (given == NULL)
+        return true;
+    const struct text text = text_trim(text_of(given));
+    *time = text_is(text, "now") || quantity_parse_duration(text, &ago) ? clock_wall() - ago
+                                                                        : command_parse_time(text);
+    return *time != NEVER || FAIL(error,
+                                  "--%s: expected a time such as 2026-01-05T10:00:00Z, an age such "
+                                  "as 2h, or now, not \"%s\"",
+                                  name, given);
 }
 
 static bool check_definitions(const struct sink_settings *sink, struct error *error)

@@ -57,6 +57,19 @@ bool options_read_comparing(struct invocation *invocation, struct field_paths *i
             FAIL_IN(error, "--ignore"));
 }
 
+/* A date that is too late would let a copy undo a change, so none may lie ahead. */
+bool options_read_as_of(const struct invocation *invocation, int64_t *as_of, struct error *error)
+{
+    const char *given = invocation_option(invocation, "as-of");
+    *as_of = 0;
+    if (given == NULL)
+        return true;
+    return invocation_time(invocation, "as-of", as_of, error) &&
+           (*as_of >= SECOND || FAIL(error, "--as-of: %s is too long ago", given)) &&
+           (*as_of <= clock_wall() + CLOCK_SKEW ||
+            FAIL(error, "--as-of: %s is in the future; a time without a zone is UTC", given));
+}
+
 static const char *find_only_index(struct invocation *invocation, struct error *error)
 {
     const struct queue_settings *queue;

@@ -26,6 +26,8 @@
 struct input *options_read_input(struct invocation *invocation, struct error *error);
 bool options_read_comparing(struct invocation *invocation, struct field_paths *ignored,
                             size_t *examples, struct error *error);
+/* --as-of, on the wall clock; 0 if it was not given. */
+bool options_read_as_of(const struct invocation *invocation, int64_t *as_of, struct error *error);
 
 /* For `reindex` and `verify`, in this order. The first reads the options that need no settings. */
 bool options_read_source(struct invocation *invocation, struct source_options *options,

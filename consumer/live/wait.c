@@ -56,20 +56,25 @@ static const char *offer_no_live(const struct runtime *runtime)
     return runtime->index != NULL ? ", or give --no-live if nothing is live" : "";
 }
 
+static bool check_queue(const struct runtime *runtime, const struct queue_settings *queue,
+                        struct error *error)
+{
+    if (!queue->ordered)
+        return FAIL(error,
+                    "cannot wait for the queue %s: with ordered = false, no one consumer knows "
+                    "what is settled; use an ordered queue, with shards if need be%s",
+                    queue->name, offer_no_live(runtime));
+    return strlen(queue->name) <= MAX_QUEUE_NAME ||
+           FAIL(error, "cannot wait for a queue whose name has more than %zu bytes",
+                MAX_QUEUE_NAME);
+}
+
 bool wait_check(const struct runtime *runtime, struct error *error)
 {
     for (size_t i = 0; i < runtime->settings->queue_count; i++) {
         const struct queue_settings *queue = &runtime->settings->queues[i];
-        if (!is_awaited(runtime, queue))
-            continue;
-        if (!queue->ordered)
-            return FAIL(error,
-                        "cannot wait for the queue %s: with ordered = false, no one consumer knows "
-                        "what is settled; use an ordered queue, with shards if need be%s",
-                        queue->name, offer_no_live(runtime));
-        if (strlen(queue->name) > MAX_QUEUE_NAME)
-            return FAIL(error, "cannot wait for a queue whose name has more than %zu bytes",
-                        MAX_QUEUE_NAME);
+        if (is_awaited(runtime, queue) && !check_queue(runtime, queue, error))
+            return false;
     }
     return true;
 }
@@ -270,10 +275,10 @@ static void describe_delay(const struct wait *wait, struct error *error)
     buffer_free(&out);
 }
 
-static bool pause_for(struct wait *wait, int64_t duration, struct error *error)
+static bool pause_until(struct runtime *runtime, int64_t end, struct error *error)
 {
-    for (const int64_t end = SMALLER(clock_now() + duration, wait->deadline); clock_now() < end;)
-        if (!runtime_turn(wait->runtime, end - clock_now(), error))
+    while (clock_now() < end)
+        if (!runtime_turn(runtime, end - clock_now(), error))
             return false;
     return true;
 }
@@ -291,7 +296,8 @@ static bool await_queues(struct wait *wait, struct error *error)
                 describe_delay(wait, error);
             return FAIL_IN(error, "timed out waiting for the queues");
         }
-        if (!pause_for(wait, visited ? POLL : LOOK_INTERVAL, error))
+        const int64_t next_at = clock_now() + (visited ? POLL : LOOK_INTERVAL);
+        if (!pause_until(wait->runtime, SMALLER(next_at, wait->deadline), error))
             return false;
     }
 }
@@ -307,20 +313,44 @@ static void delete_answer_queues(const struct wait *wait)
                 return;
 }
 
-bool wait_until_settled(struct runtime *runtime, int64_t timeout, struct error *error)
+static bool settle(struct runtime *runtime, queue_filter_fn *filter, const void *context,
+                   int64_t timeout, struct error *error)
 {
     const struct settings *settings = runtime->settings;
     struct wait wait = {
         .runtime = runtime,
         .deadline = clock_now() + timeout,
         .queues = arena_alloc(&runtime->arena, settings->queue_count, sizeof(struct awaited))};
-    for (size_t i = 0; i < settings->queue_count; i++)
-        if (is_awaited(runtime, &settings->queues[i]))
-            wait.queues[wait.count++] = (struct awaited){.queue = &settings->queues[i]};
+    for (size_t i = 0; i < settings->queue_count; i++) {
+        const struct queue_settings *queue = &settings->queues[i];
+        if (!(filter != NULL ? filter(context, queue) : is_awaited(runtime, queue)))
+            continue;
+        if (!check_queue(runtime, queue, error))
+            return false;
+        wait.queues[wait.count++] = (struct awaited){.queue = queue};
+    }
     wait.unsettled = wait.count;
-    const bool good = wait_check(runtime, error) && await_queues(&wait, error);
+    const bool good = await_queues(&wait, error);
     delete_answer_queues(&wait);
     return good;
+}
+
+bool wait_until_settled(struct runtime *runtime, int64_t timeout, struct error *error)
+{
+    return settle(runtime, NULL, NULL, timeout, error);
+}
+
+/* Without a journal nothing is compared with the date. */
+bool wait_for_date(struct runtime *runtime, queue_filter_fn *filter, const void *context,
+                   int64_t timeout, int64_t *date, struct error *error)
+{
+    if (!settle(runtime, filter, context, timeout, error))
+        return false;
+    const int64_t skew = runtime->settings->sink.journal != NULL ? CLOCK_SKEW + MILLISECOND : 0;
+    if (!pause_until(runtime, clock_now() + skew, error))
+        return false;
+    *date = clock_wall();
+    return true;
 }
 
 bool wait_until_searchable(struct runtime *runtime, int64_t timeout, struct error *error)

@@ -12,5 +12,10 @@ bool wait_check(const struct runtime *runtime, struct error *error);
 bool wait_until_settled(struct runtime *runtime, int64_t timeout, struct error *error);
 /* The same, and then refreshes every index that the settings can name. */
 bool wait_until_searchable(struct runtime *runtime, int64_t timeout, struct error *error);
+/* Waits until what is queued is settled, and then until that is in the past by every clock. `date`
+ * is that moment, on the wall clock: a source that is read from then on has all those changes. A
+ * filter picks other queues than the usual ones. */
+bool wait_for_date(struct runtime *runtime, queue_filter_fn *filter, const void *context,
+                   int64_t timeout, int64_t *date, struct error *error);
 
 #endif

@@ -32,7 +32,7 @@ static bool narrow(struct history *history, const char *queue, struct coverage *
     return true;
 }
 
-bool coverage_find(struct runtime *runtime, coverage_filter_fn *filter, const void *context,
+bool coverage_find(struct runtime *runtime, queue_filter_fn *filter, const void *context,
                    struct coverage *coverage, struct error *error)
 {
     const struct settings *settings = runtime->settings;

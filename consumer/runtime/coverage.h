@@ -10,11 +10,9 @@ struct coverage {
     struct error why; /* What keeps it from beginning earlier, as a clause. */
 };
 
-typedef bool coverage_filter_fn(const void *context, const struct queue_settings *queue);
-
 /* For the settings' queues that pass the filter; without one, for those that feed the runtime's
  * index. Settings without a journal, and a journal that is forbidden, cover nothing. */
-bool coverage_find(struct runtime *runtime, coverage_filter_fn *filter, const void *context,
+bool coverage_find(struct runtime *runtime, queue_filter_fn *filter, const void *context,
                    struct coverage *coverage, struct error *error);
 
 static inline bool coverage_has(const struct coverage *coverage, int64_t since)

@@ -35,6 +35,8 @@ struct runtime {
     struct arena arena;       /* For whatever may live as long as the command. */
 };
 
+typedef bool queue_filter_fn(const void *context, const struct queue_settings *queue);
+
 /* Connects to nothing yet. False, with nothing to close, if the settings cannot work. */
 bool runtime_open(struct runtime *runtime, struct error *error);
 void runtime_close(struct runtime *runtime);
