@@ -156,9 +156,11 @@ bool options_read_source(struct invocation *invocation, struct source_options *o
     source->mapped_like = pick_queue(invocation);
     options->complete = invocation_option(invocation, "complete") != NULL;
     options->no_live = invocation_option(invocation, "no-live") != NULL;
+    options->allow_gaps = invocation_option(invocation, "allow-gaps") != NULL;
     options->hold_timeout = 30 * SECOND;
     options->wait_timeout = 600 * SECOND;
     return (source->input = options_read_input(invocation, error)) != NULL &&
+           options_read_as_of(invocation, &options->as_of, error) &&
            invocation_number(invocation, "total", MAX_COUNT, &source->total, error) &&
            invocation_number(invocation, "max-parked", MAX_COUNT, &options->max_parked, error) &&
            invocation_duration(invocation, "idle", "5s", &source->idle, error) &&

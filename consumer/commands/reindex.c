@@ -9,7 +9,7 @@
 #define BEGIN_OPTIONS "definition no-live async-translog replace-index "
 #define LOAD_OPTIONS                                                                               \
     "from from-config complete wait-timeout total idle header property routing-key envelope "      \
-    "lines whole "
+    "lines whole as-of allow-gaps "
 #define FINISH_OPTIONS "replace-index max-parked max-shrink keep hold-timeout "
 
 static const struct verb {
@@ -210,8 +210,10 @@ const struct command reindex_command = {
             {"async-translog", NULL, "begin: load faster; a shard's restart fails the run", NULL},
             {"from", "SOURCE", "load: " SOURCE_FORMS, NULL},
             {"from-config", "FILE", "load: read index:NAME from the sink of these settings", NULL},
-            {"wait-timeout", "DURATION",
-             "load: how long index:NAME may take to get what is queued (10m)", NULL},
+            {"as-of", "TIME", "load: when the export began; a change since then is kept", NULL},
+            {"allow-gaps", NULL, "load: go on although the journal may lack some changes", NULL},
+            {"wait-timeout", "DURATION", "load: wait at most this long for the live queues (10m)",
+             NULL},
             {"complete", NULL, "load: the source has all of an index that others share", NULL},
             {"total", "N", "load: fail unless at least this many messages come", NULL},
             {"idle", "DURATION", "load: a queue or stream has ended after this silence (5s)", NULL},

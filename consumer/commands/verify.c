@@ -120,6 +120,8 @@ const struct command verify_command = {
         (const struct option_spec[]){
             {"from", "SOURCE", SOURCE_FORMS, NULL},
             {"from-config", "FILE", "read index:NAME from the sink of these settings", NULL},
+            {"as-of", "TIME", "when the export began; a change since then is kept", NULL},
+            {"allow-gaps", NULL, "go on although the journal may lack some such changes", NULL},
             {"total", "N", "fail unless at least this many messages come", NULL},
             {"idle", "DURATION", "a queue or stream has ended after this silence (5s)", NULL},
             INPUT_OPTIONS,

@@ -8,6 +8,7 @@
 #include "engine/inspect.h"
 #include "live/markers.h"
 #include "model/marker.h"
+#include "runtime/history.h"
 #include "settings/writes.h"
 
 #define MAX_QUEUE_NAME (UINT8_MAX - 1 - MARKER_TOKEN_SIZE)
@@ -340,14 +341,46 @@ bool wait_until_settled(struct runtime *runtime, int64_t timeout, struct error *
     return settle(runtime, NULL, NULL, timeout, error);
 }
 
-/* Without a journal nothing is compared with the date. */
+struct latest {
+    const struct runtime *runtime;
+    int64_t moment;
+};
+
+static void note_latest(void *context, const struct journal_entry *entry)
+{
+    struct latest *latest = context;
+    if (journal_entry_is_change(entry) && runtime_is_named(latest->runtime, entry->index))
+        latest->moment = LARGER(latest->moment, journal_moment(&entry->origin));
+}
+
+/* When the changes so far will be in the past by every clock. A quiet index need not wait for that,
+ * and without a journal nothing is compared with a date. */
+static int64_t find_clear_moment(struct runtime *runtime)
+{
+    const int64_t wall = clock_wall(), surely = wall + CLOCK_SKEW;
+    struct latest latest = {.runtime = runtime};
+    const struct journal_search search = {
+        .since = wall, .for_copies = true, .visit = note_latest, .context = &latest};
+    struct history history;
+    struct error ignored;
+    if (runtime->settings->sink.journal == NULL)
+        return 0;
+    if (runtime->index == NULL)
+        return surely;
+    const bool is_known =
+        history_open(&history, runtime, search, &ignored) && history_read(&history, &ignored);
+    history_close(&history);
+    return is_known ? SMALLER(latest.moment, surely) : surely;
+}
+
 bool wait_for_date(struct runtime *runtime, queue_filter_fn *filter, const void *context,
                    int64_t timeout, int64_t *date, struct error *error)
 {
     if (!settle(runtime, filter, context, timeout, error))
         return false;
-    const int64_t skew = runtime->settings->sink.journal != NULL ? CLOCK_SKEW + MILLISECOND : 0;
-    if (!pause_until(runtime, clock_now() + skew, error))
+    const int64_t clear_at = find_clear_moment(runtime) + MILLISECOND;
+    if (!runtime_turn(runtime, 0, error) ||
+        !pause_until(runtime, clock_now() + (clear_at - clock_wall()), error))
         return false;
     *date = clock_wall();
     return true;

@@ -157,6 +157,7 @@ bool runtime_look_at_names(struct runtime *runtime, struct index_look *look, str
             return FAIL_IN(error, "a queue writes to %s under the name %s", runtime->index, name);
         names[count++] = (struct index_name){.name = name, .routing = other.routing};
     }
+    runtime->other_names = look->other_names;
     runtime->names = (struct index_names){.items = names, .count = count};
     return true;
 }
@@ -168,6 +169,14 @@ bool runtime_is_fed_by(const struct runtime *runtime, const struct queue_setting
     for (size_t i = 1; i < runtime->names.count; i++)
         is_fed |= writes_may_reach(queue, sink, runtime->names.items[i].name);
     return is_fed;
+}
+
+bool runtime_is_named(const struct runtime *runtime, struct text index)
+{
+    bool is_named = text_matches(text_of(runtime->index), index);
+    for (size_t i = 0; i < runtime->other_names.count; i++)
+        is_named |= text_matches(text_of(runtime->other_names.items[i]), index);
+    return is_named;
 }
 
 bool runtime_count_index(struct runtime *runtime, const char *name, int64_t *count,

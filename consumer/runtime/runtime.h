@@ -31,8 +31,9 @@ struct runtime {
     struct publisher publisher;        /* Its link also serves for declaring and counting. */
     struct event *terminate, *interrupt, *heartbeat;
     bool interrupted;
-    struct index_names names; /* See runtime_look_at_names. */
-    struct arena arena;       /* For whatever may live as long as the command. */
+    struct index_names names;   /* See runtime_look_at_names. */
+    struct strings other_names; /* Those too under which no queue of the settings writes. */
+    struct arena arena;         /* For whatever may live as long as the command. */
 };
 
 typedef bool queue_filter_fn(const void *context, const struct queue_settings *queue);
@@ -64,6 +65,8 @@ bool runtime_look_at_index(struct runtime *runtime, const char *name, struct ind
 bool runtime_look_at_names(struct runtime *runtime, struct index_look *look, struct error *error);
 /* Whether the queue may write to `index`, under any name that is known so far. */
 bool runtime_is_fed_by(const struct runtime *runtime, const struct queue_settings *queue);
+/* Whether a name or a pattern, as in a journal's entry, stands for `index`, as far as is known. */
+bool runtime_is_named(const struct runtime *runtime, struct text index);
 /* Counting also makes all writes visible to searches. */
 bool runtime_count_index(struct runtime *runtime, const char *name, int64_t *count,
                          struct error *error);

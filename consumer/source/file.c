@@ -42,7 +42,9 @@ bool source_read_file(struct reading *reading, struct error *error)
     struct input *input = reading->source->input;
     const struct json_reader_options options = {
         .path = reading->source->name, .forgiving = true, .await = await_input, .context = reading};
-    if (!reading_run_command(reading, error) || !input_open(input, options, error))
+    if (!reading_run_command(reading, error) ||
+        (reading->source->command != NULL && !source_check_age(reading->job, error)) ||
+        !input_open(input, options, error))
         return false;
     const bool good = reading_start_pipeline(reading, NULL, error) &&
                       feed_all(reading, input, error) && reading_await_command(reading, error);

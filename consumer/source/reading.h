@@ -43,6 +43,9 @@ bool reading_is_idle(struct reading *reading);
 /* Handles events for at most `duration`. False if the reading must stop. */
 bool reading_turn(struct reading *reading, int64_t duration, struct error *error);
 
+/* age.c: refuses an undated file, if it could undo a change. */
+bool source_check_age(const struct source_job *job, struct error *error);
+
 /* file.c, for standard input too; index.c, queue.c and stream.c. */
 bool source_read_file(struct reading *reading, struct error *error);
 bool source_check_index(const struct source_job *job, struct error *error);

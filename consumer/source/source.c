@@ -63,7 +63,7 @@ const struct queue_settings *source_choose_model(const struct runtime *runtime,
     return model;
 }
 
-bool source_check(const struct source_job *job, struct error *error)
+static bool check_form(const struct source_job *job, struct error *error)
 {
     const struct source_spec *source = &job->options->source;
     if (source->kind == FROM_QUEUE)
@@ -75,6 +75,13 @@ bool source_check(const struct source_job *job, struct error *error)
     if (source->kind == FROM_STREAM)
         return source_check_stream(job, error);
     return access(source->name, R_OK) == 0 || FAIL_SYSTEM(error, "cannot open %s", source->name);
+}
+
+bool source_check(const struct source_job *job, struct error *error)
+{
+    return check_form(job, error) &&
+           (job->options->source.command != NULL || source_check_age(job, error)) &&
+           source_check_span(job, error);
 }
 
 bool source_is_old(struct runtime *runtime, const struct source_spec *source, bool *old,

@@ -35,7 +35,9 @@ struct source_options {
     const char *index;
     struct source_spec source;
     bool no_live;
-    bool complete; /* The source has every document and field, whoever shares the index. */
+    bool complete;   /* The source has every document and field, whoever shares the index. */
+    int64_t as_of;   /* On the wall clock; or 0. */
+    bool allow_gaps; /* The journal need not have every change since `as_of`. */
     int64_t max_parked, wait_timeout, hold_timeout;
 };
 
@@ -53,6 +55,8 @@ struct source_job {
     const char *into;                  /* The index that the operations are for. */
     const struct diversion *diversion; /* Optional: takes the engine's place. */
     bool is_live;                      /* Changes to the index are being copied, or will be. */
+    bool only_compares;                /* Nothing will be written. */
+    int64_t began_at;                  /* The run's start, on the wall clock. */
     struct strings live_queues; /* Optional: queues that the settings must have, to wait for. */
     /* Optional: whether consumers of the source's queue may be workers on the same job. */
     bool (*has_workers)(void *context, bool *any, struct error *);
@@ -67,11 +71,21 @@ bool source_parse(const char *written, struct arena *arena, struct source_spec *
 /* The queue whose mapping and batch settings the source's messages get. */
 const struct queue_settings *source_choose_model(const struct runtime *runtime,
                                                  const struct source_spec *source);
-/* What can be known to be wrong with the source before any work is done. */
+/* What can be known to be wrong with the source before any work is done. That includes a file of
+ * unknown age, and source_check_span. Call runtime_look_at_names first. */
 bool source_check(const struct source_job *job, struct error *error);
 /* Whether some of the source exists already, and so may lack the latest changes. */
 bool source_is_old(struct runtime *runtime, const struct source_spec *source, bool *old,
                    struct error *error);
+/* Fails if the journal may lack a change since --as-of, unless gaps are allowed. A gap may be noted
+ * late, so ask again after a marker, before relying on the changes. */
+bool source_check_span(const struct source_job *job, struct error *error);
+/* The source's time, on the wall clock: a change since then wins over it. That is --as-of; or else
+ * the start of COMMAND, for which this awaits a marker; or else that of the run. Call it just
+ * before source_read. */
+bool source_find_time(const struct source_job *job, int64_t *time, struct error *error);
+/* Whether it is a file from before the run, with no --as-of, and so older than its time says. */
+bool source_is_undated(const struct source_job *job);
 /* Runs COMMAND, and reads to the source's end. `counts` is filled in either way. */
 bool source_read(const struct source_job *job, struct source_counts *counts, struct error *error);
 

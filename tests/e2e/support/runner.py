@@ -60,6 +60,7 @@ class Process:
             open(folder / "stdout", "wb") as out,
             open(folder / "stderr", "wb") as err,
         ):
+            (folder / "stdin").unlink()  # Like a pipe, it then has no age.
             self._popen = subprocess.Popen(command, env=env, stdin=source, stdout=out, stderr=err)
         self.pid = self._popen.pid
 

@@ -1,0 +1,108 @@
+/* A source has a time, and a change since then wins over it. */
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "engine/inspect.h"
+#include "live/wait.h"
+#include "runtime/coverage.h"
+#include "source/reading.h"
+
+/* A here-document is a file too, but has no name. */
+static bool was_written_before(const struct source_spec *source, int64_t wall)
+{
+    struct stat file;
+    const bool found = source->kind == FROM_FILE
+                           ? stat(source->name, &file) == 0
+                           : source->kind == FROM_STDIN && fstat(STDIN_FILENO, &file) == 0;
+    return found && S_ISREG(file.st_mode) && file.st_nlink > 0 &&
+           file.st_mtim.tv_sec * SECOND + file.st_mtim.tv_nsec / 1000 < wall;
+}
+
+/* What COMMAND writes at once may look a little older, by the clock of a file server. */
+bool source_is_undated(const struct source_job *job)
+{
+    const struct source_spec *source = &job->options->source;
+    if (job->options->as_of != 0)
+        return false;
+    return source->command == NULL ? was_written_before(source, job->began_at)
+                                   : source->kind == FROM_FILE &&
+                                         was_written_before(source, job->began_at - CLOCK_SKEW);
+}
+
+bool source_check_age(const struct source_job *job, struct error *error)
+{
+    struct runtime *runtime = job->runtime;
+    const struct source_spec *source = &job->options->source;
+    struct index_look look;
+    int64_t count = 0;
+    if (!job->is_live || job->only_compares || !source_is_undated(job))
+        return true;
+    if (!runtime_look_at_index(runtime, runtime->index, &look, error) ||
+        (look.exists && !runtime_count_index(runtime, runtime->index, &count, error)))
+        return false;
+    return count == 0 ||
+           FAIL(error,
+                "%s was last written before this run began, so it would undo the changes since. "
+                "Give --as-of TIME, when its export began; or export %s",
+                source->kind == FROM_FILE ? source->name : "the file on standard input",
+                source->command != NULL ? "to that file in COMMAND"
+                                        : "in a COMMAND, as with --from - -- ./export");
+}
+
+/* A consumer notes a gap only once the journal takes writes again. */
+static void look_for_open_gap(struct runtime *runtime, struct coverage *coverage)
+{
+    const struct inspect_calls *inspect = runtime->engine->inspect;
+    const char *journal = runtime->settings->sink.journal;
+    struct index_facts facts = {0};
+    inspect->describe_index(runtime->catalog.client, journal, &facts);
+    if (!facts.exists || inspect->try_index(runtime->catalog.client, journal, &coverage->why))
+        return;
+    coverage->from = NEVER;
+    error_prefix(&coverage->why, "the journal takes no entries now");
+}
+
+bool source_check_span(const struct source_job *job, struct error *error)
+{
+    const struct source_options *options = job->options;
+    struct coverage coverage;
+    if (options->as_of == 0 || options->allow_gaps)
+        return true;
+    if (!coverage_find(job->runtime, NULL, NULL, &coverage, error))
+        return false;
+    if (coverage_has(&coverage, options->as_of) && !job->only_compares)
+        look_for_open_gap(job->runtime, &coverage);
+    return coverage_has(&coverage, options->as_of) ||
+           FAIL(error,
+                "not every change since --as-of is known: %s. Export again, in a COMMAND; or give "
+                "--allow-gaps, and the unknown changes may be undone",
+                coverage.why.text);
+}
+
+/* A rebuild needs no consumer, nor one that can answer a marker. What such a queue has left only
+ * counts as newer than the source. */
+static bool can_answer(const void *context, const struct queue_settings *queue)
+{
+    struct runtime *runtime = ((const struct source_job *)context)->runtime;
+    struct queue_state state;
+    struct error ignored;
+    return queue->lane == LANE_LIVE && queue->ordered && runtime_is_fed_by(runtime, queue) &&
+           runtime_look_at_queue(runtime, queue->name, &state, &ignored) &&
+           (state.consumers == 1 || state.hidden);
+}
+
+bool source_find_time(const struct source_job *job, int64_t *time, struct error *error)
+{
+    struct runtime *runtime = job->runtime;
+    const struct source_options *options = job->options;
+    if (options->as_of != 0 || options->source.command == NULL) {
+        *time = options->as_of != 0 ? options->as_of : job->began_at;
+        return true;
+    }
+    *time = clock_wall();
+    return !job->is_live || runtime->settings->sink.journal == NULL ||
+           !runtime_has_broker(runtime) ||
+           wait_for_date(runtime, can_answer, job, options->wait_timeout, time, error) ||
+           FAIL_IN(error,
+                   "COMMAND starts only once the index has what was queued (--wait-timeout)");
+}
