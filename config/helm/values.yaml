@@ -46,7 +46,7 @@ verify:
   activeDeadlineSeconds: 43200
   from: ""
   command: []
-  args: [] # such as --repair
+  args: [] # such as --repair, which needs --as-of if `from` is a file
   indexes: {} # by default the queues' index
   image: ""
   resources: {}

@@ -114,7 +114,8 @@ const struct command verify_command = {
         "missing from the index, extra or changed. It exits with 1 if there are any. With "
         "--repair\n"
         "it writes just those, and exits with 0 once all are mended. A document that changes\n"
-        "meanwhile is neither reported nor overwritten.\n"
+        "meanwhile is neither reported nor overwritten. One that has changed since --as-of\n"
+        "counts as newer, and is left.\n"
         "Give it the settings that 'bulkhop run' has, and --index if they name several.",
     .options =
         (const struct option_spec[]){

@@ -20,9 +20,11 @@ void pipeline_advance_soon(struct pipeline *pipeline)
     event_active(pipeline->timer, EV_TIMEOUT, 0);
 }
 
-static uint64_t on_outcome(void *author, const struct outcome *outcome)
+static uint64_t on_outcome(void *context, const struct outcome *outcome)
 {
-    return journal_note(author, outcome);
+    const struct pipeline *pipeline = context;
+    const uint64_t ticket = journal_note(pipeline->author, outcome);
+    return pipeline->setup.only_notes ? 0 : ticket;
 }
 
 static void on_journal(void *pipeline)
@@ -47,7 +49,7 @@ static void create_window(struct pipeline *pipeline, struct window_options optio
     options.grace = pipeline->setup.target.diversion == NULL ? sink->grace : 0;
     options.receiver = unique_number();
     if (pipeline->author != NULL)
-        options.journal = (struct outcome_listener){on_outcome, pipeline->author};
+        options.journal = (struct outcome_listener){on_outcome, pipeline};
     if (pipeline_has_target(pipeline)) {
         options.failure = (struct failure_settings){.requeue = REQUEUE_NEVER,
                                                     .retry_for = queue->failure.retry_for,
@@ -88,7 +90,7 @@ static struct stages *open_stages(struct pipeline *pipeline, struct event_base *
         .creates_at_once = is_first,
         .sweeps = is_live && !queue->paused && writes_have_version_field(queue),
         .sweeps_journal = is_live && is_first && setup->journal != NULL,
-        .journal = setup->journal,
+        .journal = setup->only_notes ? NULL : setup->journal,
         .author = pipeline->author,
         .retry_for = queue->failure.retry_for,
         .claims = setup->claims,

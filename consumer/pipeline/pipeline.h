@@ -28,6 +28,7 @@ struct pipeline_setup {
     struct pipeline_target target;    /* Zeroed for `run`. */
     const struct http *http;          /* Optional: whose connections the pipeline shares. */
     struct journal *journal;          /* Optional: gets the outcomes, and judges dated messages. */
+    bool only_notes;                  /* The journal judges nothing, and is never waited for. */
     struct list *claims;              /* As in struct stages_options. */
     void (*on_change)(void *context); /* Optional: called from the loop after each event. */
     void *context;

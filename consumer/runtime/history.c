@@ -44,7 +44,9 @@ static void begin(struct history *history, struct error *error)
 static bool await(struct history *history, struct error *error)
 {
     while (history->is_waiting) {
-        if (runtime_turn(history->runtime, SECOND, error))
+        const int64_t left = history->deadline != 0 ? history->deadline - clock_now() : SECOND;
+        if (left > 0 ? runtime_turn(history->runtime, SMALLER(left, SECOND), error)
+                     : FAIL(error, "the journal takes too long to read"))
             continue;
         history->outside->close(history->outside);
         history->outside = NULL;

@@ -11,6 +11,7 @@ struct history {
     struct runtime *runtime;
     struct outside *outside;
     struct journal_reader *reader;
+    int64_t deadline;  /* Optional: when to give up on the engine, as on a signal. */
     bool is_forbidden; /* The latest failure was for lack of a right. */
 
     bool is_waiting, has_failed;

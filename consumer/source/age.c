@@ -91,12 +91,19 @@ static bool can_answer(const void *context, const struct queue_settings *queue)
            (state.consumers == 1 || state.hidden);
 }
 
+/* A change from just before the run may be from after its start, by another clock. A write gives
+ * way to that doubt, but a comparison should not hide a difference for it. */
+static int64_t find_start(const struct source_job *job)
+{
+    return job->began_at + (job->only_compares ? CLOCK_SKEW : 0);
+}
+
 bool source_find_time(const struct source_job *job, int64_t *time, struct error *error)
 {
     struct runtime *runtime = job->runtime;
     const struct source_options *options = job->options;
     if (options->as_of != 0 || options->source.command == NULL) {
-        *time = options->as_of != 0 ? options->as_of : job->began_at;
+        *time = options->as_of != 0 ? options->as_of : find_start(job);
         return true;
     }
     *time = clock_wall();

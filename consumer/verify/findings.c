@@ -26,6 +26,7 @@ struct operation operation_unpack(const char *bytes)
     for (size_t i = 0; i < COUNT_OF(texts); bytes += texts[i++]->size)
         texts[i]->data = bytes;
     operation.version_field = bytes[0] != '\0' ? bytes : NULL;
+    operation.origin = NULL;
     operation.query = NULL;
     operation.fetch = NULL;
     operation.condition = NULL;

@@ -17,7 +17,7 @@ bool findings_pop(struct findings *findings, struct finding *finding, struct err
 void findings_clear(struct findings *findings);
 
 /* An operation on one document as bytes that only this process reads. Unpacked, its texts point
- * into those bytes, and it has no query, fetch, condition or first index. */
+ * into those bytes, and it has no origin, query, fetch, condition or first index. */
 void operation_pack(const struct operation *operation, struct buffer *out);
 struct operation operation_unpack(const char *bytes);
 

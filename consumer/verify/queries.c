@@ -6,42 +6,26 @@
 
 #include "common/json/children.h"
 #include "common/json/scan.h"
-#include "common/json/write.h"
-
-struct scalar {
-    const char *path; /* The keys that lead to the value, joined by dots. */
-    struct json_value value;
-};
-
-/* The values that a document has for one of a query's fields. */
-struct choices {
-    struct text name;
-    struct json_value *values;
-    size_t count;
-    const struct choices *next;
-};
+#include "journal/terms.h"
 
 struct matching {
     struct queries *queries;
     struct text id;
     int64_t after;
     bool matched;
-    struct buffer scalars, key, scratch;
-    struct arena arena;
+    struct buffer key;
+    struct error *error;
 };
 
-/* The engines take 7, 7.0 and "7" for one value. */
-static void append_term(const struct queries *queries, struct buffer *key, struct text field,
-                        struct json_value value, struct buffer *scratch)
+/* The entry borrows `key`. */
+static bool find_terms(struct queries *queries, struct text terms, struct buffer *key,
+                       struct disk_entry *entry, struct error *error)
 {
-    struct text text = json_text(value, scratch);
-    if (value.type == JSON_NUMBER && text_matches(text, TEXT("*.0")))
-        text.size -= strlen(".0");
-    json_write_string(key, field);
-    const size_t start = key->size;
-    json_write_string(key, text);
-    for (size_t i = start; queries->any_case && i < key->size; i++)
+    key->size = 0;
+    buffer_append(key, terms);
+    for (size_t i = 0; queries->any_case && i < key->size; i++)
         key->data[i] = (char)tolower((unsigned char)key->data[i]);
+    return disk_map_find(&queries->map, buffer_text(key), entry, error);
 }
 
 static void note_list(struct queries *queries, struct text fields)
@@ -85,128 +69,54 @@ static bool add_spared(struct queries *queries, struct text array, int64_t seque
 bool queries_add(struct queries *queries, const struct query *query, int64_t sequence,
                  struct error *error)
 {
-    const struct json_children terms = json_list_children(json_object(query->fields));
-    assert(sequence > 0);
-    struct buffer key = {0}, value = {0}, name = {0}, fields = {0};
+    const struct text value = {.data = (const char *)&sequence, .size = sizeof(sequence)};
+    struct buffer fields = {0}, terms = {0}, key = {0};
     struct disk_entry entry;
-    for (size_t i = 0; i < terms.count; i++) {
-        const struct text field = json_unquote(terms.items[i].key, &name);
-        append_term(queries, &key, field, terms.items[i].value, &value);
-        buffer_append(&fields, field);
-        buffer_append_byte(&fields, '\0');
-    }
+    assert(sequence > 0);
+    terms_of_query(query->fields, &fields, &terms);
     note_list(queries, buffer_text(&fields));
-    value.size = 0;
-    buffer_append_item(&value, &sequence, sizeof(sequence));
-    const bool good = disk_map_find(&queries->map, buffer_text(&key), &entry, error) &&
-                      disk_map_put(&queries->map, &entry, buffer_text(&value), error) &&
+    const bool good = find_terms(queries, buffer_text(&terms), &key, &entry, error) &&
+                      disk_map_put(&queries->map, &entry, value, error) &&
                       add_spared(queries, query->spared, sequence, error);
-    buffer_free(&key);
-    buffer_free(&value);
-    buffer_free(&name);
     buffer_free(&fields);
-    free(terms.items);
+    buffer_free(&terms);
+    buffer_free(&key);
     return good;
 }
 
-static void add_scalar(void *context, const struct json_step *path, size_t depth,
-                       struct json_value value)
+/* Ends the visits on a match, and on a failure. */
+static bool look_up(void *context, struct text terms)
 {
     struct matching *matching = context;
-    if (value.type <= JSON_NULL || value.type >= JSON_ARRAY)
-        return;
-    for (size_t i = 0; i < depth; i++) {
-        if (path[i].key.size == 0)
-            continue;
-        buffer_append(&matching->key, i > 0 ? TEXT(".") : TEXT(""));
-        buffer_append(&matching->key, json_unquote(path[i].key, &matching->scratch));
-    }
-    const struct scalar scalar = {
-        .path = arena_string(&matching->arena, buffer_text(&matching->key)), .value = value};
-    buffer_append_item(&matching->scalars, &scalar, sizeof(scalar));
-    matching->key.size = 0;
-}
-
-/* The field seller.id.keyword covers the value at seller.id too. */
-static bool covers(const char *field, const struct scalar *scalar)
-{
-    const size_t size = strlen(scalar->path);
-    return strncmp(field, scalar->path, size) == 0 && (field[size] == '\0' || field[size] == '.');
-}
-
-static bool look_up(struct matching *matching, struct error *error)
-{
     struct disk_entry entry;
     int64_t sequence;
-    if (!disk_map_find(&matching->queries->map, buffer_text(&matching->key), &entry, error))
+    if (!find_terms(matching->queries, terms, &matching->key, &entry, matching->error))
         return false;
     if (!entry.slot.used)
         return true;
     memcpy(&sequence, entry.value.data, sizeof(sequence));
     if (sequence <= matching->after)
         return true;
-    if (!find_spared(matching->queries, sequence, matching->id, &matching->scratch, &entry, error))
+    if (!find_spared(matching->queries, sequence, matching->id, &matching->key, &entry,
+                     matching->error))
         return false;
-    matching->matched |= !entry.slot.used;
-    return true;
-}
-
-/* Tries each choice of one value for each field, as a field may have an array of values. */
-// NOLINTNEXTLINE(misc-no-recursion): as deep as the mapping's `where` is long.
-static bool try_values(struct matching *matching, const struct choices *field, struct error *error)
-{
-    const size_t start = matching->key.size;
-    if (field == NULL)
-        return look_up(matching, error);
-    for (size_t i = 0; !matching->matched && i < field->count; i++) {
-        append_term(matching->queries, &matching->key, field->name, field->values[i],
-                    &matching->scratch);
-        if (!try_values(matching, field->next, error))
-            return false;
-        matching->key.size = start;
-    }
-    return true;
-}
-
-static const struct choices *list_choices(struct matching *matching, struct text fields)
-{
-    const struct scalar *scalars = (const void *)matching->scalars.data;
-    const size_t count = matching->scalars.size / sizeof(*scalars);
-    const struct choices *first = NULL, **link = &first;
-    while (fields.size > 0) {
-        struct choices *field = arena_alloc(&matching->arena, 1, sizeof(*field));
-        *field = (struct choices){.name = text_cut(&fields, '\0'),
-                                  .values =
-                                      arena_alloc(&matching->arena, count, sizeof(*field->values))};
-        for (size_t i = 0; i < count; i++)
-            if (covers(field->name.data, &scalars[i]))
-                field->values[field->count++] = scalars[i].value;
-        *link = field;
-        link = &field->next;
-    }
-    return first;
+    matching->matched = !entry.slot.used;
+    return !matching->matched;
 }
 
 bool queries_match(struct queries *queries, struct text id, struct text document, int64_t after,
                    bool *matched, struct error *error)
 {
     const struct text *lists = (const void *)queries->lists.data;
-    if (queries->lists.size == 0 || document.size == 0)
+    struct matching matching = {.queries = queries, .id = id, .after = after, .error = error};
+    bool goes_on = true;
+    if (document.size == 0)
         return true;
-    struct matching matching = {.queries = queries, .id = id, .after = after};
-    bool good = true;
-    json_scan(
-        document,
-        &(struct json_scan){.visit = add_scalar, .context = &matching, .depth = JSON_MAX_DEPTH},
-        NULL);
-    for (size_t i = 0; good && i < queries->lists.size / sizeof(*lists); i++)
-        good = try_values(&matching, list_choices(&matching, lists[i]), error);
+    for (size_t i = 0; goes_on && i < queries->lists.size / sizeof(*lists); i++)
+        goes_on = terms_visit_document(document, lists[i], look_up, &matching);
     *matched |= matching.matched;
-    buffer_free(&matching.scalars);
     buffer_free(&matching.key);
-    buffer_free(&matching.scratch);
-    arena_free(&matching.arena);
-    return good;
+    return goes_on || matching.matched;
 }
 
 void queries_free(struct queries *queries)

@@ -5,16 +5,20 @@
 #include "common/os/progress.h"
 #include "live/hold.h"
 #include "live/wait.h"
+#include "stages/adapter.h"
 #include "verify/steps.h"
 
 /* A hold takes no more findings after this long. */
 #define SLICE (2 * SECOND)
+/* The date of a file of unknown age. Such a repair is then taken to be later than no change. */
+#define LONG_AGO SECOND
 
 struct repair {
     struct verification *verification;
     struct hold hold;
     int64_t deadline;
     struct pipeline *pipeline;
+    struct journal *journal; /* Or NULL. */
     struct progress progress;
     int64_t total;
 };
@@ -91,10 +95,16 @@ static bool write_under_hold(struct repair *repair, struct error *error)
     const struct queue_settings *model =
         source_choose_model(runtime, &repair->verification->options->shared.source);
     const struct feed_input input = {.name = "repair",
+                                     .as_of = source_is_undated(&repair->verification->job)
+                                                  ? LONG_AGO
+                                                  : repair->verification->newer.source.as_of,
                                      .guard = {.allows = hold_has_lease, .context = &repair->hold}};
     struct pipeline_setup setup;
-    if (!runtime_set_up_pipeline(runtime, model, runtime->index, &setup, error) ||
-        (repair->pipeline = pipeline_from_feed(runtime->loop, &setup, &input, error)) == NULL)
+    if (!runtime_set_up_pipeline(runtime, model, runtime->index, &setup, error))
+        return false;
+    setup.journal = repair->journal;
+    setup.only_notes = true;
+    if ((repair->pipeline = pipeline_from_feed(runtime->loop, &setup, &input, error)) == NULL)
         return false;
     const bool good = write_slice(repair, error);
     repair->verification->result->repaired += count_written(pipeline_look(repair->pipeline).stats);
@@ -107,16 +117,30 @@ static bool hold_and_write(struct repair *repair, struct error *error)
 {
     struct verification *verification = repair->verification;
     if (!lock_confirm(&verification->lock, error) ||
-        !changes_catch_up(&verification->changes,
-                          clock_now() + verification->options->shared.wait_timeout, error))
+        !survey_catch_up(verification, clock_now() + verification->options->shared.wait_timeout,
+                         error))
         return false;
     repair->deadline = clock_now() + verification->options->shared.hold_timeout;
     const bool good = hold_take(&repair->hold, verification->live, repair->deadline, error) &&
-                      changes_catch_up(&verification->changes, repair->deadline, error) &&
+                      survey_catch_up(verification, repair->deadline, error) &&
                       guards_pass_changes(verification, error) &&
                       guards_pass_identity(verification, error) && write_under_hold(repair, error);
     hold_release(&repair->hold);
     return good;
+}
+
+/* The entries are awaited only here, outside the hold, and only while the journal is up. */
+static void close_journal(struct repair *repair)
+{
+    struct runtime *runtime = repair->verification->runtime;
+    const int64_t deadline = clock_now() + runtime->settings->sink.timeout;
+    struct error ignored;
+    while (repair->journal != NULL && clock_now() < deadline) {
+        const struct journal_view journal = journal_look(repair->journal);
+        if (journal.passed >= journal.issued || !runtime_turn(runtime, SECOND / 20, &ignored))
+            break;
+    }
+    journal_destroy(repair->journal);
 }
 
 /* The live consumers catch up between holds, so no message is taken and returned twice. */
@@ -131,12 +155,15 @@ bool repair_index(struct verification *verification, struct error *error)
     bool good = true;
     if (!has_more(&repair))
         return true;
+    if (!adapter_open_journal(runtime->loop, NULL, runtime->settings, &repair.journal, error))
+        return false;
     progress_begin(&repair.progress, &runtime->log, "repairing");
     while (good && has_more(&repair))
         good = hold_and_write(&repair, error) &&
                (!has_more(&repair) || verification->options->shared.no_live ||
                 wait_until_settled(runtime, verification->options->shared.wait_timeout, error));
     progress_end(&repair.progress);
+    close_journal(&repair);
     return (good && runtime_count_index(runtime, runtime->index, &count, error)) ||
            FAIL(error, "the repair stopped after %" PRId64 " documents: %s; run this again",
                 verification->result->repaired, error->text);

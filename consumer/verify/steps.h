@@ -6,6 +6,7 @@
 #include "source/sharing.h"
 #include "verify/changes.h"
 #include "verify/expected.h"
+#include "verify/newer.h"
 #include "verify/verify.h"
 
 struct verification {
@@ -22,6 +23,7 @@ struct verification {
     struct queries scope; /* One query, or none. */
     struct expected expected;
     struct changes changes;
+    struct newer newer;
     struct findings findings;
     int64_t deletes, doubled; /* How many findings would delete, and how many are doubled. */
 };
@@ -46,8 +48,10 @@ bool guards_pass_deletes(const struct verification *verification, struct error *
 
 /* Reads the index against `expected`, into `findings`. */
 bool survey_index(struct verification *verification, struct error *error);
+/* Learns of the changes so far. */
+bool survey_catch_up(struct verification *verification, int64_t deadline, struct error *error);
 /* Takes the next finding, which is good until the next call, and counts it in the result. Its kind
- * is DIFFERENCE_NONE if a live change has touched it. */
+ * is DIFFERENCE_NONE if a live change has touched it, or any since the source's time. */
 bool survey_take_finding(struct verification *verification, struct finding *finding,
                          struct error *error);
 /* Sets `deletes` and `doubled`, and leaves the findings to be taken. */

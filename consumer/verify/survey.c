@@ -152,16 +152,38 @@ bool survey_index(struct verification *verification, struct error *error)
     return good;
 }
 
-/* A finding that a live change has touched becomes one of DIFFERENCE_NONE. */
+/* The journal comes first, so what it knows of a live change, the catch-up knows too. It may take
+ * only a part of the time, as the run can do without it. */
+bool survey_catch_up(struct verification *verification, int64_t deadline, struct error *error)
+{
+    const int64_t now = clock_now();
+    return newer_read(&verification->newer, now + (deadline - now) / 4, error) &&
+           changes_catch_up(&verification->changes, deadline, error);
+}
+
+static void count_as(struct verify_result *result, enum difference kind,
+                     const struct finding *finding)
+{
+    struct buffer *fields = tally_add(&result->tally, kind, finding->repair.id, false);
+    if (fields != NULL)
+        buffer_append(fields, finding->fields);
+}
+
+/* A finding that a change has touched is counted, and becomes one of DIFFERENCE_NONE. */
 static bool pop(struct verification *verification, struct finding *finding, struct error *error)
 {
-    bool touched;
+    struct verify_result *result = verification->result;
+    bool touched, outdated = false;
     if (!findings_pop(&verification->findings, finding, error) ||
         !changes_include(&verification->changes, &finding->repair, finding->stored, &touched,
-                         error))
+                         error) ||
+        (!touched && !newer_includes(&verification->newer, &finding->repair, &outdated, error)))
         return false;
-    verification->result->skipped += touched;
-    if (touched)
+    result->skipped += touched;
+    result->outdated += outdated;
+    if (outdated)
+        count_as(result, DIFFERENCE_NEWER, finding);
+    if (touched || outdated)
         *finding = (struct finding){.kind = DIFFERENCE_NONE};
     return true;
 }
@@ -169,14 +191,11 @@ static bool pop(struct verification *verification, struct finding *finding, stru
 bool survey_take_finding(struct verification *verification, struct finding *finding,
                          struct error *error)
 {
-    struct buffer *fields;
     if (!pop(verification, finding, error))
         return false;
     verification->result->kept += finding->keeps;
-    if (finding->kind != DIFFERENCE_NONE &&
-        (fields = tally_add(&verification->result->tally, finding->kind, finding->repair.id,
-                            false)) != NULL)
-        buffer_append(fields, finding->fields);
+    if (finding->kind != DIFFERENCE_NONE)
+        count_as(verification->result, finding->kind, finding);
     return true;
 }
 

@@ -103,7 +103,7 @@ void tally_write_text(const struct tally *tally, enum difference last, const cha
         buffer_format(out, "%s: %" PRId64, names[kind], row->count);
         if (row->count > 0 && kind != DIFFERENCE_CHANGED)
             buffer_format(out, " (%s in %s)",
-                          kind == DIFFERENCE_NEWER ? "a higher version" : "only",
+                          kind == DIFFERENCE_NEWER ? "a later change or version" : "only",
                           kind == DIFFERENCE_MISSING ? a : b);
         buffer_append_byte(out, '\n');
         for (size_t i = 0; i < row->example_count; i++)

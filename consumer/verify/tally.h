@@ -9,7 +9,7 @@ enum difference {
     DIFFERENCE_MISSING,
     DIFFERENCE_EXTRA,
     DIFFERENCE_CHANGED,
-    DIFFERENCE_NEWER, /* The stored version is above the source's. */
+    DIFFERENCE_NEWER, /* It has changed since the source's time, or has a higher version. */
     DIFFERENCE_COUNT,
 };
 

@@ -1,5 +1,6 @@
 /* The order of the steps. A change is either published before the catch-up queues are bound, and
- * then both the source and the index have it, or it is known from those queues. */
+ * then both the source and the index have it, or it is known from those queues. A source
+ * that is older than the run lacks some of the former, and those are known from the journal. */
 #include "verify/verify.h"
 
 #include <inttypes.h>
@@ -40,12 +41,12 @@ static bool check_age(struct runtime *runtime, const struct source_options *opti
     if (old && source->command != NULL)
         return FAIL(error, "the queue %s has messages from before COMMAND; purge it first",
                     source->name);
-    /* A shell starts both ends of a pipe at once, so its export precedes the catch-up. */
+    /* Nothing tells a pipe from an old file. */
     old |= source->kind == FROM_STDIN && source->command == NULL;
-    if (old && !options->no_live)
+    if (old && !options->no_live && options->as_of == 0)
         LOG(&runtime->log, LOG_WARN,
-            "the source is older than this run, so the changes in between will look like drift; "
-            "export in a COMMAND",
+            "if the source is older than this run, the changes in between will look like drift; "
+            "give --as-of, or export in a COMMAND",
             FIELD_STRING("source", source->written));
     return true;
 }
@@ -70,7 +71,10 @@ static bool await_live(const struct verification *verification, struct error *er
 static bool read_source(struct verification *verification, struct error *error)
 {
     struct source_counts *counts = &verification->result->source;
-    if (!source_read(&verification->job, counts, error))
+    const struct source_job *job = &verification->job;
+    int64_t time;
+    if (!source_find_time(job, &time, error) ||
+        !newer_open(&verification->newer, job, time, error) || !source_read(job, counts, error))
         return FAIL(error, "%s; nothing was written", error->text);
     return counts->parked <= verification->options->shared.max_parked ||
            FAIL(error,
@@ -88,8 +92,10 @@ static bool compare(struct verification *verification, struct error *error)
     return changes_open(&verification->changes, verification->live, error) &&
            await_live(verification, error) && read_source(verification, error) &&
            await_live(verification, error) && survey_index(verification, error) &&
-           changes_catch_up(&verification->changes,
-                            clock_now() + verification->options->shared.wait_timeout, error) &&
+           newer_read(&verification->newer, NEVER, error) &&
+           source_check_span(&verification->job, error) &&
+           survey_catch_up(verification, clock_now() + verification->options->shared.wait_timeout,
+                           error) &&
            survey_review(verification, error);
 }
 
@@ -105,11 +111,12 @@ static bool judge_kept(const struct verification *verification, struct error *er
                 verification->sharing.reason, kept);
 }
 
+/* Where a document has changed since the source's time, it is the source that is behind. */
 static bool judge(const struct verification *verification, struct error *error)
 {
     const struct verify_result *result = verification->result;
-    const int64_t newer = result->tally.rows[DIFFERENCE_NEWER].count;
-    const int64_t left = tally_sum(&result->tally) - result->repaired;
+    const int64_t newer = result->tally.rows[DIFFERENCE_NEWER].count - result->outdated;
+    const int64_t left = tally_sum(&result->tally) - result->repaired - result->outdated;
     if (left == 0)
         return true;
     if (!verification->options->repair)
@@ -148,6 +155,7 @@ static void clean_up(struct verification *verification)
         LOG(&verification->runtime->log, LOG_WARN, "the catch-up queues are left to expire",
             FIELD_STRING("error", error.text));
     lock_release(&verification->lock);
+    newer_close(&verification->newer);
     findings_clear(&verification->findings);
     queries_free(&verification->scope);
     expected_free(&verification->expected);
@@ -166,7 +174,9 @@ bool verify_run(struct runtime *runtime, const struct verify_options *options,
                                            .options = &options->shared,
                                            .into = runtime->index,
                                            .diversion = &diversion,
-                                           .is_live = !options->shared.no_live};
+                                           .is_live = !options->shared.no_live,
+                                           .only_compares = !options->repair,
+                                           .began_at = clock_wall()};
     *result = (struct verify_result){.tally.max_examples = options->max_examples};
     const bool good = prepare(&verification, error) && compare(&verification, error) &&
                       conclude(&verification, error);

@@ -23,8 +23,9 @@ struct verify_result {
     struct source_counts source;
     int64_t documents; /* Of the index, within the scope. */
     int64_t same;
-    int64_t skipped; /* Documents that seemed to differ, but that a live change has touched. */
-    int64_t kept;    /* Of those that differ: see struct finding. */
+    int64_t skipped;  /* Documents that seemed to differ, but that a live change has touched. */
+    int64_t outdated; /* Of the newer: they have changed since the source's time, so are right. */
+    int64_t kept;     /* Of those that differ: see struct finding. */
     int64_t repaired;
     struct tally tally;
 };

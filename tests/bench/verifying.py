@@ -50,7 +50,8 @@ class Site:
 
     def run(self, *arguments: str) -> Result:
         self.exports.reverse()
-        command = [*arguments, "--from", self.exports[0], *self.settings]
+        command = [*arguments, "--from", self.exports[0], "--as-of", "now", "--allow-gaps",
+                   *self.settings]
         return time_command(self.rig, self.engine, self.count, command)
 
     def rebuild(self) -> Result:

@@ -97,7 +97,8 @@ def kill_and_run_again(audit, http_proxy, first, is_fatal):
     audit.plant(first, 2)
     export = audit.shop.export()
     with repeating(audit.shop.search):
-        victim.append(audit.start("--repair", "--from", export, sink__url=proxy.url))
+        victim.append(audit.start("--repair", "--from", "-", "--", "cat", export,
+                                  sink__url=proxy.url))
         status = victim[0].wait()
     with repeating(audit.shop.change):
         audit.run("--repair")

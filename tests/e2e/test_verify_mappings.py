@@ -325,6 +325,9 @@ def test_a_live_change_that_it_cannot_map_stops_a_repair(search_audit):
         event = {"op": "u", "after": {"id": 0, "stock": 5}}
         shop.broker.publish("product.saved", [event, Message(b"not JSON")], shop.exchange)
 
+    report = search_audit.run("--repair", then=change, mapping__preset=None)
+    assert found(report) == {"newer": {"0"}}
+    shop.settings["sink.journal"] = ""
     report = search_audit.run("--repair", expect=1, then=change, mapping__preset=None)
     assert "1 live changes cannot be mapped" in report["error"]
     assert shop.documents() == {"0": {"id": 0, "stock": 5}}
