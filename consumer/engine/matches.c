@@ -50,4 +50,5 @@ void matches_free(struct matches *matches)
     spool_clear(&matches->spool);
     buffer_free(&matches->last);
     free(matches->taking);
+    *matches = (struct matches){0};
 }

@@ -17,6 +17,7 @@ struct matches {
 bool matches_add(struct matches *matches, const struct match *match, struct error *error);
 /* Removes the oldest match, which must exist. Its texts are good until the next call. */
 bool matches_take(struct matches *matches, struct match *match, struct error *error);
+/* Leaves it empty, and fit for further use. */
 void matches_free(struct matches *matches);
 
 #endif

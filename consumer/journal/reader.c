@@ -81,7 +81,6 @@ static void finish(struct journal_reader *reader, struct verdict verdict)
     journal_read_fn *done = reader->done;
     reader->done = NULL;
     matches_free(&reader->ids);
-    reader->ids = (struct matches){0};
     done(reader->context, verdict);
 }
 
@@ -175,6 +174,7 @@ static void list_records(struct journal_reader *reader, int64_t to)
     reader->listing =
         (struct operation){.index = text_of(reader->sink->journal), .query = &reader->query};
     reader->listed.size = 0;
+    matches_free(&reader->ids);
     reader->outside->search(reader->outside, &job);
 }
 
