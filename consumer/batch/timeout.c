@@ -48,9 +48,10 @@ void timeout_on_batch(struct window *window, const struct batch *batch, int64_t 
             SMALLER(2 * window->timeout.batch_limit, (size_t)window->options.batch.max_messages);
 }
 
+/* It waits for a gathering to end, since what follows must go by the order of all the messages. */
 bool timeout_has_failed_for_long(const struct window *window, int64_t now)
 {
-    return !window->options.cannot_requeue &&
+    return !window->options.cannot_requeue && window->redeliveries.sort_at == NEVER &&
            (window->outage.expired ||
             now - window->options.failure.retry_for >= engine_failing_since(window));
 }
