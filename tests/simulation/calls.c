@@ -64,6 +64,10 @@ static void send_job(struct outside *outside, const struct sink_job *sent)
     struct process *process = process_of(outside);
     struct world *world = process->world;
     const struct write_guard *guard = &sent->guard;
+    if (is_for_journal(sent)) {
+        journal_send(process, sent);
+        return;
+    }
     struct call *call =
         begin_call(process, sent->on_found != NULL ? CALL_LOOKUP : CALL_WRITE, guard->context);
     call->sent = *sent;
@@ -90,6 +94,10 @@ static void search(struct outside *outside, const struct search_job *job)
 {
     struct process *process = process_of(outside);
     struct world *world = process->world;
+    if (job->operation->query->records != NULL) {
+        journal_list(process, job);
+        return;
+    }
     const bool sweeps = job->operation->query->expired_at != 0;
     struct call *call =
         begin_call(process, CALL_SEARCH,
@@ -124,25 +132,35 @@ static void download(struct outside *outside, struct download_job *job)
     call_await(world, call, job->operation != NULL ? reading_time(world) : world_delay(world) / 4);
 }
 
-/* The model's consumer timeouts are seconds instead of minutes, so pauses shrink with them. */
+void call_set_timer(struct process *process, struct timer *timer, int64_t delay)
+{
+    if (delay == NEVER && timer->handle != NULL) {
+        world_withdraw(process->world, timer);
+        timer->handle = NULL;
+    } else if (delay < TOO_LATE && timer->handle == NULL) {
+        timer->handle = process;
+        world_schedule(process->world, delay, EVENT_WAKE, process, timer);
+    }
+}
+
+/* The model's consumer timeouts are seconds instead of minutes, so pauses shrink with them. Once
+ * the queue is drained, the date stage would tick on for minutes. */
 static void set_timer(struct outside *outside, struct timer *timer, int64_t delay)
 {
     struct process *process = process_of(outside);
     struct world *world = process->world;
     const int64_t timeout = world->scenario.consumer_timeout;
-    if (delay == NEVER && timer->handle != NULL) {
-        world_withdraw(world, timer);
-        timer->handle = NULL;
-    } else if (delay < TOO_LATE && timer->handle == NULL) {
-        timer->handle = process;
-        world_schedule(world, timeout > 0 ? SMALLER(delay, timeout / STEPS_IN_TIMEOUT) : delay,
-                       EVENT_WAKE, process, timer);
-    }
+    if (delay == SECOND && process->in_flight == 0 &&
+        broker_count(world, PLACE_GONE) == world->letter_count)
+        return;
+    call_set_timer(process, timer,
+                   timeout > 0 && delay < TOO_LATE ? SMALLER(delay, timeout / STEPS_IN_TIMEOUT)
+                                                   : delay);
 }
 
 static int64_t wall(struct outside *outside)
 {
-    return EPOCH + process_of(outside)->world->now;
+    return process_wall(process_of(outside), process_of(outside)->world->now);
 }
 
 static void warn(struct outside *outside, bool is_error, const char *message, const char *index,

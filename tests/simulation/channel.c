@@ -51,8 +51,10 @@ static void admit(struct world *world, struct process *process, int number)
         channel->inverted |= channel->deliveries[i].state >= DELIVERY_ADMITTED;
     delivery->state = DELIVERY_ADMITTED;
     delivery->admitted_at = world->now;
-    window_admit(process->window, letter_message(world, number, delivery),
-                 letter_plan(world, &world->letters[number]), world->now);
+    world->was_cramped |= delivery->overtaken != 0 && channel->cramped;
+    struct message *message = letter_message(world, number, delivery);
+    dates_receive(world, process, message);
+    window_admit(process->window, message, letter_plan(world, &world->letters[number]), world->now);
 }
 
 /* This follows every event and every action, so the window's invariants are checked here too. */
@@ -95,6 +97,7 @@ void channel_ack(struct world *world, struct process *process, const struct acti
                   action->count);
     for (size_t i = 0; action->kind != ACTION_NACK && i < count; i++) {
         check_ack(world, channel, &world->letters[covered[i]]);
+        check_entries(world, process, &world->letters[covered[i]]);
         check_overtaking(world, channel, covered[i]);
         check_marker_ack(world, channel, covered[i]);
     }

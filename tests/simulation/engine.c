@@ -128,7 +128,8 @@ static enum verdict_kind screen(struct world *world, const struct call *call)
     return VERDICT_STORED;
 }
 
-static void store_plain(struct world *world, const struct operation *operation)
+static void store_plain(struct world *world, const struct call *call,
+                        const struct operation *operation)
 {
     struct change *change = change_of(world, operation);
     world_require(world,
@@ -136,6 +137,8 @@ static void store_plain(struct world *world, const struct operation *operation)
                       (operation->kind == change->kind &&
                        text_equal(operation->document, change_body(change))),
                   "change %d is written without its own document", change->number);
+    if (!operation->dry_run)
+        check_dated_write(world, call->process, change);
     if (operation->id.size > 0 && !operation->dry_run)
         engine_write(&world->records[document_of(operation)], change, world->scenario.versioned);
     if (change->where == 0)
@@ -153,7 +156,7 @@ static enum verdict_kind write_item(struct world *world, const struct call *call
     if (is_tombstone(operation))
         tombstones_write(world, operation);
     else if (!call_is_folded(call))
-        store_plain(world, operation);
+        store_plain(world, call, operation);
     else if (flaw != FLAW_DROPPED && !lookups_condition_holds(world, operation))
         return VERDICT_CONFLICT;
     else if (flaw != FLAW_DROPPED)

@@ -10,7 +10,7 @@ _Static_assert(sizeof(names) > MAX_IDS, "every id has a name");
 struct message *letter_message(const struct world *world, int number,
                                const struct delivery *delivery)
 {
-    struct message *message = message_create(TEXT(""), TEXT(""), 1);
+    struct message *message = message_create(world->letters[number].headers, TEXT(""), 1);
     *message_body_space(message) = (char)number;
     message->tag = delivery->tag;
     message->received_at = delivery->received_at;
@@ -38,7 +38,8 @@ void change_describe(struct change *change)
                               document_id(i).data[0]);
     if (change->spared != 0)
         *spared = ']';
-    change->query = (struct query){.fields = TEXT(""), .spared = text_of(change->spared_ids)};
+    change->query =
+        (struct query){.fields = TEXT("{\"g\":1}"), .spared = text_of(change->spared_ids)};
     change->fetch = (struct fetch){.url = text_of(change->body)};
 }
 
@@ -68,8 +69,12 @@ static struct operation operation_for(const struct world *world, const struct ch
 
 struct plan *letter_plan(const struct world *world, const struct letter *letter)
 {
-    if (letter->unmappable)
-        return plan_park(REASON_INVALID_JSON, TEXT("not JSON"), (struct document_name){0});
+    if (letter->unmappable) {
+        const struct operation meant = operation_for(world, letter->changes);
+        return plan_park(REASON_INVALID_JSON, TEXT("not JSON"),
+                         letter->is_named ? operation_document_name(&meant)
+                                          : (struct document_name){0});
+    }
     const size_t size = sizeof(struct plan) + letter->count * sizeof(struct operation);
     struct plan *plan = memory_alloc(size);
     *plan = (struct plan){.size = size, .wants_answer = letter->is_marker, .count = letter->count};

@@ -7,13 +7,14 @@
 
 #define MAX_EVENTS 50000
 #define FAILURES_SHOWN 10
+#define LANES_EVERY 23
 
 static void trace(const struct world *world, struct event event)
 {
     static const char *const names[EVENT_KINDS] = {
-        "publish", "apply",   "expire", "release", "alarm",  "mend",  "land", "call",
-        "cut",     "silence", "freeze", "crash",   "start",  "stop",  "lost", "subscribed",
-        "deliver", "answer",  "wake",   "reply",   "parked", "timer",
+        "publish",    "apply",   "expire",  "release", "alarm", "mend",   "land",  "record",
+        "call",       "cut",     "silence", "freeze",  "crash", "start",  "stop",  "lost",
+        "subscribed", "deliver", "answer",  "wake",    "reply", "parked", "timer",
     };
     if (event.process == NULL)
         world_trace(world, "%s", names[event.kind]);
@@ -29,6 +30,7 @@ static void handle(struct world *world, struct event event)
     trace(world, event);
     switch (event.kind) {
     case EVENT_PUBLISH:
+        dates_publish(world, event.subject);
         broker_publish(world, event.subject);
         break;
     case EVENT_APPLY:
@@ -48,6 +50,9 @@ static void handle(struct world *world, struct event event)
         break;
     case EVENT_LAND:
         late_land(world, event.subject);
+        break;
+    case EVENT_RECORD:
+        journal_land(world, event.subject);
         break;
     case EVENT_CALL:
         broker_answer(world, event.process);
@@ -80,6 +85,7 @@ static void run(struct world *world)
                   "it stalls before the queue is drained");
     for (size_t i = 0; i < PROCESSES; i++) {
         world_require(world, !world->processes[i].stopping, "it never stops");
+        check_gaps(world, &world->processes[i]);
         process_end(world, &world->processes[i]);
     }
     while (world_next(world, &event))
@@ -103,7 +109,11 @@ int main(int argc, char **argv)
     for (int64_t i = 0; i < count; i++) {
         const uint64_t seed = (uint64_t)first + (uint64_t)i;
         *world = (struct world){.random = seed, .tracing = count == 1, .tombstone_ids = &ids};
-        run(world);
+        if (seed % LANES_EVERY == 0)
+            lanes_run(world);
+        else
+            run(world);
+        arena_free(&world->arena);
         if (world->failure[0] != '\0' && failed++ < FAILURES_SHOWN)
             printf("seed %" PRIu64 ": %s. To trace it: %s 1 %" PRIu64 "\n", seed, world->failure,
                    argv[0], seed);

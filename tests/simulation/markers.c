@@ -40,7 +40,8 @@ void check_marker_ack(struct world *world, const struct channel *channel, int nu
     const struct scenario *scenario = &world->scenario;
     const bool is_calm = scenario->fault_percent == 0 && scenario->alarm == ALARM_NONE &&
                          scenario->outages[0].until == 0 && !channel->frozen &&
-                         !has_bad_changes(world) && !any_near_limit(world);
+                         !world->shelf.has_failed && !has_bad_changes(world) &&
+                         !any_near_limit(world);
     world_require(world,
                   !is_calm || !world->letters[number].is_marker ||
                       channel->deliveries[number].answered,

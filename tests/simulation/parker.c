@@ -39,8 +39,8 @@ static bool leaves_doubt(const struct scenario *scenario, const struct letter *l
         if (letter->changes[i].blamable || letter->changes[i].overran)
             return true;
     return reason == REASON_DELIVERY_LIMIT || reason == REASON_INDEX_DOWN ||
-           reason == REASON_TOO_SLOW || (scenario->delivery_limit > 0 && letter->count > 1) ||
-           scenario->mended_at != NEVER;
+           reason == REASON_TOO_SLOW || reason == REASON_CONFLICT ||
+           (scenario->delivery_limit > 0 && letter->count > 1) || scenario->mended_at != NEVER;
 }
 
 void parking_finish(struct world *world, struct process *process, struct parking *parking)
@@ -55,6 +55,7 @@ void parking_finish(struct world *world, struct process *process, struct parking
     process->channel.hindered |= mishap;
     if (confirmed) {
         letter->parked = true;
+        dates_on_parked(world, parking->message);
         letter->doubtful |= leaves_doubt(&world->scenario, letter, parking->reason);
         process->channel.deliveries[number].parked_as = parking->reason;
     }
@@ -92,7 +93,9 @@ static bool waits_for_another(const struct world *world, const struct letter *le
     for (const struct letter *at = world->letters; at < world->letters + world->letter_count; at++)
         if (at->place == PLACE_UNACKED &&
             (at->tag < letter->tag || (world->scenario.options.ordered && at < letter)) &&
-            ((at->documents & letter->documents) != 0 || has_query_between(at, letter)))
+            ((at->documents & letter->documents) != 0 ||
+             (at->is_named && (letter->documents & BIT(at->changes[0].document)) != 0) ||
+             has_query_between(at, letter)))
             return true;
     return false;
 }

@@ -94,12 +94,17 @@ static void start(struct world *world, struct process *process)
     options.batch.max_messages = SMALLER(options.batch.max_messages, (int64_t)options.prefetch);
     world_trace(world, "  prefetch %zu", options.prefetch);
     process->prefetch = options.prefetch;
-    process->window = window_create(&options);
     process->world = world;
+    if (world->scenario.has_journal)
+        entries_open(world, process, &options);
+    process->window = window_create(&options);
     process->batch = options.batch;
     const struct stages_options stages = {.sink = &world->scenario.sink,
                                           .batch = &process->batch,
                                           .fetch = &world->scenario.fetch,
+                                          .journal = process->writer.journal,
+                                          .author = process->writer.author,
+                                          .retry_for = options.failure.retry_for,
                                           .creates = world->scenario.sink.declared.any,
                                           .creates_at_once = world_chance(world, 50),
                                           .sweeps = world->scenario.style == STYLE_LOOKUPS};
@@ -119,6 +124,9 @@ static void advance(struct world *world, struct process *process)
     struct window *window = process->window;
     struct action action;
     int count = 0;
+    process->writer.has_news = false;
+    if (process->writer.journal != NULL)
+        window_on_recorded(window, journal_look(process->writer.journal).passed);
     for (channel_admit(world, process);
          world->failure[0] == '\0' && window_next(window, world->now, &action);
          channel_admit(world, process)) {
@@ -190,7 +198,8 @@ static void tell_window(struct world *world, struct process *process, struct eve
     }
 }
 
-/* As in the pipeline, the window hears of the stages only when a job ends. */
+/* As in the pipeline, the window hears of the stages only when a job ends, or the journal has news.
+ */
 static void tell_stages(struct world *world, struct process *process, struct event event)
 {
     const size_t in_flight = process->in_flight;
@@ -198,7 +207,7 @@ static void tell_stages(struct world *world, struct process *process, struct eve
         call_wake(event.subject);
     else
         call_finish(world, event.subject);
-    if (process->in_flight < in_flight)
+    if (process->in_flight < in_flight || process->writer.has_news)
         advance(world, process);
 }
 
@@ -250,5 +259,6 @@ void process_end(struct world *world, struct process *process)
         world_cancel(world, (enum event_kind)kind, process);
     if (process->window != NULL)
         window_destroy(process->window);
+    journal_destroy(process->writer.journal);
     memset(process, 0, sizeof(*process));
 }

@@ -27,6 +27,8 @@ static void check_contents(struct world *world, const struct request *request)
                       "a request is not uniform");
         world_require(world, other->reads_state == first->reads_state,
                       "a request mixes reading and plain operations");
+        world_require(world, origin_is_dated(other->origin) == origin_is_dated(first->origin),
+                      "a request mixes dated and undated operations");
     }
     world_require(world, request->count == 1 || bytes <= (size_t)options->batch.max_bytes,
                   "a request exceeds max_bytes");
@@ -94,7 +96,8 @@ bool is_settled(const struct world *world, const struct channel *channel,
     const bool in_order = world->scenario.options.ordered && !channel->reported;
     bool stored = !letter->unmappable;
     for (size_t i = 0; stored && i < letter->count; i++)
-        stored = letter->changes[i].taken || is_replaced(world, &letter->changes[i], in_order);
+        stored = letter->changes[i].taken || letter->changes[i].superseded ||
+                 is_replaced(world, &letter->changes[i], in_order);
     return stored || letter->parked;
 }
 
@@ -148,11 +151,21 @@ void note_blame(struct world *world, struct process *process, const struct reque
     }
 }
 
+static bool is_unjudged(const struct world *world, const struct change *change)
+{
+    return world->shelf.has_failed && !world->scenario.versioned &&
+           letter_is_dated(&world->letters[change->number / MAX_CHANGES]);
+}
+
 static bool deserves(const struct world *world, const struct change *change, enum reason reason)
 {
     const struct window_options *options = &world->scenario.options;
     if (reason == REASON_TOO_SLOW)
         return change->overran;
+    if (reason == REASON_CONFLICT)
+        return dates_may_stop(world, change, false) || is_unjudged(world, change);
+    if (reason == REASON_INDEX_DOWN && is_unjudged(world, change))
+        return options->failure.index_down == INDEX_DOWN_PARK;
     if (reason == REASON_FETCH)
         return change_is_unfetchable(change);
     if (reason == REASON_INDEX_DOWN)
@@ -185,10 +198,11 @@ static void write_in_turn(const struct world *world, struct record *records, boo
         for (size_t j = 0; j < letter->count; j++) {
             const struct change *change = &letter->changes[j];
             if (change->document == NO_DOCUMENT || change->flaw == FLAW_DROPPED ||
-                (change_is_bad(change) && scenario->mended_at == NEVER))
+                (change_is_bad(change) && scenario->mended_at == NEVER) ||
+                (letter_is_dated(letter) && !change->taken))
                 continue;
             engine_write(&records[change->document], change, scenario->versioned);
-            if (letter->doubtful)
+            if (letter->doubtful || change->superseded)
                 in_doubt[change->document] = true;
             else if (change_is_whole(change) && !scenario->versioned)
                 in_doubt[change->document] = false;

@@ -83,6 +83,7 @@ static void invent_engine(struct world *world)
                                          .has_revisions = true,
                                          .checks_existence = true,
                                          .merges_objects = true,
+                                         .indexes_keys = true,
                                          .mixes_operations = true};
     static const struct engine uniform = {.queues_writes = true, .has_bare_lookups = true};
     struct scenario *scenario = &world->scenario;
@@ -93,6 +94,12 @@ static void invent_engine(struct world *world)
     scenario->fetch.concurrency = 1 + world_roll(world, 6);
     if (world_chance(world, 20))
         indexes_declare(world);
+}
+
+void scenario_invent_window(struct world *world)
+{
+    invent_options(world, &world->scenario.options);
+    invent_engine(world);
 }
 
 static void trace_settings(const struct world *world)
@@ -135,6 +142,11 @@ static void invent_settings(struct world *world)
     options->grace = 1 + milliseconds_below(world, scenario->consumer_timeout > 0 ? 100 : 1500);
     if (scenario->style != STYLE_BLIND)
         stateful_prepare(world);
+    scenario->has_journal = world_chance(world, 35);
+    scenario->has_dates = scenario->has_journal && scenario->style == STYLE_BLIND &&
+                          (options->ordered || scenario->versioned) && world_chance(world, 80);
+    scenario->copy_percent = sometimes(world, 60, 60);
+    scenario->replay_percent = sometimes(world, 85, 70);
     trace_settings(world);
 }
 
@@ -165,7 +177,8 @@ static void invent_change(struct world *world, const struct mix *mix, struct cha
 {
     const struct scenario *scenario = &world->scenario;
     if (!scenario->versioned && world_chance(world, mix->partial))
-        change->kind = world_chance(world, 30) ? OPERATION_CREATE : OPERATION_UPDATE;
+        change->kind =
+            !scenario->has_dates && world_chance(world, 30) ? OPERATION_CREATE : OPERATION_UPDATE;
     else
         change->kind = world_chance(world, 30) ? OPERATION_DELETE : OPERATION_INDEX;
     change->document = world_roll(world, scenario->ids) * INDEXES;
@@ -187,7 +200,7 @@ static void invent_change(struct world *world, const struct mix *mix, struct cha
                 change->piped ? ", piped" : "", change->fetched ? ", fetched" : "");
 }
 
-static void note_change(struct world *world, struct letter *letter, const struct change *change)
+void scenario_note_change(struct world *world, struct letter *letter, const struct change *change)
 {
     /* Finding a culprit takes many requests, and no batch is so small that slow ones would fit. */
     if (change_is_bad(change))
@@ -203,7 +216,17 @@ static void note_change(struct world *world, struct letter *letter, const struct
         world->created |= BIT(change->document);
 }
 
-static void invent_letters(struct world *world)
+/* What an unmappable letter turns out to mean, when it is replayed. */
+static void invent_meaning(struct world *world, const struct mix *mix, struct letter *letter)
+{
+    struct change *change = letter->changes;
+    change->number = letter_number(world, letter) * MAX_CHANGES;
+    invent_change(world, mix, change);
+    letter->is_named = change->document != NO_DOCUMENT && world_chance(world, 70);
+}
+
+/* Returns when the last is published. With dates, that is often later than clocks can differ. */
+static int64_t invent_letters(struct world *world)
 {
     struct mix mix;
     mix.flawed = sometimes(world, 70, 30);
@@ -213,7 +236,7 @@ static void invent_letters(struct world *world)
     mix.piped = sometimes(world, 20, 50);
     mix.fetched = sometimes(world, world->scenario.slow_reads ? 80 : 10, 50);
     mix.anonymous = sometimes(world, 10, 50);
-    const int spread = 1 + sometimes(world, 60, 100);
+    const int spread = 1 + sometimes(world, 60, world->scenario.has_dates ? 700 : 100);
     int64_t at = 0;
     world->letter_count = 1 + (size_t)world_roll(world, MAX_LETTERS);
     for (size_t i = 0; i < world->letter_count; i++) {
@@ -228,11 +251,14 @@ static void invent_letters(struct world *world)
         for (size_t j = 0; world->scenario.style == STYLE_BLIND && j < letter->count; j++) {
             letter->changes[j].number = (int)(i * MAX_CHANGES + j);
             invent_change(world, &mix, &letter->changes[j]);
-            note_change(world, letter, &letter->changes[j]);
+            scenario_note_change(world, letter, &letter->changes[j]);
         }
+        if (letter->unmappable && world->scenario.has_dates)
+            invent_meaning(world, &mix, letter);
         at += 1 + milliseconds_below(world, spread);
         world_schedule(world, at, EVENT_PUBLISH, NULL, letter);
     }
+    return at;
 }
 
 static void scatter(struct world *world, enum event_kind kind, int percent, int span)
@@ -258,12 +284,15 @@ static void invent_sick_index(struct world *world, int span)
     world_schedule(world, from, EVENT_MEND, NULL, NULL);
 }
 
-static void invent_mishaps(struct world *world)
+static void invent_mishaps(struct world *world, int64_t last_at)
 {
     static const enum verdict_kind verdicts[] = {VERDICT_RETRY, VERDICT_THROTTLED, VERDICT_UNCLEAR,
                                                  VERDICT_UNCLEAR, VERDICT_INDEX_DOWN};
     const struct scenario *scenario = &world->scenario;
-    const int span = 100 + world_roll(world, scenario->consumer_timeout > 0 ? 10000 : 3000);
+    const int span = 100 + world_roll(world, scenario->consumer_timeout > 0 ? 10000 : 3000) +
+                     (scenario->has_dates ? (int)(last_at / MILLISECOND) : 0);
+    if (scenario->has_journal)
+        journal_invent(world, span);
     for (int i = sometimes(world, 40, OUTAGES); i-- > 0;) {
         struct outage *outage = &world->scenario.outages[i];
         outage->from = milliseconds_below(world, span);
@@ -297,8 +326,7 @@ void scenario_invent(struct world *world)
                                         STYLE_QUERIES};
     world->scenario.style = styles[world->random % COUNT_OF(styles)];
     invent_settings(world);
-    invent_letters(world);
-    invent_mishaps(world);
+    invent_mishaps(world, invent_letters(world));
     world_schedule(world, 0, EVENT_START, &world->processes[0], NULL);
     if (world->scenario.standby)
         world_schedule(world, world_delay(world), EVENT_START, &world->processes[1], NULL);

@@ -6,6 +6,7 @@
 #include "batch/window.h"
 #include "broker/consume/ack_proof.h"
 #include "common/os/clock.h"
+#include "journal/entry.h"
 #include "stages/stages.h"
 
 #define MAX_LETTERS 60
@@ -19,8 +20,9 @@
 #define SLOTS 2             /* Version fields. */
 #define STEPS_IN_TIMEOUT 20 /* Of a query. */
 #define NUMBER_PREFIX "{\"n\":"
-#define TOMBSTONES "d"           /* The index after the last. */
-#define EPOCH (1000000 * SECOND) /* On the wall clock, when a run begins. */
+#define TOMBSTONES "d" /* The index after the last. */
+#define JOURNAL "j"
+#define EPOCH (1800000000 * SECOND) /* On the wall clock, when a run begins. */
 #define OUTAGES 2
 #define MAX_OPERATIONS (MAX_LETTERS * MAX_CHANGES)
 #define PROCESSES 2
@@ -70,6 +72,12 @@ struct change {
     struct query query;
     int steps;    /* Of its search. */
     bool overran; /* It was left unfinished after its message had had a fair time. */
+
+    bool is_done;             /* A window has been done with it, and not by giving it up. */
+    bool dropped, superseded; /* For any cause; for its date. */
+    int64_t done_at;
+    uint64_t unrecorded_in; /* The life of the process that acked it without an entry; or 0. */
+    int64_t admitted_at, acked_at; /* Of that delivery. */
 };
 
 enum place {
@@ -93,6 +101,40 @@ struct letter {
     bool given_up; /* A parking of it has begun. */
     bool parked;
     bool doubtful; /* It left the queue in a way that may leave it written or not. */
+
+    bool is_named;  /* It is unmappable, but the document of its first change can be read. */
+    bool is_replay; /* Of the letter `root`, or of a replay of that. Else `root` is its own number.
+                     */
+    int root;
+    int64_t moment;                      /* Of the source, which it shows. */
+    int64_t as_of;                       /* On the publisher's clock, if it is a copy; or 0. */
+    struct text headers, parked_headers; /* The latter while it is in the dead-letter queue. */
+};
+
+struct republish {
+    int64_t as_of, read_at;
+};
+
+/* A document of the journal's index. `at` is 0 for that of a queue. */
+struct shelved {
+    struct shelved *next;
+    struct text id, document, keys;
+    int64_t at, newest, version;
+};
+
+struct shelf {
+    struct shelved *first;
+    int64_t deleted_at; /* Or 0. */
+    bool has_failed;    /* At some time. */
+};
+
+/* Of the journal's index alone. */
+enum ailment {
+    AILMENT_NONE,
+    AILMENT_SILENT,
+    AILMENT_BLOCKED,
+    AILMENT_FORBIDDEN,
+    AILMENT_DELETED,
 };
 
 struct record {
@@ -128,6 +170,7 @@ enum style {
     STYLE_BLIND,
     STYLE_LOOKUPS, /* version_field and if_missing. */
     STYLE_QUERIES, /* where, each and if_missing. */
+    STYLE_LANES,   /* Two queues, in a smaller model: see lanes.c. */
 };
 
 /* How often each kind of message or change occurs, in percent. */
@@ -165,6 +208,11 @@ struct scenario {
     int64_t toil;             /* What each operation adds to the time of a large request, */
     int64_t toil_until;       /* and until when. */
     enum alarm alarm;
+
+    bool has_journal, has_dates;
+    int copy_percent, replay_percent;
+    enum ailment ailment;
+    int64_t ails_from, ails_until;
 };
 
 /* An ack or nack on its way to the queue. */
@@ -207,7 +255,7 @@ struct delivery {
     uint32_t returns;
     int64_t sent_at, received_at, admitted_at, written_at;
     uint64_t overtaken; /* The older letters that it left behind in the queue. */
-    bool written;
+    bool written, is_done;
     bool answered;  /* As a marker. */
     bool suspected; /* It has had an unclear verdict. */
     enum reason parked_as;
@@ -274,6 +322,20 @@ struct blocked_parking {
     int64_t fails_at; /* If the parker hurries. */
 };
 
+/* A process's part in the journal. */
+struct writer {
+    struct journal *journal; /* NULL without one. */
+    struct journal_author *author;
+    struct outside outside;
+    struct journal_watcher watcher;
+    uint64_t life;
+    int64_t skew; /* Of its clock. */
+    bool is_down, has_news;
+    int64_t down_until, refused_at;
+    /* The time of its latest stored entry, by root and document. A query's document is the last. */
+    int64_t stored_at[MAX_LETTERS][DOCUMENTS + 1];
+};
+
 /* The part of bulkhop that drives the window and the stages. */
 struct process {
     struct world *world;
@@ -293,6 +355,7 @@ struct process {
     size_t in_flight;
     struct blocked_parking blocked[MAX_LETTERS];
     size_t blocked_count;
+    struct writer writer;
 };
 
 enum event_kind {
@@ -304,6 +367,7 @@ enum event_kind {
     EVENT_ALARM,   /* One begins, or may end. */
     EVENT_MEND,    /* The sick index may be mended. */
     EVENT_LAND,    /* A late write, at the engine. */
+    EVENT_RECORD,  /* A write to the journal lands. */
     EVENT_CALL,
     /* What befalls a process. An event that names no process befalls the active one. */
     EVENT_CUT,     /* The broker drops the channel. The process learns of it with EVENT_LOST. */
@@ -316,7 +380,7 @@ enum event_kind {
     EVENT_SUBSCRIBED,
     EVENT_DELIVER,
     EVENT_ANSWER,
-    EVENT_WAKE,  /* A stage's timer. */
+    EVENT_WAKE,  /* A timer of a stage or the journal, or a reply from its index. */
     EVENT_REPLY, /* To a call. */
     EVENT_PARKED,
     EVENT_TIMER,
@@ -341,7 +405,7 @@ struct world {
     int64_t now;
     bool tracing;
     char failure[200]; /* The first broken promise. */
-    struct event agenda[5 * MAX_LETTERS];
+    struct event agenda[8 * MAX_LETTERS];
     size_t agenda_count;
 
     struct scenario scenario;
@@ -358,6 +422,11 @@ struct world {
     size_t call_count;   /* Of all processes. */
     uint64_t created;    /* The documents that have a create among their changes. */
     uint64_t disordered; /* Those for which the promises have ended. */
+    bool was_cramped;    /* A window may have had messages out of order. */
+    struct shelf shelf;
+    struct republish republish; /* The latest. */
+    uint64_t lives;             /* How many processes have started. */
+    struct arena arena;
     struct process processes[PROCESSES];
 };
 
@@ -381,8 +450,11 @@ void world_require(struct world *world, bool is_kept, const char *format, ...) P
 
 /* scenario.c: the settings, the messages, and when things go wrong. */
 void scenario_invent(struct world *world);
+/* Only the options of the window, and the kind of engine. */
+void scenario_invent_window(struct world *world);
 /* Also whether the change has a pipeline, and is fetched. */
 void scenario_invent_flaw(struct world *world, const struct mix *mix, struct change *change);
+void scenario_note_change(struct world *world, struct letter *letter, const struct change *change);
 
 /* stateful.c: the same for the styles that are not blind. */
 void stateful_prepare(struct world *world);
@@ -530,6 +602,8 @@ void calls_open(struct process *process);
 void call_await(struct world *world, struct call *call, int64_t delay);
 void call_answer_all(struct call *call, enum verdict_kind kind);
 void call_finish(struct world *world, struct call *call);
+/* As the outside's set_timer. */
+void call_set_timer(struct process *process, struct timer *timer, int64_t delay);
 void call_wake(struct timer *timer);
 /* The engine applies each write that has gone out, with that chance: now, or late. */
 void jobs_land(struct world *world, struct process *process, int percent);
@@ -597,6 +671,56 @@ void check_overtaking(struct world *world, const struct channel *channel, int nu
 void check_disorder(struct world *world, const struct channel *channel);
 /* At the end of a channel, adds to `disordered`. */
 void excuse_disorder(struct world *world, const struct channel *channel);
+
+/* journal.c: the journal's index, and each process's writer. */
+struct visit;
+/* `span` is that of the mishaps, in milliseconds. */
+void journal_invent(struct world *world, int span);
+void journal_start(struct world *world, struct process *process);
+void journal_send(struct process *process, const struct sink_job *sent);
+void journal_list(struct process *process, const struct search_job *search);
+void journal_land(struct world *world, struct visit *visit);
+/* Empty if there is none. */
+struct text journal_document(struct world *world, struct text id);
+
+/* entries.c: what must hold of entries and gaps. */
+/* Starts the writer, and has the window report to it. */
+void entries_open(struct world *world, struct process *process, struct window_options *options);
+void entries_on_stored(struct process *process, const struct journal_entry *entry);
+/* Of a letter that has just been acked. */
+void check_entries(struct world *world, const struct process *process, struct letter *letter);
+/* Once all has come to rest. */
+void check_gaps(struct world *world, const struct process *process);
+
+/* dates.c: republished and replayed messages, and what must hold of them. */
+/* May turn the letter into one of those. */
+void dates_publish(struct world *world, struct letter *letter);
+void dates_receive(struct world *world, struct process *process, struct message *message);
+void dates_on_parked(struct world *world, const struct message *message);
+void dates_on_done(struct world *world, struct process *process, struct change *change,
+                   enum drop_cause drop);
+/* Whether a change is written for which this one may be held back; with `needs_proof`, lost. */
+bool dates_may_stop(const struct world *world, const struct change *change, bool needs_proof);
+void check_dated_write(struct world *world, const struct process *process,
+                       const struct change *change);
+
+/* lanes.c: a whole run of STYLE_LANES. */
+void lanes_run(struct world *world);
+
+static inline int64_t process_wall(const struct process *process, int64_t now)
+{
+    return EPOCH + process->writer.skew + now;
+}
+
+static inline bool letter_is_dated(const struct letter *letter)
+{
+    return letter->is_replay || letter->as_of != 0;
+}
+
+static inline bool is_for_journal(const struct sink_job *sent)
+{
+    return sent->count > 0 && text_is(sent->operations[0]->index, JOURNAL);
+}
 
 static inline int letter_number(const struct world *world, const struct letter *letter)
 {
