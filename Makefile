@@ -80,7 +80,7 @@ $(BUILD)/replay_%: $(call objects,tests/fuzz/%.c tests/fuzz/replay.c) $(LIBRARY)
 	@$(CC) $(CFLAGS) $^ $(LINK_FLAGS) -o $@
 
 BENCH_HEAP = -Xms4g -Xmx4g
-BENCH_PROGRAMS = $(addprefix $(BUILD)/bench/,bare null_sink baseline unleased)
+BENCH_PROGRAMS = $(addprefix $(BUILD)/bench/,bare null_sink baseline records unleased)
 
 $(BUILD)/bench/%: $(BUILD)/tests/bench/%.o $(LIBRARY)
 	@mkdir -p $(@D)

@@ -1,6 +1,5 @@
 """Loads that batch badly: bad messages, and many queues with nothing in them."""
 
-import subprocess
 import time
 from functools import partial
 from pathlib import Path
@@ -46,7 +45,7 @@ def idle(rig: Rig) -> None:
         command = [rig.build / "bulkhop", "run", "--broker", rig.broker.url, "--sink", sink.url,
                    "--index", "bench", "--set", "batch.max_messages=10",
                    *(word for queue in queues for word in ("--queue", queue))]
-        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        with rig.running(command) as process:
             for queue in queues:
                 wait_until(partial(rig.broker.depth, f"{queue}.dead"))
             time.sleep(IDLE_SECONDS / 2)
@@ -54,8 +53,6 @@ def idle(rig: Rig) -> None:
             time.sleep(IDLE_SECONDS)
             share = (cpu_seconds(process.pid) - before) / IDLE_SECONDS
             descriptors = len(list(Path(f"/proc/{process.pid}/fd").iterdir()))
-            assert process.poll() is None
-            process.terminate()
         assert sink.seen() == IDLE_QUEUES * BACKLOG
     rig.clean_up()
     print(f"\n### {IDLE_QUEUES} idle queues\n")

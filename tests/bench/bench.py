@@ -1,9 +1,7 @@
 """Runs the benchmarks, all or those named, and prints their medians and ratios as Markdown."""
 
 import argparse
-import json
 import random
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable
@@ -13,15 +11,16 @@ from typing import Any
 
 import chart
 from awkward import bad, bad_tasks, idle
-from changes import creates, versions, where
+from changes import creates, tombstones, versions, where
 from documents import as_debezium, write_documents
+from journaling import (dated, dated_memory, explain, journal_disk, journal_meilisearch,
+                        journal_null, journal_opensearch)
 from many_indexes import indexes
 from parked import dead
 from report import table, target
 from republishing import lanes, reindex
-from rig import Load, Result, Rig, cpu_seconds, load
-from support.http_proxy import HttpProxy, Reply, Request
-from support.waiting import wait_until
+from rig import Load, Result, Rig, load
+from trickling import journal_trickle, trickle
 from verifying import verify
 
 BASELINES = ("Go", "Node")
@@ -126,39 +125,6 @@ def auto(rig: Rig) -> None:
     target("Its refused requests, in %", results["auto"].refused, most=5)
 
 
-def trickle(rig: Rig) -> None:
-    """Stored means that the engine's reply has reached a proxy in front of it."""
-    delays: list[float] = []
-
-    def note_delays(request: Request) -> Reply:
-        reply, now = proxy.forward(request), time.monotonic()
-        if request.is_write:
-            delays.extend(now - json.loads(op.source)["sent"] for op in request.operations())
-        return reply
-
-    proxy = HttpProxy(rig.opensearch.url, note_delays)
-    queue, index = rig.broker.declare_queue("classic"), rig.opensearch.create_index()
-    command = rig.command("bulkhop", queue, 0, rig.opensearch, index) + ["--sink", proxy.url]
-    lines = load(rig, 200 + 1000 * rig.rounds).path.read_text().splitlines()
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
-        with rig.broker.channel() as channel:
-            began = time.monotonic()
-            for number, line in enumerate(lines):
-                time.sleep(max(0, began + number / 100 - time.monotonic()))
-                channel.basic_publish("", queue, f'{{"sent":{time.monotonic()},{line[1:]}')
-        wait_until(lambda: len(delays) == len(lines), 60, "every message")
-        before = cpu_seconds(process.pid)
-        time.sleep(10)
-        share = (cpu_seconds(process.pid) - before) / 10
-        process.terminate()
-    proxy.close()
-    rig.clean_up()
-    steady = sorted(delays[200:])  # the first two seconds add the fields to the mapping
-    print("\n### 100 messages a second into OpenSearch, then idle\n")
-    target("p99 from publish to stored, in ms", steady[len(steady) * 99 // 100] * 1e3, most=300)
-    target("Idle, in % of a core", share * 100, most=0.5)
-
-
 def scale(rig: Rig) -> None:
     """The slow sink keeps the prefetch window full, which a fast one does only by chance."""
     changes = load(rig, 1_000_000, "changes", wrap=as_debezium)
@@ -206,7 +172,8 @@ BENCHMARKS: dict[str, Callable[[Rig], None]] = {
     each.__name__: each
     for each in (null, lease, opensearch, meilisearch, distant, auto, trickle, bad, bad_tasks,
                  indexes, idle, batching, variety, scale, lanes, reindex, verify, versions,
-                 creates, where, dead)
+                 creates, where, dead, journal_null, journal_opensearch, journal_meilisearch,
+                 journal_trickle, journal_disk, explain, dated, dated_memory, tombstones)
 }
 
 
@@ -214,7 +181,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, required=True)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--other", type=Path, help="another bulkhop, for `null` and `indexes`")
+    parser.add_argument("--other", type=Path,
+                        help="another bulkhop, for `null`, `indexes` and `tombstones`")
     parser.add_argument("names", nargs="*", help=", ".join(BENCHMARKS))
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(BENCHMARKS):

@@ -1,12 +1,15 @@
-"""What it costs to read before writing: version fields, creates, and `where`."""
+"""What it costs to read before writing: version fields, tombstones, creates, and `where`."""
 
 import json
 from functools import partial
 from typing import Any
 
 from report import table, target
-from rig import Load, Result, Rig, load
+from rig import NO_JOURNAL, Load, Result, Rig, load
 from support.engines import Engine
+from support.runner import set_flags
+
+VERSIONED_WRITES = 50_000
 
 
 def lines(rig: Rig, name: str, bodies: list[dict[str, Any]]) -> Load:
@@ -60,6 +63,37 @@ def versions(rig: Rig) -> None:
         table(f"{count:,} updates on {label}", results)
         plain, versioned = results.values()
         target("Rate against plain updates", versioned.rate / plain.rate, least=0.6)
+
+
+def write_past_tombstones(
+    rig: Rig, consumer: str, messages: Load, more: dict[str, Any] = {}
+) -> Result:
+    """One id in 100 has first been deleted by this build, at a version that the write exceeds."""
+    engine, index = rig.opensearch, rig.opensearch.create_index()
+    settings = {"mapping.version": "{/rev}", "sink.tombstones": engine.index_name()}
+    deletes = lines(rig, "deletes", [{"id": id, "rev": 1} for id in range(0, messages.count, 100)])
+    drain(rig, engine, index, deletes, deletes.count,
+          *set_flags({**settings, "mapping.op": "delete"}))
+    assert engine.count(settings["sink.tombstones"]) == deletes.count
+    command = rig.command(consumer, rig.fill(messages), messages.count, engine, index)
+    result = rig.measure([*command, "--until-empty", *set_flags(settings | more)], messages.count)
+    assert engine.count(index) == messages.count
+    rig.clean_up()
+    return result
+
+
+def tombstones(rig: Rig) -> None:
+    messages = load(rig, VERSIONED_WRITES, wrap=lambda _, row: f'{{"rev":2,{row[1:]}')
+    run = partial(write_past_tombstones, rig, messages=messages)
+    run("bulkhop")  # lets the JVM compile
+    results = rig.compare({"bulkhop": partial(run, "bulkhop"),
+                           "without the journal": partial(run, "bulkhop", more=NO_JOURNAL),
+                           **({"other": partial(run, "other")} if rig.other else {})})
+    table(f"{messages.count:,} writes under `mapping.version` on {rig.opensearch.name}", results,
+          "rate cpu", spread=True)
+    if rig.other:
+        target("Rate against the other", results["bulkhop"].rate / results["other"].rate,
+               least=0.85)
 
 
 def creates(rig: Rig) -> None:

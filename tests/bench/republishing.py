@@ -1,7 +1,6 @@
 """The background lane, and rebuilding an index from a file."""
 
 import json
-import subprocess
 import sys
 import threading
 import time
@@ -74,8 +73,7 @@ def lanes(rig: Rig) -> None:
                     f'{{ name = "{bulk}"; lane = "background"; }});')
     command = [rig.build / "bulkhop", "run", "-c", conf, "--broker", rig.broker.url,
                "--sink", rig.opensearch.url, "--index", index, "--set", "log.format=json"]
-    with (log.open("w") as errors, subprocess.Popen(command, stderr=errors) as process,
-          ThreadPoolExecutor(1) as pool, ExitStack() as stack):
+    with rig.running(command), ThreadPoolExecutor(1) as pool, ExitStack() as stack:
         stack.callback(drained.set)
         searches = pool.submit(search_steadily, url, backlog.path, drained)
         with rig.broker.channel() as channel, backlog.path.open() as documents:
@@ -86,7 +84,6 @@ def lanes(rig: Rig) -> None:
                 channel.basic_publish("", live, next(documents).replace(":", ":-1", 1))
         drained.set()
         wait_until(lambda: rig.opensearch.count(index) == backlog.count + len(sent), 120)
-        process.terminate()
     rig.opensearch.call("POST", f"/{index}/_flush")
     time.sleep(IDLE_SECONDS)  # for the last merges
     (busy, failures), idle = searches.result(), search_idle(url, backlog.path)

@@ -15,10 +15,12 @@ from urllib.request import ProxyHandler, build_opener
 from documents import write_documents
 from support.broker import Broker
 from support.engines import Elasticsearch, Engine, Meilisearch, OpenSearch
+from support.journal import as_of
 from support.runner import set_flags
 from support.servers import CHECKOUT, SEARCH_SERVER, server_url, servers_script
 
 SETTLE_SECONDS = 1
+NO_JOURNAL = {"sink.journal": ""}
 QUEUES: dict[str, tuple[str, dict[str, Any]]] = {
     "classic": ("classic", {}),
     # As bulkhop declares one by default.
@@ -35,6 +37,10 @@ class Result:
     engine_bytes: float = 0  # written a message
     refused: float = 0  # % of the requests
     tasks: float = 0  # that Meilisearch was given
+    delay: float = 0  # the median from publish to stored, in ms
+    p99_delay: float = 0
+    seconds: float = 0  # of a command that has no rate
+    disk: float = 0  # bytes an entry of the journal
     rounds: list["Result"] = field(default_factory=list)  # that this is the median of
 
 
@@ -45,6 +51,7 @@ class Load:
     documents: int  # that should arrive
     parked: int = 0
     queue: str = "classic"  # a key of QUEUES
+    is_dated: bool = False  # as of the moment at which it is published
 
 
 def median(results: list[Result]) -> Result:
@@ -58,12 +65,13 @@ class NullSink:
 
     def __init__(self, url: str) -> None:
         self.url = url
-        self.refused = 0.0  # the share of the last run's writes
+        self.refused = 0.0  # the share of the last run's requests
+        self.entries = 0  # that the last run gave the journal
 
     def seen(self) -> int:
         counts = build_opener(ProxyHandler({})).open(self.url + "/seen").read()
-        distinct, writes, refused = map(int, counts.split())
-        self.refused = refused / max(writes, 1)
+        distinct, self.entries, requests, refused = map(int, counts.split())
+        self.refused = refused / max(requests, 1)
         return distinct
 
 
@@ -81,6 +89,13 @@ def engine_usage(engine: Engine) -> tuple[float, int]:
 def cpu_seconds(pid: int) -> float:
     tasks = Path(f"/proc/{pid}/task").glob("*/schedstat")
     return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
+
+
+def check_journal(log: str) -> None:
+    """Without its journal bulkhop does less work, so the figure would flatter it."""
+    trouble = [line for line in log.splitlines()
+               if "the journal is down" in line or "the journal was deleted" in line]
+    assert not trouble, trouble[0]
 
 
 def last_task(engine: Engine | NullSink) -> int:
@@ -142,7 +157,8 @@ class Rig:
 
     def fill(self, load: Load) -> str:
         queue = self.broker.declare_queue(*QUEUES[load.queue])
-        subprocess.run([self.build / "bulkhop", "publish", "--broker", self.broker.url,
+        date = [f"--header={name}={value}" for name, value in as_of().items() if load.is_dated]
+        subprocess.run([self.build / "bulkhop", "publish", "--broker", self.broker.url, *date,
                         "--queue", queue, "--set", "log.level=warn", load.path],
                        check=True, stdout=subprocess.DEVNULL)
         self.settle()
@@ -164,8 +180,21 @@ class Rig:
             seconds = time.monotonic() - began
         process.returncode = status
         assert status == 0, log.read_text()[-2000:]
+        check_journal(log.read_text())
         cpu = (usage.ru_utime + usage.ru_stime) * 1e6 / count
         return Result(count / seconds, cpu, int(peak.read_text()) / 1024)
+
+    @contextmanager
+    def running(self, command: list[Any]) -> Iterator[subprocess.Popen[bytes]]:
+        """For a consumer that does not end by itself. Its log is the file `log`."""
+        log = self.scratch / "log"
+        with log.open("w") as errors, subprocess.Popen(command, stderr=errors) as process:
+            try:
+                yield process
+                assert process.poll() is None, log.read_text()[-2000:]
+            finally:
+                process.terminate()
+        check_journal(log.read_text())
 
     def run(
         self, consumer: str, load: Load, sink: Engine | NullSink, settings: dict[str, Any] = {}
@@ -187,6 +216,9 @@ class Rig:
 
         arrived = sink.count(index) if real else sink.seen()
         assert arrived == (0 if consumer == "bare" else load.documents), f"{consumer}: {arrived}"
+        if not real and consumer in ("bulkhop", "unleased"):
+            has_journal = settings.get("sink.journal") != ""
+            assert sink.entries == load.count * has_journal, f"{sink.entries} entries"
         result.refused = 0 if real else sink.refused * 100
         assert (self.broker.depth(queue), self.broker.depth(f"{queue}.dead")) == (0, load.parked)
         self.clean_up()
