@@ -45,6 +45,14 @@ void requeue_on_batch(struct window *window, const struct batch *batch)
         backoff_reset(&window->requeue.backoff);
 }
 
+/* What ended just as the time ran out is acked first. Otherwise a message that always ends then,
+ * such as one that is parked as too slow, would come again for ever. The journal answers or is down
+ * within sink.timeout, like a request in flight. */
+static bool awaits_journal(const struct window *window, int64_t now)
+{
+    return !list_is_empty(&window->unacked.to_record) && now < window->channel.stop_at;
+}
+
 /* The batches before `from` are finished first. With the batches [1 2] and [3 4] in flight, and 3
  * refused, 1 and 2 are acked. Then 3, 4 and all later messages go back. */
 bool requeue_is_wanted(const struct window *window, int64_t now)
@@ -53,7 +61,7 @@ bool requeue_is_wanted(const struct window *window, int64_t now)
     return window->schedule.in_flight == 0 && window->parkings.in_flight == 0 &&
            ((from != NULL && from == batches_oldest(window) &&
              !batches_await_record_of_parked(window)) ||
-            timeout_gives_up(window, now) ||
+            (timeout_gives_up(window, now) && !awaits_journal(window, now)) ||
             (window->channel.stop_at != NEVER && window->unacked.count == 0));
 }
 
