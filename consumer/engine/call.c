@@ -3,6 +3,8 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "aws/replies.h"
+
 /* A request that keeps timing out may do better in halves, as one that is throttled does. */
 static void end_in_doubt(struct call *call, const struct engine_reply *reply)
 {
@@ -58,12 +60,14 @@ struct verdict call_classify_read(struct call *call, const struct engine_reply *
     const int status = reply->status;
     if (reply->ok)
         return classify_as(VERDICT_RETRY, "the engine's reply is incomplete");
+    /* A key that AWS no longer takes lacks no right, and is about to be replaced. */
+    const bool is_forbidden = status == 403 && !aws_blames_key(reply->body);
     return (struct verdict){.kind = reply->too_large || status == 413   ? VERDICT_TOO_LARGE
                                     : status == 429 || reply->timed_out ? VERDICT_THROTTLED
-                                    : status == 400 || status == 403    ? VERDICT_INDEX_DOWN
+                                    : status == 400 || is_forbidden     ? VERDICT_INDEX_DOWN
                                                                         : VERDICT_RETRY,
                             .error = text_of(arena_string(&call->arena, reply->failure.words)),
-                            .is_forbidden = status == 403,
+                            .is_forbidden = is_forbidden,
                             .retry_after = reply->retry_after};
 }
 

@@ -12,6 +12,8 @@ from support.route import numbered
 from support.verifying import Audit
 from support.waiting import wait_until
 
+SIGNERS = 2  # The queue and the journal each have a key of their own.
+
 
 @pytest.fixture
 def aws(bulkhop, opensearch, http_proxy, tmp_path):
@@ -46,7 +48,8 @@ def test_each_source_gives_the_key_and_check_names_it(bulkhop, aws, route, sourc
     route.drain(batch__max_messages=10)
     assert route.count() == 30
     own = None if source in ("long-term", "environment") else POD_ROLE
-    assert [key.role for key in {key.id: key for key in aws.used}.values()] == [role or own]
+    keys = {key.id: key for key in aws.used}.values()
+    assert [key.role for key in keys] == [role or own] * (SIGNERS if role or own else 1)
 
     named = {"web identity": f"the web identity token in {aws.token_file}",
              "container": "the container endpoint at 127.0.0.1"}
@@ -103,7 +106,7 @@ def test_keys_are_renewed_in_mid_run_with_the_token_that_is_there_then(
     aws.life = 6
     process = route.start(sink__aws__role_arn=role)
     sent = 0
-    while len({key.id for key in aws.used}) < 3:
+    while len({key.id for key in aws.used}) < 3 * SIGNERS:
         assert sent < 300, "no renewal"
         route.publish(numbered(1, sent))
         sent += 1
@@ -112,7 +115,7 @@ def test_keys_are_renewed_in_mid_run_with_the_token_that_is_there_then(
             aws.rotate_token()
     wait_until(lambda: route.count() == sent)
     assert not process.logs(level="warn") and not process.logs(level="error")
-    assert len(aws.keys) <= 4 * (2 if role else 1)
+    assert len(aws.keys) <= 4 * SIGNERS * (2 if role else 1)
 
 
 def test_a_key_serves_on_while_its_renewal_fails(bulkhop, aws, route):
@@ -120,22 +123,26 @@ def test_a_key_serves_on_while_its_renewal_fails(bulkhop, aws, route):
     aws.life = 12
     process = route.start()
     route.publish(numbered(1))
-    wait_until(lambda: route.count() == 1)
+    process.wait_for_log("batch stored")
     aws.outage = lambda request: aws.container.stall()
-    time.sleep(aws.used[0].expires - time.time() - 5)
+    time.sleep(max(key.expires for key in aws.used) - time.time() - 5.5)
     route.publish(numbered(1, 1))
-    wait_until(lambda: len(aws.container.requests) == 2 and route.count() == 2)
-    assert len(aws.keys) == 1 and not process.logs(level="warn")
+    wait_until(lambda: len(aws.container.requests) == 2 * SIGNERS
+               and len(process.logs("batch stored")) == 2)
+    assert route.count() == 2
+    assert len(aws.keys) == SIGNERS and not process.logs(level="warn")
 
 
 def test_a_key_that_aws_no_longer_takes_is_replaced(bulkhop, aws, route):
     bulkhop.env = aws.variables("web identity")
-    route.start()
+    process = route.start()
     route.publish(numbered(1))
-    wait_until(lambda: route.count() == 1)
-    aws.used[0].expires = 0
+    process.wait_for_log("batch stored")
+    for key in aws.used:
+        key.expires = 0
     route.publish(numbered(1, 1))
-    wait_until(lambda: route.count() == 2)
+    wait_until(lambda: len(process.logs("batch stored")) == 2)
+    assert route.count() == 2 and not process.logs("the journal is down")
     assert aws.faults and all(EXPIRED in fault for fault in aws.faults)
     aws.faults.clear()
 
@@ -143,8 +150,8 @@ def test_a_key_that_aws_no_longer_takes_is_replaced(bulkhop, aws, route):
 def test_the_admin_poll_keeps_its_key(bulkhop, aws, route):
     bulkhop.env = aws.variables("web identity")
     route.start(admin__listen="127.0.0.1:0", admin__interval="100ms")
-    wait_until(lambda: len(aws.used) >= 8)
-    assert len(aws.keys) <= 2  # The queue has its own.
+    wait_until(lambda: len(aws.gateway.requests) >= 8)
+    assert len(aws.keys) <= SIGNERS + 1
 
 
 def sts_error(request):

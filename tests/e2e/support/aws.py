@@ -58,6 +58,7 @@ class Aws:
         self.token_file = folder / "token"
         self.rotate_token()
         self.gateway = make_proxy(self._guard)
+        self.gateway.journal_hook = self._guard
         self.sts = make_proxy(lambda request: self._source(request, self._answer_sts))
         self.container = make_proxy(lambda request: self._source(request, self._answer_container))
 
