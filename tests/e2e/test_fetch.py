@@ -67,10 +67,10 @@ def test_a_lack_of_descriptors_parks_nothing(route_to, opensearch, service):
     process.wait_for_log("batch stored")
     usual = resource.prlimit(process.pid, resource.RLIMIT_NOFILE)
     resource.prlimit(process.pid, resource.RLIMIT_NOFILE, (3, usual[1]))
-    route.publish(ids(*range(1, 16)))
+    route.publish(ids(*range(1, 64)))
     wait_until(lambda: len(process.logs("write failed; retrying")) >= 8 or process.logs("park"))
     resource.prlimit(process.pid, resource.RLIMIT_NOFILE, usual)
-    wait_until(lambda: route.count() == 16 or process.logs("park"))
+    wait_until(lambda: route.count() == 64 or process.logs("park"))
     assert route.stop(process) == []
     assert "ulimit -n" in process.logs("write failed; retrying")[0]["error"]
 

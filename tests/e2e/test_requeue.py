@@ -152,6 +152,9 @@ def test_a_parked_message_keeps_its_body_and_says_why(route, broker):
     assert "stock" in parked.headers.pop("bulkhop-error")
     when = datetime.strptime(parked.headers.pop("bulkhop-time"), "%Y-%m-%dT%H:%M:%S.%f%z")
     assert abs(when.timestamp() - time.time()) < 120
+    received = datetime.fromisoformat(parked.headers.pop("bulkhop-received"))
+    assert 0 <= when.timestamp() + 0.001 - received.timestamp() < 120
+    assert len(parked.headers.pop("bulkhop-arrival").split()) == 3
     assert parked.headers == {
         "trace": {"hops": [1, "two"]},
         "bulkhop-reason": "refused",
