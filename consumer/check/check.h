@@ -52,6 +52,10 @@ void check_report(struct check *check, enum finding finding, const char *format,
     "a where has no place in the order of other writes, and can miss or undo them; use one "       \
     "ordered queue"
 
+#define DELETES_ARE_FORGOTTEN                                                                      \
+    "a delete's version is forgotten after index.gc_deletes, and then an older write brings the "  \
+    "document back"
+
 /* changes.c: what ends the promises of one queue's partial updates and `where`. */
 void check_changes(struct check *check, const struct queue_settings *queue);
 /* proxy.c */

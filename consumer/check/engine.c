@@ -98,21 +98,37 @@ static void check_indexes(struct check *check)
             check_definition(check, &declared->items[i], NULL);
 }
 
-/* What writes need besides their index. Every delete under version_field waits for a write to the
- * tombstones. */
+/* Only the versions that the engine keeps can do without them. */
+static void check_tombstones(struct check *check, bool has_version_field)
+{
+    const char *index = check->settings->sink.tombstones;
+    const struct subject tombstones = describe(check, index);
+    if (!has_version_field &&
+        (tombstones.facts.cannot_be_created ||
+         check->engine->inspect->forbids_index(check->catalog.client, index))) {
+        check_report(check, FINDING_WARNING,
+                     "sink.tombstones %s cannot be kept, so " DELETES_ARE_FORGOTTEN
+                     "; grant read, write, "
+                     "create_index and maintenance on it%s",
+                     index, tombstones.facts.cannot_be_created ? ", and create it" : "");
+        return;
+    }
+    check_writing(check, "sink.tombstones", &tombstones, NULL);
+    check_translog(check, &tombstones);
+}
+
+/* What writes need besides their index. */
 static void check_needs(struct check *check)
 {
-    bool has_tombstones = false;
+    bool by_field = false, by_engine = false;
     for (const struct use *use = check->uses; use < check->uses + check->use_count; use++) {
-        has_tombstones |= check_is_set(use->shape.version_field);
+        by_field |= check_is_set(use->shape.version_field);
+        by_engine |= use_versioning(use, check->engine) == VERSIONED_BY_ENGINE;
         if (text_find_choice(text_of(use->shape.op.text), "delete|update") < 0)
             check_pipeline(check, use->shape.pipeline.text, use->queue->group);
     }
-    if (!has_tombstones)
-        return;
-    const struct subject tombstones = describe(check, check->settings->sink.tombstones);
-    check_writing(check, "sink.tombstones", &tombstones, NULL);
-    check_translog(check, &tombstones);
+    if ((by_field || by_engine) && check->settings->sink.tombstones != NULL)
+        check_tombstones(check, by_field);
 }
 
 static void use_client(struct check *check, struct sync_client *client)

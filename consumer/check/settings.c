@@ -19,20 +19,22 @@ static void warn_of_ids(struct check *check, const struct queue_settings *queue)
 
 static void warn_of_versions(struct check *check, const struct queue_settings *queue)
 {
-    bool is_given = false, is_kept = false, has_update = false;
+    bool is_given = false, is_kept = false, has_field = false, has_update = false;
     struct use use;
     for (size_t at = 0; use_next(queue, &at, &use);) {
         const enum versioning versioning = use_versioning(&use, check->engine);
         is_given |= versioning != VERSIONED_BY_FIELD && check_is_set(use.shape.version);
+        has_field |= versioning == VERSIONED_BY_FIELD;
         is_kept |= versioning == VERSIONED_BY_ENGINE;
         has_update |= versioning == VERSIONED_NOT && use_updates_by_id(&use);
     }
-    if (is_kept)
+    if ((is_kept || has_field) && check->settings->sink.tombstones == NULL)
         check_report(check, FINDING_WARNING,
-                     "queue %s: the engine forgets a delete's version after index.gc_deletes, and "
-                     "then an older write brings the document back; if messages can be that late, "
-                     "raise it, or add mapping.version_field",
-                     queue->group);
+                     "queue %s: sink.tombstones is off, so %s; set it, unless versions begin again "
+                     "after a delete",
+                     queue->group,
+                     has_field ? "an older write brings a deleted document back"
+                               : DELETES_ARE_FORGOTTEN);
     if (is_given && has_update && check->engine->has_versions)
         check_report(check, FINDING_WARNING,
                      "queue %s: an update ignores mapping.version, so a late one is applied over "

@@ -50,6 +50,8 @@ struct inspect_calls {
     void (*describe_index)(struct sync_client *, const char *index, struct index_facts *);
     /* Whether the index takes writes. */
     bool (*try_index)(struct sync_client *, const char *index, struct error *);
+    /* If the engine `has_versions`: whether it forbids reading or writing the index by id. */
+    bool (*forbids_index)(struct sync_client *, const char *index);
     /* `error` is for FIELD_INEXACT. */
     enum field_match (*try_field)(struct sync_client *, const char *index, const char *field,
                                   struct error *);

@@ -31,6 +31,7 @@ struct doubt_listener {
 struct stored {
     struct revision revision;
     struct text document;
+    bool lacks_index; /* Not even its index exists. An engine need not tell. */
 };
 
 typedef void sink_found_fn(const struct operation *key, const struct stored *stored);

@@ -5,6 +5,7 @@
 #include "common/json/number.h"
 #include "common/json/write.h"
 #include "mapping/work.h"
+#include "settings/declarations.h"
 
 #define MAX_OPERATIONS 100000
 #define MAX_URL_BYTES 8000
@@ -93,6 +94,7 @@ static bool build_version(struct build *build)
     if (!text_to_integer(digits, &plain->version) || plain->version < 0)
         return refuse_version(build->mapper, text_at(build, span));
     plain->versioned = shape->version_field == NULL;
+    plain->has_tombstone = plain->versioned && build->mapper->mapping.has_tombstones;
     plain->version_field = shape->version_field;
     plain->version_slot = shape->version_slot;
     return true;
@@ -188,19 +190,23 @@ static void choose_lookup(struct build *build)
 }
 
 /* The engine raises a document's version by one for each write that brings none, and would then
- * drop the publisher's next. A `where` deletes a document only once, which leaves that next one its
- * turn. */
+ * drop the publisher's next. A delete that brings none reads the stored ones, for its tombstones.
+ */
 static void choose_version(const struct build *build, struct draft_operation *pending)
 {
     const struct mapping *mapping = &build->mapper->mapping;
     struct operation *plain = &pending->plain;
-    const bool may_raise = pending->has_query
-                               ? plain->kind == OPERATION_UPDATE
-                               : plain->kind != OPERATION_CREATE && pending->id.size > 0;
-    plain->keeps_version = mapping->sink->versioned.count > 0 && mapping->engine->has_versions &&
-                           may_raise && !plain->versioned && plain->version_field == NULL &&
-                           strings_match(&mapping->sink->versioned, text_at(build, pending->index));
-    plain->reads_state |= plain->keeps_version;
+    const struct text index = text_at(build, pending->index);
+    const bool may_raise =
+        pending->has_query || (plain->kind != OPERATION_CREATE && pending->id.size > 0);
+    size_t at = 0;
+    if (operation_has_version(plain))
+        return;
+    plain->keeps_version = may_raise && mapping->engine->has_versions &&
+                           declarations_have_versions(mapping->sink, index);
+    plain->reads_state |= plain->keeps_version ||
+                          (plain->kind == OPERATION_DELETE && mapping->has_tombstones &&
+                           declarations_next_version_field(mapping->sink, index, &at) != NULL);
 }
 
 static bool add(struct build *build, struct draft_operation pending)

@@ -125,8 +125,16 @@ static bool compile_version_field(const struct compiler *compiler, struct templa
             return FAIL(compiler->error, "%s: a mapping can have %d of these at most",
                         source.origin, MAX_VERSION_FIELDS);
     shape->version_field = known[shape->version_slot] = source.text;
-    return compiler->mapping->engine->check_index(text_of(compiler->mapping->sink->tombstones),
-                                                  compiler->error) ||
+    return true;
+}
+
+static bool check_tombstones(const struct compiler *compiler, const struct shape *shape)
+{
+    const struct mapping *mapping = compiler->mapping;
+    const bool has_versions = shape->version_field != NULL ||
+                              (shape->version.parts != NULL && mapping->engine->has_versions);
+    return !has_versions || !mapping->has_tombstones ||
+           mapping->engine->check_index(text_of(mapping->sink->tombstones), compiler->error) ||
            FAIL_IN(compiler->error, "sink.tombstones");
 }
 
@@ -136,6 +144,7 @@ static bool compile_changes(const struct compiler *compiler, const struct shape_
     struct mapping *mapping = compiler->mapping;
     if (!compile_each(compiler, settings->each, shape) ||
         !compile_version_field(compiler, settings->version_field, shape) ||
+        !check_tombstones(compiler, shape) ||
         !compile_choice(compiler, settings->if_missing, "create", "skip", &shape->skips_missing) ||
         !compile_choice(compiler, settings->merge, "engine", "top", &shape->merges_top) ||
         !compile_document(compiler, settings->document, shape) ||
@@ -251,8 +260,10 @@ bool mapping_compile(struct mapping *mapping, const struct mapping_settings *set
                      const struct sink_settings *sink, struct error *error)
 {
     const struct compiler compiler = {.mapping = mapping, .error = error};
-    *mapping = (struct mapping){
-        .sink = sink, .engine = engine_of(sink->engine), .format = settings->format};
+    *mapping = (struct mapping){.sink = sink,
+                                .engine = engine_of(sink->engine),
+                                .format = settings->format,
+                                .has_tombstones = sink->tombstones != NULL && !settings->copies};
     mapping->root = pointers_add(&mapping->scopes.body, TEXT(""), &mapping->arena, error);
     mapping->rules = arena_alloc(&mapping->arena, settings->rules.count, sizeof(*mapping->rules));
     if (settings->format == FORMAT_BULK && settings->shape.index.text == NULL &&

@@ -43,6 +43,7 @@ struct mapping {
     const struct sink_settings *sink;
     const struct engine *engine;
     enum format format;
+    bool has_tombstones;
     struct text_template time;
     struct shape usual;
     struct rule *rules;

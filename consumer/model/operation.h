@@ -47,6 +47,7 @@ struct revision {
 struct operation {
     enum operation_kind kind;
     bool versioned;
+    bool has_tombstone;   /* `versioned`, by a publisher's version, which outlives a delete. */
     bool dry_run;         /* Without an id: the engine checks the document, and stores nothing. */
     bool reads_state;     /* The stored document must be read first. */
     bool skips_missing;   /* An update that makes no document. */
@@ -59,7 +60,7 @@ struct operation {
     const struct query *query;        /* Stands for every matching document; or NULL. */
     const struct revision *condition; /* Write only over this; or NULL. */
     const struct origin *origin;      /* Its message's, once it is in a window; or NULL. */
-    const char *first_index;          /* What the mapping named, before plan_redirect; or NULL. */
+    const char *first_index;          /* What the mapping named, if `index` is not that; or NULL. */
     struct text index;
     struct text id; /* Empty if the engine assigns the id. */
     struct text routing, pipeline;
@@ -111,12 +112,12 @@ struct verdict {
     struct text error; /* The engine's words, unless the operation is stored. */
     enum drop_cause drop;
     enum named named;
-    bool looked_up;      /* A lookup gave this verdict, which shows nothing about writing. */
-    bool rerouted;       /* Requiring an alias failed, since a pipeline named another index. */
-    bool elsewhere;      /* The reply names another index: an alias's, or a pipeline's choice. */
-    bool renamed;        /* A pipeline has given it another id. */
-    bool is_forbidden;   /* Of a read: the credentials do not allow it. */
-    bool is_first;       /* In its shard, as in an index that it has made. */
+    bool looked_up;    /* A lookup gave this verdict, which shows nothing about writing. */
+    bool rerouted;     /* Requiring an alias failed, since a pipeline named another index. */
+    bool elsewhere;    /* The reply names another index: an alias's, or a pipeline's choice. */
+    bool renamed;      /* A pipeline has given it another id. */
+    bool is_forbidden; /* The credentials do not allow it, or the engine may not make its index. */
+    bool is_first;     /* In its shard, as in an index that it has made. */
     int64_t retry_after; /* How long the server asked to be left alone; or 0. */
     /* Of a query whose index is down: the other names by which a write can reach its documents,
      * with blanks between. NULL if they are not known. */

@@ -78,17 +78,19 @@ static struct stages *open_stages(struct pipeline *pipeline, struct event_base *
 {
     const struct pipeline_setup *setup = &pipeline->setup;
     const struct queue_settings *queue = setup->queue;
+    const struct sink_settings *sink = &setup->settings->sink;
     const bool is_live = !pipeline_has_target(pipeline);
     const bool is_first = queue == first_unpaused(setup->settings);
     assert(queue != NULL);
     const struct stages_options options = {
-        .sink = &setup->settings->sink,
+        .sink = sink,
         .batch = &queue->batch,
         .fetch = &queue->mapping.fetch,
         .queue = queue,
         .creates = is_live,
         .creates_at_once = is_first,
-        .sweeps = is_live && !queue->paused && writes_have_version_field(queue),
+        .sweeps = is_live && !queue->paused && sink->tombstones != NULL &&
+                  writes_may_have_versions(queue, engine_of(sink->engine)->has_versions),
         .sweeps_journal = is_live && is_first && setup->journal != NULL,
         .journal = setup->only_notes ? NULL : setup->journal,
         .author = pipeline->author,

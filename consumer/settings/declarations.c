@@ -115,26 +115,56 @@ bool declarations_load(struct settings *settings, const char *file, struct error
 }
 
 static void list_versioned(const struct queue_settings *queue, struct arena *arena,
-                           struct buffer *patterns)
+                           struct buffer *patterns, struct buffer *fields)
 {
     struct shape_settings shape;
     for (size_t at = 0; writes_next_shape(queue, &at, &shape);) {
-        if (text_of(shape.version.text).size == 0 || text_of(shape.version_field.text).size > 0)
+        if (text_of(shape.version.text).size == 0)
             continue;
         const char *pattern = make_pattern(text_of(shape.index.text), arena);
-        buffer_append_item(patterns, &pattern, sizeof(pattern));
+        const struct pair field = {.name = shape.version_field.text, .value = pattern};
+        if (text_of(field.name).size > 0)
+            buffer_append_item(fields, &field, sizeof(field));
+        else
+            buffer_append_item(patterns, &pattern, sizeof(pattern));
     }
 }
 
 void declarations_list_versioned(struct settings *settings)
 {
-    struct buffer patterns = {0};
+    struct buffer patterns = {0}, fields = {0};
     for (size_t i = 0; i < settings->queue_count; i++)
-        list_versioned(&settings->queues[i], &settings->arena, &patterns);
+        list_versioned(&settings->queues[i], &settings->arena, &patterns, &fields);
     if (settings->queue_count == 0 || settings->defaults.name != NULL)
-        list_versioned(&settings->defaults, &settings->arena, &patterns);
+        list_versioned(&settings->defaults, &settings->arena, &patterns, &fields);
     settings->sink.versioned.count = patterns.size / sizeof(char *);
     settings->sink.versioned.items = arena_take(&settings->arena, &patterns);
+    settings->sink.version_fields.count = fields.size / sizeof(struct pair);
+    settings->sink.version_fields.items = arena_take(&settings->arena, &fields);
+}
+
+static bool overlap(const char *pattern, struct text index)
+{
+    return text_matches(index, text_of(pattern)) || text_matches(text_of(pattern), index);
+}
+
+bool declarations_have_versions(const struct sink_settings *sink, struct text index)
+{
+    for (size_t i = 0; i < sink->versioned.count; i++)
+        if (overlap(sink->versioned.items[i], index))
+            return true;
+    return false;
+}
+
+const char *declarations_next_version_field(const struct sink_settings *sink, struct text index,
+                                            size_t *at)
+{
+    while (*at < sink->version_fields.count) {
+        const struct pair *field = &sink->version_fields.items[(*at)++];
+        if (overlap(field->value, index))
+            return field->name;
+    }
+    return NULL;
 }
 
 const struct index_declaration *declarations_find(const struct sink_settings *sink,

@@ -60,6 +60,7 @@ struct fetch_settings {
 struct mapping_settings {
     const char *preset;
     enum format format;
+    bool copies; /* No setting: the messages are stored documents, with the engine's versions. */
     struct template_source time;
     struct shape_settings shape;
     struct rules rules;

@@ -58,7 +58,7 @@ struct sink_settings {
     struct strings urls;
     struct strings indexes;
     const char *primary_key;
-    const char *tombstones;
+    const char *tombstones; /* NULL for none. */
     int64_t tombstones_for;
     const char *journal; /* NULL for none. */
     int64_t journal_for;
@@ -71,6 +71,7 @@ struct sink_settings {
     struct aws_settings aws;
     struct index_declarations declared; /* By all the queues. See declarations.h. */
     struct strings versioned;           /* The same. */
+    struct pairs version_fields;        /* The same. */
 };
 
 /* A write that is given up may still land, so its answer is awaited for a second sink.timeout. */

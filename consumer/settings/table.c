@@ -45,7 +45,9 @@ const struct setting setting_table[] = {
     {GLOBAL("sink.primary_key", SETTING_STRING, sink.primary_key), .initial = "id",
      .help = "The field that takes the id, where an index needs a primary key and has none yet."},
     {GLOBAL("sink.tombstones", SETTING_STRING, sink.tombstones), .initial = "bulkhop-deleted",
-     .most = 255, .help = "The index that remembers deletes under `mapping.version_field`."},
+     .most = 255, .may_be_off = true,
+     .help = "The index that [remembers deletes](delivery.md#tombstones) with their versions; `\"\"` for "
+             "none, where versions begin again after a delete."},
     {GLOBAL("sink.tombstones_for", SETTING_DURATION, sink.tombstones_for), .initial = "168h",
      .help = "How long it remembers each."},
     {GLOBAL("sink.journal", SETTING_STRING, sink.journal), .initial = "bulkhop-journal",

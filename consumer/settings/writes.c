@@ -176,13 +176,14 @@ const char *writes_find_doubtful_name(const struct queue_settings *queue)
     return NULL;
 }
 
-bool writes_have_version_field(const struct queue_settings *queue)
+bool writes_may_have_versions(const struct queue_settings *queue, bool by_engine)
 {
     struct shape_settings shape;
     for (size_t i = 0; writes_next_shape(queue, &i, &shape);)
-        if (text_of(shape.version_field.text).size > 0)
+        if (text_of(shape.version_field.text).size > 0 ||
+            (by_engine && text_of(shape.version.text).size > 0))
             return true;
-    return false;
+    return by_engine && queue->mapping.format == FORMAT_BULK;
 }
 
 enum writes_turn writes_find_turn(const struct queue_settings *queue)

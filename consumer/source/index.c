@@ -101,6 +101,7 @@ static void replace_mapping(struct reading *reading)
     *model = *reading->model;
     reading->model = model;
     mapping->format = FORMAT_JSON;
+    mapping->copies = true;
     mapping->rules = (struct rules){0};
     mapping->shape = (struct shape_settings){
         .index = make_template(quote_braces(&runtime->arena, runtime->index)),

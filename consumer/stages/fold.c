@@ -133,7 +133,7 @@ void fold_begin(struct fold *fold, bool exists, struct text document)
     fold->changed = fold->replaced = false;
     fold->raised = 0;
     fold->first = fold->applied = 0;
-    for (size_t i = 0; i < MAX_VERSION_FIELDS; i++)
+    for (size_t i = 0; i < COUNT_OF(fold->tombstones); i++)
         fold->tombstones[i] = NO_VERSION;
 }
 
@@ -143,7 +143,7 @@ void fold_begin(struct fold *fold, bool exists, struct text document)
  */
 unsigned fold_wants_tombstones(const struct fold *fold)
 {
-    unsigned slots = 0;
+    unsigned slots = fold_has_unversioned_delete(fold) ? fold_slots(fold) : 0;
     bool is_wiped = false;
     for (size_t i = 0; i < fold->count; i++) {
         const struct operation *operation = fold->operations[i];
@@ -167,12 +167,26 @@ unsigned fold_slots(const struct fold *fold)
     return slots;
 }
 
-const struct operation *fold_find_slot(const struct fold *fold, unsigned slot)
+bool fold_has_unversioned_delete(const struct fold *fold)
 {
-    const struct operation *const *at = fold->operations;
-    while ((*at)->version_field == NULL || (*at)->version_slot != slot)
-        at++;
-    return *at;
+    for (size_t i = 0; i < fold->count; i++)
+        if (fold->operations[i]->kind == OPERATION_DELETE &&
+            fold->operations[i]->version_field == NULL)
+            return true;
+    return false;
+}
+
+void fold_add_field(struct fold *fold, const char *field)
+{
+    const char **vacant = NULL;
+    for (size_t slot = 0; slot < MAX_VERSION_FIELDS; slot++) {
+        if (fold->version_fields[slot] == NULL)
+            vacant = &fold->version_fields[slot];
+        else if (strcmp(fold->version_fields[slot], field) == 0)
+            return;
+    }
+    if (vacant != NULL)
+        *vacant = field;
 }
 
 bool fold_is_outdated(const struct fold *fold)
@@ -197,15 +211,26 @@ static enum drop_cause find_drop(const struct fold *fold, const struct operation
     return needs_document && !fold->exists ? DROP_MISSING : DROP_NONE;
 }
 
-/* A delete is remembered even if it finds no document, since an older write may be yet to come. */
-static bool raise_tombstone(struct fold *fold, const struct operation *operation)
+bool fold_raise_tombstone(struct fold *fold, unsigned slot, int64_t version)
 {
-    if (operation->kind != OPERATION_DELETE || operation->version_field == NULL ||
-        operation->version <= fold->tombstones[operation->version_slot])
+    if (version <= fold->tombstones[slot])
         return false;
-    fold->tombstones[operation->version_slot] = operation->version;
-    fold->raised |= 1U << operation->version_slot;
+    fold->tombstones[slot] = version;
+    fold->raised |= 1U << slot;
     return true;
+}
+
+/* A delete is remembered even if it finds no document, since an older write may be yet to come. */
+static bool raise_tombstones(struct fold *fold, const struct operation *operation)
+{
+    bool raises = false;
+    if (operation->kind != OPERATION_DELETE)
+        return false;
+    if (operation->version_field != NULL)
+        return fold_raise_tombstone(fold, operation->version_slot, operation->version);
+    for (unsigned slot = 0; slot < MAX_VERSION_FIELDS; slot++)
+        raises |= fold_raise_tombstone(fold, slot, fold->versions[slot]);
+    return raises;
 }
 
 static void add_layer(struct buffer *layers, struct text object, bool deep)
@@ -242,10 +267,17 @@ static void merge_layers(struct fold *fold, const struct json_layer *layers, siz
     fold->document = merged;
 }
 
+/* Its own tombstone may be there already, and it must not then count as a delete of nothing. */
+static bool begins_with_delete(const struct fold *fold)
+{
+    const struct operation *first = fold->operations[0];
+    return first->kind == OPERATION_DELETE && find_drop(fold, first) == DROP_NONE;
+}
+
 void fold_apply(struct fold *fold)
 {
     struct buffer layers = {0};
-    if (fold_is_outdated(fold)) {
+    if (fold_is_outdated(fold) && !begins_with_delete(fold)) {
         wipe(fold);
         fold->changed = fold->replaced = true;
     }
@@ -254,7 +286,7 @@ void fold_apply(struct fold *fold)
     for (size_t i = 0; i < fold->count; i++) {
         const struct operation *operation = fold->operations[i];
         const enum drop_cause drop = find_drop(fold, operation);
-        const bool raises = drop != DROP_STALE && raise_tombstone(fold, operation);
+        const bool raises = drop != DROP_STALE && raise_tombstones(fold, operation);
         if (drop == DROP_NONE)
             change_document(fold, operation, &layers);
         fold->applied += raises || drop == DROP_NONE;

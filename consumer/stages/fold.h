@@ -9,6 +9,8 @@
 #include "model/operation.h"
 
 #define NO_VERSION (-1)
+/* The slot after those of the version fields: for the version that the engine keeps. */
+#define ENGINE_SLOT MAX_VERSION_FIELDS
 
 /* Fill in the first five members, and zero the rest. */
 struct fold {
@@ -18,10 +20,10 @@ struct fold {
     bool merges_objects; /* As the engine's updates do. */
     bool repeats;        /* The operation is stored already, and has to be written again. */
 
-    int64_t tombstones[MAX_VERSION_FIELDS]; /* By slot: the version of the latest delete. */
-    unsigned raised; /* A bit for each slot whose tombstone must be stored. */
-    const char *version_fields[MAX_VERSION_FIELDS]; /* By slot; NULL if no operation has it. */
-    int64_t versions[MAX_VERSION_FIELDS];           /* In those fields of the document. */
+    int64_t tombstones[ENGINE_SLOT + 1]; /* By slot: the version of the latest delete. */
+    unsigned raised;                     /* A bit for each slot whose tombstone must be stored. */
+    const char *version_fields[ENGINE_SLOT + 1]; /* By slot; or NULL. */
+    int64_t versions[MAX_VERSION_FIELDS];        /* In those fields of the document. */
     bool existed, exists;
     bool changed;
     bool replaced; /* Nothing of the stored document is left. */
@@ -41,13 +43,17 @@ void fold_begin(struct fold *fold, bool exists, struct text document);
 /* A bit for each slot whose tombstone could change the outcome. */
 unsigned fold_wants_tombstones(const struct fold *fold);
 void fold_apply(struct fold *fold);
+/* False if the tombstone is that high already. */
+bool fold_raise_tombstone(struct fold *fold, unsigned slot, int64_t version);
 /* Whether a delete has overtaken `document`, by `tombstones`. */
 bool fold_is_outdated(const struct fold *fold);
 /* Shares out the verdict on a step that did not end as stored. */
 void fold_fail(struct fold *fold, struct verdict failure);
-/* The first operation with that slot. There must be one. */
-const struct operation *fold_find_slot(const struct fold *fold, unsigned slot);
-/* A bit for each slot that the fold's operations have. */
+/* Such a delete leaves a tombstone of each version that it finds in the document. */
+bool fold_has_unversioned_delete(const struct fold *fold);
+/* Gives a slot to a field that the operations may lack. Call it after a first fold_begin. */
+void fold_add_field(struct fold *fold, const char *field);
+/* A bit for each slot that has a field. */
 unsigned fold_slots(const struct fold *fold);
 void fold_free(struct fold *fold);
 

@@ -10,6 +10,7 @@
 #include "common/json/children.h"
 #include "engine/matches.h"
 #include "stages/stage.h"
+#include "stages/tombstone.h"
 
 /* In a page of operations that read first, each of which takes about a kilobyte on its way. */
 #define MOST_READ 5000
@@ -177,8 +178,11 @@ static const struct operation *operation_for(struct page *page, const struct mat
     struct operation *operation = arena_alloc(&page->arena, 1, sizeof(*operation));
     *operation = *original;
     operation->query = NULL;
-    if (!text_equal(match->index, original->index))
+    if (!text_equal(match->index, original->index)) {
         operation->index = copy_text(&page->arena, match->index);
+        if (original->first_index == NULL && !text_has(original->index, '*'))
+            operation->first_index = arena_string(&page->arena, original->index);
+    }
     operation->id = copy_text(&page->arena, match->id);
     operation->id_is_number = match->id_is_number;
     operation->routing = copy_text(&page->arena, match->routing);
@@ -331,18 +335,52 @@ static bool takes(const struct sink_job *job)
     return job->count > 0 && job->operations[0]->query != NULL;
 }
 
-static void begin(struct work *work)
+static void begin_search(struct work *work)
 {
-    struct matching *matching = (struct matching *)work;
     const struct search_job search = {.operation = work->job.operations[0],
                                       .on_match = on_match,
                                       .goes_on = goes_on,
                                       .done = on_searched,
-                                      .context = matching};
+                                      .context = work};
+    work->chain->outside->search(work->chain->outside, &search);
+}
+
+static void on_tombstone_left(struct work *work, const struct verdict *verdicts)
+{
+    struct matching *matching = (struct matching *)work;
+    if (verdicts[0].kind != VERDICT_STORED)
+        note_failure(matching, verdicts[0]);
+    if (goes_on(matching))
+        begin_search(work);
+    else
+        advance(matching);
+}
+
+/* A delete in a pattern may find nothing, and cannot know where an older write would go. So the
+ * pattern itself gets a tombstone. That comes before the search, so that a write which races the
+ * delete either is found, or finds the tombstone. */
+static void leave_tombstone(struct work *work)
+{
+    struct operation *operation = arena_alloc(&work->arena, 1, sizeof(*operation));
+    *operation = *work->job.operations[0];
+    operation->query = NULL;
+    operation->origin = NULL;
+    work_add_to_part(work, 0, operation);
+    work_send_part(work, NULL);
+}
+
+static void begin(struct work *work)
+{
+    struct matching *matching = (struct matching *)work;
+    const struct operation *operation = work->job.operations[0];
     assert(work->job.count == 1 && !work->job.probe);
     list_init(&matching->pages);
-    list_spared(matching, search.operation->query->spared);
-    work->chain->outside->search(work->chain->outside, &search);
+    list_spared(matching, operation->query->spared);
+    if (operation_has_version(operation) && tombstone_is_for_pattern(operation) &&
+        work->chain->options.sink->tombstones != NULL)
+        leave_tombstone(work);
+    else
+        begin_search(work);
 }
 
 static void free_matching(struct work *work)
@@ -365,5 +403,6 @@ const struct stage_kind match_stage = {
     .takes = takes,
     .begin = begin,
     .open = open_matcher,
+    .on_part_done = on_tombstone_left,
     .free_work = free_matching,
 };

@@ -5,13 +5,25 @@
  *
  * A write's condition guards against other writers, except where a create races a delete that finds
  * nothing. So each of the two then looks for the other: the create reads the tombstones again, and
- * the delete reads the document again. At least one of them sees what the other wrote. */
+ * the delete reads the document again. At least one of them sees what the other wrote.
+ *
+ * A job that reads no state comes here if it has versions that the engine keeps. It is *blind*: its
+ * operations go on as they are, and only tombstones are read and written. The engine guards a
+ * delete's version for a while by itself, so the tombstone can follow the delete, and a write that
+ * lands soon after its look needs no second one. */
 #include <assert.h>
+#include <stdlib.h>
 
+#include "settings/declarations.h"
 #include "stages/fold.h"
 #include "stages/fragment.h"
 #include "stages/standing.h"
 #include "stages/tombstone.h"
+
+/* Far less than any engine keeps a delete's version for, by default. */
+#define SOON (5 * SECOND)
+/* By then, a message whose write was left unfinished has been tried again, or been requeued. */
+#define DOUBT_LASTS (3600 * SECOND)
 
 enum step {
     STEP_LOOK,
@@ -19,13 +31,16 @@ enum step {
     STEP_WRITE_TOMBSTONES,
     STEP_WRITE,
     STEP_REREAD_TOMBSTONES,
+    STEP_ADD_TOMBSTONE, /* After a blind delete. */
     STEP_AWAIT_ROUND,
     STEP_DONE,
 };
 
 struct resolver {
     struct stage stage;
-    size_t round_size; /* How many documents fill a round, by those of the latest lookup. */
+    size_t round_size;     /* How many documents fill a round, by those of the latest lookup. */
+    bool lacks_tombstones; /* At the latest blind look, their index was missing or forbidden. */
+    bool has_warned;
 };
 
 struct document {
@@ -51,15 +66,35 @@ struct resolution {
     enum step step;
     struct item *items;
     const struct operation **operations; /* Those of the items. */
-    size_t item_count;
+    size_t item_count, item_room;
+    bool is_blind;
+    bool scouts;        /* The request in flight asks for only one of the tombstones. */
+    int64_t began_at;   /* A blind job, on the wall clock. */
     uint64_t flushing;  /* The hash_flush of the flush in flight. */
     size_t found_bytes; /* By the latest lookup. */
     bool has_sent;
-    uint32_t unsent; /* Requests in a row that the lease has stopped. */
+    bool lacks_tombstones; /* By the latest request. */
+    uint32_t unsent;       /* Requests in a row that the lease has stopped. */
     struct timer pause;
 };
 
 static void advance(struct resolution *resolution);
+
+static struct resolver *resolver_of(const struct resolution *resolution)
+{
+    return (struct resolver *)resolution->work.stage;
+}
+
+static int64_t wall(const struct resolution *resolution)
+{
+    struct outside *outside = resolution->work.chain->outside;
+    return outside->wall(outside);
+}
+
+static bool writes_tombstones(enum step step)
+{
+    return step == STEP_WRITE_TOMBSTONES || step == STEP_ADD_TOMBSTONE;
+}
 
 static void end_document(struct document *document)
 {
@@ -72,6 +107,9 @@ static void fail(struct resolution *resolution, struct document *document, struc
 {
     if (document->step == STEP_DONE)
         return;
+    if (document->step >= STEP_WRITE && document->step < STEP_AWAIT_ROUND &&
+        failure.kind != VERDICT_REFUSED && failure.kind != VERDICT_DROPPED)
+        resolution->work.chain->doubted_at = wall(resolution);
     if (document->step < STEP_WRITE_TOMBSTONES)
         fold_begin(&document->fold, false, TEXT(""));
     fold_fail(&document->fold, work_keep(&resolution->work, failure));
@@ -161,19 +199,104 @@ static void take_document(struct resolution *resolution, struct document *docume
 static void on_found(const struct operation *key, const struct stored *stored)
 {
     const struct item *item = (const struct item *)key;
-    if (item->resolution->step == STEP_LOOK)
+    int64_t *highest = &item->document->fold.tombstones[item->slot];
+    if (item->resolution->step == STEP_LOOK) {
         take_document(item->resolution, item->document, stored);
-    else if (stored->revision.exists)
-        item->document->fold.tombstones[item->slot] = tombstone_read_version(stored->document);
+        return;
+    }
+    item->resolution->lacks_tombstones |= stored->lacks_index;
+    if (stored->revision.exists) {
+        const int64_t version = tombstone_read_version(stored->document);
+        *highest = LARGER(*highest, version);
+    }
+}
+
+/* Of a blind document. */
+static bool meets_tombstone(const struct document *document)
+{
+    return document->fold.operations[0]->version < document->fold.tombstones[ENGINE_SLOT];
+}
+
+/* A write that meets a tombstone is dropped. But it may have landed before, unseen and after the
+ * engine had forgotten the delete. So after a doubt, it goes on as a delete of any older copy. */
+static void finish_blind_look(struct resolution *resolution, struct document *document)
+{
+    const int64_t doubted_at = resolution->work.chain->doubted_at;
+    const bool may_have_landed = document->step == STEP_REREAD_TOMBSTONES ||
+                                 (doubted_at != 0 && wall(resolution) - doubted_at < DOUBT_LASTS);
+    const bool is_stale = meets_tombstone(document);
+    if (is_stale)
+        document->fold.verdicts[0] = (struct verdict){
+            .kind = VERDICT_STORED, .error = TEXT(""), .drop = DROP_STALE, .looked_up = true};
+    if (is_stale ? may_have_landed : document->step == STEP_READ_TOMBSTONES)
+        document->step = STEP_WRITE;
+    else
+        end_document(document);
+}
+
+/* The engine may by now have forgotten a delete that came after the job began. */
+static bool is_slow(const struct resolution *resolution)
+{
+    return wall(resolution) - resolution->began_at > SOON;
+}
+
+/* The engine knows nothing of a delete in a pattern that found no document, so it guards no race
+ * with one. */
+static bool may_be_overtaken(const struct resolution *resolution, const struct operation *write)
+{
+    size_t at = 0;
+    return is_slow(resolution) ||
+           tombstone_next_pattern(resolution->work.chain->options.sink,
+                                  tombstone_name(write, NULL).index, &at) != NULL;
+}
+
+static void finish_blind_write(struct resolution *resolution, struct document *document)
+{
+    const struct operation *write = document->fold.operations[0];
+    const bool counts = write->has_tombstone && document->fold.raised == 0 &&
+                        document->fold.verdicts[0].drop != DROP_STALE;
+    if (counts && write->kind == OPERATION_DELETE) {
+        fold_raise_tombstone(&document->fold, ENGINE_SLOT, write->version);
+        document->step = STEP_ADD_TOMBSTONE;
+    } else if (counts && may_be_overtaken(resolution, write)) {
+        document->step = STEP_REREAD_TOMBSTONES;
+    } else {
+        end_document(document);
+    }
+}
+
+/* An older write may have got in between a delete and a slow tombstone, so that delete goes again.
+ */
+static void finish_blind_step(struct resolution *resolution, struct document *document)
+{
+    if (document->step == STEP_WRITE)
+        finish_blind_write(resolution, document);
+    else if (document->step != STEP_ADD_TOMBSTONE)
+        finish_blind_look(resolution, document);
+    else if (is_slow(resolution))
+        document->step = STEP_WRITE;
+    else
+        end_document(document);
+}
+
+static void apply_fold(const struct resolution *resolution, struct document *document)
+{
+    struct fold *fold = &document->fold;
+    fold_apply(fold);
+    if (fold->operations[0]->keeps_version && fold->existed && !fold->exists)
+        fold_raise_tombstone(fold, ENGINE_SLOT, document->revision.version);
+    if (resolution->work.chain->options.sink->tombstones == NULL)
+        fold->raised = 0;
 }
 
 static void finish_step(struct resolution *resolution, struct document *document)
 {
     struct fold *fold = &document->fold;
-    const bool may_race = resolution->work.chain->engine->has_revisions && !fold->existed;
+    const bool may_race = resolution->work.chain->engine->has_revisions && !fold->existed &&
+                          !tombstone_is_for_pattern(fold->operations[0]);
     const enum step step = document->step++;
     if (step == STEP_READ_TOMBSTONES)
-        fold_apply(fold);
+        apply_fold(resolution, document);
     else if ((step == STEP_WRITE_TOMBSTONES && may_race && fold->raised != 0 && !fold->exists) ||
              (step == STEP_REREAD_TOMBSTONES && fold_is_outdated(fold)))
         look_again(resolution, document);
@@ -218,33 +341,72 @@ static struct operation make_write(const struct engine *engine, const struct doc
     return write;
 }
 
-/* A document has no more tombstones than operations, so the job's count is room enough. */
 static void add_item(struct resolution *resolution, struct document *document,
                      struct operation operation, unsigned slot)
 {
-    assert(resolution->item_count < resolution->work.job.count);
-    struct item *item = &resolution->items[resolution->item_count];
-    *item = (struct item){
+    if (resolution->item_count == resolution->item_room) {
+        const size_t room = resolution->item_room += resolution->work.job.count;
+        resolution->items = memory_resize(resolution->items, room * sizeof(struct item));
+        resolution->operations =
+            memory_resize(resolution->operations, room * sizeof(struct operation *));
+    }
+    resolution->items[resolution->item_count++] = (struct item){
         .operation = operation, .resolution = resolution, .document = document, .slot = slot};
-    resolution->operations[resolution->item_count++] = &item->operation;
+}
+
+static const struct operation *const *list_operations(struct resolution *resolution)
+{
+    for (size_t i = 0; i < resolution->item_count; i++)
+        resolution->operations[i] = &resolution->items[i].operation;
+    return resolution->operations;
+}
+
+static void add_keys(struct resolution *resolution, struct document *document,
+                     struct tombstone_name name, unsigned slot)
+{
+    const struct sink_settings *sink = resolution->work.chain->options.sink;
+    const struct text index = name.index;
+    for (size_t at = 0; name.index.size > 0 && !(resolution->scouts && resolution->item_count > 0);
+         name.index = text_of(tombstone_next_pattern(sink, index, &at)))
+        add_item(resolution, document, tombstone_key(sink, name, &resolution->work.arena), slot);
 }
 
 static void add_tombstones(struct resolution *resolution, struct document *document, unsigned slots)
 {
-    const struct stages *chain = resolution->work.chain;
-    struct arena *arena = &resolution->work.arena;
-    for (unsigned slot = 0; slot < MAX_VERSION_FIELDS; slot++) {
+    const struct sink_settings *sink = resolution->work.chain->options.sink;
+    const struct fold *fold = &document->fold;
+    for (unsigned slot = 0; sink->tombstones != NULL && slot <= ENGINE_SLOT; slot++) {
         if ((slots & 1U << slot) == 0)
             continue;
-        const struct operation *operation = fold_find_slot(&document->fold, slot);
-        add_item(resolution, document,
-                 resolution->step == STEP_WRITE_TOMBSTONES
-                     ? tombstone_write(chain->options.sink, operation,
-                                       document->fold.tombstones[slot],
-                                       chain->outside->wall(chain->outside), arena)
-                     : tombstone_key(chain->options.sink, operation, arena),
-                 slot);
+        const struct tombstone_name name =
+            tombstone_name(fold->operations[0], fold->version_fields[slot]);
+        if (writes_tombstones(resolution->step))
+            add_item(resolution, document,
+                     tombstone_write(sink, name, fold->tombstones[slot], wall(resolution),
+                                     &resolution->work.arena),
+                     slot);
+        else
+            add_keys(resolution, document, name, slot);
     }
+}
+
+static struct operation make_blind_write(const struct document *document)
+{
+    struct operation write = *document->fold.operations[0];
+    if (meets_tombstone(document)) {
+        write.kind = OPERATION_DELETE;
+        write.version = document->fold.tombstones[ENGINE_SLOT] - 1;
+        write.document.size = 0;
+    }
+    return write;
+}
+
+static void add_blind_document(struct resolution *resolution, struct document *document)
+{
+    if (document->step != STEP_WRITE)
+        add_tombstones(resolution, document, 1U << ENGINE_SLOT);
+    else if (!tombstone_is_for_pattern(document->fold.operations[0]))
+        add_item(resolution, document, make_blind_write(document), 0);
 }
 
 /* An index and then a delete of a missing document change nothing. Where writes are queued, the
@@ -257,7 +419,9 @@ static bool needs_write(const struct engine *engine, const struct fold *fold)
 static void add_document(struct resolution *resolution, struct document *document)
 {
     const struct fold *fold = &document->fold;
-    if (document->step == STEP_LOOK)
+    if (resolution->is_blind)
+        add_blind_document(resolution, document);
+    else if (document->step == STEP_LOOK)
         add_item(resolution, document, *fold->operations[0], 0);
     else if (document->step == STEP_READ_TOMBSTONES)
         add_tombstones(resolution, document, fold_wants_tombstones(fold));
@@ -275,18 +439,51 @@ static void finish_steps(struct resolution *resolution)
 {
     for (size_t i = 0; i < resolution->count; i++)
         if (resolution->documents[i].step == resolution->step)
-            finish_step(resolution, &resolution->documents[i]);
+            (resolution->is_blind ? finish_blind_step : finish_step)(resolution,
+                                                                     &resolution->documents[i]);
 }
 
-static void take_failure(struct resolution *resolution, struct document *document,
+/* The engine's own versions work without tombstones, only not for as long. */
+static void go_without_tombstone(struct resolution *resolution, struct verdict failure)
+{
+    const struct stages *chain = resolution->work.chain;
+    resolution->lacks_tombstones = true;
+    if (!resolver_of(resolution)->has_warned)
+        chain->outside->warn(chain->outside, false,
+                             "cannot keep tombstones, so a late write can undo a delete",
+                             chain->options.sink->tombstones, failure.error);
+    resolver_of(resolution)->has_warned = true;
+}
+
+static void take_failure(struct resolution *resolution, const struct item *item,
                          struct verdict failure)
 {
-    if (resolution->step != STEP_LOOK && resolution->step != STEP_WRITE)
-        fail_tombstone(resolution, document, failure);
+    if (item->slot == ENGINE_SLOT && failure.is_forbidden)
+        go_without_tombstone(resolution, failure);
+    else if (resolution->step != STEP_LOOK && resolution->step != STEP_WRITE)
+        fail_tombstone(resolution, item->document, failure);
     else if (failure.kind == VERDICT_CONFLICT)
-        look_again(resolution, document);
+        look_again(resolution, item->document);
     else
-        fail(resolution, document, failure);
+        fail(resolution, item->document, failure);
+}
+
+static void take_verdict(struct resolution *resolution, const struct item *item,
+                         struct verdict verdict)
+{
+    if (verdict.kind != VERDICT_STORED)
+        take_failure(resolution, item, verdict);
+    else if (writes_tombstones(resolution->step))
+        resolution->work.chain->keeps_tombstones = true;
+    else if (resolution->is_blind && resolution->step == STEP_WRITE &&
+             item->document->fold.raised == 0 && !meets_tombstone(item->document))
+        item->document->fold.verdicts[0] = work_keep(&resolution->work, verdict);
+}
+
+static bool is_blind_look(const struct resolution *resolution)
+{
+    return resolution->is_blind &&
+           (resolution->step == STEP_READ_TOMBSTONES || resolution->step == STEP_REREAD_TOMBSTONES);
 }
 
 static void set_pause(struct resolution *resolution, int64_t pause)
@@ -322,12 +519,14 @@ static void on_step_done(void *context, const struct verdict *verdicts)
     if (verdicts_stop_all(verdicts, resolution->item_count))
         fail_later_rounds(resolution, verdicts[0]);
     if (resolution->step == STEP_LOOK)
-        ((struct resolver *)resolution->work.stage)->round_size =
+        resolver_of(resolution)->round_size =
             1 + round_bytes(resolution) / (1 + resolution->found_bytes / resolution->item_count);
     for (size_t i = 0; i < resolution->item_count; i++)
-        if (verdicts[i].kind != VERDICT_STORED)
-            take_failure(resolution, resolution->items[i].document, verdicts[i]);
-    finish_steps(resolution);
+        take_verdict(resolution, &resolution->items[i], verdicts[i]);
+    if (is_blind_look(resolution))
+        resolver_of(resolution)->lacks_tombstones = resolution->lacks_tombstones;
+    if (!resolution->scouts || resolution->lacks_tombstones)
+        finish_steps(resolution);
     advance(resolution);
 }
 
@@ -350,13 +549,14 @@ static void send_items(struct resolution *resolution)
 {
     struct work *work = &resolution->work;
     struct sink_job job =
-        work_derive(work, resolution->operations, resolution->item_count, on_step_done);
-    if (resolution->step != STEP_WRITE && resolution->step != STEP_WRITE_TOMBSTONES)
+        work_derive(work, list_operations(resolution), resolution->item_count, on_step_done);
+    if (resolution->step != STEP_WRITE && !writes_tombstones(resolution->step))
         job.on_found = on_found;
     job.bare = resolution->step == STEP_LOOK && work->chain->engine->has_bare_lookups;
     for (size_t i = 0; job.bare && i < job.count; i++)
         job.bare = needs_no_fields(&resolution->items[i].document->fold);
     resolution->found_bytes = 0;
+    resolution->lacks_tombstones = false;
     work_pass_on(work, &job);
 }
 
@@ -380,11 +580,14 @@ static void begin_round(struct resolution *resolution)
     resolution->step = STEP_LOOK;
 }
 
+/* An error for each key costs the engine far more than a miss does. So while there are no
+ * tombstones to be had, one key finds out whether that is still so. */
 static void advance(struct resolution *resolution)
 {
     while ((resolution->step = earliest_step(resolution)) != STEP_DONE) {
         if (resolution->step == STEP_AWAIT_ROUND)
             begin_round(resolution);
+        resolution->scouts = is_blind_look(resolution) && resolver_of(resolution)->lacks_tombstones;
         resolution->item_count = 0;
         for (size_t i = 0; i < resolution->count; i++)
             if (resolution->documents[i].step == resolution->step)
@@ -408,7 +611,9 @@ static uint64_t hash_flush(const struct stages *chain, struct text index)
 static bool needs_flush(const struct stages *chain, const struct operation *operation)
 {
     if (!chain->engine->queues_writes || chain->replays == 0 ||
-        (operation->version_field == NULL && !operation->skips_missing))
+        tombstone_is_for_pattern(operation) ||
+        (operation->version_field == NULL && !operation->skips_missing &&
+         operation->kind != OPERATION_DELETE))
         return false;
     const uint64_t *hashes = (const void *)chain->flushed.data;
     const uint64_t hash = hash_flush(chain, operation->index);
@@ -451,7 +656,7 @@ static void flush_next(struct resolution *resolution)
         resolution->item_count = 0;
         add_item(resolution, NULL, operation_probe(operation->index, TEXT("")), 0);
         resolution->flushing = hash_flush(work->chain, operation->index);
-        const struct sink_job job = {.operations = resolution->operations,
+        const struct sink_job job = {.operations = list_operations(resolution),
                                      .count = 1,
                                      .probe = true,
                                      .done = on_flushed,
@@ -470,7 +675,33 @@ static bool is_same_document(const struct operation *a, const struct operation *
 
 static bool takes(const struct sink_job *job)
 {
-    return job->count > 0 && job->operations[0]->reads_state;
+    for (size_t i = 0; i < job->count; i++)
+        if (job->operations[i]->reads_state || job->operations[i]->has_tombstone)
+            return true;
+    return false;
+}
+
+static enum step first_step(const struct operation *operation)
+{
+    if (operation->reads_state)
+        return tombstone_is_for_pattern(operation) ? STEP_READ_TOMBSTONES : STEP_AWAIT_ROUND;
+    return operation->has_tombstone && operation->kind != OPERATION_DELETE ? STEP_READ_TOMBSTONES
+                                                                           : STEP_WRITE;
+}
+
+static void begin_document(const struct resolution *resolution, struct document *document)
+{
+    const struct sink_settings *sink = resolution->work.chain->options.sink;
+    struct fold *fold = &document->fold;
+    document->step = first_step(fold->operations[0]);
+    fold_begin(fold, false, TEXT(""));
+    fold->verdicts[0] = (struct verdict){.kind = VERDICT_STORED, .error = TEXT("")};
+    if (resolution->is_blind || !fold_has_unversioned_delete(fold))
+        return;
+    const struct text index = tombstone_name(fold->operations[0], NULL).index;
+    const char *field;
+    for (size_t at = 0; (field = declarations_next_version_field(sink, index, &at)) != NULL;)
+        fold_add_field(fold, field);
 }
 
 static void begin(struct work *work)
@@ -478,11 +709,12 @@ static void begin(struct work *work)
     struct resolution *resolution = (struct resolution *)work;
     const struct sink_job *job = &work->job;
     resolution->documents = arena_alloc(&work->arena, job->count, sizeof(struct document));
-    resolution->items = arena_alloc(&work->arena, job->count, sizeof(struct item));
-    resolution->operations = arena_alloc(&work->arena, job->count, sizeof(struct operation *));
+    resolution->began_at = wall(resolution);
+    resolution->is_blind = !job->operations[0]->reads_state;
     for (size_t i = 0; i < job->count; i++) {
-        assert(job->operations[i]->reads_state);
-        if (i == 0 || !is_same_document(job->operations[i - 1], job->operations[i]))
+        assert(job->operations[i]->reads_state != resolution->is_blind);
+        if (i == 0 || resolution->is_blind ||
+            !is_same_document(job->operations[i - 1], job->operations[i]))
             resolution->documents[resolution->count++].fold =
                 (struct fold){.operations = &job->operations[i],
                               .verdicts = &work_verdicts(work)[i],
@@ -490,10 +722,8 @@ static void begin(struct work *work)
                               .repeats = job->probe};
         resolution->documents[resolution->count - 1].fold.count++;
     }
-    for (size_t i = 0; i < resolution->count; i++) {
-        resolution->documents[i].step = STEP_AWAIT_ROUND;
-        fold_begin(&resolution->documents[i].fold, false, TEXT(""));
-    }
+    for (size_t i = 0; i < resolution->count; i++)
+        begin_document(resolution, &resolution->documents[i]);
     resolution->pause = (struct timer){.fire = on_pause_over, .context = resolution};
     flush_next(resolution);
 }
@@ -509,6 +739,8 @@ static void free_resolution(struct work *work)
     set_pause(resolution, NEVER);
     for (size_t i = 0; i < resolution->count; i++)
         end_document(&resolution->documents[i]);
+    free(resolution->items);
+    free(resolution->operations);
 }
 
 const struct stage_kind resolve_stage = {

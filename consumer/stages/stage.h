@@ -13,6 +13,8 @@ struct stages {
     struct outside *outside;
     struct stage *first;
     uint64_t replays;        /* Counts the calls of stages_expect_replay. */
+    int64_t doubted_at;      /* When a write was last left unfinished, here or by a predecessor. */
+    bool keeps_tombstones;   /* One has been stored. */
     struct buffer flushed;   /* For the resolver: the indexes that it has flushed since the last. */
     struct buffer standings; /* For standing.c: pointers into `arena`, sorted by name. */
     struct arena arena;

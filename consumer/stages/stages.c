@@ -51,6 +51,7 @@ void stages_start(struct stages *stages, const struct sink_job *job)
 void stages_expect_replay(struct stages *stages)
 {
     stages->replays++;
+    stages->doubted_at = stages->outside->wall(stages->outside);
     stages->flushed.size = 0;
 }
 

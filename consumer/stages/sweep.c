@@ -33,14 +33,16 @@ static void sweep(struct sweeper *sweeper, bool is_journal)
     stage_offer(chain, sweeper->stage.next, &job);
 }
 
-/* An engine that is away, or a journal that is not in use, is reported by those that write. */
-static bool is_worth_warning(const struct sweeper *sweeper, enum verdict_kind verdict)
+/* An engine that is away, or an index that is not in use, is reported by those that write. */
+static bool is_worth_warning(const struct sweeper *sweeper, const struct verdict *verdict)
 {
-    if (verdict == VERDICT_STORED || verdict == VERDICT_RETRY)
+    const struct stages *chain = sweeper->stage.chain;
+    if (verdict->kind == VERDICT_STORED || verdict->kind == VERDICT_RETRY)
         return false;
     if (!sweeper->is_at_journal)
-        return true;
-    const struct journal_view journal = journal_look(sweeper->stage.chain->options.journal);
+        return !verdict->is_forbidden || chain->keeps_tombstones ||
+               chain->options.sink->version_fields.count > 0;
+    const struct journal_view journal = journal_look(chain->options.journal);
     return journal.health == JOURNAL_UP && journal.passed > 0;
 }
 
@@ -49,7 +51,7 @@ static void on_swept(void *context, const struct verdict *verdicts)
     struct sweeper *sweeper = context;
     const struct stages_options *options = &sweeper->stage.chain->options;
     struct outside *outside = sweeper->stage.chain->outside;
-    if (is_worth_warning(sweeper, verdicts[0].kind))
+    if (is_worth_warning(sweeper, verdicts))
         outside->warn(outside, false,
                       sweeper->is_at_journal ? "cannot delete the journal's old records"
                                              : "cannot delete old tombstones",

@@ -8,30 +8,54 @@
 #include "engine/job.h"
 #include "stages/fold.h"
 
-/* The id is hashed, so that it fits any engine, and so that no deleted id is kept. A rebuild writes
- * to another index, but goes by the name that the mapping gave, so tombstones outlive a rebuild. */
-struct operation tombstone_key(const struct sink_settings *sink, const struct operation *operation,
+/* A rebuild writes to another index, but goes by the name that the mapping gave, so tombstones
+ * outlive a rebuild. */
+struct tombstone_name tombstone_name(const struct operation *operation, const char *field)
+{
+    return (struct tombstone_name){.index = operation->first_index != NULL
+                                                ? text_of(operation->first_index)
+                                                : operation->index,
+                                   .field = text_of(field),
+                                   .id = operation->id};
+}
+
+/* A delete reaches only the patterns that sink.indexes lists, and `*` stands for full names. */
+const char *tombstone_next_pattern(const struct sink_settings *sink, struct text index, size_t *at)
+{
+    while (*at < sink->indexes.count) {
+        const struct text pattern = text_of(sink->indexes.items[(*at)++]);
+        if (pattern.size > 1 && !text_equal(index, pattern) && text_matches(index, pattern))
+            return pattern.data;
+    }
+    return NULL;
+}
+
+bool tombstone_is_for_pattern(const struct operation *operation)
+{
+    return operation->kind == OPERATION_DELETE && text_has(operation->index, '*');
+}
+
+/* The name is hashed, so that it fits any engine, and so that no deleted id is kept. */
+struct operation tombstone_key(const struct sink_settings *sink, struct tombstone_name name,
                                struct arena *arena)
 {
-    struct buffer name = {0}, id = {0};
-    buffer_append(&name, operation->first_index != NULL ? text_of(operation->first_index)
-                                                        : operation->index);
-    buffer_append_byte(&name, '\0');
-    buffer_append(&name, text_of(operation->version_field));
-    buffer_append_byte(&name, '\0');
-    buffer_append(&name, operation->id);
-    digest_append_sha256(&id, buffer_text(&name));
-    buffer_free(&name);
+    struct buffer joined = {0}, id = {0};
+    buffer_append(&joined, name.index);
+    buffer_append_byte(&joined, '\0');
+    buffer_append(&joined, name.field);
+    buffer_append_byte(&joined, '\0');
+    buffer_append(&joined, name.id);
+    digest_append_sha256(&id, buffer_text(&joined));
+    buffer_free(&joined);
     return (struct operation){.kind = OPERATION_INDEX,
                               .index = text_of(sink->tombstones),
                               .id = text_of(arena_take(arena, &id))};
 }
 
-struct operation tombstone_write(const struct sink_settings *sink,
-                                 const struct operation *operation, int64_t version, int64_t wall,
-                                 struct arena *arena)
+struct operation tombstone_write(const struct sink_settings *sink, struct tombstone_name name,
+                                 int64_t version, int64_t wall, struct arena *arena)
 {
-    struct operation write = tombstone_key(sink, operation, arena);
+    struct operation write = tombstone_key(sink, name, arena);
     struct buffer document = {0};
     buffer_append_byte(&document, '{');
     json_write_integer_member(&document, "version", version);

@@ -5,6 +5,7 @@
 #include "common/os/progress.h"
 #include "live/hold.h"
 #include "live/wait.h"
+#include "settings/declarations.h"
 #include "stages/adapter.h"
 #include "verify/steps.h"
 
@@ -37,6 +38,19 @@ static bool takes_condition(const struct verification *verification, const struc
            !(write->kind == OPERATION_UPDATE && verification->has_pipeline);
 }
 
+/* A delete that has no version from the source leaves tombstones of the stored ones. */
+static void ask_for_tombstones(const struct sink_settings *sink, struct operation *write)
+{
+    size_t at = 0;
+    if (write->kind != OPERATION_DELETE || write->version_field != NULL || sink->tombstones == NULL)
+        return;
+    write->has_tombstone |= write->versioned && declarations_have_versions(sink, write->index);
+    if (declarations_next_version_field(sink, write->index, &at) != NULL) {
+        write->reads_state = true;
+        write->keeps_version = write->has_tombstone;
+    }
+}
+
 static bool feed(struct repair *repair, struct error *error)
 {
     const struct runtime *runtime = repair->verification->runtime;
@@ -47,6 +61,7 @@ static bool feed(struct repair *repair, struct error *error)
         if (!finding.writes)
             continue;
         finding.repair.index = text_of(runtime->index);
+        ask_for_tombstones(&runtime->settings->sink, &finding.repair);
         finding.repair.reads_state |= takes_condition(repair->verification, &finding.repair);
         pipeline_feed_plan(repair->pipeline, plan_of_operation(&finding.repair));
     }

@@ -165,7 +165,7 @@ def test_warnings_about_someone_elses_queue(route, broker):
     assert_findings(route.command("check"), "warn", "delivery limit, taken to be 20",
                     "competing consumers", "holds 2 parked messages")
     process = route.command("check", queue__delivery_limit=0, mapping__version="{/v}")
-    assert_findings(process, "warn", "gc_deletes", "holds 2 parked messages")
+    assert_findings(process, "warn", "holds 2 parked messages")
     assert "overwrite" not in process.stdout
 
 
@@ -176,7 +176,8 @@ def test_a_classic_queue_has_no_delivery_limit(route, broker):
 
 def test_no_time_is_made_up_for_gc_deletes(route):
     route.engine.call("PUT", f"/{route.index}/_settings", {"index.gc_deletes": "2h"})
-    (warning,) = findings(route.command("check", mapping__version="{/v}"), "warn")
+    (warning,) = findings(route.command("check", mapping__version="{/v}", sink__tombstones=""),
+                          "warn")
     assert "index.gc_deletes" in warning and "60" not in warning.replace(route.queue, "")
 
 
@@ -190,7 +191,8 @@ def test_versions_are_not_suggested_for_meilisearch(route_to, meilisearch):
     ("", []),
     ("--set mapping.id=", ["indexed twice"]),
     ("--set queue.ordered=false", ["ordered = false and no versions"]),
-    ("--set queue.ordered=false --set mapping.version={/v}", ["gc_deletes"]),
+    ("--set queue.ordered=false --set mapping.version={/v}", []),
+    ("--set sink.tombstones= --set mapping.version={/v}", ["gc_deletes"]),
     ("--engine meilisearch --set mapping.version={/v}", ["Meilisearch has no versions"]),
     ("--set failure.retry_for=30m", []),
     ("--set queue.consumer_timeout=1m", ["over a quarter of queue.consumer_timeout"]),
@@ -251,8 +253,8 @@ VERSION, FIELD = 'version = "{/rev}";', 'version = "{/rev}"; version_field = "re
     ([mapping(), mapping('op = "update";')], ["order between them", "mix whole documents"]),
     (["ordered = false;" + mapping(rule=FIELD)], ["ordered = false and no versions"]),
     ([mapping(FIELD), mapping(rule=FIELD)], ["order between them"]),
-    ([mapping(VERSION, 'version_field = "rev";')], ["gc_deletes"]),
-    ([mapping(VERSION, 'op = "update";')], ["gc_deletes", "an update ignores"]),
+    ([mapping(VERSION, 'version_field = "rev";')], []),
+    ([mapping(VERSION, 'op = "update";')], ["an update ignores"]),
     ([mapping(FIELD), mapping(FIELD)], []),
 ])
 def test_one_finding_hides_no_other(offline, queues, expected):

@@ -132,6 +132,8 @@ static void store_plain(struct world *world, const struct call *call,
                         const struct operation *operation)
 {
     struct change *change = change_of(world, operation);
+    if (tombstones_meet_write(world, operation))
+        return;
     world_require(world,
                   change->where > 0 || operation->dry_run ||
                       (operation->kind == change->kind &&
@@ -141,6 +143,8 @@ static void store_plain(struct world *world, const struct call *call,
         check_dated_write(world, call->process, change);
     if (operation->id.size > 0 && !operation->dry_run)
         engine_write(&world->records[document_of(operation)], change, world->scenario.versioned);
+    if (operation->has_tombstone)
+        world->records[document_of(operation)].written_at = world->now;
     if (change->where == 0)
         note_taken(world, change);
 }

@@ -51,6 +51,7 @@ static struct operation operation_for(const struct world *world, const struct ch
     return (struct operation){
         .kind = is_gone ? OPERATION_INDEX : change->kind,
         .versioned = world->scenario.versioned,
+        .has_tombstone = tombstones_are_kept(world),
         .reads_state = change->reads,
         .skips_missing = change->skips,
         .version_slot = (uint8_t)change->slot,

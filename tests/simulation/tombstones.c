@@ -5,15 +5,21 @@
 
 /* That of a tombstone from before the run. No change has so low a version, so it stops none. */
 #define EXPIRED_VERSION 1
+/* Little more than the stages count on. */
+#define ENGINE_MEMORY (6 * SECOND)
 
 void tombstones_name(struct tombstone_ids *ids)
 {
     const struct sink_settings sink = {0};
-    for (int i = 0; i < DOCUMENTS * SLOTS; i++) {
-        const struct operation operation = {.index = index_name(i / SLOTS % INDEXES),
-                                            .id = document_id(i / SLOTS),
-                                            .version_field = record_version_field(i % SLOTS)};
-        ids->ids[i] = tombstone_key(&sink, &operation, &ids->arena).id;
+    for (int i = 0; i < DOCUMENTS * TOMBSTONE_SLOTS; i++) {
+        const int slot = i % TOMBSTONE_SLOTS;
+        const struct operation operation = {.index = index_name(i / TOMBSTONE_SLOTS % INDEXES),
+                                            .id = document_id(i / TOMBSTONE_SLOTS),
+                                            .version_field =
+                                                slot < SLOTS ? record_version_field(slot) : NULL};
+        ids->ids[i] =
+            tombstone_key(&sink, tombstone_name(&operation, operation.version_field), &ids->arena)
+                .id;
     }
 }
 
@@ -27,7 +33,7 @@ void tombstones_leave_old(struct world *world)
 static int find(struct world *world, struct text id)
 {
     int at = 0;
-    while (at + 1 < DOCUMENTS * SLOTS && !text_equal(world->tombstone_ids->ids[at], id))
+    while (at + 1 < DOCUMENTS * TOMBSTONE_SLOTS && !text_equal(world->tombstone_ids->ids[at], id))
         at++;
     world_require(world, text_equal(world->tombstone_ids->ids[at], id), "a tombstone has no owner");
     return at;
@@ -35,12 +41,12 @@ static int find(struct world *world, struct text id)
 
 int tombstones_document(struct world *world, const struct operation *operation)
 {
-    return find(world, operation->id) / SLOTS;
+    return find(world, operation->id) / TOMBSTONE_SLOTS;
 }
 
 static int64_t *version_at(struct world *world, int at)
 {
-    return &world->tombstones[at / SLOTS][at % SLOTS];
+    return &world->tombstones[at / TOMBSTONE_SLOTS][at % TOMBSTONE_SLOTS];
 }
 
 void tombstones_look_up(struct world *world, const struct sink_job *lookup,
@@ -70,7 +76,7 @@ void tombstones_write(struct world *world, const struct operation *operation)
 
 void tombstones_search(struct world *world, const struct search_job *search)
 {
-    for (int i = 0; i < DOCUMENTS * SLOTS; i++)
+    for (int i = 0; i < DOCUMENTS * TOMBSTONE_SLOTS; i += TOMBSTONE_SLOTS)
         if (*version_at(world, i) == EXPIRED_VERSION && world->scenario.options.uniform_requests)
             *version_at(world, i) = 0;
         else if (*version_at(world, i) == EXPIRED_VERSION)
@@ -78,4 +84,29 @@ void tombstones_search(struct world *world, const struct search_job *search)
                                                               .id = world->tombstone_ids->ids[i],
                                                               .routing = TEXT(""),
                                                               .version = EXPIRED_VERSION});
+}
+
+bool tombstones_are_kept(const struct world *world)
+{
+    return world->scenario.versioned && !world->scenario.options.uniform_requests;
+}
+
+/* Only a race between two processes needs the engine to remember a delete's version at all. */
+bool tombstones_meet_write(struct world *world, const struct operation *write)
+{
+    if (!write->has_tombstone)
+        return false;
+    struct record *record = &world->records[document_of(write)];
+    if (!record->exists &&
+        (!world->scenario.standby || world->now - record->written_at > ENGINE_MEMORY))
+        record->version = 0;
+    if (write->kind == change_of(world, write)->kind)
+        return false;
+    world_require(world,
+                  write->kind == OPERATION_DELETE &&
+                      write->version < world->tombstones[document_of(write)][SLOTS],
+                  "document %d is deleted without a tombstone", document_of(write));
+    if (record->version <= write->version)
+        *record = (struct record){.version = write->version, .written_at = world->now};
+    return true;
 }

@@ -17,8 +17,9 @@
 #define DOCUMENTS (INDEXES * MAX_IDS)
 #define NO_DOCUMENT (-1) /* The engine assigns the id. */
 #define FIELDS 3
-#define SLOTS 2             /* Version fields. */
-#define STEPS_IN_TIMEOUT 20 /* Of a query. */
+#define SLOTS 2                     /* Version fields. */
+#define TOMBSTONE_SLOTS (SLOTS + 1) /* The last is for the engine's own version. */
+#define STEPS_IN_TIMEOUT 20         /* Of a query. */
 #define NUMBER_PREFIX "{\"n\":"
 #define TOMBSTONES "d" /* The index after the last. */
 #define JOURNAL "j"
@@ -140,7 +141,8 @@ enum ailment {
 struct record {
     bool exists;
     int fields[FIELDS];
-    int64_t version;         /* Outlives a delete. */
+    int64_t version; /* Outlives a delete, for a while. */
+    int64_t written_at;
     int64_t versions[SLOTS]; /* In its fields; 0 for none. */
     int group;
     int rival;  /* How often the rival has updated it. */
@@ -396,7 +398,7 @@ struct event {
 
 /* By document, and then slot. They are the same in every run. */
 struct tombstone_ids {
-    struct text ids[DOCUMENTS * SLOTS];
+    struct text ids[DOCUMENTS * TOMBSTONE_SLOTS];
     struct arena arena;
 };
 
@@ -413,7 +415,7 @@ struct world {
     size_t letter_count;
     struct broker broker;
     struct record records[DOCUMENTS];
-    int64_t tombstones[DOCUMENTS][SLOTS];
+    int64_t tombstones[DOCUMENTS][TOMBSTONE_SLOTS];
     struct history histories[DOCUMENTS];
     const struct tombstone_ids *tombstone_ids;
     int64_t revisions[DOCUMENTS];
@@ -557,6 +559,9 @@ int tombstones_document(struct world *world, const struct operation *operation);
 void tombstones_look_up(struct world *world, const struct sink_job *lookup,
                         const struct operation *key);
 void tombstones_write(struct world *world, const struct operation *operation);
+bool tombstones_are_kept(const struct world *world);
+/* Before a write that reads nothing. True if that only deletes a copy that a tombstone outdates. */
+bool tombstones_meet_write(struct world *world, const struct operation *write);
 void tombstones_search(struct world *world, const struct search_job *search);
 
 /* queries.c: searches. */

@@ -153,12 +153,13 @@ static struct verdict classify_item(struct reading *reading, const struct operat
     const int status = item->status > 0 && item->status < 1000 ? (int)item->status : 0;
     const struct engine_error failure = engine_error_parse(status, item->error.raw, reading->arena);
     const enum drop_cause drop = find_drop(operation, &failure);
-    return (struct verdict){.kind = drop != DROP_NONE
-                                        ? VERDICT_STORED
-                                        : classify_item_error(reading->job, operation, &failure),
-                            .error = explain(&failure, reading->arena),
-                            .drop = drop,
-                            .rerouted = is_rerouted(operation, &failure, reading->arena)};
+    return (struct verdict){
+        .kind = drop != DROP_NONE ? VERDICT_STORED
+                                  : classify_item_error(reading->job, operation, &failure),
+        .error = explain(&failure, reading->arena),
+        .drop = drop,
+        .is_forbidden = engine_error_is(&failure, "security_exception " NO_SUCH_INDEX),
+        .rerouted = is_rerouted(operation, &failure, reading->arena)};
 }
 
 static bool is_elsewhere(const struct operation *operation, struct text index)
@@ -337,7 +338,10 @@ void bulk_classify(const struct sink_job *job, const struct engine_reply *reply,
         return;
     if (!reply->ok)
         all = (struct verdict){.kind = classify_whole(job, reply),
-                               .error = explain(&reply->failure, reply->arena)};
+                               .error = explain(&reply->failure, reply->arena),
+                               .is_forbidden =
+                                   reply->status == 403 &&
+                                   !engine_error_is(&reply->failure, "cluster_block_exception")};
     else if ((fault = read_items(&reading, reply->body)) != NULL)
         all = classify_nonsense(job, fault);
     else if (reading.mismatch)

@@ -36,7 +36,7 @@ static enum recognition recognise(struct sync_client *client, struct product_fac
                                  : NOT_RECOGNISED;
 }
 
-static bool takes_probe(struct sync_client *client, const char *index, struct error *error)
+static struct verdict send_probe(struct sync_client *client, const char *index)
 {
     const struct operation probe = operation_probe(text_of(index), TEXT(""));
     const struct sink_job job = {.operations = (const struct operation *[]){&probe},
@@ -48,6 +48,19 @@ static bool takes_probe(struct sync_client *client, const char *index, struct er
     bulk_encode(&job, &request.body);
     const struct engine_reply reply = sync_client_try(client, request);
     bulk_classify(&job, &reply, &verdict);
+    return verdict;
+}
+
+static bool forbids_index(struct sync_client *client, const char *index)
+{
+    const struct verdict write = send_probe(client, index);
+    return (write.is_forbidden && write.kind != VERDICT_STORED) ||
+           sync_client_try(client, request_make("GET", "/{}/_doc/" PROBE_ID, index)).status == 403;
+}
+
+static bool takes_probe(struct sync_client *client, const char *index, struct error *error)
+{
+    const struct verdict verdict = send_probe(client, index);
     return verdict_passes_probe(verdict.kind) ||
            FAIL(error,
                 "%s; the index must be open and unblocked, and the credentials must have the "
@@ -74,6 +87,7 @@ const struct inspect_calls elasticsearch_inspect = {
     .recognise = recognise,
     .describe_index = elasticsearch_describe,
     .try_index = takes_probe,
+    .forbids_index = forbids_index,
     .try_field = try_field,
     .lacks_pipeline = lacks_pipeline,
 };

@@ -37,6 +37,7 @@ static void report_hit(struct call *call, size_t position, struct hit hit)
              (key->kind == OPERATION_UPDATE || !key->keeps_version))
         *failure = classify_as(VERDICT_INDEX_DOWN,
                                "the index keeps no _source, which version_field and updates need");
+    stored.lacks_index = hit.error.type != JSON_ABSENT;
     if (failure->kind == VERDICT_UNSET)
         call_report(call, position, &stored);
     buffer_free(&content);
