@@ -1,6 +1,6 @@
 """Records what a released binary produces, for tests/e2e/test_compatibility.py.
 
-    PYTHONPATH=tests/e2e /usr/bin/python3 tests/compat/record.py CHECKOUT
+    PYTHONPATH=tests/e2e /usr/bin/python3 tests/compat/record.py CHECKOUT [journal]
 
 CHECKOUT is the release's source, built, and the local servers must be running. The first run
 starts tests/compat/VERSION from the folder of the release before, and stops at any setting, preset
@@ -12,6 +12,9 @@ or flag that nothing there uses. Add those to the inputs, and run it again:
     helm/every-value.yaml    each value of the chart, set to something other than its default
 
 All else is written here. Never record over the folder of an earlier release.
+
+With `journal`, it records only tests/compat/journal-FORMAT, which needs no release. That folder
+starts with a journal.conf, and is never recorded over either.
 """
 
 import json
@@ -20,6 +23,7 @@ import shutil
 import sys
 import tempfile
 import threading
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, chdir, closing, contextmanager
@@ -32,7 +36,8 @@ from stage import Json, Stage, flag_text, libconfig
 from support.broker import Broker, Message
 from support.engines import Meilisearch, OpenSearch
 from support.http_proxy import DROP, HttpProxy, Reply, Request
-from support.runner import Runner
+from support.journal import SKEW, as_of
+from support.runner import Process, Runner
 from support.servers import server_url
 from support.waiting import wait_until
 
@@ -148,6 +153,14 @@ AFTER_STORING = [
 WITHOUT_FIELD = {"line": f"{AFTER_STORING[-1]['line']} --set mapping.definition=samples/empty.json"}
 
 
+JOURNALED = "-c journal.conf"
+# What a later release does with the journal. A new lifetime has it rewrite the queue's document.
+AFTER_JOURNALING = [
+    {"line": f"{line} {JOURNALED} --set sink.journal_for=875000h", "env": {"PARKED": "nothing"}}
+    for line in ("run --until-empty", "dead replay", "run --until-empty")
+]
+
+
 def pretty(value: Any, indent: int = 0, taken: int = 0) -> str:
     """JSON in which whatever fits on one line has one."""
     flat = json.dumps(value)
@@ -238,6 +251,62 @@ def leave_run(stage: Stage, run: Run, lines: list[str]) -> Json:
     if isinstance(stage.engine, Meilisearch):
         left["created_at"] = {name: stage.created_at(stage.fill(name)) for name in left["indexes"]}
     return left
+
+
+def leave_gap(stage: Stage, proxy: HttpProxy, process: Process) -> None:
+    refused: list[Request] = []
+
+    def refuse(request: Request) -> Reply:
+        refused.append(request)
+        return Reply(403, {"error": "no"})
+
+    wait_until(stage.covers)
+    proxy.journal_hook = refuse
+    stage.broker.publish(stage.name, [{"id": 0}])
+    process.wait_for_log("the journal is down")
+    stage.broker.publish(stage.name, [{"id": 0}])
+    wait_until(lambda: len(process.logs("batch stored")) == 2)
+    refused.clear()
+    wait_until(lambda: refused)
+    proxy.journal_hook = None
+    wait_until(lambda: any(cover["gaps"] for cover in stage.covers().values()))
+
+
+def leave_journal(stage: Stage) -> Json:
+    """A gap; parked messages; changes to most of their documents; and then waiting copies that are
+    older than those changes."""
+    def publish(*messages: Json | Message) -> None:
+        stage.broker.publish(stage.name, messages)
+        time.sleep(2 * SKEW)
+
+    stage.write_index(stage.name, {
+        "documents": {}, "primaryKey": "id", "settings": {"filterableAttributes": ["seller"]},
+    } if isinstance(stage.engine, Meilisearch) else {
+        "documents": {}, "settings": {},
+        "mappings": {"properties": {"seller": {"type": "keyword"}}},
+    })
+    with closing(HttpProxy(stage.engine.url)) as proxy:
+        process = stage.start(f"run {JOURNALED} --set sink.timeout=5s",
+                              {"SINK": proxy.url, "PARKED": "bad"})
+        leave_gap(stage, proxy, process)
+        publish(*({"id": id} for id in (1, 2, 3, 11, 12, 13)))
+        date = as_of()
+        publish(*(Message({"id": id, "seller": "b" if id == 4 else "a", "was": "parked"},
+                          {"kind": "bad"}) for id in range(6)),
+                Message({"id": 6, "rev": 1}, {"kind": "bad"}),
+                *(Message({"id": id, "was": "copied"}, {"kind": "bad", **date}) for id in (7, 8)))
+        publish(*({"id": id, "stock": 1} for id in (1, 7, 11)),
+                *(Message({"id": id}, {"op": "delete"}) for id in (2, 12)),
+                *(Message({"id": id, "stock": 1}, {"op": "update"}) for id in (3, 13)),
+                Message({"seller": "b"}, {"kind": "ban"}),
+                *(Message({"id": id}, {"kind": "draft"}) for id in (5, 15)),
+                {"id": 6, "rev": 2}, Message({"id": 16, "stock": 1}, as_of()))
+        assert process.stop() == 0
+    stage.broker.publish(stage.name, (
+        Message({"id": id, "seller": "b" if id == 14 else "a", "was": "copied"}, date)
+        for id in range(10, 17)))
+    return {"indexes": stage.indexes(), "declarations": stage.declarations(),
+            "messages": {queue: stage.take(queue) for queue in ("<name>", "<name>.dead")}}
 
 
 class Recorder:
@@ -380,6 +449,25 @@ class Recorder:
                 save(f"stored/{engine}.json", {"engine": engine, "name": name, "left": left,
                                                "steps": steps, "end": stage.engine.documents(name)})
 
+    def journal_folder(self) -> str:
+        header = (self.checkout / "consumer/journal/record.h").read_text()
+        return "journal-" + re.findall(r"#define JOURNAL_FORMAT (\d+)", header)[0]
+
+    def journal(self) -> None:
+        for engine in ENGINES:
+            if Path(f"{engine}.json").exists():
+                continue
+            # Records have the length of each name, and a queue's document a hash of its own.
+            name = f"compat-{Path.cwd().name}-{engine}"
+            with self.stage(engine, name) as stage:
+                left = leave_journal(stage)
+            with self.stage(engine, name) as stage:
+                stage.put_back(left)
+                steps = [stage.step(step) for step in AFTER_JOURNALING]
+                assert all(step["status"] == 0 for step in steps), steps
+                save(f"{engine}.json", {"engine": engine, "name": name, "left": left,
+                                        "steps": steps, "end": stage.judged()})
+
     def chart(self) -> None:
         shutil.copyfile(self.checkout / "config/helm/values.yaml", "helm/defaults.yaml")
 
@@ -411,10 +499,14 @@ class Recorder:
 
 
 def main() -> None:
-    if len(sys.argv) != 2 or sys.argv[1].startswith("-"):
+    if len(sys.argv) < 2 or sys.argv[1].startswith("-") or sys.argv[2:] not in ([], ["journal"]):
         sys.exit(__doc__)
     recorder = Recorder(Path(sys.argv[1]).resolve())
     here = Path(__file__).resolve().parent
+    with chdir(here / recorder.journal_folder()):
+        recorder.journal()
+    if sys.argv[2:]:
+        return
     folder = here / recorder.says("--version").split()[-1]
     if not folder.exists():
         latest = max(here.glob("[0-9]*"), key=lambda path: list(map(int, path.name.split("."))))

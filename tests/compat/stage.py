@@ -213,13 +213,16 @@ class Stage:
         if blocked:
             self.engine.call("PUT", f"/{name}/_settings", {"index.blocks.write": blocked})
 
-    def restore(self, left: Json) -> None:
-        """Puts back all that a rebuild had left on both servers."""
+    def put_back(self, left: Json) -> None:
         self.declare(left["declarations"])
         for queue, messages in left["messages"].items():
             self.put(queue, messages)
         for name, index in self.fill(left["indexes"]).items():
             self.write_index(name, index)
+
+    def restore(self, left: Json) -> None:
+        """Puts back all that a rebuild had left on both servers."""
+        self.put_back(left)
         times = {time: self.created_at(name)
                  for name, time in self.fill(left.get("created_at", {})).items()}
         self.write_index(self.records, replace_all(self.fill(left["records"]), times))
@@ -230,6 +233,18 @@ class Stage:
         deleted = [each.get("queue") or each["exchange"] for each in left.get("declarations", [])
                    if each["method"].endswith(".declare") and not self.exists(each)]
         return {"indexes": self.indexes(), "deleted": deleted}
+
+    def covers(self) -> Json:
+        """The journal's documents of queues."""
+        documents = self.engine.documents(f"{self.name}-bulkhop-journal")
+        return self.mask({id: each for id, each in documents.items() if "queue" in each})
+
+    def judged(self) -> Json:
+        """What is left once dated messages have been judged by the journal."""
+        parked = {str(json.loads(each["body"])["id"]): each["headers"].get("bulkhop-received")
+                  for each in self.take("<name>.dead")}
+        return {"documents": dict(sorted(self.engine.documents(self.name).items())),
+                "parked": parked, "covers": self.covers()}
 
     def watch(self) -> Json:
         """What the admin routes answer before the queue exists, and after some work."""

@@ -180,6 +180,16 @@ def test_tombstones_and_a_declared_index_are_still_understood(stage, then):
     assert stage.engine.documents(stage.name) == then["end"]
 
 
+@pytest.mark.parametrize("path", sorted(COMPAT.glob("journal-*/*.json")),
+                         ids=lambda path: str(path.relative_to(COMPAT)))
+def test_a_journal_still_judges_the_dated_messages_of_its_time(stage, then):
+    stage.put_back(then["left"])
+    play(stage, then["steps"])
+    now, end = stage.judged(), then["end"]
+    assert (now["documents"], now["parked"]) == (end["documents"], end["parked"])
+    assert as_released(now["covers"], end["covers"], {"format"}) == end["covers"]
+
+
 @released("runs/*.json")
 def test_a_rebuild_goes_on_from_its_record(stage, then):
     status, *steps = then["steps"]
