@@ -100,6 +100,14 @@ static void fail(struct journal *journal, struct verdict verdict, bool was_looki
     tell_watchers(journal);
 }
 
+/* The open record's ticket has passed already, so further entries need a new one. */
+static void come_up(struct journal *journal)
+{
+    warn(journal, "the journal is up again", journal->error.text);
+    if (!list_is_empty(&journal->records))
+        CONTAINER_OF(journal->records.previous, struct pending_record, link)->is_sealed = true;
+}
+
 static void succeed(struct journal *journal)
 {
     bool has_more = !list_is_empty(&journal->records);
@@ -110,7 +118,7 @@ static void succeed(struct journal *journal)
         has_more |= author->has_news;
     }
     if (journal->health != JOURNAL_UP)
-        warn(journal, "the journal is up again", journal->error.text);
+        come_up(journal);
     journal->health = JOURNAL_UP;
     journal->failures = 0;
     journal->is_busy = journal->has_gone_on = false;
