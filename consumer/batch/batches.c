@@ -123,12 +123,14 @@ void window_on_recorded(struct window *window, uint64_t ticket)
     }
 }
 
-bool batches_await_record_of_parked(const struct window *window)
+void batches_forgo_records(struct window *window)
 {
-    LIST_EACH (link, &window->unacked.to_record)
-        if (CONTAINER_OF(link, struct entry, in_pending)->parking.message != NULL)
-            return true;
-    return false;
+    LIST_EACH (link, &window->unacked.to_record) {
+        struct entry *entry = CONTAINER_OF(link, struct entry, in_pending);
+        entry->ticket = 0;
+        list_remove(link);
+        batches_finish(window, entry);
+    }
 }
 
 /* Decides what becomes of an entry that has nothing left to write. */

@@ -45,10 +45,10 @@ void requeue_on_batch(struct window *window, const struct batch *batch)
         backoff_reset(&window->requeue.backoff);
 }
 
-/* What ended just as the time ran out is acked first. Otherwise a message that always ends then,
- * such as one that is parked as too slow, would come again for ever. The journal answers or is down
- * within sink.timeout, like a request in flight. */
-static bool awaits_journal(const struct window *window, int64_t now)
+/* A message that lacks only its record is not given back: it would be parked twice, and one that
+ * always takes until the deadline would never be acked. The wait ends when the journal counts as
+ * down, or at timeout_last_moment. */
+static bool awaits_records(const struct window *window, int64_t now)
 {
     return !list_is_empty(&window->unacked.to_record) && now < window->channel.stop_at;
 }
@@ -59,9 +59,8 @@ bool requeue_is_wanted(const struct window *window, int64_t now)
 {
     const struct batch *from = window->requeue.from;
     return window->schedule.in_flight == 0 && window->parkings.in_flight == 0 &&
-           ((from != NULL && from == batches_oldest(window) &&
-             !batches_await_record_of_parked(window)) ||
-            (timeout_gives_up(window, now) && !awaits_journal(window, now)) ||
+           !awaits_records(window, now) &&
+           ((from != NULL && from == batches_oldest(window)) || timeout_gives_up(window, now) ||
             (window->channel.stop_at != NEVER && window->unacked.count == 0));
 }
 

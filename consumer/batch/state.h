@@ -161,8 +161,8 @@ void batches_refuse(struct window *window, struct write *write, enum reason reas
                     struct text error);
 /* For an entry that is written, skipped or parked. It is acked once the journal has it. */
 void batches_finish(struct window *window, struct entry *entry);
-/* Whether an entry is parked, and waits only for the journal. */
-bool batches_await_record_of_parked(const struct window *window);
+/* Finishes the entries that wait for their tickets, without those. */
+void batches_forgo_records(struct window *window);
 /* For `to_park` and `to_ack`. */
 void batches_add_pending(struct list *list, struct entry *entry);
 /* Returns the message's tag. */
@@ -272,6 +272,8 @@ struct timeout {
 /* When to stop sending, and give every message back; or NEVER. */
 int64_t timeout_deadline(const struct window *window);
 /* Whether the engine, or an index, has failed for failure.retry_for. */
+/* When a request that began at that deadline has ended; or NEVER. */
+int64_t timeout_last_moment(const struct window *window);
 bool timeout_has_failed_for_long(const struct window *window, int64_t now);
 /* Whether it is time to stop sending: for either of those, or at the deadline of a stop. */
 bool timeout_gives_up(const struct window *window, int64_t now);

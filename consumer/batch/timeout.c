@@ -9,6 +9,14 @@ int64_t timeout_deadline(const struct window *window)
     return oldest != NULL && allowance != NEVER ? oldest->message->received_at + allowance : NEVER;
 }
 
+int64_t timeout_last_moment(const struct window *window)
+{
+    const struct entry *oldest = batches_oldest_entry(window);
+    const int64_t timeout = window->options.consumer_timeout;
+    return oldest != NULL && timeout > 0 ? oldest->message->received_at + timeout - timeout / 10
+                                         : NEVER;
+}
+
 /* An engine that turns away large requests may well take small ones, so it is not failing while the
  * requests shrink. A requeue then would forget what its batch has stored, and the batch would never
  * get through in small requests. */

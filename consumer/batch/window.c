@@ -169,6 +169,8 @@ static bool next_while_consuming(struct window *window, int64_t now, struct acti
 {
     if (admission_watch(window, now))
         window_stop(window, now);
+    if (now >= timeout_last_moment(window))
+        batches_forgo_records(window);
     if (admission_next(window, action) || acks_next(window, now, action))
         return true;
     if (outage_review(window)) {
@@ -218,6 +220,7 @@ int64_t window_deadline(const struct window *window, int64_t now)
         window->requeue.due_at,
         window->redeliveries.sort_at,
         timeout_deadline(window),
+        timeout_last_moment(window),
         calls_deadline(window),
         paths_deadline(window, now),
     };
