@@ -24,11 +24,12 @@ void arrivals_stamp(struct window *window, struct entry *entry)
         arrivals->series = arrivals->last;
     arrivals->was_redelivered = message->redelivered;
     entry->not_before = message->redelivered ? arrivals->floor : arrivals->last;
+    const bool is_loose = message->redelivered && entry->plan->reason != REASON_NONE;
     if (!origin->is_replayed)
         origin->arrival = (struct arrival){.at = arrivals->last,
                                            .not_before = entry->not_before,
                                            .receiver = window->options.receiver,
-                                           .series = arrivals->series};
+                                           .series = is_loose ? NO_SERIES : arrivals->series};
     origin->is_shared = entry->plan->count > 1;
     for (size_t i = 0; i < entry->plan->count; i++)
         entry->plan->operations[i].origin = origin;

@@ -39,15 +39,9 @@ static void add_touch(struct document_set *set, uint64_t hash, const struct entr
     }
 }
 
-/* A message that cannot be mapped counts too. It is dated by its last delivery, so a later write
- * must not be acked while it can still come again. */
 void document_set_add(struct document_set *set, const struct entry *entry)
 {
-    const struct document_name *failed = &entry->plan->failed;
     assert(entry->number > 0);
-    if (entry->plan->reason != REASON_NONE && failed->id.size > 0)
-        add_touch(set, text_hash_for_table(failed->id, text_hash_for_table(failed->index, 0)),
-                  entry);
     for (size_t i = 0; i < entry->plan->count; i++) {
         const uint64_t hash = document_hash(&entry->writes[i]);
         add_touch(set, hash, entry);

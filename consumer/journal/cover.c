@@ -78,7 +78,11 @@ void journal_cover_write(const struct journal_cover *cover, const char *queue, s
 void journal_cover_add_gap(struct journal_cover *cover, struct journal_gap gap)
 {
     struct journal_gap *gaps = cover->gaps;
+    for (int64_t i = 0; i < cover->gap_count; i++)
+        if (gap.from >= gaps[i].from && gap.to <= gaps[i].to)
+            return;
     if (cover->gap_count > 0 && gap.from <= gaps[cover->gap_count - 1].to) {
+        gaps[cover->gap_count - 1].from = SMALLER(gaps[cover->gap_count - 1].from, gap.from);
         gaps[cover->gap_count - 1].to = LARGER(gaps[cover->gap_count - 1].to, gap.to);
         return;
     }

@@ -45,7 +45,8 @@ struct operation journal_cover_key(const struct sink_settings *sink, const char 
 bool journal_cover_read(struct text document, struct journal_cover *cover, struct error *error);
 void journal_cover_write(const struct journal_cover *cover, const char *queue, struct buffer *out);
 
-/* A gap that overlaps the last one extends it. Past MOST_GAPS, the oldest two become one. */
+/* A new gap that begins before the last has ended extends that. Past MOST_GAPS, the oldest two
+ * become one. */
 void journal_cover_add_gap(struct journal_cover *cover, struct journal_gap gap);
 void journal_cover_set_lifetime(struct journal_cover *cover, int64_t lifetime, int64_t wall);
 struct cover_span journal_cover_span(const struct journal_cover *cover, int64_t wall);

@@ -46,15 +46,15 @@ static bool surely_came_before(const struct arrival *a, const struct arrival *b)
 {
     if (!share_receiver(a, b))
         return a->at + CLOCK_SKEW < b->not_before;
-    return a->at < (a->series == b->series ? b->at : b->not_before);
+    return a->at < (a->series == b->series && a->series != NO_SERIES ? b->at : b->not_before);
 }
 
 /* The parked message may have been a redelivery, and so older than its arrival says. But a write
  * behind it in the queue was then delivered again too, and has a later entry as well. That does not
- * hold of a write that was itself parked, since that is acked out of turn. */
+ * hold of a write that was itself parked, since that is acked out of turn; nor without a series. */
 static bool is_before_parked(const struct origin *change, const struct arrival *parked)
 {
-    if (change->is_replayed)
+    if (change->is_replayed || parked->series == NO_SERIES)
         return surely_came_before(&change->arrival, parked);
     return change->arrival.at + (share_receiver(&change->arrival, parked) ? 0 : CLOCK_SKEW) <
            parked->at;
@@ -125,5 +125,5 @@ bool journal_change_covers(const struct journal_change *newer, const struct jour
         (a->as_of != 0) != (b->as_of != 0) || a->as_of < b->as_of)
         return false;
     return is_same_arrival(&a->arrival, &b->arrival) ||
-           (surely_came_before(&b->arrival, &a->arrival) && (newer->is_whole || !b->is_replayed));
+           (surely_came_before(&b->arrival, &a->arrival) && (a->is_replayed || !b->is_replayed));
 }

@@ -14,6 +14,10 @@
 /* How far apart the clocks of two processes are allowed to be. */
 #define CLOCK_SKEW (2 * SECOND)
 
+/* That of a redelivered message which could not be mapped. Nobody knew its documents, so a later
+ * write to one may have been acked before it came again. */
+#define NO_SERIES 0
+
 /* When a message came. A redelivered one may first have come as early as `not_before`. */
 struct arrival {
     int64_t at, not_before;
@@ -52,6 +56,13 @@ static inline bool origin_is_dated(const struct origin *origin)
 static inline int64_t origin_date(const struct origin *origin)
 {
     return origin->as_of != 0 ? origin->as_of : origin->arrival.at;
+}
+
+/* Of a dated one: the changes from then on bear on it. */
+static inline int64_t origin_earliest(const struct origin *origin)
+{
+    return origin->as_of == 0 && origin->arrival.series == NO_SERIES ? origin->arrival.not_before
+                                                                     : origin_date(origin);
 }
 
 /* Whether any change leads to the same judgement of both. */

@@ -354,7 +354,7 @@ static void begin(struct work *work)
     dating->since = NEVER;
     for (size_t i = 0; i < work->job.count; i++) {
         const struct origin *origin = work->job.operations[i]->origin;
-        dating->since = SMALLER(dating->since, origin_date(origin));
+        dating->since = SMALLER(dating->since, origin_earliest(origin));
         dating->has_replays |= origin->is_replayed;
     }
     dater->idle_ticks = 0;
