@@ -89,6 +89,7 @@ void channel_ack(struct world *world, struct process *process, const struct acti
             continue;
         found |= delivery->tag == action->tag;
         delivery->state = action->kind == ACTION_NACK ? DELIVERY_NONE : DELIVERY_ACKED;
+        delivery->acked_at = world->now;
         covered[count++] = i;
     }
     world_require(world, found, "tag %d is covered twice, or is not of this channel",

@@ -219,7 +219,7 @@ void dates_on_done(struct world *world, struct process *process, struct change *
 {
     const struct letter *letter = letter_with(world, change);
     change->is_done = true;
-    change->dropped |= drop == DROP_SUPERSEDED || drop == DROP_STALE || drop == DROP_EXISTS;
+    change->dropped |= drop != DROP_NONE;
     change->superseded |= drop == DROP_SUPERSEDED;
     if (drop != DROP_SUPERSEDED) {
         change->done_at = world->now;

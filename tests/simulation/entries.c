@@ -38,23 +38,34 @@ static bool has_entry(const struct process *process, const struct letter *letter
            process->writer.stored_at[letter->root][document] > process_wall(process, since);
 }
 
-/* At the delivery limit a message must leave the queue, entry or no entry. One that is parked
- * before all of it is tried is noted by its first id. */
+/* Just before the consumer timeout a message must leave the queue, entry or no entry. */
+static bool is_last_moment(const struct world *world, const struct channel *channel)
+{
+    const int64_t timeout = world->scenario.options.consumer_timeout;
+    for (const struct delivery *at = channel->deliveries;
+         timeout > 0 && at < channel->deliveries + world->letter_count; at++)
+        if ((at->state == DELIVERY_ADMITTED || at->acked_at == world->now) &&
+            world->now - at->received_at >= timeout - timeout / 10)
+            return true;
+    return false;
+}
+
+/* A message that is parked before all of it is tried is noted by its first id. */
 void check_entries(struct world *world, const struct process *process, struct letter *letter)
 {
     const struct writer *writer = &process->writer;
     const int number = letter_number(world, letter);
     const struct delivery *delivery = &process->channel.deliveries[number];
-    const bool is_cut_short =
-        delivery->parked_as == REASON_DELIVERY_LIMIT || delivery->parked_as == REASON_TOO_SLOW;
+    const bool is_cut_short = delivery->parked_as == REASON_DELIVERY_LIMIT ||
+                              (delivery->parked_as != REASON_NONE && letter->has_query);
     for (size_t i = 0; writer->journal != NULL && i < letter->count; i++) {
         struct change *change = &letter->changes[i];
         if (has_entry(process, letter, change, delivery->admitted_at) ||
-            (is_cut_short && (i > 0 || change->where > 0)))
+            (is_cut_short && (i > 0 || letter->has_query)))
             continue;
         world_require(world,
                       writer->is_down || writer->down_until > delivery->admitted_at ||
-                          any_near_limit(world),
+                          is_last_moment(world, &process->channel),
                       "message %d is acked without its entry, though the journal is up", number);
         change->unrecorded_in = writer->life;
         change->admitted_at = delivery->admitted_at;

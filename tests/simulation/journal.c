@@ -60,8 +60,6 @@ void journal_land(struct world *world, struct visit *visit)
     for (size_t i = 0; i < visit->sent.count; i++) {
         struct shelved *written = &visit->written[i], *old = find(world, written->id);
         world_trace(world, "  %.*s", TEXT_ARGS(written->document));
-        if (old != NULL && written->version < old->version)
-            continue;
         written->next = old != NULL ? old->next : world->shelf.first;
         if (old != NULL)
             *old = *written;
@@ -193,8 +191,7 @@ static void begin_visit(struct process *process, struct visit wanted)
 static struct shelved shelve(struct world *world, const struct operation *write)
 {
     struct shelved copy = {.id = text_of(arena_string(&world->arena, write->id)),
-                           .document = text_of(arena_string(&world->arena, write->document)),
-                           .version = write->versioned ? write->version : 0};
+                           .document = text_of(arena_string(&world->arena, write->document))};
     text_to_integer(json_member(copy.document, RECORD_TIME).raw, &copy.at);
     if (!world->scenario.has_dates)
         return copy;

@@ -93,9 +93,7 @@ static bool waits_for_another(const struct world *world, const struct letter *le
     for (const struct letter *at = world->letters; at < world->letters + world->letter_count; at++)
         if (at->place == PLACE_UNACKED &&
             (at->tag < letter->tag || (world->scenario.options.ordered && at < letter)) &&
-            ((at->documents & letter->documents) != 0 ||
-             (at->is_named && (letter->documents & BIT(at->changes[0].document)) != 0) ||
-             has_query_between(at, letter)))
+            ((at->documents & letter->documents) != 0 || has_query_between(at, letter)))
             return true;
     return false;
 }
@@ -136,7 +134,8 @@ static bool is_drained(const struct world *world)
 void alarm_update(struct world *world)
 {
     struct broker *broker = &world->broker;
-    if (broker->alarm == ALARM_NONE || !is_drained(world)) {
+    const bool ends_early = world->scenario.has_dates && world_chance(world, 20); /* For replays. */
+    if (broker->alarm == ALARM_NONE || !(ends_early || is_drained(world))) {
         broker->alarm = world->scenario.alarm;
         world_schedule(world, ALARM_POLL, EVENT_ALARM, NULL, NULL);
         return;

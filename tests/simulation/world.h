@@ -120,7 +120,7 @@ struct republish {
 struct shelved {
     struct shelved *next;
     struct text id, document, keys;
-    int64_t at, newest, version;
+    int64_t at, newest;
 };
 
 struct shelf {
@@ -255,7 +255,7 @@ struct delivery {
     enum delivery_state state;
     uint64_t tag;
     uint32_t returns;
-    int64_t sent_at, received_at, admitted_at, written_at;
+    int64_t sent_at, received_at, admitted_at, written_at, acked_at;
     uint64_t overtaken; /* The older letters that it left behind in the queue. */
     bool written, is_done;
     bool answered;  /* As a marker. */

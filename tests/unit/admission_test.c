@@ -94,3 +94,18 @@ TEST(a_stop_gives_back_what_is_half_gathered_unless_the_limit_is_near)
     expect(&story, "send a2");
     end(&story);
 }
+
+TEST(an_engine_that_has_failed_for_long_does_not_cut_the_gathering_short)
+{
+    struct window_options options = options_for(3, REQUEUE_ONCE);
+    options.failure.retry_for = 10 * MILLISECOND;
+    options.grace = SECOND;
+    struct story story = begin(options, 0);
+    redeliver(&story, 1, "a2");
+    expect(&story, "doubt, probe");
+    reply(&story, 0, "t");
+    expect_after(&story, 20 * MILLISECOND, "");
+    redeliver(&story, 2, "a1");
+    expect_after(&story, GATHERING, "close, probe");
+    end(&story);
+}
