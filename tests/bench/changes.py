@@ -66,15 +66,16 @@ def versions(rig: Rig) -> None:
 
 
 def write_past_tombstones(
-    rig: Rig, consumer: str, messages: Load, more: dict[str, Any] = {}
+    rig: Rig, consumer: str, messages: Load, more: dict[str, Any] = {}, has_any: bool = True
 ) -> Result:
     """One id in 100 has first been deleted by this build, at a version that the write exceeds."""
     engine, index = rig.opensearch, rig.opensearch.create_index()
     settings = {"mapping.version": "{/rev}", "sink.tombstones": engine.index_name()}
     deletes = lines(rig, "deletes", [{"id": id, "rev": 1} for id in range(0, messages.count, 100)])
-    drain(rig, engine, index, deletes, deletes.count,
-          *set_flags({**settings, "mapping.op": "delete"}))
-    assert engine.count(settings["sink.tombstones"]) == deletes.count
+    if has_any:
+        drain(rig, engine, index, deletes, deletes.count,
+              *set_flags({**settings, "mapping.op": "delete"}))
+        assert engine.count(settings["sink.tombstones"]) == deletes.count
     command = rig.command(consumer, rig.fill(messages), messages.count, engine, index)
     result = rig.measure([*command, "--until-empty", *set_flags(settings | more)], messages.count)
     assert engine.count(index) == messages.count
@@ -88,6 +89,7 @@ def tombstones(rig: Rig) -> None:
     run("bulkhop")  # lets the JVM compile
     results = rig.compare({"bulkhop": partial(run, "bulkhop"),
                            "without the journal": partial(run, "bulkhop", more=NO_JOURNAL),
+                           "before any delete": partial(run, "bulkhop", has_any=False),
                            **({"other": partial(run, "other")} if rig.other else {})})
     table(f"{messages.count:,} writes under `mapping.version` on {rig.opensearch.name}", results,
           "rate cpu", spread=True)
