@@ -43,6 +43,7 @@ services:
     ports: ["127.0.0.1:${MEILISEARCH_PORT:-17700}:7700"]
     environment:
       MEILI_NO_ANALYTICS: "true"
+    command: meilisearch ${MEILISEARCH_KEY:+--master-key=$MEILISEARCH_KEY}
 
 configs:
   rabbitmq-plugins:

@@ -9,7 +9,7 @@ cd "$(dirname "$0")/.."
 LAYERS=(
     consumer
     consumer/commands
-    "consumer/verify consumer/reindex consumer/check consumer/admin"
+    "consumer/verify consumer/reindex consumer/check consumer/admin consumer/explain"
     consumer/source
     consumer/live
     consumer/runtime
@@ -63,7 +63,7 @@ done < <(grep -r --include='*.[ch]' '^#include "' common consumer)
 
 # The simulation and the unit tests drive these without a server.
 decisions=(consumer/batch/* consumer/stages/!(adapter.?|download.?) consumer/journal/!(changes.?)
-    consumer/reindex/course.?
+    consumer/reindex/course.? consumer/explain/sentence.c
     consumer/pipeline/neighbours.?)
 while read -r found; do
     fault "$found: decisions do no I/O"

@@ -47,6 +47,7 @@ Environment (other ports give an independent set of servers):
   ELASTICSEARCH_PORT=$ELASTICSEARCH_PORT
   ELASTICSEARCH_VERSION=$ELASTICSEARCH_VERSION             or another that Maven Central has, from 7.17
   ELASTICSEARCH_SECURE=$ELASTICSEARCH_SECURE               true: TLS, and the login $ELASTICSEARCH_LOGIN
+  MEILISEARCH_KEY                          a master key; by default there is none
   RABBITMQ_DIST_PORT, RABBITMQ_EPMD_PORT   default: RABBITMQ_PORT + 10000, + 11000
   RABBITMQ_ERL_ARGS                        more arguments for Erlang, such as -rabbit NAME VALUE
   OPENSEARCH_TRANSPORT_PORT                default: OPENSEARCH_PORT + 10000

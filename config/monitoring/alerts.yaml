@@ -45,6 +45,14 @@ groups:
         annotations:
           summary: A replica cannot consume {{ $labels.queue }}.
 
+      # Indexing goes on. A process has one journal, so this names no queue.
+      - alert: BulkhopJournalFailing
+        expr: min by (namespace, job) (bulkhop_journal_up) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Changes are indexed without a journal.
+
       - alert: BulkhopAbsent
         expr: absent(bulkhop_build_info)
         for: 5m

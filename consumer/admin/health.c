@@ -100,6 +100,18 @@ static void write_queue(const struct snapshot *snapshot, size_t position, struct
     buffer_append_byte(out, '}');
 }
 
+/* A journal that is down stops no indexing, so it has no say in readiness. */
+static void write_journal(const struct journal *journal, struct buffer *out)
+{
+    json_write_raw_member(out, "journal", journal != NULL ? TEXT("{") : TEXT("null"));
+    if (journal == NULL)
+        return;
+    const struct journal_view view = journal_look(journal);
+    json_write_boolean_member(out, "up", view.health == JOURNAL_UP);
+    write_fault(out, "error", view.health == JOURNAL_UP ? NULL : view.error);
+    buffer_append_byte(out, '}');
+}
+
 void health_write_status(const struct snapshot *snapshot, struct buffer *out)
 {
     struct buffer reasons = {0};
@@ -108,6 +120,7 @@ void health_write_status(const struct snapshot *snapshot, struct buffer *out)
     json_write_boolean_member(out, "ready", health_is_ready(snapshot, &reasons));
     json_write_count_member(out, "task_backlog",
                             snapshot->servers != NULL ? snapshot->servers->task_backlog : -1);
+    write_journal(snapshot->service->journal, out);
     json_write_raw_member(out, "queues", TEXT("["));
     for (size_t i = 0; i < snapshot->service->count; i++)
         write_queue(snapshot, i, out);

@@ -81,9 +81,11 @@ static void note(struct window *window, struct entry *entry, struct outcome outc
     entry->ticket = LARGER(entry->ticket, ticket);
 }
 
-void batches_note(struct window *window, const struct write *write, enum drop_cause drop)
+void batches_note(struct window *window, const struct write *write, const struct verdict *verdict)
 {
-    note(window, write->entry, outcome_of(write->operation, drop, REASON_NONE));
+    struct outcome outcome = outcome_of(write->operation, verdict->drop, REASON_NONE);
+    outcome.was_deleted = verdict->was_deleted;
+    note(window, write->entry, outcome);
 }
 
 /* For an entry that comes with nothing to write. */

@@ -154,7 +154,7 @@ bool batches_are_full(const struct window *window);
 /* Adds the entries that are refused and not yet parked. */
 void batches_find_refusals(const struct window *window, struct document_set *refusals);
 /* Tells the journal. Due for a write that is done with, before it is resolved. */
-void batches_note(struct window *window, const struct write *write, enum drop_cause drop);
+void batches_note(struct window *window, const struct write *write, const struct verdict *verdict);
 void batches_resolve(struct window *window, struct write *write);
 /* Resolves the write unwritten. Its entry is parked once the entry's other writes are resolved. */
 void batches_refuse(struct window *window, struct write *write, enum reason reason,

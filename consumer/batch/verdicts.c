@@ -35,7 +35,7 @@ static void resolve_replaced(struct window *window, struct write *winner, size_t
                                                                                   : DROP_NONE;
         write->entry->batch->report.replaced++;
         write->entry->batch->report.dropped[own] += own != DROP_NONE;
-        batches_note(window, write, own);
+        batches_note(window, write, &(struct verdict){.drop = own});
         batches_resolve(window, write);
         count--;
     }
@@ -78,7 +78,7 @@ static bool apply(struct window *window, struct write *write, const struct verdi
         report->stored++;
         report->dropped[verdict->drop] += verdict->drop != DROP_NONE;
         write->suspected_at = write->queue->down_since = NEVER;
-        batches_note(window, write, verdict->drop);
+        batches_note(window, write, verdict);
         if (!is_last || !blame_keep_witness(window, write, verdict))
             batches_resolve(window, write);
         return true;

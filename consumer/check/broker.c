@@ -155,12 +155,13 @@ static void check_dead_queue(struct check *check, struct link *link,
         check_missing(check, link, "queue", queue->dead_queue,
                       failure->dead_queue == NULL ? rights_may_declare_queue : NULL);
     else if (state.ready > 0)
-        check_report(check, FINDING_WARNING,
-                     "queue %s holds %" PRIu32 " parked messages; see 'bulkhop dead list'%s",
-                     queue->dead_queue, state.ready,
-                     use_sum_up(queue, check->engine).lacks_versions
-                         ? ". Without versions, replaying one can overwrite a newer document"
-                         : "");
+        check_report(
+            check, FINDING_WARNING,
+            "queue %s holds %" PRIu32 " parked messages; see 'bulkhop dead list'%s",
+            queue->dead_queue, state.ready,
+            check->settings->sink.journal == NULL && use_sum_up(queue, check->engine).lacks_versions
+                ? ". Without versions or a journal, replaying one can overwrite a newer document"
+                : "");
 }
 
 static void check_product(struct check *check, const struct link *link)

@@ -42,6 +42,8 @@ void check_broker(struct check *check);
 void check_engine(struct check *check);
 /* The part of check_engine that finds why writes would wait. It reads no definition. */
 void check_writes(struct check *check, struct sync_client *client);
+/* Whether the journal can be made, written and read. The error has any grant that is missing. */
+bool check_try_journal(struct sync_client *client, struct error *error);
 
 /* The rest is for the files of this folder. */
 
@@ -58,6 +60,9 @@ void check_report(struct check *check, enum finding finding, const char *format,
 
 /* changes.c: what ends the promises of one queue's partial updates and `where`. */
 void check_changes(struct check *check, const struct queue_settings *queue);
+/* journal.c */
+void check_journal(struct check *check);
+void check_lane(struct check *check, const struct queue_settings *queue);
 /* proxy.c */
 void check_proxies(struct check *check);
 /* sharing.c: what ends the promises between the writes to one index. */
@@ -109,6 +114,8 @@ enum versioning {
 };
 
 enum versioning use_versioning(const struct use *use, const struct engine *engine);
+/* Whether a background lane dates its writes, so that they give way to live ones. */
+bool use_is_dated_by_lane(const struct use *use, const struct check *check);
 
 /* What a queue's uses come to. */
 struct habits {

@@ -164,6 +164,7 @@ static void check_answering_engine(struct check *check, const char *description)
     check->catalog.client->task_patience = settings->sink.timeout;
     check_indexes(check);
     check_needs(check);
+    check_journal(check);
 }
 
 void check_engine(struct check *check)

@@ -86,6 +86,7 @@ static void warn_of_queue(struct check *check, const struct queue_settings *queu
     warn_of_ids(check, queue);
     warn_of_versions(check, queue);
     check_changes(check, queue);
+    check_lane(check, queue);
     struct shape_settings shape;
     for (size_t i = 0; writes_next_shape(queue, &i, &shape);) {
         warn_of_pipeline(check, queue, &shape);

@@ -62,14 +62,15 @@ static void add_use(struct sharing *sharing, const struct use *use)
     const enum versioning versioning = use_versioning(use, sharing->check->engine);
     const bool is_whole = use_has_ids(use) && use_has_op(use, "index");
     buffer_append_item(&sharing->uses, (const void *)&use, sizeof(const struct use *));
-    add_if(true, &sharing->all, use->queue);
-    add_if(use_has_ids(use), &sharing->with_ids, use->queue);
+    const bool competes = !use_is_dated_by_lane(use, sharing->check);
+    add_if(competes, &sharing->all, use->queue);
+    add_if(competes && use_has_ids(use), &sharing->with_ids, use->queue);
     add_if(is_whole, &sharing->whole, use->queue);
     add_if(use_updates_by_id(use), &sharing->partial, use->queue);
     add_if(is_whole || use_updates_by_id(use), &sharing->mixing, use->queue);
     add_if(use->shape.where.count > 0, &sharing->with_where, use->queue);
     add_if(use_looks_up(use), &sharing->looking_up, use->queue);
-    sharing->has[versioning] |= use_has_ids(use);
+    sharing->has[versioning] |= competes && use_has_ids(use);
     if (versioning == VERSIONED_BY_FIELD)
         add_version_field(sharing, use);
 }

@@ -74,6 +74,12 @@ enum versioning use_versioning(const struct use *use, const struct engine *engin
                : VERSIONED_NOT;
 }
 
+bool use_is_dated_by_lane(const struct use *use, const struct check *check)
+{
+    return check->settings->sink.journal != NULL && use->queue->lane == LANE_BACKGROUND &&
+           use_versioning(use, check->engine) == VERSIONED_NOT;
+}
+
 struct habits use_sum_up(const struct queue_settings *queue, const struct engine *engine)
 {
     struct habits habits = {.allows_versions = engine->has_versions};

@@ -32,9 +32,9 @@ const struct command check_command = {
     .synopsis = "[--offline] [OPTIONS]",
     .summary = "validate settings, broker, queues, engine and rights",
     .details =
-        "Validates the settings, the broker, the queues, the engine and the rights on them, and\n"
-        "says how to mend what is wrong. It warns where a delivery promise is not kept;\n"
-        "warnings leave the exit status 0. It changes no queue, message or document.\n"
+        "Validates the settings, the broker, the queues, the engine, the journal and the rights\n"
+        "on them, and says how to mend what is wrong. It warns where a delivery promise is not\n"
+        "kept; warnings leave the exit status 0. It changes no queue, message or document.\n"
         "It tries each mapping.definition in a scratch index, which it then deletes.",
     .options =
         (const struct option_spec[]){

@@ -56,7 +56,7 @@ struct command {
 
 extern const struct command run_command, check_command, preview_command, publish_command,
     status_command, wait_command, dead_command, reindex_command, verify_command, diff_command,
-    settings_command;
+    explain_command, settings_command;
 
 /* `commands` ends with NULL. */
 enum exit_status command_dispatch(const struct command *const *commands, int argc, char **argv);

@@ -5,6 +5,57 @@
 #include "check/check.h"
 #include "commands/command.h"
 #include "common/json/write.h"
+#include "common/os/terminal.h"
+#include "runtime/coverage.h"
+
+struct journal_state {
+    const char *name; /* NULL if there is none, or the engine does not answer. */
+    bool is_up;
+    struct error error;
+    struct coverage coverage; /* Of all the queues, if it is up. */
+};
+
+static bool takes_any(const void *context, const struct queue_settings *queue)
+{
+    (void)context, (void)queue;
+    return true;
+}
+
+static void look_at_journal(const struct settings *settings, struct sync_client *client,
+                            struct journal_state *journal)
+{
+    struct runtime runtime = {.settings = settings, .connection_name = "bulkhop status"};
+    journal->name = settings->sink.journal;
+    if (journal->name == NULL || !check_try_journal(client, &journal->error) ||
+        !runtime_open(&runtime, &journal->error))
+        return;
+    journal->is_up = coverage_find(&runtime, takes_any, NULL, &journal->coverage, &journal->error);
+    runtime_close(&runtime);
+}
+
+static void write_journal_json(const struct journal_state *journal, struct buffer *out)
+{
+    json_write_raw_member(out, "journal", TEXT("{"));
+    json_write_boolean_member(out, "up", journal->is_up);
+    if (journal->is_up && journal->coverage.from != NEVER) {
+        json_write_raw_member(out, "covered_since", TEXT("\""));
+        clock_append_iso8601(out, journal->coverage.from);
+        buffer_append_byte(out, '"');
+    } else {
+        json_write_raw_member(out, "covered_since", TEXT("null"));
+    }
+    if (!journal->is_up)
+        json_write_string_member(out, "error", text_of(journal->error.text));
+    buffer_append_byte(out, '}');
+}
+
+static void write_journal_line(const struct journal_state *journal, struct buffer *out)
+{
+    buffer_format(out, "\nThe journal %s is %s", journal->name, journal->is_up ? "up; " : "down: ");
+    terminal_append_plain(
+        out, text_of(journal->is_up ? journal->coverage.why.text : journal->error.text));
+    buffer_append_byte(out, '\n');
+}
 
 static int64_t count_consumers(const struct queue_state *state)
 {
@@ -22,7 +73,7 @@ static void write_problems(const struct check *check, struct buffer *out)
 }
 
 static void write_json(const struct check *check, const struct server_state *servers,
-                       struct buffer *out)
+                       const struct journal_state *journal, struct buffer *out)
 {
     const struct settings *settings = check->settings;
     buffer_append(out, TEXT("{\"queues\":["));
@@ -49,6 +100,8 @@ static void write_json(const struct check *check, const struct server_state *ser
             write_problems(check, out);
         buffer_append_byte(out, '}');
     }
+    if (journal->name != NULL)
+        write_journal_json(journal, out);
     buffer_append(out, TEXT("}\n"));
 }
 
@@ -107,15 +160,21 @@ static enum exit_status run(struct invocation *invocation, struct error *error)
     struct server_state *servers = servers_poll(settings, &links, true);
     struct check check = check_begin(settings);
     check.is_quiet = true;
-    if (servers->engine_answers)
+    struct journal_state journal = {0};
+    if (servers->engine_answers) {
         check_writes(&check, links.engine);
+        look_at_journal(settings, links.engine, &journal);
+    }
     servers_close(&links);
 
     struct buffer out = {0};
     if (servers->broker_answers && invocation_option(invocation, "json") != NULL)
-        write_json(&check, servers, &out);
+        write_json(&check, servers, &journal, &out);
     else if (servers->broker_answers)
         write_table(&check, servers, &out);
+    if (servers->broker_answers && journal.name != NULL &&
+        invocation_option(invocation, "json") == NULL)
+        write_journal_line(&journal, &out);
     command_print(&out);
 
     const bool good = is_good(&check, servers, error);
@@ -131,7 +190,8 @@ const struct command status_command = {
     .details =
         "Shows each queue's depth, consumers and parked messages. The depth leaves out a\n"
         "consumer's unacked messages: AMQP does not count them. If an engine is set, it shows\n"
-        "the task backlog, and names each index that takes no writes, which also exits 1.",
+        "the task backlog and the journal's state, and names each index that takes no writes,\n"
+        "which also exits 1.",
     .options =
         (const struct option_spec[]){
             {"json", NULL, "print one JSON object", NULL},

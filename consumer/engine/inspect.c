@@ -8,6 +8,11 @@ bool inspect_advise(const struct engine_reply *reply, const char *advice, struct
                 reply->advice != NULL ? reply->advice : advice);
 }
 
+bool inspect_is_forbidden(const struct sync_client *client, const struct error *error)
+{
+    return strstr(error->text, client->engine->inspect->forbidden_code) != NULL;
+}
+
 static bool is_another_engine(struct sync_client *client, struct error *error)
 {
     for (const struct engine_choice *const *at = engine_registry; *at != NULL; at++) {

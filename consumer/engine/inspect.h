@@ -57,6 +57,13 @@ struct inspect_calls {
                                   struct error *);
     /* If the engine `has_pipelines`: whether it says that none has that name. */
     bool (*lacks_pipeline)(struct sync_client *, const char *name);
+    /* Whether the credentials may make the journal and read it. This makes nothing. */
+    bool (*try_journal)(struct sync_client *, const char *name, struct error *);
+    /* Whether the index has the journal's settings. `error` says what follows, and what to do. */
+    bool (*suits_journal)(struct sync_client *, const char *name, struct error *);
+    /* The rights that the journal needs, as an instruction. */
+    const char *(*advise_grant)(const char *name, struct arena *);
+    const char *forbidden_code; /* Of the error for a missing right. */
     /* Optional: how many tasks are unfinished. */
     bool (*count_tasks)(struct sync_client *, int64_t *count, struct error *);
 };
@@ -65,6 +72,8 @@ struct inspect_calls {
 bool inspect_identify(struct sync_client *client, const char **description, struct error *error);
 /* The engine's unfinished tasks; -1 for an engine that answers and has no such queue. */
 bool inspect_backlog(struct sync_client *client, int64_t *tasks, struct error *error);
+/* Whether one of the calls above failed for lack of a right. */
+bool inspect_is_forbidden(const struct sync_client *client, const struct error *error);
 
 /* For the engines' files: puts the reply's failure in `error`, with the reply's own advice or else
  * with `advice`. Always false. */

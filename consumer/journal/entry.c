@@ -55,6 +55,8 @@ bool journal_entry_make(const struct outcome *outcome, struct buffer *scratch,
     };
     if (outcome->operation != NULL)
         describe_operation(outcome->operation, scratch, entry);
+    if (outcome->was_deleted)
+        entry->op = text_of(operation_name(OPERATION_DELETE));
     return entry->id.size > 0;
 }
 

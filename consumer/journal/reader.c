@@ -49,7 +49,8 @@ struct record_key {
 static void list_keys(struct journal_reader *reader)
 {
     struct buffer *keys = &reader->search.keys;
-    hashes_add(keys, journal_key(TEXT("")));
+    if (!reader->search.omits_where)
+        hashes_add(keys, journal_key(TEXT("")));
     hashes_sort(keys);
     const uint64_t *all = (const void *)keys->data;
     if (keys->size / sizeof(*all) > MOST_KEYS)
@@ -112,6 +113,7 @@ static void advance(struct journal_reader *reader);
 static void on_looked_up(void *context, const struct verdict *verdicts)
 {
     struct journal_reader *reader = context;
+    assert(reader->lookup_count > 0);
     for (size_t i = 0; i < reader->lookup_count; i++) {
         if (verdicts[i].kind != VERDICT_STORED) {
             reader->lookup_limit = 1;

@@ -16,6 +16,7 @@ struct journal_search {
     /* Optional: by hashes_add, the journal_key of each id that is wanted. Every `where` comes
      * too. The reader takes the buffer. */
     struct buffer keys;
+    bool omits_where; /* With keys: only the entries of those ids. */
     journal_visit_fn *visit;
     void *context;
 };

@@ -116,6 +116,7 @@ struct verdict {
     bool rerouted;     /* Requiring an alias failed, since a pipeline named another index. */
     bool elsewhere;    /* The reply names another index: an alias's, or a pipeline's choice. */
     bool renamed;      /* A pipeline has given it another id. */
+    bool was_deleted;  /* A fetch found the document gone, so the write became a delete. */
     bool is_forbidden; /* The credentials do not allow it, or the engine may not make its index. */
     bool is_first;     /* In its shard, as in an index that it has made. */
     int64_t retry_after; /* How long the server asked to be left alone; or 0. */

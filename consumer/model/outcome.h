@@ -11,6 +11,7 @@ struct outcome {
     struct document_name name;
     enum drop_cause drop;
     enum reason reason; /* Why it is parked. */
+    bool was_deleted;   /* As in a verdict. */
 };
 
 static inline struct outcome outcome_of(const struct operation *operation, enum drop_cause drop,

@@ -4,8 +4,13 @@
 
 #include "stages/adapter.h"
 
-struct cover_key {
+struct lookup_key {
     struct operation operation; /* First, so that a key leads back here. */
+    history_found_fn *on_found;
+    void *context;
+};
+
+struct cover_search {
     struct history *history;
     struct journal_cover *cover;
 };
@@ -14,7 +19,6 @@ bool history_open(struct history *history, struct runtime *runtime, struct journ
                   struct error *error)
 {
     const struct sink_settings *sink = &runtime->settings->sink;
-    assert(sink->journal != NULL);
     *history =
         (struct history){.runtime = runtime,
                          .outside = adapter_open(runtime->loop, NULL, sink, &runtime->log, error)};
@@ -52,48 +56,104 @@ static bool await(struct history *history, struct error *error)
         history->outside = NULL;
         return false;
     }
-    return !history->has_failed ||
+    return !history->has_failed;
+}
+
+static bool fail_reading(const struct history *history, struct error *error)
+{
+    return !history->runtime->interrupted &&
            FAIL_IN(error, "cannot read the journal %s", history->runtime->settings->sink.journal);
 }
 
 bool history_read(struct history *history, struct error *error)
 {
+    assert(history->runtime->settings->sink.journal != NULL);
     begin(history, error);
     journal_reader_read(history->reader, on_read, history);
-    return await(history, error);
+    return await(history, error) || fail_reading(history, error);
 }
 
 static void on_found(const struct operation *operation, const struct stored *stored)
 {
-    const struct cover_key *key = (const struct cover_key *)operation;
-    key->history->has_failed =
-        stored->revision.exists &&
-        !journal_cover_read(stored->document, key->cover, key->history->error);
+    const struct lookup_key *key = (const struct lookup_key *)operation;
+    key->on_found(key->context, stored);
 }
 
-static void on_looked_up(void *history, const struct verdict *verdicts)
+static void on_answered(void *history, const struct verdict *verdict)
 {
-    on_read(history, verdicts[0]);
+    on_read(history, *verdict);
+}
+
+bool history_look_up(struct history *history, const struct operation *operation,
+                     history_found_fn *found, void *context, struct error *error)
+{
+    const struct lookup_key key = {.operation = *operation, .on_found = found, .context = context};
+    const struct operation *const operations[] = {&key.operation};
+    const struct sink_job job = {.operations = operations,
+                                 .count = 1,
+                                 .on_found = on_found,
+                                 .done = on_answered,
+                                 .context = history};
+    if (history->outside == NULL)
+        return FAIL(error, "stopped by a signal");
+    begin(history, error);
+    history->outside->send(history->outside, &job);
+    return await(history, error);
+}
+
+struct search {
+    struct history *history;
+    history_match_fn *on_match;
+    void *context;
+};
+
+static void on_match(void *context, const struct match *match)
+{
+    const struct search *search = context;
+    search->on_match(search->context, match);
+}
+
+static bool goes_on(void *search)
+{
+    return !((const struct search *)search)->history->runtime->interrupted;
+}
+
+static void on_searched(void *search, const struct verdict *verdict)
+{
+    on_read(((const struct search *)search)->history, *verdict);
+}
+
+bool history_search(struct history *history, const struct operation *operation,
+                    history_match_fn *matched, void *context, struct error *error)
+{
+    struct search search = {.history = history, .on_match = matched, .context = context};
+    const struct search_job job = {.operation = operation,
+                                   .on_match = on_match,
+                                   .goes_on = goes_on,
+                                   .done = on_searched,
+                                   .context = &search};
+    begin(history, error);
+    history->outside->search(history->outside, &job);
+    return await(history, error);
+}
+
+static void on_cover(void *context, const struct stored *stored)
+{
+    const struct cover_search *search = context;
+    search->history->has_failed =
+        stored->revision.exists &&
+        !journal_cover_read(stored->document, search->cover, search->history->error);
 }
 
 bool history_find_cover(struct history *history, const char *queue, struct journal_cover *cover,
                         struct error *error)
 {
     struct runtime *runtime = history->runtime;
-    const struct cover_key key = {
-        .operation = journal_cover_key(&runtime->settings->sink, queue, &runtime->arena),
-        .history = history,
-        .cover = cover};
-    const struct operation *const operations[] = {&key.operation};
-    const struct sink_job job = {.operations = operations,
-                                 .count = 1,
-                                 .on_found = on_found,
-                                 .done = on_looked_up,
-                                 .context = history};
+    const struct operation key =
+        journal_cover_key(&runtime->settings->sink, queue, &runtime->arena);
+    struct cover_search search = {.history = history, .cover = cover};
     *cover = (struct journal_cover){0};
-    begin(history, error);
-    history->outside->send(history->outside, &job);
-    return await(history, error);
+    return history_look_up(history, &key, on_cover, &search, error) || fail_reading(history, error);
 }
 
 void history_close(struct history *history)

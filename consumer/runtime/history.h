@@ -1,4 +1,5 @@
-/* The journal, for a command that is straight-line code. The settings must have a journal. */
+/* The journal, for a command that is straight-line code. Reading it needs settings that have one.
+ */
 #ifndef RUNTIME_HISTORY_H
 #define RUNTIME_HISTORY_H
 
@@ -26,6 +27,15 @@ bool history_read(struct history *history, struct error *error);
 /* The cover is zeroed if the queue has no document. */
 bool history_find_cover(struct history *history, const char *queue, struct journal_cover *cover,
                         struct error *error);
+
+typedef void history_found_fn(void *context, const struct stored *stored);
+typedef void history_match_fn(void *context, const struct match *match);
+
+/* In any index: one document, and the matches of the operation's query. */
+bool history_look_up(struct history *history, const struct operation *operation,
+                     history_found_fn *found, void *context, struct error *error);
+bool history_search(struct history *history, const struct operation *operation,
+                    history_match_fn *matched, void *context, struct error *error);
 void history_close(struct history *history);
 
 #endif

@@ -130,8 +130,10 @@ static void on_round_written(struct work *work, const struct verdict *verdicts)
         /* A document that is gone was deleted, and a delete passes no pipeline. The window must not
          * take that for a stored index, and blame a message that fails in the pipeline. */
         if (item->operation.kind != work->job.operations[position]->kind &&
-            verdict_is_done(verdicts[i].kind))
+            verdict_is_done(verdicts[i].kind)) {
             work_verdicts(work)[position].looked_up = true;
+            work_verdicts(work)[position].was_deleted = true;
+        }
         fetching->bytes -= item->download.document.size;
         buffer_free(&item->download.document);
     }

@@ -153,5 +153,6 @@ launch_opensearch() {
 launch_meilisearch() {
     require_free_ports "$1" MEILISEARCH_PORT
     spawn_server "$PREFIX/bin/meilisearch" --no-analytics --log-level WARN \
-        --http-addr "127.0.0.1:$MEILISEARCH_PORT" --db-path "$2/data"
+        --http-addr "127.0.0.1:$MEILISEARCH_PORT" --db-path "$2/data" \
+        ${MEILISEARCH_KEY:+--master-key "$MEILISEARCH_KEY"}
 }

@@ -68,6 +68,20 @@ tests:
           - exp_labels: {severity: critical, queue: cut}
             exp_annotations: {summary: A replica cannot consume cut.}
 
+  - name: journal
+    interval: 1m
+    input_series:
+      - {series: 'bulkhop_journal_up{job="down", pod="a"}', values: 0x15}
+      - {series: 'bulkhop_journal_up{job="down", pod="standby"}', values: 1x15}
+      - {series: 'bulkhop_journal_up{job="blip"}', values: 0x5 1x9}
+    alert_rule_test:
+      - {alertname: BulkhopJournalFailing, eval_time: 9m}
+      - alertname: BulkhopJournalFailing
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: down}
+            exp_annotations: {summary: Changes are indexed without a journal.}
+
   - name: absent
     interval: 1m
     input_series:
@@ -134,6 +148,8 @@ tests:
       - {series: 'bulkhop_dropped_total{queue="reset", cause="missing"}', values: 0+1x40}
       - {series: 'bulkhop_messages_total{queue="republished", outcome="stored"}', values: 0+100x40}
       - {series: 'bulkhop_dropped_total{queue="republished", cause="exists"}', values: 0+100x40}
+      - {series: 'bulkhop_messages_total{queue="misdated", outcome="stored"}', values: 0+100x40}
+      - {series: 'bulkhop_dropped_total{queue="misdated", cause="superseded"}', values: 0+90x40}
       - {series: 'bulkhop_messages_total{queue="redelivered", outcome="stored"}', values: 0 9x39}
       - {series: 'bulkhop_dropped_total{queue="redelivered", cause="stale"}', values: 0 9x39}
       - {series: 'bulkhop_messages_total{queue="idle", outcome="stored"}', values: 0x40}
@@ -145,3 +161,5 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, queue: reset, cause: stale}
             exp_annotations: {summary: Most writes from reset change nothing (stale).}
+          - exp_labels: {severity: warning, queue: misdated, cause: superseded}
+            exp_annotations: {summary: Most writes from misdated change nothing (superseded).}

@@ -2,6 +2,7 @@
 
 import json
 import ssl
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,10 @@ from urllib.parse import urlsplit
 import pytest
 import requests
 
+from support.broker import Message
 from support.engines import Elasticsearch
+from support.grants import printed_grant
+from support.journal import as_of, cover, entries, own_journal
 from support.route import numbered
 from support.servers import server_url
 from support.trial import by_id, deletion
@@ -18,6 +22,8 @@ from support.waiting import wait_until
 
 Rights = dict[str, list[str]]  # privileges, by a pattern of index names
 REBUILDING = ["manage", "read", "write"]
+JOURNAL = "bulkhop-journal"
+JOURNALLING = ["read", "write", "create_index", "view_index_metadata", "maintenance"]
 
 
 class Secured(Elasticsearch):
@@ -52,7 +58,9 @@ class Secured(Elasticsearch):
 
     @staticmethod
     def _role(rights: Rights) -> dict[str, Any]:
-        indices = [{"names": [name], "privileges": rights[name]} for name in rights]
+        """It has the default journal too, unless `rights` says otherwise."""
+        rights = {JOURNAL: JOURNALLING, **rights}
+        indices = [{"names": [name], "privileges": has} for name, has in rights.items() if has]
         return {"role_descriptors": {"bulkhop": {"indices": indices}}}
 
 
@@ -274,3 +282,55 @@ def test_read_is_enough_to_compare(route, elastic):
     route.settings |= elastic.grant({route.index: ["read"]})
     process = route.command("diff", route.index, other, expect=1)
     assert process.stdout == "" and "is unauthorized" in process.stderr
+
+
+def test_rights_from_before_the_journal_index_and_check_prints_the_grant(route, elastic):
+    journal = route.settings["sink.journal"] = own_journal(elastic)
+    rights = {route.index: ["write"], JOURNAL: []}
+    key = elastic.new_key(rights)
+    route.settings |= elastic.access(key)
+    route.publish([*numbered(3), deletion(2)])
+    (warning,) = route.drain().logs(level="warn")
+    assert "the journal is down" in warning["msg"]
+    assert route.documents() == by_id(numbered(2))
+    report = json.loads(route.command("explain", "1", "--json", expect=1).stdout)
+    assert report["stored"] is None and len(report["not_seen"]) == 2
+
+    grant = printed_grant(route)
+    assert grant == {"names": [journal], "privileges": JOURNALLING}
+    for lack in JOURNALLING:
+        elastic.change_key(key, {**rights, journal: [*set(JOURNALLING) - {lack}]})
+        assert printed_grant(route) == grant, lack
+    elastic.change_key(key, {**rights, journal: JOURNALLING})
+    route.publish([{"id": 5}, Message({"id": 5, "stock": 1}, as_of(60))])
+    assert route.drain().logs(level="warn") == []
+    assert [entry["outcome"] for entry in entries(elastic, journal)] == ["stored", "superseded"]
+    assert f"ok   journal {journal} can be written and read" in route.command("check").stdout
+
+    route.settings |= elastic.grant({route.index: ["read"], journal: ["read", "maintenance"]})
+    report = json.loads(route.command("explain", "5", "--json").stdout)
+    assert report["stored"] and len(report["history"]) == 2 and report["blocked"] is None
+
+
+def test_a_journal_that_is_forbidden_in_mid_run_leaves_a_gap(route, elastic):
+    journal = route.settings["sink.journal"] = own_journal(elastic)
+    rights = {route.index: ["write"], journal: JOURNALLING}
+    key = elastic.new_key(rights)
+    route.settings |= elastic.access(key)
+    process = route.start()
+    route.publish([elastic.bad_document("bad")])
+    wait_until(lambda: route.broker.depth(route.dead) == 1 and entries(elastic, journal))
+
+    elastic.change_key(key, {**rights, journal: []})
+    forbidden = time.time() * 1e6
+    route.publish(numbered(3))
+    process.wait_for_log("the journal is down")
+    route.publish(numbered(3, 3))
+    route.await_documents(numbered(6))
+    elastic.change_key(key, rights)
+    process.wait_for_log("the journal is up again")
+
+    (gap,) = cover(elastic, journal, route.queue)["gaps"]
+    assert forbidden < gap["from"] <= gap["to"] < time.time() * 1e6
+    assert "its journal has a gap until" in route.command("check").stdout
+    assert len(route.stop(process)) == 1

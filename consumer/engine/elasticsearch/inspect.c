@@ -83,7 +83,56 @@ static bool lacks_pipeline(struct sync_client *client, const char *name)
            text_is(text_trim(reply.body), "{}");
 }
 
+static bool may_ask(struct sync_client *client, struct engine_request request, struct error *error)
+{
+    const struct engine_reply reply = sync_client_send(client, request);
+    return reply.status == 404 || reply_check(&reply, error);
+}
+
+/* A setting that does not exist is refused after the right is checked. In a _bulk, a delete in a
+ * missing index fails before its right is. */
+static bool try_journal(struct sync_client *client, const char *name, struct error *error)
+{
+    const struct engine_reply made =
+        sync_client_send(client, request_creation(name, TEXT("{\"settings\":{\"bulkhop\":0}}")));
+    return (made.status == 400 || reply_check(&made, error)) &&
+           may_ask(client, request_make("GET", "/{}/_alias", name), error) &&
+           may_ask(client, request_make("GET", "/{}/_doc/" PROBE_ID, name), error) &&
+           may_ask(client, request_make("DELETE", "/{}/_doc/" PROBE_ID, name), error) &&
+           may_ask(client, request_refresh(name), error);
+}
+
+static bool suits_journal(struct sync_client *client, const char *name, struct error *error)
+{
+    const struct engine_reply reply =
+        sync_client_send(client, request_make("GET", "/{}/_mapping", name));
+    const struct text fields =
+        member_at(members_list(reply.arena, reply.body)->value.raw, "mappings/properties").raw;
+    const struct text wanted =
+        member_at(text_of(client->engine->journal_definition), "mappings/properties").raw;
+    bool is_alike = true;
+    MEMBERS_EACH (field, reply.arena, wanted)
+        is_alike &= text_equal(json_member(field->value.raw, "type").raw,
+                               json_member(json_member(fields, field->name).raw, "type").raw);
+    return !reply.ok || (is_alike && json_member(fields, "entries").type == JSON_ABSENT) ||
+           FAIL(error, "it is larger and slower, and may not find its entries; delete it while no "
+                       "replay or republish is due, and 'run' makes it again");
+}
+
+static const char *advise_grant(const char *name, struct arena *arena)
+{
+    return arena_format(arena,
+                        "add this to the role's indices: {\"names\":[\"%s\"],\"privileges\":"
+                        "[\"read\",\"write\",\"create_index\",\"view_index_metadata\","
+                        "\"maintenance\"]}",
+                        name);
+}
+
 const struct inspect_calls elasticsearch_inspect = {
+    .try_journal = try_journal,
+    .suits_journal = suits_journal,
+    .advise_grant = advise_grant,
+    .forbidden_code = "security_exception",
     .recognise = recognise,
     .describe_index = elasticsearch_describe,
     .try_index = takes_probe,

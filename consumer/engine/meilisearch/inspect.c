@@ -67,7 +67,43 @@ static bool count_tasks(struct sync_client *client, int64_t *count, struct error
            inspect_advise(&reply, "cannot count the tasks", error);
 }
 
+static bool try_journal(struct sync_client *client, const char *name, struct error *error)
+{
+    const char *advice = "check sink.journal";
+    const struct engine_reply reply = sync_client_send(client, request_index(name));
+    return (reply.status == 404 || reply_check(&reply, error)) &&
+           may_post(client, request_fetch(name), advice, error) &&
+           may_post(client, request_make("POST", "/indexes"), advice, error) &&
+           may_post(client, request_make("PATCH", "/indexes/{}", name), advice, error) &&
+           may_post(client, request_make("PATCH", "/indexes/{}/settings", name), advice, error);
+}
+
+static bool suits_journal(struct sync_client *client, const char *name, struct error *error)
+{
+    static const char *const fields[] = {RECORD_TIME, RECORD_NEWEST, EXPIRY_FIELD};
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        if (try_field(client, name, fields[i], error) == FIELD_INEXACT)
+            return FAIL(error, "it cannot be read; send PATCH /indexes/%s/settings with %s", name,
+                        client->engine->journal_definition);
+    return true;
+}
+
+/* A key's rights cannot be changed. */
+static const char *advise_grant(const char *name, struct arena *arena)
+{
+    return arena_format(arena,
+                        "make a key that also has {\"indexes\":[\"%s\"],\"actions\":"
+                        "[\"documents.add\",\"documents.get\",\"documents.delete\","
+                        "\"indexes.create\",\"indexes.get\",\"indexes.update\","
+                        "\"settings.update\",\"tasks.get\"]}",
+                        name);
+}
+
 const struct inspect_calls meilisearch_inspect = {
+    .try_journal = try_journal,
+    .suits_journal = suits_journal,
+    .advise_grant = advise_grant,
+    .forbidden_code = "invalid_api_key",
     .recognise = recognise,
     .try_credentials = try_credentials,
     .describe_index = describe_index,
