@@ -13,15 +13,34 @@ struct dead_job {
     struct dead_walk walk;
     struct dead_filter filter;
     struct dead_summary summary;
-    bool json;
+    struct dead_replay replay;
+    bool json, is_replay;
     struct printer printer; /* The walk holds messages, and must keep up the heartbeats. */
     bool cannot_print;
     struct error print_error;
 };
 
-static bool choose(void *job, const struct message *message)
+static bool choose(void *context, const struct message *message)
 {
-    return dead_filter_chooses(&((struct dead_job *)job)->filter, message);
+    struct dead_job *job = context;
+    return dead_filter_chooses(&job->filter, message) && dead_replay_admits(&job->replay, message);
+}
+
+static const char *change_headers(void *job, const struct message *message, struct buffer *added)
+{
+    return dead_replay_change_headers(&((struct dead_job *)job)->replay, message, added);
+}
+
+static bool survey(void *job, const struct message *message)
+{
+    dead_replay_survey(&((struct dead_job *)job)->replay, message);
+    return true;
+}
+
+static bool judge(void *job, const struct message *message)
+{
+    dead_replay_judge(&((struct dead_job *)job)->replay, message);
+    return true;
 }
 
 static bool add_to_summary(void *job, const struct message *message)
@@ -93,19 +112,34 @@ static bool ask_to_purge(const struct dead_job *job, struct error *error)
            FAIL(error, "nothing was purged; answer y, or give --yes");
 }
 
+static bool read_replay(struct invocation *invocation, struct dead_job *job, struct error *error)
+{
+    static const char *const options[] = {"allow-gaps", "force", "dry-run"};
+    for (size_t i = 0; !job->is_replay && i < COUNT_OF(options); i++)
+        if (invocation_option(invocation, options[i]) != NULL)
+            return FAIL(error, "--%s is for 'dead replay'", options[i]);
+    if (job->is_replay && !dead_replay_read(&job->replay, invocation, error))
+        return false;
+    if (job->replay.is_dry)
+        job->walk.fate = DEAD_KEEP;
+    return true;
+}
+
 static bool read_job(struct invocation *invocation, struct dead_job *job, struct error *error)
 {
     struct dead_walk *walk = &job->walk;
     const struct text verb =
         text_of(invocation->operand_count > 0 ? invocation->operands[0] : NULL);
     job->json = invocation_option(invocation, "json") != NULL;
+    job->is_replay = text_is(verb, "replay");
     *walk = (struct dead_walk){
         .settings = &invocation->settings,
         .limit = SIZE_MAX,
-        .fate = text_is(verb, "replay")  ? DEAD_REPLAY
+        .fate = job->is_replay           ? DEAD_REPLAY
                 : text_is(verb, "purge") ? DEAD_PURGE
                                          : DEAD_KEEP,
         .chooses = choose,
+        .change_headers = change_headers,
         .context = job,
     };
     if (text_is(verb, "list"))
@@ -117,22 +151,23 @@ static bool read_job(struct invocation *invocation, struct dead_job *job, struct
     else if (job->json)
         return FAIL(error, "--json is for 'dead list' and 'dead summary'");
     return invocation_count(invocation, "limit", &walk->limit, error) &&
-           dead_filter_read(&job->filter, invocation, error);
+           dead_filter_read(&job->filter, invocation, error) && read_replay(invocation, job, error);
 }
 
 /* Half a summary would pass for the whole, so a failure prints none. */
 static void print_outcome(struct dead_job *job, size_t total, bool good)
 {
     const struct dead_walk *walk = &job->walk;
-    if (walk->fate != DEAD_KEEP) {
-        printf("%s %zu message%s\n", walk->fate == DEAD_REPLAY ? "replayed" : "purged", total,
-               total == 1 ? "" : "s");
+    if (job->is_replay && (good || !job->replay.is_dry)) {
+        dead_replay_print(&job->replay, total);
+    } else if (walk->fate == DEAD_PURGE) {
+        printf("purged %zu message%s\n", total, total == 1 ? "" : "s");
     } else if (good && walk->visit == add_to_summary) {
         struct buffer out = {0};
         dead_summary_write(&job->summary, job->json, &out);
         command_print(&out);
     }
-    if (good && total == 0 && job->filter.passed_over > 0 && !job->json)
+    if (good && total == 0 && job->filter.passed_over > 0 && job->replay.stayed == 0 && !job->json)
         fprintf(stderr, "no parked messages fit; %zu do not\n", job->filter.passed_over);
     else if (good && total == 0 && walk->visit == print_text)
         fputs("no parked messages\n", stderr);
@@ -145,6 +180,27 @@ static void print_outcome(struct dead_job *job, size_t total, bool good)
             FIELD_NUMBER("messages", job->filter.nameless));
 }
 
+/* A walk cannot wait for the journal, so a dry run reads that between two walks. What the first
+ * has counted is forgotten. */
+static bool prepare_replay(struct dead_job *job, struct error *error)
+{
+    struct dead_replay *replay = &job->replay;
+    if (!dead_replay_use_queue(replay, job->walk.queue, error))
+        return false;
+    job->walk.visit = dead_replay_can_judge(replay) ? judge : NULL;
+    if (job->walk.visit == NULL)
+        return true;
+    const struct dead_filter filter = job->filter;
+    const size_t stayed = replay->stayed;
+    struct dead_walk first = job->walk;
+    first.visit = survey;
+    const bool good =
+        dead_letters_walk(&first, &(size_t){0}, error) && dead_replay_read_changes(replay, error);
+    job->filter = filter;
+    replay->stayed = stayed;
+    return good;
+}
+
 static bool walk_queues(struct dead_job *job, struct error *error)
 {
     struct dead_walk *walk = &job->walk;
@@ -154,6 +210,7 @@ static bool walk_queues(struct dead_job *job, struct error *error)
         size_t count = 0;
         walk->queue = &walk->settings->queues[i];
         good = dead_filter_use_queue(&job->filter, walk->settings, walk->queue, error) &&
+               (!job->is_replay || prepare_replay(job, error)) &&
                dead_letters_walk(walk, &count, error) &&
                (!job->cannot_print || FAIL(error, "%s", job->print_error.text));
         walk->limit -= count;
@@ -161,7 +218,7 @@ static bool walk_queues(struct dead_job *job, struct error *error)
     }
     good &= printer_finish(&job->printer, good ? error : &job->print_error);
     print_outcome(job, total, good);
-    return good;
+    return good && dead_replay_conclude(&job->replay, error);
 }
 
 static enum exit_status run(struct invocation *invocation, struct error *error)
@@ -175,6 +232,7 @@ static enum exit_status run(struct invocation *invocation, struct error *error)
                                                                                   : EXIT_FAILED;
     }
     dead_filter_free(&job.filter);
+    dead_replay_free(&job.replay);
     dead_summary_free(&job.summary);
     return status;
 }
@@ -185,8 +243,9 @@ const struct command dead_command = {
     .summary = "list, count, replay or purge parked messages",
     .details =
         "list shows parked messages, oldest first, and summary counts them by reason and kind\n"
-        "of error. replay sends them back to their own queue, where one can overwrite a newer\n"
-        "document. purge deletes them. Those that stay keep their order.",
+        "of error. replay sends them back to their own queue, whose consumer drops those that a\n"
+        "later change has replaced. If the journal may lack such a change, a message without a\n"
+        "version stays, and replay exits 1. purge deletes them. Those that stay keep their order.",
     .options =
         (const struct option_spec[]){
             {"reason", "CODE", "only those parked for this reason, such as refused", NULL},
@@ -198,6 +257,9 @@ const struct command dead_command = {
             {"limit", "N", "at most this many", NULL},
             {"json", NULL, "list: a line of JSON for each, with its whole body; summary: one",
              NULL},
+            {"dry-run", NULL, "replay: send nothing, and count what would happen", NULL},
+            {"allow-gaps", NULL, "replay: send them even if the journal may lack a change", NULL},
+            {"force", NULL, "replay: send them undated, to be written over any change", NULL},
             {"yes", NULL, "purge: do not ask", NULL},
             {0},
         },

@@ -2,7 +2,8 @@
 #ifndef COMMANDS_DEAD_H
 #define COMMANDS_DEAD_H
 
-#include "commands/command.h"
+#include "commands/destination.h"
+#include "journal/changes.h"
 #include "mapping/mapper.h"
 
 /* Which parked messages the command is about. A message must fit all that is given. The strings are
@@ -46,5 +47,54 @@ void dead_summary_add(struct dead_summary *summary, const struct message *messag
 /* Appends the summary, the commonest kind first. */
 void dead_summary_write(struct dead_summary *summary, bool json, struct buffer *out);
 void dead_summary_free(struct dead_summary *summary);
+
+/* What a dry run expects of a message. */
+enum prospect {
+    PROSPECT_WRITTEN,
+    PROSPECT_SUPERSEDED,
+    PROSPECT_CONFLICT,
+    PROSPECT_PARKED,
+    PROSPECT_SKIPPED,
+    PROSPECT_COUNT,
+};
+
+/* Keeps back the messages that the consumer could not judge. A zeroed one admits every message. */
+struct dead_replay {
+    bool allows_gaps, is_forced, is_dry;
+    struct destination destination;
+    size_t stayed;
+    struct error why; /* The first of those stayed. */
+    size_t prospects[PROSPECT_COUNT];
+    struct error failure; /* Empty unless `changes` has failed. */
+
+    /* Of the current queue. */
+    struct mapper *mapper;
+    bool checks_coverage;
+    bool is_assumed; /* The settings have no sink, so `coverage` is only what is usual. */
+    struct coverage coverage;
+    int64_t earliest; /* Of the surveyed dates. */
+    struct buffer keys;
+    struct journal_changes changes;
+};
+
+/* Call dead_replay_free either way. */
+bool dead_replay_read(struct dead_replay *replay, const struct invocation *invocation,
+                      struct error *error);
+/* Before the messages of each queue. It may wait for the engine. */
+bool dead_replay_use_queue(struct dead_replay *replay, const struct queue_settings *queue,
+                           struct error *error);
+bool dead_replay_admits(struct dead_replay *replay, const struct message *message);
+/* As the member of struct dead_walk. */
+const char *dead_replay_change_headers(const struct dead_replay *replay,
+                                       const struct message *message, struct buffer *added);
+/* If it can judge, a dry run surveys a queue's messages, reads the changes, and judges each. */
+bool dead_replay_can_judge(const struct dead_replay *replay);
+void dead_replay_survey(struct dead_replay *replay, const struct message *message);
+bool dead_replay_read_changes(struct dead_replay *replay, struct error *error);
+void dead_replay_judge(struct dead_replay *replay, const struct message *message);
+void dead_replay_print(const struct dead_replay *replay, size_t total);
+/* Fails if any message has stayed. */
+bool dead_replay_conclude(const struct dead_replay *replay, struct error *error);
+void dead_replay_free(struct dead_replay *replay);
 
 #endif

@@ -6,13 +6,16 @@
 #include "broker/publish/parked.h"
 #include "broker/publish/publisher.h"
 #include "broker/topology/topology.h"
+#include "commands/destination.h"
 #include "commands/options.h"
+#include "common/os/child.h"
 #include "common/os/clock.h"
 #include "common/os/progress.h"
 
 #define PAUSE (100 * MILLISECOND)
 /* Time lost to sleeping too long, or to confirms, is made up for, but no more than this. */
 #define BURST (100 * MILLISECOND)
+#define WAIT_TIMEOUT (600 * SECOND)
 
 struct publication {
     const struct settings *settings;
@@ -27,6 +30,14 @@ struct publication {
     int64_t next_at;        /* When the rate lets the next message go. */
     struct progress progress;
     size_t confirmed;
+
+    const char *path;
+    const char *const *words; /* Of COMMAND; or NULL. */
+    struct child command;
+    struct destination destination;
+    int64_t as_of; /* 0 while the messages have no date. */
+    int64_t wait_timeout;
+    bool allows_gaps;
 };
 
 /* Declares as `run` would, so that either command may go first. */
@@ -55,13 +66,27 @@ static bool confirm(void *context, struct error *error)
     return all;
 }
 
-/* While a pipe is silent, what has been sent is confirmed, which also keeps up the heartbeats. */
-static bool await_input(void *publication, int fd, struct error *error)
+static bool await_command(struct publication *publication, struct error *error)
 {
-    while (poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 500) == 0)
+    while (child_poll(&publication->command, error)) {
+        if (publication->command.pid == 0)
+            return true;
         if (!confirm(publication, error))
             return false;
-    return true;
+        clock_sleep(PAUSE / 10);
+    }
+    return FAIL_IN(error, "COMMAND failed");
+}
+
+/* While a pipe is silent, what has been sent is confirmed, which also keeps up the heartbeats. If
+ * COMMAND fails, its last line may be cut short, so the end of its output waits for its status. */
+static bool await_input(void *publication, int fd, struct error *error)
+{
+    struct pollfd input = {.fd = fd, .events = POLLIN};
+    while (poll(&input, 1, 500) == 0)
+        if (!confirm(publication, error))
+            return false;
+    return input.revents != POLLHUP || await_command(publication, error);
 }
 
 /* Sent straight to a queue, a message carries its route in headers, as a replayed one does. */
@@ -93,6 +118,8 @@ static bool send_message(struct publication *publication, const struct message *
     struct buffer attributes = {0};
     const uint8_t priority = (uint8_t)publication->priority;
     copy_attributes(message, &attributes);
+    if (publication->as_of != 0 && !origin_has_headers(message))
+        origin_append_date(&attributes, AS_OF_HEADER, publication->as_of);
     if (direct) {
         keep_route(message, "exchange", PARKED_EXCHANGE, &attributes);
         keep_route(message, "routing_key", PARKED_ROUTING_KEY, &attributes);
@@ -168,16 +195,67 @@ static bool send_all(struct publication *publication, struct error *error)
         if (!good)
             return false;
     }
-    return outcome == JSON_READ_END;
+    return outcome == JSON_READ_END && await_command(publication, error);
+}
+
+static bool ensure_queues(struct publication *publication, struct error *error)
+{
+    bool good = publisher_open(&publication->publisher, error);
+    for (size_t i = 0; good && i < publication->queue_count; i++)
+        good = ensure_queue(publication, publication->queues[i], error);
+    return good;
+}
+
+static bool check_coverage(const struct publication *publication, struct error *error)
+{
+    const struct destination *destination = &publication->destination;
+    struct coverage coverage;
+    if (publication->allows_gaps || !destination_needs_dates(destination))
+        return true;
+    return destination_find_coverage(destination, &coverage, error) &&
+           (coverage_has(&coverage, publication->as_of) ||
+            FAIL(error,
+                 "nothing was published, since a message could undo a change that the journal "
+                 "lacks: %s. Mend that or export again, or give --allow-gaps",
+                 coverage.why.text));
+}
+
+/* The publisher could not keep up its heartbeats meanwhile, so it is closed. */
+static bool fix_date(struct publication *publication, struct error *error)
+{
+    const struct destination *destination = &publication->destination;
+    if (publication->as_of == 0 &&
+        (publication->words == NULL || destination_ignores_dates(destination)))
+        return true;
+    publisher_close(&publication->publisher);
+    return (publication->as_of != 0 ||
+            destination_wait_for_date(destination, publication->wait_timeout, &publication->as_of,
+                                      error)) &&
+           check_coverage(publication, error) && publisher_open(&publication->publisher, error);
+}
+
+static bool open_input(struct publication *publication, struct error *error)
+{
+    const struct json_reader_options options = {
+        .path = publication->path, .await = await_input, .context = publication};
+    return input_open(publication->input, options, error);
+}
+
+/* A file is opened once COMMAND has ended. */
+static bool start_command(struct publication *publication, struct error *error)
+{
+    const bool piped = strcmp(publication->path, "-") == 0;
+    return (child_start(&publication->command, publication->words, piped, error) ||
+            FAIL_IN(error, "COMMAND failed")) &&
+           (piped || await_command(publication, error)) && open_input(publication, error);
 }
 
 static bool publish(struct publication *publication, struct error *error)
 {
-    if (!publisher_open(&publication->publisher, error))
+    const bool has_command = publication->words != NULL;
+    if ((!has_command && !open_input(publication, error)) || !ensure_queues(publication, error) ||
+        !fix_date(publication, error) || (has_command && !start_command(publication, error)))
         return false;
-    for (size_t i = 0; i < publication->queue_count; i++)
-        if (!ensure_queue(publication, publication->queues[i], error))
-            return false;
     struct error later;
     publication->allowance = publication->max_depth > 0 ? 0 : SIZE_MAX;
     progress_begin(&publication->progress, &publication->settings->log, "publishing");
@@ -189,8 +267,8 @@ static bool publish(struct publication *publication, struct error *error)
     return sent && confirmed;
 }
 
-static bool read_destination(struct publication *publication, struct invocation *invocation,
-                             struct error *error)
+static bool read_queues(struct publication *publication, struct invocation *invocation,
+                        struct error *error)
 {
     const struct settings *settings = publication->settings;
     const char *exchange = publication->exchange;
@@ -209,6 +287,46 @@ static bool read_destination(struct publication *publication, struct invocation 
            FAIL(error, "--max-depth needs a queue to watch: give --queue NAME");
 }
 
+static bool read_operands(struct publication *publication, const struct invocation *invocation,
+                          struct error *error)
+{
+    const size_t files = invocation->operand_count - invocation->trailing_count;
+    publication->path = files > 0 ? invocation->operands[0] : "-";
+    publication->words = invocation->trailing_count > 0 ? invocation->operands + files : NULL;
+    return files <= 1 || FAIL(error, "too many arguments; a COMMAND goes after --");
+}
+
+static bool goes_only_to_lanes(const struct publication *publication)
+{
+    for (size_t i = 0; i < publication->queue_count; i++)
+        if (publication->queues[i]->lane != LANE_BACKGROUND)
+            return false;
+    return publication->queue_count > 0;
+}
+
+/* A lane would date the messages by their arrival, which is too late for what was read before. */
+static bool read_date(struct publication *publication, const struct invocation *invocation,
+                      struct error *error)
+{
+    struct destination *destination = &publication->destination;
+    publication->allows_gaps = invocation_option(invocation, "allow-gaps") != NULL;
+    if (!options_read_as_of(invocation, &publication->as_of, error) ||
+        !invocation_duration(invocation, "wait-timeout", "5s", &publication->wait_timeout, error))
+        return false;
+    const bool is_dated = publication->as_of != 0 || publication->words != NULL;
+    if (!is_dated && !goes_only_to_lanes(publication))
+        return true;
+    if (!destination_load(destination, invocation, "", error))
+        return false;
+    destination_choose(destination, publication->queues, publication->queue_count);
+    return is_dated || destination_ignores_dates(destination) ||
+           !destination_needs_dates(destination) ||
+           FAIL(error,
+                "%s is a background lane without versions, so a message could undo a newer change; "
+                "say when the export began with --as-of TIME, or run it here with -- COMMAND",
+                publication->queues[0]->group);
+}
+
 static enum exit_status run(struct invocation *invocation, struct error *error)
 {
     const struct settings *settings = &invocation->settings;
@@ -216,47 +334,54 @@ static enum exit_status run(struct invocation *invocation, struct error *error)
         .settings = settings,
         .exchange = invocation_option(invocation, "exchange"),
         .priority = -1,
+        .wait_timeout = WAIT_TIMEOUT,
         .publisher = {.link = {.settings = &settings->broker,
                                .name = "bulkhop publish",
                                .publishes = true},
                       .log = &settings->log},
     };
-    if (!invocation_count(invocation, "rate", &publication.rate, error) ||
-        !invocation_count(invocation, "max-depth", &publication.max_depth, error) ||
-        !invocation_number(invocation, "priority", UINT8_MAX, &publication.priority, error) ||
-        !invocation_load(invocation, NEED_BROKER, error) ||
-        !read_destination(&publication, invocation, error) ||
-        (publication.input = options_read_input(invocation, error)) == NULL)
-        return EXIT_USAGE;
-    const struct json_reader_options options = {
-        .path = invocation->operand_count > 0 ? invocation->operands[0] : "-",
-        .await = await_input,
-        .context = &publication};
-    if (!input_open(publication.input, options, error))
-        return EXIT_FAILED;
-    const bool good = publish(&publication, error);
-    publisher_close(&publication.publisher);
-    json_reader_close(publication.input->reader);
-    return good ? EXIT_DONE : EXIT_FAILED;
+    enum exit_status status = EXIT_USAGE;
+    if (read_operands(&publication, invocation, error) &&
+        invocation_count(invocation, "rate", &publication.rate, error) &&
+        invocation_count(invocation, "max-depth", &publication.max_depth, error) &&
+        invocation_number(invocation, "priority", UINT8_MAX, &publication.priority, error) &&
+        invocation_load(invocation, NEED_BROKER, error) &&
+        read_queues(&publication, invocation, error) &&
+        read_date(&publication, invocation, error) &&
+        (publication.input = options_read_input(invocation, error)) != NULL) {
+        status = publish(&publication, error) ? EXIT_DONE : EXIT_FAILED;
+        child_stop(&publication.command);
+        publisher_close(&publication.publisher);
+        if (publication.input->reader != NULL)
+            json_reader_close(publication.input->reader);
+    }
+    destination_free(&publication.destination);
+    return status;
 }
 
 const struct command publish_command = {
     .name = "publish",
-    .synopsis = "[FILE|-] (--queue NAME | --exchange NAME) [OPTIONS]",
+    .synopsis = "[FILE|-] (--queue NAME | --exchange NAME) [OPTIONS] [-- COMMAND...]",
     .summary = "publish JSON lines, or a JSON array, as messages",
     .details =
         "Publishes each line of FILE, or each element of its array, as a persistent message, and\n"
         "waits for the broker's confirms. Without FILE it reads standard input. It stops at the\n"
-        "first value that is not JSON, and says how many went before it.",
+        "first value that is not JSON, and says how many went before it.\n\n"
+        "A republish needs a date, so that it undoes no later change. Give --as-of, or a COMMAND\n"
+        "that prints the export: it starts once the live queues are settled, and its start is the\n"
+        "date. If the journal may lack a change since then, nothing is sent without a version.",
     .options =
         (const struct option_spec[]){
             {"exchange", "NAME", "publish to this exchange, not straight to the queue", NULL},
             {"rate", "N", "at most this many messages a second", NULL},
             {"max-depth", "N", "pause while the queue has more than this many", NULL},
             {"priority", "N", "the priority that the queue's other publishers give", NULL},
+            {"as-of", "TIME", "when the export began: an ISO time, an age like 2h, or now", NULL},
+            {"allow-gaps", NULL, "publish even if the journal may lack a change since then", NULL},
+            {"wait-timeout", "DURATION", "how long COMMAND waits for the live queues (10m)", NULL},
             INPUT_OPTIONS,
             {0},
         },
-    .max_operands = 1,
+    .max_operands = SIZE_MAX,
     .run = run,
 };

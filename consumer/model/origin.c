@@ -46,7 +46,7 @@ static struct arrival read_arrival(struct text rest, int64_t at)
 }
 
 /* One pass, since nearly every message has neither. */
-static bool may_have_dates(const struct message *message)
+bool origin_has_headers(const struct message *message)
 {
     struct text rest = message_attributes(message);
     for (struct attribute at; attribute_next(&rest, &at);)
@@ -59,7 +59,7 @@ bool origin_read_headers(const struct message *message, int64_t wall, struct ori
                          struct error *error)
 {
     int64_t received;
-    if (!may_have_dates(message))
+    if (!origin_has_headers(message))
         return true;
     if (!read_date(message, RECEIVED_HEADER, wall, &received, error))
         return false;

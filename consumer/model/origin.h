@@ -38,6 +38,8 @@ struct origin {
 
 struct message;
 
+/* Whether it has either date, readable or not. */
+bool origin_has_headers(const struct message *message);
 /* Reads the dates from the headers. Without one, the arrival is left as it is. Fails if a date is
  * unreadable, or over a minute after `wall`. */
 bool origin_read_headers(const struct message *message, int64_t wall, struct origin *origin,

@@ -218,8 +218,8 @@ static void pick_queues(struct loader *loader)
 {
     struct settings *settings = loader->settings;
     const struct settings_sources *sources = loader->sources;
-    struct queue_settings *picked =
-        arena_alloc(&settings->arena, sources->flag_count + 1, sizeof(*picked));
+    struct queue_settings *picked = arena_alloc(
+        &settings->arena, sources->flag_count + 1 + settings->queue_count, sizeof(*picked));
     size_t count = 0;
     for (size_t i = 0; i <= sources->flag_count; i++) {
         const bool is_flag = i < sources->flag_count;
@@ -233,6 +233,9 @@ static void pick_queues(struct loader *loader)
         picked[count] = listed != NULL ? *listed : settings->defaults;
         picked[count++].name = arena_string(&settings->arena, text_of(name));
     }
+    for (size_t i = 0; (sources->needs & NEED_OTHER_QUEUES) && i < settings->queue_count; i++)
+        if (find_queue(picked, count, settings->queues[i].name) == NULL)
+            picked[count++] = settings->queues[i];
     settings->queues = picked;
     settings->queue_count = count;
 }

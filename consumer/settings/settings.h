@@ -80,6 +80,7 @@ enum settings_need {
     NEED_INDEX = 8,
     NEED_ALL = 15,
     NEED_MAPPING = 16, /* As NEED_INDEX, but no index need be named, and no definition is read. */
+    NEED_OTHER_QUEUES = 32, /* The listed queues that queue.name does not pick stay too. */
 };
 
 struct settings_flag {

@@ -148,6 +148,17 @@ bool writes_have_ids(const struct queue_settings *queue)
     return text_of(mapping->shape.id.text).size > 0 || mapping->format == FORMAT_BULK;
 }
 
+bool writes_may_undo(const struct queue_settings *queue)
+{
+    struct shape_settings shape;
+    for (size_t i = 0; writes_next_shape(queue, &i, &shape);)
+        if (text_of(shape.version.text).size == 0 &&
+            (text_of(shape.id.text).size > 0 || shape.where.count > 0))
+            return true;
+    return queue->mapping.format == FORMAT_BULK &&
+           text_of(queue->mapping.shape.version.text).size == 0;
+}
+
 /* A name that is no pointer is doubtful if it has one of `marks`. With the document {/after}, the
  * pointer /after/email was probably meant to be /email. */
 static bool is_doubtful(const struct shape_settings *shape, const char *name, const char *marks)

@@ -42,6 +42,8 @@ bool writes_may_share_index(const struct queue_settings *a, const struct queue_s
 bool writes_reach_several_indexes(const struct queue_settings *queue);
 /* Whether any write can have an id of the publisher's choosing, and so can overwrite another. */
 bool writes_have_ids(const struct queue_settings *queue);
+/* Whether such a write can be without a version, and so can land over a newer one. */
+bool writes_may_undo(const struct queue_settings *queue);
 /* With `by_engine`, also versions that the engine keeps. */
 bool writes_may_have_versions(const struct queue_settings *queue, bool by_engine);
 

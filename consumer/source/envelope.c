@@ -5,6 +5,11 @@
 #include "common/json/write.h"
 #include "source/input.h"
 
+/* These go with the message, so that one which is mended and published again is still judged. */
+static const struct {
+    const char *member, *header;
+} dates[] = {{"as_of", AS_OF_HEADER}, {"received", RECEIVED_HEADER}, {"arrival", ARRIVAL_HEADER}};
+
 static void write_attributes(struct buffer *out, struct text name, const struct message *message,
                              enum attribute_kind kind)
 {
@@ -47,6 +52,8 @@ void envelope_write(struct buffer *out, const char *queue, const struct message 
     json_write_string_member(out, "routing_key", message_route(message, "routing_key"));
     json_write_optional_member(out, "index", message_header(message, PARKED_INDEX));
     json_write_optional_member(out, "id", message_header(message, PARKED_ID));
+    for (size_t i = 0; i < COUNT_OF(dates); i++)
+        json_write_optional_member(out, dates[i].member, message_header(message, dates[i].header));
     write_attributes(out, TEXT("properties"), message, ATTRIBUTE_PROPERTY);
     write_attributes(out, TEXT("headers"), message, ATTRIBUTE_HEADER);
     write_body(out, message_body(message));
@@ -74,6 +81,14 @@ static void read_attribute(struct reading *reading, enum attribute_kind kind, st
         attribute_append(reading->attributes, attribute);
 }
 
+static void read_date(struct reading *reading, struct text key, struct json_value value)
+{
+    for (size_t i = 0; i < COUNT_OF(dates); i++)
+        if (json_says(key, text_of(dates[i].member)) && value.type != JSON_NULL)
+            attribute_append_string(reading->attributes, ATTRIBUTE_HEADER, dates[i].header,
+                                    json_text(value, &reading->value));
+}
+
 static void visit(void *context, const struct json_step *path, size_t depth,
                   struct json_value value)
 {
@@ -92,6 +107,8 @@ static void visit(void *context, const struct json_step *path, size_t depth,
         reading->body = value;
     else if (depth == 1 && json_says(key, TEXT("body_base64")))
         reading->body_base64 = value;
+    else if (depth == 1)
+        read_date(reading, key, value);
 }
 
 static bool read_body(struct reading *reading, struct buffer *body, struct error *error)

@@ -50,7 +50,7 @@ class Parked:
         return result
 
     def replay(self) -> Result:
-        result = self.run("replay")
+        result = self.run("replay", "--allow-gaps")
         assert [*map(self.rig.broker.depth, (self.queue, self.dead))] == [self.count, 0]
         return result
 

@@ -26,6 +26,7 @@ def test_dead_leaves_none_behind(bulkhop, broker, verb, limit):
     queue = broker.declare_queue("classic")
     dead = broker.declare_queue("quorum", {"x-delivery-limit": 1_000_000_000}, f"{queue}.dead")
     flags, taken = (["--limit", limit], limit) if limit else ([], 250)
+    flags += ["--allow-gaps"] if verb == "replay" else []
     for _ in range(3):  # It is a race.
         broker.publish(dead, numbered(250), headers={"bulkhop-queue": queue})
         process = bulkhop.run("dead", verb, "--broker", broker.url, "--queue", queue, *flags,

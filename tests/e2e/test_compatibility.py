@@ -151,7 +151,7 @@ def test_parked_messages_are_listed_replayed_and_purged(stage, then):
 
     stage.declare(then["declarations"])
     stage.put("<name>.dead", then["parked"])
-    dead("replay")
+    dead("replay --allow-gaps")
     assert as_released(stage.take("<name>"), then["replayed"], varying=()) == then["replayed"]
     assert stage.take("<name>.dead") == []
 

@@ -104,5 +104,6 @@ def test_a_dead_queue_that_may_not_be_looked_at_is_read_whole_and_in_order(
         "failure__dead_queue": dead,
     }
     assert route.command("dead", "list", "--json", **settings).stdout.count("\n") == 40
-    assert route.command("dead", "replay", **settings).stdout == "replayed 40 messages\n"
+    replay = route.command("dead", "replay", "--allow-gaps", **settings)
+    assert replay.stdout == "replayed 40 messages\n"
     assert ids(broker.drain(route.queue)) == list(range(40))

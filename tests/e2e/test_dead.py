@@ -79,6 +79,7 @@ def test_what_a_list_shows(bulkhop, broker, opensearch):
     text = route.command("dead", "list").stdout
 
     assert f"{first.pop('time')}  {route.queue}  invalid_id\n  error: {first.pop('error')}" in text
+    assert first.pop("received") and first.pop("arrival")
     assert first == {
         "queue": route.queue, "reason": "invalid_id", "exchange": "", "routing_key": route.queue,
         "index": route.index,
@@ -119,7 +120,7 @@ def test_a_replayed_message_maps_as_it_first_did(bulkhop, broker, opensearch):
 @pytest.mark.parametrize("kind", ["classic", "quorum"])
 def test_replay_takes_only_the_chosen(dead, broker, queue, kind):
     name = park(broker, queue, 8, kind)
-    assert dead("replay", "--reason", "invalid_id", "--limit", "2").stdout == (
+    assert dead("replay", "--allow-gaps", "--reason", "invalid_id", "--limit", "2").stdout == (
         "replayed 2 messages\n"
     )
     replayed = broker.drain(queue)
@@ -132,7 +133,7 @@ def test_a_shared_dead_queue_serves_each_queue_its_own(dead, broker, queue):
     other = broker.declare_queue("classic")
     shared = park(broker, other, 2)
     broker.publish(shared, [{"id": "mine"}], headers={"bulkhop-queue": queue})
-    dead("replay", settings={"failure.dead_queue": shared})
+    dead("replay", "--allow-gaps", settings={"failure.dead_queue": shared})
     assert ids(broker.drain(queue)) == ["mine"]
     assert ids(broker.drain(shared)) == [0, 1]
 
@@ -148,13 +149,14 @@ def test_a_killed_replay_loses_nothing(bulkhop, broker, queue, amqp_proxy):
     link = amqp_proxy(dialect=SilentAfterAck())
     # The first is so large that it is confirmed and acked by itself, long before the last.
     broker.publish(name, [{"id": 0, "text": "x" * (8 << 20)}, *numbered(799, 1)])
-    process = bulkhop.start("dead", "replay", "--broker", link.url, "--queue", queue)
+    process = bulkhop.start("dead", "replay", "--allow-gaps", "--broker", link.url,
+                            "--queue", queue)
     wait_until(lambda: link.methods("basic.ack"))
     process.kill()
     link.cut()
     assert process.stdout == ""
     wait_until(lambda: broker.depth(queue) + broker.depth(name) >= 800)
-    bulkhop.run("dead", "replay", "--broker", broker.url, "--queue", queue)
+    bulkhop.run("dead", "replay", "--allow-gaps", "--broker", broker.url, "--queue", queue)
     with broker.channel() as channel:  # far quicker than broker.drain
         deliveries = islice(channel.consume(queue, auto_ack=True), broker.depth(queue))
         assert {json.loads(body)["id"] for _, _, body in deliveries} == set(range(800))
@@ -163,7 +165,8 @@ def test_a_killed_replay_loses_nothing(bulkhop, broker, queue, amqp_proxy):
 def test_what_the_queue_refuses_stays_parked(bulkhop, broker):
     queue = broker.declare_queue("classic", {"x-max-length": 2, "x-overflow": "reject-publish"})
     name = park(broker, queue, 5)
-    process = bulkhop.run("dead", "replay", "--broker", broker.url, "--queue", queue, expect=1)
+    process = bulkhop.run("dead", "replay", "--allow-gaps", "--broker", broker.url,
+                          "--queue", queue, expect=1)
     assert process.stdout == "replayed 2 messages\n"
     assert (ids(broker.drain(queue)), ids(broker.drain(name))) == ([0, 1], [2, 3, 4])
 
@@ -171,7 +174,7 @@ def test_what_the_queue_refuses_stays_parked(bulkhop, broker):
 def test_a_replay_into_a_missing_queue_fails(dead, broker, queue):
     name = park(broker, queue, 2)
     broker.delete_queue(queue)
-    assert f"there is no queue {queue}" in dead("replay", expect=1).stderr
+    assert f"there is no queue {queue}" in dead("replay", "--allow-gaps", expect=1).stderr
     assert ids(broker.drain(name)) == [0, 1]
 
 

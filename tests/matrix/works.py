@@ -112,11 +112,12 @@ class DeadReplay(Work):
         first, *others = self.cluster.urls(CONNECTED)
         urls = [self.stage.link(first, PacedPublishing(self.pace)).url, *others]
         settings = {**self.shop.settings, "broker.url": urls}
-        self.commands = [self.shop.bulkhop.start("dead", "replay", settings=settings)]
+        self.commands = [self.shop.bulkhop.start("dead", "replay", "--force", settings=settings)]
 
     def conclude(self) -> None:
         if self._has_failed(self.commands[0]):
-            self.shop.bulkhop.run("dead", "replay", settings=self.shop.settings, timeout=PATIENCE)
+            self.shop.bulkhop.run("dead", "replay", "--force", settings=self.shop.settings,
+                                  timeout=PATIENCE)
         else:
             assert self.commands[0].stdout == f"replayed {self.size} messages\n", "a wrong count"
         self.stage.stop_replicas()

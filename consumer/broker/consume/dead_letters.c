@@ -162,16 +162,22 @@ static bool confirm_copies(struct walker *walker, struct error *error)
 static bool copy(struct walker *walker, const struct message *message, bool replay,
                  struct error *error)
 {
-    const struct queue_settings *queue = walker->walk->queue;
+    const struct dead_walk *walk = walker->walk;
+    const struct queue_settings *queue = walk->queue;
+    struct buffer added = {0};
+    const char *without = replay ? walk->change_headers(walk->context, message, &added) : NULL;
     const struct outgoing outgoing = {
         .exchange = "",
         .routing_key = text_of(replay ? queue->name : queue->dead_queue),
         .body = message_body(message),
         .properties = message_properties(message),
-        .without = replay ? PARKED_HEADERS : NULL,
+        .without = without,
+        .attributes = buffer_text(&added),
     };
-    if (!publisher_open(&walker->publisher, error) ||
-        !publisher_send(&walker->publisher, &outgoing, error))
+    const bool sent = publisher_open(&walker->publisher, error) &&
+                      publisher_send(&walker->publisher, &outgoing, error);
+    buffer_free(&added);
+    if (!sent)
         return false;
     buffer_append_item(&walker->copies, &(struct copied){.tag = message->tag, .chosen = replay},
                        sizeof(struct copied));

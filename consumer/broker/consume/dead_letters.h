@@ -20,6 +20,9 @@ struct dead_walk {
     bool (*chooses)(void *context, const struct message *message);
     /* Optional, and must not wait long. After false, no further message is chosen. */
     bool (*visit)(void *context, const struct message *message);
+    /* For a replay: appends the headers to set, and returns those to take off, between blanks. */
+    const char *(*change_headers)(void *context, const struct message *message,
+                                  struct buffer *added);
     void *context;
 };
 
