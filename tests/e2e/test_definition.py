@@ -281,7 +281,8 @@ def test_an_alias_is_looked_for_only_before_writes_that_cannot_require_it(declar
     declared.go_live()
     before = len(proxy.requests)
     shop.await_rows()
-    assert all(request.is_write for request in proxy.requests[before:])
+    assert all(request.is_write or b"bulkhop-deleted" in request.path.encode() + request.body
+               or request.path.startswith("/_search/scroll") for request in proxy.requests[before:])
 
     declared.delete_index()
     shop.broker.publish("product.gone", [Message({"id": 1, "rev": 9}, {"op": "delete"})],

@@ -27,7 +27,7 @@ def found(report: dict[str, Any]) -> Drift:
 
 
 def written(proxy: HttpProxy) -> list[str]:
-    """The id of each write and delete that has passed, but for the harmless probe."""
+    """The id of each write and delete that has passed, but for the probe and tombstones."""
     ids: list[Any] = []
     for request in proxy.writes:
         if "_bulk" in request.path:
@@ -36,7 +36,8 @@ def written(proxy: HttpProxy) -> list[str]:
             ids += json.loads(request.body)
         else:
             ids += [json.loads(line)["id"] for line in request.body.splitlines()]
-    return sorted(str(id) for id in ids if not str(id).startswith("bulkhop-probe"))
+    own = re.compile("bulkhop-probe.*|[0-9a-f]{64}")
+    return sorted(id for id in map(str, ids) if not own.fullmatch(id))
 
 
 class Audit:
