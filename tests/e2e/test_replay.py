@@ -103,9 +103,9 @@ def test_a_dry_run_tells_what_a_replay_then_does(route):
 @contextmanager
 def disturbed(route, proxy, fault):
     def refuse(request):
-        if fault == "forbidden":
-            return Reply(403, {"error": {"type": "security_exception"}, "code": "invalid_api_key"})
-        return Reply(422, {"error": "full"}) if request.is_write else None
+        denial = ({"code": "invalid_api_key", "message": "no"} if engine.name == "meilisearch"
+                  else {"error": {"type": "security_exception", "reason": "no"}})
+        return Reply(403, denial) if fault == "forbidden" or request.is_write else None
 
     engine = route.engine
     if fault == "deleted":
@@ -114,7 +114,7 @@ def disturbed(route, proxy, fault):
         else:
             engine.call("DELETE", f"/{route.journal}")
         yield
-    elif fault == "blocked" and engine.name != "meilisearch":  # which has no blocks
+    elif fault == "blocked" and engine.name != "meilisearch":  # There, a right to write goes.
         with engine.blocked(route.journal, "write"):
             yield
     else:
