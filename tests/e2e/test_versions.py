@@ -186,7 +186,7 @@ def share_a_document(route, proxy, folder, forget):
     market.assert_final()
 
     forget()
-    replay = route.command("dead", "replay", queue__name=route.queue)
+    replay = route.command("dead", "replay", "--allow-gaps", queue__name=route.queue)
     assert replay.stdout == f"replayed {PRODUCTS} messages\n"
     market.publish([stock_event(id, 99) for id in range(2, PRODUCTS, 3)])
     market.drain()
