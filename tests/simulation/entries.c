@@ -10,7 +10,11 @@ static uint64_t on_outcome(void *context, const struct outcome *outcome)
     if (outcome->operation != NULL && outcome->reason == REASON_NONE)
         dates_on_done(process->world, process, change_of(process->world, outcome->operation),
                       outcome->drop);
-    return journal_note(process->writer.author, outcome);
+    const uint64_t ticket = journal_note(process->writer.author, outcome);
+    world_require(process->world,
+                  ticket == 0 || ticket > process->writer.passed || process->writer.is_down,
+                  "an entry gets a ticket that has passed, though the journal is up");
+    return ticket;
 }
 
 void entries_open(struct world *world, struct process *process, struct window_options *options)

@@ -124,9 +124,13 @@ static void advance(struct world *world, struct process *process)
     struct window *window = process->window;
     struct action action;
     int count = 0;
-    process->writer.has_news = false;
-    if (process->writer.journal != NULL)
-        window_on_recorded(window, journal_look(process->writer.journal).passed);
+    struct writer *writer = &process->writer;
+    writer->has_news = false;
+    if (writer->journal != NULL) {
+        const uint64_t passed = journal_look(writer->journal).passed;
+        writer->passed = LARGER(writer->passed, passed);
+        window_on_recorded(window, passed);
+    }
     for (channel_admit(world, process);
          world->failure[0] == '\0' && window_next(window, world->now, &action);
          channel_admit(world, process)) {

@@ -331,7 +331,8 @@ struct writer {
     struct outside outside;
     struct journal_watcher watcher;
     uint64_t life;
-    int64_t skew; /* Of its clock. */
+    uint64_t passed; /* The highest that it has told the window. */
+    int64_t skew;    /* Of its clock. */
     bool is_down, has_news;
     int64_t down_until, refused_at;
     /* The time of its latest stored entry, by root and document. A query's document is the last. */
