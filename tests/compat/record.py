@@ -157,7 +157,8 @@ JOURNALED = "-c journal.conf"
 # What a later release does with the journal. A new lifetime has it rewrite the queue's document.
 AFTER_JOURNALING = [
     {"line": f"{line} {JOURNALED} --set sink.journal_for=875000h", "env": {"PARKED": "nothing"}}
-    for line in ("run --until-empty", "dead replay", "run --until-empty")
+    for line in (*(f"explain {id} --json" for id in (0, 2, 5, 6, 16)),
+                 "run --until-empty", "dead replay", "run --until-empty")
 ]
 
 
@@ -251,6 +252,14 @@ def leave_run(stage: Stage, run: Run, lines: list[str]) -> Json:
     if isinstance(stage.engine, Meilisearch):
         left["created_at"] = {name: stage.created_at(stage.fill(name)) for name in left["indexes"]}
     return left
+
+
+def only_from_journal(step: Json) -> Json:
+    """The rest of what `explain` prints belongs to a release, and not to the format."""
+    if "output" not in step:
+        return step
+    (told,) = step["output"]
+    return {**step, "output": [{key: told[key] for key in ("history", "covered_since")}]}
 
 
 def leave_gap(stage: Stage, proxy: HttpProxy, process: Process) -> None:
@@ -463,7 +472,7 @@ class Recorder:
                 left = leave_journal(stage)
             with self.stage(engine, name) as stage:
                 stage.put_back(left)
-                steps = [stage.step(step) for step in AFTER_JOURNALING]
+                steps = [only_from_journal(stage.step(step)) for step in AFTER_JOURNALING]
                 assert all(step["status"] == 0 for step in steps), steps
                 save(f"{engine}.json", {"engine": engine, "name": name, "left": left,
                                         "steps": steps, "end": stage.judged()})

@@ -184,7 +184,8 @@ def test_tombstones_and_a_declared_index_are_still_understood(stage, then):
                          ids=lambda path: str(path.relative_to(COMPAT)))
 def test_a_journal_still_judges_the_dated_messages_of_its_time(stage, then):
     stage.put_back(then["left"])
-    play(stage, then["steps"])
+    for step in then["steps"]:
+        assert as_released(stage.step(step), step, varying=()) == step
     now, end = stage.judged(), then["end"]
     assert (now["documents"], now["parked"]) == (end["documents"], end["parked"])
     assert as_released(now["covers"], end["covers"], {"format"}) == end["covers"]
