@@ -37,14 +37,16 @@ def assert_problem(route, text, **settings):
 @pytest.mark.engines(only=["opensearch"])
 def test_before_the_first_run_it_creates_nothing(bulkhop, broker, engine):
     route = Route(bulkhop, broker, engine, kind=None)
-    exchange, index = broker.exchange_name(), engine.index_name()
+    exchange, index, journal = broker.exchange_name(), engine.index_name(), engine.index_name()
     for _ in range(2):
-        process = route.command("check", queue__exchange=exchange, mapping__index=index)
+        process = route.command("check", queue__exchange=exchange, mapping__index=index,
+                                sink__journal=journal)
         assert_findings(process, "", "settings", "broker at", f"queue {route.queue} does not exist",
                         f"exchange {exchange} does not exist", f"queue {route.dead} does not exist",
-                        f"at {engine.url}", f"index {index} does not exist")
+                        f"at {engine.url}", f"index {index} does not exist",
+                        f"journal {journal} does not exist")
     if engine.name == "meilisearch":
-        assert engine.call("GET", f"/tasks?indexUids={index}")["results"] == []
+        assert engine.call("GET", f"/tasks?indexUids={index},{journal}")["results"] == []
 
 
 @pytest.mark.parametrize("kind", ["classic", "quorum"])
@@ -249,7 +251,8 @@ VERSION, FIELD = 'version = "{/rev}";', 'version = "{/rev}"; version_field = "re
 
 
 @pytest.mark.parametrize("queues, expected", [
-    ([mapping(rule=RENAME), 'lane = "background";'], ["order between them", "a second queue"]),
+    ([mapping(rule=RENAME), ""], ["order between them", "a second queue"]),
+    ([mapping(rule=RENAME), 'lane = "background";'], ["bulkhop-as-of", "two processes"]),
     ([mapping(), mapping('op = "update";')], ["order between them", "mix whole documents"]),
     (["ordered = false;" + mapping(rule=FIELD)], ["ordered = false and no versions"]),
     ([mapping(FIELD), mapping(rule=FIELD)], ["order between them"]),

@@ -333,4 +333,5 @@ def test_a_journal_that_is_forbidden_in_mid_run_leaves_a_gap(route, elastic):
     (gap,) = cover(elastic, journal, route.queue)["gaps"]
     assert forbidden < gap["from"] <= gap["to"] < time.time() * 1e6
     assert "its journal has a gap until" in route.command("check").stdout
+    assert "gap" in route.command("dead", "replay", expect=1).stderr
     assert len(route.stop(process)) == 1

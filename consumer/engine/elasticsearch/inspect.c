@@ -1,6 +1,8 @@
 #include "engine/elasticsearch/bulk.h"
 #include "engine/elasticsearch/parts.h"
 
+#define FORBIDDEN "security_exception"
+
 static enum recognition note_product(struct product_facts *found, bool opensearch,
                                      struct text version)
 {
@@ -89,8 +91,20 @@ static bool may_ask(struct sync_client *client, struct engine_request request, s
     return reply.status == 404 || reply_check(&reply, error);
 }
 
-/* A setting that does not exist is refused after the right is checked. In a _bulk, a delete in a
- * missing index fails before its right is. */
+/* A write to a missing index fails before its right is checked, so the engine is asked instead.
+ * One that does not know the question is taken to allow it. */
+static bool may_write(struct sync_client *client, const char *name, struct error *error)
+{
+    struct engine_request request = request_make("POST", "/_security/user/_has_privileges");
+    buffer_format(&request.body,
+                  "{\"index\":[{\"names\":[%s],\"privileges\":[\"index\",\"delete\"]}]}",
+                  member_quote(text_of(name), &client->arena));
+    const struct engine_reply reply = sync_client_send(client, request);
+    return !text_is(json_member(reply.body, "has_all_requested").raw, "false") ||
+           FAIL(error, FORBIDDEN ": the credentials may not write to %s", name);
+}
+
+/* A setting that does not exist is refused after the right is checked. */
 static bool try_journal(struct sync_client *client, const char *name, struct error *error)
 {
     const struct engine_reply made =
@@ -98,8 +112,7 @@ static bool try_journal(struct sync_client *client, const char *name, struct err
     return (made.status == 400 || reply_check(&made, error)) &&
            may_ask(client, request_make("GET", "/{}/_alias", name), error) &&
            may_ask(client, request_make("GET", "/{}/_doc/" PROBE_ID, name), error) &&
-           may_ask(client, request_make("DELETE", "/{}/_doc/" PROBE_ID, name), error) &&
-           may_ask(client, request_refresh(name), error);
+           may_write(client, name, error) && may_ask(client, request_refresh(name), error);
 }
 
 static bool suits_journal(struct sync_client *client, const char *name, struct error *error)
@@ -132,7 +145,7 @@ const struct inspect_calls elasticsearch_inspect = {
     .try_journal = try_journal,
     .suits_journal = suits_journal,
     .advise_grant = advise_grant,
-    .forbidden_code = "security_exception",
+    .forbidden_code = FORBIDDEN,
     .recognise = recognise,
     .describe_index = elasticsearch_describe,
     .try_index = takes_probe,
