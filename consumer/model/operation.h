@@ -118,6 +118,7 @@ struct verdict {
     bool renamed;      /* A pipeline has given it another id. */
     bool was_deleted;  /* A fetch found the document gone, so the write became a delete. */
     bool is_forbidden; /* The credentials do not allow it, or the engine may not make its index. */
+    bool lacks_index;  /* Of a miss: not even the index was there. */
     bool is_first;     /* In its shard, as in an index that it has made. */
     int64_t retry_after; /* How long the server asked to be left alone; or 0. */
     /* Of a query whose index is down: the other names by which a write can reach its documents,

@@ -40,7 +40,8 @@ struct matching {
     struct list pages;
     size_t page_count, found, written;
     struct verdict refusal, failure; /* The first of each. Only a failure ends the job early. */
-    bool is_held_up;                 /* The engine took nothing of the latest request. */
+    bool lacks_index;
+    bool is_held_up; /* The engine took nothing of the latest request. */
 };
 
 static void advance(struct matching *matching);
@@ -236,7 +237,8 @@ static struct verdict conclude(struct matching *matching)
         return (struct verdict){.kind = VERDICT_STORED,
                                 .error = TEXT(""),
                                 .drop = matching->found == 0 ? DROP_MISSING : DROP_NONE,
-                                .looked_up = matching->found == 0};
+                                .looked_up = matching->found == 0,
+                                .lacks_index = matching->lacks_index};
     if (is_unfinished)
         verdict.error = TEXT("it cannot finish within the consumer timeout");
     if (is_unfinished || is_refusal(verdict.kind))
@@ -310,6 +312,7 @@ static void on_match(void *context, const struct match *match)
 
 static void on_searched(void *context, const struct verdict *verdict)
 {
+    ((struct matching *)context)->lacks_index = verdict->lacks_index;
     if (verdict->kind != VERDICT_STORED)
         note_failure(context, *verdict);
     advance(context);

@@ -33,6 +33,9 @@ static void judge(struct judging *judging)
         const char *objection = standing_find_objection(standing, operation);
         if (judging->failure.kind != VERDICT_UNSET && doubts_alias(standing))
             *verdict = judging->failure;
+        else if (verdict->lacks_index && doubts_alias(standing))
+            *verdict = (struct verdict){.kind = VERDICT_INDEX_DOWN,
+                                        .error = TEXT("its alias was gone just then")};
         else if (objection != NULL)
             *verdict = (struct verdict){.kind = VERDICT_REFUSED, .error = text_of(objection)};
     }

@@ -49,6 +49,7 @@ struct document {
     struct buffer stored; /* As it was found, if the fold gets only a part of it. */
     enum step step;
     uint32_t conflicts;
+    bool lacks_index;
 };
 
 /* One operation of the request in flight. */
@@ -169,6 +170,7 @@ static void begin_fold(const struct resolution *resolution, struct document *doc
 {
     struct buffer part = {0};
     document->revision = stored->revision;
+    document->lacks_index = stored->lacks_index;
     if (resolution->work.chain->engine->has_revisions || !stored->revision.exists) {
         fold_begin(&document->fold, stored->revision.exists, stored->document);
         return;
@@ -283,6 +285,8 @@ static void apply_fold(const struct resolution *resolution, struct document *doc
 {
     struct fold *fold = &document->fold;
     fold_apply(fold);
+    for (size_t i = 0; i < fold->count; i++)
+        fold->verdicts[i].lacks_index = document->lacks_index;
     if (fold->operations[0]->keeps_version && fold->existed && !fold->exists)
         fold_raise_tombstone(fold, ENGINE_SLOT, document->revision.version);
     if (resolution->work.chain->options.sink->tombstones == NULL)

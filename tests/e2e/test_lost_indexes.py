@@ -47,6 +47,33 @@ def test_an_alias_that_is_gone_is_an_outage(route_to, opensearch, change):
     assert route.stop(process) == []
 
 
+@pytest.mark.soak(but=["version field"])
+@pytest.mark.parametrize("change", ["delete", "version field", "where"])
+def test_an_alias_that_returns_just_after_a_miss(route_to, opensearch, http_proxy, change):
+    def return_before_the_look(request):
+        if missed:
+            if request.method in ("GET", "HEAD"):
+                opensearch.call("PUT", f"/{index}/_alias/{route.index}")
+            return None
+        reply = proxy.forward(request)
+        if f"no such index [{route.index}]".encode() in reply.payload():
+            missed.append(request)
+        return reply
+
+    route, (message, settings, left) = route_to(opensearch), CHANGES[change]
+    index, proxy, missed = put_behind_alias(route), http_proxy(opensearch), []
+    route.settings |= {**settings, "sink.tombstones": opensearch.index_name()}
+    process, documents = route.start(sink__url=proxy.url), [{"id": id, "rev": 1} for id in range(2)]
+    route.publish(documents)
+    route.await_documents(documents)
+    process.wait_for_log("batch stored")
+    opensearch.call("DELETE", f"/{index}/_alias/{route.index}")
+    proxy.hook = return_before_the_look
+    route.publish([message])
+    wait_until(lambda: opensearch.documents(index).keys() == left, 10, "the change")
+    assert missed and route.stop(process) == []
+
+
 def test_an_alias_may_go_before_the_first_message(route_to, opensearch, http_proxy):
     route, proxy = route_to(opensearch), http_proxy(opensearch)
     index = put_behind_alias(route)

@@ -158,6 +158,7 @@ static struct verdict classify_item(struct reading *reading, const struct operat
                                   : classify_item_error(reading->job, operation, &failure),
         .error = explain(&failure, reading->arena),
         .drop = drop,
+        .lacks_index = engine_error_is(&failure, NO_SUCH_INDEX),
         .is_forbidden = engine_error_is(&failure, "security_exception " NO_SUCH_INDEX),
         .rerouted = is_rerouted(operation, &failure, reading->arena)};
 }

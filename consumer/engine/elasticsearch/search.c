@@ -25,7 +25,8 @@ static struct verdict classify(struct call *call, const struct engine_reply *rep
 {
     const struct search *search = call->state;
     struct verdict verdict = call_classify_read(call, reply);
-    if (engine_error_is(&reply->failure, NO_SUCH_INDEX))
+    verdict.lacks_index = engine_error_is(&reply->failure, NO_SUCH_INDEX);
+    if (verdict.lacks_index)
         verdict.kind = search->spans_indexes ? VERDICT_RETRY : VERDICT_STORED;
     else if (reply->status == 400 && text_contains(reply->body, TEXT("failed to create query")))
         verdict.kind = VERDICT_REFUSED;
