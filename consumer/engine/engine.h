@@ -8,7 +8,7 @@
 struct engine {
     struct engine_choice choice; /* First, so that engine_of can cast it. */
     const char *no_pipeline;     /* The name that switches an index's own pipeline off. */
-    const char *journal_definition;
+    const char *journal_definition, *plainer_journal_definition; /* The second is optional. */
     const char *key_scheme; /* For sink.api_key, in the Authorization header. */
 
     bool assigns_ids;

@@ -331,10 +331,12 @@ static void begin_round(void *context)
 
 void rounds_open(struct journal *journal)
 {
+    const struct engine *engine = engine_of(journal->sink->engine);
     journal->start = (struct timer){.fire = begin_round, .context = journal};
     journal->patience = (struct timer){.fire = on_impatient, .context = journal};
-    journal->declaration = (struct index_declaration){
-        .name = journal->sink->journal,
-        .path = "sink.journal",
-        .definition = text_of(engine_of(journal->sink->engine)->journal_definition)};
+    journal->declaration =
+        (struct index_declaration){.name = journal->sink->journal,
+                                   .path = "sink.journal",
+                                   .definition = text_of(engine->journal_definition),
+                                   .plainer = text_of(engine->plainer_journal_definition)};
 }

@@ -34,6 +34,7 @@ struct index_declaration {
     bool is_fixed;    /* The name has no holes. */
     const char *path; /* NULL if the index has no definition. */
     struct text definition;
+    struct text plainer; /* Optional: the definition for an engine that refuses the first. */
 };
 
 struct index_declarations {

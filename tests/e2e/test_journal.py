@@ -158,3 +158,21 @@ def test_no_message_can_write_to_the_journal(route):
     route.publish([{"id": 1, "to": route.journal}])
     (parked,) = route.run(mapping__index="{/to}", sink__indexes="*")
     assert parked.headers["bulkhop-reason"] == "invalid_index"
+
+
+@pytest.mark.parametrize("engine", ["opensearch"], indirect=True)
+@pytest.mark.parametrize("hosted", [False, True])
+def test_one_node_stays_green_and_a_hosted_engine_chooses_the_replicas(
+    route, engine, http_proxy, hosted
+):
+    def refuse_settings(request):
+        if hosted and b"auto_expand_replicas" in request.body:
+            return Reply(400, {"error": {"type": "illegal_argument_exception", "reason": "no"}})
+
+    proxy = http_proxy(engine)
+    proxy.journal_hook = refuse_settings
+    route.publish(numbered(3))
+    route.run(sink__url=proxy.url)
+    assert len(entries(engine, route.journal)) == 3
+    health = engine.call("GET", f"/_cluster/health/{route.journal}")
+    assert health["status"] == ("yellow" if hosted else "green")

@@ -26,15 +26,23 @@ static void on_put(struct call *call, const struct engine_reply *reply)
     }
 }
 
+static bool is_plainer_next(const struct call *call)
+{
+    return call->creation.declaration->plainer.size > 0 &&
+           ((const struct progress *)call->state)->generation == 1;
+}
+
 /* An alias can have one write index only, so not even a late request can give it a second. */
 static void put(struct call *call)
 {
     struct progress *progress = call->state;
+    const struct index_declaration *declaration = call->creation.declaration;
     const char *name = call->creation.index;
     struct buffer body = {0};
-    definition_write_declared(call->creation.declaration->definition, &body);
+    definition_write_declared(
+        is_plainer_next(call) ? declaration->plainer : declaration->definition, &body);
     progress->generation++;
-    if (call->creation.declaration->is_fixed) {
+    if (declaration->is_fixed) {
         body.size--; /* Reopens the object. */
         json_write_raw_member(&body, "aliases", TEXT("{"));
         json_write_raw_member(&body, name, TEXT("{\"is_write_index\":true}}}"));
@@ -62,8 +70,9 @@ static void on_look(struct call *call, const struct engine_reply *reply)
         call_end_creation(call, false, is_alias(call, reply));
     else if (!engine_error_is(&reply->failure, NO_SUCH_INDEX))
         call_fail_creation_by(call, reply);
-    else if (progress->generation == 0 || (progress->generation < MAX_GENERATIONS &&
-                                           engine_error_is(&progress->refusal, INDEX_EXISTS)))
+    else if (progress->generation == 0 || is_plainer_next(call) ||
+             (progress->generation < MAX_GENERATIONS &&
+              engine_error_is(&progress->refusal, INDEX_EXISTS)))
         put(call);
     else
         call_fail_creation(call, VERDICT_INDEX_DOWN, progress->refusal.words);

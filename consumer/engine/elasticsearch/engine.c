@@ -43,14 +43,16 @@ static const struct job_calls jobs = {
 };
 
 /* A record can also be read from an index that a write has made, with dynamic mappings. */
-static const char journal_definition[] =
-    "{\"settings\":{\"index\":{\"codec\":\"best_compression\"}},"
-    "\"mappings\":{\"dynamic\":false,\"properties\":{"
-    "\"" RECORD_TIME "\":{\"type\":\"long\"},"
-    "\"" RECORD_NEWEST "\":{\"type\":\"long\"},"
-    "\"" EXPIRY_FIELD "\":{\"type\":\"long\"},"
-    "\"" RECORD_KEYS "\":{\"type\":\"text\",\"analyzer\":\"whitespace\","
-    "\"index_options\":\"docs\",\"norms\":false}}}}";
+#define JOURNAL_MAPPINGS                                                                           \
+    "\"mappings\":{\"dynamic\":false,\"properties\":{"                                             \
+    "\"" RECORD_TIME "\":{\"type\":\"long\"},"                                                     \
+    "\"" RECORD_NEWEST "\":{\"type\":\"long\"},"                                                   \
+    "\"" EXPIRY_FIELD "\":{\"type\":\"long\"},"                                                    \
+    "\"" RECORD_KEYS "\":{\"type\":\"text\",\"analyzer\":\"whitespace\","                          \
+    "\"index_options\":\"docs\",\"norms\":false}}}"
+/* A single node stays green. Hosted engines, and those balanced over zones, refuse that. */
+#define JOURNAL_SETTINGS                                                                           \
+    "\"settings\":{\"codec\":\"best_compression\",\"auto_expand_replicas\":\"0-1\"}"
 
 #define DESCRIPTOR(NAME, TITLE)                                                                    \
     {                                                                                              \
@@ -68,7 +70,8 @@ static const char journal_definition[] =
         .has_dry_runs = true,                                                                      \
         .can_block_writes = true,                                                                  \
         .indexes_keys = true,                                                                      \
-        .journal_definition = journal_definition,                                                  \
+        .journal_definition = "{" JOURNAL_SETTINGS "," JOURNAL_MAPPINGS "}",                       \
+        .plainer_journal_definition = "{" JOURNAL_MAPPINGS "}",                                    \
         .mixes_operations = true,                                                                  \
         .check_id = check_id,                                                                      \
         .check_index = check_index,                                                                \
