@@ -91,13 +91,15 @@ def test_a_tombstone_tells_of_a_delete_that_has_no_entry(route, engine):
 
 @only_opensearch
 def test_a_message_that_waits_behind_a_blocked_index(route, engine):
+    route.publish([{"id": 0}])
+    route.drain()
     route.publish([{"id": 1}])
     with engine.blocked(route.index, "write"):
         route.start().wait_for_log(level="warn")
         assert explain(route, "1")["summary"] == (
             f"Not stored; a message for it may still wait, since the index {route.index} takes "
             "no writes.")
-    route.await_documents([{"id": 1}])
+    route.await_documents([{"id": 0}, {"id": 1}])
     assert explain(route, "1")["stored"]
 
 
