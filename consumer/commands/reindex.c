@@ -10,7 +10,7 @@
 #define LOAD_OPTIONS                                                                               \
     "from from-config complete wait-timeout total idle header property routing-key envelope "      \
     "lines whole as-of allow-gaps "
-#define FINISH_OPTIONS "replace-index max-parked max-shrink keep hold-timeout "
+#define FINISH_OPTIONS "replace-index max-parked max-shrink keep hold-timeout allow-gaps "
 
 static const struct verb {
     const char *name;
@@ -26,7 +26,9 @@ static const struct verb {
     {.name = "finish", .options = FINISH_OPTIONS, .goal = GOAL_FINISH},
     {.name = "status", .options = "", .instead = rebuild_read},
     {.name = "abort", .options = "", .goal = GOAL_ABORT},
-    {.name = "rollback", .options = "to", .goal = GOAL_ROLLBACK},
+    {.name = "rollback",
+     .options = "to force allow-gaps no-live max-parked hold-timeout",
+     .goal = GOAL_ROLLBACK},
 };
 
 static const struct verb *find_verb(const struct invocation *invocation, struct error *error)
@@ -81,13 +83,14 @@ static bool choose_declaration(const struct invocation *invocation, struct rebui
 static bool read_options(struct invocation *invocation, const struct verb *verb,
                          struct rebuild_options *options, struct error *error)
 {
-    const bool begins = text_is_among(TEXT("no-live"), verb->options);
+    const bool begins = text_is_among(TEXT("definition"), verb->options);
     const char *path = invocation_option(invocation, "definition");
     options->shared.source.command =
         invocation->operand_count > 1 ? &invocation->operands[1] : NULL;
     options->definition = TEXT("");
     options->async_translog = invocation_option(invocation, "async-translog") != NULL;
     options->replace_index = invocation_option(invocation, "replace-index") != NULL;
+    options->force = invocation_option(invocation, "force") != NULL;
     options->to = invocation_option(invocation, "to");
     if (!options_read_source(invocation, &options->shared, error) ||
         !invocation_number(invocation, "max-shrink", MAX_PERCENT, &options->max_shrink, error) ||
@@ -152,7 +155,9 @@ static void print_report(const struct rebuild *rebuild, bool json)
     add(&report, "state", text_of(run_state_name(record->state)), false);
     add(&report, "new_index", text_of(record->new_index), false);
     add_count(&report, "processed", any ? totals.processed : -1);
-    add_count(&report, "parked", any ? totals.parked + record->parked_live : -1);
+    add_count(&report, "parked",
+              any ? totals.parked + record->parked_live + record->refused_carried : -1);
+    add_count(&report, "carried", any ? record->carried : -1);
     add_count(&report, "total", totals.total > 0 ? totals.total : -1);
     add_count(&report, "rate",
               totals.loads > 0 ? progress_rate(totals.processed, totals.elapsed) : -1);
@@ -199,19 +204,20 @@ const struct command reindex_command = {
         "republished documents to it, after starting COMMAND. finish applies the changes, checks "
         "the\n"
         "result, and swaps it in. run does all three. Any of them can be killed and run again.\n"
-        "abort gives a rebuild up, and rollback brings the old index back.\n"
+        "abort gives a rebuild up, and rollback brings the old index back, with the changes "
+        "since.\n"
         "The new index is like the live one, or as mapping.definition declares it.\n"
         "Give it the settings that 'bulkhop run' has, and --index if they name several.",
     .options =
         (const struct option_spec[]){
             {"definition", "FILE", "begin: the new index's settings and mappings, as JSON", NULL},
             {"if-changed", NULL, "run: do nothing if the live index matches its definition", NULL},
-            {"no-live", NULL, "begin: nothing writes to the index meanwhile", NULL},
+            {"no-live", NULL, "begin, rollback: nothing writes to the index meanwhile", NULL},
             {"async-translog", NULL, "begin: load faster; a shard's restart fails the run", NULL},
             {"from", "SOURCE", "load: " SOURCE_FORMS, NULL},
             {"from-config", "FILE", "load: read index:NAME from the sink of these settings", NULL},
             {"as-of", "TIME", "load: when the export began; a change since then is kept", NULL},
-            {"allow-gaps", NULL, "load: go on although the journal may lack some changes", NULL},
+            {"allow-gaps", NULL, "go on although the journal may lack some changes", NULL},
             {"wait-timeout", "DURATION", "load: wait at most this long for the live queues (10m)",
              NULL},
             {"complete", NULL, "load: the source has all of an index that others share", NULL},
@@ -220,12 +226,13 @@ const struct command reindex_command = {
             INPUT_OPTIONS,
             {"replace-index", NULL, "finish: delete a concrete index, to make its name an alias",
              NULL},
-            {"max-parked", "N", "finish: swap despite this many parked messages (0)", NULL},
+            {"max-parked", "N", "finish, rollback: swap despite this many parked (0)", NULL},
             {"max-shrink", "PERCENT", "finish: swap despite this many fewer documents (10)", NULL},
-            {"hold-timeout", "DURATION", "finish: hold the live consumers at most this long (30s)",
-             NULL},
+            {"hold-timeout", "DURATION",
+             "finish, rollback: hold the consumers at most this long (30s)", NULL},
             {"keep", "N", "finish: keep this many old indexes (2)", NULL},
             {"to", "INDEX", "rollback: this old index, not the latest", NULL},
+            {"force", NULL, "rollback: bring it back as it was, without the changes since", NULL},
             {"json", NULL, "print the run's state as one JSON object", NULL},
             {0},
         },

@@ -56,7 +56,8 @@ struct sink_job {
     /* If this is set, the job is a lookup, and its operations only name documents. Each that could
      * be looked up is reported here, found or not, and gets VERDICT_STORED. */
     sink_found_fn *on_found;
-    bool bare; /* The lookup wants to know only whether the documents exist. */
+    bool with_vectors; /* The lookup is for a copy, so it wants the vectors that a user gave. */
+    bool bare;         /* The lookup wants to know only whether the documents exist. */
 };
 
 struct match {

@@ -5,6 +5,7 @@
 #include "model/outcome.h"
 
 #define UNVERSIONED (-1)
+#define OUTCOME_COPIED "copied"
 
 /* An entry borrows its texts. Its words are stored, so a later release may have more of them. */
 struct journal_entry {
@@ -15,7 +16,7 @@ struct journal_entry {
      * hash of their values. */
     struct text fields;
     struct text op;            /* Empty if the message had none. */
-    struct text outcome;       /* stored, skipped, parked, or the name of a drop's cause. */
+    struct text outcome;       /* stored, skipped, parked, copied, or a drop's cause. */
     struct text reason;        /* Why it was parked. */
     struct text version_field; /* Empty if the version is the engine's own. */
     int64_t version;           /* Or UNVERSIONED. */
@@ -29,6 +30,13 @@ typedef void journal_visit_fn(void *context, const struct journal_entry *entry);
  * from `scratch`. Its `by` and `time` are left to the caller. */
 bool journal_entry_make(const struct outcome *outcome, struct buffer *scratch,
                         struct journal_entry *entry);
+/* Whether it only says that a catch-up has dealt with the copy of a message. Its `index` is then
+ * the rebuild's new one. */
+static inline bool journal_entry_is_copy(const struct journal_entry *entry)
+{
+    return text_equal(entry->outcome, TEXT(OUTCOME_COPIED));
+}
+
 /* Whether it says that the document has been changed, or would have been had it been there. */
 bool journal_entry_is_change(const struct journal_entry *entry);
 /* Whether that change leaves nothing of what was before. */

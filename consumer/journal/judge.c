@@ -29,6 +29,7 @@ struct journal_change journal_change_of(const struct journal_entry *entry)
         .version_kind = hash_version_kind(entry->version != UNVERSIONED, entry->version_field),
         .routing = hash_routing(entry->routing),
         .is_whole = journal_entry_is_whole(entry),
+        .is_delete = text_is(entry->op, "delete"),
     };
 }
 
@@ -79,6 +80,21 @@ static enum order compare_with_copy(const struct origin *change, const struct or
     return journal_moment(change) > copy->as_of ? ORDER_LATER : ORDER_EARLIER;
 }
 
+/* What a catch-up has parked is known only to have come after its date. The live consumer's entry
+ * for the same message is no other change. */
+static enum order compare(const struct journal_change *change, const struct operation *operation)
+{
+    const struct origin *origin = operation->origin;
+    if (origin->as_of != 0)
+        return compare_with_copy(&change->origin, origin);
+    const enum order order = compare_with_parked(&change->origin, origin);
+    if (origin->copied_since == 0 || order == ORDER_EARLIER)
+        return order;
+    const bool is_twin = change->origin.hash == origin->hash &&
+                         change->is_delete == (operation->kind == OPERATION_DELETE);
+    return is_twin ? ORDER_EARLIER : ORDER_UNCLEAR;
+}
+
 static enum judgement judge_one(const struct operation *operation,
                                 const struct journal_change *change, enum order order)
 {
@@ -108,8 +124,7 @@ enum judgement journal_judge(const struct operation *operation,
     for (const struct journal_change *at = changes; at < changes + count; at++) {
         if (routing != 0 && at->routing != 0 && routing != at->routing)
             continue;
-        const enum order order = origin->as_of != 0 ? compare_with_copy(&at->origin, origin)
-                                                    : compare_with_parked(&at->origin, origin);
+        const enum order order = compare(at, operation);
         const enum judgement of_one = judge_one(operation, at, order);
         judgement = LARGER(judgement, of_one);
         was_stored |= order == ORDER_SAME && !origin->is_shared;

@@ -10,7 +10,7 @@ struct journal_change {
     int64_t version;
     uint64_t version_kind; /* 0 without a version; else a hash of the field that has it. */
     uint64_t routing;      /* A hash; or 0 for none. */
-    bool is_whole;
+    bool is_whole, is_delete;
 };
 
 /* A later one of these overrules an earlier one. */

@@ -25,6 +25,7 @@ struct journal_author {
     struct list link;
     struct journal *journal;
     const char *name;
+    const char *copies_for; /* See journal_join_catchup; or NULL. */
     bool is_queue, is_lane;
     struct lane lane;
 

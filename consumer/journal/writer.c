@@ -115,6 +115,14 @@ struct journal_author *journal_join(struct journal *journal, const char *name,
     return author;
 }
 
+struct journal_author *journal_join_catchup(struct journal *journal, const char *name,
+                                            const char *index)
+{
+    struct journal_author *author = journal_join(journal, name, NULL);
+    author->copies_for = index;
+    return author;
+}
+
 static void forget_records(struct journal *journal)
 {
     LIST_EACH (link, &journal->authors)
@@ -146,6 +154,10 @@ uint64_t journal_note(struct journal_author *author, const struct outcome *outco
     struct journal_entry entry;
     if (!journal_entry_make(outcome, &journal->scratch, &entry))
         return 0;
+    if (author->copies_for != NULL) {
+        entry.index = text_of(author->copies_for);
+        entry.outcome = TEXT(OUTCOME_COPIED);
+    }
     entry.by = text_of(author->name);
     entry.time = journal_wall(journal);
     struct pending_record *pending = open_record(journal);

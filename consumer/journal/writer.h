@@ -49,6 +49,9 @@ void journal_finish(struct journal *journal);
  * journal, which owns the author. */
 struct journal_author *journal_join(struct journal *journal, const char *name,
                                     const struct queue_settings *queue);
+/* For a catch-up into that new index. None of its entries is a change. */
+struct journal_author *journal_join_catchup(struct journal *journal, const char *name,
+                                            const char *index);
 /* Returns the entry's ticket; or 0, if the outcome needs no entry. */
 uint64_t journal_note(struct journal_author *author, const struct outcome *outcome);
 

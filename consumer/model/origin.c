@@ -6,6 +6,7 @@
 #include "model/message.h"
 
 #define MOST_AHEAD (60 * SECOND)
+#define ARRIVAL_OF_COPY "copy"
 
 static bool has_header(const struct message *message, const char *name)
 {
@@ -66,6 +67,8 @@ bool origin_read_headers(const struct message *message, int64_t wall, struct ori
     origin->is_replayed = received != 0;
     if (origin->is_replayed)
         origin->arrival = read_arrival(message_header(message, ARRIVAL_HEADER), received);
+    if (text_is(message_header(message, ARRIVAL_HEADER), ARRIVAL_OF_COPY))
+        origin->copied_since = received;
     return read_date(message, AS_OF_HEADER, wall, &origin->as_of, error);
 }
 
@@ -86,6 +89,12 @@ void origin_append_headers(const struct message *message, struct buffer *attribu
         origin_append_date(attributes, AS_OF_HEADER, origin->as_of);
     if (has_header(message, RECEIVED_HEADER))
         return;
+    if (origin->copied_since != 0) {
+        origin_append_date(attributes, RECEIVED_HEADER, origin->copied_since);
+        attribute_append_string(attributes, ATTRIBUTE_HEADER, ARRIVAL_HEADER,
+                                TEXT(ARRIVAL_OF_COPY));
+        return;
+    }
     struct buffer value = {0};
     buffer_format(&value, "%" PRId64 " %" PRId64 " %" PRId64, (int64_t)origin->arrival.receiver,
                   origin->arrival.series, origin->arrival.not_before);

@@ -29,7 +29,9 @@ struct arrival {
 
 struct origin {
     struct arrival arrival;
-    int64_t as_of;    /* Unless 0, it is republished: a copy of its source then, or later. */
+    int64_t as_of; /* Unless 0, it is republished: a copy of its source then, or later. */
+    /* Unless 0, it is a catch-up's copy of a message that came at some unknown time after this. */
+    int64_t copied_since;
     uint32_t hash;    /* Of its body, by which a copy in a catch-up queue is known again. */
     bool is_replayed; /* The arrival is from before it was parked. */
     bool is_guessed;  /* `as_of` is a background lane's, and not the publisher's. */

@@ -25,6 +25,7 @@ struct pipeline *pipeline_from_feed(struct event_base *loop, const struct pipeli
 {
     assert(setup->target.into != NULL);
     const struct window_options options = {.cannot_requeue = true,
+                                           .journal = input->listener,
                                            .prefetch = (size_t)setup->queue->prefetch};
     struct pipeline *pipeline =
         pipeline_create(loop, setup, &feed_kind, input->name, options, error);

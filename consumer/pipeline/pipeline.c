@@ -117,7 +117,9 @@ struct pipeline *pipeline_create(struct event_base *loop, const struct pipeline_
     if (pipeline_has_target(pipeline) && log->level == LOG_INFO)
         log->level = LOG_WARN;
     log->context = FIELD_STRING(input->noun, name);
-    if (setup->journal != NULL)
+    if (setup->journal != NULL && setup->copies_for != NULL)
+        pipeline->author = journal_join_catchup(setup->journal, name, setup->copies_for);
+    else if (setup->journal != NULL)
         pipeline->author =
             journal_join(setup->journal, name, pipeline_has_target(pipeline) ? NULL : setup->queue);
     if ((pipeline->stages = open_stages(pipeline, loop, error)) == NULL) {

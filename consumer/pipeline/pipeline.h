@@ -5,6 +5,7 @@
 
 #include <event2/event.h>
 
+#include "batch/window.h"
 #include "broker/consume/consumer.h"
 #include "common/net/http.h"
 #include "pipeline/stats.h"
@@ -29,6 +30,7 @@ struct pipeline_setup {
     const struct http *http;          /* Optional: whose connections the pipeline shares. */
     struct journal *journal;          /* Optional: gets the outcomes, and judges dated messages. */
     bool only_notes;                  /* The journal judges nothing, and is never waited for. */
+    const char *copies_for;           /* Optional: see journal_join_catchup. */
     struct list *claims;              /* As in struct stages_options. */
     void (*on_change)(void *context); /* Optional: called from the loop after each event. */
     void *context;
@@ -39,17 +41,21 @@ struct pipeline_setup {
 struct queue_input {
     struct subscription_terms terms;
     bool until_empty;
-    /* Another consumer gets the same messages, and parks those that no mapping could read. So this
-     * pipeline skips them. */
-    bool is_copy;
+    /* Unless 0, another consumer has got the same messages since then, on the wall clock. It parks
+     * those that no mapping could read, so this pipeline skips them. */
+    int64_t copied_since;
+    /* It also skips those that only the other can judge: the dated ones and a background lane's,
+     * unless they have versions. */
+    bool leaves_dated;
     struct last_channel *last_channel; /* Optional: see subscription_start. */
     int64_t vouched_until; /* Optional: from the view of the pipeline that this one replaces. */
 };
 
 /* A feed needs a target. A message to be parked is only logged and counted. */
 struct feed_input {
-    const char *name;         /* For the log. */
-    struct write_guard guard; /* Optional: whether a write may go now. */
+    const char *name;                 /* For the log. */
+    struct write_guard guard;         /* Optional: whether a write may go now. */
+    struct outcome_listener listener; /* Optional, and only without a journal. */
     int64_t as_of; /* Optional: the date of the plans that it is fed, as copies of a source. */
 };
 

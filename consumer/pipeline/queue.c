@@ -69,11 +69,36 @@ static void lose_channel(struct queue_pipeline *queue, const char *error, int64_
     window_on_lost(pipeline->window, now);
 }
 
+/* What the engine gives an id leaves no entry, so nothing could make up for it. */
+static bool needs_judging(const struct plan *plan)
+{
+    bool is_versioned = true, is_named = true;
+    for (const struct operation *at = plan->operations; at < plan->operations + plan->count; at++) {
+        is_versioned &= operation_has_version(at);
+        is_named &= at->id.size > 0 || at->query != NULL;
+    }
+    return is_named && !is_versioned;
+}
+
+static void treat_as_copy(const struct queue_pipeline *queue, struct message *message,
+                          struct plan *plan)
+{
+    const bool is_dated =
+        origin_is_dated(&message->origin) || queue->pipeline.setup.queue->lane == LANE_BACKGROUND;
+    message->origin.copied_since = queue->input.copied_since;
+    if (reason_is_unreadable(plan->reason))
+        plan->reason = REASON_NONE;
+    if (queue->input.leaves_dated && is_dated && needs_judging(plan)) {
+        plan->count = 0;
+        plan->failed = (struct document_name){0};
+    }
+}
+
 static void admit(struct queue_pipeline *queue, struct message *message, int64_t now, int64_t wall)
 {
     struct plan *plan = intake_map(&queue->pipeline, message, now, wall);
-    if (queue->input.is_copy && reason_is_unreadable(plan->reason))
-        plan->reason = REASON_NONE;
+    if (queue->input.copied_since != 0)
+        treat_as_copy(queue, message, plan);
     plan->wants_answer = plan->count == 0 && marker_token(message).size > 0;
     intake_admit(&queue->pipeline, message, plan, now);
 }

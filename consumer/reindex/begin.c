@@ -134,16 +134,18 @@ static bool create_index(struct rebuild *rebuild, struct error *error)
             (!async || tuning->read_uptime(catalog, record->new_index, &record->uptime, error)));
 }
 
+/* An old file is refused, but a queue's messages may be those of a load that was cut short. */
 static bool warn_of_age(struct runtime *runtime, const struct source_options *options,
                         struct error *error)
 {
     bool old = false;
-    if (!options->no_live && !source_is_old(runtime, &options->source, &old, error))
+    if (!options->no_live && options->as_of == 0 && options->source.kind == FROM_QUEUE &&
+        !source_is_old(runtime, &options->source, &old, error))
         return false;
     if (old)
         LOG(&runtime->log, LOG_WARN,
             "the source is older than this rebuild, so the changes in between will be missing; "
-            "export after 'begin', or in a COMMAND",
+            "give --as-of, or republish in a COMMAND",
             FIELD_STRING("source", options->source.written));
     return true;
 }

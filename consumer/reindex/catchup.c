@@ -4,11 +4,15 @@
 #include "reindex/steps.h"
 #include "settings/writes.h"
 
+#define MARKER_PATIENCE (2 * SECOND)
+
 /* A catch-up queue, in one round of catching up. */
 struct copy {
     const struct queue_settings *live;
+    const char *name;
     struct queue_state state;
     struct end_markers markers;
+    int64_t mark_again_at;
 };
 
 static bool look_at_copy(struct runtime *runtime, const char *name, struct queue_state *state,
@@ -52,16 +56,35 @@ bool catchup_count(struct live live, int64_t *waiting, int64_t *parked, struct e
     return live_check_bound(live, "run 'bulkhop reindex abort', and start again", error);
 }
 
-static bool await_marker(struct rebuild *rebuild, const struct pipeline *pipeline, int64_t depth,
-                         int64_t deadline, struct error *error)
+/* A policy that limits the queue's length drops markers too. Going on is safe only where the
+ * journal has the changes that it has dropped. */
+static bool keep_marked(struct rebuild *rebuild, struct copy *copy, struct pipeline_view view,
+                        int64_t deadline, struct error *error)
+{
+    struct runtime *runtime = rebuild->runtime;
+    if (!rebuild->carry.is_covered || clock_now() < copy->mark_again_at)
+        return true;
+    const bool is_overdue =
+        view.subscribed &&
+        (view.unacked == 0 || stats_count_settled(view.stats) >= copy->state.ready);
+    copy->mark_again_at = clock_now() + MARKER_PATIENCE;
+    return !is_overdue ||
+           (markers_send(runtime, copy->name, copy->markers.high, MARKER_HIGH, deadline, error) &&
+            markers_send(runtime, copy->name, copy->markers.low, MARKER_LOW, deadline, error));
+}
+
+static bool await_marker(struct rebuild *rebuild, const struct pipeline *pipeline,
+                         struct copy *copy, int64_t deadline, struct error *error)
 {
     struct progress progress;
     bool good = true;
     progress_begin(&progress, &rebuild->runtime->log, "catching up");
+    copy->mark_again_at = clock_now() + MARKER_PATIENCE;
     for (struct pipeline_view view; good && !(view = pipeline_look(pipeline)).at_end;) {
-        progress_show(&progress, (int64_t)stats_count_settled(view.stats), depth);
+        progress_show(&progress, (int64_t)stats_count_settled(view.stats), copy->state.ready);
         good = (view.failure == NULL || FAIL(error, "%s; " ABORT_ADVICE, view.failure)) &&
                (clock_now() < deadline || FAIL(error, "the last changes took too long to write")) &&
+               keep_marked(rebuild, copy, view, deadline, error) &&
                runtime_turn(rebuild->runtime, SECOND / 10, error) &&
                (!lock_is_lost(&rebuild->lock) || owner_confirm(rebuild, error));
     }
@@ -72,27 +95,31 @@ static bool await_marker(struct rebuild *rebuild, const struct pipeline *pipelin
 static bool mark_end(struct rebuild *rebuild, struct copy *copy, int64_t deadline,
                      struct error *error)
 {
-    const char *name = live_catchup_name(rebuild_live(rebuild), copy->live->group);
-    return look_at_copy(rebuild->runtime, name, &copy->state, error) &&
-           markers_mark_end(rebuild->runtime, name, deadline, &copy->markers, error);
+    copy->name = live_catchup_name(rebuild_live(rebuild), copy->live->group);
+    return look_at_copy(rebuild->runtime, copy->name, &copy->state, error) &&
+           markers_mark_end(rebuild->runtime, copy->name, deadline, &copy->markers, error);
 }
 
 /* Each round gives back, unwritten, what it was sent past its markers. That is no cause for doubt.
  */
-static bool catch_up_with(struct rebuild *rebuild, const struct copy *copy, const char *into,
+static bool catch_up_with(struct rebuild *rebuild, struct copy *copy, const char *into,
                           int64_t deadline, struct error *error)
 {
     struct runtime *runtime = rebuild->runtime;
     const struct queue_input input = {.terms = live_copy_terms(rebuild_live(rebuild), copy->live),
-                                      .is_copy = true,
+                                      .copied_since = rebuild->record.began_at,
+                                      .leaves_dated = rebuild->carry.is_covered,
                                       .vouched_until = rebuild->has_caught_up ? NEVER : 0};
     struct pipeline_setup setup;
     struct pipeline *pipeline;
-    if (!runtime_set_up_pipeline(runtime, copy->live, into, &setup, error) ||
-        (pipeline = pipeline_from_queue(runtime->loop, &setup, &input, error)) == NULL)
+    if (!runtime_set_up_pipeline(runtime, copy->live, into, &setup, error))
+        return false;
+    setup.journal = rebuild->carry.journal;
+    setup.copies_for = rebuild->record.new_index;
+    if ((pipeline = pipeline_from_queue(runtime->loop, &setup, &input, error)) == NULL)
         return false;
     pipeline_end_at_markers(pipeline, copy->markers.high, copy->markers.low);
-    const bool good = await_marker(rebuild, pipeline, copy->state.ready, deadline, error);
+    const bool good = await_marker(rebuild, pipeline, copy, deadline, error);
     runtime_end_pipeline(runtime, pipeline);
     return good;
 }

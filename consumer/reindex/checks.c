@@ -110,7 +110,8 @@ bool checks_pass_parked(struct rebuild *rebuild, struct error *error)
     if (!count_dead(rebuild, &parked, &where, error) ||
         !catchup_count(rebuild_live(rebuild), &waiting, &record->parked_live, error))
         return false;
-    parked += record->parked_live;
+    record->refused_carried = rebuild->carry.ledger.refused_count;
+    parked += record->parked_live + record->refused_carried;
     if (parked <= rebuild->options->shared.max_parked)
         return true;
 
@@ -127,7 +128,7 @@ bool checks_pass_parked(struct rebuild *rebuild, struct error *error)
         "'. " ABORT_ADVICE,
         parked,
         where == NULL
-            ? "the load's log"
+            ? (record->refused_carried > 0 ? "the log" : "the load's log")
             : arena_format(&rebuild->runtime->arena, "'bulkhop dead list --queue %s'", where),
         mend, parked);
 }

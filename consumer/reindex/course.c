@@ -5,7 +5,7 @@
  *     run:       resume or draft, begin, load, and then as finish
  *     finish:    recover, close_loading, catch_up, intend_swap, hold, swap, conclude, clean_up
  *     abort:     recover, abort_run, drop_new_index
- *     rollback:  open_rollback, intend_rollback, swap_back, conclude_rollback
+ *     rollback:  open_rollback, intend_rollback, hold_for_rollback, swap_back, conclude_rollback
  */
 #include "reindex/course.h"
 
@@ -158,6 +158,7 @@ static bool intend(struct course *course, enum run_state state)
     record->target = course->target;
     record->target_identity = course->seen.target_identity;
     record->permit = course->seen.permit;
+    record->intended_at = course->now;
     record->retired = keeps_none ? "" : course->seen.retired_name;
     return save(course, state);
 }
@@ -220,10 +221,15 @@ static bool release(struct course *course)
     return false;
 }
 
+static bool release_after_swap(struct course *course)
+{
+    return (has_block(course) && take(course, STEP_AWAIT_STRAYS)) || release(course);
+}
+
 /* `kept` changes in the same write as the state, so it changes once. */
 static bool conclude(struct course *course)
 {
-    if ((has_block(course) && take(course, STEP_AWAIT_STRAYS)) || release(course))
+    if (release_after_swap(course))
         return true;
     if (!save(course, RUN_CLEANING_UP))
         return enter(course, clean_up);
@@ -271,6 +277,13 @@ static bool forgo_clone(struct course *course)
     return save(course, RUN_SWAPPING);
 }
 
+/* A gap in the journal may be noted late, so the span is checked once nothing more is written. */
+static bool carry_last(struct course *course)
+{
+    return take(course, STEP_CARRY_LAST) || take(course, STEP_CHECK_CARRIED) ||
+           take(course, STEP_CHECK_SPAN);
+}
+
 /* A block for a clone also comes before the last changes, as recover() expects of any block. */
 static bool hold(struct course *course)
 {
@@ -280,8 +293,9 @@ static bool hold(struct course *course)
     return take(course, STEP_GRANT_PERMIT) || forgo_clone(course) ||
            (!by_block && take(course, STEP_HOLD_QUEUES)) ||
            (has_block(course) && take(course, by_block ? STEP_BLOCK : STEP_BLOCK_FOR_CLONE)) ||
-           take(course, STEP_APPLY_LAST) || (clones && take(course, STEP_CLONE)) ||
-           take(course, STEP_CONFIRM_READY) || enter(course, swap);
+           take(course, STEP_APPLY_LAST) || carry_last(course) ||
+           (clones && take(course, STEP_CLONE)) || take(course, STEP_CONFIRM_READY) ||
+           enter(course, swap);
 }
 
 /* A block that someone else has put on the index is left for them to lift. */
@@ -297,12 +311,18 @@ static bool intend_swap(struct course *course)
     return true;
 }
 
+/* A copy that came after a carried document could undo it, so carrying comes last. */
+static bool bring_up_to_date(struct course *course)
+{
+    return take(course, STEP_READ_CHANGES) || take(course, STEP_CATCH_UP) ||
+           take(course, STEP_CARRY);
+}
+
 static bool approach_swap(struct course *course)
 {
-    return take(course, STEP_CATCH_UP) || take(course, STEP_CHOOSE_HOLD) ||
-           take(course, STEP_LOOK) || (is_swapped(course) && enter(course, recover)) ||
-           stop_if_new_is_live(course) || stop_if_irreplaceable(course) ||
-           enter(course, intend_swap);
+    return bring_up_to_date(course) || take(course, STEP_CHOOSE_HOLD) || take(course, STEP_LOOK) ||
+           (is_swapped(course) && enter(course, recover)) || stop_if_new_is_live(course) ||
+           stop_if_irreplaceable(course) || enter(course, intend_swap);
 }
 
 /* A hold on the queues ends with its process, perhaps before the swap took effect, and then some
@@ -313,7 +333,8 @@ static bool mend_late_swap(struct course *course)
     if (take(course, STEP_CHOOSE_HOLD) || take(course, STEP_LOOK_FOR_COPIES))
         return true;
     if (!course->seen.by_block && course->seen.has_copies)
-        return take(course, STEP_MEND_LIVE) || enter(course, conclude);
+        return take(course, STEP_READ_CHANGES) || take(course, STEP_MEND_LIVE) ||
+               enter(course, conclude);
     if (remark(course, LOG_WARN,
                "the new index is live, but may lack changes from just before the swap; "
                "republish them"))
@@ -342,7 +363,7 @@ static bool recover(struct course *course)
 
 static bool catch_up(struct course *course)
 {
-    return take(course, STEP_CATCH_UP) || take(course, STEP_MAKE_DURABLE) ||
+    return bring_up_to_date(course) || take(course, STEP_MAKE_DURABLE) ||
            take(course, STEP_CHECK_CAUGHT_UP) || enter(course, approach_swap);
 }
 
@@ -453,9 +474,11 @@ static bool open_run(struct course *course)
 
 static bool conclude_rollback(struct course *course)
 {
-    if (remark(course, LOG_WARN,
-               "the index that is live again lacks the writes since it was swapped out; republish "
-               "them"))
+    if (release_after_swap(course) ||
+        (course->options->force &&
+         remark(course, LOG_WARN,
+                "the index that is live again lacks the writes since it was swapped out; "
+                "republish them")))
         return true;
     if (save(course, RUN_ROLLED_BACK)) {
         record_note_retired(course->record, course->record->target, course->arena);
@@ -466,24 +489,67 @@ static bool conclude_rollback(struct course *course)
     return enter(course, end);
 }
 
+/* A hold on the queues may have ended before the swap took effect. No copies can mend that. */
+static bool doubt_rollback(struct course *course)
+{
+    if (has_block(course) || !course->record->is_held)
+        return enter(course, conclude_rollback);
+    if (remark(course, LOG_WARN,
+               "the old index is live again, but may lack changes from just before the swap; "
+               "republish them"))
+        return true;
+    course->on_failure = conclude_rollback;
+    return STOP(course, "%s", course->remark);
+}
+
+static bool withdraw_rollback(struct course *course)
+{
+    return release(course) || revoke_permit(course) || save(course, RUN_ROLLING_BACK) ||
+           enter(course, end);
+}
+
 static bool swap_back(struct course *course)
 {
-    return take(course, STEP_GRANT_PERMIT) || try_swap(course, end) ||
+    course->on_failure = let_go;
+    return try_swap(course, withdraw_rollback) || take(course, STEP_CONFIRM_HOLD) ||
            enter(course, conclude_rollback);
+}
+
+/* Most changes are carried over before the hold, which so has only the tail. */
+static bool hold_for_rollback(struct course *course)
+{
+    course->records_errors = true;
+    course->on_failure = withdraw_rollback;
+    if (course->options->force)
+        return take(course, STEP_GRANT_PERMIT) || enter(course, swap_back);
+    return take(course, STEP_CARRY) || take(course, STEP_GRANT_PERMIT) ||
+           (!course->seen.by_block && take(course, STEP_HOLD_QUEUES)) ||
+           (has_block(course) && take(course, STEP_BLOCK)) || carry_last(course) ||
+           take(course, STEP_CONFIRM_READY) || enter(course, swap_back);
 }
 
 static bool intend_rollback(struct course *course)
 {
     const struct index_look *live = &course->seen.live;
-    return take(course, STEP_LOOK) ||
-           (live->is_concrete && STOP(course, "%s is no longer an alias", live->name)) ||
-           intend(course, RUN_ROLLING_BACK) || enter(course, swap_back);
+    struct record *record = course->record;
+    if (take(course, STEP_LOOK) ||
+        (live->is_concrete && STOP(course, "%s is no longer an alias", live->name)) ||
+        (!course->options->force &&
+         (take(course, STEP_CHECK_SPAN) || take(course, STEP_CHOOSE_HOLD))))
+        return true;
+    if (!intend(course, RUN_ROLLING_BACK))
+        return enter(course, hold_for_rollback);
+    if (course->step == STEP_SAVE) {
+        record->blocked = course->seen.by_block && !live->is_blocked ? live->identity : "";
+        record->is_held = course->seen.has_queues && !course->seen.by_block;
+    }
+    return true;
 }
 
 /* Running `rollback` twice must not roll forward again. */
 static bool open_rollback(struct course *course)
 {
-    const struct record *record = course->record;
+    struct record *record = course->record;
     const char *to = course->options->to;
     const bool resumes = record->state == RUN_ROLLING_BACK;
     if (record->state == RUN_ROLLED_BACK && to == NULL)
@@ -492,8 +558,11 @@ static bool open_rollback(struct course *course)
     if (run_state_is_open(record->state) && !resumes)
         return refuse(course);
     if (resumes &&
-        (look_for_swap(course) || (is_swapped(course) && enter(course, conclude_rollback))))
+        (look_for_swap(course) || (is_swapped(course) && enter(course, doubt_rollback)) ||
+         (has_block(course) && release(course))))
         return true;
+    if (!resumes)
+        record->carried = record->refused_carried = 0;
     course->target =
         resumes && to == NULL ? record->target : record_find_kept(record, to, &course->error);
     return course->target == NULL ? stop(course) : enter(course, intend_rollback);
@@ -503,9 +572,9 @@ static bool open_rollback(struct course *course)
 static bool abort_rollback(struct course *course)
 {
     if ((course->record->state == RUN_ROLLING_BACK && look_for_swap(course)) ||
-        (is_swapped(course) && enter(course, conclude_rollback)))
+        (is_swapped(course) && enter(course, doubt_rollback)))
         return true;
-    return save(course, RUN_ABORTED) || enter(course, end);
+    return release(course) || save(course, RUN_ABORTED) || enter(course, end);
 }
 
 /* With the new index gone, no swap can delete the index that the clone was made from. */

@@ -15,6 +15,7 @@ struct rebuild_options {
     /* It has a path if the definition is to say all about the new index. */
     struct index_declaration declaration;
     bool if_changed, async_translog, replace_index;
+    bool force; /* A rollback carries nothing over. */
     int64_t max_shrink, keep;
     const char *to; /* Of a rollback; or NULL. */
 };
@@ -56,14 +57,21 @@ enum step {
     STEP_MAKE_DURABLE,
     STEP_CHECK_CAUGHT_UP, /* The parked messages and the size, again. */
 
+    /* carry.c */
+    STEP_CHECK_SPAN,    /* Whether the journal has all the changes that must not be undone. */
+    STEP_READ_CHANGES,  /* Before a catch-up, which then has the copies of all that was read. */
+    STEP_CARRY,         /* Carry over what the index that is to go live is known to lack. */
+    STEP_CHECK_CARRIED, /* The parked messages, with the carried documents that were refused. */
+
     /* swap.c */
-    STEP_CHOOSE_HOLD,     /* `by_block` */
+    STEP_CHOOSE_HOLD,     /* `has_queues`, `by_block` */
     STEP_LOOK_AT_TARGET,  /* `target_identity`, `retired_name`, `permit` */
     STEP_GRANT_PERMIT,    /* See struct catalog_calls. */
     STEP_HOLD_QUEUES,     /* Take the live queues over. */
     STEP_BLOCK,           /* Hold the consumers with a write block instead. */
     STEP_BLOCK_FOR_CLONE, /* `block_refused` */
-    STEP_APPLY_LAST,      /* Catch up within --hold-timeout, and check the parked messages. */
+    STEP_APPLY_LAST,      /* Catch up within --hold-timeout, */
+    STEP_CARRY_LAST,      /* and carry over all that is left. */
     STEP_CLONE,           /* `clone_refused` */
     STEP_CONFIRM_READY, /* Refresh, and see that the run, its index and the hold are still ours. */
     STEP_SWAP,          /* `swap_error`. The step itself cannot fail. */
@@ -88,6 +96,7 @@ enum step {
 struct observations {
     struct index_look live; /* What the index's name stands for. */
     bool differs;           /* From the definition. */
+    bool has_queues;        /* There are live queues to hold. */
     bool by_block;          /* The live queues cannot be taken over. */
     bool has_copies;        /* Every catch-up queue is still there, and bound. */
     bool block_refused, clone_refused;

@@ -3,18 +3,16 @@
 #include "reindex/steps.h"
 #include "reindex/totals.h"
 
-/* Catching up is repeated until a round is this short, as the next one is under the hold. */
-#define SHORT_ROUND SECOND
-#define MAX_ROUNDS 10
 #define REPLICA_POLL (200 * MILLISECOND)
 
 static bool check_loaded(struct rebuild *rebuild, struct error *error)
 {
-    int64_t old_count, waiting, parked;
+    int64_t old_count, waiting, parked, to_carry;
     return checks_pass_loads(rebuild, error) && checks_pass_parked(rebuild, error) &&
            checks_count_live(rebuild->runtime, &old_count, error) &&
            catchup_count(rebuild_live(rebuild), &waiting, &parked, error) &&
-           checks_pass_size(rebuild, old_count, waiting, error);
+           carry_count_changes(rebuild, &to_carry, error) &&
+           checks_pass_size(rebuild, old_count, waiting + to_carry, error);
 }
 
 static bool catch_up(struct rebuild *rebuild, struct error *error)

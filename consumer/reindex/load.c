@@ -112,6 +112,8 @@ static struct source_job describe_job(struct load *load)
         .into = record->new_index,
         .is_live = record->state == RUN_LOADING ? record->live.count > 0
                                                 : !rebuild->options->shared.no_live,
+        .began_at = record->state == RUN_LOADING || record->state == RUN_CHECKING ? record->began_at
+                                                                                  : clock_wall(),
         .live_queues = record->live,
         .has_workers = has_workers,
         .on_turn = on_turn,
@@ -168,6 +170,8 @@ static bool describe_entry(struct load *load, const struct source_spec *source, 
         .source = source->written,
         .command = record_digest(buffer_text(&words), &rebuild->runtime->arena),
         .total = source->total,
+        .has_as_of = rebuild->options->shared.as_of != 0,
+        .allows_gaps = rebuild->options->shared.allow_gaps,
         .began_at = record_stamp(&rebuild->record, clock_wall()),
     };
     buffer_free(&words);
@@ -250,10 +254,12 @@ bool rebuild_load(struct rebuild *rebuild, struct error *error)
     if (!check_state(rebuild, error) || !checks_pass_new_index(rebuild, error) ||
         !load_check_source(rebuild, error) || !describe_entry(&load, source, error))
         return false;
+    const struct source_job job = describe_job(&load);
+    if (!source_find_time(&job, &load.entry.source_time, error))
+        return false;
     const bool waits = totals_may_write_late(&rebuild->record, text_of(load.entry.queue).data);
     if (!write_entry(&load, &rebuild->record, error) || !check_state(rebuild, error))
         return false;
-    const struct source_job job = describe_job(&load);
     load.report_at = clock_now() + REPORT_INTERVAL;
     const bool good =
         (!waits || await_late_writes(&load, &counts, error)) && source_read(&job, &counts, error);

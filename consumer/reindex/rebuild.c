@@ -31,6 +31,7 @@ static bool take_step(struct rebuild *rebuild, enum step step, struct error *err
     default:
         return step <= STEP_LOAD              ? begin_take_step(rebuild, step, error)
                : step <= STEP_CHECK_CAUGHT_UP ? finish_take_step(rebuild, step, error)
+               : step <= STEP_CHECK_CARRIED   ? carry_take_step(rebuild, step, error)
                : step <= STEP_UNBLOCK         ? swap_take_step(rebuild, step, error)
                                               : cleanup_take_step(rebuild, step, error);
     }
@@ -51,6 +52,7 @@ bool rebuild_pursue(struct rebuild *rebuild, enum goal goal, struct error *error
         good = step == STEP_SAVE ? save(rebuild, before, error) : take_step(rebuild, step, error);
     }
     assert(rebuild->hold.consumers == NULL);
+    carry_close(&rebuild->carry);
     *error = course->error;
     return !course->failed;
 }

@@ -6,6 +6,19 @@
 #include "live/hold.h"
 #include "live/lock.h"
 #include "reindex/course.h"
+#include "reindex/ledger.h"
+#include "reindex/totals.h"
+#include "runtime/history.h"
+
+/* What one command knows of the changes that are to be carried over. */
+struct carry {
+    bool is_open;
+    struct source_age age;  /* Of the index that is to go live. */
+    struct history history; /* Without a reader, nothing is carried. */
+    struct ledger ledger;
+    struct journal *journal; /* Gets the entries of the catch-up; or NULL. */
+    bool is_covered;         /* The journal has had every change since the run began. */
+};
 
 /* Set `runtime`, `options` and the lock's runtime, and zero the rest. The caller releases the lock.
  */
@@ -18,6 +31,9 @@ struct rebuild {
     struct revision revision; /* Of the record that was last fetched. */
     struct course course;
     bool has_caught_up; /* This process has applied a round of copied changes to its end. */
+    struct carry carry;
+    struct live held; /* The queues that the hold is for. */
+    int64_t blocked_at;
     struct hold hold;
     int64_t hold_deadline; /* 0 until the hold begins. */
 };

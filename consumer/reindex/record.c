@@ -35,6 +35,11 @@ static const struct member run_members[] = {
     OF_RUN(retired, JSON_STRING),
     OF_RUN(permit, JSON_STRING),
     OF_RUN(kept, JSON_ARRAY),
+    OF_RUN(retirements, JSON_ARRAY),
+    OF_RUN(intended_at, JSON_NUMBER),
+    OF_RUN(is_held, JSON_BOOLEAN),
+    OF_RUN(carried, JSON_NUMBER),
+    OF_RUN(refused_carried, JSON_NUMBER),
     OF_RUN(error, JSON_STRING),
     OF_RUN(parked_live, JSON_NUMBER),
     OF_RUN(began_at, JSON_NUMBER),
@@ -44,13 +49,23 @@ static const struct member run_members[] = {
 };
 
 static const struct member load_members[] = {
-    OF_LOAD(source, JSON_STRING),      OF_LOAD(command, JSON_STRING),
-    OF_LOAD(queue, JSON_STRING),       OF_LOAD(dead_queue, JSON_STRING),
-    OF_LOAD(dead_before, JSON_NUMBER), OF_LOAD(made_queue, JSON_BOOLEAN),
-    OF_LOAD(lost_queue, JSON_BOOLEAN), OF_LOAD(processed, JSON_NUMBER),
-    OF_LOAD(parked, JSON_NUMBER),      OF_LOAD(total, JSON_NUMBER),
-    OF_LOAD(began_at, JSON_NUMBER),    OF_LOAD(updated_at, JSON_NUMBER),
-    OF_LOAD(done, JSON_BOOLEAN),       {0},
+    OF_LOAD(source, JSON_STRING),
+    OF_LOAD(command, JSON_STRING),
+    OF_LOAD(queue, JSON_STRING),
+    OF_LOAD(dead_queue, JSON_STRING),
+    OF_LOAD(dead_before, JSON_NUMBER),
+    OF_LOAD(made_queue, JSON_BOOLEAN),
+    OF_LOAD(lost_queue, JSON_BOOLEAN),
+    OF_LOAD(processed, JSON_NUMBER),
+    OF_LOAD(parked, JSON_NUMBER),
+    OF_LOAD(total, JSON_NUMBER),
+    OF_LOAD(began_at, JSON_NUMBER),
+    OF_LOAD(updated_at, JSON_NUMBER),
+    OF_LOAD(source_time, JSON_NUMBER),
+    OF_LOAD(has_as_of, JSON_BOOLEAN),
+    OF_LOAD(allows_gaps, JSON_BOOLEAN),
+    OF_LOAD(done, JSON_BOOLEAN),
+    {0},
 };
 
 const char *run_state_name(enum run_state state)
@@ -183,6 +198,7 @@ void record_start_run(struct record *record, const char *id, int64_t now, struct
     read_members(run_members, TEXT(""), arena, &run);
     run.index = record->index;
     run.kept = record->kept;
+    run.retirements = record->retirements;
     run.id = id;
     run.new_index = arena_format(arena, "%s-%s", record->index, id);
     run.began_at = now;
@@ -203,6 +219,32 @@ const char *record_find_kept(const struct record *record, const char *name, stru
     return NULL;
 }
 
+int64_t record_find_retirement(const struct record *record, const char *name)
+{
+    for (size_t i = 0; i < record->retirements.count; i++) {
+        struct text rest = text_of(record->retirements.items[i]);
+        int64_t time;
+        if (text_to_integer(text_cut(&rest, ' '), &time) && text_is(rest, name))
+            return time;
+    }
+    return 0;
+}
+
+/* A swap that an earlier release intended came after its run's start. */
+static struct strings list_retirements(const struct record *record, struct arena *arena)
+{
+    const struct strings kept = record->kept;
+    struct strings times = {.items = arena_alloc(arena, kept.count, sizeof(char *))};
+    for (; times.count < kept.count; times.count++) {
+        const char *name = kept.items[times.count];
+        const int64_t time = strcmp(name, record->retired) == 0
+                                 ? LARGER(record->intended_at, record->began_at)
+                                 : record_find_retirement(record, name);
+        times.items[times.count] = arena_format(arena, "%" PRId64 " %s", time, name);
+    }
+    return times;
+}
+
 void record_note_retired(struct record *record, const char *name, struct arena *arena)
 {
     const struct strings before = record->kept;
@@ -213,6 +255,7 @@ void record_note_retired(struct record *record, const char *name, struct arena *
     if (record->retired[0] != '\0')
         kept.items[kept.count++] = record->retired;
     record->kept = kept;
+    record->retirements = list_retirements(record, arena);
 }
 
 bool record_refuse(const struct record *record, struct error *error)

@@ -37,6 +37,8 @@ struct load_record {
     bool made_queue, lost_queue;    /* The second: it was deleted under this load. */
     int64_t processed, parked, total;
     int64_t began_at, updated_at; /* From record_stamp. */
+    int64_t source_time;          /* See source_find_time. 0 if it is not known. */
+    bool has_as_of, allows_gaps;
     bool done;
     const char *key; /* Of the entry, in the record. */
 };
@@ -55,10 +57,14 @@ struct record {
     bool watched;                        /* See struct live. Not so in a run that 0.2.0 began. */
     const char *blocked;                 /* The index that may have our write block. */
     const char *target, *target_identity, *retired; /* Of the swap. */
-    const char *permit;  /* The swap's, while that may still be granted. */
-    struct strings kept; /* Old indexes, the oldest first. */
-    const char *error;   /* What last stopped the run. */
-    int64_t parked_live; /* Live changes that the new index refused. */
+    const char *permit;         /* The swap's, while that may still be granted. */
+    struct strings kept;        /* Old indexes, the oldest first. */
+    struct strings retirements; /* "TIME NAME": an old index has all that was stored before. */
+    int64_t intended_at;        /* When the swap was last intended, which is before its hold. */
+    bool is_held;               /* A rollback takes the live queues over. */
+    int64_t carried, refused_carried; /* Documents that were carried over; and those refused. */
+    const char *error;                /* What last stopped the run. */
+    int64_t parked_live;              /* Live changes that the new index refused. */
     int64_t began_at, ended_at;
     int64_t loads_since; /* From record_stamp. The loads that began earlier do not count. */
 
@@ -81,11 +87,14 @@ void record_write_load(const char *run, const struct load_record *load, struct b
  * a machine that says 10:05 gets 11:00 and a microsecond. */
 int64_t record_stamp(const struct record *record, int64_t now);
 
-/* Makes it the record of a new run. Only the index's name and `kept` outlast a run. */
+/* Makes it the record of a new run. Only the index's name and the old indexes outlast a run. */
 void record_start_run(struct record *record, const char *id, int64_t now, struct arena *arena);
 
 /* The old index of that name, or the latest if `name` is NULL. NULL if it is not kept. */
 const char *record_find_kept(const struct record *record, const char *name, struct error *error);
+
+/* Since when that old index lacks changes. 0 if that is not known. */
+int64_t record_find_retirement(const struct record *record, const char *name);
 
 /* Takes `name` out of `kept`, and puts `retired` at its end. */
 void record_note_retired(struct record *record, const char *name, struct arena *arena);

@@ -9,6 +9,10 @@
 /* How often a load records its progress. */
 #define REPORT_INTERVAL SECOND
 
+/* Catching up is repeated until a round is this short, as the next one is under the hold. */
+#define SHORT_ROUND SECOND
+#define MAX_ROUNDS 10
+
 static inline struct live rebuild_live(const struct rebuild *rebuild)
 {
     return (struct live){.runtime = rebuild->runtime,
@@ -20,6 +24,7 @@ static inline struct live rebuild_live(const struct rebuild *rebuild)
 /* Each takes the steps that enum step lists under its file's name. */
 bool begin_take_step(struct rebuild *rebuild, enum step step, struct error *error);
 bool finish_take_step(struct rebuild *rebuild, enum step step, struct error *error);
+bool carry_take_step(struct rebuild *rebuild, enum step step, struct error *error);
 bool swap_take_step(struct rebuild *rebuild, enum step step, struct error *error);
 bool cleanup_take_step(struct rebuild *rebuild, enum step step, struct error *error);
 
@@ -57,6 +62,18 @@ bool catchup_apply(struct rebuild *rebuild, const char *into, int64_t deadline,
 bool catchup_has_queues(struct live live, bool *all, struct error *error);
 /* How many changes wait, and how many the new index has refused. Fails if any are lost. */
 bool catchup_count(struct live live, int64_t *waiting, int64_t *parked, struct error *error);
+
+/* carry.c */
+
+/* At most so many changes are to be carried over because of --as-of. */
+bool carry_count_changes(struct rebuild *rebuild, int64_t *count, struct error *error);
+/* Under the hold, and after the last catch-up. */
+bool carry_last(struct rebuild *rebuild, int64_t deadline, struct error *error);
+void carry_close(struct carry *carry);
+
+/* transfer.c: makes each document that is due in the ledger the same in `into` as it is live. */
+bool transfer_documents(struct rebuild *rebuild, const char *into, int64_t deadline,
+                        struct error *error);
 
 /* checks.c: reasons not to swap. */
 

@@ -8,12 +8,39 @@
  */
 #define BLOCK_GRACE SECOND
 
+/* A rollback holds the queues that feed the index now, whatever the last rebuild copied. */
+static bool find_held(struct rebuild *rebuild, struct error *error)
+{
+    struct runtime *runtime = rebuild->runtime;
+    const struct settings *settings = runtime->settings;
+    struct strings *names = &rebuild->held.names;
+    struct index_look live;
+    rebuild->held = rebuild_live(rebuild);
+    if (rebuild->course.goal != GOAL_ROLLBACK)
+        return true;
+    *names = (struct strings){
+        .items = arena_alloc(&runtime->arena, settings->queue_count, sizeof(char *))};
+    if (rebuild->options->shared.no_live || !runtime_has_broker(runtime))
+        return true;
+    bool good = runtime_look_at_names(runtime, &live, error);
+    for (size_t i = 0; good && i < settings->queue_count; i++) {
+        const struct queue_settings *queue = &settings->queues[i];
+        struct queue_state state = {0};
+        if (runtime_is_fed_by(runtime, queue) && !strings_have(names, text_of(queue->group)))
+            good = runtime_look_at_queue(runtime, queue->name, &state, error);
+        if (state.exists)
+            names->items[names->count++] = queue->group;
+    }
+    return good;
+}
+
 static bool choose_hold(struct rebuild *rebuild, bool *by_block, struct error *error)
 {
     const struct engine *engine = rebuild->runtime->engine;
     struct error obstacle;
-    if (!hold_find_obstacle(rebuild_live(rebuild), &obstacle, error))
+    if (!find_held(rebuild, error) || !hold_find_obstacle(rebuild->held, &obstacle, error))
         return false;
+    rebuild->course.seen.has_queues = rebuild->held.names.count > 0;
     *by_block = obstacle.text[0] != '\0';
     return !*by_block || engine->can_block_writes ||
            FAIL(error, "the consumers cannot be held for the swap: %s has no write block, and %s",
@@ -58,6 +85,11 @@ static bool block_for_clone(struct rebuild *rebuild, bool *refused, struct error
     return result != CHANGE_UNKNOWN;
 }
 
+static const char *name_verb(const struct rebuild *rebuild)
+{
+    return rebuild->course.goal == GOAL_ROLLBACK ? "rollback" : "finish";
+}
+
 /* The steps that --hold-timeout limits. It counts from the first of them. */
 static bool take_timed_step(struct rebuild *rebuild, enum step step, struct error *error)
 {
@@ -66,15 +98,20 @@ static bool take_timed_step(struct rebuild *rebuild, enum step step, struct erro
     const int64_t deadline = rebuild->hold_deadline;
     bool good;
     if (step == STEP_HOLD_QUEUES)
-        good = hold_take(&rebuild->hold, rebuild_live(rebuild), deadline, error);
+        good = hold_take(&rebuild->hold, rebuild->held, deadline, error);
     else if (step == STEP_BLOCK)
         good = set_block(rebuild, true, error) == CHANGE_ACCEPTED;
     else if (step == STEP_BLOCK_FOR_CLONE)
         good = block_for_clone(rebuild, &rebuild->course.seen.block_refused, error);
-    else
+    else if (step == STEP_APPLY_LAST)
         good = catchup_apply(rebuild, rebuild->record.new_index, deadline, error);
-    return good || FAIL(error, "%s; nothing was swapped. Run 'finish' again%s", error->text,
-                        clock_now() >= deadline ? ", perhaps with a longer --hold-timeout" : "");
+    else
+        good = carry_last(rebuild, deadline, error);
+    if (step == STEP_BLOCK)
+        rebuild->blocked_at = clock_now();
+    return good ||
+           FAIL(error, "%s; nothing was swapped. Run '%s' again%s", error->text, name_verb(rebuild),
+                clock_now() >= deadline ? ", perhaps with a longer --hold-timeout" : "");
 }
 
 /* The clone of an earlier try is out of date, so it is dropped first. */
@@ -105,19 +142,18 @@ static bool confirm_block(struct rebuild *rebuild, struct error *error)
     return name[0] == '\0' ||
            (runtime_look_at_index(rebuild->runtime, name, &blocked, error) &&
             (blocked.is_blocked ||
-             FAIL(error,
-                  "the write block on %s was lifted; nothing was swapped. Run 'finish' again",
-                  name)));
+             FAIL(error, "the write block on %s was lifted; nothing was swapped. Run '%s' again",
+                  name, name_verb(rebuild))));
 }
 
 /* Counting refreshes, so the first search of the new index sees the last changes. */
 static bool confirm_ready(struct rebuild *rebuild, struct error *error)
 {
     int64_t count;
-    return runtime_count_index(rebuild->runtime, rebuild->record.new_index, &count, error) &&
-           checks_pass_new_index(rebuild, error) && runtime_turn(rebuild->runtime, 0, error) &&
-           owner_confirm(rebuild, error) && confirm_block(rebuild, error) &&
-           hold_is_intact(&rebuild->hold, error);
+    return runtime_count_index(rebuild->runtime, rebuild->record.target, &count, error) &&
+           (rebuild->course.goal == GOAL_ROLLBACK || checks_pass_new_index(rebuild, error)) &&
+           runtime_turn(rebuild->runtime, 0, error) && owner_confirm(rebuild, error) &&
+           confirm_block(rebuild, error) && hold_is_intact(&rebuild->hold, error);
 }
 
 static bool set_permit(struct rebuild *rebuild, bool granted, struct error *error)
@@ -168,9 +204,9 @@ bool swap_take_step(struct rebuild *rebuild, enum step step, struct error *error
     case STEP_HOLD_QUEUES:
     case STEP_BLOCK:
     case STEP_BLOCK_FOR_CLONE:
-        return take_timed_step(rebuild, step, error);
     case STEP_APPLY_LAST:
-        return take_timed_step(rebuild, step, error) && checks_pass_parked(rebuild, error);
+    case STEP_CARRY_LAST:
+        return take_timed_step(rebuild, step, error);
     case STEP_CLONE:
         return clone_live(rebuild, seen, error);
     case STEP_CONFIRM_READY:

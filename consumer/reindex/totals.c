@@ -1,5 +1,7 @@
 #include "reindex/totals.h"
 
+#include "common/base/duration.h"
+
 /* A queue or standard input gives other messages each time; a file or a COMMAND, the same. */
 static bool repeats_itself(const struct load_record *load)
 {
@@ -140,4 +142,17 @@ int64_t totals_dead_before(const struct record *record, size_t load)
 bool totals_has_shrunk(int64_t old_count, int64_t new_count, int64_t max_percent)
 {
     return (old_count - new_count) * 100 > old_count * max_percent;
+}
+
+struct source_age totals_age(const struct record *record)
+{
+    struct source_age age = {.time = record->load_count > 0 ? NEVER : record->began_at};
+    for (size_t i = 0; i < record->load_count; i++) {
+        const struct load_record *load = &record->loads[i];
+        age.time = SMALLER(age.time, load->source_time != 0 ? load->source_time : record->began_at);
+        age.is_of_index |= text_starts_with(text_of(load->source), "index:");
+        age.is_given |= load->has_as_of;
+        age.needs_cover |= load->has_as_of && !load->allows_gaps;
+    }
+    return age;
 }

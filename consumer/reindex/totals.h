@@ -16,6 +16,17 @@ struct totals {
 /* A load does not count once another has done the same work again. */
 struct totals totals_loads(const struct record *record);
 
+/* How old what was loaded is. */
+struct source_age {
+    int64_t time;     /* The earliest of the sources' times. */
+    bool is_of_index; /* A source is an index. */
+    bool is_given;    /* One has --as-of, */
+    bool needs_cover; /* and no --allow-gaps. */
+};
+
+/* Every load counts, since its documents stay even if another does its work again. */
+struct source_age totals_age(const struct record *record);
+
 /* What all the workers on one queue add up to. */
 struct queue_totals {
     int64_t processed, parked;

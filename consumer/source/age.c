@@ -62,6 +62,18 @@ static void look_for_open_gap(struct runtime *runtime, struct coverage *coverage
     error_prefix(&coverage->why, "the journal takes no entries now");
 }
 
+bool source_find_gap(struct runtime *runtime, int64_t since, struct error *why, struct error *error)
+{
+    struct coverage coverage;
+    if (!coverage_find(runtime, NULL, NULL, &coverage, error))
+        return false;
+    if (coverage_has(&coverage, since))
+        look_for_open_gap(runtime, &coverage);
+    if (!coverage_has(&coverage, since))
+        *why = coverage.why;
+    return true;
+}
+
 bool source_check_span(const struct source_job *job, struct error *error)
 {
     const struct source_options *options = job->options;

@@ -267,10 +267,11 @@ def test_a_refused_swap_leaves_no_write_block(open_shop, opensearch, http_proxy)
 def test_a_rollback_that_cannot_succeed_can_be_aborted(open_shop, engine, http_proxy):
     shop, proxy = open_shop(engine), http_proxy(engine, refuse_swap)
     shop.reindex("run", "--no-live", "--from", shop.export({"id": "new"}))
-    shop.reindex("rollback", sink__url=proxy.url, expect=1)
+    process = shop.reindex("rollback", "--force", sink__url=proxy.url, expect=1)
+    assert "swap failed" in process.stderr
     shop.reindex("abort")
     assert "new" in shop.documents()
-    shop.reindex("rollback")
+    shop.reindex("rollback", "--force")
     assert shop.documents() == shop.rows
 
 
@@ -459,7 +460,7 @@ def test_rollback_and_further_rebuilds(open_shop, engine):
     ] == [True, True]
     shop.assert_tidy()
 
-    assert "lacks the writes since" in shop.reindex("rollback").stderr
+    shop.reindex("rollback")
     assert generation() == "third"
     assert "already rolled back" in shop.reindex("rollback").stderr
     assert generation() == "third"
@@ -479,8 +480,8 @@ def test_a_killed_rollback_swaps_once(open_shop, engine, http_proxy, applied):
     shop = open_shop(engine)
     for name in ("first", "second"):
         shop.reindex("run", "--no-live", "--from", shop.export({"id": name}))
-    kill_at(shop, http_proxy(engine), is_swap, applied, "rollback")
-    shop.reindex("rollback")
+    kill_at(shop, http_proxy(engine), is_swap, applied, "rollback", "--force")
+    shop.reindex("rollback", "--force")
     assert shop.documents().keys() - shop.rows.keys() == {"first"}
 
 

@@ -105,5 +105,5 @@ def test_rollback_works_under_a_memory_alarm(open_shop, opensearch, broker):
     shop = open_shop(opensearch)
     shop.reindex("run", "--from", shop.export({"id": "new"}))
     with broker.memory_alarm():
-        shop.reindex("rollback")
+        shop.reindex("rollback", "--force")
     assert shop.documents() == shop.rows and not broker.exists(shop.lock())

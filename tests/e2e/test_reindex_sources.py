@@ -60,9 +60,11 @@ def test_a_command_feeds_standard_input(open_shop, engine):
     assert status["rate"] > 0 and status["began_at"] < status["ended_at"]
 
 
-def test_a_file_older_than_the_run_is_warned_of(open_shop, opensearch):
-    shop = open_shop(opensearch)
-    assert shop.reindex("run", "--from", shop.export()).logs("older than", level="warn")
+def test_a_queue_filled_before_the_run_is_warned_of(open_shop, opensearch, broker):
+    shop, source = open_shop(opensearch), broker.declare_queue()
+    broker.publish(source, shop.rows.values())
+    process = shop.reindex("run", "--from", f"queue:{source}", "--total", "200", "--idle", "200ms")
+    assert process.logs("older than", level="warn")
 
 
 @pytest.mark.soak(but=["meilisearch"])

@@ -43,7 +43,8 @@ static uint64_t hash_record(const struct record *record, uint64_t hash)
         hash = text_hash(text_of(strings[i]), hash + i);
     for (size_t i = 0; i < record->kept.count; i++)
         hash = text_hash(text_of(record->kept.items[i]), hash);
-    return hash_bytes(&record->state, sizeof(record->state), hash + record->whole);
+    return hash_bytes(&record->state, sizeof(record->state),
+                      hash + record->whole + 2 * (uint64_t)record->is_held);
 }
 
 static uint64_t hash_visit(const struct visit *visit)
@@ -91,8 +92,9 @@ static void check_world(struct moment *moment)
     const struct record *stored = &moment->stored;
     const uint8_t new_index = NEW_INDEX(world->runs);
     moment_require(moment,
-                   world->blocked == 0 || (stored->state == RUN_SWAPPING &&
-                                           moment_find(stored->blocked) == world->blocked),
+                   world->blocked == 0 ||
+                       ((stored->state == RUN_SWAPPING || stored->state == RUN_ROLLING_BACK) &&
+                        moment_find(stored->blocked) == world->blocked),
                    "no block is left that the record does not name");
     moment_require(moment,
                    !world->has_permit ||
@@ -293,6 +295,7 @@ TEST(no_fault_or_crash_breaks_a_rule_of_a_rebuild)
         {.shape = SHAPE_CONCRETE, .options.keep = 1},
         {.shape = SHAPE_MISSING, .options = {.if_changed = true, .shared.no_live = true}},
         {.shape = SHAPE_TRADING, .options.keep = 1},
+        {.shape = SHAPE_TRADING, .options = {.force = true, .keep = 1}},
     };
     struct walk walk = {0};
     for (size_t i = 0; i < COUNT_OF(scenes); i++)

@@ -146,6 +146,23 @@ static void apply_changes(struct moment *moment)
                    "loads are barred before any catch-up");
     world->has_changes = true;
     world->behind = false;
+    world->lacks_carried = true; /* A copy may have undone a carried document. */
+}
+
+static void carry(struct moment *moment)
+{
+    const bool rolls_back = moment->course.goal == GOAL_ROLLBACK;
+    moment_require(moment, !rolls_back || !moment->scene->options.force, "--force carries nothing");
+    moment_require(moment,
+                   rolls_back ? moment->stored.state == RUN_ROLLING_BACK
+                              : moment->stored.state >= RUN_CATCHING_UP,
+                   "no load overwrites a carried change");
+    moment->world.lacks_carried = moment->world.has_last_checks = false;
+}
+
+static enum run_state state_of_swap(const struct moment *moment)
+{
+    return moment->course.goal == GOAL_ROLLBACK ? RUN_ROLLING_BACK : RUN_SWAPPING;
 }
 
 static void look_at_target(struct moment *moment)
@@ -165,15 +182,20 @@ static void check_swap(struct moment *moment)
 {
     const struct world *world = &moment->world;
     const uint8_t clone = moment_find(moment->stored.retired);
-    require_intent(moment, moment->course.goal == GOAL_ROLLBACK ? RUN_ROLLING_BACK : RUN_SWAPPING);
-    if (moment->course.goal == GOAL_ROLLBACK || world->live == NEW_INDEX(world->runs))
+    require_intent(moment, state_of_swap(moment));
+    if (moment->course.goal == GOAL_ROLLBACK ? moment->scene->options.force
+                                             : world->live == NEW_INDEX(world->runs))
+        return;
+    moment_require(moment, are_consumers_held(moment), "no swap without a hold");
+    moment_require(moment, !world->lacks_carried, "no swap without the carried changes");
+    moment_require(moment, world->has_last_checks, "no swap over a gap or a refusal");
+    if (moment->course.goal == GOAL_ROLLBACK)
         return;
     moment_require(moment, world->loaded && world->checked && world->checked_again,
                    "no swap without the checks");
     moment_require(moment, !is_concrete(moment) || moment->scene->options.replace_index,
                    "only --replace-index lets a swap delete an index");
     moment_require(moment, world->durable, "no swap before the new index is durable");
-    moment_require(moment, are_consumers_held(moment), "no swap without a hold");
     moment_require(moment, !world->behind, "no swap without the last changes");
     moment_require(moment, !is_concrete(moment) || clone == 0 || world->under[clone] != 0,
                    "no swap without the clone that the record promises");
@@ -197,7 +219,7 @@ static void swap(struct moment *moment, enum step_result outcome)
 
 static void block(struct moment *moment)
 {
-    require_intent(moment, RUN_SWAPPING);
+    require_intent(moment, state_of_swap(moment));
     moment->world.blocked = moment->world.under[moment_find(moment->record.blocked)];
 }
 
@@ -214,8 +236,10 @@ static void take_swap_step(struct moment *moment, enum step step, bool refused)
 {
     struct world *world = &moment->world;
     struct observations *seen = &moment->course.seen;
-    if (step == STEP_CHOOSE_HOLD)
+    if (step == STEP_CHOOSE_HOLD) {
         seen->by_block = moment->scene->by_block;
+        seen->has_queues = !moment->scene->options.shared.no_live;
+    }
     if (step == STEP_LOOK_AT_TARGET)
         look_at_target(moment);
     if (step == STEP_HOLD_QUEUES || step == STEP_MEND_LIVE) {
@@ -229,6 +253,10 @@ static void take_swap_step(struct moment *moment, enum step step, bool refused)
         block(moment);
     if (step == STEP_APPLY_LAST || step == STEP_MEND_LIVE)
         apply_changes(moment);
+    if (step == STEP_CARRY || step == STEP_CARRY_LAST)
+        carry(moment);
+    if (step == STEP_CHECK_SPAN)
+        world->has_last_checks = (moment->course.taken >> STEP_CHECK_CARRIED & 1) != 0;
     if (step == STEP_CLONE)
         clone_live(moment, refused);
     if (step == STEP_LOOK_FOR_COPIES)
@@ -317,6 +345,7 @@ void moment_take_step(struct moment *moment, enum step step, enum step_result ou
     struct world *world = &moment->world;
     world->behind |=
         world->has_copies && !are_consumers_held(moment) && world->live != NEW_INDEX(world->runs);
+    world->lacks_carried |= !are_consumers_held(moment);
     moment->step_failed =
         step != STEP_SWAP && (outcome == OUTCOME_FAILED || outcome == OUTCOME_ANSWER_LOST);
     if (step == STEP_SWAP)

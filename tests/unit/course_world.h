@@ -40,6 +40,10 @@ struct world {
     bool loaded, checked, durable, checked_again, went_live;
     bool has_changes; /* Some live changes have been applied. */
     bool behind;      /* It lacks a change that the live consumers have stored. */
+
+    /* Of the index that is to go live, in a rebuild or a rollback. */
+    bool lacks_carried;   /* It lacks a change that only carrying can bring. */
+    bool has_last_checks; /* Refusals and gaps were looked for after the last carrying. */
 };
 
 enum step_result {

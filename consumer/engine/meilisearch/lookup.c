@@ -1,12 +1,14 @@
 /* Documents by their ids: in one fetch from version 1.14 on, and before that with a GET each. */
 #include "engine/meilisearch/listing.h"
 #include "engine/meilisearch/parts.h"
+#include "engine/scan.h"
 
 #define GETS_AT_ONCE 16
 #define IDS_A_FETCH 500
 
 struct lookup {
     const char *index, *primary_key;
+    bool asks_for_vectors;  /* An older release refuses the question. */
     size_t next;            /* The first key that has not been asked for. */
     size_t waiting;         /* How many GETs are in flight. */
     struct verdict failure; /* Once there is one, nothing more is asked. */
@@ -15,12 +17,17 @@ struct lookup {
 struct get {
     struct call *call;
     size_t position;
+    bool asked_for_vectors;
 };
 
 static void report(struct call *call, size_t position, struct text document)
 {
+    struct buffer content = {0};
+    if (call->job.with_vectors)
+        document = vectors_omit_generated(&(struct scan){0}, document, &content);
     const struct stored stored = {.revision.exists = document.size > 0, .document = document};
     call_report(call, position, &stored);
+    buffer_free(&content);
 }
 
 /* Whether a further request is to be sent. */
@@ -36,6 +43,7 @@ static bool goes_on(const struct call *call)
 }
 
 static void get_next(struct get *get);
+static void send_get(struct get *get);
 
 /* `failure` is unset if the document has been reported. */
 static void end_get(struct get *get, struct verdict failure)
@@ -116,8 +124,11 @@ static void on_all_ids(void *context, const struct engine_reply *reply)
 static void on_document(void *context, const struct engine_reply *reply)
 {
     struct get *get = context;
-    const struct lookup *lookup = get->call->state;
-    if (reply->status == 200 && text_starts_with(reply->body, "{") && reply_is_json(reply))
+    struct lookup *lookup = get->call->state;
+    lookup->asks_for_vectors &= reply->status != 400;
+    if (reply->status == 400 && get->asked_for_vectors)
+        send_get(get);
+    else if (reply->status == 200 && text_starts_with(reply->body, "{") && reply_is_json(reply))
         end_get_with(get, reply->body);
     else if (reply->status == OTHER_ROUTE)
         client_send(get->call->sink->client, request_all(lookup->index, lookup->primary_key),
@@ -126,16 +137,24 @@ static void on_document(void *context, const struct engine_reply *reply)
         fail_get(get, reply);
 }
 
-static void get_next(struct get *get)
+static void send_get(struct get *get)
 {
     struct call *call = get->call;
-    struct lookup *lookup = call->state;
-    get->position = lookup->next++;
-    lookup->waiting++;
+    const struct lookup *lookup = call->state;
+    get->asked_for_vectors = lookup->asks_for_vectors;
     struct engine_request request =
         request_document(lookup->index, arena_string(&call->arena, wanted_id(get)));
     buffer_append(&request.path, call->job.bare ? TEXT("?fields=_") : TEXT(""));
+    buffer_append(&request.path, get->asked_for_vectors ? TEXT("?retrieveVectors=true") : TEXT(""));
     client_send(call->sink->client, request, on_document, get);
+}
+
+static void get_next(struct get *get)
+{
+    struct lookup *lookup = get->call->state;
+    get->position = lookup->next++;
+    lookup->waiting++;
+    send_get(get);
 }
 
 static void get_each(struct call *call)
@@ -198,7 +217,7 @@ static void fetch_next(struct call *call)
     if (call->job.bare)
         buffer_format(body, ",\"fields\":[%s]",
                       member_quote(text_of(lookup->primary_key), &call->arena));
-    buffer_append_byte(body, '}');
+    buffer_append(body, lookup->asks_for_vectors ? TEXT(",\"retrieveVectors\":true}") : TEXT("}"));
     call_send(call, request, on_fetched);
 }
 
@@ -227,5 +246,6 @@ void meilisearch_look_up(struct call *call)
 {
     struct lookup *lookup = call->state = arena_alloc(&call->arena, 1, sizeof(*lookup));
     lookup->index = arena_string(&call->arena, call->job.operations[0]->index);
+    lookup->asks_for_vectors = call->job.with_vectors;
     call_send(call, request_index(lookup->index), on_index);
 }

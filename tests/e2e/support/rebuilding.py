@@ -1,6 +1,7 @@
 """An application with a database, a live consumer and people who search, around a rebuild."""
 
 import json
+import os
 import random
 import threading
 import time
@@ -61,6 +62,7 @@ class Shop:
             engine.call("PUT", f"/{first}/_alias/{self.index}")
         self.rows = {str(id): {"id": id, "rev": 1, "stock": id % 7} for id in range(size)}
         self.size = size
+        self.files_are_fresh = True  # They stand for exports that are taken during the run.
         self.settings = {
             "broker.url": broker.url,
             "queue.name": self.queue,
@@ -88,6 +90,9 @@ class Shop:
 
     def start(self, *arguments: str | Path, stdin: str = "", **settings: Any) -> Process:
         """`bulkhop reindex`, in the background."""
+        for path in (Path(word) for word in arguments if self.files_are_fresh):
+            if path.is_relative_to(self.folder) and path.is_file():
+                os.utime(path, (time.time() + 3600,) * 2)
         return self.bulkhop.start(
             "reindex", *arguments, stdin=stdin, settings=self.settings | dotted(settings)
         )
