@@ -113,8 +113,8 @@ static void on_entry(void *context, const struct journal_entry *entry)
     struct journal_entry kept = *entry;
     struct text *const texts[] = {&kept.by,      &kept.index,  &kept.routing,      &kept.op,
                                   &kept.outcome, &kept.reason, &kept.version_field};
-    if (entry->fields.size > 0 || entry->time < inquiry->facts.since ||
-        !text_equal(entry->id, inquiry->facts.id))
+    if (entry->fields.size > 0 || journal_entry_is_copy(entry) ||
+        entry->time < inquiry->facts.since || !text_equal(entry->id, inquiry->facts.id))
         return;
     kept.id = inquiry->facts.id;
     kept.fields = TEXT("");

@@ -90,6 +90,8 @@ def test_only_what_the_catchup_misses_is_carried(open_shop, engine):
     settle(shop)
     assert json.loads(shop.reindex("finish", "--json").stdout)["carried"] == 3
     assert shop.documents() == shop.rows
+    explained = shop.bulkhop.run("explain", "overtaken", "--json", settings=shop.settings)
+    assert [at["outcome"] for at in json.loads(explained.stdout)["history"]] == ["stored"] * 2
 
 
 @pytest.mark.soak(but=["opensearch"])

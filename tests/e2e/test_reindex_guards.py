@@ -474,6 +474,7 @@ def test_a_stored_record_of_format_1_is_read_and_a_later_one_is_refused(open_sho
         "new_index": "products-20260105-100000-1a2b",
         "processed": 250,
         "parked": 2,
+        "carried": 0,
         "total": 1000,
         "rate": 25,
         "seconds_left": 30,

@@ -72,6 +72,17 @@ TEST(a_replayed_message_is_dropped_only_for_a_whole_change_that_is_surely_later)
     assert_judged(message, change("index", fresh(THERE, 13)), SUPERSEDED);
 }
 
+TEST(what_a_catchup_has_parked_is_never_proved_older_than_a_change)
+{
+    struct origin message = replayed(fresh(0, 10)), twin = fresh(HERE, 20);
+    message.copied_since = AT(10);
+    message.hash = twin.hash = 7;
+    assert_judged(message, change("index", fresh(HERE, 7)), WRITE);
+    assert_judged(message, change("index", fresh(HERE, 20)), CONFLICT);
+    assert_judged(message, change("index", twin), WRITE);
+    assert_judged(message, change("delete", twin), CONFLICT);
+}
+
 TEST(a_whole_change_overrules_a_partial_one_in_either_order)
 {
     const struct origin message = replayed(fresh(HERE, 10));

@@ -70,6 +70,18 @@ TEST(a_time_of_receipt_alone_has_no_receiver)
                         sizeof(struct arrival));
 }
 
+TEST(a_catchups_copy_is_parked_with_the_earliest_time_it_may_have_come)
+{
+    struct message *message = message_of(TEXT(""), TEXT(""));
+    message->origin = (struct origin){.arrival.at = NOW, .copied_since = NOW - 60 * SECOND};
+    for (int64_t i = 1; i <= 2; i++) {
+        message = park_and_replay(message, NOW + i * SECOND);
+        assert_int_equal(origin_date(&message->origin), NOW - 60 * SECOND);
+        assert_int_equal(message->origin.copied_since, NOW - 60 * SECOND);
+    }
+    free(message);
+}
+
 TEST(the_first_arrival_and_a_lanes_date_survive_every_parking)
 {
     const struct arrival first = {
