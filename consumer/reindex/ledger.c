@@ -12,17 +12,19 @@
 #define OP_COUNT (OPERATION_DELETE + 1)
 #define NO_OP OP_COUNT /* Of a message that was skipped, or that could not be mapped. */
 
-/* Of one id and one hash. */
+/* Of one id and one hash. That of a `where` itself has no id. */
 struct tally {
     int32_t surplus[OP_COUNT + 1]; /* The live entries less the copies'. */
     uint32_t read;                 /* Which brought the latest live entry. */
-    bool has_change, is_news;
+    bool has_change, has_copy, is_news;
     struct journal_change change; /* The latest. */
 };
 
 struct document {
     bool has_replacement, has_version;
     bool has_old_miss, has_old_copy; /* Of changes that the source has. */
+    bool has_replaced_miss;
+    bool is_unmatched; /* A `where` has matched it, and that one's copy has not. */
     bool is_carried, is_due, was_taken, is_refused;
     int64_t version;
     struct journal_change replacement; /* The latest change that owes nothing to what was there. */
@@ -37,6 +39,11 @@ struct subject {
     uint32_t hash;
     struct text routing, id;
 };
+
+static struct subject subject_of_where(uint32_t hash)
+{
+    return (struct subject){.hash = hash, .routing = TEXT(""), .id = TEXT("")};
+}
 
 static bool is_sound(const struct ledger *ledger)
 {
@@ -143,6 +150,7 @@ static void count(struct ledger *ledger, struct subject subject, const struct jo
     struct tally tally;
     const struct disk_entry place = find_tally(ledger, subject, &tally);
     tally.surplus[number_op(entry->op)] += is_copy ? -1 : 1;
+    tally.has_copy |= is_copy;
     tally.read = is_copy ? tally.read : ledger->reads;
     if (journal_entry_is_change(entry)) {
         if (entry->origin.arrival.at >= tally.change.origin.arrival.at)
@@ -180,9 +188,12 @@ void ledger_begin_read(struct ledger *ledger)
 void ledger_add(struct ledger *ledger, const struct journal_entry *entry, bool is_news)
 {
     const struct subject subject = {entry->origin.hash, entry->routing, entry->id};
-    if (entry->fields.size > 0 || !is_new(ledger, subject, entry))
+    const bool is_where = entry->fields.size > 0;
+    if (!is_new(ledger, subject, entry))
         return;
-    count(ledger, subject, entry, is_news);
+    count(ledger, is_where ? subject_of_where(subject.hash) : subject, entry, is_news);
+    if (is_where)
+        return;
     if (journal_entry_is_change(entry))
         note_change(ledger, subject, entry);
     if (journal_entry_is_change(entry) || (journal_entry_is_copy(entry) && entry->op.size > 0))
@@ -198,6 +209,14 @@ static bool has_miss(const struct tally *tally)
     return missed > 0;
 }
 
+/* Its copy may match other documents, as where the live index had drifted. That is no miss. */
+static bool is_copied_where(struct ledger *ledger, uint32_t hash)
+{
+    struct tally tally;
+    find_tally(ledger, subject_of_where(hash), &tally);
+    return tally.has_copy && !has_miss(&tally);
+}
+
 /* If the replacement was missed too, its own tally has the document carried. */
 static bool is_replaced(const struct ledger *ledger, const struct document *document,
                         const struct journal_change *change)
@@ -209,15 +228,21 @@ static bool is_replaced(const struct ledger *ledger, const struct document *docu
 }
 
 /* A missed change that the source has does no harm, unless the copy of an earlier one undoes it. */
-static void weigh(const struct ledger *ledger, const struct tally *tally, struct document *document)
+static void weigh(const struct ledger *ledger, const struct tally *tally, bool is_unmatched,
+                  struct document *document)
 {
     if (!has_miss(tally)) {
         document->has_old_copy |= !tally->is_news;
-    } else if (!is_replaced(ledger, document, &tally->change)) {
+    } else if (is_unmatched) {
+        document->is_unmatched = true;
+    } else if (is_replaced(ledger, document, &tally->change)) {
+        document->has_replaced_miss = true;
+    } else {
         document->is_carried |= tally->is_news;
         document->has_old_miss = true;
     }
-    document->is_carried |= document->has_old_miss && document->has_old_copy;
+    document->is_carried |= (document->has_old_miss && document->has_old_copy) ||
+                            (document->has_replaced_miss && document->is_unmatched);
 }
 
 static void settle(struct ledger *ledger, struct subject subject, bool is_last)
@@ -226,19 +251,22 @@ static void settle(struct ledger *ledger, struct subject subject, bool is_last)
     struct document document;
     find_tally(ledger, subject, &tally);
     const bool is_early = !is_last && tally.read == ledger->reads && has_miss(&tally);
+    const bool is_unmatched = has_miss(&tally) && is_copied_where(ledger, subject.hash);
     const struct disk_entry place = find_document(ledger, subject, &document);
     const struct document before = document;
     if (is_early)
         push(ledger, &ledger->fresh, subject);
     else if (tally.has_change)
-        weigh(ledger, &tally, &document);
+        weigh(ledger, &tally, is_unmatched, &document);
     if (document.is_carried && !document.is_due) {
         push(ledger, &ledger->due, subject);
         document.is_due = true;
         ledger->due_count++;
     }
     if (document.is_due != before.is_due || document.has_old_miss != before.has_old_miss ||
-        document.has_old_copy != before.has_old_copy)
+        document.has_old_copy != before.has_old_copy ||
+        document.is_unmatched != before.is_unmatched ||
+        document.has_replaced_miss != before.has_replaced_miss)
         put(ledger, &ledger->documents, &place, &document, sizeof(document));
 }
 

@@ -290,7 +290,7 @@ def test_a_rollback_carries_what_a_where_changed_through_two_rebuilds(open_shop,
 
 @pytest.mark.soak
 def test_a_carried_document_keeps_the_vectors_it_was_given(open_shop, meilisearch, http_proxy):
-    """The local server has no embedders, so a proxy plays one that has."""
+    """The local server has no embedders, and refuses these. A proxy adds them to its reply."""
     shop, given = live(open_shop(meilisearch)), {"embeddings": [[3.0]], "regenerate": False}
     rebuild(shop)
     send_straight(shop, {"id": "seen"})
@@ -298,7 +298,7 @@ def test_a_carried_document_keeps_the_vectors_it_was_given(open_shop, meilisearc
     vectors = {"own": given, "made": given | {"regenerate": True}}
     proxy = http_proxy(meilisearch, lambda request: Reply(200, {"id": "seen", "_vectors": vectors})
                        if request.path.endswith("/seen?retrieveVectors=true") else None)
-    shop.reindex("rollback", sink__url=proxy.url)
+    shop.reindex("rollback", "--max-parked", "1", sink__url=proxy.url)
     written = [json.loads(line) for request in proxy.requests if writes("_vectors")(request)
                for line in request.body.splitlines()]
     assert {"id": "seen", "_vectors": {"own": given}} in written

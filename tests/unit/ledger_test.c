@@ -3,12 +3,15 @@
 
 /* A story is words of three letters, and then perhaps a dot for the end of a round. The first is N
  * for a live change that is news, O for one that the source has, P for a message that was parked,
- * and C for a copy. The second begins the op, or is - for none. The third stands for the body. */
-static void tell(struct ledger *ledger, const char *word, int64_t at)
+ * and C for a copy. The second begins the op, or is - for none. The third stands for the body. A
+ * fourth makes it the entry of a `where` itself. */
+static void tell(struct ledger *ledger, struct text written, int64_t at)
 {
+    const char *word = written.data;
     const bool is_copy = word[0] == 'C';
     struct journal_entry entry = {
-        .id = TEXT("7"),
+        .id = written.size > 3 ? TEXT("terms") : TEXT("7"),
+        .fields = written.size > 3 ? TEXT("seller") : TEXT(""),
         .outcome = text_of(is_copy          ? OUTCOME_COPIED
                            : word[0] == 'P' ? "parked"
                                             : "stored"),
@@ -47,7 +50,7 @@ static int count_carried(const char *story, bool is_resumed)
         if (text_is(word, "."))
             count += end_round(&ledger, false);
         else
-            tell(&ledger, word.data, ++at);
+            tell(&ledger, word, ++at);
     }
     count += end_round(&ledger, true);
     ledger_free(&ledger);
@@ -71,6 +74,9 @@ TEST(only_what_a_catchup_has_missed_is_carried)
         {"Nda Ncb Ccb", 1},         /* nor a create. */
         {"Nia C-a", 0},             /* The rebuild's rules skip it. */
         {"Pia Cia Nia", 1},         /* The copy was that of the parked message. */
+        {"Nua Nuaw", 1},
+        {"Nua Nuaw Cuaw", 0},     /* Only the live index had a match, */
+        {"Nib Nda Ndaw Cdaw", 1}, /* or had one by a change that was missed. */
         {"Oia", 0},
         {"Oia Oib Cia", 1},     /* The copy has undone a later change. */
         {"Nia . . Cib", 2},     /* A copy may have undone what was carried. */
