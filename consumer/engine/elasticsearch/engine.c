@@ -51,8 +51,7 @@ static const struct job_calls jobs = {
     "\"" RECORD_KEYS "\":{\"type\":\"text\",\"analyzer\":\"whitespace\","                          \
     "\"index_options\":\"docs\",\"norms\":false}}}"
 /* A single node stays green. Hosted engines, and those balanced over zones, refuse that. */
-#define JOURNAL_SETTINGS                                                                           \
-    "\"settings\":{\"codec\":\"best_compression\",\"auto_expand_replicas\":\"0-1\"}"
+#define JOURNAL_SETTINGS "\"settings\":{\"auto_expand_replicas\":\"0-1\"}"
 
 #define DESCRIPTOR(NAME, TITLE)                                                                    \
     {                                                                                              \
