@@ -271,9 +271,9 @@ struct timeout {
 
 /* When to stop sending, and give every message back; or NEVER. */
 int64_t timeout_deadline(const struct window *window);
-/* Whether the engine, or an index, has failed for failure.retry_for. */
 /* When a request that began at that deadline has ended; or NEVER. */
 int64_t timeout_last_moment(const struct window *window);
+/* Whether the engine, or an index, has failed for failure.retry_for. */
 bool timeout_has_failed_for_long(const struct window *window, int64_t now);
 /* Whether it is time to stop sending: for either of those, or at the deadline of a stop. */
 bool timeout_gives_up(const struct window *window, int64_t now);

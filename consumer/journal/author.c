@@ -23,6 +23,12 @@ void author_note_gap(struct journal_author *author)
     author->has_news = true;
 }
 
+void authors_note_gaps(struct journal *journal)
+{
+    LIST_EACH (link, &journal->authors)
+        author_note_gap(CONTAINER_OF(link, struct journal_author, link));
+}
+
 void author_date_lane(struct journal_author *author)
 {
     struct lane_marks last_known = author->cover.lane;

@@ -4,7 +4,6 @@
  *
  * Records are kept through a failure, so a short one loses nothing. It still leaves a gap if
  * indexing went on meanwhile, since another consumer of the queue may have died with its own. */
-#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -15,6 +14,7 @@
 #define LONGEST_PAUSE (5 * SECOND)
 /* A new index, or an engine that has just started, fails a few looks. */
 #define FAILED_LOOKS 5
+#define SHORTEST_WAKING (2 * SECOND)
 #define REQUEST_BYTES ((size_t)4 << 20)
 
 static void tell_watchers(struct journal *journal)
@@ -68,7 +68,7 @@ void rounds_request(struct journal *journal)
         start_after(journal, 0);
 }
 
-static void fail_authors(struct journal *journal, bool leaves_gap)
+static void fail_authors(struct journal *journal)
 {
     LIST_EACH (link, &journal->authors) {
         struct journal_author *author = CONTAINER_OF(link, struct journal_author, link);
@@ -76,8 +76,6 @@ static void fail_authors(struct journal *journal, bool leaves_gap)
         author->is_in_round = false;
         if (journal->health != JOURNAL_UP)
             author_date_lane(author);
-        if (leaves_gap)
-            author_note_gap(author);
     }
 }
 
@@ -92,7 +90,9 @@ static void fail(struct journal *journal, struct verdict verdict, bool was_looki
         go_down(journal, JOURNAL_REFUSING);
     else if (!is_away && journal->failures >= FAILED_LOOKS)
         go_down(journal, JOURNAL_AWAY);
-    fail_authors(journal, journal->health >= JOURNAL_REFUSING || journal->has_gone_on);
+    fail_authors(journal);
+    if (journal->health >= JOURNAL_REFUSING || journal->went_on_at != 0)
+        authors_note_gaps(journal);
     journal->is_busy = false;
     if (!journal->is_finishing)
         start_after(journal,
@@ -121,21 +121,26 @@ static void succeed(struct journal *journal)
         come_up(journal);
     journal->health = JOURNAL_UP;
     journal->failures = 0;
-    journal->is_busy = journal->has_gone_on = false;
+    journal->went_on_at = 0;
+    journal->is_busy = false;
     journal_set_timer(journal, &journal->patience, NEVER);
     if (has_more)
         rounds_request(journal);
     tell_watchers(journal);
 }
 
-void rounds_drop_record(struct journal *journal)
+static void drop_record(struct journal *journal, struct pending_record *pending)
 {
-    struct list *link = list_take(&journal->records);
-    assert(link != NULL);
-    struct pending_record *pending = CONTAINER_OF(link, struct pending_record, link);
+    list_remove(&pending->link);
     journal->bytes -= pending_record_bytes(pending);
     journal_record_free(&pending->record);
     free(pending);
+}
+
+void rounds_drop_records(struct journal *journal)
+{
+    LIST_EACH (link, &journal->records)
+        drop_record(journal, CONTAINER_OF(link, struct pending_record, link));
 }
 
 static size_t count_operations(const struct journal *journal)
@@ -181,6 +186,28 @@ static void add_write(struct journal *journal, struct text id, struct buffer *do
     add_operation(journal, write);
 }
 
+/* A reader looks back only by sink.timeout, and so may have missed a record that took longer. */
+static void drop_stored_records(struct journal *journal, int64_t delay)
+{
+    LIST_EACH (link, &journal->records) {
+        struct pending_record *pending = CONTAINER_OF(link, struct pending_record, link);
+        if (pending->number > journal->last_sent)
+            break;
+        if (delay > journal->sink->timeout && pending->delay == 0)
+            pending->delay = delay;
+        else
+            drop_record(journal, pending);
+    }
+}
+
+/* After an outage of the whole engine, the index may answer a little before the journal does. */
+static bool was_left_behind(const struct journal *journal, int64_t wall)
+{
+    const int64_t waking = LARGER(journal->sink->timeout / 4, SHORTEST_WAKING);
+    return journal->went_on_at != 0 &&
+           wall - LARGER(journal->went_on_at, journal->began_at) > waking;
+}
+
 static void on_written(void *context, const struct verdict *verdicts)
 {
     struct journal *journal = context;
@@ -194,16 +221,17 @@ static void on_written(void *context, const struct verdict *verdicts)
         fail(journal, verdict, false);
         return;
     }
+    const int64_t wall = journal_wall(journal);
+    if (was_left_behind(journal, wall))
+        authors_note_gaps(journal);
     journal->stored = LARGER(journal->stored, journal->last_sent);
-    while (!list_is_empty(&journal->records) &&
-           CONTAINER_OF(journal->records.next, struct pending_record, link)->number <=
-               journal->stored)
-        rounds_drop_record(journal);
+    drop_stored_records(journal, wall - journal->began_at);
     arena_free(&journal->round);
     succeed(journal);
 }
 
-/* A record that is sent again keeps its id, and gets a new time, by which readers find it. */
+/* A record that is sent again keeps its id, and gets a new time, by which readers find it. After
+ * a delay, that time lies as far ahead, since the engine may be as slow again. */
 static void add_records(struct journal *journal, int64_t wall)
 {
     const bool with_keys = engine_of(journal->sink->engine)->indexes_keys;
@@ -215,8 +243,8 @@ static void add_records(struct journal *journal, int64_t wall)
             break;
         pending->is_sealed = true;
         journal->last_sent = pending->number;
-        journal_record_write(&pending->record, wall, journal->sink->journal_for, with_keys,
-                             &document);
+        journal_record_write(&pending->record, wall + pending->delay, journal->sink->journal_for,
+                             with_keys, &document);
         bytes += document.size;
         add_write(journal,
                   text_of(arena_format(&journal->round, "%" PRIx64 "-%" PRIu64, journal->name,
@@ -311,6 +339,7 @@ static void begin_round(void *context)
 {
     struct journal *journal = context;
     journal->is_due = journal->is_missing = false;
+    journal->began_at = journal_wall(journal);
     journal->is_busy = true;
     journal->operations.size = 0;
     journal->unreadable.text[0] = '\0';

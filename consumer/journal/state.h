@@ -11,6 +11,7 @@ struct pending_record {
     struct list link;
     uint64_t number;
     bool is_sealed;
+    int64_t delay; /* Unless 0, it was stored that late, and goes once more. */
     struct journal_record record;
 };
 
@@ -54,7 +55,7 @@ struct journal {
     enum journal_health health;
     struct error error;
     uint32_t failures; /* Rounds in a row. */
-    bool has_gone_on;  /* A change has been stored in the index while the journal was down. */
+    int64_t went_on_at; /* When a change was first stored while the journal was down; or 0. */
     bool is_finishing; /* No failed round is tried again. */
     bool is_due;       /* The timer `start` is set. */
     bool is_ready;     /* The index is known to be there. */
@@ -65,6 +66,7 @@ struct journal {
     /* Of the round in progress. */
     bool is_busy;
     bool is_missing;          /* A queue's document is. */
+    int64_t began_at;         /* On the wall clock. */
     struct buffer operations; /* Pointers. */
     uint64_t last_sent;       /* The number of the last record among those. */
     struct index_declaration declaration;
@@ -92,6 +94,7 @@ static inline size_t pending_record_bytes(const struct pending_record *pending)
 void author_on_change(struct journal_author *author, uint64_t ticket, int64_t wall);
 /* Its changes that are not stored yet become a gap. */
 void author_note_gap(struct journal_author *author);
+void authors_note_gaps(struct journal *journal);
 /* While the journal is down, a lane goes by the marks that it last read. */
 void author_date_lane(struct journal_author *author);
 /* Brings `cover` up to date, after a look. Returns whether its document is to be written. */
@@ -101,7 +104,6 @@ bool author_update_cover(struct journal_author *author, int64_t wall);
 void rounds_open(struct journal *journal);
 /* Has a round begin soon, unless one is under way or due. */
 void rounds_request(struct journal *journal);
-/* Frees the oldest record, which must exist. */
-void rounds_drop_record(struct journal *journal);
+void rounds_drop_records(struct journal *journal);
 
 #endif

@@ -1,5 +1,6 @@
 #include "journal/writer.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "journal/state.h"
@@ -58,8 +59,7 @@ void journal_destroy(struct journal *journal)
     journal_set_timer(journal, &journal->patience, NEVER);
     journal_set_timer(journal, &journal->lanes, NEVER);
     journal->outside->close(journal->outside);
-    while (!list_is_empty(&journal->records))
-        rounds_drop_record(journal);
+    rounds_drop_records(journal);
     buffer_free(&journal->scratch);
     buffer_free(&journal->operations);
     arena_free(&journal->round);
@@ -123,12 +123,38 @@ struct journal_author *journal_join_catchup(struct journal *journal, const char 
     return author;
 }
 
+static struct journal_author *find_author(struct journal *journal, const char *name)
+{
+    struct journal_author *found = NULL;
+    LIST_EACH (link, &journal->authors) {
+        struct journal_author *author = CONTAINER_OF(link, struct journal_author, link);
+        found = strcmp(author->name, name) == 0 ? author : found;
+    }
+    assert(found != NULL);
+    return found;
+}
+
+struct journal_gap journal_hand_over_gap(struct journal *journal, const char *queue)
+{
+    struct journal_author *author = find_author(journal, queue);
+    author_note_gap(author);
+    return author->gap;
+}
+
+void journal_take_over_gap(struct journal *journal, const char *queue, struct journal_gap gap)
+{
+    struct journal_author *author = find_author(journal, queue);
+    if (gap.to == 0)
+        return;
+    author->gap = gap;
+    author->has_news = true;
+    rounds_request(journal);
+}
+
 static void forget_records(struct journal *journal)
 {
-    LIST_EACH (link, &journal->authors)
-        author_note_gap(CONTAINER_OF(link, struct journal_author, link));
-    while (!list_is_empty(&journal->records))
-        rounds_drop_record(journal);
+    authors_note_gaps(journal);
+    rounds_drop_records(journal);
     journal->stored = journal->issued;
 }
 
@@ -166,7 +192,8 @@ uint64_t journal_note(struct journal_author *author, const struct outcome *outco
     journal->bytes += pending_record_bytes(pending);
     if (journal_entry_is_change(&entry)) {
         author_on_change(author, pending->number, entry.time);
-        journal->has_gone_on |= journal->health != JOURNAL_UP;
+        if (journal->health != JOURNAL_UP && journal->went_on_at == 0)
+            journal->went_on_at = entry.time;
     }
     tell_of(author);
     return pending->number;

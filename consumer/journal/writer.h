@@ -8,7 +8,7 @@
 
 #include "common/base/list.h"
 #include "engine/outside.h"
-#include "journal/lane.h"
+#include "journal/cover.h"
 #include "model/outcome.h"
 #include "settings/settings.h"
 
@@ -52,6 +52,10 @@ struct journal_author *journal_join(struct journal *journal, const char *name,
 /* For a catch-up into that new index. None of its entries is a change. */
 struct journal_author *journal_join_catchup(struct journal *journal, const char *name,
                                             const char *index);
+/* At a reload, a queue's latest gap goes from one writer to the next, since it may not be noted
+ * yet. What is unwritten becomes a part of it. The queue must have joined. */
+struct journal_gap journal_hand_over_gap(struct journal *journal, const char *queue);
+void journal_take_over_gap(struct journal *journal, const char *queue, struct journal_gap gap);
 /* Returns the entry's ticket; or 0, if the outcome needs no entry. */
 uint64_t journal_note(struct journal_author *author, const struct outcome *outcome);
 

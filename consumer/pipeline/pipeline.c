@@ -73,6 +73,17 @@ static const struct queue_settings *first_unpaused(const struct settings *settin
     return NULL;
 }
 
+/* The one queue that sweeps the tombstones; or NULL. */
+static const struct queue_settings *find_sweeper(const struct settings *settings)
+{
+    const bool by_engine = engine_of(settings->sink.engine)->has_versions;
+    for (size_t i = 0; settings->sink.tombstones != NULL && i < settings->queue_count; i++)
+        if (!settings->queues[i].paused &&
+            writes_may_have_versions(&settings->queues[i], by_engine))
+            return &settings->queues[i];
+    return NULL;
+}
+
 static struct stages *open_stages(struct pipeline *pipeline, struct event_base *loop,
                                   struct error *error)
 {
@@ -89,8 +100,7 @@ static struct stages *open_stages(struct pipeline *pipeline, struct event_base *
         .queue = queue,
         .creates = is_live,
         .creates_at_once = is_first,
-        .sweeps = is_live && !queue->paused && sink->tombstones != NULL &&
-                  writes_may_have_versions(queue, engine_of(sink->engine)->has_versions),
+        .sweeps = is_live && queue == find_sweeper(setup->settings),
         .sweeps_journal = is_live && is_first && setup->journal != NULL,
         .journal = setup->only_notes ? NULL : setup->journal,
         .author = pipeline->author,

@@ -32,6 +32,7 @@ struct queue_history {
     int64_t prefetch;
     struct last_channel last_channel;
     int64_t vouched_until;
+    struct journal_gap gap;
 };
 
 static int64_t share(const struct service *service, int64_t percent)
@@ -293,6 +294,8 @@ bool service_start(struct service *service, struct settings *settings, struct er
             pipeline_from_queue(service->loop, &setup, &input, error);
         if (service->pipelines[service->count] == NULL)
             return false;
+        if (service->journal != NULL)
+            journal_take_over_gap(service->journal, queue->name, past->gap);
     }
     return true;
 }
@@ -363,8 +366,10 @@ bool service_end(struct service *service)
 {
     int64_t deadline = closing_deadline(service);
     for (size_t i = 0; i < service->count; i++) {
-        find_history(service, service->settings->queues[i].name)->vouched_until =
-            pipeline_look(service->pipelines[i]).vouched_until;
+        struct queue_history *past = find_history(service, service->settings->queues[i].name);
+        past->vouched_until = pipeline_look(service->pipelines[i]).vouched_until;
+        if (service->journal != NULL)
+            past->gap = journal_hand_over_gap(service->journal, past->name);
         pipeline_quit(service->pipelines[i]);
     }
     for (size_t i = 0; i < service->count; i++) {

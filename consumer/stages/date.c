@@ -11,11 +11,13 @@
 
 #define TICK SECOND
 #define IDLE_TICKS 300 /* After which a view's files are given up. */
+#define UNNEEDED (IDLE_TICKS * TICK)
 
 struct view {
     struct dater *dater;
     struct journal_reader *reader; /* NULL if there is no view. */
     int64_t since;
+    int64_t needed_at; /* When a job last had a date in the older half of its span. */
     bool for_copies;
     bool is_warm; /* A read has ended, so the next is short. */
     struct journal_changes changes;
@@ -32,6 +34,7 @@ struct dater {
     } step;
     struct view *view; /* Which the step is for. */
     uint64_t ticket;
+    bool is_refused; /* The journal takes no entries, so the read lacks the latest changes. */
     struct journal_watcher watcher;
     struct timer tick;
     uint32_t idle_ticks;
@@ -114,7 +117,8 @@ static void hold(struct dating *dating, enum trouble trouble, const struct error
         const struct operation *operation = work->job.operations[i];
         const bool goes_on = operation->id.size == 0 || operation_has_version(operation) ||
                              (operation->origin->is_guessed && trouble != TROUBLE_PASSING);
-        work_verdicts(work)[i] = goes_on ? (struct verdict){.kind = VERDICT_UNSET} : held;
+        if (!goes_on && work_verdicts(work)[i].kind == VERDICT_UNSET)
+            work_verdicts(work)[i] = held;
     }
     send_rest(dating);
 }
@@ -157,12 +161,12 @@ static void on_pinged(void *context, const struct verdict *verdicts)
     end_service(dater);
 }
 
-static void fail(struct dater *dater, enum trouble trouble, struct text error)
+static void fail(struct dater *dater, bool is_forbidden, struct text error)
 {
     const struct sink_job ping = {.done = on_pinged, .context = dater};
     error_set(&dater->failure, "%.*s", (int)error.size, error.data);
-    if (trouble != TROUBLE_PASSING) {
-        hold_served(dater, trouble);
+    if (is_forbidden || dater->is_refused) {
+        hold_served(dater, is_forbidden ? TROUBLE_FINAL : TROUBLE_REFUSED);
         return;
     }
     dater->step = STEP_PING;
@@ -194,26 +198,42 @@ static bool judge(struct view *view, struct work *work, struct error *error)
     return true;
 }
 
+static bool judge_served(struct dater *dater, struct error *error)
+{
+    LIST_EACH (link, &dater->stage.works)
+        if (dating_at(link)->state == DATING_IS_SERVED &&
+            !judge(dater->view, &dating_at(link)->work, error))
+            return false;
+    return true;
+}
+
+static void send_served(struct dater *dater)
+{
+    dater->failing_since = 0;
+    dater->has_warned = false;
+    for (struct dating *dating; (dating = find_job(dater, DATING_IS_SERVED)) != NULL;)
+        send_rest(dating);
+    end_service(dater);
+}
+
+/* The changes that a refusing journal does have still count. */
 static void on_read(void *context, struct verdict verdict)
 {
     struct dater *dater = context;
     struct error error;
     if (verdict.kind != VERDICT_STORED) {
-        fail(dater, verdict.is_forbidden ? TROUBLE_FINAL : TROUBLE_PASSING, verdict.error);
+        fail(dater, verdict.is_forbidden, verdict.error);
         return;
     }
     dater->view->is_warm = true;
-    for (struct dating *dating; (dating = find_job(dater, DATING_IS_SERVED)) != NULL;) {
-        if (!judge(dater->view, &dating->work, &error)) {
-            close_view(dater->view);
-            fail(dater, TROUBLE_PASSING, text_of(error.text));
-            return;
-        }
-        dater->failing_since = 0;
-        dater->has_warned = false;
-        send_rest(dating);
+    if (!judge_served(dater, &error)) {
+        close_view(dater->view);
+        fail(dater, false, text_of(error.text));
+    } else if (dater->is_refused) {
+        fail(dater, false, text_of(journal_look(dater->stage.chain->options.journal).error));
+    } else {
+        send_served(dater);
     }
-    end_service(dater);
 }
 
 /* A journal can be shared, and the changes to other indexes would only fill the disk. */
@@ -236,6 +256,7 @@ static void open_view(struct dater *dater, struct view *view, struct journal_sea
         .dater = dater,
         .reader = journal_reader_create(chain->outside, chain->options.sink, search),
         .since = search.since,
+        .needed_at = chain->outside->wall(chain->outside),
         .for_copies = search.for_copies,
     };
 }
@@ -254,14 +275,23 @@ static void serve_by_keys(struct dater *dater, struct dating *dating)
     open_view(dater, dater->view = &dater->keyed, search);
 }
 
+/* Where the dates keep moving on, as when every message has its own, a view would grow for ever. */
+static void close_if_outgrown(struct dater *dater, int64_t since, int64_t wall)
+{
+    struct view *view = &dater->lasting;
+    const int64_t patience = SMALLER(UNNEEDED, dater->stage.chain->options.sink->journal_for);
+    if (since - view->since <= (wall - view->since) / 2)
+        view->needed_at = wall;
+    else if (wall - view->needed_at >= patience)
+        close_view(view);
+}
+
 /* A view that is widened begins anew, so it at least doubles its span. */
 static void serve_by_lasting_view(struct dater *dater)
 {
     struct view *view = dater->view = &dater->lasting;
-    struct outside *outside = dater->stage.chain->outside;
-    const bool is_open = view->reader != NULL;
-    struct journal_search search = {.since = is_open ? view->since : NEVER,
-                                    .for_copies = !is_open || view->for_copies};
+    const int64_t wall = dater->stage.chain->outside->wall(dater->stage.chain->outside);
+    struct journal_search search = {.since = NEVER, .for_copies = true};
     LIST_EACH (link, &dater->stage.works) {
         struct dating *dating = dating_at(link);
         if (dating->state != DATING_WAITS || is_keyed(dating))
@@ -270,9 +300,15 @@ static void serve_by_lasting_view(struct dater *dater)
         search.since = SMALLER(search.since, dating->since);
         search.for_copies &= !dating->has_replays;
     }
-    if (is_open && search.since < view->since)
-        search.since = SMALLER(search.since, LARGER(2 * view->since - outside->wall(outside), 1));
-    if (!is_open || search.since < view->since || search.for_copies != view->for_copies)
+    close_if_outgrown(dater, search.since, wall);
+    if (view->reader != NULL) {
+        search.for_copies &= view->for_copies;
+        search.since = search.since >= view->since
+                           ? view->since
+                           : SMALLER(search.since, LARGER(2 * view->since - wall, 1));
+    }
+    if (view->reader == NULL || search.since != view->since ||
+        search.for_copies != view->for_copies)
         open_view(dater, view, search);
 }
 
@@ -292,14 +328,11 @@ static void advance(void *context)
     if (dater->step != STEP_FLUSH || journal.passed < dater->ticket)
         return;
     dater->step = STEP_READ;
-    if (journal.health == JOURNAL_UP)
+    dater->is_refused = journal.health == JOURNAL_REFUSING;
+    if (journal.health == JOURNAL_UP || dater->is_refused)
         journal_reader_read(dater->view->reader, on_read, dater);
     else
-        fail(dater,
-             journal.health == JOURNAL_FORBIDDEN  ? TROUBLE_FINAL
-             : journal.health == JOURNAL_REFUSING ? TROUBLE_REFUSED
-                                                  : TROUBLE_PASSING,
-             text_of(journal.error));
+        fail(dater, journal.health == JOURNAL_FORBIDDEN, text_of(journal.error));
 }
 
 static void on_journal(void *context)

@@ -1,12 +1,13 @@
 """How the consumer judges republished and replayed messages."""
 
+import re
 import time
 
 import pytest
 
 from support.broker import Message
 from support.http_proxy import Reply
-from support.journal import SKEW, as_of
+from support.journal import SKEW, as_of, entries, own_journal
 from support.route import numbered
 from support.trial import deletion
 from support.waiting import wait_until
@@ -140,6 +141,31 @@ def test_without_the_journal_a_dated_message_is_not_written(route, engine, http_
     assert set(route.documents()) == {"2"}
 
 
+@pytest.mark.parametrize("engine", ["opensearch"], indirect=True)
+def test_changes_are_forgotten_once_the_dates_have_moved_on(route, engine, http_proxy):
+    def note_date(request):
+        dates.update(re.findall(rb'"newest":{"gt":(\d+)', request.body))
+
+    def has_moved_on():
+        route.publish([{"id": 1}], headers=as_of())
+        time.sleep(0.2)
+        return len(dates) > 1
+
+    proxy, dates = http_proxy(engine), set()
+    proxy.journal_hook = note_date
+    route.start(sink__url=proxy.url, sink__journal=own_journal(engine), sink__journal_for="1s")
+    wait_until(has_moved_on)
+
+
+@pytest.mark.parametrize("engine", ["opensearch"], indirect=True)
+def test_an_id_of_odd_bytes_is_known_again(route):
+    ids = ["a\0b", "=1 x", '"\\/', "\n\t\x7f", "\U0001f600\uffff", " ", "*", "é" * 256]
+    route.publish({"id": id, "stock": 1} for id in ids)
+    route.publish([{"id": id} for id in [*ids, "a"]], headers=as_of(60))
+    assert route.run() == []
+    assert route.documents() == {"a": {"id": "a"}, **{id: {"id": id, "stock": 1} for id in ids}}
+
+
 @pytest.fixture
 def lanes(route, broker, tmp_path):
     """Starts a consumer of the route's queue and of `route.lane`."""
@@ -175,6 +201,22 @@ def test_a_lane_dates_its_republish_and_keeps_the_date_over_a_crash(route, broke
     route.await_documents([{"id": 0, "new": True}, {"id": 1, "stock": 1}, {"id": 3, "new": True}])
     wait_until(lambda: broker.depth(f"{route.lane}.dead") == 1)
     assert "bulkhop-as-of" in broker.drain(f"{route.lane}.dead")[0].headers
+
+
+@pytest.mark.parametrize("engine", ["opensearch"], indirect=True)
+def test_a_lane_heeds_the_changes_that_a_blocked_journal_has(route, broker, engine, lanes):
+    journal = own_journal(engine)
+    process = lanes(sink__journal=journal)
+    broker.publish(route.lane, [{"id": 0}])
+    route.await_documents([{"id": 0}])
+    route.publish([{"id": 1, "stock": 1}])
+    wait_until(lambda: len(entries(engine, journal)) == 2)
+    with engine.blocked(journal, "read_only_allow_delete"):
+        route.publish([{"id": 2}])
+        process.wait_for_log("the journal is down")
+        broker.publish(route.lane, [{"id": 1}, {"id": 3}])
+        wait_until(lambda: route.count() == 4)
+    assert route.documents()["1"] == {"id": 1, "stock": 1}
 
 
 @pytest.mark.soak(but=["opensearch"])

@@ -1,5 +1,7 @@
 """What the consumer writes to the journal, and what it does when it cannot."""
 
+import re
+import signal
 import time
 
 import pytest
@@ -71,6 +73,56 @@ def test_a_journal_that_hangs_stops_nothing_and_loses_nothing(route, engine, htt
     assert route.stop(process) == []
     assert len(process.logs("the journal is down")) == 1
     assert {entry["id"] for entry in entries(engine, route.journal)} == set(map(str, range(50)))
+
+
+@pytest.mark.parametrize("engine", ["opensearch"], indirect=True)
+def test_a_journal_that_hangs_while_indexing_goes_on_leaves_a_gap(route, engine, http_proxy):
+    proxy = http_proxy(engine)
+    process = route.start(sink__url=proxy.url, sink__timeout="4s")
+    wait_until(lambda: cover(engine, route.journal, route.queue))
+    proxy.journal_hook = proxy.stall_writes
+    route.publish([{"id": 1}])
+    process.wait_for_log("the journal is down")
+    time.sleep(0.3)
+    route.publish([{"id": 2}])
+    route.await_documents([{"id": 1}, {"id": 2}])
+    time.sleep(2.1)
+    proxy.release()
+    wait_until(lambda: cover(engine, route.journal, route.queue)["gaps"])
+
+
+@pytest.mark.parametrize("engine", ["meilisearch"], indirect=True)
+def test_a_late_record_goes_once_more_with_a_time_that_readers_have_not_passed(
+    route, engine, http_proxy
+):
+    def dawdle(request):
+        times.extend(int(at) for at in re.findall(rb'"at":(\d+)', request.body))
+        if request.is_write or "/tasks" in request.path:
+            time.sleep(0.6)
+
+    proxy, times = http_proxy(engine), []
+    process = route.start(sink__url=proxy.url, sink__timeout="1s")
+    wait_until(lambda: cover(engine, route.journal, route.queue))
+    proxy.journal_hook = dawdle
+    route.publish([{"id": 1}])
+    wait_until(lambda: len(times) == 2)
+    assert route.stop(process) == []
+    first, second = times
+    assert second - first > 2e6 and len(entries(engine, route.journal)) == 1
+
+
+@pytest.mark.parametrize("engine", ["opensearch"], indirect=True)
+def test_a_gap_outlasts_a_reload(route, engine, tmp_path):
+    (tmp_path / "conf").write_text("")
+    process = route.start("-c", str(tmp_path / "conf"))
+    wait_until(lambda: cover(engine, route.journal, route.queue))
+    with engine.blocked(route.journal, "write"):
+        route.publish(numbered(5))
+        process.wait_for_log("the journal is down")
+        (tmp_path / "conf").write_text("batch = { max_messages = 7; };")
+        process.signal(signal.SIGHUP)
+        process.wait_for_log("reloaded")
+    wait_until(lambda: cover(engine, route.journal, route.queue)["gaps"])
 
 
 @pytest.mark.engines
