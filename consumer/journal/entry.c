@@ -70,7 +70,7 @@ bool journal_entry_is_change(const struct journal_entry *entry)
 
 bool journal_entry_is_whole(const struct journal_entry *entry)
 {
-    return !text_equal(entry->op, TEXT("update"));
+    return text_equal(entry->op, TEXT("index")) || text_equal(entry->op, TEXT("delete"));
 }
 
 uint64_t journal_key(struct text id)

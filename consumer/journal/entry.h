@@ -39,7 +39,7 @@ static inline bool journal_entry_is_copy(const struct journal_entry *entry)
 
 /* Whether it says that the document has been changed, or would have been had it been there. */
 bool journal_entry_is_change(const struct journal_entry *entry);
-/* Whether that change leaves nothing of what was before. */
+/* Whether that change leaves nothing of what was before. A create would have left it all. */
 bool journal_entry_is_whole(const struct journal_entry *entry);
 
 /* A short hash, by which the records with an id are found. Every `where` has that of "". */

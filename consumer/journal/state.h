@@ -54,13 +54,13 @@ struct journal {
 
     enum journal_health health;
     struct error error;
-    uint32_t failures; /* Rounds in a row. */
+    uint32_t failures;  /* Rounds in a row. */
     int64_t went_on_at; /* When a change was first stored while the journal was down; or 0. */
-    bool is_finishing; /* No failed round is tried again. */
-    bool is_due;       /* The timer `start` is set. */
-    bool is_ready;     /* The index is known to be there. */
-    bool was_lost;     /* It may have been made anew by a write, and so lack its settings. */
-    bool goes_singly;  /* A request with several records has been too large. */
+    bool is_finishing;  /* No failed round is tried again. */
+    bool is_due;        /* The timer `start` is set. */
+    bool is_ready;      /* The index is known to be there. */
+    bool was_lost;      /* It may have been made anew by a write, and so lack its settings. */
+    bool goes_singly;   /* A request with several records has been too large. */
     struct timer start, patience, lanes;
 
     /* Of the round in progress. */

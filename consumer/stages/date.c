@@ -181,8 +181,9 @@ static struct verdict verdict_of(enum judgement judgement)
     if (judgement == JUDGED_CONFLICT)
         return (struct verdict){
             .kind = VERDICT_UNPROVEN,
-            .error = TEXT("the document has had a partial update since this message first came, or "
-                          "a change that may be later; `bulkhop explain` shows it"),
+            .error =
+                TEXT("the document has had a create or an update since this message first came, or "
+                     "a change that may be later; `bulkhop explain` shows it"),
             .looked_up = true};
     return (struct verdict){.kind = VERDICT_UNSET};
 }

@@ -109,6 +109,7 @@ def test_without_tombstones_versions_may_begin_again(versioned, kind):
     send(route, [row(1, 3)])
     send(route, [deletion(1, rev=5), deletion(2, rev=5)])
     assert route.documents() == {}
+    time.sleep(1)  # The clock by which the engine forgets a delete ticks five times a second.
     assert send(route, [row(1, 1), row(2, 1)]) == 0
     assert route.documents() == by_id([row(1, 1), row(2, 1)])
     assert "sink.tombstones is off" in route.command("check").stdout

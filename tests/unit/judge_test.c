@@ -66,6 +66,7 @@ TEST(a_replayed_message_is_dropped_only_for_a_whole_change_that_is_surely_later)
     assert_judged(message, change("index", fresh(HERE, 11)), SUPERSEDED);
     assert_judged(message, change("delete", fresh(HERE, 11)), SUPERSEDED);
     assert_judged(message, change("update", fresh(HERE, 11)), CONFLICT);
+    assert_judged(message, change("create", fresh(HERE, 11)), CONFLICT);
     assert_judged(message, change("index", fresh(THERE, 7)), WRITE);
     assert_judged(message, change("index", fresh(THERE, 8)), CONFLICT);
     assert_judged(message, change("index", fresh(THERE, 12)), CONFLICT);
