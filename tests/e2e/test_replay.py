@@ -5,8 +5,10 @@ import time
 from contextlib import contextmanager
 
 import pytest
+from pika.spec import Basic, Queue
 
 from support.broker import Message
+from support.dialects import Dialect
 from support.http_proxy import Reply
 from support.journal import SKEW, as_of, cover, own_journal
 from support.rebuilding import Shop
@@ -98,6 +100,28 @@ def test_a_dry_run_tells_what_a_replay_then_does(route):
     replay(route, "--force", "--reason", "conflict")
     route.drain()
     assert route.documents()["2"] == {"id": 2, "stock": 1}
+
+
+class SlowReturn(Dialect):
+    """For a moment after a walk, a quorum queue does not count what the walk gave back."""
+
+    until = 0.0
+
+    def from_broker(self, method, place):
+        if isinstance(method, Basic.CancelOk):
+            self.until = time.monotonic() + 1
+        if isinstance(method, Queue.DeclareOk) and time.monotonic() < self.until:
+            method.message_count = min(method.message_count, 1)
+            return method
+        return super().from_broker(method, place)
+
+
+@on_opensearch
+def test_a_walk_ends_once_the_broker_has_the_messages_back(route, amqp_proxy):
+    park(route, numbered(3))
+    proxy = amqp_proxy(dialect=SlowReturn())
+    assert replay(route, "--dry-run", broker__url=proxy.url).stdout == (
+        "would replay 3 messages\n  3 written\n")
 
 
 @contextmanager

@@ -22,6 +22,7 @@
 #define LOOKS_IN_HAND 5
 /* For the broker to take messages back. */
 #define RETURN_TIME (100 * MILLISECOND)
+#define LONGEST_RETURN (2 * SECOND)
 
 struct copied {
     uint64_t tag;
@@ -272,6 +273,22 @@ static bool count_parked(struct walker *walker, struct error *error)
     return true;
 }
 
+/* A quorum queue takes messages back only some time after the close, and the next walk would stop
+ * short of them. They may never come, if something else has taken them. */
+static void await_return(struct walker *walker)
+{
+    const size_t left =
+        walker->state.ready - (walker->walk->fate != DEAD_KEEP ? walker->finished : 0);
+    const int64_t deadline = clock_now() + LONGEST_RETURN;
+    struct queue_state state = {0};
+    struct error ignored;
+    while (left > 0 && topology_look(&walker->link, walker->queue, &state, &ignored) &&
+           !state.hidden && state.ready < left && clock_now() < deadline)
+        clock_sleep(RETURN_TIME / 10);
+    if (state.hidden)
+        clock_sleep(RETURN_TIME);
+}
+
 bool dead_letters_walk(const struct dead_walk *walk, size_t *count, struct error *error)
 {
     const struct settings *settings = walk->settings;
@@ -294,6 +311,8 @@ bool dead_letters_walk(const struct dead_walk *walk, size_t *count, struct error
     if (!give_back(&walker, &cause))
         good = FAIL(error, "%s; some of these may still be in %s", good ? cause.text : error->text,
                     walker.queue);
+    if (good)
+        await_return(&walker);
     publisher_close(&walker.publisher);
     link_close(link);
     assembler_clear(&walker.assembler);
