@@ -1,6 +1,5 @@
 #include "commands/destination.h"
 
-#include "engine/inspect.h"
 #include "live/wait.h"
 #include "settings/writes.h"
 
@@ -89,14 +88,6 @@ static bool open_runtime(const struct destination *destination, struct runtime *
     return runtime_open(runtime, error);
 }
 
-/* A consumer can note a gap only once that has ended. */
-static bool is_outside_gap(struct runtime *runtime, struct error *error)
-{
-    const char *journal = runtime->settings->sink.journal;
-    return runtime->engine->inspect->try_index(runtime->catalog.client, journal, error) ||
-           FAIL_IN(error, "the journal %s takes no writes", journal);
-}
-
 bool destination_find_coverage(const struct destination *destination, struct coverage *coverage,
                                struct error *error)
 {
@@ -109,9 +100,9 @@ bool destination_find_coverage(const struct destination *destination, struct cov
     }
     if (!open_runtime(destination, &runtime, error))
         return false;
-    if (!coverage_find(&runtime, is_neighbour, destination, coverage, error) ||
-        (coverage->from != NEVER && !is_outside_gap(&runtime, error)))
+    if (!coverage_find(&runtime, is_neighbour, destination, coverage, error))
         *coverage = (struct coverage){.from = NEVER, .why = *error};
+    coverage_confirm(&runtime, coverage);
     const bool good = runtime_turn(&runtime, 0, error);
     runtime_close(&runtime);
     return good;

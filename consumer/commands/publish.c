@@ -206,11 +206,17 @@ static bool ensure_queues(struct publication *publication, struct error *error)
     return good;
 }
 
+static bool relies_on_date(const struct publication *publication)
+{
+    return publication->as_of != 0 && !publication->allows_gaps &&
+           destination_needs_dates(&publication->destination);
+}
+
 static bool check_coverage(const struct publication *publication, struct error *error)
 {
     const struct destination *destination = &publication->destination;
     struct coverage coverage;
-    if (publication->allows_gaps || !destination_needs_dates(destination))
+    if (!relies_on_date(publication))
         return true;
     return destination_find_coverage(destination, &coverage, error) &&
            (coverage_has(&coverage, publication->as_of) ||
@@ -254,7 +260,9 @@ static bool publish(struct publication *publication, struct error *error)
 {
     const bool has_command = publication->words != NULL;
     if ((!has_command && !open_input(publication, error)) || !ensure_queues(publication, error) ||
-        !fix_date(publication, error) || (has_command && !start_command(publication, error)))
+        !fix_date(publication, error) || (has_command && !start_command(publication, error)) ||
+        (relies_on_date(publication) &&
+         !input_check_date(publication->path, publication->as_of, error)))
         return false;
     struct error later;
     publication->allowance = publication->max_depth > 0 ? 0 : SIZE_MAX;

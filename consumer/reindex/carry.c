@@ -70,7 +70,26 @@ static struct source_age find_age(const struct rebuild *rebuild)
                                .is_of_index = true};
 }
 
-/* Only a journal that has the live consumers' entries can make up for a copy that is left out. */
+/* A consumer that has a journal judges dated messages, also after a gap. A catch-up cannot. */
+static bool find_judged(struct rebuild *rebuild, struct error *error)
+{
+    const struct settings *settings = rebuild->runtime->settings;
+    struct strings *judged = &rebuild->carry.judged;
+    judged->items = arena_alloc(&rebuild->runtime->arena, settings->queue_count, sizeof(char *));
+    for (size_t i = 0; i < settings->queue_count; i++) {
+        const struct queue_settings *queue = &settings->queues[i];
+        struct journal_cover cover;
+        if (!strings_have(&rebuild->record.live, text_of(queue->group)) ||
+            strings_have(judged, text_of(queue->group)))
+            continue;
+        if (!history_find_cover(&rebuild->carry.history, queue->name, &cover, error))
+            return false;
+        if (cover.since != 0)
+            judged->items[judged->count++] = queue->group;
+    }
+    return true;
+}
+
 static bool prepare_catchup(struct rebuild *rebuild, struct error *error)
 {
     struct runtime *runtime = rebuild->runtime;
@@ -78,7 +97,7 @@ static bool prepare_catchup(struct rebuild *rebuild, struct error *error)
     struct coverage coverage;
     if (rolls_back(rebuild) || rebuild->record.live.count == 0)
         return true;
-    if (!coverage_find(runtime, NULL, NULL, &coverage, error))
+    if (!coverage_find(runtime, NULL, NULL, &coverage, error) || !find_judged(rebuild, error))
         return false;
     carry->is_covered = coverage_has(&coverage, rebuild->record.began_at);
     return adapter_open_journal(runtime->loop, NULL, runtime->settings, &carry->journal, error);
@@ -206,35 +225,35 @@ bool carry_last(struct rebuild *rebuild, int64_t deadline, struct error *error)
 }
 
 /* A write whose id the engine assigns has no entry. */
-static bool find_obstacle(struct runtime *runtime, int64_t since, struct error *why,
-                          struct error *error)
+static void require_ids(const struct runtime *runtime, struct coverage *coverage)
 {
     for (size_t i = 0; i < runtime->settings->queue_count; i++) {
         const struct queue_settings *queue = &runtime->settings->queues[i];
         if (runtime_is_fed_by(runtime, queue) && !writes_have_ids(queue)) {
-            error_set(why, "the messages of %s have no ids", queue->name);
-            return true;
+            coverage->from = NEVER;
+            error_set(&coverage->why, "the messages of %s have no ids", queue->name);
         }
     }
-    return source_find_gap(runtime, since, why, error);
 }
 
 static bool check_span(struct rebuild *rebuild, struct error *error)
 {
     const struct source_age age = find_age(rebuild);
     struct index_look live;
-    struct error why = {0};
+    struct coverage coverage;
     if (rebuild->options->shared.allow_gaps || !(rolls_back(rebuild) || age.needs_cover))
         return true;
     if (!runtime_look_at_names(rebuild->runtime, &live, error) ||
-        !(rolls_back(rebuild) ? find_obstacle : source_find_gap)(rebuild->runtime, age.time, &why,
-                                                                 error))
+        !coverage_find(rebuild->runtime, NULL, NULL, &coverage, error))
         return false;
-    return why.text[0] == '\0' ||
+    coverage_confirm(rebuild->runtime, &coverage);
+    if (rolls_back(rebuild))
+        require_ids(rebuild->runtime, &coverage);
+    return coverage_has(&coverage, age.time) ||
            FAIL(error,
                 "not every change since %s is known: %s. Nothing was swapped. With --allow-gaps "
                 "the known changes are carried over%s",
-                rolls_back(rebuild) ? "the swap" : "--as-of", why.text,
+                rolls_back(rebuild) ? "the swap" : "--as-of", coverage.why.text,
                 rolls_back(rebuild) ? ", and with --force none" : "");
 }
 
@@ -249,6 +268,17 @@ static bool check_refused(const struct rebuild *rebuild, struct error *error)
                 rebuild->record.target, refused, refused);
 }
 
+static bool check_lost(const struct rebuild *rebuild, struct error *error)
+{
+    const int64_t lost = rebuild->carry.ledger.lost_count;
+    return lost == 0 || rebuild->options->shared.allow_gaps ||
+           FAIL(error,
+                "%" PRId64 " of the changed documents are gone from %s, though the journal has no "
+                "delete for them, so nothing was swapped. Was the index deleted or emptied? With "
+                "--allow-gaps they keep their older state; republish them afterwards",
+                lost, rebuild->runtime->index);
+}
+
 bool carry_take_step(struct rebuild *rebuild, enum step step, struct error *error)
 {
     switch (step) {
@@ -260,8 +290,9 @@ bool carry_take_step(struct rebuild *rebuild, enum step step, struct error *erro
         return carry_most(rebuild, error);
     default:
         assert(step == STEP_CHECK_CARRIED);
-        return rolls_back(rebuild) ? check_refused(rebuild, error)
-                                   : checks_pass_parked(rebuild, error);
+        return check_lost(rebuild, error) &&
+               (rolls_back(rebuild) ? check_refused(rebuild, error)
+                                    : checks_pass_parked(rebuild, error));
     }
 }
 

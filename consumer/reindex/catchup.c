@@ -106,10 +106,11 @@ static bool catch_up_with(struct rebuild *rebuild, struct copy *copy, const char
                           int64_t deadline, struct error *error)
 {
     struct runtime *runtime = rebuild->runtime;
-    const struct queue_input input = {.terms = live_copy_terms(rebuild_live(rebuild), copy->live),
-                                      .copied_since = rebuild->record.began_at,
-                                      .leaves_dated = rebuild->carry.is_covered,
-                                      .vouched_until = rebuild->has_caught_up ? NEVER : 0};
+    const struct queue_input input = {
+        .terms = live_copy_terms(rebuild_live(rebuild), copy->live),
+        .copied_since = rebuild->record.began_at,
+        .leaves_dated = strings_have(&rebuild->carry.judged, text_of(copy->live->group)),
+        .vouched_until = rebuild->has_caught_up ? NEVER : 0};
     struct pipeline_setup setup;
     struct pipeline *pipeline;
     if (!runtime_set_up_pipeline(runtime, copy->live, into, &setup, error))

@@ -25,8 +25,9 @@ struct document {
     bool has_old_miss, has_old_copy; /* Of changes that the source has. */
     bool has_replaced_miss;
     bool is_unmatched; /* A `where` has matched it, and that one's copy has not. */
-    bool is_carried, is_due, was_taken, is_refused;
+    bool is_carried, is_due, was_taken, is_refused, is_lost;
     int64_t version;
+    int64_t written_at, deleted_at;    /* The latest of each; or 0. */
     struct journal_change replacement; /* The latest change that owes nothing to what was there. */
 };
 
@@ -171,6 +172,8 @@ static void note_change(struct ledger *ledger, struct subject subject,
         document.version = LARGER(document.version, entry->version);
         document.has_version = true;
     }
+    int64_t *latest = op == OPERATION_DELETE ? &document.deleted_at : &document.written_at;
+    *latest = LARGER(*latest, entry->time);
     /* A dated one may be older than the source, and so not be carried itself. */
     if ((op == OPERATION_INDEX || op == OPERATION_DELETE) && !origin_is_dated(&entry->origin) &&
         entry->origin.arrival.at >= document.replacement.origin.arrival.at) {
@@ -288,12 +291,15 @@ bool ledger_take(struct ledger *ledger, struct due_document *due, struct error *
     const struct disk_entry place = find_document(ledger, subject, &document);
     ledger->due_count--;
     ledger->taken_count += !document.was_taken;
-    document.is_due = false;
+    ledger->lost_count -= document.is_lost;
+    document.is_due = document.is_lost = false;
     document.was_taken = true;
     put(ledger, &ledger->documents, &place, &document, sizeof(document));
     *due = (struct due_document){.id = subject.id,
                                  .routing = subject.routing,
-                                 .version = document.has_version ? document.version : UNVERSIONED};
+                                 .version = document.has_version ? document.version : UNVERSIONED,
+                                 .should_exist =
+                                     document.written_at > document.deleted_at + CLOCK_SKEW};
     return report(ledger, error);
 }
 
@@ -308,6 +314,16 @@ void ledger_note_write(struct ledger *ledger, struct text id, struct text routin
         return;
     ledger->refused_count += refused ? 1 : -1;
     document.is_refused = refused;
+    put(ledger, &ledger->documents, &place, &document, sizeof(document));
+}
+
+void ledger_note_loss(struct ledger *ledger, struct text id, struct text routing)
+{
+    struct document document;
+    const struct disk_entry place =
+        find_document(ledger, (struct subject){.routing = routing, .id = id}, &document);
+    ledger->lost_count += !document.is_lost;
+    document.is_lost = true;
     put(ledger, &ledger->documents, &place, &document, sizeof(document));
 }
 

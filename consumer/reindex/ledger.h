@@ -15,6 +15,7 @@ struct ledger {
     int64_t due_count;     /* Documents that wait for ledger_take. */
     int64_t taken_count;   /* Documents that it has given, once or more. */
     int64_t refused_count; /* Those of them whose latest write was refused. */
+    int64_t lost_count;    /* Those of them that should be in the live index, and were not. */
 
     struct disk_map known, tallies, documents;
     struct spool fresh, due;
@@ -26,7 +27,8 @@ struct ledger {
 
 struct due_document {
     struct text id, routing;
-    int64_t version; /* The engine's own, as a publisher last gave it; or UNVERSIONED. */
+    int64_t version;   /* The engine's own, as a publisher last gave it; or UNVERSIONED. */
+    bool should_exist; /* Its latest change is a write. */
 };
 
 /* Call it before each read of the journal. */
@@ -40,6 +42,8 @@ bool ledger_settle(struct ledger *ledger, bool is_last, struct error *error);
 /* One must be due. Its texts are good until the next call of this or of ledger_settle. */
 bool ledger_take(struct ledger *ledger, struct due_document *document, struct error *error);
 void ledger_note_write(struct ledger *ledger, struct text id, struct text routing, bool refused);
+/* Until the document is taken again. */
+void ledger_note_loss(struct ledger *ledger, struct text id, struct text routing);
 void ledger_free(struct ledger *ledger);
 
 #endif

@@ -18,6 +18,7 @@ struct carry {
     struct ledger ledger;
     struct journal *journal; /* Gets the entries of the catch-up; or NULL. */
     bool is_covered;         /* The journal has had every change since the run began. */
+    struct strings judged;   /* The live queues whose consumers judge dated messages. */
 };
 
 /* Set `runtime`, `options` and the lock's runtime, and zero the rest. The caller releases the lock.

@@ -20,18 +20,24 @@ static bool find_held(struct rebuild *rebuild, struct error *error)
         return true;
     *names = (struct strings){
         .items = arena_alloc(&runtime->arena, settings->queue_count, sizeof(char *))};
-    if (rebuild->options->shared.no_live || !runtime_has_broker(runtime))
+    if (rebuild->options->shared.no_live)
         return true;
-    bool good = runtime_look_at_names(runtime, &live, error);
-    for (size_t i = 0; good && i < settings->queue_count; i++) {
+    bool good = runtime_look_at_names(runtime, &live, error), is_fed = false;
+    for (size_t i = 0; good && runtime_has_broker(runtime) && i < settings->queue_count; i++) {
         const struct queue_settings *queue = &settings->queues[i];
         struct queue_state state = {0};
+        is_fed |= runtime_is_fed_by(runtime, queue);
         if (runtime_is_fed_by(runtime, queue) && !strings_have(names, text_of(queue->group)))
             good = runtime_look_at_queue(runtime, queue->name, &state, error);
         if (state.exists)
             names->items[names->count++] = queue->group;
     }
-    return good;
+    return good &&
+           (is_fed || FAIL(error,
+                           "the settings name no broker, or no live queue for %s, so changes "
+                           "could be lost; give those that 'run' has, or --no-live if nothing is "
+                           "live",
+                           runtime->index));
 }
 
 static bool choose_hold(struct rebuild *rebuild, bool *by_block, struct error *error)

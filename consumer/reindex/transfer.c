@@ -1,5 +1,6 @@
 /* Carrying documents over: each is looked up in the live index, and written to the other as it is,
- * or deleted there. */
+ * or deleted there. One that is gone without a delete is left alone: the live index may have been
+ * lost, or the delete's entry is still to come. */
 #include <stdlib.h>
 
 #include "common/os/loop.h"
@@ -17,7 +18,8 @@ struct key {
     struct operation operation; /* First, so that a found document leads back here. */
     struct transfer *transfer;
     int64_t version;
-    struct plan *plan; /* Once the document has been looked up. */
+    bool should_exist;
+    struct plan *plan; /* Once the document has been looked up, unless it is lost. */
 };
 
 struct transfer {
@@ -64,7 +66,7 @@ static void on_found(const struct operation *operation, const struct stored *sto
     transfer->found_bytes += stored->document.size;
     transfer->has_found |= exists;
     free(key->plan);
-    key->plan = plan_of_operation(&write);
+    key->plan = exists || !key->should_exist ? plan_of_operation(&write) : NULL;
 }
 
 static void on_looked_up(void *context, const struct verdict *verdicts)
@@ -113,7 +115,8 @@ static bool choose_keys(struct transfer *transfer, struct error *error)
                                                    due.routing.size},
                                        .keeps_version = true},
                          .transfer = transfer,
-                         .version = due.version};
+                         .version = due.version,
+                         .should_exist = due.should_exist};
         transfer->lookup[transfer->count++] = &key->operation;
     }
     return true;
@@ -172,11 +175,17 @@ static bool feed(struct transfer *transfer, struct error *error)
     const size_t fitting = 1 + LOOKUP_BYTES / (1 + transfer->found_bytes / transfer->count);
     transfer->limit = SMALLER(SMALLER(fitting, 4 * transfer->limit), LARGEST_LOOKUP);
     for (size_t i = 0; i < transfer->count; i++) {
+        struct key *key = &transfer->keys[i];
+        if (key->plan == NULL) {
+            ledger_note_loss(&transfer->rebuild->carry.ledger, key->operation.id,
+                             key->operation.routing);
+            continue;
+        }
         while (!pipeline_look(transfer->pipeline).hungry)
             if (!turn(transfer, error))
                 return false;
-        pipeline_feed_plan(transfer->pipeline, transfer->keys[i].plan);
-        transfer->keys[i].plan = NULL;
+        pipeline_feed_plan(transfer->pipeline, key->plan);
+        key->plan = NULL;
     }
     return true;
 }
@@ -209,14 +218,13 @@ static uint64_t on_outcome(void *ledger, const struct outcome *outcome)
     return 0;
 }
 
-/* An index that is missing would pass for one whose documents have all been deleted. */
 static bool find_origin(struct transfer *transfer, struct error *error)
 {
     struct runtime *runtime = transfer->rebuild->runtime;
     struct index_look live;
     if (!runtime_look_at_index(runtime, runtime->index, &live, error))
         return false;
-    transfer->from = !live.exists ? NULL : live.aliased != NULL ? live.aliased : runtime->index;
+    transfer->from = live.aliased != NULL ? live.aliased : runtime->index;
     if (live.exists)
         runtime->engine->inspect->describe_index(runtime->catalog.client, transfer->from,
                                                  &transfer->facts);
@@ -250,8 +258,7 @@ bool transfer_documents(struct rebuild *rebuild, const char *into, int64_t deadl
     transfer->rebuild = rebuild;
     transfer->deadline = deadline;
     transfer->limit = FIRST_LOOKUP;
-    const bool good =
-        find_origin(transfer, error) && (transfer->from == NULL || run(transfer, into, error));
+    const bool good = find_origin(transfer, error) && run(transfer, into, error);
     free(transfer);
     return good;
 }

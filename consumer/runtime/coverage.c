@@ -1,5 +1,7 @@
 #include "runtime/coverage.h"
 
+#include "engine/inspect.h"
+
 static void explain(struct cover_span span, const char *queue, struct error *why)
 {
     struct buffer time = {0};
@@ -50,4 +52,16 @@ bool coverage_find(struct runtime *runtime, queue_filter_fn *filter, const void 
     }
     history_close(&history);
     return good;
+}
+
+/* Where no queue counts, the journal need not exist. */
+void coverage_confirm(struct runtime *runtime, struct coverage *coverage)
+{
+    const char *journal = runtime->settings->sink.journal;
+    struct error why;
+    if (coverage->from == NEVER || coverage->from == 0 ||
+        runtime->engine->inspect->try_index(runtime->catalog.client, journal, &why))
+        return;
+    coverage->from = NEVER;
+    error_set(&coverage->why, "the journal %s takes no entries now: %s", journal, why.text);
 }

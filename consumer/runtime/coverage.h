@@ -15,6 +15,10 @@ struct coverage {
 bool coverage_find(struct runtime *runtime, queue_filter_fn *filter, const void *context,
                    struct coverage *coverage, struct error *error);
 
+/* A consumer notes a gap only once it has ended. So before a write that relies on the coverage,
+ * this makes the harmless write: a journal that does not take it covers nothing. */
+void coverage_confirm(struct runtime *runtime, struct coverage *coverage);
+
 static inline bool coverage_has(const struct coverage *coverage, int64_t since)
 {
     return coverage->from <= since;

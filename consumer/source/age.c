@@ -1,32 +1,22 @@
 /* A source has a time, and a change since then wins over it. */
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include "engine/inspect.h"
 #include "live/wait.h"
 #include "runtime/coverage.h"
 #include "source/reading.h"
 
-/* A here-document is a file too, but has no name. */
-static bool was_written_before(const struct source_spec *source, int64_t wall)
+static const char *find_path(const struct source_spec *source)
 {
-    struct stat file;
-    const bool found = source->kind == FROM_FILE
-                           ? stat(source->name, &file) == 0
-                           : source->kind == FROM_STDIN && fstat(STDIN_FILENO, &file) == 0;
-    return found && S_ISREG(file.st_mode) && file.st_nlink > 0 &&
-           file.st_mtim.tv_sec * SECOND + file.st_mtim.tv_nsec / 1000 < wall;
+    return source->kind == FROM_FILE                               ? source->name
+           : source->kind == FROM_STDIN && source->command == NULL ? "-"
+                                                                   : NULL;
 }
 
 /* What COMMAND writes at once may look a little older, by the clock of a file server. */
 bool source_is_undated(const struct source_job *job)
 {
     const struct source_spec *source = &job->options->source;
-    if (job->options->as_of != 0)
-        return false;
-    return source->command == NULL ? was_written_before(source, job->began_at)
-                                   : source->kind == FROM_FILE &&
-                                         was_written_before(source, job->began_at - CLOCK_SKEW);
+    const char *path = find_path(source);
+    return job->options->as_of == 0 && path != NULL &&
+           input_is_older(path, job->began_at - (source->command != NULL ? CLOCK_SKEW : 0));
 }
 
 bool source_check_age(const struct source_job *job, struct error *error)
@@ -35,8 +25,11 @@ bool source_check_age(const struct source_job *job, struct error *error)
     const struct source_spec *source = &job->options->source;
     struct index_look look;
     int64_t count = 0;
-    if (!job->is_live || job->only_compares || !source_is_undated(job))
+    if (!job->is_live || job->only_compares)
         return true;
+    if (!source_is_undated(job))
+        return job->options->allow_gaps || find_path(source) == NULL ||
+               input_check_date(find_path(source), job->options->as_of, error);
     if (!runtime_look_at_index(runtime, runtime->index, &look, error) ||
         (look.exists && !runtime_count_index(runtime, runtime->index, &count, error)))
         return false;
@@ -49,31 +42,6 @@ bool source_check_age(const struct source_job *job, struct error *error)
                                         : "in a COMMAND, as with --from - -- ./export");
 }
 
-/* A consumer notes a gap only once the journal takes writes again. */
-static void look_for_open_gap(struct runtime *runtime, struct coverage *coverage)
-{
-    const struct inspect_calls *inspect = runtime->engine->inspect;
-    const char *journal = runtime->settings->sink.journal;
-    struct index_facts facts = {0};
-    inspect->describe_index(runtime->catalog.client, journal, &facts);
-    if (!facts.exists || inspect->try_index(runtime->catalog.client, journal, &coverage->why))
-        return;
-    coverage->from = NEVER;
-    error_prefix(&coverage->why, "the journal takes no entries now");
-}
-
-bool source_find_gap(struct runtime *runtime, int64_t since, struct error *why, struct error *error)
-{
-    struct coverage coverage;
-    if (!coverage_find(runtime, NULL, NULL, &coverage, error))
-        return false;
-    if (coverage_has(&coverage, since))
-        look_for_open_gap(runtime, &coverage);
-    if (!coverage_has(&coverage, since))
-        *why = coverage.why;
-    return true;
-}
-
 bool source_check_span(const struct source_job *job, struct error *error)
 {
     const struct source_options *options = job->options;
@@ -82,8 +50,8 @@ bool source_check_span(const struct source_job *job, struct error *error)
         return true;
     if (!coverage_find(job->runtime, NULL, NULL, &coverage, error))
         return false;
-    if (coverage_has(&coverage, options->as_of) && !job->only_compares)
-        look_for_open_gap(job->runtime, &coverage);
+    if (!job->only_compares)
+        coverage_confirm(job->runtime, &coverage);
     return coverage_has(&coverage, options->as_of) ||
            FAIL(error,
                 "not every change since --as-of is known: %s. Export again, in a COMMAND; or give "

@@ -1,8 +1,11 @@
 #include "source/input.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "common/os/clock.h"
+#include "model/origin.h"
 
 /* Escapes can make a body six times as long. */
 #define ENVELOPE_MAX_BYTES (7 * MESSAGE_MAX_BYTES)
@@ -105,4 +108,36 @@ enum json_read input_next(struct input *input, struct message **message, struct 
     error_prefix(error, "%s: line %zu", json_reader_name(input->reader),
                  json_reader_line(input->reader));
     return JSON_READ_FAILED;
+}
+
+/* A here-document is a file too, but has no name. */
+static int64_t find_last_write(const char *path)
+{
+    struct stat file;
+    const bool found =
+        (strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, &file) : stat(path, &file)) == 0;
+    return found && S_ISREG(file.st_mode) && file.st_nlink > 0
+               ? file.st_mtim.tv_sec * SECOND + file.st_mtim.tv_nsec / 1000
+               : NEVER;
+}
+
+bool input_is_older(const char *path, int64_t wall)
+{
+    return find_last_write(path) < wall;
+}
+
+bool input_check_date(const char *path, int64_t date, struct error *error)
+{
+    const int64_t written_at = find_last_write(path);
+    struct buffer time = {0};
+    if (date == 0 || written_at >= date - CLOCK_SKEW)
+        return true;
+    clock_append_iso8601(&time, written_at);
+    error_set(error,
+              "%s was last written at %s, before its date, so it would undo the changes in "
+              "between. Give --as-of the time at which its export began, in UTC or with a zone; "
+              "or --allow-gaps, to undo them",
+              strcmp(path, "-") == 0 ? "the file on standard input" : path, buffer_string(&time));
+    buffer_free(&time);
+    return false;
 }

@@ -20,6 +20,12 @@ bool input_open(struct input *input, struct json_reader_options options, struct 
 /* The caller owns the message. An error names the file and the line. */
 enum json_read input_next(struct input *input, struct message **message, struct error *error);
 
+/* Whether that file, or "-" for standard input, was last written before a time on the wall clock.
+ * A pipe has no age. */
+bool input_is_older(const char *path, int64_t wall);
+/* Fails if the file's export must have begun before `date`. */
+bool input_check_date(const char *path, int64_t date, struct error *error);
+
 /* foreign.c: what a file that begins with `head` seems to be, and what to do; NULL if it may be
  * JSON. */
 const char *foreign_describe(struct text head);

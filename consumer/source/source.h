@@ -80,9 +80,6 @@ bool source_is_old(struct runtime *runtime, const struct source_spec *source, bo
 /* Fails if the journal may lack a change since --as-of, unless gaps are allowed. A gap may be noted
  * late, so ask again after a marker, before relying on the changes. */
 bool source_check_span(const struct source_job *job, struct error *error);
-/* `why` gets a clause if the journal may lack a change since then, and is else left as it is. */
-bool source_find_gap(struct runtime *runtime, int64_t since, struct error *why,
-                     struct error *error);
 /* The source's time, on the wall clock: a change since then wins over it. That is --as-of; or else
  * the start of COMMAND, for which this awaits a marker; or else that of the run. Call it just
  * before source_read. */

@@ -14,7 +14,12 @@ or flag that nothing there uses. Add those to the inputs, and run it again:
 All else is written here. Never record over the folder of an earlier release.
 
 With `journal`, it records only tests/compat/journal-FORMAT, which needs no release. That folder
-starts with a journal.conf, and is never recorded over either.
+starts with a journal.conf, and is never recorded over either. Its dates must not be in the future
+on any machine that runs the tests, so record it with the clocks set back. Debian's faketime does
+that for this program and for bulkhop:
+
+    DONT_FAKE_MONOTONIC=1 PYTHONPATH=tests/e2e faketime -f -5y \\
+        /usr/bin/python3 tests/compat/record.py CHECKOUT journal
 """
 
 import json

@@ -68,7 +68,10 @@ def test_an_old_export_is_refused_undated_and_exact_with_its_time(
                         shop.exchange)
     shop.rows |= {f"n{n}": {"id": f"n{n}", "rev": 1} for n in range(200)}
     settle(shop)
+    time.sleep(SKEW)
     assert "--as-of" in shop.reindex("run", "--from", export, expect=1).stderr
+    assert "before its date" in shop.reindex("run", "--from", export, "--as-of", "now",
+                                             expect=1).stderr
     assert not shop.indexes()
     assert "--allow-gaps" in shop.reindex("run", "--from", export, "--as-of", "1h", expect=1).stderr
 
@@ -123,17 +126,22 @@ def test_a_copy_that_was_superseded_does_not_win_in_the_new_index(open_shop, eng
     assert shop.documents() == shop.rows
 
 
-@pytest.mark.soak(but=["opensearch"])
-def test_a_lanes_copy_does_not_undo_a_change_in_the_new_index(open_shop, engine, broker, tmp_path):
+@pytest.mark.soak(but=["opensearch-covered", "meilisearch-uncovered"])
+@pytest.mark.parametrize("span", ["covered", "uncovered"])
+def test_a_lanes_copy_does_not_undo_a_change_in_the_new_index(open_shop, engine, broker, tmp_path,
+                                                              span):
     shop, lane, config = open_shop(engine), broker.queue_name(), tmp_path / "lanes.conf"
     broker.exchange_name(f"{lane}.rebuilding")
     config.write_text(f'queues = ({{name = "{shop.queue}"; bindings = ["product.*"];}},'
                       f'{{name = "{lane}"; bindings = ["bulk"]; lane = "background";}});')
     shop.settings |= {"queue.name": None, "queue.bindings": None}
+    if span == "uncovered":
+        shop.reindex("begin", "-c", config)
     shop.bulkhop.start("run", "-c", config, settings=shop.settings).wait_for_log("subscribed")
     wait_until(lambda: broker.consumers(shop.queue) and broker.consumers(lane), 30, "both queues")
     time.sleep(SKEW)
-    shop.reindex("begin", "-c", config)
+    if span == "covered":
+        shop.reindex("begin", "-c", config)
     broker.publish("bulk", [shop.rows["0"]], shop.exchange)
     old, shop.rows["1"] = shop.rows["1"], {"id": 1, "price": 9}
     broker.publish(shop.queue, [shop.rows["1"]])
@@ -240,6 +248,40 @@ def test_a_rollback_over_a_gap_needs_leave(open_shop, engine):
     assert "--allow-gaps" in refused and "--force" in refused and "mistake" in shop.documents()
     shop.reindex("rollback", "--allow-gaps")
     assert shop.documents() == shop.rows
+
+
+def test_a_rollback_that_could_hold_nobody_is_refused(open_shop, opensearch):
+    shop = live(open_shop(opensearch))
+    rebuild(shop, {"id": "mistake"})
+    for lacking in ({"broker__url": None},
+                    {"queue__name": None, "queue__exchange": None, "queue__bindings": None}):
+        assert "--no-live" in shop.reindex("rollback", expect=1, **lacking).stderr
+    assert "mistake" in shop.documents()
+    shop.reindex("rollback", "--no-live", broker__url=None)
+    assert shop.documents() == shop.rows
+
+
+@pytest.mark.soak(but=["opensearch-emptied", "meilisearch-deleted"])
+@pytest.mark.parametrize("fate", ["emptied", "deleted"])
+def test_what_the_live_index_has_lost_is_not_taken_for_deleted(open_shop, engine, fate):
+    shop = live(open_shop(engine, 20))
+    del shop.rows["last"]  # A new index would take its ids for numbers.
+    time.sleep(SKEW)
+    (date,), export, exported = as_of().values(), shop.export(), dict(shop.rows)
+    send_straight(shop, {"id": 1, "price": 9}, {"id": 2, "price": 9})
+    send_straight(shop, {"id": 2}, op="delete")
+    settle(shop)
+    if engine.name == "meilisearch":
+        engine.task("DELETE", f"/indexes/{shop.index}" + "/documents" * (fate == "emptied"))
+    elif fate == "emptied":
+        engine.call("POST", f"/{shop.index}/_delete_by_query", {"query": {"match_all": {}}})
+    else:
+        engine.call("DELETE", "/" + next(iter(engine.call("GET", f"/{shop.index}"))))
+    refused = shop.reindex("run", "--from", export, "--as-of", date, expect=1)
+    assert "1 of the changed documents are gone" in refused.stderr
+    shop.reindex("finish", "--allow-gaps")
+    del exported["2"]
+    assert shop.documents() == exported
 
 
 def test_refusals_stop_a_rollback(open_shop, opensearch):

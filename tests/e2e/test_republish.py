@@ -1,12 +1,13 @@
 """A republish into the live index undoes no change."""
 
 import json
+import os
 import time
 from datetime import datetime
 
 import pytest
 
-from support.journal import SKEW, as_of, own_journal
+from support.journal import SKEW, as_of, cover, own_journal
 from support.rebuilding import Shop, repeating
 from support.route import ids, numbered
 from support.trial import by_id, deletion
@@ -120,6 +121,18 @@ def test_a_file_is_read_once_its_command_has_ended(route, export, tmp_path):
     route.command("publish", export, "--", "false", expect=1)
     assert "cannot run" in route.command("publish", "--", tmp_path / "none", expect=1).stderr
     assert ids(route.broker.drain(route.queue)) == [0, 1, 2]
+
+
+@on_opensearch
+def test_a_file_that_is_older_than_its_date_is_refused(route, export):
+    os.utime(export, (time.time() - 3600,) * 2)
+    consumer = route.start()
+    wait_until(lambda: cover(route.engine, route.settings["sink.journal"], route.queue))
+    for flags in (["--as-of", "now"], ["--", "true"]):
+        assert "before its date" in route.command("publish", export, *flags, expect=1).stderr
+    assert route.stop(consumer) == [] and route.documents() == {}
+    route.command("publish", export, "--as-of", "now", "--allow-gaps")
+    assert route.broker.depth(route.queue) == 3
 
 
 @on_opensearch

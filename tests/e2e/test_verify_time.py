@@ -80,6 +80,7 @@ def test_a_file_is_old_however_it_is_given(open_shop, opensearch):
         redirected = subprocess.run(command, stdin=file, capture_output=True, text=True, timeout=60)
     assert redirected.returncode == 1 and "--as-of" in redirected.stderr
     time.sleep(SKEW)
+    assert "before its date" in repair(audit, "--from", export, "--as-of", "now", expect=1)["error"]
     assert "to that file" in repair(audit, "--from", export, "--", "true", expect=1)["error"]
     assert shop.documents() == shop.rows
 
