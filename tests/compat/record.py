@@ -15,11 +15,7 @@ All else is written here. Never record over the folder of an earlier release.
 
 With `journal`, it records only tests/compat/journal-FORMAT, which needs no release. That folder
 starts with a journal.conf, and is never recorded over either. Its dates must not be in the future
-on any machine that runs the tests, so record it with the clocks set back. Debian's faketime does
-that for this program and for bulkhop:
-
-    DONT_FAKE_MONOTONIC=1 PYTHONPATH=tests/e2e faketime -f -5y \\
-        /usr/bin/python3 tests/compat/record.py CHECKOUT journal
+on any machine that runs the tests, so they are set back five years. That needs Debian's faketime.
 """
 
 import json
@@ -159,6 +155,7 @@ WITHOUT_FIELD = {"line": f"{AFTER_STORING[-1]['line']} --set mapping.definition=
 
 
 JOURNALED = "-c journal.conf"
+SET_BACK = 5 * 365 * 86400  # seconds
 # What a later release does with the journal. A new lifetime has it rewrite the queue's document.
 AFTER_JOURNALING = [
     {"line": f"{line} {JOURNALED} --set sink.journal_for=875000h", "env": {"PARKED": "nothing"}}
@@ -286,6 +283,12 @@ def leave_gap(stage: Stage, proxy: HttpProxy, process: Process) -> None:
     wait_until(lambda: any(cover["gaps"] for cover in stage.covers().values()))
 
 
+def set_clock_back(runner: Runner) -> None:
+    """Only bulkhop's, since Python cannot sleep under these variables."""
+    library = check_output(["faketime", "-f", "+0", "printenv", "LD_PRELOAD"], text=True).strip()
+    runner.env |= {"LD_PRELOAD": library, "FAKETIME": f"-{SET_BACK}", "DONT_FAKE_MONOTONIC": "1"}
+
+
 def leave_journal(stage: Stage) -> Json:
     """A gap; parked messages; changes to most of their documents; and then waiting copies that are
     older than those changes."""
@@ -293,6 +296,7 @@ def leave_journal(stage: Stage) -> Json:
         stage.broker.publish(stage.name, messages)
         time.sleep(2 * SKEW)
 
+    set_clock_back(stage.bulkhop)
     stage.write_index(stage.name, {
         "documents": {}, "primaryKey": "id", "settings": {"filterableAttributes": ["seller"]},
     } if isinstance(stage.engine, Meilisearch) else {
@@ -304,7 +308,7 @@ def leave_journal(stage: Stage) -> Json:
                               {"SINK": proxy.url, "PARKED": "bad"})
         leave_gap(stage, proxy, process)
         publish(*({"id": id} for id in (1, 2, 3, 11, 12, 13)))
-        date = as_of()
+        date = as_of(SET_BACK)
         publish(*(Message({"id": id, "seller": "b" if id == 4 else "a", "was": "parked"},
                           {"kind": "bad"}) for id in range(6)),
                 Message({"id": 6, "rev": 1}, {"kind": "bad"}),
@@ -314,7 +318,7 @@ def leave_journal(stage: Stage) -> Json:
                 *(Message({"id": id, "stock": 1}, {"op": "update"}) for id in (3, 13)),
                 Message({"seller": "b"}, {"kind": "ban"}),
                 *(Message({"id": id}, {"kind": "draft"}) for id in (5, 15)),
-                {"id": 6, "rev": 2}, Message({"id": 16, "stock": 1}, as_of()))
+                {"id": 6, "rev": 2}, Message({"id": 16, "stock": 1}, as_of(SET_BACK)))
         assert process.stop() == 0
     stage.broker.publish(stage.name, (
         Message({"id": id, "seller": "b" if id == 14 else "a", "was": "copied"}, date)
