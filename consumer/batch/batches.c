@@ -103,9 +103,10 @@ static void note_unwritten(struct window *window, struct entry *entry)
 void batches_finish(struct window *window, struct entry *entry)
 {
     const bool is_parked = entry->parking.message != NULL;
+    const bool is_skipped = entry->plan->count == 0 && !entry->plan->wants_answer;
     if (entry->ticket > window->unacked.recorded)
         batches_add_pending(&window->unacked.to_record, entry);
-    else if (entry->plan->count == 0 || (is_parked && (entry->plan->count == 1 || entry->untried)))
+    else if (is_skipped || (is_parked && (entry->plan->count <= 1 || entry->untried)))
         batches_add_pending(&window->unacked.to_ack, entry);
     else
         settle(window, entry);
@@ -148,7 +149,7 @@ static void conclude(struct window *window, struct entry *entry)
     } else if (outcome->wants_answer) {
         entry->batch->marker = entry;
         close_batch(window, entry->batch);
-        settle(window, entry);
+        batches_finish(window, entry);
     } else {
         batches_finish(window, entry);
     }

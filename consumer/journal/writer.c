@@ -174,12 +174,21 @@ static struct pending_record *open_record(struct journal *journal)
     return pending;
 }
 
+/* A marker has no entry. But once `wait` returns, the queue's journal must have begun. */
+static uint64_t await_document(struct journal_author *author)
+{
+    if (!author->is_queue || author->has_had_document || author->journal->health != JOURNAL_UP)
+        return 0;
+    tell_of(author);
+    return open_record(author->journal)->number;
+}
+
 uint64_t journal_note(struct journal_author *author, const struct outcome *outcome)
 {
     struct journal *journal = author->journal;
     struct journal_entry entry;
     if (!journal_entry_make(outcome, &journal->scratch, &entry))
-        return 0;
+        return outcome->operation == NULL ? await_document(author) : 0;
     if (author->copies_for != NULL) {
         entry.index = text_of(author->copies_for);
         entry.outcome = TEXT(OUTCOME_COPIED);

@@ -56,7 +56,7 @@ struct journal_author *journal_join_catchup(struct journal *journal, const char 
  * yet. What is unwritten becomes a part of it. The queue must have joined. */
 struct journal_gap journal_hand_over_gap(struct journal *journal, const char *queue);
 void journal_take_over_gap(struct journal *journal, const char *queue, struct journal_gap gap);
-/* Returns the entry's ticket; or 0, if the outcome needs no entry. */
+/* Returns the ticket that the message has to wait for; or 0. */
 uint64_t journal_note(struct journal_author *author, const struct outcome *outcome);
 
 /* The life of a queue's subscription. The flags are those of lane_on_subscribed. */

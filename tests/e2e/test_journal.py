@@ -10,7 +10,7 @@ from support.broker import Message
 from support.http_proxy import Reply
 from support.journal import as_of, cover, entries, own_journal
 from support.route import numbered
-from support.trial import deletion
+from support.trial import SINGLE_ACTIVE, deletion
 from support.waiting import wait_until
 
 RULES = '({ when = "{/draft}"; is = ["true"]; op = "skip"; })'
@@ -228,3 +228,14 @@ def test_one_node_stays_green_and_a_hosted_engine_chooses_the_replicas(
     assert len(entries(engine, route.journal)) == 3
     health = engine.call("GET", f"/_cluster/health/{route.journal}")
     assert health["status"] == ("yellow" if hosted else "green")
+
+
+@pytest.mark.parametrize("engine", ["opensearch"], indirect=True)
+def test_once_wait_returns_the_queue_has_a_journal(route_to, engine, http_proxy):
+    route = route_to(engine, "classic", SINGLE_ACTIVE)
+    route.settings["sink.journal"] = journal = own_journal(engine)
+    proxy = http_proxy(engine)
+    proxy.journal_hook = lambda request: time.sleep(1.5) if request.is_write else None
+    route.start(sink__url=proxy.url).wait_for_log("subscribed")
+    route.command("wait")
+    assert cover(engine, journal, route.queue)
