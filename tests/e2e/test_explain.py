@@ -121,7 +121,9 @@ def test_a_routed_document_is_found(route, engine, journal):
 def test_indexes_that_messages_choose(route, engine):
     prefix = engine.index_name()
     route.settings |= {"mapping.index": prefix + "-{/to}", "sink.indexes": prefix + "-*"}
-    route.publish([{"id": 1, "to": "a"}, {"id": 1, "to": "b"}, deletion(1, to="b")])
+    route.publish([{"id": 1, "to": "a"}])
+    route.drain()  # Writes to two indexes may end in either order.
+    route.publish([{"id": 1, "to": "b"}, deletion(1, to="b")])
     route.drain()
     assert explain(route, "1")["summary"].endswith(f"; the id is stored in {prefix}-a.")
     assert story(explain(route, "1", "--index", f"{prefix}-a")) == [("index", "stored", None)]
