@@ -207,10 +207,9 @@ uint64_t text_hash(struct text text, uint64_t seed)
     return hash ^ (hash >> 32);
 }
 
-/* The secret seed is the address at which the system has loaded the C library. */
-uint64_t text_hash_for_table(struct text text, uint64_t seed)
+uint64_t text_hash_words(struct text text, uint64_t seed)
 {
-    uint64_t hash = random_mix(seed ^ (uintptr_t)stderr) + text.size, word;
+    uint64_t hash = random_mix(seed) + text.size, word;
     for (; text.size >= sizeof(word); text = text_after(text, sizeof(word))) {
         memcpy(&word, text.data, sizeof(word));
         hash = random_mix(hash ^ word);
@@ -218,6 +217,12 @@ uint64_t text_hash_for_table(struct text text, uint64_t seed)
     for (word = 0; text.size > 0; text.size--)
         word = word << 8 | (uint8_t)text.data[text.size - 1];
     return random_mix(hash ^ word);
+}
+
+/* The secret seed is the address at which the system has loaded the C library. */
+uint64_t text_hash_for_table(struct text text, uint64_t seed)
+{
+    return text_hash_words(text, seed ^ (uintptr_t)stderr);
 }
 
 size_t text_distance(struct text a, struct text b)

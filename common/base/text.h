@@ -108,6 +108,8 @@ size_t text_utf8_prefix(struct text text);
 bool text_has_capital(struct text text);
 /* The same in every process and release, so anyone can make texts that collide. */
 uint64_t text_hash(struct text text, uint64_t seed);
+/* Faster for long texts, and better mixed. It differs only with the byte order of the machine. */
+uint64_t text_hash_words(struct text text, uint64_t seed);
 /* For a table of other people's texts. The hash differs from one process to the next. */
 uint64_t text_hash_for_table(struct text text, uint64_t seed);
 /* How many single-byte edits turn `a` into `b`. */

@@ -22,31 +22,53 @@ static bool read_exponent(struct text rest, int64_t *exponent)
            *exponent <= MAX_EXPONENT;
 }
 
-struct text json_number_as_whole(struct text number, struct buffer *scratch)
+/* Leaves the sign and the digits in `out`, without zeros at either end, or "0". `exponent` is the
+ * power of ten that goes with them. */
+static bool reduce(struct text number, struct buffer *out, int64_t *exponent)
 {
     struct text rest = number;
     const size_t sign = text_skip(&rest, "-");
     const struct text whole = take_digits(&rest);
-    if (whole.size == 0 || rest.size == 0)
-        return number;
     const struct text fraction = text_skip(&rest, ".") ? take_digits(&rest) : TEXT("");
-    int64_t exponent;
-    if (!read_exponent(rest, &exponent))
-        return number;
-
-    scratch->size = 0;
-    buffer_append(scratch, text_first(number, sign));
+    if (whole.size == 0 || !read_exponent(rest, exponent))
+        return false;
+    out->size = 0;
+    buffer_append(out, text_first(number, sign));
     for (size_t i = 0; i < whole.size + fraction.size; i++) {
         const char *digit = i < whole.size ? &whole.data[i] : &fraction.data[i - whole.size];
-        if (*digit != '0' || scratch->size > sign)
-            buffer_append_byte(scratch, *digit);
+        if (*digit != '0' || out->size > sign)
+            buffer_append_byte(out, *digit);
     }
-    if (scratch->size == sign)
-        return TEXT("0");
-    for (exponent -= (int64_t)fraction.size; exponent < 0; exponent++)
-        if (scratch->data[--scratch->size] != '0')
-            return number;
+    for (*exponent -= (int64_t)fraction.size; out->size > sign && out->data[out->size - 1] == '0';
+         out->size--)
+        ++*exponent;
+    if (out->size == sign) {
+        out->size = 0;
+        buffer_append_byte(out, '0');
+        *exponent = 0;
+    }
+    return true;
+}
+
+struct text json_number_as_whole(struct text number, struct buffer *scratch)
+{
+    struct text rest = number;
+    int64_t exponent;
+    text_skip(&rest, "-");
+    take_digits(&rest);
+    if (rest.size == 0 || !reduce(number, scratch, &exponent) || exponent < 0)
+        return number;
     for (; exponent > 0; exponent--)
         buffer_append_byte(scratch, '0');
+    return buffer_text(scratch);
+}
+
+struct text json_number_reduce(struct text number, struct buffer *scratch)
+{
+    int64_t exponent;
+    if (!reduce(number, scratch, &exponent))
+        return number;
+    buffer_append_byte(scratch, 'e');
+    buffer_append_integer(scratch, exponent);
     return buffer_text(scratch);
 }

@@ -81,6 +81,12 @@ static void check_added_field(const struct meeting *meeting, const char *setting
                             setting));
 }
 
+static bool makes_fingerprints(const struct meeting *meeting)
+{
+    return text_of(meeting->use->queue->mapping.fingerprint.field).size > 0 &&
+           !meeting->check->engine->skips_unchanged;
+}
+
 static void check_added_fields(const struct meeting *meeting)
 {
     const struct shape_settings *shape = &meeting->use->shape;
@@ -89,6 +95,9 @@ static void check_added_fields(const struct meeting *meeting)
         return;
     if (use_versioning(meeting->use, meeting->check->engine) == VERSIONED_BY_FIELD)
         check_added_field(meeting, "mapping.version_field", shape->version_field.text);
+    if (makes_fingerprints(meeting))
+        check_added_field(meeting, "mapping.fingerprint_field",
+                          meeting->use->queue->mapping.fingerprint.field);
     for (size_t i = 0; i < shape->set.count; i++)
         if (!shape->set.items[i].optional)
             check_added_field(meeting, "mapping.set", shape->set.items[i].name);
@@ -114,8 +123,19 @@ static void check_matched_field(const struct meeting *meeting, const char *field
                      subject->facts.exists ? "does not show the field" : "does not exist", field);
 }
 
+static void check_right_to_skip(const struct meeting *meeting)
+{
+    const struct subject *subject = meeting->subject;
+    struct check *check = meeting->check;
+    if (subject->scratch == NULL && !text_has(text_of(subject->index), '*') &&
+        check->engine->inspect->forbids_reading(check->catalog.client, subject->index))
+        report(meeting, false,
+               "may not be read, so mapping.fingerprint_field skips nothing; grant read on it");
+}
+
 void check_suits(struct check *check, const struct subject *subject)
 {
+    bool has_tried_reading = false;
     for (const struct use *use = check->uses; use < check->uses + check->use_count; use++) {
         const struct meeting meeting = {.check = check, .subject = subject, .use = use};
         if (!use_may_reach(use, subject->index))
@@ -123,6 +143,9 @@ void check_suits(struct check *check, const struct subject *subject)
         check_ops(&meeting);
         check_routing(&meeting);
         check_added_fields(&meeting);
+        if (makes_fingerprints(&meeting) && !has_tried_reading)
+            check_right_to_skip(&meeting);
+        has_tried_reading |= makes_fingerprints(&meeting);
         for (size_t i = 0; i < use->shape.where.count; i++)
             check_matched_field(&meeting, use->shape.where.items[i].name);
     }

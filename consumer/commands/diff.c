@@ -92,6 +92,18 @@ static bool read_arguments(struct invocation *invocation, struct diff *diff, str
            invocation_load(invocation, NEED_SINK, error);
 }
 
+/* Those of any index, since the two may go by other names than in the settings. */
+static bool ignore_fingerprints(const struct sink_settings *sink, struct arena *arena,
+                                struct diff *diff, struct error *error)
+{
+    bool good = true;
+    for (size_t i = 0; good && i < sink->fingerprint_fields.count; i++) {
+        const char *field = sink->fingerprint_fields.items[i].name;
+        good = edits_add_paths(&(struct strings){&field, 1}, arena, &diff->ignored, error);
+    }
+    return good;
+}
+
 static bool prepare_scans(struct invocation *invocation, struct diff *diff, struct error *error)
 {
     const char *file = invocation_option(invocation, "from-config");
@@ -101,7 +113,8 @@ static bool prepare_scans(struct invocation *invocation, struct diff *diff, stru
     /* With --from-config, the two indexes may well have the same name. */
     diff->a_title = file != NULL ? arena_format(&invocation->arena, "%s of %s", diff->a.index, file)
                                  : diff->a.index;
-    return source != NULL &&
+    return source != NULL && ignore_fingerprints(source, &invocation->arena, diff, error) &&
+           ignore_fingerprints(&invocation->settings.sink, &invocation->arena, diff, error) &&
            (diff->b.client = sync_client_create(NULL, &invocation->settings.sink, error)) != NULL &&
            ((diff->a.client = sync_client_create(NULL, source, error)) != NULL ||
             FAIL_IN(error, "--from-config"));

@@ -41,6 +41,7 @@ struct call {
 struct job_calls {
     void (*write)(struct call *call);
     void (*look_up)(struct call *call);
+    void (*look_up_fingerprints)(struct call *call); /* For a job with a `fingerprint_field`. */
     void (*search)(struct call *call);
     void (*list_names)(struct call *call); /* For a search with `on_name`. */
     /* Other processes may create the same index at once, and any of them may die at any step. */

@@ -18,8 +18,9 @@ struct engine {
     bool checks_existence; /* A create can leave a stored document alone, and an update a missing
                               one, without a lookup first. */
     bool has_bare_lookups; /* A lookup can leave the documents out, and say only which exist. */
-    bool queues_writes;  /* Writes wait in a queue, unseen by lookups, and outlive their sender. */
-    bool merges_objects; /* An update merges nested objects, instead of replacing them. */
+    bool queues_writes;   /* Writes wait in a queue, unseen by lookups, and outlive their sender. */
+    bool merges_objects;  /* An update merges nested objects, instead of replacing them. */
+    bool skips_unchanged; /* By itself, so fingerprints would save nothing. */
     bool has_translog;
     bool has_dry_runs; /* Required of an engine that assigns ids. */
     bool can_block_writes;

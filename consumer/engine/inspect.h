@@ -52,6 +52,8 @@ struct inspect_calls {
     bool (*try_index)(struct sync_client *, const char *index, struct error *);
     /* If the engine `has_versions`: whether it forbids reading or writing the index by id. */
     bool (*forbids_index)(struct sync_client *, const char *index);
+    /* The same, for reading alone. */
+    bool (*forbids_reading)(struct sync_client *, const char *index);
     /* `error` is for FIELD_INEXACT. */
     enum field_match (*try_field)(struct sync_client *, const char *index, const char *field,
                                   struct error *);

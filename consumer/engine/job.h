@@ -31,7 +31,8 @@ struct doubt_listener {
 struct stored {
     struct revision revision;
     struct text document;
-    bool lacks_index; /* Not even its index exists. An engine need not tell. */
+    int64_t fingerprint; /* Only for a job with a `fingerprint_field`. */
+    bool lacks_index;    /* Not even its index exists. An engine need not tell. */
 };
 
 typedef void sink_found_fn(const struct operation *key, const struct stored *stored);
@@ -58,6 +59,9 @@ struct sink_job {
     sink_found_fn *on_found;
     bool with_vectors; /* The lookup is for a copy, so it wants the vectors that a user gave. */
     bool bare;         /* The lookup wants to know only whether the documents exist. */
+    /* Unless NULL, the lookup wants only the revisions and this field. It is fastest where that has
+     * the key's own `fingerprint`. Not for an engine that `skips_unchanged`. */
+    const char *fingerprint_field;
 };
 
 struct match {
@@ -86,6 +90,7 @@ struct index_sight {
     bool is_hidden; /* The engine does not say. Never so of a declared index. */
     bool was_missing, is_alias;
     bool spans_indexes; /* An alias, of which only one index takes the writes. */
+    bool takes_copies;  /* A stored document can be written back as it is, and stays the same. */
     uint64_t birth;     /* Unless 0, it tells a plain index from an earlier one of that name. */
 };
 
@@ -93,6 +98,7 @@ struct index_sight {
 struct index_job {
     const struct index_declaration *declaration; /* Or NULL. */
     const char *index;
+    bool asks_about_copies; /* The look is for `takes_copies` alone. */
     bool resets; /* An index that exists is given its settings again, if the engine can do that. */
     /* VERDICT_STORED, or a retry, whose words are good during the call. */
     void (*done)(void *context, struct verdict verdict, struct index_sight sight);

@@ -46,7 +46,9 @@ void sink_start(struct sink *sink, const struct sink_job *job)
     struct call *call = open_call(sink, (struct call){.job = *job});
     call->verdicts = arena_alloc(&call->arena, job->count + 1, sizeof(*call->verdicts));
     assert(job->count > 0 || job->on_found == NULL);
-    if (job->on_found != NULL)
+    if (job->fingerprint_field != NULL)
+        sink->engine->look_up_fingerprints(call);
+    else if (job->on_found != NULL)
         sink->engine->look_up(call);
     else if (job->count > 0)
         sink->engine->write(call);

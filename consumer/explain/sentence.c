@@ -153,7 +153,9 @@ static void say_state(const struct focus *focus)
         return;
     }
     const bool was_deleted = is_delete(focus->change);
-    say_change(focus, was_deleted ? "Deleted from " : "Stored in ");
+    say_change(focus, was_deleted                                    ? "Deleted from "
+                      : text_is(focus->change->outcome, "unchanged") ? "Found unchanged in "
+                                                                     : "Stored in ");
     if (sighting == SIGHTING_UNKNOWN)
         say(focus, ", but whether it is there now is unknown", TEXT(""));
     else if (was_deleted && sighting == SIGHTING_STORED)

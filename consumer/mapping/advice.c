@@ -80,7 +80,7 @@ static void advise(const struct search *search, struct arena *arena, struct erro
 
 void advice_find_id(struct mapper *mapper, const struct shape *shape)
 {
-    const struct part *hole = shape->id.parts;
+    const struct template_part *hole = shape->id.parts;
     if (!mapper->is_json || shape->each != NULL || hole->next != NULL ||
         hole->source->kind != SOURCE_POINTER)
         return;

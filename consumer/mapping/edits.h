@@ -43,6 +43,9 @@ struct edits {
 /* The results live in `arena`, or in the settings. */
 bool edits_compile_paths(const struct strings *names, struct arena *arena,
                          struct field_paths *paths, struct error *error);
+/* Adds to paths that are compiled already. */
+bool edits_add_paths(const struct strings *names, struct arena *arena, struct field_paths *paths,
+                     struct error *error);
 bool edits_compile_fields(const struct field_settings *settings, struct scopes *scopes,
                           struct arena *arena, struct fields *fields, struct error *error);
 /* A `version_field` becomes the last field of `set`. */

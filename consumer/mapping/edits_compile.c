@@ -41,10 +41,19 @@ static bool compile_path(const char *name, bool selects, struct arena *arena,
 bool edits_compile_paths(const struct strings *names, struct arena *arena,
                          struct field_paths *paths, struct error *error)
 {
-    paths->items = arena_alloc(arena, names->count, sizeof(*paths->items));
-    paths->count = names->count;
+    *paths = (struct field_paths){0};
+    return edits_add_paths(names, arena, paths, error);
+}
+
+bool edits_add_paths(const struct strings *names, struct arena *arena, struct field_paths *paths,
+                     struct error *error)
+{
+    const struct field_path *earlier = paths->items;
+    paths->items = arena_alloc(arena, paths->count + names->count, sizeof(*paths->items));
+    for (size_t i = 0; i < paths->count; i++)
+        paths->items[i] = earlier[i];
     for (size_t i = 0; i < names->count; i++)
-        if (!compile_path(names->items[i], true, arena, &paths->items[i], error))
+        if (!compile_path(names->items[i], true, arena, &paths->items[paths->count++], error))
             return false;
     return true;
 }

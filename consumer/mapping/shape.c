@@ -109,13 +109,18 @@ static bool compile_each(const struct compiler *compiler, struct template_source
     return shape->each != NULL || FAIL_IN(compiler->error, "%s", source.origin);
 }
 
+static bool is_plain_name(const char *field)
+{
+    return strpbrk(field, "./{*,") == NULL && field[0] != '_';
+}
+
 static bool compile_version_field(const struct compiler *compiler, struct template_source source,
                                   struct shape *shape)
 {
     const char **known = compiler->mapping->version_fields;
     if (text_of(source.text).size == 0)
         return true;
-    if (strpbrk(source.text, "./{*,") != NULL || source.text[0] == '_')
+    if (!is_plain_name(source.text))
         return FAIL(compiler->error,
                     "%s: expected the plain name of a top-level field, such as stock_version",
                     source.origin);
@@ -256,6 +261,24 @@ static bool compile_time(const struct compiler *compiler, struct template_source
                  source.origin));
 }
 
+static bool check_fingerprint(const struct compiler *compiler,
+                              const struct fingerprint_settings *settings)
+{
+    struct mapping *mapping = compiler->mapping;
+    const struct text field = text_of(settings->field);
+    if (!is_plain_name(field.data))
+        return FAIL(compiler->error, "mapping.fingerprint_field: expected the plain name of a "
+                                     "top-level field, such as fingerprint");
+    for (size_t i = 0; i < mapping->sink->version_fields.count; i++)
+        if (text_is(field, mapping->sink->version_fields.items[i].name))
+            return FAIL(compiler->error,
+                        "mapping.fingerprint_field: %s is a version_field; choose another name",
+                        field.data);
+    return edits_compile_paths(&settings->ignore, &mapping->arena, &(struct field_paths){0},
+                               compiler->error) ||
+           FAIL_IN(compiler->error, "mapping.fingerprint_ignore");
+}
+
 bool mapping_compile(struct mapping *mapping, const struct mapping_settings *settings,
                      const struct sink_settings *sink, struct error *error)
 {
@@ -271,7 +294,8 @@ bool mapping_compile(struct mapping *mapping, const struct mapping_settings *set
         return FAIL(error,
                     "with mapping.format = bulk, sink.indexes must list what a message may name");
     if (!compile_shape(&compiler, &settings->shape, &mapping->usual) ||
-        !compile_time(&compiler, settings->time))
+        !compile_time(&compiler, settings->time) ||
+        !check_fingerprint(&compiler, &settings->fingerprint))
         return false;
     for (; mapping->rule_count < settings->rules.count; mapping->rule_count++) {
         struct rule *rule = &mapping->rules[mapping->rule_count];

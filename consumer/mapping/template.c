@@ -146,7 +146,7 @@ static bool serves(enum use use, enum json_type type)
 
 /* A value that does not serve gives way to any fallback. If none serves, a use that keeps JSON's
  * types takes an object, or else a null. */
-static bool fill_part(const struct part *part, enum use use, struct subject *subject,
+static bool fill_part(const struct template_part *part, enum use use, struct subject *subject,
                       struct filling *filling, struct error *error)
 {
     struct error cause;
@@ -175,7 +175,7 @@ static bool fill_part(const struct part *part, enum use use, struct subject *sub
 static bool join_parts(const struct text_template *form, enum use use, struct subject *subject,
                        struct buffer *out, struct error *error)
 {
-    for (const struct part *part = form->parts; part != NULL; part = part->next) {
+    for (const struct template_part *part = form->parts; part != NULL; part = part->next) {
         struct filling filling;
         if (!fill_part(part, use, subject, &filling, error))
             return false;
@@ -194,7 +194,7 @@ bool template_render_url(const struct text_template *form, struct subject *subje
                          struct buffer *out, struct error *error)
 {
     bool in_path = true;
-    for (const struct part *part = form->parts; part != NULL; part = part->next) {
+    for (const struct template_part *part = form->parts; part != NULL; part = part->next) {
         struct filling filling;
         if (!fill_part(part, USE_NAME, subject, &filling, error))
             return false;

@@ -29,15 +29,15 @@ struct source {
 };
 
 /* A hole; or plain text, as a literal. */
-struct part {
-    struct part *next;
+struct template_part {
+    struct template_part *next;
     struct text written;
     bool is_hole;
     struct source *source;
 };
 
 struct text_template {
-    struct part *parts; /* NULL if the template is empty. */
+    struct template_part *parts; /* NULL if the template is empty. */
     struct text written;
     bool reads_json, reads_item, reads_fetched;
     bool is_constant;

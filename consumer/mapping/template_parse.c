@@ -183,7 +183,7 @@ static bool parse_hole(struct parser *parser, struct source *first)
     return text_skip(&parser->rest, "}") || FAIL(parser->error, "a hole is not closed with }");
 }
 
-static bool parse_part(struct parser *parser, struct part *part)
+static bool parse_part(struct parser *parser, struct template_part *part)
 {
     part->written = parser->rest;
     part->source = arena_alloc(parser->arena, 1, sizeof(*part->source));
@@ -205,7 +205,7 @@ bool template_compile(struct text written, struct scopes *scopes, struct arena *
     struct parser parser = {
         .rest = own, .scopes = scopes, .arena = arena, .form = form, .error = error};
     *form = (struct text_template){.written = own, .is_constant = true};
-    for (struct part **end = &form->parts; parser.rest.size > 0; end = &(*end)->next) {
+    for (struct template_part **end = &form->parts; parser.rest.size > 0; end = &(*end)->next) {
         *end = arena_alloc(arena, 1, sizeof(**end));
         if (!parse_part(&parser, *end))
             return false;

@@ -65,6 +65,12 @@ struct operation {
     struct text id; /* Empty if the engine assigns the id. */
     struct text routing, pipeline;
     struct text document; /* A valid JSON object. Empty for a delete. */
+    int64_t fingerprint;  /* In that document, once it is stamped; else 0. */
+
+    /* Of a write that operations were folded into: the last of them that took effect; else NULL.
+     * Where fingerprints are made, `replaces` is the document that they were folded over. */
+    const struct operation *stands_for;
+    struct text replaces;
 
     /* If the document has yet to be fetched: from where, and how the mapper is to finish it. Until
      * then `document` has only the fields that mapping.set adds. */
@@ -97,6 +103,7 @@ enum drop_cause {
     DROP_MISSING,
     DROP_PIPELINE,
     DROP_SUPERSEDED,
+    DROP_UNCHANGED,
     DROP_COUNT,
 };
 
@@ -128,8 +135,8 @@ struct verdict {
 
 static inline const char *drop_cause_name(enum drop_cause cause)
 {
-    static const char *const names[DROP_COUNT] = {"none",    "stale",    "exists",
-                                                  "missing", "pipeline", "superseded"};
+    static const char *const names[DROP_COUNT] = {"none",     "stale",      "exists",   "missing",
+                                                  "pipeline", "superseded", "unchanged"};
     return names[cause];
 }
 

@@ -93,6 +93,11 @@ static struct stages *open_stages(struct pipeline *pipeline, struct event_base *
     const bool is_live = !pipeline_has_target(pipeline);
     const bool is_first = queue == first_unpaused(setup->settings);
     assert(queue != NULL);
+    const bool minds = sink->fingerprint_fields.count > 0 &&
+                       !engine_of(sink->engine)->skips_unchanged &&
+                       setup->target.provenance != PROVENANCE_COPIES;
+    const bool stamps = minds && setup->target.provenance == PROVENANCE_MESSAGES &&
+                        text_of(queue->mapping.fingerprint.field).size > 0;
     const struct stages_options options = {
         .sink = sink,
         .batch = &queue->batch,
@@ -102,6 +107,8 @@ static struct stages *open_stages(struct pipeline *pipeline, struct event_base *
         .creates_at_once = is_first,
         .sweeps = is_live && queue == find_sweeper(setup->settings),
         .sweeps_journal = is_live && is_first && setup->journal != NULL,
+        .minds_fingerprints = minds,
+        .fingerprint = stamps ? &queue->mapping.fingerprint : NULL,
         .journal = setup->only_notes ? NULL : setup->journal,
         .author = pipeline->author,
         .retry_for = queue->failure.retry_for,

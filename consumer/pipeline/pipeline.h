@@ -11,6 +11,13 @@
 #include "pipeline/stats.h"
 #include "stages/stages.h"
 
+/* What a pipeline's operations are to a fingerprint. */
+enum provenance {
+    PROVENANCE_MESSAGES,
+    PROVENANCE_REPAIRS, /* They keep parts of what is stored, and must not be skipped. */
+    PROVENANCE_COPIES,  /* Of stored documents, whose fingerprints stay true. */
+};
+
 /* What a command other than `run` writes: only the operations on `names`, and those into `into`.
  * Such a pipeline keeps order, never requeues, and logs only trouble, unless the level is debug. */
 struct pipeline_target {
@@ -18,6 +25,7 @@ struct pipeline_target {
     const char *into;
     const struct diversion *diversion; /* Optional: takes the engine's place. */
     int64_t max_rate;                  /* Messages a second; 0 for any. */
+    enum provenance provenance;
 };
 
 /* Everything that the setup and the input point to must outlive the pipeline. */

@@ -242,8 +242,10 @@ static bool run(struct transfer *transfer, const char *into, struct error *error
     const struct feed_input input = {.name = transfer->from,
                                      .listener = {on_outcome, &rebuild->carry.ledger}};
     struct pipeline_setup setup;
-    if (!runtime_set_up_pipeline(runtime, model, into, &setup, error) ||
-        (transfer->pipeline = pipeline_from_feed(runtime->loop, &setup, &input, error)) == NULL)
+    if (!runtime_set_up_pipeline(runtime, model, into, &setup, error))
+        return false;
+    setup.target.provenance = PROVENANCE_COPIES;
+    if ((transfer->pipeline = pipeline_from_feed(runtime->loop, &setup, &input, error)) == NULL)
         return false;
     const bool good = write_all(transfer, error);
     runtime_end_pipeline(runtime, transfer->pipeline);

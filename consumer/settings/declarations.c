@@ -143,6 +143,57 @@ void declarations_list_versioned(struct settings *settings)
     settings->sink.version_fields.items = arena_take(&settings->arena, &fields);
 }
 
+static void add_pair(struct buffer *pairs, struct pair pair)
+{
+    const struct pair *all = (const void *)pairs->data;
+    for (size_t i = 0; i < pairs->size / sizeof(pair); i++)
+        if (strcmp(all[i].name, pair.name) == 0 && strcmp(all[i].value, pair.value) == 0)
+            return;
+    buffer_append_item(pairs, &pair, sizeof(pair));
+}
+
+static void list_fingerprints(const struct queue_settings *queue, struct arena *arena,
+                              struct buffer *fields)
+{
+    const char *field = queue->mapping.fingerprint.field;
+    struct shape_settings shape;
+    if (text_of(field).size == 0)
+        return;
+    add_pair(fields, (struct pair){.name = field,
+                                   .value = queue->mapping.format == FORMAT_BULK ? "*" : ""});
+    for (size_t at = 0; writes_next_shape(queue, &at, &shape);)
+        if (!text_is_any_case(text_of(shape.op.text), "delete"))
+            add_pair(fields,
+                     (struct pair){.name = field,
+                                   .value = make_pattern(text_of(shape.index.text), arena)});
+}
+
+void declarations_list_fingerprints(struct settings *settings)
+{
+    struct buffer fields = {0};
+    for (size_t i = 0; i < settings->queue_count; i++)
+        list_fingerprints(&settings->queues[i], &settings->arena, &fields);
+    if (settings->queue_count == 0 || settings->defaults.name != NULL)
+        list_fingerprints(&settings->defaults, &settings->arena, &fields);
+    settings->sink.fingerprint_fields.count = fields.size / sizeof(struct pair);
+    settings->sink.fingerprint_fields.items = arena_take(&settings->arena, &fields);
+}
+
+/* A strict index refuses even a null in a field that it lacks, so a pattern counts only for the
+ * names that a message may choose. */
+const char *declarations_next_fingerprint_field(const struct sink_settings *sink, struct text index,
+                                                size_t *at)
+{
+    while (*at < sink->fingerprint_fields.count) {
+        const struct pair *field = &sink->fingerprint_fields.items[(*at)++];
+        if (text_is(index, field->value) ||
+            (text_matches(index, text_of(field->value)) &&
+             (sink->indexes.count == 0 || strings_match(&sink->indexes, index))))
+            return field->name;
+    }
+    return NULL;
+}
+
 static bool overlap(const char *pattern, struct text index)
 {
     return text_matches(index, text_of(pattern)) || text_matches(text_of(pattern), index);

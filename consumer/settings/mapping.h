@@ -57,6 +57,11 @@ struct fetch_settings {
     struct tls_files tls;
 };
 
+struct fingerprint_settings {
+    const char *field, *salt; /* Without a field, there are no fingerprints. */
+    struct strings ignore;
+};
+
 struct mapping_settings {
     const char *preset;
     enum format format;
@@ -65,6 +70,7 @@ struct mapping_settings {
     struct shape_settings shape;
     struct rules rules;
     struct fetch_settings fetch;
+    struct fingerprint_settings fingerprint;
 };
 
 #endif

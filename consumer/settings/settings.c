@@ -322,6 +322,7 @@ bool settings_load(struct settings *settings, const struct settings_sources *sou
         !fill_queue(&loader, EVERY_QUEUE, &settings->defaults) || !load_listed_queues(&loader))
         return false;
     declarations_list_versioned(settings); /* Of the queues that another process runs, too. */
+    declarations_list_fingerprints(settings);
     if (settings->defaults.name != NULL)
         pick_queues(&loader);
     return shards_expand(settings, error) && check_whole(&loader) &&

@@ -73,6 +73,7 @@ struct sink_settings {
     struct index_declarations declared; /* By all the queues. See declarations.h. */
     struct strings versioned;           /* The same. */
     struct pairs version_fields;        /* The same. */
+    struct pairs fingerprint_fields;    /* The same. */
 };
 
 /* A write that is given up may still land, so its answer is awaited for a second sink.timeout. */

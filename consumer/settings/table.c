@@ -187,6 +187,13 @@ const struct setting setting_table[] = {
     {SHAPE("mapping.set", SETTING_FIELDS, set),
      .help = "Fields to add or replace, by name or pointer: `({ field = \"a\"; value = \"{/b}\"; })`. "
              "With `optional = true`, one without a value is left as it is."},
+    {QUEUE("mapping.fingerprint_field", SETTING_STRING, mapping.fingerprint.field),
+     .help = "Keep a hash of each document in this top-level field, and "
+             "[skip a write that changes nothing](republishing.md#skipping-what-is-unchanged)."},
+    {QUEUE("mapping.fingerprint_salt", SETTING_STRING, mapping.fingerprint.salt),
+     .help = "Any text. Change it to have every document written again."},
+    {QUEUE("mapping.fingerprint_ignore", SETTING_STRINGS, mapping.fingerprint.ignore),
+     .help = "Fields, named as for `drop`, whose change alone is worth no write."},
     {QUEUE("mapping.rules", SETTING_RULES, mapping.rules),
      .help = "`({ when = \"{/op}\"; is = [\"d\"]; op = \"delete\"; })`. The first match overrides "
              "the mapping. They go before a preset's rules; an empty list removes those."},

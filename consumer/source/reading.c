@@ -66,6 +66,8 @@ bool reading_start_pipeline(struct reading *reading, const struct subscription_t
     if (reading->job->diversion != NULL) /* What another alias shows is not compared. */
         setup.target.names.count = 1;
     setup.target.diversion = reading->job->diversion;
+    if (reading->model->mapping.copies)
+        setup.target.provenance = PROVENANCE_COPIES;
     setup.target.max_rate = runtime->settings->defaults.max_rate;
     reading->pipeline =
         terms != NULL

@@ -302,6 +302,24 @@ void fold_apply(struct fold *fold)
     buffer_free(&layers);
 }
 
+const struct operation *fold_last_applied(const struct fold *fold)
+{
+    for (size_t i = fold->count; i-- > 0;)
+        if (fold->verdicts[i].drop == DROP_NONE)
+            return fold->operations[i];
+    return NULL;
+}
+
+void fold_note_unchanged(struct fold *fold)
+{
+    const struct operation *last = fold_last_applied(fold);
+    for (size_t i = 0; i < fold->count; i++) {
+        fold->verdicts[i].looked_up = true;
+        if (fold->operations[i] == last)
+            fold->verdicts[i].drop = DROP_UNCHANGED;
+    }
+}
+
 /* If a write that stands for several operations is refused, the culprit is unknown. If it stands
  * for one, the operations behind that one are sent again: of the versions 7 and 6, 6 was dropped as
  * stale, but is not stale once 7 is refused. */

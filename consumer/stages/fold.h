@@ -47,6 +47,10 @@ void fold_apply(struct fold *fold);
 bool fold_raise_tombstone(struct fold *fold, unsigned slot, int64_t version);
 /* Whether a delete has overtaken `document`, by `tombstones`. */
 bool fold_is_outdated(const struct fold *fold);
+/* After fold_apply: the last operation that took effect; or NULL. */
+const struct operation *fold_last_applied(const struct fold *fold);
+/* For a write that was not needed, since the document was like that already. */
+void fold_note_unchanged(struct fold *fold);
 /* Shares out the verdict on a step that did not end as stored. */
 void fold_fail(struct fold *fold, struct verdict failure);
 /* Such a delete leaves a tombstone of each version that it finds in the document. */

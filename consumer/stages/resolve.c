@@ -46,7 +46,7 @@ struct resolver {
 struct document {
     struct fold fold;
     struct revision revision;
-    struct buffer stored; /* As it was found, if the fold gets only a part of it. */
+    struct buffer stored; /* As it was found, for a fingerprint, or if the fold gets only a part. */
     enum step step;
     uint32_t conflicts;
     bool lacks_index;
@@ -171,11 +171,13 @@ static void begin_fold(const struct resolution *resolution, struct document *doc
     struct buffer part = {0};
     document->revision = stored->revision;
     document->lacks_index = stored->lacks_index;
+    document->stored.size = 0;
     if (resolution->work.chain->engine->has_revisions || !stored->revision.exists) {
+        if (resolution->work.chain->options.fingerprint != NULL)
+            buffer_append(&document->stored, stored->document);
         fold_begin(&document->fold, stored->revision.exists, stored->document);
         return;
     }
-    document->stored.size = 0;
     buffer_append(&document->stored, stored->document);
     fold_copy_needed(&document->fold, stored->document, &part);
     fold_begin(&document->fold, true, buffer_text(&part));
@@ -329,7 +331,9 @@ static struct operation make_write(const struct engine *engine, const struct doc
                               .version = document->revision.version,
                               .routing = first->routing,
                               .pipeline = fold->pipeline,
-                              .document = buffer_text(&fold->document)};
+                              .document = buffer_text(&fold->document),
+                              .stands_for = fold_last_applied(fold),
+                              .replaces = buffer_text(&document->stored)};
     if (engine->has_revisions)
         write.condition = &document->revision;
     if (!fold->exists)
@@ -479,6 +483,8 @@ static void take_verdict(struct resolution *resolution, const struct item *item,
         take_failure(resolution, item, verdict);
     else if (writes_tombstones(resolution->step))
         resolution->work.chain->keeps_tombstones = true;
+    else if (!resolution->is_blind && verdict.drop == DROP_UNCHANGED)
+        fold_note_unchanged(&item->document->fold);
     else if (resolution->is_blind && resolution->step == STEP_WRITE &&
              item->document->fold.raised == 0 && !meets_tombstone(item->document))
         item->document->fold.verdicts[0] = work_keep(&resolution->work, verdict);

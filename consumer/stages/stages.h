@@ -28,6 +28,9 @@ struct stages_options {
     bool sweeps;          /* Old tombstones are deleted, */
     bool sweeps_journal;  /* and old records. */
 
+    bool minds_fingerprints; /* One that a write would leave stale is cleared. */
+    const struct fingerprint_settings *fingerprint; /* Optional: and whole writes get their own. */
+
     struct journal *journal;       /* Without it, no operation may be dated. */
     struct journal_author *author; /* Optional: notes each document that a query writes. */
     int64_t retry_for;             /* How long a dated operation may wait for the journal. */

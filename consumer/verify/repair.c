@@ -119,6 +119,7 @@ static bool write_under_hold(struct repair *repair, struct error *error)
         return false;
     setup.journal = repair->journal;
     setup.only_notes = true;
+    setup.target.provenance = PROVENANCE_REPAIRS;
     if ((repair->pipeline = pipeline_from_feed(runtime->loop, &setup, &input, error)) == NULL)
         return false;
     const bool good = write_slice(repair, error);

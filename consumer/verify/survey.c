@@ -2,6 +2,7 @@
  * and are written in that order. A document that has moved to another routing may be on the same
  * shard, where a later delete of the old copy would remove the new one. */
 #include "common/os/progress.h"
+#include "settings/declarations.h"
 #include "settings/writes.h"
 #include "verify/steps.h"
 
@@ -118,6 +119,26 @@ static struct strings list_version_fields(const struct runtime *runtime, struct 
                             .count = names->size / sizeof(const char *)};
 }
 
+/* A write that changes only what fingerprints ignore is skipped, so those fields may differ. */
+static bool ignore_fingerprints(struct runtime *runtime, struct field_paths *ignored,
+                                struct error *error)
+{
+    const struct queue_settings *queue;
+    const char *field;
+    bool good = true;
+    if (runtime->engine->skips_unchanged)
+        return true;
+    for (size_t at = 0;
+         good && (field = declarations_next_fingerprint_field(
+                      &runtime->settings->sink, text_of(runtime->index), &at)) != NULL;)
+        good = edits_add_paths(&(struct strings){&field, 1}, &runtime->arena, ignored, error);
+    for (size_t i = 0; good && (queue = settings_queue_at(runtime->settings, i)) != NULL; i++)
+        if (runtime_is_fed_by(runtime, queue) && text_of(queue->mapping.fingerprint.field).size > 0)
+            good = edits_add_paths(&queue->mapping.fingerprint.ignore, &runtime->arena, ignored,
+                                   error);
+    return good;
+}
+
 bool survey_index(struct verification *verification, struct error *error)
 {
     struct runtime *runtime = verification->runtime;
@@ -141,6 +162,7 @@ bool survey_index(struct verification *verification, struct error *error)
     progress_begin(&survey.progress, &runtime->log, "comparing");
     /* Counting refreshes, and unlike the scan it fails if it cannot. */
     const bool good =
+        ignore_fingerprints(runtime, &survey.drift.ignored, error) &&
         open_scope(verification, error) &&
         runtime_count_index(runtime, runtime->index, &count, error) &&
         scan_open(&survey.scan, error) && scan_read(&survey.scan, &visitor, error) &&

@@ -20,6 +20,7 @@ from parked import dead
 from report import table, target
 from republishing import lanes, reindex
 from rig import Load, Result, Rig, load
+from skipping import first_load, unchanged, unchanged_embedded
 from trickling import journal_trickle, trickle
 from verifying import verify
 
@@ -172,6 +173,7 @@ BENCHMARKS: dict[str, Callable[[Rig], None]] = {
     each.__name__: each
     for each in (null, lease, opensearch, meilisearch, distant, auto, trickle, bad, bad_tasks,
                  indexes, idle, batching, variety, scale, lanes, reindex, verify, versions,
+                 unchanged, unchanged_embedded, first_load,
                  creates, where, dead, journal_null, journal_opensearch, journal_meilisearch,
                  journal_trickle, journal_disk, explain, dated, dated_memory, tombstones)
 }

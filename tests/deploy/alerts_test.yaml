@@ -148,6 +148,7 @@ tests:
       - {series: 'bulkhop_dropped_total{queue="reset", cause="missing"}', values: 0+1x40}
       - {series: 'bulkhop_messages_total{queue="republished", outcome="stored"}', values: 0+100x40}
       - {series: 'bulkhop_dropped_total{queue="republished", cause="exists"}', values: 0+100x40}
+      - {series: 'bulkhop_dropped_total{queue="republished", cause="unchanged"}', values: 0+98x40}
       - {series: 'bulkhop_messages_total{queue="misdated", outcome="stored"}', values: 0+100x40}
       - {series: 'bulkhop_dropped_total{queue="misdated", cause="superseded"}', values: 0+90x40}
       - {series: 'bulkhop_messages_total{queue="redelivered", outcome="stored"}', values: 0 9x39}

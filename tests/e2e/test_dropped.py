@@ -24,7 +24,7 @@ def dropped(route, messages, **settings):
         client.trust_env = False
         page = client.get(f"http://127.0.0.1:{port}/metrics").text
     counts = dict(re.findall(r'^bulkhop_dropped_total\{.*cause="(\w+)"\} (\d+)$', page, re.M))
-    assert set(counts) == {"stale", "exists", "missing", "pipeline", "superseded"}
+    assert set(counts) == {"stale", "exists", "missing", "pipeline", "superseded", "unchanged"}
     assert sum(map(int, counts.values())) == total("dropped")
     assert total("stored") + total("replaced") == len(messages)
     assert route.stop(process) == []
@@ -58,3 +58,8 @@ def test_what_a_pipeline_drops(route_to, opensearch):
     route = route_to(opensearch)
     opensearch.put_pipeline(route.index, [{"drop": {"if": "ctx.id == 1"}}])
     assert dropped(route, [{"id": 1}, {"id": 2}], mapping__pipeline=route.index) == {"pipeline": 1}
+
+
+def test_a_write_whose_fingerprint_is_stored_is_unchanged(route_to, opensearch):
+    assert dropped(route_to(opensearch), [{"id": 1}, {"id": 1}], mapping__fingerprint_field="print",
+                   batch__max_messages=1, batch__in_flight=1, queue__prefetch=1) == {"unchanged": 1}

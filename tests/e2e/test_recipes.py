@@ -12,6 +12,8 @@ RECIPES = dict(re.findall(r"^## (.*?)\n(.*?)(?=^## |\Z)", PAGE, re.M | re.S))
 QUEUE = re.compile(r"\b\w+-events\b")
 INDEX = re.compile(r'(?<=")(products|passages|orders)(?=["-])')
 MATCHED_FIELD = re.compile(r'where = \( \{ field = "(.*?)"')
+FINGERPRINT = re.compile(r'fingerprint_field *= "(.*?)"')
+IGNORED = re.compile(r'fingerprint_ignore *= \["(.*?)"\]')
 PUBLISH = re.compile(r"^bulkhop publish -c bulkhop.conf (.*?) <<'END'\n(.*?)^END\n", re.M | re.S)
 
 
@@ -26,6 +28,13 @@ def create_index(engine, index, matched):
     else:
         properties = {field: {"type": "keyword"} for field in matched}
         engine.call("PUT", f"/{index}", {"mappings": {"properties": properties}})
+
+
+def shown(recipe, engine, documents):
+    """Without fingerprints, or on Meilisearch without what they would have ignored."""
+    hidden = (IGNORED if engine.name == "meilisearch" else FINGERPRINT).findall(recipe)
+    return {id: {name: value for name, value in document.items() if name not in hidden}
+            for id, document in documents.items()}
 
 
 @pytest.mark.parametrize("title", RECIPES)
@@ -52,6 +61,7 @@ def test_recipe(bulkhop, broker, engine, tmp_path, title):
         bulkhop.run("run", "--until-empty", "-c", path, settings=settings)
 
     for index, documents in expected.items():
-        assert engine.documents(index) == {document["id"]: document for document in documents}
+        assert shown(recipe, engine, engine.documents(index)) == shown(
+            recipe, engine, {document["id"]: document for document in documents})
     for queue in queues.values():
         assert broker.drain(f"{queue}.dead") == []

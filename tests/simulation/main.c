@@ -8,6 +8,7 @@
 #define MAX_EVENTS 50000
 #define FAILURES_SHOWN 10
 #define LANES_EVERY 23
+#define FINGERPRINTS_EVERY 11
 
 static void trace(const struct world *world, struct event event)
 {
@@ -111,6 +112,8 @@ int main(int argc, char **argv)
         *world = (struct world){.random = seed, .tracing = count == 1, .tombstone_ids = &ids};
         if (seed % LANES_EVERY == 0)
             lanes_run(world);
+        else if (seed % FINGERPRINTS_EVERY == 0)
+            fingerprints_run(world);
         else
             run(world);
         arena_free(&world->arena);

@@ -172,7 +172,7 @@ enum style {
     STYLE_BLIND,
     STYLE_LOOKUPS, /* version_field and if_missing. */
     STYLE_QUERIES, /* where, each and if_missing. */
-    STYLE_LANES,   /* Two queues, in a smaller model: see lanes.c. */
+    STYLE_LANES,   /* In a smaller model: see lanes.c and fingerprints.c. */
 };
 
 /* How often each kind of message or change occurs, in percent. */
@@ -712,6 +712,8 @@ void check_dated_write(struct world *world, const struct process *process,
 
 /* lanes.c: a whole run of STYLE_LANES. */
 void lanes_run(struct world *world);
+/* fingerprints.c: another, of writes that are skipped. */
+void fingerprints_run(struct world *world);
 
 static inline int64_t process_wall(const struct process *process, int64_t now)
 {

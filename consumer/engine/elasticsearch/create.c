@@ -103,7 +103,9 @@ static void on_undeclared(struct call *call, const struct engine_reply *reply)
 void elasticsearch_create(struct call *call)
 {
     call->state = arena_alloc(&call->arena, 1, sizeof(struct progress));
-    if (call->creation.declaration != NULL)
+    if (call->creation.asks_about_copies)
+        fingerprints_ask_about_copies(call);
+    else if (call->creation.declaration != NULL)
         look(call);
     else
         call_send(call, request_make("GET", "/{}/_settings/index.uuid", call->creation.index),

@@ -35,6 +35,7 @@ static bool is_answer(const struct engine_error *failure)
 static const struct job_calls jobs = {
     .write = elasticsearch_write,
     .look_up = elasticsearch_look_up,
+    .look_up_fingerprints = fingerprints_look_up,
     .search = elasticsearch_search,
     .list_names = elasticsearch_list_names,
     .create = elasticsearch_create,

@@ -53,11 +53,15 @@ static struct verdict send_probe(struct sync_client *client, const char *index)
     return verdict;
 }
 
+static bool forbids_reading(struct sync_client *client, const char *index)
+{
+    return sync_client_try(client, request_make("GET", "/{}/_doc/" PROBE_ID, index)).status == 403;
+}
+
 static bool forbids_index(struct sync_client *client, const char *index)
 {
     const struct verdict write = send_probe(client, index);
-    return (write.is_forbidden && write.kind != VERDICT_STORED) ||
-           sync_client_try(client, request_make("GET", "/{}/_doc/" PROBE_ID, index)).status == 403;
+    return (write.is_forbidden && write.kind != VERDICT_STORED) || forbids_reading(client, index);
 }
 
 static bool takes_probe(struct sync_client *client, const char *index, struct error *error)
@@ -150,6 +154,7 @@ const struct inspect_calls elasticsearch_inspect = {
     .describe_index = elasticsearch_describe,
     .try_index = takes_probe,
     .forbids_index = forbids_index,
+    .forbids_reading = forbids_reading,
     .try_field = try_field,
     .lacks_pipeline = lacks_pipeline,
 };

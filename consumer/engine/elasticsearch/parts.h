@@ -21,6 +21,21 @@ void elasticsearch_search(struct call *call);
 void elasticsearch_list_names(struct call *call);
 void elasticsearch_create(struct call *call);
 
+/* lookup.c: the parts of an _mget. */
+struct hit;
+struct page;
+void lookup_encode(const struct operation *const *keys, size_t count, struct buffer *body);
+/* False unless the reply has a hit for each key. */
+bool lookup_read(struct page *page, const struct engine_reply *reply,
+                 const struct operation *const *keys, size_t count);
+struct revision lookup_read_revision(const struct hit *hit);
+/* VERDICT_UNSET if the hit says whether the document exists. */
+struct verdict lookup_classify(struct call *call, const struct hit *hit);
+
+/* fingerprints.c: for a job with a `fingerprint_field`, and one that `asks_about_copies`. */
+void fingerprints_look_up(struct call *call);
+void fingerprints_ask_about_copies(struct call *call);
+
 /* fields.c: whether a term query on a field finds exactly the documents with that value. */
 struct engine_request fields_request(const char *index, const char *field);
 enum field_match fields_read_reply(const struct engine_reply *reply, const char *field,

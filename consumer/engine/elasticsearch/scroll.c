@@ -33,6 +33,7 @@ static void read_hit(struct reading *reading, const struct json_step *path, size
                                 : is_at(path, 1, "error")         ? &hit->error
                                 : is_at(path, 1, "_seq_no")       ? &hit->sequence
                                 : is_at(path, 1, "_primary_term") ? &hit->term
+                                : is_at(path, 1, "fields")        ? &hit->fields
                                                                   : NULL;
     if (member != NULL)
         *member = value;

@@ -9,7 +9,8 @@
 
 struct hit {
     struct json_value index, id, routing, version, source;
-    struct json_value found, error, sequence, term; /* Only from _mget. */
+    struct json_value sequence, term, fields;
+    struct json_value found, error; /* Only from _mget. */
 };
 
 /* A page lives as long as its reply. */

@@ -54,6 +54,7 @@ const struct engine meilisearch_engine = {
     .has_primary_keys = true,
     .has_bare_lookups = true,
     .queues_writes = true,
+    .skips_unchanged = true,
     .check_id = check_id,
     .check_index = check_index,
     .jobs = &jobs,
