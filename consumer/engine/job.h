@@ -68,6 +68,7 @@ struct match {
     struct text index, id, routing;
     int64_t version; /* Of a tombstone, if the engine `has_versions`. */
     bool id_is_number;
+    size_t group; /* Which of the search's `groups` it is in; or 0. */
 };
 
 /* Finds every document that the operation's query matches, however lately it was written. An engine
@@ -75,6 +76,10 @@ struct match {
  * not spare one that has been raised since. */
 struct search_job {
     const struct operation *operation;
+    /* Optional: these stand in for the query's `fields`, and have the same keys. A document is
+     * reported once for each that it matches. If one of them is at fault, the whole search fails. */
+    const struct text *groups;
+    size_t group_count;
     void (*on_match)(void *context, const struct match *match);
     /* If this is set, the search reports no documents, but every name by which a write can reach
      * the indexes that it would search. Only for an engine that `has_aliases`. */

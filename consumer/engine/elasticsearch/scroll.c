@@ -29,6 +29,7 @@ static void read_hit(struct reading *reading, const struct json_step *path, size
                                 : is_at(path, 1, "_index")        ? &hit->index
                                 : is_at(path, 1, "_routing")      ? &hit->routing
                                 : is_at(path, 1, "_version")      ? &hit->version
+                                : is_at(path, 1, "matched_queries") ? &hit->matched
                                 : is_at(path, 1, "found")         ? &hit->found
                                 : is_at(path, 1, "error")         ? &hit->error
                                 : is_at(path, 1, "_seq_no")       ? &hit->sequence

@@ -1,12 +1,16 @@
 /* The ids that a query matches. The steps are: refresh; make sure of each field's type; scroll; and
- * if nothing matched, make sure that something could have. */
+ * if nothing matched, make sure that something could have. Several groups share a scroll, as named
+ * queries, so that the engine itself says which of them a document is in. */
 #include <inttypes.h>
 
+#include "common/json/children.h"
 #include "common/json/write.h"
 #include "engine/elasticsearch/parts.h"
 #include "engine/elasticsearch/scroll.h"
 
 #define PAGE 5000
+/* In one scroll. The engine allows 1,024 clauses, and tries each named query on each hit. */
+#define MOST_TERMS 256
 
 struct search {
     const char *index;
@@ -15,6 +19,7 @@ struct search {
     bool spans_indexes; /* The name that was searched does not lead a write to every match. */
     bool reads_primaries;
     int page_size;
+    size_t first_group; /* Of the scroll. */
     struct scroll scroll;
     struct verdict outcome; /* Kept while the scroll is being closed. */
 };
@@ -33,6 +38,24 @@ static struct verdict classify(struct call *call, const struct engine_reply *rep
     return verdict;
 }
 
+struct reporting {
+    const struct search_job *job;
+    struct match *match;
+};
+
+static void report_in_group(void *context, struct json_child name)
+{
+    const struct reporting *reporting = context;
+    struct buffer scratch = {0};
+    int64_t group;
+    if (text_to_integer(json_text(name.value, &scratch), &group) &&
+        (size_t)group < reporting->job->group_count) {
+        reporting->match->group = (size_t)group;
+        reporting->job->on_match(reporting->job->context, reporting->match);
+    }
+    buffer_free(&scratch);
+}
+
 static void report_page(struct call *call, const struct page *page)
 {
     const struct search *search = call->state;
@@ -46,11 +69,23 @@ static void report_page(struct call *call, const struct page *page)
         if (!search->spans_indexes && !is_backing_index(match.index))
             match.index = call->search.operation->index;
         text_to_integer(hit.version.raw, &match.version);
-        call->search.on_match(call->search.context, &match);
+        if (call->search.group_count > 0)
+            json_each_child(hit.matched.raw, report_in_group,
+                            &(struct reporting){.job = &call->search, .match = &match});
+        else
+            call->search.on_match(call->search.context, &match);
     }
     buffer_free(&index);
     buffer_free(&id);
     buffer_free(&routing);
+}
+
+static bool names_groups(const struct page *page)
+{
+    for (size_t i = 0; i < page->count; i++)
+        if (page->hits[i].matched.type != JSON_ARRAY)
+            return false;
+    return true;
 }
 
 /* VERDICT_UNSET if there is more to come. */
@@ -67,11 +102,22 @@ static struct verdict take_page(struct call *call, const struct engine_reply *re
         return classify_as(VERDICT_RETRY, arena_string(&call->arena, text_of(error.text)));
     if (!is_last && (page.count == 0 || scroll->id == NULL))
         return classify_as(VERDICT_RETRY, "the scroll ended early");
+    if (call->search.group_count > 0 && !names_groups(&page))
+        return classify_as(VERDICT_UNCLEAR, "the engine does not say which query a hit matches");
     report_page(call, &page);
     if (is_last)
         return classify_as(VERDICT_STORED, "");
     return classify_as(
         call->search.goes_on(call->search.context) ? VERDICT_UNSET : VERDICT_UNFINISHED, "");
+}
+
+static bool check_limits(const struct call *call, const struct engine_reply *reply,
+                         struct error *error)
+{
+    bool good = fields_check_limits(reply, ((const struct search *)call->state)->fields, error);
+    for (size_t i = 0; good && i < call->search.group_count; i++)
+        good = fields_check_limits(reply, members_list(reply->arena, call->search.groups[i]), error);
+    return good;
 }
 
 /* The credentials may not allow the question. */
@@ -81,17 +127,40 @@ static void on_limits(struct call *call, const struct engine_reply *reply)
     struct error error;
     if (!reply->ok && reply->status != 403 && reply->status != 404)
         call_end_search(call, call_classify_read(call, reply));
-    else if (!fields_check_limits(reply, search->fields, &error))
+    else if (!check_limits(call, reply, &error))
         call_end_search(call, classify_as(VERDICT_REFUSED, error.text));
     else
         call_end_search(call, search->outcome);
 }
 
+static size_t end_of_groups(const struct call *call)
+{
+    const struct search *search = call->state;
+    const size_t most = LARGER(MOST_TERMS / LARGER(members_count(search->fields), 1), 1);
+    return SMALLER(search->first_group + most, call->search.group_count);
+}
+
+static void begin_scroll(struct call *call);
+
+static void search_next_groups(struct call *call)
+{
+    struct search *search = call->state;
+    search->first_group = end_of_groups(call);
+    search->scroll = (struct scroll){.arena = &call->arena, .lifetime = search->scroll.lifetime};
+    if (call->search.goes_on(call->search.context))
+        begin_scroll(call);
+    else
+        call_end_search(call, classify_as(VERDICT_UNFINISHED, ""));
+}
+
 static void conclude(struct call *call)
 {
     const struct search *search = call->state;
-    if (search->outcome.kind == VERDICT_STORED && search->scroll.seen == 0 &&
-        search->fields->name != NULL)
+    const bool is_good = search->outcome.kind == VERDICT_STORED;
+    if (is_good && end_of_groups(call) < call->search.group_count)
+        search_next_groups(call);
+    else if (is_good && (search->scroll.seen == 0 || call->search.group_count > 0) &&
+             search->fields->name != NULL)
         call_send(call, fields_request_limits(search->index, search->fields), on_limits);
     else
         call_end_search(call, search->outcome);
@@ -126,6 +195,28 @@ static void encode_span(const struct record_span *span, struct buffer *body)
                       span->keys.data);
 }
 
+static void encode_terms(struct call *call, struct text fields, struct buffer *body)
+{
+    MEMBERS_EACH (field, &call->arena, fields) {
+        json_write_separator(body);
+        buffer_format(body, "{\"term\":{%.*s:{\"value\":%.*s}}}", (int)field->key.size,
+                      field->key.data, (int)field->value.raw.size, field->value.raw.data);
+    }
+}
+
+static void encode_groups(struct call *call, struct buffer *body)
+{
+    const struct search *search = call->state;
+    buffer_append(body, TEXT("{\"bool\":{\"should\":["));
+    for (size_t i = search->first_group; i < end_of_groups(call); i++) {
+        json_write_separator(body);
+        buffer_format(body, "{\"bool\":{\"_name\":\"%zu\",\"filter\":[", i);
+        encode_terms(call, call->search.groups[i], body);
+        buffer_append(body, TEXT("]}}"));
+    }
+    buffer_append(body, TEXT("]}}"));
+}
+
 static void encode_filters(struct call *call, struct buffer *body)
 {
     const struct query *query = call->search.operation->query;
@@ -137,16 +228,12 @@ static void encode_filters(struct call *call, struct buffer *body)
     } else if (query->fields.size == 0) {
         buffer_format(body, "{\"ids\":{\"values\":[%s]}}",
                       member_quote(call->search.operation->id, &call->arena));
+    } else if (call->search.group_count > 0) {
+        encode_groups(call, body);
     } else {
-        MEMBERS_EACH (field, &call->arena, query->fields) {
-            json_write_separator(body);
-            buffer_format(body, "{\"term\":{%.*s:{\"value\":%.*s}}}", (int)field->key.size,
-                          field->key.data, (int)field->value.raw.size, field->value.raw.data);
-        }
+        encode_terms(call, query->fields, body);
     }
 }
-
-static void begin_scroll(struct call *call);
 
 static void on_first_page(struct call *call, const struct engine_reply *reply)
 {

@@ -65,7 +65,7 @@ static void append_condition(const struct member *field, struct buffer *filter)
 {
     struct buffer scratch = {0};
     const struct text wanted = spell_plainly(field->value, &scratch);
-    buffer_format(filter, "%s\"%s\"", filter->size > 0 ? " AND " : "", field->decoded.data);
+    buffer_format(filter, "\"%s\"", field->decoded.data);
     if (suits_a_filter(wanted))
         buffer_format(filter, " = \"%.*s\"", (int)wanted.size, wanted.data);
     else
@@ -73,15 +73,29 @@ static void append_condition(const struct member *field, struct buffer *filter)
     buffer_free(&scratch);
 }
 
-void filter_encode(const struct query *query, const char *primary_key, struct buffer *body)
+/* AND binds more tightly than OR. */
+static void append_alternative(struct text fields, struct arena *arena, struct buffer *filter)
 {
+    const char *joint = filter->size > 0 ? " OR " : "";
+    MEMBERS_EACH (field, arena, fields) {
+        buffer_append(filter, text_of(joint));
+        append_condition(field, filter);
+        joint = " AND ";
+    }
+}
+
+void filter_encode(const struct search_job *search, const char *primary_key, struct buffer *body)
+{
+    const struct query *query = search->operation->query;
     struct arena arena = {0};
     struct buffer filter = {0}, fields = {0};
     json_write_string(&fields, text_of(primary_key));
-    MEMBERS_EACH (field, &arena, query->fields) {
-        append_condition(field, &filter);
+    MEMBERS_EACH (field, &arena, query->fields)
         buffer_format(&fields, ",%.*s", (int)field->key.size, field->key.data);
-    }
+    for (size_t i = 0; i < search->group_count; i++)
+        append_alternative(search->groups[i], &arena, &filter);
+    if (search->group_count == 0)
+        append_alternative(query->fields, &arena, &filter);
     if (query->records != NULL)
         buffer_format(&filter,
                       RECORD_TIME " >= %" PRId64 " AND " RECORD_TIME " < %" PRId64
@@ -143,6 +157,42 @@ static void compare_value(void *context, const struct json_step *path, size_t de
         value.type >= JSON_BOOLEAN && value.type <= JSON_STRING &&
         leads_to(path, depth, comparison->wanted->decoded, &comparison->for_stored) &&
         is_same_value(comparison, value);
+}
+
+struct sketch {
+    uint64_t bits;
+    struct buffer scratch, plain;
+};
+
+/* Whatever reads as a number counts as its double, so that every spelling has the same bits. */
+static void sketch_value(void *context, const struct json_step *path, size_t depth,
+                         struct json_value value)
+{
+    struct sketch *sketch = context;
+    char *end;
+    (void)path, (void)depth;
+    if (value.type < JSON_BOOLEAN || value.type > JSON_STRING)
+        return;
+    sketch->plain.size = 0;
+    buffer_append(&sketch->plain, spell_plainly(value, &sketch->scratch));
+    const double number = strtod(buffer_string(&sketch->plain), &end) + 0.0;
+    const struct text key = *end == '\0'
+                                ? (struct text){.data = (const char *)&number, .size = sizeof(number)}
+                                : buffer_text(&sketch->plain);
+    const uint64_t hash = text_hash_for_table(key, 0);
+    for (int shift = 0; shift < 24; shift += 6)
+        sketch->bits |= UINT64_C(1) << (hash >> shift & 63);
+}
+
+uint64_t filter_sketch(struct text json)
+{
+    struct sketch sketch = {0};
+    const struct json_scan how = {
+        .visit = sketch_value, .context = &sketch, .depth = JSON_MAX_DEPTH};
+    json_scan(json, &how, NULL);
+    buffer_free(&sketch.scratch);
+    buffer_free(&sketch.plain);
+    return sketch.bits;
 }
 
 bool filter_accepts(const struct member *fields, struct text document)

@@ -50,9 +50,12 @@ struct text definition_own_settings(struct text definition, struct arena *arena)
 
 /* filter.c */
 /* Appends the members `filter` and `fields` to the begun body of a fetch, after other members. */
-void filter_encode(const struct query *query, const char *primary_key, struct buffer *body);
+void filter_encode(const struct search_job *search, const char *primary_key, struct buffer *body);
 /* `fields` is the members_list of the query's fields. */
 bool filter_accepts(const struct member *fields, struct text document);
+/* A few bits for each value in `json`. A document has all the bits of fields that accept it, so most
+ * of many groups can be ruled out without reading it again. */
+uint64_t filter_sketch(struct text json);
 
 /* vectors.c, for a scan */
 /* A document without what the engine has added to it; perhaps in `out`, which is emptied. */

@@ -7,11 +7,17 @@
 
 #define PAGE 10000
 
+struct group {
+    const struct member *fields;
+    uint64_t sketch;
+};
+
 struct search {
     const char **indexes;
     size_t index_count; /* The last of those is being searched. */
     const char *primary_key;
-    const struct member *fields; /* The query's. */
+    struct group *groups; /* The search's; or else the query's fields, as the only one. */
+    size_t group_count;
     int64_t seen, total;
     int page_size;
 };
@@ -25,13 +31,24 @@ static const char *current_index(const struct call *call)
     return search->indexes[search->index_count - 1];
 }
 
-static void report(const struct call *call, struct text id, bool is_number)
+static void report(const struct call *call, struct text id, bool is_number, size_t group)
 {
     const struct match match = {.index = text_of(current_index(call)),
                                 .id = id,
                                 .routing = TEXT(""),
-                                .id_is_number = is_number};
+                                .id_is_number = is_number,
+.group = group};
     call->search.on_match(call->search.context, &match);
+}
+
+static void report_in_groups(const struct call *call, const struct listed *result)
+{
+    const struct search *search = call->state;
+    const uint64_t sketch = search->group_count > 1 ? filter_sketch(result->document) : UINT64_MAX;
+    for (size_t i = 0; i < search->group_count; i++)
+        if ((search->groups[i].sketch & ~sketch) == 0 &&
+            filter_accepts(search->groups[i].fields, result->document))
+            report(call, result->id, result->id_type == JSON_NUMBER, i);
 }
 
 static bool report_page(struct call *call, const struct listing *page)
@@ -40,8 +57,7 @@ static bool report_page(struct call *call, const struct listing *page)
     for (const struct listed *at = page->results; at < page->results + page->count; at++) {
         if (at->id_type == JSON_ABSENT)
             return false;
-        if (filter_accepts(search->fields, at->document))
-            report(call, at->id, at->id_type == JSON_NUMBER);
+        report_in_groups(call, at);
         search->seen++;
     }
     return page->count > 0 || search->seen >= page->total;
@@ -96,7 +112,7 @@ static void fetch_page(struct call *call)
     struct engine_request request = request_fetch(current_index(call));
     buffer_format(&request.body, "{\"limit\":%d,\"offset\":%" PRId64, search->page_size,
                   search->seen);
-    filter_encode(call->search.operation->query, search->primary_key, &request.body);
+    filter_encode(&call->search, search->primary_key, &request.body);
     buffer_append_byte(&request.body, '}');
     call_send(call, request, on_reply);
 }
@@ -118,7 +134,7 @@ static void search_next_index(struct call *call)
     struct search *search = call->state;
     const struct operation *operation = call->search.operation;
     for (; operation->id.size > 0 && search->index_count > 0; search->index_count--)
-        report(call, operation->id, false);
+        report(call, operation->id, false, 0);
     if (search->index_count == 0)
         call_end_search(call, classify_as(VERDICT_STORED, ""));
     else
@@ -143,6 +159,18 @@ static void on_indexes(struct call *call, const struct engine_reply *reply)
         call_end_search(call, call_classify_read(call, reply));
 }
 
+static void list_groups(struct call *call)
+{
+    struct search *search = call->state;
+    const struct search_job *job = &call->search;
+    const struct text *groups = job->group_count > 0 ? job->groups : &job->operation->query->fields;
+    search->group_count = LARGER(job->group_count, 1);
+    search->groups = arena_alloc(&call->arena, search->group_count, sizeof(struct group));
+    for (size_t i = 0; i < search->group_count; i++)
+        search->groups[i] = (struct group){.fields = members_list(&call->arena, groups[i]),
+                                           .sketch = filter_sketch(groups[i])};
+}
+
 void meilisearch_search(struct call *call)
 {
     if (call->search.operation->query->expired_at != 0) {
@@ -151,7 +179,7 @@ void meilisearch_search(struct call *call)
     }
     struct search *search = call->state = arena_alloc(&call->arena, 1, sizeof(*search));
     search->page_size = PAGE;
-    search->fields = members_list(&call->arena, call->search.operation->query->fields);
+    list_groups(call);
     if (text_has(call->search.operation->index, '*')) {
         call_send(call, request_make("GET", "/indexes?limit=1000000"), on_indexes);
         return;
