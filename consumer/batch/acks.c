@@ -7,9 +7,12 @@
 
 /* A crash replays whatever is unacked, so no entry overtakes one that shares a document with it.
  * Say that message 1 writes a and is stuck, while 2 (a and b), 3 (b) and 4 (c) are stored. Only 4
- * is acked: 2 has to wait for 1, and a replay of 2 would overwrite what 3 wrote. */
+ * is acked: 2 has to wait for 1, and a replay of 2 would overwrite what 3 wrote. Within a run, a
+ * replayed query could delete any document. */
 static bool may_overtake(const struct document_set *left_behind, const struct entry *entry)
 {
+    if (entry->batch->is_barrier && entry != entry->batch->barrier)
+        return false;
     for (size_t i = 0; entry->settled && i < entry->plan->count; i++)
         if (document_set_precedes(left_behind, &entry->writes[i], false))
             return false;

@@ -81,10 +81,12 @@ static void note(struct window *window, struct entry *entry, struct outcome outc
     entry->ticket = LARGER(entry->ticket, ticket);
 }
 
-void batches_note(struct window *window, const struct write *write, const struct verdict *verdict)
+void batches_note(struct window *window, struct write *write, const struct verdict *verdict)
 {
     struct outcome outcome = outcome_of(write->operation, verdict->drop, REASON_NONE);
     outcome.was_deleted = verdict->was_deleted;
+    write->is_written = verdict->drop != DROP_PIPELINE && verdict->drop != DROP_STALE &&
+                        verdict->drop != DROP_SUPERSEDED;
     note(window, write->entry, outcome);
 }
 
@@ -174,14 +176,14 @@ struct entry *batches_create_entry(struct window *window, struct message *messag
     return entry;
 }
 
-/* A barrier has no company, since even an entry with nothing to write here may be written by
+/* A barrier begins a batch, since even an entry with nothing to write here may be written by
  * whoever gets it next. A marker comes behind such entries. */
 static struct batch *batch_with_room(struct window *window, const struct entry *entry,
                                      bool is_barrier)
 {
     struct batch *batch = batches_open_batch(window);
     const size_t max_bytes = (size_t)window->options.batch.max_bytes;
-    if (batch != NULL && !is_barrier &&
+    if (batch != NULL && (batch->is_barrier ? runs_take(window, batch, entry) : !is_barrier) &&
         (batch->messages == 0 ||
          (!entry->plan->wants_answer && batch->bytes + entry->bytes <= max_bytes)))
         return batch;
@@ -228,11 +230,13 @@ void batches_enter(struct window *window, struct entry *entry)
     }
     entry->number = ++window->unacked.last_entry;
     arrivals_stamp(window, entry);
+    if (has_query)
+        entry->group = runs_name_group(entry);
     entry->batch = batch_with_room(window, entry, has_query);
-    if (has_query) {
+    if (has_query && entry->batch->barrier == NULL)
         entry->batch->barrier = entry;
+    if (has_query && entry->group.fields == 0)
         close_batch(window, entry->batch);
-    }
     entry->batch->entries++;
     entry->batch->unsettled++;
     window->unacked.refused += entry->untried;
@@ -260,6 +264,26 @@ void batches_resolve(struct window *window, struct write *write)
         conclude(window, write->entry);
 }
 
+/* The query of the group that the write is an element of; or NULL. */
+static struct write *find_own_query(struct write *write)
+{
+    struct write *at = write->entry->writes + write->entry->plan->count - 1;
+    while (write->entry->batch->is_barrier && at > write) {
+        const struct query *query = at->operation->query;
+        const size_t elements = query != NULL ? query->elements : 0;
+        if (at - elements <= write)
+            return at;
+        at -= elements + 1;
+    }
+    return NULL;
+}
+
+static void give_up(struct window *window, struct write *write, enum reason reason)
+{
+    note(window, write->entry, outcome_of(write->operation, DROP_NONE, reason));
+    batches_resolve(window, write);
+}
+
 /* An entry keeps its first reason. But the delivery limit, or an index that is down, replaces it:
  * those two tell whoever reads the parked message that it has good operations left unwritten. */
 void batches_refuse(struct window *window, struct write *write, enum reason reason,
@@ -271,8 +295,24 @@ void batches_refuse(struct window *window, struct write *write, enum reason reas
         free(entry->refusal);
         entry->refusal = plan_park(reason, error, operation_document_name(write->operation));
     }
-    note(window, entry, outcome_of(write->operation, DROP_NONE, reason));
-    batches_resolve(window, write);
+    struct write *query = find_own_query(write);
+    give_up(window, write, reason);
+    if (query != NULL && query->queue != NULL)
+        give_up(window, query, reason);
+}
+
+/* NULL if the entry's batch has no further one with a query. */
+static struct entry *next_in_run(const struct window *window, const struct entry *entry)
+{
+    for (struct list *link = entry->in_window.next; link != &window->unacked.entries;
+         link = link->next) {
+        struct entry *next = CONTAINER_OF(link, struct entry, in_window);
+        if (next->batch != entry->batch)
+            break;
+        if (next->plan->count > 0)
+            return next;
+    }
+    return NULL;
 }
 
 uint64_t batches_free_entry(struct window *window, struct entry *entry)
@@ -283,11 +323,12 @@ uint64_t batches_free_entry(struct window *window, struct entry *entry)
     for (size_t i = 0; entry->unresolved > 0 && i < entry->plan->count; i++)
         if (entry->writes[i].queue != NULL)
             withdraw(window, &entry->writes[i]);
+    if (batch->barrier == entry)
+        batch->barrier = next_in_run(window, entry);
     list_remove(&entry->in_window);
     list_remove(&entry->in_pending);
     batch->entries--;
     batch->unsettled -= !entry->settled;
-    batch->barrier = NULL;
     if (batch->marker == entry)
         batch->marker = NULL;
     if (entry->plan->count > 0 && !entry->untried) {

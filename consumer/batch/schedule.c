@@ -18,7 +18,7 @@ struct selection {
 };
 
 /* The writes at the front of a queue that one operation can stand for. */
-struct group {
+struct lead {
     struct write *winner;
     struct write *last;
     size_t replaced;
@@ -53,11 +53,11 @@ static bool comparable(const struct operation *a, const struct operation *b)
  * again would not mend a create or a versioned write, so nothing follows those in one request. But
  * a create stands for the creates just behind it, which would find its document. Nor does anything
  * follow a write that stands for an update which skips a missing document: see may_follow. */
-static struct group coalesce(const struct selection *selection, struct write *front)
+static struct lead coalesce(const struct selection *selection, struct write *front)
 {
     const struct operation *first = front->operation;
     bool open = first->reads_state || (first->kind != OPERATION_CREATE && !first->versioned);
-    struct group group = {.winner = front, .last = front, .open = open};
+    struct lead lead = {.winner = front, .last = front, .open = open};
     size_t seen = 0;
     for (struct write *write = write_behind(front);
          in_reach(selection, write) && comparable(first, write->operation);
@@ -67,16 +67,16 @@ static struct group coalesce(const struct selection *selection, struct write *fr
         open = open && operation->kind != OPERATION_CREATE && !first->skips_missing &&
                !operation->skips_missing;
         if (operation->kind == OPERATION_CREATE && first->kind == OPERATION_CREATE &&
-            group.winner == front && group.replaced == seen - 1)
-            group = (struct group){.winner = front, .last = write, .replaced = seen};
+            lead.winner == front && lead.replaced == seen - 1)
+            lead = (struct lead){.winner = front, .last = write, .replaced = seen};
         if (!replaces_whole(operation))
             continue;
         const bool wins =
-            !first->versioned || operation->version >= group.winner->operation->version;
-        group = (struct group){
-            .winner = wins ? write : group.winner, .last = write, .replaced = seen, .open = open};
+            !first->versioned || operation->version >= lead.winner->operation->version;
+        lead = (struct lead){
+            .winner = wins ? write : lead.winner, .last = write, .replaced = seen, .open = open};
     }
-    return group;
+    return lead;
 }
 
 static bool is_full(const struct selection *selection)
@@ -85,13 +85,21 @@ static bool is_full(const struct selection *selection)
            selection->flight->bytes >= selection->max_bytes;
 }
 
-static bool fits(const struct selection *selection, const struct operation *operation)
+/* A query that has found its index down goes alone, in case it was its company that failed. */
+static bool is_lone_query(const struct write *write)
 {
+    return write->operation->query != NULL && write->queue->down_since != NEVER;
+}
+
+static bool fits(const struct selection *selection, const struct write *write)
+{
+    const struct operation *operation = write->operation;
     const struct flight *flight = selection->flight;
     if (flight->request.count == 0)
         return true;
     const struct operation *first = flight->request.operations[0];
-    return !is_full(selection) && operation->query == NULL && first->query == NULL &&
+    return !is_full(selection) && (operation->query == NULL) == (first->query == NULL) &&
+           !is_lone_query(write) && !is_lone_query(flight->writes[0]) &&
            flight->bytes + operation_bytes(operation) <= selection->max_bytes &&
            operation->reads_state == first->reads_state &&
            origin_is_dated(operation->origin) == origin_is_dated(first->origin) &&
@@ -160,17 +168,17 @@ static bool may_go(const struct selection *selection, const struct write *write)
 
 static void add_document(const struct selection *selection, struct write *front)
 {
-    const struct group group = coalesce(selection, front);
-    if (!may_go(selection, group.winner) || !fits(selection, group.winner->operation))
+    const struct lead lead = coalesce(selection, front);
+    if (!may_go(selection, lead.winner) || !fits(selection, lead.winner))
         return;
-    add(selection->flight, group.winner, group.winner->operation);
+    add(selection->flight, lead.winner, lead.winner->operation);
     front->queue->busy = true;
-    front->queue->replaced = group.replaced;
-    const struct write *previous = group.winner;
-    for (struct write *write = write_behind(group.last);
-         group.open && in_reach(selection, write) &&
+    front->queue->replaced = lead.replaced;
+    const struct write *previous = lead.winner;
+    for (struct write *write = write_behind(lead.last);
+         lead.open && in_reach(selection, write) &&
          may_follow(write->operation, previous->operation) && !must_wait(selection, write) &&
-         fits(selection, write->operation);
+         fits(selection, write);
          previous = write, write = write_behind(write))
         add(selection->flight, write, write->operation);
 }
@@ -322,6 +330,7 @@ static void launch(struct window *window, struct flight *flight, int64_t now, st
 static void free_flight(struct flight *flight)
 {
     free(flight->request.operations);
+    free(flight->request.written);
     free(flight->writes);
     free(flight);
 }
@@ -396,6 +405,8 @@ static bool schedule_write(struct window *window, int64_t now, struct action *ac
     schedule->retried_last = selection.flight->retries;
     if (selection.flight->request.count > 0) {
         schedule->search_at = now;
+        if (selection.flight->request.operations[0]->query != NULL)
+            barrier_describe(window, selection.flight);
         launch(window, selection.flight, now, action);
         return true;
     }

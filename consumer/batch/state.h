@@ -27,6 +27,8 @@ struct write {
     int64_t suspected_at;      /* When the write first failed for no known reason; or NEVER. */
     uint32_t lone_failures;    /* How often in a row it failed alone, and a like write did not. */
     uint32_t fetch_failures;
+    bool is_written; /* It is resolved, and its document had its content then. */
+    bool is_vetted;  /* Of a query. */
 };
 
 struct write_queue {
@@ -39,6 +41,11 @@ struct write_queue {
     int64_t down_since; /* Since when a failing index has kept the document waiting; or NEVER. */
 };
 
+/* By hashes. `fields` covers the index too, and is 0 for a message that cannot join a run. */
+struct group_name {
+    uint64_t fields, values;
+};
+
 struct entry {
     struct list in_window;
     struct list in_pending; /* On `to_park`, `to_record` or `to_ack`, or on none. */
@@ -47,6 +54,7 @@ struct entry {
     struct plan *plan;
     struct plan *refusal; /* Why a message that could be mapped is to be parked; or NULL. */
     struct parking parking;
+    struct group_name group;
     uint64_t number; /* Its place in queue order. */
     int64_t admitted_at;
     int64_t not_before; /* As in struct arrival, but of this delivery, even for a replay. */
@@ -65,7 +73,7 @@ struct batch {
     size_t entries, unsettled;          /* Of those still in the window. */
     size_t messages, bytes, operations; /* Of all that came with something to write. */
     bool closed, started, redelivered;
-    struct entry *barrier;            /* Its only entry, until that is acked; or NULL. */
+    struct entry *barrier;            /* Its oldest unacked entry with a query; or NULL. */
     bool is_barrier;                  /* See barrier.c. */
     int64_t worked_for, worked_until; /* Of a barrier, by barrier_time. */
     bool sorted;                      /* Its tags are out of order, so no one ack can cover it. */
@@ -96,6 +104,9 @@ struct write_queues {
 };
 
 void write_queues_add(struct write_queues *queues, struct write *write);
+/* The newest write for the document of one that is in no queue yet; or NULL. */
+const struct write *write_queues_find_last(const struct write_queues *queues,
+                                           const struct write *write);
 /* Frees the queue with its last write. */
 void write_queues_remove(struct write_queues *queues, struct write *write);
 void write_queues_set_split(struct write_queues *queues, struct write_queue *queue, size_t split);
@@ -128,6 +139,11 @@ void arrivals_stamp(struct window *window, struct entry *entry);
 void arrivals_on_proof(struct window *window);
 void arrivals_on_subscribed(struct window *window);
 
+/* runs.c: which messages share a barrier. */
+struct group_name runs_name_group(const struct entry *entry);
+/* For the newest entry, and the open batch, if that is a barrier. */
+bool runs_take(const struct window *window, const struct batch *run, const struct entry *entry);
+
 /* batches.c: the messages, from admission to ack. */
 struct unacked {
     struct list entries, batches, writes; /* Oldest first. The writes are the unresolved ones. */
@@ -154,9 +170,10 @@ bool batches_are_full(const struct window *window);
 /* Adds the entries that are refused and not yet parked. */
 void batches_find_refusals(const struct window *window, struct document_set *refusals);
 /* Tells the journal. Due for a write that is done with, before it is resolved. */
-void batches_note(struct window *window, const struct write *write, const struct verdict *verdict);
+void batches_note(struct window *window, struct write *write, const struct verdict *verdict);
 void batches_resolve(struct window *window, struct write *write);
-/* Resolves the write unwritten. Its entry is parked once the entry's other writes are resolved. */
+/* Resolves the write unwritten, and with an element also its group's query. Its entry is parked
+ * once the entry's other writes are resolved. */
 void batches_refuse(struct window *window, struct write *write, enum reason reason,
                     struct text error);
 /* For an entry that is written, skipped or parked. It is acked once the journal has it. */
@@ -284,11 +301,20 @@ void timeout_on_batch(struct window *window, const struct batch *batch, int64_t 
 /* barrier.c: keeping a query apart from all other writes. */
 #define MAX_PASSED 100
 
+/* A barrier's writes go in this order. */
+enum barrier_step {
+    BARRIER_VET,
+    BARRIER_WRITE,
+    BARRIER_QUERY,
+    BARRIER_WAIT, /* Some of its queries are in flight. */
+};
+
 /* What the barriers allow, for as long as the window does not change. */
 struct barriers {
     uint64_t horizon;           /* The number of the newest batch that may be sent. */
     const struct batch *oldest; /* The only barrier that may. */
-    const struct write *fence;  /* The first of its writes that must wait, or their end; or NULL. */
+    const struct write *fence;  /* The first write of a lone message that must wait; or NULL. */
+    enum barrier_step step;
     size_t count;
     struct passed {
         const struct write *query;
@@ -299,6 +325,10 @@ struct barriers {
 void barriers_survey(const struct window *window, struct barriers *barriers);
 /* For a write within the horizon. */
 bool barriers_stop(const struct barriers *barriers, const struct write *write);
+/* Whether the write is a query that must be vetted before its elements are written. */
+bool barrier_must_vet(const struct write *write);
+/* Fills in what a request of queries needs beside those. */
+void barrier_describe(const struct window *window, struct flight *flight);
 /* The clock by which a query's time is measured. */
 int64_t barrier_time(const struct window *window, int64_t now);
 void barrier_on_reply(struct window *window, const struct flight *flight, enum verdict_kind verdict,

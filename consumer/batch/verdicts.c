@@ -65,6 +65,38 @@ static enum reason judge_failure(struct window *window, struct write *write,
     }
 }
 
+static void note_done(struct window *window, struct write *write, const struct verdict *verdict)
+{
+    struct batch_report *report = &write->entry->batch->report;
+    report->stored++;
+    report->dropped[verdict->drop] += verdict->drop != DROP_NONE;
+    batches_note(window, write, verdict);
+}
+
+/* A message that fails its vetting changes nothing, so its elements share their query's fate. */
+static void end_elements(struct window *window, struct write *query, const struct verdict *verdict,
+                         enum reason reason)
+{
+    for (struct write *at = query - query->operation->query->elements; at < query; at++) {
+        if (reason != REASON_NONE) {
+            batches_refuse(window, at, reason, verdict->error);
+        } else {
+            note_done(window, at, verdict);
+            batches_resolve(window, at);
+        }
+    }
+}
+
+static void on_vetted(struct window *window, struct write *query, const struct verdict *verdict)
+{
+    query->is_vetted = true;
+    if (verdict->drop == DROP_NONE)
+        return;
+    end_elements(window, query, verdict, REASON_NONE);
+    note_done(window, query, verdict);
+    batches_resolve(window, query);
+}
+
 /* False if the write is to be sent again. `is_last` says that no later write for its document went
  * in the same request. */
 static bool apply(struct window *window, struct write *write, const struct verdict *verdict,
@@ -75,10 +107,12 @@ static bool apply(struct window *window, struct write *write, const struct verdi
         return false;
     write->fetch_failures = verdict->kind == VERDICT_UNFETCHED ? write->fetch_failures + 1 : 0;
     if (verdict_is_done(verdict->kind)) {
-        report->stored++;
-        report->dropped[verdict->drop] += verdict->drop != DROP_NONE;
         write->suspected_at = write->queue->down_since = NEVER;
-        batches_note(window, write, verdict);
+        if (barrier_must_vet(write)) {
+            on_vetted(window, write, verdict);
+            return true;
+        }
+        note_done(window, write, verdict);
         if (!is_last || !blame_keep_witness(window, write, verdict))
             batches_resolve(window, write);
         return true;
@@ -89,6 +123,8 @@ static bool apply(struct window *window, struct write *write, const struct verdi
     report->refused++;
     blame_forget(window, write);
     batches_refuse(window, write, reason, verdict->error);
+    if (barrier_must_vet(write))
+        end_elements(window, write, verdict, reason);
     if (reason == REASON_TOO_SLOW)
         barrier_abandon_rest(window, write);
     return true;

@@ -46,12 +46,17 @@ enum request_kind {
 
 /* A request belongs to the window, and stays good until its window_on_reply. A document's
  * operations lie side by side. Either all operations read state or none does, either all are dated
- * or none is, and a query goes alone. */
+ * or none is, and queries go only with the other queries of their run, oldest first. */
 struct request {
     enum request_kind kind;
     bool isolated; /* Sent again to find a culprit, with nothing else in flight. */
     size_t count;
     const struct operation **operations;
+    /* The queries are not to run yet. A verdict says whether a query's message is to be written, or
+     * else, by its `drop`, why not. */
+    bool vets;
+    struct written *written; /* For queries: what their run has written. */
+    size_t written_count;
     int64_t sent_at;
     void *sender; /* For the caller's use. */
 };

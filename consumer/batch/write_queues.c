@@ -38,12 +38,9 @@ static struct write_queue *create(uint64_t hash)
     return queue;
 }
 
-static struct write_queue *find_or_create(struct write_queues *queues, const struct write *write)
+static struct write_queue *find(const struct write_queues *queues, const struct operation *key,
+                                uint64_t hash)
 {
-    const struct operation *key = write->operation;
-    if (queues->count >= queues->bucket_count)
-        grow(queues);
-    const uint64_t hash = document_hash(write);
     for (struct write_queue *at = *bucket_of(queues, hash); at != NULL; at = at->next) {
         if (at->hash != hash)
             continue;
@@ -51,7 +48,26 @@ static struct write_queue *find_or_create(struct write_queues *queues, const str
         if (text_equal(front->id, key->id) && text_equal(front->index, key->index))
             return at;
     }
-    struct write_queue *queue = create(hash);
+    return NULL;
+}
+
+const struct write *write_queues_find_last(const struct write_queues *queues,
+                                           const struct write *write)
+{
+    const struct write_queue *queue =
+        queues->count > 0 ? find(queues, write->operation, document_hash(write)) : NULL;
+    return queue != NULL ? CONTAINER_OF(queue->writes.previous, struct write, in_queue) : NULL;
+}
+
+static struct write_queue *find_or_create(struct write_queues *queues, const struct write *write)
+{
+    if (queues->count >= queues->bucket_count)
+        grow(queues);
+    const uint64_t hash = document_hash(write);
+    struct write_queue *queue = find(queues, write->operation, hash);
+    if (queue != NULL)
+        return queue;
+    queue = create(hash);
     insert(queues, queue);
     queues->count++;
     return queue;

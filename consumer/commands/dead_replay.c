@@ -116,7 +116,8 @@ static bool may_undo(struct dead_replay *replay, const struct message *message)
     struct plan *plan = mapper_map(replay->mapper, message, clock_wall());
     bool may = plan->count == 0;
     for (const struct operation *at = plan->operations; at < plan->operations + plan->count; at++)
-        may |= !operation_has_version(at) && (at->id.size > 0 || at->query != NULL);
+        may |= !operation_has_version(at) && at->group_field == NULL &&
+               (at->id.size > 0 || at->query != NULL);
     free(plan);
     return may;
 }
@@ -170,19 +171,23 @@ bool dead_replay_read_changes(struct dead_replay *replay, struct error *error)
     return destination_read_journal(&replay->destination, search, error);
 }
 
-/* A `where` is judged for each document that it will match, so here it counts as written. */
+/* A `where` is judged for each document that it will match, so here it counts as written. The
+ * query of a group speaks for its elements, which come before it. */
 static enum prospect judge_plan(struct dead_replay *replay, struct plan *plan,
                                 const struct origin *origin)
 {
     size_t superseded = 0;
-    for (struct operation *at = plan->operations; at < plan->operations + plan->count; at++) {
+    for (size_t i = 0; i < plan->count; i++)
+        plan->operations[i].origin = origin;
+    for (size_t left = plan->count, size; left > 0; left -= size) {
+        const struct operation *at = &plan->operations[left - 1];
         enum judgement judgement = JUDGED_WRITE;
-        at->origin = origin;
-        if (origin_is_dated(origin) && at->query == NULL)
+        size = at->query != NULL ? 1 + at->query->elements : 1;
+        if (origin_is_dated(origin) && (at->query == NULL || operation_is_judged_whole(at)))
             journal_changes_judge(&replay->changes, at, &judgement, &replay->failure);
         if (judgement == JUDGED_CONFLICT)
             return PROSPECT_CONFLICT;
-        superseded += judgement == JUDGED_SUPERSEDED;
+        superseded += judgement == JUDGED_SUPERSEDED ? size : 0;
     }
     return superseded == plan->count ? PROSPECT_SUPERSEDED : PROSPECT_WRITTEN;
 }

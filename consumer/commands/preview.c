@@ -37,9 +37,10 @@ static void write_operation(struct buffer *out, size_t line, const struct operat
         json_write_raw_member(out, "where", operation->query->fields);
     if (operation->query != NULL && operation->query->spared.size > 0)
         json_write_raw_member(out, "except", operation->query->spared);
-    if (operation->versioned || operation->version_field != NULL)
+    const struct operation shown = operation_with_group_version(operation);
+    if (operation_has_version(&shown))
         json_write_integer_member(out, "version", operation->version);
-    json_write_optional_member(out, "version_field", text_of(operation->version_field));
+    json_write_optional_member(out, "version_field", text_of(shown.version_field));
     json_write_optional_member(out, "if_missing",
                                operation->skips_missing ? TEXT("skip") : TEXT(""));
     json_write_optional_member(out, "merge", operation->merges_top ? TEXT("top") : TEXT(""));

@@ -44,6 +44,10 @@ struct sink_job {
     size_t count; /* 0 only asks whether the engine answers, and gets one verdict. */
     bool alone;   /* The job is one message's change, so a fault in the request is that change's. */
     bool probe;   /* One operation: the harmless delete, or a write that is already stored. */
+    /* These three are for the stages, as in the window's request. */
+    bool vets;
+    const struct written *written;
+    size_t written_count;
     sink_done_fn *done;
     void *context;
     /* Optional: asked before each piece of a write goes out. A stopped write gets VERDICT_UNSENT.
@@ -77,7 +81,8 @@ struct match {
 struct search_job {
     const struct operation *operation;
     /* Optional: these stand in for the query's `fields`, and have the same keys. A document is
-     * reported once for each that it matches. If one of them is at fault, the whole search fails. */
+     * reported once for each that it matches. If one of them is at fault, the whole search fails.
+     */
     const struct text *groups;
     size_t group_count;
     void (*on_match)(void *context, const struct match *match);

@@ -105,20 +105,55 @@ static void find_queries(struct journal_changes *changes, struct text index,
     buffer_free(&matching.hash);
 }
 
-bool journal_changes_judge(struct journal_changes *changes, const struct operation *operation,
-                           enum judgement *judgement, struct error *error)
+static void find_same_where(struct journal_changes *changes, struct text index,
+                            const struct query *query)
+{
+    struct buffer fields = {0}, terms = {0};
+    terms_of_query(query->fields, &fields, &terms);
+    struct matching matching = {.changes = changes,
+                                .kind = {.index = index, .fields = buffer_text(&fields)}};
+    find_where(&matching, buffer_text(&terms));
+    buffer_free(&matching.hash);
+    buffer_free(&fields);
+    buffer_free(&terms);
+}
+
+static enum judgement judge_alone(struct journal_changes *changes,
+                                  const struct operation *operation)
 {
     const struct text index =
         operation->first_index != NULL ? text_of(operation->first_index) : operation->index;
     changes->found.size = 0;
-    *judgement = JUDGED_WRITE;
-    if (changes->map.count > 0) {
+    if (operation->query != NULL) {
+        find_same_where(changes, index, operation->query);
+    } else {
         find(changes, (struct query_kind){.index = index}, operation->id, &(struct disk_entry){0});
         find_queries(changes, index, operation);
     }
-    if (changes->found.size > 0)
-        *judgement = journal_judge(operation, (const void *)changes->found.data,
-                                   changes->found.size / sizeof(struct journal_change));
+    if (changes->found.size == 0)
+        return JUDGED_WRITE;
+    const struct operation judged = operation_with_group_version(operation);
+    return journal_judge(&judged, (const void *)changes->found.data,
+                         changes->found.size / sizeof(struct journal_change));
+}
+
+/* Only a change to the whole group proves that a replayed message has nothing left to lose. */
+static enum judgement judge_group(struct journal_changes *changes, const struct operation *query)
+{
+    const enum judgement of_group = judge_alone(changes, query);
+    for (const struct operation *at = query - query->query->elements;
+         of_group == JUDGED_WRITE && at < query; at++)
+        if (judge_alone(changes, at) != JUDGED_WRITE)
+            return query->origin->as_of != 0 ? JUDGED_SUPERSEDED : JUDGED_CONFLICT;
+    return of_group;
+}
+
+bool journal_changes_judge(struct journal_changes *changes, const struct operation *operation,
+                           enum judgement *judgement, struct error *error)
+{
+    *judgement = changes->map.count == 0    ? JUDGED_WRITE
+                 : operation->query != NULL ? judge_group(changes, operation)
+                                            : judge_alone(changes, operation);
     return !has_failed(changes) || FAIL(error, "%s", changes->failure.text);
 }
 

@@ -19,7 +19,7 @@ struct journal_changes {
 /* A journal_visit_fn. It leaves out an entry that is no change, and may be given one twice. */
 void journal_changes_add(void *changes, const struct journal_entry *entry);
 /* As journal_judge, with the changes to the operation's document, and the queries that its own
- * document would have matched. */
+ * document would have matched. The query of a group is judged together with its elements. */
 bool journal_changes_judge(struct journal_changes *changes, const struct operation *operation,
                            enum judgement *judgement, struct error *error);
 void journal_changes_free(struct journal_changes *changes);

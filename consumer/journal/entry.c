@@ -35,8 +35,9 @@ static void describe_operation(const struct operation *operation, struct buffer 
         entry->index = text_of(operation->first_index);
     entry->routing = operation->routing;
     entry->op = text_of(operation_name(operation->kind));
-    entry->version_field = text_of(operation->version_field);
-    if (operation_has_version(operation))
+    entry->version_field =
+        text_of(operation->group_field != NULL ? operation->group_field : operation->version_field);
+    if (operation_has_version(operation) || operation->group_field != NULL)
         entry->version = operation->version;
     if (operation->query != NULL && operation->query->fields.size > 0)
         describe_where(operation->query, scratch, entry);

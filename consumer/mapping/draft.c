@@ -59,7 +59,8 @@ struct plan *draft_to_plan(const struct draft *draft, const struct message *mess
             to->fetch = &extra++->fetch;
         } else if (from->has_query) {
             extra->query = (struct query){.fields = place(texts, from->where),
-                                          .spared = place(texts, from->spared)};
+                                          .spared = place(texts, from->spared),
+                                          .elements = from->elements};
             to->query = &extra++->query;
         }
     }

@@ -19,6 +19,7 @@ struct draft_operation {
     const struct shape *fetch_shape;
     bool has_query;
     struct span where, spared;
+    size_t elements;
 };
 
 struct draft {

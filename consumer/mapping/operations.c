@@ -81,19 +81,21 @@ static bool build_version(struct build *build)
     const struct shape *shape = build->shape;
     struct span span;
     if ((shape->version.parts == NULL && build->action.version.type == JSON_ABSENT) ||
-        (shape->version_field == NULL &&
+        (shape->version_field == NULL && shape->group_field == NULL &&
          (plain->kind == OPERATION_CREATE || plain->kind == OPERATION_UPDATE)))
         return true;
     if (!render(build, build->action.version, &shape->version, "version", REASON_INVALID_VERSION,
                 &span))
         return false;
-    if (shape->id.parts == NULL && build->action.id.type == JSON_ABSENT)
+    if (shape->id.parts == NULL && build->action.id.type == JSON_ABSENT &&
+        shape->group_field == NULL)
         return PARK(build->mapper, REASON_INVALID_VERSION, "a version needs an id");
     const struct text digits =
         json_number_as_whole(text_at(build, span), &build->mapper->subject.digits);
     if (!text_to_integer(digits, &plain->version) || plain->version < 0)
         return refuse_version(build->mapper, text_at(build, span));
-    plain->versioned = shape->version_field == NULL;
+    plain->versioned = shape->version_field == NULL && shape->group_field == NULL;
+    plain->group_field = shape->group_field;
     plain->has_tombstone = plain->versioned && build->mapper->mapping.has_tombstones;
     plain->version_field = shape->version_field;
     plain->version_slot = shape->version_slot;
@@ -127,12 +129,18 @@ static bool build_routing(struct build *build)
            PARK(build->mapper, REASON_MISSING_VALUE, "no routing: %s is empty", form->written.data);
 }
 
+/* Such versions are bulkhop's to keep, and not the engine's. */
+static bool has_own_versions(const struct shape *shape)
+{
+    return shape->version_field != NULL || shape->group_field != NULL;
+}
+
 static bool build_options(struct build *build)
 {
     const struct shape *shape = build->shape;
     struct draft_operation *pending = &build->pending;
     const struct engine *engine = build->mapper->mapping.engine;
-    return (!engine->has_versions || shape->version_field != NULL || build_version(build)) &&
+    return (!engine->has_versions || has_own_versions(shape) || build_version(build)) &&
            (!engine->has_routing || build_routing(build)) &&
            (!engine->has_pipelines || pending->plain.kind == OPERATION_DELETE ||
             build_option(build, build->action.pipeline, &shape->pipeline, "pipeline",
@@ -306,7 +314,7 @@ static bool add_to_index(struct build *build)
 /* With a version field, the version is built first, since it goes into the document. */
 static bool build_writes(struct build *build)
 {
-    if ((build->shape->version_field != NULL && !build_version(build)) || !build_document(build) ||
+    if ((has_own_versions(build->shape) && !build_version(build)) || !build_document(build) ||
         !build_id(build) || !build_options(build))
         return false;
     choose_lookup(build);
@@ -327,7 +335,7 @@ static bool build_where(struct build *build)
                         where->items[i].name.data);
     build->pending.where = document_list_fields(mapper, where);
     build->pending.has_query = true;
-    return true;
+    return build->shape->group_field == NULL || build_version(build);
 }
 
 /* A document that the query finds may be deleted before the update is written, and must not come
@@ -369,6 +377,7 @@ static bool build_each(struct build *build)
                    ? body_refuse(mapper)
                    : PARK(mapper, REASON_MISSING_VALUE, "each needs an array, but %s is %s",
                           build->shape->each->written.data, json_type_name(array.type));
+    const size_t before = draft_count(&mapper->draft);
     buffer_append_byte(&build->ids, '[');
     subject_begin_each(&mapper->subject);
     json_each_child(array.raw, build_element, build);
@@ -379,7 +388,8 @@ static bool build_each(struct build *build)
     buffer_append(&mapper->draft.texts, buffer_text(&build->ids));
     buffer_append_byte(&mapper->draft.texts, ']');
     build->pending = (struct draft_operation){.plain.kind = OPERATION_DELETE,
-                                              .spared = draft_since(&mapper->draft, start)};
+                                              .spared = draft_since(&mapper->draft, start),
+                                              .elements = draft_count(&mapper->draft) - before};
     return build_where(build) && add_to_index(build);
 }
 

@@ -114,9 +114,10 @@ static bool is_plain_name(const char *field)
     return strpbrk(field, "./{*,") == NULL && field[0] != '_';
 }
 
-static bool compile_version_field(const struct compiler *compiler, struct template_source source,
-                                  struct shape *shape)
+static bool compile_version_field(const struct compiler *compiler,
+                                  const struct shape_settings *settings, struct shape *shape)
 {
+    const struct template_source source = settings->version_field;
     const char **known = compiler->mapping->version_fields;
     if (text_of(source.text).size == 0)
         return true;
@@ -124,6 +125,10 @@ static bool compile_version_field(const struct compiler *compiler, struct templa
         return FAIL(compiler->error,
                     "%s: expected the plain name of a top-level field, such as stock_version",
                     source.origin);
+    if (settings->where.count > 0 && shape->version.parts != NULL) {
+        shape->group_field = source.text;
+        return true;
+    }
     while (known[shape->version_slot] != NULL &&
            strcmp(known[shape->version_slot], source.text) != 0)
         if (++shape->version_slot == MAX_VERSION_FIELDS)
@@ -136,7 +141,7 @@ static bool compile_version_field(const struct compiler *compiler, struct templa
 static bool check_tombstones(const struct compiler *compiler, const struct shape *shape)
 {
     const struct mapping *mapping = compiler->mapping;
-    const bool has_versions = shape->version_field != NULL ||
+    const bool has_versions = shape->version_field != NULL || shape->group_field != NULL ||
                               (shape->version.parts != NULL && mapping->engine->has_versions);
     return !has_versions || !mapping->has_tombstones ||
            mapping->engine->check_index(text_of(mapping->sink->tombstones), compiler->error) ||
@@ -148,8 +153,7 @@ static bool compile_changes(const struct compiler *compiler, const struct shape_
 {
     struct mapping *mapping = compiler->mapping;
     if (!compile_each(compiler, settings->each, shape) ||
-        !compile_version_field(compiler, settings->version_field, shape) ||
-        !check_tombstones(compiler, shape) ||
+        !compile_version_field(compiler, settings, shape) || !check_tombstones(compiler, shape) ||
         !compile_choice(compiler, settings->if_missing, "create", "skip", &shape->skips_missing) ||
         !compile_choice(compiler, settings->merge, "engine", "top", &shape->merges_top) ||
         !compile_document(compiler, settings->document, shape) ||

@@ -29,6 +29,7 @@ struct shape {
     const struct pointer *each; /* Or NULL. */
     const char *version_field;  /* Or NULL. */
     uint8_t version_slot;
+    const char *group_field; /* In place of `version_field`, if `where` has a version; or NULL. */
     bool skips_missing, merges_top, reads_fetched;
 };
 

@@ -40,11 +40,27 @@ static bool check_each(const struct mapping *mapping, const struct shape_setting
     return true;
 }
 
+static bool check_group_version(const struct mapping *mapping,
+                                const struct shape_settings *settings, const struct shape *shape,
+                                struct error *error)
+{
+    if (shape->each == NULL && !text_is_any_case(text_of(settings->op.text), "delete"))
+        return FAIL(error, "it goes with a version only under mapping.each, or the op delete; "
+                           "set version = \"\" beside it");
+    if (shape->group_field == NULL)
+        return FAIL(error, "a group's version needs mapping.version_field; set that, or "
+                           "version = \"\" beside it");
+    if (shape->version.reads_item)
+        return FAIL(error, "a group has one version; take {item} out of %s",
+                    settings->version.text);
+    return mapping->has_tombstones || FAIL(error, "a group's version needs sink.tombstones");
+}
+
 static bool check_where(const struct mapping *mapping, const struct shape_settings *settings,
                         const struct shape *shape, struct error *error)
 {
-    if (shape->version.parts != NULL)
-        return FAIL(error, "it cannot go with versions; set version = \"\" beside it");
+    if (shape->version.parts != NULL && !check_group_version(mapping, settings, shape, error))
+        return false;
     if (mapping->format == FORMAT_BULK || shape->fetch.parts != NULL)
         return FAIL(error, "it cannot go with fetch, or the format bulk; remove one of them");
     if (shape->each == NULL &&

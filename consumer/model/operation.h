@@ -32,6 +32,7 @@ struct record_span {
 struct query {
     struct text fields; /* A JSON object of the values to equal. If empty, the id must match. */
     struct text spared; /* Optional: a JSON array of ids to leave alone. */
+    size_t elements;    /* So many operations just before this one in its plan write those ids. */
     int64_t expired_at; /* Unless 0, the query matches what expires before then. */
     const struct record_span *records; /* Unless NULL, the query matches those. */
 };
@@ -56,7 +57,8 @@ struct operation {
     bool id_is_number;    /* The stored id is a number, and an update must keep it so. */
     uint8_t version_slot; /* Which of the mapping's version fields `version_field` is. */
     int64_t version;
-    const char *version_field;        /* Where the document keeps its version; or NULL. */
+    const char *version_field; /* Where the document keeps its version; or NULL. */
+    const char *group_field; /* Unless NULL, `version` is its group's, under this version field. */
     const struct query *query;        /* Stands for every matching document; or NULL. */
     const struct revision *condition; /* Write only over this; or NULL. */
     const struct origin *origin;      /* Its message's, once it is in a window; or NULL. */
@@ -75,6 +77,12 @@ struct operation {
     /* If the document has yet to be fetched: from where, and how the mapper is to finish it. Until
      * then `document` has only the fields that mapping.set adds. */
     const struct fetch *fetch;
+};
+
+/* A document that a run of groups has written, behind the first so many `queries` of a request. */
+struct written {
+    struct text id, routing;
+    size_t queries;
 };
 
 enum verdict_kind {
@@ -149,6 +157,22 @@ static inline const char *operation_name(enum operation_kind kind)
 static inline bool operation_has_version(const struct operation *operation)
 {
     return operation->versioned || operation->version_field != NULL;
+}
+
+/* Whether it ends a dated message with `each`, and so is judged together with the elements. */
+static inline bool operation_is_judged_whole(const struct operation *operation)
+{
+    return operation->query != NULL && operation->query->spared.size > 0 &&
+           origin_is_dated(operation->origin);
+}
+
+/* As the journal sees it, and a user: with its group's version as its own. */
+static inline struct operation operation_with_group_version(const struct operation *operation)
+{
+    struct operation copy = *operation;
+    if (copy.group_field != NULL)
+        copy.version_field = copy.group_field;
+    return copy;
 }
 
 /* About how much the operation adds to a request. */

@@ -119,7 +119,7 @@ static void list_versioned(const struct queue_settings *queue, struct arena *are
 {
     struct shape_settings shape;
     for (size_t at = 0; writes_next_shape(queue, &at, &shape);) {
-        if (text_of(shape.version.text).size == 0)
+        if (text_of(shape.version.text).size == 0 || shape.where.count > 0)
             continue;
         const char *pattern = make_pattern(text_of(shape.index.text), arena);
         const struct pair field = {.name = shape.version_field.text, .value = pattern};

@@ -159,7 +159,8 @@ const struct setting setting_table[] = {
              "An update, or an engine without versions, needs `version_field`."},
     {SHAPE("mapping.version_field", SETTING_TEMPLATE, version_field), .choices = "",
      .help = "Keep `version` in this top-level field, not in the engine. It then counts for every op "
-             "and engine, and a delete is remembered."},
+             "and engine, and a delete is remembered. With `where`, it names a group's version, "
+             "which is kept only in `sink.tombstones`."},
     {SHAPE("mapping.if_missing", SETTING_TEMPLATE, if_missing), .initial = "create",
      .choices = "create|skip", .help = "What an `update` does where there is no document."},
     {SHAPE("mapping.merge", SETTING_TEMPLATE, merge), .initial = "engine", .choices = "engine|top",

@@ -88,11 +88,16 @@ static void on_part_done(struct work *work, const struct verdict *of_part)
     work_finish(work, work_verdicts(work));
 }
 
-/* Sends the operations that have no verdict. */
+/* Sends the operations that have no verdict, unless they are only being vetted. */
 static void send_rest(struct dating *dating)
 {
     struct work *work = &dating->work;
     dating->state = DATING_IS_SENT;
+    if (work->job.vets) {
+        work_give_up(
+            work, (struct verdict){.kind = VERDICT_STORED, .error = TEXT(""), .looked_up = true});
+        return;
+    }
     for (size_t i = 0; i < work->job.count; i++)
         if (work_verdicts(work)[i].kind == VERDICT_UNSET)
             work_add_to_part(work, i, work->job.operations[i]);
@@ -115,7 +120,8 @@ static void hold(struct dating *dating, enum trouble trouble, const struct error
         .looked_up = true};
     for (size_t i = 0; i < work->job.count; i++) {
         const struct operation *operation = work->job.operations[i];
-        const bool goes_on = operation->id.size == 0 || operation_has_version(operation) ||
+        const bool goes_on = (operation->id.size == 0 && !work->job.vets) ||
+                             operation_has_version(operation) || operation->group_field != NULL ||
                              (operation->origin->is_guessed && trouble != TROUBLE_PASSING);
         if (!goes_on && work_verdicts(work)[i].kind == VERDICT_UNSET)
             work_verdicts(work)[i] = held;
@@ -270,8 +276,12 @@ static bool is_keyed(const struct dating *dating)
 static void serve_by_keys(struct dater *dater, struct dating *dating)
 {
     struct journal_search search = {.since = dating->since};
-    for (size_t i = 0; i < dating->work.job.count; i++)
-        hashes_add(&search.keys, journal_key(dating->work.job.operations[i]->id));
+    for (size_t i = 0; i < dating->work.job.count; i++) {
+        const struct operation *last = dating->work.job.operations[i];
+        const size_t elements = last->query != NULL ? last->query->elements : 0;
+        for (const struct operation *at = last - elements; at <= last; at++)
+            hashes_add(&search.keys, journal_key(at->id));
+    }
     dating->state = DATING_IS_SERVED;
     open_view(dater, dater->view = &dater->keyed, search);
 }

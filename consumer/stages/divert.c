@@ -18,7 +18,7 @@ static void divert(struct work *work)
     const struct sink_job *job = &work->job;
     struct verdict *verdicts = work_verdicts(work);
     bool good = options->failure->text[0] == '\0';
-    for (size_t i = 0; good && !job->probe && i < job->count; i++)
+    for (size_t i = 0; good && !job->probe && !job->vets && i < job->count; i++)
         good = options->diversion->take(options->diversion->context, job->operations[i],
                                         options->failure);
     for (size_t i = 0; i < LARGER(job->count, 1); i++)

@@ -1,5 +1,5 @@
-/* Carries out an operation that has a query: reads all the ids that match, and then sends an
- * ordinary operation for each, in pages.
+/* Carries out operations that have a query: reads all the ids that match, and then sends an
+ * ordinary operation for each, in pages. The queries of a run share the search and the pages.
  *
  * The window would begin a failed query again from its search. So a page that fails is first tried
  * again here, for as long as some of it gets through. A busy engine may turn away only what is
@@ -7,10 +7,10 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "common/json/children.h"
 #include "engine/matches.h"
 #include "stages/stage.h"
 #include "stages/tombstone.h"
+#include "stages/turns.h"
 
 /* In a page of operations that read first, each of which takes about a kilobyte on its way. */
 #define MOST_READ 5000
@@ -31,15 +31,27 @@ struct page {
     struct arena arena;
 };
 
+/* What has become of one query. */
+struct tally {
+    size_t found, written;
+    struct verdict refusal; /* The first. */
+};
+
+/* A query's operation on one document. */
+struct change {
+    struct operation operation; /* First, so that it leads back here. */
+    struct tally *tally;
+};
+
 struct matching {
     struct work work;
-    struct text *spared; /* Ids, sorted. */
-    size_t spared_count;
-    struct matches matches;
+    struct turns turns;
+    struct tally *tallies;
+    struct matches matches; /* The `group` of each is its query's position in the job. */
     struct buffer other_names;
     struct list pages;
-    size_t page_count, found, written;
-    struct verdict refusal, failure; /* The first of each. Only a failure ends the job early. */
+    size_t page_count;
+    struct verdict failure; /* The first. Unlike a refusal, it ends the job early. */
     bool lacks_index;
     bool is_held_up; /* The engine took nothing of the latest request. */
 };
@@ -123,15 +135,16 @@ static void on_written(void *context, const struct verdict *verdicts)
     size_t left = first;
     int64_t retry_after = 0;
     for (size_t i = 0; i < page->sent; i++) {
+        struct tally *tally = ((const struct change *)page->operations[first + i])->tally;
         retry_after = LARGER(retry_after, verdicts[i].retry_after);
         note_outcome(matching, page->operations[first + i], &verdicts[i]);
         if (verdict_is_done(verdicts[i].kind)) {
-            matching->written += verdicts[i].drop != DROP_SUPERSEDED;
+            tally->written += verdicts[i].drop != DROP_SUPERSEDED;
         } else if (!is_refusal(verdicts[i].kind)) {
             failure = &verdicts[i];
             page->operations[left++] = page->operations[first + i];
-        } else if (matching->refusal.kind == VERDICT_UNSET) {
-            matching->refusal = work_keep(&matching->work, verdicts[i]);
+        } else if (tally->refusal.kind == VERDICT_UNSET) {
+            tally->refusal = work_keep(&matching->work, verdicts[i]);
         }
     }
     limit_adjust(&matcher_of(page)->limit, verdicts, page->sent, VERDICT_THROTTLED);
@@ -175,9 +188,11 @@ static struct text copy_text(struct arena *arena, struct text text)
 
 static const struct operation *operation_for(struct page *page, const struct match *match)
 {
-    const struct operation *original = page->matching->work.job.operations[0];
-    struct operation *operation = arena_alloc(&page->arena, 1, sizeof(*operation));
-    *operation = *original;
+    const struct operation *original = page->matching->work.job.operations[match->group];
+    struct change *change = arena_alloc(&page->arena, 1, sizeof(*change));
+    struct operation *operation = &change->operation;
+    *change =
+        (struct change){.operation = *original, .tally = &page->matching->tallies[match->group]};
     operation->query = NULL;
     if (!text_equal(match->index, original->index)) {
         operation->index = copy_text(&page->arena, match->index);
@@ -228,23 +243,23 @@ static void start_page(struct matching *matching)
         free_page(page);
 }
 
-static struct verdict conclude(struct matching *matching)
+static struct verdict conclude(struct matching *matching, const struct tally *tally)
 {
     struct verdict verdict =
-        matching->failure.kind != VERDICT_UNSET ? matching->failure : matching->refusal;
+        matching->failure.kind != VERDICT_UNSET ? matching->failure : tally->refusal;
     const bool is_unfinished = verdict.kind == VERDICT_UNFINISHED;
     if (verdict.kind == VERDICT_UNSET)
         return (struct verdict){.kind = VERDICT_STORED,
                                 .error = TEXT(""),
-                                .drop = matching->found == 0 ? DROP_MISSING : DROP_NONE,
-                                .looked_up = matching->found == 0,
+                                .drop = tally->found == 0 ? DROP_MISSING : DROP_NONE,
+                                .looked_up = tally->found == 0,
                                 .lacks_index = matching->lacks_index};
     if (is_unfinished)
         verdict.error = TEXT("it cannot finish within the consumer timeout");
     if (is_unfinished || is_refusal(verdict.kind))
         verdict.error = text_of(arena_format(
             &matching->work.arena, "%.*s; %zu of the %zu documents found are written",
-            (int)verdict.error.size, verdict.error.data, matching->written, matching->found));
+            (int)verdict.error.size, verdict.error.data, tally->written, tally->found));
     return verdict;
 }
 
@@ -255,11 +270,24 @@ static void on_name(void *context, struct text name)
         buffer_format(&matching->other_names, "%.*s ", (int)name.size, name.data);
 }
 
+/* Nothing shows which of several queries is to blame. The window finds that out by halves. */
+static enum verdict_kind share_failure(enum verdict_kind kind)
+{
+    return kind == VERDICT_UNFINISHED                             ? VERDICT_UNSENT
+           : kind == VERDICT_REFUSED || kind == VERDICT_TOO_LARGE ? VERDICT_UNCLEAR
+                                                                  : kind;
+}
+
 static void finish(struct matching *matching, bool knows_names)
 {
-    struct verdict verdict = conclude(matching);
-    verdict.other_names = knows_names ? buffer_string(&matching->other_names) : NULL;
-    work_finish(&matching->work, &verdict);
+    struct work *work = &matching->work;
+    if (work->job.count > 1)
+        matching->failure.kind = share_failure(matching->failure.kind);
+    for (size_t i = 0; i < work->job.count; i++) {
+        work_verdicts(work)[i] = conclude(matching, &matching->tallies[i]);
+        work->verdicts[i].other_names = knows_names ? buffer_string(&matching->other_names) : NULL;
+    }
+    work_finish(work, work->verdicts);
 }
 
 static void on_names_listed(void *context, const struct verdict *verdict)
@@ -293,20 +321,15 @@ static void advance(struct matching *matching)
         finish(matching, !has_aliases);
 }
 
-static int compare_texts(const void *left, const void *right)
-{
-    return text_compare(*(const struct text *)left, *(const struct text *)right);
-}
-
 static void on_match(void *context, const struct match *match)
 {
     struct matching *matching = context;
+    struct match taken = *match;
     struct error error;
-    if (bsearch(&match->id, matching->spared, matching->spared_count, sizeof(struct text),
-                compare_texts) != NULL)
+    if (!turns_choose(&matching->turns, match, &taken.group))
         return;
-    matching->found++;
-    if (!matches_add(&matching->matches, match, &error))
+    matching->tallies[taken.group].found++;
+    if (!matches_add(&matching->matches, &taken, &error))
         fail_to_spool(matching, &error);
 }
 
@@ -318,29 +341,18 @@ static void on_searched(void *context, const struct verdict *verdict)
     advance(context);
 }
 
-static void list_spared(struct matching *matching, struct text array)
-{
-    struct arena *arena = &matching->work.arena;
-    const struct json_children ids =
-        json_list_children((struct json_value){.type = JSON_ARRAY, .raw = array});
-    struct buffer scratch = {0};
-    matching->spared = arena_alloc(arena, ids.count, sizeof(struct text));
-    matching->spared_count = ids.count;
-    for (size_t i = 0; i < ids.count; i++)
-        matching->spared[i] = copy_text(arena, json_text(ids.items[i].value, &scratch));
-    qsort(matching->spared, ids.count, sizeof(struct text), compare_texts);
-    buffer_free(&scratch);
-    free(ids.items);
-}
-
 static bool takes(const struct sink_job *job)
 {
-    return job->count > 0 && job->operations[0]->query != NULL;
+    return job->count > 0 && job->operations[0]->query != NULL && !job->vets;
 }
 
 static void begin_search(struct work *work)
 {
+    const struct turns *turns = &((struct matching *)work)->turns;
     const struct search_job search = {.operation = work->job.operations[0],
+                                      .groups = turns->groups,
+                                      .group_count =
+                                          turns->group_count > 1 ? turns->group_count : 0,
                                       .on_match = on_match,
                                       .goes_on = goes_on,
                                       .done = on_searched,
@@ -376,9 +388,10 @@ static void begin(struct work *work)
 {
     struct matching *matching = (struct matching *)work;
     const struct operation *operation = work->job.operations[0];
-    assert(work->job.count == 1 && !work->job.probe);
+    assert(!work->job.probe);
     list_init(&matching->pages);
-    list_spared(matching, operation->query->spared);
+    matching->turns = turns_make(&work->job, &work->arena);
+    matching->tallies = arena_alloc(&work->arena, work->job.count, sizeof(struct tally));
     if (operation_has_version(operation) && tombstone_is_for_pattern(operation) &&
         work->chain->options.sink->tombstones != NULL)
         leave_tombstone(work);

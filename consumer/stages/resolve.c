@@ -130,19 +130,6 @@ static void fail_later_rounds(struct resolution *resolution, struct verdict fail
             fail(resolution, &resolution->documents[i], failure);
 }
 
-/* What goes wrong with a tombstone is never the message's fault. */
-static void fail_tombstone(struct resolution *resolution, struct document *document,
-                           struct verdict failure)
-{
-    if (failure.kind == VERDICT_REFUSED || failure.kind == VERDICT_UNCLEAR ||
-        failure.kind == VERDICT_DROPPED)
-        failure.kind = VERDICT_INDEX_DOWN;
-    struct error error;
-    error_set(&error, "sink.tombstones: %.*s", (int)failure.error.size, failure.error.data);
-    failure.error = text_of(error.text);
-    fail(resolution, document, failure);
-}
-
 /* A create that a pipeline moves onto an earlier copy conflicts for ever, with no other writer. */
 static struct verdict explain_conflicts(const struct stages *chain, const struct fold *fold)
 {
@@ -469,7 +456,7 @@ static void take_failure(struct resolution *resolution, const struct item *item,
     if (item->slot == ENGINE_SLOT && failure.is_forbidden)
         go_without_tombstone(resolution, failure);
     else if (resolution->step != STEP_LOOK && resolution->step != STEP_WRITE)
-        fail_tombstone(resolution, item->document, failure);
+        fail(resolution, item->document, tombstone_explain(failure, &resolution->work.arena));
     else if (failure.kind == VERDICT_CONFLICT)
         look_again(resolution, item->document);
     else

@@ -25,6 +25,7 @@ struct stages *stages_create(const struct stages_options *options, struct outsid
         options->diversion != NULL ? &divert_stage : NULL,
         options->creates ? &miss_stage : NULL,
         options->sweeps || options->sweeps_journal ? &sweep_stage : NULL,
+        &group_stage,
         &match_stage,
         options->journal != NULL ? &date_stage : NULL,
         &resolve_stage,

@@ -6,6 +6,7 @@
 #include "common/json/write.h"
 #include "engine/engine.h"
 #include "engine/job.h"
+#include "journal/terms.h"
 #include "stages/fold.h"
 
 /* A rebuild writes to another index, but goes by the name that the mapping gave, so tombstones
@@ -17,6 +18,19 @@ struct tombstone_name tombstone_name(const struct operation *operation, const ch
                                                 : operation->index,
                                    .field = text_of(field),
                                    .id = operation->id};
+}
+
+/* No version field has a slash, so this is the name of no document's tombstone. */
+struct tombstone_name tombstone_name_group(const struct operation *query, struct text index,
+                                           struct arena *arena)
+{
+    struct buffer fields = {0}, terms = {0};
+    terms_of_query(query->query->fields, &fields, &terms);
+    buffer_free(&fields);
+    const size_t size = terms.size;
+    return (struct tombstone_name){.index = index,
+                                   .field = text_of(arena_format(arena, "/%s", query->group_field)),
+                                   .id = {.data = arena_take(arena, &terms), .size = size}};
 }
 
 /* A delete reaches only the patterns that sink.indexes lists, and `*` stands for full names. */
@@ -66,6 +80,16 @@ struct operation tombstone_write(const struct sink_settings *sink, struct tombst
     write.versioned = engine_of(sink->engine)->has_versions;
     write.version = version;
     return write;
+}
+
+struct verdict tombstone_explain(struct verdict failure, struct arena *arena)
+{
+    if (failure.kind == VERDICT_REFUSED || failure.kind == VERDICT_UNCLEAR ||
+        failure.kind == VERDICT_DROPPED)
+        failure.kind = VERDICT_INDEX_DOWN;
+    failure.error = text_of(
+        arena_format(arena, "sink.tombstones: %.*s", (int)failure.error.size, failure.error.data));
+    return failure;
 }
 
 int64_t tombstone_read_version(struct text document)

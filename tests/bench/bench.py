@@ -13,6 +13,7 @@ import chart
 from awkward import bad, bad_tasks, idle
 from changes import creates, tombstones, versions, where
 from documents import as_debezium, write_documents
+from grouping import groups_meilisearch, groups_opensearch
 from journaling import (dated, dated_memory, explain, journal_disk, journal_meilisearch,
                         journal_null, journal_opensearch)
 from many_indexes import indexes
@@ -175,7 +176,8 @@ BENCHMARKS: dict[str, Callable[[Rig], None]] = {
                  indexes, idle, batching, variety, scale, lanes, reindex, verify, versions,
                  unchanged, unchanged_embedded, first_load,
                  creates, where, dead, journal_null, journal_opensearch, journal_meilisearch,
-                 journal_trickle, journal_disk, explain, dated, dated_memory, tombstones)
+                 journal_trickle, journal_disk, explain, dated, dated_memory, tombstones,
+                 groups_opensearch, groups_meilisearch)
 }
 
 

@@ -165,7 +165,7 @@ static enum verdict_kind write_item(struct world *world, const struct call *call
         return VERDICT_CONFLICT;
     else if (flaw != FLAW_DROPPED)
         lookups_store(world, call->job, operation);
-    if (call_query(world, call) != NULL) {
+    if (call_query(world, call) != NULL && !is_tombstone(operation)) {
         world_require(world, (call->job->matched & BIT(document_of(operation))) != 0,
                       "a query writes document %d, which it is to spare", document_of(operation));
         call->job->reached |= BIT(document_of(operation));

@@ -38,7 +38,9 @@ static void check_verdicts(struct world *world, struct job *job, const struct ve
                       "change %d gets no verdict that the window knows", change->number);
         world_require(world, kind != VERDICT_TOO_LARGE || has_oversized_change(world, job->request),
                       "change %d is too large only in company, and is not split", change->number);
-        if (change->where > 0)
+        if (job->request->vets && verdicts[i].drop != DROP_NONE)
+            query_drop(world, change);
+        else if (change->where > 0)
             query_conclude(world, job, change, kind);
         else if (change->reads && verdict_is_done(kind))
             check_resolved(world, job, i, &verdicts[i]);
@@ -88,6 +90,9 @@ void job_start(struct world *world, struct process *process, struct request *req
         .count = request->count,
         .alone = request->isolated && request->count == 1,
         .probe = request->kind == REQUEST_PROBE,
+        .vets = request->vets,
+        .written = request->written,
+        .written_count = request->written_count,
         .done = on_reply,
         .context = job,
         .guard = {.allows = request_needs_lease(request) ? has_lease : NULL, .context = job},

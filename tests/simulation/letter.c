@@ -38,8 +38,10 @@ void change_describe(struct change *change)
                               document_id(i).data[0]);
     if (change->spared != 0)
         *spared = ']';
-    change->query =
-        (struct query){.fields = TEXT("{\"g\":1}"), .spared = text_of(change->spared_ids)};
+    snprintf(change->fields, sizeof(change->fields), "{\"%c\":%c}", change->spans ? 'h' : 'g',
+             '0' + change->where);
+    change->query.fields = text_of(change->fields);
+    change->query.spared = text_of(change->spared_ids);
     change->fetch = (struct fetch){.url = text_of(change->body)};
 }
 
@@ -55,7 +57,8 @@ static struct operation operation_for(const struct world *world, const struct ch
         .reads_state = change->reads,
         .skips_missing = change->skips,
         .version_slot = (uint8_t)change->slot,
-        .version = change->version,
+        .version = change->group_version > 0 ? change->group_version : change->version,
+        .group_field = change->group_version > 0 ? GROUP_FIELD : NULL,
         .version_field =
             change->reads && change->version > 0 ? record_version_field(change->slot) : NULL,
         .query = change->where > 0 ? &change->query : NULL,

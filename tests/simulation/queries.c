@@ -24,21 +24,31 @@ int64_t query_step_time(struct world *world)
 struct change *call_query(struct world *world, const struct call *call)
 {
     const struct request *request = call->job != NULL ? call->job->request : NULL;
-    return request != NULL && request->count == 1 && request->operations[0]->query != NULL
+    return request != NULL && request->count > 0 && request->operations[0]->query != NULL
                ? change_of(world, request->operations[0])
                : NULL;
 }
 
-static void report_matches(struct world *world, struct call *call, const struct change *query)
+static void report_group(struct world *world, struct call *call, struct change query, size_t group)
 {
+    if (call->search.group_count > 0)
+        query.where = call->search.groups[group].data[strlen("{\"g\":")] - '0';
     for (int i = 0; i < DOCUMENTS; i++) {
-        if (!matches(world->records, query, i))
+        if (!matches(world->records, &query, i))
             continue;
-        const struct match match = {
-            .index = index_name(i % INDEXES), .id = document_id(i), .routing = TEXT("")};
-        call->job->matched |= BIT(i) & ~query->spared;
+        const struct match match = {.index = index_name(i % INDEXES),
+                                    .id = document_id(i),
+                                    .routing = TEXT(""),
+                                    .group = group};
+        call->job->matched |= BIT(i) & ~(call->job->request->count == 1 ? query.spared : 0);
         call->search.on_match(call->search.context, &match);
     }
+}
+
+static void report_matches(struct world *world, struct call *call, const struct change *query)
+{
+    for (size_t i = 0; i < LARGER(call->search.group_count, 1); i++)
+        report_group(world, call, *query, i);
 }
 
 /* All queries go by one name, even those for which that is an alias of every index. */
@@ -96,21 +106,33 @@ static bool had_fair_time(const struct world *world, const struct job *job,
     const struct process *process = job->process;
     const int64_t timeout = world->scenario.consumer_timeout;
     const int64_t began_at =
-        query->number % MAX_CHANGES == 0 && query->suspected_at == 0
+        query->number % MAX_CHANGES == 0 && query->suspected_at == 0 && query->group_version == 0
             ? job->request->sent_at
             : process->channel.deliveries[query->number / MAX_CHANGES].written_at;
     return (timeout > 0 && world->now - began_at >= timeout / 5) ||
            (process->misled > 1 && !has_progressed(world, &process->channel));
 }
 
+void query_drop(struct world *world, const struct change *query)
+{
+    struct letter *letter = &world->letters[query->number / MAX_CHANGES];
+    world_require(world, query->group_version < world->group_versions[query->where],
+                  "query %d is dropped, but is not stale", query->number);
+    for (size_t i = 0; i < letter->count; i++)
+        letter->changes[i].superseded = true;
+}
+
+/* What the queries of a run must leave shows only in the index, at the end. */
 void query_conclude(struct world *world, const struct job *job, struct change *query,
                     enum verdict_kind verdict)
 {
     if (verdict == VERDICT_UNFINISHED)
         query->overran |= had_fair_time(world, job, query);
-    if (verdict != VERDICT_STORED)
+    if (verdict != VERDICT_STORED || job->request->vets)
         return;
-    world_require(world, (job->matched & ~job->reached) == 0,
+    world_require(world,
+                  (job->matched & ~job->reached) == 0 || job->request->count > 1 ||
+                      job->request->written_count > 0,
                   "query %d counts as stored, but leaves out a document", query->number);
     note_taken(world, query);
 }

@@ -1,8 +1,6 @@
 /* Invents the changes that depend on what is stored. */
 #include "world.h"
 
-#define MAX_GROUPS 3
-
 void stateful_prepare(struct world *world)
 {
     struct scenario *scenario = &world->scenario;
@@ -14,6 +12,8 @@ void stateful_prepare(struct world *world)
     if (scenario->style == STYLE_QUERIES) {
         scenario->options.ordered = scenario->options.leased = true;
         scenario->late_acks |= world_chance(world, 50);
+        scenario->each_percent = world_chance(world, 50) ? 10 : 70 + 15 * world_roll(world, 3);
+        scenario->group_version_percent = 50 * world_roll(world, 3);
         return;
     }
     for (int i = 0; i < DOCUMENTS; i++)
@@ -72,16 +72,30 @@ static void invent_lone_query(struct world *world, const struct mix *mix, struct
         change->flaw = (enum flaw)(FLAW_REFUSED + world_roll(world, FLAW_UNFETCHED - FLAW_REFUSED));
 }
 
+static void invent_element(struct world *world, const struct mix *mix, struct change *change)
+{
+    change->kind = OPERATION_INDEX;
+    change->document = world_roll(world, world->scenario.ids) * INDEXES;
+    change->field = world_roll(world, FIELDS);
+    if (world_chance(world, mix->flawed / 2))
+        change->flaw = (enum flaw)(FLAW_DROPPED + world_roll(world, FLAW_UNFETCHED - FLAW_DROPPED));
+}
+
 /* A message with `each`: its elements, and then the deletion of the rest of their group. */
-static void invent_each(struct world *world, struct letter *letter)
+static void invent_each(struct world *world, const struct mix *mix, struct letter *letter)
 {
     struct change *query = &letter->changes[letter->count - 1];
     invent_query(world, query);
     query->kind = OPERATION_DELETE;
     query->skips = query->reads = query->spans = false;
+    query->query.elements = letter->count - 1;
+    if (world->scenario.each_percent > 10 && world_chance(world, 90))
+        query->steps = world_roll(world, 3);
+    if (world_chance(world, world->scenario.group_version_percent))
+        query->group_version = 2 + letter_number(world, letter) / 2 + world_roll(world, 4);
     for (struct change *change = letter->changes; change < query; change++) {
-        change->kind = OPERATION_INDEX;
-        change->document = world_roll(world, world->scenario.ids) * INDEXES;
+        invent_element(world, mix, change);
+        change->group_version = query->group_version;
         change->group = query->where;
         query->spared |= BIT(change->document);
     }
@@ -100,18 +114,20 @@ static void note_change(struct world *world, struct letter *letter, struct chang
     letter->has_query |= change->where > 0;
     if (change_is_bad(change))
         world->scenario.toil_until = world->scenario.calm_at;
-    world_trace(world, "message %d has change %d: %s document %d, where %d, %s%s%s, flaw %d%s%s",
-                letter_number(world, letter), change->number, operation_name(change->kind),
-                change->document, change->where, change->body, change->reads ? ", reads" : "",
-                change->skips ? ", skips" : "", (int)change->flaw, change->piped ? ", piped" : "",
-                change->fetched ? ", fetched" : "");
+    world_trace(
+        world,
+        "message %d has change %d: %s document %d, where %d, group version %d, %s%s%s, flaw %d%s%s",
+        letter_number(world, letter), change->number, operation_name(change->kind),
+        change->document, change->where, (int)change->group_version, change->body,
+        change->reads ? ", reads" : "", change->skips ? ", skips" : "", (int)change->flaw,
+        change->piped ? ", piped" : "", change->fetched ? ", fetched" : "");
 }
 
 void stateful_invent(struct world *world, const struct mix *mix, struct letter *letter)
 {
     const bool has_queries = world->scenario.style == STYLE_QUERIES;
-    if (has_queries && letter->count > 0 && world_chance(world, 10))
-        invent_each(world, letter);
+    if (has_queries && letter->count > 0 && world_chance(world, world->scenario.each_percent))
+        invent_each(world, mix, letter);
     for (size_t i = 0; i < letter->count; i++) {
         struct change *change = &letter->changes[i];
         change->number = letter_number(world, letter) * MAX_CHANGES + (int)i;

@@ -21,6 +21,15 @@ void tombstones_name(struct tombstone_ids *ids)
             tombstone_key(&sink, tombstone_name(&operation, operation.version_field), &ids->arena)
                 .id;
     }
+    for (int i = 1; i <= MAX_GROUPS; i++) {
+        struct change change = {.where = i};
+        change_describe(&change);
+        const struct operation query = {.query = &change.query, .group_field = GROUP_FIELD};
+        ids->of_groups[i] =
+            tombstone_key(&sink, tombstone_name_group(&query, index_name(0), &ids->arena),
+                          &ids->arena)
+                .id;
+    }
 }
 
 void tombstones_leave_old(struct world *world)
@@ -39,9 +48,19 @@ static int find(struct world *world, struct text id)
     return at;
 }
 
+/* 0 if it is no group's. */
+static int find_group(const struct world *world, struct text id)
+{
+    int group = MAX_GROUPS;
+    while (group > 0 && !text_equal(world->tombstone_ids->of_groups[group], id))
+        group--;
+    return group;
+}
+
+/* All groups are in the first document's index. */
 int tombstones_document(struct world *world, const struct operation *operation)
 {
-    return find(world, operation->id) / TOMBSTONE_SLOTS;
+    return find_group(world, operation->id) > 0 ? 0 : find(world, operation->id) / TOMBSTONE_SLOTS;
 }
 
 static int64_t *version_at(struct world *world, int at)
@@ -49,10 +68,16 @@ static int64_t *version_at(struct world *world, int at)
     return &world->tombstones[at / TOMBSTONE_SLOTS][at % TOMBSTONE_SLOTS];
 }
 
+static int64_t *version_of(struct world *world, struct text id)
+{
+    const int group = find_group(world, id);
+    return group > 0 ? &world->group_versions[group] : version_at(world, find(world, id));
+}
+
 void tombstones_look_up(struct world *world, const struct sink_job *lookup,
                         const struct operation *key)
 {
-    const int64_t version = *version_at(world, find(world, key->id));
+    const int64_t version = *version_of(world, key->id);
     struct buffer json = {0};
     if (version > 0)
         buffer_format(&json, "{\"version\":%d}", (int)version);
@@ -63,7 +88,7 @@ void tombstones_look_up(struct world *world, const struct sink_job *lookup,
 
 void tombstones_write(struct world *world, const struct operation *operation)
 {
-    int64_t *version = version_at(world, find(world, operation->id));
+    int64_t *version = version_of(world, operation->id);
     if (operation->versioned && operation->version < *version)
         return;
     if (operation->kind == OPERATION_DELETE) {

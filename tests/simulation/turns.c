@@ -5,6 +5,7 @@
 struct expectation {
     struct record records[DOCUMENTS];
     int64_t tombstones[DOCUMENTS][SLOTS];
+    int64_t group_versions[MAX_GROUPS + 1];
     uint64_t in_doubt;
 };
 
@@ -31,13 +32,26 @@ static bool is_doubtful(const struct letter *letter)
     return letter->doubtful || (letter->has_query && partial > 1 && letter->returns > 0);
 }
 
+static bool is_stale(const struct expectation *expected, const struct letter *letter)
+{
+    const struct change *query = &letter->changes[letter->is_each ? letter->count - 1 : 0];
+    return query->group_version > 0 &&
+           query->group_version < expected->group_versions[query->where];
+}
+
+/* A group's message with a refused element deletes nothing. */
 static void write_letter(struct world *world, struct expectation *expected,
                          const struct letter *letter)
 {
-    for (size_t i = 0; i < letter->count; i++) {
+    bool has_refusal = false;
+    for (size_t i = 0, count = is_stale(expected, letter) ? 0 : letter->count; i < count; i++) {
         const struct change *change = &letter->changes[i];
-        if (change_is_bad(change) && world->scenario.mended_at == NEVER)
+        const bool is_refused = change_is_bad(change) && world->scenario.mended_at == NEVER;
+        has_refusal |= is_refused;
+        if (is_refused || (has_refusal && letter->is_each && change->where > 0))
             continue;
+        if (change->where > 0 && change->group_version > 0)
+            expected->group_versions[change->where] = change->group_version;
         if (change->where > 0)
             query_write(expected->records, change);
         else

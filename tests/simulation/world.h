@@ -17,6 +17,8 @@
 #define DOCUMENTS (INDEXES * MAX_IDS)
 #define NO_DOCUMENT (-1) /* The engine assigns the id. */
 #define FIELDS 3
+#define MAX_GROUPS 3
+#define GROUP_FIELD "v"
 #define SLOTS 2                     /* Version fields. */
 #define TOMBSTONE_SLOTS (SLOTS + 1) /* The last is for the engine's own version. */
 #define STEPS_IN_TIMEOUT 20         /* Of a query. */
@@ -63,12 +65,14 @@ struct change {
     bool blamable;        /* It has failed for long, with too few others to show an outage. */
     bool taken;           /* The engine has stored it, dropped it, or found it outdated. */
 
-    bool reads, skips; /* It needs a lookup; it makes no document. */
-    int slot;          /* Of its version field, if it reads and has a version. */
-    int group;         /* Which it moves the document to; or 0. */
-    int where;         /* The group that it stands for, as a query; or 0. */
-    bool spans;        /* The query's index is an alias of all. */
+    bool reads, skips;     /* It needs a lookup; it makes no document. */
+    int slot;              /* Of its version field, if it reads and has a version. */
+    int group;             /* Which it moves the document to; or 0. */
+    int where;             /* The group that it stands for, as a query; or 0. */
+    bool spans;            /* The query's index is an alias of all. */
+    int64_t group_version; /* Or 0. */
     uint64_t spared;
+    char fields[sizeof("{\"g\":1}")];
     char spared_ids[4 * MAX_CHANGES]; /* As JSON. */
     struct query query;
     int steps;    /* Of its search. */
@@ -183,7 +187,7 @@ struct mix {
 struct scenario {
     enum style style;
     int publishers[DOCUMENTS]; /* How many version fields each has. */
-    int groups, skip_percent;
+    int groups, skip_percent, each_percent, group_version_percent;
     struct window_options options;
     struct sink_settings sink;
     struct index_declaration declarations[2]; /* These two are for `sink` to point to. */
@@ -400,6 +404,7 @@ struct event {
 /* By document, and then slot. They are the same in every run. */
 struct tombstone_ids {
     struct text ids[DOCUMENTS * TOMBSTONE_SLOTS];
+    struct text of_groups[MAX_GROUPS + 1];
     struct arena arena;
 };
 
@@ -417,6 +422,7 @@ struct world {
     struct broker broker;
     struct record records[DOCUMENTS];
     int64_t tombstones[DOCUMENTS][TOMBSTONE_SLOTS];
+    int64_t group_versions[MAX_GROUPS + 1];
     struct history histories[DOCUMENTS];
     const struct tombstone_ids *tombstone_ids;
     int64_t revisions[DOCUMENTS];
@@ -569,10 +575,12 @@ void tombstones_search(struct world *world, const struct search_job *search);
 /* Writes each document that matches. */
 void query_write(struct record *records, const struct change *query);
 int64_t query_step_time(struct world *world);
-/* The query that the call is for; or NULL. */
+/* The first query that the call is for; or NULL. */
 struct change *call_query(struct world *world, const struct call *call);
 /* False if the search takes a further step. */
 bool query_answer(struct world *world, struct call *call);
+/* Of a query whose vetting has dropped its message. */
+void query_drop(struct world *world, const struct change *query);
 void query_conclude(struct world *world, const struct job *job, struct change *query,
                     enum verdict_kind verdict);
 

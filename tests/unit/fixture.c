@@ -97,6 +97,8 @@ static void describe_plan(const struct plan *plan, struct buffer *out)
             describe_text(out, " from ", operation->fetch->url);
         if (operation->version_field != NULL)
             buffer_format(out, " %s=%" PRId64, operation->version_field, operation->version);
+        if (operation->group_field != NULL)
+            buffer_format(out, " group %s=%" PRId64, operation->group_field, operation->version);
         if (operation->query != NULL) {
             describe_text(out, " where ", operation->query->fields);
             describe_text(out, " but ", operation->query->spared);

@@ -67,7 +67,8 @@ static const char *check_batch(const struct window *window, const struct batch *
 {
     const size_t settled_before = census->unacked.settled;
     REQUIRE(batch->closed || (batch == batches_open_batch(window) && !batch->started));
-    REQUIRE(!batch->is_barrier || (batch->closed && batch->entries <= 1));
+    REQUIRE(!batch->is_barrier || batch->barrier == NULL || batch->barrier->group.fields != 0 ||
+            (batch->closed && batch->entries <= 1));
     for (size_t i = 0; i < batch->entries; i++) {
         REQUIRE(census->entry != &window->unacked.entries);
         const struct entry *entry = CONTAINER_OF(census->entry, struct entry, in_window);

@@ -24,18 +24,18 @@ static void read_hit(struct reading *reading, const struct json_step *path, size
         *hit = (struct hit){0};
         return;
     }
-    struct json_value *member = is_at(path, 1, "_id")             ? &hit->id
-                                : is_at(path, 1, "_source")       ? &hit->source
-                                : is_at(path, 1, "_index")        ? &hit->index
-                                : is_at(path, 1, "_routing")      ? &hit->routing
-                                : is_at(path, 1, "_version")      ? &hit->version
+    struct json_value *member = is_at(path, 1, "_id")               ? &hit->id
+                                : is_at(path, 1, "_source")         ? &hit->source
+                                : is_at(path, 1, "_index")          ? &hit->index
+                                : is_at(path, 1, "_routing")        ? &hit->routing
+                                : is_at(path, 1, "_version")        ? &hit->version
                                 : is_at(path, 1, "matched_queries") ? &hit->matched
-                                : is_at(path, 1, "found")         ? &hit->found
-                                : is_at(path, 1, "error")         ? &hit->error
-                                : is_at(path, 1, "_seq_no")       ? &hit->sequence
-                                : is_at(path, 1, "_primary_term") ? &hit->term
-                                : is_at(path, 1, "fields")        ? &hit->fields
-                                                                  : NULL;
+                                : is_at(path, 1, "found")           ? &hit->found
+                                : is_at(path, 1, "error")           ? &hit->error
+                                : is_at(path, 1, "_seq_no")         ? &hit->sequence
+                                : is_at(path, 1, "_primary_term")   ? &hit->term
+                                : is_at(path, 1, "fields")          ? &hit->fields
+                                                                    : NULL;
     if (member != NULL)
         *member = value;
 }

@@ -11,7 +11,7 @@ struct hit {
     struct json_value index, id, routing, version, source;
     struct json_value sequence, term, fields;
     struct json_value found, error; /* Only from _mget. */
-    struct json_value matched; /* The names of the queries that it matches. */
+    struct json_value matched;      /* The names of the queries that it matches. */
 };
 
 /* A page lives as long as its reply. */

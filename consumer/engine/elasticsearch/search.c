@@ -116,7 +116,8 @@ static bool check_limits(const struct call *call, const struct engine_reply *rep
 {
     bool good = fields_check_limits(reply, ((const struct search *)call->state)->fields, error);
     for (size_t i = 0; good && i < call->search.group_count; i++)
-        good = fields_check_limits(reply, members_list(reply->arena, call->search.groups[i]), error);
+        good =
+            fields_check_limits(reply, members_list(reply->arena, call->search.groups[i]), error);
     return good;
 }
 

@@ -176,9 +176,9 @@ static void sketch_value(void *context, const struct json_step *path, size_t dep
     sketch->plain.size = 0;
     buffer_append(&sketch->plain, spell_plainly(value, &sketch->scratch));
     const double number = strtod(buffer_string(&sketch->plain), &end) + 0.0;
-    const struct text key = *end == '\0'
-                                ? (struct text){.data = (const char *)&number, .size = sizeof(number)}
-                                : buffer_text(&sketch->plain);
+    const struct text key =
+        *end == '\0' ? (struct text){.data = (const char *)&number, .size = sizeof(number)}
+                     : buffer_text(&sketch->plain);
     const uint64_t hash = text_hash_for_table(key, 0);
     for (int shift = 0; shift < 24; shift += 6)
         sketch->bits |= UINT64_C(1) << (hash >> shift & 63);

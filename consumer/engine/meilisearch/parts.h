@@ -53,8 +53,8 @@ struct text definition_own_settings(struct text definition, struct arena *arena)
 void filter_encode(const struct search_job *search, const char *primary_key, struct buffer *body);
 /* `fields` is the members_list of the query's fields. */
 bool filter_accepts(const struct member *fields, struct text document);
-/* A few bits for each value in `json`. A document has all the bits of fields that accept it, so most
- * of many groups can be ruled out without reading it again. */
+/* A few bits for each value in `json`. A document has all the bits of fields that accept it, so
+ * most of many groups can be ruled out without reading it again. */
 uint64_t filter_sketch(struct text json);
 
 /* vectors.c, for a scan */

@@ -37,7 +37,7 @@ static void report(const struct call *call, struct text id, bool is_number, size
                                 .id = id,
                                 .routing = TEXT(""),
                                 .id_is_number = is_number,
-.group = group};
+                                .group = group};
     call->search.on_match(call->search.context, &match);
 }
 

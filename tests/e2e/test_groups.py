@@ -1,0 +1,212 @@
+"""Messages with `each` and `where`, which replace a group of documents and run together."""
+
+import random
+import time
+from collections.abc import Iterable
+from typing import Any
+
+import pytest
+
+from support.broker import Message
+from support.draining import reasons
+from support.engines import Document
+from support.http_proxy import Reply
+from support.journal import SKEW, as_of, entries, own_journal
+from support.trial import Trial
+from support.waiting import wait_until
+
+OF_ARTICLE = '({ field = "article"; value = "{/id}"; })'
+PASSAGES = {
+    "mapping.each": "/passages",
+    "mapping.id": "{item/id}",
+    "mapping.set": OF_ARTICLE,
+    "mapping.where": OF_ARTICLE,
+    "mapping.rules": '({ when = "{header.bad}"; op = "park"; },'
+                     ' { when = "{header.noise}"; op = "skip"; },'
+                     ' { when = "{/gone}"; op = "delete"; each = ""; id = "{/id}"; })',
+}
+VERSIONED = {"mapping.version": "{/rev}", "mapping.version_field": "rev"}
+
+
+@pytest.fixture
+def route(route_to, engine):
+    route = route_to(engine)
+    route.settings |= PASSAGES | {"sink.tombstones": engine.index_name()}
+    engine.make_matchable(route.index, "article")
+    if engine.name == "meilisearch":  # It refuses a bad place only where it can filter by one.
+        engine.task("PUT", f"/indexes/{route.index}/settings/filterable-attributes",
+                    ["article", "_geo"])
+    return route
+
+
+def article(id: Any, passages: Iterable[str], rev: int = 1) -> Document:
+    return {"id": id, "rev": rev, "passages": [{"id": each, "of": rev} for each in passages]}
+
+
+def removal(id: Any, rev: int = 1) -> Document:
+    return {"id": id, "rev": rev, "gone": True}
+
+
+def one_at_a_time(messages: list[Document], has_versions: bool = False) -> dict[str, Document]:
+    held: dict[str, Document] = {}
+    versions: dict[str, int] = {}
+    for message in messages:
+        if has_versions and message["rev"] < versions.get(message["id"], 0):
+            continue
+        versions[message["id"]] = message["rev"]
+        held = {id: each for id, each in held.items() if each["article"] != message["id"]}
+        for passage in message.get("passages", []):
+            held[passage["id"]] = {**passage, "article": message["id"]}
+    return held
+
+
+def history(count: int, articles: int) -> list[Document]:
+    """Passages move between the articles."""
+    rng, ids = random.Random(count), [f"p{number}" for number in range(3 * articles)]
+    return [removal(f"a{rng.randrange(articles)}", rev) if rng.random() < 0.1 else
+            article(f"a{rng.randrange(articles)}", rng.sample(ids, rng.randrange(5)), rev)
+            for rev in range(count)]
+
+
+def searches(route: Trial, proxy: Any) -> int:
+    endings = (f"/{route.index}/_refresh", f"/{route.index}/documents/fetch")
+    return sum(request.path.endswith(endings) for request in proxy.requests)
+
+
+@pytest.mark.engines
+def test_messages_share_one_search_and_leave_what_they_would_alone(route, engine, http_proxy):
+    messages, proxy = history(1400, 400), http_proxy(engine)
+    route.publish(messages[:700])
+    assert route.run() == []
+    route.publish([*messages[700:900], Message({}, {"noise": "yes"}), *messages[900:]])
+    assert route.run(sink__url=proxy.url) == []
+    assert route.documents() == one_at_a_time(messages)
+    assert (searches(route, proxy), len(proxy.changes)) == (1, 2)
+
+
+def test_each_delete_is_entered_under_the_message_that_made_it(route, engine):
+    journal = own_journal(engine)
+    route.settings |= VERSIONED | {"sink.journal": journal}
+    route.publish([article("a", ["a1", "a2"], 1), article("b", ["b1"], 2), article("a", ["a1"], 3),
+                   removal("b", 4), article("a", ["a1"], 5)])
+    assert route.run() == []
+    found = [(each["version"], each["op"], each["id"] if len(each["id"]) == 2 else "where",
+              each["outcome"]) for each in entries(engine, journal)]
+    assert sorted(found) == [
+        (1, "delete", "where", "missing"), (1, "index", "a1", "stored"),
+        (1, "index", "a2", "stored"),
+        (2, "delete", "where", "missing"), (2, "index", "b1", "stored"),
+        (3, "delete", "a2", "stored"), (3, "delete", "where", "stored"),
+        (3, "index", "a1", "stored"),
+        (4, "delete", "b1", "stored"), (4, "delete", "where", "stored"),
+        (5, "delete", "where", "missing"), (5, "index", "a1", "stored")]
+
+
+@pytest.mark.soak(but=["opensearch-versions", "meilisearch-plain"])
+@pytest.mark.parametrize("mapping", ["plain", "versions"])
+def test_a_refused_message_deletes_nothing_and_costs_only_itself(route, engine, mapping):
+    route.settings |= VERSIONED if mapping == "versions" else {}
+    good = [article("a", ["a1", "a2"], 1), article("b", ["b1", "b2"], 1), article("a", ["a3"], 2),
+            article("b", ["b2"], 2)]
+    bad = {"id": "a", "rev": 3, "passages": [engine.bad_document("a4")]}
+    route.publish([*good[:3], bad, good[3]])
+    (parked,) = route.run()
+    assert (parked.headers["bulkhop-reason"], parked.headers["bulkhop-id"]) == ("refused", "a4")
+    assert route.documents() == one_at_a_time(good)
+
+
+@pytest.mark.engines
+@pytest.mark.parametrize("field, value", [({"type": "long"}, "seven"),
+                                          ({"type": "keyword", "ignore_above": 3}, "long")])
+def test_a_value_that_cannot_be_matched_costs_only_its_message(route_to, opensearch, field, value):
+    route = route_to(opensearch)
+    opensearch.call("PUT", f"/{route.index}/_mapping", {"properties": {"article": field}})
+    route.settings |= PASSAGES
+    good = [*(article(id, [f"p{id}", f"q{id}"]) for id in range(5)),
+            *(article(id, [f"q{id}"]) for id in range(5))]
+    route.publish([*good[:7], removal(value), *good[7:]])
+    assert reasons(route.run()) == ["refused"]
+    assert route.documents() == one_at_a_time(good)
+
+
+@pytest.mark.engines
+def test_a_document_is_found_by_any_spelling_of_its_group(route, engine):
+    values = {"whole": 7, "text": "7", "listed": ["x", "y"], "quoted": 'a "b"', "case": "X"}
+    engine.store(route.index, [{"id": id, "article": value} for id, value in values.items()])
+    route.publish([removal(7), removal("y"), removal('a "b"'), removal("x")])
+    assert route.run() == []
+    assert route.documents().keys() == {"case"}
+
+
+@pytest.mark.engines
+def test_a_stale_message_changes_nothing(route, engine, http_proxy):
+    route.settings |= VERSIONED
+    newer = [article("a", ["a1", "a2"], 5), article("b", ["b1"], 1), removal("b", 5)]
+    route.publish([*newer, article("a", ["a1", "a3"], 4)])
+    assert route.run() == []
+    assert route.documents() == one_at_a_time(newer)
+
+    proxy = http_proxy(engine)
+    route.publish([removal("a", 3), article("a", ["a1", "a3"], 4), article("b", ["b1"], 4)])
+    assert route.run(sink__url=proxy.url) == []
+    assert (proxy.changes, route.documents()) == ([], one_at_a_time(newer))
+
+    equal = [article("a", ["a3"], 5), article("b", ["a1"], 5)]
+    route.publish(equal)
+    assert route.run() == []
+    assert route.documents() == one_at_a_time(equal)
+
+
+@pytest.mark.soak(but=["opensearch-versions"])
+@pytest.mark.parametrize("mapping", ["plain", "versions"])
+def test_a_crash_between_the_writes_and_the_deletes(route, engine, http_proxy, mapping):
+    def hold_deletes(request):
+        if request.is_write and (b'"delete"' in request.body or "delete" in request.path):
+            held.append(request)
+            return Reply(429, {})
+
+    route.settings |= (VERSIONED if mapping == "versions" else {}) | {"sink.grace": "100ms"}
+    held, messages = [], history(30, 4)
+    route.publish(messages)
+    process = route.start(sink__url=http_proxy(engine, hold_deletes).url)
+    wait_until(lambda: held)
+    process.kill()
+    assert route.run(batch__max_messages=7) == []
+    assert route.documents() == one_at_a_time(messages, mapping == "versions")
+
+
+def test_a_dated_group_is_judged_as_a_whole(route, engine):
+    route.settings["sink.journal"] = own_journal(engine)
+    route.publish([article(id, [f"{id}1", f"{id}2"]) for id in "abc"])
+    assert route.run() == []
+    time.sleep(SKEW)
+    date = as_of()
+    route.publish([article("a", ["a3"], 3)])
+    assert route.run() == []
+    route.publish([{"id": "b1", "of": 3}])
+    settings, route.settings = route.settings, {"sink.journal": route.settings["sink.journal"]}
+    assert route.run(mapping__op="update") == []
+    route.settings = settings
+    changed = route.documents()
+
+    route.publish([article(id, [f"{id}1", f"{id}4"], 2) for id in "abc"], headers=date)
+    assert route.run() == []
+    assert route.documents() == {
+        **{id: changed[id] for id in ("a3", "b1", "b2")},
+        **one_at_a_time([article("c", ["c1", "c4"], 2)])}
+
+
+@pytest.mark.soak(but=["opensearch"])
+def test_a_replayed_group_undoes_no_later_one(route, engine):
+    route.settings["sink.journal"] = own_journal(engine)
+    route.publish([article("a", ["a1"]), article("b", ["b1"])], headers={"bad": "yes"})
+    route.drain()
+    time.sleep(SKEW)
+    route.publish([article("a", ["a2"], 2)])
+    route.drain()
+    route.settings["mapping.rules"] = "()"
+    assert route.command("dead", "replay", "--dry-run").stdout == (
+        "would replay 2 messages\n  1 written\n  1 superseded\n")
+    route.command("dead", "replay")
+    assert route.run() == []
+    assert route.documents() == one_at_a_time([article("a", ["a2"], 2), article("b", ["b1"])])
