@@ -157,6 +157,34 @@ def test_a_stale_message_changes_nothing(route, engine, http_proxy):
     assert route.documents() == one_at_a_time(equal)
 
 
+@pytest.mark.engines
+@pytest.mark.soak(but=["final_pipeline"])
+@pytest.mark.parametrize("setting", ["default_pipeline", "final_pipeline"])
+def test_one_edited_passage_of_100_passes_the_pipeline(route_to, opensearch, setting):
+    def send(rev, texts):
+        route.publish([{"id": "a", "rev": rev, "passages": texts}])
+        assert route.run() == []
+        nodes = opensearch.call("GET", "/_nodes/stats/ingest")["nodes"].values()
+        return sum(node["ingest"]["pipelines"][pipeline]["count"] for node in nodes)
+
+    route, pipeline = route_to(opensearch), opensearch.index_name()
+    opensearch.make_matchable(route.index, "article")
+    opensearch.put_pipeline(pipeline, [{"uppercase": {"field": "text", "target_field": "loud"}}])
+    opensearch.call("PUT", f"/{route.index}/_settings", {setting: pipeline})
+    route.settings |= PASSAGES | VERSIONED | {
+        "mapping.id": "{/id}-{item:sha256}",
+        "mapping.set": '({ field = "article"; value = "{/id}"; },'
+                       ' { field = "text"; value = "{item}"; })',
+        "mapping.fingerprint_field": "print",
+        "sink.tombstones": opensearch.index_name(),
+    }
+    first = [f"passage {number}" for number in range(100)]
+    edited = ["edited", *first[:50], *first[51:]]
+    assert [send(1, first), send(3, edited), send(2, ["stale"])] == [100, 101, 101]
+    assert sorted(each["loud"] for each in route.documents().values()) == sorted(
+        text.upper() for text in edited)
+
+
 @pytest.mark.soak(but=["opensearch-versions"])
 @pytest.mark.parametrize("mapping", ["plain", "versions"])
 def test_a_crash_between_the_writes_and_the_deletes(route, engine, http_proxy, mapping):

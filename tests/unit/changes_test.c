@@ -148,13 +148,17 @@ TEST(a_group_has_a_version_that_its_documents_lack)
 {
     CHECK("",
           {"version = `{/t}`; version_field = `v`;" CHUNKS, "{`a`:1,`t`:5,`c`:[{}]}", NULL,
-           "index i/1-0 group v=5 {}*delete i/ group v=5 where *"},
+           "index i/1-0 group v=5 {}*delete i group v=5 where *"},
           {"version = `{/t}`; version_field = `v`;" CHUNKS, "{`a`:1,`c`:[]}", NULL,
            "park invalid_version: *"},
           {"version = `{/t}`; version_field = `v`; op = `delete`;" BY_SELLER, "{`s`:1,`t`:5}", NULL,
-           "delete i/ group v=5 where *"},
+           "delete i group v=5 where *"},
           {VERSIONS "op = `update`;" BY_SELLER, "{}", NULL, "*only under mapping.each*"},
           {"version = `{item/t}`; version_field = `v`;" CHUNKS, "{}", NULL, "*one version*"});
+}
+
+TEST(a_group_has_nowhere_else_to_keep_its_version)
+{
     CHECK("sink = {tombstones = ``;};", {VERSIONS CHUNKS, "{}", NULL, "*needs sink.tombstones*"});
 }
 
