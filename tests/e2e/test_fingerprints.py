@@ -250,7 +250,7 @@ def test_a_rebuilt_index_has_true_fingerprints(open_shop, opensearch, source):
     publish(rows)
     shop.reindex("begin")
     shop.reindex("load", *(["--from", shop.export()] if source == "export" else
-                           ["--from-index", shop.index]))
+                           ["--from", f"index:{shop.index}"]))
     publish(updates([{"id": 0, "stock": 99}]) + [{**rows[1], "stock": 99}])
     shop.reindex("finish")
     assert shop.documents()["0"]["stock"] == shop.documents()["1"]["stock"] == 99

@@ -337,8 +337,8 @@ static void start(void *context)
         .fingerprint = shop->has_crashed && world_chance(world, 30) ? NULL : &shop->settings};
     shop->window = window_create(&world->scenario.options);
     shop->stages = stages_create(&stages, &shop->outside, world->random);
-    if (world_chance(world, 60))
-        set_timer(&shop->outside, &shop->crash, world_roll(world, 5000) * MILLISECOND);
+    if (world_chance(world, shop->has_crashed ? 90 : 60))
+        set_timer(&shop->outside, &shop->crash, world_roll(world, 2000) * MILLISECOND);
 }
 
 static void stop(struct shop *shop)

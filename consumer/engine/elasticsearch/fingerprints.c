@@ -1,5 +1,5 @@
 /* Which documents have the fingerprints that their keys expect. Reading a stored field costs the
- * engine a quarter of a write, so a large lookup avoids that where it can:
+ * engine a third of a write, so a large lookup avoids that where it can:
  *
  * 1. An _mget without _source gives each document's latest write, refreshed or not. That settles
  *    the missing ones, and so all of a first load.
