@@ -151,6 +151,9 @@ static void land(void *context)
             continue;
         check_need(shop, place, write);
         errand->verdicts[i] = apply(shop, place, write);
+        world_require(shop->world,
+                      number_in(place->document, "b") < 0 || number_in(place->document, FIELD) < 0,
+                      "an update leaves the fingerprint");
         world_trace(shop->world, "  %s %.*s leaves %s", operation_name(write->kind),
                     TEXT_ARGS(write->id),
                     place->revision.exists ? place->document.data : "nothing");
