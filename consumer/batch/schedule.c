@@ -127,7 +127,8 @@ static void add(struct flight *flight, struct write *write, const struct operati
  * - An update that skips a missing document is not followed by one that makes the document. If both
  *   were sent again, the first would find the document, and take effect after all.
  * - Operations that read state are folded into one write. But a pipeline changes what is stored, so
- *   the document must be read again after one, unless both are updates by that same pipeline. */
+ *   the document must be read again after one, unless both are updates by that same pipeline.
+ *   Nor does an update with a pipeline of its own take the index's from the write before it. */
 static bool may_follow(const struct operation *operation, const struct operation *previous)
 {
     if (operation->fetch != NULL || previous->fetch != NULL ||
@@ -137,9 +138,10 @@ static bool may_follow(const struct operation *operation, const struct operation
         return operation->kind == OPERATION_UPDATE &&
                (operation->skips_missing || !previous->skips_missing);
     return text_equal(operation->routing, previous->routing) &&
+           (operation->kind != OPERATION_UPDATE ||
+            text_equal(operation->pipeline, previous->pipeline)) &&
            (previous->pipeline.size == 0 ||
-            (previous->kind == OPERATION_UPDATE && operation->kind == OPERATION_UPDATE &&
-             text_equal(operation->pipeline, previous->pipeline)));
+            (previous->kind == OPERATION_UPDATE && operation->kind == OPERATION_UPDATE));
 }
 
 /* Until a refused message is parked, it may be delivered again, and then be stored. The later

@@ -84,6 +84,9 @@ void check_translog(struct check *check, const struct subject *subject);
 void check_own_pipelines(struct check *check, const struct subject *subject);
 void check_pipeline(struct check *check, const char *name, const char *whose);
 
+/* pipelines.c */
+void check_piped_updates(struct check *check, const struct subject *subject);
+
 /* definition.c. Returns whether the index exists, and is as declared. */
 bool check_matches(struct check *check, const char *index,
                    const struct index_declaration *declaration);

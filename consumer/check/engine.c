@@ -124,7 +124,7 @@ static void check_needs(struct check *check)
     for (const struct use *use = check->uses; use < check->uses + check->use_count; use++) {
         by_field |= check_is_set(use->shape.version_field);
         by_engine |= use_versioning(use, check->engine) == VERSIONED_BY_ENGINE;
-        if (text_find_choice(text_of(use->shape.op.text), "delete|update") < 0)
+        if (!text_is_any_case(text_of(use->shape.op.text), "delete"))
             check_pipeline(check, use->shape.pipeline.text, use->queue->group);
     }
     if ((by_field || by_engine) && check->settings->sink.tombstones != NULL)

@@ -149,6 +149,7 @@ void check_suits(struct check *check, const struct subject *subject)
         for (size_t i = 0; i < use->shape.where.count; i++)
             check_matched_field(&meeting, use->shape.where.items[i].name);
     }
+    check_piped_updates(check, subject);
     check_translog(check, subject);
 }
 

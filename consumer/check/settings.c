@@ -47,17 +47,6 @@ static void warn_of_versions(struct check *check, const struct queue_settings *q
                      queue->group, check->engine->choice.title);
 }
 
-static void warn_of_pipeline(struct check *check, const struct queue_settings *queue,
-                             const struct shape_settings *shape)
-{
-    if (check->engine->has_pipelines && text_of(shape->pipeline.text).size > 0 &&
-        writes_name(shape->op, "update") && text_of(shape->version_field.text).size == 0)
-        check_report(check, FINDING_WARNING,
-                     "queue %s: the engine runs no mapping.pipeline on an update, so those are "
-                     "stored as they come; use the op index",
-                     queue->group);
-}
-
 static void warn_of_every_index(struct check *check, const struct queue_settings *queue,
                                 const struct shape_settings *shape)
 {
@@ -88,10 +77,8 @@ static void warn_of_queue(struct check *check, const struct queue_settings *queu
     check_changes(check, queue);
     check_lane(check, queue);
     struct shape_settings shape;
-    for (size_t i = 0; writes_next_shape(queue, &i, &shape);) {
-        warn_of_pipeline(check, queue, &shape);
+    for (size_t i = 0; writes_next_shape(queue, &i, &shape);)
         warn_of_every_index(check, queue, &shape);
-    }
     if (sink_longest_write(&check->settings->sink) > queue->consumer_timeout / 2)
         check_report(
             check, FINDING_WARNING,

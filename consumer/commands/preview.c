@@ -44,6 +44,8 @@ static void write_operation(struct buffer *out, size_t line, const struct operat
     json_write_optional_member(out, "if_missing",
                                operation->skips_missing ? TEXT("skip") : TEXT(""));
     json_write_optional_member(out, "merge", operation->merges_top ? TEXT("top") : TEXT(""));
+    json_write_optional_member(out, "element",
+                               operation->removes_elements ? TEXT("remove") : TEXT(""));
     json_write_optional_member(out, "routing", operation->routing);
     json_write_optional_member(out, "pipeline", operation->pipeline);
     if (operation->fetch != NULL)

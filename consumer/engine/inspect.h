@@ -59,6 +59,8 @@ struct inspect_calls {
                                   struct error *);
     /* If the engine `has_pipelines`: whether it says that none has that name. */
     bool (*lacks_pipeline)(struct sync_client *, const char *name);
+    /* Likewise: the pipeline's processors that cannot run over their own output; or NULL. */
+    const char *(*list_unrepeatable)(struct sync_client *, const char *name);
     /* Whether the credentials may make the journal and read it. This makes nothing. */
     bool (*try_journal)(struct sync_client *, const char *name, struct error *);
     /* Whether the index has the journal's settings. `error` says what follows, and what to do. */

@@ -2,7 +2,7 @@
 #ifndef ENGINE_JOB_H
 #define ENGINE_JOB_H
 
-#include "model/operation.h"
+#include "model/elements.h"
 #include "settings/lists.h"
 
 /* The fields by which an engine finds a tombstone or a record of the journal. */
@@ -72,7 +72,8 @@ struct match {
     struct text index, id, routing;
     int64_t version; /* Of a tombstone, if the engine `has_versions`. */
     bool id_is_number;
-    size_t group; /* Which of the search's `groups` it is in; or 0. */
+    size_t group;                 /* Which of the search's `groups` it is in; or 0. */
+    enum elements_found elements; /* An engine whose updates all read first need not tell. */
 };
 
 /* Finds every document that the operation's query matches, however lately it was written. An engine
@@ -102,6 +103,10 @@ struct index_sight {
     bool spans_indexes; /* An alias, of which only one index takes the writes. */
     bool takes_copies;  /* A stored document can be written back as it is, and stays the same. */
     uint64_t birth;     /* Unless 0, it tells a plain index from an earlier one of that name. */
+
+    /* The answer to `asks_pipelines`. The texts are good during the call. */
+    bool has_pipeline;
+    const char *write_index, *routing; /* Of an alias of several indexes; else NULL. */
 };
 
 /* Looks for an index, and makes it if it is declared and missing. */
@@ -109,6 +114,7 @@ struct index_job {
     const struct index_declaration *declaration; /* Or NULL. */
     const char *index;
     bool asks_about_copies; /* The look is for `takes_copies` alone. */
+    bool asks_pipelines;    /* It only looks, on an engine that `has_pipelines`. */
     bool resets; /* An index that exists is given its settings again, if the engine can do that. */
     /* VERDICT_STORED, or a retry, whose words are good during the call. */
     void (*done)(void *context, struct verdict verdict, struct index_sight sight);

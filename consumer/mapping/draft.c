@@ -62,6 +62,7 @@ struct plan *draft_to_plan(const struct draft *draft, const struct message *mess
                                           .spared = place(texts, from->spared),
                                           .elements = from->elements};
             to->query = &extra++->query;
+            to->element_query = from->has_elements ? to->query : NULL;
         }
     }
     return plan;

@@ -17,7 +17,7 @@ struct draft_operation {
     struct span index, id, routing, pipeline, document;
     struct span fetch_url, fetch_body;
     const struct shape *fetch_shape;
-    bool has_query;
+    bool has_query, has_elements;
     struct span where, spared;
     size_t elements;
 };

@@ -5,6 +5,7 @@
 #include "common/json/number.h"
 #include "common/json/write.h"
 #include "mapping/work.h"
+#include "model/elements.h"
 #include "settings/declarations.h"
 
 #define MAX_OPERATIONS 100000
@@ -135,6 +136,13 @@ static bool has_own_versions(const struct shape *shape)
     return shape->version_field != NULL || shape->group_field != NULL;
 }
 
+static bool build_pipeline(struct build *build)
+{
+    return !build->mapper->mapping.engine->has_pipelines ||
+           build_option(build, build->action.pipeline, &build->shape->pipeline, "pipeline",
+                        &build->pending.pipeline);
+}
+
 static bool build_options(struct build *build)
 {
     const struct shape *shape = build->shape;
@@ -142,9 +150,7 @@ static bool build_options(struct build *build)
     const struct engine *engine = build->mapper->mapping.engine;
     return (!engine->has_versions || has_own_versions(shape) || build_version(build)) &&
            (!engine->has_routing || build_routing(build)) &&
-           (!engine->has_pipelines || pending->plain.kind == OPERATION_DELETE ||
-            build_option(build, build->action.pipeline, &shape->pipeline, "pipeline",
-                         &pending->pipeline));
+           (pending->plain.kind == OPERATION_DELETE || build_pipeline(build));
 }
 
 static bool build_fetch(struct build *build)
@@ -338,6 +344,18 @@ static bool build_where(struct build *build)
     return build->shape->group_field == NULL || build_version(build);
 }
 
+static bool build_elements(struct build *build)
+{
+    struct draft_operation *pending = &build->pending;
+    pending->plain.removes_elements = build->shape->removes_elements;
+    pending->plain.reads_state |= pending->plain.removes_elements;
+    pending->has_elements = elements_are_named(&(struct operation){
+        .removes_elements = pending->plain.removes_elements,
+        .element_query = &(struct query){.fields = text_at(build, pending->where)},
+        .document = text_at(build, pending->document)});
+    return build_pipeline(build);
+}
+
 /* A document that the query finds may be deleted before the update is written, and must not come
  * back as half a document. So the update skips missing documents. */
 static bool build_query(struct build *build)
@@ -350,7 +368,7 @@ static bool build_query(struct build *build)
         return false;
     build->action.skips_missing = true;
     choose_lookup(build);
-    return add_to_index(build);
+    return (plain->kind == OPERATION_DELETE || build_elements(build)) && add_to_index(build);
 }
 
 static void build_element(void *context, struct json_child child)

@@ -156,6 +156,7 @@ static bool compile_changes(const struct compiler *compiler, const struct shape_
         !compile_version_field(compiler, settings, shape) || !check_tombstones(compiler, shape) ||
         !compile_choice(compiler, settings->if_missing, "create", "skip", &shape->skips_missing) ||
         !compile_choice(compiler, settings->merge, "engine", "top", &shape->merges_top) ||
+        !compile_choice(compiler, settings->element, "merge", "remove", &shape->removes_elements) ||
         !compile_document(compiler, settings->document, shape) ||
         !edits_compile(settings, shape->version_field, &mapping->scopes, &mapping->arena,
                        &shape->edits, compiler->error) ||

@@ -30,7 +30,7 @@ struct shape {
     const char *version_field;  /* Or NULL. */
     uint8_t version_slot;
     const char *group_field; /* In place of `version_field`, if `where` has a version; or NULL. */
-    bool skips_missing, merges_top, reads_fetched;
+    bool skips_missing, merges_top, removes_elements, reads_fetched;
 };
 
 struct rule {

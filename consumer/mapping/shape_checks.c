@@ -63,6 +63,9 @@ static bool check_where(const struct mapping *mapping, const struct shape_settin
         return false;
     if (mapping->format == FORMAT_BULK || shape->fetch.parts != NULL)
         return FAIL(error, "it cannot go with fetch, or the format bulk; remove one of them");
+    if (shape->removes_elements && text_is_any_case(text_of(settings->op.text), "delete"))
+        return FAIL(error, "with the op delete it removes whole documents, whatever "
+                           "mapping.element says; use the op update");
     if (shape->each == NULL &&
         (writes_name(settings->op, "index") || writes_name(settings->op, "create")))
         return FAIL(error,
@@ -94,6 +97,10 @@ bool shape_check_combination(const struct mapping *mapping, const struct shape_s
         shape->index.written.size > 1 && !writes_name(settings->op, "delete"))
         return FAIL(error, "%s: only a delete can go to a pattern; set the op, or name one index",
                     settings->index.origin);
+    if (shape->removes_elements && (shape->where.count == 0 || shape->each != NULL) &&
+        writes_name(settings->op, "update"))
+        return FAIL(error, "%s: remove needs mapping.where, and no each; set it on that rule",
+                    settings->element.origin);
     if (shape->each != NULL && !check_each(mapping, settings, shape, error))
         return FAIL_IN(error, "%s", settings->each.origin);
     if (shape->where.count > 0 && !check_where(mapping, settings, shape, error))

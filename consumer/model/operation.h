@@ -48,21 +48,24 @@ struct revision {
 struct operation {
     enum operation_kind kind;
     bool versioned;
-    bool has_tombstone;   /* `versioned`, by a publisher's version, which outlives a delete. */
-    bool dry_run;         /* Without an id: the engine checks the document, and stores nothing. */
-    bool reads_state;     /* The stored document must be read first. */
-    bool skips_missing;   /* An update that makes no document. */
-    bool merges_top;      /* An update that replaces each top-level field whole. */
-    bool keeps_version;   /* It has no version, and must not raise the stored one. */
-    bool id_is_number;    /* The stored id is a number, and an update must keep it so. */
-    uint8_t version_slot; /* Which of the mapping's version fields `version_field` is. */
+    bool has_tombstone;    /* `versioned`, by a publisher's version, which outlives a delete. */
+    bool dry_run;          /* Without an id: the engine checks the document, and stores nothing. */
+    bool reads_state;      /* The stored document must be read first. */
+    bool skips_missing;    /* An update that makes no document. */
+    bool merges_top;       /* An update that replaces each top-level field whole. */
+    bool keeps_version;    /* It has no version, and must not raise the stored one. */
+    bool id_is_number;     /* The stored id is a number, and an update must keep it so. */
+    bool removes_elements; /* It takes the matching elements out, and does not merge into them. */
+    bool ignores_case;     /* In matching those. */
+    uint8_t version_slot;  /* Which of the mapping's version fields `version_field` is. */
     int64_t version;
     const char *version_field; /* Where the document keeps its version; or NULL. */
     const char *group_field; /* Unless NULL, `version` is its group's, under this version field. */
-    const struct query *query;        /* Stands for every matching document; or NULL. */
-    const struct revision *condition; /* Write only over this; or NULL. */
-    const struct origin *origin;      /* Its message's, once it is in a window; or NULL. */
-    const char *first_index;          /* What the mapping named, if `index` is not that; or NULL. */
+    const struct query *query;         /* Stands for every matching document; or NULL. */
+    const struct query *element_query; /* Chooses what an update changes in an array; or NULL. */
+    const struct revision *condition;  /* Write only over this; or NULL. */
+    const struct origin *origin;       /* Its message's, once it is in a window; or NULL. */
+    const char *first_index; /* What the mapping named, if `index` is not that; or NULL. */
     struct text index;
     struct text id; /* Empty if the engine assigns the id. */
     struct text routing, pipeline;

@@ -34,7 +34,7 @@ struct field_settings {
 struct shape_settings {
     struct template_source index, id, previous_id, op, version, routing, pipeline, document, fetch;
     struct strings keep, drop, drop_values;
-    struct template_source previous_routing, version_field, if_missing, merge, each;
+    struct template_source previous_routing, version_field, if_missing, merge, element, each;
     struct template_source definition; /* A path. */
     struct field_settings set, where;
 };

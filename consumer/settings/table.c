@@ -168,6 +168,8 @@ const struct setting setting_table[] = {
     {SHAPE("mapping.where", SETTING_FIELDS, where),
      .help = "`({ field = \"seller.id\"; value = \"{/id}\"; })`: update or delete every document "
              "whose fields equal those values, in place of one id."},
+    {SHAPE("mapping.element", SETTING_TEMPLATE, element), .initial = "merge", .choices = "merge|remove",
+     .help = "What an `update` by `where` does to the matching elements of an array."},
     {SHAPE("mapping.each", SETTING_TEMPLATE, each), .choices = "",
      .help = "A pointer to an array, each element of which is a document. With `where`, matching "
              "documents that it does not name are then deleted."},
@@ -176,7 +178,7 @@ const struct setting setting_table[] = {
     {SHAPE("mapping.previous_routing", SETTING_TEMPLATE, previous_routing),
      .help = "If it has a value other than the routing, the copy there is deleted first."},
     {SHAPE("mapping.pipeline", SETTING_TEMPLATE, pipeline),
-     .help = "The ingest pipeline, on an engine that has those."},
+     .help = "The ingest pipeline, on an engine that has those. `_none` switches the index's default off."},
     {SHAPE("mapping.document", SETTING_TEMPLATE, document), .initial = "{body}",
      .help = "One hole that names an object, such as `{/after}`."},
     {SHAPE("mapping.keep", SETTING_STRINGS, keep),

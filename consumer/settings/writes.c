@@ -15,6 +15,7 @@ struct shape_settings writes_overlay(const struct shape_settings *usual,
         EITHER(each, text),          EITHER(previous_routing, text),
         EITHER(version_field, text), EITHER(if_missing, text),
         EITHER(merge, text),         EITHER(definition, text),
+        EITHER(element, text),
     };
 #undef EITHER
 }

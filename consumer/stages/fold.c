@@ -1,10 +1,12 @@
 #include "stages/fold.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "common/base/arena.h"
 #include "common/json/children.h"
 #include "common/json/merge.h"
+#include "model/elements.h"
 
 static void read_version(void *context, struct json_child member)
 {
@@ -73,7 +75,9 @@ static int compare_with_start(const void *start, const void *path)
 static bool is_needed(const void *context, struct text key, struct json_value value)
 {
     const struct needs *needs = context;
-    (void)value;
+    const struct operation *first = needs->fold->operations[0];
+    if (first->element_query != NULL && elements_need(first, key, value))
+        return true;
     for (size_t slot = 0; slot < MAX_VERSION_FIELDS; slot++)
         if (needs->fold->version_fields[slot] != NULL &&
             json_says(key, text_of(needs->fold->version_fields[slot])))
@@ -274,9 +278,32 @@ static bool begins_with_delete(const struct fold *fold)
     return first->kind == OPERATION_DELETE && find_drop(fold, first) == DROP_NONE;
 }
 
+/* An update by a query is alone in its fold, and has no version. */
+static void change_elements(struct fold *fold)
+{
+    const struct operation *update = fold->operations[0];
+    struct buffer edited = {0};
+    const bool has_array = elements_apply(update, buffer_text(&fold->document),
+                                          fold->merges_objects && !update->merges_top, &edited);
+    fold->changed = !has_array || !text_equal(buffer_text(&edited), buffer_text(&fold->document));
+    fold->pipeline = update->pipeline;
+    fold->applied = fold->changed;
+    fold->verdicts[0] = (struct verdict){.kind = VERDICT_STORED,
+                                         .error = TEXT(""),
+                                         .drop = fold->changed ? DROP_NONE : DROP_EXISTS,
+                                         .looked_up = !fold->changed};
+    buffer_free(&fold->document);
+    fold->document = edited;
+}
+
 void fold_apply(struct fold *fold)
 {
     struct buffer layers = {0};
+    if (fold->operations[0]->element_query != NULL && fold->exists) {
+        assert(fold->count == 1);
+        change_elements(fold);
+        return;
+    }
     if (fold_is_outdated(fold) && !begins_with_delete(fold)) {
         wipe(fold);
         fold->changed = fold->replaced = true;

@@ -35,8 +35,8 @@ struct fold {
 
 /* Whether an update has a key with dots. */
 bool fold_has_paths(const struct fold *fold);
-/* Appends an object with the version fields of `stored`, and the fields that a key with dots in an
- * update leads to. */
+/* Appends an object with the version fields of `stored`, the fields that a key with dots in an
+ * update leads to, and those whose elements it changes. */
 void fold_copy_needed(const struct fold *fold, struct text stored, struct buffer *out);
 /* If the outcome is to be written as an update, `document` needs only those fields. */
 void fold_begin(struct fold *fold, bool exists, struct text document);

@@ -52,6 +52,7 @@ struct matching {
     struct list pages;
     size_t page_count;
     struct verdict failure; /* The first. Unlike a refusal, it ends the job early. */
+    enum elements_found elements;
     bool lacks_index;
     bool is_held_up; /* The engine took nothing of the latest request. */
 };
@@ -194,6 +195,8 @@ static const struct operation *operation_for(struct page *page, const struct mat
     *change =
         (struct change){.operation = *original, .tally = &page->matching->tallies[match->group]};
     operation->query = NULL;
+    operation->reads_state |= page->matching->elements != ELEMENTS_NONE;
+    operation->ignores_case = page->matching->elements == ELEMENTS_ANY_CASE;
     if (!text_equal(match->index, original->index)) {
         operation->index = copy_text(&page->arena, match->index);
         if (original->first_index == NULL && !text_has(original->index, '*'))
@@ -214,7 +217,8 @@ static void fill_page(struct page *page)
 {
     struct matching *matching = page->matching;
     const struct batch_settings *limits = matching->work.chain->options.batch;
-    const bool reads = matching->work.job.operations[0]->reads_state;
+    const bool reads =
+        matching->work.job.operations[0]->reads_state || matching->elements != ELEMENTS_NONE;
     const size_t room = SMALLER((size_t)limits->max_messages, reads ? MOST_READ : SIZE_MAX);
     const size_t most = SMALLER(room, matching->matches.count);
     page->operations = arena_alloc(&page->arena, most, sizeof(struct operation *));
@@ -328,6 +332,10 @@ static void on_match(void *context, const struct match *match)
     struct error error;
     if (!turns_choose(&matching->turns, match, &taken.group))
         return;
+    matching->elements = LARGER(matching->elements, match->elements);
+    if (match->elements == ELEMENTS_UNKNOWN)
+        note_failure(matching, (struct verdict){.kind = VERDICT_REFUSED,
+                                                .error = TEXT(ELEMENTS_ARE_UNKNOWN)});
     matching->tallies[taken.group].found++;
     if (!matches_add(&matching->matches, &taken, &error))
         fail_to_spool(matching, &error);

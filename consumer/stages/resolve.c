@@ -305,7 +305,7 @@ static bool are_all_skipping(const struct fold *fold)
     return true;
 }
 
-/* The outcome as one operation. An update of a stored document skips the index's own pipeline. */
+/* The outcome as one operation. */
 static struct operation make_write(const struct engine *engine, const struct document *document)
 {
     const struct fold *fold = &document->fold;
@@ -329,8 +329,6 @@ static struct operation make_write(const struct engine *engine, const struct doc
         write.kind = fold->replaced ? OPERATION_INDEX : OPERATION_UPDATE;
     else if (!fold->existed)
         write.kind = OPERATION_CREATE;
-    else if (!fold->replaced && write.pipeline.size == 0)
-        write.pipeline = text_of(engine->no_pipeline);
     write.skips_missing = write.kind == OPERATION_UPDATE && are_all_skipping(fold) &&
                           !fragment_could_be(buffer_text(&document->stored), &write);
     return write;

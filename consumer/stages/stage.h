@@ -77,8 +77,8 @@ enum retried {
 #define OUT_OF_TIME ((struct verdict){.kind = VERDICT_UNSENT, .error = TEXT("no time is left")})
 
 extern const struct stage_kind claim_stage, fetch_stage, divert_stage, miss_stage, sweep_stage,
-    group_stage, match_stage, date_stage, resolve_stage, skip_stage, fragment_stage, create_stage,
-    split_stage;
+    group_stage, match_stage, date_stage, pipe_stage, resolve_stage, skip_stage, fragment_stage,
+    create_stage, split_stage;
 
 /* Gives the job to the first stage from `stage` on that takes it, or else to the engine. */
 void stage_offer(struct stages *chain, struct stage *stage, const struct sink_job *job);

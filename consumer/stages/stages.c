@@ -28,6 +28,7 @@ struct stages *stages_create(const struct stages_options *options, struct outsid
         &group_stage,
         &match_stage,
         options->journal != NULL ? &date_stage : NULL,
+        engine_of(options->sink->engine)->has_pipelines ? &pipe_stage : NULL,
         &resolve_stage,
         options->minds_fingerprints ? &skip_stage : NULL,
         engine_of(options->sink->engine)->checks_existence ? NULL : &fragment_stage,

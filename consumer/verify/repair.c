@@ -30,12 +30,10 @@ static bool has_more(const struct repair *repair)
 }
 
 /* A write that reads first gets a condition, so it does nothing if it lands after a live change.
- * The engine's own version does that too, and rules a condition out. An update would be written as
- * a whole document, which an ingest pipeline would treat otherwise than it does the live ones. */
+ * The engine's own version does that too, and rules a condition out. */
 static bool takes_condition(const struct verification *verification, const struct operation *write)
 {
-    return verification->runtime->engine->has_revisions && !write->versioned &&
-           !(write->kind == OPERATION_UPDATE && verification->has_pipeline);
+    return verification->runtime->engine->has_revisions && !write->versioned;
 }
 
 /* A delete that has no version from the source leaves tombstones of the stored ones. */

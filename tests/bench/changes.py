@@ -27,22 +27,24 @@ def drain(rig: Rig, engine: Engine, index: str, messages: Load, count: int, *fla
     return rig.measure([*command, "--until-empty", *flags], count)
 
 
-def change(rig: Rig, engine: Engine, stored: Load, messages: Load, mapping: str) -> Result:
-    """Every message, or the one query, must have left `mark` in every document."""
+def change(
+    rig: Rig, engine: Engine, stored: Load, messages: Load, mapping: str, mark: str = "mark"
+) -> Result:
+    """Every message, or the one query, must have left 1 in the field `mark` of every document."""
     index, conf = engine.create_index(), rig.scratch / "conf"
     if engine is rig.meilisearch:
         path = f"/indexes/{index}/settings/filterable-attributes"
-        engine.finished_task(engine.call("PUT", path, ["seller.id", "mark"])["taskUid"])
+        engine.finished_task(engine.call("PUT", path, ["seller.id", mark])["taskUid"])
     drain(rig, engine, index, stored, stored.count)
     conf.write_text(f'sink = {{ tombstones = "{engine.index_name()}"; }}; '
                     f'mapping = {{ op = "update"; {mapping} }};')
     result = drain(rig, engine, index, messages, stored.count, "-c", conf)
     if engine is rig.meilisearch:
         found = engine.call("POST", f"/indexes/{index}/documents/fetch",
-                            {"filter": "mark = 1", "limit": 0})["total"]
+                            {"filter": f"{mark} = 1", "limit": 0})["total"]
     else:
         engine.call("POST", f"/{index}/_refresh")
-        found = engine.call("GET", f"/{index}/_count?q=mark:1")["count"]
+        found = engine.call("GET", f"/{index}/_count?q={mark}:1")["count"]
     assert found == stored.count, found
     rig.clean_up()
     return result
@@ -120,3 +122,21 @@ def where(rig: Rig) -> None:
         table(f"A change to 50,000 documents on {label}", results)
         each, one = results.values()
         target("Rate against a message for each id", one.rate / each.rate, least=0.7)
+
+
+def with_sellers(position: int, row: str) -> str:
+    return f'{{"rev":1,"seller":[{{"id":7}},{{"id":8}}],{row[1:]}'
+
+
+def elements(rig: Rig) -> None:
+    query = 'where = ({ field = "seller.id"; value = 7; });'
+    one = lines(rig, "one", [{"seller": {"id": 7, "mark": 1}}])
+    plain, arrays = (load(rig, 50_000, wrap.__name__, size=200, wrap=wrap)
+                     for wrap in (with_seller, with_sellers))
+    for label, engine in (("OpenSearch", rig.opensearch), ("Meilisearch", rig.meilisearch)):
+        run = partial(change, rig, engine, messages=one, mapping=query, mark="seller.mark")
+        results = rig.compare({"an object": partial(run, plain),
+                               "an element of an array": partial(run, arrays)})
+        table(f"A `where` that renames a seller in 50,000 documents on {label}", results)
+        of_object, of_element = results.values()
+        target("Rate against a plain `where`", of_element.rate / of_object.rate, least=0.7)

@@ -48,12 +48,6 @@ def test_a_pipeline_that_does_not_exist(route, opensearch):
     assert not findings(route, "FAIL", mapping__pipeline=name)
 
 
-def test_a_pipeline_on_an_update(route):
-    assert "pipeline" in findings(route, "warn", "--offline", mapping__pipeline="p",
-                                  mapping__op="update")
-    assert "pipeline" not in findings(route, "warn", "--offline", mapping__pipeline="p")
-
-
 def test_a_delete_in_every_index_does_not_reach_a_pattern(route):
     rule = {"mapping__rules": '({ when = "{/gone}"; op = "delete"; index = "*"; })'}
     assert "logs-*" in findings(route, "warn", "--offline", sink__indexes="a,logs-*", **rule)

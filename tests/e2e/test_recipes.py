@@ -10,7 +10,7 @@ from support.servers import CHECKOUT
 PAGE = (CHECKOUT / "docs/recipes.md").read_text()
 RECIPES = dict(re.findall(r"^## (.*?)\n(.*?)(?=^## |\Z)", PAGE, re.M | re.S))
 QUEUE = re.compile(r"\b\w+-events\b")
-INDEX = re.compile(r'(?<=")(products|passages|orders)(?=["-])')
+INDEX = re.compile(r'(?<=")(articles|products|passages|orders)(?=["-])')
 MATCHED_FIELD = re.compile(r'where = \( \{ field = "(.*?)"')
 FINGERPRINT = re.compile(r'fingerprint_field *= "(.*?)"')
 IGNORED = re.compile(r'fingerprint_ignore *= \["(.*?)"\]')

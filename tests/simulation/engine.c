@@ -92,7 +92,7 @@ static enum verdict_kind limit_flukes(struct world *world, const struct call *ca
 {
     if (fault != VERDICT_UNCLEAR || is_tombstone(operation))
         return fault;
-    if (!call_is_folded(call))
+    if (!write_is_folded(call, operation))
         return change_of(world, operation)->flukes++ < MAX_FLUKES ? fault : VERDICT_RETRY;
     for (size_t i = 0; i < call->job->request->count; i++) {
         struct change *change = change_of(world, call->job->request->operations[i]);
@@ -108,8 +108,9 @@ static enum flaw flaw_of(struct world *world, const struct call *call,
 {
     if (is_tombstone(operation))
         return FLAW_NONE;
-    return engine_flaw(world, call_is_folded(call) ? record_find_flawed(world, operation->document)
-                                                   : change_of(world, operation));
+    return engine_flaw(world, write_is_folded(call, operation)
+                                  ? record_find_flawed(world, operation->document)
+                                  : change_of(world, operation));
 }
 
 /* VERDICT_STORED if the request gets as far as its items. */
@@ -139,6 +140,11 @@ static void store_plain(struct world *world, const struct call *call,
                       (operation->kind == change->kind &&
                        text_equal(operation->document, change_body(change))),
                   "change %d is written without its own document", change->number);
+    world_require(world, operation->kind != OPERATION_UPDATE || !indexes_pipe(world, operation),
+                  "a pipeline gets only the fields of the update %d", change->number);
+    world_require(
+        world, operation->kind != OPERATION_UPDATE || change->where == 0 || !change->has_elements,
+        "the update %d replaces an array", change->number);
     if (!operation->dry_run)
         check_dated_write(world, call->process, change);
     if (operation->id.size > 0 && !operation->dry_run)
@@ -159,7 +165,7 @@ static enum verdict_kind write_item(struct world *world, const struct call *call
         return VERDICT_UNCLEAR;
     if (is_tombstone(operation))
         tombstones_write(world, operation);
-    else if (!call_is_folded(call))
+    else if (!write_is_folded(call, operation))
         store_plain(world, call, operation);
     else if (flaw != FLAW_DROPPED && !lookups_condition_holds(world, operation))
         return VERDICT_CONFLICT;

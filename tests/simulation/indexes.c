@@ -19,6 +19,32 @@ void indexes_declare(struct world *world)
     world->missing_indexes = (uint64_t)world_roll(world, 4) & DECLARED;
 }
 
+void indexes_add_pipelines(struct world *world)
+{
+    struct scenario *scenario = &world->scenario;
+    scenario->engine = *engine_of(scenario->sink.engine);
+    scenario->engine.has_pipelines = true;
+    scenario->sink.engine = &scenario->engine.choice;
+    scenario->piped_indexes = (uint64_t)world_roll(world, 1 << INDEXES);
+}
+
+bool indexes_pipe(const struct world *world, const struct operation *write)
+{
+    return world->scenario.engine.has_pipelines &&
+           (write->pipeline.size > 0 ||
+            (world->scenario.piped_indexes & BIT(index_of(write))) != 0);
+}
+
+/* As the engine's, this look fails only if the whole engine does. */
+static void show_pipelines(struct world *world, struct index_job *job, int index)
+{
+    const enum verdict_kind kind = engine_read_fault(world, INDEXES);
+    job->done(
+        job->context, engine_verdict(kind == VERDICT_INDEX_DOWN ? VERDICT_STORED : kind),
+        (struct index_sight){.was_missing = (world->missing_indexes & BIT(index)) != 0,
+                             .has_pipeline = (world->scenario.piped_indexes & BIT(index)) != 0});
+}
+
 /* An index that goes between a look and the write that follows it is beyond the promise. */
 void indexes_disturb(struct world *world)
 {
@@ -32,6 +58,10 @@ void indexes_disturb(struct world *world)
 void indexes_answer(struct world *world, struct index_job *job)
 {
     const int index = job->index[0] - 'a';
+    if (job->asks_pipelines) {
+        show_pipelines(world, job, index);
+        return;
+    }
     const enum verdict_kind kind = engine_read_fault(world, index);
     if (kind == VERDICT_STORED)
         world->missing_indexes &= ~BIT(index);

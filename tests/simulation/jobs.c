@@ -27,6 +27,16 @@ static bool has_oversized_change(struct world *world, const struct request *requ
     return false;
 }
 
+/* An update of a missing index reads first too, but looks the same from here unless it is dropped.
+ */
+static bool was_piped(struct world *world, const struct job *job, size_t position,
+                      const struct verdict *verdict)
+{
+    const struct operation *operation = job->request->operations[position];
+    return world->scenario.engine.has_pipelines && operation->kind == OPERATION_UPDATE &&
+           (indexes_pipe(world, operation) || verdict->drop != DROP_NONE);
+}
+
 static void check_verdicts(struct world *world, struct job *job, const struct verdict *verdicts)
 {
     for (size_t i = 0; i < job->request->count; i++) {
@@ -42,7 +52,7 @@ static void check_verdicts(struct world *world, struct job *job, const struct ve
             query_drop(world, change);
         else if (change->where > 0)
             query_conclude(world, job, change, kind);
-        else if (change->reads && verdict_is_done(kind))
+        else if (verdict_is_done(kind) && (change->reads || was_piped(world, job, i, &verdicts[i])))
             check_resolved(world, job, i, &verdicts[i]);
     }
 }

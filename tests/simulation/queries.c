@@ -39,7 +39,9 @@ static void report_group(struct world *world, struct call *call, struct change q
         const struct match match = {.index = index_name(i % INDEXES),
                                     .id = document_id(i),
                                     .routing = TEXT(""),
-                                    .group = group};
+                                    .group = group,
+                                    .elements =
+                                        query.has_elements ? ELEMENTS_EXACT : ELEMENTS_NONE};
         call->job->matched |= BIT(i) & ~(call->job->request->count == 1 ? query.spared : 0);
         call->search.on_match(call->search.context, &match);
     }

@@ -9,6 +9,8 @@ void stateful_prepare(struct world *world)
     world->created = UINT64_MAX; /* Like a create, such a change cannot be undone by a repeat. */
     scenario->groups = 1 + world_roll(world, MAX_GROUPS);
     scenario->skip_percent = 25 * world_roll(world, 3);
+    if (!scenario->options.uniform_requests && world_chance(world, 50))
+        indexes_add_pipelines(world);
     if (scenario->style == STYLE_QUERIES) {
         scenario->options.ordered = scenario->options.leased = true;
         scenario->late_acks |= world_chance(world, 50);
@@ -60,6 +62,7 @@ static void invent_query(struct world *world, struct change *change)
     change->group = world_roll(world, world->scenario.groups + 1);
     change->reads =
         change->skips && (world_chance(world, 50) || world->scenario.options.uniform_requests);
+    change->has_elements = change->skips && change->number % 3 == 0;
     change->spans = !world->scenario.sink.declared.any &&
                     !world->scenario.options.uniform_requests && world_chance(world, 25);
     change->steps = world_roll(world, world_chance(world, 20) ? 2 * STEPS_IN_TIMEOUT : 3);
@@ -87,7 +90,7 @@ static void invent_each(struct world *world, const struct mix *mix, struct lette
     struct change *query = &letter->changes[letter->count - 1];
     invent_query(world, query);
     query->kind = OPERATION_DELETE;
-    query->skips = query->reads = query->spans = false;
+    query->skips = query->reads = query->has_elements = query->spans = false;
     query->query.elements = letter->count - 1;
     if (world->scenario.each_percent > 10 && world_chance(world, 90))
         query->steps = world_roll(world, 3);

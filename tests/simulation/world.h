@@ -71,6 +71,7 @@ struct change {
     int where;             /* The group that it stands for, as a query; or 0. */
     bool spans;            /* The query's index is an alias of all. */
     int64_t group_version; /* Or 0. */
+    bool has_elements;     /* The query's field passes through an array. */
     uint64_t spared;
     char fields[sizeof("{\"g\":1}")];
     char spared_ids[4 * MAX_CHANGES]; /* As JSON. */
@@ -194,7 +195,9 @@ struct scenario {
     const char *allowed_index;
     struct fetch_settings fetch;
     bool versioned, has_rival, late_writes;
-    bool has_alias; /* Some query `spans`. */
+    bool has_alias;         /* Some query `spans`. */
+    uint64_t piped_indexes; /* Those that have an ingest pipeline of their own. */
+    struct engine engine;   /* For `sink` to point to, if it `has_pipelines`. */
     int ids;
     size_t request_limit;
     uint32_t delivery_limit;
@@ -587,6 +590,9 @@ void query_conclude(struct world *world, const struct job *job, struct change *q
 /* indexes.c: declared indexes. */
 void indexes_declare(struct world *world);
 /* Deletes one, by chance. */
+void indexes_add_pipelines(struct world *world);
+/* Whether the write passes an ingest pipeline. */
+bool indexes_pipe(const struct world *world, const struct operation *write);
 void indexes_disturb(struct world *world);
 void indexes_answer(struct world *world, struct index_job *job);
 /* False if the write fails for want of an alias. */
@@ -770,6 +776,12 @@ static inline bool call_is_folded(const struct call *call)
 {
     return call->job != NULL && call->job->request->count > 0 &&
            call->job->request->operations[0]->reads_state;
+}
+
+/* A stage may have had it read first, though the window's request does not. */
+static inline bool write_is_folded(const struct call *call, const struct operation *write)
+{
+    return call_is_folded(call) || write->condition != NULL;
 }
 
 /* The index whose outages befall the operation. For a query's, that is the one in the query. */

@@ -252,9 +252,10 @@ TEST(a_change_of_nothing_is_refused_once_a_pipeline_has_moved_a_document)
         assert_int_equal(MISS(.elsewhere = scene.sight.is_alias), VERDICT_REFUSED);
         assert_contains(scene.words.text, cases[i].advice);
         assert_false(scene.required_alias);
-        assert_int_equal(play(&scene, (struct operation){.kind = OPERATION_UPDATE},
-                              (struct verdict){.drop = DROP_MISSING}),
-                         VERDICT_REFUSED);
+        assert_int_equal(
+            play(&scene, (struct operation){.kind = OPERATION_UPDATE, .pipeline = TEXT("_none")},
+                 (struct verdict){.drop = DROP_MISSING}),
+            VERDICT_REFUSED);
         assert_int_equal(
             play(&scene, (struct operation){.kind = OPERATION_DELETE}, (struct verdict){0}),
             VERDICT_STORED);

@@ -52,21 +52,36 @@ static void encode_action(const struct sink_job *job, const struct operation *op
     buffer_append(body, TEXT("}}\n"));
 }
 
+/* With doc_as_upsert, OpenSearch runs the index's pipelines on the fields, whatever the action
+ * names. So an update that switches them off spells its upsert out. */
+static void encode_update(const struct operation *update, struct buffer *body)
+{
+    buffer_append_byte(body, '{');
+    if (!update->skips_missing && update->pipeline.size > 0) {
+        buffer_append(body, TEXT("\"upsert\":"));
+        json_write_one_line(body, update->document);
+        buffer_append_byte(body, ',');
+    } else if (!update->skips_missing) {
+        buffer_append(body, TEXT("\"doc_as_upsert\":true,"));
+    }
+    buffer_append(body, TEXT("\"doc\":"));
+    json_write_one_line(body, update->document);
+    buffer_append_byte(body, '}');
+}
+
 void bulk_encode(const struct sink_job *job, struct buffer *body)
 {
     sink_job_reserve(job, body);
     for (size_t i = 0; i < job->count; i++) {
         const struct operation *operation = job->operations[i];
-        const bool is_update = operation->kind == OPERATION_UPDATE;
         encode_action(job, operation, body);
         if (operation->kind == OPERATION_DELETE)
             continue;
-        if (is_update)
-            buffer_append(body, operation->skips_missing
-                                    ? TEXT("{\"doc\":")
-                                    : TEXT("{\"doc_as_upsert\":true,\"doc\":"));
-        json_write_one_line(body, operation->document);
-        buffer_append(body, is_update ? TEXT("}\n") : TEXT("\n"));
+        if (operation->kind == OPERATION_UPDATE)
+            encode_update(operation, body);
+        else
+            json_write_one_line(body, operation->document);
+        buffer_append_byte(body, '\n');
     }
 }
 

@@ -105,6 +105,8 @@ void elasticsearch_create(struct call *call)
     call->state = arena_alloc(&call->arena, 1, sizeof(struct progress));
     if (call->creation.asks_about_copies)
         fingerprints_ask_about_copies(call);
+    else if (call->creation.asks_pipelines)
+        pipelines_look(call);
     else if (call->creation.declaration != NULL)
         look(call);
     else

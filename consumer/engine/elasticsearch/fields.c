@@ -2,6 +2,7 @@
  * finds those with that word, and on an ip field 0.0.0.0/0 finds them all. No I/O. */
 #include <inttypes.h>
 
+#include "common/json/write.h"
 #include "engine/elasticsearch/parts.h"
 
 #define EXACT_TYPES                                                                                \
@@ -24,18 +25,90 @@ static bool check_type(const char *field, const struct member *type, struct erro
                 strcmp(type->name, "text") == 0 ? ", such as its subfield .keyword" : "");
 }
 
+static bool is_nested(const struct member *listed)
+{
+    return json_member(listed->value.raw, "nested").type != JSON_ABSENT;
+}
+
 /* The shape is {"fields": {"a.b": {"keyword": {"searchable": true}}, "a": {"object": ...}}}. The
- * field's parents are listed too, and a term query does not see into one that is nested. */
+ * field's parents are listed too. */
 enum field_match fields_read_reply(const struct engine_reply *reply, const char *field,
                                    struct error *error)
 {
     enum field_match match = FIELD_UNKNOWN;
-    MEMBERS_EACH (listed, reply->arena, json_member(reply->body, "fields").raw)
-        MEMBERS_EACH (type, reply->arena, listed->value.raw)
-            if (match != FIELD_INEXACT &&
-                (json_says(listed->key, text_of(field)) || strcmp(type->name, "nested") == 0))
-                match = check_type(field, type, error) ? FIELD_EXACT : FIELD_INEXACT;
+    MEMBERS_EACH (listed, reply->arena, json_member(reply->body, "fields").raw) {
+        const struct member *types = members_list(reply->arena, listed->value.raw);
+        if (is_nested(listed) && members_count(types) > 1) {
+            error_set(error,
+                      "where cannot match the field %.200s, since %.200s is nested in only some "
+                      "of the indexes; name one index",
+                      field, listed->name);
+            return FIELD_INEXACT;
+        }
+        for (; json_says(listed->key, text_of(field)) && types->name != NULL; types++) {
+            if (!check_type(field, types, error))
+                return FIELD_INEXACT;
+            match = FIELD_EXACT;
+        }
+    }
     return match;
+}
+
+const struct nested_path *fields_add_nested(const struct engine_reply *reply,
+                                            const struct nested_path *known, struct arena *arena)
+{
+    MEMBERS_EACH (listed, reply->arena, json_member(reply->body, "fields").raw) {
+        const struct nested_path *same = known;
+        while (same != NULL && !text_equal(same->path, listed->decoded))
+            same = same->next;
+        if (same != NULL || !is_nested(listed))
+            continue;
+        struct nested_path *added = arena_alloc(arena, 1, sizeof(*added));
+        *added = (struct nested_path){text_of(arena_string(arena, listed->decoded)), known};
+        known = added;
+    }
+    return known;
+}
+
+/* The innermost nested object that the field or object `name` lies in; or NULL. */
+static const struct nested_path *find_parent(const struct nested_path *nested, struct text name)
+{
+    const struct nested_path *parent = NULL;
+    for (; nested != NULL; nested = nested->next)
+        if (name.size > nested->path.size && name.data[nested->path.size] == '.' &&
+            text_starts_with(name, nested->path.data) &&
+            (parent == NULL || nested->path.size > parent->path.size))
+            parent = nested;
+    return parent;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): each step is into a longer path.
+static void encode_inside(const struct member *fields, const struct nested_path *nested,
+                          const struct nested_path *parent, struct buffer *body)
+{
+    for (const struct member *field = fields; field->name != NULL; field++) {
+        if (find_parent(nested, field->decoded) != parent)
+            continue;
+        json_write_separator(body);
+        buffer_format(body, "{\"term\":{%.*s:{\"value\":%.*s}}}", (int)field->key.size,
+                      field->key.data, (int)field->value.raw.size, field->value.raw.data);
+    }
+    for (const struct nested_path *inner = nested; inner != NULL; inner = inner->next) {
+        if (find_parent(nested, inner->path) != parent)
+            continue;
+        json_write_separator(body);
+        buffer_append(body, TEXT("{\"nested\":{\"ignore_unmapped\":true"));
+        json_write_string_member(body, "path", inner->path);
+        buffer_append(body, TEXT(",\"query\":{\"bool\":{\"filter\":["));
+        encode_inside(fields, nested, inner, body);
+        buffer_append(body, TEXT("]}}}}"));
+    }
+}
+
+void fields_encode_terms(const struct member *fields, const struct nested_path *nested,
+                         struct buffer *body)
+{
+    encode_inside(fields, nested, NULL, body);
 }
 
 struct engine_request fields_request_limits(const char *index, const struct member *fields)

@@ -157,4 +157,5 @@ const struct inspect_calls elasticsearch_inspect = {
     .forbids_reading = forbids_reading,
     .try_field = try_field,
     .lacks_pipeline = lacks_pipeline,
+    .list_unrepeatable = pipelines_list_unrepeatable,
 };

@@ -46,6 +46,23 @@ struct engine_request fields_request_limits(const char *index, const struct memb
 bool fields_check_limits(const struct engine_reply *reply, const struct member *fields,
                          struct error *error);
 
+/* The nested objects that a query's fields lie in. A term query does not see into those. */
+struct nested_path {
+    struct text path;
+    const struct nested_path *next;
+};
+
+/* Returns `known` with those that the reply to fields_request adds, in `arena`. */
+const struct nested_path *fields_add_nested(const struct engine_reply *reply,
+                                            const struct nested_path *known, struct arena *arena);
+/* Appends filters to an open array. Fields of one nested object must match in the same element. */
+void fields_encode_terms(const struct member *fields, const struct nested_path *nested,
+                         struct buffer *body);
+
+/* pipelines.c */
+void pipelines_look(struct call *call);
+const char *pipelines_list_unrepeatable(struct sync_client *client, const char *name);
+
 /* inference.c */
 /* A `_source` without what the engine has inferred from it; perhaps in `out`, which is emptied. */
 struct text inference_omit(struct text source, struct buffer *out);

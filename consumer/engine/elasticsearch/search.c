@@ -16,6 +16,7 @@ struct search {
     const char *index;
     const struct member *fields;    /* The query's. */
     const struct member *unchecked; /* Those from the one being checked on. */
+    const struct nested_path *nested;
     bool spans_indexes; /* The name that was searched does not lead a write to every match. */
     bool reads_primaries;
     int page_size;
@@ -69,6 +70,8 @@ static void report_page(struct call *call, const struct page *page)
         if (!search->spans_indexes && !is_backing_index(match.index))
             match.index = call->search.operation->index;
         text_to_integer(hit.version.raw, &match.version);
+        if (call->search.operation->element_query != NULL && hit.source.type == JSON_OBJECT)
+            match.elements = elements_survey(call->search.operation, hit.source.raw);
         if (call->search.group_count > 0)
             json_each_child(hit.matched.raw, report_in_group,
                             &(struct reporting){.job = &call->search, .match = &match});
@@ -198,11 +201,8 @@ static void encode_span(const struct record_span *span, struct buffer *body)
 
 static void encode_terms(struct call *call, struct text fields, struct buffer *body)
 {
-    MEMBERS_EACH (field, &call->arena, fields) {
-        json_write_separator(body);
-        buffer_format(body, "{\"term\":{%.*s:{\"value\":%.*s}}}", (int)field->key.size,
-                      field->key.data, (int)field->value.raw.size, field->value.raw.data);
-    }
+    const struct search *search = call->state;
+    fields_encode_terms(members_list(&call->arena, fields), search->nested, body);
 }
 
 static void encode_groups(struct call *call, struct buffer *body)
@@ -236,6 +236,25 @@ static void encode_filters(struct call *call, struct buffer *body)
     }
 }
 
+/* No mapping tells an object from an array of them, so the matches have to. A scroll reads each
+ * one's stored fields anyway. The last step of a name may be a subfield, which no source has. */
+static void encode_source(const struct call *call, struct buffer *body)
+{
+    const struct search *search = call->state;
+    if (call->search.operation->element_query == NULL) {
+        buffer_append(body, TEXT("false"));
+        return;
+    }
+    buffer_append_byte(body, '[');
+    for (const struct member *field = search->fields; field->name != NULL; field++) {
+        const char *name = field->decoded.data, *dot = strrchr(name, '.');
+        json_write_separator(body);
+        json_write_string(body, dot != NULL ? text_first(field->decoded, (size_t)(dot - name))
+                                            : field->decoded);
+    }
+    buffer_append_byte(body, ']');
+}
+
 static void on_first_page(struct call *call, const struct engine_reply *reply)
 {
     struct search *search = call->state;
@@ -258,12 +277,14 @@ static void begin_scroll(struct call *call)
     search->reads_primaries = !call->sink->refuses_primaries;
     buffer_append(&request.path, search->reads_primaries ? TEXT("&" FROM_PRIMARIES) : TEXT(""));
     buffer_format(&request.body,
-                  "{\"size\":%d,\"sort\":[\"_doc\"],\"_source\":false,\"version\":%s,"
+                  "{\"size\":%d,\"sort\":[\"_doc\"],\"version\":%s,"
                   "\"track_total_hits\":true,\"query\":{\"bool\":{\"filter\":[",
                   search->page_size,
                   call->search.operation->query->expired_at != 0 ? "true" : "false");
     encode_filters(call, &request.body);
-    buffer_append(&request.body, TEXT("]}}}"));
+    buffer_append(&request.body, TEXT("]}},\"_source\":"));
+    encode_source(call, &request.body);
+    buffer_append_byte(&request.body, '}');
     call_send(call, scroll_request_first(&search->scroll, request), on_first_page);
 }
 
@@ -276,6 +297,7 @@ static void on_field(struct call *call, const struct engine_reply *reply)
     const struct json_value indexes = json_member(reply->body, "indices");
     const char *field = search->unchecked++->decoded.data;
     search->spans_indexes |= members_count(members_list(reply->arena, indexes.raw)) > 1;
+    search->nested = fields_add_nested(reply, search->nested, &call->arena);
     if (reply->status != 200 || indexes.type != JSON_ARRAY)
         call_end_search(call, classify(call, reply));
     else if (fields_read_reply(reply, field, &error) == FIELD_INEXACT)

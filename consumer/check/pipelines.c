@@ -1,0 +1,55 @@
+/* Whether updates can pass their ingest pipelines, which takes a lookup and a second run. */
+#include "check/check.h"
+
+static bool is_pipeline(const struct check *check, const char *name)
+{
+    return text_of(name).size > 0 && !text_is(text_of(name), check->engine->no_pipeline);
+}
+
+static bool may_update(const struct use *use)
+{
+    return use_has_op(use, "update") || text_has(text_of(use->shape.op.text), '{') ||
+           use->queue->mapping.format == FORMAT_BULK;
+}
+
+static void check_processors(struct check *check, const char *name, struct strings *seen)
+{
+    if (!is_pipeline(check, name) || text_has(text_of(name), '{') ||
+        strings_have(seen, text_of(name)))
+        return;
+    seen->items[seen->count++] = name;
+    const char *processors = check->engine->inspect->list_unrepeatable(check->catalog.client, name);
+    if (processors != NULL)
+        check_report(check, FINDING_WARNING,
+                     "the pipeline %s runs again after each update, but these processors cannot "
+                     "run twice: %s; mend them, or give the updates pipeline = \"%s\"",
+                     name, processors, check->engine->no_pipeline);
+}
+
+void check_piped_updates(struct check *check, const struct subject *subject)
+{
+    const struct index_facts *facts = &subject->facts;
+    struct strings seen = {
+        .items = (const char **)arena_alloc(&check->arena, check->use_count + 2, sizeof(char *))};
+    bool may_read = false, reads = false;
+    if (!check->engine->has_pipelines || facts->append_only)
+        return;
+    for (const struct use *use = check->uses; use < check->uses + check->use_count; use++) {
+        const bool is_named = check_is_set(use->shape.pipeline);
+        const char *first = is_named ? use->shape.pipeline.text : facts->default_pipeline;
+        if (!use_may_reach(use, subject->index) || !may_update(use) ||
+            !(is_pipeline(check, first) ||
+              (!is_named && is_pipeline(check, facts->final_pipeline))))
+            continue;
+        check_processors(check, first, &seen);
+        check_processors(check, facts->final_pipeline, &seen);
+        may_read = true;
+        reads |= use_has_op(use, "update");
+    }
+    if (may_read && !text_has(text_of(subject->index), '*') &&
+        check->engine->inspect->forbids_index(check->catalog.client, subject->index))
+        check_report(check, reads ? FINDING_PROBLEM : FINDING_WARNING,
+                     "an update of %s passes an ingest pipeline, and so needs the read right on "
+                     "it; grant that, or give the updates pipeline = \"%s\"",
+                     subject->shown, check->engine->no_pipeline);
+}
