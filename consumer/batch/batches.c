@@ -176,16 +176,25 @@ struct entry *batches_create_entry(struct window *window, struct message *messag
     return entry;
 }
 
+/* Nothing else is written beside a run, so it holds enough for all the requests that can be in
+ * flight. An engine that takes only uniform requests works through them one by one anyway. */
+static size_t most_bytes(const struct window *window, const struct batch *batch)
+{
+    const struct batch_settings *limits = &window->options.batch;
+    const size_t places = limits->adapts ? USUAL_IN_FLIGHT : (size_t)limits->in_flight;
+    return (size_t)limits->max_bytes *
+           (batch->is_barrier && !window->options.uniform_requests ? places : 1);
+}
+
 /* A barrier begins a batch, since even an entry with nothing to write here may be written by
  * whoever gets it next. A marker comes behind such entries. */
 static struct batch *batch_with_room(struct window *window, const struct entry *entry,
                                      bool is_barrier)
 {
     struct batch *batch = batches_open_batch(window);
-    const size_t max_bytes = (size_t)window->options.batch.max_bytes;
     if (batch != NULL && (batch->is_barrier ? runs_take(window, batch, entry) : !is_barrier) &&
         (batch->messages == 0 ||
-         (!entry->plan->wants_answer && batch->bytes + entry->bytes <= max_bytes)))
+         (!entry->plan->wants_answer && batch->bytes + entry->bytes <= most_bytes(window, batch))))
         return batch;
     if (batch != NULL)
         close_batch(window, batch);
@@ -211,7 +220,7 @@ static void queue_writes(struct window *window, struct entry *entry)
     batch->bytes += entry->bytes;
     batch->operations += entry->unresolved;
     batch->redelivered |= entry->message->redelivered;
-    if (batch->messages >= window->timeout.batch_limit || batch->bytes >= (size_t)limits->max_bytes)
+    if (batch->messages >= window->timeout.batch_limit || batch->bytes >= most_bytes(window, batch))
         close_batch(window, batch);
 }
 

@@ -31,11 +31,11 @@ def articles(rig: Rig, rev: int, first: int) -> Load:
 def rewrite(rig: Rig, engine: Engine, new_ids: int, settings: dict[str, str]) -> Result:
     index, count = engine.create_index(), ARTICLES * PASSAGES
     engine.make_matchable(index, "article")
-    drain(rig, engine, index, articles(rig, 1, 0), count, *set_flags(WRITING))
+    flags = set_flags(settings | {"sink.tombstones": engine.index_name()})
+    drain(rig, engine, index, articles(rig, 1, 0), count, *flags)
     assert engine.count(index) == count
     before, _ = engine_usage(engine)
-    result = drain(rig, engine, index, articles(rig, 2, new_ids), count,
-                   *set_flags(settings | {"sink.tombstones": engine.index_name()}))
+    result = drain(rig, engine, index, articles(rig, 2, new_ids), count, *flags)
     left = engine.count(index)
     result.engine_cpu = (engine_usage(engine)[0] - before) * 1e6 / count
     assert left == count + (new_ids * ARTICLES if settings == WRITING else 0), left

@@ -12,6 +12,7 @@ from support.draining import reasons
 from support.engines import Document
 from support.http_proxy import Reply
 from support.journal import SKEW, as_of, entries, own_journal
+from support.rebuilding import Shop
 from support.trial import Trial
 from support.waiting import wait_until
 
@@ -238,3 +239,25 @@ def test_a_replayed_group_undoes_no_later_one(route, engine):
     route.command("dead", "replay")
     assert route.run() == []
     assert route.documents() == one_at_a_time([article("a", ["a2"], 2), article("b", ["b1"])])
+
+
+@pytest.mark.soak(but=["opensearch"])
+def test_a_rebuild_takes_its_source_and_no_stale_message(bulkhop, broker, engine, tmp_path):
+    """The source lags behind the live index for `b`, which must not leave that out."""
+    def send(*messages):
+        broker.publish("product.changed", messages, shop.exchange)
+        bulkhop.run("run", "--until-empty", settings=shop.settings)
+
+    shop = Shop(bulkhop, broker, engine, tmp_path, size=1)
+    engine.make_matchable(shop.index, "article")
+    shop.settings |= PASSAGES | VERSIONED | {"sink.tombstones": engine.index_name()}
+    bulkhop.run("run", "--until-empty", settings=shop.settings)
+    send(article("a", ["a1"], 5), article("b", ["b1"], 5), removal("c", 5))
+    shop.rows = {}
+    source = [article("a", ["a2"], 7), article("b", ["b2"], 4)]
+    shop.reindex("begin")
+    send(article("a", ["a3"], 6), article("c", ["c1"], 4))
+    shop.reindex("load", "--from", shop.export(*source))
+    shop.go_live()
+    shop.reindex("finish", "--max-shrink", "100")
+    assert shop.documents() == one_at_a_time(source)
