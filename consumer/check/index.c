@@ -39,7 +39,8 @@ static void check_ops(const struct meeting *meeting)
                "dropped as existing; make those unique");
     if (facts->source_is_off && use_has_op(use, "update"))
         report(meeting, true, "keeps no _source, so it cannot take an update; use the op index");
-    if ((facts->source_is_off || facts->append_only) && check_is_set(use->shape.version_field) && use->shape.where.count == 0)
+    if ((facts->source_is_off || facts->append_only) && check_is_set(use->shape.version_field) &&
+        use->shape.where.count == 0)
         report(meeting, true,
                "cannot give a document by its id, which mapping.version_field needs");
     if (facts->source_is_partial && use_has_op(use, "update"))

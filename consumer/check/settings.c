@@ -23,7 +23,8 @@ static void warn_of_versions(struct check *check, const struct queue_settings *q
     struct use use;
     for (size_t at = 0; use_next(queue, &at, &use);) {
         const enum versioning versioning = use_versioning(&use, check->engine);
-        is_given |= versioning != VERSIONED_BY_FIELD && check_is_set(use.shape.version) && use.shape.where.count == 0;
+        is_given |= versioning != VERSIONED_BY_FIELD && check_is_set(use.shape.version) &&
+                    use.shape.where.count == 0;
         has_field |= versioning == VERSIONED_BY_FIELD;
         is_kept |= versioning == VERSIONED_BY_ENGINE;
         has_update |= versioning == VERSIONED_NOT && use_updates_by_id(&use);

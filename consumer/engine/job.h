@@ -76,6 +76,12 @@ struct match {
     enum elements_found elements; /* An engine whose updates all read first need not tell. */
 };
 
+struct search_group {
+    struct text fields;
+    const struct text *unwanted; /* Ids that need not be reported for it. */
+    size_t unwanted_count;
+};
+
 /* Finds every document that the operation's query matches, however lately it was written. An engine
  * without versions deletes expired tombstones itself, and reports none: a later delete by id could
  * not spare one that has been raised since. */
@@ -84,7 +90,7 @@ struct search_job {
     /* Optional: these stand in for the query's `fields`, and have the same keys. A document is
      * reported once for each that it matches. If one of them is at fault, the whole search fails.
      */
-    const struct text *groups;
+    const struct search_group *groups;
     size_t group_count;
     void (*on_match)(void *context, const struct match *match);
     /* If this is set, the search reports no documents, but every name by which a write can reach

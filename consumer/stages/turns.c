@@ -67,9 +67,21 @@ static void list_written(struct turns *turns, const struct sink_job *job, struct
     turns->written_count = count;
 }
 
+/* Only an element of the group's last message can be sure to stay. */
+static void list_unwanted(struct turns *turns, size_t group, struct arena *arena)
+{
+    const struct turn *last = &turns->queries[turns->starts[group + 1] - 1];
+    struct text *ids = arena_alloc(arena, last->spared_count, sizeof(struct text));
+    size_t position;
+    turns->groups[group].unwanted = ids;
+    for (size_t i = 0; i < last->spared_count; i++)
+        if (!turns_choose(turns, &(struct match){.id = last->spared[i], .group = group}, &position))
+            ids[turns->groups[group].unwanted_count++] = last->spared[i];
+}
+
 struct turns turns_make(const struct sink_job *job, struct arena *arena)
 {
-    struct turns turns = {.groups = arena_alloc(arena, job->count, sizeof(struct text)),
+    struct turns turns = {.groups = arena_alloc(arena, job->count, sizeof(struct search_group)),
                           .queries = arena_alloc(arena, job->count, sizeof(struct turn)),
                           .starts = arena_alloc(arena, job->count + 1, sizeof(size_t))};
     for (size_t i = 0; i < job->count; i++)
@@ -77,10 +89,12 @@ struct turns turns_make(const struct sink_job *job, struct arena *arena)
     qsort(turns.queries, job->count, sizeof(struct turn), compare_turns);
     for (size_t i = 0; i < job->count; i++) {
         if (i == 0 || !text_equal(turns.queries[i - 1].fields, turns.queries[i].fields))
-            turns.groups[turns.group_count++] = turns.queries[i].fields;
+            turns.groups[turns.group_count++].fields = turns.queries[i].fields;
         turns.starts[turns.group_count] = i + 1;
     }
     list_written(&turns, job, arena);
+    for (size_t i = 0; turns.group_count > 1 && i < turns.group_count; i++)
+        list_unwanted(&turns, i, arena);
     return turns;
 }
 

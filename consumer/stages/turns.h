@@ -7,7 +7,7 @@
 #include "engine/job.h"
 
 struct turns {
-    struct text *groups; /* The distinct `fields` of the queries. */
+    struct search_group *groups; /* One for each of the queries' distinct `fields`. */
     size_t group_count;
     struct turn *queries; /* By group, and then in the job's order. */
     size_t *starts;       /* Of each group among those, and their end. */

@@ -255,6 +255,7 @@ def test_a_rebuild_takes_its_source_and_no_stale_message(bulkhop, broker, engine
     send(article("a", ["a1"], 5), article("b", ["b1"], 5), removal("c", 5))
     shop.rows = {}
     source = [article("a", ["a2"], 7), article("b", ["b2"], 4)]
+    time.sleep(SKEW)  # or those would be carried over
     shop.reindex("begin")
     send(article("a", ["a3"], 6), article("c", ["c1"], 4))
     shop.reindex("load", "--from", shop.export(*source))

@@ -29,12 +29,20 @@ struct change *call_query(struct world *world, const struct call *call)
                : NULL;
 }
 
+static bool is_unwanted(const struct search_job *search, size_t group, int document)
+{
+    for (size_t i = 0; search->group_count > 0 && i < search->groups[group].unwanted_count; i++)
+        if (text_equal(search->groups[group].unwanted[i], document_id(document)))
+            return true;
+    return false;
+}
+
 static void report_group(struct world *world, struct call *call, struct change query, size_t group)
 {
     if (call->search.group_count > 0)
-        query.where = call->search.groups[group].data[strlen("{\"g\":")] - '0';
+        query.where = call->search.groups[group].fields.data[strlen("{\"g\":")] - '0';
     for (int i = 0; i < DOCUMENTS; i++) {
-        if (!matches(world->records, &query, i))
+        if (!matches(world->records, &query, i) || is_unwanted(&call->search, group, i))
             continue;
         const struct match match = {.index = index_name(i % INDEXES),
                                     .id = document_id(i),

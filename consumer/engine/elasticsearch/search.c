@@ -9,8 +9,10 @@
 #include "engine/elasticsearch/scroll.h"
 
 #define PAGE 5000
-/* In one scroll. The engine allows 1,024 clauses, and tries each named query on each hit. */
-#define MOST_TERMS 256
+/* In one scroll. The engine allows 1,024, and some versions make a clause of each of a few ids. */
+#define MOST_CLAUSES 1000
+#define FEW_IDS 16
+#define MOST_IDS 10000 /* In one clause. */
 
 struct search {
     const char *index;
@@ -20,7 +22,7 @@ struct search {
     bool spans_indexes; /* The name that was searched does not lead a write to every match. */
     bool reads_primaries;
     int page_size;
-    size_t first_group; /* Of the scroll. */
+    size_t first_group, end_group; /* Of the scroll. */
     struct scroll scroll;
     struct verdict outcome; /* Kept while the scroll is being closed. */
 };
@@ -119,8 +121,8 @@ static bool check_limits(const struct call *call, const struct engine_reply *rep
 {
     bool good = fields_check_limits(reply, ((const struct search *)call->state)->fields, error);
     for (size_t i = 0; good && i < call->search.group_count; i++)
-        good =
-            fields_check_limits(reply, members_list(reply->arena, call->search.groups[i]), error);
+        good = fields_check_limits(reply, members_list(reply->arena, call->search.groups[i].fields),
+                                   error);
     return good;
 }
 
@@ -137,19 +139,12 @@ static void on_limits(struct call *call, const struct engine_reply *reply)
         call_end_search(call, search->outcome);
 }
 
-static size_t end_of_groups(const struct call *call)
-{
-    const struct search *search = call->state;
-    const size_t most = LARGER(MOST_TERMS / LARGER(members_count(search->fields), 1), 1);
-    return SMALLER(search->first_group + most, call->search.group_count);
-}
-
 static void begin_scroll(struct call *call);
 
 static void search_next_groups(struct call *call)
 {
     struct search *search = call->state;
-    search->first_group = end_of_groups(call);
+    search->first_group = search->end_group;
     search->scroll = (struct scroll){.arena = &call->arena, .lifetime = search->scroll.lifetime};
     if (call->search.goes_on(call->search.context))
         begin_scroll(call);
@@ -161,7 +156,7 @@ static void conclude(struct call *call)
 {
     const struct search *search = call->state;
     const bool is_good = search->outcome.kind == VERDICT_STORED;
-    if (is_good && end_of_groups(call) < call->search.group_count)
+    if (is_good && search->end_group < call->search.group_count)
         search_next_groups(call);
     else if (is_good && (search->scroll.seen == 0 || call->search.group_count > 0) &&
              search->fields->name != NULL)
@@ -205,17 +200,35 @@ static void encode_terms(struct call *call, struct text fields, struct buffer *b
     fields_encode_terms(members_list(&call->arena, fields), search->nested, body);
 }
 
+/* A hit costs the engine nearly as much as a write does, and most of a group usually stays. */
+static void encode_group(struct call *call, size_t position, struct buffer *body)
+{
+    const struct search_group *group = &call->search.groups[position];
+    json_write_separator(body);
+    buffer_format(body, "{\"bool\":{\"filter\":{\"bool\":{\"_name\":\"%zu\",\"filter\":[",
+                  position);
+    encode_terms(call, group->fields, body);
+    buffer_append(body, TEXT("]}},\"must_not\":{\"terms\":{\"_id\":["));
+    for (size_t i = 0; i < SMALLER(group->unwanted_count, MOST_IDS); i++) {
+        json_write_separator(body);
+        json_write_string(body, group->unwanted[i]);
+    }
+    buffer_append(body, TEXT("]}}}}"));
+}
+
 static void encode_groups(struct call *call, struct buffer *body)
 {
-    const struct search *search = call->state;
+    struct search *search = call->state;
+    const size_t fields = members_count(search->fields);
+    size_t at = search->first_group;
     buffer_append(body, TEXT("{\"bool\":{\"should\":["));
-    for (size_t i = search->first_group; i < end_of_groups(call); i++) {
-        json_write_separator(body);
-        buffer_format(body, "{\"bool\":{\"_name\":\"%zu\",\"filter\":[", i);
-        encode_terms(call, call->search.groups[i], body);
-        buffer_append(body, TEXT("]}}"));
+    for (size_t clauses = 0; at < call->search.group_count && clauses < MOST_CLAUSES; at++) {
+        const size_t ids = call->search.groups[at].unwanted_count;
+        clauses += fields + (ids > 0 && ids <= FEW_IDS ? ids : 1);
+        encode_group(call, at, body);
     }
     buffer_append(body, TEXT("]}}"));
+    search->end_group = at;
 }
 
 static void encode_filters(struct call *call, struct buffer *body)

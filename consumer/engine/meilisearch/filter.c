@@ -93,7 +93,7 @@ void filter_encode(const struct search_job *search, const char *primary_key, str
     MEMBERS_EACH (field, &arena, query->fields)
         buffer_format(&fields, ",%.*s", (int)field->key.size, field->key.data);
     for (size_t i = 0; i < search->group_count; i++)
-        append_alternative(search->groups[i], &arena, &filter);
+        append_alternative(search->groups[i].fields, &arena, &filter);
     if (search->group_count == 0)
         append_alternative(query->fields, &arena, &filter);
     if (query->records != NULL)

@@ -163,12 +163,14 @@ static void list_groups(struct call *call)
 {
     struct search *search = call->state;
     const struct search_job *job = &call->search;
-    const struct text *groups = job->group_count > 0 ? job->groups : &job->operation->query->fields;
     search->group_count = LARGER(job->group_count, 1);
     search->groups = arena_alloc(&call->arena, search->group_count, sizeof(struct group));
-    for (size_t i = 0; i < search->group_count; i++)
-        search->groups[i] = (struct group){.fields = members_list(&call->arena, groups[i]),
-                                           .sketch = filter_sketch(groups[i])};
+    for (size_t i = 0; i < search->group_count; i++) {
+        const struct text fields =
+            job->group_count > 0 ? job->groups[i].fields : job->operation->query->fields;
+        search->groups[i] = (struct group){.fields = members_list(&call->arena, fields),
+                                           .sketch = filter_sketch(fields)};
+    }
 }
 
 void meilisearch_search(struct call *call)
