@@ -147,6 +147,26 @@ def test_a_write_after_another_change_is_not_skipped(route, tmp_path, change):
     assert contents(route.documents()) == by_id(products(1))
 
 
+@pytest.mark.soak
+@pytest.mark.ingest
+@pytest.mark.parametrize("conf", ["", 'mapping = { op = "update"; keep = ["orgs"]; '
+                                  'where = ({ field = "orgs.id"; value = 7; }); };'],
+                         ids=["update", "elements"])
+def test_an_update_through_a_pipeline_clears_it_too(route, opensearch, tmp_path, conf):
+    name = opensearch.index_name()
+    opensearch.put_pipeline(name, [{"set": {"field": "piped", "value": True}}])
+    configure(route, default_pipeline=name)
+    (tmp_path / "conf").write_text(conf)
+    original = products(1, 1, orgs=[{"id": 7, "name": "A"}])
+    send(route, original)
+    renamed = {"id": 7, "name": "B"}
+    send(route, updates([{"id": 0, "orgs": renamed if conf else [renamed]}]),
+         "-c", tmp_path / "conf")
+    assert route.documents()["0"]["orgs"] == [renamed]
+    assert send(route, original) == 0
+    assert contents(route.documents()) == {"0": {**original[0], "piped": True}}
+
+
 def test_a_queue_without_fingerprints_clears_them_in_that_index_alone(route, opensearch, tmp_path):
     send(route, products(1))
     other = opensearch.create_index()

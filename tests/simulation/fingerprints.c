@@ -201,6 +201,7 @@ static void send_job(struct outside *outside, const struct sink_job *sent)
     for (size_t i = 0; i < sent->count; i++) {
         struct operation *write = &errand->writes[i];
         *write = *sent->operations[i];
+        write->index = keep(shop, write->index);
         write->id = keep(shop, write->id);
         write->document = keep(shop, write->document);
         if (write->condition != NULL) {
