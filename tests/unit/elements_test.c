@@ -7,10 +7,9 @@
 /* The texts are written with ' for ". */
 static struct text spell(const char *text, char *space)
 {
-    size_t size = 0;
-    for (; text[size] != '\0'; size++)
-        space[size] = text[size] == '\'' ? '"' : text[size];
-    space[size] = '\0';
+    *text_copy(space, text_of(text)) = '\0';
+    for (char *at = space; (at = strchr(at, '\'')) != NULL;)
+        *at = '"';
     return text_of(space);
 }
 
