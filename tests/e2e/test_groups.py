@@ -158,6 +158,17 @@ def test_a_stale_message_changes_nothing(route, engine, http_proxy):
     assert route.documents() == one_at_a_time(equal)
 
 
+@pytest.mark.parametrize("engine", ["opensearch"], indirect=True)
+def test_an_id_that_changes_its_versioned_group_begins_a_run(route):
+    """Were the first delivered again with the others, the second would be stale by then, and would
+    not take the passage away from it."""
+    route.settings |= VERSIONED
+    route.publish([article("b", ["x"], 1), article("a", ["x"], 5), article("a", [], 7)])
+    process = route.start_draining()
+    assert (route.finish(process), route.documents()) == ([], {})
+    assert [line["messages"] for line in process.logs("batch stored")] == ["1", "2"]
+
+
 @pytest.mark.engines
 @pytest.mark.soak(but=["final_pipeline"])
 @pytest.mark.parametrize("setting", ["default_pipeline", "final_pipeline"])

@@ -89,6 +89,8 @@ void job_start(struct world *world, struct process *process, struct request *req
         return;
     for (size_t i = 0; request->kind == REQUEST_WRITE && i < request->count; i++)
         note_written(world, process, request->operations[i]);
+    for (size_t i = 0; request->kind == REQUEST_WRITE && !request->vets && i < request->count; i++)
+        change_of(world, request->operations[i])->has_run = true;
     indexes_disturb(world);
     struct job *job = process->jobs;
     while (job->request != NULL)

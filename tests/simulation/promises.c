@@ -81,7 +81,7 @@ static bool replaces(const struct change *winner, const struct change *loser, bo
     return winner->number > loser->number || !in_order;
 }
 
-static bool is_replaced(const struct world *world, const struct change *change, bool in_order)
+bool is_replaced(const struct world *world, const struct change *change, bool in_order)
 {
     for (size_t i = 0; i < world->letter_count; i++)
         for (size_t j = 0; j < world->letters[i].count; j++)

@@ -81,7 +81,9 @@ static void invent_element(struct world *world, const struct mix *mix, struct ch
     change->document = world_roll(world, world->scenario.ids) * INDEXES;
     change->field = world_roll(world, FIELDS);
     if (world_chance(world, mix->flawed / 2))
-        change->flaw = (enum flaw)(FLAW_DROPPED + world_roll(world, FLAW_UNFETCHED - FLAW_DROPPED));
+        change->flaw = (enum flaw)(FLAW_REFUSED + world_roll(world, FLAW_UNFETCHED - FLAW_REFUSED));
+    else if (world_chance(world, world->scenario.skip_percent))
+        change->flaw = FLAW_DROPPED;
 }
 
 /* A message with `each`: its elements, and then the deletion of the rest of their group. */

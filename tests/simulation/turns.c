@@ -39,7 +39,8 @@ static bool is_stale(const struct expectation *expected, const struct letter *le
            query->group_version < expected->group_versions[query->where];
 }
 
-/* A group's message with a refused element deletes nothing. */
+/* A group's message with a refused element deletes nothing. But a bad element is not refused if a
+ * later write of its batch replaces it. */
 static void write_letter(struct world *world, struct expectation *expected,
                          const struct letter *letter)
 {
@@ -48,6 +49,11 @@ static void write_letter(struct world *world, struct expectation *expected,
         const struct change *change = &letter->changes[i];
         const bool is_refused = change_is_bad(change) && world->scenario.mended_at == NEVER;
         has_refusal |= is_refused;
+        if (is_refused && letter->is_each && letter->changes[count - 1].has_run) {
+            world_require(world, is_replaced(world, change, false),
+                          "change %d is refused, but its query runs", change->number);
+            expected->in_doubt |= letter->documents;
+        }
         if (is_refused || (has_refusal && letter->is_each && change->where > 0))
             continue;
         if (change->where > 0 && change->group_version > 0)
@@ -67,6 +73,9 @@ void check_turns(struct world *world)
     struct expectation expected = {.in_doubt = world->disordered};
     for (size_t i = 0; i < world->letter_count; i++)
         write_letter(world, &expected, &world->letters[i]);
+    for (int i = 1; expected.in_doubt == 0 && i <= MAX_GROUPS; i++)
+        world_require(world, world->group_versions[i] == expected.group_versions[i],
+                      "group %d ends at the wrong version", i);
     for (int i = 0; i < DOCUMENTS; i++) {
         const struct record *record = &world->records[i];
         if ((expected.in_doubt & BIT(i)) != 0)

@@ -77,6 +77,7 @@ struct change {
     char spared_ids[4 * MAX_CHANGES]; /* As JSON. */
     struct query query;
     int steps;    /* Of its search. */
+    bool has_run; /* It has been sent, and not only to be vetted. */
     bool overran; /* It was left unfinished after its message had had a fair time. */
 
     bool is_done;             /* A window has been done with it, and not by giving it up. */
@@ -644,6 +645,8 @@ void process_end(struct world *world, struct process *process);
 void check_request(struct world *world, const struct process *process,
                    const struct request *request);
 void check_lease(struct world *world, const struct process *process);
+/* `in_order` says that only a later change can do that. */
+bool is_replaced(const struct world *world, const struct change *change, bool in_order);
 /* Whether it is stored, replaced or parked. */
 bool is_settled(const struct world *world, const struct channel *channel,
                 const struct letter *letter);
