@@ -50,6 +50,7 @@ struct document {
     enum step step;
     uint32_t conflicts;
     bool lacks_index;
+    bool was_found; /* By any of its lookups. */
 };
 
 /* One operation of the request in flight. */
@@ -130,15 +131,22 @@ static void fail_later_rounds(struct resolution *resolution, struct verdict fail
             fail(resolution, &resolution->documents[i], failure);
 }
 
-/* A create that a pipeline moves onto an earlier copy conflicts for ever, with no other writer. */
-static struct verdict explain_conflicts(const struct stages *chain, const struct fold *fold)
+/* A create that a pipeline moves onto an earlier copy conflicts for ever, with no other writer. No
+ * reply shows a move to another shard, and a replica that lags looks the same for a while. */
+static struct verdict explain_conflicts(const struct stages *chain, const struct document *document)
 {
+    const struct fold *fold = &document->fold;
     const struct operation *operation = fold->operations[0];
     const struct standing *standing = standings_find(chain, operation->index);
     const char *objection =
         standing != NULL && !fold->existed ? standing_find_objection(standing, operation) : NULL;
     if (objection != NULL)
         return (struct verdict){.kind = VERDICT_REFUSED, .error = text_of(objection)};
+    if (!document->was_found && fold->exists)
+        return (struct verdict){
+            .kind = VERDICT_UNCLEAR,
+            .error = TEXT("the document exists, but a lookup does not find it; if an ingest "
+                          "pipeline sets its routing, let mapping.routing do that")};
     return (struct verdict){.kind = VERDICT_RETRY,
                             .error = TEXT("others keep writing the document")};
 }
@@ -147,7 +155,7 @@ static void look_again(struct resolution *resolution, struct document *document)
 {
     document->step = STEP_LOOK;
     if (retry_pause(resolution->work.chain, RETRIED_CONFLICT, ++document->conflicts) == NEVER)
-        fail(resolution, document, explain_conflicts(resolution->work.chain, &document->fold));
+        fail(resolution, document, explain_conflicts(resolution->work.chain, document));
 }
 
 /* On an engine without revisions, writing the whole document back could undo another's write. So
@@ -158,6 +166,7 @@ static void begin_fold(const struct resolution *resolution, struct document *doc
     struct buffer part = {0};
     document->revision = stored->revision;
     document->lacks_index = stored->lacks_index;
+    document->was_found |= stored->revision.exists;
     document->stored.size = 0;
     if (resolution->work.chain->engine->has_revisions || !stored->revision.exists) {
         if (resolution->work.chain->options.fingerprint != NULL)

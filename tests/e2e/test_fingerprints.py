@@ -167,6 +167,35 @@ def test_an_update_through_a_pipeline_clears_it_too(route, opensearch, tmp_path,
     assert contents(route.documents()) == {"0": {**original[0], "piped": True}}
 
 
+@pytest.mark.soak
+@pytest.mark.ingest
+def test_routed_shards_with_versions_a_pipeline_and_elements(route, opensearch):
+    route.index = opensearch.index_name()
+    opensearch.call("PUT", f"/{route.index}", {
+        "settings": {"number_of_shards": 3},
+        "mappings": {"properties": {"orgs": {"type": "nested"}}}})
+    opensearch.put_pipeline(route.index, [{"set": {"field": "lead", "value": "{{orgs.0.name}}"}}])
+    route.settings |= {
+        "mapping.routing": "{/shop}", "mapping.version": "{header.rev}",
+        "mapping.pipeline": route.index,
+        "mapping.rules": '({ when = "{header.event}"; op = "update"; version = "";'
+                         '   where = ({ field = "orgs.id"; value = "{/orgs/id}"; }); })'}
+    rows = [{"id": id, "shop": id % 7, "orgs": [{"id": id % 2, "name": "A"}, {"id": 2}]}
+            for id in range(2 * MANY)]
+
+    def at(rev: int) -> list[Message]:
+        return [Message(row, {"rev": rev}) for row in rows]
+
+    send(route, at(1))
+    route.count()
+    assert send(route, at(2), batch__max_wait="1m") == 2 * MANY
+    send(route, [Message({"orgs": {"id": 1, "name": "B"}}, {"event": "renamed"})])
+    assert route.documents()["1"] == {
+        **rows[1], "orgs": [{"id": 1, "name": "B"}, {"id": 2}], "lead": "B", "print": None}
+    assert send(route, at(2), batch__max_wait="1m") == MANY
+    assert contents(route.documents()) == by_id({**row, "lead": "A"} for row in rows)
+
+
 def test_a_queue_without_fingerprints_clears_them_in_that_index_alone(route, opensearch, tmp_path):
     send(route, products(1))
     other = opensearch.create_index()

@@ -197,6 +197,21 @@ def test_one_edited_passage_of_100_passes_the_pipeline(route_to, opensearch, set
         text.upper() for text in edited)
 
 
+@pytest.mark.soak
+def test_an_unchanged_passage_outlives_an_earlier_delete_of_its_run(route_to, opensearch):
+    route = route_to(opensearch)
+    route.index = opensearch.index_name()
+    opensearch.call("PUT", f"/{route.index}", {"settings": {"number_of_shards": 3}})
+    opensearch.make_matchable(route.index, "article")
+    route.settings |= PASSAGES | {"mapping.routing": "{/id}", "mapping.fingerprint_field": "print"}
+    route.publish([article(id, [f"{id}1", f"{id}2"]) for id in "abcd"])
+    assert route.run() == []
+    route.publish([*map(removal, "abcd"), *(article(id, [f"{id}1"]) for id in "abcd")])
+    assert route.run() == []
+    assert route.documents().keys() == {"a1", "b1", "c1", "d1"}
+    assert opensearch.call("GET", f"/{route.index}/_doc/a1?routing=a")["_version"] == 1
+
+
 @pytest.mark.soak(but=["opensearch-versions"])
 @pytest.mark.parametrize("mapping", ["plain", "versions"])
 def test_a_crash_between_the_writes_and_the_deletes(route, engine, http_proxy, mapping):

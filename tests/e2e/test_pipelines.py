@@ -139,6 +139,21 @@ def test_a_pipeline_that_refuses_one_update_spares_the_others(route):
     assert route.documents() == derived(whole(1, "old", "B", 3), whole(2, "new", "B", 3))
 
 
+@pytest.mark.soak(but=["_routing"])
+@pytest.mark.parametrize("field", ["_index", "_id", "_routing"])
+def test_an_update_of_a_document_that_a_pipeline_moves_is_parked(route, opensearch, field):
+    """The routings "1" and "2" lead to different shards of three."""
+    route.index, other = opensearch.index_name(), opensearch.create_index()
+    opensearch.call("PUT", f"/{route.index}", {"settings": {"number_of_shards": 3}})
+    attach(route, "default",
+           [{"set": {"field": field, "value": other if field == "_index" else "2"}}])
+    route.publish([whole(1), update(1, title="new")])
+    (parked,) = route.run(failure__retry_for="1s")
+    assert "an ingest pipeline" in parked.headers["bulkhop-error"]
+    held = opensearch.documents(other if field == "_index" else route.index)
+    assert list(held.values()) == [whole(1)]
+
+
 @pytest.mark.engines
 @pytest.mark.parametrize("forbidden", ["_mget", "_settings"])
 def test_an_index_without_a_pipeline_needs_no_new_right(route, opensearch, http_proxy, forbidden):
