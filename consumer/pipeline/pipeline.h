@@ -14,7 +14,7 @@
 /* What a pipeline's operations are to a fingerprint. */
 enum provenance {
     PROVENANCE_MESSAGES,
-    PROVENANCE_REPAIRS, /* They keep parts of what is stored, and must not be skipped. */
+    PROVENANCE_REPAIRS, /* They keep old parts, so neither they nor the next write is skipped. */
     PROVENANCE_COPIES,  /* Of stored documents, whose fingerprints stay true. */
 };
 

@@ -244,7 +244,8 @@ static bool run(struct transfer *transfer, const char *into, struct error *error
     struct pipeline_setup setup;
     if (!runtime_set_up_pipeline(runtime, model, into, &setup, error))
         return false;
-    setup.target.provenance = PROVENANCE_COPIES;
+    /* What is carried has passed no pipeline of the new index, so a republish must not skip it. */
+    setup.target.provenance = PROVENANCE_REPAIRS;
     if ((transfer->pipeline = pipeline_from_feed(runtime->loop, &setup, &input, error)) == NULL)
         return false;
     const bool good = write_all(transfer, error);

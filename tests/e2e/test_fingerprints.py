@@ -1,6 +1,7 @@
 """A write is skipped if, and only if, its document is stored already."""
 
 import json
+import time
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,7 +10,7 @@ import pytest
 from support.broker import Message
 from support.engines import Document
 from support.http_proxy import Reply
-from support.journal import entries, own_journal
+from support.journal import SKEW, entries, own_journal
 from support.trial import Trial, by_id, deletion
 from support.verifying import Audit, found
 from support.waiting import wait_until
@@ -297,6 +298,7 @@ def test_a_rebuilt_index_has_true_fingerprints(open_shop, opensearch, source):
 
     rows = list(shop.rows.values())
     publish(rows)
+    time.sleep(SKEW)  # or those would be carried over
     shop.reindex("begin")
     shop.reindex("load", *(["--from", shop.export()] if source == "export" else
                            ["--from", f"index:{shop.index}"]))
@@ -305,6 +307,22 @@ def test_a_rebuilt_index_has_true_fingerprints(open_shop, opensearch, source):
     assert shop.documents()["0"]["stock"] == shop.documents()["1"]["stock"] == 99
     assert publish(rows) == MANY - 2
     assert contents(shop.documents()) == shop.rows
+
+
+def test_a_republish_mends_a_document_that_was_carried_over(open_shop, opensearch):
+    """It has not passed the new index's pipeline."""
+    shop = open_shop(opensearch, size=3)
+    shop.settings |= FIELD | {"sink.journal": own_journal(opensearch)}
+    shop.go_live()
+    shop.reindex("begin")
+    shop.reindex("load", "--from", shop.export())
+    changed = {**shop.rows["0"], "stock": 99}
+    shop.broker.publish(shop.queue, [changed])
+    wait_until(lambda: shop.documents()["0"].get("stock") == 99)
+    shop.reindex("finish")
+    assert shop.documents()["0"] == {**changed, "print": None}
+    shop.broker.publish(shop.queue, [changed])
+    wait_until(lambda: shop.documents()["0"]["print"])
 
 
 def test_verify_and_diff_disregard_fingerprints_and_a_repair_never_skips(open_shop, opensearch):
