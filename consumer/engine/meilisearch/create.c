@@ -69,7 +69,8 @@ static void on_last_task(struct call *call, const struct engine_reply *reply)
 static void on_look(struct call *call, const struct engine_reply *reply)
 {
     const enum json_type key = json_member(reply->body, "primaryKey").type;
-    if (reply->status == 200 && call->creation.resets)
+    if ((reply->status == 200 && call->creation.resets) ||
+        engine_error_is(&reply->failure, NO_SUCH_INDEX))
         set_settings(call);
     else if (reply->status == 200 && key == JSON_STRING)
         call_end_creation(call, false, false);
@@ -78,8 +79,6 @@ static void on_look(struct call *call, const struct engine_reply *reply)
                   request_make("GET", "/tasks?types=settingsUpdate&limit=1&indexUids={}",
                                call->creation.index),
                   on_last_task);
-    else if (engine_error_is(&reply->failure, NO_SUCH_INDEX))
-        set_settings(call);
     else
         call_fail_creation_by(call, reply);
 }
