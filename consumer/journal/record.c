@@ -141,9 +141,9 @@ static bool read_entries(struct text rest, journal_visit_fn *visit, void *contex
     int64_t numbers[JOURNAL_NUMBERS] = {0}, number;
     while (rest.size > 0) {
         const char tag = text_take(&rest, 1).data[0];
-        const char *as_number = memchr(number_tags, tag, JOURNAL_NUMBERS);
-        const char *as_text = memchr(text_tags, tag, JOURNAL_TEXTS);
-        if (!text_to_integer(text_cut(&rest, ' '), &number) ||
+        const char *as_number = strchr(number_tags, tag);
+        const char *as_text = strchr(text_tags, tag);
+        if (tag == '\0' || !text_to_integer(text_cut(&rest, ' '), &number) ||
             (as_number == NULL && (number < 0 || (uint64_t)number > rest.size)))
             return false;
         if (as_number != NULL) {
