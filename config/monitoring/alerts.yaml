@@ -67,10 +67,12 @@ groups:
         annotations:
           summary: Messages from {{ $labels.queue }} were parked.
 
-      # A redelivery drops a few writes. Under `exists` and `unchanged` the index has the document already.
+      # A redelivery drops a few writes. Under `exists` and `unchanged` the index has the
+      # document already.
       - alert: BulkhopDroppingWrites
         expr: |
-          sum by (namespace, job, queue, cause) (rate(bulkhop_dropped_total{cause!~"exists|unchanged"}[15m]))
+          sum by (namespace, job, queue, cause)
+            (rate(bulkhop_dropped_total{cause!~"exists|unchanged"}[15m]))
           > ignoring (cause) group_left
           sum by (namespace, job, queue) (rate(bulkhop_messages_total{outcome="stored"}[15m])) / 2
         for: 30m
