@@ -62,6 +62,8 @@ def test_fetches_fit_in_few_descriptors(bulkhop, route_to, opensearch, service):
 def test_a_lack_of_descriptors_parks_nothing(route_to, opensearch, service):
     """One connection is open, so the witness works, and the others' URLs look guilty."""
     route = route_to(opensearch)
+    # A quick answer would free that connection for most of the others.
+    service.special.update({str(id): lambda _: time.sleep(0.1) for id in range(64)})
     process = route.start(mapping__fetch=service.template, failure__retry_for="100ms")
     route.publish(ids(0))
     process.wait_for_log("batch stored")
