@@ -169,7 +169,7 @@ def test_an_id_that_changes_its_versioned_group_begins_a_run(route):
     assert [line["messages"] for line in process.logs("batch stored")] == ["1", "2"]
 
 
-@pytest.mark.engines
+@pytest.mark.ingest
 @pytest.mark.soak(but=["final_pipeline"])
 @pytest.mark.parametrize("setting", ["default_pipeline", "final_pipeline"])
 def test_one_edited_passage_of_100_passes_the_pipeline(route_to, opensearch, setting):
