@@ -52,6 +52,8 @@ launch_elasticsearch() {
     cat >config/elasticsearch.yml <<END
 discovery.type: single-node
 action.destructive_requires_name: false
+# Its next look at the disk would lift a read_only_allow_delete block that a test has set.
+cluster.info.update.interval: 24h
 $(describe_search_node "$node" "$state" ELASTICSEARCH_TRANSPORT_PORT)
 xpack.security.enabled: $ELASTICSEARCH_SECURE
 END
