@@ -9,12 +9,21 @@ void parking_watch(struct window *window, int64_t now)
     window->parkings.stuck |= now >= window->parkings.stuck_at;
 }
 
+/* A consumer that wakes from a freeze finds deliveries that a standby has settled since. Parked,
+ * they would be dated after the standby's later writes. Near the delivery limit, there is no time
+ * to ask. */
+static bool may_date(const struct window *window, int64_t now)
+{
+    return window_has_lease(window, now) || window->unacked.guarded > 0;
+}
+
 /* A requeue waits for the parkings in flight. So while parking is stuck, none begins once it is
  * time to give the messages back, unless some are too near the delivery limit for that. */
 bool parking_next(struct window *window, int64_t now, struct action *action)
 {
     struct parkings *parkings = &window->parkings;
     if (list_is_empty(&window->unacked.to_park) || now < parkings->resume_at ||
+        !may_date(window, now) ||
         (parkings->stuck && window->unacked.guarded == 0 && timeout_gives_up(window, now)))
         return false;
     struct entry *entry =

@@ -69,3 +69,16 @@ TEST(the_lease_ends_with_its_channel)
     assert_false(window_has_lease(story.window, story.now));
     end(&story);
 }
+
+TEST(a_message_is_parked_only_while_the_queue_is_known_to_be_ours)
+{
+    struct window_options options = options_for(1, REQUEUE_ONCE);
+    options.leased = true;
+    struct story story = begin(options, 0);
+    admit(&story, plan_park(REASON_RULE, TEXT("no"), (struct document_name){0}));
+    expect(&story, "ask");
+    window_on_answer(story.window, 0, true, 0);
+    expect(&story, "park 1 as rule");
+    confirm_parking(&story, true);
+    end(&story);
+}
