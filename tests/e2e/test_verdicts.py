@@ -225,25 +225,30 @@ def test_a_delete_of_a_missing_document_is_no_failure(route_to, engine):
 def test_a_delete_that_ran_with_another_task_is_applied(route_to, meilisearch, http_proxy, added):
     """If that task adds nothing, the engine skips the delete, and says that it succeeded."""
     documents = {"refused": [meilisearch.bad_document(3)], "nothing": [], "one": [{"id": 2}]}[added]
-    slow, uids = meilisearch.create_index(), []
+    slow = meilisearch.create_index()
 
-    def hook(request):
-        if request.is_write and not uids:
-            # Keeps the engine busy, so that the next two tasks wait and then run together.
-            meilisearch.call("POST", f"/indexes/{slow}/documents",
-                             [{"id": id, "text": f"a{id} b{id}"} for id in range(10_000)])
-            other = meilisearch.call("POST", f"/indexes/{route.index}/documents", documents)
-            reply = proxy.forward(request)
-            uids.extend((other["taskUid"], reply.json()["taskUid"]))
-            return reply
+    def count_writes_if_together() -> int | None:
+        def hook(request):
+            if request.is_write and not uids:
+                # Keeps the engine busy, so that the next two tasks wait and then run together.
+                meilisearch.call("POST", f"/indexes/{slow}/documents", [
+                    {"id": id, "text": f"a{id} b{id} {route.index}"} for id in range(10_000)])
+                other = meilisearch.call("POST", f"/indexes/{route.index}/documents", documents)
+                reply = proxy.forward(request)
+                uids.extend((other["taskUid"], reply.json()["taskUid"]))
+                return reply
 
-    route, proxy = route_to(meilisearch), http_proxy(meilisearch, hook)
-    meilisearch.task("POST", f"/indexes/{route.index}/documents", [{"id": 1}, {"id": 2}])
-    route.publish([deletion(1)])
-    assert route.run(sink__url=proxy.url) == []
-    assert len({meilisearch.finished_task(uid)["startedAt"] for uid in uids}) == 1
-    assert route.documents() == {"2": {"id": 2}}
-    assert len(proxy.writes) == (1 if added == "one" else 2)
+        route, proxy, uids = route_to(meilisearch), http_proxy(meilisearch, hook), []
+        meilisearch.task("POST", f"/indexes/{route.index}/documents", [{"id": 1}, {"id": 2}])
+        route.publish([deletion(1)])
+        assert route.run(sink__url=proxy.url) == []
+        starts = {meilisearch.finished_task(uid)["startedAt"] for uid in uids}
+        assert route.documents() == {"2": {"id": 2}}
+        return len(proxy.writes) if len(starts) == 1 else None
+
+    # Nothing can hold the engine back, so on a busy machine it may take the first task alone.
+    writes = wait_until(count_writes_if_together, 300, "the two tasks to run together")
+    assert writes == (1 if added == "one" else 2)
 
 
 def test_a_delete_is_not_believed_until_its_neighbours_are_seen(route_to, meilisearch, http_proxy):

@@ -109,19 +109,25 @@ def test_a_run_outlives_the_primary(route_to, opensearch, servers, nodes, pace, 
     pytest.param({"mapping__version": "{/stock}"}, 140, id="versions", marks=pytest.mark.soak),
 ])
 def test_a_run_outlives_its_frozen_node(route_to, opensearch, servers, nodes, settings, seconds):
-    """A node that is frozen for over twice sink.timeout is stopped only by versions."""
+    """A node that is frozen for over twice sink.timeout is stopped only by versions.
+
+    It freezes as the first write comes, since a lookup that it held would make no write late.
+    """
     route = route_to(opensearch)
     victim = next(name for name in nodes if name != primary_of(opensearch, route.index))
     urls = dict(zip(nodes, node_urls("opensearch")))
     edits = [{"id": id, "stock": 2} for id in range(0, 2000, 2)]
-    process = route.start(sink__url=[urls.pop(victim), *urls.values()], sink__grace="5s",
-                          mapping__op="{header.op|'index'}", **settings)
+    proxy = nodes[victim]
+    proxy.hook = proxy.stall_writes
+    process = route.start(sink__url=[proxy.url, *(urls[name] for name in urls if name != victim)],
+                          sink__grace="5s", mapping__op="{header.op|'index'}", **settings)
     process.wait_for_log("subscribed")
+    route.publish({"id": id, "stock": 1} for id in range(2000))
+    wait_until(lambda: proxy.changes, PATIENCE, "the first write")
     with servers.frozen(victim):
-        route.publish({"id": id, "stock": 1} for id in range(2000))
-        time.sleep(1)
+        proxy.release()
         route.publish([*edits, *(deletion(id, stock=2) for id in range(1, 2000, 2))])
-        time.sleep(seconds - 1)
+        time.sleep(seconds)
     opensearch.call("GET", "/_cluster/health?wait_for_nodes=3&timeout=50s")
     route.command("wait", "--timeout", "50s")
     assert route.documents() == by_id(edits)
