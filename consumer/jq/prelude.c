@@ -2,15 +2,44 @@
 
 #include <ctype.h>
 
+/* A large result is refused when it is written. These can make a small one of a large number, whose
+ * last digits are lost, so they refuse that. jq calls the first five of BINARY for + - * / and %.
+ * `_plain` is the function as libjq has it. */
+#define UNARY                                                                                      \
+    "acosh asinh atan cbrt cos frexp j0 j1 log log10 log1p log2 logb significand sin sqrt tan y0 y1"
+#define BINARY                                                                                     \
+    "_plus _minus _multiply _divide _mod atan2 drem fdim fmod jn ldexp pow remainder scalb "       \
+    "scalbln yn"
+
+static void guard_arithmetic(struct buffer *out)
+{
+    buffer_append(
+        out, TEXT("def _is_large: type == \"number\" and fabs >= 9007199254740992; "
+                  "def _exact: if _is_large then error(\"cannot compute with 2^53 or more\") "
+                  "else . end; "
+                  "def _plain: add; def add: map(_exact) | _plain; "
+                  "def _plain(a; b; c): fma(a; b; c); "
+                  "def fma(a; b; c): _plain(a | _exact; b | _exact; c | _exact); "));
+    for (struct text names = TEXT(UNARY); names.size > 0;) {
+        const struct text name = text_cut(&names, ' ');
+        buffer_format(out, "def _plain: %.*s; def %.*s: _exact | _plain; ", (int)name.size,
+                      name.data, (int)name.size, name.data);
+    }
+    for (struct text names = TEXT(BINARY); names.size > 0;) {
+        const struct text name = text_cut(&names, ' ');
+        buffer_format(
+            out, "def _plain(a; b): %.*s(a; b); def %.*s(a; b): _plain(a | _exact; b | _exact); ",
+            (int)name.size, name.data, (int)name.size, name.data);
+    }
+}
+
 static const char *const prelude[] = {
     "def _ask($what): [$what, .] | debug | input;",
     "def _tostring: tostring; def _tonumber: tonumber; def _format($f): format($f);",
     "def _join($s): join($s); def _error: error;",
-    "def _subtract(a; b): a - b; def _remainder(a; b): a % b;",
 
     /* Whatever turns numbers into text or back keeps their digits. jq calls `format` for "\(.a)"
-     * and @csv, `_minus` for -, and `_mod` for %. */
-    "def _is_large: type == \"number\" and fabs >= 9007199254740992;",
+     * and @csv. */
     "def fromjson: _ask(\"fromjson\"); def tojson: _ask(\"tojson\");",
     "def tostring: if type == \"string\" then .",
     "  elif type == \"number\" and (_is_large | not) then _tostring else tojson end;",
@@ -25,9 +54,6 @@ static const char *const prelude[] = {
     "def join($s): map(_spell) | _join($s);",
     "def INDEX(rows; f): reduce rows as $row ({}; .[$row | f | tostring] = $row);",
     "def INDEX(f): INDEX(.[]; f);",
-    "def _exact: if _is_large then error(\"cannot compute with 2^53 or more\") else . end;",
-    "def _minus(a; b): _subtract(a | _exact; b | _exact);",
-    "def _mod(a; b): _remainder(a | _exact; b | _exact);",
 
     /* In libjq 1.6, an error of null is no error, and halt_error frees its value twice. */
     "def error: if . == null then \"null\" else . end | _error; def error(f): f | error;",
@@ -198,6 +224,7 @@ static void copy_term(struct text *rest, struct buffer *out)
 
 void prelude_wrap(struct text source, struct buffer *out)
 {
+    guard_arithmetic(out);
     for (size_t i = 0; i < COUNT_OF(prelude); i++)
         buffer_format(out, "%s ", prelude[i]);
     while (source.size > 0)

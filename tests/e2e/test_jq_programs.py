@@ -138,10 +138,14 @@ def test_whole_numbers_in_the_program(bulkhop):
 
 def test_a_number_whose_digits_are_lost_parks(bulkhop):
     cases = [".n + 1", ".n * 1", ".n % 10", ".n - 9007199254740000", ".n + 1 | tostring",
-             '"\\(.n | floor)"', "[.n + 1] | @csv", "3 * 3002399751580331", "infinite"]
+             '"\\(.n | floor)"', "[.n + 1] | @csv", "3 * 3002399751580331", "infinite",
+             ".n + -.m", ".n + -5", "-5 + .n", "[.n, -.m] | add", ".n += -5 | .n", ".n / 1e6",
+             "1e6 / .n", ".n /= 10 | .n", ".n * 0.001", ".n + 1 == .m", "fmod(.n; 10)",
+             "fdim(.m; .n)", "ldexp(.n; -1)", "fma(1; -5; .n)", ".n | sqrt", ".n | sin",
+             ".case * 3002399751580331 / 100"]
     program = " ".join(f"elif .case == {at} then {case}" for at, case in enumerate(cases))
     lines = preview(bulkhop, f"{{id: (if false then 0 {program} else 0 end)}}",
-                    *({"case": at, "n": LARGE} for at in range(len(cases))))
+                    *({"case": at, "n": LARGE, "m": LARGE + 2} for at in range(len(cases))))
     assert outline(lines) == [("park", "jq")] * len(cases)
     assert all("2^53" in line["why"] for line in lines)
 
@@ -150,6 +154,19 @@ def test_other_numbers_are_computed_as_usual(bulkhop):
     expression = '[.a + 1, .a - 8, .a % 4, .a / 2, .b * 2, 0.5, nan, ("007" | tonumber), "\\(.b)"]'
     assert result(bulkhop, expression, {"a": 7, "b": 2.5}) == [
         8, -1, 3, "3.5", 5, "0.5", None, 7, "2.5"]
+
+
+def test_what_refuses_large_numbers_takes_all_else(bulkhop):
+    cases = {
+        "[(.a, 1) + (10, 20)]": [17, 11, 27, 21], "[.n] + [null + .a]": [LARGE, 7],
+        "{n} * {a}": {"n": LARGE, "a": 7}, '"a,b" / ("," * (.a - 6))': ["a", "b"],
+        "[{a, b: 1}, [], [[.n], [1]] | add]": [8, None, [LARGE, 1]], ".a + 2 | sqrt": 3,
+        "[pow(.a; 2), fmod(.a; 4), fma(.a; 2; 1)]": [49, 3, 15], ".n > -infinite": True,
+        ".n | tostring | .[:-6] | tonumber": LARGE // 10**6,
+        "reduce range(100000) as $i ([]; . + [$i]) | length": 100_000,
+    }
+    expression = ", ".join(f"({case})" for case in cases)
+    assert dict(zip(cases, result(bulkhop, f"[{expression}]", {"a": 7, "n": LARGE}))) == cases
 
 
 def test_local_time_follows_tz(bulkhop):
