@@ -151,7 +151,8 @@ static bool read_job(struct invocation *invocation, struct dead_job *job, struct
     else if (job->json)
         return FAIL(error, "--json is for 'dead list' and 'dead summary'");
     return invocation_count(invocation, "limit", &walk->limit, error) &&
-           dead_filter_read(&job->filter, invocation, error) && read_replay(invocation, job, error);
+           dead_filter_read(&job->filter, invocation, walk->fate == DEAD_PURGE, error) &&
+           read_replay(invocation, job, error);
 }
 
 /* Half a summary would pass for the whole, so a failure prints none. */
@@ -174,6 +175,10 @@ static void print_outcome(struct dead_job *job, size_t total, bool good)
     if (job->filter.elsewhere > 0)
         LOG(&walk->settings->log, LOG_WARN, "left out the messages for other indexes than --index",
             FIELD_NUMBER("messages", job->filter.elsewhere));
+    if (job->filter.spared > 0)
+        LOG(&walk->settings->log, LOG_WARN,
+            "kept the messages that name no index; to purge those, leave out --index",
+            FIELD_NUMBER("messages", job->filter.spared));
     if (job->filter.nameless > 0)
         LOG(&walk->settings->log, LOG_WARN,
             "some messages name no id; to look into them, give the consumer's settings",

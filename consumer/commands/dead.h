@@ -11,16 +11,18 @@
  * the invocation's. */
 struct dead_filter {
     struct strings reasons, errors, ids; /* Any of each. */
-    struct strings indexes;              /* Likewise, but a message that names no index fits. */
+    struct strings indexes;              /* Likewise. See `is_purge`. */
     int64_t since, until;                /* As clock_wall; INT64_MIN and NEVER if not given. */
     struct mapper *mapper; /* The current queue's, if that has a mapping and ids are given. */
     size_t passed_over;    /* Messages that did not fit. */
     size_t nameless;       /* Of those: their ids could not be told without a mapping. */
     size_t elsewhere;      /* Of those: they are for another index. */
+    size_t spared;         /* Of those: they name no index. */
+    bool is_purge;         /* Otherwise a message that names no index fits any. */
 };
 
 /* Also loads the settings. Call dead_filter_free either way. */
-bool dead_filter_read(struct dead_filter *filter, struct invocation *invocation,
+bool dead_filter_read(struct dead_filter *filter, struct invocation *invocation, bool is_purge,
                       struct error *error);
 /* Before the messages of each queue. */
 bool dead_filter_use_queue(struct dead_filter *filter, const struct settings *settings,

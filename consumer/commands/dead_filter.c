@@ -25,7 +25,7 @@ static bool check_reasons(const struct strings *given, struct error *error)
     return false;
 }
 
-bool dead_filter_read(struct dead_filter *filter, struct invocation *invocation,
+bool dead_filter_read(struct dead_filter *filter, struct invocation *invocation, bool is_purge,
                       struct error *error)
 {
     const struct settings *settings = &invocation->settings;
@@ -36,6 +36,7 @@ bool dead_filter_read(struct dead_filter *filter, struct invocation *invocation,
         .ids = invocation_values(invocation, "id"),
         .since = INT64_MIN,
         .until = NEVER,
+        .is_purge = is_purge,
     };
     /* An --index with a hole, such as logs-{/day}, sets the mapping and filters nothing. */
     if (text_has(text_of(invocation_option(invocation, "index")), '{'))
@@ -104,7 +105,11 @@ static bool fits_index(struct dead_filter *filter, const struct message *message
     if (filter->indexes.count == 0)
         return true;
     const struct text index = message_header(message, PARKED_INDEX);
-    const bool fits = index.size == 0 || strings_have(&filter->indexes, index);
+    if (index.size == 0) {
+        filter->spared += filter->is_purge;
+        return !filter->is_purge;
+    }
+    const bool fits = strings_have(&filter->indexes, index);
     filter->elsewhere += !fits;
     return fits;
 }
@@ -141,7 +146,7 @@ void dead_filter_describe(const struct dead_filter *filter, struct buffer *out)
     }
     describe_any(out, "for the id", &filter->ids);
     describe_any(out, "with the error", &filter->errors);
-    describe_any(out, "with no index, or the index", &filter->indexes);
+    describe_any(out, "for the index", &filter->indexes);
 }
 
 void dead_filter_free(struct dead_filter *filter)

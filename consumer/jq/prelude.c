@@ -6,20 +6,21 @@
  * last digits are lost, so they refuse that. jq calls the first five of BINARY for + - * / and %.
  * `_plain` is the function as libjq has it. */
 #define UNARY                                                                                      \
-    "acosh asinh atan cbrt cos frexp j0 j1 log log10 log1p log2 logb significand sin sqrt tan y0 y1"
+    "acosh asinh atan cbrt cos frexp j0 j1 log log10 log1p log2 logb significand sin sqrt tan y0 " \
+    "y1"
 #define BINARY                                                                                     \
     "_plus _minus _multiply _divide _mod atan2 drem fdim fmod jn ldexp pow remainder scalb "       \
     "scalbln yn"
 
 static void guard_arithmetic(struct buffer *out)
 {
-    buffer_append(
-        out, TEXT("def _is_large: type == \"number\" and fabs >= 9007199254740992; "
-                  "def _exact: if _is_large then error(\"cannot compute with 2^53 or more\") "
-                  "else . end; "
-                  "def _plain: add; def add: map(_exact) | _plain; "
-                  "def _plain(a; b; c): fma(a; b; c); "
-                  "def fma(a; b; c): _plain(a | _exact; b | _exact; c | _exact); "));
+    buffer_append(out,
+                  TEXT("def _is_large: type == \"number\" and fabs >= 9007199254740992; "
+                       "def _exact: if _is_large then error(\"cannot compute with 2^53 or more\") "
+                       "else . end; "
+                       "def _plain: add; def add: map(_exact) | _plain; "
+                       "def _plain(a; b; c): fma(a; b; c); "
+                       "def fma(a; b; c): _plain(a | _exact; b | _exact; c | _exact); "));
     for (struct text names = TEXT(UNARY); names.size > 0;) {
         const struct text name = text_cut(&names, ' ');
         buffer_format(out, "def _plain: %.*s; def %.*s: _exact | _plain; ", (int)name.size,

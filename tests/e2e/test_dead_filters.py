@@ -221,5 +221,7 @@ def test_filters_may_be_repeated_and_an_index_spares_the_others(route):
     assert listed_ids(route, "--error", "a", "--error", "c") == [0, 2]
     assert listed_ids(route, "--reason", "invalid_id", "--reason", "unknown") == [1, 3]
     assert listed_ids(route, "--index", "{/to}") == [0, 1, 2, 3]
+    assert listed_ids(route, "--index", "one") == [0, 1, 3]
     process = route.command("dead", "purge", "--yes", "--index", "one")
-    assert process.logs("other indexes", messages=1) and listed_ids(route) == [2]
+    assert listed_ids(route) == [1, 2, 3]
+    assert process.logs("other indexes", messages=1) and process.logs("name no index", messages=2)
