@@ -12,7 +12,8 @@ static void warn_of_where(struct check *check, const struct queue_settings *queu
     for (size_t at = 0; use_next(queue, &at, &use);) {
         has_where |= use.shape.where.count > 0;
         /* An article's chunks follow its own messages, and so stay on its shard. */
-        is_split |= use.shape.where.count > 0 && queue->shards > 1 && !check_is_set(use.shape.each);
+        is_split |=
+            use.shape.where.count > 0 && queue->shards > 1 && !template_is_set(use.shape.each);
     }
     if (is_split)
         check_report(check, FINDING_WARNING, "queue %s: with shards, " WHERE_IS_UNORDERED,

@@ -140,11 +140,6 @@ struct habits {
 
 struct habits use_sum_up(const struct queue_settings *queue, const struct engine *engine);
 
-static inline bool check_is_set(struct template_source source)
-{
-    return text_of(source.text).size > 0;
-}
-
 /* A queue's shards have the same settings, and no document in common: the first speaks for all. */
 static inline bool check_skips_queue(const struct queue_settings *queue)
 {

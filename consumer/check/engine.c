@@ -35,7 +35,7 @@ static struct examined describe(struct check *check, const char *index)
 static const char *find_definition(const struct check *check, const char *index)
 {
     for (const struct use *use = check->uses; use < check->uses + check->use_count; use++)
-        if (use_may_reach(use, index) && check_is_set(use->shape.definition))
+        if (use_may_reach(use, index) && template_is_set(use->shape.definition))
             return use->shape.definition.text;
     return NULL;
 }
@@ -122,9 +122,9 @@ static void check_needs(struct check *check)
 {
     bool by_field = false, by_engine = false;
     for (const struct use *use = check->uses; use < check->uses + check->use_count; use++) {
-        by_field |= check_is_set(use->shape.version_field);
+        by_field |= template_is_set(use->shape.version_field);
         by_engine |= use_versioning(use, check->engine) == VERSIONED_BY_ENGINE;
-        if (!text_is_any_case(text_of(use->shape.op.text), "delete"))
+        if (!writes_only_deletes(&use->shape))
             check_pipeline(check, use->shape.pipeline.text, use->queue->group);
     }
     if ((by_field || by_engine) && check->settings->sink.tombstones != NULL)

@@ -39,7 +39,7 @@ static void check_ops(const struct meeting *meeting)
                "dropped as existing; make those unique");
     if (facts->source_is_off && use_has_op(use, "update"))
         report(meeting, true, "keeps no _source, so it cannot take an update; use the op index");
-    if ((facts->source_is_off || facts->append_only) && check_is_set(use->shape.version_field) &&
+    if ((facts->source_is_off || facts->append_only) && template_is_set(use->shape.version_field) &&
         use->shape.where.count == 0)
         report(meeting, true,
                "cannot give a document by its id, which mapping.version_field needs");
@@ -57,7 +57,7 @@ static void check_routing(const struct meeting *meeting)
 {
     const struct index_facts *facts = &meeting->subject->facts;
     const struct mapping_settings *mapping = &meeting->use->queue->mapping;
-    const bool routes = check_is_set(meeting->use->shape.routing);
+    const bool routes = template_is_set(meeting->use->shape.routing);
     if (facts->needs_routing && facts->routing == NULL && !routes && mapping->format != FORMAT_BULK)
         report(meeting, mapping->rules.count == 0, "requires a routing; set mapping.routing");
     if (facts->routing != NULL && routes)
@@ -72,7 +72,7 @@ static void check_added_field(const struct meeting *meeting, const char *setting
     const struct index_facts *facts = &meeting->subject->facts;
     const struct text whole = text_of(name + (name[0] == '/'));
     const struct text top = text_first(whole, strcspn(whole.data, "/."));
-    const bool has_pipeline = check_is_set(meeting->use->shape.pipeline) ||
+    const bool has_pipeline = template_is_set(meeting->use->shape.pipeline) ||
                               facts->default_pipeline != NULL || facts->final_pipeline != NULL;
     if (!strings_have(&facts->only_fields, whole) && !strings_have(&facts->only_fields, top) &&
         !text_has(top, '*'))
@@ -91,8 +91,7 @@ static bool makes_fingerprints(const struct meeting *meeting)
 static void check_added_fields(const struct meeting *meeting)
 {
     const struct shape_settings *shape = &meeting->use->shape;
-    if (meeting->subject->facts.only_fields.items == NULL ||
-        text_is_any_case(text_of(shape->op.text), "delete"))
+    if (meeting->subject->facts.only_fields.items == NULL || writes_only_deletes(shape))
         return;
     if (use_versioning(meeting->use, meeting->check->engine) == VERSIONED_BY_FIELD)
         check_added_field(meeting, "mapping.version_field", shape->version_field.text);
@@ -128,7 +127,7 @@ static void check_matched_field(const struct meeting *meeting, const char *field
 static bool must_read(const struct use *use, const struct engine *engine)
 {
     const struct shape_settings *shape = &use->shape;
-    return shape->where.count > 0 || check_is_set(shape->version_field) ||
+    return shape->where.count > 0 || template_is_set(shape->version_field) ||
            (!engine->checks_existence && use_looks_up(use));
 }
 
@@ -195,7 +194,8 @@ void check_own_pipelines(struct check *check, const struct examined *subject)
 {
     bool uses_default = false;
     for (const struct use *use = check->uses; use < check->uses + check->use_count; use++)
-        uses_default |= use_may_reach(use, subject->index) && !check_is_set(use->shape.pipeline) &&
+        uses_default |= use_may_reach(use, subject->index) &&
+                        !template_is_set(use->shape.pipeline) &&
                         !writes_name(use->shape.op, "delete");
     if (uses_default)
         check_pipeline(check, subject->facts.default_pipeline, subject->shown);

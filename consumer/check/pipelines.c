@@ -1,11 +1,6 @@
 /* Whether updates can pass their ingest pipelines, which takes a lookup and a second run. */
 #include "check/check.h"
 
-static bool is_pipeline(const struct check *check, const char *name)
-{
-    return text_of(name).size > 0 && !text_is(text_of(name), check->engine->no_pipeline);
-}
-
 static bool may_update(const struct use *use)
 {
     return use_has_op(use, "update") || text_has(text_of(use->shape.op.text), '{') ||
@@ -14,7 +9,7 @@ static bool may_update(const struct use *use)
 
 static void check_processors(struct check *check, const char *name, struct strings *seen)
 {
-    if (!is_pipeline(check, name) || text_has(text_of(name), '{') ||
+    if (!engine_is_pipeline(check->engine, text_of(name)) || text_has(text_of(name), '{') ||
         strings_have(seen, text_of(name)))
         return;
     seen->items[seen->count++] = name;
@@ -35,11 +30,11 @@ void check_piped_updates(struct check *check, const struct examined *subject)
     if (!check->engine->has_pipelines || facts->append_only)
         return;
     for (const struct use *use = check->uses; use < check->uses + check->use_count; use++) {
-        const bool is_named = check_is_set(use->shape.pipeline);
+        const bool is_named = template_is_set(use->shape.pipeline);
         const char *first = is_named ? use->shape.pipeline.text : facts->default_pipeline;
         if (!use_may_reach(use, subject->index) || !may_update(use) ||
-            !(is_pipeline(check, first) ||
-              (!is_named && is_pipeline(check, facts->final_pipeline))))
+            !(engine_is_pipeline(check->engine, text_of(first)) ||
+              (!is_named && engine_is_pipeline(check->engine, text_of(facts->final_pipeline)))))
             continue;
         check_processors(check, first, &seen);
         check_processors(check, facts->final_pipeline, &seen);

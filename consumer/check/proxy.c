@@ -21,6 +21,6 @@ void check_proxies(struct check *check)
     for (size_t i = 0; i < urls->count; i++)
         report(check, "requests to the engine", urls->items[i], &for_engine);
     for (size_t i = 0; i < check->use_count; i++)
-        if (check_is_set(check->uses[i].shape.fetch))
+        if (template_is_set(check->uses[i].shape.fetch))
             report(check, "fetches", check->uses[i].shape.fetch.text, &for_fetches);
 }

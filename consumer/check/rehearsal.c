@@ -56,7 +56,7 @@ static struct attempts make_room(size_t count, struct arena *arena)
 
 static bool is_pipeline(const struct rehearsal *rehearsal, struct text name)
 {
-    return name.size > 0 && !text_is(name, rehearsal->sample->check->engine->no_pipeline);
+    return engine_is_pipeline(rehearsal->sample->check->engine, name);
 }
 
 static struct text pipeline_of(const struct rehearsal *rehearsal, const struct attempt *attempt)

@@ -6,7 +6,7 @@
 static void warn_of_ids(struct check *check, const struct queue_settings *queue)
 {
     const struct habits habits = use_sum_up(queue, check->engine);
-    if (!check_is_set(queue->mapping.shape.id) && check->engine->assigns_ids)
+    if (!template_is_set(queue->mapping.shape.id) && check->engine->assigns_ids)
         check_report(check, FINDING_WARNING,
                      "queue %s: where the engine assigns ids, a redelivered message is indexed "
                      "twice; set mapping.id if duplicates matter",
@@ -24,7 +24,7 @@ static void warn_of_versions(struct check *check, const struct queue_settings *q
     struct use use;
     for (size_t at = 0; use_next(queue, &at, &use);) {
         const enum versioning versioning = use_versioning(&use, check->engine);
-        is_given |= versioning != VERSIONED_BY_FIELD && check_is_set(use.shape.version) &&
+        is_given |= versioning != VERSIONED_BY_FIELD && template_is_set(use.shape.version) &&
                     use.shape.where.count == 0;
         has_field |= versioning == VERSIONED_BY_FIELD;
         is_kept |= versioning == VERSIONED_BY_ENGINE;

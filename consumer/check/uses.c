@@ -46,8 +46,8 @@ bool use_has_op(const struct use *use, const char *op)
 bool use_has_ids(const struct use *use)
 {
     const struct shape_settings *shape = &use->shape;
-    return (check_is_set(shape->id) || use->queue->mapping.format == FORMAT_BULK) &&
-           (shape->where.count == 0 || check_is_set(shape->each));
+    return (template_is_set(shape->id) || use->queue->mapping.format == FORMAT_BULK) &&
+           (shape->where.count == 0 || template_is_set(shape->each));
 }
 
 bool use_updates_by_id(const struct use *use)
@@ -58,7 +58,7 @@ bool use_updates_by_id(const struct use *use)
 bool use_looks_up(const struct use *use)
 {
     const struct shape_settings *shape = &use->shape;
-    return check_is_set(shape->version_field) || writes_name(shape->if_missing, "skip") ||
+    return template_is_set(shape->version_field) || writes_name(shape->if_missing, "skip") ||
            writes_name(shape->op, "create");
 }
 
@@ -67,9 +67,9 @@ enum versioning use_versioning(const struct use *use, const struct engine *engin
 {
     if (use->shape.where.count > 0)
         return VERSIONED_NOT;
-    if (check_is_set(use->shape.version_field))
+    if (template_is_set(use->shape.version_field))
         return VERSIONED_BY_FIELD;
-    return check_is_set(use->shape.version) && engine->has_versions && !use_has_op(use, "update")
+    return template_is_set(use->shape.version) && engine->has_versions && !use_has_op(use, "update")
                ? VERSIONED_BY_ENGINE
                : VERSIONED_NOT;
 }

@@ -46,6 +46,12 @@ static inline const struct engine *engine_of(const struct engine_choice *choice)
     return (const struct engine *)choice;
 }
 
+/* Whether the name is of a pipeline that runs. */
+static inline bool engine_is_pipeline(const struct engine *engine, struct text name)
+{
+    return name.size > 0 && !text_is(name, engine->no_pipeline);
+}
+
 /* For the engines' own checks: UTF-8 of 1 to `limit` bytes. `what` names it in the error. */
 static inline bool engine_check_text(const char *what, struct text text, size_t limit,
                                      struct error *error)

@@ -62,7 +62,7 @@ static bool may_route(const struct inquiry *inquiry, struct text index)
     for (const struct queue_settings *queue = settings->queues;
          queue < settings->queues + settings->queue_count; queue++)
         for (size_t at = 0; writes_may_name(queue, index) && writes_next_shape(queue, &at, &shape);)
-            routes |= text_of(shape.routing.text).size > 0 || queue->mapping.format == FORMAT_BULK;
+            routes |= template_is_set(shape.routing) || queue->mapping.format == FORMAT_BULK;
     return routes && inquiry->runtime->engine->has_routing;
 }
 

@@ -48,7 +48,7 @@ static bool compile_document(const struct compiler *compiler, struct template_so
 {
     struct mapping *mapping = compiler->mapping;
     struct text_template form;
-    if (text_of(written.text).size == 0 || strcmp(written.text, "{body}") == 0)
+    if (!template_is_set(written) || strcmp(written.text, "{body}") == 0)
         written.text = shape->each != NULL ? "{item}" : "{body}";
     if (!compile(compiler, written, &form))
         return false;
@@ -118,7 +118,7 @@ static bool compile_version_field(const struct compiler *compiler,
 {
     const struct template_source source = settings->version_field;
     const char **known = compiler->mapping->version_fields;
-    if (text_of(source.text).size == 0)
+    if (!template_is_set(source))
         return true;
     if (!is_plain_name(source.text))
         return FAIL(compiler->error,

@@ -10,7 +10,7 @@ static bool check_holes(const struct shape_settings *settings, const struct shap
                                                  &shape->routing,     &shape->previous_routing,
                                                  &shape->pipeline,    &shape->fetch,
                                                  &shape->op,          &shape->fetch_end};
-    const bool deletes = text_is_any_case(text_of(settings->op.text), "delete");
+    const bool deletes = writes_only_deletes(settings);
     bool reads_item = false;
     for (size_t i = 0; i < COUNT_OF(forms); i++) {
         if (forms[i]->reads_fetched)
@@ -45,7 +45,7 @@ static bool check_group_version(const struct mapping *mapping,
                                 const struct shape_settings *settings, const struct shape *shape,
                                 struct error *error)
 {
-    if (shape->each == NULL && !text_is_any_case(text_of(settings->op.text), "delete"))
+    if (shape->each == NULL && !writes_only_deletes(settings))
         return FAIL(error, "it goes with a version only under mapping.each, or the op delete; "
                            "set version = \"\" beside it");
     if (shape->group_field == NULL)
@@ -64,7 +64,7 @@ static bool check_where(const struct mapping *mapping, const struct shape_settin
         return false;
     if (mapping->format == FORMAT_BULK || shape->fetch.parts != NULL)
         return FAIL(error, "it cannot go with fetch, or the format bulk; remove one of them");
-    if (shape->removes_elements && text_is_any_case(text_of(settings->op.text), "delete"))
+    if (shape->removes_elements && writes_only_deletes(settings))
         return FAIL(error, "with the op delete it removes whole documents, whatever "
                            "mapping.element says; use the op update");
     if (shape->each == NULL &&

@@ -37,7 +37,7 @@ static bool compile_url(struct mapping *mapping, const char *written, struct sha
 bool shape_compile_url(struct mapping *mapping, struct template_source source, struct shape *shape,
                        struct error *error)
 {
-    return text_of(source.text).size == 0 || compile_url(mapping, source.text, shape, error) ||
+    return !template_is_set(source) || compile_url(mapping, source.text, shape, error) ||
            FAIL_IN(error, "%s", source.origin);
 }
 
@@ -135,11 +135,11 @@ bool shape_compile_fetching(struct mapping *mapping, const struct fetch_settings
             return FAIL_IN(error, "%s", rule->settings->when.origin);
         form->has_rules |= rule->when.reads_fetched;
     }
-    form->needs_version = text_of(settings->version.text).size > 0;
+    form->needs_version = template_is_set(settings->version);
     if (fetches && form->needs_version && !has_version)
         return FAIL(error, "%s: it needs mapping.version, to compare with",
                     settings->version.origin);
-    if (fetches && !has_ids && (settings->batch > 1 || text_of(settings->items.text).size > 0))
+    if (fetches && !has_ids && (settings->batch > 1 || template_is_set(settings->items)))
         return FAIL(error, "mapping.fetch_batch and fetch_items need the hole " IDS_HOLE
                            " in mapping.fetch, as in https://host/products?ids=" IDS_HOLE);
     return compile_pointer(mapping, settings->items, &form->items, error) &&

@@ -72,7 +72,7 @@ static bool declare(struct declaring *declaring, const char *index, struct templ
 {
     struct index_declaration *declaration =
         find_or_add(declaring, make_pattern(text_of(index), &declaring->settings->arena));
-    if (text_of(source.text).size == 0)
+    if (!template_is_set(source))
         return true;
     const char *path =
         declarations_resolve_path(source, declaring->file, &declaring->settings->arena);
@@ -92,8 +92,7 @@ static bool declare_queue(struct declaring *declaring, const struct queue_settin
     struct shape_settings shape;
     /* A rule that only deletes, as in logs-*, makes no index. */
     for (size_t at = 0; writes_next_shape(queue, &at, &shape);)
-        if ((strpbrk(shape.index.text, "{*") == NULL ||
-             !text_is_any_case(text_of(shape.op.text), "delete")) &&
+        if ((strpbrk(shape.index.text, "{*") == NULL || !writes_only_deletes(&shape)) &&
             !declare(declaring, shape.index.text, shape.definition))
             return false;
     return queue->mapping.format != FORMAT_BULK || usual->index.text != NULL ||
@@ -119,7 +118,7 @@ static void list_versioned(const struct queue_settings *queue, struct arena *are
 {
     struct shape_settings shape;
     for (size_t at = 0; writes_next_shape(queue, &at, &shape);) {
-        if (text_of(shape.version.text).size == 0 || shape.where.count > 0)
+        if (!template_is_set(shape.version) || shape.where.count > 0)
             continue;
         const char *pattern = make_pattern(text_of(shape.index.text), arena);
         const struct pair field = {.name = shape.version_field.text, .value = pattern};
@@ -162,7 +161,7 @@ static void list_fingerprints(const struct queue_settings *queue, struct arena *
     add_pair(fields, (struct pair){.name = field,
                                    .value = queue->mapping.format == FORMAT_BULK ? "*" : ""});
     for (size_t at = 0; writes_next_shape(queue, &at, &shape);)
-        if (!text_is_any_case(text_of(shape.op.text), "delete"))
+        if (!writes_only_deletes(&shape))
             add_pair(fields,
                      (struct pair){.name = field,
                                    .value = make_pattern(text_of(shape.index.text), arena)});

@@ -18,6 +18,12 @@ struct template_source {
     const char *origin;
 };
 
+/* A setting of "" counts as none. */
+static inline bool template_is_set(struct template_source source)
+{
+    return source.text != NULL && source.text[0] != '\0';
+}
+
 struct field_setting {
     const char *name;
     struct template_source value;

@@ -12,11 +12,6 @@ struct reading {
     struct error *error;
 };
 
-static bool is_set(struct template_source source)
-{
-    return text_of(source.text).size > 0;
-}
-
 /* libjq would put U+FFFD for each bad byte, and so into the documents. */
 static bool check_source(struct text source, const char *path, struct error *error)
 {
@@ -65,14 +60,14 @@ static bool read_data(const struct reading *reading, struct template_source sett
 
 static bool read_program(const struct reading *reading, struct jq_settings *jq)
 {
-    if (is_set(jq->text) && is_set(jq->file))
+    if (template_is_set(jq->text) && template_is_set(jq->file))
         return FAIL(reading->error, "%s: mapping.jq is set too; set one of them to \"\"",
                     jq->file.origin);
     jq->program = arena_alloc(&reading->settings->arena, 1, sizeof(*jq->program));
     *jq->program = (struct jq_program){
         .source = text_of(jq->text.text), .data = TEXT(""), .origin = jq->text.origin};
-    return (!is_set(jq->file) || read_source(reading, jq->file, jq->program)) &&
-           (!is_set(jq->data) || read_data(reading, jq->data, &jq->program->data));
+    return (!template_is_set(jq->file) || read_source(reading, jq->file, jq->program)) &&
+           (!template_is_set(jq->data) || read_data(reading, jq->data, &jq->program->data));
 }
 
 static bool are_same(struct template_source a, struct template_source b)
@@ -101,7 +96,7 @@ bool programs_load(struct settings *settings, const char *file, struct error *er
         struct queue_settings *queue =
             i < settings->queue_count ? &settings->queues[i] : &settings->defaults;
         struct jq_settings *jq = &queue->mapping.jq;
-        if ((is_set(jq->text) || is_set(jq->file)) &&
+        if ((template_is_set(jq->text) || template_is_set(jq->file)) &&
             (jq->program = find_program(settings, i, jq)) == NULL && !read_program(&reading, jq))
             return false;
     }

@@ -177,7 +177,7 @@ static bool fill_queue(struct loader *loader, size_t position, struct queue_sett
     append_rules(loader, &queue->mapping.rules, preset_rules);
     fit_batches(loader, position, queue);
     /* A requeue would index the batch's good messages again, under new ids. */
-    if (text_of(queue->mapping.shape.id.text).size == 0 &&
+    if (!template_is_set(queue->mapping.shape.id) &&
         strongest(loader, "failure.requeue", position) == NULL)
         queue->failure.requeue = REQUEUE_NEVER;
     return true;

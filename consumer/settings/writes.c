@@ -25,6 +25,11 @@ bool writes_nothing(const struct shape_settings *shape)
     return text_find_choice(text_of(shape->op.text), "skip|park") >= 0;
 }
 
+bool writes_only_deletes(const struct shape_settings *shape)
+{
+    return text_is_any_case(text_of(shape->op.text), "delete");
+}
+
 bool writes_next_shape(const struct queue_settings *queue, size_t *position,
                        struct shape_settings *shape)
 {
@@ -155,18 +160,16 @@ bool writes_have_ids(const struct queue_settings *queue)
     for (size_t i = 0; i < mapping->rules.count; i++)
         if (text_of(mapping->rules.items[i].shape.id.text).size > 0)
             return true;
-    return text_of(mapping->shape.id.text).size > 0 || mapping->format == FORMAT_BULK;
+    return template_is_set(mapping->shape.id) || mapping->format == FORMAT_BULK;
 }
 
 bool writes_may_undo(const struct queue_settings *queue)
 {
     struct shape_settings shape;
     for (size_t i = 0; writes_next_shape(queue, &i, &shape);)
-        if (text_of(shape.version.text).size == 0 &&
-            (text_of(shape.id.text).size > 0 || shape.where.count > 0))
+        if (!template_is_set(shape.version) && (template_is_set(shape.id) || shape.where.count > 0))
             return true;
-    return queue->mapping.format == FORMAT_BULK &&
-           text_of(queue->mapping.shape.version.text).size == 0;
+    return queue->mapping.format == FORMAT_BULK && !template_is_set(queue->mapping.shape.version);
 }
 
 /* A name that is no pointer is doubtful if it has one of `marks`. With the document {/after}, the
@@ -201,8 +204,7 @@ bool writes_may_have_versions(const struct queue_settings *queue, bool by_engine
 {
     struct shape_settings shape;
     for (size_t i = 0; writes_next_shape(queue, &i, &shape);)
-        if (text_of(shape.version_field.text).size > 0 ||
-            (by_engine && text_of(shape.version.text).size > 0))
+        if (template_is_set(shape.version_field) || (by_engine && template_is_set(shape.version)))
             return true;
     return by_engine && queue->mapping.format == FORMAT_BULK;
 }
@@ -212,12 +214,11 @@ enum writes_turn writes_find_turn(const struct queue_settings *queue)
     struct shape_settings shape;
     bool makes = false, needs = false;
     for (size_t i = 0; writes_next_shape(queue, &i, &shape);) {
-        const struct text op = text_of(shape.op.text);
         const bool skips = writes_name(shape.if_missing, "skip");
-        const bool matches = shape.where.count > 0 && text_of(shape.each.text).size == 0;
+        const bool matches = shape.where.count > 0 && !template_is_set(shape.each);
         needs |= skips || matches;
-        makes |= !matches && !text_is_any_case(op, "delete") &&
-                 !(skips && text_is_any_case(op, "update"));
+        makes |= !matches && !writes_only_deletes(&shape) &&
+                 !(skips && text_is_any_case(text_of(shape.op.text), "update"));
     }
     return !makes ? TURN_NEEDS : needs ? TURN_MAKES_AND_NEEDS : TURN_MAKES;
 }

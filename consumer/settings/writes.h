@@ -14,6 +14,8 @@ struct shape_settings writes_overlay(const struct shape_settings *usual,
                                      const struct shape_settings *rule);
 /* Whether the op is always skip or park. */
 bool writes_nothing(const struct shape_settings *shape);
+/* Whether the op is always delete. */
+bool writes_only_deletes(const struct shape_settings *shape);
 /* Steps through the shapes that write: each rule's, and then the mapping's own. `position` starts
  * at 0. */
 bool writes_next_shape(const struct queue_settings *queue, size_t *position,

@@ -124,8 +124,7 @@ static void describe_destination(struct copying *copying)
     if (runtime->engine->has_primary_keys)
         copying->primary_key =
             facts.primary_key != NULL ? facts.primary_key : runtime->settings->sink.primary_key;
-    if (facts.final_pipeline != NULL &&
-        !text_is(text_of(runtime->engine->no_pipeline), facts.final_pipeline))
+    if (engine_is_pipeline(runtime->engine, text_of(facts.final_pipeline)))
         LOG(&runtime->log, LOG_WARN,
             "no write can skip a final pipeline, so it runs on the copied documents too",
             FIELD_STRING("pipeline", facts.final_pipeline));

@@ -7,11 +7,10 @@ bool guards_pass_pipeline(struct verification *verification, struct text pipelin
                           struct error *error)
 {
     const struct index_facts *facts = &verification->facts;
-    const char *none = verification->runtime->engine->no_pipeline;
     const struct text run[] = {pipeline.size > 0 ? pipeline : text_of(facts->default_pipeline),
                                text_of(facts->final_pipeline)};
     for (size_t i = 0; i < COUNT_OF(run); i++) {
-        if (run[i].size == 0 || text_is(run[i], none))
+        if (!engine_is_pipeline(verification->runtime->engine, run[i]))
             continue;
         verification->has_pipeline = true;
         if (verification->options->ignored.count == 0)

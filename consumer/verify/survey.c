@@ -112,7 +112,7 @@ static struct strings list_version_fields(const struct runtime *runtime, struct 
         if (!runtime_is_fed_by(runtime, queue))
             continue;
         for (size_t at = 0; writes_next_shape(queue, &at, &shape);)
-            if (text_of(shape.version_field.text).size > 0)
+            if (template_is_set(shape.version_field))
                 buffer_append_item(names, &shape.version_field.text, sizeof(const char *));
     }
     return (struct strings){.items = (void *)names->data,
