@@ -91,11 +91,11 @@ struct examined {
 /* index.c: whether the writes suit the subject, and whether `where` can match its fields there. */
 void check_suits(struct check *check, const struct examined *subject);
 void check_translog(struct check *check, const struct examined *subject);
-/* Whether the pipelines exist that the subject gives to the writes. */
-void check_own_pipelines(struct check *check, const struct examined *subject);
-void check_pipeline(struct check *check, const char *name, const char *whose);
 
 /* pipelines.c */
+void check_pipeline(struct check *check, const char *name, const char *whose);
+/* Whether the pipelines exist that the subject gives to the writes. */
+void check_own_pipelines(struct check *check, const struct examined *subject);
 void check_piped_updates(struct check *check, const struct examined *subject);
 
 /* definition.c. Returns whether the index exists, and is as declared. */

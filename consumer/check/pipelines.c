@@ -1,5 +1,28 @@
-/* Whether updates can pass their ingest pipelines, which takes a lookup and a second run. */
+/* Whether the ingest pipelines exist, and whether updates can pass them, which takes a lookup and a
+ * second run. */
 #include "check/check.h"
+
+/* A write through a missing pipeline waits until somebody makes that pipeline. */
+void check_pipeline(struct check *check, const char *name, const char *whose)
+{
+    const struct engine *engine = check->engine;
+    if (engine->has_pipelines && text_of(name).size > 0 && !text_has(text_of(name), '{') &&
+        engine->inspect->lacks_pipeline(check->catalog.client, name))
+        check_report(check, FINDING_PROBLEM, "the pipeline %s, of %s, does not exist; create it",
+                     name, whose);
+}
+
+void check_own_pipelines(struct check *check, const struct examined *subject)
+{
+    bool uses_default = false;
+    for (const struct use *use = check->uses; use < check->uses + check->use_count; use++)
+        uses_default |= use_may_reach(use, subject->index) &&
+                        !template_is_set(use->shape.pipeline) &&
+                        !writes_name(use->shape.op, "delete");
+    if (uses_default)
+        check_pipeline(check, subject->facts.default_pipeline, subject->shown);
+    check_pipeline(check, subject->facts.final_pipeline, subject->shown);
+}
 
 static bool may_update(const struct use *use)
 {
