@@ -83,14 +83,19 @@ static bool refuse_document(struct mapper *mapper, const struct shape *shape,
                     : "; for a list of messages, set mapping.format = \"array\"");
 }
 
+size_t document_choose(const struct shape *shape)
+{
+    for (size_t at = 0; at < shape->document_count; at++)
+        if (shape->documents[at]->found.type > JSON_NULL)
+            return at;
+    return 0;
+}
+
 bool document_build(struct mapper *mapper, const struct shape *shape, struct span *document)
 {
     if (!mapper->is_json)
         return body_refuse(mapper);
-    size_t at = 0;
-    while (at < shape->document_count && shape->documents[at]->found.type <= JSON_NULL)
-        at++;
-    at = at < shape->document_count ? at : 0;
+    const size_t at = document_choose(shape);
     struct json_value found = shape->documents[at]->found;
     if (found.type > JSON_NULL && found.type < JSON_OBJECT &&
         is_made_by_set(shape, shape->documents[at]))

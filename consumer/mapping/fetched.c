@@ -80,11 +80,8 @@ static bool is_empty_object(struct text json)
 
 static bool has_empty_document(const struct shape *shape)
 {
-    size_t at = 0;
-    while (at + 1 < shape->document_count && shape->documents[at]->found.type <= JSON_NULL)
-        at++;
-    return shape->documents[at]->found.type == JSON_OBJECT &&
-           is_empty_object(shape->documents[at]->found.raw);
+    const struct json_value found = shape->documents[document_choose(shape)]->found;
+    return found.type == JSON_OBJECT && is_empty_object(found.raw);
 }
 
 /* `set` reads the message and the reply, but `document` only the reply. */

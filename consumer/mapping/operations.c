@@ -87,12 +87,18 @@ static bool render_version(struct build *build, int64_t *version)
            refuse_version(build->mapper, text_at(build, span));
 }
 
+/* Such versions are bulkhop's to keep, and not the engine's. */
+static bool has_own_versions(const struct shape *shape)
+{
+    return shape->version_field != NULL || shape->group_field != NULL;
+}
+
 static bool build_version(struct build *build)
 {
     struct operation *plain = &build->pending.plain;
     const struct shape *shape = build->shape;
     if ((shape->version.parts == NULL && build->action.version.type == JSON_ABSENT) ||
-        (shape->version_field == NULL && shape->group_field == NULL &&
+        (!has_own_versions(shape) &&
          (plain->kind == OPERATION_CREATE || plain->kind == OPERATION_UPDATE)))
         return true;
     if (!render_version(build, &plain->version))
@@ -100,7 +106,7 @@ static bool build_version(struct build *build)
     if (shape->id.parts == NULL && build->action.id.type == JSON_ABSENT &&
         shape->group_field == NULL)
         return PARK(build->mapper, REASON_INVALID_VERSION, "a version needs an id");
-    plain->versioned = shape->version_field == NULL && shape->group_field == NULL;
+    plain->versioned = !has_own_versions(shape);
     plain->group_field = shape->group_field;
     plain->has_tombstone = plain->versioned && build->mapper->mapping.has_tombstones;
     plain->version_field = shape->version_field;
@@ -133,12 +139,6 @@ static bool build_routing(struct build *build)
         return false;
     return build->pending.routing.size > 0 || form->parts == NULL || form->allows_empty ||
            PARK(build->mapper, REASON_MISSING_VALUE, "no routing: %s is empty", form->written.data);
-}
-
-/* Such versions are bulkhop's to keep, and not the engine's. */
-static bool has_own_versions(const struct shape *shape)
-{
-    return shape->version_field != NULL || shape->group_field != NULL;
 }
 
 static bool build_pipeline(struct build *build)

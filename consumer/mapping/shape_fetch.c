@@ -15,8 +15,7 @@ static bool check_host(struct mapping *mapping, const struct shape *shape, struc
          !text_matches(first->written, TEXT("*://*?*"))))
         return FAIL(error, "a message cannot choose the host: begin like https://host/{/id}");
     return url_parse(arena_string(&mapping->arena, first->written), "http", &mapping->arena, &url,
-                     error) &&
-           (text_contains(first->written, TEXT("//")) || FAIL(error, "write // before the host"));
+                     error);
 }
 
 static bool compile_url(struct mapping *mapping, const char *written, struct shape *shape,

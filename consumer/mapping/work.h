@@ -78,6 +78,8 @@ bool operations_add(struct mapper *mapper, const struct action_line *action);
 void operations_name_document(struct mapper *mapper, const struct action_line *action);
 
 /* document.c */
+/* Which of the shape's `documents` is the first with a value in the scanned body; or else 0. */
+size_t document_choose(const struct shape *shape);
 /* Fills the fields from the subject, into `values`. `version` may be NULL. */
 bool document_fill_fields(struct mapper *mapper, const struct fields *fields,
                           const int64_t *version);
