@@ -30,14 +30,14 @@ bool loop_has_had_signal(const struct event *event)
     return action.sa_handler == SIG_DFL;
 }
 
-static void do_nothing(evutil_socket_t fd, short what, void *context)
+void loop_do_nothing(evutil_socket_t fd, short what, void *context)
 {
     (void)fd, (void)what, (void)context;
 }
 
 void loop_turn(struct event_base *loop, int64_t duration)
 {
-    struct event *timer = memory_require(evtimer_new(loop, do_nothing, NULL));
+    struct event *timer = memory_require(evtimer_new(loop, loop_do_nothing, NULL));
     const struct timeval delay = clock_timeval(duration);
     evtimer_add(timer, &delay);
     event_base_loop(loop, EVLOOP_ONCE);

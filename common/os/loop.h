@@ -13,6 +13,8 @@ struct event_base *loop_create(void);
 void loop_add_signal_once(struct event *event);
 /* Whether that signal has come, for a caller that cannot run the loop. */
 bool loop_has_had_signal(const struct event *event);
+/* The callback of an event whose coming is all that matters. */
+void loop_do_nothing(evutil_socket_t fd, short what, void *context);
 /* Handles events until there has been at least one, or `duration` is over. */
 void loop_turn(struct event_base *loop, int64_t duration);
 /* Handles events for all of `duration`. */

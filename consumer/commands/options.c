@@ -157,7 +157,7 @@ bool options_read_source(struct invocation *invocation, struct source_options *o
     options->no_live = invocation_option(invocation, "no-live") != NULL;
     options->allow_gaps = invocation_option(invocation, "allow-gaps") != NULL;
     options->hold_timeout = 30 * SECOND;
-    options->wait_timeout = 600 * SECOND;
+    options->wait_timeout = DEFAULT_WAIT_TIMEOUT;
     return (source->input = options_read_input(invocation, error)) != NULL &&
            options_read_as_of(invocation, &options->as_of, error) &&
            invocation_number(invocation, "total", MAX_COUNT, &source->total, error) &&

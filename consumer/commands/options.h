@@ -7,6 +7,8 @@
 #include "mapping/edits.h"
 #include "source/source.h"
 
+#define DEFAULT_WAIT_TIMEOUT (600 * SECOND)
+
 // clang-format off
 #define INPUT_OPTIONS                                                                              \
     {"header", "NAME=VALUE", "a header for every message; may be repeated", NULL},                 \

@@ -15,7 +15,6 @@
 #define PAUSE (100 * MILLISECOND)
 /* Time lost to sleeping too long, or to confirms, is made up for, but no more than this. */
 #define BURST (100 * MILLISECOND)
-#define WAIT_TIMEOUT (600 * SECOND)
 
 struct publication {
     const struct settings *settings;
@@ -342,7 +341,7 @@ static enum exit_status run(struct invocation *invocation, struct error *error)
         .settings = settings,
         .exchange = invocation_option(invocation, "exchange"),
         .priority = -1,
-        .wait_timeout = WAIT_TIMEOUT,
+        .wait_timeout = DEFAULT_WAIT_TIMEOUT,
         .publisher = {.link = {.settings = &settings->broker,
                                .name = "bulkhop publish",
                                .publishes = true},

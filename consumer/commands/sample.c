@@ -68,18 +68,13 @@ static bool explain_silence(const struct sampling *sampling, struct error *error
                       exchange);
 }
 
-static void do_nothing(evutil_socket_t number, short what, void *context)
-{
-    (void)number, (void)what, (void)context;
-}
-
 /* The loop never turns. It only notes a signal, so that the output ends with a whole line. */
 static bool copy_until_signal(struct sampling *sampling, const struct log *log, struct error *error)
 {
     struct event_base *loop = loop_create();
     for (size_t i = 0; i < COUNT_OF(sampling->signals); i++) {
         sampling->signals[i] =
-            memory_require(evsignal_new(loop, i == 0 ? SIGINT : SIGTERM, do_nothing, NULL));
+            memory_require(evsignal_new(loop, i == 0 ? SIGINT : SIGTERM, loop_do_nothing, NULL));
         loop_add_signal_once(sampling->signals[i]);
     }
     LOG(log, LOG_INFO, "sampling", FIELD_STRING("exchange", sampling->queue->exchange),

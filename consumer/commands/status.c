@@ -114,7 +114,7 @@ static void write_cell(int64_t count, struct buffer *out)
 }
 
 static void write_table(const struct check *check, const struct server_state *servers,
-                        struct buffer *out)
+                        const struct journal_state *journal, struct buffer *out)
 {
     const struct settings *settings = check->settings;
     int width = (int)strlen("QUEUE");
@@ -136,6 +136,8 @@ static void write_table(const struct check *check, const struct server_state *se
         buffer_append(out, TEXT("\nThe engine answers\n"));
     for (struct text rest = buffer_text(&check->problems); rest.size > 0;)
         buffer_format(out, "\nWrites wait: %s\n", text_cut(&rest, '\0').data);
+    if (journal->name != NULL)
+        write_journal_line(journal, out);
 }
 
 static bool is_good(const struct check *check, const struct server_state *servers,
@@ -171,10 +173,7 @@ static enum exit_status run(struct invocation *invocation, struct error *error)
     if (servers->broker_answers && invocation_option(invocation, "json") != NULL)
         write_json(&check, servers, &journal, &out);
     else if (servers->broker_answers)
-        write_table(&check, servers, &out);
-    if (servers->broker_answers && journal.name != NULL &&
-        invocation_option(invocation, "json") == NULL)
-        write_journal_line(&journal, &out);
+        write_table(&check, servers, &journal, &out);
     command_print(&out);
 
     const bool good = is_good(&check, servers, error);

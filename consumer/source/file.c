@@ -1,12 +1,8 @@
 /* A file or a pipe as the source. It is read between turns of the loop. */
 #include <poll.h>
 
+#include "common/os/loop.h"
 #include "source/reading.h"
-
-static void do_nothing(evutil_socket_t fd, short what, void *context)
-{
-    (void)fd, (void)what, (void)context;
-}
 
 /* What has been read is written meanwhile, as the pipe may stay silent for long. */
 static bool await_input(void *context, int fd, struct error *error)
@@ -15,7 +11,7 @@ static bool await_input(void *context, int fd, struct error *error)
     bool good = true;
     while (good && poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 0) <= 0) {
         struct event *readable =
-            memory_require(event_new(reading->runtime->loop, fd, EV_READ, do_nothing, NULL));
+            memory_require(event_new(reading->runtime->loop, fd, EV_READ, loop_do_nothing, NULL));
         event_add(readable, NULL);
         good = reading->run_bytes > 0 ? reading_hand_over(reading, error)
                                       : reading_turn(reading, SECOND / 10, error);

@@ -16,7 +16,7 @@ struct input {
     struct json_reader *reader; /* Whoever has opened the input closes this. */
 };
 
-/* Fills in the `limit`, `lines` and `whole` of `options` itself. */
+/* Fills in the `limit`, `lines`, `whole` and `raw` of `options` itself. */
 bool input_open(struct input *input, struct json_reader_options options, struct error *error);
 /* The caller owns the message. An error names the file and the line. */
 enum json_read input_next(struct input *input, struct message **message, struct error *error);
