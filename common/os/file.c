@@ -4,14 +4,13 @@
 
 #include "common/base/inlet.h"
 
-static bool read_bytes(const char *path, bool raw, size_t mib, struct buffer *out,
-                       struct error *error)
+static bool read_bytes(const char *path, size_t mib, struct buffer *out, struct error *error)
 {
     const size_t limit = mib << 20;
     const int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return FAIL_SYSTEM(error, "cannot read %s", path);
-    struct inlet *inlet = inlet_open(fd, raw);
+    struct inlet *inlet = inlet_open(fd, false);
     struct text piece;
     bool good;
     while ((good = inlet_read(inlet, &piece, error)) && piece.size > 0 && out->size <= limit)
@@ -21,24 +20,18 @@ static bool read_bytes(const char *path, bool raw, size_t mib, struct buffer *ou
            (out->size <= limit || FAIL(error, "%s is larger than %zu MiB", path, mib));
 }
 
-bool file_read_bytes(const char *path, struct buffer *out, struct error *error)
-{
-    return read_bytes(path, true, 1, out, error);
-}
-
 /* Joined files have a byte-order mark each, and Windows puts a ^Z after them. */
-static void append_lines(struct buffer *out, struct text rest)
+static void append_lines(struct buffer *out, const char *lines)
 {
+    struct text rest = text_of(lines);
     if (rest.size > 0 && rest.data[rest.size - 1] == '\x1A')
         rest.size--;
-    for (rest = text_without_bom(rest); rest.size > 0;) {
+    while ((rest = text_without_bom(rest)).size > 0) {
+        const size_t length = strcspn(rest.data, "\r\n");
+        buffer_append(out, text_take(&rest, SMALLER(length, rest.size)));
         const bool returns = text_skip(&rest, "\r");
-        if (text_skip(&rest, "\n") || returns) {
+        if (text_skip(&rest, "\n") || returns)
             buffer_append_byte(out, '\n');
-            rest = text_without_bom(rest);
-        } else {
-            buffer_append(out, text_take(&rest, 1));
-        }
     }
 }
 
@@ -46,10 +39,10 @@ bool file_read_up_to(const char *path, size_t mib, struct buffer *out, struct er
 {
     struct buffer bytes = {0};
     const bool good =
-        read_bytes(path, false, mib, &bytes, error) &&
+        read_bytes(path, mib, &bytes, error) &&
         (!text_has(buffer_text(&bytes), '\0') || FAIL(error, "%s: " INLET_NULS, path));
     if (good)
-        append_lines(out, buffer_text(&bytes));
+        append_lines(out, buffer_string(&bytes));
     buffer_free(&bytes);
     return good;
 }

@@ -5,9 +5,8 @@
 #include "common/base/buffer.h"
 #include "common/base/error.h"
 
-/* Fills an empty `out` with the file as it is. More than 1 MiB is refused. */
-bool file_read_bytes(const char *path, struct buffer *out, struct error *error);
-/* Appends a text file to `out`: unpacked, with LF for every line end, and no byte-order marks. */
+/* Appends a text file to `out`: unpacked, with LF for every line end, and no byte-order marks. More
+ * than 1 MiB is refused. */
 bool file_read(const char *path, struct buffer *out, struct error *error);
 /* The same, with another limit. */
 bool file_read_up_to(const char *path, size_t mib, struct buffer *out, struct error *error);

@@ -2,16 +2,26 @@
  * So the tests keep the targets and their seeds working, and need no build by clang. */
 #include <stdio.h>
 
-#include "common/os/file.h"
+#include "common/base/buffer.h"
 #include "fuzz.h"
+
+static bool read_file(const char *path, struct buffer *out)
+{
+    FILE *file = fopen(path, "rb");
+    if (file == NULL)
+        return false;
+    for (int byte; (byte = getc(file)) != EOF;)
+        buffer_append_byte(out, (char)byte);
+    const bool good = !ferror(file);
+    return fclose(file) == 0 && good;
+}
 
 int main(int argc, char **argv)
 {
     for (int i = 1; i < argc; i++) {
         struct buffer input = {0};
-        struct error error;
-        if (!file_read_bytes(argv[i], &input, &error)) {
-            fprintf(stderr, "%s\n", error.text);
+        if (!read_file(argv[i], &input)) {
+            perror(argv[i]);
             return 1;
         }
         LLVMFuzzerTestOneInput((const uint8_t *)input.data, input.size);
