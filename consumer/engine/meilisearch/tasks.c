@@ -5,7 +5,7 @@
 
 #define SERVER_FAULTS "no_space_left_on_device io_error too_many_open_files"
 #define INDEX_FAULTS                                                                               \
-    "index_not_found index_primary_key_already_exists database_size_limit_reached invalid_api_key"
+    NO_SUCH_INDEX " index_primary_key_already_exists database_size_limit_reached invalid_api_key"
 
 /* Meilisearch takes only integers of 64 bits, written plainly, as ids. */
 static bool is_id(struct json_value value, struct text id)
@@ -153,7 +153,7 @@ struct verdict tasks_classify_end(const struct sink_job *job, const struct task_
     if (news->state == TASK_SUCCEEDED)
         return (struct verdict){.kind = VERDICT_STORED, .error = TEXT("")};
     if (job->operations[0]->kind == OPERATION_DELETE &&
-        engine_error_is(&news->failure, "index_not_found"))
+        engine_error_is(&news->failure, NO_SUCH_INDEX))
         return (struct verdict){.kind = VERDICT_STORED, .error = TEXT(""), .drop = DROP_MISSING};
     return (struct verdict){.kind = news->state == TASK_FAILED
                                         ? classify_failed_task(job, &news->failure)
