@@ -11,7 +11,7 @@
 struct outside *adapter_open(struct event_base *loop, const struct http *shared,
                              const struct sink_settings *settings, const struct log *log,
                              struct error *error);
-/* Builds the chain on such an outside, which can. `mapper` must outlive the stages. */
+/* Builds the chain on an outside that can. What `options` points to must outlive the stages. */
 struct stages *stages_open(struct event_base *loop, const struct http *shared,
                            const struct log *log, const struct stages_options *options,
                            struct error *error);
