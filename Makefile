@@ -25,7 +25,7 @@ GO := GO111MODULE=off GOPATH=/usr/share/gocode go
 WITH_SERVERS = PYTHON=$(PYTHON) SERVERS_IN_MEMORY=true scripts/servers.sh with
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
-LIBRARIES := librabbitmq libcurl yajl libconfig libevent_core zlib libssl libcrypto
+LIBRARIES := librabbitmq libcurl yajl libconfig libevent_core zlib libdeflate libssl libcrypto
 WARNINGS := -Wall -Wextra -Wpedantic -Werror -Wshadow -Wconversion -Wformat=2 -Wcast-qual \
 	-Wwrite-strings -Wstrict-prototypes -Wmissing-prototypes -Wundef -Wvla
 SANITIZERS := -O1 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all

@@ -13,8 +13,8 @@ RUN make -j"$(nproc)" && strip build/bulkhop
 FROM ${BASE}
 RUN apt-get update -qq \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
-        ca-certificates libconfig9 libcurl4 libevent-core-2.1-7 libjq1 librabbitmq4 libssl3 \
-        libyajl2 zlib1g \
+        ca-certificates libconfig9 libcurl4 libdeflate0 libevent-core-2.1-7 libjq1 librabbitmq4 \
+        libssl3 libyajl2 zlib1g \
     && apt-get clean && rm -rf /var/lib/apt/lists/*
 COPY --from=build /src/build/bulkhop /usr/local/bin/bulkhop
 # A number, so that Kubernetes can verify runAsNonRoot. bulkhop writes only to /tmp.

@@ -17,6 +17,7 @@ BUILD=(
     libconfig-dev:library:libconfig
     libevent-dev:library:libevent
     zlib1g-dev:library:zlib
+    libdeflate-dev:library:libdeflate
     libssl-dev:library:openssl
 )
 TEST=(

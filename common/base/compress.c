@@ -1,23 +1,21 @@
 #include "common/base/compress.h"
 
 #define ZLIB_CONST
+#include <libdeflate.h>
 #include <zlib.h>
 
-#define GZIP_WRAPPER 16
+#define FASTEST 1
 #define EITHER_WRAPPER 32
 #define STEP ((uInt)64 << 10)
 
+/* libdeflate is much faster than zlib, but cannot work piece by piece, as unpacking must. */
 void compress_gzip(struct text plain, struct buffer *out)
 {
-    z_stream stream = {.next_in = (const Bytef *)plain.data, .avail_in = (uInt)plain.size};
-    if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS + GZIP_WRAPPER, 8,
-                     Z_DEFAULT_STRATEGY) != Z_OK)
-        memory_exhausted();
-    stream.avail_out = (uInt)deflateBound(&stream, plain.size);
-    stream.next_out = (Bytef *)buffer_reserve(out, stream.avail_out);
-    deflate(&stream, Z_FINISH);
-    out->size += stream.total_out;
-    deflateEnd(&stream);
+    struct libdeflate_compressor *packer = memory_require(libdeflate_alloc_compressor(FASTEST));
+    const size_t most = libdeflate_gzip_compress_bound(packer, plain.size);
+    char *space = buffer_reserve(out, most);
+    out->size += libdeflate_gzip_compress(packer, plain.data, plain.size, space, most);
+    libdeflate_free_compressor(packer);
 }
 
 enum unpacked compress_unpack(struct text packed, size_t limit, struct buffer *out,

@@ -1,8 +1,8 @@
 #include "common/base/digest.h"
 
+#include <libdeflate.h>
 #include <openssl/hmac.h>
 #include <openssl/sha.h>
-#include <zlib.h>
 
 void digest_append_hex(struct buffer *out, struct digest digest)
 {
@@ -22,7 +22,7 @@ void digest_append_sha256(struct buffer *out, struct text text)
 
 uint32_t digest_checksum(struct text text)
 {
-    return (uint32_t)crc32_z(0, (const Bytef *)text.data, text.size);
+    return libdeflate_crc32(0, text.data, text.size);
 }
 
 struct digest digest_authenticate(struct text key, struct text text)
