@@ -153,12 +153,21 @@ class Rig:
         }[consumer]
 
     def fill(self, load: Load) -> str:
+        if load.queue == "quorum":
+            self.flush_broker()
         queue = self.broker.declare_queue(*QUEUES[load.queue])
         subprocess.run([self.build / "bulkhop", "publish", "--broker", self.broker.url,
                         "--queue", queue, "--set", "log.level=warn", load.path],
                        check=True, stdout=subprocess.DEVNULL)
         self.settle()
         return queue
+
+    def flush_broker(self) -> None:
+        """Whenever its quorum queues have taken 512 MB, the broker moves them to other files. That
+        takes seconds of CPU, which would otherwise fall into every second or third run."""
+        self.broker.rabbitmqctl("eval", """
+            ra_log_wal:force_roll_over(ra_log_wal), ra_log_wal:last_writer_seq(ra_log_wal, <<>>),
+            ra_log_segment_writer:await(ra_log_segment_writer).""")
 
     @staticmethod
     def settle() -> None:
