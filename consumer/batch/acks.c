@@ -41,6 +41,14 @@ static void find_overtakers(struct window *window)
     window->acks.searched = window->revision;
 }
 
+/* Frees the entry, and returns its tag. */
+static uint64_t release(struct window *window, struct entry *entry, int64_t now)
+{
+    window->acks.may_report = true;
+    lag_on_ack(window, entry, now);
+    return batches_free_entry(window, entry);
+}
+
 static bool next_single(struct window *window, int64_t now, struct action *action)
 {
     if (list_is_empty(&window->unacked.to_ack))
@@ -51,9 +59,8 @@ static bool next_single(struct window *window, int64_t now, struct action *actio
     if (entry->settled || entry->parking.message != NULL) /* A skipped one was in nobody's way. */
         window_touch(window);
     calls_on_ack(window, entry->plan->count > 0);
-    lag_on_ack(window, entry, now);
-    *action = (struct action){
-        .kind = ACTION_ACK_ONE, .tag = batches_free_entry(window, entry), .count = 1};
+    *action =
+        (struct action){.kind = ACTION_ACK_ONE, .tag = release(window, entry, now), .count = 1};
     return true;
 }
 
@@ -85,12 +92,10 @@ static bool next_batch(struct window *window, int64_t now, struct action *action
         struct entry *entry = CONTAINER_OF(link, struct entry, in_window);
         if (entry->batch != batch)
             break;
-        if (batch->sorted) {
+        if (batch->sorted)
             batches_add_pending(&window->unacked.to_ack, entry);
-        } else {
-            lag_on_ack(window, entry, now);
-            action->tag = batches_free_entry(window, entry);
-        }
+        else
+            action->tag = release(window, entry, now);
     }
     if (batch->sorted)
         return next_single(window, now, action);
@@ -110,10 +115,15 @@ static void finish_batch(struct window *window, struct batch *batch, int64_t now
     batches_free_batch(window, batch);
 }
 
+/* A backlog of queries has a batch for each, too many to search at every turn. */
 static bool next_report(struct window *window, int64_t now, struct action *action)
 {
+    bool has_empty = false;
+    if (!window->acks.may_report)
+        return false;
     LIST_EACH (link, &window->unacked.batches) {
         struct batch *batch = CONTAINER_OF(link, struct batch, link);
+        has_empty |= batch->entries == 0;
         const bool finished = batch->closed && batch->entries == 0;
         if (!finished && !batch->partly_acked)
             continue;
@@ -124,6 +134,7 @@ static bool next_report(struct window *window, int64_t now, struct action *actio
             finish_batch(window, batch, now);
         return true;
     }
+    window->acks.may_report = has_empty;
     return false;
 }
 

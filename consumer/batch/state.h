@@ -538,6 +538,7 @@ bool admission_next(struct window *window, struct action *action);
 struct acks {
     uint64_t searched;   /* The revision at the last search for entries that may overtake. */
     bool has_progressed; /* A whole batch with writes has been acked. */
+    bool may_report;     /* Some batch may be empty, or partly acked. */
 };
 
 bool acks_next(struct window *window, int64_t now, struct action *action);
