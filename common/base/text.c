@@ -1,3 +1,4 @@
+#define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier,cert-dcl*): for memmem.
 #include "common/base/text.h"
 
 #include <locale.h>
@@ -23,18 +24,8 @@ static size_t find(struct text text, struct text part)
 {
     if (part.size == 0)
         return 0;
-    /* The rarest byte would be the best to look for. One from the middle avoids quotes. */
-    const size_t middle = part.size / 2;
-    for (size_t at = 0; at + part.size <= text.size; at++) {
-        const char *hit =
-            memchr(text.data + at + middle, part.data[middle], text.size - part.size - at + 1);
-        if (hit == NULL)
-            break;
-        at = (size_t)(hit - text.data) - middle;
-        if (memcmp(text.data + at, part.data, part.size) == 0)
-            return at;
-    }
-    return SIZE_MAX;
+    const char *hit = text.size > 0 ? memmem(text.data, text.size, part.data, part.size) : NULL;
+    return hit != NULL ? (size_t)(hit - text.data) : SIZE_MAX;
 }
 
 bool text_contains(struct text text, struct text part)

@@ -78,16 +78,16 @@ static bool may_make_index(const struct operation *operation, const struct stand
 }
 
 /* On an engine without revisions, no reply shows that a write has made its index anew. */
-static bool needs_look(const struct work *work, const struct operation *operation)
+static bool needs_look(const struct work *work, const struct operation *operation, int64_t wall)
 {
     const struct stages *chain = work->chain;
     const struct sink_settings *sink = chain->options.sink;
     const struct standing *standing = standings_find(chain, operation->index);
-    if (standing_needs_look(chain, standing))
+    if (standing_needs_look(standing, wall))
         return true;
     if (standing != NULL && standing->declaration == NULL)
         return (standing->is_alias || !chain->engine->has_revisions) &&
-               may_make_index(operation, standing) && standing_can_be_seen(chain, standing);
+               may_make_index(operation, standing) && standing_can_be_seen(standing, wall);
     return sink->declared.any && (work->job.probe || may_make_index(operation, standing)) &&
            declarations_find(sink, operation->index) != NULL;
 }
@@ -99,11 +99,12 @@ static void advance(struct creating *creating)
 {
     struct work *work = &creating->work;
     struct strings *seen = &creating->seen;
+    const int64_t wall = stages_wall(work->chain);
     for (size_t left = work->job.count; left > 0; left--) {
         const size_t position = creating->next++ % work->job.count;
         const struct operation *operation = work->job.operations[position];
         if ((work->verdicts != NULL && work->verdicts[position].kind != VERDICT_UNSET) ||
-            strings_have(seen, operation->index) || !needs_look(work, operation))
+            strings_have(seen, operation->index) || !needs_look(work, operation, wall))
             continue;
         if (seen->items == NULL)
             seen->items = arena_alloc(&work->arena, work->job.count, sizeof(char *));
@@ -136,7 +137,7 @@ static void look_at_next_fixed(void *context)
         const struct index_declaration *at = &declared->items[creator->next++];
         if (at->path != NULL
                 ? at->is_fixed && chain->options.creates_at_once
-                : standing_needs_look(chain, standings_find(chain, text_of(at->name)))) {
+                : standing_needs_look(standings_find(chain, text_of(at->name)), stages_wall(chain))) {
             standings_look(chain, at->name, &creator->look);
             return;
         }

@@ -45,12 +45,13 @@ static void judge(struct judging *judging)
 static void advance(struct judging *judging)
 {
     struct work *work = &judging->work;
+    const int64_t wall = stages_wall(work->chain);
     while (judging->next < work->job.count && judging->failure.kind == VERDICT_UNSET) {
         const size_t at = judging->next++;
         const struct standing *standing =
             standings_find(work->chain, work->job.operations[at]->index);
         if (!verdict_is_done(work->verdicts[at].kind) ||
-            !standing_needs_look(work->chain, standing))
+            !standing_needs_look(standing, wall))
             continue;
         if (work_has_time(work)) {
             standings_look(work->chain, standing->name.data, &judging->look);
@@ -73,13 +74,14 @@ static void on_looked(void *context, struct verdict verdict)
 static void on_done(void *context, const struct verdict *verdicts)
 {
     struct work *work = context;
+    const int64_t wall = stages_wall(work->chain);
     bool is_plain = true;
     for (size_t i = 0; i < work->job.count; i++) {
         struct standing *standing = standings_find(work->chain, work->job.operations[i]->index);
         const bool missed = standing != NULL && is_miss(work, &verdicts[i]);
         if (missed)
             standing->signs += doubts_alias(standing);
-        is_plain = is_plain && !missed && !standing_needs_look(work->chain, standing);
+        is_plain = is_plain && !missed && !standing_needs_look(standing, wall);
     }
     if (is_plain) {
         work_finish(work, verdicts);

@@ -104,10 +104,10 @@ void standings_note(struct stages *chain, const struct operation *operation,
         note_unaliased(standing, operation, verdict);
 }
 
-bool standing_can_be_seen(const struct stages *chain, const struct standing *standing)
+bool standing_can_be_seen(const struct standing *standing, int64_t wall)
 {
     return standing->hidden_at == 0 ||
-           (uint64_t)(stages_wall(chain) - standing->hidden_at) >= HIDDEN_FOR;
+           (uint64_t)(wall - standing->hidden_at) >= HIDDEN_FOR;
 }
 
 const char *standing_find_objection(const struct standing *standing,

@@ -45,15 +45,15 @@ void standings_note(struct stages *chain, const struct operation *operation,
 void standings_look(struct stages *chain, const char *name, struct look *look);
 
 /* False for a while after the engine has refused a look. */
-bool standing_can_be_seen(const struct stages *chain, const struct standing *standing);
+bool standing_can_be_seen(const struct standing *standing, int64_t wall);
 /* Why an operation that found no document may have looked in the wrong place; or NULL. */
 const char *standing_find_objection(const struct standing *standing,
                                     const struct operation *operation);
 
-static inline bool standing_needs_look(const struct stages *chain, const struct standing *standing)
+static inline bool standing_needs_look(const struct standing *standing, int64_t wall)
 {
     return standing != NULL && standing->signs != standing->settled_signs &&
-           standing_can_be_seen(chain, standing);
+           standing_can_be_seen(standing, wall);
 }
 
 /* A write that requires an alias fails if the alias is gone, and also if it is rerouted. */

@@ -172,7 +172,7 @@ static struct engine_request request_hits(struct call *call)
         request_make("POST", "/{}/_search",
                      arena_string(&call->arena, operation_of(call, progress->keys)->index));
     buffer_format(&request.body,
-                  "{\"size\":%zu,\"sort\":[\"_doc\"],\"track_total_hits\":false,"
+                  "{\"size\":%zu,\"track_total_hits\":false,"
                   "\"stored_fields\":\"_none_\",\"seq_no_primary_term\":true,"
                   "\"docvalue_fields\":[%s],\"query\":{\"terms\":{%s:[",
                   progress->sent, field, field);
