@@ -23,6 +23,8 @@ def race_with_faults(
         messages.queue, messages.parked = "quorum", count // 100 if members else 0
         messages.documents -= messages.parked
         runs[name] = partial(rig.run, "bulkhop", messages, engine)
+    for run in runs.values() if engine is rig.opensearch else ():
+        run()  # lets the JVM compile, also for refusing
     results = rig.compare(runs)
     table(f"1% refused by {engine.name}, {count:,} messages", results, "rate cpu tasks")
     for name in faults:
@@ -32,7 +34,6 @@ def race_with_faults(
 
 
 def bad(rig: Rig) -> None:
-    rig.run("bulkhop", load(rig, 30_000), rig.opensearch)  # lets the JVM compile
     race_with_faults(rig, rig.opensearch, 30_000, '"sold":{"on":"2026-01-31"}', {
         "bad dates": ['"sold":{"on":"31/01/2026"}', '"sold":{"on":"0000-00-00"}'],
         "no object": ['"sold":true', '"sold":"yes"'],
