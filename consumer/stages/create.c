@@ -135,9 +135,9 @@ static void look_at_next_fixed(void *context)
     const struct index_declarations *declared = &chain->options.sink->declared;
     while (creator->next < declared->count) {
         const struct index_declaration *at = &declared->items[creator->next++];
-        if (at->path != NULL
-                ? at->is_fixed && chain->options.creates_at_once
-                : standing_needs_look(standings_find(chain, text_of(at->name)), stages_wall(chain))) {
+        if (at->path != NULL ? at->is_fixed && chain->options.creates_at_once
+                             : standing_needs_look(standings_find(chain, text_of(at->name)),
+                                                   stages_wall(chain))) {
             standings_look(chain, at->name, &creator->look);
             return;
         }

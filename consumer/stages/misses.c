@@ -50,8 +50,7 @@ static void advance(struct judging *judging)
         const size_t at = judging->next++;
         const struct standing *standing =
             standings_find(work->chain, work->job.operations[at]->index);
-        if (!verdict_is_done(work->verdicts[at].kind) ||
-            !standing_needs_look(standing, wall))
+        if (!verdict_is_done(work->verdicts[at].kind) || !standing_needs_look(standing, wall))
             continue;
         if (work_has_time(work)) {
             standings_look(work->chain, standing->name.data, &judging->look);

@@ -106,8 +106,7 @@ void standings_note(struct stages *chain, const struct operation *operation,
 
 bool standing_can_be_seen(const struct standing *standing, int64_t wall)
 {
-    return standing->hidden_at == 0 ||
-           (uint64_t)(wall - standing->hidden_at) >= HIDDEN_FOR;
+    return standing->hidden_at == 0 || (uint64_t)(wall - standing->hidden_at) >= HIDDEN_FOR;
 }
 
 const char *standing_find_objection(const struct standing *standing,
