@@ -3,13 +3,13 @@
 #include <ctype.h>
 
 /* A large result is refused when it is written. These can make a small one of a large number, whose
- * last digits are lost, so they refuse that. jq calls the first five of BINARY for + - * / and %.
- * `_plain` is the function as libjq has it. */
+ * last digits are lost, so they refuse that. jq calls `_plus` for +, and the first four of BINARY
+ * for - * / and %. Adding null computes nothing. `_plain` is the function as libjq has it. */
 #define UNARY                                                                                      \
     "acosh asinh atan cbrt cos frexp j0 j1 log log10 log1p log2 logb significand sin sqrt tan y0 " \
     "y1"
 #define BINARY                                                                                     \
-    "_plus _minus _multiply _divide _mod atan2 drem fdim fmod jn ldexp pow remainder scalb "       \
+    "_minus _multiply _divide _mod atan2 drem fdim fmod jn ldexp pow remainder scalb "             \
     "scalbln yn"
 
 static void guard_arithmetic(struct buffer *out)
@@ -18,7 +18,11 @@ static void guard_arithmetic(struct buffer *out)
                   TEXT("def _is_large: type == \"number\" and fabs >= 9007199254740992; "
                        "def _exact: if _is_large then error(\"cannot compute with 2^53 or more\") "
                        "else . end; "
-                       "def _plain: add; def add: map(_exact) | _plain; "
+                       "def _plain(a; b): a + b; def _plus(a; b): b as $b | "
+                       "if $b | type != \"number\" then _plain(a; $b) "
+                       "else a | if . == null then $b else _plain(_exact; $b | _exact) end end; "
+                       "def _plain: add; "
+                       "def add: map(values) | if length > 1 then map(_exact) else . end | _plain; "
                        "def _plain(a; b; c): fma(a; b; c); "
                        "def fma(a; b; c): _plain(a | _exact; b | _exact; c | _exact); "));
     for (struct text names = TEXT(UNARY); names.size > 0;) {

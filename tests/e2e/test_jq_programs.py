@@ -162,6 +162,7 @@ def test_what_refuses_large_numbers_takes_all_else(bulkhop):
         "{n} * {a}": {"n": LARGE, "a": 7}, '"a,b" / ("," * (.a - 6))': ["a", "b"],
         "[{a, b: 1}, [], [[.n], [1]] | add]": [8, None, [LARGE, 1]], ".a + 2 | sqrt": 3,
         "[pow(.a; 2), fmod(.a; 4), fma(.a; 2; 1)]": [49, 3, 15], ".n > -infinite": True,
+        "[null + .n, .n + null, (.none += .n).none, ([null, .n] | add)]": [LARGE] * 4,
         ".n | tostring | .[:-6] | tonumber": LARGE // 10**6,
         "reduce range(100000) as $i ([]; . + [$i]) | length": 100_000,
     }
