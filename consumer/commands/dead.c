@@ -250,7 +250,8 @@ const struct command dead_command = {
         "list shows parked messages, oldest first, and summary counts them by reason and kind\n"
         "of error. replay sends them back to their own queue, whose consumer drops those that a\n"
         "later change has replaced. If the journal may lack such a change, a message without a\n"
-        "version stays, and replay exits 1. purge deletes them. Those that stay keep their order.",
+        "version stays, and replay exits 1. purge deletes them. Those that stay keep their order.\n"
+        "--index chooses by index. All but purge also choose those that name none.",
     .options =
         (const struct option_spec[]){
             {"reason", "CODE", "only those parked for this reason, such as refused", NULL},

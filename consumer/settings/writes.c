@@ -158,7 +158,7 @@ bool writes_have_ids(const struct queue_settings *queue)
 {
     const struct mapping_settings *mapping = &queue->mapping;
     for (size_t i = 0; i < mapping->rules.count; i++)
-        if (text_of(mapping->rules.items[i].shape.id.text).size > 0)
+        if (template_is_set(mapping->rules.items[i].shape.id))
             return true;
     return template_is_set(mapping->shape.id) || mapping->format == FORMAT_BULK;
 }
