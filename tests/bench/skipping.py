@@ -52,8 +52,8 @@ def race(rig: Rig, count: int, title: str, settings: dict[str, Any]) -> tuple[Re
     engine.call("POST", f"/{original}/_flush")
     run = partial(republish, rig, original=original, messages=shuffle_and_edit(rig, stored),
                   settings=settings)
-    for name in ("bulkhop", "Spring") * 2:
-        run(name)  # lets the JVMs compile
+    for name in ("Spring",) * 2 + ("bulkhop",) * 12:
+        run(name)  # lets the JVMs compile; the engine's takes a million lookups for that
     results = rig.compare({name: partial(run, name) for name in ("bulkhop", *BASELINES)})
     rig.clean_up()
     table(f"A republish of {stored.count:,}, 98% unchanged, {title}", results, COLUMNS,
