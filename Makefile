@@ -30,7 +30,8 @@ WARNINGS := -Wall -Wextra -Wpedantic -Werror -Wshadow -Wconversion -Wformat=2 -W
 	-Wwrite-strings -Wstrict-prototypes -Wmissing-prototypes -Wundef -Wvla
 SANITIZERS := -O1 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 
-CFLAGS ?= -O2 -g
+# These are gcc's. Fat objects keep the warnings that only optimising finds.
+CFLAGS ?= -O2 -g -flto=auto -ffat-lto-objects -fno-plt
 COMPILE_FLAGS = -std=c11 -D_XOPEN_SOURCE=700 -D_FILE_OFFSET_BITS=64 -pthread -I. -Iconsumer \
 	$(WARNINGS) $(shell pkg-config --silence-errors --cflags $(LIBRARIES)) $(CPPFLAGS)
 # libjq 1.6 has no pkg-config file.

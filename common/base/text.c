@@ -132,10 +132,10 @@ static size_t utf8_length(const uint8_t *at, size_t left)
     return length;
 }
 
-/* A fixed length, and no early exit, let the compiler use vector instructions. */
 static bool is_ascii_block(const uint8_t *at)
 {
     uint64_t all = 0;
+#pragma GCC unroll 8
     for (size_t i = 0; i < ASCII_BLOCK; i += sizeof(all)) {
         uint64_t word;
         memcpy(&word, at + i, sizeof(word));
