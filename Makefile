@@ -90,7 +90,7 @@ $(BUILD)/bench/%: $(BUILD)/tests/bench/%.o $(LIBRARY)
 
 # Linked first, what is compiled for the libjq in that folder keeps the library's own objects out.
 $(BUILD)/libjq/bulkhop: $(wildcard consumer/jq/*.c) $(call objects,consumer/main.c) $(LIBRARY)
-	@$(CC) -isystem $(@D)/include $(COMPILE_FLAGS) $(CFLAGS) $^ $(@D)/lib/libjq.so \
+	@$(CC) -isystem $(@D)/include $(COMPILE_FLAGS) $(CFLAGS) -fno-lto $^ $(@D)/lib/libjq.so \
 		-Wl,-rpath,$(abspath $(@D))/lib $(LINK_FLAGS) -o $@
 
 $(BUILD)/bench/baseline: tests/bench/baseline.go
