@@ -51,6 +51,7 @@ def test_jqs_words_are_in_the_parked_message_and_in_no_log(route_to, opensearch)
 
 
 @pytest.mark.plain
+@pytest.mark.exclusive  # Each spins for seconds of CPU, which other tests would stretch.
 def test_the_consumer_answers_between_messages_that_never_end(route_to, opensearch):
     route = route_to(opensearch)
     admin = Admin(route.start(**QUICK, mapping__jq="until(.spin | not; .)"))
@@ -59,14 +60,13 @@ def test_the_consumer_answers_between_messages_that_never_end(route_to, opensear
         route.publish([*({"id": id, "spin": True} for id in range(5)), {"id": 5}])
         route.await_depth(0)
     spent = set()  # The CPU time of its dead children, at each answer.
-    patience = 600  # They need 12 s of CPU, and a busy machine may give them a thirtieth of one.
 
     def is_done() -> bool:
-        assert admin.get("/healthz", timeout=patience).status_code == 200
+        assert admin.get("/healthz", timeout=120).status_code == 200
         spent.add(Path(f"/proc/{admin.process.pid}/stat").read_text().split()[15])
         return route.count() == 1
 
-    wait_until(is_done, patience)
+    wait_until(is_done, 120)
     assert len(spent) > 2
     assert ids(route.stop(admin.process)) == list(range(5))
 
