@@ -132,6 +132,7 @@ static size_t utf8_length(const uint8_t *at, size_t left)
     return length;
 }
 
+/* Every byte of a body passes here, and at -O2 gcc would not unroll the loop by itself. */
 static bool is_ascii_block(const uint8_t *at)
 {
     uint64_t all = 0;

@@ -6,7 +6,8 @@
 void check_pipeline(struct check *check, const char *name, const char *whose)
 {
     const struct engine *engine = check->engine;
-    if (engine->has_pipelines && text_of(name).size > 0 && !text_has(text_of(name), '{') &&
+    if (engine->has_pipelines && engine_is_pipeline(engine, text_of(name)) &&
+        !text_has(text_of(name), '{') &&
         engine->inspect->lacks_pipeline(check->catalog.client, name))
         check_report(check, FINDING_PROBLEM, "the pipeline %s, of %s, does not exist; create it",
                      name, whose);

@@ -37,7 +37,7 @@ const struct pointer *pointers_add(struct pointers *pointers, struct text writte
             return known;
 
     struct pointer *pointer = arena_alloc(arena, 1, sizeof(*pointer));
-    pointer->written = (struct text){.data = arena_string(arena, written), .size = written.size};
+    pointer->written = arena_text(arena, written);
     pointer->tokens = arena_alloc(arena, depth, sizeof(*pointer->tokens));
     struct text rest = text_after(written, depth > 0);
     for (; pointer->depth < depth; pointer->depth++) {

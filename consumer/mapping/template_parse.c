@@ -203,7 +203,7 @@ static bool parse_part(struct parser *parser, struct template_part *part)
 bool template_compile(struct text written, struct scopes *scopes, struct arena *arena,
                       struct text_template *form, struct error *error)
 {
-    const struct text own = {.data = arena_string(arena, written), .size = written.size};
+    const struct text own = arena_text(arena, written);
     struct parser parser = {
         .rest = own, .scopes = scopes, .arena = arena, .form = form, .error = error};
     *form = (struct text_template){.written = own, .is_constant = true};

@@ -108,15 +108,13 @@ static bool choose_keys(struct transfer *transfer, struct error *error)
         struct key *key = &transfer->keys[transfer->count];
         if (!ledger_take(ledger, &due, error))
             return false;
-        *key =
-            (struct key){.operation = {.index = text_of(transfer->from),
-                                       .id = {arena_string(&transfer->arena, due.id), due.id.size},
-                                       .routing = {arena_string(&transfer->arena, due.routing),
-                                                   due.routing.size},
-                                       .keeps_version = true},
-                         .transfer = transfer,
-                         .version = due.version,
-                         .should_exist = due.should_exist};
+        *key = (struct key){.operation = {.index = text_of(transfer->from),
+                                          .id = arena_text(&transfer->arena, due.id),
+                                          .routing = arena_text(&transfer->arena, due.routing),
+                                          .keeps_version = true},
+                            .transfer = transfer,
+                            .version = due.version,
+                            .should_exist = due.should_exist};
         transfer->lookup[transfer->count++] = &key->operation;
     }
     return true;

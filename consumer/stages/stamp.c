@@ -65,7 +65,7 @@ static void put_field(struct stamper *stamper, struct operation *write, const ch
         buffer_append(out, members.size > 1 ? TEXT(",") : TEXT(""));
         buffer_append(out, members);
     }
-    write->document = (struct text){arena_string(arena, buffer_text(out)), out->size};
+    write->document = arena_text(arena, buffer_text(out));
 }
 
 /* An update leaves the stored field as it is, unless it says null. */

@@ -23,8 +23,9 @@ def race_with_faults(
         messages.queue, messages.parked = "quorum", count // 100 if members else 0
         messages.documents -= messages.parked
         runs[name] = partial(rig.run, "bulkhop", messages, engine)
-    for run in runs.values() if engine is rig.opensearch else ():
-        run()  # lets the JVM compile, also for refusing
+    if engine is rig.opensearch:
+        for run in runs.values():
+            run()  # lets the JVM compile, also for refusing
     results = rig.compare(runs)
     table(f"1% refused by {engine.name}, {count:,} messages", results, "rate cpu tasks")
     for name in faults:

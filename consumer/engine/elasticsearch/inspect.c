@@ -86,8 +86,7 @@ static bool lacks_pipeline(struct sync_client *client, const char *name)
 {
     const struct engine_reply reply =
         sync_client_send(client, request_make("GET", "/_ingest/pipeline/{}", name));
-    return strcmp(name, "_none") != 0 && reply.status == 404 &&
-           text_is(text_trim(reply.body), "{}");
+    return reply.status == 404 && text_is(text_trim(reply.body), "{}");
 }
 
 static bool may_ask(struct sync_client *client, struct engine_request request, struct error *error)
