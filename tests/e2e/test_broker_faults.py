@@ -118,6 +118,7 @@ def test_a_silent_link_is_replaced_in_order(
     route.publish(rewrites(30))
     process = route.start(sink__url=stalled.url, broker__url=link.url, broker__heartbeat="1s",
                           batch__max_messages=3)
+    wait_until(lambda: stalled.writes)  # The depth falls before the client hears of it.
     route.await_depth(21)
     link.silence()
     stalled.release()

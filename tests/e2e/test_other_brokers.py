@@ -9,6 +9,7 @@ from support.dialects import Dialect
 from support.rights import Rights
 from support.route import Route, numbered
 from support.trial import by_id, rewrites
+from support.waiting import wait_until
 
 RABBITMQ_3, LAVINMQ = "RabbitMQ 3.13.7", "LavinMQ 2.4.0"
 
@@ -123,6 +124,7 @@ def test_nothing_passes_the_messages_that_rabbitmq_4_3_keeps(route_to, opensearc
     route.publish(writes)
     process = route.start(broker__url=link.url, sink__url=stalled.url, broker__heartbeat="1s",
                           queue__prefetch=9)
+    wait_until(lambda: stalled.writes)  # The depth falls before the client hears of it.
     route.await_depth(21)
     link.silence()
     stalled.release()
