@@ -2,7 +2,7 @@
 
 #include "common/base/duration.h"
 
-#define QUIET_TIME (10 * MILLISECOND)
+#define QUIET_TIME (4 * MILLISECOND)
 #define RECOUNT_TIME (100 * MILLISECOND)
 #define DOUBTING_TIME SECOND
 

@@ -9,7 +9,6 @@
 /* A quorum queue takes messages back a moment after their channel has closed. Unless the queue
  * has a single active consumer, a new channel could get newer messages first. */
 #define RETURN_TIME (100 * MILLISECOND)
-#define RETURN_POLL (10 * MILLISECOND)
 #define LONGEST_RETURN SECOND
 #define POLL (20 * MILLISECOND)
 #define RENEWAL_TIME (3 * SECOND)
@@ -140,6 +139,7 @@ static bool await_return(struct consumer *consumer, struct error *error)
 {
     const int64_t patience = clock_now() + 2 * LONGEST_RETURN;
     struct queue_state state = consumer->state;
+    struct backoff pauses = COUNT_PAUSES;
     if (state.hidden && consumer->last.lingers_until != 0)
         clock_sleep(RETURN_TIME);
     while (!state.hidden && clock_now() < consumer->last.lingers_until) {
@@ -149,7 +149,7 @@ static bool await_return(struct consumer *consumer, struct error *error)
             return false;
         if (state.consumers <= consumer->last.others)
             break;
-        clock_sleep(POLL);
+        clock_sleep(backoff_next(&pauses));
     }
     consumer->last.others = state.consumers;
     return true;
@@ -491,8 +491,9 @@ static bool count_after_return(struct consumer *consumer, struct queue_state *st
                                struct error *error)
 {
     const int64_t back_at = clock_now() + RETURN_TIME;
+    struct backoff pauses = COUNT_PAUSES;
     for (bool is_last = false; !is_last && state->ready == 0 && state->consumers > 0;) {
-        clock_sleep(RETURN_POLL);
+        clock_sleep(backoff_next(&pauses));
         is_last = clock_now() >= back_at;
         if (!count_remaining(consumer, state, error))
             return false;

@@ -5,7 +5,6 @@
 #include "common/os/clock.h"
 
 #define PAUSE (100 * MILLISECOND)
-#define POLL (10 * MILLISECOND)
 #define ELECTION_PAUSE (500 * MILLISECOND)
 
 bool count_by_getting(struct link *link, const char *name, struct queue_state *state,
@@ -27,9 +26,10 @@ bool count_by_getting(struct link *link, const char *name, struct queue_state *s
 static bool leave(struct link *link, const char *name, struct error *error)
 {
     struct queue_state state;
+    struct backoff pauses = COUNT_PAUSES;
     link_close_channel(link, CHANNEL_SPARE);
     for (const int64_t deadline = clock_now() + 2 * PAUSE; topology_look(link, name, &state, error);
-         clock_sleep(POLL))
+         clock_sleep(backoff_next(&pauses)))
         if (state.consumers == 0 || clock_now() >= deadline)
             return true;
     return false;

@@ -4,9 +4,12 @@
 #define BROKER_TOPOLOGY_TOPOLOGY_H
 
 #include "broker/amqp/link.h"
+#include "common/base/backoff.h"
 
 /* By then a message that was routed by an old binding has reached its queue. */
 #define ROUTING_TIME (100 * MILLISECOND)
+/* Between counts, while a queue has yet to notice a closed channel. It mostly does so at once. */
+#define COUNT_PAUSES ((struct backoff){.first = MILLISECOND, .longest = 20 * MILLISECOND})
 
 enum presence {
     PRESENCE_MISSING,
