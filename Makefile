@@ -31,7 +31,7 @@ WARNINGS := -Wall -Wextra -Wpedantic -Werror -Wshadow -Wconversion -Wformat=2 -W
 SANITIZERS := -O1 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 
 # These are gcc's. Fat objects keep the warnings that only optimising finds.
-CFLAGS ?= -O2 -g -flto=auto -ffat-lto-objects -fno-plt
+CFLAGS ?= -O3 -g -flto=auto -ffat-lto-objects -fno-plt
 COMPILE_FLAGS = -std=c11 -D_XOPEN_SOURCE=700 -D_FILE_OFFSET_BITS=64 -pthread -I. -Iconsumer \
 	$(WARNINGS) $(shell pkg-config --silence-errors --cflags $(LIBRARIES)) $(CPPFLAGS)
 # libjq 1.6 has no pkg-config file.

@@ -132,7 +132,7 @@ static size_t utf8_length(const uint8_t *at, size_t left)
     return length;
 }
 
-/* Every byte of a body passes here, and at -O2 gcc would not unroll the loop by itself. */
+/* Every byte of a body passes here, so the loop is unrolled whatever the flags. */
 static bool is_ascii_block(const uint8_t *at)
 {
     uint64_t all = 0;

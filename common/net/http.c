@@ -320,6 +320,8 @@ static void set_body(struct transfer *transfer, struct buffer *body)
     curl_easy_setopt(transfer->easy, CURLOPT_POST, 1L);
     curl_easy_setopt(transfer->easy, CURLOPT_READFUNCTION, give_body);
     curl_easy_setopt(transfer->easy, CURLOPT_READDATA, transfer);
+    if (transfer->guard.allows == NULL) /* A small body then leaves together with the headers. */
+        curl_easy_setopt(transfer->easy, CURLOPT_POSTFIELDS, bytes.data);
     if (bytes.size > UPLOAD_BYTES)
         curl_easy_setopt(transfer->easy, CURLOPT_UPLOAD_BUFFERSIZE, UPLOAD_BYTES);
     curl_easy_setopt(transfer->easy, CURLOPT_HEADERFUNCTION, on_reply_header);

@@ -40,7 +40,7 @@ struct write {
 };
 
 struct write_queue {
-    struct write_queue *next; /* In its bucket. */
+    struct write_queue *next, **place; /* In its bucket; `place` is what points here. */
     uint64_t hash;
     struct list writes;
     bool busy;       /* A request in flight has the document, or the front write is a witness. */

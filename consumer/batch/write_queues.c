@@ -15,6 +15,9 @@ static void insert(struct write_queues *queues, struct write_queue *queue)
 {
     struct write_queue **bucket = bucket_of(queues, queue->hash);
     queue->next = *bucket;
+    queue->place = bucket;
+    if (queue->next != NULL)
+        queue->next->place = &queue->next;
     *bucket = queue;
 }
 
@@ -90,11 +93,10 @@ void write_queues_remove(struct write_queues *queues, struct write *write)
     list_remove(&write->in_queue);
     if (!list_is_empty(&queue->writes))
         return;
-    if (write->operation->id.size > 0) {
-        struct write_queue **at = bucket_of(queues, queue->hash);
-        while (*at != queue)
-            at = &(*at)->next;
-        *at = queue->next;
+    if (queue->place != NULL) {
+        *queue->place = queue->next;
+        if (queue->next != NULL)
+            queue->next->place = queue->place;
         queues->count--;
     }
     write_queues_set_split(queues, queue, 0);

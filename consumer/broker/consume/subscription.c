@@ -11,7 +11,7 @@
 #define UNCLAIMED_BYTES ((size_t)2 << 20)
 /* The broker sends a message or two at a time, and waking for each would cost more than all the
  * rest of their handling. So after a run the thread naps, while the next gathers in the socket. */
-#define NAP (2 * MILLISECOND)
+#define NAP MILLISECOND
 #define NAP_PER_MESSAGE 2
 
 enum order_kind {
