@@ -50,15 +50,31 @@ void mailbox_wait(const struct mailbox *mailbox, int64_t duration)
          (int)((LARGER(duration, 0) + MILLISECOND - 1) / MILLISECOND));
 }
 
-void mailbox_take(struct mailbox *mailbox, struct list *items)
+/* Call it with the lock. */
+static void silence(struct mailbox *mailbox)
 {
     char byte;
+    if (mailbox->rung) // NOLINTNEXTLINE(clang-analyzer-unix.BlockInCriticalSection)
+        mailbox->rung = read(mailbox->take_fd, &byte, 1) != 1;
+}
+
+void mailbox_take(struct mailbox *mailbox, struct list *items)
+{
     list_init(items);
     pthread_mutex_lock(&mailbox->lock);
     list_move(items, &mailbox->items);
-    if (mailbox->rung) // NOLINTNEXTLINE(clang-analyzer-unix.BlockInCriticalSection)
-        mailbox->rung = read(mailbox->take_fd, &byte, 1) != 1;
+    silence(mailbox);
     pthread_mutex_unlock(&mailbox->lock);
+}
+
+struct list *mailbox_take_one(struct mailbox *mailbox)
+{
+    pthread_mutex_lock(&mailbox->lock);
+    struct list *item = list_take(&mailbox->items);
+    if (list_is_empty(&mailbox->items))
+        silence(mailbox);
+    pthread_mutex_unlock(&mailbox->lock);
+    return item;
 }
 
 static void close_mailbox(struct mailbox *mailbox)

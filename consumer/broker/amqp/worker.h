@@ -51,5 +51,7 @@ void mailbox_ring(struct mailbox *mailbox);
 void mailbox_wait(const struct mailbox *mailbox, int64_t duration);
 /* Makes `items` the list of all that was posted. Never waits. */
 void mailbox_take(struct mailbox *mailbox, struct list *items);
+/* The oldest item; or NULL. `take_fd` stays readable while there are more. */
+struct list *mailbox_take_one(struct mailbox *mailbox);
 
 #endif

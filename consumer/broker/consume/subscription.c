@@ -280,22 +280,27 @@ static void announce(struct subscription *subscription, struct news *news)
     }
 }
 
-static void on_news(void *context)
+/* False if there is none. */
+static bool take_news(struct subscription *subscription)
 {
-    struct subscription *subscription = context;
-    struct list all;
-    size_t claimed = 0;
-    mailbox_take(&subscription->worker.news, &all);
-    for (struct list *link; (link = list_take(&all)) != NULL;) {
-        struct news *news = CONTAINER_OF(link, struct news, link);
-        claimed += news->kind == NEWS_MESSAGES ? news->bytes : 0;
-        if (news->epoch == subscription->epoch)
-            announce(subscription, news);
-        message_free_all(&news->messages);
-        free(news);
-    }
+    struct list *link = mailbox_take_one(&subscription->worker.news);
+    if (link == NULL)
+        return false;
+    struct news *news = CONTAINER_OF(link, struct news, link);
+    const size_t claimed = news->kind == NEWS_MESSAGES ? news->bytes : 0;
+    if (news->epoch == subscription->epoch)
+        announce(subscription, news);
+    message_free_all(&news->messages);
+    free(news);
     if (atomic_fetch_sub(&subscription->unclaimed, claimed) >= UNCLAIMED_BYTES)
         mailbox_ring(&subscription->worker.orders);
+    return true;
+}
+
+/* One piece of news a turn. A request needs several turns, and would wait behind all the runs. */
+static void on_news(void *subscription)
+{
+    take_news(subscription);
 }
 
 struct subscription *
@@ -368,7 +373,8 @@ bool subscription_destroy(struct subscription *subscription, int64_t deadline)
 {
     if (!worker_join(&subscription->worker, deadline))
         return false;
-    on_news(subscription); /* All the news is stale, so this only frees it. */
+    while (take_news(subscription)) /* All the news is stale, so this only frees it. */
+        continue;
     if (subscription->last != NULL)
         *subscription->last = subscription->consumer.last;
     worker_free(&subscription->worker);
