@@ -140,5 +140,5 @@ TEST(it_asks_seldom_until_the_counted_messages_have_come)
     drain_on_delivery(&drain, 4, false, 2 * SECOND);
     assert_int_equal(drain_deadline(&drain, true), 2 * SECOND + 100 * MILLISECOND);
     drain_on_delivery(&drain, 2, false, 2 * SECOND);
-    assert_int_equal(drain_deadline(&drain, true), 2 * SECOND + 10 * MILLISECOND);
+    assert_int_equal(drain_deadline(&drain, true), 2 * SECOND + 4 * MILLISECOND);
 }

@@ -280,27 +280,26 @@ static void announce(struct subscription *subscription, struct news *news)
     }
 }
 
-/* False if there is none. */
-static bool take_news(struct subscription *subscription)
+static void take_news(struct subscription *subscription, size_t enough_bytes)
 {
-    struct list *link = mailbox_take_one(&subscription->worker.news);
-    if (link == NULL)
-        return false;
-    struct news *news = CONTAINER_OF(link, struct news, link);
-    const size_t claimed = news->kind == NEWS_MESSAGES ? news->bytes : 0;
-    if (news->epoch == subscription->epoch)
-        announce(subscription, news);
-    message_free_all(&news->messages);
-    free(news);
+    size_t claimed = 0;
+    for (struct list *link;
+         claimed < enough_bytes && (link = mailbox_take_one(&subscription->worker.news)) != NULL;) {
+        struct news *news = CONTAINER_OF(link, struct news, link);
+        claimed += news->kind == NEWS_MESSAGES ? news->bytes : 0;
+        if (news->epoch == subscription->epoch)
+            announce(subscription, news);
+        message_free_all(&news->messages);
+        free(news);
+    }
     if (atomic_fetch_sub(&subscription->unclaimed, claimed) >= UNCLAIMED_BYTES)
         mailbox_ring(&subscription->worker.orders);
-    return true;
 }
 
-/* One piece of news a turn. A request needs several turns, and would wait behind all the runs. */
+/* A request needs several turns of the loop, so a turn must not map all that has come. */
 static void on_news(void *subscription)
 {
-    take_news(subscription);
+    take_news(subscription, RUN_BYTES);
 }
 
 struct subscription *
@@ -320,6 +319,11 @@ subscription_start(struct event_base *loop, const struct broker_settings *broker
     };
     worker_start(&subscription->worker, loop);
     return subscription;
+}
+
+bool subscription_is_delivering(const struct subscription *subscription)
+{
+    return atomic_load(&subscription->unclaimed) > 0;
 }
 
 static void give(struct subscription *subscription, struct order model)
@@ -373,8 +377,7 @@ bool subscription_destroy(struct subscription *subscription, int64_t deadline)
 {
     if (!worker_join(&subscription->worker, deadline))
         return false;
-    while (take_news(subscription)) /* All the news is stale, so this only frees it. */
-        continue;
+    take_news(subscription, SIZE_MAX); /* All the news is stale, so this only frees it. */
     if (subscription->last != NULL)
         *subscription->last = subscription->consumer.last;
     worker_free(&subscription->worker);
