@@ -163,7 +163,7 @@ def batching(rig: Rig) -> None:
 
 # Each with its rounds.
 DEFAULT: dict[Benchmark, int] = {
-    null: 9, unchanged: 5, meilisearch: 1, bad: 5, bad_tasks: 1, trickle: 1,
+    null: 15, unchanged: 5, meilisearch: 1, bad: 5, bad_tasks: 1, trickle: 1,
     verify: 1, jq: 5, fetch: 1, costs: 1,
     opensearch: 7,  # Last, since the engine's JVM takes minutes to reach its speed.
 }
