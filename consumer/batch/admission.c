@@ -109,6 +109,17 @@ void admission_sort(struct window *window)
     free(entries);
 }
 
+static int64_t gathering_time(const struct window *window)
+{
+    return SMALLER(GATHERING_TIME, timeout_allowance(&window->options) / 8);
+}
+
+void window_expect_more(struct window *window, int64_t now)
+{
+    if (is_gathering(window))
+        window->redeliveries.sort_at = now + gathering_time(window);
+}
+
 void window_admit(struct window *window, struct message *message, struct plan *plan, int64_t now)
 {
     struct redeliveries *redeliveries = &window->redeliveries;
@@ -135,7 +146,7 @@ void window_admit(struct window *window, struct message *message, struct plan *p
         enter(window, entry);
         return;
     }
-    redeliveries->sort_at = now + SMALLER(GATHERING_TIME, timeout_allowance(&window->options) / 8);
+    redeliveries->sort_at = now + gathering_time(window);
     if (batches_are_full(window))
         admission_sort(window);
 }

@@ -111,7 +111,6 @@ void window_on_closed(struct window *window, int64_t now)
 
 void window_flush(struct window *window)
 {
-    admission_sort(window);
     struct batch *batch = batches_open_batch(window);
     if (batch != NULL && batch->messages > 0)
         batch->due_at = INT64_MIN;

@@ -164,8 +164,12 @@ void window_on_reply(struct window *window, struct request *request, const struc
                      int64_t now);
 void window_on_parked(struct window *window, struct parking *parking, bool confirmed, int64_t now);
 void window_on_recorded(struct window *window, uint64_t ticket);
-/* No more messages will come for now, so the open batch need not wait. */
+/* No more messages seem to come for now, so the open batch need not wait. That is only a hint, so
+ * returned messages are still gathered for their full time. */
 void window_flush(struct window *window);
+/* Deliveries have come that are not yet admitted. However long the caller has been busy, the broker
+ * has not been silent. */
+void window_expect_more(struct window *window, int64_t now);
 /* A window that yields begins a request only after it has waited for some seconds, or if it is
  * stopping. Returns whether that changed. */
 bool window_yield(struct window *window, bool yielding);

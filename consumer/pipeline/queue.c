@@ -186,6 +186,8 @@ static void admit_backlog(struct queue_pipeline *queue, int64_t now)
 static bool next_action(struct queue_pipeline *queue, int64_t now, struct action *action)
 {
     const struct pipeline *pipeline = &queue->pipeline;
+    if (queue->backlog.count > 0 || subscription_is_delivering(queue->subscription))
+        window_expect_more(pipeline->window, now);
     /* A batch that can get no fuller need not wait for its timer. */
     if (queue->backlog.count > 0 || pipeline->sealed || queue->overflowed ||
         drain_is_dry(&queue->drain))

@@ -29,8 +29,8 @@ def take_and_die(route, down, prefetch):
     route.await_depth(len(WRITES))
 
 
-def drain(route, prefetch):
-    process = route.start_draining(queue__prefetch=prefetch)
+def drain(route, prefetch, **settings):
+    process = route.start_draining(queue__prefetch=prefetch, **settings)
     assert route.finish(process) == []
     return process
 
@@ -47,6 +47,15 @@ def shuffled(route, down):
 @pytest.mark.soak(but=["own-quorum"])
 def test_a_window_that_covers_all_returned_messages_puts_them_in_order(shuffled):
     process = drain(shuffled, 3000)
+    assert shuffled.documents() == by_id(WRITES)
+    assert not process.logs("out of order")
+
+
+@pytest.mark.plain
+@pytest.mark.parametrize("route", ["own-quorum"], indirect=True)
+def test_the_time_that_a_jq_program_takes_is_no_silence_of_the_broker(shuffled):
+    slow = "(if .stock == 300 then last(range(3000000)) else 0 end) as $_ | ."
+    process = drain(shuffled, 3000, mapping__jq=slow)
     assert shuffled.documents() == by_id(WRITES)
     assert not process.logs("out of order")
 

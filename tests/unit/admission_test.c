@@ -26,6 +26,28 @@ TEST(returned_messages_are_sorted_and_acked_oldest_first)
     end(&story);
 }
 
+TEST(a_queue_that_seems_empty_does_not_end_the_gathering)
+{
+    struct story story = begin_with(10, 0);
+    redeliver(&story, 1, "a2");
+    window_flush(story.window);
+    expect(&story, "");
+    redeliver(&story, 2, "a1");
+    expect_after(&story, GATHERING, "send a2");
+    end(&story);
+}
+
+TEST(the_gathering_goes_on_while_deliveries_wait_for_a_busy_caller)
+{
+    struct story story = begin_with(10, 0);
+    redeliver(&story, 1, "a2");
+    story.now += 2 * GATHERING;
+    window_expect_more(story.window, story.now);
+    expect_after(&story, GATHERING - 1, "");
+    expect_after(&story, 1, "send a2");
+    end(&story);
+}
+
 TEST(a_fresh_message_or_a_full_window_ends_the_gathering)
 {
     struct story story = begin_with(4, 0);
