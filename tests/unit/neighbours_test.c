@@ -48,7 +48,7 @@ static const char *note(struct process *process, const char *letters)
                                                                              : SECOND};
         neighbours_note(process->neighbours, i, news, process->now);
     }
-    for (size_t i = 0; i < process->settings.queue_count; i++)
+    for (size_t i = 0; i < SMALLER(process->settings.queue_count, sizeof(process->waiting)); i++)
         process->waiting[i] = neighbours_must_wait(process->neighbours, i) ? 'w' : '-';
     return process->waiting;
 }
