@@ -120,6 +120,8 @@ path.data: "$(realpath "$2/data")"
 path.logs: "$2/logs"
 cluster.routing.allocation.disk.threshold_enabled: false
 cluster.indices.tombstones.size: 0
+# The serial collector lets garbage fill the heap, and the engine would then refuse every request.
+indices.breaker.total.use_real_memory: false
 END
 }
 
