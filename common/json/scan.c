@@ -293,21 +293,16 @@ static void explain_syntax_error(struct scanner *scanner)
     yajl_free_error(scanner->yajl, words);
 }
 
-/* A fixed length, and no early exit, let the compiler use vector instructions. */
-static bool is_plain_block(const char *bytes)
-{
-    uint8_t special = 0;
-    for (size_t i = 0; i < BLOCK; i++)
-        special |= (uint8_t)(((uint8_t)bytes[i] < ' ') | (bytes[i] == '\\'));
-    return special == 0;
-}
-
+/* Blocks of a fixed length, and no early exit, let the compiler use vector instructions. */
 static bool is_plain(struct text stretch)
 {
-    for (size_t at = 0; at + BLOCK < stretch.size; at += BLOCK)
-        if (!is_plain_block(stretch.data + at))
-            return false;
-    return is_plain_block(stretch.data + stretch.size - BLOCK);
+    uint8_t special[BLOCK] = {0};
+    for (size_t at = 0; at < stretch.size; at += BLOCK) {
+        const char *bytes = stretch.data + SMALLER(at, stretch.size - BLOCK);
+        for (size_t i = 0; i < BLOCK; i++)
+            special[i] |= (uint8_t)(((uint8_t)bytes[i] < ' ') | (bytes[i] == '\\'));
+    }
+    return memchr(special, 1, BLOCK) == NULL;
 }
 
 /* yajl reads a string a byte at a time, and most of a search document is prose. This finds the next
