@@ -12,7 +12,6 @@
 /* The broker sends a message or two at a time, and waking for each would cost more than all the
  * rest of their handling. So after a run the thread naps, while the next gathers in the socket. */
 #define NAP MILLISECOND
-#define NAP_PER_MESSAGE 2
 
 enum order_kind {
     ORDER_OPEN,
@@ -180,10 +179,9 @@ static void obey_orders(struct subscription *subscription)
 }
 
 /* A nap must be too short to delay a batch, or to let a small prefetch run out. */
-static int64_t nap_time(const struct subscription_terms *terms)
+static bool may_nap(const struct subscription_terms *terms)
 {
-    const int64_t time = SMALLER(terms->max_wait / 16, terms->prefetch * NAP_PER_MESSAGE);
-    return SMALLER(time, NAP) / MILLISECOND * MILLISECOND;
+    return terms->max_wait >= 16 * NAP && terms->prefetch >= 500;
 }
 
 /* False if the socket was empty, and no nap has been taken: the thread should then wait. */
@@ -213,10 +211,10 @@ static bool read_run(struct subscription *subscription)
         fail(subscription, &error);
     if (outcome != CONSUMER_NOTHING)
         return true;
-    const int64_t nap = bytes > 0 ? nap_time(&subscription->consumer.terms) : 0;
-    if (nap > 0)
-        mailbox_wait(&subscription->worker.orders, nap);
-    return nap > 0;
+    const bool naps = bytes > 0 && may_nap(&subscription->consumer.terms);
+    if (naps)
+        mailbox_wait(&subscription->worker.orders, NAP);
+    return naps;
 }
 
 static void attend_to_broker(struct subscription *subscription)
