@@ -29,6 +29,16 @@ RETURNS_NONNULL void *memory_zeroed(size_t count, size_t size);
 RETURNS_NONNULL void *memory_resize(void *block, size_t size);
 RETURNS_NONNULL char *memory_string(const char *string);
 
+/* Starts to load a block into the cache, for a loop that comes to it a few turns later. A batch is
+ * larger than the cache, so each pass over it would otherwise wait for every message. */
+static inline void memory_warm(const void *block, size_t size)
+{
+    const size_t line = 64, most = 2048; /* The processor follows a longer block by itself. */
+    for (size_t at = 0; at < SMALLER(size, most); at += line)
+        __builtin_prefetch((const char *)block + at);
+    __asm__ volatile(""); /* Or gcc drops the calls of a function that only warms. */
+}
+
 /* Tunes the allocator. Call this before any thread starts. */
 void memory_configure(void);
 

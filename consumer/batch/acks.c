@@ -76,6 +76,18 @@ static bool next_answer(struct window *window, struct batch *batch, struct actio
     return true;
 }
 
+/* For the oldest entry, while its whole batch is released. */
+static uint64_t release_oldest(struct window *window, struct entry *entry, int64_t now)
+{
+    const size_t ahead = SMALLER(entry->batch->entries - 1, 4);
+    const struct entry *later = entry;
+    for (size_t i = 0; i < ahead; i++)
+        later = CONTAINER_OF(later->in_window.next, struct entry, in_window);
+    memory_warm(later->message, sizeof(*later->message));
+    memory_warm(later->plan, sizeof(*later->plan));
+    return release(window, entry, now);
+}
+
 /* Only the oldest batch is acked whole, so one ack covers an unbroken prefix of the deliveries. */
 static bool next_batch(struct window *window, int64_t now, struct action *action)
 {
@@ -95,7 +107,7 @@ static bool next_batch(struct window *window, int64_t now, struct action *action
         if (batch->sorted)
             batches_add_pending(&window->unacked.to_ack, entry);
         else
-            action->tag = release(window, entry, now);
+            action->tag = release_oldest(window, entry, now);
     }
     if (batch->sorted)
         return next_single(window, now, action);

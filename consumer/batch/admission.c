@@ -120,6 +120,12 @@ void window_expect_more(struct window *window, int64_t now)
         window->redeliveries.sort_at = now + gathering_time(window);
 }
 
+void window_warm(const struct window *window, const struct plan *plan)
+{
+    if (plan->count > 0)
+        write_queues_warm(&window->queues, plan->operations);
+}
+
 void window_admit(struct window *window, struct message *message, struct plan *plan, int64_t now)
 {
     struct redeliveries *redeliveries = &window->redeliveries;

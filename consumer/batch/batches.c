@@ -168,7 +168,7 @@ struct entry *batches_create_entry(struct window *window, struct message *messag
         entry->writes[i] = (struct write){
             .operation = &plan->operations[i],
             .entry = entry,
-            .index_hash = text_hash_for_table(plan->operations[i].index, 0),
+            .index_hash = index_hash(&plan->operations[i]),
             .suspected_at = NEVER,
             .postponement.resume_at = INT64_MIN,
         };

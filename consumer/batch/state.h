@@ -15,6 +15,7 @@
 
 #include "batch/concurrency.h"
 #include "batch/window.h"
+#include "common/base/arena.h"
 #include "common/base/backoff.h"
 
 /* See postponed.c. It lasts until its write is resolved. */
@@ -40,7 +41,7 @@ struct write {
 };
 
 struct write_queue {
-    struct write_queue *next, **place; /* In its bucket; `place` is what points here. */
+    struct write_queue *next; /* In its bucket, or among the spare ones. */
     uint64_t hash;
     struct list writes;
     bool busy;       /* A request in flight has the document, or the front write is a witness. */
@@ -110,15 +111,21 @@ struct write_queues {
     struct write_queue **buckets;
     size_t bucket_count, count;
     size_t suspects; /* The queues with a `split`. */
+    struct write_queue *spare;
+    struct arena arena; /* Has every queue. */
 };
 
 void write_queues_add(struct write_queues *queues, struct write *write);
 /* The newest write for the document of one that is in no queue yet; or NULL. */
 const struct write *write_queues_find_last(const struct write_queues *queues,
                                            const struct write *write);
-/* Frees the queue with its last write. */
+/* For an operation whose write is soon to be added or removed. See memory_warm. */
+void write_queues_warm(const struct write_queues *queues, const struct operation *operation);
+/* The queue ends with its last write. */
 void write_queues_remove(struct write_queues *queues, struct write *write);
 void write_queues_set_split(struct write_queues *queues, struct write_queue *queue, size_t split);
+/* Only once every write is removed. */
+void write_queues_free(struct write_queues *queues);
 
 /* document_set.c: the documents that some entries write. A zeroed set is empty. */
 struct document_set {
@@ -640,6 +647,11 @@ static inline int64_t timeout_allowance(const struct window_options *options)
     const int64_t timeout = options->consumer_timeout;
     return timeout > 0 ? timeout - SMALLER(timeout / 2, options->request_timeout + timeout / 10)
                        : NEVER;
+}
+
+static inline uint64_t index_hash(const struct operation *operation)
+{
+    return text_hash_for_table(operation->index, 0);
 }
 
 static inline uint64_t document_hash(const struct write *write)

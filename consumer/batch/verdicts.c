@@ -208,6 +208,8 @@ static void apply_reply(struct window *window, const struct flight *flight,
         for (end = first + 1; end < request->count; end++)
             if (flight->writes[end]->queue != flight->writes[first]->queue)
                 break;
+        if (end + 1 < request->count)
+            write_queues_warm(&window->queues, request->operations[end + 1]);
         apply_to_document(window, &reply, first, end);
     }
     outage_after_verdicts(window, request, verdicts);

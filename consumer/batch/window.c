@@ -64,7 +64,7 @@ void window_destroy(struct window *window)
     forget_messages(window, 0);
     blame_free(&window->blame);
     buffer_free(&window->requeue.error);
-    free(window->queues.buckets);
+    write_queues_free(&window->queues);
     free(window);
 }
 

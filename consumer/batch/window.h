@@ -151,6 +151,8 @@ void window_on_backlog_returned(struct window *window, int64_t changed_at, int64
  * of the channel's acks and nacks, counted as actions, the queue is known to have got. */
 void window_on_answer(struct window *window, int64_t asked_at, bool from_leader,
                       uint64_t proven_acks);
+/* Only for speed: the plan is about to be admitted. See memory_warm. */
+void window_warm(const struct window *window, const struct plan *plan);
 /* Takes the message and the plan. Admit in the order of delivery, and only while subscribed. Of the
  * message's arrival, set only the time. */
 void window_admit(struct window *window, struct message *message, struct plan *plan, int64_t now);

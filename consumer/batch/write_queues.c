@@ -5,6 +5,8 @@
 
 /* Each step along a bucket misses the cache, so most buckets stay empty. */
 #define BUCKETS_EACH 4
+/* Queues are made so many at a time, and used again, so that they lie together in the cache. */
+#define BLOCK 64
 
 static struct write_queue **bucket_of(const struct write_queues *queues, uint64_t hash)
 {
@@ -15,9 +17,6 @@ static void insert(struct write_queues *queues, struct write_queue *queue)
 {
     struct write_queue **bucket = bucket_of(queues, queue->hash);
     queue->next = *bucket;
-    queue->place = bucket;
-    if (queue->next != NULL)
-        queue->next->place = &queue->next;
     *bucket = queue;
 }
 
@@ -36,9 +35,21 @@ static void grow(struct write_queues *queues)
     free(old);
 }
 
-static struct write_queue *create(uint64_t hash)
+static void add_spare(struct write_queues *queues, struct write_queue *queue)
 {
-    struct write_queue *queue = memory_alloc(sizeof(*queue));
+    queue->next = queues->spare;
+    queues->spare = queue;
+}
+
+static struct write_queue *create(struct write_queues *queues, uint64_t hash)
+{
+    if (queues->spare == NULL) {
+        struct write_queue *block = arena_alloc(&queues->arena, BLOCK, sizeof(*block));
+        for (size_t i = 0; i < BLOCK; i++)
+            add_spare(queues, &block[i]);
+    }
+    struct write_queue *queue = queues->spare;
+    queues->spare = queue->next;
     *queue = (struct write_queue){.hash = hash, .down_since = NEVER};
     list_init(&queue->writes);
     return queue;
@@ -57,6 +68,13 @@ static struct write_queue *find(const struct write_queues *queues, const struct 
     return NULL;
 }
 
+void write_queues_warm(const struct write_queues *queues, const struct operation *operation)
+{
+    const uint64_t hash = text_hash_for_table(operation->id, index_hash(operation));
+    if (queues->count > 0)
+        memory_warm((const void *)bucket_of(queues, hash), sizeof(struct write_queue *));
+}
+
 const struct write *write_queues_find_last(const struct write_queues *queues,
                                            const struct write *write)
 {
@@ -73,7 +91,7 @@ static struct write_queue *find_or_create(struct write_queues *queues, const str
     struct write_queue *queue = find(queues, write->operation, hash);
     if (queue != NULL)
         return queue;
-    queue = create(hash);
+    queue = create(queues, hash);
     insert(queues, queue);
     queues->count++;
     return queue;
@@ -82,7 +100,8 @@ static struct write_queue *find_or_create(struct write_queues *queues, const str
 /* A write whose id the engine assigns is a document of its own, which nothing looks up. */
 void write_queues_add(struct write_queues *queues, struct write *write)
 {
-    write->queue = write->operation->id.size > 0 ? find_or_create(queues, write) : create(0);
+    write->queue =
+        write->operation->id.size > 0 ? find_or_create(queues, write) : create(queues, 0);
     list_append(&write->queue->writes, &write->in_queue);
 }
 
@@ -93,14 +112,15 @@ void write_queues_remove(struct write_queues *queues, struct write *write)
     list_remove(&write->in_queue);
     if (!list_is_empty(&queue->writes))
         return;
-    if (queue->place != NULL) {
-        *queue->place = queue->next;
-        if (queue->next != NULL)
-            queue->next->place = queue->place;
+    if (write->operation->id.size > 0) {
+        struct write_queue **place = bucket_of(queues, queue->hash);
+        while (*place != queue)
+            place = &(*place)->next;
+        *place = queue->next;
         queues->count--;
     }
     write_queues_set_split(queues, queue, 0);
-    free(queue);
+    add_spare(queues, queue);
 }
 
 void write_queues_set_split(struct write_queues *queues, struct write_queue *queue, size_t split)
@@ -108,4 +128,10 @@ void write_queues_set_split(struct write_queues *queues, struct write_queue *que
     queues->suspects -= queue->split > 0;
     queues->suspects += split > 0;
     queue->split = split;
+}
+
+void write_queues_free(struct write_queues *queues)
+{
+    free(queues->buckets);
+    arena_free(&queues->arena);
 }

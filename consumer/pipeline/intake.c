@@ -52,6 +52,7 @@ struct plan *intake_map(struct pipeline *pipeline, struct message *message, int6
     struct plan *plan = mapper_map(pipeline->mapper, message, wall);
     intake_date(message, mapper_last_time(pipeline->mapper), now, wall);
     intake_aim(pipeline, plan);
+    window_warm(pipeline->window, plan);
     message->origin.arrival.at = wall - (now - message->received_at);
     return pipeline->author != NULL ? read_origin(pipeline, message, plan, wall) : plan;
 }

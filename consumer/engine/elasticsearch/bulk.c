@@ -69,11 +69,23 @@ static void encode_update(const struct operation *update, struct buffer *body)
     buffer_append_byte(body, '}');
 }
 
+/* Warms the document of the third of these operations, and about the place where it will go. */
+static void warm(const struct operation *const *next, const struct buffer *body)
+{
+    const struct text document = next[2]->document;
+    const size_t place = body->size + operation_bytes(next[0]) + operation_bytes(next[1]);
+    memory_warm(document.data, document.size);
+    if (place + document.size <= body->capacity)
+        memory_warm(body->data + place, document.size);
+}
+
 void bulk_encode(const struct sink_job *job, struct buffer *body)
 {
     sink_job_reserve(job, body);
     for (size_t i = 0; i < job->count; i++) {
         const struct operation *operation = job->operations[i];
+        if (i + 2 < job->count)
+            warm(job->operations + i, body);
         encode_action(job, operation, body);
         if (operation->kind == OPERATION_DELETE)
             continue;
