@@ -268,8 +268,7 @@ static size_t give_body(char *to, size_t size, size_t count, void *context)
 {
     struct transfer *transfer = context;
     struct text rest = text_after(buffer_text(&transfer->body), transfer->sent);
-    transfer->withheld =
-        transfer->guard.allows != NULL && !transfer->guard.allows(transfer->guard.context);
+    transfer->withheld = !transfer->guard.allows(transfer->guard.context);
     if (transfer->withheld)
         return CURL_READFUNC_ABORT;
     rest.size = SMALLER(rest.size, size * count);
@@ -317,11 +316,13 @@ static void set_body(struct transfer *transfer, struct buffer *body)
     *body = (struct buffer){0};
     const struct text bytes = buffer_text(&transfer->body);
     curl_easy_setopt(transfer->easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)bytes.size);
-    curl_easy_setopt(transfer->easy, CURLOPT_POST, 1L);
-    curl_easy_setopt(transfer->easy, CURLOPT_READFUNCTION, give_body);
-    curl_easy_setopt(transfer->easy, CURLOPT_READDATA, transfer);
-    if (transfer->guard.allows == NULL) /* A small body then leaves together with the headers. */
+    if (transfer->guard.allows == NULL) { /* A small body then leaves together with the headers. */
         curl_easy_setopt(transfer->easy, CURLOPT_POSTFIELDS, bytes.data);
+    } else { /* The guard is asked before each piece. */
+        curl_easy_setopt(transfer->easy, CURLOPT_POST, 1L);
+        curl_easy_setopt(transfer->easy, CURLOPT_READFUNCTION, give_body);
+        curl_easy_setopt(transfer->easy, CURLOPT_READDATA, transfer);
+    }
     if (bytes.size > UPLOAD_BYTES)
         curl_easy_setopt(transfer->easy, CURLOPT_UPLOAD_BUFFERSIZE, UPLOAD_BYTES);
     curl_easy_setopt(transfer->easy, CURLOPT_HEADERFUNCTION, on_reply_header);
