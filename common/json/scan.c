@@ -10,6 +10,7 @@
 /* Prose of twice this length is always found. Prose shorter than this never is. */
 #define PROBE 64
 #define BLOCK 32
+static_assert(PROBE >= BLOCK, "is_plain needs a whole block");
 /* How much of the text an error quotes. */
 #define QUOTED 20
 

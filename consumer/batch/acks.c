@@ -5,6 +5,8 @@
  * alarm, which blocks parking, would never drain. */
 #include "batch/state.h"
 
+#define WARM_AHEAD 4
+
 /* A crash replays whatever is unacked, so no entry overtakes one that shares a document with it.
  * Say that message 1 writes a and is stuck, while 2 (a and b), 3 (b) and 4 (c) are stored. Only 4
  * is acked: 2 has to wait for 1, and a replay of 2 would overwrite what 3 wrote. Within a run, a
@@ -76,12 +78,11 @@ static bool next_answer(struct window *window, struct batch *batch, struct actio
     return true;
 }
 
-/* For the oldest entry, while its whole batch is released. */
+/* The same, but it warms a later entry. Only for the oldest, while its whole batch is released. */
 static uint64_t release_oldest(struct window *window, struct entry *entry, int64_t now)
 {
-    const size_t ahead = SMALLER(entry->batch->entries - 1, 4);
     const struct entry *later = entry;
-    for (size_t i = 0; i < ahead; i++)
+    for (size_t i = 0; i < SMALLER(entry->batch->entries - 1, WARM_AHEAD); i++)
         later = CONTAINER_OF(later->in_window.next, struct entry, in_window);
     memory_warm(later->message, sizeof(*later->message));
     memory_warm(later->plan, sizeof(*later->plan));

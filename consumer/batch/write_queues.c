@@ -70,9 +70,9 @@ static struct write_queue *find(const struct write_queues *queues, const struct 
 
 void write_queues_warm(const struct write_queues *queues, const struct operation *operation)
 {
-    const uint64_t hash = text_hash_for_table(operation->id, index_hash(operation));
+    const struct write write = {.operation = operation, .index_hash = index_hash(operation)};
     if (queues->count > 0)
-        memory_warm((const void *)bucket_of(queues, hash), sizeof(struct write_queue *));
+        memory_warm((const void *)bucket_of(queues, document_hash(&write)), 1);
 }
 
 const struct write *write_queues_find_last(const struct write_queues *queues,

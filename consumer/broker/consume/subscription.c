@@ -12,6 +12,7 @@
 /* The broker sends a message or two at a time, and waking for each would cost more than all the
  * rest of their handling. So after a run the thread naps, while the next gathers in the socket. */
 #define NAP MILLISECOND
+#define MESSAGES_IN_A_NAP 500 /* At most. */
 
 enum order_kind {
     ORDER_OPEN,
@@ -181,7 +182,7 @@ static void obey_orders(struct subscription *subscription)
 /* A nap must be too short to delay a batch, or to let a small prefetch run out. */
 static bool may_nap(const struct subscription_terms *terms)
 {
-    return terms->max_wait >= 16 * NAP && terms->prefetch >= 500;
+    return terms->max_wait >= 16 * NAP && terms->prefetch >= MESSAGES_IN_A_NAP;
 }
 
 /* False if the socket was empty, and no nap has been taken: the thread should then wait. */

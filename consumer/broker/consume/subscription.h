@@ -34,7 +34,7 @@ struct subscription *
 subscription_start(struct event_base *loop, const struct broker_settings *broker,
                    const struct subscription_terms *terms, const struct log *log,
                    const struct subscription_listener *listener, struct last_channel *last);
-/* Whether messages have been read that on_messages has yet to finish with. */
+/* Whether messages have been read that the loop has yet to finish with. */
 bool subscription_is_delivering(const struct subscription *subscription);
 /* Leads to on_subscribed, to on_declared if the terms say `paused`, or to on_lost. */
 void subscription_open(struct subscription *subscription);
