@@ -109,15 +109,37 @@ void admission_sort(struct window *window)
     free(entries);
 }
 
-static int64_t gathering_time(const struct window *window)
+/* Half of the messages' time is kept for writing. Otherwise a caller that is slow to admit them
+ * would gather them and give them back for ever. */
+static void gather_for(struct window *window, int64_t time, int64_t now)
 {
-    return SMALLER(GATHERING_TIME, timeout_allowance(&window->options) / 8);
+    const int64_t allowance = timeout_allowance(&window->options);
+    const int64_t first_at = batches_oldest_entry(window)->message->received_at;
+    window->redeliveries.sort_at =
+        SMALLER(now + SMALLER(time, allowance / 8), first_at + allowance / 2);
+}
+
+static void await_silence(struct window *window, int64_t now)
+{
+    window->redeliveries.was_late = false;
+    gather_for(window, GATHERING_TIME, now);
+}
+
+/* A caller that comes late may have been frozen, with deliveries unread in its socket. So it gets
+ * as long again to read them; but only once, since a busy caller is always late. */
+static void allow_for_lateness(struct window *window, int64_t now)
+{
+    struct redeliveries *redeliveries = &window->redeliveries;
+    if (now <= redeliveries->sort_at || redeliveries->was_late)
+        return;
+    redeliveries->was_late = true;
+    gather_for(window, SMALLER(now - redeliveries->sort_at, GATHERING_TIME), now);
 }
 
 void window_expect_more(struct window *window, int64_t now)
 {
     if (is_gathering(window))
-        window->redeliveries.sort_at = now + gathering_time(window);
+        await_silence(window, now);
 }
 
 void window_warm(const struct window *window, const struct plan *plan)
@@ -152,7 +174,7 @@ void window_admit(struct window *window, struct message *message, struct plan *p
         enter(window, entry);
         return;
     }
-    redeliveries->sort_at = now + gathering_time(window);
+    await_silence(window, now);
     if (batches_are_full(window))
         admission_sort(window);
 }
@@ -165,6 +187,7 @@ bool admission_watch(struct window *window, int64_t now)
         window->redeliveries.busy_at = now;
     if (!is_gathering(window))
         return false;
+    allow_for_lateness(window, now);
     const bool is_due = now >= window->redeliveries.sort_at || timeout_gives_up(window, now);
     if (!is_due && window->channel.stop_at == NEVER)
         return false;

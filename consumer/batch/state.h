@@ -531,6 +531,7 @@ struct redeliveries {
     int64_t busy_at; /* When the window last had a message. */
     uint32_t last_returns;
     bool has_writes; /* Some have come, since the window last stood empty for long. */
+    bool was_late;   /* `sort_at` has been put off for that, since the last message. */
     bool cut_short;  /* A stop ended a gathering, so older messages may be missing. */
     bool disordered, reported;
 };

@@ -166,8 +166,8 @@ void window_on_reply(struct window *window, struct request *request, const struc
                      int64_t now);
 void window_on_parked(struct window *window, struct parking *parking, bool confirmed, int64_t now);
 void window_on_recorded(struct window *window, uint64_t ticket);
-/* No more messages seem to come for now, so the open batch need not wait. That is only a hint, so
- * returned messages are still gathered for their full time. */
+/* The open batch can get no fuller for now, so it need not wait. Returned messages are still
+ * gathered for their full time. */
 void window_flush(struct window *window);
 /* Deliveries have come that are not yet admitted. However long the caller has been busy, the broker
  * has not been silent. */

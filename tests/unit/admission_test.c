@@ -37,6 +37,31 @@ TEST(a_queue_that_seems_empty_does_not_end_the_gathering)
     end(&story);
 }
 
+TEST(a_caller_that_was_frozen_has_time_to_read_what_came_meanwhile)
+{
+    struct story story = begin_with(10, 0);
+    redeliver(&story, 1, "a2");
+    expect_after(&story, 2 * GATHERING, "");
+    redeliver(&story, 2, "a1");
+    expect_after(&story, 2 * GATHERING, "");
+    expect_after(&story, 2 * GATHERING, "send a2"); /* It may be late every time. */
+    end(&story);
+}
+
+TEST(a_gathering_leaves_half_of_the_consumer_timeout_for_writing)
+{
+    struct window_options options = options_for(3, REQUEUE_ONCE);
+    options.consumer_timeout = 100 * SECOND; /* Of which 90 s may pass before a request. */
+    struct story story = begin(options, 0);
+    redeliver(&story, 1, "a1");
+    story.now += 45 * SECOND - 1;
+    window_expect_more(story.window, story.now);
+    expect(&story, "");
+    window_expect_more(story.window, ++story.now);
+    expect(&story, "send a1");
+    end(&story);
+}
+
 TEST(the_gathering_goes_on_while_deliveries_wait_for_a_busy_caller)
 {
     struct story story = begin_with(10, 0);

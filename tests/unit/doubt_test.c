@@ -86,7 +86,8 @@ TEST(messages_that_another_consumer_had_are_in_doubt_once)
     deliver(&story, "a1");
     expect(&story, "doubt, probe");
     reply(&story, 0, "s");
-    expect_after(&story, GRACE, "sure, send a1");
+    expect_after(&story, GATHERING, "");
+    expect_after(&story, GRACE - GATHERING, "sure, send a1");
     reply(&story, 0, "s");
     expect(&story, "ack 1");
     deliver(&story, "b2");

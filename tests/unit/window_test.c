@@ -277,7 +277,8 @@ static void check_age_after_sorting(struct window_options options, int64_t patie
     deliver(&story, "a^1");
     story.now += MILLISECOND;
     deliver(&story, "b^1");
-    expect_after(&story, patience - MILLISECOND, "send a^1 b^1");
+    expect_after(&story, patience - MILLISECOND - GATHERING, "");
+    expect_after(&story, GATHERING, "send a^1 b^1");
     reply(&story, 0, "hh");
     expect(&story, "park 1 as fetch");
     end(&story);
