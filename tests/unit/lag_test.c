@@ -151,6 +151,7 @@ TEST(a_requeue_does_not_make_a_change_new)
     struct story story = begin_after_a_loss();
     story.returns = 1;
     deliver(&story, "a1");
+    expect_after(&story, RETRY_FOR - GATHERING, "");
     expect_after(&story, GATHERING, "send a1");
     expect_oldest(&story, 0);
     reply(&story, 0, "s");
